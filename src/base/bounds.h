@@ -1,0 +1,25 @@
+/* The limits that earmark states. They keep every sum of times or sizes far inside 64 bits. */
+#ifndef EARMARK_BASE_BOUNDS_H
+#define EARMARK_BASE_BOUNDS_H
+
+#include <stdint.h>
+
+/* The end of what does not end. Compare with it, never add to it. */
+#define NEVER INT64_MAX
+
+/* 9999-12-31T23:59:59Z: the last instant, and the longest duration. */
+#define MAX_TIME INT64_C(253402300799)
+
+#define MAX_MEBIBYTES (INT64_C(1) << 40)
+
+enum {
+    HORIZON_YEARS = 10,
+    MAX_NODES = 10000000,
+    MAX_PER_NODE = 1000000, /* cores or GPUs */
+    MAX_NAME_BYTES = 255,
+    MAX_REQUEST_BYTES = 16 * 1024 * 1024,
+    MAX_ATOMIC_REQUESTS = 10000,
+    MAX_BLOCKERS_NAMED = 100,
+};
+
+#endif

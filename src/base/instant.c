@@ -1,0 +1,64 @@
+#include "base/instant.h"
+
+#include <stdlib.h>
+#include <time.h>
+
+#include "base/duration.h"
+#include "base/zone.h"
+
+static struct tm split(int64_t wall)
+{
+    time_t seconds = wall;
+    struct tm parts = {0};
+    gmtime_r(&seconds, &parts);
+    return parts;
+}
+
+int64_t instant_horizon(int64_t now)
+{
+    struct tm parts = split(now);
+    parts.tm_year += HORIZON_YEARS;
+    int64_t horizon = timegm(&parts);
+    return MIN(horizon, MAX_TIME);
+}
+
+struct phrase instant_utc(int64_t instant)
+{
+    struct phrase phrase = {"never"};
+    if (instant != NEVER) {
+        struct tm parts = split(instant);
+        (void)strftime(phrase.text, sizeof phrase.text, "%Y-%m-%dT%H:%M:%SZ", &parts);
+    }
+    return phrase;
+}
+
+static struct phrase wall_text(int64_t wall)
+{
+    struct phrase phrase;
+    struct tm parts = split(wall);
+    (void)strftime(phrase.text, sizeof phrase.text,
+                   parts.tm_sec ? "%Y-%m-%d %H:%M:%S" : "%Y-%m-%d %H:%M", &parts);
+    return phrase;
+}
+
+struct phrase instant_local(int64_t instant, GTimeZone *zone)
+{
+    if (instant == NEVER)
+        return instant_utc(NEVER);
+    int64_t wall = zone_to_wall(zone, instant);
+    if (zone_from_wall(zone, wall) == instant)
+        return wall_text(wall);
+    int minutes = (int)((wall - instant) / MINUTE);
+    return phrase_of("%s%c%02d:%02d", wall_text(wall).text, minutes < 0 ? '-' : '+',
+                     abs(minutes) / 60, abs(minutes) % 60);
+}
+
+struct phrase instant_spoken(int64_t instant, GTimeZone *zone)
+{
+    static const char *const weekdays[] = {"Sun", "Mon", "Tue", "Wed", "Thu", "Fri", "Sat"};
+    if (instant == NEVER)
+        return instant_utc(NEVER);
+    int64_t wall = zone_to_wall(zone, instant);
+    return phrase_of("%s %s %s", weekdays[split(wall).tm_wday], wall_text(wall).text,
+                     zone_abbreviation(zone, instant));
+}

@@ -1,0 +1,16 @@
+/* Counts and amounts of memory, as people write them. */
+#ifndef EARMARK_BASE_SIZE_H
+#define EARMARK_BASE_SIZE_H
+
+#include "base/text.h"
+
+/* Reads a whole number such as 12, 12.0 or 1 200. One that is too large saturates. */
+bool count_parse(const char *text, int64_t *count, struct failure *failure);
+
+/* Reads 512M, 64G, 64 GB or 1.5TiB into MiB. Every unit is a power of 1024, as in Slurm. */
+bool memory_parse(const char *text, int64_t *mebibytes, struct failure *failure);
+
+/* The amount in the largest unit that divides it, such as "64G". */
+struct phrase memory_text(int64_t mebibytes);
+
+#endif

@@ -1,0 +1,157 @@
+#include "base/text.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "base/bounds.h"
+
+enum {
+    QUOTED_CHARACTERS = 80,
+    LONGEST_GUESS = 64,
+};
+
+struct phrase phrase_of(const char *format, ...)
+{
+    struct phrase phrase;
+    va_list arguments;
+    va_start(arguments, format);
+    g_vsnprintf(phrase.text, sizeof phrase.text, format, arguments);
+    va_end(arguments);
+    return phrase;
+}
+
+struct phrase quote(const char *text)
+{
+    g_autofree char *head = g_strndup(text, sizeof(struct phrase));
+    g_autofree char *shown = text_printable(head);
+    if (g_utf8_strlen(shown, -1) <= QUOTED_CHARACTERS)
+        return phrase_of("'%s'", shown);
+    *g_utf8_offset_to_pointer(shown, QUOTED_CHARACTERS) = '\0';
+    return phrase_of("'%s...'", shown);
+}
+
+struct phrase counted(int64_t count, const char *noun)
+{
+    return phrase_of("%" PRId64 " %s%s", count, noun, count == 1 ? "" : "s");
+}
+
+/* Besides the control characters: line separators, and those that reorder text on screen. */
+static bool steers_terminal(gunichar c)
+{
+    return c < 0x20 || (c >= 0x7f && c < 0xa0) || (c >= 0x2028 && c <= 0x202e) ||
+           (c >= 0x2066 && c <= 0x2069);
+}
+
+char *text_printable(const char *text)
+{
+    GString *shown = g_string_new(NULL);
+    while (*text) {
+        gunichar c = g_utf8_get_char_validated(text, -1);
+        if (!g_unichar_validate(c)) {
+            g_string_append_printf(shown, "\\x%02x", (unsigned char)*text++);
+            continue;
+        }
+        if (steers_terminal(c))
+            g_string_append_printf(shown, "\\u%04x", c);
+        else
+            g_string_append_unichar(shown, c);
+        text = g_utf8_next_char(text);
+    }
+    return g_string_free(shown, FALSE);
+}
+
+const char *text_after_bom(const char *text)
+{
+    return g_str_has_prefix(text, "\xef\xbb\xbf") ? text + 3 : text;
+}
+
+bool text_check_label(const char *text, struct failure *failure)
+{
+    size_t length = strlen(text);
+    if (length == 0)
+        return invalid(failure, "'' is empty");
+    if (length > MAX_NAME_BYTES)
+        return invalid(failure, "%s is longer than the limit of %d bytes", quote(text).text,
+                       MAX_NAME_BYTES);
+    if (!g_utf8_validate(text, -1, NULL))
+        return invalid(failure, "%s is not UTF-8", quote(text).text);
+    for (const char *at = text; *at; at = g_utf8_next_char(at))
+        if (steers_terminal(g_utf8_get_char(at)))
+            return invalid(failure, "%s contains a control character", quote(text).text);
+    if (g_unichar_isspace(g_utf8_get_char(text)) ||
+        g_unichar_isspace(g_utf8_get_char(g_utf8_prev_char(text + length))))
+        return invalid(failure, "%s begins or ends with a blank", quote(text).text);
+    return true;
+}
+
+bool text_check_name(const char *text, struct failure *failure)
+{
+    if (strchr(text, '/'))
+        return invalid(failure, "%s contains a slash, which separates the parts of an id",
+                       quote(text).text);
+    return text_check_label(text, failure);
+}
+
+int text_index(const char *word, const char *const *words)
+{
+    for (int i = 0; words[i]; i++)
+        if (g_ascii_strcasecmp(word, words[i]) == 0)
+            return i;
+    return -1;
+}
+
+static int compare_texts(const void *a, const void *b)
+{
+    return strcmp(*(const char *const *)a, *(const char *const *)b);
+}
+
+void text_sort(GPtrArray *texts)
+{
+    g_ptr_array_sort(texts, compare_texts);
+}
+
+static bool same_letter(char a, char b)
+{
+    return g_ascii_tolower(a) == g_ascii_tolower(b);
+}
+
+/* Edit distance, ignoring case, in which swapping two neighbours is one edit. */
+static size_t edits_between(const char *a, size_t rows, const char *b, size_t columns)
+{
+    uint8_t edits[LONGEST_GUESS + 1][LONGEST_GUESS + 1] = {{0}};
+    for (size_t i = 0; i <= rows; i++) {
+        for (size_t j = 0; j <= columns; j++) {
+            if (i == 0 || j == 0) {
+                edits[i][j] = (uint8_t)(i + j);
+                continue;
+            }
+            int best = MIN(edits[i - 1][j], edits[i][j - 1]) + 1;
+            best = MIN(best, edits[i - 1][j - 1] + !same_letter(a[i - 1], b[j - 1]));
+            if (i > 1 && j > 1 && same_letter(a[i - 1], b[j - 2]) &&
+                same_letter(a[i - 2], b[j - 1]))
+                best = MIN(best, edits[i - 2][j - 2] + 1);
+            edits[i][j] = (uint8_t)best;
+        }
+    }
+    return edits[rows][columns];
+}
+
+void guess_offer(struct guess *guess, const char *candidate)
+{
+    size_t typed_length = strlen(guess->typed);
+    size_t length = strlen(candidate);
+    if (typed_length > LONGEST_GUESS || length > LONGEST_GUESS)
+        return;
+    size_t distance = edits_between(guess->typed, typed_length, candidate, length);
+    bool close = distance <= MIN((typed_length + 1) / 3, 3) ||
+                 (typed_length >= 3 && g_str_has_prefix(candidate, guess->typed));
+    if (close && (!guess->best || distance < guess->distance)) {
+        guess->best = candidate;
+        guess->distance = distance;
+    }
+}
+
+struct phrase guess_hint(const struct guess *guess)
+{
+    return guess->best ? phrase_of("; did you mean '%s'?", guess->best) : (struct phrase){""};
+}

@@ -1,0 +1,52 @@
+/* Users' text: checking names, showing values safely, and guessing what a typo meant. */
+#ifndef EARMARK_BASE_TEXT_H
+#define EARMARK_BASE_TEXT_H
+
+#include <stdint.h>
+
+#include "base/failure.h"
+
+/* A short string returned by value, for use as `quote(name).text` within one expression. */
+struct phrase {
+    char text[400];
+};
+
+struct phrase phrase_of(const char *format, ...) G_GNUC_PRINTF(1, 2);
+
+/* The text in quotes, made printable, and shortened if it is long. */
+struct phrase quote(const char *text);
+
+/* "1 node", "2 nodes". */
+struct phrase counted(int64_t count, const char *noun);
+
+/* A copy with control characters and stray bytes written as escapes. The caller frees it. */
+char *text_printable(const char *text);
+
+/* The text after its byte order mark, if it has one. */
+const char *text_after_bom(const char *text);
+
+/* Accepts 1 to MAX_NAME_BYTES bytes of printable UTF-8 with no blank at either end. */
+bool text_check_label(const char *text, struct failure *failure);
+
+/* Accepts a label without a slash: the name of a pool, project or promise. */
+bool text_check_name(const char *text, struct failure *failure);
+
+/* The position of `word` in a NULL-terminated list, ignoring case, or -1. */
+int text_index(const char *word, const char *const *words);
+
+/* Sorts an array of strings by their bytes. */
+void text_sort(GPtrArray *texts);
+
+/* Start with {.typed = word}, offer every candidate, then ask for the hint. */
+struct guess {
+    const char *typed;
+    const char *best;
+    size_t distance;
+};
+
+void guess_offer(struct guess *guess, const char *candidate);
+
+/* "; did you mean 'x'?", or "" when no candidate was close. */
+struct phrase guess_hint(const struct guess *guess);
+
+#endif

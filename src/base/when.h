@@ -1,0 +1,14 @@
+/* Reads a time as people and programs write it. docs/reference.md lists the spellings. */
+#ifndef EARMARK_BASE_WHEN_H
+#define EARMARK_BASE_WHEN_H
+
+#include <stdint.h>
+
+#include "base/failure.h"
+
+/* Gives 0 to MAX_TIME, or NEVER for "never". `now` anchors "+2h" and "tomorrow", and `zone` is
+ * for times that carry no offset. A spelling with two readings is an error. */
+bool when_parse(const char *text, int64_t now, GTimeZone *zone, int64_t *instant,
+                struct failure *failure);
+
+#endif
