@@ -1,0 +1,25 @@
+/* A holder is whose leases and reservations offset each other: it adds max(leased, reserved) to
+ * a pool's demand. Every function takes NULL for a holder that has no promises. */
+#ifndef EARMARK_PLAN_HOLDER_H
+#define EARMARK_PLAN_HOLDER_H
+
+#include "plan/promise.h"
+#include "plan/timeline.h"
+
+struct holder {
+    struct timeline spare; /* reserved - leased */
+    int64_t promises;
+    char project[];
+};
+
+/* How demand changes at `start` if the holder leases and reserves that many nodes more (or fewer),
+ * and until when, up to `end`, that stays so. */
+struct run holder_effect(const struct holder *holder, int64_t start, int64_t end, int64_t leased,
+                         int64_t reserved);
+
+/* How many of `nodes` more of this kind the holder could add at `start` without raising demand,
+ * and until when, up to `end`, that stays so. */
+struct run holder_credit(const struct holder *holder, int64_t start, int64_t end, enum kind kind,
+                         int64_t nodes);
+
+#endif
