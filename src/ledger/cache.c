@@ -1,0 +1,205 @@
+/* Keeping the cache in step with the store: transactions, first loads and catching up. */
+#include <string.h>
+
+#include "ledger/journal.h"
+
+enum {
+    /* Beyond this many new log entries, loading afresh is likely to be quicker. */
+    LONGEST_CATCH_UP = 50000
+};
+
+static int compare_names(const void *a, const void *b, void *unused)
+{
+    (void)unused;
+    return strcmp(a, b);
+}
+
+static void free_pool(void *pool)
+{
+    calendar_destroy(((struct pool *)pool)->calendar);
+    g_free(pool);
+}
+
+static void free_members(void *members)
+{
+    g_strfreev(members);
+}
+
+struct ledger *ledger_create(struct store *store)
+{
+    struct ledger *ledger = g_new0(struct ledger, 1);
+    ledger->store = store;
+    ledger->members = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, free_members);
+    ledger->journal = g_ptr_array_new_with_free_func(effect_free);
+    return ledger;
+}
+
+static void forget(struct ledger *ledger)
+{
+    g_ptr_array_set_size(ledger->journal, 0);
+    g_hash_table_remove_all(ledger->members);
+    if (ledger->pools)
+        g_tree_unref(g_steal_pointer(&ledger->pools));
+    ledger->settled = 0;
+    ledger->unloaded_pools = 0;
+}
+
+void ledger_destroy(struct ledger *ledger)
+{
+    if (!ledger)
+        return;
+    forget(ledger);
+    g_ptr_array_unref(ledger->journal);
+    g_hash_table_unref(ledger->members);
+    store_close(ledger->store);
+    g_free(ledger);
+}
+
+struct store *ledger_store(const struct ledger *ledger)
+{
+    return ledger->store;
+}
+
+const struct site_row *ledger_site(const struct ledger *ledger)
+{
+    return &ledger->site;
+}
+
+struct pool *cache_place_pool(struct ledger *ledger, const char *name)
+{
+    struct pool *pool = g_tree_lookup(ledger->pools, name);
+    if (!pool) {
+        pool = g_new0(struct pool, 1);
+        g_strlcpy(pool->row.name, name, sizeof pool->row.name);
+        g_tree_insert(ledger->pools, pool->row.name, pool);
+    }
+    return pool;
+}
+
+void cache_drop_pool(struct ledger *ledger, struct pool *pool)
+{
+    g_tree_remove(ledger->pools, pool->row.name);
+}
+
+void cache_set_pool(struct pool *pool, const struct pool_row *row, bool exists)
+{
+    pool->row = *row;
+    pool->exists = exists;
+    if (pool->calendar) {
+        pool->calendar->capacity = row->nodes;
+        pool->calendar->until_released = row->until_released;
+    }
+}
+
+const struct promise *cache_set_promise(struct pool *pool, const struct promise_row *row)
+{
+    const struct promise *promise = calendar_find(pool->calendar, row->project, row->name);
+    if (row->outcome != OUTCOME_OPEN) {
+        if (promise)
+            calendar_remove(pool->calendar, promise);
+        return NULL;
+    }
+    if (!promise)
+        return calendar_add(pool->calendar, row->project, row->name, &row->terms);
+    calendar_change(pool->calendar, promise, &row->terms);
+    return promise;
+}
+
+static void load_pool(const struct pool_row *row, void *context)
+{
+    struct ledger *ledger = context;
+    cache_set_pool(cache_place_pool(ledger, row->name), row, true);
+    ledger->unloaded_pools++;
+}
+
+/* Changes to pools, members and the clock are rare, and are met by loading afresh. */
+static void apply_logged(const struct log_row *entry, void *context)
+{
+    struct ledger *ledger = context;
+    if (entry->subject.terms.serial == 0)
+        forget(ledger);
+    struct pool *pool = ledger->pools ? ledger_pool(ledger, entry->subject.pool) : NULL;
+    if (pool && pool->calendar)
+        cache_set_promise(pool, &entry->subject);
+}
+
+static bool catch_up(struct ledger *ledger, int64_t last_seq, struct failure *failure)
+{
+    int64_t behind = last_seq - ledger->site.last_seq;
+    if (behind < 0 || behind > LONGEST_CATCH_UP)
+        forget(ledger);
+    if (behind == 0 || !ledger->pools)
+        return true;
+    ledger_undo_to(ledger, 0);
+    return store_each_log_entry(ledger->store, &(struct log_filter){.after = ledger->site.last_seq},
+                                apply_logged, ledger, failure);
+}
+
+bool ledger_begin(struct ledger *ledger, bool for_writing, struct failure *failure)
+{
+    struct site_row site = {0};
+    if (!store_begin(ledger->store, for_writing, failure) ||
+        !store_read_site(ledger->store, &site, failure) ||
+        !catch_up(ledger, site.last_seq, failure))
+        return false;
+    ledger->site = site;
+    ledger->site_changed = false;
+    if (ledger->pools)
+        return true;
+    ledger->pools = g_tree_new_full(compare_names, NULL, NULL, free_pool);
+    return store_each_pool(ledger->store, load_pool, ledger, failure);
+}
+
+bool ledger_commit(struct ledger *ledger, struct failure *failure)
+{
+    return (!ledger->site_changed || store_write_site(ledger->store, &ledger->site, failure)) &&
+           store_commit(ledger->store, failure);
+}
+
+void ledger_abort(struct ledger *ledger)
+{
+    store_rollback(ledger->store);
+    forget(ledger);
+}
+
+int64_t ledger_set_now(struct ledger *ledger, int64_t now)
+{
+    now = MAX(now, ledger->site.clock);
+    if (now < ledger->now)
+        ledger_undo_to(ledger, 0);
+    ledger->now = now;
+    return now;
+}
+
+static void load_promise(const struct promise_row *row, void *pool)
+{
+    cache_set_promise(pool, row);
+}
+
+struct expiry {
+    struct ledger *ledger;
+    struct pool *pool;
+};
+
+static void journal_expiry(const struct promise *promise, void *context)
+{
+    const struct expiry *expiry = context;
+    struct promise_row after = part_row((struct part){expiry->pool, promise});
+    after.outcome = OUTCOME_EXPIRED;
+    struct effect *effect = journal_add_promise(expiry->ledger, expiry->pool, promise, &after,
+                                                &(struct cause){.action = "expire"});
+    effect->entry.time = promise->terms.end;
+}
+
+bool ledger_load(struct ledger *ledger, struct pool *pool, struct failure *failure)
+{
+    if (!pool->calendar) {
+        pool->calendar = calendar_create(pool->row.nodes);
+        pool->calendar->until_released = pool->row.until_released;
+        ledger->unloaded_pools--;
+        if (!store_each_open_promise(ledger->store, pool->row.name, load_promise, pool, failure))
+            return false;
+    }
+    calendar_set_now(pool->calendar, ledger->now, journal_expiry, &(struct expiry){ledger, pool});
+    return true;
+}

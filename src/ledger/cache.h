@@ -1,0 +1,30 @@
+/* The ledger's state. Private to src/ledger. */
+#ifndef EARMARK_LEDGER_CACHE_H
+#define EARMARK_LEDGER_CACHE_H
+
+#include "ledger/ledger.h"
+
+struct ledger {
+    struct store *store;
+    struct site_row site;
+    bool site_changed; /* in this transaction */
+    int64_t now;
+    GTree *pools;        /* struct pool, by name; NULL when nothing is cached */
+    int unloaded_pools;  /* how many have no calendar yet */
+    GHashTable *members; /* by project, for those asked about */
+    GPtrArray *journal;  /* struct effect, oldest first */
+    guint settled;       /* how many at its head are expiries that earlier requests left */
+};
+
+/* Finds or makes the cache's place for a pool of this name. A new one does not `exist`. */
+struct pool *cache_place_pool(struct ledger *ledger, const char *name);
+
+/* Frees the place of a pool that never came to exist. */
+void cache_drop_pool(struct ledger *ledger, struct pool *pool);
+
+void cache_set_pool(struct pool *pool, const struct pool_row *row, bool exists);
+
+/* Makes the loaded pool hold the promise as the row has it: added, changed or gone. */
+const struct promise *cache_set_promise(struct pool *pool, const struct promise_row *row);
+
+#endif

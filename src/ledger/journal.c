@@ -1,0 +1,153 @@
+#include "ledger/journal.h"
+
+#include <string.h>
+
+struct effect *journal_add(struct ledger *ledger, enum effect_type type,
+                           const struct log_row *entry)
+{
+    struct log_row copy = *entry;
+    const char **texts[] = {&copy.cause.action,    &copy.cause.user,   &copy.cause.via,
+                            &copy.subject.project, &copy.subject.name, &copy.subject.pool,
+                            &copy.detail};
+    size_t size = 0;
+    for (size_t i = 0; i < G_N_ELEMENTS(texts); i++)
+        size += *texts[i] ? strlen(*texts[i]) + 1 : 0;
+
+    struct effect *effect = g_malloc0(sizeof *effect + size);
+    char *next = effect->text;
+    for (size_t i = 0; i < G_N_ELEMENTS(texts); i++) {
+        const char *text = *texts[i];
+        if (text) {
+            *texts[i] = next;
+            next = stpcpy(next, text) + 1;
+        }
+    }
+    effect->type = type;
+    effect->entry = copy;
+    effect->entry.time = ledger->now;
+    g_ptr_array_add(ledger->journal, effect);
+    return effect;
+}
+
+struct effect *journal_add_promise(struct ledger *ledger, struct pool *pool,
+                                   const struct promise *before, const struct promise_row *after,
+                                   const struct cause *cause)
+{
+    struct log_row entry = {.cause = *cause, .subject = *after};
+    if (before)
+        entry.was = before->terms;
+    struct effect *effect = journal_add(ledger, EFFECT_PROMISE, &entry);
+    effect->pool = pool;
+    return effect;
+}
+
+void effect_free(void *effect)
+{
+    g_free(((struct effect *)effect)->pool_change);
+    g_strfreev(((struct effect *)effect)->members_before);
+    g_free(effect);
+}
+
+static void undo_promise(struct ledger *ledger, const struct effect *effect)
+{
+    struct promise_row before = effect->entry.subject;
+    before.terms = effect->entry.was;
+    before.outcome = before.terms.nodes > 0 ? OUTCOME_OPEN : OUTCOME_CANCELLED;
+    cache_set_promise(effect->pool, &before);
+    ledger->site.last_serial -= effect->took_serial;
+}
+
+static void undo(struct ledger *ledger, struct effect *effect)
+{
+    switch (effect->type) {
+    case EFFECT_PROMISE:
+        undo_promise(ledger, effect);
+        break;
+    case EFFECT_POOL:
+        if (effect->pool_change->was_placed)
+            cache_set_pool(effect->pool, &effect->pool_change->before,
+                           effect->pool_change->existed);
+        else
+            cache_drop_pool(ledger, effect->pool);
+        break;
+    case EFFECT_MEMBERS:
+        g_hash_table_insert(ledger->members, g_strdup(effect->entry.subject.project),
+                            g_steal_pointer(&effect->members_before));
+        break;
+    case EFFECT_CLOCK:
+        break;
+    }
+}
+
+size_t ledger_mark(const struct ledger *ledger)
+{
+    return ledger->journal->len;
+}
+
+void ledger_undo_to(struct ledger *ledger, size_t mark)
+{
+    while (ledger->journal->len > mark) {
+        guint last = ledger->journal->len - 1;
+        undo(ledger, ledger->journal->pdata[last]);
+        g_ptr_array_remove_index(ledger->journal, last);
+    }
+    ledger->settled = MIN(ledger->settled, ledger->journal->len);
+}
+
+static bool is_expiry(const struct effect *effect)
+{
+    return effect->entry.subject.outcome == OUTCOME_EXPIRED;
+}
+
+/* Expiries at the head of the journal stay there, so that the next read need not repeat them. They
+ * are undone if the clock goes back or another process writes, and stored by the next write. */
+void ledger_discard(struct ledger *ledger)
+{
+    guint kept = ledger->settled;
+    while (kept < ledger->journal->len && is_expiry(ledger->journal->pdata[kept]))
+        kept++;
+    ledger_undo_to(ledger, kept);
+    ledger->settled = kept;
+}
+
+static bool store_subject(struct ledger *ledger, const struct effect *effect,
+                          struct failure *failure)
+{
+    const struct log_row *entry = &effect->entry;
+    switch (effect->type) {
+    case EFFECT_PROMISE:
+        return store_write_promise(ledger->store, &entry->subject, entry->cause.user, failure);
+    case EFFECT_POOL:
+        if (!effect->pool_change->exists)
+            return store_remove_pool(ledger->store, entry->subject.pool, entry->time, failure);
+        return store_write_pool(ledger->store, &effect->pool_change->after, entry->time, failure);
+    case EFFECT_MEMBERS:
+        return store_write_members(ledger->store, entry->subject.project,
+                                   g_hash_table_lookup(ledger->members, entry->subject.project),
+                                   failure);
+    case EFFECT_CLOCK:
+        break;
+    }
+    return true;
+}
+
+bool ledger_keep(struct ledger *ledger, bool pretended, struct failure *failure)
+{
+    struct site_row *site = &ledger->site;
+    if (ledger->journal->len == 0)
+        return true;
+    if (site->last_seq == 0)
+        site->test_clock = pretended;
+    site->clock = ledger->now;
+    ledger->site_changed = true;
+    for (guint i = 0; i < ledger->journal->len; i++) {
+        struct effect *effect = ledger->journal->pdata[i];
+        effect->entry.seq = ++site->last_seq;
+        if (!store_subject(ledger, effect, failure) ||
+            !store_append_log(ledger->store, &effect->entry, failure))
+            return false;
+    }
+    g_ptr_array_set_size(ledger->journal, 0);
+    ledger->settled = 0;
+    return true;
+}

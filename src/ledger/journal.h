@@ -1,0 +1,41 @@
+/* The changes made to the cache and not yet stored. Private to src/ledger. */
+#ifndef EARMARK_LEDGER_JOURNAL_H
+#define EARMARK_LEDGER_JOURNAL_H
+
+#include "ledger/cache.h"
+
+enum effect_type {
+    EFFECT_PROMISE,
+    EFFECT_POOL,
+    EFFECT_MEMBERS,
+    EFFECT_CLOCK,
+};
+
+struct pool_change {
+    struct pool_row before, after;
+    bool existed, exists;
+    bool was_placed; /* the cache had a place for it before */
+};
+
+struct effect {
+    enum effect_type type;
+    struct log_row entry; /* its text belongs to the effect */
+    struct pool *pool;    /* for a promise or a pool */
+    bool took_serial;
+    struct pool_change *pool_change; /* owned */
+    char **members_before;           /* owned */
+    char text[];
+};
+
+/* Appends an effect with a copy of the entry, for the caller to complete. */
+struct effect *journal_add(struct ledger *ledger, enum effect_type type,
+                           const struct log_row *entry);
+
+/* Journals that `before`, or nothing if that is NULL, became `after`. The cache is left alone. */
+struct effect *journal_add_promise(struct ledger *ledger, struct pool *pool,
+                                   const struct promise *before, const struct promise_row *after,
+                                   const struct cause *cause);
+
+void effect_free(void *effect);
+
+#endif

@@ -1,0 +1,121 @@
+/* The ledger is this process's cache of the store: the pools, and their unfinished promises.
+ *
+ *     ledger_begin        opens a transaction, and catches up on what others have logged
+ *       ledger_set_now      once for each request, which then reads and changes the cache,
+ *       ledger_keep         and ends by writing its changes to the transaction,
+ *       or ledger_discard   or by undoing them
+ *     ledger_commit       or ledger_abort, after any failure
+ *
+ * Each change to the cache is an entry of one journal, which can undo it or store and log it.
+ * Promises that expire are such changes too, so a read leaves no trace. Pointers that the ledger
+ * gives out last until the request ends. It is for one thread at a time.
+ */
+#ifndef EARMARK_LEDGER_LEDGER_H
+#define EARMARK_LEDGER_LEDGER_H
+
+#include "plan/calendar.h"
+#include "store/store.h"
+
+struct ledger;
+
+struct pool {
+    struct pool_row row;
+    struct calendar *calendar; /* ready once ledger_load() has been called in this request */
+    bool exists;
+};
+
+/* A promise, with the pool that it is in. */
+struct part {
+    struct pool *pool;
+    const struct promise *promise;
+};
+
+/* Takes over the store. */
+struct ledger *ledger_create(struct store *store);
+
+/* NULL is allowed. */
+void ledger_destroy(struct ledger *ledger);
+
+/* For what is not cached: the log, and request keys. */
+struct store *ledger_store(const struct ledger *ledger);
+
+const struct site_row *ledger_site(const struct ledger *ledger);
+
+bool ledger_begin(struct ledger *ledger, bool for_writing, struct failure *failure);
+bool ledger_commit(struct ledger *ledger, struct failure *failure);
+
+/* Rolls the transaction back and forgets the cache. */
+void ledger_abort(struct ledger *ledger);
+
+/* Starts a request, and returns its time: `now`, or the last write's time if that is later. */
+int64_t ledger_set_now(struct ledger *ledger, int64_t now);
+
+/* `pretended` says that the request's time was given by the caller. */
+bool ledger_keep(struct ledger *ledger, bool pretended, struct failure *failure);
+void ledger_discard(struct ledger *ledger);
+
+/* To undo only the later part of a request. */
+size_t ledger_mark(const struct ledger *ledger);
+void ledger_undo_to(struct ledger *ledger, size_t mark);
+
+/* NULL if there is none. */
+struct pool *ledger_pool(const struct ledger *ledger, const char *name);
+
+/* Every pool, by name. The caller unrefs the array. */
+GPtrArray *ledger_pools(const struct ledger *ledger);
+
+/* Brings the pool's calendar into memory, and up to the request's time. */
+bool ledger_load(struct ledger *ledger, struct pool *pool, struct failure *failure);
+
+/* The unfinished promises with this id, as struct part, by pool. Their pools are loaded. The
+ * caller unrefs the array. */
+GArray *ledger_find(struct ledger *ledger, const char *project, const char *name,
+                    struct failure *failure);
+
+/* Visits the finished promises, in no order. Load the pools that matter first. */
+bool ledger_each_finished(struct ledger *ledger, const struct row_filter *filter,
+                          promise_visitor *visit, void *context, struct failure *failure);
+
+/* The project's members, NULL-terminated and sorted. */
+char *const *ledger_members(struct ledger *ledger, const char *project, struct failure *failure);
+
+/* The projects that have members, sorted. The caller unrefs the array. */
+GPtrArray *ledger_projects(struct ledger *ledger, struct failure *failure);
+
+/* The changes. None can fail, and none is checked: admission is the caller's. A pool that is
+ * changed, or whose promises are, must be loaded. */
+
+/* Adds the pool, or changes the one of that name. Turning `until_released` off releases the leases
+ * that it alone kept. */
+struct pool *ledger_put_pool(struct ledger *ledger, const struct pool_row *row,
+                             const struct cause *cause);
+
+/* The pool must have no unfinished promises. */
+void ledger_remove_pool(struct ledger *ledger, struct pool *pool, const struct cause *cause);
+
+/* Takes over `users`, which is sorted and has no repeats. Call ledger_members() first. */
+void ledger_put_members(struct ledger *ledger, const char *project, char **users,
+                        const struct cause *cause);
+
+/* The name must be free in the pool. The ledger assigns the serial: ledger_site()'s last, plus 1.
+ */
+const struct promise *ledger_add_promise(struct ledger *ledger, struct pool *pool,
+                                         const char *project, const char *name,
+                                         const struct terms *terms, const struct cause *cause);
+
+void ledger_change_promise(struct ledger *ledger, struct part part, const struct terms *terms,
+                           const struct cause *cause);
+
+/* Ends or cancels the promise now, frees it, and returns what is left of it. */
+struct promise_row ledger_release_promise(struct ledger *ledger, struct part part,
+                                          const struct cause *cause);
+
+/* Sets back a clock that ran ahead, as the request's only change. Promises that expired after
+ * `now` are open again, under a longer name if theirs was taken, and are shown to `on_revival`. */
+bool ledger_reset_clock(struct ledger *ledger, int64_t now, const struct cause *cause,
+                        promise_visitor *on_revival, void *context, struct failure *failure);
+
+/* A view of an unfinished promise, which borrows its text. */
+struct promise_row part_row(struct part part);
+
+#endif

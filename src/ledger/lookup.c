@@ -1,0 +1,131 @@
+/* Finding pools, promises and members, in the cache or through it. */
+#include <string.h>
+
+#include "base/text.h"
+#include "ledger/journal.h"
+
+struct promise_row part_row(struct part part)
+{
+    return (struct promise_row){part.pool->row.name, promise_project(part.promise),
+                                part.promise->name, part.promise->terms, OUTCOME_OPEN};
+}
+
+struct pool *ledger_pool(const struct ledger *ledger, const char *name)
+{
+    struct pool *pool = g_tree_lookup(ledger->pools, name);
+    return pool && pool->exists ? pool : NULL;
+}
+
+GPtrArray *ledger_pools(const struct ledger *ledger)
+{
+    GPtrArray *pools = g_ptr_array_new();
+    for (GTreeNode *node = g_tree_node_first(ledger->pools); node; node = g_tree_node_next(node)) {
+        struct pool *pool = g_tree_node_value(node);
+        if (pool->exists)
+            g_ptr_array_add(pools, pool);
+    }
+    return pools;
+}
+
+static void note_pool(const struct promise_row *row, void *names)
+{
+    g_ptr_array_add(names, g_strdup(row->pool));
+}
+
+static bool load_pools_holding(struct ledger *ledger, const char *project, const char *name,
+                               struct failure *failure)
+{
+    if (ledger->unloaded_pools == 0)
+        return true;
+    g_autoptr(GPtrArray) names = g_ptr_array_new_with_free_func(g_free);
+    bool ok = store_each_open_namesake(ledger->store, project, name, note_pool, names, failure);
+    for (guint i = 0; ok && i < names->len; i++) {
+        struct pool *pool = ledger_pool(ledger, names->pdata[i]);
+        ok = !pool || ledger_load(ledger, pool, failure);
+    }
+    return ok;
+}
+
+GArray *ledger_find(struct ledger *ledger, const char *project, const char *name,
+                    struct failure *failure)
+{
+    if (!load_pools_holding(ledger, project, name, failure))
+        return NULL;
+    g_autoptr(GArray) parts = g_array_new(FALSE, FALSE, sizeof(struct part));
+    for (GTreeNode *node = g_tree_node_first(ledger->pools); node; node = g_tree_node_next(node)) {
+        struct pool *pool = g_tree_node_value(node);
+        if (!pool->calendar || !calendar_find(pool->calendar, project, name))
+            continue;
+        /* It may expire as the pool is brought up to now. */
+        if (!ledger_load(ledger, pool, failure))
+            return NULL;
+        struct part part = {pool, calendar_find(pool->calendar, project, name)};
+        if (part.promise)
+            g_array_append_val(parts, part);
+    }
+    return g_steal_pointer(&parts);
+}
+
+static bool allows(const char *wanted, const char *text)
+{
+    return !wanted || strcmp(wanted, text) == 0;
+}
+
+bool ledger_each_finished(struct ledger *ledger, const struct row_filter *filter,
+                          promise_visitor *visit, void *context, struct failure *failure)
+{
+    for (guint i = 0; i < ledger->journal->len; i++) {
+        const struct effect *effect = ledger->journal->pdata[i];
+        const struct promise_row *row = &effect->entry.subject;
+        if (row->outcome != OUTCOME_OPEN && allows(filter->pool, row->pool) &&
+            allows(filter->project, row->project) && allows(filter->name, row->name))
+            visit(row, context);
+    }
+    return store_each_finished_promise(ledger->store, filter, visit, context, failure);
+}
+
+static void note_user(const char *project, const char *user, void *users)
+{
+    (void)project;
+    g_strv_builder_add(users, user);
+}
+
+char *const *ledger_members(struct ledger *ledger, const char *project, struct failure *failure)
+{
+    char **members = g_hash_table_lookup(ledger->members, project);
+    if (members)
+        return members;
+    g_autoptr(GStrvBuilder) users = g_strv_builder_new();
+    if (!store_each_member(ledger->store, project, note_user, users, failure))
+        return NULL;
+    members = g_strv_builder_end(users);
+    g_hash_table_insert(ledger->members, g_strdup(project), members);
+    return members;
+}
+
+static void note_project(const char *project, const char *user, void *names)
+{
+    (void)user;
+    g_hash_table_add(names, g_strdup(project));
+}
+
+GPtrArray *ledger_projects(struct ledger *ledger, struct failure *failure)
+{
+    g_autoptr(GHashTable) stored = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    if (!store_each_member(ledger->store, NULL, note_project, stored, failure))
+        return NULL;
+    GHashTableIter next;
+    void *project = NULL;
+    for (g_hash_table_iter_init(&next, stored); g_hash_table_iter_next(&next, &project, NULL);)
+        if (!ledger_members(ledger, project, failure))
+            return NULL;
+
+    GPtrArray *projects = g_ptr_array_new();
+    void *members = NULL;
+    g_hash_table_iter_init(&next, ledger->members);
+    while (g_hash_table_iter_next(&next, &project, &members))
+        if (*(char **)members)
+            g_ptr_array_add(projects, project);
+    text_sort(projects);
+    return projects;
+}

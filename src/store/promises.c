@@ -1,0 +1,176 @@
+/* The two tables that hold promises: their present state, and the log of every change. */
+#include <string.h>
+
+#include "store/sql.h"
+
+#define PROMISE_COLUMNS                                                                            \
+    "serial, pool, project, name, kind, start_at, end_at, nodes, outstays, outcome"
+
+#define PROMISE_VALUES(row)                                                                        \
+    SQL_NUMBER((row)->terms.serial), SQL_TEXT((row)->pool), SQL_TEXT((row)->project),              \
+        SQL_TEXT((row)->name), SQL_NUMBER((row)->terms.kind), SQL_NUMBER((row)->terms.start),      \
+        SQL_NUMBER((row)->terms.end), SQL_NUMBER((row)->terms.nodes),                              \
+        SQL_NUMBER((row)->terms.outstays), SQL_NUMBER((row)->outcome)
+
+#define LOG_COLUMNS                                                                                \
+    "seq, at, action, user_name, via, forced, detail, was_start_at, was_end_at, "                  \
+    "was_nodes, " PROMISE_COLUMNS
+
+#define FILTER_VALUES(filter)                                                                      \
+    SQL_TEXT((filter)->pool), SQL_TEXT((filter)->project), SQL_TEXT((filter)->name)
+
+#define MATCHES_FILTER                                                                             \
+    "(?1 IS NULL OR pool = ?1) AND (?2 IS NULL OR project = ?2) AND (?3 IS NULL OR name = ?3)"
+
+static bool is_name(const char *text)
+{
+    return text && strlen(text) <= MAX_NAME_BYTES && g_utf8_validate(text, -1, NULL);
+}
+
+static bool is_time(int64_t time)
+{
+    return time >= 0 && time <= MAX_TIME;
+}
+
+/* Returns whether the columns hold a promise that the engine can safely be given. */
+static bool take_promise(struct sql_row *row, struct promise_row *promise)
+{
+    struct terms *terms = &promise->terms;
+    terms->serial = sql_take_number(row);
+    promise->pool = sql_take_text(row);
+    promise->project = sql_take_text(row);
+    promise->name = sql_take_text(row);
+    uint64_t kind = (uint64_t)sql_take_number(row);
+    terms->start = sql_take_number(row);
+    terms->end = sql_take_number(row);
+    terms->nodes = sql_take_number(row);
+    terms->outstays = sql_take_number(row);
+    uint64_t outcome = (uint64_t)sql_take_number(row);
+    terms->kind = (enum kind)MIN(kind, KIND_OUTAGE);
+    promise->outcome = (enum outcome)MIN(outcome, OUTCOME_CANCELLED);
+    return is_name(promise->pool) && is_name(promise->project) && is_name(promise->name) &&
+           kind <= KIND_OUTAGE && outcome <= OUTCOME_CANCELLED && is_time(terms->start) &&
+           (is_time(terms->end) || terms->end == NEVER) && terms->nodes > 0 &&
+           terms->nodes <= MAX_NODES;
+}
+
+struct promise_visit {
+    promise_visitor *visit;
+    void *context;
+};
+
+static bool read_promise(struct sql_row *row, void *context)
+{
+    const struct promise_visit *visit = context;
+    struct promise_row promise;
+    if (!take_promise(row, &promise))
+        return false;
+    visit->visit(&promise, visit->context);
+    return true;
+}
+
+bool store_each_open_promise(struct store *store, const char *pool, promise_visitor *visit,
+                             void *context, struct failure *failure)
+{
+    return sql_run(store,
+                   SQL("SELECT " PROMISE_COLUMNS " FROM promise WHERE pool = ?1 AND outcome = 0",
+                       SQL_TEXT(pool)),
+                   read_promise, &(struct promise_visit){visit, context}, failure);
+}
+
+bool store_each_open_namesake(struct store *store, const char *project, const char *name,
+                              promise_visitor *visit, void *context, struct failure *failure)
+{
+    return sql_run(store,
+                   SQL("SELECT " PROMISE_COLUMNS
+                       " FROM promise WHERE project = ?1 AND name = ?2 AND outcome = 0",
+                       SQL_TEXT(project), SQL_TEXT(name)),
+                   read_promise, &(struct promise_visit){visit, context}, failure);
+}
+
+bool store_each_finished_promise(struct store *store, const struct row_filter *filter,
+                                 promise_visitor *visit, void *context, struct failure *failure)
+{
+    /* The index serves only a query that is sure to have both parts of the id. */
+    const char *query = filter->project && filter->name
+                            ? "SELECT " PROMISE_COLUMNS " FROM promise WHERE outcome <> 0"
+                              " AND project = ?2 AND name = ?3 AND " MATCHES_FILTER
+                            : "SELECT " PROMISE_COLUMNS " FROM promise WHERE outcome <> 0"
+                              " AND " MATCHES_FILTER;
+    return sql_run(store, SQL(query, FILTER_VALUES(filter)), read_promise,
+                   &(struct promise_visit){visit, context}, failure);
+}
+
+bool store_each_promise_expired_after(struct store *store, int64_t time, promise_visitor *visit,
+                                      void *context, struct failure *failure)
+{
+    return sql_run(store,
+                   SQL("SELECT " PROMISE_COLUMNS
+                       " FROM promise WHERE outcome = 1 AND end_at > ?1 ORDER BY serial DESC",
+                       SQL_NUMBER(time)),
+                   read_promise, &(struct promise_visit){visit, context}, failure);
+}
+
+bool store_write_promise(struct store *store, const struct promise_row *promise, const char *owner,
+                         struct failure *failure)
+{
+    return sql_write(store,
+                     SQL("INSERT INTO promise (" PROMISE_COLUMNS ", owner)"
+                         " VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11)"
+                         " ON CONFLICT (serial) DO UPDATE SET name = ?4, start_at = ?6,"
+                         " end_at = ?7, nodes = ?8, outstays = ?9, outcome = ?10",
+                         PROMISE_VALUES(promise), SQL_TEXT(owner)),
+                     failure);
+}
+
+struct log_visit {
+    log_visitor *visit;
+    void *context;
+};
+
+static bool read_log_entry(struct sql_row *row, void *context)
+{
+    const struct log_visit *visit = context;
+    struct log_row entry = {0};
+    entry.seq = sql_take_number(row);
+    entry.time = sql_take_number(row);
+    entry.cause.action = sql_take_text(row);
+    entry.cause.user = sql_take_text(row);
+    entry.cause.via = sql_take_text(row);
+    entry.cause.forced = sql_take_number(row);
+    entry.detail = sql_take_text(row);
+    entry.was.start = sql_take_number(row);
+    entry.was.end = sql_take_number(row);
+    entry.was.nodes = sql_take_number(row);
+    if (!take_promise(row, &entry.subject) && entry.subject.terms.serial != 0)
+        return false;
+    visit->visit(&entry, visit->context);
+    return true;
+}
+
+bool store_each_log_entry(struct store *store, const struct log_filter *filter, log_visitor *visit,
+                          void *context, struct failure *failure)
+{
+    return sql_run(store,
+                   SQL("SELECT * FROM (SELECT " LOG_COLUMNS " FROM log WHERE " MATCHES_FILTER
+                       " AND (?4 IS NULL OR user_name = ?4 OR via = ?4) AND seq > ?5 AND at >= ?6"
+                       " ORDER BY seq DESC LIMIT ?7) AS newest ORDER BY seq",
+                       FILTER_VALUES(&filter->subject), SQL_TEXT(filter->user),
+                       SQL_NUMBER(filter->after), SQL_NUMBER(filter->since),
+                       SQL_NUMBER(filter->last ? filter->last : INT64_MAX)),
+                   read_log_entry, &(struct log_visit){visit, context}, failure);
+}
+
+bool store_append_log(struct store *store, const struct log_row *entry, struct failure *failure)
+{
+    const struct cause *cause = &entry->cause;
+    return sql_write(
+        store,
+        SQL("INSERT INTO log (" LOG_COLUMNS ") VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10,"
+            " ?11, ?12, ?13, ?14, ?15, ?16, ?17, ?18, ?19, ?20)",
+            SQL_NUMBER(entry->seq), SQL_NUMBER(entry->time), SQL_TEXT(cause->action),
+            SQL_TEXT(cause->user), SQL_TEXT(cause->via), SQL_NUMBER(cause->forced),
+            SQL_TEXT(entry->detail), SQL_NUMBER(entry->was.start), SQL_NUMBER(entry->was.end),
+            SQL_NUMBER(entry->was.nodes), PROMISE_VALUES(&entry->subject)),
+        failure);
+}

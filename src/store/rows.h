@@ -1,0 +1,69 @@
+/* What the store keeps, as typed rows. docs/storage.md describes the tables. */
+#ifndef EARMARK_STORE_ROWS_H
+#define EARMARK_STORE_ROWS_H
+
+#include "plan/promise.h"
+
+/* The site's one row. */
+struct site_row {
+    int64_t clock;   /* the time of the last write */
+    bool test_clock; /* it was first written at a pretended time, and so takes more of those */
+    int64_t last_seq;
+    int64_t last_serial;
+};
+
+struct pool_row {
+    char name[MAX_NAME_BYTES + 1];
+    int64_t nodes;
+    int64_t cores;     /* these three are for one node */
+    int64_t mebibytes; /* 0 if not stated */
+    int64_t gpus;
+    int64_t headroom;
+    bool advisory;
+    bool until_released;
+};
+
+/* The values are stored. */
+enum outcome {
+    OUTCOME_OPEN = 0,
+    OUTCOME_EXPIRED = 1,
+    OUTCOME_RELEASED = 2,  /* after it started */
+    OUTCOME_CANCELLED = 3, /* before it started */
+};
+
+struct promise_row {
+    const char *pool;
+    const char *project;
+    const char *name;
+    struct terms terms;
+    enum outcome outcome;
+};
+
+/* Who did what. */
+struct cause {
+    const char *action;
+    const char *user; /* NULL when it was only time passing */
+    const char *via;  /* the admin who acted as that user, or NULL */
+    bool forced;
+};
+
+/* One effect. If it is on a promise, `subject` is the whole promise afterwards, and `was` has its
+ * times and size before (0 nodes for a new one). Otherwise the subject's serial is 0, its pool or
+ * project may be set, and `detail` says what changed. */
+struct log_row {
+    int64_t seq;
+    int64_t time;
+    struct cause cause;
+    struct promise_row subject;
+    struct terms was;
+    const char *detail;
+};
+
+/* Each text that is not NULL must match. */
+struct row_filter {
+    const char *pool;
+    const char *project;
+    const char *name;
+};
+
+#endif

@@ -1,0 +1,162 @@
+/* The small tables: the site's row, pools, members and request keys. */
+#include <string.h>
+
+#include "store/schema.h"
+#include "store/sql.h"
+
+static bool within(int64_t value, int64_t most)
+{
+    return value >= 0 && value <= most;
+}
+
+static bool read_site(struct sql_row *row, void *context)
+{
+    struct site_row *site = context;
+    site->clock = sql_take_number(row);
+    site->test_clock = sql_take_number(row);
+    site->last_seq = sql_take_number(row);
+    site->last_serial = sql_take_number(row);
+    return within(site->clock, MAX_TIME) && within(site->last_seq, INT64_MAX / 2) &&
+           within(site->last_serial, INT64_MAX / 2);
+}
+
+bool store_read_site(struct store *store, struct site_row *site, struct failure *failure)
+{
+    return schema_still_current(store, failure) &&
+           sql_run(store, SQL_PLAIN("SELECT clock, test_clock, last_seq, last_serial FROM site"),
+                   read_site, site, failure);
+}
+
+bool store_write_site(struct store *store, const struct site_row *site, struct failure *failure)
+{
+    return sql_write(
+        store,
+        SQL("UPDATE site SET clock = ?1, test_clock = ?2, last_seq = ?3, last_serial = ?4",
+            SQL_NUMBER(site->clock), SQL_NUMBER(site->test_clock), SQL_NUMBER(site->last_seq),
+            SQL_NUMBER(site->last_serial)),
+        failure);
+}
+
+struct pool_visit {
+    pool_visitor *visit;
+    void *context;
+};
+
+static bool read_pool(struct sql_row *row, void *context)
+{
+    const struct pool_visit *visit = context;
+    struct pool_row pool;
+    const char *name = sql_take_text(row);
+    pool.nodes = sql_take_number(row);
+    pool.cores = sql_take_number(row);
+    pool.mebibytes = sql_take_number(row);
+    pool.gpus = sql_take_number(row);
+    pool.headroom = sql_take_number(row);
+    pool.advisory = sql_take_number(row);
+    pool.until_released = sql_take_number(row);
+    if (!name || g_strlcpy(pool.name, name, sizeof pool.name) >= sizeof pool.name ||
+        !g_utf8_validate(name, -1, NULL) || !within(pool.nodes, MAX_NODES) ||
+        !within(pool.headroom, MAX_NODES) || !within(pool.cores, MAX_PER_NODE))
+        return false;
+    visit->visit(&pool, visit->context);
+    return true;
+}
+
+bool store_each_pool(struct store *store, pool_visitor *visit, void *context,
+                     struct failure *failure)
+{
+    return sql_run(store,
+                   SQL_PLAIN("SELECT name, nodes, cores, mebibytes, gpus, headroom, advisory,"
+                             " until_released FROM pool WHERE removed_at IS NULL"),
+                   read_pool, &(struct pool_visit){visit, context}, failure);
+}
+
+bool store_write_pool(struct store *store, const struct pool_row *pool, int64_t now,
+                      struct failure *failure)
+{
+    return sql_write(
+        store,
+        SQL("INSERT INTO pool (name, added_at, nodes, cores, mebibytes, gpus, headroom, advisory,"
+            " until_released) VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9)"
+            " ON CONFLICT (name) WHERE removed_at IS NULL DO UPDATE"
+            " SET nodes = ?3, headroom = ?7, advisory = ?8, until_released = ?9",
+            SQL_TEXT(pool->name), SQL_NUMBER(now), SQL_NUMBER(pool->nodes), SQL_NUMBER(pool->cores),
+            SQL_NUMBER(pool->mebibytes), SQL_NUMBER(pool->gpus), SQL_NUMBER(pool->headroom),
+            SQL_NUMBER(pool->advisory), SQL_NUMBER(pool->until_released)),
+        failure);
+}
+
+bool store_remove_pool(struct store *store, const char *name, int64_t now, struct failure *failure)
+{
+    return sql_write(store,
+                     SQL("UPDATE pool SET removed_at = ?2 WHERE name = ?1 AND removed_at IS NULL",
+                         SQL_TEXT(name), SQL_NUMBER(now)),
+                     failure);
+}
+
+struct member_visit {
+    member_visitor *visit;
+    void *context;
+};
+
+static bool read_member(struct sql_row *row, void *context)
+{
+    const struct member_visit *visit = context;
+    const char *project = sql_take_text(row);
+    const char *user = sql_take_text(row);
+    if (project && user)
+        visit->visit(project, user, visit->context);
+    return project && user;
+}
+
+bool store_each_member(struct store *store, const char *project, member_visitor *visit,
+                       void *context, struct failure *failure)
+{
+    return sql_run(
+        store,
+        project ? SQL("SELECT project, user_name FROM member WHERE project = ?1 ORDER BY user_name",
+                      SQL_TEXT(project))
+                : SQL_PLAIN("SELECT project, user_name FROM member ORDER BY project, user_name"),
+        read_member, &(struct member_visit){visit, context}, failure);
+}
+
+bool store_write_members(struct store *store, const char *project, char *const *users,
+                         struct failure *failure)
+{
+    bool ok =
+        sql_write(store, SQL("DELETE FROM member WHERE project = ?1", SQL_TEXT(project)), failure);
+    for (; ok && *users; users++)
+        ok = sql_write(store,
+                       SQL("INSERT INTO member (project, user_name) VALUES (?1, ?2)",
+                           SQL_TEXT(project), SQL_TEXT(*users)),
+                       failure);
+    return ok;
+}
+
+static bool read_key(struct sql_row *row, void *context)
+{
+    struct key_row *key = context;
+    key->digest = g_strdup(sql_take_text(row));
+    key->reply = g_strdup(sql_take_text(row));
+    return key->digest && key->reply;
+}
+
+bool store_read_key(struct store *store, struct key_row *row, struct failure *failure)
+{
+    return sql_run(
+        store,
+        SQL("SELECT digest, reply FROM request_key WHERE user_name = ?1 AND request_key = ?2",
+            SQL_TEXT(row->user), SQL_TEXT(row->key)),
+        read_key, row, failure);
+}
+
+bool store_write_key(struct store *store, const struct key_row *row, int64_t now,
+                     struct failure *failure)
+{
+    return sql_write(store,
+                     SQL("INSERT INTO request_key (user_name, request_key, at, digest, reply)"
+                         " VALUES (?1, ?2, ?3, ?4, ?5)",
+                         SQL_TEXT(row->user), SQL_TEXT(row->key), SQL_NUMBER(now),
+                         SQL_TEXT(row->digest), SQL_TEXT(row->reply)),
+                     failure);
+}

@@ -1,0 +1,98 @@
+/* The database: the truth about a site, shared safely between processes.
+ *
+ * Every read and write happens between store_begin() and store_commit() or store_rollback(). A row
+ * handed to a callback lasts only for that call. Each failure is FAILURE_UNAVAILABLE, and after
+ * one the caller must roll back.
+ */
+#ifndef EARMARK_STORE_STORE_H
+#define EARMARK_STORE_STORE_H
+
+#include "base/failure.h"
+#include "store/rows.h"
+
+struct store;
+
+/* Opens, creates or upgrades the database. One that is not earmark's, is read-only, or is from a
+ * newer version is left as it was. `*created` is set only if this call made the schema. */
+struct store *store_open(const char *path, bool *created, struct failure *failure);
+
+/* NULL is allowed. */
+void store_close(struct store *store);
+
+/* A transaction sees one snapshot. One `for_writing` holds the database's single write lock. */
+bool store_begin(struct store *store, bool for_writing, struct failure *failure);
+
+/* Returns once the writes are durable. */
+bool store_commit(struct store *store, struct failure *failure);
+void store_rollback(struct store *store);
+
+bool store_read_site(struct store *store, struct site_row *site, struct failure *failure);
+bool store_write_site(struct store *store, const struct site_row *site, struct failure *failure);
+
+typedef void pool_visitor(const struct pool_row *pool, void *context);
+bool store_each_pool(struct store *store, pool_visitor *visit, void *context,
+                     struct failure *failure);
+bool store_write_pool(struct store *store, const struct pool_row *pool, int64_t now,
+                      struct failure *failure);
+bool store_remove_pool(struct store *store, const char *name, int64_t now, struct failure *failure);
+
+typedef void member_visitor(const char *project, const char *user, void *context);
+
+/* Visits the members of one project or, given NULL, of all, in order of project and user. */
+bool store_each_member(struct store *store, const char *project, member_visitor *visit,
+                       void *context, struct failure *failure);
+
+/* Replaces the project's members with the NULL-terminated `users`. */
+bool store_write_members(struct store *store, const char *project, char *const *users,
+                         struct failure *failure);
+
+typedef void promise_visitor(const struct promise_row *promise, void *context);
+
+/* Visits the pool's promises whose outcome is open. Finished ones add nothing to the cost. */
+bool store_each_open_promise(struct store *store, const char *pool, promise_visitor *visit,
+                             void *context, struct failure *failure);
+
+/* Visits the open promises with this id, in whatever pools they are. */
+bool store_each_open_namesake(struct store *store, const char *project, const char *name,
+                              promise_visitor *visit, void *context, struct failure *failure);
+
+bool store_each_finished_promise(struct store *store, const struct row_filter *filter,
+                                 promise_visitor *visit, void *context, struct failure *failure);
+
+/* Visits the promises that expired later than `time`, newest first. */
+bool store_each_promise_expired_after(struct store *store, int64_t time, promise_visitor *visit,
+                                      void *context, struct failure *failure);
+
+/* Adds the promise, or replaces the one with its serial. Only a new one takes `owner`. */
+bool store_write_promise(struct store *store, const struct promise_row *promise, const char *owner,
+                         struct failure *failure);
+
+struct log_filter {
+    struct row_filter subject;
+    const char *user; /* NULL for anyone */
+    int64_t after;    /* a seq */
+    int64_t since;    /* a time */
+    int64_t last;     /* only so many of the newest; 0 for all */
+};
+
+typedef void log_visitor(const struct log_row *entry, void *context);
+
+/* Visits the entries oldest first. */
+bool store_each_log_entry(struct store *store, const struct log_filter *filter, log_visitor *visit,
+                          void *context, struct failure *failure);
+bool store_append_log(struct store *store, const struct log_row *entry, struct failure *failure);
+
+/* The first answer to a request that carried a key. */
+struct key_row {
+    const char *user;
+    const char *key;
+    char *digest; /* of the request */
+    char *reply;
+};
+
+/* Looks up the row's user and key. Its digest and reply stay NULL, or are the caller's to free. */
+bool store_read_key(struct store *store, struct key_row *row, struct failure *failure);
+bool store_write_key(struct store *store, const struct key_row *row, int64_t now,
+                     struct failure *failure);
+
+#endif
