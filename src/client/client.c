@@ -1,0 +1,103 @@
+#include "client/client.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/text.h"
+#include "client/config.h"
+#include "service/reply.h"
+
+struct earmark {
+    char *database;
+    struct service *service;
+};
+
+const char *earmark_version(void)
+{
+    return EARMARK_VERSION;
+}
+
+struct earmark *earmark_open(const char *database)
+{
+    struct earmark *earmark = g_new0(struct earmark, 1);
+    struct failure trouble = {0};
+    earmark->database = config_database(database, &trouble);
+    earmark->service = service_create(earmark->database, &trouble);
+    return earmark;
+}
+
+void earmark_close(struct earmark *earmark)
+{
+    if (!earmark)
+        return;
+    service_destroy(earmark->service);
+    g_free(earmark->database);
+    g_free(earmark);
+}
+
+json_t *client_parse(const char *text, size_t length, struct failure *failure)
+{
+    if (length > MAX_REQUEST_BYTES) {
+        failure_set(failure, FAILURE_INVALID, "the request is larger than the limit of %d MiB",
+                    MAX_REQUEST_BYTES >> 20);
+        return NULL;
+    }
+    json_error_t error;
+    size_t flags = JSON_DECODE_ANY | JSON_REJECT_DUPLICATES;
+    json_t *value = json_loadb(text, length, flags, &error);
+    if (!value && json_error_code(&error) == json_error_numeric_overflow)
+        value = json_loadb(text, length, flags | JSON_DECODE_INT_AS_REAL, &error);
+    if (!value) {
+        g_autofree char *problem = text_printable(error.text);
+        struct phrase line =
+            error.line > 1 ? phrase_of("line %d, ", error.line) : (struct phrase){""};
+        failure_set(failure, FAILURE_INVALID, "it is not valid JSON at %scolumn %d: %s", line.text,
+                    error.column,
+                    json_error_code(&error) == json_error_null_character ? "text can't hold \\u0000"
+                                                                         : problem);
+    }
+    return value;
+}
+
+struct exchange client_exchange(const char *text, size_t length)
+{
+    struct failure failure;
+    json_t *request = client_parse(text, length, &failure);
+    return (struct exchange){request, request ? NULL : reply_of_failure(&failure, NULL)};
+}
+
+char *client_dump(const json_t *reply)
+{
+    return json_dumps(reply, JSON_COMPACT | JSON_REAL_PRECISION(15));
+}
+
+bool client_pretend(struct earmark *earmark, const char *now, struct failure *failure)
+{
+    return service_pretend(earmark->service, now, failure);
+}
+
+void client_answer(struct earmark *earmark, struct exchange *exchanges, size_t count)
+{
+    service_answer(earmark->service, exchanges, count);
+}
+
+const char *client_take_created(struct earmark *earmark)
+{
+    return service_take_created(earmark->service) ? earmark->database : NULL;
+}
+
+char *earmark_call(struct earmark *earmark, const char *request)
+{
+    request = request ? request : "";
+    struct exchange exchange = client_exchange(request, strnlen(request, MAX_REQUEST_BYTES + 1));
+    client_answer(earmark, &exchange, 1);
+    char *reply = client_dump(exchange.reply);
+    json_decref(exchange.request);
+    json_decref(exchange.reply);
+    return reply;
+}
+
+void earmark_free(char *reply)
+{
+    free(reply);
+}

@@ -1,0 +1,43 @@
+/* Every field that an operation can take, as fields_read() leaves it. operations.c says which
+ * belong to each operation, and what they mean there. */
+#ifndef EARMARK_SERVICE_ARGS_H
+#define EARMARK_SERVICE_ARGS_H
+
+#include "service/field.h"
+
+enum find {
+    FIND_SIZE,
+    FIND_END,
+    FIND_START,
+};
+
+enum unit {
+    UNIT_NODES,
+    UNIT_CORES,
+};
+
+enum import_format {
+    IMPORT_CSV,
+    IMPORT_POOLS,
+};
+
+/* Indexed by enum find and enum unit. */
+extern const char *const find_names[];
+extern const char *const unit_names[];
+
+struct args {
+    const char *pool, *project, *name, *user, *text;
+    struct id id;
+    struct number kind, start, end, duration, nodes;
+    struct number cores, memory, gpus, headroom, advisory, until_released;
+    struct number all, find, unit, down, format, since, after, last;
+    json_t *members, *changes, *leases, *requests;
+};
+
+/* The fields that any request may carry. */
+struct envelope {
+    const char *op, *tz, *as, *key;
+    struct number now, unprivileged, force, dry_run;
+};
+
+#endif

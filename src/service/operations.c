@@ -1,0 +1,320 @@
+#include "service/operations.h"
+
+#include <string.h>
+
+#include "service/handlers.h"
+
+#define FIELD(member, type, ...) FIELD_OF(struct args, member, FIELD_##type, __VA_ARGS__)
+#define COMMON(member, type, ...) FIELD_OF(struct envelope, member, FIELD_##type, __VA_ARGS__)
+#define FIELDS(...) ((const struct field[]){__VA_ARGS__, {0}})
+#define CHOICES(...) .choices = ((const char *const[]){__VA_ARGS__, NULL})
+#define REQUIRED .required = true
+
+#define POOL FIELD(pool, NAME, "the pool, or node type", REQUIRED)
+#define NODES(least_nodes, ...)                                                                    \
+    FIELD(nodes, COUNT, __VA_ARGS__, .least = (least_nodes), .most = MAX_NODES)
+#define NAME_FIELD FIELD(name, NAME, "its name within the project (default: generated)")
+#define TIMES(start_help)                                                                          \
+    FIELD(start, TIME, start_help), FIELD(end, END, "when it ends, or 'never'"),                   \
+        FIELD(duration, DURATION, "how long it lasts, in place of an end")
+#define TIMES_FROM_NOW TIMES("when it starts (default: now)")
+#define BOOKING                                                                                    \
+    POOL, FIELD(project, NAME, "the project that it is for", REQUIRED), NAME_FIELD,                \
+        NODES(1, "how many nodes", REQUIRED), TIMES_FROM_NOW
+#define PROMISE_ID                                                                                 \
+    FIELD(id, ID, "the promise, as project/name", REQUIRED),                                       \
+        FIELD(pool, NAME, "only its part in this pool")
+#define POOL_SETTINGS                                                                              \
+    FIELD(headroom, COUNT, "nodes that only admins may promise", .most = MAX_NODES),               \
+        FIELD(advisory, FLAG, "grant what doesn't fit, with a warning"),                           \
+        FIELD(until_released, FLAG, "an overdue lease holds its nodes until it is released")
+
+const char *const find_names[] = {"size", "end", "start", NULL};
+const char *const unit_names[] = {"nodes", "cores", NULL};
+
+const struct field envelope_fields[] = {
+    COMMON(op, LABEL, "the operation, such as reserve"),
+    COMMON(dry_run, FLAG, "answer, and change nothing"),
+    COMMON(force, FLAG, "as an admin, record it even if it doesn't fit"),
+    COMMON(as, LABEL, "act with this user's rights"),
+    COMMON(unprivileged, FLAG, "act under an ordinary user's limits, for any project"),
+    COMMON(key, LABEL, "a repeat with this key gets the first reply, and changes nothing"),
+    COMMON(tz, LABEL, "the zone of local times, such as America/Denver"),
+    COMMON(now, TIME, "pretend that it is this time"),
+    {0},
+};
+
+#define CHANGE                                                                                     \
+    FIELD(project, NAME, "whose promise it is"),                                                   \
+        FIELD(name, NAME, "an unfinished promise to edit, or else a new one"),                     \
+        FIELD(kind, CHOICE, "of a new one (default: lease if it is named, else reservation)",      \
+              .choices = kind_names),                                                              \
+        NODES(0, "how many nodes; 0 removes it"), TIMES("when it starts")
+
+const struct field change_fields[] = {CHANGE, {0}};
+
+const struct field running_lease_fields[] = {
+    FIELD(project, NAME, "whose lease it is", REQUIRED),
+    FIELD(name, NAME, "its name within the project", REQUIRED),
+    NODES(1, "how many nodes it holds", REQUIRED),
+    TIMES("when it started"),
+    {0},
+};
+
+const struct operation operations[] = {
+    {
+        .name = "lease",
+        .summary = "Hold nodes for work, now or later",
+        .example = "lease d710 --project class --name lab --nodes 20 --duration 3d",
+        .arguments = {"pool"},
+        .fields = FIELDS(BOOKING),
+        .access = ACCESS_WRITE,
+        .run = run_lease,
+    },
+    {
+        .name = "reserve",
+        .summary = "Set nodes aside for a project, whose leases then use them first",
+        .example = "reserve d710 --project nsdi --nodes 100 --start 'Monday 09:00' --duration 7d",
+        .arguments = {"pool"},
+        .fields = FIELDS(BOOKING),
+        .access = ACCESS_WRITE,
+        .run = run_reserve,
+    },
+    {
+        .name = "outage",
+        .summary = "Record that nodes are out of service, even if that breaks promises",
+        .example = "outage d710 --name rack7 --nodes 16 --start tomorrow --duration 2d",
+        .arguments = {"pool"},
+        .fields = FIELDS(POOL, NAME_FIELD, NODES(1, "how many nodes", REQUIRED), TIMES_FROM_NOW),
+        .access = ACCESS_WRITE,
+        .for_admins = true,
+        .run = run_outage,
+    },
+    {
+        .name = "update",
+        .summary = "Extend, shorten, move or resize a promise; what is left out stays",
+        .example = "update class/lab --end +5d",
+        .arguments = {"id"},
+        .fields = FIELDS(PROMISE_ID, NODES(1, "its new size"),
+                         TIMES("its new start, if it has not started")),
+        .access = ACCESS_WRITE,
+        .run = run_update,
+    },
+    {
+        .name = "release",
+        .summary = "End a promise now, or cancel one that has not started",
+        .example = "release class/lab",
+        .arguments = {"id"},
+        .fields = FIELDS(PROMISE_ID),
+        .access = ACCESS_WRITE,
+        .run = run_release,
+    },
+    {
+        .name = "fit",
+        .summary = "Find the most nodes, the latest end or the earliest start that would fit",
+        .example = "fit d710 --project class --find start --nodes 50 --duration 2d",
+        .arguments = {"pool"},
+        .fields = FIELDS(
+            FIELD(pool, NAME, "the pool, or node type"),
+            FIELD(id, ID, "ask about changing this promise, not about a new one"),
+            FIELD(project, NAME, "who would ask (default: a project with no promises)"),
+            FIELD(kind, CHOICE, "what they would ask for (default: lease)",
+                  CHOICES("lease", "reservation")),
+            FIELD(find, CHOICE, "what to find (default: the whole trade-off of size and end)",
+                  .choices = find_names),
+            NODES(1, "how many nodes"), TIMES("when it starts, at the earliest (default: now)")),
+        .run = run_fit,
+    },
+    {
+        .name = "forecast",
+        .summary = "Show how many nodes are leased, reserved, down and free over time",
+        .example = "forecast d710 --duration 14d",
+        .arguments = {"pool"},
+        .fields =
+            FIELDS(POOL, TIMES_FROM_NOW,
+                   FIELD(unit, CHOICE, "what to count (default: nodes)", .choices = unit_names)),
+        .run = run_forecast,
+    },
+    {
+        .name = "check",
+        .summary = "Ask whether every promise could be kept, with some changes or none",
+        .example = "check d710 --change project=class,name=lab,nodes=30,end=+4d",
+        .arguments = {"pool"},
+        .fields =
+            FIELDS(POOL, FIELD(changes, RECORDS, "the changes to suppose", .items = change_fields),
+                   CHANGE),
+        .run = run_check,
+    },
+    {
+        .name = "conflicts",
+        .summary = "List where promises can't all be kept, and which to withdraw",
+        .example = "conflicts d710",
+        .arguments = {"pool"},
+        .fields = FIELDS(FIELD(pool, NAME, "the pool (default: all)")),
+        .run = run_conflicts,
+    },
+    {
+        .name = "list",
+        .summary = "List promises",
+        .example = "list d710 --project class",
+        .arguments = {"pool"},
+        .fields = FIELDS(FIELD(pool, NAME, "only this pool's"),
+                         FIELD(project, NAME, "only this project's"),
+                         FIELD(all, FLAG, "finished ones too")),
+        .run = run_list,
+    },
+    {
+        .name = "show",
+        .summary = "Show one promise",
+        .example = "show class/lab",
+        .arguments = {"id"},
+        .fields = FIELDS(PROMISE_ID),
+        .run = run_show,
+    },
+    {
+        .name = "log",
+        .summary = "Show who changed what, oldest first",
+        .example = "log d710 --last 20",
+        .arguments = {"pool"},
+        .fields = FIELDS(
+            FIELD(pool, NAME, "only changes in this pool"),
+            FIELD(project, NAME, "only this project's"), FIELD(id, ID, "only this promise's"),
+            FIELD(user, LABEL, "only those that this user made"),
+            FIELD(since, TIME, "only those from this time on"),
+            FIELD(after, COUNT, "only those after this entry's number", .most = INT64_MAX),
+            FIELD(last, COUNT, "only so many of the newest; 0 for all", .most = INT64_MAX)),
+        .for_admins = true,
+        .run = run_log,
+    },
+    {
+        .name = "pool.add",
+        .summary = "Add a pool: the nodes of one type",
+        .example = "pool add d430 --nodes 160 --cores 16 --memory 64G",
+        .arguments = {"pool"},
+        .fields =
+            FIELDS(POOL, NODES(1, "how many nodes", REQUIRED),
+                   FIELD(cores, COUNT, "cores in each node (default: 1)", .least = 1,
+                         .most = MAX_PER_NODE),
+                   FIELD(memory, MEMORY, "memory in each node, such as 64G"),
+                   FIELD(gpus, COUNT, "GPUs in each node", .most = MAX_PER_NODE), POOL_SETTINGS),
+        .access = ACCESS_WRITE,
+        .for_admins = true,
+        .run = run_pool_add,
+    },
+    {
+        .name = "pool.set",
+        .summary = "Change a pool's size or settings",
+        .example = "pool set d710 --headroom 4 --advisory off",
+        .arguments = {"pool"},
+        .fields = FIELDS(POOL, NODES(0, "its new size"), POOL_SETTINGS),
+        .access = ACCESS_WRITE,
+        .for_admins = true,
+        .run = run_pool_set,
+    },
+    {
+        .name = "pool.list",
+        .summary = "List the pools, and how busy they are now",
+        .example = "pool list",
+        .fields = (const struct field[]){{0}},
+        .run = run_pool_list,
+    },
+    {
+        .name = "pool.remove",
+        .summary = "Remove a pool that has no leases or reservations left",
+        .example = "pool remove pc3000",
+        .arguments = {"pool"},
+        .fields = FIELDS(POOL),
+        .access = ACCESS_WRITE,
+        .for_admins = true,
+        .run = run_pool_remove,
+    },
+    {
+        .name = "project.set",
+        .summary = "Say who may act for a project",
+        .example = "project set class --members alice,bob",
+        .arguments = {"project"},
+        .fields = FIELDS(FIELD(project, NAME, "the project", REQUIRED),
+                         FIELD(members, LABELS, "all of its users", REQUIRED)),
+        .access = ACCESS_WRITE,
+        .for_admins = true,
+        .run = run_project_set,
+    },
+    {
+        .name = "project.list",
+        .summary = "List the projects that have members",
+        .example = "project list",
+        .fields = (const struct field[]){{0}},
+        .for_admins = true,
+        .run = run_project_list,
+    },
+    {
+        .name = "sync",
+        .summary = "Make a pool's running leases and down nodes equal to your own records",
+        .example = "sync d710 --down 2 --lease project=class,name=lab,nodes=20,end=+2d",
+        .arguments = {"pool"},
+        .fields = FIELDS(
+            POOL,
+            FIELD(leases, RECORDS, "every lease that runs now", .items = running_lease_fields),
+            FIELD(down, COUNT, "how many nodes are down now", .most = MAX_NODES)),
+        .access = ACCESS_WRITE,
+        .for_admins = true,
+        .run = run_sync,
+    },
+    {
+        .name = "atomic",
+        .summary = "Carry out all of several requests, or none",
+        .example = "atomic examples/two-types.json",
+        .arguments = {"requests"},
+        .fields = FIELDS(FIELD(requests, RECORDS, "the requests, in order", REQUIRED,
+                               .most = MAX_ATOMIC_REQUESTS)),
+        .access = ACCESS_WRITE,
+        .alone = true,
+        .run = run_atomic,
+    },
+    {
+        .name = "import",
+        .summary = "Admit the promises in a CSV file, or add the pools in one",
+        .example = "import csv examples/bookings.csv",
+        .arguments = {"format", "text"},
+        .fields = FIELDS(
+            FIELD(format, CHOICE, "csv for promises, or pools", REQUIRED, CHOICES("csv", "pools")),
+            FIELD(text, TEXT, "the file's contents", REQUIRED),
+            FIELD(pool, NAME, "the pool of rows that name none")),
+        .access = ACCESS_WRITE,
+        .run = run_import,
+    },
+    {
+        .name = "clock",
+        .summary = "Show the time that earmark goes by",
+        .example = "clock",
+        .fields = (const struct field[]){{0}},
+        .run = run_clock,
+    },
+    {
+        .name = "clock.reset",
+        .summary = "Set back a database's clock that ran ahead",
+        .example = "clock reset",
+        .fields = (const struct field[]){{0}},
+        .access = ACCESS_WRITE,
+        .for_admins = true,
+        .alone = true,
+        .run = run_clock_reset,
+    },
+    {
+        .name = "operations",
+        .summary = "Describe every operation and its fields, for programs",
+        .example = "operations --json",
+        .fields = (const struct field[]){{0}},
+        .access = ACCESS_NONE,
+        .run = run_operations,
+    },
+    {0},
+};
+
+const struct operation *operation_find(const char *name)
+{
+    for (const struct operation *operation = operations; operation->name; operation++)
+        if (strcmp(operation->name, name) == 0)
+            return operation;
+    return NULL;
+}

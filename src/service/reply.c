@@ -1,0 +1,133 @@
+#include "service/reply.h"
+
+#include "base/instant.h"
+
+void put(json_t *object, const char *key, json_t *value)
+{
+    json_object_set_new_nocheck(object, key, value);
+}
+
+/* A message may have been cut inside a character, and a user's name can be any bytes. */
+static json_t *text_value(const char *text)
+{
+    g_autofree char *valid = g_utf8_make_valid(text, -1);
+    return json_string_nocheck(valid);
+}
+
+void put_text(json_t *object, const char *key, const char *text)
+{
+    put(object, key, text ? text_value(text) : json_null());
+}
+
+void put_number(json_t *object, const char *key, int64_t number)
+{
+    put(object, key, json_integer(number));
+}
+
+void put_flag(json_t *object, const char *key, bool flag)
+{
+    put(object, key, json_boolean(flag));
+}
+
+void put_time(json_t *object, const char *key, int64_t time)
+{
+    put(object, key, time == NEVER ? json_null() : json_string_nocheck(instant_utc(time).text));
+}
+
+void put_sorted(json_t *object, const char *key, GPtrArray *texts)
+{
+    json_t *list = put_list(object, key);
+    text_sort(texts);
+    for (guint i = 0; i < texts->len; i++)
+        append_text(list, texts->pdata[i]);
+}
+
+json_t *put_list(json_t *object, const char *key)
+{
+    json_t *list = json_array();
+    put(object, key, list);
+    return list;
+}
+
+json_t *put_object(json_t *object, const char *key)
+{
+    json_t *inner = json_object();
+    put(object, key, inner);
+    return inner;
+}
+
+json_t *append_object(json_t *list)
+{
+    json_t *object = json_object();
+    json_array_append_new(list, object);
+    return object;
+}
+
+void append_text(json_t *list, const char *text)
+{
+    json_array_append_new(list, text_value(text));
+}
+
+void append_id(json_t *list, const char *project, const char *name)
+{
+    struct promise_id id;
+    promise_id_set(&id, project, name);
+    append_text(list, id.text);
+}
+
+void put_terms(json_t *object, const struct terms *terms)
+{
+    put_time(object, "start", terms->start);
+    put_time(object, "end", terms->end);
+    put_number(object, "nodes", terms->nodes);
+}
+
+static const char *state_of(const struct promise_row *promise, int64_t now)
+{
+    if (promise->outcome == OUTCOME_OPEN)
+        return promise->terms.start <= now ? "active" : "scheduled";
+    return promise->outcome == OUTCOME_CANCELLED ? "cancelled" : "ended";
+}
+
+void put_promise(json_t *object, const struct promise_row *promise, int64_t now)
+{
+    struct promise_id id;
+    promise_id_set(&id, promise->project, promise->name);
+    put_text(object, "id", id.text);
+    put_text(object, "kind", kind_names[promise->terms.kind]);
+    put_text(object, "pool", promise->pool);
+    put_text(object, "project", promise->project);
+    put_text(object, "name", promise->name);
+    put_text(object, "state", state_of(promise, now));
+    put_terms(object, &promise->terms);
+    if (promise->outcome == OUTCOME_OPEN && terms_overdue(&promise->terms, now))
+        put_flag(object, "overdue", true);
+}
+
+void put_parts(json_t *reply, json_t *parts)
+{
+    json_object_update(reply, json_array_get(parts, 0));
+    if (json_array_size(parts) > 1)
+        put(reply, "parts", parts);
+    else
+        json_decref(parts);
+}
+
+void reply_warn(json_t *reply, const char *warning)
+{
+    json_t *warnings = json_object_get(reply, "warnings");
+    append_text(warnings ? warnings : put_list(reply, "warnings"), warning);
+}
+
+json_t *reply_of_failure(const struct failure *failure, json_t *details)
+{
+    json_t *reply = json_object();
+    put_flag(reply, "ok", false);
+    put_text(reply, "error", failure_code_name(failure->code));
+    put_text(reply, "message", failure->message);
+    if (details && failure->code == FAILURE_REFUSED)
+        json_object_update_missing(reply, details);
+    else if (json_object_get(details, "index"))
+        json_object_set(reply, "index", json_object_get(details, "index"));
+    return reply;
+}
