@@ -1,0 +1,32 @@
+#include "cli/ask.h"
+
+#include "cli/terminal.h"
+
+struct earmark *ask_open(const struct invocation *invocation)
+{
+    return earmark_open(invocation_value(invocation, "db"));
+}
+
+void ask_all(struct earmark *earmark, struct exchange *exchanges, size_t count)
+{
+    client_answer(earmark, exchanges, count);
+    const char *created = client_take_created(earmark);
+    if (created)
+        say_to(stderr, TONE_PLAIN, NULL, "earmark: created the database %s", created);
+}
+
+json_t *ask_once(const struct invocation *invocation, json_t *request)
+{
+    struct earmark *earmark = ask_open(invocation);
+    struct exchange exchange = {request, NULL};
+    ask_all(earmark, &exchange, 1);
+    earmark_close(earmark);
+    return exchange.reply;
+}
+
+void print_json(const json_t *reply)
+{
+    char *line = client_dump(reply);
+    puts(line);
+    earmark_free(line);
+}

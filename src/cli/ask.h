@@ -1,0 +1,20 @@
+/* Sending the command line's requests to the database that it names. */
+#ifndef EARMARK_CLI_ASK_H
+#define EARMARK_CLI_ASK_H
+
+#include "cli/invocation.h"
+#include "client/client.h"
+
+/* Close the handle with earmark_close(). */
+struct earmark *ask_open(const struct invocation *invocation);
+
+/* Answers, and announces a database that this has created. */
+void ask_all(struct earmark *earmark, struct exchange *exchanges, size_t count);
+
+/* Opens, asks and closes. The caller owns the reply. */
+json_t *ask_once(const struct invocation *invocation, json_t *request);
+
+/* Prints the reply as a line of JSON. */
+void print_json(const json_t *reply);
+
+#endif

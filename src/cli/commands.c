@@ -1,0 +1,116 @@
+#include "cli/commands.h"
+
+#include <string.h>
+
+static const struct tool *const tools[] = {&export_tool, &batch_tool, &replay_tool};
+
+const struct field global_fields[] = {
+    {.name = "db", .type = FIELD_TEXT, .help = "the database (default: see 'earmark help')"},
+    {.name = "json", .type = FIELD_FLAG, .help = "print the reply as JSON"},
+    {.name = "now", .type = FIELD_TIME, .help = "pretend that it is this time"},
+    {.name = "help", .type = FIELD_FLAG, .help = "show help, with an example"},
+    {.name = "version", .type = FIELD_FLAG, .help = "show earmark's version"},
+    {0},
+};
+
+const struct operation *command_at(size_t index)
+{
+    size_t count = 0;
+    while (operations[count].name)
+        count++;
+    if (index < count)
+        return &operations[index];
+    return index - count < G_N_ELEMENTS(tools) ? &tools[index - count]->usage : NULL;
+}
+
+const struct tool *command_tool(const struct operation *command)
+{
+    for (size_t i = 0; i < G_N_ELEMENTS(tools); i++)
+        if (command == &tools[i]->usage)
+            return tools[i];
+    return NULL;
+}
+
+static struct phrase replaced(const char *text, const char *from, char to)
+{
+    struct phrase phrase = phrase_of("%s", text);
+    g_strdelimit(phrase.text, from, to);
+    return phrase;
+}
+
+struct phrase command_words(const struct operation *command)
+{
+    return replaced(command->name, ".", ' ');
+}
+
+struct phrase option_name(const char *field_name)
+{
+    return replaced(field_name, "_", '-');
+}
+
+static const struct operation *command_named(const char *name)
+{
+    const struct operation *command = NULL;
+    for (size_t i = 0; (command = command_at(i)) && !g_str_equal(command->name, name);)
+        i++;
+    return command;
+}
+
+/* Words that other tools use, and that no typo would lead from. */
+static const char *familiar_word_for(const char *word)
+{
+    static const char *const pairs[][2] = {
+        {"extend", "update"},   {"resize", "update"},    {"cancel", "release"},
+        {"delete", "release"},  {"book", "reserve"},     {"ls", "list"},
+        {"pools", "pool list"}, {"status", "pool list"}, {"feasible", "check"},
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(pairs); i++)
+        if (g_str_equal(word, pairs[i][0]))
+            return pairs[i][1];
+    return NULL;
+}
+
+static void explain_unknown(char *const *words, struct failure *failure)
+{
+    struct phrase family = phrase_of("%s ", words[0]);
+    struct phrase both = phrase_of("%s%s", family.text, words[1] ? words[1] : "");
+    struct guess alone = {.typed = words[0], .best = familiar_word_for(words[0])};
+    struct guess paired = {.typed = both.text};
+    g_autoptr(GPtrArray) names = g_ptr_array_new_with_free_func(g_free);
+    g_autoptr(GString) relatives = g_string_new(NULL);
+    for (size_t i = 0; command_at(i); i++) {
+        char *name = g_strdup(command_words(command_at(i)).text);
+        g_ptr_array_add(names, name);
+        guess_offer(strchr(name, ' ') && words[1] ? &paired : &alone, name);
+        if (g_str_has_prefix(name, family.text))
+            g_string_append_printf(relatives, "%s'%s'", relatives->len ? ", " : "", name);
+    }
+    const char *typed = paired.best || (relatives->len && words[1]) ? both.text : words[0];
+    struct phrase hint = guess_hint(paired.best ? &paired : &alone);
+    if (relatives->len && !paired.best)
+        hint = phrase_of("; there are %s", relatives->str);
+    failure_set(failure, FAILURE_INVALID, "there is no command %s%s", quote(typed).text,
+                *hint.text ? hint.text : "; 'earmark help' lists them");
+}
+
+const struct operation *command_find(char *const *words, size_t *used, struct failure *failure)
+{
+    const struct operation *command =
+        words[1] ? command_named(phrase_of("%s.%s", words[0], words[1]).text) : NULL;
+    *used = command ? 2 : 1;
+    command = command ? command : command_named(words[0]);
+    if (!command)
+        explain_unknown(words, failure);
+    return command;
+}
+
+enum exit_status exit_status_of(const json_t *reply)
+{
+    const char *error = json_string_value(json_object_get(reply, "error"));
+    if (!error)
+        return json_is_false(json_object_get(reply, "feasible")) ? EXIT_NO : EXIT_DONE;
+    if (g_str_equal(error, failure_code_name(FAILURE_REFUSED)))
+        return EXIT_NO;
+    return g_str_equal(error, failure_code_name(FAILURE_UNAVAILABLE)) ? EXIT_TROUBLE
+                                                                      : EXIT_BAD_REQUEST;
+}

@@ -1,0 +1,13 @@
+/* From a command line's arguments and options to a request. */
+#ifndef EARMARK_CLI_REQUEST_H
+#define EARMARK_CLI_REQUEST_H
+
+#include "cli/invocation.h"
+
+/* The fields that are given, with the files that they name read in. NULL on failure. */
+json_t *request_build(const struct invocation *invocation, struct failure *failure);
+
+/* Opens a file that the user named, or standard input for "-". Returns -1 on failure. */
+int open_input(const char *path, struct failure *failure);
+
+#endif

@@ -1,0 +1,76 @@
+#include "cli/view.h"
+
+#include "base/zone.h"
+
+static viewer view_atomic;
+
+static viewer *viewer_of(const char *op)
+{
+    static const struct {
+        const char *op;
+        viewer *show;
+    } viewers[] = {
+        {"lease", view_booking},
+        {"reserve", view_booking},
+        {"outage", view_booking},
+        {"update", view_update},
+        {"release", view_release},
+        {"fit", view_fit},
+        {"forecast", view_forecast},
+        {"check", view_check},
+        {"conflicts", view_conflicts},
+        {"list", view_list},
+        {"show", view_show},
+        {"log", view_log},
+        {"pool.add", view_pool},
+        {"pool.set", view_pool},
+        {"pool.list", view_pools},
+        {"pool.remove", view_pool_removal},
+        {"project.set", view_project},
+        {"project.list", view_projects},
+        {"sync", view_sync},
+        {"atomic", view_atomic},
+        {"import", view_import},
+        {"clock", view_clock},
+        {"clock.reset", view_clock_reset},
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(viewers); i++)
+        if (g_str_equal(viewers[i].op, op))
+            return viewers[i].show;
+    return view_operations;
+}
+
+static void say_warnings(const json_t *reply)
+{
+    for (size_t i = 0; i < count_of(reply, "warnings"); i++)
+        say_to(stderr, TONE_WARNING, "earmark: warning:", "%s",
+               json_string_value(item_of(reply, "warnings", i)));
+}
+
+static void view_atomic(const struct view *view, const json_t *reply)
+{
+    for (size_t i = 0; i < count_of(reply, "replies"); i++) {
+        struct view inner = {view->invocation, item_of(view->request, "requests", i), view->zone};
+        viewer_of(text_of(inner.request, "op"))(&inner, item_of(reply, "replies", i));
+        say_warnings(item_of(reply, "replies", i));
+    }
+    say("Carried out %s together.", counted((int64_t)count_of(reply, "replies"), "request").text);
+}
+
+void view_reply(const struct invocation *invocation, const json_t *request, const json_t *reply)
+{
+    struct failure ignored;
+    const char *tz = text_of(request, "tz");
+    g_autoptr(GTimeZone) zone = tz ? zone_load(tz, &ignored) : g_time_zone_new_local();
+    struct view view = {invocation, request, zone};
+    if (flag_of(reply, "ok")) {
+        if (flag_of(reply, "dry_run"))
+            announce(TONE_WARNING, "Dry run:", "nothing is stored. The answer would be:");
+        viewer_of(text_of(request, "op"))(&view, reply);
+    } else if (exit_status_of(reply) == EXIT_NO) {
+        view_refusal(&view, reply);
+    } else {
+        say_to(stderr, TONE_BAD, "earmark:", "%s", text_of(reply, "message"));
+    }
+    say_warnings(reply);
+}
