@@ -103,14 +103,11 @@ static void count_in_holder(struct calendar *calendar, const struct promise *pro
 {
     int64_t start = promise->terms.start;
     int64_t end = promise->held_until;
-    int64_t shifted = 0;
     for (int64_t time = start; time < end;) {
         struct run effect = holder_effect(promise->holder, time, end, leased, reserved);
-        timeline_shift(&calendar->demand, time, effect.value - shifted);
-        shifted = effect.value;
+        timeline_add(&calendar->demand, time, effect.end, effect.value);
         time = effect.end;
     }
-    timeline_shift(&calendar->demand, end, -shifted);
     timeline_add(&promise->holder->spare, start, end, reserved - leased);
 }
 

@@ -2,6 +2,10 @@
 
 #include "base/instant.h"
 
+enum {
+    TAIL_SHARE = 8
+};
+
 /* A binary search, in which each failure also shows a size that is the new upper bound. */
 int64_t fit_size(const struct ask *ask)
 {
@@ -34,11 +38,16 @@ int64_t fit_end(const struct ask *asks, size_t count, int64_t horizon)
 
 static int64_t earliest_start(const struct ask *ask, int64_t start, int64_t length, int64_t latest)
 {
-    while (start <= latest) {
+    for (bool crowded = false; start <= latest; crowded = true) {
         int64_t end = instant_after(start, length);
-        int64_t lacking = room_first_lacking(ask, start, end);
-        if (lacking == end)
-            return start;
+        /* A lack near the end rules out every start before it, so in a crowd look there first. */
+        int64_t tail = crowded && end != NEVER ? end - length / TAIL_SHARE : end;
+        int64_t lacking = room_first_lacking(ask, tail, end);
+        if (lacking == end) {
+            lacking = room_first_lacking(ask, start, tail);
+            if (lacking == tail)
+                return start;
+        }
         start = room_first_enough(ask, lacking, latest + 1);
     }
     return NEVER;

@@ -80,7 +80,15 @@ static int64_t first_enough(const struct ask *ask, int64_t growth, int64_t start
     int64_t level = demand_limit(ask) - growth;
     /* There is room there in any case; sooner only on the holder's credit. */
     end = timeline_first_at_most(&calendar->demand, start, end, level);
+    int64_t most_credit = growth;
+    if (ask->kind == KIND_LEASE && ask->holder && start < end)
+        most_credit = timeline_peak(&ask->holder->spare, start, end);
     while (start < end) {
+        if (most_credit < growth)
+            start =
+                timeline_first_at_most(&calendar->demand, start, end, level + MAX(0, most_credit));
+        if (start == end)
+            break;
         struct run credit = holder_credit(ask->holder, start, end, ask->kind, growth);
         if (credit.value == 0)
             start = credit.end;

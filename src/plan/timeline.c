@@ -5,8 +5,8 @@
 #include <string.h>
 
 enum {
-    LEAF_FANOUT = 16,
-    BRANCH_FANOUT = 8,
+    LEAF_FANOUT = 32,
+    BRANCH_FANOUT = 12,
 };
 
 struct change {
@@ -183,15 +183,24 @@ static void mend_child(struct timeline_node *branch, int index)
     children[index] = summarize(children[index].node);
 }
 
-static void shift_node(struct timeline_node *node, struct change change)
+/* Makes the first of one or two changes, and the second too if no node on the way would overflow,
+ * so that they share the walk as far as it is the same. Returns how many it made. */
+static int shift_node(struct timeline_node *node, const struct change *changes, int count)
 {
-    if (node->is_leaf) {
-        shift_leaf(node, change);
-        return;
+    int made = 0;
+    while (made < count && node->count > 0 && node->count < fanout(node->is_leaf)) {
+        if (node->is_leaf) {
+            shift_leaf(node, changes[made++]);
+            continue;
+        }
+        int index = child_index(node, changes[made].time);
+        int other = child_index(node, changes[count - 1].time);
+        __builtin_prefetch(children_of(node)[other].node);
+        made += shift_node(children_of(node)[index].node, changes + made,
+                           index == other ? count - made : 1);
+        mend_child(node, index);
     }
-    int index = child_index(node, change.time);
-    shift_node(children_of(node)[index].node, change);
-    mend_child(node, index);
+    return made;
 }
 
 static struct timeline_node *mend_root(struct timeline_node *root)
@@ -209,20 +218,23 @@ static struct timeline_node *mend_root(struct timeline_node *root)
     return shorter;
 }
 
-void timeline_shift(struct timeline *timeline, int64_t time, int64_t amount)
+static void shift_root(struct timeline *timeline, const struct change *changes, int count)
 {
-    if (amount == 0 || time == NEVER)
-        return;
-    if (!timeline->root)
-        timeline->root = node_create(true);
-    shift_node(timeline->root, (struct change){time, amount});
-    timeline->root = mend_root(timeline->root);
+    for (int made = 0; made < count; timeline->root = mend_root(timeline->root)) {
+        if (timeline->root) {
+            made += shift_node(timeline->root, changes + made, count - made);
+        } else {
+            timeline->root = node_create(true);
+            shift_leaf(timeline->root, changes[made++]);
+        }
+    }
 }
 
 void timeline_add(struct timeline *timeline, int64_t start, int64_t end, int64_t amount)
 {
-    timeline_shift(timeline, start, amount);
-    timeline_shift(timeline, end, -amount);
+    const struct change changes[] = {{start, amount}, {end, -amount}};
+    if (amount != 0 && start != end)
+        shift_root(timeline, changes, end == NEVER ? 1 : 2);
 }
 
 /* A position in the tree, between two changes. */

@@ -28,9 +28,6 @@ struct run {
 /* Frees the timeline's memory and leaves it empty. */
 void timeline_clear(struct timeline *timeline);
 
-/* Adds `amount` from `time` on, for ever. */
-void timeline_shift(struct timeline *timeline, int64_t time, int64_t amount);
-
 /* Adds `amount` during [start, end). */
 void timeline_add(struct timeline *timeline, int64_t start, int64_t end, int64_t amount);
 
