@@ -52,25 +52,23 @@ static char *read_text(const char *path, struct failure *failure)
 /* One object, a list of them, or one on each line. */
 static bool add_json(json_t *list, const char *text, struct failure *failure)
 {
-    g_autoptr(json_t) whole = client_parse(text, strlen(text), failure);
+    struct failure as_whole;
+    g_autoptr(json_t) whole = client_parse(text, strlen(text), &as_whole);
     if (whole)
         return (json_is_array(whole) ? json_array_extend : json_array_append)(list, whole) == 0;
+    size_t before = json_array_size(list);
     g_auto(GStrv) lines = g_strsplit(text, "\n", 0);
-    struct failure of_line;
     for (size_t i = 0; lines[i]; i++) {
         if (!*g_strstrip(lines[i]))
             continue;
-        json_t *item = client_parse(lines[i], strlen(lines[i]), &of_line);
-        if (!item && !whole)
-            return false; /* it is not by lines, and the first failure stands */
-        if (!item) {
-            *failure = of_line;
+        if (json_array_append_new(list, client_parse(lines[i], strlen(lines[i]), failure)) == 0)
+            continue;
+        if (json_array_size(list) > before)
             return failed_in(failure, "line %zu", i + 1);
-        }
-        json_array_append_new(list, item);
-        whole = json_true();
+        break;
     }
-    return whole != NULL;
+    /* An empty file is more likely a failed command's output than a list of nothing. */
+    return json_array_size(list) > before || invalid(failure, "%s", as_whole.message);
 }
 
 /* project=a,name=x,nodes=3 */

@@ -83,10 +83,21 @@ static void warn_of_line(struct import *import, int line, const char *warning)
     reply_warn(import->reply, text);
 }
 
+static bool passes_over_totals(struct import *import, const char *pool, int line)
+{
+    static const char *const words[] = {"total", "total:", "totals", "grand total", "sum", NULL};
+    bool is_total =
+        pool && text_index(pool, words) >= 0 && !ledger_pool(import->call->ledger, pool);
+    if (is_total)
+        warn_of_line(import, line, "it looks like a row of totals, and is left out");
+    return is_total;
+}
+
 static bool add_pool(const char *const *cells, int line, void *context, struct failure *failure)
 {
-    (void)line;
     struct import *import = context;
+    if (passes_over_totals(import, cells[0], line))
+        return true;
     const struct field *fields = operation_find("pool.add")->fields;
     g_autoptr(json_t) row = row_object(cells, pool_columns, G_N_ELEMENTS(pool_columns), fields);
     const char *gigabytes = cells[POOL_GIGABYTES];
@@ -178,6 +189,8 @@ static bool add_promise(const char *const *cells, int line, void *context, struc
 {
     struct import *import = context;
     struct call *call = import->call;
+    if (passes_over_totals(import, cells[PROMISE_POOL], line))
+        return true;
     g_autoptr(json_t) row =
         row_object(cells, promise_columns, G_N_ELEMENTS(promise_columns), change_fields);
     struct args args = {.pool = cells[PROMISE_POOL] ? cells[PROMISE_POOL] : import->pool};
