@@ -46,3 +46,9 @@ executable('earmark', program_sources,
   dependencies: [internal, dependency('smartcols', include_type: 'system')],
   install: true,
 )
+
+subdir('bench')
+subdir('examples')
+if get_option('tests')
+  subdir('tests/unit')
+endif

@@ -1,0 +1,107 @@
+#!/usr/bin/env python3
+"""Time whole earmark processes: durable writes through `batch`, and one `fit` on a long history."""
+
+import argparse
+import json
+import math
+import os
+import random
+import statistics
+import subprocess
+import tempfile
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+HOUR, DAY, YEAR = 3600, 86400, 365 * 86400
+EPOCH = 1_800_000_000
+ROUNDS = 5
+LINES_PER_COMMIT = 1000
+
+
+def bookings(count: int, now: int, first: int = 0) -> Iterator[dict[str, object]]:
+    """The workload of workload.h, over the year from `now`."""
+    draw = random.Random(first)
+    for number in range(first, first + count):
+        yield {
+            "op": "lease" if draw.random() < 0.1 else "reserve",
+            "pool": "p",
+            "project": f"project-{draw.randrange(50)}",
+            "name": f"experiment-{number}",
+            "nodes": draw.randint(1, 16),
+            "start": now + draw.randrange(YEAR),
+            "duration": int(math.exp(draw.uniform(math.log(HOUR), math.log(14 * DAY)))),
+        }
+
+
+class Site:
+    """A scratch database with one pool, large enough that every booking is a write."""
+
+    def __init__(self, program: str, database: Path) -> None:
+        self.command = [program, "--db", str(database)]
+        self.requests = database.with_suffix(".jsonl")
+        self.run(EPOCH, "pool", "add", "p", "--nodes", "1000000")
+
+    def run(self, now: int, *words: str) -> float:
+        start = time.perf_counter()
+        subprocess.run([*self.command, "--now", str(now), *words], check=True,
+                       stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+        return time.perf_counter() - start
+
+    def book(self, count: int, now: int, first: int = 0) -> float:
+        self.requests.write_text("".join(json.dumps(b) + "\n" for b in bookings(count, now, first)))
+        return self.run(now, "batch", str(self.requests))
+
+
+def plain_appends(requests: Path) -> float:
+    """The floor that the disk sets: the same lines, appended and synced in the same groups."""
+    lines = requests.read_bytes().splitlines(keepends=True)
+    start = time.perf_counter()
+    with requests.with_suffix(".copy").open("wb", buffering=0) as copy:
+        for first in range(0, len(lines), LINES_PER_COMMIT):
+            copy.write(b"".join(lines[first:first + LINES_PER_COMMIT]))
+            os.fdatasync(copy.fileno())
+    return time.perf_counter() - start
+
+
+def time_writes(program: str, folder: Path) -> None:
+    count = 100_000
+    ours, floor = [], []
+    for number in range(ROUNDS):
+        site = Site(program, folder / f"writes{number}.db")
+        ours.append(count / site.book(count, EPOCH))
+        floor.append(count / plain_appends(site.requests))
+    print(f"batch of {count} bookings: {statistics.median(ours):.0f} durable writes a second "
+          f"({min(ours):.0f} to {max(ours):.0f}); plain appends: {statistics.median(floor):.0f}")
+
+
+def time_fit(program: str, folder: Path) -> None:
+    """Each tenth of the unfinished promises is booked between two tenths of the past ones."""
+    site = Site(program, folder / "history.db")
+    today = EPOCH + 3 * YEAR
+    for tenth in range(10):
+        site.book(100_000, EPOCH + tenth * 30 * DAY, tenth * 101_000)
+        lines = bookings(1000, today, tenth * 101_000 + 100_000)
+        site.requests.write_text("".join(json.dumps(b) + "\n" for b in lines))
+        site.run(EPOCH + tenth * 30 * DAY, "batch", str(site.requests))
+    site.run(today, "pool", "set", "p", "--nodes", "800")
+    question = ["fit", "p", "--project", "project-1", "--find", "start", "--nodes", "400",
+                "--duration", "7d"]
+    times = [site.run(today, *question) * 1000 for _ in range(50)]
+    idle = [site.run(today, "--version") * 1000 for _ in range(50)]
+    print(f"fit with 10000 unfinished and 1000000 past promises: {statistics.median(times):.1f} ms "
+          f"(slowest {max(times):.1f}); a process that does nothing: {statistics.median(idle):.1f}")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("program")
+    parser.add_argument("--folder", default="build", help="somewhere on the disk to be measured")
+    args = parser.parse_args()
+    with tempfile.TemporaryDirectory(dir=args.folder) as folder:
+        time_writes(args.program, Path(folder))
+        time_fit(args.program, Path(folder))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,51 @@
+#!/usr/bin/perl
+use 5.032;
+use warnings;
+
+use File::Temp qw(tempdir);
+use Test::More;
+
+use Earmark;
+
+my $NOW     = 1_803_859_200;    # 2027-03-01
+my $DAY     = 86_400;
+my $db      = tempdir( CLEANUP => 1 ) . '/test.db';
+my $earmark = Earmark->new( db => $db, now => $NOW );
+
+is $earmark->pool_add( 'd710', nodes => '10', headroom => 2 )->{nodes}, 10, 'a count may be text';
+ok $earmark->feasible('d710'), 'no changes';
+
+my $lease = $earmark->lease( 'd710', project => 42, name => 'exp', nodes => 6, duration => "$DAY" );
+is_deeply [ @{$lease}{qw(id end)} ], [ '42/exp', '2027-03-02T00:00:00Z' ], 'numbers and text';
+
+ok !$earmark->feasible( 'd710', [ 'b', 'x', $NOW, $NOW + $DAY, 5 ] ), 'too many';
+is_deeply $earmark->why, { at => '2027-03-01T00:00:00Z', short_by => 1, with => ['42/exp'] }, 'why';
+ok $earmark->feasible( 'd710', [ 'b', 'x', 0, 'never', 5 ], [ 42, 'exp', undef, undef, 5 ] ),
+  'an edit makes room';
+ok $earmark->feasible( 'd710', [ 42, undef, $NOW, $NOW + $DAY, 10 ] ), 'a reservation';
+
+my %rest = ( project => 'b', nodes => 4, duration => '1h', dry_run => 1 );
+is $earmark->lease( 'd710', %rest, unprivileged => 1 )->{reason}, 'headroom', 'a true flag';
+ok $earmark->lease( 'd710', %rest, unprivileged => q{} )->{ok}, 'a false flag';
+is $earmark->fit('42/exp')->{end}, undef, 'an id as the argument';
+
+my $both = $earmark->atomic(
+    [ { op => 'pool.add', pool => 7, nodes => 1, advisory => 1 }, { op => 'pool.list' } ] );
+is scalar @{ $both->{replies}[1]{pools} }, 2, 'requests inside an atomic are typed';
+
+my $csv = "pool,project,name,duration,nodes\n7,m\xc3\xbcller,r,1h,1\n";
+is_deeply $earmark->import( 'csv', text => $csv )->{imported}, ["m\x{fc}ller/r"], 'bytes';
+is $earmark->show("m\x{fc}ller/r")->{nodes}, 1, 'characters';
+
+my $lived = eval { $earmark->feasible('d701'); 1 };
+ok !$lived, 'an error dies';
+like $@, qr/not_found.*d701.*earmark[.]t/xms, 'with its cause, at the caller';
+
+my $child = fork // BAIL_OUT('fork');
+exit( $earmark->release('42/exp')->{ok} ? 0 : 1 ) if !$child;
+waitpid $child, 0;
+is $?,                                0,       'a child may use the handle';
+is $earmark->show('42/exp')->{state}, 'ended', 'and its parent sees what it did';
+
+can_ok $earmark, map { $_->{op} =~ tr/./_/r } @{ $earmark->operations->{operations} };
+done_testing;

@@ -1,0 +1,1 @@
+executable('embed', 'embed.c', dependencies: public, build_by_default: false)

@@ -1,0 +1,31 @@
+# shellcheck shell=bash
+# The Debian packages that the scripts need. Sourced, not run.
+
+install_packages() {
+    local package missing=() as_root=()
+    if ! command -v dpkg-query >/dev/null; then
+        echo "This is not Debian, so these must be installed by hand: $*" >&2
+        return
+    fi
+    for package in "$@"; do
+        if [[ $(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null) != installed* ]]; then
+            missing+=("$package")
+        fi
+    done
+    ((${#missing[@]})) || return 0
+    ((EUID == 0)) || as_root=(sudo)
+    echo "Installing${as_root[*]:+, through sudo}: ${missing[*]}" >&2
+    "${as_root[@]}" apt-get update -qq >&2
+    "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
+        apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null
+}
+
+install_for_build() {
+    install_packages gcc libc6-dev meson ninja-build pkg-config tzdata libglib2.0-dev \
+        libjansson-dev libsqlite3-dev libsmartcols-dev libcsv-dev zlib1g-dev "$@"
+}
+
+install_for_tests() {
+    install_for_build libcmocka-dev perl libffi-platypus-perl python3-pytest python3-pytest-xdist \
+        clang-format clang-tidy shellcheck flake8 mypy libperl-critic-perl
+}
