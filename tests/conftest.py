@@ -1,0 +1,26 @@
+import pytest
+
+from harness import Site
+
+
+@pytest.fixture
+def site(tmp_path):
+    """A scratch database on a test clock."""
+    site = Site(tmp_path)
+    yield site
+    site.restart()
+
+
+@pytest.fixture
+def pool(site):
+    """The same, with a pool `p` of 10 nodes."""
+    site.ok("pool.add", pool="p", nodes=10)
+    return site
+
+
+def pytest_unconfigure(config):
+    reporter = config.pluginmanager.get_plugin("terminalreporter")
+    if reporter and not hasattr(config, "workerinput"):
+        passed, failed, errors = (len(reporter.stats.get(key, []))
+                                  for key in ("passed", "failed", "error"))
+        print(f"{passed} passed, {failed + errors} failed")

@@ -1,0 +1,50 @@
+import subprocess
+
+import pytest
+
+from harness import BUILD, ROOT
+
+FOLDERS = ["src", "include", "bench", "examples", "tests", "bindings"]
+# Each may include only those before it.
+LAYERS = ["base", "plan", "store", "ledger", "formats", "service", "client", "replay", "cli"]
+
+
+def files(*patterns):
+    return sorted(str(path.relative_to(ROOT)) for folder in FOLDERS for pattern in patterns
+                  for path in (ROOT / folder).rglob(pattern))
+
+
+def passes(*command):
+    done = subprocess.run(command, cwd=ROOT, capture_output=True, encoding="utf-8")
+    assert done.returncode == 0, done.stdout + done.stderr
+
+
+@pytest.mark.parametrize("source", files("*.c"))
+def test_clang_tidy(source):
+    passes("clang-tidy", "--quiet", "-p", BUILD, source)
+
+
+def test_clang_format():
+    passes("clang-format", "--dry-run", "--Werror", *files("*.c", "*.h"))
+
+
+def test_shellcheck():
+    passes("shellcheck", ".ci/run", *ROOT.glob("scripts/*"))
+
+
+def test_flake8():
+    passes("/usr/bin/flake8", "tests/acceptance/run", *files("*.py"))
+
+
+def test_mypy():
+    passes("/usr/bin/mypy", *ROOT.glob("bench/*.py"))
+
+
+def test_perlcritic():
+    passes("perlcritic", *files("*.pm", "*.t"))
+
+
+def test_dependencies_point_one_way():
+    for path in ROOT.glob("src/*/*.[ch]"):
+        for later in LAYERS[LAYERS.index(path.parent.name) + 1:]:
+            assert f'#include "{later}/' not in path.read_text(), path

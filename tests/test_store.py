@@ -1,0 +1,184 @@
+"""The database: races, crashes, files that aren't right, and where it is kept."""
+
+import json
+import os
+import random
+import resource
+import shutil
+import sqlite3
+import subprocess
+import time
+from contextlib import closing
+
+import pytest
+
+from harness import ROOT, Site
+
+LEASE = ["lease", "p", "--project", "a", "--nodes", "1", "--duration", "1h"]
+SAMPLES = ROOT / "tests" / "samples"
+
+
+def lease_lines(names):
+    return "".join(json.dumps({"op": "lease", "pool": "p", "project": "a", "name": name,
+                               "nodes": 1, "duration": "1h"}) + "\n" for name in names)
+
+
+def names_in(site):
+    return {p["name"] for p in json.loads(site.run("list", "--json").stdout)["promises"]}
+
+
+def execute(path, sql):
+    with closing(sqlite3.connect(path)) as db, db:
+        return db.execute(sql).fetchall()
+
+
+def test_forty_processes_race_for_four_nodes(site):
+    site.run("pool", "add", "p", "--nodes", "4")
+    racers = [site.start("batch") for _ in range(40)]
+    for number, racer in enumerate(racers):
+        racer.stdin.write(lease_lines([f"n{number}"]))
+    for racer in racers:
+        racer.stdin.close()
+    assert sorted(racer.wait() for racer in racers) == [0] * 4 + [1] * 36
+    assert len(names_in(site)) == 4
+
+
+def test_processes_race_to_create_the_database(site):
+    racers = [site.start("pool", "add", f"p{n}", "--nodes", "1") for n in range(20)]
+    assert [racer.wait() for racer in racers] == [0] * 20
+    assert len(site.ok("pool.list")["pools"]) == 20
+
+
+def test_kill_loses_no_answered_write(site):
+    site.run("pool", "add", "p", "--nodes", "1000000")
+    draw, answered = random.Random(1), set()
+    for turn in range(15):
+        (site.folder / "in").write_text(lease_lines(f"{turn}-{n}" for n in range(20000)))
+        with open(site.folder / "out", "w") as out:
+            process = site.start("batch", str(site.folder / "in"), stdout=out)
+        while turn % 3 and not out_size(site) and process.poll() is None:
+            time.sleep(0.002)
+        time.sleep(draw.uniform(0, 0.1))
+        process.kill()
+        process.wait()
+        lines = (site.folder / "out").read_text().split("\n")[:-1]
+        answered |= {json.loads(line)["name"] for line in lines}
+    assert answered and answered <= names_in(site)
+    assert execute(site.db, "PRAGMA integrity_check") == [("ok",)]
+
+
+def out_size(site):
+    return (site.folder / "out").stat().st_size
+
+
+def make_foreign(site):
+    execute(site.db, "CREATE TABLE recipes (name)")
+
+
+def make_newer(site):
+    site.run("pool", "add", "p", "--nodes", "4")
+    execute(site.db, "PRAGMA user_version = 999")
+
+
+def make_truncated(site):
+    site.run("pool", "add", "p", "--nodes", "4")
+    os.truncate(site.db, 6000)
+
+
+def make_edited(site):
+    site.run("pool", "add", "p", "--nodes", "4")
+    site.run(*LEASE)
+    execute(site.db, "UPDATE promise SET nodes = -5")
+
+
+@pytest.mark.parametrize("make, message", [
+    (lambda site: site.db.write_text("pool,nodes\n" * 99), "not an earmark database"),
+    (make_foreign, "not an earmark database"),
+    (make_newer, "newer version"),
+    (make_truncated, "damaged"),
+    (make_edited, "damaged"),
+])
+def test_a_bad_database_is_left_as_it_was(site, make, message):
+    make(site)
+    before = site.db.read_bytes()
+    assert message in site.run(*LEASE, status=3).stderr
+    assert message in site.run("list", status=3).stderr
+    assert site.db.read_bytes() == before
+
+
+def test_a_missing_folder(site):
+    assert "can't be opened" in site.run("list", "--db", f"{site.folder}/no/x.db", status=3).stderr
+
+
+def test_read_only(site):
+    site.run("pool", "add", "p", "--nodes", "4")
+    site.db.chmod(0o444)
+    # Root would override the mode.
+    drop = ["setpriv", "--bounding-set=-dac_override"] if os.geteuid() == 0 else []
+    if subprocess.run([*drop, "test", "!", "-w", site.db]).returncode != 0:
+        pytest.skip("skipped: no file can be made read-only here")
+    done = subprocess.run([*drop, *site.command(LEASE)], env=site.env, capture_output=True)
+    assert done.returncode == 3 and b"read-only" in done.stderr
+    assert [path.name for path in site.folder.iterdir()] == ["test.db"]
+
+
+def test_locked_against_writes_but_not_reads(pool):
+    with closing(sqlite3.connect(pool.db)) as holder:
+        holder.execute("BEGIN IMMEDIATE")
+        done = pool.run("batch", input=lease_lines("xy") + '{"op":"list"}\n', status=3)
+    first, second, listing = map(json.loads, done.stdout.splitlines())
+    assert "locked" in first["message"] and second == first and listing["promises"] == []
+
+
+def test_a_full_disk_stores_exactly_what_was_answered(site):
+    site.run("pool", "add", "p", "--nodes", "1000000")
+    done = site.run(
+        "batch", input=lease_lines(f"n{n}" for n in range(9000)) + '{"op":"list"}\n', status=3,
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (600_000, 600_000)))
+    *replies, listing = map(json.loads, done.stdout.splitlines())
+    granted = {reply["name"] for reply in replies if reply["ok"]}
+    assert 0 < len(granted) < len(replies) == 9000
+    assert all("full" in reply["message"] for reply in replies if not reply["ok"])
+    assert granted == names_in(site) == {p["name"] for p in listing["promises"]}
+
+
+def test_a_real_database_takes_no_pretended_write(site):
+    site.now = None
+    site.ok("pool.add", pool="p", nodes=1)
+    lease = {"pool": "p", "project": "a", "nodes": 1, "duration": "1h"}
+    assert "real clock" in site.ask("lease", now="+1d", **lease)["message"]
+    site.ok("lease", **lease)
+    assert site.ok("lease", now="+1d", dry_run=True, **lease)["state"] == "active"
+
+
+def test_where_the_database_is(site):
+    def created(*words):
+        return site.run("list", *words).stderr.removeprefix("earmark: created the database ")
+    home = site.folder
+    assert created("--db", f"{home}/given.db") == f"{home}/given.db\n"
+    assert created() == f"{site.db}\n" and created() == ""
+    del site.env["EARMARK_DB"]
+    if not os.path.exists("/etc/earmark.conf"):
+        assert created() == f"{home}/.local/share/earmark/earmark.db\n"
+    (home / ".config").mkdir()
+    (home / ".config/earmark.conf").write_text("\ufeff# mine\r\ndb = ~/conf.db\r\n")
+    assert created() == f"{home}/conf.db\n"
+    (home / ".config/earmark.conf").write_text("database = x.db\n")
+    assert "'database' is unknown" in site.run("list", status=2).stderr
+
+
+@pytest.mark.parametrize("sample", sorted(SAMPLES.glob("*.db")), ids=lambda path: path.stem)
+def test_a_stored_database_opens_whole(tmp_path, sample):
+    """Each later version may add to these replies, but must keep all that they say."""
+    def within(expected, actual):
+        if isinstance(expected, dict):
+            return all(within(value, actual[key]) for key, value in expected.items())
+        if isinstance(expected, list):
+            return len(expected) == len(actual) and all(map(within, expected, actual))
+        return expected == actual
+    site = Site(tmp_path)
+    shutil.copy(sample, site.db)
+    for line in sample.with_suffix(".jsonl").read_text().splitlines():
+        request, expected = json.loads(line)
+        assert within(expected, site.send(json.dumps(request))), request
+    site.restart()

@@ -1,0 +1,4 @@
+foreach name : ['calendar', 'schema', 'spellings', 'timeline']
+  test(name, executable(name + '_test', name + '_test.c',
+                        dependencies: [internal, dependency('cmocka')]))
+endforeach
