@@ -15,7 +15,7 @@ add_project_arguments(
 
 glib = dependency('glib-2.0', version: '>= 2.68', include_type: 'system')
 library_deps = [glib, dependency('jansson'), dependency('sqlite3'), dependency('zlib'),
-                cc.find_library('csv')]
+                dependency('libical', include_type: 'system'), cc.find_library('csv')]
 includes = include_directories('include', 'src')
 
 subdir('src')

@@ -22,7 +22,7 @@ install_packages() {
 
 install_for_build() {
     install_packages gcc libc6-dev meson ninja-build pkg-config tzdata libglib2.0-dev \
-        libjansson-dev libsqlite3-dev libsmartcols-dev libcsv-dev zlib1g-dev "$@"
+        libjansson-dev libsqlite3-dev libsmartcols-dev libcsv-dev libical-dev zlib1g-dev "$@"
 }
 
 install_for_tests() {

@@ -1,7 +1,10 @@
 library_sources = files(
   'base/duration.c',
   'base/failure.c',
+  'base/hostlist.c',
   'base/instant.c',
+  'base/recurrence.c',
+  'base/rrule.c',
   'base/scan.c',
   'base/size.c',
   'base/text.c',

@@ -1,0 +1,19 @@
+/* Lists of node names in Slurm's short form, such as "r[1-2]n[01-10],login". */
+#ifndef EARMARK_BASE_HOSTLIST_H
+#define EARMARK_BASE_HOSTLIST_H
+
+#include "base/failure.h"
+
+/* The names in the order written, repeats kept; the array frees them. Commas or blanks part the
+ * items. A name is 1 to 63 ASCII letters, digits, '.', '_' and '-'. A list of more than
+ * MAX_NAMED_NODES is refused before any of it is expanded. */
+GPtrArray *hostlist_expand(const char *text, struct failure *failure);
+
+/* The short form that expands to the same names in the same order, or "" for none. The caller
+ * frees it. */
+char *hostlist_compress(const char *const *names, size_t count);
+
+/* A total order in which numbers go by value: n2 comes before n10. */
+int hostlist_compare(const char *a, const char *b);
+
+#endif
