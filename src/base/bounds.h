@@ -10,12 +10,14 @@
 /* 9999-12-31T23:59:59Z: the last instant, and the longest duration. */
 #define MAX_TIME INT64_C(253402300799)
 
+#define MAX_CORES INT64_C(100000000000) /* in a pool, or a promise */
 #define MAX_MEBIBYTES (INT64_C(1) << 40)
 
 enum {
     HORIZON_YEARS = 10,
     MAX_NODES = 10000000,
     MAX_NAMED_NODES = 1000000,
+    MAX_SLOTS = 1000000000,
     MAX_PER_NODE = 1000000, /* cores or GPUs */
     MAX_OCCURRENCES = 120000,
     MAX_NAME_BYTES = 255,
