@@ -109,6 +109,18 @@ static bool add_items(json_t *list, const struct field *field, const char *value
     return text && add_json(list, text_after_bom(text), failure);
 }
 
+static bool set_record(json_t *request, const struct field *field, const char *value,
+                       struct failure *failure)
+{
+    g_autoptr(json_t) list = json_array();
+    if (json_object_get(request, field->name))
+        return invalid(failure, "it is given twice");
+    if (!(*value == '{' ? add_json(list, value, failure)
+                        : add_pairs(list, field->items, value, failure)))
+        return false;
+    return json_object_set(request, field->name, json_array_get(list, 0)) == 0;
+}
+
 static bool set_field(json_t *request, const struct field *field, const char *value,
                       struct failure *failure)
 {
@@ -119,6 +131,8 @@ static bool set_field(json_t *request, const struct field *field, const char *va
         return add_items(earlier ? earlier : put_list(request, field->name), field, value,
                          failure) ||
                failed_in(failure, "%s", field->name);
+    if (value && field->type == FIELD_RECORD)
+        return set_record(request, field, value, failure) || failed_in(failure, "%s", field->name);
     g_autoptr(json_t) given = value ? field_from_text(field, value) : json_true();
     if (earlier && !json_equal(earlier, given))
         return invalid(failure, "%s is given twice", field->name);

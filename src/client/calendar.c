@@ -58,7 +58,7 @@ enum earmark_status earmark_calendar_resize(struct earmark_calendar *calendar, i
 {
     if (!is_count(nodes) || !is_count(headroom))
         return EARMARK_INVALID;
-    calendar->engine->capacity = nodes;
+    calendar_set_nodes(calendar->engine, nodes, calendar->engine->node, NULL);
     calendar->headroom = headroom;
     return EARMARK_OK;
 }
@@ -85,7 +85,7 @@ static bool read_promise(const struct calendar *engine, const struct earmark_pro
         .terms = {.kind = (enum kind)promise->kind,
                   .start = MAX(promise->start, engine->now),
                   .end = promise->end,
-                  .nodes = promise->nodes},
+                  .count = promise->nodes},
     };
     return promise->nodes == 0 ||
            (is_time(promise->start) && (is_time(promise->end) || promise->end == NEVER) &&
@@ -94,7 +94,7 @@ static bool read_promise(const struct calendar *engine, const struct earmark_pro
 
 static bool changes_kind(const struct edit *edit)
 {
-    return edit->replaces && edit->terms.nodes > 0 &&
+    return edit->replaces && edit->terms.count > 0 &&
            edit->replaces->terms.kind != edit->terms.kind;
 }
 
@@ -234,7 +234,7 @@ static int64_t from_now_on(const struct earmark_calendar *calendar, int64_t time
 
 struct earmark_step earmark_calendar_forecast(const struct earmark_calendar *calendar, int64_t time)
 {
-    struct calendar_step step = calendar_step_at(calendar->engine, from_now_on(calendar, time));
+    struct calendar_step step = calendar_step_at(calendar->engine, from_now_on(calendar, time), 1);
     return (struct earmark_step){step.end, step.leased, step.reserved, step.down, step.free};
 }
 
@@ -251,7 +251,7 @@ size_t earmark_calendar_in_force(const struct earmark_calendar *calendar, int64_
                                                (enum earmark_kind)terms->kind,
                                                terms->start,
                                                terms->end,
-                                               terms->nodes};
+                                               terms->count};
     }
     return found->len;
 }

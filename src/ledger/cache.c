@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "ledger/journal.h"
+#include "ledger/upkeep.h"
 
 enum {
     /* Beyond this many new log entries, loading afresh is likely to be quicker. */
@@ -17,6 +18,7 @@ static int compare_names(const void *a, const void *b, void *unused)
 static void free_pool(void *pool)
 {
     calendar_destroy(((struct pool *)pool)->calendar);
+    roster_unref(((struct pool *)pool)->row.roster);
     g_free(pool);
 }
 
@@ -25,12 +27,18 @@ static void free_members(void *members)
     g_strfreev(members);
 }
 
+static void free_details(void *details)
+{
+    details_unref(details);
+}
+
 struct ledger *ledger_create(struct store *store)
 {
     struct ledger *ledger = g_new0(struct ledger, 1);
     ledger->store = store;
     ledger->members = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, free_members);
     ledger->journal = g_ptr_array_new_with_free_func(effect_free);
+    ledger->edited = g_ptr_array_new_with_free_func(free_details);
     return ledger;
 }
 
@@ -50,6 +58,7 @@ void ledger_destroy(struct ledger *ledger)
         return;
     forget(ledger);
     g_ptr_array_unref(ledger->journal);
+    g_ptr_array_unref(ledger->edited);
     g_hash_table_unref(ledger->members);
     store_close(ledger->store);
     g_free(ledger);
@@ -83,10 +92,15 @@ void cache_drop_pool(struct ledger *ledger, struct pool *pool)
 
 void cache_set_pool(struct pool *pool, const struct pool_row *row, bool exists)
 {
+    struct roster *before = pool->row.roster;
     pool->row = *row;
     pool->exists = exists;
+    roster_ref(row->roster);
+    roster_unref(before);
     if (pool->calendar) {
-        pool->calendar->capacity = row->nodes;
+        calendar_set_nodes(pool->calendar, row->nodes,
+                           (struct shape){row->cores, row->mebibytes, row->gpus},
+                           row->roster ? roster_present(row->roster) : NULL);
         pool->calendar->until_released = row->until_released;
     }
 }
@@ -119,8 +133,10 @@ static void apply_logged(const struct log_row *entry, void *context)
     if (entry->subject.terms.serial == 0)
         forget(ledger);
     struct pool *pool = ledger->pools ? ledger_pool(ledger, entry->subject.pool) : NULL;
-    if (pool && pool->calendar)
+    if (pool && pool->calendar) {
         cache_set_promise(pool, &entry->subject);
+        pool->advanced = false;
+    }
 }
 
 static bool catch_up(struct ledger *ledger, int64_t last_seq, struct failure *failure)
@@ -164,6 +180,7 @@ void ledger_abort(struct ledger *ledger)
 
 int64_t ledger_set_now(struct ledger *ledger, int64_t now)
 {
+    g_ptr_array_set_size(ledger->edited, 0);
     now = MAX(now, ledger->site.clock);
     if (now < ledger->now)
         ledger_undo_to(ledger, 0);
@@ -176,30 +193,15 @@ static void load_promise(const struct promise_row *row, void *pool)
     cache_set_promise(pool, row);
 }
 
-struct expiry {
-    struct ledger *ledger;
-    struct pool *pool;
-};
-
-static void journal_expiry(const struct promise *promise, void *context)
-{
-    const struct expiry *expiry = context;
-    struct promise_row after = part_row((struct part){expiry->pool, promise});
-    after.outcome = OUTCOME_EXPIRED;
-    struct effect *effect = journal_add_promise(expiry->ledger, expiry->pool, promise, &after,
-                                                &(struct cause){.action = "expire"});
-    effect->entry.time = promise->terms.end;
-}
-
 bool ledger_load(struct ledger *ledger, struct pool *pool, struct failure *failure)
 {
     if (!pool->calendar) {
-        pool->calendar = calendar_create(pool->row.nodes);
-        pool->calendar->until_released = pool->row.until_released;
+        pool->calendar = calendar_create(0);
+        cache_set_pool(pool, &pool->row, true);
         ledger->unloaded_pools--;
         if (!store_each_open_promise(ledger->store, pool->row.name, load_promise, pool, failure))
             return false;
     }
-    calendar_set_now(pool->calendar, ledger->now, journal_expiry, &(struct expiry){ledger, pool});
+    upkeep_advance(ledger, pool);
     return true;
 }

@@ -13,7 +13,8 @@ struct ledger {
     int unloaded_pools;  /* how many have no calendar yet */
     GHashTable *members; /* by project, for those asked about */
     GPtrArray *journal;  /* struct effect, oldest first */
-    guint settled;       /* how many at its head are expiries that earlier requests left */
+    guint settled;       /* how many at its head are time passing, left by earlier requests */
+    GPtrArray *edited;   /* the details that this request has made */
 };
 
 /* Finds or makes the cache's place for a pool of this name. A new one does not `exist`. */

@@ -6,6 +6,15 @@
 #include "base/size.h"
 #include "ledger/journal.h"
 
+struct details *ledger_edit_details(struct ledger *ledger, struct terms *terms)
+{
+    struct details *details = details_copy(terms->details);
+    details->written_at = ledger->now;
+    terms->details = details;
+    g_ptr_array_add(ledger->edited, details);
+    return details;
+}
+
 const struct promise *ledger_add_promise(struct ledger *ledger, struct pool *pool,
                                          const char *project, const char *name,
                                          const struct terms *terms, const struct cause *cause)
@@ -59,11 +68,24 @@ static const char *on_or_off(bool setting)
     return setting ? "on" : "off";
 }
 
+static void describe_hosts(GString *detail, const char *verb, const struct roster *roster,
+                           const struct roster *except)
+{
+    g_autoptr(GArray) nodes = roster ? g_array_copy(roster_present(roster)) : ranges_new();
+    if (except)
+        ranges_drop(nodes, roster_present(except));
+    g_autofree char *hosts = nodes->len ? roster_hostlist(roster, nodes) : NULL;
+    if (hosts)
+        describe_setting(detail, verb, NULL, hosts);
+}
+
 /* Every setting of a new pool, or those that differ from `before`. */
 static char *describe_pool(const struct pool_row *before, const struct pool_row *after)
 {
     GString *detail = g_string_new(NULL);
     describe_number(detail, "nodes", before ? &before->nodes : NULL, after->nodes);
+    describe_hosts(detail, "adding", after->roster, before ? before->roster : NULL);
+    describe_hosts(detail, "removing", before ? before->roster : NULL, after->roster);
     describe_number(detail, "cores", before ? &before->cores : NULL, after->cores);
     if (!before && after->mebibytes)
         describe_setting(detail, "memory", NULL, memory_text(after->mebibytes).text);
@@ -83,6 +105,8 @@ static void change_pool(struct ledger *ledger, struct pool *pool, struct pool_ch
     struct effect *effect = journal_add(ledger, EFFECT_POOL, &entry);
     change.before = pool->row;
     change.existed = pool->exists;
+    roster_ref(change.before.roster);
+    roster_ref(change.after.roster);
     effect->pool = pool;
     effect->pool_change = g_memdup2(&change, sizeof change);
     cache_set_pool(pool, &change.after, change.exists);
@@ -164,6 +188,14 @@ static void revive(const struct promise_row *expired, void *context)
     if (calendar_find(pool->calendar, row.project, row.name))
         return;
     row.outcome = OUTCOME_OPEN;
+    if (row.terms.details && row.terms.serial <= pool->row.after_serial)
+        return;
+    /* Its nodes may have gone to others since. */
+    if (terms_table(&row.terms, DETAIL_PLACEMENT)) {
+        struct details *details = ledger_edit_details(revival->ledger, &row.terms);
+        details->unsettled = true;
+        details_set_table(details, DETAIL_CORE_IDS, NULL);
+    }
     journal_add_promise(revival->ledger, pool, NULL, &row, revival->cause);
     cache_set_promise(pool, &row);
     revival->on_revival(&row, revival->context);
@@ -181,6 +213,15 @@ bool ledger_reset_clock(struct ledger *ledger, int64_t now, const struct cause *
     for (guint i = 0; i < pools->len; i++)
         if (!ledger_load(ledger, pools->pdata[i], failure))
             return false;
-    return store_each_promise_expired_after(
-        ledger->store, now, revive, &(struct revival){ledger, cause, on_revival, context}, failure);
+    if (!store_each_promise_expired_after(ledger->store, now, revive,
+                                          &(struct revival){ledger, cause, on_revival, context},
+                                          failure))
+        return false;
+    for (guint i = 0; i < pools->len; i++) {
+        struct pool *pool = pools->pdata[i];
+        if (pool->calendar->named || pool->calendar->placed > 0)
+            ledger_place_all(ledger, pool, cause);
+        ledger_settle(ledger, pool, now, NEVER, cause);
+    }
+    return true;
 }

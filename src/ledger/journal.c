@@ -38,22 +38,37 @@ struct effect *journal_add_promise(struct ledger *ledger, struct pool *pool,
         entry.was = before->terms;
     struct effect *effect = journal_add(ledger, EFFECT_PROMISE, &entry);
     effect->pool = pool;
+    details_ref(entry.subject.terms.details);
+    details_ref(entry.was.details);
     return effect;
 }
 
-void effect_free(void *effect)
+void effect_free(void *item)
 {
-    g_free(((struct effect *)effect)->pool_change);
-    g_strfreev(((struct effect *)effect)->members_before);
+    struct effect *effect = item;
+    if (effect->pool_change) {
+        roster_unref(effect->pool_change->before.roster);
+        roster_unref(effect->pool_change->after.roster);
+    }
+    details_unref(effect->entry.subject.terms.details);
+    details_unref(effect->entry.was.details);
+    g_free(effect->pool_change);
+    g_strfreev(effect->members_before);
     g_free(effect);
+}
+
+static bool is_time_passing(const struct effect *effect)
+{
+    return effect->entry.cause.user == NULL;
 }
 
 static void undo_promise(struct ledger *ledger, const struct effect *effect)
 {
     struct promise_row before = effect->entry.subject;
     before.terms = effect->entry.was;
-    before.outcome = before.terms.nodes > 0 ? OUTCOME_OPEN : OUTCOME_CANCELLED;
+    before.outcome = before.terms.count > 0 ? OUTCOME_OPEN : OUTCOME_CANCELLED;
     cache_set_promise(effect->pool, &before);
+    effect->pool->advanced &= !is_time_passing(effect);
     ledger->site.last_serial -= effect->took_serial;
 }
 
@@ -94,17 +109,12 @@ void ledger_undo_to(struct ledger *ledger, size_t mark)
     ledger->settled = MIN(ledger->settled, ledger->journal->len);
 }
 
-static bool is_expiry(const struct effect *effect)
-{
-    return effect->entry.subject.outcome == OUTCOME_EXPIRED;
-}
-
-/* Expiries at the head of the journal stay there, so that the next read need not repeat them. They
- * are undone if the clock goes back or another process writes, and stored by the next write. */
+/* What time did, at the head of the journal, stays there so that the next read need not repeat it.
+ * It is undone if the clock goes back or another process writes, and stored by the next write. */
 void ledger_discard(struct ledger *ledger)
 {
     guint kept = ledger->settled;
-    while (kept < ledger->journal->len && is_expiry(ledger->journal->pdata[kept]))
+    while (kept < ledger->journal->len && is_time_passing(ledger->journal->pdata[kept]))
         kept++;
     ledger_undo_to(ledger, kept);
     ledger->settled = kept;
@@ -116,7 +126,9 @@ static bool store_subject(struct ledger *ledger, const struct effect *effect,
     const struct log_row *entry = &effect->entry;
     switch (effect->type) {
     case EFFECT_PROMISE:
-        return store_write_promise(ledger->store, &entry->subject, entry->cause.user, failure);
+        return store_write_promise(ledger->store, &entry->subject, entry->cause.user, failure) &&
+               (entry->subject.terms.details == entry->was.details ||
+                store_write_details(ledger->store, &entry->subject.terms, failure));
     case EFFECT_POOL:
         if (!effect->pool_change->exists)
             return store_remove_pool(ledger->store, entry->subject.pool, entry->time, failure);

@@ -7,13 +7,13 @@
  *     ledger_commit       or ledger_abort, after any failure
  *
  * Each change to the cache is an entry of one journal, which can undo it or store and log it.
- * Promises that expire are such changes too, so a read leaves no trace. Pointers that the ledger
- * gives out last until the request ends. It is for one thread at a time.
+ * What falls due as time passes is such a change too, so a read leaves no trace. Pointers that the
+ * ledger gives out last until the request ends. It is for one thread at a time.
  */
 #ifndef EARMARK_LEDGER_LEDGER_H
 #define EARMARK_LEDGER_LEDGER_H
 
-#include "plan/calendar.h"
+#include "plan/place.h"
 #include "store/store.h"
 
 struct ledger;
@@ -22,7 +22,14 @@ struct pool {
     struct pool_row row;
     struct calendar *calendar; /* ready once ledger_load() has been called in this request */
     bool exists;
+    bool advanced; /* all that fell due by the calendar's now has been done */
 };
+
+/* NULL for a pool given by count. */
+static inline const struct roster *pool_roster(const struct pool *pool)
+{
+    return pool->row.roster;
+}
 
 /* A promise, with the pool that it is in. */
 struct part {
@@ -105,6 +112,27 @@ const struct promise *ledger_add_promise(struct ledger *ledger, struct pool *poo
 
 void ledger_change_promise(struct ledger *ledger, struct part part, const struct terms *terms,
                            const struct cause *cause);
+
+/* Gives the terms a copy of their details, to be changed until they are handed to the ledger. */
+struct details *ledger_edit_details(struct ledger *ledger, struct terms *terms);
+
+/* Makes the arrangement's moves, and puts its placement, if it has one, in the terms. */
+void ledger_arrange(struct ledger *ledger, struct pool *pool, const struct arrangement *arrangement,
+                    struct terms *terms, const struct cause *cause);
+
+/* Gives the pool a witness, if it has been going by the count alone. */
+void ledger_place_all(struct ledger *ledger, struct pool *pool, const struct cause *cause);
+
+/* Call it after changing a pool's promises. Where that has freed or broken anything, in [start,
+ * end), what is broken is mended and first-available reservations are filled. Cores are then bound.
+ */
+void ledger_settle(struct ledger *ledger, struct pool *pool, int64_t start, int64_t end,
+                   const struct cause *cause);
+
+/* The occurrences of the series in `details` that start after `after` and are not over, as spans of
+ * `count` slots, to well beyond the horizon. Sets `expanded_until`. The caller unrefs the array. */
+GArray *ledger_expand_series(const struct ledger *ledger, struct details *details, int64_t after,
+                             int64_t count, struct failure *failure);
 
 /* Ends or cancels the promise now, frees it, and returns what is left of it. */
 struct promise_row ledger_release_promise(struct ledger *ledger, struct part part,

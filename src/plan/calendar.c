@@ -3,35 +3,50 @@
 #include <stddef.h>
 #include <string.h>
 
+#include "plan/sums.h"
+
 /* The sets hold strings that lie inside their owners, which saves a pointer for each. */
 static struct promise *promise_of(char *id)
 {
     return id ? (struct promise *)(void *)(id - offsetof(struct promise, id)) : NULL;
 }
 
-static struct holder *holder_of(char *project)
+static struct holder *holder_of(char *name)
 {
-    return project ? (struct holder *)(void *)(project - offsetof(struct holder, project)) : NULL;
+    return name ? (struct holder *)(void *)(name - offsetof(struct holder, name)) : NULL;
 }
 
 static void free_promise(void *id)
 {
+    details_unref(promise_of(id)->terms.details);
     g_free(promise_of(id));
 }
 
-static void free_holder(void *project)
+static void free_holder(void *name)
 {
-    struct holder *holder = holder_of(project);
+    struct holder *holder = holder_of(name);
     timeline_clear(&holder->spare);
     g_free(holder);
 }
 
-struct calendar *calendar_create(int64_t capacity)
+struct calendar *calendar_create(int64_t nodes)
 {
     struct calendar *calendar = g_new0(struct calendar, 1);
-    calendar->capacity = capacity;
+    calendar_set_nodes(calendar, nodes, (struct shape){.cores = 1}, NULL);
     calendar->ids = g_hash_table_new_full(g_str_hash, g_str_equal, free_promise, NULL);
-    calendar->projects = g_hash_table_new_full(g_str_hash, g_str_equal, free_holder, NULL);
+    calendar->holders = g_hash_table_new_full(g_str_hash, g_str_equal, free_holder, NULL);
+    for (int i = 0; i < GROUPS; i++)
+        calendar->groups[i] = g_hash_table_new(NULL, NULL);
+    return calendar;
+}
+
+struct calendar *calendar_create_like(const struct calendar *model)
+{
+    struct calendar *calendar = calendar_create(0);
+    calendar_set_nodes(calendar, ranges_total(model->nodes), model->node,
+                       model->named ? model->nodes : NULL);
+    calendar->until_released = model->until_released;
+    calendar->now = model->now;
     return calendar;
 }
 
@@ -40,11 +55,24 @@ void calendar_destroy(struct calendar *calendar)
     if (!calendar)
         return;
     g_hash_table_unref(calendar->ids);
-    g_hash_table_unref(calendar->projects);
+    g_hash_table_unref(calendar->holders);
+    for (int i = 0; i < GROUPS; i++)
+        g_hash_table_unref(calendar->groups[i]);
+    g_array_unref(calendar->nodes);
     timeline_clear(&calendar->demand);
     timeline_clear(&calendar->in_use);
     timeline_clear(&calendar->down);
+    timeline_clear(&calendar->waiting);
     g_free(calendar);
+}
+
+void calendar_set_nodes(struct calendar *calendar, int64_t count, struct shape shape, GArray *named)
+{
+    g_autoptr(GArray) before = calendar->nodes;
+    calendar->nodes = named ? g_array_ref(named) : ranges_of(0, count, 1);
+    calendar->named = named != NULL;
+    calendar->node = shape;
+    calendar->capacity = count * shape.cores;
 }
 
 const struct promise *calendar_find(const struct calendar *calendar, const char *project,
@@ -52,19 +80,68 @@ const struct promise *calendar_find(const struct calendar *calendar, const char 
 {
     struct promise_id id;
     promise_id_set(&id, project, name);
-    return promise_of(g_hash_table_lookup(calendar->ids, id.text));
+    return calendar_find_id(calendar, id.text);
 }
 
-const struct holder *calendar_holder(const struct calendar *calendar, const char *project)
+const struct promise *calendar_find_id(const struct calendar *calendar, const char *id)
 {
-    return holder_of(g_hash_table_lookup(calendar->projects, project));
+    return promise_of(g_hash_table_lookup(calendar->ids, id));
+}
+
+const struct holder *calendar_holder(const struct calendar *calendar, const char *name)
+{
+    return holder_of(g_hash_table_lookup(calendar->holders, name));
 }
 
 GPtrArray *calendar_during(const struct calendar *calendar, int64_t start, int64_t end)
 {
     GPtrArray *found = g_ptr_array_new();
     agenda_during(&calendar->agenda, start, end, found);
+    if (!calendar_has(calendar, GROUP_SERIES))
+        return found;
+    guint kept = 0;
+    for (guint i = 0; i < found->len; i++) {
+        struct span first = promise_count_at(found->pdata[i], start, end);
+        if (first.count > 0 || first.end < end)
+            found->pdata[kept++] = found->pdata[i];
+    }
+    g_ptr_array_set_size(found, (int)kept);
     return found;
+}
+
+GPtrArray *calendar_all(const struct calendar *calendar)
+{
+    GPtrArray *found = g_ptr_array_new();
+    agenda_during(&calendar->agenda, calendar->now, NEVER, found);
+    return found;
+}
+
+GArray *calendar_spans(const struct calendar *calendar, const struct terms *terms)
+{
+    GArray *spans = details_new_table(DETAIL_SPANS);
+    const GArray *stored = terms_table(terms, DETAIL_SPANS);
+    struct span only = {terms->start, calendar_held_until(calendar, terms), terms->count, 0};
+    for (guint i = 0; i < (stored ? stored->len : 1); i++) {
+        struct span span = stored ? g_array_index(stored, struct span, i) : only;
+        span.start = MAX(span.start, calendar->now);
+        if (span.start == calendar->now && spans->len > 0)
+            g_array_index(spans, struct span, 0).count += span.count;
+        else if (span.start < span.end)
+            g_array_append_val(spans, span);
+    }
+    return spans;
+}
+
+GPtrArray *calendar_group(const struct calendar *calendar, enum promise_group group)
+{
+    GPtrArray *members = g_ptr_array_new();
+    GHashTableIter next;
+    void *promise = NULL;
+    g_hash_table_iter_init(&next, calendar->groups[group]);
+    while (g_hash_table_iter_next(&next, &promise, NULL))
+        g_ptr_array_add(members, promise);
+    g_ptr_array_sort(members, promise_compare);
+    return members;
 }
 
 GPtrArray *calendar_uncovered_leases(const struct calendar *calendar, const char *project,
@@ -98,60 +175,59 @@ int64_t calendar_held_until(const struct calendar *calendar, const struct terms 
     return MAX(terms->end, MAX(calendar->now, terms->start) + 1);
 }
 
-static void count_in_holder(struct calendar *calendar, const struct promise *promise,
-                            int64_t leased, int64_t reserved)
+/* Puts a promise that has details in its groups or, with a sign of -1, takes it out. */
+static void classify(struct calendar *calendar, const struct promise *promise, int sign)
 {
-    int64_t start = promise->terms.start;
-    int64_t end = promise->held_until;
-    for (int64_t time = start; time < end;) {
-        struct run effect = holder_effect(promise->holder, time, end, leased, reserved);
-        timeline_add(&calendar->demand, time, effect.end, effect.value);
-        time = effect.end;
+    const struct terms *terms = &promise->terms;
+    const bool belongs[GROUPS] = {
+        [GROUP_NAMED_OUTAGES] = terms->kind == KIND_OUTAGE && terms_table(terms, DETAIL_ON),
+        [GROUP_UNSETTLED] = terms->details->unsettled,
+        [GROUP_PARTIAL] = terms_partial(terms),
+        [GROUP_FIRST_AVAILABLE] = terms->details->first_available,
+        [GROUP_SERIES] = terms_repeat(terms),
+    };
+    for (int i = 0; i < GROUPS; i++) {
+        if (belongs[i] && sign > 0)
+            g_hash_table_add(calendar->groups[i], (void *)promise);
+        else if (belongs[i])
+            g_hash_table_remove(calendar->groups[i], promise);
     }
-    timeline_add(&promise->holder->spare, start, end, reserved - leased);
+    calendar->placed += terms_table(terms, DETAIL_PLACEMENT) ? sign : 0;
+    calendar->constrained += terms_constrained(terms) ? sign : 0;
 }
 
-/* Adds `nodes` of the promise to the sums; a negative number takes them out. */
-static void count(struct calendar *calendar, const struct promise *promise, int64_t nodes)
-{
-    int64_t start = promise->terms.start;
-    switch (promise->terms.kind) {
-    case KIND_RESERVATION:
-        count_in_holder(calendar, promise, 0, nodes);
-        return;
-    case KIND_LEASE:
-        count_in_holder(calendar, promise, nodes, 0);
-        break;
-    case KIND_OUTAGE:
-        timeline_add(&calendar->demand, start, promise->held_until, nodes);
-        timeline_add(&calendar->down, start, promise->held_until, nodes);
-        break;
-    }
-    timeline_add(&calendar->in_use, start, promise->held_until, nodes);
-}
-
-static void enter(struct calendar *calendar, struct promise *promise, const struct terms *terms)
+static void enter(struct calendar *calendar, struct promise *promise, const struct terms *terms,
+                  bool counted)
 {
     promise->terms = *terms;
     promise->held_until = calendar_held_until(calendar, terms);
-    count(calendar, promise, terms->nodes);
+    promise->holder->leases += terms->kind == KIND_LEASE;
+    if (!counted)
+        sums_count(calendar, promise, 1);
+    if (details_ref(terms->details))
+        classify(calendar, promise, 1);
     agenda_add(&calendar->agenda, promise);
 }
 
-static void withdraw(struct calendar *calendar, const struct promise *promise)
+/* The promise keeps its reference to its details. */
+static void withdraw(struct calendar *calendar, const struct promise *promise, bool stays_counted)
 {
     agenda_remove(&calendar->agenda, promise);
-    count(calendar, promise, -promise->terms.nodes);
+    if (promise->terms.details)
+        classify(calendar, promise, -1);
+    if (!stays_counted)
+        sums_count(calendar, promise, -1);
+    promise->holder->leases -= promise->terms.kind == KIND_LEASE;
 }
 
-static struct holder *join_holder(struct calendar *calendar, const char *project)
+static struct holder *join_holder(struct calendar *calendar, const char *name)
 {
-    struct holder *holder = holder_of(g_hash_table_lookup(calendar->projects, project));
+    struct holder *holder = holder_of(g_hash_table_lookup(calendar->holders, name));
     if (!holder) {
-        size_t size = strlen(project) + 1;
+        size_t size = strlen(name) + 1;
         holder = g_malloc0(sizeof *holder + size);
-        memcpy(holder->project, project, size);
-        g_hash_table_add(calendar->projects, holder->project);
+        memcpy(holder->name, name, size);
+        g_hash_table_add(calendar->holders, holder->name);
     }
     holder->promises++;
     return holder;
@@ -162,27 +238,39 @@ const struct promise *calendar_add(struct calendar *calendar, const char *projec
 {
     struct promise_id id;
     size_t size = (size_t)promise_id_set(&id, project, name) + 1;
-    struct promise *promise = g_malloc(sizeof *promise + size);
+    size_t project_size = strlen(project) + 1;
+    size_t extra = terms_text(terms, DETAIL_HOLDER) ? project_size : 0;
+    struct promise *promise = g_malloc(sizeof *promise + size + extra);
     memcpy(promise->id, id.text, size);
-    promise->name = promise->id + strlen(project) + 1;
-    promise->holder = join_holder(calendar, project);
+    memcpy(promise->id + size, project, extra);
+    promise->name = promise->id + project_size;
+    promise->holder = join_holder(calendar, terms_holder(terms, project));
     g_hash_table_add(calendar->ids, promise->id);
-    enter(calendar, promise, terms);
+    enter(calendar, promise, terms, false);
     return promise;
+}
+
+/* Moving a series to other nodes should not cost a recount of all its occurrences. */
+static bool counts_the_same(const struct terms *a, const struct terms *b)
+{
+    return terms_repeat(a) && terms_table(a, DETAIL_SPANS) == terms_table(b, DETAIL_SPANS);
 }
 
 void calendar_change(struct calendar *calendar, const struct promise *promise,
                      const struct terms *terms)
 {
-    withdraw(calendar, promise);
-    enter(calendar, (struct promise *)promise, terms);
+    const struct details *before = promise->terms.details;
+    bool same = counts_the_same(&promise->terms, terms);
+    withdraw(calendar, promise, same);
+    enter(calendar, (struct promise *)promise, terms, same);
+    details_unref(before);
 }
 
 void calendar_remove(struct calendar *calendar, const struct promise *promise)
 {
-    withdraw(calendar, promise);
+    withdraw(calendar, promise, false);
     if (--promise->holder->promises == 0)
-        g_hash_table_remove(calendar->projects, promise->holder->project);
+        g_hash_table_remove(calendar->holders, promise->holder->name);
     g_hash_table_remove(calendar->ids, promise->id);
 }
 
@@ -211,16 +299,59 @@ void calendar_set_now(struct calendar *calendar, int64_t now, calendar_expiry *o
     }
 }
 
-struct calendar_step calendar_step_at(const struct calendar *calendar, int64_t time)
+int64_t calendar_first_owing(const struct calendar *calendar, int64_t start, int64_t end,
+                             int64_t level)
 {
-    struct run demand = timeline_run(&calendar->demand, time, NEVER, INT64_MIN, INT64_MAX);
-    struct run in_use = timeline_run(&calendar->in_use, time, demand.end, INT64_MIN, INT64_MAX);
-    struct run down = timeline_run(&calendar->down, time, in_use.end, INT64_MIN, INT64_MAX);
+    while (start < end) {
+        struct run waiting = timeline_run(&calendar->waiting, start, end, 0, INT64_MAX);
+        start = timeline_first_above(&calendar->demand, start, waiting.end, level + waiting.value);
+        if (start < waiting.end)
+            break;
+    }
+    return MIN(start, end);
+}
+
+int64_t calendar_next_end(const struct calendar *calendar, int64_t start, int64_t end)
+{
+    g_autoptr(GPtrArray) during = calendar_during(calendar, start, end);
+    int64_t next = NEVER;
+    for (guint i = 0; i < during->len; i++) {
+        struct span span = promise_count_at(during->pdata[i], start, NEVER);
+        if (span.count == 0 && span.end != NEVER)
+            span = promise_count_at(during->pdata[i], span.end, NEVER);
+        next = MIN(next, span.end);
+    }
+    return next;
+}
+
+int64_t calendar_owed_at(const struct calendar *calendar, int64_t time)
+{
+    return timeline_at(&calendar->demand, time) - timeline_at(&calendar->waiting, time);
+}
+
+/* The units that the timeline takes at `start`, and until when, up to `end`, that stays so. */
+static struct run units_run(const struct timeline *timeline, int64_t start, int64_t end,
+                            int64_t unit)
+{
+    struct run run = timeline_run(timeline, start, end, INT64_MIN, INT64_MAX);
+    run.value = units_for(run.value, unit);
+    if (unit > 1) {
+        end = timeline_first_above(timeline, run.end, end, run.value * unit);
+        run.end = timeline_first_at_most(timeline, run.end, end, (run.value - 1) * unit);
+    }
+    return run;
+}
+
+struct calendar_step calendar_step_at(const struct calendar *calendar, int64_t time, int64_t unit)
+{
+    struct run demand = units_run(&calendar->demand, time, NEVER, unit);
+    struct run in_use = units_run(&calendar->in_use, time, demand.end, unit);
+    struct run down = units_run(&calendar->down, time, in_use.end, unit);
     return (struct calendar_step){
         .end = down.end,
         .leased = in_use.value - down.value,
         .reserved = demand.value - in_use.value,
         .down = down.value,
-        .free = calendar->capacity - demand.value,
+        .free = calendar->capacity / unit - demand.value,
     };
 }

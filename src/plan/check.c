@@ -5,7 +5,7 @@
 /* From `time` on, the edits add this much. A list of these is a step function. */
 struct shift {
     int64_t time;
-    const char *project;
+    const char *holder;
     int64_t leased, reserved, down;
     int64_t demand;
 };
@@ -18,28 +18,34 @@ static void accumulate(struct shift *total, const struct shift *shift)
     total->demand += shift->demand;
 }
 
-static void add_shift(GArray *shifts, const char *project, enum kind kind, int64_t time,
-                      int64_t nodes)
+static void add_span(GArray *shifts, const char *holder, enum kind kind, int64_t start, int64_t end,
+                     int64_t cores)
 {
-    struct shift shift = {
-        .time = time,
-        .project = project,
-        .leased = kind == KIND_LEASE ? nodes : 0,
-        .reserved = kind == KIND_RESERVATION ? nodes : 0,
-        .down = kind == KIND_OUTAGE ? nodes : 0,
-    };
-    g_array_append_val(shifts, shift);
+    for (int edge = 0; edge < 2 && start < end && cores != 0; edge++) {
+        int64_t change = edge ? -cores : cores;
+        struct shift shift = {
+            .time = edge ? end : start,
+            .holder = holder,
+            .leased = kind == KIND_LEASE ? change : 0,
+            .reserved = kind == KIND_RESERVATION ? change : 0,
+            .down = kind == KIND_OUTAGE ? change : 0,
+        };
+        g_array_append_val(shifts, shift);
+    }
 }
 
 static void add_terms(GArray *shifts, const struct calendar *calendar, const char *project,
                       const struct terms *terms, int64_t sign)
 {
-    int64_t start = MAX(terms->start, calendar->now);
-    int64_t end = calendar_held_until(calendar, terms);
-    if (start < end && terms->nodes > 0) {
-        add_shift(shifts, project, terms->kind, start, sign * terms->nodes);
-        add_shift(shifts, project, terms->kind, end, -sign * terms->nodes);
-    }
+    const char *holder = terms_holder(terms, project);
+    const GArray *spans = terms->count > 0 ? terms_table(terms, DETAIL_SPANS) : NULL;
+    int64_t each = sign * calendar_slot(calendar, terms).cores;
+    FOR_EACH (const struct span, span, spans)
+        add_span(shifts, holder, terms->kind, MAX(span->start, calendar->now), span->end,
+                 span->count * each);
+    if (!spans)
+        add_span(shifts, holder, terms->kind, MAX(terms->start, calendar->now),
+                 calendar_held_until(calendar, terms), terms->count * each);
 }
 
 static int by_time(const void *first, const void *second)
@@ -49,19 +55,19 @@ static int by_time(const void *first, const void *second)
     return (a->time > b->time) - (a->time < b->time);
 }
 
-static int by_project_and_time(const void *first, const void *second)
+static int by_holder_and_time(const void *first, const void *second)
 {
     const struct shift *a = first;
     const struct shift *b = second;
-    int order = strcmp(a->project, b->project);
+    int order = strcmp(a->holder, b->holder);
     return order ? order : by_time(a, b);
 }
 
-/* Appends what the shifts do to demand, given what each project already holds. A project's shifts
- * sum to nothing, so the running total is zero between one project and the next. */
+/* Appends what the shifts do to demand, given what each holder already has. A holder's shifts
+ * sum to nothing, so the running total is zero between one holder and the next. */
 static void add_demand(GArray *shifts, const struct calendar *calendar)
 {
-    g_array_sort(shifts, by_project_and_time);
+    g_array_sort(shifts, by_holder_and_time);
     struct shift total = {0};
     for (guint i = 0, count = shifts->len; i + 1 < count; i++) {
         struct shift here = g_array_index(shifts, struct shift, i);
@@ -69,7 +75,7 @@ static void add_demand(GArray *shifts, const struct calendar *calendar)
         accumulate(&total, &here);
         if (total.leased == 0 && total.reserved == 0)
             continue;
-        const struct holder *holder = calendar_holder(calendar, here.project);
+        const struct holder *holder = calendar_holder(calendar, here.holder);
         for (int64_t time = here.time; time < end;) {
             struct run effect = holder_effect(holder, time, end, total.leased, total.reserved);
             struct shift ends[] = {{.time = time, .demand = effect.value},
@@ -88,9 +94,12 @@ static void judge(struct verdict *verdict, const struct calendar *calendar,
     int64_t at = timeline_first_above(&calendar->demand, start, end, calendar->capacity - raise);
     if (at == end)
         return;
-    if (verdict->feasible) {
-        int64_t demand = timeline_at(&calendar->demand, at) + raise;
-        verdict->shortage = (struct shortage){at, demand - calendar->capacity};
+    int64_t owing = verdict->feasible
+                        ? calendar_first_owing(calendar, at, end, calendar->capacity - raise)
+                        : end;
+    if (owing < end) {
+        int64_t owed = calendar_owed_at(calendar, owing) + raise;
+        verdict->shortage = (struct shortage){owing, owed - calendar->capacity};
         verdict->feasible = false;
     }
     int64_t most_in_use = calendar->capacity - total->leased - total->down;
@@ -113,7 +122,7 @@ struct verdict check_edits(const struct calendar *calendar, const struct edit *e
     struct verdict verdict = {.feasible = true, .admissible = true};
     struct shift total = {0};
     int64_t start = calendar->now;
-    for (guint i = 0; i < shifts->len && verdict.admissible; i++) {
+    for (guint i = 0; i < shifts->len && (verdict.admissible || verdict.feasible); i++) {
         const struct shift *shift = &g_array_index(shifts, struct shift, i);
         judge(&verdict, calendar, &total, start, shift->time);
         accumulate(&total, shift);

@@ -7,16 +7,17 @@
 struct edit {
     const char *project;
     const struct promise *replaces; /* NULL for a new promise; no two edits may share one */
-    struct terms terms;             /* 0 nodes removes the promise */
+    struct terms terms;             /* a count of 0 removes the promise */
 };
 
 struct verdict {
     bool feasible;            /* demand fits in the capacity at every instant from now on */
     bool admissible;          /* the edits, taken together, make no instant worse */
-    struct shortage shortage; /* unless feasible */
+    struct shortage shortage; /* in cores, unless feasible */
 };
 
-/* Changes nothing, and ignores headroom. The cost follows the edits, not the calendar's size. */
+/* Changes nothing, and ignores headroom and placement. The cost follows the edits, not the
+ * calendar's size. */
 struct verdict check_edits(const struct calendar *calendar, const struct edit *edits, size_t count);
 
 #endif

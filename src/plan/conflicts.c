@@ -1,75 +1,158 @@
 #include "plan/conflicts.h"
 
-#include "plan/room.h"
+#include "plan/clashes.h"
 
-bool conflicts_next(const struct calendar *calendar, int64_t from, struct conflict *conflict)
+static void clear_conflict(void *conflict)
 {
-    const struct timeline *demand = &calendar->demand;
-    int64_t start = timeline_first_above(demand, from, NEVER, calendar->capacity);
-    if (start == NEVER)
-        return false;
-    int64_t end = timeline_first_at_most(demand, start, NEVER, calendar->capacity);
-    *conflict =
-        (struct conflict){start, end, timeline_peak(demand, start, end) - calendar->capacity};
-    return true;
+    if (((struct conflict *)conflict)->with)
+        g_ptr_array_unref(((struct conflict *)conflict)->with);
 }
 
-static int rank(const struct promise *promise, int64_t now)
+static GArray *conflicts_new(void)
 {
-    if (promise->terms.kind == KIND_OUTAGE)
-        return 0;
-    return terms_running_lease(&promise->terms, now) ? 1 : 2;
+    GArray *conflicts = g_array_new(FALSE, FALSE, sizeof(struct conflict));
+    g_array_set_clear_func(conflicts, clear_conflict);
+    return conflicts;
 }
 
-static int senior_first(const void *first, const void *second, void *now)
+static void add_oversubscribed(GArray *conflicts, const struct calendar *calendar, int64_t time,
+                               int64_t end)
 {
-    const struct promise *a = *(const struct promise *const *)first;
-    const struct promise *b = *(const struct promise *const *)second;
-    int order = rank(a, *(int64_t *)now) - rank(b, *(int64_t *)now);
-    if (order)
-        return order;
-    return (a->terms.serial > b->terms.serial) - (a->terms.serial < b->terms.serial);
-}
-
-static GPtrArray *promises_in_conflict(const struct calendar *calendar)
-{
-    GPtrArray *involved = g_ptr_array_new();
-    g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
-    struct conflict conflict = {.end = calendar->now};
-    while (conflicts_next(calendar, conflict.end, &conflict)) {
-        g_autoptr(GPtrArray) during = calendar_during(calendar, conflict.start, conflict.end);
-        for (guint i = 0; i < during->len; i++)
-            if (g_hash_table_add(seen, during->pdata[i]))
-                g_ptr_array_add(involved, during->pdata[i]);
+    while ((time = calendar_first_owing(calendar, time, end, calendar->capacity)) < end) {
+        struct run waiting = timeline_run(&calendar->waiting, time, NEVER, 0, INT64_MAX);
+        int64_t level = calendar->capacity + waiting.value;
+        struct conflict conflict = {.start = time};
+        conflict.end = time = timeline_first_at_most(&calendar->demand, time, waiting.end, level);
+        conflict.short_by = timeline_peak(&calendar->demand, conflict.start, time) - level;
+        g_array_append_val(conflicts, conflict);
     }
-    return involved;
 }
 
-/* Admits the promises in conflict to an empty calendar, most senior first. Demand only grows as
- * they are added, so one that is refused would not fit beside the final set either. */
-GPtrArray *conflicts_to_withdraw(const struct calendar *calendar)
+static void add_broken(GArray *conflicts, int64_t start, int64_t end, int64_t cores,
+                       const struct promise *one, const struct promise *other)
 {
-    int64_t now = calendar->now;
-    g_autoptr(GPtrArray) involved = promises_in_conflict(calendar);
-    g_ptr_array_sort_with_data(involved, senior_first, &now);
+    struct conflict conflict = {start, end, cores, g_ptr_array_new()};
+    g_ptr_array_add(conflict.with, (void *)one);
+    if (other)
+        g_ptr_array_add(conflict.with, (void *)other);
+    g_array_append_val(conflicts, conflict);
+}
 
-    struct calendar *kept = calendar_create(calendar->capacity);
-    kept->until_released = calendar->until_released;
-    calendar_set_now(kept, now, NULL, NULL);
-    for (guint i = 0; i < involved->len; i++) {
-        const struct promise *promise = involved->pdata[i];
-        const char *project = promise_project(promise);
-        struct ask ask = ask_for(kept, project, &promise->terms, NULL, 0);
-        if (ask.kind == KIND_OUTAGE || room_admits(&ask, NULL)) {
-            calendar_add(kept, project, promise->name, &promise->terms);
-            involved->pdata[i] = NULL;
+static int64_t cores_on_a_node(const struct calendar *calendar, const struct holding *holding)
+{
+    return holding->promise
+               ? holding->piece.nodes.each * calendar_slot(calendar, &holding->promise->terms).cores
+               : INT64_MAX;
+}
+
+/* Slots that are missing because the pool is oversubscribed somewhere are that conflict's. */
+static void add_suspect(GArray *conflicts, const struct board *board, const struct promise *suspect,
+                        int64_t start, int64_t end)
+{
+    const struct calendar *calendar = board->calendar;
+    g_autoptr(GArray) clashes = clashes_of(board, suspect, start, end);
+    FOR_EACH (struct clash, clash, clashes) {
+        struct piece where = clash->where;
+        int64_t cores =
+            MIN(cores_on_a_node(calendar, &clash->own), cores_on_a_node(calendar, &clash->other));
+        const struct promise *other = clash->other.promise;
+        if (where.start < end && where.end > start && (other || suspect->terms.kind != KIND_OUTAGE))
+            add_broken(conflicts, where.start, where.end,
+                       cores * (where.nodes.stop - where.nodes.first), suspect, other);
+    }
+    g_autoptr(GArray) missing = clashes_missing(board, suspect);
+    FOR_EACH (struct want, want, missing)
+        if (want->start < end && want->end > start &&
+            calendar_first_owing(calendar, want->start, want->end, calendar->capacity) == want->end)
+            add_broken(conflicts, want->start, want->end,
+                       want->slots * calendar_slot(calendar, &suspect->terms).cores, suspect, NULL);
+}
+
+static int by_start(const void *first, const void *second)
+{
+    const struct conflict *a = first;
+    const struct conflict *b = second;
+    return (a->start > b->start) - (a->start < b->start);
+}
+
+static void absorb(struct conflict *conflict, const struct conflict *other)
+{
+    conflict->end = MAX(conflict->end, other->end);
+    conflict->short_by = MAX(conflict->short_by, other->short_by);
+    if (conflict->with && other->with)
+        g_ptr_array_extend(conflict->with, other->with, NULL, NULL);
+    else if (conflict->with)
+        g_ptr_array_unref(g_steal_pointer(&conflict->with));
+}
+
+static void drop_repeats(GPtrArray *promises)
+{
+    guint kept = 0;
+    g_ptr_array_sort(promises, promise_compare);
+    for (guint i = 0; i < promises->len; i++)
+        if (kept == 0 || promises->pdata[kept - 1] != promises->pdata[i])
+            promises->pdata[kept++] = promises->pdata[i];
+    g_ptr_array_set_size(promises, (int)kept);
+}
+
+/* The most cores that are down, gone or claimed twice under the conflict's promises at once. */
+static int64_t worst_clash(const struct board *board, const struct conflict *conflict)
+{
+    const struct calendar *calendar = board->calendar;
+    g_autoptr(GArray) clashes = clashes_new();
+    for (guint i = 0; i < conflict->with->len; i++) {
+        const struct promise *promise = conflict->with->pdata[i];
+        if (terms_partial(&promise->terms))
+            return 0;
+        g_autoptr(GArray) own = clashes_of(board, promise, conflict->start, conflict->end);
+        g_array_append_vals(clashes, own->data, own->len);
+    }
+    g_autoptr(GHashTable) seen = g_hash_table_new(g_int64_hash, g_int64_equal);
+    int64_t worst = 0;
+    FOR_EACH (struct clash, first, clashes) {
+        int64_t at = first->where.start;
+        if (at < conflict->start || at >= conflict->end ||
+            !g_hash_table_add(seen, &first->where.start))
+            continue;
+        g_autoptr(GArray) nodes = ranges_new();
+        FOR_EACH (struct clash, clash, clashes)
+            if (clash->where.start <= at && at < clash->where.end)
+                g_array_append_val(nodes, clash->where.nodes);
+        ranges_tidy(nodes);
+        ranges_level(nodes, calendar->node.cores);
+        worst = MAX(worst, ranges_total(nodes));
+    }
+    return worst;
+}
+
+GArray *conflicts_find(const struct calendar *calendar, int64_t start, int64_t end)
+{
+    g_autoptr(GArray) found = conflicts_new();
+    g_autoptr(GPtrArray) suspects = clashes_suspects(calendar);
+    struct board board;
+    board_init(&board, calendar);
+    add_oversubscribed(found, calendar, start, end);
+    for (guint i = 0; i < suspects->len; i++)
+        add_suspect(found, &board, suspects->pdata[i], start, end);
+    g_array_sort(found, by_start);
+
+    GArray *conflicts = conflicts_new();
+    FOR_EACH (struct conflict, conflict, found) {
+        struct conflict *last =
+            conflicts->len ? &g_array_index(conflicts, struct conflict, conflicts->len - 1) : NULL;
+        if (last && conflict->start <= last->end) {
+            absorb(last, conflict);
+        } else {
+            g_array_append_val(conflicts, *conflict);
+            conflict->with = NULL;
         }
     }
-    calendar_destroy(kept);
-
-    GPtrArray *withdrawn = g_ptr_array_new();
-    for (guint i = involved->len; i-- > 0;)
-        if (involved->pdata[i])
-            g_ptr_array_add(withdrawn, involved->pdata[i]);
-    return withdrawn;
+    FOR_EACH (struct conflict, conflict, conflicts) {
+        if (conflict->with) {
+            drop_repeats(conflict->with);
+            conflict->short_by = MAX(conflict->short_by, worst_clash(&board, conflict));
+        }
+    }
+    board_clear(&board);
+    return conflicts;
 }

@@ -1,18 +1,21 @@
-/* Where a calendar is oversubscribed, and what to withdraw so that the rest can be kept. */
+/* Where a calendar's promises can't all be kept, and what to withdraw so that the rest can. */
 #ifndef EARMARK_PLAN_CONFLICTS_H
 #define EARMARK_PLAN_CONFLICTS_H
 
 #include "plan/calendar.h"
 
-/* A maximal interval in which demand exceeds the capacity. */
+/* A maximal interval in which more is owed than the pool has, or in which the witness fails. */
 struct conflict {
     int64_t start;
     int64_t end;
-    int64_t short_by; /* at its worst */
+    int64_t short_by; /* in cores, at its worst */
+    GPtrArray
+        *with; /* where only the witness fails, those concerned; else NULL, for all in force */
 };
 
-/* Finds the first conflict from `from` on, which must not be before now. */
-bool conflicts_next(const struct calendar *calendar, int64_t from, struct conflict *conflict);
+/* Those that touch [start, end), which must not begin before now, in order. The caller unrefs the
+ * array. */
+GArray *conflicts_find(const struct calendar *calendar, int64_t start, int64_t end);
 
 /* The promises to withdraw, most junior first: newer before older, running leases last. The set is
  * minimal, in that none of them could stay. Outages are facts, and never in it. The caller unrefs

@@ -6,17 +6,30 @@ enum {
     TAIL_SHARE = 8
 };
 
+static int64_t series_size(const struct ask *ask)
+{
+    int64_t size = ask->calendar->capacity / ask->unit;
+    FOR_EACH (const struct span, span, ask->occurrences) {
+        struct ask one = ask_for_occurrence(ask, span);
+        if (one.start < one.end)
+            size = MIN(size, fit_size(&one));
+    }
+    return size;
+}
+
 /* A binary search, in which each failure also shows a size that is the new upper bound. */
 int64_t fit_size(const struct ask *ask)
 {
+    if (ask->occurrences)
+        return series_size(ask);
     struct ask trial = *ask;
     int64_t fits = 0;
     int64_t at_most = room_at(ask, ask->start);
     while (fits < at_most) {
-        trial.nodes = at_most - (at_most - fits) / 2;
+        trial.count = at_most - (at_most - fits) / 2;
         int64_t lacking = room_first_lacking(&trial, ask->start, ask->end);
         if (lacking == ask->end)
-            fits = trial.nodes;
+            fits = trial.count;
         else
             at_most = room_at(ask, lacking);
     }
@@ -71,11 +84,11 @@ GArray *fit_options(const struct ask *ask, int64_t horizon)
     GArray *options = g_array_new(FALSE, FALSE, sizeof(struct fit_option));
     struct ask trial = *ask;
     for (int64_t time = ask->start; time != NEVER;) {
-        trial.nodes = room_at(ask, time);
-        if (trial.nodes == 0)
+        trial.count = room_at(ask, time);
+        if (trial.count == 0)
             break;
         time = room_first_lacking(&trial, time, NEVER);
-        struct fit_option option = {trial.nodes, within(horizon, time)};
+        struct fit_option option = {trial.count, within(horizon, time)};
         g_array_append_val(options, option);
     }
     return options;

@@ -8,7 +8,7 @@
 
 #include "plan/room.h"
 
-/* The most nodes, possibly 0. */
+/* The most slots, possibly 0. Only this one takes the ask of a series. */
 int64_t fit_size(const struct ask *ask);
 
 /* The latest end: the start itself if nothing fits, and NEVER if nothing limits it. */

@@ -15,11 +15,11 @@ struct run holder_effect(const struct holder *holder, int64_t start, int64_t end
 }
 
 struct run holder_credit(const struct holder *holder, int64_t start, int64_t end, enum kind kind,
-                         int64_t nodes)
+                         int64_t cores)
 {
     if (kind == KIND_OUTAGE)
         return (struct run){0, end};
-    int64_t leased = kind == KIND_LEASE ? nodes : 0;
-    struct run effect = holder_effect(holder, start, end, leased, nodes - leased);
-    return (struct run){nodes - effect.value, effect.end};
+    int64_t leased = kind == KIND_LEASE ? cores : 0;
+    struct run effect = holder_effect(holder, start, end, leased, cores - leased);
+    return (struct run){cores - effect.value, effect.end};
 }

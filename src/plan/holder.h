@@ -8,18 +8,18 @@
 
 struct holder {
     struct timeline spare; /* reserved - leased */
-    int64_t promises;
-    char project[];
+    int64_t promises, leases;
+    char name[]; /* a project, or the id of a reservation */
 };
 
-/* How demand changes at `start` if the holder leases and reserves that many nodes more (or fewer),
+/* How demand changes at `start` if the holder leases and reserves that many cores more (or fewer),
  * and until when, up to `end`, that stays so. */
 struct run holder_effect(const struct holder *holder, int64_t start, int64_t end, int64_t leased,
                          int64_t reserved);
 
-/* How many of `nodes` more of this kind the holder could add at `start` without raising demand,
+/* How many of `cores` more of this kind the holder could add at `start` without raising demand,
  * and until when, up to `end`, that stays so. */
 struct run holder_credit(const struct holder *holder, int64_t start, int64_t end, enum kind kind,
-                         int64_t nodes);
+                         int64_t cores);
 
 #endif

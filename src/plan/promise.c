@@ -15,5 +15,56 @@ int promise_id_set(struct promise_id *id, const char *project, const char *name)
 
 const char *promise_project(const struct promise *promise)
 {
-    return promise->holder->project;
+    return terms_text(&promise->terms, DETAIL_HOLDER) ? strchr(promise->name, '\0') + 1
+                                                      : promise->holder->name;
+}
+
+int promise_compare(const void *first, const void *second)
+{
+    int64_t a = (*(const struct promise *const *)first)->terms.serial;
+    int64_t b = (*(const struct promise *const *)second)->terms.serial;
+    return (a > b) - (a < b);
+}
+
+const struct details *terms_details(const struct terms *terms)
+{
+    static const struct details none;
+    return terms->details ? terms->details : &none;
+}
+
+guint spans_after(const GArray *spans, int64_t time)
+{
+    guint low = 0;
+    for (guint high = spans->len; low < high;) {
+        guint middle = (low + high) / 2;
+        if (g_array_index(spans, struct span, middle).end <= time)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+struct span promise_count_at(const struct promise *promise, int64_t start, int64_t end)
+{
+    const struct terms *terms = &promise->terms;
+    struct span next = {terms->start, promise->held_until, terms->count, 0};
+    if (terms_repeat(terms)) {
+        const GArray *spans = terms_table(terms, DETAIL_SPANS);
+        guint index = spans_after(spans, start);
+        next = index < spans->len ? g_array_index(spans, struct span, index) : (struct span){0};
+    }
+    if (start >= next.end)
+        return (struct span){start, end, 0, 0};
+    if (start < next.start)
+        return (struct span){start, MIN(end, next.start), 0, 0};
+    return (struct span){start, MIN(end, next.end), next.count, 0};
+}
+
+int64_t terms_full_at(const struct terms *terms)
+{
+    const GArray *spans = terms_table(terms, DETAIL_SPANS);
+    if (!terms_details(terms)->first_available || !spans || spans->len == 0)
+        return terms->start;
+    return g_array_index(spans, struct span, spans->len - 1).start;
 }

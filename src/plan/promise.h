@@ -1,10 +1,9 @@
-/* A promise: some nodes of one pool, during [start, end). */
+/* A promise: some slots of one pool, during [start, end). */
 #ifndef EARMARK_PLAN_PROMISE_H
 #define EARMARK_PLAN_PROMISE_H
 
-#include <stdbool.h>
-
 #include "base/bounds.h"
+#include "plan/details.h"
 
 /* The project that outages belong to. */
 #define SITE_PROJECT "site"
@@ -25,7 +24,8 @@ struct terms {
     int64_t serial; /* unique, and higher for newer promises */
     int64_t start;
     int64_t end;
-    int64_t nodes;
+    int64_t count;                 /* of slots */
+    const struct details *details; /* borrowed, and NULL if there are none */
 };
 
 /* A calendar owns its promises. Others only read them, and only until the calendar changes. */
@@ -36,7 +36,7 @@ struct promise {
     struct terms terms;
     struct holder *holder;
     const char *name; /* the tail of the id */
-    char id[];
+    char id[];        /* if its holder is not its project, the project follows */
 };
 
 struct promise_id {
@@ -48,10 +48,29 @@ int promise_id_set(struct promise_id *id, const char *project, const char *name)
 
 const char *promise_project(const struct promise *promise);
 
+/* Orders an array of pointers to promises, oldest first. */
+int promise_compare(const void *first, const void *second);
+
+/* How many slots the promise counts for at `start`, and until when, up to `end`, that stays so. */
+struct span promise_count_at(const struct promise *promise, int64_t start, int64_t end);
+
+/* Never NULL: terms without details have all zeroes. */
+const struct details *terms_details(const struct terms *terms);
+
+static inline const char *terms_text(const struct terms *terms, enum detail_text which)
+{
+    return terms->details ? terms->details->texts[which] : NULL;
+}
+
+static inline GArray *terms_table(const struct terms *terms, enum detail_table which)
+{
+    return terms->details ? terms->details->tables[which] : NULL;
+}
+
 static inline bool terms_equal(const struct terms *a, const struct terms *b)
 {
-    return a->start == b->start && a->end == b->end && a->nodes == b->nodes &&
-           a->outstays == b->outstays;
+    return a->start == b->start && a->end == b->end && a->count == b->count &&
+           a->outstays == b->outstays && a->details == b->details;
 }
 
 static inline bool terms_overdue(const struct terms *terms, int64_t now)
@@ -63,5 +82,35 @@ static inline bool terms_running_lease(const struct terms *terms, int64_t now)
 {
     return terms->kind == KIND_LEASE && terms->start <= now;
 }
+
+static inline bool terms_partial(const struct terms *terms)
+{
+    return terms->details && terms->details->slot.cores > 0;
+}
+
+static inline bool terms_repeat(const struct terms *terms)
+{
+    return terms_text(terms, DETAIL_RULE) != NULL;
+}
+
+/* Whether counting alone can't tell that there is a place for it. */
+static inline bool terms_constrained(const struct terms *terms)
+{
+    return terms_partial(terms) || terms_table(terms, DETAIL_ON) ||
+           terms_table(terms, DETAIL_WITHIN) || terms_table(terms, DETAIL_SHARES);
+}
+
+/* The name of the holder of a promise of this project. */
+static inline const char *terms_holder(const struct terms *terms, const char *project)
+{
+    const char *holder = terms_text(terms, DETAIL_HOLDER);
+    return holder ? holder : project;
+}
+
+/* The index of the first of a series' occurrences that ends after `time`. */
+guint spans_after(const GArray *spans, int64_t time);
+
+/* When a first-available reservation has all its slots. For any other promise, its start. */
+int64_t terms_full_at(const struct terms *terms);
 
 #endif

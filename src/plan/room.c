@@ -8,14 +8,27 @@ struct ask ask_for(const struct calendar *calendar, const char *project, const s
 {
     return (struct ask){
         .calendar = calendar,
-        .holder = replaces ? replaces->holder : calendar_holder(calendar, project),
+        .holder =
+            replaces ? replaces->holder : calendar_holder(calendar, terms_holder(terms, project)),
         .replaces = replaces,
         .kind = terms->kind,
-        .headroom = headroom,
-        .start = MAX(terms->start, calendar->now),
+        .headroom = headroom * calendar->node.cores,
+        .unit = calendar_slot(calendar, terms).cores,
+        .start = MAX(terms_full_at(terms), calendar->now),
         .end = calendar_held_until(calendar, terms),
-        .nodes = terms->nodes,
+        .count = terms->count,
+        .occurrences = terms_repeat(terms) ? terms_table(terms, DETAIL_SPANS) : NULL,
     };
+}
+
+struct ask ask_for_occurrence(const struct ask *series, const struct span *occurrence)
+{
+    struct ask ask = *series;
+    ask.occurrences = NULL;
+    ask.start = MAX(occurrence->start, series->calendar->now);
+    ask.end = MAX(occurrence->end, ask.start);
+    ask.count = occurrence->count;
+    return ask;
 }
 
 static int64_t demand_limit(const struct ask *ask)
@@ -23,15 +36,13 @@ static int64_t demand_limit(const struct ask *ask)
     return MAX(0, ask->calendar->capacity - ask->headroom);
 }
 
-/* How many nodes the ask wants at `start` beyond those of the promise that it replaces. */
+/* How many cores the ask wants at `start` beyond those of the promise that it replaces. */
 static struct run growth_at(const struct ask *ask, int64_t start, int64_t end)
 {
-    const struct promise *old = ask->replaces;
-    if (!old || start >= old->held_until)
-        return (struct run){ask->nodes, end};
-    if (start < old->terms.start)
-        return (struct run){ask->nodes, MIN(end, old->terms.start)};
-    return (struct run){ask->nodes - old->terms.nodes, MIN(end, old->held_until)};
+    if (!ask->replaces)
+        return (struct run){ask->count * ask->unit, end};
+    struct span old = promise_count_at(ask->replaces, start, end);
+    return (struct run){(ask->count - old.count) * ask->unit, old.end};
 }
 
 static int64_t credit_at(const struct ask *ask, int64_t time)
@@ -48,7 +59,7 @@ int64_t room_at(const struct ask *ask, int64_t time)
         int64_t idle = calendar->capacity - timeline_at(&calendar->in_use, time);
         room = MIN(room, MAX(0, idle));
     }
-    return room + ask->nodes - growth_at(ask, time, NEVER).value;
+    return (room - growth_at(ask, time, NEVER).value + ask->count * ask->unit) / ask->unit;
 }
 
 /* The holder is consulted only where the pool is too full to take the growth without credit. */
@@ -144,10 +155,17 @@ static int64_t short_by(const struct ask *ask, int64_t time)
 
 bool room_admits(const struct ask *ask, struct shortage *shortage)
 {
+    FOR_EACH (const struct span, span, ask->occurrences) {
+        struct ask one = ask_for_occurrence(ask, span);
+        if (!room_admits(&one, shortage))
+            return false;
+    }
+    if (ask->occurrences)
+        return true;
     int64_t lacking = room_first_lacking(ask, ask->start, ask->end);
     if (lacking == ask->end)
         return true;
     if (shortage)
-        *shortage = (struct shortage){lacking, short_by(ask, lacking)};
+        *shortage = (struct shortage){lacking, units_for(short_by(ask, lacking), ask->unit)};
     return false;
 }

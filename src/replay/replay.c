@@ -75,7 +75,7 @@ static int64_t submit(struct replay *replay, const struct swf_job *job)
     release_by(replay, job->submit);
     int64_t length = job->requested_time > 0 ? job->requested_time : job->run_time;
     struct terms terms = {.kind = KIND_LEASE, .serial = replay->waits->len + 1};
-    terms.nodes = replay_job_size(job);
+    terms.count = replay_job_size(job);
     struct ask ask = ask_for(replay->calendar, PROJECT, &terms, NULL, 0);
     terms.start = fit_start(&ask, 1, job->submit, length, NO_HORIZON);
     if (terms.start == NEVER)
@@ -89,7 +89,7 @@ static int64_t submit(struct replay *replay, const struct swf_job *job)
         calendar_add(replay->calendar, PROJECT, phrase_of("%" PRId64, terms.serial).text, &terms);
     g_tree_insert(replay->releases, release, NULL);
     replay->last_release = MAX(replay->last_release, release->time);
-    replay->node_seconds += (double)ran * (double)terms.nodes;
+    replay->node_seconds += (double)ran * (double)terms.count;
     return terms.start - job->submit;
 }
 

@@ -3,86 +3,63 @@
 #include <inttypes.h>
 
 #include "base/instant.h"
-#include "plan/fit.h"
+#include "service/offers.h"
 #include "service/reply.h"
 #include "service/shortage.h"
 
-/* The part of a promise that falls short first. */
-struct obstacle {
-    const struct proposal *part; /* NULL if none does */
-    struct shortage shortage;
-};
-
-struct ask proposal_ask(const struct call *call, const struct proposal *proposal)
+/* Another end or start is of no use to a series. */
+static bool has_plain_times(const struct plea *plea)
 {
-    return ask_for(proposal->pool->calendar, proposal->project, &proposal->terms,
-                   proposal->replaces, call_headroom(call, proposal->pool));
+    FOR_EACH (struct proposal, part, plea->parts)
+        if (terms_repeat(&part->draft.terms))
+            return false;
+    return true;
 }
 
-int64_t proposal_length(const struct call *call, const struct args *args,
-                        const struct proposal *proposal)
+static int64_t earlier_end(struct call *call, const struct plea *plea)
 {
-    if (args->duration.given)
-        return args->duration.value;
-    return length_between(MAX(proposal->terms.start, call->moment.now), proposal->terms.end);
-}
-
-static bool is_enforced(const struct proposal *part)
-{
-    return part->terms.kind != KIND_OUTAGE && !part->pool->row.advisory;
-}
-
-/* The asks that could refuse the promise. The caller unrefs the array. */
-static GArray *binding_asks(const struct call *call, const struct proposal *parts, size_t count)
-{
-    GArray *asks = g_array_new(FALSE, FALSE, sizeof(struct ask));
-    for (size_t i = 0; i < count && !call->force; i++) {
-        struct ask ask = proposal_ask(call, &parts[i]);
-        if (is_enforced(&parts[i]))
-            g_array_append_val(asks, ask);
-    }
-    return asks;
-}
-
-static int64_t offer_end(const struct call *call, const struct proposal *parts, size_t count)
-{
-    g_autoptr(GArray) asks = binding_asks(call, parts, count);
-    int64_t horizon = instant_horizon(call->moment.now);
-    int64_t end = MIN(fit_end((struct ask *)(void *)asks->data, asks->len, horizon), horizon);
-    for (size_t i = 0; i < count; i++)
-        if (end <= MAX(parts[i].terms.start, call->moment.now))
+    if (!has_plain_times(plea))
+        return NEVER;
+    int64_t end = offer_end(
+        call, plea, MIN(plea_part(plea, 0)->draft.terms.end, instant_horizon(call->moment.now)));
+    FOR_EACH (struct proposal, part, plea->parts)
+        if (end <= MAX(part->draft.terms.start, call->moment.now))
             return NEVER;
     return end;
 }
 
 /* Parts can move only if none has started, and all have the same times. */
-static int64_t offer_start(const struct call *call, const struct args *args,
-                           const struct proposal *parts, size_t count)
+static int64_t later_start(struct call *call, const struct plea *plea)
 {
-    for (size_t i = 0; i < count; i++)
-        if ((parts[i].replaces && parts[i].replaces->terms.start <= call->moment.now) ||
-            parts[i].terms.start != parts->terms.start || parts[i].terms.end != parts->terms.end)
+    const struct terms *first = &plea_part(plea, 0)->draft.terms;
+    FOR_EACH (struct proposal, part, plea->parts) {
+        const struct draft *draft = &part->draft;
+        if ((draft->replaces && draft->replaces->terms.start <= call->moment.now) ||
+            draft->terms.start != first->start || draft->terms.end != first->end)
             return NEVER;
-    g_autoptr(GArray) asks = binding_asks(call, parts, count);
-    return fit_start((struct ask *)(void *)asks->data, asks->len, parts->terms.start + 1,
-                     proposal_length(call, args, parts), instant_horizon(call->moment.now));
+    }
+    return has_plain_times(plea) ? offer_start(call, plea, first->start + 1) : NEVER;
 }
 
-static int64_t offer_size(const struct call *call, const struct proposal *parts, size_t count)
+static int64_t smaller_size(struct call *call, const struct plea *plea)
 {
-    struct ask ask = proposal_ask(call, parts);
-    int64_t size = count == 1 ? fit_size(&ask) : 0;
+    struct args args = plea->args;
+    const struct terms *terms = &plea_part(plea, 0)->draft.terms;
+    const struct number *given = size_field(&args, terms);
+    int64_t asked = given->given ? given->value : terms->count;
+    int64_t size = plea->parts->len == 1 ? offer_size(call, plea, asked - 1) : 0;
     return size > 0 ? size : NEVER;
 }
 
 /* The name of the time that lies beyond the horizon, or NULL. */
 static const char *beyond_horizon(const struct proposal *part, int64_t horizon)
 {
-    const struct terms *terms = &part->terms;
-    const struct terms *old = part->replaces ? &part->replaces->terms : NULL;
+    const struct terms *terms = &part->draft.terms;
+    const struct terms *old = part->draft.replaces ? &part->draft.replaces->terms : NULL;
     if (terms->start > horizon && (!old || terms->start != old->start))
         return "start";
-    if (terms->end > horizon && terms->end != NEVER && (!old || terms->end != old->end))
+    if (terms->end > horizon && terms->end != NEVER && !terms_repeat(terms) &&
+        (!old || terms->end != old->end))
         return "end";
     return NULL;
 }
@@ -91,10 +68,11 @@ static bool refuse_horizon(struct call *call, const struct proposal *part, const
                            struct offers offers, json_t *reply)
 {
     put_refusal(reply, "horizon", part->pool, offers);
-    return failed(call->failure, FAILURE_REFUSED,
-                  "the %s, %s, is beyond the booking horizon of %d years, which is %s", time,
-                  call_when(call, *time == 's' ? part->terms.start : part->terms.end).text,
-                  HORIZON_YEARS, call_when(call, instant_horizon(call->moment.now)).text);
+    return failed(
+        call->failure, FAILURE_REFUSED,
+        "the %s, %s, is beyond the booking horizon of %d years, which is %s", time,
+        call_when(call, *time == 's' ? part->draft.terms.start : part->draft.terms.end).text,
+        HORIZON_YEARS, call_when(call, instant_horizon(call->moment.now)).text);
 }
 
 bool admit_times(struct call *call, const struct proposal *proposal, json_t *reply)
@@ -103,76 +81,140 @@ bool admit_times(struct call *call, const struct proposal *proposal, json_t *rep
     return !time || refuse_horizon(call, proposal, time, NO_OFFERS, reply);
 }
 
-static void put_obstacle(json_t *reply, struct obstacle obstacle)
+void put_obstacle(json_t *reply, const struct proposal *proposal)
 {
+    const struct arrangement *arrangement = &proposal->arrangement;
     g_autoptr(GHashTable) itself = g_hash_table_new(NULL, NULL);
-    g_hash_table_add(itself, (void *)obstacle.part->replaces);
-    put_conflict(reply, obstacle.part->pool->calendar, obstacle.shortage, itself);
+    g_hash_table_add(itself, (void *)proposal->draft.replaces);
+    json_t *conflict = put_conflict(reply, proposal->draft.calendar, arrangement->shortage,
+                                    arrangement->blockers, itself);
+    put_unit(conflict, &proposal->draft.terms);
+    if (arrangement->resource)
+        put_text(conflict, "resource", arrangement->resource);
 }
 
-static bool admin_would_get(const struct call *call, const struct proposal *parts, size_t count)
+/* What would hinder the plea if the caller could use the whole pool. */
+static enum hindrance hindrance_unlimited(const struct call *call, const struct plea *plea)
 {
-    g_autoptr(GArray) asks = binding_asks(call, parts, count);
-    for (guint i = 0; i < asks->len; i++) {
-        struct ask *ask = &g_array_index(asks, struct ask, i);
-        ask->headroom = 0;
-        if (!room_admits(ask, NULL))
-            return false;
+    struct call admin = *call;
+    struct plea again = *plea;
+    admin.role = ROLE_ADMIN;
+    plea_try(&admin, &again, EFFORT_SOME);
+    g_autoptr(GArray) parts = again.parts;
+    FOR_EACH (struct proposal, part, parts)
+        if (part->arrangement.hindrance != HINDRANCE_NONE && proposal_is_enforced(part))
+            return part->arrangement.hindrance;
+    return HINDRANCE_NONE;
+}
+
+static const char *reason_for(const struct call *call, const struct plea *plea,
+                              const struct proposal *part)
+{
+    static const char *const reasons[] = {
+        [HINDRANCE_NONE] = "headroom",        [HINDRANCE_COUNT] = "capacity",
+        [HINDRANCE_CAPACITY] = "capacity",    [HINDRANCE_NODES_TAKEN] = "nodes_taken",
+        [HINDRANCE_GAVE_UP] = "no_placement",
+    };
+    enum hindrance hindrance = part->arrangement.hindrance;
+    if (hindrance == HINDRANCE_COUNT && part->confined)
+        return "access";
+    if (hindrance == HINDRANCE_COUNT && call_headroom(call, part->pool) > 0)
+        hindrance = hindrance_unlimited(call, plea);
+    return reasons[hindrance];
+}
+
+/* The start of a sentence that goes on "2 nodes short on <time>". */
+static struct phrase subject_of(const struct call *call, const struct proposal *part)
+{
+    const struct pool_row *pool = &part->pool->row;
+    const struct terms *terms = &part->draft.terms;
+    int64_t headroom = call_headroom(call, part->pool);
+    switch (part->arrangement.hindrance) {
+    case HINDRANCE_NODES_TAKEN:
+        return phrase_of("%s has enough in number, but %s are taken: it would be", pool->name,
+                         terms_table(terms, DETAIL_ON) ||
+                                 terms_running_lease(terms, call->moment.now - 1)
+                             ? "the nodes that it needs"
+                             : "all the nodes that could last throughout");
+    case HINDRANCE_GAVE_UP:
+        return phrase_of("%s has enough in number, but no way was found to give every promise its "
+                         "nodes: it would be",
+                         pool->name);
+    case HINDRANCE_CAPACITY:
+        if (part->arrangement.resource)
+            return phrase_of("%s would run out of %s: it would be", pool->name,
+                             part->arrangement.resource);
+        return phrase_of("a node of %s has room for %s: it would be", pool->name,
+                         counted(shape_slots(part->draft.calendar->node,
+                                             calendar_slot(part->draft.calendar, terms)),
+                                 unit_of(terms))
+                             .text);
+    default:
+        if (part->confined)
+            return phrase_of(
+                "the lease must stay within its reservation's size and time, which would be");
+        return phrase_of("%s (%s%s) would be", pool->name,
+                         (terms_partial(terms) ? counted(pool->nodes * pool->cores, "core")
+                                               : counted(pool->nodes, "node"))
+                             .text,
+                         headroom ? phrase_of(", with %" PRId64 "%s kept for admins", headroom,
+                                              terms_partial(terms) ? " of its nodes" : "")
+                                        .text
+                                  : "");
     }
-    return true;
 }
 
-static bool refuse(struct call *call, const struct args *args, const struct proposal *parts,
-                   size_t count, struct obstacle obstacle, json_t *reply)
+static bool refuse(struct call *call, const struct plea *plea, const struct proposal *part,
+                   json_t *reply)
 {
-    const struct pool *pool = obstacle.part->pool;
-    struct offers offers = {offer_size(call, parts, count), offer_end(call, parts, count),
-                            offer_start(call, args, parts, count)};
-    put_obstacle(reply, obstacle);
-    put_refusal(reply, admin_would_get(call, parts, count) ? "headroom" : "capacity", pool, offers);
-    put_terms(put_object(reply, "asked"), &obstacle.part->terms);
-
-    int64_t headroom = call_headroom(call, pool);
-    struct phrase kept = phrase_of(", with %" PRId64 " kept for admins", headroom);
-    g_autofree char *shortage = describe_shortage(call, reply, obstacle.shortage);
-    return failed(call->failure, FAILURE_REFUSED, "%s (%s%s) would be %s", pool->row.name,
-                  counted(pool->row.nodes, "node").text, headroom ? kept.text : "", shortage);
+    struct offers offers = NO_OFFERS;
+    if (!call->terse)
+        offers = (struct offers){smaller_size(call, plea), earlier_end(call, plea),
+                                 later_start(call, plea)};
+    put_obstacle(reply, part);
+    put_refusal(reply, reason_for(call, plea, part), part->pool, offers);
+    put_terms(put_object(reply, "asked"), &part->draft.terms);
+    const struct promise *reservation = call->terse ? NULL : offer_reservation(call, plea);
+    if (reservation)
+        put_text(json_object_get(reply, "offers"), "reservation", reservation->id);
+    g_autofree char *shortage = describe_shortage(call, reply, part->arrangement.shortage.at);
+    return failed(call->failure, FAILURE_REFUSED, "%s %s%s%s%s", subject_of(call, part).text,
+                  shortage, reservation ? "; it would be granted if it named the reservation " : "",
+                  reservation ? reservation->id : "",
+                  plea->args.repeat && !plea->args.skip_conflicts.value
+                      ? "; skip_conflicts would leave out the occurrences that don't fit"
+                      : "");
 }
 
-static void note_shortage(struct obstacle *first, const struct proposal *part,
-                          struct shortage shortage)
+static void note_shortage(const struct proposal **first, const struct proposal *part)
 {
-    if (!first->part || shortage.at < first->shortage.at)
-        *first = (struct obstacle){part, shortage};
+    if (!*first || part->arrangement.shortage.at < (*first)->arrangement.shortage.at)
+        *first = part;
 }
 
-bool admit(struct call *call, const struct args *args, const struct proposal *parts, size_t count,
-           json_t *reply)
+bool admit(struct call *call, struct plea *plea, json_t *reply)
 {
-    struct obstacle any = {0};
-    struct obstacle enforced = {0};
+    const struct proposal *any = NULL;
+    const struct proposal *enforced = NULL;
     int64_t horizon = instant_horizon(call->moment.now);
-    for (const struct proposal *part = parts; part < parts + count; part++) {
+    FOR_EACH (struct proposal, part, plea->parts) {
         const char *time = beyond_horizon(part, horizon);
         if (time)
             return refuse_horizon(call, part, time,
-                                  (struct offers){NEVER, offer_end(call, parts, count), NEVER},
-                                  reply);
-        struct ask ask = proposal_ask(call, part);
-        struct shortage shortage;
-        if (room_admits(&ask, &shortage))
+                                  (struct offers){NEVER, earlier_end(call, plea), NEVER}, reply);
+        if (decide(call, part, EFFORT_FULL))
             continue;
-        note_shortage(&any, part, shortage);
-        if (is_enforced(part))
-            note_shortage(&enforced, part, shortage);
+        note_shortage(&any, part);
+        if (proposal_is_enforced(part))
+            note_shortage(&enforced, part);
     }
-    if (enforced.part && !call->force)
-        return refuse(call, args, parts, count, enforced, reply);
-    call->cause.forced = enforced.part != NULL;
-    if (any.part) {
+    if (enforced && !call->force)
+        return refuse(call, plea, enforced, reply);
+    call->cause.forced = enforced != NULL;
+    if (any) {
         put_obstacle(reply, any);
-        if (count > 1)
-            put_text(json_object_get(reply, "conflict"), "pool", any.part->pool->row.name);
+        if (plea->parts->len > 1)
+            put_text(json_object_get(reply, "conflict"), "pool", any->pool->row.name);
     }
     return true;
 }

@@ -27,11 +27,14 @@ extern const char *const unit_names[];
 
 struct args {
     const char *pool, *project, *name, *user, *text;
-    struct id id;
-    struct number kind, start, end, duration, nodes;
+    const char *on, *per_node, *add, *remove, *repeat;
+    struct id id, reservation;
+    struct number kind, start, end, duration, nodes, slots, occurrence;
+    struct number flexible, first_available, skip_conflicts;
     struct number cores, memory, gpus, headroom, advisory, until_released;
     struct number all, find, unit, down, format, since, after, last;
     json_t *members, *changes, *leases, *requests;
+    json_t *slot, *users, *groups, *accounts;
 };
 
 /* The fields that any request may carry. */

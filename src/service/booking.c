@@ -3,8 +3,10 @@
 
 #include "base/text.h"
 #include "service/admission.h"
+#include "service/describe.h"
 #include "service/handlers.h"
 #include "service/reply.h"
+#include "service/shortage.h"
 
 /* A name that no pool has, since one name in several pools is one promise. */
 static bool generate_name(struct call *call, const char *project, enum kind kind,
@@ -18,45 +20,57 @@ static bool generate_name(struct call *call, const char *project, enum kind kind
     }
 }
 
-static void put_already_leased(json_t *reply, const struct proposal *reservation)
+static void put_already_leased(json_t *reply, const struct draft *reservation)
 {
-    g_autoptr(GPtrArray) leases =
-        calendar_uncovered_leases(reservation->pool->calendar, reservation->project,
-                                  reservation->terms.start, reservation->terms.end);
+    const struct terms *terms = &reservation->terms;
+    if (terms_text(terms, DETAIL_HOLDER) || terms_repeat(terms))
+        return;
+    g_autoptr(GPtrArray) leases = calendar_uncovered_leases(
+        reservation->calendar, reservation->project, terms->start, terms->end);
     for (guint i = 0; i < leases->len; i++)
         leases->pdata[i] = ((struct promise *)leases->pdata[i])->id;
     if (leases->len > 0)
         put_sorted(reply, "already_leased", leases);
 }
 
+/* What an outage on named nodes breaks is known only once the others have had a chance to move. */
+static struct part record(struct call *call, struct proposal *proposal, const char *name,
+                          json_t *reply)
+{
+    struct part part = enact(call, proposal, name);
+    const struct terms *terms = &part.promise->terms;
+    if (terms->kind != KIND_OUTAGE || part.pool->calendar->placed == 0 ||
+        proposal->arrangement.hindrance == HINDRANCE_COUNT)
+        return part;
+    json_object_del(reply, "conflict");
+    put_first_conflict(reply, part.pool->calendar, MAX(terms->start, call->moment.now), terms->end,
+                       part.promise);
+    return part;
+}
+
 bool book(struct call *call, const struct args *args, enum kind kind, json_t *reply)
 {
-    struct proposal proposal = {
-        .pool = call_pool(call, args->pool),
-        .project = kind == KIND_OUTAGE ? SITE_PROJECT : args->project,
-        .terms = {.kind = kind, .nodes = args->nodes.value},
-    };
+    g_autoptr(GArray) parts = proposals_new();
+    struct plea plea = {.args = *args, .kind = kind, .parts = parts};
+    const char *project = kind == KIND_OUTAGE ? SITE_PROJECT : args->project;
+    struct pool *pool = call_pool(call, args->pool);
     struct phrase generated;
-    if (!proposal.pool || !call_may_act(call, proposal.project, kind) ||
-        !call_new_times(call, args, kind == KIND_OUTAGE, &proposal.terms) ||
-        (!args->name && !generate_name(call, proposal.project, kind, &generated)))
+    /* Who may lease in a reservation is the reservation's to say. */
+    if (!pool || (!args->reservation.name && !call_may_act(call, project, kind)) ||
+        (!args->name && !generate_name(call, project, kind, &generated)))
         return false;
-    const char *name = args->name ? args->name : generated.text;
-    const struct promise *namesake = calendar_find(proposal.pool->calendar, proposal.project, name);
+    plea.args.name = args->name ? args->name : generated.text;
+    const struct promise *namesake = calendar_find(pool->calendar, project, plea.args.name);
     if (namesake)
         return invalid(call->failure,
                        "name: '%s' is in use by an unfinished %s in %s; update that, or choose "
                        "another name",
                        namesake->id, kind_names[namesake->terms.kind], args->pool);
-    if (!admit(call, args, &proposal, 1, reply))
+    if (!plea_propose(call, &plea, reply) || !admit(call, &plea, reply))
         return false;
     if (kind == KIND_RESERVATION)
-        put_already_leased(reply, &proposal);
-    struct part part = {proposal.pool,
-                        ledger_add_promise(call->ledger, proposal.pool, proposal.project, name,
-                                           &proposal.terms, &call->cause)};
-    struct promise_row row = part_row(part);
-    put_promise(reply, &row, call->moment.now);
+        put_already_leased(reply, &plea_part(&plea, 0)->draft);
+    put_part(reply, call, record(call, plea_part(&plea, 0), plea.args.name, reply));
     return true;
 }
 
@@ -75,71 +89,91 @@ bool run_outage(struct call *call, const struct args *args, json_t *reply)
     return book(call, args, KIND_OUTAGE, reply);
 }
 
+static bool is_guest_in(const struct call *call, const struct terms *terms)
+{
+    return g_strcmp0(terms_text(terms, DETAIL_GUEST), call->cause.user) == 0;
+}
+
 /* The parts of the promise, if the caller may change them all. */
 static GArray *own_parts(struct call *call, const struct args *args)
 {
     g_autoptr(GArray) parts = call_parts(call, args);
-    for (guint i = 0; parts && i < parts->len; i++)
-        if (!call_may_act(call, args->id.project,
-                          g_array_index(parts, struct part, i).promise->terms.kind))
+    FOR_EACH (struct part, part, parts)
+        if (!is_guest_in(call, &part->promise->terms) &&
+            !call_may_act(call, args->id.project, part->promise->terms.kind))
             return NULL;
     return g_steal_pointer(&parts);
 }
 
-static bool propose_update(struct call *call, const struct args *args, struct part part,
-                           struct proposal *proposal)
+static bool changes_anything(const struct args *args)
 {
-    const struct terms *old = &part.promise->terms;
-    int64_t now = call->moment.now;
-    if (old->start <= now && args->start.given && args->start.value > now)
-        return invalid(call->failure,
-                       "start: '%s' has run since %s, so it can't start later; release it and "
-                       "book anew",
-                       part.promise->id, call_when(call, old->start).text);
-    *proposal = (struct proposal){part.pool, args->id.project, part.promise, *old};
-    return call_edit_terms(call, args, &proposal->terms);
+    return args->start.given || args->end.given || args->duration.given || size_is_given(args) ||
+           args->repeat || args->users || args->groups || args->accounts;
 }
 
 bool run_update(struct call *call, const struct args *args, json_t *reply)
 {
-    g_autoptr(GArray) parts = own_parts(call, args);
-    if (!parts)
+    g_autoptr(GArray) own = own_parts(call, args);
+    g_autoptr(GArray) parts = proposals_new();
+    struct plea plea = {.args = *args, .parts = parts};
+    if (!own)
         return false;
-    if (!args->start.given && !args->end.given && !args->duration.given && !args->nodes.given)
-        return invalid(call->failure, "nothing is to change: give start, end, duration or nodes");
-    if (args->nodes.given && parts->len > 1)
-        return invalid(call->failure, "'%s/%s' is in %u pools; say which pool to resize it in",
-                       args->id.project, args->id.name, parts->len);
-    g_autofree struct proposal *proposals = g_new0(struct proposal, parts->len);
-    for (guint i = 0; i < parts->len; i++)
-        if (!propose_update(call, args, g_array_index(parts, struct part, i), &proposals[i]))
-            return false;
-    if (!admit(call, args, proposals, parts->len, reply))
+    if (!changes_anything(args))
+        return invalid(call->failure, "nothing is to change: give start, end, duration or a size");
+    if (!plea_propose(call, &plea, reply) || !admit(call, &plea, reply))
         return false;
-
     json_t *updated = json_array();
-    for (guint i = 0; i < parts->len; i++) {
-        struct part part = g_array_index(parts, struct part, i);
-        if (!terms_equal(&part.promise->terms, &proposals[i].terms))
-            ledger_change_promise(call->ledger, part, &proposals[i].terms, &call->cause);
-        struct promise_row row = part_row(part);
-        put_promise(append_object(updated), &row, call->moment.now);
-    }
+    FOR_EACH (struct proposal, part, parts)
+        put_part(append_object(updated), call, record(call, part, NULL, reply));
     put_parts(reply, updated);
+    return true;
+}
+
+struct promise_row release(struct call *call, struct part part)
+{
+    int64_t start = part.promise->terms.start;
+    int64_t end = part.promise->held_until;
+    struct promise_row row = ledger_release_promise(call->ledger, part, &call->cause);
+    ledger_settle(call->ledger, part.pool, start, end, &call->cause);
+    return row;
+}
+
+/* The series goes on, unless that was all it had left. */
+static bool release_occurrence(struct call *call, struct part part, int64_t start, json_t *reply)
+{
+    struct proposal proposal = proposal_of(part);
+    struct span left;
+    if (!repeat_skip(call, start, &proposal, &left))
+        return false;
+    const GArray *spans = terms_table(&proposal.draft.terms, DETAIL_SPANS);
+    if (proposal.draft.terms.details->expanded_until == NEVER &&
+        spans_after(spans, call->moment.now) == spans->len) {
+        struct promise_row row = release(call, part);
+        put_promise(reply, call, &row);
+    } else {
+        put_part(reply, call, enact(call, &proposal, NULL));
+    }
+    json_t *occurrence = put_object(reply, "occurrence");
+    put_time(occurrence, "start", left.start);
+    put_time(occurrence, "end", left.end);
+    put_text(occurrence, "state", left.start > call->moment.now ? "cancelled" : "ended");
     return true;
 }
 
 bool run_release(struct call *call, const struct args *args, json_t *reply)
 {
     g_autoptr(GArray) parts = own_parts(call, args);
-    if (!parts)
-        return false;
-    json_t *released = json_array();
-    for (guint i = 0; i < parts->len; i++) {
-        struct promise_row row = ledger_release_promise(
-            call->ledger, g_array_index(parts, struct part, i), &call->cause);
-        put_promise(append_object(released), &row, call->moment.now);
+    g_autoptr(json_t) released = json_array();
+    FOR_EACH (struct part, part, parts) {
+        json_t *item = append_object(released);
+        if (!args->occurrence.given) {
+            struct promise_row row = release(call, *part);
+            put_promise(item, call, &row);
+        } else if (!release_occurrence(call, *part, args->occurrence.value, item)) {
+            return false;
+        }
     }
-    put_parts(reply, released);
-    return true;
+    if (parts)
+        put_parts(reply, g_steal_pointer(&released));
+    return parts != NULL;
 }

@@ -127,12 +127,10 @@ bool call_new_times(struct call *call, const struct args *args, bool endless, st
            check_end(call, args, start, terms->end);
 }
 
-bool call_edit_terms(struct call *call, const struct args *args, struct terms *terms)
+bool call_edit_times(struct call *call, const struct args *args, struct terms *terms)
 {
     int64_t now = call->moment.now;
     int64_t start = args->start.given ? args->start.value : terms->start;
-    if (args->nodes.given)
-        terms->nodes = args->nodes.value;
     int64_t old_end = terms->end;
     if (!call_read_end(call, args, start, &terms->end))
         return false;

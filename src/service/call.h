@@ -19,6 +19,7 @@ struct call {
     int64_t clock; /* the caller's time, which the moment's is ahead of if the last write was */
     enum role role;
     bool force;
+    bool terse; /* a refusal needs no offers */
     struct cause cause;
     struct failure *failure;
 };
@@ -52,7 +53,7 @@ bool call_read_end(struct call *call, const struct args *args, int64_t start, in
 /* Gives the terms of a new promise their times. Without `endless`, it needs an end or duration. */
 bool call_new_times(struct call *call, const struct args *args, bool endless, struct terms *terms);
 
-/* Applies the times and size that are given to an unfinished promise's terms. */
-bool call_edit_terms(struct call *call, const struct args *args, struct terms *terms);
+/* Applies the times that are given to an unfinished promise's terms. */
+bool call_edit_times(struct call *call, const struct args *args, struct terms *terms);
 
 #endif

@@ -11,11 +11,12 @@
 const char *field_type_name(enum field_type type)
 {
     static const char *const names[] = {
-        [FIELD_NAME] = "name",    [FIELD_LABEL] = "name",    [FIELD_TEXT] = "text",
-        [FIELD_ID] = "id",        [FIELD_CHOICE] = "choice", [FIELD_FLAG] = "flag",
-        [FIELD_COUNT] = "count",  [FIELD_MEMORY] = "memory", [FIELD_TIME] = "time",
-        [FIELD_END] = "time",     [FIELD_LABELS] = "names",  [FIELD_DURATION] = "duration",
-        [FIELD_RECORDS] = "list",
+        [FIELD_NAME] = "name",     [FIELD_LABEL] = "name",     [FIELD_TEXT] = "text",
+        [FIELD_ID] = "id",         [FIELD_CHOICE] = "choice",  [FIELD_FLAG] = "flag",
+        [FIELD_COUNT] = "count",   [FIELD_MEMORY] = "memory",  [FIELD_TIME] = "time",
+        [FIELD_END] = "time",      [FIELD_LABELS] = "names",   [FIELD_DURATION] = "duration",
+        [FIELD_RECORDS] = "list",  [FIELD_HOSTS] = "hostlist", [FIELD_NODES] = "nodes",
+        [FIELD_RECORD] = "object",
     };
     return names[type];
 }
@@ -137,6 +138,23 @@ static bool read_choice(const struct field *field, const json_t *value, int64_t 
     return mismatch(value, phrase_of("one of: %s", choices).text, failure);
 }
 
+/* A hostlist has a letter or a bracket, and isn't a number such as 1e3. */
+static bool read_nodes(const struct field *field, const json_t *value, int64_t *count,
+                       struct failure *failure)
+{
+    const char *text = json_string_value(value);
+    char *rest = NULL;
+    if (text && g_ascii_isdigit(*text))
+        g_ascii_strtod(text, &rest);
+    if (text && strpbrk(text, G_CSET_A_2_Z G_CSET_a_2_z "[") && !(rest && !*rest))
+        *count = -1;
+    else if (text && !*text && field->may_be_empty)
+        *count = 0;
+    else
+        return read_count(field, value, count, failure);
+    return true;
+}
+
 static bool read_number(const struct field *field, const json_t *value, const struct moment *moment,
                         int64_t *number, struct failure *failure)
 {
@@ -146,6 +164,8 @@ static bool read_number(const struct field *field, const json_t *value, const st
     case FIELD_FLAG:
         *number = json_is_true(value);
         return json_is_boolean(value) || mismatch(value, "true or false", failure);
+    case FIELD_NODES:
+        return read_nodes(field, value, number, failure);
     case FIELD_COUNT:
         return read_count(field, value, number, failure);
     case FIELD_MEMORY:
@@ -208,6 +228,7 @@ static bool read_field(const struct field *field, json_t *value, const struct mo
     case FIELD_NAME:
     case FIELD_LABEL:
     case FIELD_TEXT:
+    case FIELD_HOSTS:
         return read_text(field->type, value, member, failure);
     case FIELD_ID:
         return read_id(value, member, failure);
@@ -215,8 +236,11 @@ static bool read_field(const struct field *field, json_t *value, const struct mo
     case FIELD_RECORDS:
         *(json_t **)member = value;
         return read_list(field, value, failure);
+    case FIELD_RECORD:
+        *(json_t **)member = value;
+        return json_is_object(value) || mismatch(value, "an object", failure);
     default:
-        ((struct number *)member)->given = true;
+        *(struct number *)member = (struct number){.given = true, .text = json_string_value(value)};
         return read_number(field, value, moment, &((struct number *)member)->value, failure);
     }
 }

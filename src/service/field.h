@@ -12,12 +12,14 @@ enum field_type {
     FIELD_NAME,  /* of a pool, project or promise */
     FIELD_LABEL, /* a user, key or zone: a name that may hold a slash */
     FIELD_TEXT,
+    FIELD_HOSTS, /* a hostlist */
     /* Read into a struct id. */
     FIELD_ID,
     /* Read into a struct number. */
     FIELD_CHOICE, /* the position among the choices */
     FIELD_FLAG,
     FIELD_COUNT,
+    FIELD_NODES,  /* a count, or -1 for a hostlist, which is then the text */
     FIELD_MEMORY, /* MiB */
     FIELD_TIME,
     FIELD_END, /* a time, or NEVER */
@@ -25,11 +27,14 @@ enum field_type {
     /* Read into a json_t * that is an array. */
     FIELD_LABELS,
     FIELD_RECORDS, /* objects, which the operation reads */
+    /* Read into a json_t * that is an object. */
+    FIELD_RECORD,
 };
 
 struct number {
     bool given;
     int64_t value;
+    const char *text; /* as it was given, if that was as text */
 };
 
 struct id {
@@ -42,6 +47,7 @@ struct field {
     const char *name;
     enum field_type type;
     bool required;
+    bool may_be_empty; /* a hostlist of no nodes is a count of 0 */
     size_t offset;
     const char *help;
     int64_t least, most;        /* of a count */

@@ -3,16 +3,19 @@
 
 #include "base/instant.h"
 #include "service/admission.h"
+#include "service/describe.h"
 #include "service/handlers.h"
+#include "service/offers.h"
 #include "service/reply.h"
 
 enum {
     FIND_NOTHING = -1
 };
 
-static bool has_length(const struct args *args)
+static bool has_size(const struct args *args)
 {
-    return args->end.given || args->duration.given;
+    return args->nodes.given || args->cores.given || args->slots.given || args->on ||
+           args->per_node;
 }
 
 /* Without `find`, it is the one thing that the request leaves open. */
@@ -20,102 +23,141 @@ static int sought(const struct args *args)
 {
     if (args->find.given)
         return (int)args->find.value;
-    if (has_length(args))
-        return args->nodes.given ? FIND_START : FIND_SIZE;
-    return args->nodes.given || args->id.name ? FIND_END : FIND_NOTHING;
+    if (args->end.given || args->duration.given)
+        return has_size(args) ? FIND_START : FIND_SIZE;
+    return has_size(args) || args->id.name ? FIND_END : FIND_NOTHING;
 }
 
-static bool propose_new(struct call *call, const struct args *args, int find, GArray *proposals)
+static bool frame_new(struct call *call, int find, struct plea *plea)
 {
+    struct args *args = &plea->args;
     if (!args->pool)
         return invalid(call->failure, "give a pool, or the id of a promise");
-    struct proposal proposal = {
-        .pool = call_pool(call, args->pool),
-        .project = args->project ? args->project : "",
-        .terms = {.kind = (enum kind)args->kind.value, .nodes = args->nodes.value},
-    };
-    if (!proposal.pool)
-        return false;
-    if (!args->nodes.given && (find == FIND_END || find == FIND_START))
+    if (!has_size(args) && (find == FIND_END || find == FIND_START))
         return invalid(call->failure, "nodes is missing, and is needed to find the %s",
                        find_names[find]);
+    if (!args->project)
+        args->project = args->reservation.name ? args->reservation.project : "";
+    if (args->reservation.name && plea->kind != KIND_LEASE)
+        return invalid(call->failure, "reservation: only a lease can be in one");
+    if (!has_size(args))
+        *(args->slot ? &args->slots : &args->nodes) = (struct number){true, 1, NULL};
     /* A search for a start may begin long ago: it is the length that counts. */
-    struct args times = *args;
     if (find == FIND_START && args->duration.given)
-        times.start.value = MAX(args->start.value, call->moment.now);
-    if (!call_new_times(call, &times, find == FIND_END || find == FIND_NOTHING, &proposal.terms))
-        return false;
-    g_array_append_val(proposals, proposal);
+        args->start.value = MAX(args->start.value, call->moment.now);
     return true;
 }
 
-static bool propose_change(struct call *call, const struct args *args, int find, GArray *proposals)
+static bool frame_change(struct call *call, int find, struct plea *plea)
 {
+    struct args *args = &plea->args;
     g_autoptr(GArray) parts = call_parts(call, args);
-    if (!parts)
-        return false;
-    if (parts->len > 1 && (find != FIND_END || args->nodes.given))
+    if (parts && parts->len > 1 && find != FIND_END)
         return invalid(call->failure, "'%s/%s' is in %u pools; say which pool to ask about",
                        args->id.project, args->id.name, parts->len);
-    for (guint i = 0; i < parts->len; i++) {
-        struct part part = g_array_index(parts, struct part, i);
-        struct proposal proposal = {part.pool, args->id.project, part.promise, part.promise->terms};
-        if (find == FIND_START && proposal.terms.start <= call->moment.now)
+    FOR_EACH (struct part, part, parts) {
+        const struct terms *terms = &part->promise->terms;
+        if (terms_repeat(terms) && find != FIND_SIZE)
+            return invalid(call->failure, "'%s' is a series, so only its size can be found",
+                           part->promise->id);
+        if (find == FIND_START && terms->start <= call->moment.now)
             return invalid(call->failure, "'%s' has started, so it has no start to find",
-                           part.promise->id);
-        if (find == FIND_END && args->start.given)
-            proposal.terms.end = NEVER;
-        if (!call_edit_terms(call, args, &proposal.terms))
-            return false;
-        g_array_append_val(proposals, proposal);
+                           part->promise->id);
+        if (find == FIND_START && args->start.given && !args->end.given && !args->duration.given &&
+            terms->end != NEVER)
+            args->duration = (struct number){true, terms->end - terms->start, NULL};
     }
-    return true;
+    return parts != NULL;
 }
 
-static void put_options(json_t *reply, const struct ask *ask, int64_t horizon)
+static void put_options(json_t *reply, const GArray *options)
 {
     json_t *list = put_list(reply, "options");
-    g_autoptr(GArray) options = fit_options(ask, horizon);
-    for (guint i = 0; i < options->len; i++) {
+    FOR_EACH (const struct fit_option, option, options) {
         json_t *item = append_object(list);
-        put_number(item, "size", g_array_index(options, struct fit_option, i).size);
-        put_time(item, "end", g_array_index(options, struct fit_option, i).end);
+        put_number(item, "size", option->size);
+        put_time(item, "end", option->end);
     }
 }
 
-static void put_answer(json_t *reply, const struct call *call, const struct args *args, int find,
-                       const GArray *proposals)
+/* `answer` is the request that has been found to fit, or NULL if none has. */
+static void put_candidates(json_t *reply, const struct call *call, const struct plea *plea,
+                           struct plea *answer)
 {
-    const struct proposal *first = &g_array_index(proposals, struct proposal, 0);
-    int64_t horizon = instant_horizon(call->moment.now);
-    g_autofree struct ask *asks = g_new0(struct ask, proposals->len);
-    for (guint i = 0; i < proposals->len; i++)
-        asks[i] = proposal_ask(call, &first[i]);
+    struct pool *pool = plea_part(plea, 0)->pool;
+    if (!pool_roster(pool) || plea->parts->len > 1)
+        return;
+    bool granted = answer && plea_try(call, answer, EFFORT_BRIEF);
+    g_autoptr(GArray) parts = answer ? answer->parts : NULL;
+    const struct proposal *part = granted ? plea_part(answer, 0) : NULL;
+    g_autoptr(GArray) nodes =
+        part ? place_candidates(&part->draft, &part->arrangement) : ranges_new();
+    put_hosts(reply, "candidates", pool, nodes);
+}
 
-    put_text(reply, "pool", first->pool->row.name);
-    put_terms(put_object(reply, "asked"), &first->terms);
-    put_text(reply, "find", find == FIND_NOTHING ? NULL : find_names[find]);
-    if (find == FIND_SIZE)
-        put_number(reply, "size", fit_size(asks));
-    if (find == FIND_END)
-        put_time(reply, "end", fit_end(asks, proposals->len, horizon));
-    if (find == FIND_START)
-        put_time(reply, "start",
-                 fit_start(asks, 1, asks->start, proposal_length(call, args, first), horizon));
-    if (!args->find.given && !args->id.name)
-        put_options(reply, asks, horizon);
+static void answer_options(json_t *reply, struct call *call, const struct plea *plea,
+                           bool is_answer)
+{
+    g_autoptr(GArray) options = offer_options(call, plea);
+    put_options(reply, options);
+    if (!is_answer)
+        return;
+    struct plea largest = *plea;
+    if (options->len > 0) {
+        largest = plea_sized(plea, g_array_index(options, struct fit_option, 0).size);
+        largest = plea_ending(&largest, g_array_index(options, struct fit_option, 0).end);
+    }
+    put_candidates(reply, call, plea, options->len > 0 ? &largest : NULL);
+}
+
+static void answer(json_t *reply, struct call *call, const struct plea *plea, int find)
+{
+    int64_t start = MAX(plea_part(plea, 0)->draft.terms.start, call->moment.now);
+    struct plea found = *plea;
+    bool fits = false;
+    if (find == FIND_SIZE) {
+        int64_t size = offer_size(call, plea, MAX_SLOTS);
+        put_number(reply, "size", size);
+        found = plea_sized(plea, size);
+        fits = size > 0;
+    } else if (find == FIND_END) {
+        int64_t end = offer_end(call, plea, NEVER);
+        put_time(reply, "end", end);
+        found = plea_ending(plea, end);
+        fits = end > start;
+    } else {
+        start = offer_start(call, plea, start);
+        put_time(reply, "start", start);
+        fits = start != NEVER;
+        found = fits ? plea_starting(call, plea, start) : found;
+    }
+    put_candidates(reply, call, plea, fits ? &found : NULL);
 }
 
 bool run_fit(struct call *call, const struct args *args, json_t *reply)
 {
     int find = sought(args);
-    struct args known = *args;
+    g_autoptr(GArray) parts = proposals_new();
+    struct plea plea = {
+        .args = *args,
+        .kind = (enum kind)args->kind.value,
+        .open_ended = find == FIND_END || find == FIND_NOTHING,
+        .asks_only = true,
+        .parts = parts,
+    };
     if (find == FIND_END)
-        known.end = known.duration = (struct number){0};
-    g_autoptr(GArray) proposals = g_array_new(FALSE, FALSE, sizeof(struct proposal));
-    if (!(args->id.name ? propose_change : propose_new)(call, &known, find, proposals) ||
-        !admit_times(call, &g_array_index(proposals, struct proposal, 0), reply))
+        plea.args.end = plea.args.duration = (struct number){0};
+    if (!(args->id.name ? frame_change : frame_new)(call, find, &plea) ||
+        !plea_propose(call, &plea, reply) || !admit_times(call, plea_part(&plea, 0), reply))
         return false;
-    put_answer(reply, call, &known, find, proposals);
+    const struct proposal *first = plea_part(&plea, 0);
+    put_text(reply, "pool", first->pool->row.name);
+    put_terms(put_object(reply, "asked"), &first->draft.terms);
+    put_unit(reply, &first->draft.terms);
+    put_text(reply, "find", find == FIND_NOTHING ? NULL : find_names[find]);
+    if (find != FIND_NOTHING)
+        answer(reply, call, &plea, find);
+    if (!args->find.given && !args->id.name && !args->per_node)
+        answer_options(reply, call, &plea, find == FIND_NOTHING);
     return true;
 }

@@ -29,6 +29,17 @@ handler run_sync, run_import, run_atomic, run_operations;
 /* Admits and records a new promise of this kind. */
 bool book(struct call *call, const struct args *args, enum kind kind, json_t *reply);
 
+/* Returns when the pool's promises first need more than `nodes`, or NEVER, and sets the conflict.
+ */
+int64_t pool_outgrows(const struct pool *pool, int64_t nodes, json_t *reply);
+
+/* Changes the pool. Where it loses nodes, that is admitted like any change, and the offer for a
+ * pool given by count is the smallest size that it can have. */
+bool pool_change(struct call *call, struct pool *pool, const struct pool_row *row, json_t *reply);
+
+/* Ends or cancels the promise, and returns what is left of it. */
+struct promise_row release(struct call *call, struct part part);
+
 enum sync_effect {
     SYNC_UNCHANGED,
     SYNC_ADDED,

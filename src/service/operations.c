@@ -18,9 +18,29 @@
     FIELD(start, TIME, start_help), FIELD(end, END, "when it ends, or 'never'"),                   \
         FIELD(duration, DURATION, "how long it lasts, in place of an end")
 #define TIMES_FROM_NOW TIMES("when it starts (default: now)")
+#define PARTS(least_count)                                                                         \
+    FIELD(cores, COUNT, "how many single cores, in place of nodes", .least = (least_count),        \
+          .most = MAX_SLOTS),                                                                      \
+        FIELD(slots, COUNT, "how many slots, in place of nodes", .least = (least_count),           \
+              .most = MAX_SLOTS)
+#define SLOT                                                                                       \
+    FIELD(slot, RECORD, "what each slot has, on one node (default: a core)", .items = slot_fields)
+#define ON FIELD(on, HOSTS, "only on these nodes, such as n[01-04]; without a size, on all of them")
+#define PER_NODE                                                                                   \
+    FIELD(per_node, TEXT, "exactly so many cores or slots on each node, such as n[1-2]:8,n3:4")
+#define SIZE NODES(1, "how many whole nodes"), PARTS(1), SLOT, ON, PER_NODE
+#define RESERVATION FIELD(reservation, ID, "the reservation that it is in, as project/name")
+#define LISTS                                                                                      \
+    FIELD(users, LABELS, "only these users may lease in it; -name keeps one out"),                 \
+        FIELD(groups, LABELS, "or the members of these Unix groups"),                              \
+        FIELD(accounts, LABELS, "or the members of these projects")
+#define REPEAT                                                                                     \
+    FIELD(repeat, TEXT, "make it a series, by a rule such as FREQ=WEEKLY;BYDAY=MO"),               \
+        FIELD(skip_conflicts, FLAG, "leave out the occurrences that don't fit")
+#define OCCURRENCE FIELD(occurrence, TIME, "of a series, only the occurrence that starts then")
 #define BOOKING                                                                                    \
-    POOL, FIELD(project, NAME, "the project that it is for", REQUIRED), NAME_FIELD,                \
-        NODES(1, "how many nodes", REQUIRED), TIMES_FROM_NOW
+    POOL, FIELD(project, NAME, "the project that it is for", REQUIRED), NAME_FIELD, SIZE,          \
+        TIMES_FROM_NOW
 #define PROMISE_ID                                                                                 \
     FIELD(id, ID, "the promise, as project/name", REQUIRED),                                       \
         FIELD(pool, NAME, "only its part in this pool")
@@ -44,19 +64,28 @@ const struct field envelope_fields[] = {
     {0},
 };
 
+const struct field slot_fields[] = {
+    FIELD(cores, COUNT, "cores (default: 1)", .least = 1, .most = MAX_PER_NODE),
+    FIELD(memory, MEMORY, "memory, such as 4G"),
+    FIELD(gpus, COUNT, "GPUs", .most = MAX_PER_NODE),
+    {0},
+};
+
 #define CHANGE                                                                                     \
     FIELD(project, NAME, "whose promise it is"),                                                   \
         FIELD(name, NAME, "an unfinished promise to edit, or else a new one"),                     \
         FIELD(kind, CHOICE, "of a new one (default: lease if it is named, else reservation)",      \
               .choices = kind_names),                                                              \
-        NODES(0, "how many nodes; 0 removes it"), TIMES("when it starts")
+        NODES(0, "how many nodes; 0 removes it"), PARTS(0), SLOT, ON, PER_NODE, RESERVATION,       \
+        TIMES("when it starts")
 
 const struct field change_fields[] = {CHANGE, {0}};
 
 const struct field running_lease_fields[] = {
     FIELD(project, NAME, "whose lease it is", REQUIRED),
     FIELD(name, NAME, "its name within the project", REQUIRED),
-    NODES(1, "how many nodes it holds", REQUIRED),
+    SIZE,
+    RESERVATION,
     TIMES("when it started"),
     {0},
 };
@@ -67,7 +96,7 @@ const struct operation operations[] = {
         .summary = "Hold nodes for work, now or later",
         .example = "lease d710 --project class --name lab --nodes 20 --duration 3d",
         .arguments = {"pool"},
-        .fields = FIELDS(BOOKING),
+        .fields = FIELDS(BOOKING, RESERVATION),
         .access = ACCESS_WRITE,
         .run = run_lease,
     },
@@ -76,7 +105,12 @@ const struct operation operations[] = {
         .summary = "Set nodes aside for a project, whose leases then use them first",
         .example = "reserve d710 --project nsdi --nodes 100 --start 'Monday 09:00' --duration 7d",
         .arguments = {"pool"},
-        .fields = FIELDS(BOOKING),
+        .fields = FIELDS(
+            BOOKING, REPEAT,
+            FIELD(flexible, FLAG,
+                  "promise only the count, so that idle nodes can step aside for pins"),
+            FIELD(first_available, FLAG, "take what is free now, and the rest as it frees up"),
+            LISTS),
         .access = ACCESS_WRITE,
         .run = run_reserve,
     },
@@ -85,7 +119,8 @@ const struct operation operations[] = {
         .summary = "Record that nodes are out of service, even if that breaks promises",
         .example = "outage d710 --name rack7 --nodes 16 --start tomorrow --duration 2d",
         .arguments = {"pool"},
-        .fields = FIELDS(POOL, NAME_FIELD, NODES(1, "how many nodes", REQUIRED), TIMES_FROM_NOW),
+        .fields = FIELDS(POOL, NAME_FIELD, NODES(1, "how many nodes"),
+                         FIELD(on, HOSTS, "which nodes"), TIMES_FROM_NOW),
         .access = ACCESS_WRITE,
         .for_admins = true,
         .run = run_outage,
@@ -95,8 +130,13 @@ const struct operation operations[] = {
         .summary = "Extend, shorten, move or resize a promise; what is left out stays",
         .example = "update class/lab --end +5d",
         .arguments = {"id"},
-        .fields = FIELDS(PROMISE_ID, NODES(1, "its new size"),
-                         TIMES("its new start, if it has not started")),
+        .fields = FIELDS(
+            PROMISE_ID, NODES(1, "its new size"), PARTS(0),
+            FIELD(on, HOSTS,
+                  "pin it to these nodes; with cores or slots and one node, that node's part"),
+            PER_NODE, FIELD(add, HOSTS, "nodes to add to it"),
+            FIELD(remove, HOSTS, "nodes to take from it"),
+            TIMES("its new start, if it has not started"), OCCURRENCE, REPEAT, LISTS),
         .access = ACCESS_WRITE,
         .run = run_update,
     },
@@ -105,7 +145,7 @@ const struct operation operations[] = {
         .summary = "End a promise now, or cancel one that has not started",
         .example = "release class/lab",
         .arguments = {"id"},
-        .fields = FIELDS(PROMISE_ID),
+        .fields = FIELDS(PROMISE_ID, OCCURRENCE),
         .access = ACCESS_WRITE,
         .run = run_release,
     },
@@ -122,7 +162,7 @@ const struct operation operations[] = {
                   CHOICES("lease", "reservation")),
             FIELD(find, CHOICE, "what to find (default: the whole trade-off of size and end)",
                   .choices = find_names),
-            NODES(1, "how many nodes"), TIMES("when it starts, at the earliest (default: now)")),
+            SIZE, RESERVATION, TIMES("when it starts, at the earliest (default: now)")),
         .run = run_fit,
     },
     {
@@ -168,7 +208,8 @@ const struct operation operations[] = {
         .summary = "Show one promise",
         .example = "show class/lab",
         .arguments = {"id"},
-        .fields = FIELDS(PROMISE_ID),
+        .fields = FIELDS(PROMISE_ID,
+                         TIMES("for a series, list the occurrences from then (default: now)")),
         .run = run_show,
     },
     {
@@ -192,7 +233,9 @@ const struct operation operations[] = {
         .example = "pool add d430 --nodes 160 --cores 16 --memory 64G",
         .arguments = {"pool"},
         .fields =
-            FIELDS(POOL, NODES(1, "how many nodes", REQUIRED),
+            FIELDS(POOL,
+                   FIELD(nodes, NODES, "how many nodes, or their names, such as n[01-64]", REQUIRED,
+                         .least = 1, .most = MAX_NODES),
                    FIELD(cores, COUNT, "cores in each node (default: 1)", .least = 1,
                          .most = MAX_PER_NODE),
                    FIELD(memory, MEMORY, "memory in each node, such as 64G"),
@@ -206,7 +249,11 @@ const struct operation operations[] = {
         .summary = "Change a pool's size or settings",
         .example = "pool set d710 --headroom 4 --advisory off",
         .arguments = {"pool"},
-        .fields = FIELDS(POOL, NODES(0, "its new size"), POOL_SETTINGS),
+        .fields = FIELDS(
+            POOL,
+            FIELD(nodes, NODES, "its new size, or the names of all its nodes", .most = MAX_NODES),
+            FIELD(add, HOSTS, "nodes to add"), FIELD(remove, HOSTS, "nodes to take out"),
+            POOL_SETTINGS),
         .access = ACCESS_WRITE,
         .for_admins = true,
         .run = run_pool_set,
@@ -255,7 +302,8 @@ const struct operation operations[] = {
         .fields = FIELDS(
             POOL,
             FIELD(leases, RECORDS, "every lease that runs now", .items = running_lease_fields),
-            FIELD(down, COUNT, "how many nodes are down now", .most = MAX_NODES)),
+            FIELD(down, NODES, "how many nodes are down now, or which", .may_be_empty = true,
+                  .most = MAX_NODES)),
         .access = ACCESS_WRITE,
         .for_admins = true,
         .run = run_sync,

@@ -39,6 +39,9 @@ extern const struct field envelope_fields[];
 extern const struct field change_fields[];
 extern const struct field running_lease_fields[];
 
+/* The members of `slot`. */
+extern const struct field slot_fields[];
+
 /* NULL if there is none. */
 const struct operation *operation_find(const char *name);
 

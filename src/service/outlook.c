@@ -3,33 +3,27 @@
 #include "service/reply.h"
 #include "service/shortage.h"
 
-/* Only a million forced promises, each for the largest pool, could reach the clamp. */
-static int64_t scaled(int64_t nodes, int64_t each)
-{
-    return CLAMP(nodes, INT64_MIN / each, INT64_MAX / each) * each;
-}
-
 bool run_forecast(struct call *call, const struct args *args, json_t *reply)
 {
     struct pool *pool = call_pool(call, args->pool);
     struct terms span = {0};
     if (!pool || !call_new_times(call, args, true, &span))
         return false;
-    int64_t each = args->unit.value == UNIT_CORES ? MAX(pool->row.cores, 1) : 1;
+    int64_t unit = args->unit.value == UNIT_CORES ? 1 : pool->row.cores;
     put_text(reply, "pool", args->pool);
     put_text(reply, "unit", unit_names[args->unit.value]);
-    put_number(reply, "capacity", pool->row.nodes * each);
+    put_number(reply, "capacity", pool->calendar->capacity / unit);
     put_time(reply, "start", span.start);
     put_time(reply, "end", span.end);
     json_t *steps = put_list(reply, "steps");
     for (int64_t time = span.start; time < span.end;) {
-        struct calendar_step step = calendar_step_at(pool->calendar, time);
+        struct calendar_step step = calendar_step_at(pool->calendar, time, unit);
         json_t *item = append_object(steps);
         put_time(item, "start", time);
-        put_number(item, "leased", scaled(step.leased, each));
-        put_number(item, "reserved", scaled(step.reserved, each));
-        put_number(item, "down", scaled(step.down, each));
-        put_number(item, "free", scaled(step.free, each));
+        put_number(item, "leased", step.leased);
+        put_number(item, "reserved", step.reserved);
+        put_number(item, "down", step.down);
+        put_number(item, "free", step.free);
         time = step.end;
     }
     return true;

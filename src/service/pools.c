@@ -1,7 +1,10 @@
 /* Adding, changing, listing and removing pools. */
 #include <inttypes.h>
 
+#include "base/hostlist.h"
 #include "base/size.h"
+#include "service/decision.h"
+#include "service/describe.h"
 #include "service/handlers.h"
 #include "service/reply.h"
 #include "service/shortage.h"
@@ -9,9 +12,11 @@
 static void put_pool(json_t *object, const struct pool *pool, int64_t now)
 {
     const struct pool_row *row = &pool->row;
-    struct calendar_step step = calendar_step_at(pool->calendar, now);
+    struct calendar_step step = calendar_step_at(pool->calendar, now, row->cores);
     put_text(object, "pool", row->name);
     put_number(object, "nodes", row->nodes);
+    if (row->roster)
+        put_hosts(object, "hosts", pool, roster_present(row->roster));
     put_number(object, "cores", row->cores);
     put_text(object, "memory", row->mebibytes ? memory_text(row->mebibytes).text : NULL);
     put_number(object, "gpus", row->gpus);
@@ -24,17 +29,83 @@ static void put_pool(json_t *object, const struct pool *pool, int64_t now)
     put_number(object, "free", step.free);
 }
 
+static bool check_unclaimed(struct call *call, const struct pool_row *row, const GPtrArray *names)
+{
+    g_autoptr(GPtrArray) pools = ledger_pools(call->ledger);
+    for (guint i = 0; i < pools->len; i++) {
+        const struct pool *other = pools->pdata[i];
+        if (!pool_roster(other) || g_str_equal(other->row.name, row->name))
+            continue;
+        for (guint j = 0; j < names->len; j++)
+            if (roster_find(pool_roster(other), names->pdata[j]) >= 0)
+                return invalid(call->failure, "%s is in the pool %s already",
+                               quote(names->pdata[j]).text, other->row.name);
+    }
+    return true;
+}
+
+/* The nodes that leave: those that `remove` names, or all that a whole new list doesn't. */
+static GArray *nodes_leaving(struct call *call, const struct args *args, const struct pool *pool,
+                             const GPtrArray *joining)
+{
+    if (args->remove)
+        return nodes_named(call, pool, "remove", args->remove);
+    GArray *leaving = ranges_new();
+    if (!args->nodes.given || !pool || !pool_roster(pool))
+        return leaving;
+    g_autoptr(GArray) staying = ranges_new();
+    for (guint i = 0; i < joining->len; i++) {
+        int64_t number = roster_find(pool_roster(pool), joining->pdata[i]);
+        ranges_append(staying, number, number + 1, number >= 0);
+    }
+    ranges_tidy(staying);
+    ranges_add(leaving, roster_present(pool_roster(pool)));
+    ranges_drop(leaving, staying);
+    return leaving;
+}
+
+/* `pool` is NULL for a new one. The row's roster is then the caller's to unref. */
+static bool apply_nodes(struct call *call, const struct args *args, const struct pool *pool,
+                        struct pool_row *row)
+{
+    const struct roster *before = g_steal_pointer(&row->roster);
+    bool by_count = args->nodes.given && args->nodes.value >= 0;
+    if (args->nodes.given && (args->add || args->remove))
+        return invalid(call->failure, "nodes can't go with add or remove");
+    if (before ? by_count : args->add != NULL)
+        return invalid(call->failure, "the nodes of %s have %s", row->name,
+                       before ? "names; give add or remove, or all their names as nodes"
+                              : "no names; give a count, or all their names, as nodes");
+    row->nodes = by_count ? args->nodes.value : row->nodes;
+    if (by_count || !(args->nodes.given || args->add || args->remove)) {
+        row->roster = roster_ref((struct roster *)before);
+        return true;
+    }
+    const char *hostlist = args->nodes.given ? args->nodes.text : args->add;
+    g_autoptr(GPtrArray) joining =
+        hostlist ? hostlist_expand(hostlist, call->failure) : g_ptr_array_new();
+    if (!joining || !check_unclaimed(call, row, joining))
+        return failed_in(call->failure, args->add ? "add" : "nodes");
+    g_autoptr(GArray) leaving = nodes_leaving(call, args, pool, joining);
+    row->roster = leaving ? roster_edit(before, joining, leaving, call->failure) : NULL;
+    row->nodes = row->roster ? ranges_total(roster_present(row->roster)) : 0;
+    return row->roster != NULL;
+}
+
 static bool apply_settings(struct call *call, const struct args *args, struct pool_row *row)
 {
-    if (args->nodes.given)
-        row->nodes = args->nodes.value;
     if (args->headroom.given)
         row->headroom = args->headroom.value;
+    else
+        row->headroom = MIN(row->headroom, row->nodes);
     if (args->advisory.given)
         row->advisory = args->advisory.value;
     if (args->until_released.given)
         row->until_released = args->until_released.value;
-    return !args->headroom.given || row->headroom <= row->nodes ||
+    if (row->nodes * row->cores > MAX_CORES)
+        return invalid(call->failure, "that is more than the limit of %" PRId64 " cores in a pool",
+                       MAX_CORES);
+    return row->headroom <= row->nodes ||
            invalid(call->failure, "headroom: %" PRId64 " is more than the pool's %s", row->headroom,
                    counted(row->nodes, "node").text);
 }
@@ -48,43 +119,14 @@ bool run_pool_add(struct call *call, const struct args *args, json_t *reply)
         .cores = args->cores.given ? args->cores.value : 1,
         .mebibytes = args->memory.value,
         .gpus = args->gpus.value,
+        .after_serial = ledger_site(call->ledger)->last_serial,
     };
     g_strlcpy(row.name, args->pool, sizeof row.name);
-    if (!apply_settings(call, args, &row))
-        return false;
-    put_pool(reply, ledger_put_pool(call->ledger, &row, &call->cause), call->moment.now);
-    return true;
-}
-
-/* Returns whether the pool's promises would ever need more than `nodes`, and sets the conflict. */
-static bool outgrows(const struct pool *pool, int64_t nodes, struct shortage *shortage,
-                     json_t *reply)
-{
-    const struct calendar *calendar = pool->calendar;
-    shortage->at = timeline_first_above(&calendar->demand, calendar->now, NEVER, nodes);
-    if (shortage->at == NEVER)
-        return false;
-    shortage->short_by = timeline_at(&calendar->demand, shortage->at) - nodes;
-    put_conflict(reply, calendar, *shortage, NULL);
-    return true;
-}
-
-/* The offer is the smallest size that the pool can have. */
-static bool admit_shrinking(struct call *call, const struct pool *pool, const struct pool_row *row,
-                            json_t *reply)
-{
-    struct shortage shortage;
-    if (row->nodes >= pool->row.nodes || !outgrows(pool, row->nodes, &shortage, reply) ||
-        row->advisory)
-        return true;
-    call->cause.forced = call->force;
-    if (call->force)
-        return true;
-    int64_t peak = timeline_peak(&pool->calendar->demand, call->moment.now, NEVER);
-    put_refusal(reply, "capacity", pool, (struct offers){MIN(peak, pool->row.nodes), NEVER, NEVER});
-    g_autofree char *what = describe_shortage(call, reply, shortage);
-    return failed(call->failure, FAILURE_REFUSED, "with %s, %s would be %s",
-                  counted(row->nodes, "node").text, row->name, what);
+    bool ok = apply_nodes(call, args, NULL, &row) && apply_settings(call, args, &row);
+    if (ok)
+        put_pool(reply, ledger_put_pool(call->ledger, &row, &call->cause), call->moment.now);
+    roster_unref(row.roster);
+    return ok;
 }
 
 bool run_pool_set(struct call *call, const struct args *args, json_t *reply)
@@ -93,20 +135,20 @@ bool run_pool_set(struct call *call, const struct args *args, json_t *reply)
     if (!pool)
         return false;
     struct pool_row row = pool->row;
-    if (!apply_settings(call, args, &row))
-        return false;
+    bool ok = apply_nodes(call, args, pool, &row) && apply_settings(call, args, &row);
     /* Overdue leases that this lets go of don't count against a smaller size. */
-    if (pool->row.until_released && !row.until_released) {
+    if (ok && pool->row.until_released && !row.until_released) {
         struct pool_row letting_go = pool->row;
         letting_go.until_released = false;
         ledger_put_pool(call->ledger, &letting_go, &call->cause);
     }
-    if (!admit_shrinking(call, pool, &row, reply))
-        return false;
-    put_pool(reply, ledger_put_pool(call->ledger, &row, &call->cause), call->moment.now);
-    if (args->advisory.given && !row.advisory)
+    ok = ok && pool_change(call, pool, &row, reply);
+    roster_unref(row.roster);
+    if (ok)
+        put_pool(reply, pool, call->moment.now);
+    if (ok && args->advisory.given && !row.advisory)
         put_conflicts(reply, call, pool);
-    return true;
+    return ok;
 }
 
 bool run_pool_list(struct call *call, const struct args *args, json_t *reply)
@@ -124,7 +166,7 @@ bool run_pool_remove(struct call *call, const struct args *args, json_t *reply)
     struct pool *pool = call_pool(call, args->pool);
     if (!pool)
         return false;
-    g_autoptr(GPtrArray) promises = calendar_during(pool->calendar, call->moment.now, NEVER);
+    g_autoptr(GPtrArray) promises = calendar_all(pool->calendar);
     g_autoptr(GPtrArray) released = g_ptr_array_new_with_free_func(g_free);
     for (guint i = promises->len; i-- > 0;) {
         const struct promise *promise = promises->pdata[i];
@@ -134,8 +176,8 @@ bool run_pool_remove(struct call *call, const struct args *args, json_t *reply)
             g_ptr_array_remove_index_fast(promises, i);
         }
     }
-    struct shortage shortage;
-    call->cause.forced = outgrows(pool, 0, &shortage, reply);
+    pool_outgrows(pool, 0, reply);
+    call->cause.forced = promises->len > 0;
     if (call->cause.forced && !call->force) {
         put_refusal(reply, "capacity", pool, NO_OFFERS);
         return failed(call->failure, FAILURE_REFUSED,

@@ -1,6 +1,7 @@
 /* Looking things up: `show`, `list` and `log`. */
 #include <string.h>
 
+#include "service/describe.h"
 #include "service/handlers.h"
 #include "service/reply.h"
 
@@ -12,7 +13,7 @@ struct listed {
 
 struct listing {
     GArray *items; /* struct listed */
-    int64_t now;
+    const struct call *call;
 };
 
 static void clear_listed(void *listed)
@@ -31,7 +32,7 @@ static void list_promise(const struct promise_row *row, void *context)
 {
     struct listing *listing = context;
     struct listed listed = {row->terms.start, row->terms.serial, json_object()};
-    put_promise(listed.promise, row, listing->now);
+    put_promise(listed.promise, listing->call, row);
     g_array_append_val(listing->items, listed);
 }
 
@@ -71,12 +72,12 @@ bool run_list(struct call *call, const struct args *args, json_t *reply)
 {
     g_autoptr(GPtrArray) pools = call_pools(call, args->pool);
     g_autoptr(GArray) items = new_items();
-    struct listing listing = {items, call->moment.now};
+    struct listing listing = {items, call};
     if (!pools)
         return false;
     for (guint i = 0; i < pools->len; i++) {
         struct pool *pool = pools->pdata[i];
-        g_autoptr(GPtrArray) promises = calendar_during(pool->calendar, listing.now, NEVER);
+        g_autoptr(GPtrArray) promises = calendar_all(pool->calendar);
         for (guint j = 0; j < promises->len; j++) {
             struct promise_row row = part_row((struct part){pool, promises->pdata[j]});
             if (!args->project || g_str_equal(args->project, row.project))
@@ -96,12 +97,15 @@ bool run_show(struct call *call, const struct args *args, json_t *reply)
 {
     g_autoptr(GArray) parts = call_find(call, args);
     g_autoptr(GArray) items = new_items();
-    struct listing listing = {items, call->moment.now};
-    if (!parts)
+    struct listing listing = {items, call};
+    struct terms shown = {0};
+    if (!parts || !call_new_times(call, args, true, &shown))
         return false;
-    for (guint i = 0; i < parts->len; i++) {
-        struct promise_row row = part_row(g_array_index(parts, struct part, i));
+    FOR_EACH (struct part, part, parts) {
+        struct promise_row row = part_row(*part);
         list_promise(&row, &listing);
+        put_standing(g_array_index(items, struct listed, items->len - 1).promise, call, *part,
+                     shown.start, shown.end);
     }
     if (parts->len == 0) {
         struct row_filter filter = {args->pool, args->id.project, args->id.name};
@@ -136,8 +140,8 @@ static void list_entry(const struct log_row *entry, void *entries)
         put_text(item, "detail", entry->detail);
         return;
     }
-    put_promise(item, &entry->subject, entry->time);
-    if (entry->was.nodes > 0)
+    put_outline(item, &entry->subject, entry->time);
+    if (entry->was.count > 0)
         put_terms(put_object(item, "was"), &entry->was);
 }
 

@@ -1,6 +1,7 @@
 #include "service/reply.h"
 
 #include "base/instant.h"
+#include "base/size.h"
 
 void put(json_t *object, const char *key, json_t *value)
 {
@@ -75,33 +76,43 @@ void append_id(json_t *list, const char *project, const char *name)
     append_text(list, id.text);
 }
 
+const char *unit_of(const struct terms *terms)
+{
+    struct shape slot = terms_details(terms)->slot;
+    if (slot.cores == 0)
+        return "node";
+    return slot.cores == 1 && slot.mebibytes == 0 && slot.gpus == 0 ? "core" : "slot";
+}
+
+void put_unit(json_t *object, const struct terms *terms)
+{
+    if (terms_partial(terms))
+        put_text(object, "unit", phrase_of("%ss", unit_of(terms)).text);
+}
+
+void put_size(json_t *object, const struct terms *terms, int64_t count)
+{
+    if (!terms_partial(terms)) {
+        put_number(object, "nodes", count);
+        return;
+    }
+    struct shape shape = terms->details->slot;
+    put_unit(object, terms);
+    put_number(object, "cores", count * shape.cores);
+    put_number(object, "slots", count);
+    json_t *slot = put_object(object, "slot");
+    put_number(slot, "cores", shape.cores);
+    if (shape.mebibytes)
+        put_text(slot, "memory", memory_text(shape.mebibytes).text);
+    if (shape.gpus)
+        put_number(slot, "gpus", shape.gpus);
+}
+
 void put_terms(json_t *object, const struct terms *terms)
 {
     put_time(object, "start", terms->start);
     put_time(object, "end", terms->end);
-    put_number(object, "nodes", terms->nodes);
-}
-
-static const char *state_of(const struct promise_row *promise, int64_t now)
-{
-    if (promise->outcome == OUTCOME_OPEN)
-        return promise->terms.start <= now ? "active" : "scheduled";
-    return promise->outcome == OUTCOME_CANCELLED ? "cancelled" : "ended";
-}
-
-void put_promise(json_t *object, const struct promise_row *promise, int64_t now)
-{
-    struct promise_id id;
-    promise_id_set(&id, promise->project, promise->name);
-    put_text(object, "id", id.text);
-    put_text(object, "kind", kind_names[promise->terms.kind]);
-    put_text(object, "pool", promise->pool);
-    put_text(object, "project", promise->project);
-    put_text(object, "name", promise->name);
-    put_text(object, "state", state_of(promise, now));
-    put_terms(object, &promise->terms);
-    if (promise->outcome == OUTCOME_OPEN && terms_overdue(&promise->terms, now))
-        put_flag(object, "overdue", true);
+    put_size(object, terms, terms->count);
 }
 
 void put_parts(json_t *reply, json_t *parts)

@@ -27,11 +27,17 @@ json_t *append_object(json_t *list);
 void append_text(json_t *list, const char *text);
 void append_id(json_t *list, const char *project, const char *name);
 
-/* Sets `start`, `end` and `nodes`. */
-void put_terms(json_t *object, const struct terms *terms);
+/* What a promise on these terms is counted in: "node", "core" or "slot". */
+const char *unit_of(const struct terms *terms);
 
-/* Sets every member that describes a promise. */
-void put_promise(json_t *object, const struct promise_row *promise, int64_t now);
+/* Sets `unit`, unless that is nodes. */
+void put_unit(json_t *object, const struct terms *terms);
+
+/* Sets `nodes` or, for parts of nodes, `unit`, `cores`, `slots` and `slot`. */
+void put_size(json_t *object, const struct terms *terms, int64_t count);
+
+/* Sets `start`, `end` and the size. */
+void put_terms(json_t *object, const struct terms *terms);
 
 /* Takes over a list of one promise's parts, by pool. The first stands for them all. */
 void put_parts(json_t *reply, json_t *parts);

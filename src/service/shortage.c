@@ -5,6 +5,7 @@
 
 #include "base/text.h"
 #include "plan/conflicts.h"
+#include "service/describe.h"
 #include "service/reply.h"
 
 enum {
@@ -40,14 +41,54 @@ static guint put_with(json_t *conflict, const GPtrArray *promises, GHashTable *l
     return ids->len;
 }
 
-void put_conflict(json_t *reply, const struct calendar *calendar, struct shortage shortage,
-                  GHashTable *left_out)
+static void put_overdue(json_t *conflict, const GPtrArray *promises, int64_t now)
+{
+    g_autoptr(GPtrArray) ids = g_ptr_array_new();
+    for (guint i = 0; i < promises->len && ids->len < MAX_BLOCKERS_NAMED; i++)
+        if (terms_overdue(&((struct promise *)promises->pdata[i])->terms, now))
+            g_ptr_array_add(ids, ((struct promise *)promises->pdata[i])->id);
+    if (ids->len > 0)
+        put_sorted(conflict, "overdue", ids);
+}
+
+json_t *put_conflict(json_t *reply, const struct calendar *calendar, struct shortage shortage,
+                     const GPtrArray *with, GHashTable *left_out)
 {
     json_t *conflict = put_object(reply, "conflict");
     put_time(conflict, "at", shortage.at);
     put_number(conflict, "short_by", shortage.short_by);
-    g_autoptr(GPtrArray) in_force = calendar_during(calendar, shortage.at, shortage.at + 1);
-    put_with(conflict, in_force, left_out, MAX_BLOCKERS_NAMED);
+    g_autoptr(GPtrArray) in_force =
+        with ? NULL : calendar_during(calendar, shortage.at, shortage.at + 1);
+    put_with(conflict, with ? with : in_force, left_out, MAX_BLOCKERS_NAMED);
+    put_overdue(conflict, with ? with : in_force, calendar->now);
+    return conflict;
+}
+
+void put_cores_short(json_t *conflict, const struct calendar *calendar, int64_t cores)
+{
+    bool in_nodes = cores % calendar->node.cores == 0;
+    put_number(conflict, "short_by", in_nodes ? cores / calendar->node.cores : cores);
+    if (!in_nodes)
+        put_text(conflict, "unit", "cores");
+}
+
+int64_t put_first_conflict(json_t *reply, const struct calendar *calendar, int64_t start,
+                           int64_t end, const struct promise *left_out)
+{
+    g_autoptr(GArray) conflicts = conflicts_find(calendar, start, end);
+    g_autoptr(GHashTable) itself = g_hash_table_new(NULL, NULL);
+    g_hash_table_add(itself, (void *)left_out);
+    FOR_EACH (struct conflict, conflict, conflicts) {
+        if (left_out && conflict->with && !g_ptr_array_find(conflict->with, left_out, NULL))
+            continue;
+        int64_t at = MAX(conflict->start, start);
+        int64_t over = calendar_owed_at(calendar, at) - calendar->capacity;
+        json_t *item =
+            put_conflict(reply, calendar, (struct shortage){at, 0}, conflict->with, itself);
+        put_cores_short(item, calendar, over > 0 ? over : conflict->short_by);
+        return at;
+    }
+    return NEVER;
 }
 
 static json_t *list_in(json_t *reply, const char *key)
@@ -66,8 +107,7 @@ static void put_withdrawals(json_t *reply, const struct call *call, struct pool 
     g_autoptr(GPtrArray) promises = conflicts_to_withdraw(pool->calendar);
     for (guint i = 0; i < promises->len; i++) {
         const struct promise *promise = promises->pdata[i];
-        struct promise_row row = part_row((struct part){pool, promise});
-        put_promise(append_object(withdraw), &row, call->moment.now);
+        put_part(append_object(withdraw), call, (struct part){pool, promise});
         if (!g_hash_table_contains(dropped, promise->id))
             append_text(drop, promise->id);
     }
@@ -76,15 +116,17 @@ static void put_withdrawals(json_t *reply, const struct call *call, struct pool 
 void put_conflicts(json_t *reply, const struct call *call, struct pool *pool)
 {
     json_t *list = list_in(reply, "conflicts");
-    struct conflict conflict = {.end = call->moment.now};
+    g_autoptr(GArray) conflicts = conflicts_find(pool->calendar, call->moment.now, NEVER);
     size_t named = 0;
-    while (conflicts_next(pool->calendar, conflict.end, &conflict)) {
+    FOR_EACH (struct conflict, conflict, conflicts) {
         json_t *item = append_object(list);
         put_text(item, "pool", pool->row.name);
-        put_time(item, "start", conflict.start);
-        put_time(item, "end", conflict.end);
-        put_number(item, "short_by", conflict.short_by);
-        g_autoptr(GPtrArray) during = calendar_during(pool->calendar, conflict.start, conflict.end);
+        put_time(item, "start", conflict->start);
+        put_time(item, "end", conflict->end);
+        put_cores_short(item, pool->calendar, conflict->short_by);
+        g_autoptr(GPtrArray) during =
+            conflict->with ? g_ptr_array_ref(conflict->with)
+                           : calendar_during(pool->calendar, conflict->start, conflict->end);
         named += put_with(item, during, NULL,
                           named < MOST_NAMED_IN_FULL ? during->len : MAX_BLOCKERS_NAMED);
     }
@@ -103,7 +145,7 @@ void put_refusal(json_t *reply, const char *reason, const struct pool *pool, str
     put_time(object, "start", offers.start);
 }
 
-char *describe_shortage(const struct call *call, const json_t *reply, struct shortage shortage)
+char *describe_shortage(const struct call *call, const json_t *reply, int64_t at)
 {
     const json_t *conflict = json_object_get(reply, "conflict");
     const json_t *with = json_object_get(conflict, "with");
@@ -111,8 +153,13 @@ char *describe_shortage(const struct call *call, const json_t *reply, struct sho
     int64_t others = (int64_t)(json_array_size(with) - named) +
                      json_integer_value(json_object_get(conflict, "more"));
     GString *text = g_string_new(NULL);
-    g_string_printf(text, "%s short on %s", counted(shortage.short_by, "node").text,
-                    call_when(call, shortage.at).text);
+    const char *units = json_string_value(json_object_get(conflict, "unit"));
+    struct phrase unit =
+        units ? phrase_of("%.*s", (int)strlen(units) - 1, units) : phrase_of("node");
+    g_string_printf(
+        text, "%s short on %s",
+        counted(json_integer_value(json_object_get(conflict, "short_by")), unit.text).text,
+        call_when(call, at).text);
     for (size_t i = 0; i < named; i++) {
         const char *joint = i + 1 == named && others == 0 ? " and " : ", ";
         g_string_append(text, i == 0 ? ", beside " : joint);
@@ -120,5 +167,10 @@ char *describe_shortage(const struct call *call, const json_t *reply, struct sho
     }
     if (others > 0)
         g_string_append_printf(text, " and %s", counted(others, "other").text);
+    const char *overdue =
+        json_string_value(json_array_get(json_object_get(conflict, "overdue"), 0));
+    if (overdue)
+        g_string_append_printf(text, "; %s is overdue, and keeps its nodes until it is released",
+                               overdue);
     return g_string_free(text, FALSE);
 }

@@ -1,7 +1,9 @@
 /* `sync`: recording what another system says is so. Nothing here is admitted, or refused. */
 #include <inttypes.h>
+#include <string.h>
 
 #include "base/text.h"
+#include "service/decision.h"
 #include "service/handlers.h"
 #include "service/reply.h"
 #include "service/shortage.h"
@@ -9,21 +11,45 @@
 /* The outage that stands for the down nodes that no other outage accounts for. */
 #define SYNC_OUTAGE "sync-down"
 
-/* Adds the promise, or gives these terms to `old`, which keeps its start if it has started. */
-static enum sync_effect record(struct call *call, struct pool *pool, const char *project,
-                               const char *name, const struct promise *old, struct terms terms)
+static bool same_nodes(const struct terms *a, const struct terms *b)
 {
-    terms.start = call->moment.now;
-    if (!old) {
-        ledger_add_promise(call->ledger, pool, project, name, &terms, &call->cause);
-        return SYNC_ADDED;
+    return memcmp(&terms_details(a)->slot, &terms_details(b)->slot, sizeof(struct shape)) == 0 &&
+           ranges_equal(terms_table(a, DETAIL_ON), terms_table(b, DETAIL_ON)) &&
+           ranges_equal(terms_table(a, DETAIL_SHARES), terms_table(b, DETAIL_SHARES));
+}
+
+/* Adds the promise, or gives its end and size to `old`, which keeps its start if it has started. */
+static enum sync_effect record(struct call *call, struct proposal *fact, const char *name,
+                               const struct promise *old)
+{
+    struct terms *terms = &fact->draft.terms;
+    const struct terms told = *terms;
+    terms->start = call->moment.now;
+    if (old && calendar_slot(fact->draft.calendar, &told).cores !=
+                   calendar_slot(fact->draft.calendar, &old->terms).cores) {
+        release(call, (struct part){fact->pool, old});
+        record(call, fact, name, NULL);
+        return SYNC_CHANGED;
     }
-    terms.serial = old->terms.serial;
-    terms.start = MIN(terms.start, old->terms.start);
-    if (terms_equal(&terms, &old->terms))
+    if (old) {
+        fact->draft.replaces = old;
+        terms->serial = old->terms.serial;
+        terms->start = MIN(terms->start, old->terms.start);
+        terms->details = old->terms.details;
+    }
+    if (old && !same_nodes(&told, &old->terms)) {
+        struct details *details = ledger_edit_details(call->ledger, terms);
+        details->slot = terms_details(&told)->slot;
+        for (enum detail_table i = DETAIL_ON; i <= DETAIL_SHARES; i++)
+            details_set_table(details, i,
+                              terms_table(&told, i) ? g_array_ref(terms_table(&told, i)) : NULL);
+    }
+    if (old && terms_equal(terms, &old->terms))
         return SYNC_UNCHANGED;
-    ledger_change_promise(call->ledger, (struct part){pool, old}, &terms, &call->cause);
-    return SYNC_CHANGED;
+    decide(call, fact, EFFORT_BRIEF);
+    enact(call, fact, name);
+    arrangement_clear(&fact->arrangement);
+    return old ? SYNC_CHANGED : SYNC_ADDED;
 }
 
 static bool check_kind(struct call *call, const struct promise *promise, enum kind kind)
@@ -31,6 +57,17 @@ static bool check_kind(struct call *call, const struct promise *promise, enum ki
     return !promise || promise->terms.kind == kind ||
            invalid(call->failure, "name: '%s' is in use by an unfinished %s", promise->id,
                    kind_names[promise->terms.kind]);
+}
+
+/* It runs whoever it is that runs it, and even if its reservation is over. */
+static bool join_reservation(struct call *call, const struct args *lease, struct proposal *fact)
+{
+    const struct id *id = &lease->reservation;
+    const struct promise *reservation =
+        id->name ? calendar_find(fact->draft.calendar, id->project, id->name) : NULL;
+    struct call forcing = *call;
+    forcing.force = true;
+    return !reservation || access_join(&forcing, lease, fact, NULL);
 }
 
 bool record_running_lease(struct call *call, struct pool *pool, const struct args *lease,
@@ -42,48 +79,74 @@ bool record_running_lease(struct call *call, struct pool *pool, const struct arg
         return false;
     if (!old && !lease->end.given && !lease->duration.given)
         return invalid(call->failure, "give an end, which may be 'never', or a duration");
-    struct terms terms = old ? old->terms : (struct terms){.kind = KIND_LEASE, .start = now};
-    int64_t start = lease->start.given ? lease->start.value : MIN(terms.start, now);
-    if (!call_read_end(call, lease, start, &terms.end))
+    struct proposal fact = {
+        .pool = pool,
+        .draft = {pool->calendar, lease->project, NULL, {.kind = KIND_LEASE, .start = now}}};
+    struct terms *terms = &fact.draft.terms;
+    int64_t start = old ? MIN(old->terms.start, now) : now;
+    terms->end = old ? old->terms.end : 0;
+    if (!call_read_end(call, lease, lease->start.given ? lease->start.value : start, &terms->end) ||
+        !size_read(call, lease, &fact))
         return false;
-    terms.nodes = lease->nodes.value;
-    terms.outstays = terms.end <= now && (terms.outstays || !pool->row.until_released);
-    *effect = record(call, pool, lease->project, lease->name, old, terms);
+    terms->outstays =
+        terms->end <= now && ((old && old->terms.outstays) || !pool->row.until_released);
+    if (!old && !join_reservation(call, lease, &fact))
+        return false;
+    *effect = record(call, &fact, lease->name, old);
     return true;
 }
 
 struct lease_report {
-    GHashTable *listed; /* a set of promises */
     GPtrArray *added, *changed, *ended;
 };
 
-static bool sync_lease(struct call *call, struct pool *pool, json_t *item,
-                       struct lease_report *report)
+/* A lease is a fact even if a reservation has its name, so it then goes by another. */
+static void free_name(const struct pool *pool, struct args *lease, struct phrase *other,
+                      json_t *reply)
 {
-    struct args lease = {0};
-    enum sync_effect effect = SYNC_UNCHANGED;
-    if (!fields_read_all(running_lease_fields, item, &call->moment, &lease, call->failure) ||
-        !record_running_lease(call, pool, &lease, &effect))
-        return false;
-    const struct promise *promise = calendar_find(pool->calendar, lease.project, lease.name);
-    if (effect != SYNC_UNCHANGED)
-        g_ptr_array_add(effect == SYNC_ADDED ? report->added : report->changed,
-                        g_strdup(promise->id));
-    return g_hash_table_add(report->listed, (void *)promise) ||
-           invalid(call->failure, "'%s' is listed twice", promise->id);
+    const struct promise *namesake = calendar_find(pool->calendar, lease->project, lease->name);
+    *other = phrase_of("%s~lease", lease->name);
+    if (strlen(other->text) > MAX_NAME_BYTES)
+        return;
+    if (namesake && namesake->terms.kind != KIND_LEASE && reply) {
+        g_autofree char *warning = g_strdup_printf(
+            "'%s' is the name of an unfinished %s, so the lease is recorded as '%s~lease'",
+            namesake->id, kind_names[namesake->terms.kind], namesake->id);
+        reply_warn(reply, warning);
+    }
+    if (namesake ? namesake->terms.kind != KIND_LEASE
+                 : calendar_find(pool->calendar, lease->project, other->text) != NULL)
+        lease->name = other->text;
 }
 
-static bool sync_leases(struct call *call, struct pool *pool, const json_t *leases,
-                        struct lease_report *report)
+static bool read_lease(struct call *call, const struct pool *pool, json_t *item, struct args *lease,
+                       struct phrase *other_name, json_t *reply)
 {
-    for (size_t i = 0; i < json_array_size(leases); i++)
-        if (!sync_lease(call, pool, json_array_get(leases, i), report))
+    *lease = (struct args){0};
+    if (!fields_read_all(running_lease_fields, item, &call->moment, lease, call->failure))
+        return false;
+    free_name(pool, lease, other_name, reply);
+    return true;
+}
+
+/* Those that are over go first, since the others may be on their nodes. */
+static bool end_unlisted(struct call *call, struct pool *pool, const json_t *leases,
+                         struct lease_report *report)
+{
+    g_autoptr(GHashTable) listed = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    for (size_t i = 0; i < json_array_size(leases); i++) {
+        struct args lease;
+        struct phrase other_name;
+        if (!read_lease(call, pool, json_array_get(leases, i), &lease, &other_name, NULL) ||
+            !(g_hash_table_add(listed, g_strconcat(lease.project, "/", lease.name, NULL)) ||
+              invalid(call->failure, "'%s/%s' is listed twice", lease.project, lease.name)))
             return failed_in(call->failure, "leases: item %zu", i + 1);
-    int64_t now = call->moment.now;
-    g_autoptr(GPtrArray) in_force = calendar_during(pool->calendar, now, now + 1);
+    }
+    g_autoptr(GPtrArray) in_force =
+        calendar_during(pool->calendar, call->moment.now, call->moment.now + 1);
     for (guint i = 0; i < in_force->len; i++) {
         const struct promise *promise = in_force->pdata[i];
-        if (promise->terms.kind == KIND_LEASE && !g_hash_table_contains(report->listed, promise)) {
+        if (promise->terms.kind == KIND_LEASE && !g_hash_table_contains(listed, promise->id)) {
             g_ptr_array_add(report->ended, g_strdup(promise->id));
             ledger_release_promise(call->ledger, (struct part){pool, promise}, &call->cause);
         }
@@ -91,25 +154,61 @@ static bool sync_leases(struct call *call, struct pool *pool, const json_t *leas
     return true;
 }
 
-/* Outages that people recorded stay: one may be for work on nodes that still look fine. */
-static bool sync_down(struct call *call, struct pool *pool, int64_t down, json_t *reply)
+/* Those that name their nodes go before those that don't. */
+static bool sync_leases(struct call *call, struct pool *pool, const json_t *leases,
+                        struct lease_report *report, json_t *reply)
 {
-    int64_t now = call->moment.now;
+    if (!end_unlisted(call, pool, leases, report))
+        return false;
+    size_t count = json_array_size(leases);
+    for (size_t i = 0; i < 2 * count; i++) {
+        json_t *item = json_array_get(leases, i % count);
+        struct args lease;
+        struct phrase other_name;
+        enum sync_effect effect = SYNC_UNCHANGED;
+        if ((json_object_get(item, "on") || json_object_get(item, "per_node")) != (i < count))
+            continue;
+        if (!read_lease(call, pool, item, &lease, &other_name, reply) ||
+            !record_running_lease(call, pool, &lease, &effect))
+            return failed_in(call->failure, "leases: item %zu", i % count + 1);
+        if (effect != SYNC_UNCHANGED)
+            g_ptr_array_add(effect == SYNC_ADDED ? report->added : report->changed,
+                            g_strconcat(lease.project, "/", lease.name, NULL));
+    }
+    return true;
+}
+
+static int64_t nodes_down(const struct pool *pool)
+{
+    return calendar_step_at(pool->calendar, pool->calendar->now, pool->row.cores).down;
+}
+
+/* Outages that people recorded stay: one may be for work on nodes that still look fine. */
+static bool sync_down(struct call *call, struct pool *pool, struct number down, json_t *reply)
+{
     const struct promise *own = calendar_find(pool->calendar, SITE_PROJECT, SYNC_OUTAGE);
+    struct proposal fact = {
+        .pool = pool,
+        .draft = {pool->calendar, SITE_PROJECT, NULL, {.kind = KIND_OUTAGE, .end = NEVER}}};
     if (!check_kind(call, own, KIND_OUTAGE))
         return false;
-    int64_t recorded = calendar_step_at(pool->calendar, now).down;
-    if (own && own->terms.start <= now)
-        recorded -= own->terms.nodes;
-    if (down > recorded)
-        record(call, pool, SITE_PROJECT, SYNC_OUTAGE, own,
-               (struct terms){.kind = KIND_OUTAGE, .end = NEVER, .nodes = down - recorded});
+    if (own && down.value >= 0 && terms_table(&own->terms, DETAIL_ON))
+        release(call, (struct part){pool, g_steal_pointer(&own)});
+    if (down.value < 0 && !size_read(call, &(struct args){.on = down.text}, &fact))
+        return failed_in(call->failure, "down");
+    if (down.value >= 0)
+        fact.draft.terms.count =
+            down.value - nodes_down(pool) +
+            (own && own->terms.start <= call->moment.now ? own->terms.count : 0);
+    int64_t told = down.value < 0 ? fact.draft.terms.count : down.value;
+    if (fact.draft.terms.count > 0)
+        record(call, &fact, SYNC_OUTAGE, own);
     else if (own)
-        ledger_release_promise(call->ledger, (struct part){pool, own}, &call->cause);
-    if (down < recorded)
+        release(call, (struct part){pool, own});
+    if (told < nodes_down(pool))
         reply_warn(reply, phrase_of("down is %" PRId64 ", but outages in force keep %s out of "
                                     "service; release those that are over",
-                                    down, counted(recorded, "node").text)
+                                    told, counted(nodes_down(pool), "node").text)
                               .text);
     return true;
 }
@@ -117,19 +216,20 @@ static bool sync_down(struct call *call, struct pool *pool, int64_t down, json_t
 bool run_sync(struct call *call, const struct args *args, json_t *reply)
 {
     struct pool *pool = call_pool(call, args->pool);
-    g_autoptr(GHashTable) listed = g_hash_table_new(NULL, NULL);
     g_autoptr(GPtrArray) added = g_ptr_array_new_with_free_func(g_free);
     g_autoptr(GPtrArray) changed = g_ptr_array_new_with_free_func(g_free);
     g_autoptr(GPtrArray) ended = g_ptr_array_new_with_free_func(g_free);
-    struct lease_report report = {listed, added, changed, ended};
-    if (!pool || (args->leases && !sync_leases(call, pool, args->leases, &report)) ||
-        (args->down.given && !sync_down(call, pool, args->down.value, reply)))
+    struct lease_report report = {added, changed, ended};
+    if (!pool || (args->down.given && !sync_down(call, pool, args->down, reply)) ||
+        (args->leases && !sync_leases(call, pool, args->leases, &report, reply)))
         return false;
+    if (ended->len > 0)
+        ledger_settle(call->ledger, pool, call->moment.now, NEVER, &call->cause);
     put_text(reply, "pool", args->pool);
     put_sorted(reply, "added", added);
     put_sorted(reply, "changed", changed);
     put_sorted(reply, "ended", ended);
-    put_number(reply, "down", calendar_step_at(pool->calendar, call->moment.now).down);
+    put_number(reply, "down", nodes_down(pool));
     put_conflicts(reply, call, pool);
     return true;
 }

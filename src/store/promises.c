@@ -1,15 +1,18 @@
 /* The two tables that hold promises: their present state, and the log of every change. */
 #include <string.h>
 
-#include "store/sql.h"
+#include "store/details.h"
 
 #define PROMISE_COLUMNS                                                                            \
     "serial, pool, project, name, kind, start_at, end_at, nodes, outstays, outcome"
 
+#define SELECT_PROMISES                                                                            \
+    "SELECT " PROMISE_COLUMNS ", " DETAIL_COLUMNS " FROM promise LEFT JOIN detail USING (serial)"
+
 #define PROMISE_VALUES(row)                                                                        \
     SQL_NUMBER((row)->terms.serial), SQL_TEXT((row)->pool), SQL_TEXT((row)->project),              \
         SQL_TEXT((row)->name), SQL_NUMBER((row)->terms.kind), SQL_NUMBER((row)->terms.start),      \
-        SQL_NUMBER((row)->terms.end), SQL_NUMBER((row)->terms.nodes),                              \
+        SQL_NUMBER((row)->terms.end), SQL_NUMBER((row)->terms.count),                              \
         SQL_NUMBER((row)->terms.outstays), SQL_NUMBER((row)->outcome)
 
 #define LOG_COLUMNS                                                                                \
@@ -32,7 +35,8 @@ static bool is_time(int64_t time)
     return time >= 0 && time <= MAX_TIME;
 }
 
-/* Returns whether the columns hold a promise that the engine can safely be given. */
+/* Returns whether the columns hold a promise that the engine can safely be given. Either way
+ * the caller unrefs its details. */
 static bool take_promise(struct sql_row *row, struct promise_row *promise)
 {
     struct terms *terms = &promise->terms;
@@ -43,15 +47,16 @@ static bool take_promise(struct sql_row *row, struct promise_row *promise)
     uint64_t kind = (uint64_t)sql_take_number(row);
     terms->start = sql_take_number(row);
     terms->end = sql_take_number(row);
-    terms->nodes = sql_take_number(row);
+    terms->count = sql_take_number(row);
     terms->outstays = sql_take_number(row);
     uint64_t outcome = (uint64_t)sql_take_number(row);
     terms->kind = (enum kind)MIN(kind, KIND_OUTAGE);
     promise->outcome = (enum outcome)MIN(outcome, OUTCOME_CANCELLED);
-    return is_name(promise->pool) && is_name(promise->project) && is_name(promise->name) &&
-           kind <= KIND_OUTAGE && outcome <= OUTCOME_CANCELLED && is_time(terms->start) &&
-           (is_time(terms->end) || terms->end == NEVER) && terms->nodes > 0 &&
-           terms->nodes <= MAX_NODES;
+    return take_details(row, &terms->details) && is_name(promise->pool) &&
+           is_name(promise->project) && is_name(promise->name) && kind <= KIND_OUTAGE &&
+           outcome <= OUTCOME_CANCELLED && is_time(terms->start) &&
+           (is_time(terms->end) || terms->end == NEVER) && terms->count > 0 &&
+           terms->count <= (terms_partial(terms) ? MAX_SLOTS : MAX_NODES);
 }
 
 struct promise_visit {
@@ -63,18 +68,17 @@ static bool read_promise(struct sql_row *row, void *context)
 {
     const struct promise_visit *visit = context;
     struct promise_row promise;
-    if (!take_promise(row, &promise))
-        return false;
-    visit->visit(&promise, visit->context);
-    return true;
+    bool sound = take_promise(row, &promise);
+    if (sound)
+        visit->visit(&promise, visit->context);
+    details_unref(promise.terms.details);
+    return sound;
 }
 
 bool store_each_open_promise(struct store *store, const char *pool, promise_visitor *visit,
                              void *context, struct failure *failure)
 {
-    return sql_run(store,
-                   SQL("SELECT " PROMISE_COLUMNS " FROM promise WHERE pool = ?1 AND outcome = 0",
-                       SQL_TEXT(pool)),
+    return sql_run(store, SQL(SELECT_PROMISES " WHERE pool = ?1 AND outcome = 0", SQL_TEXT(pool)),
                    read_promise, &(struct promise_visit){visit, context}, failure);
 }
 
@@ -82,8 +86,7 @@ bool store_each_open_namesake(struct store *store, const char *project, const ch
                               promise_visitor *visit, void *context, struct failure *failure)
 {
     return sql_run(store,
-                   SQL("SELECT " PROMISE_COLUMNS
-                       " FROM promise WHERE project = ?1 AND name = ?2 AND outcome = 0",
+                   SQL(SELECT_PROMISES " WHERE project = ?1 AND name = ?2 AND outcome = 0",
                        SQL_TEXT(project), SQL_TEXT(name)),
                    read_promise, &(struct promise_visit){visit, context}, failure);
 }
@@ -92,11 +95,11 @@ bool store_each_finished_promise(struct store *store, const struct row_filter *f
                                  promise_visitor *visit, void *context, struct failure *failure)
 {
     /* The index serves only a query that is sure to have both parts of the id. */
-    const char *query = filter->project && filter->name
-                            ? "SELECT " PROMISE_COLUMNS " FROM promise WHERE outcome <> 0"
-                              " AND project = ?2 AND name = ?3 AND " MATCHES_FILTER
-                            : "SELECT " PROMISE_COLUMNS " FROM promise WHERE outcome <> 0"
-                              " AND " MATCHES_FILTER;
+    const char *query = filter->project && filter->name ? SELECT_PROMISES
+                            " WHERE outcome <> 0"
+                            " AND project = ?2 AND name = ?3 AND " MATCHES_FILTER
+                                                        : SELECT_PROMISES " WHERE outcome <> 0"
+                                                                          " AND " MATCHES_FILTER;
     return sql_run(store, SQL(query, FILTER_VALUES(filter)), read_promise,
                    &(struct promise_visit){visit, context}, failure);
 }
@@ -105,8 +108,7 @@ bool store_each_promise_expired_after(struct store *store, int64_t time, promise
                                       void *context, struct failure *failure)
 {
     return sql_run(store,
-                   SQL("SELECT " PROMISE_COLUMNS
-                       " FROM promise WHERE outcome = 1 AND end_at > ?1 ORDER BY serial DESC",
+                   SQL(SELECT_PROMISES " WHERE outcome = 1 AND end_at > ?1 ORDER BY serial DESC",
                        SQL_NUMBER(time)),
                    read_promise, &(struct promise_visit){visit, context}, failure);
 }
@@ -141,20 +143,24 @@ static bool read_log_entry(struct sql_row *row, void *context)
     entry.detail = sql_take_text(row);
     entry.was.start = sql_take_number(row);
     entry.was.end = sql_take_number(row);
-    entry.was.nodes = sql_take_number(row);
-    if (!take_promise(row, &entry.subject) && entry.subject.terms.serial != 0)
-        return false;
-    visit->visit(&entry, visit->context);
-    return true;
+    entry.was.count = sql_take_number(row);
+    bool sound = take_promise(row, &entry.subject) || entry.subject.terms.serial == 0;
+    entry.was.details = entry.subject.terms.details;
+    if (sound)
+        visit->visit(&entry, visit->context);
+    details_unref(entry.subject.terms.details);
+    return sound;
 }
 
 bool store_each_log_entry(struct store *store, const struct log_filter *filter, log_visitor *visit,
                           void *context, struct failure *failure)
 {
     return sql_run(store,
-                   SQL("SELECT * FROM (SELECT " LOG_COLUMNS " FROM log WHERE " MATCHES_FILTER
+                   SQL("SELECT newest.*, " DETAIL_COLUMNS " FROM (SELECT " LOG_COLUMNS
+                       " FROM log WHERE " MATCHES_FILTER
                        " AND (?4 IS NULL OR user_name = ?4 OR via = ?4) AND seq > ?5 AND at >= ?6"
-                       " ORDER BY seq DESC LIMIT ?7) AS newest ORDER BY seq",
+                       " ORDER BY seq DESC LIMIT ?7) AS newest"
+                       " LEFT JOIN detail USING (serial) ORDER BY seq",
                        FILTER_VALUES(&filter->subject), SQL_TEXT(filter->user),
                        SQL_NUMBER(filter->after), SQL_NUMBER(filter->since),
                        SQL_NUMBER(filter->last ? filter->last : INT64_MAX)),
@@ -171,6 +177,6 @@ bool store_append_log(struct store *store, const struct log_row *entry, struct f
             SQL_NUMBER(entry->seq), SQL_NUMBER(entry->time), SQL_TEXT(cause->action),
             SQL_TEXT(cause->user), SQL_TEXT(cause->via), SQL_NUMBER(cause->forced),
             SQL_TEXT(entry->detail), SQL_NUMBER(entry->was.start), SQL_NUMBER(entry->was.end),
-            SQL_NUMBER(entry->was.nodes), PROMISE_VALUES(&entry->subject)),
+            SQL_NUMBER(entry->was.count), PROMISE_VALUES(&entry->subject)),
         failure);
 }

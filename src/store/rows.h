@@ -2,6 +2,7 @@
 #ifndef EARMARK_STORE_ROWS_H
 #define EARMARK_STORE_ROWS_H
 
+#include "base/roster.h"
 #include "plan/promise.h"
 
 /* The site's one row. */
@@ -21,6 +22,8 @@ struct pool_row {
     int64_t headroom;
     bool advisory;
     bool until_released;
+    struct roster *roster; /* borrowed; NULL if the nodes have no names */
+    int64_t after_serial;  /* promises up to this one were in an earlier pool of the same name */
 };
 
 /* The values are stored. */
@@ -48,8 +51,9 @@ struct cause {
 };
 
 /* One effect. If it is on a promise, `subject` is the whole promise afterwards, and `was` has its
- * times and size before (0 nodes for a new one). Otherwise the subject's serial is 0, its pool or
- * project may be set, and `detail` says what changed. */
+ * times and size before (a count of 0 for a new one); read from the log, both have its latest
+ * details. Otherwise the subject's serial is 0, its pool or project may be set, and `detail` says
+ * what changed. */
 struct log_row {
     int64_t seq;
     int64_t time;

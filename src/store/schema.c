@@ -47,6 +47,17 @@ static const char *const steps[] = {
     "CREATE TABLE request_key ("
     "  user_name TEXT NOT NULL, request_key TEXT NOT NULL, at INTEGER NOT NULL,"
     "  digest TEXT NOT NULL, reply TEXT NOT NULL, PRIMARY KEY (user_name, request_key));",
+
+    "ALTER TABLE pool ADD COLUMN hosts TEXT;"
+    "ALTER TABLE pool ADD COLUMN present BLOB;"
+    "ALTER TABLE pool ADD COLUMN after_serial INTEGER NOT NULL DEFAULT 0;"
+    "CREATE TABLE detail ("
+    "  serial INTEGER PRIMARY KEY, flags INTEGER NOT NULL, slot_cores INTEGER NOT NULL,"
+    "  slot_mebibytes INTEGER NOT NULL, slot_gpus INTEGER NOT NULL, wall_start INTEGER NOT NULL,"
+    "  length INTEGER NOT NULL, expanded_until INTEGER NOT NULL, written_at INTEGER NOT NULL,"
+    "  holder TEXT, reservation TEXT, guest TEXT, users TEXT, user_groups TEXT, accounts TEXT,"
+    "  rule TEXT, zone TEXT, on_nodes BLOB, within_nodes BLOB, shares BLOB, spans BLOB,"
+    "  skipped BLOB, placement BLOB, core_ids BLOB);",
 };
 
 const struct migrations earmark_migrations = {steps, G_N_ELEMENTS(steps)};

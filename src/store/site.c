@@ -1,6 +1,7 @@
 /* The small tables: the site's row, pools, members and request keys. */
 #include <string.h>
 
+#include "store/packing.h"
 #include "store/schema.h"
 #include "store/sql.h"
 
@@ -42,6 +43,18 @@ struct pool_visit {
     void *context;
 };
 
+static bool is_node_set(const GArray *set, int64_t count)
+{
+    int64_t last = 0;
+    FOR_EACH (const struct range, range, set) {
+        if (range->first < last || range->stop <= range->first || range->stop > MAX_NAMED_NODES ||
+            range->each != 1)
+            return false;
+        last = range->stop;
+    }
+    return ranges_total(set) == count;
+}
+
 static bool read_pool(struct sql_row *row, void *context)
 {
     const struct pool_visit *visit = context;
@@ -54,35 +67,52 @@ static bool read_pool(struct sql_row *row, void *context)
     pool.headroom = sql_take_number(row);
     pool.advisory = sql_take_number(row);
     pool.until_released = sql_take_number(row);
+    pool.after_serial = sql_take_number(row);
+    const char *hosts = sql_take_text(row);
+    struct sql_value packed = sql_take_blob(row);
+    g_autoptr(GArray) present = ranges_new();
+    if (hosts && !(packed.blob && table_unpack(present, packed.blob, packed.size) &&
+                   is_node_set(present, pool.nodes)))
+        return false;
     if (!name || g_strlcpy(pool.name, name, sizeof pool.name) >= sizeof pool.name ||
         !g_utf8_validate(name, -1, NULL) || !within(pool.nodes, MAX_NODES) ||
-        !within(pool.headroom, MAX_NODES) || !within(pool.cores, MAX_PER_NODE))
+        !within(pool.headroom, MAX_NODES) || !within(pool.cores, MAX_PER_NODE) || pool.cores == 0)
         return false;
+    pool.roster = hosts ? roster_create(hosts, present) : NULL;
     visit->visit(&pool, visit->context);
+    roster_unref(pool.roster);
     return true;
 }
 
 bool store_each_pool(struct store *store, pool_visitor *visit, void *context,
                      struct failure *failure)
 {
-    return sql_run(store,
-                   SQL_PLAIN("SELECT name, nodes, cores, mebibytes, gpus, headroom, advisory,"
-                             " until_released FROM pool WHERE removed_at IS NULL"),
-                   read_pool, &(struct pool_visit){visit, context}, failure);
+    return sql_run(
+        store,
+        SQL_PLAIN(
+            "SELECT name, nodes, cores, mebibytes, gpus, headroom, advisory,"
+            " until_released, after_serial, hosts, present FROM pool WHERE removed_at IS NULL"),
+        read_pool, &(struct pool_visit){visit, context}, failure);
 }
 
 bool store_write_pool(struct store *store, const struct pool_row *pool, int64_t now,
                       struct failure *failure)
 {
+    struct sql_value present = table_pack(pool->roster ? roster_present(pool->roster) : NULL);
+    g_autofree void *packed = (void *)present.blob;
     return sql_write(
         store,
         SQL("INSERT INTO pool (name, added_at, nodes, cores, mebibytes, gpus, headroom, advisory,"
-            " until_released) VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9)"
+            " until_released, after_serial, hosts, present)"
+            " VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12)"
             " ON CONFLICT (name) WHERE removed_at IS NULL DO UPDATE"
-            " SET nodes = ?3, headroom = ?7, advisory = ?8, until_released = ?9",
+            " SET nodes = ?3, headroom = ?7, advisory = ?8, until_released = ?9, hosts = ?11, "
+            "present = ?12",
             SQL_TEXT(pool->name), SQL_NUMBER(now), SQL_NUMBER(pool->nodes), SQL_NUMBER(pool->cores),
             SQL_NUMBER(pool->mebibytes), SQL_NUMBER(pool->gpus), SQL_NUMBER(pool->headroom),
-            SQL_NUMBER(pool->advisory), SQL_NUMBER(pool->until_released)),
+            SQL_NUMBER(pool->advisory), SQL_NUMBER(pool->until_released),
+            SQL_NUMBER(pool->after_serial),
+            SQL_TEXT(pool->roster ? roster_all(pool->roster) : NULL), present),
         failure);
 }
 

@@ -7,7 +7,9 @@
 struct sql_value {
     bool is_number;
     int64_t number;
-    const char *text; /* NULL for SQL's NULL */
+    const char *text; /* with this and the blob NULL, it is SQL's NULL */
+    const uint8_t *blob;
+    size_t size;
 };
 
 #define SQL_NUMBER(value) ((struct sql_value){.is_number = true, .number = (value)})
@@ -33,6 +35,7 @@ struct sql_row {
 
 int64_t sql_take_number(struct sql_row *row);
 const char *sql_take_text(struct sql_row *row);
+struct sql_value sql_take_blob(struct sql_row *row);
 
 /* Returns false if the row holds what earmark would never have written. */
 typedef bool sql_row_reader(struct sql_row *row, void *context);

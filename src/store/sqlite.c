@@ -138,6 +138,8 @@ static sqlite3_stmt *prepare(struct store *store, struct sql_query query)
         const struct sql_value *value = &query.values[i];
         if (value->is_number)
             sqlite3_bind_int64(statement, (int)i + 1, value->number);
+        else if (value->blob)
+            sqlite3_bind_blob64(statement, (int)i + 1, value->blob, value->size, SQLITE_STATIC);
         else
             sqlite3_bind_text(statement, (int)i + 1, value->text, -1, SQLITE_STATIC);
     }
@@ -169,6 +171,14 @@ int64_t sql_take_number(struct sql_row *row)
 const char *sql_take_text(struct sql_row *row)
 {
     return (const char *)sqlite3_column_text(row->statement, row->column++);
+}
+
+struct sql_value sql_take_blob(struct sql_row *row)
+{
+    struct sql_value value = {.blob = sqlite3_column_blob(row->statement, row->column)};
+    value.size = value.blob ? (size_t)sqlite3_column_bytes(row->statement, row->column) : 0;
+    row->column++;
+    return value;
 }
 
 bool store_begin(struct store *store, bool for_writing, struct failure *failure)

@@ -63,9 +63,13 @@ bool store_each_finished_promise(struct store *store, const struct row_filter *f
 bool store_each_promise_expired_after(struct store *store, int64_t time, promise_visitor *visit,
                                       void *context, struct failure *failure);
 
-/* Adds the promise, or replaces the one with its serial. Only a new one takes `owner`. */
+/* Adds the promise, or replaces the one with its serial. Only a new one takes `owner`. Its
+ * details are written apart. */
 bool store_write_promise(struct store *store, const struct promise_row *promise, const char *owner,
                          struct failure *failure);
+
+/* Adds or replaces the details of the promise with these terms. */
+bool store_write_details(struct store *store, const struct terms *terms, struct failure *failure);
 
 struct log_filter {
     struct row_filter subject;

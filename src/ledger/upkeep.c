@@ -1,0 +1,244 @@
+#include "ledger/upkeep.h"
+
+#include "ledger/journal.h"
+#include "plan/arrivals.h"
+#include "plan/clashes.h"
+#include "plan/cores.h"
+#include "plan/mend.h"
+
+enum {
+    MOST_SEARCHES = 16, /* for one change, after which only free nodes are tried */
+    MOST_LEVELS = 32,
+};
+
+static struct cause because_of(const struct cause *cause, const char *action)
+{
+    return (struct cause){action, cause->user, cause->via, false};
+}
+
+static void set_table(struct ledger *ledger, struct part part, enum detail_table which,
+                      GArray *table, struct cause cause)
+{
+    struct terms terms = part.promise->terms;
+    details_set_table(ledger_edit_details(ledger, &terms), which, g_array_ref(table));
+    ledger_change_promise(ledger, part, &terms, &cause);
+}
+
+static void set_unsettled(struct ledger *ledger, struct part part, bool unsettled,
+                          const struct cause *cause)
+{
+    struct terms terms = part.promise->terms;
+    ledger_edit_details(ledger, &terms)->unsettled = unsettled;
+    struct cause settling = because_of(cause, unsettled ? "unsettle" : "settle");
+    ledger_change_promise(ledger, part, &terms, &settling);
+}
+
+void ledger_arrange(struct ledger *ledger, struct pool *pool, const struct arrangement *arrangement,
+                    struct terms *terms, const struct cause *cause)
+{
+    FOR_EACH (const struct move, move, arrangement->moves)
+        set_table(ledger, (struct part){pool, move->promise}, DETAIL_PLACEMENT, move->placement,
+                  because_of(cause, "move"));
+    if (arrangement->placement) {
+        struct details *details = ledger_edit_details(ledger, terms);
+        details_set_table(details, DETAIL_PLACEMENT, g_array_ref(arrangement->placement));
+        details->unsettled = arrangement->unsettled;
+    }
+}
+
+static void mend_one(struct ledger *ledger, struct part part, enum effort effort,
+                     const struct cause *cause)
+{
+    struct arrangement arrangement = {0};
+    mend(part.pool->calendar, part.promise, effort, &arrangement);
+    ledger_arrange(ledger, part.pool, &arrangement, NULL, cause);
+    arrangement_clear(&arrangement);
+}
+
+static int by_start(const void *first, const void *second)
+{
+    int64_t a = (*(const struct promise *const *)first)->terms.start;
+    int64_t b = (*(const struct promise *const *)second)->terms.start;
+    return a != b ? (a > b) - (a < b) : promise_compare(first, second);
+}
+
+void ledger_place_all(struct ledger *ledger, struct pool *pool, const struct cause *cause)
+{
+    if (pool->calendar->placed == g_hash_table_size(pool->calendar->ids))
+        return;
+    g_autoptr(GPtrArray) promises = calendar_all(pool->calendar);
+    g_ptr_array_sort(promises, by_start);
+    for (guint i = 0; i < promises->len; i++) {
+        struct part part = {pool, promises->pdata[i]};
+        if (terms_table(&part.promise->terms, DETAIL_PLACEMENT))
+            continue;
+        mend_one(ledger, part, EFFORT_BRIEF, cause);
+        if (!clashes_none(pool->calendar, part.promise))
+            set_unsettled(ledger, part, true, cause);
+    }
+}
+
+static void note(GPtrArray *promises, GHashTable *noted, const struct promise *promise)
+{
+    if (promise && g_hash_table_add(noted, (void *)promise))
+        g_ptr_array_add(promises, (void *)promise);
+}
+
+/* The suspects, and all that they clash with in [start, end), oldest first. */
+static GPtrArray *troubled(const struct calendar *calendar, const GPtrArray *suspects,
+                           int64_t start, int64_t end)
+{
+    GPtrArray *promises = g_ptr_array_new();
+    g_autoptr(GHashTable) noted = g_hash_table_new(NULL, NULL);
+    struct board board;
+    board_init(&board, calendar);
+    for (guint i = 0; i < suspects->len; i++) {
+        const struct promise *suspect = suspects->pdata[i];
+        g_autoptr(GArray) clashes = clashes_of(&board, suspect, calendar->now, NEVER);
+        if (suspect->terms.start < end && suspect->held_until > start)
+            note(promises, noted, suspect);
+        FOR_EACH (struct clash, clash, clashes)
+            if (clash->other.piece.start < end && clash->other.piece.end > start)
+                note(promises, noted, clash->other.promise);
+    }
+    board_clear(&board);
+    g_ptr_array_sort(promises, promise_compare);
+    return promises;
+}
+
+static void mend_all(struct ledger *ledger, struct pool *pool, int64_t start, int64_t end,
+                     enum effort effort, const struct cause *cause)
+{
+    g_autoptr(GPtrArray) suspects = clashes_suspects(pool->calendar);
+    if (suspects->len == 0)
+        return;
+    g_autoptr(GPtrArray) promises = troubled(pool->calendar, suspects, start, end);
+    for (guint i = 0; i < promises->len; i++)
+        mend_one(ledger, (struct part){pool, promises->pdata[i]}, EFFORT_NONE, cause);
+    int searches = effort == EFFORT_NONE ? MOST_SEARCHES : 0;
+    for (guint i = 0; i < promises->len && searches < MOST_SEARCHES; i++) {
+        if (!clashes_none(pool->calendar, promises->pdata[i])) {
+            mend_one(ledger, (struct part){pool, promises->pdata[i]}, effort, cause);
+            searches++;
+        }
+    }
+    for (guint i = 0; i < suspects->len; i++) {
+        const struct promise *suspect = suspects->pdata[i];
+        if (terms_details(&suspect->terms)->unsettled && clashes_none(pool->calendar, suspect))
+            set_unsettled(ledger, (struct part){pool, suspect}, false, cause);
+    }
+}
+
+/* Takes over the spans, and gives them to the reservation if there is a place for them. */
+static bool try_arrivals(struct ledger *ledger, struct part part, GArray *spans, enum effort effort,
+                         const struct cause *cause)
+{
+    struct draft draft = {part.pool->calendar, promise_project(part.promise), part.promise,
+                          part.promise->terms};
+    details_set_table(ledger_edit_details(ledger, &draft.terms), DETAIL_SPANS, spans);
+    struct arrangement arrangement = {0};
+    bool placed =
+        !place_needed(draft.calendar, &draft.terms) || place(&draft, effort, &arrangement);
+    if (placed) {
+        struct cause arrival = because_of(cause, "fill");
+        ledger_arrange(ledger, part.pool, &arrangement, &draft.terms, cause);
+        ledger_change_promise(ledger, part, &draft.terms, &arrival);
+    }
+    arrangement_clear(&arrangement);
+    return placed;
+}
+
+/* All that the count allows or, failing that, as much as there is a place for at each instant. */
+static void hasten(struct ledger *ledger, struct part part, const struct cause *cause)
+{
+    const struct calendar *calendar = part.pool->calendar;
+    const struct terms *terms = &part.promise->terms;
+    g_autoptr(GArray) levels = arrivals_possible(calendar, part.promise);
+    struct terms hoped = *terms;
+    FOR_EACH (struct span, level, levels) {
+        int64_t gain = level->count - arrivals_held(&hoped, level->start);
+        GArray *spans = gain > 0 ? arrivals_hasten(calendar, &hoped, level->start, gain) : NULL;
+        if (spans)
+            details_set_table(ledger_edit_details(ledger, &hoped), DETAIL_SPANS, spans);
+    }
+    if (hoped.details == terms->details ||
+        try_arrivals(ledger, part, g_array_ref(terms_table(&hoped, DETAIL_SPANS)), EFFORT_BRIEF,
+                     cause))
+        return;
+    g_autoptr(GArray) times = arrivals_chances(calendar, terms, MOST_LEVELS);
+    FOR_EACH (int64_t, time, times) {
+        int64_t most = 0;
+        FOR_EACH (struct span, level, levels)
+            most = level->start <= *time ? level->count : most;
+        for (int64_t gain = most - arrivals_held(terms, *time); gain > 0;) {
+            bool gained = try_arrivals(ledger, part, arrivals_hasten(calendar, terms, *time, gain),
+                                       EFFORT_NONE, cause);
+            gain = gained ? MIN(gain, most - arrivals_held(terms, *time)) : gain / 2;
+        }
+    }
+}
+
+static void bind_cores(struct ledger *ledger, struct pool *pool, const struct cause *cause)
+{
+    if (!pool->calendar->named || !calendar_has(pool->calendar, GROUP_PARTIAL))
+        return;
+    g_autoptr(GArray) bindings = cores_bind(pool->calendar);
+    FOR_EACH (struct binding, binding, bindings)
+        set_table(ledger, (struct part){pool, binding->promise}, DETAIL_CORE_IDS, binding->core_ids,
+                  because_of(cause, "bind"));
+}
+
+void ledger_settle(struct ledger *ledger, struct pool *pool, int64_t start, int64_t end,
+                   const struct cause *cause)
+{
+    if (start < end && pool->calendar->placed > 0)
+        mend_all(ledger, pool, start, end, EFFORT_SOME, cause);
+    if (start < end && calendar_has(pool->calendar, GROUP_FIRST_AVAILABLE)) {
+        g_autoptr(GPtrArray) waiting = calendar_group(pool->calendar, GROUP_FIRST_AVAILABLE);
+        for (guint i = 0; i < waiting->len; i++)
+            hasten(ledger, (struct part){pool, waiting->pdata[i]}, cause);
+    }
+    bind_cores(ledger, pool, cause);
+}
+
+struct expiry {
+    struct ledger *ledger;
+    struct pool *pool;
+};
+
+static void journal_expiry(const struct promise *promise, void *context)
+{
+    const struct expiry *expiry = context;
+    struct promise_row after = part_row((struct part){expiry->pool, promise});
+    after.outcome = OUTCOME_EXPIRED;
+    struct effect *effect = journal_add_promise(expiry->ledger, expiry->pool, promise, &after,
+                                                &(struct cause){.action = "expire"});
+    effect->entry.time = promise->terms.end;
+}
+
+static void advance_to(struct ledger *ledger, struct pool *pool, int64_t time)
+{
+    const struct cause time_passing = {0};
+    ledger->now = time;
+    calendar_set_now(pool->calendar, time, journal_expiry, &(struct expiry){ledger, pool});
+    if (pool->calendar->placed > 0)
+        mend_all(ledger, pool, time, time + 1, EFFORT_NONE, &time_passing);
+    bind_cores(ledger, pool, &time_passing);
+}
+
+void upkeep_advance(struct ledger *ledger, struct pool *pool)
+{
+    int64_t now = ledger->now;
+    if (pool->advanced && pool->calendar->now == now)
+        return;
+    if (pool->calendar->named && calendar_has(pool->calendar, GROUP_PARTIAL)) {
+        g_autoptr(GArray) due = cores_due(pool->calendar, now - 1);
+        FOR_EACH (struct range, range, due)
+            for (int64_t time = range->first; time < range->stop; time++)
+                advance_to(ledger, pool, time);
+    }
+    advance_to(ledger, pool, now);
+    if (calendar_has(pool->calendar, GROUP_SERIES))
+        upkeep_renew_series(ledger, pool);
+    pool->advanced = true;
+}

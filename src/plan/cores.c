@@ -1,0 +1,165 @@
+#include "plan/cores.h"
+
+#include "plan/placement.h"
+
+struct binder {
+    const struct promise *promise;
+    GArray *wanted; /* cores, on each node */
+    GArray *ids;
+};
+
+GArray *cores_due(const struct calendar *calendar, int64_t until)
+{
+    GArray *due = ranges_new();
+    g_autoptr(GPtrArray) partial = calendar_group(calendar, GROUP_PARTIAL);
+    int64_t since = 0;
+    for (guint i = 0; i < partial->len; i++)
+        since = MAX(since, ((struct promise *)partial->pdata[i])->terms.details->written_at);
+    for (guint i = 0; i < partial->len; i++) {
+        const struct terms *terms = &((struct promise *)partial->pdata[i])->terms;
+        const GArray *placement = terms_table(terms, DETAIL_PLACEMENT);
+        for (guint j = placement ? placement_after(placement, terms, since) : 0;
+             placement && j < placement->len; j++) {
+            const struct piece *piece = &g_array_index(placement, struct piece, j);
+            if (piece->start > until)
+                break;
+            const int64_t edges[] = {piece->start, piece->end};
+            for (const int64_t *edge = edges; edge < edges + 2; edge++)
+                if (*edge > since && *edge <= until)
+                    g_array_append_vals(due, &(struct range){*edge, *edge + 1, 1}, 1);
+        }
+    }
+    ranges_tidy(due);
+    return due;
+}
+
+/* Gives the binder the lowest of `offered` on each node, until it has what it wants there. With
+ * `others`, it is those that `offered` lacks. */
+static void bind_from(struct binder *binder, const GArray *offered, bool others, int64_t cores)
+{
+    if (ranges_total(binder->ids) == ranges_total(binder->wanted))
+        return;
+    g_autoptr(GArray) bound = ranges_new();
+    FOR_EACH (struct range, range, binder->wanted) {
+        for (int64_t node = range->first; node < range->stop; node++) {
+            g_autoptr(GArray) have = ranges_between(binder->ids, node * cores, (node + 1) * cores);
+            g_autoptr(GArray) here = ranges_between(offered, node * cores, (node + 1) * cores);
+            g_autoptr(GArray) rest = ranges_of(node * cores, (node + 1) * cores, 1);
+            ranges_drop(rest, here);
+            ranges_level(here, 1);
+            ranges_fill(have, others ? rest : here, range->each);
+            FOR_EACH (struct range, run, have)
+                ranges_append(bound, run->first, run->stop, 1);
+        }
+    }
+    g_array_unref(binder->ids);
+    binder->ids = g_steal_pointer(&bound);
+}
+
+static void clear_binder(void *binder)
+{
+    g_array_unref(((struct binder *)binder)->wanted);
+    g_array_unref(((struct binder *)binder)->ids);
+}
+
+static GArray *binders_now(const struct calendar *calendar)
+{
+    GArray *binders = g_array_new(FALSE, FALSE, sizeof(struct binder));
+    g_array_set_clear_func(binders, clear_binder);
+    g_autoptr(GPtrArray) running = g_ptr_array_new();
+    agenda_during(&calendar->agenda, calendar->now, calendar->now + 1, running);
+    g_ptr_array_sort(running, promise_compare);
+    for (guint i = 0; i < running->len; i++) {
+        const struct promise *promise = running->pdata[i];
+        if (!terms_partial(&promise->terms))
+            continue;
+        struct binder binder = {promise, terms_nodes_at(&promise->terms, calendar->now),
+                                ranges_new()};
+        FOR_EACH (struct range, range, binder.wanted)
+            range->each *= promise->terms.details->slot.cores;
+        g_array_append_val(binders, binder);
+    }
+    return binders;
+}
+
+/* The cores of those of this kind whose holder is `holder`, or of all, given NULL. */
+static GArray *bound_to(const GArray *binders, const struct holder *holder, enum kind kind)
+{
+    GArray *ids = ranges_new();
+    FOR_EACH (const struct binder, binder, binders)
+        if (!holder || (binder->promise->holder == holder && binder->promise->terms.kind == kind))
+            g_array_append_vals(ids, binder->ids->data, binder->ids->len);
+    ranges_tidy(ids);
+    return ids;
+}
+
+static void keep_old(struct binder *binder, int64_t cores)
+{
+    const GArray *old = terms_table(&binder->promise->terms, DETAIL_CORE_IDS);
+    if (old)
+        bind_from(binder, old, false, cores);
+}
+
+/* From what the binder's holder has of the other kind, and not already of this one. */
+static void bind_within_holder(struct binder *binder, const GArray *binders, int64_t cores)
+{
+    const struct promise *promise = binder->promise;
+    if (promise->holder->leases == 0 || promise->holder->leases == promise->holder->promises)
+        return;
+    enum kind kind = promise->terms.kind;
+    g_autoptr(GArray) offered =
+        bound_to(binders, promise->holder, kind == KIND_LEASE ? KIND_RESERVATION : KIND_LEASE);
+    g_autoptr(GArray) used = bound_to(binders, promise->holder, kind);
+    ranges_drop(offered, used);
+    const GArray *old = terms_table(&promise->terms, DETAIL_CORE_IDS);
+    if (old) {
+        g_autoptr(GArray) both = g_array_copy(offered);
+        ranges_keep(both, old);
+        bind_from(binder, both, false, cores);
+    }
+    bind_from(binder, offered, false, cores);
+}
+
+static bool is_short(const struct binder *binder)
+{
+    return ranges_total(binder->ids) < ranges_total(binder->wanted);
+}
+
+static void clear_binding(void *binding)
+{
+    g_array_unref(((struct binding *)binding)->core_ids);
+}
+
+static GArray *changes_among(const GArray *binders)
+{
+    GArray *changes = g_array_new(FALSE, FALSE, sizeof(struct binding));
+    g_array_set_clear_func(changes, clear_binding);
+    FOR_EACH (const struct binder, binder, binders)
+        if (!ranges_equal(binder->ids, terms_table(&binder->promise->terms, DETAIL_CORE_IDS)))
+            g_array_append_vals(changes,
+                                &(struct binding){binder->promise, g_array_ref(binder->ids)}, 1);
+    return changes;
+}
+
+GArray *cores_bind(const struct calendar *calendar)
+{
+    int64_t cores = calendar->node.cores;
+    g_autoptr(GArray) binders = binders_now(calendar);
+    FOR_EACH (struct binder, binder, binders)
+        if (binder->promise->terms.kind == KIND_LEASE)
+            keep_old(binder, cores);
+    FOR_EACH (struct binder, binder, binders) {
+        if (binder->promise->terms.kind != KIND_LEASE) {
+            bind_within_holder(binder, binders, cores);
+            keep_old(binder, cores);
+        }
+    }
+    FOR_EACH (struct binder, binder, binders) {
+        if (!is_short(binder))
+            continue;
+        bind_within_holder(binder, binders, cores);
+        g_autoptr(GArray) taken = bound_to(binders, NULL, KIND_LEASE);
+        bind_from(binder, taken, true, cores);
+    }
+    return changes_among(binders);
+}

@@ -1,0 +1,22 @@
+/* Which cores of its nodes a promise of parts has. They are bound as they arrive, lowest free
+ * first, and a lease keeps its own. A reservation's always take in those of its leases, so that a
+ * holder has no more of a node's cores than the witness gives it. */
+#ifndef EARMARK_PLAN_CORES_H
+#define EARMARK_PLAN_CORES_H
+
+#include "plan/calendar.h"
+
+struct binding {
+    const struct promise *promise;
+    GArray *core_ids; /* as DETAIL_CORE_IDS */
+};
+
+/* The instants up to `until`, in order, at which cores may have changed hands since any were last
+ * stored, as a set. The caller unrefs it. */
+GArray *cores_due(const struct calendar *calendar, int64_t until);
+
+/* The bindings that must change for the calendar's now, as struct binding. The caller unrefs them.
+ */
+GArray *cores_bind(const struct calendar *calendar);
+
+#endif

@@ -1,0 +1,204 @@
+#include "plan/place.h"
+
+#include "plan/inherit.h"
+#include "plan/proof.h"
+
+/* A board with the draft on it, as a promise that the calendar doesn't have. */
+struct sketch {
+    struct board board;
+    struct promise *subject;
+    struct holder *new_holder;
+    GArray *taken;
+};
+
+static void sketch_open(struct sketch *sketch, const struct draft *draft)
+{
+    const struct calendar *calendar = draft->calendar;
+    struct ask ask = ask_for(calendar, draft->project, &draft->terms, draft->replaces, 0);
+    sketch->new_holder = g_new0(struct holder, 1);
+    sketch->subject = g_new0(struct promise, 1);
+    sketch->subject->terms = draft->terms;
+    sketch->subject->held_until = ask.end;
+    sketch->subject->holder = ask.holder ? (struct holder *)ask.holder : sketch->new_holder;
+    sketch->taken = g_array_new(FALSE, FALSE, sizeof(struct holding));
+    board_init(&sketch->board, calendar);
+    sketch->board.subject = sketch->subject;
+    sketch->board.replaced = draft->replaces;
+}
+
+static void sketch_close(struct sketch *sketch)
+{
+    board_clear(&sketch->board);
+    g_array_unref(sketch->taken);
+    g_free(sketch->subject);
+    g_free(sketch->new_holder);
+}
+
+bool place_needed(const struct calendar *calendar, const struct terms *terms)
+{
+    return calendar->named || calendar->placed > 0 || terms_partial(terms);
+}
+
+bool place_assured(const struct calendar *calendar, const struct terms *terms)
+{
+    return calendar->constrained == 0 && !terms_constrained(terms);
+}
+
+/* Lifts as much of the holding as is on those nodes, unless that is off the board already. */
+static void displace(struct board *board, const struct holding *holding, struct range where)
+{
+    g_autoptr(GArray) nodes = ranges_new();
+    g_autoptr(GArray) current = g_array_new(FALSE, FALSE, sizeof(struct holding));
+    const struct piece *piece = &holding->piece;
+    board_holdings_of(board, holding->promise, piece->start, piece->start + 1, current);
+    FOR_EACH (struct holding, same, current)
+        if (same->piece.start == piece->start && same->piece.end == piece->end)
+            g_array_append_val(nodes, same->piece.nodes);
+    ranges_tidy(nodes);
+    g_autoptr(GArray) cleared = ranges_of(where.first, where.stop, 1);
+    ranges_keep(nodes, cleared);
+    board_lift(board, holding, nodes, true);
+}
+
+static void make_way(struct board *board, const GArray *taken)
+{
+    FOR_EACH (const struct holding, holding, taken) {
+        g_autoptr(GArray) clashes = clashes_new();
+        clashes_find(board, holding, OBSTACLES_ALL, clashes);
+        FOR_EACH (struct clash, clash, clashes)
+            if (clash->other.promise && holding_movable(&clash->other, board->calendar->now))
+                displace(board, &clash->other, clash->where.nodes);
+    }
+}
+
+/* The start of the promise's occurrence, or only span, that is in force at `time`. */
+static int64_t span_start(const struct promise *promise, int64_t time)
+{
+    const GArray *spans = terms_table(&promise->terms, DETAIL_SPANS);
+    return spans ? g_array_index(spans, struct span, spans_after(spans, time)).start
+                 : promise->terms.start;
+}
+
+static bool is_handed_over(const struct promise *promise, const struct piece *piece, int64_t now)
+{
+    if (promise->terms.kind != KIND_RESERVATION || promise_fluid(promise) ||
+        terms_details(&promise->terms)->first_available)
+        return false;
+    return piece->end < promise_count_at(promise, piece->start, NEVER).end ||
+           piece->start > MAX(now, span_start(promise, piece->start));
+}
+
+/* A reservation that was handed over between nodes (tracks.h) relies on there being no pins. Before
+ * one is made beside it, it has to be steady again. */
+static void undo_handovers(struct board *board)
+{
+    const struct promise *subject = board->subject;
+    g_autoptr(GArray) holdings =
+        board_holdings(board, MAX(subject->terms.start, board->calendar->now), subject->held_until);
+    g_autoptr(GHashTable) done = g_hash_table_new(NULL, NULL);
+    FOR_EACH (struct holding, holding, holdings) {
+        const struct promise *promise = holding->promise;
+        if (promise == subject || !is_handed_over(promise, &holding->piece, board->calendar->now) ||
+            !g_hash_table_add(done, (void *)promise))
+            continue;
+        g_autoptr(GArray) own = g_array_new(FALSE, FALSE, sizeof(struct holding));
+        board_holdings_of(board, promise, board->calendar->now, NEVER, own);
+        FOR_EACH (struct holding, part, own) {
+            struct piece piece = part->piece;
+            struct span whole = promise_count_at(promise, piece.start, NEVER);
+            g_autoptr(GArray) nodes =
+                ranges_of(piece.nodes.first, piece.nodes.stop, piece.nodes.each);
+            if (!is_handed_over(promise, &piece, board->calendar->now))
+                continue;
+            board_lift(board, part, nodes, false);
+            if (piece.end == whole.end)
+                board_want(board, promise, span_start(promise, piece.start), whole.end,
+                           ranges_total(nodes));
+        }
+    }
+}
+
+static bool fills_at_once(struct board *board, struct arrangement *arrangement)
+{
+    struct board trial;
+    board_copy(&trial, board);
+    bool filled = spots_fill(&trial, OBSTACLES_ALL);
+    if (filled) {
+        arrangement_from(&trial, arrangement);
+    } else {
+        struct want *stuck = &g_array_index(trial.wants, struct want, 0);
+        arrangement->shortage = (struct shortage){MAX(stuck->start, board->subject->terms.start),
+                                                  MIN(stuck->slots, board->subject->terms.count)};
+    }
+    board_clear(&trial);
+    return filled;
+}
+
+static bool arrange(struct sketch *sketch, enum effort effort, struct arrangement *arrangement)
+{
+    struct board *board = &sketch->board;
+    const struct terms *terms = &sketch->subject->terms;
+    bool assured = place_assured(board->calendar, terms);
+    inherit(board, sketch->taken);
+    if (proves_nodes_taken(board, sketch->taken, arrangement))
+        return false;
+    struct board own;
+    board_copy(&own, board);
+    if (terms_constrained(terms) && (sketch->taken->len > 0 || board->wants->len > 0))
+        undo_handovers(board);
+    make_way(board, sketch->taken);
+    bool placed = fills_at_once(board, arrangement);
+    bool hopeless = !placed && !assured &&
+                    (proves_capacity(&own, arrangement) ||
+                     proves_wants_blocked(&own, OBSTACLES_UNYIELDING, arrangement));
+    if (!placed && !hopeless) {
+        placed = puzzle_solve(board, effort, assured);
+        if (placed)
+            arrangement_from(board, arrangement);
+        else if (!proves_wants_blocked(&own, OBSTACLES_UNMOVABLE, arrangement))
+            arrangement->hindrance = HINDRANCE_GAVE_UP;
+    }
+    board_clear(&own);
+    return placed;
+}
+
+bool place(const struct draft *draft, enum effort effort, struct arrangement *arrangement)
+{
+    struct sketch sketch;
+    sketch_open(&sketch, draft);
+    bool placed = arrange(&sketch, effort, arrangement);
+    sketch_close(&sketch);
+    arrangement->unsettled = terms_details(&draft->terms)->unsettled;
+    return placed;
+}
+
+void place_regardless(const struct draft *draft, struct arrangement *arrangement)
+{
+    struct sketch sketch;
+    sketch_open(&sketch, draft);
+    inherit(&sketch.board, sketch.taken);
+    if (!spots_fill(&sketch.board, OBSTACLES_ALL) && draft->terms.kind == KIND_LEASE)
+        spots_fill(&sketch.board, OBSTACLES_IN_USE);
+    arrangement_from(&sketch.board, arrangement);
+    g_autoptr(GArray) clashes =
+        clashes_of(&sketch.board, sketch.subject, draft->calendar->now, NEVER);
+    arrangement->unsettled =
+        terms_details(&draft->terms)->unsettled || clashes->len > 0 || sketch.board.wants->len > 0;
+    sketch_close(&sketch);
+}
+
+/* The nodes that the board leaves wholly to the subject. */
+GArray *place_candidates(const struct draft *draft, const struct arrangement *arrangement)
+{
+    struct sketch sketch;
+    sketch_open(&sketch, draft);
+    FOR_EACH (struct move, move, arrangement->moves)
+        g_hash_table_insert(sketch.board.placements, (void *)move->promise,
+                            g_array_ref(move->placement));
+    struct want want = {sketch.subject, MAX(draft->terms.start, draft->calendar->now),
+                        sketch.subject->held_until, INT64_MAX};
+    GArray *nodes = spots_find(&sketch.board, &want, OBSTACLES_ALL);
+    ranges_level(nodes, 1);
+    sketch_close(&sketch);
+    return nodes;
+}

@@ -1,0 +1,106 @@
+#include "plan/placement.h"
+
+GArray *placement_new(void)
+{
+    return details_new_table(DETAIL_PLACEMENT);
+}
+
+static guint first_starting_from(const GArray *placement, int64_t time)
+{
+    guint low = 0;
+    for (guint high = placement->len; low < high;) {
+        guint middle = (low + high) / 2;
+        if (g_array_index(placement, struct piece, middle).start < time)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+void placement_add(GArray *placement, int64_t start, int64_t end, const GArray *nodes)
+{
+    guint index = first_starting_from(placement, start + 1);
+    FOR_EACH (const struct range, range, nodes)
+        g_array_insert_vals(placement, index++, &(struct piece){start, end, *range}, 1);
+}
+
+void placement_remove(GArray *placement, int64_t start, int64_t end, const GArray *nodes)
+{
+    g_autoptr(GArray) left = ranges_new();
+    guint kept = first_starting_from(placement, start);
+    guint stop = first_starting_from(placement, start + 1);
+    for (guint i = kept; i < stop; i++) {
+        struct piece piece = g_array_index(placement, struct piece, i);
+        if (piece.end == end)
+            g_array_append_val(left, piece.nodes);
+        else
+            g_array_index(placement, struct piece, kept++) = piece;
+    }
+    g_array_remove_range(placement, kept, stop - kept);
+    ranges_tidy(left);
+    ranges_subtract(left, nodes);
+    placement_add(placement, start, end, left);
+}
+
+static int by_times(const void *first, const void *second)
+{
+    const struct piece *a = first;
+    const struct piece *b = second;
+    if (a->start != b->start)
+        return a->start < b->start ? -1 : 1;
+    return (a->end > b->end) - (a->end < b->end);
+}
+
+void placement_tidy(GArray *placement, int64_t now)
+{
+    g_autoptr(GArray) before = g_array_copy(placement);
+    g_autoptr(GArray) nodes = ranges_new();
+    g_array_set_size(placement, 0);
+    FOR_EACH (struct piece, piece, before)
+        piece->start = MAX(piece->start, now);
+    g_array_sort(before, by_times);
+    FOR_EACH (struct piece, piece, before) {
+        g_array_append_val(nodes, piece->nodes);
+        if (piece + 1 != piece_stop && by_times(piece, piece + 1) == 0)
+            continue;
+        if (nodes->len > 1)
+            ranges_tidy(nodes);
+        if (piece->start < piece->end)
+            placement_add(placement, piece->start, piece->end, nodes);
+        g_array_set_size(nodes, 0);
+    }
+}
+
+guint placement_after(const GArray *placement, const struct terms *terms, int64_t time)
+{
+    if (!terms_repeat(terms))
+        return 0;
+    const GArray *spans = terms_table(terms, DETAIL_SPANS);
+    guint index = spans_after(spans, time);
+    return index < spans->len
+               ? first_starting_from(placement, g_array_index(spans, struct span, index).start)
+               : placement->len;
+}
+
+GArray *placement_at(const GArray *placement, const struct terms *terms, int64_t time)
+{
+    GArray *nodes = ranges_new();
+    bool always = terms->kind == KIND_LEASE;
+    for (guint i = placement_after(placement, terms, time); i < placement->len; i++) {
+        const struct piece *piece = &g_array_index(placement, struct piece, i);
+        if (piece->start > time && !always)
+            break;
+        if (piece->end > time || always)
+            g_array_append_val(nodes, piece->nodes);
+    }
+    if (nodes->len > 1)
+        ranges_tidy(nodes);
+    return nodes;
+}
+
+GArray *terms_nodes_at(const struct terms *terms, int64_t time)
+{
+    const GArray *placement = terms_table(terms, DETAIL_PLACEMENT);
+    return placement ? placement_at(placement, terms, time) : ranges_new();
+}

@@ -1,0 +1,34 @@
+/* A placement says which nodes a promise has, and when: an array of struct piece, by start.
+ *
+ * The placements of a pool's promises are its witness. It proves that they can all be kept if on
+ * every node, at every instant, the sum over holders of max(leased, reserved) fits. Each promise
+ * has its own pieces, even a lease inside a reservation, so no release can spoil the proof.
+ * A piece of a series lies within one occurrence.
+ */
+#ifndef EARMARK_PLAN_PLACEMENT_H
+#define EARMARK_PLAN_PLACEMENT_H
+
+#include "plan/promise.h"
+
+GArray *placement_new(void);
+
+/* Adds a piece for each of the ranges. */
+void placement_add(GArray *placement, int64_t start, int64_t end, const GArray *nodes);
+
+/* Takes those slots from the pieces that start at `start` and end at `end`. */
+void placement_remove(GArray *placement, int64_t start, int64_t end, const GArray *nodes);
+
+/* Drops the pieces that are over, and joins those that can be. Any order is taken. */
+void placement_tidy(GArray *placement, int64_t now);
+
+/* The index of the first piece that can end after `time`. `terms` are those that it belongs to. */
+guint placement_after(const GArray *placement, const struct terms *terms, int64_t time);
+
+/* The slots on each node at that instant, which is within the promise's times. A lease has the
+ * same at every instant, however overdue. The caller unrefs the ranges. */
+GArray *placement_at(const GArray *placement, const struct terms *terms, int64_t time);
+
+/* The same, of the promise's stored placement, which may be missing. */
+GArray *terms_nodes_at(const struct terms *terms, int64_t time);
+
+#endif

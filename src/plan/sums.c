@@ -1,0 +1,93 @@
+#include "plan/sums.h"
+
+static void count_in_holder(struct calendar *calendar, struct holder *holder, int64_t start,
+                            int64_t end, int64_t leased, int64_t reserved)
+{
+    for (int64_t time = start; time < end;) {
+        struct run effect = holder_effect(holder, time, end, leased, reserved);
+        timeline_add(&calendar->demand, time, effect.end, effect.value);
+        time = effect.end;
+    }
+    timeline_add(&holder->spare, start, end, reserved - leased);
+}
+
+static void count_down(struct calendar *calendar, int64_t start, int64_t end, int64_t cores)
+{
+    timeline_add(&calendar->demand, start, end, cores);
+    timeline_add(&calendar->in_use, start, end, cores);
+    timeline_add(&calendar->down, start, end, cores);
+}
+
+static GPtrArray *outages_sharing_nodes(const struct calendar *calendar, const struct terms *terms)
+{
+    GPtrArray *sharing = g_ptr_array_new();
+    GHashTableIter next;
+    void *key = NULL;
+    g_hash_table_iter_init(&next, calendar->groups[GROUP_NAMED_OUTAGES]);
+    while (g_hash_table_iter_next(&next, &key, NULL)) {
+        struct terms *other = &((struct promise *)key)->terms;
+        if (other->start >= terms->end || other->end <= terms->start)
+            continue;
+        g_autoptr(GArray) shared = g_array_copy(terms_table(other, DETAIL_ON));
+        ranges_keep(shared, terms_table(terms, DETAIL_ON));
+        if (shared->len > 0)
+            g_ptr_array_add(sharing, other);
+    }
+    return sharing;
+}
+
+/* At each instant it counts for those of its nodes that no other outage names. */
+static void count_named_outage(struct calendar *calendar, const struct terms *terms, int64_t each)
+{
+    g_autoptr(GPtrArray) others = outages_sharing_nodes(calendar, terms);
+    for (int64_t time = terms->start, until = 0; time < terms->end; time = until) {
+        g_autoptr(GArray) alone = g_array_copy(terms_table(terms, DETAIL_ON));
+        until = terms->end;
+        for (guint i = 0; i < others->len; i++) {
+            const struct terms *other = others->pdata[i];
+            if (other->end <= time)
+                continue;
+            until = MIN(until, other->start > time ? other->start : other->end);
+            if (other->start <= time)
+                ranges_drop(alone, terms_table(other, DETAIL_ON));
+        }
+        count_down(calendar, time, until, ranges_total(alone) * each);
+    }
+}
+
+static void count_spans(struct calendar *calendar, const struct promise *promise, int64_t each)
+{
+    const struct terms *terms = &promise->terms;
+    FOR_EACH (const struct span, span, terms_table(terms, DETAIL_SPANS)) {
+        count_in_holder(calendar, promise->holder, span->start, span->end, 0, span->count * each);
+        if (terms->details->first_available) {
+            timeline_add(&calendar->demand, terms->start, span->start, span->count * each);
+            timeline_add(&calendar->waiting, terms->start, span->start, span->count * each);
+        }
+    }
+}
+
+void sums_count(struct calendar *calendar, const struct promise *promise, int64_t sign)
+{
+    const struct terms *terms = &promise->terms;
+    int64_t each = sign * calendar_slot(calendar, terms).cores;
+    int64_t cores = terms->count * each;
+    switch (terms->kind) {
+    case KIND_RESERVATION:
+        if (terms_table(terms, DETAIL_SPANS))
+            count_spans(calendar, promise, each);
+        else
+            count_in_holder(calendar, promise->holder, terms->start, terms->end, 0, cores);
+        break;
+    case KIND_LEASE:
+        count_in_holder(calendar, promise->holder, terms->start, promise->held_until, cores, 0);
+        timeline_add(&calendar->in_use, terms->start, promise->held_until, cores);
+        break;
+    case KIND_OUTAGE:
+        if (terms_table(terms, DETAIL_ON))
+            count_named_outage(calendar, terms, each);
+        else
+            count_down(calendar, terms->start, terms->end, cores);
+        break;
+    }
+}

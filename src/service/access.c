@@ -1,0 +1,215 @@
+/* Who may lease in a reservation. */
+#include <grp.h>
+#include <pwd.h>
+
+#include "base/text.h"
+#include "service/proposal.h"
+#include "service/shortage.h"
+
+enum {
+    RECORD_BYTES = 1 << 20 /* for a user's or a group's entry */
+};
+
+static const enum detail_text lists[] = {DETAIL_USERS, DETAIL_GROUPS, DETAIL_ACCOUNTS};
+
+static bool has_lists(const struct terms *terms)
+{
+    return terms_text(terms, DETAIL_USERS) || terms_text(terms, DETAIL_GROUPS) ||
+           terms_text(terms, DETAIL_ACCOUNTS);
+}
+
+static char **names_in(const struct terms *terms, enum detail_text list)
+{
+    return g_strsplit(terms_text(terms, list) ? terms_text(terms, list) : "", "\n", 0);
+}
+
+static bool is_in_group(const char *user, const char *name)
+{
+    g_autofree char *buffer = g_malloc(RECORD_BYTES);
+    struct group group;
+    struct group *found_group = NULL;
+    if (getgrnam_r(name, &group, buffer, RECORD_BYTES, &found_group) != 0 || !found_group)
+        return false;
+    if (g_strv_contains((const char *const *)group.gr_mem, user))
+        return true;
+    struct passwd account;
+    struct passwd *found_user = NULL;
+    return getpwnam_r(user, &account, buffer, RECORD_BYTES, &found_user) == 0 && found_user &&
+           account.pw_gid == group.gr_gid;
+}
+
+static bool is_member(struct call *call, const char *project)
+{
+    char *const *members =
+        call->role == ROLE_MEMBER ? ledger_members(call->ledger, project, call->failure) : NULL;
+    return call->role != ROLE_MEMBER ||
+           (members && g_strv_contains((const char *const *)members, call->cause.user));
+}
+
+/* An admin or a back end vouches for its user, whom earmark doesn't know. Its project is known. */
+static bool matches(struct call *call, enum detail_text list, const char *name, const char *project,
+                    bool denial)
+{
+    if (list == DETAIL_ACCOUNTS)
+        return call->role == ROLE_MEMBER ? is_member(call, name) : g_str_equal(name, project);
+    if (call->role != ROLE_MEMBER)
+        return !denial;
+    return list == DETAIL_USERS ? g_str_equal(name, call->cause.user)
+                                : is_in_group(call->cause.user, name);
+}
+
+/* Any one match lets the caller in, unless a denial matches. With only denials, all others are in.
+ */
+static bool is_listed(struct call *call, const struct terms *terms, const char *project)
+{
+    bool named = false;
+    bool only_denials = true;
+    for (size_t i = 0; i < G_N_ELEMENTS(lists); i++) {
+        g_auto(GStrv) names = names_in(terms, lists[i]);
+        for (char **name = names; *name; name++) {
+            bool denial = **name == '-';
+            bool match = matches(call, lists[i], *name + denial, project, denial);
+            if (match && denial)
+                return false;
+            named |= match;
+            only_denials &= denial;
+        }
+    }
+    return named || only_denials;
+}
+
+bool access_allows(struct call *call, const struct promise *reservation, const char *project)
+{
+    bool same_project = g_str_equal(project, promise_project(reservation));
+    if (!has_lists(&reservation->terms))
+        return same_project && is_member(call, project);
+    return (same_project && call->role != ROLE_MEMBER) ||
+           ((same_project || is_member(call, project)) &&
+            is_listed(call, &reservation->terms, project));
+}
+
+static bool admits_anybody(const struct terms *terms)
+{
+    bool only_denials = true;
+    for (size_t i = 0; i < G_N_ELEMENTS(lists); i++) {
+        g_auto(GStrv) names = names_in(terms, lists[i]);
+        for (char **name = names; *name; name++) {
+            g_autofree char *denial = g_strconcat("-", *name, NULL);
+            if (**name != '-' && !g_strv_contains((const char *const *)names, denial))
+                return true;
+            only_denials &= **name == '-';
+        }
+    }
+    return only_denials && has_lists(terms);
+}
+
+static bool refuse_access(const struct proposal *proposal, json_t *reply)
+{
+    put_refusal(reply, "access", proposal->pool, NO_OFFERS);
+    return false;
+}
+
+bool access_read_lists(struct call *call, const struct args *args, struct proposal *proposal,
+                       json_t *reply)
+{
+    const json_t *const given[] = {args->users, args->groups, args->accounts};
+    struct terms *terms = &proposal->draft.terms;
+    if (!args->users && !args->groups && !args->accounts)
+        return true;
+    if (proposal->draft.replaces &&
+        (terms->kind != KIND_RESERVATION || !terms_text(terms, DETAIL_HOLDER)))
+        return invalid(call->failure,
+                       "'%s' is its whole project's, so it can't be given lists of who "
+                       "may use it",
+                       proposal->draft.replaces->id);
+    struct details *details = ledger_edit_details(call->ledger, terms);
+    for (size_t i = 0; i < G_N_ELEMENTS(lists); i++) {
+        g_autoptr(GString) text = g_string_new(NULL);
+        for (size_t j = 0; j < json_array_size(given[i]); j++)
+            g_string_append_printf(text, "%s%s", j ? "\n" : "",
+                                   json_string_value(json_array_get(given[i], j)));
+        if (given[i])
+            details_set_text(details, lists[i], text->len ? text->str : NULL);
+    }
+    if (admits_anybody(terms))
+        return true;
+    failure_set(call->failure, FAILURE_REFUSED,
+                "nobody could use it: its users, groups and accounts let no one in. To keep nodes "
+                "from everybody, record an outage");
+    return refuse_access(proposal, reply);
+}
+
+static const struct promise *reservation_named(struct call *call, const struct pool *pool,
+                                               const struct id *id)
+{
+    const struct promise *found = calendar_find(pool->calendar, id->project, id->name);
+    if (!found)
+        failure_set(call->failure, FAILURE_NOT_FOUND,
+                    "reservation: there is no unfinished '%s/%s' in %s", id->project, id->name,
+                    pool->row.name);
+    else if (found->terms.kind != KIND_RESERVATION)
+        failure_set(call->failure, FAILURE_INVALID, "reservation: '%s' is a promise of kind %s",
+                    found->id, kind_names[found->terms.kind]);
+    return found && found->terms.kind == KIND_RESERVATION ? found : NULL;
+}
+
+static bool enter(struct call *call, const struct promise *reservation, struct proposal *lease,
+                  json_t *reply)
+{
+    const char *project = lease->draft.project;
+    if (!call->force && !access_allows(call, reservation, project)) {
+        if (call->failure->code == FAILURE_UNAVAILABLE)
+            return false;
+        failure_set(call->failure, FAILURE_REFUSED, "'%s' is not open to %s%sthe project %s",
+                    reservation->id, call->role == ROLE_MEMBER ? quote(call->cause.user).text : "",
+                    call->role == ROLE_MEMBER ? ", for " : "", quote(project).text);
+        return refuse_access(lease, reply);
+    }
+    struct details *details = ledger_edit_details(call->ledger, &lease->draft.terms);
+    details_set_text(details, DETAIL_RESERVATION, reservation->id);
+    if (!g_str_equal(reservation->holder->name, project))
+        details_set_text(details, DETAIL_HOLDER, reservation->holder->name);
+    if (!is_member(call, project))
+        details_set_text(details, DETAIL_GUEST, call->cause.user);
+    return true;
+}
+
+static bool is_pinned_within(const struct proposal *lease, const struct promise *reservation)
+{
+    GArray *on = terms_table(&lease->draft.terms, DETAIL_ON);
+    g_autoptr(GArray) outside = on ? g_array_copy(on) : ranges_new();
+    g_autoptr(GArray) held = terms_nodes_at(
+        &reservation->terms, MAX(lease->draft.terms.start, lease->draft.calendar->now));
+    ranges_drop(outside, held);
+    return outside->len == 0;
+}
+
+bool access_join(struct call *call, const struct args *args, struct proposal *proposal,
+                 json_t *reply)
+{
+    struct terms *terms = &proposal->draft.terms;
+    const struct promise *reservation = NULL;
+    if (proposal->draft.replaces) {
+        reservation =
+            calendar_find_id(proposal->draft.calendar, terms_text(terms, DETAIL_RESERVATION));
+    } else {
+        reservation = reservation_named(call, proposal->pool, &args->reservation);
+        if (!reservation || !enter(call, reservation, proposal, reply))
+            return false;
+    }
+    /* A lease that the reservation covers belongs on the reservation's nodes. */
+    proposal->confined = true;
+    struct ask ask = proposal_ask(call, proposal);
+    GArray *pin =
+        reservation && room_admits(&ask, NULL) ? terms_table(&reservation->terms, DETAIL_ON) : NULL;
+    if (pin != terms_table(terms, DETAIL_WITHIN))
+        details_set_table(ledger_edit_details(call->ledger, terms), DETAIL_WITHIN,
+                          pin ? g_array_ref(pin) : NULL);
+    proposal->confined = !is_member(call, proposal->draft.project);
+    if (!proposal->confined || !(args->on || args->per_node || args->add) ||
+        (reservation && is_pinned_within(proposal, reservation)))
+        return true;
+    failure_set(call->failure, FAILURE_REFUSED, "%s may lease only on the nodes of '%s'",
+                quote(call->cause.user).text, terms_text(terms, DETAIL_RESERVATION));
+    return refuse_access(proposal, reply);
+}

@@ -1,0 +1,120 @@
+#include "service/decision.h"
+
+#include "plan/arrivals.h"
+
+enum {
+    MOST_POSTPONEMENTS = 32
+};
+
+bool proposal_is_enforced(const struct proposal *proposal)
+{
+    return proposal->draft.terms.kind != KIND_OUTAGE && !proposal->pool->row.advisory;
+}
+
+bool proposal_needs_trial(const struct proposal *proposal)
+{
+    const struct draft *draft = &proposal->draft;
+    return terms_details(&draft->terms)->first_available ||
+           (place_needed(draft->calendar, &draft->terms) &&
+            !place_assured(draft->calendar, &draft->terms));
+}
+
+/* The count may allow a first-available reservation's new slots sooner than the nodes do. */
+static bool postpone(struct call *call, struct proposal *proposal, enum effort effort)
+{
+    struct draft later = proposal->draft;
+    const struct terms *old = later.replaces ? &later.replaces->terms : NULL;
+    struct ask ask = proposal_ask(call, proposal);
+    int64_t retry_at = proposal->arrangement.retry_at;
+    for (int i = 0; i < MOST_POSTPONEMENTS && (!old || later.terms.count > old->count); i++) {
+        int64_t from = MAX(terms_full_at(&later.terms), call->moment.now);
+        from =
+            retry_at > from ? retry_at : calendar_next_end(later.calendar, from, later.terms.end);
+        from = from < later.terms.end ? arrivals_full_at(&ask, from) : later.terms.end;
+        if (from == later.terms.end)
+            break;
+        GArray *spans = arrivals_adjust(later.calendar, old, &later.terms, from);
+        details_set_table(ledger_edit_details(call->ledger, &later.terms), DETAIL_SPANS, spans);
+        struct arrangement arrangement = {0};
+        if (place(&later, MIN(effort, EFFORT_BRIEF), &arrangement)) {
+            arrangement_clear(&proposal->arrangement);
+            proposal->arrangement = arrangement;
+            proposal->draft = later;
+            return true;
+        }
+        retry_at = arrangement.retry_at;
+        arrangement_clear(&arrangement);
+    }
+    return false;
+}
+
+bool decide(struct call *call, struct proposal *proposal, enum effort effort)
+{
+    const struct draft *draft = &proposal->draft;
+    struct arrangement *arrangement = &proposal->arrangement;
+    struct ask ask = proposal_ask(call, proposal);
+    arrangement_clear(arrangement);
+    if (draft->terms.kind == KIND_OUTAGE && terms_table(&draft->terms, DETAIL_ON))
+        return true;
+    if (!room_admits(&ask, &arrangement->shortage)) {
+        arrangement->hindrance = HINDRANCE_COUNT;
+        return false;
+    }
+    if (!place_needed(draft->calendar, &draft->terms) || place(draft, effort, arrangement))
+        return true;
+    if (place_assured(draft->calendar, &draft->terms)) {
+        arrangement_clear(arrangement);
+        return true;
+    }
+    return terms_details(&draft->terms)->first_available &&
+           !terms_table(&draft->terms, DETAIL_SHARES) && postpone(call, proposal, effort);
+}
+
+static void settle_pin(struct call *call, struct proposal *proposal)
+{
+    struct terms *terms = &proposal->draft.terms;
+    if (proposal->pinning == PINNING_AS_ASKED)
+        return;
+    struct details *details = ledger_edit_details(call->ledger, terms);
+    g_autoptr(GArray) slots = terms_nodes_at(terms, MAX(terms->start, call->moment.now));
+    bool exact = proposal->pinning == PINNING_EXACT;
+    /* Forced, it may lack some. Those must stay free to come from anywhere. */
+    if (exact && ranges_total(slots) < terms->count)
+        return;
+    details_set_table(details, DETAIL_SHARES, exact ? g_array_copy(slots) : NULL);
+    ranges_level(slots, 1);
+    if (exact)
+        details_set_table(details, DETAIL_ON, g_steal_pointer(&slots));
+}
+
+struct part enact(struct call *call, struct proposal *proposal, const char *name)
+{
+    struct draft *draft = &proposal->draft;
+    struct terms *terms = &draft->terms;
+    struct part part = {proposal->pool, draft->replaces};
+    if (part.promise && terms_equal(&part.promise->terms, terms))
+        return part;
+    struct arrangement regardless = {0};
+    const struct arrangement *arrangement = &proposal->arrangement;
+    if (!arrangement->placement && place_needed(draft->calendar, terms)) {
+        place_regardless(draft, &regardless);
+        arrangement = &regardless;
+    }
+    ledger_arrange(call->ledger, part.pool, arrangement, terms, &call->cause);
+    arrangement_clear(&regardless);
+    settle_pin(call, proposal);
+
+    /* A new promise that fits frees nothing, and breaks nothing. */
+    bool stirs =
+        part.promise || terms_details(terms)->unsettled || terms_details(terms)->first_available;
+    const struct promise *old = part.promise;
+    int64_t start = old ? MIN(old->terms.start, terms->start) : terms->start;
+    int64_t end = MAX(old ? old->held_until : 0, calendar_held_until(draft->calendar, terms));
+    if (old)
+        ledger_change_promise(call->ledger, part, terms, &call->cause);
+    else
+        part.promise =
+            ledger_add_promise(call->ledger, part.pool, draft->project, name, terms, &call->cause);
+    ledger_settle(call->ledger, part.pool, start, stirs ? end : start, &call->cause);
+    return part;
+}

@@ -1,0 +1,264 @@
+#include "service/offers.h"
+
+#include "base/instant.h"
+#include "plan/fit.h"
+#include "service/decision.h"
+#include "service/reply.h"
+
+enum {
+    /* For one offer. A search that succeeds is short, so only those that give up are counted. */
+    MOST_SEARCHES = 4,
+    MOST_STARTS = 4000,
+    MOST_UNPROVEN_STARTS = 200,
+    MOST_OPTIONS = 24,
+    MOST_RESERVATIONS = 16,
+};
+
+struct prober {
+    struct call *call;
+    int failed_searches;
+    int64_t retry_at; /* of the last failure */
+};
+
+struct plea plea_sized(const struct plea *plea, int64_t count)
+{
+    struct plea sized = *plea;
+    *size_field(&sized.args, &plea_part(plea, 0)->draft.terms) = (struct number){true, count, NULL};
+    return sized;
+}
+
+struct plea plea_ending(const struct plea *plea, int64_t end)
+{
+    struct plea ending = *plea;
+    ending.args.end = (struct number){true, end, NULL};
+    ending.args.duration = (struct number){0};
+    return ending;
+}
+
+static int64_t length_of(const struct call *call, const struct plea *plea)
+{
+    const struct terms *terms = &plea_part(plea, 0)->draft.terms;
+    if (plea->args.duration.given)
+        return plea->args.duration.value;
+    return length_between(MAX(terms->start, call->moment.now), terms->end);
+}
+
+struct plea plea_starting(const struct call *call, const struct plea *plea, int64_t start)
+{
+    struct plea starting = plea_ending(plea, instant_after(start, length_of(call, plea)));
+    starting.args.start = (struct number){true, start, NULL};
+    return starting;
+}
+
+bool plea_try(const struct call *call, struct plea *plea, enum effort effort)
+{
+    struct failure ignored = {0};
+    struct call quiet = *call;
+    quiet.failure = &ignored;
+    g_autoptr(json_t) unused = json_object();
+    plea->parts = proposals_new();
+    bool granted = plea_propose(&quiet, plea, unused);
+    FOR_EACH (struct proposal, part, plea->parts)
+        granted = granted && (decide(&quiet, part, effort) ||
+                              (!plea->asks_only && !proposal_is_enforced(part)));
+    return granted;
+}
+
+static bool grants(struct prober *prober, struct plea plea)
+{
+    bool granted = plea_try(prober->call, &plea,
+                            prober->failed_searches < MOST_SEARCHES ? EFFORT_BRIEF : EFFORT_NONE);
+    prober->retry_at = 0;
+    FOR_EACH (struct proposal, part, plea.parts) {
+        prober->failed_searches += part->arrangement.hindrance == HINDRANCE_GAVE_UP;
+        prober->retry_at = MAX(prober->retry_at, part->arrangement.retry_at);
+    }
+    g_array_unref(plea.parts);
+    return granted;
+}
+
+static bool binds(const struct call *call, const struct plea *plea, const struct proposal *part)
+{
+    return plea->asks_only || (!call->force && proposal_is_enforced(part));
+}
+
+static bool needs_trial(const struct call *call, const struct plea *plea)
+{
+    FOR_EACH (struct proposal, part, plea->parts)
+        if (binds(call, plea, part) && proposal_needs_trial(part))
+            return true;
+    return false;
+}
+
+/* The asks that could refuse the plea. The caller unrefs the array. */
+static GArray *binding_asks(const struct call *call, const struct plea *plea)
+{
+    GArray *asks = g_array_new(FALSE, FALSE, sizeof(struct ask));
+    FOR_EACH (struct proposal, part, plea->parts) {
+        struct ask ask = proposal_ask(call, part);
+        if (binds(call, plea, part))
+            g_array_append_val(asks, ask);
+    }
+    return asks;
+}
+
+int64_t offer_size(struct call *call, const struct plea *plea, int64_t at_most)
+{
+    const struct proposal *part = plea_part(plea, 0);
+    const struct args *args = &plea->args;
+    struct ask ask = proposal_ask(call, part);
+    if (args->per_node || args->add || args->remove)
+        return 0;
+    /* Here the count that is tried is not the whole promise's, or need not fit at once. */
+    bool indirect = args->occurrence.given || (args->on && args->id.name) ||
+                    terms_details(&part->draft.terms)->first_available ||
+                    args->skip_conflicts.value;
+    struct args sized = *args;
+    if (indirect && size_field(&sized, &part->draft.terms)->given)
+        at_most = MIN(at_most, size_field(&sized, &part->draft.terms)->value);
+    at_most = MIN(at_most, indirect ? ask.calendar->capacity / ask.unit : fit_size(&ask));
+    if (!indirect && !needs_trial(call, plea))
+        return at_most;
+    struct prober prober = {.call = call};
+    int64_t fits = 0;
+    for (int64_t size = at_most; fits < at_most; size = at_most - (at_most - fits) / 2) {
+        if (grants(&prober, plea_sized(plea, size)))
+            fits = size;
+        else
+            at_most = size - 1;
+    }
+    return fits;
+}
+
+static int by_time(const void *first, const void *second)
+{
+    return (*(const int64_t *)first > *(const int64_t *)second) -
+           (*(const int64_t *)first < *(const int64_t *)second);
+}
+
+/* An end only matters where something starts. The last of these is `end` itself. */
+static GArray *ends_to_try(const struct plea *plea, int64_t start, int64_t end, int64_t horizon)
+{
+    GArray *ends = g_array_new(FALSE, FALSE, sizeof(int64_t));
+    FOR_EACH (struct proposal, part, plea->parts) {
+        struct board board;
+        board_init(&board, part->draft.calendar);
+        g_autoptr(GArray) holdings = board_holdings(&board, start, MIN(end, horizon));
+        FOR_EACH (struct holding, holding, holdings)
+            if (holding->piece.start > start)
+                g_array_append_val(ends, holding->piece.start);
+        board_clear(&board);
+        const struct promise *old = part->draft.replaces;
+        if (old && old->terms.end > start && old->terms.end < end)
+            g_array_append_val(ends, old->terms.end);
+    }
+    if (end > horizon)
+        g_array_append_val(ends, horizon);
+    g_array_append_val(ends, end);
+    g_array_sort(ends, by_time);
+    return ends;
+}
+
+static int64_t start_of(const struct call *call, const struct plea *plea)
+{
+    int64_t start = call->moment.now;
+    FOR_EACH (struct proposal, part, plea->parts)
+        start = MAX(start, part->draft.terms.start);
+    return start;
+}
+
+int64_t offer_end(struct call *call, const struct plea *plea, int64_t at_most)
+{
+    g_autoptr(GArray) asks = binding_asks(call, plea);
+    int64_t horizon = instant_horizon(call->moment.now);
+    int64_t start = start_of(call, plea);
+    int64_t end = MIN(fit_end((struct ask *)(void *)asks->data, asks->len, horizon), at_most);
+    if (end <= start || !needs_trial(call, plea))
+        return end;
+    g_autoptr(GArray) ends = ends_to_try(plea, start, end, horizon);
+    struct prober prober = {.call = call};
+    guint fitting = 0;
+    for (guint most = ends->len, next = most; fitting < most; next = most - (most - fitting) / 2) {
+        if (grants(&prober, plea_ending(plea, g_array_index(ends, int64_t, next - 1))))
+            fitting = next;
+        else
+            most = next - 1;
+    }
+    return fitting ? g_array_index(ends, int64_t, fitting - 1) : start;
+}
+
+static int64_t next_chance(const struct plea *plea, int64_t start, int64_t end)
+{
+    int64_t next = NEVER;
+    FOR_EACH (struct proposal, part, plea->parts)
+        next = MIN(next, calendar_next_end(part->draft.calendar, start, end));
+    return next;
+}
+
+int64_t offer_start(struct call *call, const struct plea *plea, int64_t from)
+{
+    g_autoptr(GArray) asks = binding_asks(call, plea);
+    int64_t horizon = instant_horizon(call->moment.now);
+    int64_t length = length_of(call, plea);
+    struct prober prober = {.call = call};
+    for (int i = 0; i < MOST_STARTS && prober.failed_searches < MOST_UNPROVEN_STARTS; i++) {
+        from = fit_start((struct ask *)(void *)asks->data, asks->len, from, length, horizon);
+        if (from == NEVER || !needs_trial(call, plea) ||
+            grants(&prober, plea_starting(call, plea, from)))
+            return from;
+        from = prober.retry_at > from ? prober.retry_at
+                                      : next_chance(plea, from, instant_after(from, length));
+    }
+    return NEVER;
+}
+
+/* Each option is the most that lasts beyond the end of the one before. */
+GArray *offer_options(struct call *call, const struct plea *plea)
+{
+    struct ask ask = proposal_ask(call, plea_part(plea, 0));
+    int64_t horizon = instant_horizon(call->moment.now);
+    if (!needs_trial(call, plea))
+        return fit_options(&ask, horizon);
+    GArray *options = g_array_new(FALSE, FALSE, sizeof(struct fit_option));
+    struct fit_option option = {MAX_SLOTS + 1, ask.start};
+    while (option.size > 1 && option.end < horizon && options->len < MOST_OPTIONS) {
+        struct plea longer = plea_ending(plea, option.end + 1);
+        plea_try(call, &longer, EFFORT_NONE);
+        g_autoptr(GArray) longer_parts = longer.parts;
+        option.size = offer_size(call, &longer, option.size - 1);
+        if (option.size == 0)
+            break;
+        struct plea sized = plea_sized(&longer, option.size);
+        plea_try(call, &sized, EFFORT_NONE);
+        g_autoptr(GArray) sized_parts = sized.parts;
+        option.end = MAX(offer_end(call, &sized, NEVER), option.end + 1);
+        g_array_append_val(options, option);
+    }
+    return options;
+}
+
+const struct promise *offer_reservation(struct call *call, const struct plea *plea)
+{
+    const struct draft *draft = &plea_part(plea, 0)->draft;
+    if (draft->terms.kind != KIND_LEASE || draft->replaces || plea->args.reservation.name)
+        return NULL;
+    g_autoptr(GPtrArray) during =
+        calendar_during(draft->calendar, draft->terms.start, draft->terms.end);
+    g_ptr_array_sort(during, promise_compare);
+    struct prober prober = {.call = call};
+    for (guint i = 0, tried = 0; i < during->len && tried < MOST_RESERVATIONS; i++) {
+        const struct promise *promise = during->pdata[i];
+        if (promise->terms.kind != KIND_RESERVATION ||
+            !terms_text(&promise->terms, DETAIL_HOLDER) ||
+            !access_allows(call, promise, draft->project))
+            continue;
+        struct plea naming = *plea;
+        naming.args.reservation.name = promise->name;
+        g_strlcpy(naming.args.reservation.project, promise_project(promise),
+                  sizeof naming.args.reservation.project);
+        tried++;
+        if (grants(&prober, naming))
+            return promise;
+    }
+    return NULL;
+}
