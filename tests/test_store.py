@@ -93,6 +93,8 @@ def make_edited(site):
 
 @pytest.mark.parametrize("make, message", [
     (lambda site: site.db.write_text("pool,nodes\n" * 99), "not an earmark database"),
+    (lambda site: site.db.write_text("x"), "not an earmark database"),
+    (lambda site: site.db.write_text("x\n"), "not an earmark database"),
     (make_foreign, "not an earmark database"),
     (make_newer, "newer version"),
     (make_truncated, "damaged"),
@@ -104,6 +106,14 @@ def test_a_bad_database_is_left_as_it_was(site, make, message):
     assert message in site.run(*LEASE, status=3).stderr
     assert message in site.run("list", status=3).stderr
     assert site.db.read_bytes() == before
+
+
+def test_only_a_plain_file_becomes_a_database(site):
+    os.mkfifo(site.db)
+    assert "not an earmark database" in site.run("list", status=3).stderr
+    site.db.unlink()
+    site.db.touch()
+    assert "created the database" in site.run("list").stderr
 
 
 def test_a_missing_folder(site):

@@ -1,6 +1,7 @@
 #include "store/sql.h"
 
 #include <sqlite3.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/text.h"
@@ -68,6 +69,15 @@ static int wait_for_lock(void *unused, int attempts)
     return 1;
 }
 
+/* SQLite takes a file of one byte, or a device, for an empty database, and writes over it. */
+static bool only_seems_empty(const char *path)
+{
+    struct stat status;
+    if (stat(path, &status) != 0 || S_ISDIR(status.st_mode))
+        return false;
+    return !S_ISREG(status.st_mode) || status.st_size == 1;
+}
+
 struct store *sql_connect(const char *path, struct failure *failure)
 {
     struct store *store = g_new0(struct store, 1);
@@ -78,7 +88,9 @@ struct store *sql_connect(const char *path, struct failure *failure)
     /* With a folder in front, SQLite can't take the name for ":memory:" or a URI. */
     g_autofree char *file = g_strconcat(g_path_is_absolute(path) ? "" : "./", path, NULL);
     int flags = SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE | SQLITE_OPEN_NOMUTEX;
-    if (sqlite3_open_v2(file, &store->db, flags, NULL) != SQLITE_OK) {
+    if (only_seems_empty(file)) {
+        sql_reject(store, "is not an earmark database", failure);
+    } else if (sqlite3_open_v2(file, &store->db, flags, NULL) != SQLITE_OK) {
         explain(store, failure);
     } else if (sqlite3_db_readonly(store->db, "main")) {
         /* Even a reader would leave read-only side files, which then lock out every writer. */
