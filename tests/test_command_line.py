@@ -153,6 +153,20 @@ def test_batch_goes_on_after_bad_lines(pool):
     assert "16 MiB" in replies[6]["message"] and "nodes" in replies[7]["message"]
 
 
+def test_errors_in_a_batch_file_name_their_line(pool):
+    lease = '{"op":"lease","pool":"p","project":"a","nodes":11,"duration":"1h","key":"k"}'
+    lines = ["", "{", *['{"op":"clock"}'] * 1500, " ", '{"op":"list","pool":"q"}', lease, lease]
+    path = pool.folder / "requests.jsonl"
+    path.write_text("\r\n".join(lines))
+    replies = map(json.loads, pool.run("batch", str(path), status=2).stdout.splitlines())
+    errors = [reply for reply in replies if "line" in reply]
+    assert [error["line"] for error in errors] == [2, 1504, 1505, 1506]
+    assert errors[1]["message"].startswith("line 1504: there is no pool 'q'")
+    assert errors[3]["message"].startswith("line 1506: p (10 nodes)")
+    assert json.loads(pool.run("batch", "-", input="\n{", status=2).stdout)["line"] == 2
+    assert "line" not in pool.send("{")
+
+
 def test_limits(site):
     site.ok("pool.add", pool="p", nodes=10_000_000, cores=1_000_000)
     lease = {"op": "lease", "pool": "p", "project": "a", "nodes": 1000, "duration": "1h"}
