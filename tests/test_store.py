@@ -12,7 +12,7 @@ from contextlib import closing
 
 import pytest
 
-from harness import ROOT, Site
+from harness import ROOT, Site, seconds
 
 LEASE = ["lease", "p", "--project", "a", "--nodes", "1", "--duration", "1h"]
 SAMPLES = ROOT / "tests" / "samples"
@@ -159,6 +159,18 @@ def test_a_real_database_takes_no_pretended_write(site):
     assert "real clock" in site.ask("lease", now="+1d", **lease)["message"]
     site.ok("lease", **lease)
     assert site.ok("lease", now="+1d", dry_run=True, **lease)["state"] == "active"
+
+
+def test_a_null_now_goes_back_to_the_real_clock(site):
+    site.now = None
+    site.ok("pool.add", pool="p", nodes=1)
+    assert site.ok("clock", now="2100-01-01")["now"] == "2100-01-01T00:00:00Z"
+    line = lease_lines("x").strip()
+    message = site.send(line)["message"]
+    assert "an earlier request" in message and "2100-01-01" in message and "null" in message
+    assert "earlier" not in site.ask("pool.remove", pool="p", now="+1d")["message"]
+    assert abs(seconds(site.ok("clock", now=None)["now"]) - time.time()) < 60
+    assert site.send(line)["ok"]
 
 
 def test_where_the_database_is(site):

@@ -72,11 +72,13 @@ static int64_t read_clock(const struct service *service)
     return CLAMP(g_get_real_time() / G_USEC_PER_SEC, 0, MAX_TIME);
 }
 
-/* A `now` counts from here on, even if the rest of its request is wrong. */
+/* A `now` counts from here on, even if the rest of its request is wrong. Null is the real clock. */
 static bool read_envelope(struct service *service, json_t *request, struct call *call,
                           struct envelope *envelope)
 {
     GTimeZone *zone = NULL;
+    if (json_is_null(json_object_get(request, "now")))
+        service->pretended_now = (struct number){0};
     call->moment = (struct moment){read_clock(service), service->local_zone};
     bool ok = envelope_read(request, &call->moment, &zone, envelope, call->failure);
     if (zone) {
@@ -184,6 +186,17 @@ static void warn_of_skew(const struct call *call, json_t *reply)
     reply_warn(reply, warning);
 }
 
+static void reject_pretence(const struct call *call, const struct envelope *envelope, int64_t now)
+{
+    struct phrase origin = phrase_of("; an earlier request, or --now, set the clock to %s: send "
+                                     "\"now\": null to go back to the real one",
+                                     call_when(call, now).text);
+    failure_set(call->failure, FAILURE_INVALID,
+                "now: this database runs on the real clock, so only questions and dry runs "
+                "may pretend another time%s",
+                envelope->now.given ? "" : origin.text);
+}
+
 /* Returns the reply, or NULL if the call's failure is all there is to say. */
 static json_t *carry_out(struct session *session, struct call *call, json_t *request)
 {
@@ -205,10 +218,8 @@ static json_t *carry_out(struct session *session, struct call *call, json_t *req
     const struct site_row *site = ledger_site(call->ledger);
     bool pretended = service->pretended_now.given;
     if (writes && pretended && site->last_seq > 0 && !site->test_clock) {
+        reject_pretence(call, &envelope, service->pretended_now.value);
         service->pretended_now = earlier_now;
-        failure_set(call->failure, FAILURE_INVALID,
-                    "now: this database runs on the real clock, so only questions and dry runs "
-                    "may pretend another time");
         return NULL;
     }
     call->clock = read_clock(service);

@@ -196,6 +196,9 @@ dies, with C<earmark: ERROR: message>.
 A duration of only digits is seconds. Text may be characters or UTF-8 bytes, and
 comes back as characters.
 
+A C<now> sets the object's clock for later calls too, until C<< now => undef >>
+goes back to the real one.
+
 =head2 call( $op, %fields )
 
 The same, with the operation by name.

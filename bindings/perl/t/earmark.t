@@ -12,6 +12,11 @@ my $DAY     = 86_400;
 my $db      = tempdir( CLEANUP => 1 ) . '/test.db';
 my $earmark = Earmark->new( db => $db, now => $NOW );
 
+sub error_of {
+    my ($code) = @_;
+    return eval { $code->(); 1 } ? 'no error' : $@;
+}
+
 is $earmark->pool_add( 'd710', nodes => '10', headroom => 2 )->{nodes}, 10, 'a count may be text';
 ok $earmark->feasible('d710'), 'no changes';
 
@@ -37,15 +42,20 @@ my $csv = "pool,project,name,duration,nodes\n7,m\xc3\xbcller,r,1h,1\n";
 is_deeply $earmark->import( 'csv', text => $csv )->{imported}, ["m\x{fc}ller/r"], 'bytes';
 is $earmark->show("m\x{fc}ller/r")->{nodes}, 1, 'characters';
 
-my $lived = eval { $earmark->feasible('d701'); 1 };
-ok !$lived, 'an error dies';
-like $@, qr/not_found.*d701.*earmark[.]t/xms, 'with its cause, at the caller';
+like error_of( sub { $earmark->feasible('d701') } ), qr/not_found.*d701.*earmark[.]t/xms,
+  'an error dies with its cause, at the caller';
 
 my $child = fork // BAIL_OUT('fork');
 exit( $earmark->release('42/exp')->{ok} ? 0 : 1 ) if !$child;
 waitpid $child, 0;
 is $?,                                0,       'a child may use the handle';
 is $earmark->show('42/exp')->{state}, 'ended', 'and its parent sees what it did';
+
+my $real = Earmark->new( db => "$db.real" );
+$real->pool_add( 'p', nodes => 1 );
+$real->forecast( 'p', now => '+1d' );
+like error_of( sub { $real->pool_remove('p') } ), qr/earlier[ ]request/xms, 'now stays';
+ok $real->pool_remove( 'p', now => undef )->{ok}, 'until it is undef';
 
 can_ok $earmark, map { $_->{op} =~ tr/./_/r } @{ $earmark->operations->{operations} };
 done_testing;
