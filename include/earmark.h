@@ -44,8 +44,9 @@ EARMARK_API void earmark_free(char *reply);
 /* ---- One pool's calendar, in memory ----
  *
  * Times are seconds, from 0 to EARMARK_MAX_TIME, and intervals are half-open. A start before the
- * calendar's time means that time. There is no booking horizon. A call that returns anything but
- * EARMARK_OK has changed nothing. No call scans the calendar.
+ * calendar's time means that time, and a length counts from there. A promise that has started can't
+ * be given a later start: that is EARMARK_INVALID. There is no booking horizon. A call that returns
+ * anything but EARMARK_OK has changed nothing. No call scans the calendar.
  */
 
 #define EARMARK_NEVER INT64_MAX
@@ -147,7 +148,7 @@ EARMARK_API enum earmark_status earmark_calendar_check(const struct earmark_cale
 
 /* Finds the size, end or start with which the promise would be admitted; its own size or end is
  * ignored if that is what is sought. If it names a recorded promise, the answer is for an update of
- * that one. The name may be NULL. */
+ * that one, which has no start to find once it has started. The name may be NULL. */
 EARMARK_API enum earmark_status earmark_calendar_fit(const struct earmark_calendar *calendar,
                                                      const struct earmark_promise *promise,
                                                      enum earmark_find find, unsigned flags,

@@ -112,6 +112,16 @@ static void tell(struct earmark_conflict *conflict, struct shortage shortage)
         *conflict = (struct earmark_conflict){shortage.at, shortage.short_by};
 }
 
+static bool has_started(const struct calendar *engine, const struct promise *promise)
+{
+    return promise && promise->terms.start <= engine->now;
+}
+
+static bool postpones_running(const struct calendar *engine, const struct edit *edit)
+{
+    return has_started(engine, edit->replaces) && edit->terms.start > engine->now;
+}
+
 static enum earmark_status record(struct earmark_calendar *calendar,
                                   const struct earmark_promise *promise, bool is_update,
                                   unsigned flags, struct earmark_conflict *conflict)
@@ -124,7 +134,7 @@ static enum earmark_status record(struct earmark_calendar *calendar,
         return EARMARK_INVALID;
     if (is_update != (edit.replaces != NULL))
         return is_update ? EARMARK_NOT_FOUND : EARMARK_NAME_IN_USE;
-    if (changes_kind(&edit))
+    if (changes_kind(&edit) || postpones_running(calendar->engine, &edit))
         return EARMARK_INVALID;
     struct ask ask = ask_of(calendar, &edit, flags);
     if (!room_admits(&ask, conflict ? &shortage : NULL)) {
@@ -192,7 +202,8 @@ enum earmark_status earmark_calendar_check(const struct earmark_calendar *calend
     g_autofree struct edit *edits = g_new(struct edit, count);
     for (size_t i = 0; i < count; i++)
         if (!changes || !read_promise(calendar->engine, &changes[i], &edits[i]) ||
-            changes_kind(&edits[i]))
+            changes_kind(&edits[i]) ||
+            (changes[i].nodes > 0 && postpones_running(calendar->engine, &edits[i])))
             return EARMARK_INVALID;
     if (name_one_twice(changes, count))
         return EARMARK_INVALID;
@@ -210,11 +221,13 @@ enum earmark_status earmark_calendar_fit(const struct earmark_calendar *calendar
     struct earmark_promise open = *promise;
     if (find == EARMARK_FIND_SIZE)
         open.nodes = 1;
-    if (find == EARMARK_FIND_END ||
-        (find == EARMARK_FIND_START && open.start < open.end && is_time(open.end)))
+    if (find == EARMARK_FIND_END)
         open.end = NEVER;
     struct edit edit;
     if (!read_promise(calendar->engine, &open, &edit) || open.nodes == 0 || changes_kind(&edit))
+        return EARMARK_INVALID;
+    if (find == EARMARK_FIND_START ? has_started(calendar->engine, edit.replaces)
+                                   : postpones_running(calendar->engine, &edit))
         return EARMARK_INVALID;
     struct ask ask = ask_of(calendar, &edit, flags);
     if (find == EARMARK_FIND_SIZE)
@@ -222,8 +235,7 @@ enum earmark_status earmark_calendar_fit(const struct earmark_calendar *calendar
     else if (find == EARMARK_FIND_END)
         *answer = fit_end(&ask, 1, MAX_TIME);
     else
-        *answer =
-            fit_start(&ask, 1, ask.start, length_between(promise->start, promise->end), MAX_TIME);
+        *answer = fit_start(&ask, 1, ask.start, length_between(ask.start, promise->end), MAX_TIME);
     return EARMARK_OK;
 }
 

@@ -56,6 +56,11 @@ static bool fits(const struct model *model, int slot, struct earmark_promise pro
     return judge(model, slot, promise, 0, false).short_by == 0;
 }
 
+static bool is_running(const struct model *model, int slot)
+{
+    return model->slots[slot].nodes && model->slots[slot].start <= model->now;
+}
+
 static void compare_fits(const struct earmark_calendar *calendar, const struct model *model,
                          int slot, struct earmark_promise promise)
 {
@@ -72,6 +77,8 @@ static void compare_fits(const struct earmark_calendar *calendar, const struct m
     earmark_calendar_fit(calendar, &promise, EARMARK_FIND_END, 0, &found);
     assert_int_equal(found, first.short_by ? first.at : EARMARK_NEVER);
 
+    if (is_running(model, slot))
+        return;
     for (trial = promise; trial.start < INSTANTS && !fits(model, slot, trial); trial.start++)
         trial.end += trial.end != EARMARK_NEVER;
     earmark_calendar_fit(calendar, &promise, EARMARK_FIND_START, 0, &found);
@@ -105,6 +112,8 @@ static void change_slot(struct earmark_calendar *calendar, struct model *model, 
                                       model->now + g_rand_int_range(random, 0, 60),
                                       0,
                                       g_rand_int_range(random, 1, 9)};
+    if (is_running(model, slot))
+        promise.start = model->now;
     promise.end = g_rand_int_range(random, 0, 20) ? promise.start + g_rand_int_range(random, 1, 40)
                                                   : EARMARK_NEVER;
     struct earmark_conflict conflict;
@@ -185,11 +194,55 @@ TEST(bad_arguments_change_nothing)
     earmark_calendar_destroy(calendar);
 }
 
+TEST(a_length_counts_from_now)
+{
+    const struct earmark_promise all = {"a", "x", EARMARK_RESERVATION, 1500, 9000, 4};
+    struct earmark_promise lease = {"b", "y", EARMARK_LEASE, 0, 1100, 1};
+    struct earmark_calendar *calendar = earmark_calendar_create(4);
+    int64_t start = 0;
+    earmark_calendar_advance(calendar, 1000);
+    earmark_calendar_admit(calendar, &all, 0, NULL);
+    earmark_calendar_fit(calendar, &lease, EARMARK_FIND_START, 0, &start);
+    assert_int_equal(start, 1000);
+    lease.end = 1501;
+    earmark_calendar_fit(calendar, &lease, EARMARK_FIND_START, 0, &start);
+    assert_int_equal(start, 9000);
+    lease.end = 1000;
+    assert_int_equal(earmark_calendar_fit(calendar, &lease, EARMARK_FIND_START, 0, &start),
+                     EARMARK_INVALID);
+    earmark_calendar_destroy(calendar);
+}
+
+TEST(a_running_promise_cannot_start_later)
+{
+    const struct earmark_promise running = {"a", "x", EARMARK_LEASE, 100, 200, 1};
+    struct earmark_promise later = {"a", "x", EARMARK_LEASE, 101, 200, 1};
+    struct earmark_calendar *calendar = earmark_calendar_create(4);
+    int64_t found = 0;
+    earmark_calendar_admit(calendar, &running, 0, NULL);
+    assert_int_equal(earmark_calendar_update(calendar, &later, EARMARK_DRY_RUN, NULL), EARMARK_OK);
+    earmark_calendar_advance(calendar, 100);
+    assert_int_equal(earmark_calendar_update(calendar, &later, EARMARK_FORCE, NULL),
+                     EARMARK_INVALID);
+    assert_int_equal(earmark_calendar_check(calendar, &later, 1, NULL), EARMARK_INVALID);
+    assert_int_equal(earmark_calendar_fit(calendar, &later, EARMARK_FIND_END, 0, &found),
+                     EARMARK_INVALID);
+    assert_int_equal(earmark_calendar_fit(calendar, &running, EARMARK_FIND_START, 0, &found),
+                     EARMARK_INVALID);
+    assert_int_equal(earmark_calendar_admit(calendar, &later, 0, NULL), EARMARK_NAME_IN_USE);
+    assert_int_equal(earmark_calendar_forecast(calendar, 100).leased, 1);
+    later.nodes = 0;
+    assert_int_equal(earmark_calendar_check(calendar, &later, 1, NULL), EARMARK_OK);
+    earmark_calendar_destroy(calendar);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(agrees_with_the_definitions),
         cmocka_unit_test(bad_arguments_change_nothing),
+        cmocka_unit_test(a_length_counts_from_now),
+        cmocka_unit_test(a_running_promise_cannot_start_later),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
