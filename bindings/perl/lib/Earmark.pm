@@ -24,6 +24,12 @@ $FFI->attach_cast( '_string_at', 'opaque', 'string' );
 
 my $JSON = JSON::PP->new->utf8->canonical;
 
+# The command line's words, and Perl's own false. The library rejects any other.
+my %FLAGS = (
+    ( map { $_ => JSON::PP::true } qw(yes on true 1) ),
+    ( map { $_ => JSON::PP::false } qw(no off false 0), q{} ),
+);
+
 # For each operation, its fields by name.
 my %FIELDS;
 
@@ -46,8 +52,8 @@ sub CLONE_SKIP { return 1 }
 sub _typed {
     my ( $field, $value ) = @_;
     my $type = $field->{type} // 'text';
-    return $value                                    if !defined $value;
-    return $value ? JSON::PP::true : JSON::PP::false if $type eq 'flag';
+    return $value if !defined $value;
+    return $FLAGS{ lc $value } if $type eq 'flag' && exists $FLAGS{ lc $value };
     return [ map { _typed_item( $field, $_ ) } @{$value} ] if ref $value eq 'ARRAY';
     return _typed_fields( _by_name( $field->{fields} ), $value ) if ref $value eq 'HASH';
     return $value->epoch if $type eq 'time' && blessed $value && $value->can('epoch');
@@ -97,10 +103,11 @@ sub call {
 sub _change {
     my ($change) = @_;
     return $change if ref $change eq 'HASH';
+    my @names = qw(project name start end nodes);
     croak 'earmark: invalid: a change is [$project, $experiment, $start, $end, $nodes]'
-      if ref $change ne 'ARRAY';
+      if ref $change ne 'ARRAY' || @{$change} > @names;
     my %fields;
-    @fields{qw(project name start end nodes)} = @{$change};
+    @fields{@names} = @{$change};
     return \%fields;
 }
 
@@ -192,6 +199,9 @@ C<_> for its dot. Each takes the
 request's fields as pairs, before which may come the pool or id alone, and returns
 the reply as a hash. A refusal is a reply whose C<ok> is false. Any other error
 dies, with C<earmark: ERROR: message>.
+
+A flag is C<1>, C<yes>, C<on> or C<true>, or else C<0>, C<no>, C<off>, C<false> or
+the empty string, in any case. Anything else dies.
 
 A duration of only digits is seconds. Text may be characters or UTF-8 bytes, and
 comes back as characters.

@@ -3,6 +3,7 @@ use 5.032;
 use warnings;
 
 use File::Temp qw(tempdir);
+use JSON::PP ();
 use Test::More;
 
 use Earmark;
@@ -32,6 +33,18 @@ ok $earmark->feasible( 'd710', [ 42, undef, $NOW, $NOW + $DAY, 10 ] ), 'a reserv
 my %rest = ( project => 'b', nodes => 4, duration => '1h', dry_run => 1 );
 is $earmark->lease( 'd710', %rest, unprivileged => 1 )->{reason}, 'headroom', 'a true flag';
 ok $earmark->lease( 'd710', %rest, unprivileged => q{} )->{ok}, 'a false flag';
+
+for my $flag ( 'off', 'False', 'no', 0, !1, JSON::PP::false ) {
+    ok !$earmark->lease( 'd710', %rest, nodes => 5, force => $flag )->{ok}, "'$flag' is false";
+}
+for my $flag ( 'ON', 'true', 'yes', 1, JSON::PP::true ) {
+    ok $earmark->lease( 'd710', %rest, nodes => 5, force => $flag )->{ok}, "'$flag' is true";
+}
+like error_of( sub { $earmark->pool_set( 'd710', advisory => 'maybe' ) } ),
+  qr/advisory:[ ]'maybe'/xms, 'any other flag dies';
+like error_of( sub { $earmark->feasible( 'd710', [ 'b', 'x', 0, 'never', 1, 'lease' ] ) } ),
+  qr/a[ ]change[ ]is/xms, 'so does a sixth element';
+
 is $earmark->fit('42/exp')->{end}, undef, 'an id as the argument';
 
 my $both = $earmark->atomic(
