@@ -1,5 +1,7 @@
 #include "base/when.h"
 
+#include <string.h>
+
 #include <time.h>
 
 #include "base/duration.h"
@@ -239,6 +241,9 @@ static bool read_absolute(struct reader *reader, int64_t now, GTimeZone *zone, i
 {
     const char *rest = reader->at;
     int digits = scan_digits(&rest, instant);
+    /* A fraction of a second is dropped. */
+    if (digits >= FEWEST_EPOCH_DIGITS && rest[0] == '.' && g_ascii_isdigit(rest[1]))
+        rest += 1 + strspn(rest + 1, G_CSET_DIGITS);
     if (digits == 0 || digits == 8 || !scan_end(&rest))
         return read_date_and_time(reader, now, zone, instant);
     return digits >= FEWEST_EPOCH_DIGITS || *instant == 0 ||

@@ -57,7 +57,7 @@ sub _typed {
     return [ map { _typed_item( $field, $_ ) } @{$value} ] if ref $value eq 'ARRAY';
     return _typed_fields( _by_name( $field->{fields} ), $value ) if ref $value eq 'HASH';
     return $value->epoch if $type eq 'time' && blessed $value && $value->can('epoch');
-    return 0 + $value    if $type eq 'duration' && $value =~ /\A[0-9]+\z/xms;
+    return 0 + $value    if $type eq 'duration' && $value =~ /\A-?[0-9]+(?:[.][0-9]+)?\z/xms;
     return 0             if $type eq 'time'     && $value eq '0';
 
     # Bytes from a file or a database driver are UTF-8 too.
@@ -185,7 +185,7 @@ True if every promise in the pool could be kept with these changes, of which
 there may be none. It records nothing. A change that names an unfinished promise
 edits it: what is C<undef> stays, and 0 nodes removes it. Any other is a new
 lease or, with no experiment, a new reservation. Times are seconds since 1970,
-or any text that earmark reads; an end may be C<'never'>.
+whose fraction is dropped, or any text that earmark reads; an end may be C<'never'>.
 
 =head2 why
 

@@ -45,6 +45,11 @@ like error_of( sub { $earmark->pool_set( 'd710', advisory => 'maybe' ) } ),
 like error_of( sub { $earmark->feasible( 'd710', [ 'b', 'x', 0, 'never', 1, 'lease' ] ) } ),
   qr/a[ ]change[ ]is/xms, 'so does a sixth element';
 
+is $earmark->lease( 'd710', %rest, start => $NOW + 1.75 )->{start}, '2027-03-01T00:00:01Z',
+  'a time loses its fraction';
+like error_of( sub { $earmark->lease( 'd710', %rest, duration => 90.5 ) } ),
+  qr/90[.]5[ ]is[ ]not[ ]a[ ]whole[ ]number/xms, 'a duration must be whole';
+
 is $earmark->fit('42/exp')->{end}, undef, 'an id as the argument';
 
 my $both = $earmark->atomic(
