@@ -189,6 +189,38 @@ def test_where_the_database_is(site):
     assert "'database' is unknown" in site.run("list", status=2).stderr
 
 
+def list_with_conf(site, text, status):
+    del site.env["EARMARK_DB"]
+    site.env["XDG_CONFIG_HOME"] = str(site.folder)
+    (site.folder / "earmark.conf").write_bytes(text.encode())
+    return site.run("list", status=status).stderr
+
+
+@pytest.mark.parametrize("text, name", [
+    ("db = a.db  # checked\n", "a.db"),
+    ("db=a b.db\t; it's checked", "a b.db"),
+    ("# site\rdb = a.db\r", "a.db"),
+    ("[earmark] # ours\n\n  db\u00a0=\u00a0à.db\u00a0\n", "à.db"),
+    ('db = "a #1.db" # the "first"\n', "a #1.db"),
+])
+def test_spellings_of_the_conf(site, text, name):
+    assert list_with_conf(site, text, 0).endswith(f"created the database {site.folder / name}\n")
+
+
+@pytest.mark.parametrize("text, message", [
+    ("# site\r\n\r\ndb a.db\r\n", "line 3: it is neither a setting"),
+    ("# site\rpath = a.db\r", "line 2: the setting 'path' is unknown"),
+    ("\n[site]\ndb = a.db\n", "line 2: the section is unknown"),
+    ("db = a.db\ndb = b.db\n", "line 2: db is set twice"),
+    ("db = a.db# checked\n", "line 1: db: put a blank before '#'"),
+    ("db = 'a.db\n", "line 1: db: the quote is not closed"),
+    ("db = 'a'.db\n", "line 1: db: only a comment may follow"),
+])
+def test_mistakes_in_the_conf(site, text, message):
+    assert f"earmark.conf: {message}" in list_with_conf(site, text, 2)
+    assert [path.name for path in site.folder.iterdir()] == ["earmark.conf"]
+
+
 @pytest.mark.parametrize("sample", sorted(SAMPLES.glob("*.db")), ids=lambda path: path.stem)
 def test_a_stored_database_opens_whole(tmp_path, sample):
     """Each later version may add to these replies, but must keep all that they say."""

@@ -3,29 +3,68 @@
 #include <errno.h>
 #include <string.h>
 
+#include "base/scan.h"
 #include "base/text.h"
 
-#define GROUP "earmark"
+#define SECTION "[earmark]"
+#define KEY_CHARACTERS G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "_-"
 
-static bool check_settings(GKeyFile *settings, struct failure *failure)
+static bool only_comment_left(const char *at)
 {
-    g_auto(GStrv) groups = g_key_file_get_groups(settings, NULL);
-    if (groups[1])
-        return invalid(failure, "the section %s is unknown; settings need no section",
-                       quote(groups[1]).text);
-    g_auto(GStrv) keys = g_key_file_get_keys(settings, GROUP, NULL, NULL);
-    for (char **key = keys; *key; key++)
-        if (!g_str_equal(*key, "db"))
-            return invalid(failure, "the setting %s is unknown; the only one is 'db'",
-                           quote(*key).text);
-    return true;
+    return scan_end(&at) || scan_one_of(&at, "#;");
+}
+
+static char *read_quoted(const char *text, struct failure *failure)
+{
+    const char *close = strchr(text + 1, text[0]);
+    if (close && only_comment_left(close + 1))
+        return g_strndup(text + 1, (size_t)(close - text - 1));
+    failure_set(failure, FAILURE_INVALID, "db: %s",
+                close ? "only a comment may follow the closing quote" : "the quote is not closed");
+    return NULL;
+}
+
+static char *read_value(const char *text, struct failure *failure)
+{
+    scan_blanks(&text);
+    if (*text == '"' || *text == '\'')
+        return read_quoted(text, failure);
+    const char *end = text;
+    while (!only_comment_left(end))
+        end++;
+    if (end == text || !scan_one_of(&(const char *){end}, "#;"))
+        return g_strndup(text, (size_t)(end - text));
+    failure_set(failure, FAILURE_INVALID,
+                "db: put a blank before '%c' if it starts a comment, or else the path in quotes",
+                *end);
+    return NULL;
+}
+
+/* The line is not repeated in a message, since it may hold a password. */
+static bool read_line(const char *line, char **value, struct failure *failure)
+{
+    if (only_comment_left(line))
+        return true;
+    scan_blanks(&line);
+    if (*line == '[')
+        return (g_str_has_prefix(line, SECTION) && only_comment_left(line + strlen(SECTION))) ||
+               invalid(failure, "the section is unknown; settings need no section");
+    g_autofree char *key = g_strndup(line, strspn(line, KEY_CHARACTERS));
+    line += strlen(key);
+    scan_blanks(&line);
+    if (!*key || !scan_one_of(&line, "="))
+        return invalid(failure, "it is neither a setting, as in 'db = PATH', nor a # comment");
+    if (!g_str_equal(key, "db"))
+        return invalid(failure, "the setting %s is unknown; the only one is 'db'", quote(key).text);
+    if (*value)
+        return invalid(failure, "db is set twice");
+    *value = read_value(line, failure);
+    return *value != NULL;
 }
 
 /* A relative path starts from the file's folder, and ~/ from the user's. */
-static char *resolve(const char *file, const char *value)
+static char *resolve(const char *file, const char *path)
 {
-    g_autofree char *unquoted = g_shell_unquote(value, NULL);
-    const char *path = unquoted && strchr("\"'", value[0]) ? unquoted : value;
     if (strstr(path, "://"))
         return g_strdup(path);
     if (g_str_has_prefix(path, "~/"))
@@ -39,7 +78,6 @@ static bool read_conf(const char *file, char **database, struct failure *failure
 {
     g_autofree char *text = NULL;
     g_autoptr(GError) error = NULL;
-    g_autoptr(GKeyFile) settings = g_key_file_new();
     if (!g_file_test(file, G_FILE_TEST_EXISTS))
         return true;
     size_t length = 0;
@@ -47,13 +85,12 @@ static bool read_conf(const char *file, char **database, struct failure *failure
         return invalid(failure, "%s", error->message);
     if (!g_utf8_validate_len(text, length, NULL))
         return invalid(failure, "it is not UTF-8 text");
-    g_autofree char *grouped = g_strconcat("[" GROUP "]\n", text_after_bom(text), NULL);
-    if (!g_key_file_load_from_data(settings, grouped, strlen(grouped), G_KEY_FILE_NONE, &error))
-        return invalid(failure, "%s", error->message);
-    g_autofree char *value = g_key_file_get_value(settings, GROUP, "db", NULL);
-    if (!check_settings(settings, failure))
-        return false;
-    if (value && *g_strstrip(value))
+    g_auto(GStrv) lines = g_regex_split_simple("\\r\\n?|\\n", text_after_bom(text), 0, 0);
+    g_autofree char *value = NULL;
+    for (size_t i = 0; lines[i]; i++)
+        if (!read_line(lines[i], &value, failure))
+            return failed_in(failure, "line %zu", i + 1);
+    if (value && *value)
         *database = resolve(file, value);
     return true;
 }
