@@ -20,25 +20,49 @@ includes = include_directories('include', 'src')
 
 subdir('src')
 
-# Only what include/earmark.h declares is visible.
-libearmark = both_libraries('earmark', library_sources,
+# The program, benchmarks and unit tests link with all of this. In the two libraries that are
+# installed, only what include/earmark.h declares is visible.
+internals = static_library('internals', library_sources,
   include_directories: includes,
   dependencies: library_deps,
   gnu_symbol_visibility: 'hidden',
+  pic: true,
+)
+libearmark = shared_library('earmark',
+  link_whole: internals,
+  dependencies: library_deps,
   soversion: '0',
   install: true,
 )
+
+# An archive's hidden symbols still clash with a program's, unless they are local to one object.
+# That must be machine code, even under link-time optimisation.
+joined = custom_target(
+  input: internals,
+  output: 'joined.o',
+  command: [cc.cmd_array(), '-r', '-nostdlib', '-o', '@OUTPUT@',
+            cc.get_id() == 'gcc' ? ['-flinker-output=nolto-rel'] : [],
+            '-Wl,--whole-archive', '@INPUT@', '-Wl,--no-whole-archive'],
+)
+sealed = custom_target(
+  input: joined,
+  output: 'earmark.o',
+  command: [find_program('objcopy'), '--localize-hidden', '@INPUT@', '@OUTPUT@'],
+)
+static_library('earmark', sealed, install: true)
+
 internal = declare_dependency(
-  link_with: libearmark.get_static_lib(),
+  link_with: internals,
   include_directories: includes,
   dependencies: library_deps,
 )
 public = declare_dependency(
-  link_with: libearmark.get_shared_lib(),
+  link_with: libearmark,
   include_directories: include_directories('include'),
 )
 install_headers('include/earmark.h')
 import('pkgconfig').generate(libearmark,
+  libraries_private: library_deps,
   description: 'Admission control and advance reservations for shared clusters',
 )
 

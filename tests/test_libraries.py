@@ -28,11 +28,30 @@ def test_c_example_on_the_shared_library(pool):
     assert reply.startswith('{"ok":true,"pools":[{"pool":"p"')
 
 
-def test_only_the_header_is_exported():
+@pytest.fixture(scope="module")
+def installed(tmp_path_factory):
+    """A folder with all that `meson install` installs."""
+    folder = tmp_path_factory.mktemp("installed")
+    output_of("meson", "install", "-C", "build", "--no-rebuild", "--destdir", folder)
+    return folder
+
+
+@pytest.mark.parametrize("library, table", [("libearmark.so", "-D"), ("libearmark.a", "-g")])
+def test_only_the_header_is_exported(installed, library, table):
     declared = re.findall(r"EARMARK_API [^;(]*?(earmark_\w+)\(",
                           (ROOT / "include" / "earmark.h").read_text())
-    exported = output_of("nm", "-D", "--defined-only", "--format=just-symbols", SHARED).split()
+    exported = output_of("nm", table, "--defined-only", "--format=just-symbols",
+                         next(installed.rglob(library))).split()
     assert sorted(exported) == sorted(declared)
+
+
+def test_a_static_program_may_use_any_other_name(installed, pool):
+    names, program = pool.folder / "names.c", pool.folder / "embed"
+    names.write_text("int calendar_create, put;\n")
+    flags = output_of("pkg-config", "--static", "--libs", next(installed.rglob("earmark.pc")))
+    output_of("cc", "-Iinclude", "-o", program, "examples/embed.c", names,
+              next(installed.rglob("libearmark.a")), *set(flags.split()) - {"-learmark"})
+    assert output_of(program, env=pool.env).startswith("20 nodes short at 1000;")
 
 
 def test_perl():
