@@ -71,6 +71,7 @@ executable('earmark', program_sources,
   install: true,
 )
 
+subdir('bindings/perl')
 subdir('bench')
 subdir('examples')
 if get_option('tests')

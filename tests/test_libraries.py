@@ -54,6 +54,11 @@ def test_a_static_program_may_use_any_other_name(installed, pool):
     assert output_of(program, env=pool.env).startswith("20 nodes short at 1000;")
 
 
+def test_the_perl_module_is_installed_where_perl_looks(installed):
+    folder = next(installed.rglob("Earmark.pm")).parent.relative_to(installed)
+    assert f"/{folder}" in output_of("perl", "-le", "print for @INC").splitlines()
+
+
 def test_perl():
     assert "Result: PASS" in output_of("prove", "-I", "bindings/perl/lib", "bindings/perl/t",
                                        env=environment(EARMARK_LIBRARY=str(SHARED)))
