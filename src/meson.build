@@ -27,6 +27,7 @@ library_sources = files(
   'formats/sheet.c',
   'formats/swf.c',
   'service/admission.c',
+  'service/atomic.c',
   'service/booking.c',
   'service/call.c',
   'service/catalogue.c',

@@ -2,7 +2,6 @@
 
 #include "base/text.h"
 #include "base/zone.h"
-#include "service/handlers.h"
 #include "service/reply.h"
 
 bool envelope_read(json_t *request, struct moment *moment, GTimeZone **zone,
@@ -89,30 +88,15 @@ static bool check_inner(const struct operation *operation, const struct envelope
     return true;
 }
 
-/* The request starts with the atomic's rights, force and zone, and can only narrow the rights. */
-static bool run_inner(const struct call *atomic, json_t *request, json_t *reply)
+const struct operation *dispatch_inner(struct call *call, json_t *request, GTimeZone **zone,
+                                       struct args *args)
 {
-    struct call call = *atomic;
     struct envelope envelope = {0};
-    g_autoptr(GTimeZone) zone = NULL;
-    if (!envelope_read(request, &call.moment, &zone, &envelope, call.failure))
-        return false;
-    const struct operation *operation = dispatch_find(request, &envelope, call.failure);
-    return operation && check_inner(operation, &envelope, call.failure) &&
-           dispatch_authorize(&call, operation, &envelope) && run(&call, operation, request, reply);
-}
-
-bool run_atomic(struct call *call, const struct args *args, json_t *reply)
-{
-    g_autoptr(json_t) replies = json_array();
-    for (size_t i = 0; i < json_array_size(args->requests); i++) {
-        json_t *inner = append_object(replies);
-        if (!run_inner(call, json_array_get(args->requests, i), inner)) {
-            json_object_update(reply, inner);
-            put_number(reply, "index", (int64_t)i);
-            return failed_in(call->failure, "request %zu", i + 1);
-        }
-    }
-    json_object_set(reply, "replies", replies);
-    return true;
+    if (!envelope_read(request, &call->moment, zone, &envelope, call->failure))
+        return NULL;
+    const struct operation *operation = dispatch_find(request, &envelope, call->failure);
+    bool ok = operation && check_inner(operation, &envelope, call->failure) &&
+              dispatch_authorize(call, operation, &envelope) &&
+              fields_read(operation->fields, request, &call->moment, args, call->failure);
+    return ok ? operation : NULL;
 }

@@ -22,4 +22,10 @@ bool dispatch_authorize(struct call *call, const struct operation *operation,
  * the reply; the call's failure has the code FAILURE_NONE unless it is an error. */
 json_t *dispatch_run(struct call *call, const struct operation *operation, json_t *request);
 
+/* Readies one of an atomic's requests for its handler. `call` is a copy of the atomic's, so the
+ * request starts with its rights, force and zone, and can only narrow the rights. `zone` is as for
+ * envelope_read(). NULL on failure. */
+const struct operation *dispatch_inner(struct call *call, json_t *request, GTimeZone **zone,
+                                       struct args *args);
+
 #endif

@@ -23,7 +23,7 @@ handler run_pool_add, run_pool_set, run_pool_list, run_pool_remove;
 /* site.c */
 handler run_project_set, run_project_list, run_clock, run_clock_reset;
 
-/* sync.c, import.c, dispatch.c, catalogue.c */
+/* sync.c, import.c, atomic.c, catalogue.c */
 handler run_sync, run_import, run_atomic, run_operations;
 
 /* Admits and records a new promise of this kind. */
