@@ -212,6 +212,7 @@ def test_spellings_of_the_conf(site, text, name):
     ("# site\rpath = a.db\r", "line 2: the setting 'path' is unknown"),
     ("\n[site]\ndb = a.db\n", "line 2: the section is unknown"),
     ("db = a.db\ndb = b.db\n", "line 2: db is set twice"),
+    ("db = # a.db\n", "line 1: db is empty"),
     ("db = a.db# checked\n", "line 1: db: put a blank before '#'"),
     ("db = 'a.db\n", "line 1: db: the quote is not closed"),
     ("db = 'a'.db\n", "line 1: db: only a comment may follow"),

@@ -59,7 +59,7 @@ static bool read_line(const char *line, char **value, struct failure *failure)
     if (*value)
         return invalid(failure, "db is set twice");
     *value = read_value(line, failure);
-    return *value != NULL;
+    return *value && (**value || invalid(failure, "db is empty; give a path, or remove the line"));
 }
 
 /* A relative path starts from the file's folder, and ~/ from the user's. */
@@ -90,7 +90,7 @@ static bool read_conf(const char *file, char **database, struct failure *failure
     for (size_t i = 0; lines[i]; i++)
         if (!read_line(lines[i], &value, failure))
             return failed_in(failure, "line %zu", i + 1);
-    if (value && *value)
+    if (value)
         *database = resolve(file, value);
     return true;
 }
