@@ -58,6 +58,7 @@ library_sources = files(
   'formats/swf.c',
   'service/access.c',
   'service/admission.c',
+  'service/atomic.c',
   'service/booking.c',
   'service/call.c',
   'service/catalogue.c',

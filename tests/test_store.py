@@ -12,7 +12,7 @@ from contextlib import closing
 
 import pytest
 
-from harness import ROOT, Site
+from harness import ROOT, Site, seconds
 
 LEASE = ["lease", "p", "--project", "a", "--nodes", "1", "--duration", "1h"]
 SAMPLES = ROOT / "tests" / "samples"
@@ -93,6 +93,8 @@ def make_edited(site):
 
 @pytest.mark.parametrize("make, message", [
     (lambda site: site.db.write_text("pool,nodes\n" * 99), "not an earmark database"),
+    (lambda site: site.db.write_text("x"), "not an earmark database"),
+    (lambda site: site.db.write_text("x\n"), "not an earmark database"),
     (make_foreign, "not an earmark database"),
     (make_newer, "newer version"),
     (make_truncated, "damaged"),
@@ -104,6 +106,14 @@ def test_a_bad_database_is_left_as_it_was(site, make, message):
     assert message in site.run(*LEASE, status=3).stderr
     assert message in site.run("list", status=3).stderr
     assert site.db.read_bytes() == before
+
+
+def test_only_a_plain_file_becomes_a_database(site):
+    os.mkfifo(site.db)
+    assert "not an earmark database" in site.run("list", status=3).stderr
+    site.db.unlink()
+    site.db.touch()
+    assert "created the database" in site.run("list").stderr
 
 
 def test_a_missing_folder(site):
@@ -151,6 +161,18 @@ def test_a_real_database_takes_no_pretended_write(site):
     assert site.ok("lease", now="+1d", dry_run=True, **lease)["state"] == "active"
 
 
+def test_a_null_now_goes_back_to_the_real_clock(site):
+    site.now = None
+    site.ok("pool.add", pool="p", nodes=1)
+    assert site.ok("clock", now="2100-01-01")["now"] == "2100-01-01T00:00:00Z"
+    line = lease_lines("x").strip()
+    message = site.send(line)["message"]
+    assert "an earlier request" in message and "2100-01-01" in message and "null" in message
+    assert "earlier" not in site.ask("pool.remove", pool="p", now="+1d")["message"]
+    assert abs(seconds(site.ok("clock", now=None)["now"]) - time.time()) < 60
+    assert site.send(line)["ok"]
+
+
 def test_where_the_database_is(site):
     def created(*words):
         return site.run("list", *words).stderr.removeprefix("earmark: created the database ")
@@ -165,6 +187,39 @@ def test_where_the_database_is(site):
     assert created() == f"{home}/conf.db\n"
     (home / ".config/earmark.conf").write_text("database = x.db\n")
     assert "'database' is unknown" in site.run("list", status=2).stderr
+
+
+def list_with_conf(site, text, status):
+    del site.env["EARMARK_DB"]
+    site.env["XDG_CONFIG_HOME"] = str(site.folder)
+    (site.folder / "earmark.conf").write_bytes(text.encode())
+    return site.run("list", status=status).stderr
+
+
+@pytest.mark.parametrize("text, name", [
+    ("db = a.db  # checked\n", "a.db"),
+    ("db=a b.db\t; it's checked", "a b.db"),
+    ("# site\rdb = a.db\r", "a.db"),
+    ("[earmark] # ours\n\n  db\u00a0=\u00a0à.db\u00a0\n", "à.db"),
+    ('db = "a #1.db" # the "first"\n', "a #1.db"),
+])
+def test_spellings_of_the_conf(site, text, name):
+    assert list_with_conf(site, text, 0).endswith(f"created the database {site.folder / name}\n")
+
+
+@pytest.mark.parametrize("text, message", [
+    ("# site\r\n\r\ndb a.db\r\n", "line 3: it is neither a setting"),
+    ("# site\rpath = a.db\r", "line 2: the setting 'path' is unknown"),
+    ("\n[site]\ndb = a.db\n", "line 2: the section is unknown"),
+    ("db = a.db\ndb = b.db\n", "line 2: db is set twice"),
+    ("db = # a.db\n", "line 1: db is empty"),
+    ("db = a.db# checked\n", "line 1: db: put a blank before '#'"),
+    ("db = 'a.db\n", "line 1: db: the quote is not closed"),
+    ("db = 'a'.db\n", "line 1: db: only a comment may follow"),
+])
+def test_mistakes_in_the_conf(site, text, message):
+    assert f"earmark.conf: {message}" in list_with_conf(site, text, 2)
+    assert [path.name for path in site.folder.iterdir()] == ["earmark.conf"]
 
 
 @pytest.mark.parametrize("sample", sorted(SAMPLES.glob("*.db")), ids=lambda path: path.stem)

@@ -24,6 +24,12 @@ $FFI->attach_cast( '_string_at', 'opaque', 'string' );
 
 my $JSON = JSON::PP->new->utf8->canonical;
 
+# The command line's words, and Perl's own false. The library rejects any other.
+my %FLAGS = (
+    ( map { $_ => JSON::PP::true } qw(yes on true 1) ),
+    ( map { $_ => JSON::PP::false } qw(no off false 0), q{} ),
+);
+
 # For each operation, its fields by name.
 my %FIELDS;
 
@@ -46,12 +52,12 @@ sub CLONE_SKIP { return 1 }
 sub _typed {
     my ( $field, $value ) = @_;
     my $type = $field->{type} // 'text';
-    return $value                                    if !defined $value;
-    return $value ? JSON::PP::true : JSON::PP::false if $type eq 'flag';
+    return $value if !defined $value;
+    return $FLAGS{ lc $value } if $type eq 'flag' && exists $FLAGS{ lc $value };
     return [ map { _typed_item( $field, $_ ) } @{$value} ] if ref $value eq 'ARRAY';
     return _typed_fields( _by_name( $field->{fields} ), $value ) if ref $value eq 'HASH';
     return $value->epoch if $type eq 'time' && blessed $value && $value->can('epoch');
-    return 0 + $value    if $type eq 'duration' && $value =~ /\A[0-9]+\z/xms;
+    return 0 + $value    if $type eq 'duration' && $value =~ /\A-?[0-9]+(?:[.][0-9]+)?\z/xms;
     return 0             if $type eq 'time'     && $value eq '0';
 
     # Bytes from a file or a database driver are UTF-8 too.
@@ -97,10 +103,11 @@ sub call {
 sub _change {
     my ($change) = @_;
     return $change if ref $change eq 'HASH';
+    my @names = qw(project name start end nodes);
     croak 'earmark: invalid: a change is [$project, $experiment, $start, $end, $nodes]'
-      if ref $change ne 'ARRAY';
+      if ref $change ne 'ARRAY' || @{$change} > @names;
     my %fields;
-    @fields{qw(project name start end nodes)} = @{$change};
+    @fields{@names} = @{$change};
     return \%fields;
 }
 
@@ -178,7 +185,7 @@ True if every promise in the pool could be kept with these changes, of which
 there may be none. It records nothing. A change that names an unfinished promise
 edits it: what is C<undef> stays, and 0 nodes removes it. Any other is a new
 lease or, with no experiment, a new reservation. Times are seconds since 1970,
-or any text that earmark reads; an end may be C<'never'>.
+whose fraction is dropped, or any text that earmark reads; an end may be C<'never'>.
 
 =head2 why
 
@@ -193,8 +200,14 @@ request's fields as pairs, before which may come the pool or id alone, and retur
 the reply as a hash. A refusal is a reply whose C<ok> is false. Any other error
 dies, with C<earmark: ERROR: message>.
 
+A flag is C<1>, C<yes>, C<on> or C<true>, or else C<0>, C<no>, C<off>, C<false> or
+the empty string, in any case. Anything else dies.
+
 A duration of only digits is seconds. Text may be characters or UTF-8 bytes, and
 comes back as characters.
+
+A C<now> sets the object's clock for later calls too, until C<< now => undef >>
+goes back to the real one.
 
 =head2 call( $op, %fields )
 

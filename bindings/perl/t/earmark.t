@@ -3,6 +3,7 @@ use 5.032;
 use warnings;
 
 use File::Temp qw(tempdir);
+use JSON::PP ();
 use Test::More;
 
 use Earmark;
@@ -11,6 +12,11 @@ my $NOW     = 1_803_859_200;    # 2027-03-01
 my $DAY     = 86_400;
 my $db      = tempdir( CLEANUP => 1 ) . '/test.db';
 my $earmark = Earmark->new( db => $db, now => $NOW );
+
+sub error_of {
+    my ($code) = @_;
+    return eval { $code->(); 1 } ? 'no error' : $@;
+}
 
 is $earmark->pool_add( 'd710', nodes => '10', headroom => 2 )->{nodes}, 10, 'a count may be text';
 ok $earmark->feasible('d710'), 'no changes';
@@ -27,6 +33,23 @@ ok $earmark->feasible( 'd710', [ 42, undef, $NOW, $NOW + $DAY, 10 ] ), 'a reserv
 my %rest = ( project => 'b', nodes => 4, duration => '1h', dry_run => 1 );
 is $earmark->lease( 'd710', %rest, unprivileged => 1 )->{reason}, 'headroom', 'a true flag';
 ok $earmark->lease( 'd710', %rest, unprivileged => q{} )->{ok}, 'a false flag';
+
+for my $flag ( 'off', 'False', 'no', 0, !1, JSON::PP::false ) {
+    ok !$earmark->lease( 'd710', %rest, nodes => 5, force => $flag )->{ok}, "'$flag' is false";
+}
+for my $flag ( 'ON', 'true', 'yes', 1, JSON::PP::true ) {
+    ok $earmark->lease( 'd710', %rest, nodes => 5, force => $flag )->{ok}, "'$flag' is true";
+}
+like error_of( sub { $earmark->pool_set( 'd710', advisory => 'maybe' ) } ),
+  qr/advisory:[ ]'maybe'/xms, 'any other flag dies';
+like error_of( sub { $earmark->feasible( 'd710', [ 'b', 'x', 0, 'never', 1, 'lease' ] ) } ),
+  qr/a[ ]change[ ]is/xms, 'so does a sixth element';
+
+is $earmark->lease( 'd710', %rest, start => $NOW + 1.75 )->{start}, '2027-03-01T00:00:01Z',
+  'a time loses its fraction';
+like error_of( sub { $earmark->lease( 'd710', %rest, duration => 90.5 ) } ),
+  qr/90[.]5[ ]is[ ]not[ ]a[ ]whole[ ]number/xms, 'a duration must be whole';
+
 is $earmark->fit('42/exp')->{end}, undef, 'an id as the argument';
 
 my $both = $earmark->atomic(
@@ -37,15 +60,20 @@ my $csv = "pool,project,name,duration,nodes\n7,m\xc3\xbcller,r,1h,1\n";
 is_deeply $earmark->import( 'csv', text => $csv )->{imported}, ["m\x{fc}ller/r"], 'bytes';
 is $earmark->show("m\x{fc}ller/r")->{nodes}, 1, 'characters';
 
-my $lived = eval { $earmark->feasible('d701'); 1 };
-ok !$lived, 'an error dies';
-like $@, qr/not_found.*d701.*earmark[.]t/xms, 'with its cause, at the caller';
+like error_of( sub { $earmark->feasible('d701') } ), qr/not_found.*d701.*earmark[.]t/xms,
+  'an error dies with its cause, at the caller';
 
 my $child = fork // BAIL_OUT('fork');
 exit( $earmark->release('42/exp')->{ok} ? 0 : 1 ) if !$child;
 waitpid $child, 0;
 is $?,                                0,       'a child may use the handle';
 is $earmark->show('42/exp')->{state}, 'ended', 'and its parent sees what it did';
+
+my $real = Earmark->new( db => "$db.real" );
+$real->pool_add( 'p', nodes => 1 );
+$real->forecast( 'p', now => '+1d' );
+like error_of( sub { $real->pool_remove('p') } ), qr/earlier[ ]request/xms, 'now stays';
+ok $real->pool_remove( 'p', now => undef )->{ok}, 'until it is undef';
 
 can_ok $earmark, map { $_->{op} =~ tr/./_/r } @{ $earmark->operations->{operations} };
 done_testing;
