@@ -107,12 +107,12 @@ def measure_refusals(program: str, folder: Path, nodes: int, seeds: range) -> No
         session.close()
         baseline += first_fit_refusals(nodes, blocks)
         times += session.milliseconds
-    print(f"{nodes} nodes: {refused} of {len(times)} wrongly refused ({refused / len(times):.2%}); "
+    print(f"{nodes} nodes: {refused} of {len(times)} wrongly refused; "
           f"first fit {baseline / len(times):.1%}; {statistics.mean(times):.2f} ms a decision, "
           f"slowest {max(times):.0f}", flush=True)
 
 
-def measure_large_pool(program: str, folder: Path, nodes: object, pinned: float, scale: int) -> None:
+def measure_large(program: str, folder: Path, nodes: object, pinned: float, scale: int) -> None:
     """The counting workload with its sizes multiplied, and then 2,000 more timed both ways."""
     draw = random.Random(0)
     requests = list(bookings(12_000, EPOCH + DAY))
@@ -131,8 +131,9 @@ def measure_large_pool(program: str, folder: Path, nodes: object, pinned: float,
     session.close()
     decided, stored = session.milliseconds[::2], session.milliseconds[1::2]
     print(f"pool of {nodes}, {pinned:.0%} pinned, {scale} to {16 * scale} nodes each: median "
-          f"{statistics.median(decided):.2f} ms to decide, {statistics.median(stored):.2f} to store "
-          f"as well; slowest {max(stored):.0f}; {refused} of {len(stored)} refused", flush=True)
+          f"{statistics.median(decided):.2f} ms to decide, {statistics.median(stored):.2f} "
+          f"stored; slowest {max(stored):.0f}; {refused} of {len(stored)} refused",
+          flush=True)
 
 
 def measure_series(program: str, folder: Path, nodes: object) -> None:
@@ -142,14 +143,16 @@ def measure_series(program: str, folder: Path, nodes: object) -> None:
     for number in range(100):
         assert session.grants({
             "op": "reserve", "pool": "p", "project": f"class-{number}", "repeat": "FREQ=WEEKLY",
-            "tz": "America/Denver", "nodes": draw.randint(1, 16), "duration": draw.randint(1, 8) * HOUR,
+            "tz": "America/Denver", "nodes": draw.randint(1, 16),
+            "duration": draw.randint(1, 8) * HOUR,
             "start": EPOCH + draw.randrange(7 * 24 * 4) * HOUR // 4})
     session.close()
     for question in (["--nodes", "250", "--duration", "6h", "--find", "start"], []):
         times = []
         for _ in range(30):
             start = time.perf_counter()
-            subprocess.run([*session.command, "fit", "p", *question], check=True, capture_output=True)
+            subprocess.run([*session.command, "fit", "p", *question], check=True,
+                           capture_output=True)
             times.append((time.perf_counter() - start) * 1000)
         print(f"100 endless weekly series in a pool of {nodes}, fit {' '.join(question)}: "
               f"{statistics.median(times):.1f} ms (slowest {max(times):.1f})", flush=True)
@@ -168,9 +171,9 @@ def main() -> None:
             for nodes, count in CALENDARS.items():
                 measure_refusals(args.program, folder, nodes, range(args.seed, args.seed + count))
         if args.only in (None, "large"):
-            measure_large_pool(args.program, folder, 50_000, 0, 1)
+            measure_large(args.program, folder, 50_000, 0, 1)
             for pinned, scale in ((0.0, 1), (0.01, 1), (0.01, 50)):
-                measure_large_pool(args.program, folder, "n[0-49999]", pinned, scale)
+                measure_large(args.program, folder, "n[0-49999]", pinned, scale)
         if args.only in (None, "series"):
             measure_series(args.program, folder, 256)
             measure_series(args.program, folder, "n[1-256]")

@@ -168,15 +168,16 @@ def test_errors_in_a_batch_file_name_their_line(pool):
 
 
 def test_limits(site):
-    site.ok("pool.add", pool="p", nodes=10_000_000, cores=1_000_000)
+    site.ok("pool.add", pool="p", nodes=10_000_000, cores=10_000)
     lease = {"op": "lease", "pool": "p", "project": "a", "nodes": 1000, "duration": "1h"}
     assert "10000" in site.ask("atomic", requests=[lease] * 10_001)["message"]
     assert len(site.ok("atomic", requests=[lease] * 10_000)["replies"]) == 10_000
     conflict = site.ask(**{**lease, "project": "b"})["conflict"]
     ids = sorted(p["id"] for p in site.ok("list")["promises"])
     assert conflict["with"] == ids[:100] and conflict["more"] == 9900
-    assert site.ok("forecast", pool="p", unit="cores")["steps"][0]["leased"] == 10 ** 13
+    assert site.ok("forecast", pool="p", unit="cores")["steps"][0]["leased"] == 10 ** 11
     assert "limit" in site.ask("pool.add", pool="q", nodes=10_000_001)["message"]
+    assert "limit" in site.ask("pool.add", pool="q", nodes=10_000_000, cores=10_001)["message"]
     assert "limit" in site.ask("pool.add", pool="q" * 256, nodes=1)["message"]
 
 

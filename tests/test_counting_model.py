@@ -119,10 +119,13 @@ class History:
         return name, self.draw("reservation" if op == "reserve" else op), request
 
     def conflict(self, obstacle, left_out):
-        return obstacle and {
-            "at": utc(obstacle[0]), "short_by": obstacle[1],
-            "with": [i for i in self.model.in_force(self.model.promises, obstacle[0])
-                     if i not in left_out]}
+        if not obstacle:
+            return None
+        ids = self.model.in_force(self.model.promises, obstacle[0])
+        overdue = [i for i in ids if self.model.promises[i].end <= self.model.now]
+        return {"at": utc(obstacle[0]), "short_by": obstacle[1],
+                "with": [i for i in ids if i not in left_out],
+                **({"overdue": overdue} if overdue else {})}
 
     def book(self):
         name, promise, request = self.propose()

@@ -199,7 +199,11 @@ bool ledger_load(struct ledger *ledger, struct pool *pool, struct failure *failu
         pool->calendar = calendar_create(0);
         cache_set_pool(pool, &pool->row, true);
         ledger->unloaded_pools--;
-        if (!store_each_open_promise(ledger->store, pool->row.name, load_promise, pool, failure))
+        calendar_begin_loading(pool->calendar);
+        bool loaded =
+            store_each_open_promise(ledger->store, pool->row.name, load_promise, pool, failure);
+        calendar_finish_loading(pool->calendar);
+        if (!loaded)
             return false;
     }
     upkeep_advance(ledger, pool);

@@ -75,6 +75,16 @@ void calendar_set_nodes(struct calendar *calendar, int64_t count, struct shape s
     calendar->capacity = count * shape.cores;
 }
 
+void calendar_begin_loading(struct calendar *calendar)
+{
+    calendar->loading = timeline_batch_new();
+}
+
+void calendar_finish_loading(struct calendar *calendar)
+{
+    timeline_add_batch(&calendar->demand, g_steal_pointer(&calendar->loading));
+}
+
 const struct promise *calendar_find(const struct calendar *calendar, const char *project,
                                     const char *name)
 {

@@ -33,6 +33,7 @@ struct calendar {
     bool until_released; /* the owner may set it, after removing the overdue leases */
     int64_t now;
     struct timeline demand, in_use, down, waiting;
+    GArray *loading; /* what is still to be added to demand, or NULL */
     struct agenda agenda;
     GHashTable *ids;     /* a set of the promises' ids */
     GHashTable *holders; /* a set of the holders' names */
@@ -53,6 +54,10 @@ void calendar_destroy(struct calendar *calendar);
  * change only while there are no promises. */
 void calendar_set_nodes(struct calendar *calendar, int64_t count, struct shape shape,
                         GArray *named);
+
+/* Adding many promises is quicker between these two, but demand is not up to date meanwhile. */
+void calendar_begin_loading(struct calendar *calendar);
+void calendar_finish_loading(struct calendar *calendar);
 
 /* Each gives NULL if there is none. */
 const struct promise *calendar_find(const struct calendar *calendar, const char *project,

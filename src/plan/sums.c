@@ -1,19 +1,33 @@
 #include "plan/sums.h"
 
-static void count_in_holder(struct calendar *calendar, struct holder *holder, int64_t start,
-                            int64_t end, int64_t leased, int64_t reserved)
+static void add_demand(struct calendar *calendar, int64_t start, int64_t end, int64_t cores)
+{
+    if (calendar->loading)
+        timeline_batch_add(calendar->loading, start, end, cores);
+    else
+        timeline_add(&calendar->demand, start, end, cores);
+}
+
+static void add_effect(struct calendar *calendar, const struct holder *holder, int64_t start,
+                       int64_t end, int64_t leased, int64_t reserved)
 {
     for (int64_t time = start; time < end;) {
         struct run effect = holder_effect(holder, time, end, leased, reserved);
-        timeline_add(&calendar->demand, time, effect.end, effect.value);
+        add_demand(calendar, time, effect.end, effect.value);
         time = effect.end;
     }
+}
+
+static void count_in_holder(struct calendar *calendar, struct holder *holder, int64_t start,
+                            int64_t end, int64_t leased, int64_t reserved)
+{
+    add_effect(calendar, holder, start, end, leased, reserved);
     timeline_add(&holder->spare, start, end, reserved - leased);
 }
 
 static void count_down(struct calendar *calendar, int64_t start, int64_t end, int64_t cores)
 {
-    timeline_add(&calendar->demand, start, end, cores);
+    add_demand(calendar, start, end, cores);
     timeline_add(&calendar->in_use, start, end, cores);
     timeline_add(&calendar->down, start, end, cores);
 }
@@ -55,16 +69,26 @@ static void count_named_outage(struct calendar *calendar, const struct terms *te
     }
 }
 
-static void count_spans(struct calendar *calendar, const struct promise *promise, int64_t each)
+static void count_arrivals(struct calendar *calendar, const struct promise *promise, int64_t each)
 {
     const struct terms *terms = &promise->terms;
     FOR_EACH (const struct span, span, terms_table(terms, DETAIL_SPANS)) {
         count_in_holder(calendar, promise->holder, span->start, span->end, 0, span->count * each);
-        if (terms->details->first_available) {
-            timeline_add(&calendar->demand, terms->start, span->start, span->count * each);
-            timeline_add(&calendar->waiting, terms->start, span->start, span->count * each);
-        }
+        add_demand(calendar, terms->start, span->start, span->count * each);
+        timeline_add(&calendar->waiting, terms->start, span->start, span->count * each);
     }
+}
+
+/* They don't overlap, so none affects what another does to demand. */
+static void count_occurrences(struct calendar *calendar, const struct promise *promise,
+                              int64_t each)
+{
+    GArray *reserved = timeline_batch_new();
+    FOR_EACH (const struct span, span, terms_table(&promise->terms, DETAIL_SPANS)) {
+        add_effect(calendar, promise->holder, span->start, span->end, 0, span->count * each);
+        timeline_batch_add(reserved, span->start, span->end, span->count * each);
+    }
+    timeline_add_batch(&promise->holder->spare, reserved);
 }
 
 void sums_count(struct calendar *calendar, const struct promise *promise, int64_t sign)
@@ -74,8 +98,10 @@ void sums_count(struct calendar *calendar, const struct promise *promise, int64_
     int64_t cores = terms->count * each;
     switch (terms->kind) {
     case KIND_RESERVATION:
-        if (terms_table(terms, DETAIL_SPANS))
-            count_spans(calendar, promise, each);
+        if (terms_repeat(terms))
+            count_occurrences(calendar, promise, each);
+        else if (terms_table(terms, DETAIL_SPANS))
+            count_arrivals(calendar, promise, each);
         else
             count_in_holder(calendar, promise->holder, terms->start, terms->end, 0, cores);
         break;

@@ -1,12 +1,12 @@
 #include "plan/timeline.h"
 
-#include <glib.h>
 #include <stdbool.h>
 #include <string.h>
 
 enum {
     LEAF_FANOUT = 32,
     BRANCH_FANOUT = 12,
+    DIGIT_BITS = 10,
 };
 
 struct change {
@@ -235,6 +235,83 @@ void timeline_add(struct timeline *timeline, int64_t start, int64_t end, int64_t
     const struct change changes[] = {{start, amount}, {end, -amount}};
     if (amount != 0 && start != end)
         shift_root(timeline, changes, end == NEVER ? 1 : 2);
+}
+
+GArray *timeline_batch_new(void)
+{
+    return g_array_new(FALSE, FALSE, sizeof(struct change));
+}
+
+void timeline_batch_add(GArray *batch, int64_t start, int64_t end, int64_t amount)
+{
+    const struct change changes[] = {{start, amount}, {end, -amount}};
+    g_array_append_vals(batch, changes, end == NEVER ? 1 : 2);
+}
+
+/* A radix sort between two arrays. Returns the one that has the result. */
+static struct change *sort_changes(struct change *from, struct change *to, size_t count)
+{
+    int64_t first = NEVER;
+    int64_t last = 0;
+    bool sorted = true;
+    for (size_t i = 0; i < count; i++) {
+        sorted &= from[i].time >= last;
+        first = MIN(first, from[i].time);
+        last = MAX(last, from[i].time);
+    }
+    for (int shift = 0; !sorted && (last - first) >> shift > 0; shift += DIGIT_BITS) {
+        size_t next[(1 << DIGIT_BITS) + 1] = {0};
+        for (size_t i = 0; i < count; i++)
+            next[((from[i].time - first) >> shift) % (1 << DIGIT_BITS) + 1]++;
+        for (size_t digit = 1; digit < G_N_ELEMENTS(next); digit++)
+            next[digit] += next[digit - 1];
+        for (size_t i = 0; i < count; i++)
+            to[next[((from[i].time - first) >> shift) % (1 << DIGIT_BITS)]++] = from[i];
+        struct change *swapped = from;
+        from = to;
+        to = swapped;
+    }
+    return from;
+}
+
+/* Puts the entries in nodes that are three quarters full, and those under others, up to one root.
+ */
+static struct timeline_node *build(const char *entries, size_t count, bool is_leaf)
+{
+    size_t each = (size_t)fanout(is_leaf) * 3 / 4;
+    size_t nodes = (count + each - 1) / each;
+    g_autofree struct child *children = g_new(struct child, nodes + 1);
+    children[0].node = NULL;
+    for (size_t i = 0; i < nodes; i++) {
+        struct timeline_node *node = node_create(is_leaf);
+        size_t first = i * count / nodes;
+        node->count = (int)((i + 1) * count / nodes - first);
+        memcpy(node->entries, entries + first * entry_size(is_leaf),
+               (size_t)node->count * entry_size(is_leaf));
+        children[i] = summarize(node);
+    }
+    return nodes > 1 ? build((const char *)children, nodes, false) : children[0].node;
+}
+
+void timeline_add_batch(struct timeline *timeline, GArray *batch)
+{
+    g_autofree struct change *spare = g_new(struct change, batch->len);
+    struct change *changes = sort_changes((struct change *)(void *)batch->data, spare, batch->len);
+    size_t count = 0;
+    for (size_t i = 0; i < batch->len; i++) {
+        if (count > 0 && changes[count - 1].time == changes[i].time)
+            changes[count - 1].amount += changes[i].amount;
+        else
+            changes[count++] = changes[i];
+        count -= changes[count - 1].amount == 0;
+    }
+    if (timeline->root) {
+        for (size_t i = 0; i < count; i += 2)
+            shift_root(timeline, changes + i, (int)MIN(count - i, 2));
+    } else {
+        timeline->root = build((const char *)changes, count, true);
+    }
+    g_array_unref(batch);
 }
 
 /* A position in the tree, between two changes. */

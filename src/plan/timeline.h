@@ -12,6 +12,8 @@
 #ifndef EARMARK_PLAN_TIMELINE_H
 #define EARMARK_PLAN_TIMELINE_H
 
+#include <glib.h>
+
 #include "base/bounds.h"
 
 /* All zeroes is an empty timeline. */
@@ -30,6 +32,13 @@ void timeline_clear(struct timeline *timeline);
 
 /* Adds `amount` during [start, end). */
 void timeline_add(struct timeline *timeline, int64_t start, int64_t end, int64_t amount);
+
+/* Many additions, gathered to be made at once. For an empty timeline that takes linear time. */
+GArray *timeline_batch_new(void);
+void timeline_batch_add(GArray *batch, int64_t start, int64_t end, int64_t amount);
+
+/* Frees the batch. */
+void timeline_add_batch(struct timeline *timeline, GArray *batch);
 
 int64_t timeline_at(const struct timeline *timeline, int64_t time);
 

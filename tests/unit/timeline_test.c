@@ -61,10 +61,38 @@ TEST(agrees_while_it_grows_and_shrinks_to_nothing)
     }
 }
 
+TEST(a_batch_is_the_same_as_its_additions)
+{
+    for (guint32 seed = 0; seed < 40; seed++) {
+        g_autoptr(GRand) random = g_rand_new_with_seed(seed);
+        struct timeline timeline = {0};
+        struct timeline unused = {0};
+        int64_t values[INSTANTS] = {0};
+        for (int round = 0; round < 2; round++) {
+            GArray *batch = timeline_batch_new();
+            for (guint32 i = 0; i < seed * seed; i++) {
+                int start = g_rand_int_range(random, 0, INSTANTS - 1);
+                int end = g_rand_int_range(random, start + 1, MIN(INSTANTS, start + 400));
+                int interval[] = {start, end, g_rand_int_range(random, -2, 3)};
+                add(&unused, values, interval, 1);
+                timeline_batch_add(batch, start, end, interval[2]);
+            }
+            timeline_add_batch(&timeline, batch);
+            for (int i = 0; i < 100; i++)
+                compare(&timeline, values, random);
+        }
+        for (int time = 0; time < INSTANTS; time++)
+            timeline_add(&timeline, time, time + 1, -values[time]);
+        assert_null(timeline.root);
+        timeline_clear(&unused);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(agrees_while_it_grows_and_shrinks_to_nothing),
+        cmocka_unit_test(a_batch_is_the_same_as_its_additions),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
