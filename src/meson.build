@@ -17,6 +17,7 @@ library_sources = files(
   'plan/arrivals.c',
   'plan/board.c',
   'plan/calendar.c',
+  'plan/cascade.c',
   'plan/check.c',
   'plan/claims.c',
   'plan/clashes.c',

@@ -3,7 +3,7 @@
 #include <string.h>
 
 enum {
-    SWEEP_WORK = 40 /* what each claim costs in claims_leeway(), against an entry looked at */
+    SWEEP_WORK = 50 /* what each claim costs in claims_leeway(), against an entry looked at */
 };
 
 void lanes_init(struct lanes *lanes, struct shape node, const GArray *nodes, int32_t count)
@@ -139,7 +139,7 @@ static int64_t survey(struct lanes *lanes, const struct unit *unit, int32_t node
 {
     const struct lane *lane = &lanes->lanes[node];
     const struct claim *claim = &unit->claim;
-    lanes->work += 2;
+    lanes->work += 4;
     for (int32_t i = lane_seek(lane, claim->start);
          i < lane->count && lane->entries[i].start < claim->end; i++, lanes->work++) {
         const struct unit *other = lanes_unit(lanes, lane->entries[i].unit);

@@ -1,16 +1,22 @@
 #include "plan/puzzle.h"
 
 #include "base/duration.h"
+#include "plan/cascade.h"
 #include "plan/pour.h"
 #include "plan/search.h"
 #include "plan/tracks.h"
 
 enum {
-    NEAR_UNITS = 5000,    /* a window grows until it has so many */
-    MOST_UNITS = 4000000, /* a larger one is not searched */
+    LARGE_POOL = 2048,
+    CASCADE_STEPS = 100, /* for each share of effort */
+    NEAR_UNITS = 5000,   /* a window grows until it has so many */
+    /* Larger windows than these are not searched: for each share of effort, and at most. */
+    UNITS_A_SHARE = 30000,
+    PACKED_UNITS_A_SHARE = 8000,
+    MOST_UNITS = 4000000,
     /* A full search's work: in proportion to a small puzzle's size, and then a limit. */
     WORK_A_UNIT = 40000,
-    MOST_WORK = 60000000,
+    MOST_WORK = 50000000,
     /* What a search may do even so, for each unit that it starts with pending, and each lane. */
     WORK_A_PENDING_LANE = 64,
 };
@@ -321,22 +327,27 @@ static bool solve_within(struct board *board, struct window window, enum effort 
 {
     g_autoptr(GArray) holdings = window.holdings;
     int64_t share = effort;
-    return window.units <= MOST_UNITS &&
-           (attempt(board, &window, PACK_NOBODY, may_cut ? 1 : 2 * share) ||
-            attempt(board, &window, PACK_WANTING, units_for(share, 2)) ||
-            attempt(board, &window, PACK_EVERYONE, units_for(share, 2)));
+    if (window.units > share * UNITS_A_SHARE)
+        return false;
+    return attempt(board, &window, PACK_NOBODY, may_cut ? 1 : 2 * share) ||
+           (window.units <= share * PACKED_UNITS_A_SHARE &&
+            (attempt(board, &window, PACK_WANTING, units_for(share, 2)) ||
+             attempt(board, &window, PACK_EVERYONE, units_for(share, 2))));
 }
 
 bool puzzle_solve(struct board *board, enum effort effort, bool may_cut)
 {
     if (effort == EFFORT_NONE)
         return false;
+    if (ranges_total(board->calendar->nodes) >= LARGE_POOL &&
+        cascade(board, (int64_t)effort * CASCADE_STEPS))
+        return true;
     struct window near = near_window(board);
     if (solve_within(board, near, effort, may_cut))
         return true;
     if (!may_cut)
         return !near.has_all && effort == EFFORT_FULL &&
-               solve_within(board, window_around(board, NEVER), EFFORT_BRIEF, false);
+               solve_within(board, window_around(board, NEVER), EFFORT_SOME, false);
     struct window all = window_around(board, NEVER);
     g_autoptr(GArray) holdings = all.holdings;
     return all.units <= MOST_UNITS && attempt(board, &all, PACK_AND_CUT, 256);

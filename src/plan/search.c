@@ -5,13 +5,18 @@ enum {
     CLEARINGS = 4,
     SHUFFLES = 16,
     LANES_COMPARED = 1024,
+    LANES_SAMPLED = 64,
+    MOST_FULL_SCANS = 8, /* that find no room, after which a large pool is only sampled */
     STEP_WORK = 50,
+    SEEK_WORK = 3,
 };
 
 struct search {
     struct lanes *lanes;
     uint64_t random;
     int32_t last_room; /* where the last unit found room; the next looks there first */
+    int32_t full_scans;
+    int32_t stride; /* shares no factor with the number of lanes */
 };
 
 static int32_t draw(struct search *search, int32_t bound)
@@ -25,12 +30,37 @@ static int32_t next_lane(const struct lanes *lanes, int32_t node)
     return node + 1 < lanes->count ? node + 1 : 0;
 }
 
+/* Like lanes lie side by side, so a walk in long strides meets each kind sooner. */
+static int32_t far_lane(const struct search *search, int32_t node)
+{
+    node += search->stride;
+    return node < search->lanes->count ? node : node - search->lanes->count;
+}
+
+static int32_t stride_for(int32_t count)
+{
+    for (int32_t stride = count / 13 * 5 + 1;; stride++) {
+        int32_t divisor = stride;
+        for (int32_t other = count; other > 0;) {
+            int32_t rest = divisor % other;
+            divisor = other;
+            other = rest;
+        }
+        if (divisor == 1)
+            return stride;
+    }
+}
+
 /* Returns what is left of the unit, or NOWHERE. */
 static int32_t put_where_room(struct search *search, int32_t unit)
 {
     struct lanes *lanes = search->lanes;
     int32_t node = search->last_room;
-    for (int32_t i = 0; i < lanes->count && unit != NOWHERE; i++, node = next_lane(lanes, node)) {
+    bool sampled = search->full_scans >= MOST_FULL_SCANS && lanes->count > LANES_COMPARED &&
+                   !lanes_unit(lanes, unit)->pin;
+    node = sampled ? draw(search, lanes->count) : node;
+    for (int32_t i = 0; i < (sampled ? LANES_SAMPLED : lanes->count) && unit != NOWHERE;
+         i++, node = sampled ? far_lane(search, node) : next_lane(lanes, node)) {
         if (!lanes_allow(lanes, lanes_unit(lanes, unit), node))
             continue;
         int64_t room = lanes_room(lanes, lanes_unit(lanes, unit), node, false);
@@ -39,6 +69,7 @@ static int32_t put_where_room(struct search *search, int32_t unit)
             search->last_room = node;
         }
     }
+    search->full_scans += unit != NOWHERE && !sampled;
     return unit;
 }
 
@@ -74,7 +105,7 @@ static struct swap best_swap(struct search *search, const struct unit *unit, int
     int32_t partner = draw(search, lanes->count);
     for (int32_t i = 0, compared = 0;
          i < lanes->count && compared < PARTNERS_COMPARED && best.empty_until < unit->claim.end;
-         i++, partner = next_lane(lanes, partner), lanes->work++) {
+         i++, partner = far_lane(search, partner), lanes->work += SEEK_WORK) {
         const struct lane *lane = &lanes->lanes[partner];
         struct swap swap = {.partner = partner, .empty_until = lane_empty_until(lane, blocked)};
         if (lane->closed || swap.empty_until == blocked)
@@ -108,7 +139,8 @@ static int32_t lane_to_clear(struct search *search, const struct unit *unit)
     struct lanes *lanes = search->lanes;
     int32_t fallback = NOWHERE;
     int32_t node = draw(search, lanes->count);
-    for (int32_t i = 0; i < lanes->count; i++, node = next_lane(lanes, node), lanes->work++) {
+    for (int32_t i = 0; i < lanes->count;
+         i++, node = far_lane(search, node), lanes->work += SEEK_WORK) {
         if (!lanes_allow(lanes, unit, node))
             continue;
         if (lane_empty_until(&lanes->lanes[node], unit->claim.start) > unit->claim.start)
@@ -183,7 +215,7 @@ static bool evict_for(struct search *search, int32_t index)
             least = cost;
             best = node;
         }
-        node = next_lane(lanes, node);
+        node = far_lane(search, node);
     }
     if (best == NOWHERE)
         return false;
@@ -207,7 +239,7 @@ static bool step(struct search *search, int32_t index)
     if (index == NOWHERE)
         return true;
     struct unit *unit = lanes_unit(lanes, index);
-    for (int i = 0; i < CLEARINGS; i++) {
+    for (int i = 0; i < (unit->whole ? CLEARINGS : 1); i++) {
         int32_t node = lane_to_clear(search, unit);
         node = node == NOWHERE ? NOWHERE : clear_lane(search, unit, node);
         if (node == NOWHERE)
@@ -224,7 +256,7 @@ static bool step(struct search *search, int32_t index)
 
 bool search_run(struct lanes *lanes, int64_t most_work)
 {
-    struct search search = {.lanes = lanes, .random = 1};
+    struct search search = {.lanes = lanes, .random = 1, .stride = stride_for(lanes->count)};
     GArray *pending = lanes->pending;
     while (pending->len > 0 && lanes->count > 0 && lanes->work <= most_work) {
         guint chosen = (guint)draw(&search, (int32_t)pending->len);

@@ -129,7 +129,9 @@ static void take_shared(struct survey *survey)
             take(survey, node, range->each);
 }
 
-GArray *spots_find(const struct board *board, const struct want *want, enum obstacles obstacles)
+/* Whatever starts by `spared` is an obstacle too. */
+static GArray *find(const struct board *board, const struct want *want, enum obstacles obstacles,
+                    int64_t spared)
 {
     const struct calendar *calendar = board->calendar;
     g_autoptr(GArray) allowed = g_array_copy(calendar->nodes);
@@ -154,13 +156,23 @@ GArray *spots_find(const struct board *board, const struct want *want, enum obst
     };
     g_autoptr(GArray) holdings = board_holdings(board, want->start, want->end);
     FOR_EACH (struct holding, holding, holdings)
-        if (is_obstacle(holding, obstacles, calendar->now))
+        if (holding->piece.start <= spared || is_obstacle(holding, obstacles, calendar->now))
             note_holding(&survey, holding);
     take_shared(&survey);
     for (enum mark liking = survey.whole ? MARK_BEST : MARKS; liking <= MARKS; liking++)
         take_marked(&survey, liking, shape_slots(calendar->node, survey.wanted.slot));
     ranges_tidy(survey.found);
     return survey.found;
+}
+
+GArray *spots_find(const struct board *board, const struct want *want, enum obstacles obstacles)
+{
+    return find(board, want, obstacles, -1);
+}
+
+GArray *spots_find_before(const struct board *board, const struct want *want, int64_t time)
+{
+    return find(board, want, OBSTACLES_UNMOVABLE, time);
 }
 
 bool spots_fill(struct board *board, enum obstacles obstacles)

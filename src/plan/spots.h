@@ -21,6 +21,9 @@ bool is_obstacle(const struct holding *holding, enum obstacles obstacles, int64_
 /* The slots to put on each node: as many as fit, up to those wanted. The caller unrefs them. */
 GArray *spots_find(const struct board *board, const struct want *want, enum obstacles obstacles);
 
+/* The same, as if what may move and starts after `time` were not there. */
+GArray *spots_find_before(const struct board *board, const struct want *want, int64_t time);
+
 /* Places what it can of each of the board's wants, and leaves the rest there. Returns whether that
  * was everything. */
 bool spots_fill(struct board *board, enum obstacles obstacles);
