@@ -7,9 +7,10 @@ enum mark {
     MARKS,
 };
 
+/* One of a list for each node. */
 struct node_claim {
-    int64_t node;
-    struct claim claim;
+    guint claim; /* an index into the survey's claims */
+    guint next;  /* 1 + an index into its shared, or 0 */
 };
 
 /* What is on the nodes during a want. */
@@ -20,8 +21,12 @@ struct survey {
     GArray *allowed;
     int64_t node_limit;
     uint64_t *marks[MARKS]; /* a bit for each node */
-    GArray *shared;         /* struct node_claim, where a part of a node is wanted */
-    GArray *found;          /* runs in any order */
+    /* Where a part of a node is wanted, what it could share with: */
+    GArray *claims;
+    GArray *shared;      /* struct node_claim */
+    guint *first_shared; /* for each node, as `next` */
+    bool has_credit;     /* some of that is its own holder's, of the other kind */
+    GArray *found;       /* runs in any order */
     int64_t lacking;
 };
 
@@ -49,6 +54,17 @@ static void mark(const struct survey *survey, enum mark which, int64_t first, in
     }
 }
 
+static void note_shared(struct survey *survey, const struct claim *claim, struct range nodes)
+{
+    if (!survey->first_shared)
+        survey->first_shared = g_new0(guint, (size_t)survey->node_limit);
+    for (int64_t node = nodes.first; node < MIN(nodes.stop, survey->node_limit); node++) {
+        struct node_claim item = {survey->claims->len, survey->first_shared[node]};
+        survey->first_shared[node] = g_array_append_val(survey->shared, item)->len;
+    }
+    g_array_append_vals(survey->claims, claim, 1);
+}
+
 static void note_holding(struct survey *survey, const struct holding *holding)
 {
     const struct piece *piece = &holding->piece;
@@ -57,8 +73,8 @@ static void note_holding(struct survey *survey, const struct holding *holding)
         board_claim(survey->board, holding->promise, piece->start, piece->end, piece->nodes.each);
     bool offsets = claims_offset(&claim, wanted);
     if (!survey->whole && (offsets || terms_partial(&holding->promise->terms))) {
-        for (int64_t node = piece->nodes.first; node < piece->nodes.stop; node++)
-            g_array_append_vals(survey->shared, &(struct node_claim){node, claim}, 1);
+        survey->has_credit |= offsets;
+        note_shared(survey, &claim, piece->nodes);
         return;
     }
     bool best =
@@ -93,36 +109,36 @@ static void take_marked(struct survey *survey, enum mark liking, int64_t slots_a
     }
 }
 
-static int by_node(const void *first, const void *second)
+static struct leeway leeway_on(const struct survey *survey, int64_t node, GArray *claims)
 {
-    const struct node_claim *a = first;
-    const struct node_claim *b = second;
-    return (a->node > b->node) - (a->node < b->node);
+    g_array_set_size(claims, 0);
+    for (guint next = survey->first_shared[node]; next > 0;) {
+        const struct node_claim *item = &g_array_index(survey->shared, struct node_claim, next - 1);
+        g_array_append_val(claims, g_array_index(survey->claims, struct claim, item->claim));
+        next = item->next;
+    }
+    return claims_least_leeway(claims, &survey->wanted, survey->board->calendar->node);
 }
 
-static bool is_open(const struct survey *survey, int64_t node)
+static bool is_blocked(const struct survey *survey, int64_t node)
 {
-    return ranges_at(survey->allowed, node) &&
-           !(survey->marks[MARK_BLOCKED][node / 64] >> (node % 64) & 1);
+    return survey->marks[MARK_BLOCKED][node / 64] >> (node % 64) & 1;
 }
 
 static void take_shared(struct survey *survey)
 {
     g_autoptr(GArray) claims = g_array_new(FALSE, FALSE, sizeof(struct claim));
     g_autoptr(GArray) uncovered = ranges_new();
-    g_array_sort(survey->shared, by_node);
-    FOR_EACH (struct node_claim, item, survey->shared) {
-        g_array_append_val(claims, item->claim);
-        if (item + 1 != item_stop && item[1].node == item->node)
-            continue;
-        if (survey->lacking > 0 && is_open(survey, item->node)) {
-            struct leeway leeway =
-                claims_least_leeway(claims, &survey->wanted, survey->board->calendar->node);
-            take(survey, item->node, leeway.covered);
-            ranges_append(uncovered, item->node, item->node + 1, leeway.slots - leeway.covered);
+    FOR_EACH (const struct range, range, survey->allowed) {
+        for (int64_t node = range->first; node < range->stop && survey->lacking > 0; node++) {
+            if (!survey->first_shared[node] || is_blocked(survey, node))
+                continue;
+            struct leeway leeway = leeway_on(survey, node, claims);
+            int64_t at_once = survey->has_credit ? leeway.covered : MAX(leeway.slots, 0);
+            take(survey, node, at_once);
+            ranges_append(uncovered, node, node + 1, leeway.slots - at_once);
+            mark(survey, MARK_BLOCKED, node, node + 1);
         }
-        mark(survey, MARK_BLOCKED, item->node, item->node + 1);
-        g_array_set_size(claims, 0);
     }
     FOR_EACH (struct range, range, uncovered)
         for (int64_t node = range->first; node < range->stop; node++)
@@ -143,6 +159,7 @@ static GArray *find(const struct board *board, const struct want *want, enum obs
     size_t words = (size_t)units_for(node_limit, 64);
     g_autofree uint64_t *bits = g_new0(uint64_t, MARKS * words);
     g_autoptr(GArray) shared = g_array_new(FALSE, FALSE, sizeof(struct node_claim));
+    g_autoptr(GArray) claims = g_array_new(FALSE, FALSE, sizeof(struct claim));
     struct survey survey = {
         .board = board,
         .wanted = board_claim(board, want->promise, want->start, want->end, 1),
@@ -150,6 +167,7 @@ static GArray *find(const struct board *board, const struct want *want, enum obs
         .allowed = allowed,
         .node_limit = node_limit,
         .marks = {bits, bits + words, bits + 2 * words},
+        .claims = claims,
         .shared = shared,
         .found = ranges_new(),
         .lacking = want->slots,
@@ -158,7 +176,9 @@ static GArray *find(const struct board *board, const struct want *want, enum obs
     FOR_EACH (struct holding, holding, holdings)
         if (holding->piece.start <= spared || is_obstacle(holding, obstacles, calendar->now))
             note_holding(&survey, holding);
-    take_shared(&survey);
+    if (survey.first_shared)
+        take_shared(&survey);
+    g_free(survey.first_shared);
     for (enum mark liking = survey.whole ? MARK_BEST : MARKS; liking <= MARKS; liking++)
         take_marked(&survey, liking, shape_slots(calendar->node, survey.wanted.slot));
     ranges_tidy(survey.found);
