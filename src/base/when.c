@@ -156,8 +156,10 @@ static bool read_day(struct reader *reader, int64_t today, int64_t *day)
 static bool scan_clock_part(const char **at, int64_t *value)
 {
     const char *next = *at;
-    if (!scan_one_of(&next, ":") || scan_digits(&next, value) != 2)
+    int64_t part = 0;
+    if (!scan_one_of(&next, ":") || scan_digits(&next, &part) != 2)
         return false;
+    *value = part;
     *at = next;
     return true;
 }
