@@ -1,4 +1,4 @@
-foreach name : ['calendar', 'hostlist', 'recurrence', 'schema', 'spellings', 'timeline']
+foreach name : ['calendar', 'hostlist', 'recurrence', 'schedulers', 'schema', 'spellings', 'timeline']
   test(name, executable(name + '_test', name + '_test.c',
                         dependencies: [internal, dependency('cmocka')]))
 endforeach

@@ -1,0 +1,40 @@
+/* The nodes in a slurm.conf, grouped by shape and features. */
+#ifndef EARMARK_FORMATS_SLURM_CONF_H
+#define EARMARK_FORMATS_SLURM_CONF_H
+
+#include "formats/slurm_node.h"
+
+/* Nodes that are interchangeable. */
+struct node_group {
+    struct origin origin; /* of the first */
+    const char *prefix;   /* the first's name without its number */
+    struct shape shape;
+    const char *features; /* with commas, and then the types of GPU; may be NULL */
+    GPtrArray *nodes;
+};
+
+/* Nodes that one line keeps jobs off. No node is in two. */
+struct node_outage {
+    struct origin origin;
+    const char *state; /* such as "drain" */
+    GPtrArray *nodes;
+};
+
+/* In the order of the file. */
+struct slurm_conf {
+    GArray *groups;
+    GArray *outages;
+};
+
+/* It opens no file: an Include is a warning. Clear `conf` afterwards, even on failure. */
+bool slurm_conf_read(const char *text, struct reading *reading, struct slurm_conf *conf,
+                     struct failure *failure);
+void slurm_conf_clear(struct slurm_conf *conf);
+
+/* The path on an Include line, or NULL for any other line. */
+const char *slurm_conf_include(const char *line);
+
+/* Appends an Include line that could not be resolved, so that its warning gives the reason. */
+void slurm_conf_append_unread(GString *text, const char *path, const char *reason);
+
+#endif
