@@ -5,6 +5,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "cli/includes.h"
 #include "client/client.h"
 #include "service/reply.h"
 
@@ -32,7 +33,7 @@ static bool check_text(const GString *text, const char *path, struct failure *fa
                    quote(path).text);
 }
 
-static char *read_text(const char *path, struct failure *failure)
+char *read_text(const char *path, struct failure *failure)
 {
     int fd = open_input(path, failure);
     if (fd < 0)
@@ -150,7 +151,9 @@ static bool set_argument(json_t *request, const struct operation *command, const
         field = id;
     if (!g_str_equal(name, "text"))
         return set_field(request, field, word, failure);
-    g_autofree char *text = read_text(word, failure);
+    const char *format = json_string_value(json_object_get(request, "format"));
+    bool has_includes = format && g_ascii_strcasecmp(format, "slurm-conf") == 0;
+    g_autofree char *text = (has_includes ? read_with_includes : read_text)(word, failure);
     return text && set_field(request, field, text, failure);
 }
 

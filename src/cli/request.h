@@ -10,4 +10,7 @@ json_t *request_build(const struct invocation *invocation, struct failure *failu
 /* Opens a file that the user named, or standard input for "-". Returns -1 on failure. */
 int open_input(const char *path, struct failure *failure);
 
+/* All of such a file, which must be UTF-8 and fit in a request. The caller frees it. */
+char *read_text(const char *path, struct failure *failure);
+
 #endif

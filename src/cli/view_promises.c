@@ -1,5 +1,6 @@
 /* Promises, one at a time and in tables. */
 #include <inttypes.h>
+#include <string.h>
 
 #include "cli/view.h"
 
@@ -146,13 +147,37 @@ void view_sync(const struct view *view, const json_t *reply)
     view_conflicts(view, reply);
 }
 
+static struct phrase shortened(const char *hostlist)
+{
+    const int width = 40;
+    return phrase_of("%.*s%s", width, hostlist, strlen(hostlist) > (size_t)width ? "..." : "");
+}
+
+static void list_imported_pools(const json_t *reply)
+{
+    struct table *table =
+        table_create(CELLS("POOL", ">NODES", ">CORES", ">MEMORY", ">GPUS", "HOSTLIST", "FEATURES"));
+    for (size_t i = 0; i < count_of(reply, "pools"); i++) {
+        const json_t *pool = item_of(reply, "pools", i);
+        table_add(table,
+                  CELLS(text_of(pool, "pool"), number_cell(pool, "nodes").text,
+                        number_cell(pool, "cores").text, text_of(pool, "memory"),
+                        number_of(pool, "gpus") ? number_cell(pool, "gpus").text : "",
+                        shortened(text_of(pool, "hostlist")).text, text_of(pool, "features")));
+    }
+    table_finish(table);
+}
+
 void view_import(const struct view *view, const json_t *reply)
 {
-    bool of_pools = g_ascii_strcasecmp(text_of(view->request, "format"), "pools") == 0;
-    g_autofree char *imported = joined(reply, "imported");
+    bool of_pools = text_index(text_of(view->request, "format"), CELLS("pools", "slurm-conf")) >= 0;
+    bool has_table = count_of(reply, "pools") > 0;
+    g_autofree char *imported = has_table ? g_strdup("") : joined(reply, "imported");
     announce(TONE_GOOD, "Imported", "%s%s%s.",
              counted((int64_t)count_of(reply, "imported"), of_pools ? "pool" : "promise").text,
              *imported ? ": " : "", imported);
+    if (has_table)
+        list_imported_pools(reply);
     for (size_t i = 0; i < count_of(reply, "refused"); i++) {
         const json_t *refusal = item_of(reply, "refusals", i);
         announce(TONE_BAD, "Refused", "%s, on line %" PRId64 ": %s.",

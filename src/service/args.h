@@ -19,6 +19,9 @@ enum unit {
 enum import_format {
     IMPORT_CSV,
     IMPORT_POOLS,
+    IMPORT_SLURM_CONF,
+    IMPORT_SCONTROL,
+    IMPORT_MAUI,
 };
 
 /* Indexed by enum find and enum unit. */

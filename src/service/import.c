@@ -1,232 +1,88 @@
-/* `import`: each row of a sheet is read as a request's fields are, and then booked or added. */
-#include <string.h>
+/* `import`: chooses the importer, and has the steps that they share. */
+#include "service/import.h"
 
-#include "base/text.h"
-#include "formats/sheet.h"
+#include "base/hostlist.h"
+#include "base/roster.h"
+#include "base/size.h"
 #include "service/handlers.h"
 #include "service/reply.h"
 
-/* A column's first heading is the name of its field, where it has one. */
-enum promise_column {
-    PROMISE_POOL,
-    PROMISE_STATE = 8,
-};
-
-static const struct column promise_columns[] = {
-    [PROMISE_POOL] = {{"pool", "type", "nodetype", "hardwaretype"}, COLUMN_EXPECTED},
-    {{"project", "pid", "projectname", "account"}, COLUMN_OPTIONAL},
-    {{"kind"}, COLUMN_EXPECTED},
-    {{"name", "experiment", "eid"}, COLUMN_OPTIONAL},
-    {{"start", "starttime", "startdate", "starts", "begin", "from"}, COLUMN_EXPECTED},
-    {{"end", "endtime", "enddate", "ends", "until", "to"}, COLUMN_OPTIONAL},
-    {{"duration", "length"}, COLUMN_OPTIONAL},
-    {{"nodes", "nodecount", "numnodes", "count", "size"}, COLUMN_REQUIRED},
-    [PROMISE_STATE] = {{"state"}, COLUMN_OPTIONAL},
-};
-
-enum pool_column {
-    POOL_GIGABYTES = 8,
-};
-
-static const struct column pool_columns[] = {
-    {{"pool", "type", "nodetype", "hardwaretype", "name"}, COLUMN_REQUIRED},
-    {{"nodes", "nodecount", "numnodes", "count"}, COLUMN_REQUIRED},
-    {{"cores", "corespernode", "cpus", "cpuspernode"}, COLUMN_OPTIONAL},
-    {{"memory", "memorypernode", "ram"}, COLUMN_OPTIONAL},
-    {{"gpus", "gpuspernode"}, COLUMN_OPTIONAL},
-    {{"headroom"}, COLUMN_OPTIONAL},
-    {{"advisory"}, COLUMN_OPTIONAL},
-    {{"untilreleased"}, COLUMN_OPTIONAL},
-    [POOL_GIGABYTES] = {{"memorygb", "memorygib", "ramgb"}, COLUMN_OPTIONAL},
-};
-
-enum row_state {
-    ROW_SCHEDULED,
-    ROW_ACTIVE,
-    ROW_OVERDUE,
-    ROW_ENDED,
-    ROW_CANCELLED,
-};
-
-static const char *const state_names[] = {"scheduled", "active",    "overdue",
-                                          "ended",     "cancelled", NULL};
-
-struct import {
-    struct call *call;
-    const char *pool; /* for rows that name none */
-    json_t *reply;
-};
-
-/* The cells that have a field, as a request would give them. */
-static json_t *row_object(const char *const *cells, const struct column *columns, size_t count,
-                          const struct field *fields)
+bool import_request(struct import *import, const char *op, json_t *request, json_t *outcome)
 {
-    json_t *object = json_object();
-    for (size_t i = 0; i < count; i++) {
-        const char *name = columns[i].headings[0];
-        const struct field *field =
-            field_find(fields, g_str_equal(name, "untilreleased") ? "until_released" : name);
-        if (field && cells[i])
-            put(object, field->name, field_from_text(field, cells[i]));
-    }
-    return object;
-}
-
-static void warn(const char *warning, void *context)
-{
-    reply_warn(((struct import *)context)->reply, warning);
-}
-
-static void warn_of_line(struct import *import, int line, const char *warning)
-{
-    g_autofree char *text = g_strdup_printf("line %d: %s", line, warning);
-    reply_warn(import->reply, text);
-}
-
-static bool passes_over_totals(struct import *import, const char *pool, int line)
-{
-    static const char *const words[] = {"total", "total:", "totals", "grand total", "sum", NULL};
-    bool is_total =
-        pool && text_index(pool, words) >= 0 && !ledger_pool(import->call->ledger, pool);
-    if (is_total)
-        warn_of_line(import, line, "it looks like a row of totals, and is left out");
-    return is_total;
-}
-
-static bool add_pool(const char *const *cells, int line, void *context, struct failure *failure)
-{
-    struct import *import = context;
-    if (passes_over_totals(import, cells[0], line))
-        return true;
-    const struct field *fields = operation_find("pool.add")->fields;
-    g_autoptr(json_t) row = row_object(cells, pool_columns, G_N_ELEMENTS(pool_columns), fields);
-    const char *gigabytes = cells[POOL_GIGABYTES];
-    if (gigabytes && !json_object_get(row, "memory"))
-        put(row, "memory", json_sprintf("%s%s", gigabytes, strpbrk(gigabytes, "MGT") ? "" : "G"));
+    const struct operation *operation = operation_find(op);
+    struct call *call = import->call;
     struct args args = {0};
-    g_autoptr(json_t) added = json_object();
-    if (!fields_read(fields, row, &import->call->moment, &args, failure) ||
-        !run_pool_add(import->call, &args, added))
-        return false;
-    append_text(json_object_get(import->reply, "imported"), args.pool);
-    return true;
+    if (operation->for_admins && call->role != ROLE_ADMIN)
+        return failed(call->failure, FAILURE_DENIED, "only an admin may use %s", op);
+    call->cause.forced = false;
+    return fields_read_all(operation->fields, request, &call->moment, &args, call->failure) &&
+           operation->run(call, &args, outcome);
 }
 
-/* Checks what the fields alone can't, and fills in the defaults. */
-static bool complete_promise(struct call *call, struct args *args)
+void import_note_refusal(struct import *import, const char *project, const char *name, int line,
+                         json_t *outcome)
 {
-    if (!args->kind.given)
-        args->kind.value = KIND_RESERVATION;
-    if (args->kind.value == KIND_OUTAGE) {
-        if (args->project && !g_str_equal(args->project, SITE_PROJECT))
-            return invalid(call->failure, "project: an outage belongs to '%s', not to %s",
-                           SITE_PROJECT, quote(args->project).text);
-        args->project = SITE_PROJECT;
-    }
-    if (!args->pool || !args->project || !args->nodes.given)
-        return invalid(call->failure, "%s is missing",
-                       !args->nodes.given ? "nodes" : (args->pool ? "project" : "pool"));
-    if (args->nodes.value == 0)
-        return invalid(call->failure, "nodes: 0 is less than 1");
-    /* A sheet may have both columns filled in. */
-    if (args->start.given && args->end.given &&
-        args->end.value - args->start.value == args->duration.value)
-        args->duration.given = false;
-    return true;
-}
-
-static bool lies_in_the_past(const struct args *args, int64_t now)
-{
-    if (!args->start.given || args->end.given == args->duration.given)
-        return false;
-    int64_t end = args->end.given ? args->end.value : args->start.value + args->duration.value;
-    return args->start.value < end && end <= now;
-}
-
-/* It holds its nodes whatever its end says, which only an admin can vouch for. */
-static bool restore_overdue(struct import *import, const struct args *args)
-{
-    struct call *call = import->call;
-    struct pool *pool = call_pool(call, args->pool);
-    enum sync_effect effect = SYNC_UNCHANGED;
-    if (!pool)
-        return false;
-    if (call->role != ROLE_ADMIN)
-        return failed(call->failure, FAILURE_DENIED, "only an admin may record an overdue lease");
-    if (args->kind.value != KIND_LEASE || !args->name)
-        return invalid(call->failure, "state: only a lease with a name can be overdue");
-    if (!record_running_lease(call, pool, args, &effect))
-        return false;
-    append_id(json_object_get(import->reply, "imported"), args->project, args->name);
-    return effect == SYNC_ADDED || invalid(call->failure, "name: '%s/%s' is in use in %s",
-                                           args->project, args->name, args->pool);
-}
-
-static bool admit_row(struct import *import, const struct args *args, int line)
-{
-    struct call *call = import->call;
-    g_autoptr(json_t) outcome = json_object();
-    if (book(call, args, (enum kind)args->kind.value, outcome)) {
-        json_t *id = json_object_get(outcome, "id");
-        json_array_append(json_object_get(import->reply, "imported"), id);
-        if (json_object_get(outcome, "conflict"))
-            warn_of_line(import, line, "it is recorded, although it leaves its pool short");
-        return true;
-    }
-    if (call->failure->code != FAILURE_REFUSED)
-        return false;
-    struct phrase unnamed = phrase_of("line-%d", line);
-    append_id(json_object_get(import->reply, "refused"), args->project,
-              args->name ? args->name : unnamed.text);
+    append_id(json_object_get(import->reply, "refused"), project, name);
     json_t *refusal = append_object(json_object_get(import->reply, "refusals"));
     put_number(refusal, "line", line);
-    put_text(refusal, "message", call->failure->message);
+    put_text(refusal, "message", import->call->failure->message);
     json_object_update(refusal, outcome);
-    return true;
 }
 
-static bool add_promise(const char *const *cells, int line, void *context, struct failure *failure)
+GHashTable *import_node_pools(const struct import *import)
 {
-    struct import *import = context;
-    struct call *call = import->call;
-    if (passes_over_totals(import, cells[PROMISE_POOL], line))
-        return true;
-    g_autoptr(json_t) row =
-        row_object(cells, promise_columns, G_N_ELEMENTS(promise_columns), change_fields);
-    struct args args = {.pool = cells[PROMISE_POOL] ? cells[PROMISE_POOL] : import->pool};
-    if (!fields_read(change_fields, row, &call->moment, &args, failure) ||
-        !complete_promise(call, &args))
-        return false;
-    int state = cells[PROMISE_STATE] ? text_index(cells[PROMISE_STATE], state_names) : ROW_ACTIVE;
-    if (state < 0)
-        return invalid(failure,
-                       "state: %s is not one of: scheduled, active, overdue, ended, cancelled",
-                       quote(cells[PROMISE_STATE]).text);
-    call->cause.forced = false;
-    if (state == ROW_OVERDUE)
-        return restore_overdue(import, &args);
-    if (state < ROW_ENDED && !lies_in_the_past(&args, call->moment.now))
-        return admit_row(import, &args, line);
-    warn_of_line(import, line,
-                 state < ROW_ENDED ? "it is in the past, and is left out"
-                                   : "it has finished, and is left out");
-    return true;
+    g_autoptr(GPtrArray) pools = ledger_pools(import->call->ledger);
+    GHashTable *table = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    for (guint i = 0; i < pools->len; i++) {
+        const struct roster *roster = pool_roster(pools->pdata[i]);
+        g_autoptr(GPtrArray) names = roster ? roster_names(roster) : g_ptr_array_new();
+        for (guint j = 0; j < names->len; j++)
+            g_hash_table_insert(table, g_strdup(names->pdata[j]), pools->pdata[i]);
+    }
+    return table;
+}
+
+void put_hostlist(json_t *request, const char *key, const GPtrArray *names)
+{
+    g_autofree char *hostlist = hostlist_compress((const char *const *)names->pdata, names->len);
+    put_text(request, key, hostlist);
+}
+
+void put_shape_fields(json_t *request, struct shape shape)
+{
+    put_number(request, "cores", shape.cores);
+    if (shape.mebibytes)
+        put_text(request, "memory", memory_text(shape.mebibytes).text);
+    if (shape.gpus)
+        put_number(request, "gpus", shape.gpus);
 }
 
 bool run_import(struct call *call, const struct args *args, json_t *reply)
 {
-    struct import import = {call, args->pool, reply};
-    struct sheet_reader promises = {promise_columns, G_N_ELEMENTS(promise_columns), add_promise,
-                                    warn, &import};
-    struct sheet_reader pools = {pool_columns, G_N_ELEMENTS(pool_columns), add_pool, warn, &import};
-    bool of_pools = args->format.value == IMPORT_POOLS;
+    static importer *const importers[] = {
+        [IMPORT_CSV] = import_csv,
+        [IMPORT_POOLS] = import_pools,
+        [IMPORT_SLURM_CONF] = import_slurm_conf,
+        [IMPORT_SCONTROL] = import_scontrol,
+        [IMPORT_MAUI] = import_maui,
+    };
+    bool of_pools = args->format.value == IMPORT_POOLS || args->format.value == IMPORT_SLURM_CONF;
     if (of_pools && call->role != ROLE_ADMIN)
         return failed(call->failure, FAILURE_DENIED, "only an admin may add pools");
+    if (args->pool && args->format.value == IMPORT_SLURM_CONF)
+        return invalid(call->failure, "pool: a slurm.conf's pools are named after their nodes");
     if (args->pool && !call_pool(call, args->pool))
         return false;
     put_list(reply, "imported");
     put_list(reply, "refused");
     put_list(reply, "refusals");
     put_list(reply, "warnings");
-    return sheet_read(args->text, of_pools ? &pools : &promises, call->failure);
+    g_autoptr(reading_t) reading = reading_create();
+    struct import import = {call, args->pool, args->skip_conflicts.value, reading, reply};
+    if (!importers[args->format.value](&import, args->text))
+        return false;
+    g_autoptr(GPtrArray) warnings = reading_warnings(reading);
+    for (guint i = 0; i < warnings->len; i++)
+        reply_warn(reply, warnings->pdata[i]);
+    return true;
 }

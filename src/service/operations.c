@@ -321,13 +321,16 @@ const struct operation operations[] = {
     },
     {
         .name = "import",
-        .summary = "Admit the promises in a CSV file, or add the pools in one",
+        .summary = "Add the promises or pools in a CSV file, or in Slurm's or Maui's files",
         .example = "import csv examples/bookings.csv",
         .arguments = {"format", "text"},
-        .fields = FIELDS(
-            FIELD(format, CHOICE, "csv for promises, or pools", REQUIRED, CHOICES("csv", "pools")),
-            FIELD(text, TEXT, "the file's contents", REQUIRED),
-            FIELD(pool, NAME, "the pool of rows that name none")),
+        .fields =
+            FIELDS(FIELD(format, CHOICE,
+                         "csv, scontrol or maui for promises; pools or slurm-conf for pools",
+                         REQUIRED, CHOICES("csv", "pools", "slurm-conf", "scontrol", "maui")),
+                   FIELD(text, TEXT, "the file's contents", REQUIRED),
+                   FIELD(pool, NAME, "the pool of entries that name no pool or node"),
+                   FIELD(skip_conflicts, FLAG, "leave out a series' occurrences that don't fit")),
         .access = ACCESS_WRITE,
         .run = run_import,
     },
