@@ -5,6 +5,7 @@ import json
 import os
 import pty
 import subprocess
+import termios
 import time
 from pathlib import Path
 
@@ -66,9 +67,10 @@ class Site:
         return subprocess.Popen(self.command(words), env=self.env, encoding="utf-8",
                                 stderr=subprocess.DEVNULL, **options)
 
-    def on_terminal(self, *words):
+    def on_terminal(self, *words, columns=0):
         """All that the command writes, when both its outputs are a terminal."""
         ours, theirs = pty.openpty()
+        termios.tcsetwinsize(theirs, (24, columns))
         process = subprocess.Popen(self.command(words), env=self.env, cwd=ROOT, stdout=theirs,
                                    stderr=theirs)
         os.close(theirs)

@@ -18,8 +18,8 @@ def test_every_command_has_an_example_that_works(tmp_path):
     assert {"lease", "pool add", "replay", "batch", "export"} <= set(commands)
     for number, command in enumerate(commands):
         site = Site(tmp_path, f"{number}.db")
-        for name in "d710", "gpu", "pc3000":
-            site.ok("pool.add", pool=name, nodes=160)
+        for name, nodes in ("d710", 160), ("gpu", "g[001-160]"), ("pc3000", 160):
+            site.ok("pool.add", pool=name, nodes=nodes)
         if command != "lease":
             site.ok("lease", pool="d710", project="class", name="lab", nodes=9, duration="1d")
         site.restart()
@@ -59,6 +59,14 @@ def test_offers_can_be_pasted(pool, times):
     ("lease p --project a --nodes 1 --duration 60", "duration: '60' is ambiguous"),
     ("pool set p --advisory=maybe", "'maybe'"),
     ("import csv missing.csv", "missing.csv"),
+    ("reserve p --project a --nodes 1 --duration 1h --daily --weekly", "only one of"),
+    ("reserve p --project a --nodes 1 --duration 1h --daily --repeat FREQ=DAILY", "only one of"),
+    ("reserve p --project a --nodes 1 --duration 1h --weekly mon,wde", "'mon,wde' is not a list"),
+    ("reserve p --project a --nodes 1 --duration 1h --dialy", "did you mean '--daily'"),
+    ("lease p --project a --nodes 1 --duration 1h --daily", "no option '--daily'"),
+    ("nodes p", "'gantt' and 'forecast' show who holds how many"),
+    ("gantt p --on n1", "have no names"),
+    ("gantt p --start 2040-01-01", "horizon"),
     ("check p --change nodse=3", "did you mean 'nodes'"),
     ("batch --dry-run", "no option '--dry-run'"),
     ("list --db postgresql://u:secret@host/db", "a URL"),
@@ -69,6 +77,22 @@ def test_mistakes(pool, words, message):
     done = pool.run(*words, status=2)
     assert message in done.stderr and done.stdout == ""
     assert message in json.loads(pool.run("--json", *words, status=2).stdout)["message"]
+
+
+@pytest.mark.parametrize("words, rule, start, end", [
+    ("p --daily --start 18:00 --end 8:00", "FREQ=DAILY", "01T18", "02T08"),
+    ("p --weekdays --start 9:00 --end 17:00", "FREQ=WEEKLY;BYDAY=MO,TU,WE,TH,FR", "01T09", "01T17"),
+    ("--weekly p --start 2027-03-04 --duration 1h", "FREQ=WEEKLY", "04T00", "04T01"),
+    ("--weekly Friday,we p --duration 1h", "FREQ=WEEKLY;BYDAY=WE,FR", "03T00", "03T01"),
+    ("p --weekly=sat-sun --no-daily --duration 1h", "FREQ=WEEKLY;BYDAY=SA,SU", "06T00", "06T01"),
+])
+def test_shorthands_for_rules(pool, words, rule, start, end):
+    reply = json.loads(pool.run("reserve", *words.split(), "--project", "a", "--name", "x",
+                                "--nodes", "1", "--json").stdout)
+    assert (reply["repeat"], reply["next"]["start"], reply["next"]["end"]) == (
+        rule, f"2027-03-{start}:00:00Z", f"2027-03-{end}:00:00Z")
+    assert "every Tue" in pool.run("update", "a/x", "--weekly", "tue").stdout
+    assert "daily" in pool.ask("update", id="a/x", daily=True)["message"]
 
 
 def test_flags_and_lists(pool):

@@ -1,6 +1,7 @@
 #include "cli/ask.h"
 
 #include "cli/terminal.h"
+#include "service/reply.h"
 
 struct earmark *ask_open(const struct invocation *invocation)
 {
@@ -22,6 +23,15 @@ json_t *ask_once(const struct invocation *invocation, json_t *request)
     ask_all(earmark, &exchange, 1);
     earmark_close(earmark);
     return exchange.reply;
+}
+
+json_t *ask_aside(const struct invocation *invocation, json_t *request)
+{
+    put_text(request, "now", invocation_value(invocation, "now"));
+    put_text(request, "tz", invocation_value(invocation, "tz"));
+    g_autoptr(json_t) reply = ask_once(invocation, request);
+    json_decref(request);
+    return json_is_true(json_object_get(reply, "ok")) ? g_steal_pointer(&reply) : NULL;
 }
 
 void print_json(const json_t *reply)

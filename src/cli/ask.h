@@ -14,6 +14,10 @@ void ask_all(struct earmark *earmark, struct exchange *exchanges, size_t count);
 /* Opens, asks and closes. The caller owns the reply. */
 json_t *ask_once(const struct invocation *invocation, json_t *request);
 
+/* Asks something more while a reply is being shown, by the clock and in the zone that the command
+ * gave. Takes over the request. The caller owns the reply, which is NULL unless it is ok. */
+json_t *ask_aside(const struct invocation *invocation, json_t *request);
+
 /* Prints the reply as a line of JSON. */
 void print_json(const json_t *reply);
 

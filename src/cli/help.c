@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "cli/shorthands.h"
 #include "cli/terminal.h"
 
 static bool is_argument(const struct operation *command, const struct field *field)
@@ -34,11 +35,21 @@ static void print_entry(const char *term, const char *meaning, const char *note)
     say("  %-*s%s%s", TERM_WIDTH, fits ? term : "", meaning, note);
 }
 
+static void print_shorthands(void)
+{
+    for (const struct field *field = shorthand_fields; field->name; field++)
+        print_entry(
+            phrase_of("--%s%s", field->name, field->type == FIELD_FLAG ? "" : " [DAYS]").text,
+            field->help, "");
+}
+
 static void print_option(const struct field *field)
 {
     struct phrase term =
         phrase_of("--%s %s", option_name(field->name).text, placeholder(field, false).text);
     print_entry(term.text, field->help, field->required ? " (required)" : "");
+    if (g_str_equal(field->name, "repeat"))
+        print_shorthands();
 }
 
 static void print_global_options(void)
@@ -54,14 +65,26 @@ static bool has_type(const struct field *fields, enum field_type type)
     return fields->name != NULL;
 }
 
+static void print_items(const struct field *field)
+{
+    for (const struct field *item = field->items; item && item->name; item++)
+        print_entry(item->name, item->help, item->required ? " (required)" : "");
+}
+
 static void print_spellings(const struct field *fields)
 {
-    if (has_type(fields, FIELD_DURATION)) {
+    if (has_type(fields, FIELD_TIME)) {
         blank_line();
         say("A TIME is like 2027-04-01, '2027-04-01 09:00', 'tomorrow 15:00', Monday or +2h.");
-        say("A DURATION is like 90m, 2h30m, 7d or 1-12:00:00.");
     }
+    if (has_type(fields, FIELD_DURATION))
+        say("A DURATION is like 90m, 2h30m, 7d or 1-12:00:00.");
     for (const struct field *field = fields; field->name; field++) {
+        if (field->type == FIELD_RECORD) {
+            blank_line();
+            say("Give the %s as field=value,field=value. Its fields:", field->name);
+            print_items(field);
+        }
         if (field->type != FIELD_RECORDS)
             continue;
         blank_line();
@@ -69,8 +92,7 @@ static void print_spellings(const struct field *fields)
             field->items ? ", or repeat the" : ".");
         if (field->items)
             say("option with field=value,field=value for each. Their fields:");
-        for (const struct field *item = field->items; item && item->name; item++)
-            print_entry(item->name, item->help, item->required ? " (required)" : "");
+        print_items(field);
     }
 }
 

@@ -2,6 +2,12 @@
 
 #include <string.h>
 
+#include "cli/shorthands.h"
+
+enum {
+    MOST_LISTS = 4
+};
+
 static bool is_list(const struct field *field)
 {
     return field->type == FIELD_LABELS || field->type == FIELD_RECORDS;
@@ -34,6 +40,14 @@ static gboolean on_flag(const char *name, const char *value, void *invocation, G
     bool is_setting = value && flag_parse(value) >= 0;
     add_option(invocation, g_str_equal(name, "-h") ? "help" : name + 2, is_setting ? value : NULL);
     return !value || is_setting || on_word(name, value, invocation, error);
+}
+
+/* Before the command has its argument, the word after --weekly may be that. */
+static gboolean on_days(const char *name, const char *value, void *invocation, GError **error)
+{
+    bool is_days = value && (((struct invocation *)invocation)->words->len > 1 || days_read(value));
+    add_option(invocation, name + 2, is_days ? value : NULL);
+    return !value || is_days || on_word(name, value, invocation, error);
 }
 
 static gboolean on_negation(const char *name, const char *value, void *invocation, GError **error)
@@ -90,6 +104,8 @@ static bool split(struct invocation *invocation, char **argv, struct failure *fa
     declare(&vocabulary, G_OPTION_REMAINING, G_OPTION_FLAG_FILENAME, on_word);
     declare_fields(&vocabulary, global_fields);
     declare_fields(&vocabulary, envelope_fields);
+    declare(&vocabulary, "weekly", G_OPTION_FLAG_FILENAME | G_OPTION_FLAG_OPTIONAL_ARG, on_days);
+    declare_fields(&vocabulary, shorthand_fields);
     for (size_t i = 0; command_at(i); i++)
         declare_fields(&vocabulary, command_at(i)->fields);
     g_option_context_set_main_group(context, vocabulary.group);
@@ -121,12 +137,15 @@ static const struct field *field_of(const struct field *fields, const char *name
 }
 
 /* Fills in the lists of fields that the command has options for, and returns how many there are. */
-static size_t field_lists(const struct invocation *invocation, const struct field *lists[3])
+static size_t field_lists(const struct invocation *invocation,
+                          const struct field *lists[MOST_LISTS])
 {
     size_t count = 0;
     lists[count++] = global_fields;
     if (invocation->command)
         lists[count++] = invocation->command->fields;
+    if (invocation->command && field_find(invocation->command->fields, "repeat"))
+        lists[count++] = shorthand_fields;
     if (invocation->command && !command_tool(invocation->command))
         lists[count++] = envelope_fields + 1; /* the words give its first, `op` */
     return count;
@@ -134,7 +153,7 @@ static size_t field_lists(const struct invocation *invocation, const struct fiel
 
 const struct field *invocation_field(const struct invocation *invocation, const char *name)
 {
-    const struct field *lists[3];
+    const struct field *lists[MOST_LISTS];
     const struct field *field = NULL;
     for (size_t i = field_lists(invocation, lists); !field && i-- > 0;)
         field = field_of(lists[i], name);
@@ -144,7 +163,7 @@ const struct field *invocation_field(const struct invocation *invocation, const 
 static bool reject_option(const struct invocation *invocation, const char *name,
                           struct failure *failure)
 {
-    const struct field *lists[3];
+    const struct field *lists[MOST_LISTS];
     struct guess guess = {.typed = name};
     for (size_t i = field_lists(invocation, lists); i-- > 0;)
         for (const struct field *field = lists[i]; field->name; field++)

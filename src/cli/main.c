@@ -5,6 +5,7 @@
 #include "cli/ask.h"
 #include "cli/help.h"
 #include "cli/request.h"
+#include "cli/shorthands.h"
 #include "cli/view.h"
 #include "service/reply.h"
 
@@ -42,7 +43,7 @@ static enum exit_status run(const struct invocation *invocation, struct failure 
     }
     g_autoptr(json_t) request = request_build(invocation, failure);
     const struct tool *tool = command_tool(invocation->command);
-    if (!request)
+    if (!request || !shorthands_expand(request, failure))
         return EXIT_BAD_REQUEST;
     return tool ? tool->run(invocation, request, failure) : run_operation(invocation, request);
 }

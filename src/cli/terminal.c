@@ -39,6 +39,31 @@ void blank_line(void)
     putchar('\n');
 }
 
+static int character_width(const char *text)
+{
+    gunichar c = g_utf8_get_char(text);
+    return g_unichar_iszerowidth(c) ? 0 : 1 + g_unichar_iswide(c);
+}
+
+int text_width(const char *text)
+{
+    int width = 0;
+    for (; *text; text = g_utf8_next_char(text))
+        width += character_width(text);
+    return width;
+}
+
+char *text_fitted(const char *text, int width)
+{
+    g_autofree char *shown = text_printable(text);
+    const char *dots = text_width(shown) > width ? "..." : "";
+    int room = width - (int)strlen(dots);
+    const char *end = shown;
+    for (; *end && character_width(end) <= room; end = g_utf8_next_char(end))
+        room -= character_width(end);
+    return g_strdup_printf("%.*s%s%*s", (int)(end - shown), shown, dots, MAX(room, 0), "");
+}
+
 int terminal_width(void)
 {
     struct winsize size = {0};

@@ -26,7 +26,17 @@ void say_to(FILE *stream, enum tone tone, const char *lead, const char *format, 
 #define say(...) say_to(stdout, TONE_PLAIN, NULL, __VA_ARGS__)
 #define announce(tone, lead, ...) say_to(stdout, tone, lead, __VA_ARGS__)
 
+/* An indented line under a sentence, with its text in a column beside the label. */
+#define say_detail(label, format, ...) say("  %-10s" format, label, __VA_ARGS__)
+
 void blank_line(void);
+
+/* How many columns the text, which is printable, takes. */
+int text_width(const char *text);
+
+/* The text, made printable, in exactly `width` columns: padded, or cut short with "...". The caller
+ * frees it. */
+char *text_fitted(const char *text, int width);
 
 /* How many columns standard output has; 100 if it is no terminal. */
 int terminal_width(void);

@@ -17,6 +17,8 @@ static viewer *viewer_of(const char *op)
         {"release", view_release},
         {"fit", view_fit},
         {"forecast", view_forecast},
+        {"nodes", view_nodes},
+        {"gantt", view_gantt},
         {"check", view_check},
         {"conflicts", view_conflicts},
         {"list", view_list},

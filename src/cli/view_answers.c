@@ -5,8 +5,9 @@
 
 void view_check(const struct view *view, const json_t *reply)
 {
-    bool supposing = count_of(view->request, "changes") || text_of(view->request, "project") ||
-                     json_object_get(view->request, "nodes");
+    bool supposing = count_of(view->request, "changes");
+    for (const struct field *field = change_fields; field->name; field++)
+        supposing |= json_object_get(view->request, field->name) != NULL;
     if (flag_of(reply, "feasible")) {
         announce(TONE_GOOD, "Yes:", "every promise in %s %s.", text_of(reply, "pool"),
                  supposing ? "could still be kept" : "can be kept");
@@ -29,10 +30,11 @@ static void print_options(const struct view *view, const json_t *reply)
     say("Starting on %s, %s has room for%s", spoken(view, asked, "start").text,
         text_of(reply, "pool"), any ? ":" : " nothing.");
     if (!any) {
-        say("Add --nodes and --duration to find when something could start.");
+        say("Add --%ss and --duration to find when something could start.", unit_word(reply));
         return;
     }
-    struct table *table = table_create(CELLS(">NODES", "UNTIL", "LASTING"));
+    g_autofree char *units = g_ascii_strup(phrase_of(">%ss", unit_word(reply)).text, -1);
+    struct table *table = table_create(CELLS(units, "UNTIL", "LASTING"));
     for (size_t i = 0; i < count_of(reply, "options"); i++) {
         const json_t *option = item_of(reply, "options", i);
         table_add(table,
@@ -65,13 +67,12 @@ void view_fit(const struct view *view, const json_t *reply)
     const char *id = text_of(view->request, "id");
     g_autofree char *subject =
         id ? g_strdup(id)
-           : g_strdup_printf("%s of %s", counted(number_of(asked, "nodes"), "node").text,
-                             text_of(reply, "pool"));
+           : g_strdup_printf("%s of %s", size_in_full(asked).text, text_of(reply, "pool"));
     if (!find)
         print_options(view, reply);
     else if (g_str_equal(find, "size"))
-        say("There is room for %s of %s %s.", counted(number_of(reply, "size"), "node").text,
-            text_of(reply, "pool"), span_of(view, asked).text);
+        say("There is room for %s of %s %s.", amount_of(reply, "size").text, text_of(reply, "pool"),
+            span_of(view, asked).text);
     else if (g_str_equal(find, "end"))
         say_end(view, reply, subject);
     else if (time_of(reply, "start") == NEVER)
@@ -79,6 +80,10 @@ void view_fit(const struct view *view, const json_t *reply)
     else
         say("The earliest start for %s for that long is %s.", subject,
             spoken(view, reply, "start").text);
+    const char *candidates = text_of(reply, "candidates");
+    if (candidates && *candidates)
+        say("To choose the nodes%s, give --on some of: %s",
+            !find && count_of(reply, "options") > 1 ? " for the first of these" : "", candidates);
 }
 
 void view_conflicts(const struct view *view, const json_t *reply)
@@ -88,13 +93,15 @@ void view_conflicts(const struct view *view, const json_t *reply)
         return;
     }
     announce(TONE_BAD, "Oversubscribed:", "these promises can't all be kept.");
+    bool with_units = has_parts(reply, "conflicts");
     struct table *table = table_create(CELLS("POOL", "FROM", "UNTIL", ">SHORT BY", "PROMISES"));
     for (size_t i = 0; i < count_of(reply, "conflicts"); i++) {
         const json_t *conflict = item_of(reply, "conflicts", i);
         g_autofree char *with = joined(conflict, "with");
-        table_add(table, CELLS(text_of(conflict, "pool"), time_cell(view, conflict, "start").text,
-                               time_cell(view, conflict, "end").text,
-                               number_cell(conflict, "short_by").text, with));
+        table_add(table,
+                  CELLS(text_of(conflict, "pool"), time_cell(view, conflict, "start").text,
+                        time_cell(view, conflict, "end").text,
+                        (with_units ? amount_of : number_cell)(conflict, "short_by").text, with));
     }
     table_finish(table);
     if (count_of(reply, "withdraw") == 0) {

@@ -1,21 +1,47 @@
 /* Promises, one at a time and in tables. */
 #include <inttypes.h>
 
+#include "cli/ask.h"
+#include "cli/particulars.h"
+#include "cli/series.h"
 #include "cli/view.h"
+#include "service/reply.h"
 
 static const char *state_of(const json_t *promise)
 {
     return flag_of(promise, "overdue") ? "overdue" : text_of(promise, "state");
 }
 
+static bool is_series(const json_t *promise)
+{
+    return text_of(promise, "repeat") != NULL;
+}
+
+/* "10 nodes of d710, from ... until ... (7d)" */
+static char *terms_in_words(const struct view *view, const json_t *promise)
+{
+    return g_strdup_printf("%s of %s, %s", size_in_full(promise).text, text_of(promise, "pool"),
+                           is_series(promise) ? series_text(promise).text
+                                              : span_of(view, promise).text);
+}
+
 /* A promise in several pools has a sentence for each. */
+static size_t count_parts(const json_t *reply)
+{
+    return MAX(count_of(reply, "parts"), 1);
+}
+
+static const json_t *part_at(const json_t *reply, size_t index)
+{
+    return count_of(reply, "parts") ? item_of(reply, "parts", index) : reply;
+}
+
 static void say_parts(const struct view *view, const char *lead, const json_t *reply)
 {
-    for (size_t i = 0; i < MAX(count_of(reply, "parts"), 1); i++) {
-        const json_t *part = count_of(reply, "parts") ? item_of(reply, "parts", i) : reply;
-        announce(TONE_GOOD, lead, "%s: %s of %s, %s.", text_of(part, "id"),
-                 counted(number_of(part, "nodes"), "node").text, text_of(part, "pool"),
-                 span_of(view, part).text);
+    for (size_t i = 0; i < count_parts(reply); i++) {
+        g_autofree char *terms = terms_in_words(view, part_at(reply, i));
+        announce(TONE_GOOD, lead, "%s: %s.", text_of(reply, "id"), terms);
+        say_particulars(view, part_at(reply, i));
     }
     say_conflict(view, TONE_WARNING, "Warning:", "is now", reply);
 }
@@ -32,40 +58,122 @@ void view_booking(const struct view *view, const json_t *reply)
                  leases);
 }
 
+/* The reply is the whole series, in which a change to a later occurrence doesn't show. */
+static void say_changed_occurrence(const struct view *view, const json_t *reply)
+{
+    const char *start = text_of(view->request, "start");
+    g_autoptr(json_t) changed =
+        ask_occurrence(view, reply, start ? start : text_of(view->request, "occurrence"));
+    if (changed && !flag_of(reply, "dry_run"))
+        announce(TONE_GOOD, "Updated", "one occurrence of %s: %s, %s.", text_of(reply, "id"),
+                 size_text(changed).text, span_of(view, changed).text);
+    else
+        announce(TONE_GOOD, "Updated", "one occurrence of %s.", text_of(reply, "id"));
+    say_conflict(view, TONE_WARNING, "Warning:", "is now", reply);
+}
+
 void view_update(const struct view *view, const json_t *reply)
 {
-    say_parts(view, "Updated", reply);
+    if (json_object_get(view->request, "occurrence"))
+        say_changed_occurrence(view, reply);
+    else
+        say_parts(view, "Updated", reply);
+}
+
+static const char *release_lead(const json_t *released)
+{
+    return g_str_equal(state_of(released), "ended") ? "Released" : "Cancelled";
+}
+
+static void say_released_occurrence(const struct view *view, const json_t *series)
+{
+    const json_t *occurrence = json_object_get(series, "occurrence");
+    const json_t *next = json_object_get(series, "next");
+    announce(TONE_GOOD, release_lead(occurrence), "one occurrence of %s in %s, %s.",
+             text_of(series, "id"), text_of(series, "pool"), span_of(view, occurrence).text);
+    if (next)
+        say_detail("Next:", "%s", span_of(view, next).text);
+    else if (is_finished(series))
+        say("It was the last, so the series is over.");
 }
 
 void view_release(const struct view *view, const json_t *reply)
 {
-    say_parts(view, g_str_equal(state_of(reply), "ended") ? "Released" : "Cancelled", reply);
+    if (!json_object_get(reply, "occurrence"))
+        say_parts(view, release_lead(reply), reply);
+    for (size_t i = 0; json_object_get(reply, "occurrence") && i < count_parts(reply); i++)
+        say_released_occurrence(view, part_at(reply, i));
 }
 
 void view_show(const struct view *view, const json_t *reply)
 {
-    if (count_of(reply, "parts")) {
-        print_promises(view, reply, "parts");
-        return;
+    for (size_t i = 0; i < count_parts(reply); i++) {
+        const json_t *part = part_at(reply, i);
+        g_autofree char *terms = terms_in_words(view, part);
+        if (i > 0)
+            blank_line();
+        say("%s, %s %s, is %s: %s.", text_of(part, "id"),
+            *text_of(part, "kind") == 'o' ? "an" : "a", text_of(part, "kind"), state_of(part),
+            terms);
+        say_particulars(view, part);
+        if (json_object_get(part, "occurrences"))
+            print_occurrences(view, part);
     }
-    say("%s, %s, is %s: %s of %s, %s.", text_of(reply, "id"),
-        phrase_of("%s %s", *text_of(reply, "kind") == 'o' ? "an" : "a", text_of(reply, "kind"))
-            .text,
-        state_of(reply), counted(number_of(reply, "nodes"), "node").text, text_of(reply, "pool"),
-        span_of(view, reply).text);
+}
+
+/* What sets a promise apart from a plain one, in a few words. */
+static char *notes_on(const json_t *promise)
+{
+    g_autoptr(GStrvBuilder) notes = g_strv_builder_new();
+    if (is_series(promise))
+        g_strv_builder_add(notes, rule_text(promise).text);
+    if (flag_of(promise, "first_available") && !is_finished(promise) &&
+        number_of(promise, "held") < size_of(promise))
+        g_strv_builder_add(notes, phrase_of("holds %" PRId64, number_of(promise, "held")).text);
+    if (flag_of(promise, "flexible"))
+        g_strv_builder_add(notes, "flexible");
+    if (flag_of(promise, "by_name"))
+        g_strv_builder_add(notes, "by name");
+    if (text_of(promise, "reservation"))
+        g_strv_builder_add(notes, phrase_of("in %s", text_of(promise, "reservation")).text);
+    g_auto(GStrv) texts = g_strv_builder_end(notes);
+    return g_strjoinv("; ", texts);
+}
+
+static void add_promise(struct table *table, const struct view *view, const json_t *promise,
+                        bool with_units)
+{
+    const json_t *next = json_object_get(promise, "next");
+    const json_t *times = next ? next : promise;
+    g_autofree char *notes = notes_on(promise);
+    struct phrase hosts =
+        phrase_of("%s%s", hosts_cell(text_of(promise, "placement"), HOSTS_IN_CELL).text,
+                  is_tentative(promise) ? "*" : "");
+    table_add(table,
+              CELLS(text_of(promise, "id"), text_of(promise, "kind"), text_of(promise, "pool"),
+                    (with_units ? size_text(times) : number_cell(times, "nodes")).text,
+                    time_cell(view, times, "start").text, time_cell(view, times, "end").text,
+                    state_of(promise), hosts.text, notes));
 }
 
 void print_promises(const struct view *view, const json_t *reply, const char *key)
 {
-    struct table *table =
-        table_create(CELLS("ID", "KIND", "POOL", ">NODES", "START", "END", "STATE"));
+    bool with_units = has_parts(reply, key);
+    bool any_tentative = false;
+    bool any_series = false;
+    struct table *table = table_create(CELLS("ID", "KIND", "POOL", with_units ? ">SIZE" : ">NODES",
+                                             "START", "END", "STATE", "ON", "NOTES"));
     for (size_t i = 0; i < count_of(reply, key); i++) {
-        const json_t *item = item_of(reply, key, i);
-        table_add(table, CELLS(text_of(item, "id"), text_of(item, "kind"), text_of(item, "pool"),
-                               number_cell(item, "nodes").text, time_cell(view, item, "start").text,
-                               time_cell(view, item, "end").text, state_of(item)));
+        const json_t *promise = item_of(reply, key, i);
+        add_promise(table, view, promise, with_units);
+        any_tentative |= is_tentative(promise);
+        any_series |= json_object_get(promise, "next") != NULL;
     }
     table_finish(table);
+    if (any_tentative)
+        say_tentative();
+    if (any_series)
+        say("A series is shown by its running or next occurrence.");
     say_zone(view);
 }
 
@@ -85,19 +193,41 @@ static void describe_change(GString *text, const char *name, struct phrase befor
                                after.text);
 }
 
+/* For the actions that change neither times nor size. */
+static const char *meaning_of(const char *action)
+{
+    static const char *const meanings[][2] = {
+        {"move", "given other nodes"},
+        {"bind", "its core IDs changed"},
+        {"fill", "gets sooner what it was waiting for"},
+        {"renew", "more occurrences, as the horizon moved"},
+        {"unsettle", "may be without a place"},
+        {"settle", "has a place again"},
+        {"release", "one occurrence"},
+        {"update", "same size, start and end"},
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(meanings); i++)
+        if (g_str_equal(action, meanings[i][0]))
+            return meanings[i][1];
+    return "";
+}
+
 static char *describe_entry(const struct view *view, const json_t *entry)
 {
     const json_t *was = json_object_get(entry, "was");
     GString *text = g_string_new(text_of(entry, "detail"));
     if (was) {
-        describe_change(text, "nodes", number_cell(was, "nodes"), number_cell(entry, "nodes"));
+        describe_change(text, phrase_of("%ss", unit_word(entry)).text,
+                        phrase_of("%" PRId64, size_of(was)), phrase_of("%" PRId64, size_of(entry)));
         describe_change(text, "start", time_cell(view, was, "start"),
                         time_cell(view, entry, "start"));
         describe_change(text, "end", time_cell(view, was, "end"), time_cell(view, entry, "end"));
-        if (text_index(state_of(entry), CELLS("ended", "cancelled")) >= 0)
+        if (is_finished(entry))
             g_string_append_printf(text, "%s%s", text->len ? ", " : "", state_of(entry));
+        if (text->len == 0)
+            g_string_append(text, meaning_of(text_of(entry, "action")));
     } else if (text_of(entry, "id")) {
-        g_string_printf(text, "%s, %s to %s", counted(number_of(entry, "nodes"), "node").text,
+        g_string_printf(text, "%s, %s to %s", size_text(entry).text,
                         time_cell(view, entry, "start").text, time_cell(view, entry, "end").text);
     }
     if (flag_of(entry, "forced"))

@@ -19,16 +19,13 @@ static char *settings_of(const json_t *pool)
 
 void view_pool(const struct view *view, const json_t *reply)
 {
-    g_autoptr(GString) shape = g_string_new(counted(number_of(reply, "cores"), "core").text);
-    if (text_of(reply, "memory"))
-        g_string_append_printf(shape, ", %s", text_of(reply, "memory"));
-    if (number_of(reply, "gpus"))
-        g_string_append_printf(shape, ", %s", counted(number_of(reply, "gpus"), "GPU").text);
     g_autofree char *settings = settings_of(reply);
     announce(TONE_GOOD, g_str_equal(text_of(view->request, "op"), "pool.add") ? "Added" : "Updated",
              "the pool %s: %s of %s%s%s.", text_of(reply, "pool"),
-             counted(number_of(reply, "nodes"), "node").text, shape->str, *settings ? "; " : "",
-             settings);
+             counted(number_of(reply, "nodes"), "node").text, shape_text(reply).text,
+             *settings ? "; " : "", settings);
+    if (text_of(reply, "hosts") && number_of(reply, "nodes"))
+        say_detail("Nodes:", "%s", text_of(reply, "hosts"));
     say_conflict(view, TONE_WARNING, "Warning:", "is now", reply);
     if (json_object_get(reply, "conflicts"))
         view_conflicts(view, reply);
@@ -41,17 +38,18 @@ void view_pools(const struct view *view, const json_t *reply)
             view->invocation->program);
         return;
     }
-    struct table *table = table_create(CELLS("POOL", ">NODES", ">CORES", ">MEMORY", ">GPUS",
-                                             ">LEASED", ">RESERVED", ">DOWN", ">FREE", "SETTINGS"));
+    struct table *table =
+        table_create(CELLS("POOL", ">NODES", ">CORES", ">MEMORY", ">GPUS", ">LEASED", ">RESERVED",
+                           ">DOWN", ">FREE", "SETTINGS", "HOSTS"));
     for (size_t i = 0; i < count_of(reply, "pools"); i++) {
         const json_t *pool = item_of(reply, "pools", i);
         g_autofree char *settings = settings_of(pool);
-        table_add(table,
-                  CELLS(text_of(pool, "pool"), number_cell(pool, "nodes").text,
-                        number_cell(pool, "cores").text, text_of(pool, "memory"),
-                        number_of(pool, "gpus") ? number_cell(pool, "gpus").text : "",
-                        number_cell(pool, "leased").text, number_cell(pool, "reserved").text,
-                        number_cell(pool, "down").text, number_cell(pool, "free").text, settings));
+        table_add(table, CELLS(text_of(pool, "pool"), number_cell(pool, "nodes").text,
+                               number_cell(pool, "cores").text, text_of(pool, "memory"),
+                               number_of(pool, "gpus") ? number_cell(pool, "gpus").text : "",
+                               number_cell(pool, "leased").text, number_cell(pool, "reserved").text,
+                               number_cell(pool, "down").text, number_cell(pool, "free").text,
+                               settings, hosts_cell(text_of(pool, "hosts"), HOSTS_IN_CELL).text));
     }
     table_finish(table);
 }

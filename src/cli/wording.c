@@ -1,6 +1,7 @@
 #include "cli/wording.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 #include "base/duration.h"
 #include "base/instant.h"
@@ -27,7 +28,12 @@ bool flag_of(const json_t *object, const char *key)
 
 int64_t time_of(const json_t *object, const char *key)
 {
-    const char *text = text_of(object, key);
+    return time_in(json_object_get(object, key));
+}
+
+int64_t time_in(const json_t *value)
+{
+    const char *text = json_string_value(value);
     g_autoptr(GTimeZone) utc = g_time_zone_new_utc();
     struct failure ignored;
     int64_t time = NEVER;
@@ -52,6 +58,64 @@ struct phrase number_cell(const json_t *object, const char *key)
 struct phrase time_cell(const struct view *view, const json_t *object, const char *key)
 {
     return instant_local(time_of(object, key), view->zone);
+}
+
+const char *unit_word(const json_t *object)
+{
+    const char *unit = text_of(object, "unit");
+    if (g_strcmp0(unit, "slots") == 0)
+        return "slot";
+    return g_strcmp0(unit, "cores") == 0 ? "core" : "node";
+}
+
+int64_t size_of(const json_t *object)
+{
+    return number_of(object, json_object_get(object, "slots") ? "slots" : "nodes");
+}
+
+struct phrase amount_of(const json_t *object, const char *key)
+{
+    return counted(number_of(object, key), unit_word(object));
+}
+
+struct phrase shape_text(const json_t *shape)
+{
+    const char *memory = text_of(shape, "memory");
+    int64_t gpus = number_of(shape, "gpus");
+    return phrase_of("%s%s%s%s%s", counted(number_of(shape, "cores"), "core").text,
+                     memory ? ", " : "", memory ? memory : "", gpus ? ", " : "",
+                     gpus ? counted(gpus, "GPU").text : "");
+}
+
+struct phrase size_text(const json_t *object)
+{
+    return counted(size_of(object), unit_word(object));
+}
+
+struct phrase size_in_full(const json_t *object)
+{
+    if (!g_str_equal(unit_word(object), "slot"))
+        return size_text(object);
+    return phrase_of("%s (%s%s)", size_text(object).text, size_of(object) == 1 ? "" : "each ",
+                     shape_text(json_object_get(object, "slot")).text);
+}
+
+bool has_parts(const json_t *object, const char *key)
+{
+    for (size_t i = 0; i < count_of(object, key); i++)
+        if (text_of(item_of(object, key, i), "unit"))
+            return true;
+    return false;
+}
+
+/* It is cut after a comma if it can be, so that no number is shown in part. */
+struct phrase hosts_cell(const char *hosts, size_t most)
+{
+    if (!hosts || strlen(hosts) <= most)
+        return phrase_of("%s", hosts ? hosts : "");
+    size_t room = most - strlen("...");
+    const char *comma = g_strrstr_len(hosts, (gssize)room, ",");
+    return phrase_of("%.*s...", (int)(comma ? (size_t)(comma + 1 - hosts) : room), hosts);
 }
 
 struct phrase spoken(const struct view *view, const json_t *object, const char *key)
@@ -83,6 +147,13 @@ char *joined(const json_t *object, const char *key)
     return g_string_free(text, FALSE);
 }
 
+void append_word(GString *line, const char *word)
+{
+    const char *plain = G_CSET_A_2_Z G_CSET_a_2_z G_CSET_DIGITS "_-+=/.,:@%";
+    g_autofree char *quoted = g_shell_quote(word);
+    g_string_append_printf(line, " %s", *word && !word[strspn(word, plain)] ? word : quoted);
+}
+
 void say_conflict(const struct view *view, enum tone tone, const char *lead, const char *verb,
                   const json_t *reply)
 {
@@ -91,8 +162,10 @@ void say_conflict(const struct view *view, enum tone tone, const char *lead, con
         return;
     const char *pool = text_of(conflict, "pool");
     g_autofree char *with = joined(conflict, "with");
-    announce(tone, lead, "%s %s %s short on %s%s%s.", pool ? pool : text_of(reply, "pool"), verb,
-             counted(number_of(conflict, "short_by"), "node").text,
+    const char *resource = text_of(conflict, "resource");
+    announce(tone, lead, "%s %s %s short%s on %s%s%s.", pool ? pool : text_of(reply, "pool"), verb,
+             amount_of(conflict, "short_by").text,
+             resource ? phrase_of(", for want of %s,", resource).text : "",
              spoken(view, conflict, "at").text, *with ? ", beside " : "", with);
 }
 

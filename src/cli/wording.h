@@ -5,6 +5,10 @@
 #include "cli/invocation.h"
 #include "cli/terminal.h"
 
+enum {
+    HOSTS_IN_CELL = 32 /* characters */
+};
+
 struct view {
     const struct invocation *invocation;
     const json_t *request;
@@ -19,9 +23,36 @@ int64_t time_of(const json_t *object, const char *key);
 size_t count_of(const json_t *object, const char *key);
 const json_t *item_of(const json_t *object, const char *key, size_t index);
 
+/* An item of a list of times. */
+int64_t time_in(const json_t *value);
+
 /* A member for a cell: a number, or a time as instant_local() writes it. */
 struct phrase number_cell(const json_t *object, const char *key);
 struct phrase time_cell(const struct view *view, const json_t *object, const char *key);
+
+/* What the object's sizes count: "node", "core" or "slot". */
+const char *unit_word(const json_t *object);
+
+/* A promise's size, in that unit. */
+int64_t size_of(const json_t *object);
+
+/* "24 cores", for a member that is counted in the object's unit. */
+struct phrase amount_of(const json_t *object, const char *key);
+
+/* "2 cores, 4G, 1 GPU", of a pool's nodes or of a slot. */
+struct phrase shape_text(const json_t *shape);
+
+/* "10 nodes", "24 cores" or "4 slots". */
+struct phrase size_text(const json_t *object);
+
+/* The same, with what each slot has. */
+struct phrase size_in_full(const json_t *object);
+
+/* Whether any item of the list under this key counts something other than nodes. */
+bool has_parts(const json_t *object, const char *key);
+
+/* A hostlist of at most `most` characters, with "..." for what is left out. NULL gives "". */
+struct phrase hosts_cell(const char *hosts, size_t most);
 
 /* A time for a sentence. */
 struct phrase spoken(const struct view *view, const json_t *object, const char *key);
@@ -31,6 +62,9 @@ struct phrase span_of(const struct view *view, const json_t *object);
 
 /* The first of a list of texts, with commas and then "and 12 more". The caller frees it. */
 char *joined(const json_t *object, const char *key);
+
+/* Appends a blank and the word, in quotes if a shell would need them. */
+void append_word(GString *line, const char *word);
 
 /* "<pool> <verb> 3 nodes short on <time>, beside a/x, b/y", after a lead. */
 void say_conflict(const struct view *view, enum tone tone, const char *lead, const char *verb,

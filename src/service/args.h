@@ -29,7 +29,7 @@ struct args {
     const char *pool, *project, *name, *user, *text;
     const char *on, *per_node, *add, *remove, *repeat;
     struct id id, reservation;
-    struct number kind, start, end, duration, nodes, slots, occurrence;
+    struct number kind, start, end, duration, nodes, slots, occurrence, at;
     struct number flexible, first_available, skip_conflicts;
     struct number cores, memory, gpus, headroom, advisory, until_released;
     struct number all, find, unit, down, format, since, after, last;

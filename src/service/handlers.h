@@ -14,6 +14,9 @@ handler run_check, run_fit;
 /* outlook.c */
 handler run_forecast, run_conflicts;
 
+/* nodes.c, gantt.c */
+handler run_nodes, run_gantt;
+
 /* records.c */
 handler run_show, run_list, run_log;
 

@@ -176,6 +176,27 @@ const struct operation operations[] = {
         .run = run_forecast,
     },
     {
+        .name = "nodes",
+        .summary = "Show who holds each node and core, now or later",
+        .example = "nodes gpu --at 'tomorrow 09:00'",
+        .arguments = {"pool"},
+        .fields = FIELDS(POOL, FIELD(at, TIME, "the time to look at (default: now)"),
+                         FIELD(on, HOSTS, "only these nodes")),
+        .run = run_nodes,
+    },
+    {
+        .name = "gantt",
+        .summary = "Chart who holds each node over time, or each promise if nodes have no names",
+        .example = "gantt d710 --duration 7d",
+        .arguments = {"pool"},
+        .fields =
+            FIELDS(POOL, FIELD(start, TIME, "when the chart starts (default: now)"),
+                   FIELD(end, END, "when it ends (default: with the last promise, or in 14d)"),
+                   FIELD(duration, DURATION, "how long it is, in place of an end"),
+                   FIELD(on, HOSTS, "only these nodes")),
+        .run = run_gantt,
+    },
+    {
         .name = "check",
         .summary = "Ask whether every promise could be kept, with some changes or none",
         .example = "check d710 --change project=class,name=lab,nodes=30,end=+4d",
