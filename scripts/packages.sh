@@ -27,5 +27,6 @@ install_for_build() {
 
 install_for_tests() {
     install_for_build libcmocka-dev perl libffi-platypus-perl python3-pytest python3-pytest-xdist \
-        clang-format clang-tidy shellcheck flake8 mypy libperl-critic-perl
+        clang-format clang-tidy shellcheck flake8 mypy libperl-critic-perl python3-icalendar \
+        python3-recurring-ical-events
 }

@@ -158,6 +158,7 @@ void put_promise(json_t *object, const struct call *call, const struct promise_r
     const struct details *details = promise->terms.details;
     int64_t now = call->moment.now;
     put_outline(object, promise, now);
+    put_number(object, "serial", promise->terms.serial);
     if (!details)
         return;
     const struct pool *pool = ledger_pool(call->ledger, promise->pool);

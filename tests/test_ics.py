@@ -1,0 +1,103 @@
+"""`export ics`, as another implementation of RFC 5545 reads it."""
+
+import io
+from datetime import datetime, timedelta, timezone
+
+import icalendar
+import pytest
+import recurring_ical_events
+from dateutil import tz
+
+from harness import DAY, EPOCH, HOUR, seconds, utc
+
+
+def export(site, *options):
+    data = site.run("export", "ics", *options, encoding=None).stdout
+    *lines, last = data.split(b"\r\n")
+    assert last == b"" and all(len(line) <= 75 and line.decode().isprintable() for line in lines)
+    return data
+
+
+def events(site, *options):
+    return icalendar.Calendar.from_ical(export(site, *options)).walk("VEVENT")
+
+
+def moment(time):
+    return datetime.fromtimestamp(time, timezone.utc)
+
+
+def expanded(site, *options, days=420):
+    calendar = icalendar.Calendar.from_ical(export(site, *options))
+    found = recurring_ical_events.of(calendar).between(moment(EPOCH), moment(EPOCH + days * DAY))
+    return sorted((utc(event["DTSTART"].dt.timestamp()), utc(event["DTEND"].dt.timestamp()),
+                   int(event["SUMMARY"].split()[1])) for event in found)
+
+
+def occurrences(site, days=420):
+    return [(o["start"], o["end"], o["nodes"])
+            for o in site.ok("show", id="a/s", end=EPOCH + days * DAY)["occurrences"]]
+
+
+def test_text_survives_and_uids_stay(pool):
+    name = "a;b,c\\d: " + "研" * 80
+    pool.ok("lease", pool="p", project="é", name=name, nodes=2, start="+1h", duration="2h")
+    pool.ok("outage", pool="p", name="fan", nodes=1)
+    outage, lease = events(pool)
+    assert lease["SUMMARY"] == f"é/{name}: 2 nodes of p" and lease["DTSTAMP"].dt == moment(EPOCH)
+    assert (lease["DTSTART"].dt, lease["DTEND"].dt) == (moment(EPOCH + HOUR),
+                                                        moment(EPOCH + 3 * HOUR))
+    assert outage["DTEND"].dt.year == 2037 and outage["DESCRIPTION"].endswith("\nIt has no end.")
+    pool.ok("update", id=f"é/{name}", nodes=3, start="+2h")
+    assert [event["UID"] for event in events(pool, "--project", "é")] == [lease["UID"]]
+    pool.ok("release", id=f"é/{name}")
+    pool.ok("lease", pool="p", project="é", name=name, nodes=2, start="+1d", duration="2h")
+    assert [(event["STATUS"], event["UID"] == lease["UID"])
+            for event in events(pool, "--project", "é", "--all")] == [
+        ("CANCELLED", True), ("CONFIRMED", False)]
+
+
+def test_an_empty_calendar_is_valid(pool):
+    assert [part.name for part in icalendar.Calendar.from_ical(export(pool)).subcomponents] == [
+        "VTIMEZONE"]
+    assert "no pool 'q'" in pool.run("export", "ics", "--pool", "q", status=2).stderr
+
+
+@pytest.mark.parametrize("zone, rule, start, length", [
+    ("America/Denver", "FREQ=WEEKLY;BYDAY=MO,WE", "2027-03-02 09:00", {"duration": "2h"}),
+    ("America/Denver", "FREQ=DAILY", "2027-03-02 18:00", {"end": "2027-03-03 08:00"}),
+    ("America/Denver", "FREQ=DAILY", "2027-03-02 18:00", {"duration": "14h"}),
+    ("America/Denver", "FREQ=DAILY", "2027-03-14 02:30", {"duration": "10m"}),
+    ("America/Denver", "FREQ=DAILY;COUNT=300", "2027-02-01 01:30", {"duration": "10m"}),
+    ("Australia/Lord_Howe", "FREQ=WEEKLY;BYDAY=SU", "2027-03-07 02:15", {"duration": "1h"}),
+    ("Europe/Berlin", "FREQ=WEEKLY;INTERVAL=2;UNTIL=20271231", "2027-01-07 23:00",
+     {"duration": "3d"}),
+    ("+05:30", "FREQ=MONTHLY;BYDAY=2TU", "2027-03-01 06:00", {"duration": "4h"}),
+])
+def test_a_series_has_the_same_occurrences_there(pool, zone, rule, start, length):
+    pool.ok("reserve", pool="p", project="a", name="s", nodes=4, tz=zone, repeat=rule, start=start,
+            **length)
+    starts = [occurrence[0] for occurrence in occurrences(pool)]
+    assert expanded(pool) == occurrences(pool)
+    pool.ok("release", id="a/s", occurrence=starts[1])
+    pool.ok("update", id="a/s", occurrence=starts[2], start=seconds(starts[2]) + HOUR)
+    pool.ok("update", id="a/s", occurrence=starts[4], nodes=2)
+    assert expanded(pool) == occurrences(pool)
+
+
+def test_the_zone_in_the_file_is_the_real_one(pool):
+    pool.ok("reserve", pool="p", project="a", nodes=1, duration="1h", repeat="FREQ=WEEKLY",
+            tz="America/Santiago")
+    ours, real = tz.tzical(io.StringIO(export(pool).decode())).get(), tz.gettz("America/Santiago")
+    for day in range(0, 3650, 3):
+        noon = datetime(2027, 3, 1, 12) + timedelta(days=day)
+        assert ours.utcoffset(noon) == real.utcoffset(noon)
+
+
+def test_a_finished_series_has_what_it_ran(pool):
+    pool.ok("reserve", pool="p", project="a", name="s", nodes=1, duration="2h", repeat="FREQ=DAILY")
+    pool.ok("release", id="a/s", occurrence="+1d")
+    pool.now += 3 * DAY + HOUR
+    pool.ok("release", id="a/s")
+    assert expanded(pool, "--all") == [
+        (utc(EPOCH + day * DAY), utc(EPOCH + day * DAY + hours * HOUR), 1)
+        for day, hours in [(0, 2), (2, 2), (3, 1)]]
