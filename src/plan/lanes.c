@@ -193,7 +193,7 @@ bool lanes_widen(struct lanes *lanes, int32_t one, int32_t other, int64_t *start
             *start = MIN(*start, lane->entries[i].start);
             *end = MAX(*end, lane->entries[i].end);
         }
-        unchanged = *end - *start == length ? unchanged + 1 : 1;
+        unchanged = *end - *start == length ? unchanged + 1 : 0;
     }
     return true;
 }
