@@ -115,7 +115,7 @@ static void mend_all(struct ledger *ledger, struct pool *pool, int64_t start, in
     g_autoptr(GPtrArray) promises = troubled(pool->calendar, suspects, start, end);
     for (guint i = 0; i < promises->len; i++)
         mend_one(ledger, (struct part){pool, promises->pdata[i]}, EFFORT_NONE, cause);
-    int searches = effort == EFFORT_NONE ? MOST_SEARCHES : 0;
+    int searches = 0;
     for (guint i = 0; i < promises->len && searches < MOST_SEARCHES; i++) {
         if (!clashes_none(pool->calendar, promises->pdata[i])) {
             mend_one(ledger, (struct part){pool, promises->pdata[i]}, effort, cause);
@@ -216,14 +216,87 @@ static void journal_expiry(const struct promise *promise, void *context)
     effect->entry.time = promise->terms.end;
 }
 
-static void advance_to(struct ledger *ledger, struct pool *pool, int64_t time)
+static void set_time(struct ledger *ledger, struct pool *pool, int64_t time)
 {
-    const struct cause time_passing = {0};
     ledger->now = time;
     calendar_set_now(pool->calendar, time, journal_expiry, &(struct expiry){ledger, pool});
-    if (pool->calendar->placed > 0)
-        mend_all(ledger, pool, time, time + 1, EFFORT_NONE, &time_passing);
-    bind_cores(ledger, pool, &time_passing);
+}
+
+/* The latest instant, up to `now`, at which the pool is known to have been in order. */
+static int64_t known_until(const struct pool *pool, int64_t now)
+{
+    if (pool->advanced)
+        return MIN(pool->calendar->now, now);
+    g_autoptr(GPtrArray) promises = g_ptr_array_new();
+    agenda_during(&pool->calendar->agenda, 0, NEVER, promises);
+    int64_t latest = 0;
+    for (guint i = 0; i < promises->len; i++) {
+        int64_t time = terms_details(&((struct promise *)promises->pdata[i])->terms)->written_at;
+        latest = time <= now ? MAX(latest, time) : latest;
+    }
+    return latest;
+}
+
+static void note_edge(GArray *edges, int64_t time, int64_t since, int64_t until)
+{
+    if (time > since && time <= until)
+        g_array_append_vals(edges, &(struct range){time, time + 1, 1}, 1);
+}
+
+/* The set of the instants in (since, until] at which a promise, or a piece of one, starts or ends.
+ */
+static GArray *edges_between(const struct calendar *calendar, int64_t since, int64_t until)
+{
+    GArray *edges = ranges_new();
+    g_autoptr(GPtrArray) promises = g_ptr_array_new();
+    agenda_during(&calendar->agenda, since, until + 1, promises);
+    for (guint i = 0; i < promises->len; i++) {
+        const struct terms *terms = &((struct promise *)promises->pdata[i])->terms;
+        const GArray *placement = terms_table(terms, DETAIL_PLACEMENT);
+        note_edge(edges, terms->start, since, until);
+        note_edge(edges, terms->end, since, until);
+        for (guint j = placement ? placement_after(placement, terms, since) : 0;
+             placement && j < placement->len; j++) {
+            const struct piece *piece = &g_array_index(placement, struct piece, j);
+            if (piece->start > until)
+                break;
+            note_edge(edges, piece->start, since, until);
+            note_edge(edges, piece->end, since, until);
+        }
+    }
+    ranges_tidy(edges);
+    return edges;
+}
+
+/* Whether time alone can move a promise, or bind a core. */
+static bool needs_watching(const struct calendar *calendar, int64_t now)
+{
+    if (calendar->placed == 0)
+        return false;
+    if (calendar_has(calendar, GROUP_UNSETTLED) || calendar_has(calendar, GROUP_PARTIAL))
+        return true;
+    g_autoptr(GPtrArray) due = g_ptr_array_new();
+    agenda_ending_by(&calendar->agenda, MAX(now, calendar->now) + 1, due);
+    for (guint i = 0; i < due->len; i++)
+        if (calendar->until_released || ((struct promise *)due->pdata[i])->terms.outstays)
+            return true;
+    return false;
+}
+
+/* Each thing is done at the instant that it fell due, so that the outcome doesn't depend on when
+ * the pool was last looked at. */
+static void pass_time(struct ledger *ledger, struct pool *pool, int64_t now)
+{
+    const struct cause time_passing = {0};
+    int64_t since = known_until(pool, now);
+    g_autoptr(GArray) edges = edges_between(pool->calendar, since, now);
+    FOR_EACH (struct range, range, edges) {
+        for (int64_t time = range->first; time < range->stop; time++) {
+            set_time(ledger, pool, time);
+            mend_all(ledger, pool, time, time + 1, EFFORT_BRIEF, &time_passing);
+            bind_cores(ledger, pool, &time_passing);
+        }
+    }
 }
 
 void upkeep_advance(struct ledger *ledger, struct pool *pool)
@@ -231,13 +304,9 @@ void upkeep_advance(struct ledger *ledger, struct pool *pool)
     int64_t now = ledger->now;
     if (pool->advanced && pool->calendar->now == now)
         return;
-    if (pool->calendar->named && calendar_has(pool->calendar, GROUP_PARTIAL)) {
-        g_autoptr(GArray) due = cores_due(pool->calendar, now - 1);
-        FOR_EACH (struct range, range, due)
-            for (int64_t time = range->first; time < range->stop; time++)
-                advance_to(ledger, pool, time);
-    }
-    advance_to(ledger, pool, now);
+    if (needs_watching(pool->calendar, now))
+        pass_time(ledger, pool, now);
+    set_time(ledger, pool, now);
     if (calendar_has(pool->calendar, GROUP_SERIES))
         upkeep_renew_series(ledger, pool);
     pool->advanced = true;

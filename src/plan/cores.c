@@ -8,31 +8,6 @@ struct binder {
     GArray *ids;
 };
 
-GArray *cores_due(const struct calendar *calendar, int64_t until)
-{
-    GArray *due = ranges_new();
-    g_autoptr(GPtrArray) partial = calendar_group(calendar, GROUP_PARTIAL);
-    int64_t since = 0;
-    for (guint i = 0; i < partial->len; i++)
-        since = MAX(since, ((struct promise *)partial->pdata[i])->terms.details->written_at);
-    for (guint i = 0; i < partial->len; i++) {
-        const struct terms *terms = &((struct promise *)partial->pdata[i])->terms;
-        const GArray *placement = terms_table(terms, DETAIL_PLACEMENT);
-        for (guint j = placement ? placement_after(placement, terms, since) : 0;
-             placement && j < placement->len; j++) {
-            const struct piece *piece = &g_array_index(placement, struct piece, j);
-            if (piece->start > until)
-                break;
-            const int64_t edges[] = {piece->start, piece->end};
-            for (const int64_t *edge = edges; edge < edges + 2; edge++)
-                if (*edge > since && *edge <= until)
-                    g_array_append_vals(due, &(struct range){*edge, *edge + 1, 1}, 1);
-        }
-    }
-    ranges_tidy(due);
-    return due;
-}
-
 /* Gives the binder the lowest of `offered` on each node, until it has what it wants there. With
  * `others`, it is those that `offered` lacks. */
 static void bind_from(struct binder *binder, const GArray *offered, bool others, int64_t cores)

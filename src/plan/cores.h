@@ -11,10 +11,6 @@ struct binding {
     GArray *core_ids; /* as DETAIL_CORE_IDS */
 };
 
-/* The instants up to `until`, in order, at which cores may have changed hands since any were last
- * stored, as a set. The caller unrefs it. */
-GArray *cores_due(const struct calendar *calendar, int64_t until);
-
 /* The bindings that must change for the calendar's now, as struct binding. The caller unrefs them.
  */
 GArray *cores_bind(const struct calendar *calendar);

@@ -57,7 +57,7 @@ struct details {
     bool wall_length;
     int64_t wall_start, length; /* of a series, as in base/recurrence.h */
     int64_t expanded_until;     /* the series has no other occurrence up to here; may be NEVER */
-    int64_t written_at;         /* the core IDs were true then */
+    int64_t written_at;         /* its placement and core IDs were true then */
     char *texts[DETAIL_TEXTS];
     GArray *tables[DETAIL_TABLES];
 };
