@@ -1,5 +1,7 @@
 #include "plan/inherit.h"
 
+#include "plan/spots.h"
+
 struct heir {
     struct board *board;
     GArray *placement;
@@ -64,42 +66,56 @@ static void inherit_shares(const struct heir *heir, const struct span *span, con
     }
 }
 
-/* How many of the subject's slots its holder's leases that start by `latest` use on each node. */
-static GArray *busy_slots(const struct heir *heir, const struct span *span, int64_t latest)
+GArray *busy_slots(const struct board *board, const struct promise *promise, int64_t start,
+                   int64_t end)
 {
-    const struct calendar *calendar = heir->board->calendar;
-    const struct promise *subject = heir->board->subject;
-    g_autoptr(GArray) holdings = board_holdings(heir->board, span->start, span->end);
+    const struct calendar *calendar = board->calendar;
+    g_autoptr(GArray) holdings = board_holdings(board, start, end);
     g_autoptr(GArray) cores = ranges_new();
     FOR_EACH (struct holding, holding, holdings) {
         const struct terms *terms = &holding->promise->terms;
         struct range used = holding->piece.nodes;
         used.each *= calendar_slot(calendar, terms).cores;
-        if (holding->promise->holder == subject->holder && terms->kind != subject->terms.kind &&
-            holding->piece.start <= latest)
+        if (holding->promise->holder == promise->holder && terms->kind != promise->terms.kind)
             g_array_append_val(cores, used);
     }
     ranges_tidy(cores);
     GArray *slots = ranges_new();
     FOR_EACH (struct range, range, cores)
         ranges_append(slots, range->first, range->stop,
-                      units_for(range->each, calendar_slot(calendar, &subject->terms).cores));
+                      units_for(range->each, calendar_slot(calendar, &promise->terms).cores));
     return slots;
 }
 
-/* Cuts the pieces down to `count` slots at every instant, in one order of preference throughout, so
- * that what was steady stays so. */
-static void trim(const struct heir *heir, const struct span *span, GArray *pieces, int64_t count)
+/* The slots on each node that the obstacles would let go on from `start` to `end`. */
+static GArray *lasting_slots(const struct heir *heir, int64_t start, int64_t end,
+                             enum obstacles obstacles)
 {
-    g_autoptr(GArray) running = busy_slots(heir, span, span->start);
-    g_autoptr(GArray) booked = busy_slots(heir, span, NEVER);
+    struct want beyond = {heir->board->subject, start, end, INT64_MAX};
+    return start < end ? spots_find(heir->board, &beyond, obstacles) : ranges_new();
+}
+
+/* Cuts the pieces down to `count` slots at every instant, in one order of preference throughout, so
+ * that what was steady stays so. They are to go on until `end`. */
+static void trim(const struct heir *heir, const struct span *span, int64_t end, GArray *pieces,
+                 int64_t count)
+{
+    const struct board *board = heir->board;
+    g_autoptr(GArray) running = busy_slots(board, board->subject, span->start, span->start + 1);
+    g_autoptr(GArray) booked = busy_slots(board, board->subject, span->start, span->end);
+    g_autoptr(GArray) lasting = lasting_slots(heir, span->end, end, OBSTACLES_UNMOVABLE);
+    g_autoptr(GArray) clear = lasting_slots(heir, span->end, end, OBSTACLES_ALL);
+    if (span->end < end)
+        ranges_limit(booked, lasting);
+    if (span->end < end && board->subject->terms.kind == KIND_LEASE)
+        ranges_limit(running, lasting);
     g_autoptr(GArray) before = g_array_copy(pieces);
     g_array_set_size(pieces, 0);
     for (int64_t time = span->start, until = 0; time < span->end; time = until) {
         until = span->end;
         g_autoptr(GArray) had = slots_at(before, time, &until);
         g_autoptr(GArray) kept = ranges_new();
-        const GArray *const preferred[] = {running, booked, had};
+        const GArray *const preferred[] = {running, booked, clear, lasting, had};
         for (size_t i = 0; i < G_N_ELEMENTS(preferred); i++) {
             g_autoptr(GArray) offered = g_array_copy(had);
             ranges_limit(offered, preferred[i]);
@@ -178,7 +194,7 @@ static void inherit_span(const struct heir *heir, const struct span *span)
     keep_pinned(heir, &kept, pieces);
     int64_t have = count_at_start(pieces, &kept);
     if (have > needed)
-        trim(heir, &kept, pieces, needed);
+        trim(heir, &kept, span->end, pieces, needed);
     FOR_EACH (struct piece, piece, pieces)
         extend(heir, *piece, kept.end, span->end);
     board_want(heir->board, heir->board->subject, span->start, span->end, needed - have);

@@ -11,4 +11,9 @@
  * nodes, and needs nothing. Slots that lacked a place before are not asked for now. */
 void inherit(struct board *board, GArray *taken);
 
+/* How many slots like the promise's its holder has of the other kind, on each node, summed over
+ * [start, end). The caller unrefs them. */
+GArray *busy_slots(const struct board *board, const struct promise *promise, int64_t start,
+                   int64_t end);
+
 #endif

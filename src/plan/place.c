@@ -44,8 +44,9 @@ bool place_assured(const struct calendar *calendar, const struct terms *terms)
     return calendar->constrained == 0 && !terms_constrained(terms);
 }
 
-/* Lifts as much of the holding as is on those nodes, unless that is off the board already. */
-static void displace(struct board *board, const struct holding *holding, struct range where)
+/* As much of the holding as is on those nodes, and has not been lifted. The caller unrefs it. */
+static GArray *slots_left(const struct board *board, const struct holding *holding,
+                          struct range where)
 {
     g_autoptr(GArray) nodes = ranges_new();
     g_autoptr(GArray) current = g_array_new(FALSE, FALSE, sizeof(struct holding));
@@ -55,9 +56,46 @@ static void displace(struct board *board, const struct holding *holding, struct 
         if (same->piece.start == piece->start && same->piece.end == piece->end)
             g_array_append_val(nodes, same->piece.nodes);
     ranges_tidy(nodes);
-    g_autoptr(GArray) cleared = ranges_of(where.first, where.stop, 1);
-    ranges_keep(nodes, cleared);
+    return ranges_between(nodes, where.first, where.stop);
+}
+
+static void displace(struct board *board, const struct holding *holding, struct range where)
+{
+    g_autoptr(GArray) nodes = slots_left(board, holding, where);
     board_lift(board, holding, nodes, true);
+}
+
+/* Moves a running reservation's idle slots on the clash's nodes to where its holder's leases run,
+ * as far as it can, and adds them to `taken`. */
+static void go_under_leases(struct board *board, const struct clash *clash, GArray *taken)
+{
+    const struct promise *promise = clash->other.promise;
+    struct want rest = {promise, board->calendar->now, clash->other.piece.end, INT64_MAX};
+    g_autoptr(GArray) has = placement_at(board_edit(board, promise), &promise->terms, rest.start);
+    g_autoptr(GArray) uncovered = busy_slots(board, promise, rest.start, rest.start + 1);
+    g_autoptr(GArray) idle = slots_left(board, &clash->other, clash->where.nodes);
+    g_autoptr(GArray) room = spots_find(board, &rest, OBSTACLES_UNMOVABLE);
+    ranges_subtract(idle, uncovered);
+    ranges_subtract(uncovered, has);
+    ranges_limit(room, uncovered);
+    g_autoptr(GArray) leaving = ranges_new();
+    g_autoptr(GArray) arriving = ranges_new();
+    ranges_fill(leaving, idle, ranges_total(room));
+    ranges_fill(arriving, room, ranges_total(leaving));
+    board_lift(board, &clash->other, leaving, false);
+    placement_add(board_edit(board, promise), rest.start, rest.end, arriving);
+    FOR_EACH (struct range, range, arriving)
+        g_array_append_vals(taken, &(struct holding){promise, {rest.start, rest.end, *range}}, 1);
+}
+
+static void let_yield(struct board *board, GArray *taken)
+{
+    g_autoptr(GArray) clashes = clashes_new();
+    FOR_EACH (const struct holding, holding, taken)
+        clashes_find(board, holding, OBSTACLES_UNMOVABLE, clashes);
+    FOR_EACH (struct clash, clash, clashes)
+        if (clash->other.promise && holding_yields(&clash->other, board->calendar->now))
+            go_under_leases(board, clash, taken);
 }
 
 static void make_way(struct board *board, const GArray *taken)
@@ -140,8 +178,12 @@ static bool arrange(struct sketch *sketch, enum effort effort, struct arrangemen
     const struct terms *terms = &sketch->subject->terms;
     bool assured = place_assured(board->calendar, terms);
     inherit(board, sketch->taken);
-    if (proves_nodes_taken(board, sketch->taken, arrangement))
-        return false;
+    if (proves_nodes_taken(board, sketch->taken, arrangement)) {
+        arrangement_clear(arrangement);
+        let_yield(board, sketch->taken);
+        if (proves_nodes_taken(board, sketch->taken, arrangement))
+            return false;
+    }
     struct board own;
     board_copy(&own, board);
     if (terms_constrained(terms) && (sketch->taken->len > 0 || board->wants->len > 0))
