@@ -104,7 +104,27 @@ GArray *clashes_of(const struct board *board, const struct promise *promise, int
     return clashes;
 }
 
-/* What is missing is missing for the whole of a span, so its first instant tells. */
+/* A fluid promise may lack slots for any part of a span. */
+static void add_gaps(const struct board *board, const struct promise *promise,
+                     const struct span *span, GArray *missing)
+{
+    g_autoptr(GArray) own = g_array_new(FALSE, FALSE, sizeof(struct holding));
+    g_autoptr(GArray) placed = ranges_new();
+    board_holdings_of(board, promise, span->start, span->end, own);
+    FOR_EACH (struct holding, holding, own) {
+        struct piece piece = holding->piece;
+        struct range during = {piece.start, piece.end,
+                               (piece.nodes.stop - piece.nodes.first) * piece.nodes.each};
+        g_array_append_val(placed, during);
+    }
+    ranges_tidy(placed);
+    g_autoptr(GArray) gaps = ranges_of(span->start, span->end, span->count);
+    ranges_subtract(gaps, placed);
+    FOR_EACH (struct range, gap, gaps)
+        g_array_append_vals(missing, &(struct want){promise, gap->first, gap->stop, gap->each}, 1);
+}
+
+/* What a steady promise lacks, it lacks for the whole of a span, so its first instant tells. */
 GArray *clashes_missing(const struct board *board, const struct promise *promise)
 {
     GArray *missing = g_array_new(FALSE, FALSE, sizeof(struct want));
@@ -112,6 +132,10 @@ GArray *clashes_missing(const struct board *board, const struct promise *promise
     g_autoptr(GArray) own = g_array_new(FALSE, FALSE, sizeof(struct holding));
     int64_t earlier = 0;
     FOR_EACH (struct span, span, spans) {
+        if (promise_fluid(promise)) {
+            add_gaps(board, promise, span, missing);
+            continue;
+        }
         struct want want = {promise, span->start, span->end, span->count + earlier};
         g_array_set_size(own, 0);
         board_holdings_of(board, promise, span->start, span->start + 1, own);

@@ -56,7 +56,8 @@ static void add_suspect(GArray *conflicts, const struct board *board, const stru
         int64_t cores =
             MIN(cores_on_a_node(calendar, &clash->own), cores_on_a_node(calendar, &clash->other));
         const struct promise *other = clash->other.promise;
-        if (where.start < end && where.end > start && (other || suspect->terms.kind != KIND_OUTAGE))
+        bool lost = suspect->terms.kind != KIND_OUTAGE || promise_fluid(suspect);
+        if (where.start < end && where.end > start && (other || lost))
             add_broken(conflicts, where.start, where.end,
                        cores * (where.nodes.stop - where.nodes.first), suspect, other);
     }

@@ -51,18 +51,10 @@ static bool fits(const struct calendar *kept, const struct promise *promise)
     return verdict.feasible || verdict.admissible;
 }
 
-/* Adds the promise if it fits, and has its own place or one that it may move to. */
-static bool keep(struct calendar *kept, const struct promise *promise, bool counting_tells)
+static void mend_in(struct calendar *kept, const struct promise *promise)
 {
-    bool is_fact = promise->terms.kind == KIND_OUTAGE;
-    if (!is_fact && !fits(kept, promise))
-        return false;
-    const struct promise *added =
-        calendar_add(kept, promise_project(promise), promise->name, &promise->terms);
-    if (is_fact || counting_tells || clashes_none(kept, added))
-        return true;
     struct arrangement arrangement = {0};
-    mend(kept, added, EFFORT_BRIEF, &arrangement);
+    mend(kept, promise, EFFORT_BRIEF, &arrangement);
     FOR_EACH (struct move, move, arrangement.moves) {
         struct terms terms = move->promise->terms;
         struct details *details = details_copy(terms.details);
@@ -72,10 +64,76 @@ static bool keep(struct calendar *kept, const struct promise *promise, bool coun
         details_unref(details);
     }
     arrangement_clear(&arrangement);
-    bool sound = clashes_none(kept, added);
-    if (!sound)
-        calendar_remove(kept, added);
-    return sound;
+}
+
+/* Moves the promise or, where it can't leave, those that are on its nodes. */
+static bool settles(struct calendar *kept, const struct promise *promise)
+{
+    if (clashes_none(kept, promise))
+        return true;
+    mend_in(kept, promise);
+    struct board board;
+    board_init(&board, kept);
+    g_autoptr(GArray) clashes = clashes_of(&board, promise, kept->now, NEVER);
+    board_clear(&board);
+    g_autoptr(GHashTable) tried = g_hash_table_new(NULL, NULL);
+    FOR_EACH (struct clash, clash, clashes)
+        if (clash->other.promise && g_hash_table_add(tried, (void *)clash->other.promise))
+            mend_in(kept, clash->other.promise);
+    return clashes_none(kept, promise);
+}
+
+/* Adds the promise if it fits, and has its own place or one that it may move to. An outage is added
+ * in any case. */
+static bool keep(struct calendar *kept, const struct promise *promise, bool counting_tells)
+{
+    bool is_fact = promise->terms.kind == KIND_OUTAGE;
+    if (!is_fact && !fits(kept, promise))
+        return false;
+    const struct promise *added =
+        calendar_add(kept, promise_project(promise), promise->name, &promise->terms);
+    if (counting_tells || settles(kept, added) || is_fact)
+        return true;
+    calendar_remove(kept, added);
+    return false;
+}
+
+/* NULL if there are only outages. */
+static const struct promise *junior_during(const struct calendar *left,
+                                           const struct promise *outage)
+{
+    int64_t now = left->now;
+    g_autoptr(GPtrArray) during =
+        calendar_during(left, MAX(outage->terms.start, now), outage->terms.end);
+    g_ptr_array_sort_with_data(during, senior_first, &now);
+    const struct promise *last = during->pdata[during->len - 1];
+    return last->terms.kind == KIND_OUTAGE ? NULL : last;
+}
+
+/* Admitting afresh may have put a senior promise on the nodes of a running one, which a real pool
+ * never does. So the rest are mended where they stand, and what stays broken is withdrawn too. */
+static void withdraw_unmended(const struct calendar *calendar, const GPtrArray *involved,
+                              GHashTable *withdrawn)
+{
+    struct calendar *left = calendar_create_like(calendar);
+    for (guint i = 0; i < involved->len; i++) {
+        const struct promise *promise = involved->pdata[i];
+        if (!g_hash_table_contains(withdrawn, promise))
+            calendar_add(left, promise_project(promise), promise->name, &promise->terms);
+    }
+    g_autoptr(GPtrArray) suspects = clashes_suspects(calendar);
+    for (guint i = 0; i < suspects->len; i++) {
+        const char *id = ((const struct promise *)suspects->pdata[i])->id;
+        for (const struct promise *broken = calendar_find_id(left, id);
+             broken && !settles(left, broken); broken = calendar_find_id(left, id)) {
+            broken = broken->terms.kind == KIND_OUTAGE ? junior_during(left, broken) : broken;
+            if (!broken)
+                break;
+            g_hash_table_add(withdrawn, (void *)calendar_find_id(calendar, broken->id));
+            calendar_remove(left, broken);
+        }
+    }
+    calendar_destroy(left);
 }
 
 /* Admits the promises in conflict to an empty calendar, most senior first. Demand only grows as
@@ -86,15 +144,18 @@ GPtrArray *conflicts_to_withdraw(const struct calendar *calendar)
     g_autoptr(GPtrArray) involved = promises_in_conflict(calendar);
     g_ptr_array_sort_with_data(involved, senior_first, &now);
 
+    g_autoptr(GHashTable) withdrawn = g_hash_table_new(NULL, NULL);
     struct calendar *kept = calendar_create_like(calendar);
     for (guint i = 0; i < involved->len; i++)
-        if (keep(kept, involved->pdata[i], calendar->constrained == 0))
-            involved->pdata[i] = NULL;
+        if (!keep(kept, involved->pdata[i], calendar->constrained == 0))
+            g_hash_table_add(withdrawn, involved->pdata[i]);
     calendar_destroy(kept);
+    if (calendar->constrained > 0)
+        withdraw_unmended(calendar, involved, withdrawn);
 
-    GPtrArray *withdrawn = g_ptr_array_new();
+    GPtrArray *juniors_first = g_ptr_array_new();
     for (guint i = involved->len; i-- > 0;)
-        if (involved->pdata[i])
-            g_ptr_array_add(withdrawn, involved->pdata[i]);
-    return withdrawn;
+        if (g_hash_table_contains(withdrawn, involved->pdata[i]))
+            g_ptr_array_add(juniors_first, involved->pdata[i]);
+    return juniors_first;
 }

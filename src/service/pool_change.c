@@ -28,33 +28,43 @@ static const struct piece *piece_on(const struct promise *promise, const GArray 
     return NULL;
 }
 
-/* An outage of a node is over when the node goes. Anything else on it must be mended. */
+/* An outage of a node is over when the node goes. */
+static void end_outages(struct call *call, struct pool *pool, const GArray *gone)
+{
+    g_autoptr(GPtrArray) outages = calendar_group(pool->calendar, GROUP_NAMED_OUTAGES);
+    for (guint i = 0; i < outages->len; i++) {
+        struct part part = {pool, outages->pdata[i]};
+        struct proposal proposal = proposal_of(part);
+        struct terms *terms = &proposal.draft.terms;
+        g_autoptr(GArray) left = g_array_copy(terms_table(terms, DETAIL_ON));
+        ranges_drop(left, gone);
+        if (left->len == 0) {
+            release(call, part);
+        } else if (ranges_total(left) < terms->count) {
+            struct details *details = ledger_edit_details(call->ledger, terms);
+            details_set_table(details, DETAIL_ON, g_array_ref(left));
+            details_set_table(details, DETAIL_SHARES, g_array_ref(left));
+            terms->count = ranges_total(left);
+            enact(call, &proposal, NULL);
+        }
+    }
+}
+
+/* Marks for mending all that is on the nodes. The outages go first, since their end settles the
+ * pool as if it still had those. */
 static void vacate(struct call *call, struct pool *pool, const GArray *gone)
 {
+    end_outages(call, pool, gone);
     g_autoptr(GPtrArray) promises = calendar_all(pool->calendar);
     for (guint i = 0; i < promises->len; i++) {
         struct part part = {pool, promises->pdata[i]};
-        struct proposal proposal = proposal_of(part);
-        struct terms *terms = &proposal.draft.terms;
+        struct terms terms = part.promise->terms;
         if (!piece_on(part.promise, gone, call->moment.now))
             continue;
-        struct details *details = ledger_edit_details(call->ledger, terms);
-        if (terms->kind != KIND_OUTAGE || !details->tables[DETAIL_ON]) {
-            details->unsettled = true;
-            ledger_change_promise(
-                call->ledger, part, terms,
-                &(struct cause){"unsettle", call->cause.user, call->cause.via, false});
-            continue;
-        }
-        g_autoptr(GArray) left = g_array_copy(details->tables[DETAIL_ON]);
-        ranges_drop(left, gone);
-        details_set_table(details, DETAIL_ON, g_array_ref(left));
-        details_set_table(details, DETAIL_SHARES, g_array_ref(left));
-        terms->count = ranges_total(left);
-        if (terms->count > 0)
-            enact(call, &proposal, NULL);
-        else
-            release(call, part);
+        ledger_edit_details(call->ledger, &terms)->unsettled = true;
+        ledger_change_promise(
+            call->ledger, part, &terms,
+            &(struct cause){"unsettle", call->cause.user, call->cause.via, false});
     }
 }
 
