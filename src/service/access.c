@@ -184,6 +184,16 @@ static bool is_pinned_within(const struct proposal *lease, const struct promise 
     return outside->len == 0;
 }
 
+/* Whether all of the lease would be within what its holder has reserved, not just what it gains. */
+static bool is_covered(const struct call *call, const struct proposal *lease)
+{
+    struct proposal confined = *lease;
+    confined.confined = true;
+    struct ask ask = proposal_ask(call, &confined);
+    return room_admits(&ask, NULL) &&
+           timeline_first_at_most(&ask.holder->spare, ask.start, ask.end, -1) == ask.end;
+}
+
 bool access_join(struct call *call, const struct args *args, struct proposal *proposal,
                  json_t *reply)
 {
@@ -198,10 +208,8 @@ bool access_join(struct call *call, const struct args *args, struct proposal *pr
             return false;
     }
     /* A lease that the reservation covers belongs on the reservation's nodes. */
-    proposal->confined = true;
-    struct ask ask = proposal_ask(call, proposal);
-    GArray *pin =
-        reservation && room_admits(&ask, NULL) ? terms_table(&reservation->terms, DETAIL_ON) : NULL;
+    GArray *pin = reservation ? terms_table(&reservation->terms, DETAIL_ON) : NULL;
+    pin = pin && is_covered(call, proposal) ? pin : NULL;
     if (pin != terms_table(terms, DETAIL_WITHIN))
         details_set_table(ledger_edit_details(call->ledger, terms), DETAIL_WITHIN,
                           pin ? g_array_ref(pin) : NULL);
@@ -212,4 +220,27 @@ bool access_join(struct call *call, const struct args *args, struct proposal *pr
     failure_set(call->failure, FAILURE_REFUSED, "%s may lease only on the nodes of '%s'",
                 quote(call->cause.user).text, terms_text(terms, DETAIL_RESERVATION));
     return refuse_access(proposal, reply);
+}
+
+void access_repin_leases(struct call *call, struct part reservation, GArray *pin)
+{
+    const struct promise *old = reservation.promise;
+    const GArray *before = terms_table(&old->terms, DETAIL_ON);
+    if (old->terms.kind != KIND_RESERVATION || old->holder->leases == 0 || !before ||
+        ranges_equal(before, pin))
+        return;
+    g_autoptr(GPtrArray) promises = calendar_all(reservation.pool->calendar);
+    for (guint i = 0; i < promises->len; i++) {
+        struct part lease = {reservation.pool, promises->pdata[i]};
+        struct terms terms = lease.promise->terms;
+        if (lease.promise->holder != old->holder || !terms_table(&terms, DETAIL_WITHIN))
+            continue;
+        g_autoptr(GArray) outside = terms_nodes_at(&terms, terms.start);
+        if (pin)
+            ranges_drop(outside, pin);
+        details_set_table(ledger_edit_details(call->ledger, &terms), DETAIL_WITHIN,
+                          pin && outside->len == 0 ? g_array_ref(pin) : NULL);
+        ledger_change_promise(call->ledger, lease, &terms,
+                              &(struct cause){"repin", call->cause.user, call->cause.via, false});
+    }
 }

@@ -133,6 +133,7 @@ struct promise_row release(struct call *call, struct part part)
 {
     int64_t start = part.promise->terms.start;
     int64_t end = part.promise->held_until;
+    access_repin_leases(call, part, NULL);
     struct promise_row row = ledger_release_promise(call->ledger, part, &call->cause);
     ledger_settle(call->ledger, part.pool, start, end, &call->cause);
     return row;

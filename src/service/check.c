@@ -171,8 +171,7 @@ static bool place_in_turn(struct call *call, struct supposition *supposition, js
             if (draft->terms.count == 0 || turn_of(draft) != turn)
                 continue;
             bool outage = is_named_outage(&draft->terms);
-            if (!outage && !place(draft, EFFORT_FULL, &proposal->arrangement) &&
-                !place_assured(calendar, &draft->terms)) {
+            if (!outage && !decide_place(call, proposal, EFFORT_FULL)) {
                 if (!json_object_get(reply, "conflict"))
                     put_obstacle(reply, proposal);
                 return false;
@@ -219,10 +218,10 @@ static void judge(struct call *call, struct supposition *supposition, json_t *re
     struct verdict verdict = count_together(supposition);
     if (!verdict.feasible)
         put_shortage(reply, supposition, verdict.shortage);
-    if (verdict.admissible && needs_trial(supposition)) {
+    if ((verdict.admissible || verdict.feasible) && needs_trial(supposition)) {
         size_t mark = ledger_mark(call->ledger);
         bool placed = place_in_turn(call, supposition, reply);
-        verdict.admissible = placed && !supposition->worse;
+        verdict.admissible = verdict.admissible && placed && !supposition->worse;
         verdict.feasible = verdict.feasible && placed &&
                            put_first_conflict(reply, calendar, calendar->now, NEVER, NULL) == NEVER;
         ledger_undo_to(call->ledger, mark);

@@ -48,26 +48,46 @@ static bool postpone(struct call *call, struct proposal *proposal, enum effort e
     return false;
 }
 
-bool decide(struct call *call, struct proposal *proposal, enum effort effort)
+bool decide_place(struct call *call, struct proposal *proposal, enum effort effort)
 {
     const struct draft *draft = &proposal->draft;
-    struct arrangement *arrangement = &proposal->arrangement;
-    struct ask ask = proposal_ask(call, proposal);
-    arrangement_clear(arrangement);
-    if (draft->terms.kind == KIND_OUTAGE && terms_table(&draft->terms, DETAIL_ON))
-        return true;
-    if (!room_admits(&ask, &arrangement->shortage)) {
-        arrangement->hindrance = HINDRANCE_COUNT;
-        return false;
-    }
-    if (!place_needed(draft->calendar, &draft->terms) || place(draft, effort, arrangement))
+    if (!place_needed(draft->calendar, &draft->terms) ||
+        place(draft, effort, &proposal->arrangement))
         return true;
     if (place_assured(draft->calendar, &draft->terms)) {
-        arrangement_clear(arrangement);
+        arrangement_clear(&proposal->arrangement);
         return true;
     }
     return terms_details(&draft->terms)->first_available &&
            !terms_table(&draft->terms, DETAIL_SHARES) && postpone(call, proposal, effort);
+}
+
+/* What a first-available reservation has been given must fit in all of an extension, but what it
+ * gains only from when it is full. */
+static bool count_fits(const struct call *call, struct proposal *proposal)
+{
+    const struct draft *draft = &proposal->draft;
+    struct shortage *shortage = &proposal->arrangement.shortage;
+    struct ask ask = proposal_ask(call, proposal);
+    if (!draft->replaces || !terms_details(&draft->terms)->first_available)
+        return room_admits(&ask, shortage);
+    struct ask given = ask;
+    given.count = MIN(ask.count, draft->replaces->terms.count);
+    ask.start = MAX(ask.start, terms_full_at(&draft->terms));
+    return room_admits(&given, shortage) && room_admits(&ask, shortage);
+}
+
+bool decide(struct call *call, struct proposal *proposal, enum effort effort)
+{
+    const struct draft *draft = &proposal->draft;
+    struct arrangement *arrangement = &proposal->arrangement;
+    arrangement_clear(arrangement);
+    if (draft->terms.kind == KIND_OUTAGE && terms_table(&draft->terms, DETAIL_ON))
+        return true;
+    if (count_fits(call, proposal))
+        return decide_place(call, proposal, effort);
+    arrangement->hindrance = HINDRANCE_COUNT;
+    return false;
 }
 
 static void settle_pin(struct call *call, struct proposal *proposal)
@@ -110,11 +130,13 @@ struct part enact(struct call *call, struct proposal *proposal, const char *name
     const struct promise *old = part.promise;
     int64_t start = old ? MIN(old->terms.start, terms->start) : terms->start;
     int64_t end = MAX(old ? old->held_until : 0, calendar_held_until(draft->calendar, terms));
-    if (old)
+    if (old) {
+        access_repin_leases(call, part, terms_table(terms, DETAIL_ON));
         ledger_change_promise(call->ledger, part, terms, &call->cause);
-    else
+    } else {
         part.promise =
             ledger_add_promise(call->ledger, part.pool, draft->project, name, terms, &call->cause);
+    }
     ledger_settle(call->ledger, part.pool, start, stirs ? end : start, &call->cause);
     return part;
 }

@@ -14,6 +14,9 @@ bool proposal_needs_trial(const struct proposal *proposal);
  * effort grants, a larger one does too. Nothing is changed. */
 bool decide(struct call *call, struct proposal *proposal, enum effort effort);
 
+/* The same, for a proposal that has no arrangement yet and whose count is known to fit. */
+bool decide_place(struct call *call, struct proposal *proposal, enum effort effort);
+
 /* Records the proposal as decided or, if it was not granted, regardless. A new one takes the name.
  */
 struct part enact(struct call *call, struct proposal *proposal, const char *name);

@@ -3,6 +3,7 @@
 
 #include "base/instant.h"
 #include "service/admission.h"
+#include "service/decision.h"
 #include "service/describe.h"
 #include "service/handlers.h"
 #include "service/offers.h"
@@ -80,6 +81,23 @@ static void put_options(json_t *reply, const GArray *options)
     }
 }
 
+/* Naming nodes makes a new reservation its own holder, and obliges every other to be steady. So it
+ * is tried again as if it named them all. */
+static bool fits_pinned(const struct call *call, struct proposal *part)
+{
+    struct call asking = *call;
+    struct terms *terms = &part->draft.terms;
+    if (part->draft.replaces || terms_table(terms, DETAIL_ON))
+        return true;
+    struct details *details = ledger_edit_details(call->ledger, terms);
+    details_set_table(details, DETAIL_ON,
+                      g_array_ref(details->tables[DETAIL_WITHIN] ? details->tables[DETAIL_WITHIN]
+                                                                 : part->draft.calendar->nodes));
+    if (terms->kind == KIND_RESERVATION)
+        details_set_text(details, DETAIL_HOLDER, "/");
+    return decide(&asking, part, EFFORT_BRIEF);
+}
+
 /* `answer` is the request that has been found to fit, or NULL if none has. */
 static void put_candidates(json_t *reply, const struct call *call, const struct plea *plea,
                            struct plea *answer)
@@ -89,7 +107,8 @@ static void put_candidates(json_t *reply, const struct call *call, const struct 
         return;
     bool granted = answer && plea_try(call, answer, EFFORT_BRIEF);
     g_autoptr(GArray) parts = answer ? answer->parts : NULL;
-    const struct proposal *part = granted ? plea_part(answer, 0) : NULL;
+    const struct proposal *part =
+        granted && fits_pinned(call, plea_part(answer, 0)) ? plea_part(answer, 0) : NULL;
     g_autoptr(GArray) nodes =
         part ? place_candidates(&part->draft, &part->arrangement) : ranges_new();
     put_hosts(reply, "candidates", pool, nodes);

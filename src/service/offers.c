@@ -7,7 +7,9 @@
 
 enum {
     /* For one offer. A search that succeeds is short, so only those that give up are counted. */
-    MOST_SEARCHES = 4,
+    LEAST_SEARCHES = 4,
+    MOST_SEARCHES = 32,
+    SEARCHED_SIZE = 2048, /* the searches in between, times the pool's nodes and pieces */
     MOST_STARTS = 4000,
     MOST_UNPROVEN_STARTS = 200,
     MOST_OPTIONS = 24,
@@ -64,10 +66,28 @@ bool plea_try(const struct call *call, struct plea *plea, enum effort effort)
     return granted;
 }
 
+/* Searches of a small pool are short, so it can afford more of them. */
+static int64_t searches_afforded(const struct plea *plea)
+{
+    const struct calendar *calendar = plea_part(plea, 0)->draft.calendar;
+    int64_t nodes = MAX(1, ranges_total(calendar->nodes));
+    if (plea->parts->len > 1 || calendar->placed * nodes > SEARCHED_SIZE / LEAST_SEARCHES)
+        return LEAST_SEARCHES;
+    g_autoptr(GPtrArray) promises = calendar_all(calendar);
+    int64_t pieces = 1;
+    for (guint i = 0; i < promises->len; i++) {
+        GArray *placement =
+            terms_table(&((struct promise *)promises->pdata[i])->terms, DETAIL_PLACEMENT);
+        pieces += placement ? placement->len : 0;
+    }
+    return CLAMP(SEARCHED_SIZE / (pieces * nodes), LEAST_SEARCHES, MOST_SEARCHES);
+}
+
 static bool grants(struct prober *prober, struct plea plea)
 {
-    bool granted = plea_try(prober->call, &plea,
-                            prober->failed_searches < MOST_SEARCHES ? EFFORT_BRIEF : EFFORT_NONE);
+    bool searches = prober->failed_searches < LEAST_SEARCHES ||
+                    prober->failed_searches < searches_afforded(&plea);
+    bool granted = plea_try(prober->call, &plea, searches ? EFFORT_BRIEF : EFFORT_NONE);
     prober->retry_at = 0;
     FOR_EACH (struct proposal, part, plea.parts) {
         prober->failed_searches += part->arrangement.hindrance == HINDRANCE_GAVE_UP;

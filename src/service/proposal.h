@@ -85,6 +85,10 @@ bool access_read_lists(struct call *call, const struct args *args, struct propos
 bool access_join(struct call *call, const struct args *args, struct proposal *proposal,
                  json_t *reply);
 
+/* Call it before a reservation's pin becomes `pin`, or NULL as it goes. The leases that took the
+ * old pin from it take the new one if they are on those nodes, and otherwise float. */
+void access_repin_leases(struct call *call, struct part reservation, GArray *pin);
+
 /* Whether the caller could put a lease of this project in the reservation. */
 bool access_allows(struct call *call, const struct promise *reservation, const char *project);
 
