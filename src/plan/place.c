@@ -221,6 +221,8 @@ void place_regardless(const struct draft *draft, struct arrangement *arrangement
     inherit(&sketch.board, sketch.taken);
     if (!spots_fill(&sketch.board, OBSTACLES_ALL) && draft->terms.kind == KIND_LEASE)
         spots_fill(&sketch.board, OBSTACLES_IN_USE);
+    if (terms_running_lease(&draft->terms, draft->calendar->now))
+        spots_fill(&sketch.board, OBSTACLES_IN_USE_UNMOVABLE);
     arrangement_from(&sketch.board, arrangement);
     g_autoptr(GArray) clashes =
         clashes_of(&sketch.board, sketch.subject, draft->calendar->now, NEVER);

@@ -22,7 +22,8 @@ bool place_assured(const struct calendar *calendar, const struct terms *terms);
 bool place(const struct draft *draft, enum effort effort, struct arrangement *arrangement);
 
 /* For facts and force. The draft gets the nodes that it names, whatever is on them, and of the rest
- * what is free or, for a lease, only reserved. Nothing is moved. */
+ * what is free or, for a lease, only reserved or, for a running one, only booked. Nothing is moved.
+ */
 void place_regardless(const struct draft *draft, struct arrangement *arrangement);
 
 /* The nodes that the draft, which has this arrangement, could be pinned to in any combination. */

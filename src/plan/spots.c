@@ -38,6 +38,8 @@ bool is_obstacle(const struct holding *holding, enum obstacles obstacles, int64_
     case OBSTACLES_UNMOVABLE:
         return !holding_movable(holding, now);
     case OBSTACLES_IN_USE:
+        return holding->promise->terms.kind != KIND_RESERVATION && !promise_fluid(holding->promise);
+    case OBSTACLES_IN_USE_UNMOVABLE:
         return holding->promise->terms.kind != KIND_RESERVATION && !holding_movable(holding, now);
     default:
         return true;

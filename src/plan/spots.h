@@ -13,7 +13,8 @@ enum obstacles {
     OBSTACLES_ALL,
     OBSTACLES_UNMOVABLE,
     OBSTACLES_UNYIELDING, /* the same, less those that holding_yields() */
-    OBSTACLES_IN_USE,     /* the leases and outages among the unmovable */
+    OBSTACLES_IN_USE,     /* leases and named outages */
+    OBSTACLES_IN_USE_UNMOVABLE,
 };
 
 bool is_obstacle(const struct holding *holding, enum obstacles obstacles, int64_t now);
