@@ -10,6 +10,7 @@ import tempfile
 import time
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from commands import DAY, EPOCH, HOUR, bookings
 
@@ -38,13 +39,16 @@ class Session:
                                         stdout=subprocess.PIPE, stderr=subprocess.DEVNULL)
         self.milliseconds: list[float] = []
 
-    def grants(self, request: Request) -> bool:
+    def ask(self, request: Request) -> Any:
         assert self.process.stdin and self.process.stdout
         start = time.perf_counter()
         print(json.dumps(request), file=self.process.stdin, flush=True)
         line = self.process.stdout.readline()
         self.milliseconds.append((time.perf_counter() - start) * 1000)
-        reply = json.loads(line)
+        return json.loads(line)
+
+    def grants(self, request: Request) -> bool:
+        reply = self.ask(request)
         if not reply["ok"] and reply["error"] != "refused":
             raise RuntimeError(reply)
         return bool(reply["ok"])

@@ -6,7 +6,7 @@ from harness import BUILD, ROOT
 
 FOLDERS = ["src", "include", "bench", "examples", "tests", "bindings"]
 # Each may include only those before it.
-LAYERS = ["base", "plan", "store", "ledger", "formats", "service", "client", "replay", "cli"]
+LAYERS = ["base", "plan", "schedule", "store", "ledger", "formats", "service", "client", "replay", "cli"]
 
 
 def files(*patterns):

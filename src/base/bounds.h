@@ -24,6 +24,9 @@ enum {
     MAX_REQUEST_BYTES = 16 * 1024 * 1024,
     MAX_ATOMIC_REQUESTS = 10000,
     MAX_BLOCKERS_NAMED = 100,
+    MAX_STAGES = 1000,
+    MAX_GANGS = 200000,  /* in a contract */
+    MAX_WAVES = 1000000, /* in the plan of one that recurs */
 };
 
 #endif

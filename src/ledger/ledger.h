@@ -124,7 +124,8 @@ void ledger_arrange(struct ledger *ledger, struct pool *pool, const struct arran
 void ledger_place_all(struct ledger *ledger, struct pool *pool, const struct cause *cause);
 
 /* Call it after changing a pool's promises. Where that has freed or broken anything, in [start,
- * end), what is broken is mended and first-available reservations are filled. Cores are then bound.
+ * end), what is broken is mended or planned anew, and first-available reservations are filled.
+ * Cores are then bound.
  */
 void ledger_settle(struct ledger *ledger, struct pool *pool, int64_t start, int64_t end,
                    const struct cause *cause);

@@ -62,7 +62,12 @@ void upkeep_renew_series(struct ledger *ledger, struct pool *pool)
         soonest = MIN(soonest, ((struct promise *)series->pdata[i])->terms.details->expanded_until);
     if (soonest >= instant_horizon(ledger->now) + SERIES_LEAST_MARGIN)
         return;
-    for (guint i = 0; i < series->len; i++)
-        if (((struct promise *)series->pdata[i])->terms.details->expanded_until != NEVER)
-            renew(ledger, (struct part){pool, series->pdata[i]});
+    /* Planning a contract can free strands, which have no rule. */
+    for (guint i = series->len; i-- > 0;)
+        if (((struct promise *)series->pdata[i])->terms.details->expanded_until == NEVER)
+            g_ptr_array_remove_index(series, i);
+    for (guint i = 0; i < series->len; i++) {
+        struct part part = {pool, series->pdata[i]};
+        (terms_contract(&part.promise->terms) ? upkeep_renew_contract : renew)(ledger, part);
+    }
 }

@@ -193,6 +193,12 @@ void ledger_settle(struct ledger *ledger, struct pool *pool, int64_t start, int6
 {
     if (start < end && pool->calendar->placed > 0)
         mend_all(ledger, pool, start, end, EFFORT_SOME, cause);
+    if (start < end && calendar_has(pool->calendar, GROUP_CONTRACTS)) {
+        size_t mark = ledger_mark(ledger);
+        upkeep_rescue_contracts(ledger, pool, cause);
+        if (ledger_mark(ledger) > mark)
+            mend_all(ledger, pool, start, end, EFFORT_SOME, cause);
+    }
     if (start < end && calendar_has(pool->calendar, GROUP_FIRST_AVAILABLE)) {
         g_autoptr(GPtrArray) waiting = calendar_group(pool->calendar, GROUP_FIRST_AVAILABLE);
         for (guint i = 0; i < waiting->len; i++)

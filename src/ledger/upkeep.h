@@ -12,4 +12,10 @@ void upkeep_advance(struct ledger *ledger, struct pool *pool);
 /* renewal.c: gives each series the occurrences that the horizon has come near. */
 void upkeep_renew_series(struct ledger *ledger, struct pool *pool);
 
+/* contracts.c: moves the contracts that are in a conflict out of it, where it can. */
+void upkeep_rescue_contracts(struct ledger *ledger, struct pool *pool, const struct cause *cause);
+
+/* contracts.c: plans the windows that the horizon has come near, and skips those that don't fit. */
+void upkeep_renew_contract(struct ledger *ledger, struct part part);
+
 #endif

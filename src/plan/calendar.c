@@ -98,6 +98,15 @@ const struct promise *calendar_find_id(const struct calendar *calendar, const ch
     return promise_of(g_hash_table_lookup(calendar->ids, id));
 }
 
+const struct promise *calendar_principal(const struct calendar *calendar,
+                                         const struct promise *promise)
+{
+    const struct promise *contract = terms_details(&promise->terms)->strand
+                                         ? calendar_find_id(calendar, promise->holder->name)
+                                         : NULL;
+    return contract ? contract : promise;
+}
+
 const struct holder *calendar_holder(const struct calendar *calendar, const char *name)
 {
     return holder_of(g_hash_table_lookup(calendar->holders, name));
@@ -195,6 +204,7 @@ static void classify(struct calendar *calendar, const struct promise *promise, i
         [GROUP_PARTIAL] = terms_partial(terms),
         [GROUP_FIRST_AVAILABLE] = terms->details->first_available,
         [GROUP_SERIES] = terms_repeat(terms),
+        [GROUP_CONTRACTS] = terms_contract(terms),
     };
     for (int i = 0; i < GROUPS; i++) {
         if (belongs[i] && sign > 0)

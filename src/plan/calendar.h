@@ -22,6 +22,7 @@ enum promise_group {
     GROUP_PARTIAL,
     GROUP_FIRST_AVAILABLE,
     GROUP_SERIES,
+    GROUP_CONTRACTS,
     GROUPS,
 };
 
@@ -64,6 +65,10 @@ const struct promise *calendar_find(const struct calendar *calendar, const char 
                                     const char *name);
 const struct promise *calendar_find_id(const struct calendar *calendar, const char *id);
 const struct holder *calendar_holder(const struct calendar *calendar, const char *name);
+
+/* The promise that users know it as: for a strand its contract, and otherwise itself. */
+const struct promise *calendar_principal(const struct calendar *calendar,
+                                         const struct promise *promise);
 
 /* The caller unrefs each of the arrays below. */
 

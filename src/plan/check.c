@@ -108,9 +108,9 @@ static void judge(struct verdict *verdict, const struct calendar *calendar,
         verdict->admissible = false;
 }
 
-struct verdict check_edits(const struct calendar *calendar, const struct edit *edits, size_t count)
+static GArray *shifts_of(const struct calendar *calendar, const struct edit *edits, size_t count)
 {
-    g_autoptr(GArray) shifts = g_array_sized_new(FALSE, FALSE, sizeof(struct shift), 8);
+    GArray *shifts = g_array_sized_new(FALSE, FALSE, sizeof(struct shift), 8);
     for (size_t i = 0; i < count; i++) {
         add_terms(shifts, calendar, edits[i].project, &edits[i].terms, 1);
         if (edits[i].replaces)
@@ -118,7 +118,27 @@ struct verdict check_edits(const struct calendar *calendar, const struct edit *e
     }
     add_demand(shifts, calendar);
     g_array_sort(shifts, by_time);
+    return shifts;
+}
 
+GArray *check_demand_changes(const struct calendar *calendar, const struct edit *edits,
+                             size_t count)
+{
+    g_autoptr(GArray) shifts = shifts_of(calendar, edits, count);
+    GArray *changes = details_new_table(DETAIL_SPANS);
+    struct span change = {0};
+    FOR_EACH (struct shift, shift, shifts) {
+        change.end = shift->time;
+        if (change.count != 0 && change.start < change.end)
+            g_array_append_val(changes, change);
+        change = (struct span){shift->time, 0, change.count + shift->demand + shift->down, 0};
+    }
+    return changes;
+}
+
+struct verdict check_edits(const struct calendar *calendar, const struct edit *edits, size_t count)
+{
+    g_autoptr(GArray) shifts = shifts_of(calendar, edits, count);
     struct verdict verdict = {.feasible = true, .admissible = true};
     struct shift total = {0};
     int64_t start = calendar->now;

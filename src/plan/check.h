@@ -20,4 +20,9 @@ struct verdict {
  * calendar's size. */
 struct verdict check_edits(const struct calendar *calendar, const struct edit *edits, size_t count);
 
+/* What the edits add to demand from now on, as spans of cores that are not 0. The caller unrefs
+ * them. */
+GArray *check_demand_changes(const struct calendar *calendar, const struct edit *edits,
+                             size_t count);
+
 #endif

@@ -157,3 +157,15 @@ GArray *conflicts_find(const struct calendar *calendar, int64_t start, int64_t e
     board_clear(&board);
     return conflicts;
 }
+
+bool conflict_involves(const struct calendar *calendar, const struct conflict *conflict,
+                       const struct promise *promise)
+{
+    g_autoptr(GPtrArray) concerned =
+        conflict->with ? g_ptr_array_ref(conflict->with)
+                       : calendar_during(calendar, conflict->start, conflict->end);
+    for (guint i = 0; i < concerned->len; i++)
+        if (calendar_principal(calendar, concerned->pdata[i]) == promise)
+            return true;
+    return false;
+}

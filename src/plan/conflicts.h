@@ -17,6 +17,10 @@ struct conflict {
  * array. */
 GArray *conflicts_find(const struct calendar *calendar, int64_t start, int64_t end);
 
+/* Whether the promise, or a strand of it, is one of those concerned. */
+bool conflict_involves(const struct calendar *calendar, const struct conflict *conflict,
+                       const struct promise *promise);
+
 /* The promises to withdraw, most junior first: newer before older, running leases last. The set is
  * minimal, in that none of them could stay. Outages are facts, and never in it. The caller unrefs
  * the array. */

@@ -51,6 +51,11 @@ void details_set_table(struct details *details, enum detail_table which, GArray 
 GArray *details_new_table(enum detail_table which)
 {
     switch (which) {
+    case DETAIL_STAGES:
+        return g_array_new(FALSE, FALSE, sizeof(struct stage));
+    case DETAIL_PLAN:
+        return g_array_new(FALSE, FALSE, sizeof(struct wave));
+    case DETAIL_WINDOWS:
     case DETAIL_SPANS:
         return g_array_new(FALSE, FALSE, sizeof(struct span));
     case DETAIL_SKIPPED:

@@ -26,6 +26,32 @@ struct piece {
     struct range nodes;
 };
 
+/* So many slots of a contract, in gangs that each last `duration` without a break. */
+struct stage {
+    int64_t count, gang, duration;
+    struct shape slot; /* all 0 for whole nodes */
+};
+
+/* So much of a contract's stage runs during [start, end). */
+struct wave {
+    int64_t start, end, count;
+    int64_t stage;
+};
+
+/* Which of a contract's stages run, and how. The values of both are stored. */
+enum mode {
+    MODE_ALL = 0,
+    MODE_ANY = 1,
+    MODE_ORDER = 2,
+    MODE_ORDER_NO_GAP = 3,
+};
+
+enum preference {
+    PREFER_FLAT = 0,
+    PREFER_EARLY = 1,
+    PREFER_LATE = 2,
+};
+
 enum detail_text {
     DETAIL_HOLDER,      /* if that is not the project: the id of a reservation */
     DETAIL_RESERVATION, /* the id that a lease named */
@@ -46,6 +72,9 @@ enum detail_table {
     DETAIL_SKIPPED,   /* int64_t: the nominal starts that a series leaves out, in order */
     DETAIL_PLACEMENT, /* pieces, by start: its part of the pool's witness */
     DETAIL_CORE_IDS,  /* ranges: the set of node * cores a node + core, for those held now */
+    DETAIL_STAGES,    /* stages: a promise that has them is a contract (schedule/contract.h) */
+    DETAIL_WINDOWS,   /* spans, by start: from each arrival to its deadline */
+    DETAIL_PLAN,      /* waves, by start */
     DETAIL_TABLES,
 };
 
@@ -55,6 +84,10 @@ struct details {
     bool first_available;
     bool unsettled; /* it may lack a place, or share one. Of two that clash, one has this set */
     bool wall_length;
+    bool strand; /* it holds part of a contract's plan */
+    bool fixed;
+    enum mode mode;
+    enum preference preference;
     int64_t wall_start, length; /* of a series, as in base/recurrence.h */
     int64_t expanded_until;     /* the series has no other occurrence up to here; may be NEVER */
     int64_t written_at;         /* its placement and core IDs were true then */

@@ -88,9 +88,22 @@ static inline bool terms_partial(const struct terms *terms)
     return terms->details && terms->details->slot.cores > 0;
 }
 
+/* Whether it holds slots only during its spans, which don't overlap: a series, a contract or a
+ * strand. */
 static inline bool terms_repeat(const struct terms *terms)
 {
-    return terms_text(terms, DETAIL_RULE) != NULL;
+    return terms_table(terms, DETAIL_SPANS) && !terms->details->first_available;
+}
+
+static inline bool terms_contract(const struct terms *terms)
+{
+    return terms_table(terms, DETAIL_STAGES) != NULL;
+}
+
+/* The kind, as users know it. */
+static inline const char *terms_kind_name(const struct terms *terms)
+{
+    return terms_contract(terms) ? "contract" : kind_names[terms->kind];
 }
 
 /* Whether counting alone can't tell that there is a place for it. */

@@ -99,7 +99,9 @@ static enum hindrance hindrance_unlimited(const struct call *call, const struct 
     struct call admin = *call;
     struct plea again = *plea;
     admin.role = ROLE_ADMIN;
+    size_t mark = ledger_mark(call->ledger);
     plea_try(&admin, &again, EFFORT_SOME);
+    ledger_undo_to(call->ledger, mark);
     g_autoptr(GArray) parts = again.parts;
     FOR_EACH (struct proposal, part, parts)
         if (part->arrangement.hindrance != HINDRANCE_NONE && proposal_is_enforced(part))
@@ -171,7 +173,6 @@ static bool refuse(struct call *call, const struct plea *plea, const struct prop
     if (!call->terse)
         offers = (struct offers){smaller_size(call, plea), earlier_end(call, plea),
                                  later_start(call, plea)};
-    put_obstacle(reply, part);
     put_refusal(reply, reason_for(call, plea, part), part->pool, offers);
     put_terms(put_object(reply, "asked"), &part->draft.terms);
     const struct promise *reservation = call->terse ? NULL : offer_reservation(call, plea);
@@ -196,6 +197,7 @@ bool admit(struct call *call, struct plea *plea, json_t *reply)
 {
     const struct proposal *any = NULL;
     const struct proposal *enforced = NULL;
+    size_t mark = ledger_mark(call->ledger);
     int64_t horizon = instant_horizon(call->moment.now);
     FOR_EACH (struct proposal, part, plea->parts) {
         const char *time = beyond_horizon(part, horizon);
@@ -208,8 +210,11 @@ bool admit(struct call *call, struct plea *plea, json_t *reply)
         if (proposal_is_enforced(part))
             note_shortage(&enforced, part);
     }
-    if (enforced && !call->force)
+    if (enforced && !call->force) {
+        put_obstacle(reply, enforced);
+        ledger_undo_to(call->ledger, mark);
         return refuse(call, plea, enforced, reply);
+    }
     call->cause.forced = enforced != NULL;
     if (any) {
         put_obstacle(reply, any);

@@ -7,8 +7,9 @@
 /* Refuses a proposal with a new start or end beyond the booking horizon. */
 bool admit_times(struct call *call, const struct proposal *proposal, json_t *reply);
 
-/* Decides on the plea's parts, which are then ready to enact, and changes nothing. The reply gains
- * a `conflict` if they are granted in spite of one, and the call's cause says if that took force.
+/* Decides on the plea's parts, which are then ready to enact, and moves contracts for them. The
+ * reply gains a `conflict` if they are granted in spite of one, and the call's cause says if that
+ * took force.
  */
 bool admit(struct call *call, struct plea *plea, json_t *reply);
 

@@ -37,7 +37,8 @@ struct args {
     struct number cores, memory, gpus, headroom, advisory, until_released;
     struct number all, find, unit, down, format, since, after, last;
     json_t *members, *changes, *leases, *requests;
-    json_t *slot, *users, *groups, *accounts;
+    json_t *slot, *users, *groups, *accounts, *stages;
+    struct number arrival, deadline, gang, mode, prefer, fixed;
 };
 
 /* The fields that any request may carry. */

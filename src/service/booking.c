@@ -2,22 +2,38 @@
 #include <inttypes.h>
 
 #include "base/text.h"
+#include "schedule/contract.h"
 #include "service/admission.h"
+#include "service/contracts.h"
 #include "service/describe.h"
 #include "service/handlers.h"
 #include "service/reply.h"
 #include "service/shortage.h"
 
 /* A name that no pool has, since one name in several pools is one promise. */
-static bool generate_name(struct call *call, const char *project, enum kind kind,
+static bool generate_name(struct call *call, const char *project, const char *stem,
                           struct phrase *name)
 {
     for (int64_t number = ledger_site(call->ledger)->last_serial + 1;; number++) {
-        *name = phrase_of("%s-%" PRId64, kind_names[kind], number);
+        *name = phrase_of("%s-%" PRId64, stem, number);
         g_autoptr(GArray) namesakes = ledger_find(call->ledger, project, name->text, call->failure);
         if (!namesakes || namesakes->len == 0)
             return namesakes != NULL;
     }
+}
+
+bool choose_name(struct call *call, const struct pool *pool, const char *project, const char *given,
+                 const char *stem, struct phrase *name)
+{
+    if (!given)
+        return generate_name(call, project, stem, name);
+    *name = phrase_of("%s", given);
+    const struct promise *namesake = calendar_find(pool->calendar, project, given);
+    return !namesake ||
+           invalid(call->failure,
+                   "name: '%s' is in use by an unfinished %s in %s; update that, or choose "
+                   "another name",
+                   namesake->id, terms_kind_name(&namesake->terms), pool->row.name);
 }
 
 static void put_already_leased(json_t *reply, const struct draft *reservation)
@@ -33,14 +49,17 @@ static void put_already_leased(json_t *reply, const struct draft *reservation)
         put_sorted(reply, "already_leased", leases);
 }
 
-/* What an outage on named nodes breaks is known only once the others have had a chance to move. */
+/* What an outage breaks is known only once the others have had a chance to move. */
 static struct part record(struct call *call, struct proposal *proposal, const char *name,
                           json_t *reply)
 {
     struct part part = enact(call, proposal, name);
     const struct terms *terms = &part.promise->terms;
-    if (terms->kind != KIND_OUTAGE || part.pool->calendar->placed == 0 ||
-        proposal->arrangement.hindrance == HINDRANCE_COUNT)
+    const struct calendar *calendar = part.pool->calendar;
+    bool by_count = proposal->arrangement.hindrance == HINDRANCE_COUNT;
+    bool may_have_moved =
+        calendar_has(calendar, GROUP_CONTRACTS) || (calendar->placed > 0 && !by_count);
+    if (terms->kind != KIND_OUTAGE || !may_have_moved)
         return part;
     json_object_del(reply, "conflict");
     put_first_conflict(reply, part.pool->calendar, MAX(terms->start, call->moment.now), terms->end,
@@ -54,18 +73,12 @@ bool book(struct call *call, const struct args *args, enum kind kind, json_t *re
     struct plea plea = {.args = *args, .kind = kind, .parts = parts};
     const char *project = kind == KIND_OUTAGE ? SITE_PROJECT : args->project;
     struct pool *pool = call_pool(call, args->pool);
-    struct phrase generated;
+    struct phrase name;
     /* Who may lease in a reservation is the reservation's to say. */
     if (!pool || (!args->reservation.name && !call_may_act(call, project, kind)) ||
-        (!args->name && !generate_name(call, project, kind, &generated)))
+        !choose_name(call, pool, project, args->name, kind_names[kind], &name))
         return false;
-    plea.args.name = args->name ? args->name : generated.text;
-    const struct promise *namesake = calendar_find(pool->calendar, project, plea.args.name);
-    if (namesake)
-        return invalid(call->failure,
-                       "name: '%s' is in use by an unfinished %s in %s; update that, or choose "
-                       "another name",
-                       namesake->id, kind_names[namesake->terms.kind], args->pool);
+    plea.args.name = name.text;
     if (!plea_propose(call, &plea, reply) || !admit(call, &plea, reply))
         return false;
     if (kind == KIND_RESERVATION)
@@ -108,7 +121,8 @@ static GArray *own_parts(struct call *call, const struct args *args)
 static bool changes_anything(const struct args *args)
 {
     return args->start.given || args->end.given || args->duration.given || size_is_given(args) ||
-           args->repeat || args->users || args->groups || args->accounts;
+           contract_fields_given(args) || args->repeat || args->users || args->groups ||
+           args->accounts;
 }
 
 bool run_update(struct call *call, const struct args *args, json_t *reply)
@@ -120,6 +134,21 @@ bool run_update(struct call *call, const struct args *args, json_t *reply)
         return false;
     if (!changes_anything(args))
         return invalid(call->failure, "nothing is to change: give start, end, duration or a size");
+    FOR_EACH (struct part, part, own) {
+        if (!terms_contract(&part->promise->terms))
+            continue;
+        if (own->len > 1)
+            return invalid(
+                call->failure,
+                "'%s' is in %u pools, and a contract is changed in one at a time; say which",
+                part->promise->id, own->len);
+        return contract_update(call, args, *part, reply);
+    }
+    if (contract_fields_given(args))
+        return invalid(call->failure,
+                       "'%s/%s' is no contract, so it has no arrival, deadline, stages, gang, "
+                       "mode, prefer or fixed",
+                       args->id.project, args->id.name);
     if (!plea_propose(call, &plea, reply) || !admit(call, &plea, reply))
         return false;
     json_t *updated = json_array();
@@ -133,6 +162,13 @@ struct promise_row release(struct call *call, struct part part)
 {
     int64_t start = part.promise->terms.start;
     int64_t end = part.promise->held_until;
+    g_autoptr(GPtrArray) strands =
+        terms_contract(&part.promise->terms)
+            ? contract_members(part.pool->calendar, part.promise, KIND_RESERVATION)
+            : g_ptr_array_new();
+    for (guint i = 0; i < strands->len; i++)
+        ledger_release_promise(call->ledger, (struct part){part.pool, strands->pdata[i]},
+                               &call->cause);
     access_repin_leases(call, part, NULL);
     struct promise_row row = ledger_release_promise(call->ledger, part, &call->cause);
     ledger_settle(call->ledger, part.pool, start, end, &call->cause);
@@ -144,6 +180,8 @@ static bool release_occurrence(struct call *call, struct part part, int64_t star
 {
     struct proposal proposal = proposal_of(part);
     struct span left;
+    if (terms_contract(&part.promise->terms))
+        return contract_skip(call, part, start, reply);
     if (!repeat_skip(call, start, &proposal, &left))
         return false;
     const GArray *spans = terms_table(&proposal.draft.terms, DETAIL_SPANS);

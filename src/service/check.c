@@ -1,6 +1,7 @@
 /* `check`: the caller's changes are counted together, and then tried for a place. */
 #include "plan/check.h"
 
+#include "ledger/contracts.h"
 #include "plan/conflicts.h"
 #include "service/admission.h"
 #include "service/handlers.h"
@@ -96,6 +97,14 @@ static bool suppose(struct call *call, struct supposition *supposition, struct a
     if (kind == KIND_OUTAGE &&
         (change.cores.given || change.slots.given || change.slot || change.per_node))
         return invalid(call->failure, "an outage is of whole nodes");
+    const struct promise *old =
+        change.name && change.project
+            ? calendar_find(supposition->pool->calendar, change.project, change.name)
+            : NULL;
+    if (old && terms_contract(&old->terms) && removes(&change)) {
+        release(call, (struct part){supposition->pool, old});
+        return true;
+    }
     guint position =
         proposal_for(supposition, change.project ? change.project : nobody[kind], change.name);
     struct proposal *proposal = &g_array_index(supposition->proposals, struct proposal, position);
@@ -115,7 +124,7 @@ static bool is_named_outage(const struct terms *terms)
 }
 
 /* Outages that name nodes can't simply be added up, and are left to the trial. */
-static struct verdict count_together(const struct supposition *supposition)
+static struct verdict count_together(struct call *call, const struct supposition *supposition)
 {
     g_autoptr(GArray) edits = g_array_new(FALSE, FALSE, sizeof(struct edit));
     FOR_EACH (struct proposal, proposal, supposition->proposals) {
@@ -124,7 +133,13 @@ static struct verdict count_together(const struct supposition *supposition)
             g_array_append_vals(edits,
                                 &(struct edit){draft->project, draft->replaces, draft->terms}, 1);
     }
-    return check_edits(supposition->pool->calendar, (struct edit *)(void *)edits->data, edits->len);
+    struct pool *pool = supposition->pool;
+    const struct edit *list = (const struct edit *)(void *)edits->data;
+    struct verdict verdict = check_edits(pool->calendar, list, edits->len);
+    if (!verdict.admissible && calendar_has(pool->calendar, GROUP_CONTRACTS) &&
+        ledger_make_room(call->ledger, pool, list, edits->len, 0, &call->cause))
+        return check_edits(pool->calendar, list, edits->len);
+    return verdict;
 }
 
 /* What has not started gives up its place first, so that two can exchange theirs. */
@@ -171,7 +186,8 @@ static bool place_in_turn(struct call *call, struct supposition *supposition, js
             if (draft->terms.count == 0 || turn_of(draft) != turn)
                 continue;
             bool outage = is_named_outage(&draft->terms);
-            if (!outage && !decide_place(call, proposal, EFFORT_FULL)) {
+            if (!outage && !decide_place(call, proposal, EFFORT_FULL) &&
+                !(calendar_has(calendar, GROUP_CONTRACTS) && decide(call, proposal, EFFORT_FULL))) {
                 if (!json_object_get(reply, "conflict"))
                     put_obstacle(reply, proposal);
                 return false;
@@ -215,7 +231,7 @@ static void put_shortage(json_t *reply, const struct supposition *supposition,
 static void judge(struct call *call, struct supposition *supposition, json_t *reply)
 {
     const struct calendar *calendar = supposition->pool->calendar;
-    struct verdict verdict = count_together(supposition);
+    struct verdict verdict = count_together(call, supposition);
     if (!verdict.feasible)
         put_shortage(reply, supposition, verdict.shortage);
     if ((verdict.admissible || verdict.feasible) && needs_trial(supposition)) {
@@ -241,6 +257,7 @@ bool run_check(struct call *call, const struct args *args, json_t *reply)
         call_pool(call, args->pool), proposals, names, positions, replaced, false};
     if (!supposition.pool)
         return false;
+    size_t mark = ledger_mark(call->ledger);
     for (size_t i = 0; i < json_array_size(args->changes); i++) {
         struct args change = {0};
         if (!fields_read_all(change_fields, json_array_get(args->changes, i), &call->moment,
@@ -252,5 +269,6 @@ bool run_check(struct call *call, const struct args *args, json_t *reply)
         return false;
     put_text(reply, "pool", args->pool);
     judge(call, &supposition, reply);
+    ledger_undo_to(call->ledger, mark);
     return true;
 }

@@ -1,5 +1,6 @@
 #include "service/decision.h"
 
+#include "ledger/contracts.h"
 #include "plan/arrivals.h"
 
 enum {
@@ -15,6 +16,7 @@ bool proposal_needs_trial(const struct proposal *proposal)
 {
     const struct draft *draft = &proposal->draft;
     return terms_details(&draft->terms)->first_available ||
+           calendar_has(draft->calendar, GROUP_CONTRACTS) ||
            (place_needed(draft->calendar, &draft->terms) &&
             !place_assured(draft->calendar, &draft->terms));
 }
@@ -77,7 +79,7 @@ static bool count_fits(const struct call *call, struct proposal *proposal)
     return room_admits(&given, shortage) && room_admits(&ask, shortage);
 }
 
-bool decide(struct call *call, struct proposal *proposal, enum effort effort)
+static bool decide_as_planned(struct call *call, struct proposal *proposal, enum effort effort)
 {
     const struct draft *draft = &proposal->draft;
     struct arrangement *arrangement = &proposal->arrangement;
@@ -88,6 +90,37 @@ bool decide(struct call *call, struct proposal *proposal, enum effort effort)
         return decide_place(call, proposal, effort);
     arrangement->hindrance = HINDRANCE_COUNT;
     return false;
+}
+
+bool decide(struct call *call, struct proposal *proposal, enum effort effort)
+{
+    const struct draft *draft = &proposal->draft;
+    if (decide_as_planned(call, proposal, effort))
+        return true;
+    if (effort == EFFORT_NONE || proposal->confined ||
+        !calendar_has(draft->calendar, GROUP_CONTRACTS))
+        return false;
+    size_t mark = ledger_mark(call->ledger);
+    struct edit edit = {draft->project, draft->replaces, draft->terms};
+    int64_t headroom = call_headroom(call, proposal->pool);
+    bool counts = proposal->arrangement.hindrance != HINDRANCE_COUNT;
+    if (!counts &&
+        ledger_make_room(call->ledger, proposal->pool, &edit, 1, headroom, &call->cause)) {
+        if (decide_as_planned(call, proposal, effort))
+            return true;
+        counts = proposal->arrangement.hindrance != HINDRANCE_COUNT;
+        ledger_undo_to(call->ledger, mark);
+    } else if (!counts) {
+        return false;
+    }
+    /* It is nodes that are lacking, so the contracts try to keep clear of it altogether. */
+    if (counts && !terms_repeat(&draft->terms) &&
+        ledger_make_way(call->ledger, proposal->pool, MAX(draft->terms.start, call->moment.now),
+                        draft->terms.end, headroom, &call->cause) &&
+        decide_as_planned(call, proposal, effort))
+        return true;
+    ledger_undo_to(call->ledger, mark);
+    return decide_as_planned(call, proposal, EFFORT_NONE);
 }
 
 static void settle_pin(struct call *call, struct proposal *proposal)
@@ -125,8 +158,9 @@ struct part enact(struct call *call, struct proposal *proposal, const char *name
     settle_pin(call, proposal);
 
     /* A new promise that fits frees nothing, and breaks nothing. */
-    bool stirs =
-        part.promise || terms_details(terms)->unsettled || terms_details(terms)->first_available;
+    bool stirs = part.promise || proposal->arrangement.hindrance != HINDRANCE_NONE ||
+                 terms->kind == KIND_OUTAGE || terms_details(terms)->unsettled ||
+                 terms_details(terms)->first_available;
     const struct promise *old = part.promise;
     int64_t start = old ? MIN(old->terms.start, terms->start) : terms->start;
     int64_t end = MAX(old ? old->held_until : 0, calendar_held_until(draft->calendar, terms));

@@ -11,7 +11,8 @@ bool proposal_is_enforced(const struct proposal *proposal);
 bool proposal_needs_trial(const struct proposal *proposal);
 
 /* Fills the proposal's arrangement: with its place, or with what is in its way. Whatever a smaller
- * effort grants, a larger one does too. Nothing is changed. */
+ * effort grants, a larger one does too. It changes nothing, except that to grant it contracts may
+ * be moved. */
 bool decide(struct call *call, struct proposal *proposal, enum effort effort);
 
 /* The same, for a proposal that has no arrangement yet and whose count is known to fit. */

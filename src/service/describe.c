@@ -5,6 +5,8 @@
 #include "base/instant.h"
 #include "plan/arrivals.h"
 #include "plan/conflicts.h"
+#include "schedule/contract.h"
+#include "service/contracts.h"
 #include "service/reply.h"
 
 /* The series' occurrence that is running or next, or NULL. */
@@ -19,6 +21,9 @@ static const struct span *next_occurrence(const struct terms *terms, int64_t now
 static const char *state_of(const struct promise_row *promise, int64_t now)
 {
     const struct span *next = next_occurrence(&promise->terms, now);
+    if (promise->outcome == OUTCOME_OPEN && terms_contract(&promise->terms) &&
+        terms_text(&promise->terms, DETAIL_RULE))
+        return contract_next(&promise->terms, now).start <= now ? "active" : "scheduled";
     if (promise->outcome == OUTCOME_OPEN)
         return (next ? next->start : promise->terms.start) <= now ? "active" : "scheduled";
     return promise->outcome == OUTCOME_CANCELLED ? "cancelled" : "ended";
@@ -29,7 +34,7 @@ void put_outline(json_t *object, const struct promise_row *promise, int64_t time
     struct promise_id id;
     promise_id_set(&id, promise->project, promise->name);
     put_text(object, "id", id.text);
-    put_text(object, "kind", kind_names[promise->terms.kind]);
+    put_text(object, "kind", terms_kind_name(&promise->terms));
     put_text(object, "pool", promise->pool);
     put_text(object, "project", promise->project);
     put_text(object, "name", promise->name);
@@ -161,6 +166,12 @@ void put_promise(json_t *object, const struct call *call, const struct promise_r
     put_number(object, "serial", promise->terms.serial);
     if (!details)
         return;
+    if (details->texts[DETAIL_RULE])
+        put_series(object, promise, now);
+    if (terms_contract(&promise->terms)) {
+        put_contract(object, call, promise);
+        return;
+    }
     const struct pool *pool = ledger_pool(call->ledger, promise->pool);
     if (pool && pool_roster(pool) && promise->terms.serial > pool->row.after_serial)
         put_nodes(object, pool, promise, now);
@@ -179,8 +190,6 @@ void put_promise(json_t *object, const struct call *call, const struct promise_r
                    promise->outcome == OUTCOME_OPEN ? arrivals_held(&promise->terms, now) : 0);
         put_time(object, "full_at", terms_full_at(&promise->terms));
     }
-    if (terms_repeat(&promise->terms))
-        put_series(object, promise, now);
 }
 
 void put_part(json_t *object, const struct call *call, struct part part)
@@ -196,10 +205,14 @@ static bool is_whole(struct part part, int64_t now)
     const struct span *next = next_occurrence(terms, now);
     int64_t start = MAX(now, next ? next->start : terms->start);
     int64_t end = next ? next->end : terms->end;
+    if (terms_contract(terms)) {
+        start = MAX(now, contract_next(terms, now).start);
+        end = contract_next(terms, now).end;
+    }
     g_autoptr(GArray) conflicts =
         conflicts_find(part.pool->calendar, start, end == NEVER ? start + 1 : end);
     FOR_EACH (struct conflict, conflict, conflicts)
-        if (!conflict->with || g_ptr_array_find(conflict->with, part.promise, NULL))
+        if (conflict_involves(part.pool->calendar, conflict, part.promise))
             return false;
     return terms_full_at(terms) <= start;
 }
@@ -210,10 +223,12 @@ void put_standing(json_t *object, const struct call *call, struct part part, int
     const struct terms *terms = &part.promise->terms;
     if (terms->kind == KIND_RESERVATION)
         put_flag(object, "whole", is_whole(part, call->moment.now));
-    if (!terms_repeat(terms))
+    end = MIN(end, instant_horizon(call->moment.now) + 1);
+    if (terms_contract(terms) && terms_text(terms, DETAIL_RULE))
+        put_windows(object, terms, start, end);
+    if (!terms_repeat(terms) || terms_contract(terms))
         return;
     json_t *list = put_list(object, "occurrences");
-    end = MIN(end, instant_horizon(call->moment.now) + 1);
     FOR_EACH (const struct span, span, terms_table(terms, DETAIL_SPANS)) {
         if (span->end <= start || span->start >= end)
             continue;

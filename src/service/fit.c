@@ -58,7 +58,7 @@ static bool frame_change(struct call *call, int find, struct plea *plea)
                        args->id.project, args->id.name, parts->len);
     FOR_EACH (struct part, part, parts) {
         const struct terms *terms = &part->promise->terms;
-        if (terms_repeat(terms) && find != FIND_SIZE)
+        if (terms_repeat(terms) && !terms_contract(terms) && find != FIND_SIZE)
             return invalid(call->failure, "'%s' is a series, so only its size can be found",
                            part->promise->id);
         if (find == FIND_START && terms->start <= call->moment.now)
@@ -105,6 +105,7 @@ static void put_candidates(json_t *reply, const struct call *call, const struct 
     struct pool *pool = plea_part(plea, 0)->pool;
     if (!pool_roster(pool) || plea->parts->len > 1)
         return;
+    size_t mark = ledger_mark(call->ledger);
     bool granted = answer && plea_try(call, answer, EFFORT_BRIEF);
     g_autoptr(GArray) parts = answer ? answer->parts : NULL;
     const struct proposal *part =
@@ -112,6 +113,7 @@ static void put_candidates(json_t *reply, const struct call *call, const struct 
     g_autoptr(GArray) nodes =
         part ? place_candidates(&part->draft, &part->arrangement) : ranges_new();
     put_hosts(reply, "candidates", pool, nodes);
+    ledger_undo_to(call->ledger, mark);
 }
 
 static void answer_options(json_t *reply, struct call *call, const struct plea *plea,

@@ -8,6 +8,9 @@
 /* booking.c */
 handler run_lease, run_reserve, run_outage, run_update, run_release;
 
+/* contract.c */
+handler run_contract;
+
 /* check.c, fit.c */
 handler run_check, run_fit;
 
@@ -28,6 +31,11 @@ handler run_project_set, run_project_list, run_clock, run_clock_reset;
 
 /* sync.c, import.c, atomic.c, catalogue.c */
 handler run_sync, run_import, run_atomic, run_operations;
+
+/* The name that was given, which may be NULL, if it is free; or else one that starts with `stem`.
+ */
+bool choose_name(struct call *call, const struct pool *pool, const char *project, const char *given,
+                 const char *stem, struct phrase *name);
 
 /* Admits and records a new promise of this kind. */
 bool book(struct call *call, const struct args *args, enum kind kind, json_t *reply);

@@ -12,6 +12,7 @@ enum {
     SEARCHED_SIZE = 2048, /* the searches in between, times the pool's nodes and pieces */
     MOST_STARTS = 4000,
     MOST_UNPROVEN_STARTS = 200,
+    MOST_REPLANNED_STARTS = 24,
     MOST_OPTIONS = 24,
     MOST_RESERVATIONS = 16,
 };
@@ -87,7 +88,9 @@ static bool grants(struct prober *prober, struct plea plea)
 {
     bool searches = prober->failed_searches < LEAST_SEARCHES ||
                     prober->failed_searches < searches_afforded(&plea);
+    size_t mark = ledger_mark(prober->call->ledger);
     bool granted = plea_try(prober->call, &plea, searches ? EFFORT_BRIEF : EFFORT_NONE);
+    ledger_undo_to(prober->call->ledger, mark);
     prober->retry_at = 0;
     FOR_EACH (struct proposal, part, plea.parts) {
         prober->failed_searches += part->arrangement.hindrance == HINDRANCE_GAVE_UP;
@@ -106,6 +109,15 @@ static bool needs_trial(const struct call *call, const struct plea *plea)
 {
     FOR_EACH (struct proposal, part, plea->parts)
         if (binds(call, plea, part) && proposal_needs_trial(part))
+            return true;
+    return false;
+}
+
+/* Then more may fit than the count of the present plans allows. */
+static bool has_contracts(const struct plea *plea)
+{
+    FOR_EACH (struct proposal, part, plea->parts)
+        if (calendar_has(part->draft.calendar, GROUP_CONTRACTS))
             return true;
     return false;
 }
@@ -132,7 +144,7 @@ int64_t offer_size(struct call *call, const struct plea *plea, int64_t at_most)
     /* Here the count that is tried is not the whole promise's, or need not fit at once. */
     bool indirect = args->occurrence.given || (args->on && args->id.name) ||
                     terms_details(&part->draft.terms)->first_available ||
-                    args->skip_conflicts.value;
+                    args->skip_conflicts.value || has_contracts(plea);
     struct args sized = *args;
     if (indirect && size_field(&sized, &part->draft.terms)->given)
         at_most = MIN(at_most, size_field(&sized, &part->draft.terms)->value);
@@ -187,7 +199,7 @@ static int64_t start_of(const struct call *call, const struct plea *plea)
     return start;
 }
 
-int64_t offer_end(struct call *call, const struct plea *plea, int64_t at_most)
+static int64_t end_as_planned(struct call *call, const struct plea *plea, int64_t at_most)
 {
     g_autoptr(GArray) asks = binding_asks(call, plea);
     int64_t horizon = instant_horizon(call->moment.now);
@@ -207,6 +219,24 @@ int64_t offer_end(struct call *call, const struct plea *plea, int64_t at_most)
     return fitting ? g_array_index(ends, int64_t, fitting - 1) : start;
 }
 
+int64_t offer_end(struct call *call, const struct plea *plea, int64_t at_most)
+{
+    int64_t fits = end_as_planned(call, plea, at_most);
+    int64_t refused = MIN(at_most, instant_horizon(call->moment.now)) + 1;
+    struct prober prober = {.call = call};
+    if (fits >= at_most || !has_contracts(plea) || !needs_trial(call, plea))
+        return fits;
+    if (at_most == NEVER && grants(&prober, plea_ending(plea, NEVER)))
+        return NEVER;
+    for (int64_t next = fits + 1; fits + 1 < refused; next = fits + (refused - fits) / 2) {
+        if (grants(&prober, plea_ending(plea, next)))
+            fits = next;
+        else
+            refused = next;
+    }
+    return fits;
+}
+
 static int64_t next_chance(const struct plea *plea, int64_t start, int64_t end)
 {
     int64_t next = NEVER;
@@ -215,7 +245,7 @@ static int64_t next_chance(const struct plea *plea, int64_t start, int64_t end)
     return next;
 }
 
-int64_t offer_start(struct call *call, const struct plea *plea, int64_t from)
+static int64_t start_as_planned(struct call *call, const struct plea *plea, int64_t from)
 {
     g_autoptr(GArray) asks = binding_asks(call, plea);
     int64_t horizon = instant_horizon(call->moment.now);
@@ -230,6 +260,37 @@ int64_t offer_start(struct call *call, const struct plea *plea, int64_t from)
                                       : next_chance(plea, from, instant_after(from, length));
     }
     return NEVER;
+}
+
+/* The earliest in (refused, granted] that a binary search finds. */
+static int64_t bring_forward(struct prober *prober, const struct plea *plea, int64_t refused,
+                             int64_t granted)
+{
+    for (int64_t next = granted - 1; refused + 1 < granted;
+         next = refused + (granted - refused) / 2) {
+        if (grants(prober, plea_starting(prober->call, plea, next)))
+            granted = next;
+        else
+            refused = next;
+    }
+    return granted;
+}
+
+int64_t offer_start(struct call *call, const struct plea *plea, int64_t from)
+{
+    int64_t planned = start_as_planned(call, plea, from);
+    int64_t latest = MIN(planned, instant_horizon(call->moment.now));
+    struct prober prober = {.call = call};
+    int64_t refused = from - 1;
+    if (!has_contracts(plea) || !needs_trial(call, plea))
+        return planned;
+    for (int i = 0; i < MOST_REPLANNED_STARTS && from < latest; i++) {
+        if (grants(&prober, plea_starting(call, plea, from)))
+            return bring_forward(&prober, plea, refused, from);
+        refused = from;
+        from = next_chance(plea, from, NEVER);
+    }
+    return planned == NEVER ? NEVER : bring_forward(&prober, plea, refused, planned);
 }
 
 /* Each option is the most that lasts beyond the end of the one before. */
@@ -264,12 +325,15 @@ const struct promise *offer_reservation(struct call *call, const struct plea *pl
         return NULL;
     g_autoptr(GPtrArray) during =
         calendar_during(draft->calendar, draft->terms.start, draft->terms.end);
+    for (guint i = 0; i < during->len; i++)
+        during->pdata[i] = (void *)calendar_principal(draft->calendar, during->pdata[i]);
     g_ptr_array_sort(during, promise_compare);
     struct prober prober = {.call = call};
     for (guint i = 0, tried = 0; i < during->len && tried < MOST_RESERVATIONS; i++) {
         const struct promise *promise = during->pdata[i];
         if (promise->terms.kind != KIND_RESERVATION ||
             !terms_text(&promise->terms, DETAIL_HOLDER) ||
+            (i > 0 && promise == during->pdata[i - 1]) ||
             !access_allows(call, promise, draft->project))
             continue;
         struct plea naming = *plea;

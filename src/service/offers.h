@@ -28,7 +28,7 @@ struct plea plea_ending(const struct plea *plea, int64_t end);
 struct plea plea_starting(const struct call *call, const struct plea *plea, int64_t start);
 
 /* Proposes and decides the plea, with its `parts` for the caller to unref, and says nothing of why
- * it fails. */
+ * it fails. Contracts that it moves are the caller's to undo. */
 bool plea_try(const struct call *call, struct plea *plea, enum effort effort);
 
 #endif

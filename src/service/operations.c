@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "schedule/contract.h"
 #include "service/handlers.h"
 
 #define FIELD(member, type, ...) FIELD_OF(struct args, member, FIELD_##type, __VA_ARGS__)
@@ -71,6 +72,25 @@ const struct field slot_fields[] = {
     {0},
 };
 
+#define GANG                                                                                       \
+    FIELD(gang, COUNT, "how many must run at the same time (default: all)", .least = 1,            \
+          .most = MAX_SLOTS)
+#define STAGE                                                                                      \
+    NODES(1, "how many whole nodes"), PARTS(1), SLOT,                                              \
+        FIELD(duration, DURATION, "how long each gang runs"), GANG
+#define CONTRACT(...)                                                                              \
+    FIELD(arrival, TIME, "the earliest that a contract may start (default: now)"),                 \
+        FIELD(deadline, TIME, "when a contract must be done", __VA_ARGS__),                        \
+        FIELD(stages, RECORDS, "a contract's stages, each a size, a duration and a gang",          \
+              .items = stage_fields, .most = MAX_STAGES),                                          \
+        FIELD(mode, CHOICE, "which of the stages run, and how (default: all)",                     \
+              .choices = mode_names),                                                              \
+        FIELD(prefer, CHOICE, "where in the window (default: flat, which keeps the peak low)",     \
+              .choices = preference_names),                                                        \
+        FIELD(fixed, FLAG, "once it is planned, don't move it")
+
+const struct field stage_fields[] = {STAGE, {0}};
+
 #define CHANGE                                                                                     \
     FIELD(project, NAME, "whose promise it is"),                                                   \
         FIELD(name, NAME, "an unfinished promise to edit, or else a new one"),                     \
@@ -115,6 +135,16 @@ const struct operation operations[] = {
         .run = run_reserve,
     },
     {
+        .name = "contract",
+        .summary = "Have work done by a deadline, at a time that earmark picks",
+        .example = "contract d710 --project bi --nodes 40 --gang 10 --duration 2h --deadline +1d",
+        .arguments = {"pool"},
+        .fields = FIELDS(POOL, FIELD(project, NAME, "the project that it is for", REQUIRED),
+                         NAME_FIELD, STAGE, CONTRACT(REQUIRED), REPEAT),
+        .access = ACCESS_WRITE,
+        .run = run_contract,
+    },
+    {
         .name = "outage",
         .summary = "Record that nodes are out of service, even if that breaks promises",
         .example = "outage d710 --name rack7 --nodes 16 --start tomorrow --duration 2d",
@@ -136,7 +166,8 @@ const struct operation operations[] = {
                   "pin it to these nodes; with cores or slots and one node, that node's part"),
             PER_NODE, FIELD(add, HOSTS, "nodes to add to it"),
             FIELD(remove, HOSTS, "nodes to take from it"),
-            TIMES("its new start, if it has not started"), OCCURRENCE, REPEAT, LISTS),
+            TIMES("its new start, if it has not started"), OCCURRENCE, REPEAT, LISTS,
+            CONTRACT(.required = false), GANG),
         .access = ACCESS_WRITE,
         .run = run_update,
     },

@@ -42,6 +42,9 @@ extern const struct field running_lease_fields[];
 /* The members of `slot`. */
 extern const struct field slot_fields[];
 
+/* The items of `stages`. */
+extern const struct field stage_fields[];
+
 /* NULL if there is none. */
 const struct operation *operation_find(const char *name);
 

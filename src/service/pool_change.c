@@ -69,7 +69,7 @@ static void vacate(struct call *call, struct pool *pool, const GArray *gone)
 }
 
 /* Returns when something is first left on nodes that have gone, or NEVER, and sets the conflict. */
-static int64_t strands(const struct pool *pool, const GArray *gone, json_t *reply)
+static int64_t left_behind(const struct pool *pool, const GArray *gone, json_t *reply)
 {
     const struct calendar *calendar = pool->calendar;
     g_autoptr(GPtrArray) stranded = calendar_group(calendar, GROUP_UNSETTLED);
@@ -107,16 +107,20 @@ bool pool_change(struct call *call, struct pool *pool, const struct pool_row *ro
     if (gone->len > 0 && calendar->placed > 0)
         vacate(call, pool, gone);
     int64_t at = row->nodes < before ? pool_outgrows(pool, row->nodes, reply) : NEVER;
-    bool by_count = at != NEVER;
-    call->cause.forced = by_count && call->force && !row->advisory;
+    int64_t peak = units_for(timeline_peak(&calendar->demand, call->moment.now, NEVER), row->cores);
+    call->cause.forced = at != NEVER && call->force && !row->advisory;
     ledger_put_pool(call->ledger, row, &call->cause);
     if (row->roster)
         ledger_place_all(call->ledger, pool, &call->cause);
     ledger_settle(call->ledger, pool, call->moment.now, NEVER, &call->cause);
-    at = by_count ? at : strands(pool, gone, reply);
+    /* Contracts may have been planned anew. */
+    json_object_del(reply, "conflict");
+    at = at == NEVER ? NEVER : pool_outgrows(pool, row->nodes, reply);
+    bool by_count = at != NEVER;
+    at = by_count ? at : left_behind(pool, gone, reply);
     if (at == NEVER || row->advisory || call->force)
         return true;
-    int64_t peak = units_for(timeline_peak(&calendar->demand, call->moment.now, NEVER), row->cores);
+
     put_refusal(reply, by_count ? "capacity" : "nodes_taken", pool,
                 (struct offers){calendar->placed > 0 ? NEVER : MIN(peak, before), NEVER, NEVER});
     g_autofree char *what = describe_shortage(call, reply, at);

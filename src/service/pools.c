@@ -170,7 +170,8 @@ bool run_pool_remove(struct call *call, const struct args *args, json_t *reply)
     g_autoptr(GPtrArray) released = g_ptr_array_new_with_free_func(g_free);
     for (guint i = promises->len; i-- > 0;) {
         const struct promise *promise = promises->pdata[i];
-        g_ptr_array_add(released, g_strdup(promise->id));
+        if (!terms_details(&promise->terms)->strand)
+            g_ptr_array_add(released, g_strdup(promise->id));
         if (promise->terms.kind == KIND_OUTAGE) {
             ledger_release_promise(call->ledger, (struct part){pool, promise}, &call->cause);
             g_ptr_array_remove_index_fast(promises, i);
@@ -183,7 +184,7 @@ bool run_pool_remove(struct call *call, const struct args *args, json_t *reply)
         return failed(call->failure, FAILURE_REFUSED,
                       "%s still has %s, such as %s; release them first, or use force", args->pool,
                       counted(promises->len, "unfinished promise").text,
-                      ((const struct promise *)promises->pdata[0])->id);
+                      calendar_principal(pool->calendar, promises->pdata[0])->id);
     }
     for (guint i = 0; i < promises->len; i++)
         ledger_release_promise(call->ledger, (struct part){pool, promises->pdata[i]}, &call->cause);

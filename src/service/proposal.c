@@ -141,6 +141,10 @@ bool propose_change(struct call *call, const struct args *args, struct proposal 
                     json_t *reply)
 {
     struct terms *terms = &proposal->draft.terms;
+    if (terms_contract(terms))
+        return invalid(call->failure,
+                       "'%s' is a contract; to ask about a change of it, use update with dry_run",
+                       proposal->draft.replaces->id);
     if (!size_edit(call, args, proposal) || !access_read_lists(call, args, proposal, reply) ||
         !(terms_repeat(terms) ? repeat_edit : edit_times)(call, args, proposal))
         return false;

@@ -66,6 +66,15 @@ GArray *nodes_named(struct call *call, const struct pool *pool, const char *fiel
 
 /* repeat.c */
 
+/* Sets a series' rule, zone, start and length as far as they are given, and returns its occurrences
+ * from now on. The caller unrefs them. */
+GArray *repeat_expand(struct call *call, const struct args *args, struct details *details,
+                      int64_t count);
+
+/* The unfinished one of these spans that starts then, or was to. NULL on failure. */
+struct span *repeat_find(struct call *call, const struct promise *series, GArray *spans,
+                         int64_t start);
+
 /* Makes the proposal, which has its size, a series. */
 bool repeat_read(struct call *call, const struct args *args, struct proposal *proposal);
 

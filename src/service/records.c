@@ -31,6 +31,8 @@ static GArray *new_items(void)
 static void list_promise(const struct promise_row *row, void *context)
 {
     struct listing *listing = context;
+    if (terms_details(&row->terms)->strand)
+        return;
     struct listed listed = {row->terms.start, row->terms.serial, json_object()};
     put_promise(listed.promise, listing->call, row);
     g_array_append_val(listing->items, listed);
@@ -153,6 +155,7 @@ bool run_log(struct call *call, const struct args *args, json_t *reply)
         .after = args->after.value,
         .since = args->since.value,
         .last = args->last.value,
+        .principals = true,
     };
     json_t *entries = put_list(reply, "entries");
     if (!store_each_log_entry(ledger_store(call->ledger), &filter, list_entry, entries,

@@ -70,21 +70,30 @@ static bool set_spans(struct call *call, struct terms *terms, struct details *de
                    quote(details->texts[DETAIL_RULE]).text);
 }
 
+GArray *repeat_expand(struct call *call, const struct args *args, struct details *details,
+                      int64_t count)
+{
+    if (!details->texts[DETAIL_ZONE]) {
+        details_set_text(details, DETAIL_ZONE, g_time_zone_get_identifier(call->moment.zone));
+        details->wall_start = zone_to_wall(call->moment.zone, call->moment.now);
+    }
+    if ((args->repeat && !read_rule(call, args->repeat, details)) ||
+        !read_pattern(call, args, details))
+        return NULL;
+    return expand(call, details, count);
+}
+
 bool repeat_read(struct call *call, const struct args *args, struct proposal *proposal)
 {
     struct terms *terms = &proposal->draft.terms;
     struct details *details = ledger_edit_details(call->ledger, terms);
-    details_set_text(details, DETAIL_ZONE, g_time_zone_get_identifier(call->moment.zone));
-    details->wall_start = zone_to_wall(call->moment.zone, call->moment.now);
-    if (!read_rule(call, args->repeat, details) || !read_pattern(call, args, details))
-        return false;
-    GArray *spans = expand(call, details, terms->count);
+    GArray *spans = repeat_expand(call, args, details, terms->count);
     return spans && set_spans(call, terms, details, spans);
 }
 
 /* One that was moved also goes by the start that its rule gave it. */
-static struct span *find_occurrence(struct call *call, const struct promise *series, GArray *spans,
-                                    int64_t start)
+struct span *repeat_find(struct call *call, const struct promise *series, GArray *spans,
+                         int64_t start)
 {
     struct span *found = NULL;
     const struct span *next = NULL;
@@ -109,8 +118,7 @@ static bool edit_occurrence(struct call *call, const struct args *args, struct p
 {
     struct terms *terms = &proposal->draft.terms;
     g_autoptr(GArray) spans = g_array_copy(details->tables[DETAIL_SPANS]);
-    struct span *span =
-        find_occurrence(call, proposal->draft.replaces, spans, args->occurrence.value);
+    struct span *span = repeat_find(call, proposal->draft.replaces, spans, args->occurrence.value);
     if (!span)
         return false;
     if (args->repeat || args->end.value == NEVER)
@@ -217,7 +225,7 @@ bool repeat_skip(struct call *call, int64_t start, struct proposal *proposal, st
         return invalid(call->failure, "occurrence: '%s' is no series",
                        proposal->draft.replaces->id);
     g_autoptr(GArray) spans = g_array_copy(terms_table(terms, DETAIL_SPANS));
-    struct span *span = find_occurrence(call, proposal->draft.replaces, spans, start);
+    struct span *span = repeat_find(call, proposal->draft.replaces, spans, start);
     if (!span)
         return false;
     struct details *details = ledger_edit_details(call->ledger, terms);

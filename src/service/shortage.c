@@ -15,14 +15,18 @@ enum {
 };
 
 /* Lists the first `most` ids in order, and counts the rest. Returns how many it listed. */
-static guint put_with(json_t *conflict, const GPtrArray *promises, GHashTable *left_out, guint most)
+static guint put_with(json_t *conflict, const struct calendar *calendar, const GPtrArray *promises,
+                      GHashTable *left_out, guint most)
 {
     g_autoptr(GPtrArray) ids = g_ptr_array_new();
+    g_autoptr(GHashTable) contracts = g_hash_table_new(NULL, NULL);
     const char *last_kept = NULL;
     guint count = 0;
     for (guint i = 0; i < promises->len; i++) {
-        struct promise *promise = promises->pdata[i];
-        if (left_out && g_hash_table_contains(left_out, promise))
+        struct promise *promise =
+            (struct promise *)calendar_principal(calendar, promises->pdata[i]);
+        if ((left_out && g_hash_table_contains(left_out, promise)) ||
+            (promise != promises->pdata[i] && !g_hash_table_add(contracts, promise)))
             continue;
         count++;
         if (!last_kept || strcmp(promise->id, last_kept) < 0)
@@ -59,7 +63,7 @@ json_t *put_conflict(json_t *reply, const struct calendar *calendar, struct shor
     put_number(conflict, "short_by", shortage.short_by);
     g_autoptr(GPtrArray) in_force =
         with ? NULL : calendar_during(calendar, shortage.at, shortage.at + 1);
-    put_with(conflict, with ? with : in_force, left_out, MAX_BLOCKERS_NAMED);
+    put_with(conflict, calendar, with ? with : in_force, left_out, MAX_BLOCKERS_NAMED);
     put_overdue(conflict, with ? with : in_force, calendar->now);
     return conflict;
 }
@@ -79,7 +83,7 @@ int64_t put_first_conflict(json_t *reply, const struct calendar *calendar, int64
     g_autoptr(GHashTable) itself = g_hash_table_new(NULL, NULL);
     g_hash_table_add(itself, (void *)left_out);
     FOR_EACH (struct conflict, conflict, conflicts) {
-        if (left_out && conflict->with && !g_ptr_array_find(conflict->with, left_out, NULL))
+        if (left_out && !conflict_involves(calendar, conflict, left_out))
             continue;
         int64_t at = MAX(conflict->start, start);
         int64_t over = calendar_owed_at(calendar, at) - calendar->capacity;
@@ -127,7 +131,7 @@ void put_conflicts(json_t *reply, const struct call *call, struct pool *pool)
         g_autoptr(GPtrArray) during =
             conflict->with ? g_ptr_array_ref(conflict->with)
                            : calendar_during(pool->calendar, conflict->start, conflict->end);
-        named += put_with(item, during, NULL,
+        named += put_with(item, pool->calendar, during, NULL,
                           named < MOST_NAMED_IN_FULL ? during->len : MAX_BLOCKERS_NAMED);
     }
     put_withdrawals(reply, call, pool);

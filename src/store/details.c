@@ -9,6 +9,10 @@ enum flag {
     FLAG_FIRST_AVAILABLE = 4,
     FLAG_UNSETTLED = 8,
     FLAG_WALL_LENGTH = 16,
+    FLAG_STRAND = 32,
+    FLAG_FIXED = 64,
+    MODE_UNIT = 256, /* these two take two bits each */
+    PREFERENCE_UNIT = 1024,
 };
 
 enum {
@@ -29,7 +33,16 @@ static bool is_range(const struct range *range, int64_t limit)
 static bool is_sound(const GArray *table, enum detail_table which)
 {
     bool sound = true;
-    if (which == DETAIL_SPANS) {
+    if (which == DETAIL_STAGES) {
+        FOR_EACH (const struct stage, stage, table)
+            sound &= stage->gang > 0 && stage->gang <= stage->count && stage->count <= MAX_SLOTS &&
+                     stage->duration > 0 && stage->duration <= MAX_TIME && stage->slot.cores >= 0 &&
+                     stage->slot.cores <= MAX_PER_NODE;
+    } else if (which == DETAIL_PLAN) {
+        FOR_EACH (const struct wave, wave, table)
+            sound &=
+                is_interval(wave->start, wave->end) && wave->count > 0 && wave->count <= MAX_SLOTS;
+    } else if (which == DETAIL_SPANS || which == DETAIL_WINDOWS) {
         FOR_EACH (const struct span, span, table)
             sound &=
                 is_interval(span->start, span->end) && span->count > 0 && span->count <= MAX_SLOTS;
@@ -62,6 +75,16 @@ static bool take_tables(struct sql_row *row, struct details *details)
     return sound;
 }
 
+static bool is_whole_contract(const struct details *details)
+{
+    const GArray *stages = details->tables[DETAIL_STAGES];
+    bool whole = !stages || (stages->len > 0 && details->tables[DETAIL_WINDOWS] &&
+                             details->tables[DETAIL_PLAN]);
+    FOR_EACH (const struct wave, wave, stages ? details->tables[DETAIL_PLAN] : NULL)
+        whole &= wave->stage >= 0 && wave->stage < stages->len;
+    return whole;
+}
+
 bool take_details(struct sql_row *row, const struct details **taken)
 {
     int64_t flags = sql_take_number(row);
@@ -74,6 +97,10 @@ bool take_details(struct sql_row *row, const struct details **taken)
     details->first_available = flags & FLAG_FIRST_AVAILABLE;
     details->unsettled = flags & FLAG_UNSETTLED;
     details->wall_length = flags & FLAG_WALL_LENGTH;
+    details->strand = flags & FLAG_STRAND;
+    details->fixed = flags & FLAG_FIXED;
+    details->mode = (enum mode)((uint64_t)flags / MODE_UNIT % 4);
+    details->preference = (enum preference)((uint64_t)flags / PREFERENCE_UNIT % 4 % 3);
     int64_t *numbers[] = {&details->slot.cores, &details->slot.mebibytes, &details->slot.gpus,
                           &details->wall_start, &details->length,         &details->expanded_until,
                           &details->written_at};
@@ -82,8 +109,9 @@ bool take_details(struct sql_row *row, const struct details **taken)
     for (enum detail_text i = 0; i < DETAIL_TEXTS; i++)
         details_set_text(details, i, sql_take_text(row));
     bool needs_spans = details->texts[DETAIL_RULE] || details->first_available;
-    return take_tables(row, details) && (!needs_spans || details->tables[DETAIL_SPANS]) &&
-           details->slot.cores >= 0 && details->slot.cores <= MAX_PER_NODE &&
+    return take_tables(row, details) && is_whole_contract(details) &&
+           (!needs_spans || details->tables[DETAIL_SPANS]) && details->slot.cores >= 0 &&
+           details->slot.cores <= MAX_PER_NODE &&
            !details->texts[DETAIL_RULE] == !details->texts[DETAIL_ZONE];
 }
 
@@ -92,7 +120,9 @@ static int64_t flags_of(const struct details *details)
     return FLAG_PRESENT | (details->flexible ? FLAG_FLEXIBLE : 0) |
            (details->first_available ? FLAG_FIRST_AVAILABLE : 0) |
            (details->unsettled ? FLAG_UNSETTLED : 0) |
-           (details->wall_length ? FLAG_WALL_LENGTH : 0);
+           (details->wall_length ? FLAG_WALL_LENGTH : 0) | (details->strand ? FLAG_STRAND : 0) |
+           (details->fixed ? FLAG_FIXED : 0) | (int64_t)details->mode * MODE_UNIT |
+           (int64_t)details->preference * PREFERENCE_UNIT;
 }
 
 bool store_write_details(struct store *store, const struct terms *terms, struct failure *failure)
@@ -114,7 +144,7 @@ bool store_write_details(struct store *store, const struct terms *terms, struct 
     }
     struct sql_query query = {
         "INSERT OR REPLACE INTO detail (serial, " DETAIL_COLUMNS ") VALUES ("
-        "?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+        "?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
         values, G_N_ELEMENTS(values)};
     return sql_write(store, query, failure);
 }

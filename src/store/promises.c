@@ -159,11 +159,13 @@ bool store_each_log_entry(struct store *store, const struct log_filter *filter, 
                    SQL("SELECT newest.*, " DETAIL_COLUMNS " FROM (SELECT " LOG_COLUMNS
                        " FROM log WHERE " MATCHES_FILTER
                        " AND (?4 IS NULL OR user_name = ?4 OR via = ?4) AND seq > ?5 AND at >= ?6"
+                       " AND (?8 = 0 OR name IS NULL OR name NOT LIKE '/%')"
                        " ORDER BY seq DESC LIMIT ?7) AS newest"
                        " LEFT JOIN detail USING (serial) ORDER BY seq",
                        FILTER_VALUES(&filter->subject), SQL_TEXT(filter->user),
                        SQL_NUMBER(filter->after), SQL_NUMBER(filter->since),
-                       SQL_NUMBER(filter->last ? filter->last : INT64_MAX)),
+                       SQL_NUMBER(filter->last ? filter->last : INT64_MAX),
+                       SQL_NUMBER(filter->principals)),
                    read_log_entry, &(struct log_visit){visit, context}, failure);
 }
 

@@ -58,6 +58,10 @@ static const char *const steps[] = {
     "  holder TEXT, reservation TEXT, guest TEXT, users TEXT, user_groups TEXT, accounts TEXT,"
     "  rule TEXT, zone TEXT, on_nodes BLOB, within_nodes BLOB, shares BLOB, spans BLOB,"
     "  skipped BLOB, placement BLOB, core_ids BLOB);",
+
+    "ALTER TABLE detail ADD COLUMN stages BLOB;"
+    "ALTER TABLE detail ADD COLUMN windows BLOB;"
+    "ALTER TABLE detail ADD COLUMN plan BLOB;",
 };
 
 const struct migrations earmark_migrations = {steps, G_N_ELEMENTS(steps)};

@@ -76,6 +76,7 @@ struct log_filter {
     const char *user; /* NULL for anyone */
     int64_t after;    /* a seq */
     int64_t since;    /* a time */
+    bool principals;  /* leave out the strands of contracts */
     int64_t last;     /* only so many of the newest; 0 for all */
 };
 

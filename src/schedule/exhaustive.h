@@ -1,0 +1,17 @@
+/* Trying every plan of a few small jobs together.
+ *
+ * It goes forward in time, and at each instant chooses how many gangs of each stage start. A gang
+ * that could as well have started sooner is not tried, so the instants are the arrivals and those
+ * at which the load falls. A job without gaps may need to start later than it could; for that,
+ * every multiple of the greatest common divisor of all the times is tried too.
+ */
+#ifndef EARMARK_SCHEDULE_EXHAUSTIVE_H
+#define EARMARK_SCHEDULE_EXHAUSTIVE_H
+
+#include "schedule/job.h"
+
+/* Gives each of the jobs, which have no plans, one that is counted in the load. It fails, and
+ * changes nothing, if there are none, or the jobs are too large, or it has done `work` more. */
+bool plan_exhaustively(struct load *load, struct job *jobs, int count, int64_t work);
+
+#endif
