@@ -1,14 +1,34 @@
 import csv
 import io
+import json
 
 import pytest
 
-from harness import DAY, Site
+from harness import DAY, HOUR, Site
 
 CLEAN = "pool,kind,project,name,start,end,nodes\np,lease,a,x,2027-04-25 09:00,2027-04-26,3\n"
 
 
-def test_export_and_import_round_trip(pool, tmp_path):
+def promises_of(site):
+    return {p["id"]: {**p, "serial": None} for p in site.ok("list")["promises"]}
+
+
+@pytest.fixture
+def copy(tmp_path):
+    site = Site(tmp_path, "copy.db")
+    yield site
+    site.restart()
+
+
+def carry_over(site, copy):
+    """Returns the reply to the import of the promises."""
+    copy.now = site.now
+    copy.run("import", "pools", "-", input=site.run("export", "pools").stdout)
+    return json.loads(copy.run("import", "csv", "-", "--json",
+                               input=site.run("export", "csv").stdout).stdout)
+
+
+def test_export_and_import_round_trip(pool, copy):
     names = ["=1+1", "+x", "-x", "@x", "'=x", "'", 'a,"b"', "a;b c", "#1", "müller", "pool", "007"]
     pool.ok("pool.add", pool="=gpu", nodes=99, cores=8, memory="1.5T", gpus=2, until_released=True)
     pool.ok("lease", pool="=gpu", project="late", name="x", nodes=80, duration="1h")
@@ -17,7 +37,6 @@ def test_export_and_import_round_trip(pool, tmp_path):
         pool.ok("reserve", pool="=gpu", project=name, name=name, nodes=1, end="never")
     pool.ok("lease", pool="p", project="a", nodes=10, start="+1d", duration="1d")
     pool.ok("outage", pool="p", nodes=1)
-    copy = Site(tmp_path, "copy.db")
     copy.now = pool.now
     for kind in "pools", "csv":
         text = pool.run("export", kind).stdout
@@ -25,10 +44,9 @@ def test_export_and_import_round_trip(pool, tmp_path):
                        for cell in row)
         copy.run("import", kind, "-", input=text)
     assert copy.ok("pool.list") == pool.ok("pool.list")
-    ours, theirs = ({p["id"]: p for p in site.ok("list")["promises"]} for site in (pool, copy))
+    ours, theirs = promises_of(pool), promises_of(copy)
     theirs["late/x"]["start"] = ours["late/x"]["start"]  # a start in the past means now
     assert theirs == ours
-    copy.restart()
 
 
 @pytest.mark.parametrize("text", [
@@ -86,3 +104,146 @@ def test_a_file_past_the_limit_is_refused_unread(pool):
 def test_a_row_of_totals_is_no_pool(site):
     reply = site.ok("import", format="pools", text="type,nodes\na,1\nb,2\nTOTAL,3\n")
     assert reply["imported"] == ["a", "b"] and "line 4" in reply["warnings"][0]
+
+
+def test_a_pool_may_be_named_total(site, copy):
+    site.ok("pool.add", pool="a", nodes=2)
+    site.ok("pool.add", pool="total", nodes=2)
+    site.ok("lease", pool="total", project="a", name="x", nodes=1, duration="1h")
+    assert carry_over(site, copy)["imported"] == ["a/x"]
+    reply = site.ok("import", format="pools", text="pool,nodes\nb,1\nsum,5\n")
+    assert reply["imported"] == ["b", "sum"] and "taken for a pool" in reply["warnings"][0]
+
+
+def test_pools_keep_their_names_of_nodes(site, copy):
+    for name, nodes in ("a", "r[1-2]n[01-03],login"), ("b", "[7]"), ("c", 5), ("d", 1):
+        site.ok("pool.add", pool=name, nodes=nodes)
+    site.ok("pool.set", pool="a", remove="r1n02")
+    site.ok("pool.set", pool="d", nodes=0)
+    carry_over(site, copy)
+    assert copy.ok("pool.list") == site.ok("pool.list")
+    assert site.ok("import", format="pools", text="Type;Nodes\ne;e[1-4]\n")["imported"] == ["e"]
+    assert "nodes is '3', but hosts names 2" in site.ask(
+        "import", format="pools", text="pool,nodes,hosts\nf,3,f[1-2]\n")["message"]
+
+
+def test_named_nodes_parts_and_lists_round_trip(site, copy):
+    site.ok("pool.add", pool="p", nodes="n[01-12]", cores=8, memory="32G", gpus=2)
+    site.ok("pool.add", pool="uv", nodes="uv1", cores=16)
+    site.ok("lease", pool="p", project="a", name="gone", nodes=2, duration="1d")
+    site.ok("reserve", pool="p", project="f", name="gone", on="n12", duration="1d")
+    for op, project, name, fields in [
+        ("lease", "a", "floating", {"nodes": 1}),
+        ("lease", "a", "cores", {"cores": 11}),
+        ("lease", "a", "slots", {"slots": 2, "slot": {"cores": 2, "memory": "4G", "gpus": 1}}),
+        ("reserve", "b", "shares", {"per_node": "n07:2,n08:5"}),
+        ("reserve", "b", "lists", {"on": "n09", "users": ["al", "-eve"], "groups": ["x, y"],
+                                   "accounts": ["c"]}),
+        ("lease", "c", "guest", {"cores": 1, "reservation": "b/lists"}),
+        ("reserve", "d", "among", {"nodes": 1, "on": "n[10-11]"}),
+        ("reserve", "e", "later", {"nodes": 1, "start": "+5d", "flexible": True}),
+        ("reserve", "e", "plain", {"nodes": 1, "start": "+9d"}),
+        ("lease", "f", "orphan", {"nodes": 1, "reservation": "f/gone", "duration": "1d"}),
+        ("lease", "g", "big", {"pool": "uv", "cores": 12, "duration": "1d"}),
+        ("reserve", "h", "waiting", {"pool": "uv", "cores": 8, "first_available": True}),
+    ]:
+        site.ok(op, **{"pool": "p", "project": project, "name": name, "duration": "3d", **fields})
+    site.ok("release", id="a/gone")
+    site.ok("release", id="f/gone")
+    site.ok("update", id="e/plain", on="n05")
+    site.ok("reserve", pool="p", project="i", name="pin", on="n01", duration="2d")
+    site.ok("outage", pool="p", name="psu", on="n02", duration="1h")
+    reply = carry_over(site, copy)
+    assert reply["refused"] == reply["warnings"] == []
+    ours, theirs = promises_of(site), promises_of(copy)
+    del ours["f/orphan"]["reservation"]
+    assert theirs == ours
+
+
+def test_a_series_round_trips_with_its_exceptions(pool, copy):
+    pool.ok("reserve", pool="p", project="a", name="first", nodes=10, start="2027-03-10",
+            end="2027-03-13")
+    pool.ok("reserve", pool="p", project="b", name="night", nodes=4, start="2027-03-01 18:00",
+            end="2027-03-02 08:00", tz="America/Denver", repeat="FREQ=DAILY;COUNT=30",
+            skip_conflicts=True)
+    pool.ok("reserve", pool="p", project="c", name="lab", cores=2, start="2027-03-01 02:30",
+            duration="2h", tz="America/Denver", repeat="FREQ=WEEKLY;BYDAY=MO,SU")
+    pool.ok("update", id="c/lab", occurrence="2027-03-01T09:30:00Z", start="2027-03-05")
+    pool.ok("update", id="c/lab", occurrence="2027-03-14T09:30:00Z", cores=5)
+    pool.ok("update", id="b/night", occurrence="2027-03-20T00:00:00Z", duration="1h")
+    pool.ok("release", id="c/lab", occurrence="2027-03-15T08:30:00Z")
+    pool.now += 3 * DAY + 20 * HOUR
+    assert carry_over(pool, copy)["imported"] == ["a/first", "b/night", "c/lab"]
+    for name in "b/night", "c/lab":
+        ours, theirs = (site.ok("show", id=name) for site in (pool, copy))
+        assert ours["skipped"] != []
+        assert {**theirs, "start": None} == {**ours, "start": None}
+
+
+def test_the_senior_of_two_conflicting_promises_survives(pool, copy):
+    pool.ok("reserve", pool="p", project="a", name="old", nodes=8, start="+2d", duration="2d")
+    pool.ok("reserve", pool="p", project="b", name="new", nodes=8, start="+1d", duration="2d",
+            users=["u"], force=True)
+    pool.ok("lease", pool="p", project="b", name="in", nodes=1, start="+1d", duration="1h",
+            reservation="b/new")
+    reply = carry_over(pool, copy)
+    assert (reply["imported"], reply["refused"]) == (["a/old"], ["b/new", "b/in"])
+    assert reply["refusals"][1]["message"] == "its reservation, b/new, was refused"
+
+
+def test_an_overdue_lease_stays_on_its_nodes(site, copy):
+    site.ok("pool.add", pool="p", nodes="n[1-3]", until_released=True)
+    site.ok("reserve", pool="p", project="a", on="n1", duration="1h")
+    site.ok("lease", pool="p", project="b", name="late", nodes=1, duration="1h")
+    site.now += DAY
+    carry_over(site, copy)
+    assert [copy.ok("show", id="b/late")[key] for key in ("placement", "overdue")] == ["n2", True]
+
+
+def test_a_sheet_made_by_hand_may_use_cores_hosts_and_rules(site):
+    site.ok("pool.add", pool="p", nodes="n[1-4]", cores=8)
+    site.ok("outage", pool="p", on="n2", start="2027-03-22", duration="1d")
+    reply = site.ok("import", format="csv", pool="p", skip_conflicts=True, text=(
+        "Project;Name;Kind;Start;Duration;Cores;Hosts;Users;Repeat;Time Zone;Skipped;Placement\n"
+        "a;x;lease;now;1h;12;;;;;;n9:12\n"
+        'b;y;;2027-03-08 09:00;2h;;n[2-3];al, bo;"FREQ=WEEKLY;COUNT=4";Europe/Paris;15.03.2027\n'))
+    assert reply["warnings"] == ["line 2: it can't have that placement, and has other nodes",
+                                 "line 3: it skips 2 occurrences"]
+    series = site.ok("show", id="b/y")
+    assert site.ok("show", id="a/x")["cores"] == 12 and series["users"] == ["al", "bo"]
+    assert [(o["start"], o["placement"]) for o in series["occurrences"]] == [
+        ("2027-03-08T08:00:00Z", "n[2-3]"), ("2027-03-29T07:00:00Z", "n[2-3]")]
+
+
+@pytest.mark.parametrize("cells, message", [
+    ({"nodes": ""}, "nodes is missing"),
+    ({"cores": "2"}, "only one of nodes, cores and slots"),
+    ({"kind": "lease"}, "kind lease can't have repeat"),
+    ({"kind": "reservation", "reservation": "a/r"}, "can't have reservation"),
+    ({"nodes": "", "slots": "1", "slot": "2 cores"}, "slot: '2 cores' is not of the form"),
+    ({"users": "[al"}, "users: '[al' is not a list"),
+    ({"tz": "Mars/Olympus"}, "tz: "),
+    ({"skipped": "2027-03-03 10:00"}, "skipped: the rule gives no occurrence on Wed 2027-03-03"),
+    ({"skipped": "2027-03-02; 2027-03-03"}, "leaves no occurrence"),
+    ({"skipped": "2027-03-02", "repeat": ""}, "for a row with repeat"),
+    ({"changed": "occurrence=2027-03-02 09:00,end=2027-03-04"}, "would overlap"),
+    ({"changed": "occurrence=2027-03-02 09:00,end=2027-03-02"}, "must end after it starts"),
+    ({"changed": "occurrence=2027-03-09 09:00,size=2"}, "gives no occurrence"),
+    ({"changed": "size=2"}, "changed: occurrence is missing"),
+])
+def test_a_bad_cell_is_named(pool, cells, message):
+    row = {"pool": "p", "project": "a", "name": "x", "start": "2027-03-02 09:00", "duration": "1h",
+           "nodes": "1", "repeat": "FREQ=DAILY;COUNT=2", **cells}
+    text = io.StringIO()
+    csv.writer(text).writerows([row.keys(), row.values()])
+    reply = pool.ask("import", format="csv", text=text.getvalue())
+    assert reply["message"].startswith("line 2: ") and message in reply["message"]
+
+
+def test_only_the_first_refusals_are_in_full(pool):
+    rows = "".join(f"p,a,x{number},now,1d,{11 if number < 150 else 1}\n" for number in range(170))
+    reply = pool.ok("import", format="csv", text="pool,project,name,start,duration,nodes\n" + rows)
+    assert len(reply["imported"]) == 10 and len(reply["refused"]) == 160
+    assert reply["refusals"][99]["offers"]["size"] == 10
+    assert reply["refusals"][-1] == {
+        "line": 171, "message": "p would be 1 node short on Mon 2027-03-01 00:00 UTC"}

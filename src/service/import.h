@@ -17,7 +17,7 @@ struct import {
 /* Reads a file of one format and carries it out, or fills the call's failure. */
 typedef bool importer(struct import *import, const char *text);
 
-/* import_csv.c, import_nodes.c, import_entries.c */
+/* import_csv.c, import_pools.c, import_nodes.c, import_entries.c */
 importer import_csv, import_pools, import_slurm_conf, import_scontrol, import_maui;
 
 /* Runs an operation with the import's rights. If it fails, its changes are the caller's to undo. */

@@ -1,44 +1,73 @@
-/* Importing CSV: each row is read as a request's fields are, and then booked or added. */
-#include <string.h>
-
+/* Importing a sheet of promises: each row is read as a request's fields are, and then booked. */
 #include "base/text.h"
-#include "formats/sheet.h"
+#include "base/zone.h"
+#include "service/decision.h"
 #include "service/handlers.h"
-#include "service/import.h"
+#include "service/import_cells.h"
+#include "service/import_restore.h"
 #include "service/reply.h"
 
-/* A column's first heading is the name of its field, where it has one. */
-enum promise_column {
-    PROMISE_POOL,
-    PROMISE_STATE = 8,
+enum {
+    /* Later ones get no offers, and do not name the promises in their way. */
+    MOST_FULL_REFUSALS = 100
 };
 
-static const struct column promise_columns[] = {
+enum promise_column {
+    PROMISE_POOL,
+    PROMISE_PROJECT,
+    PROMISE_STATE,
+    PROMISE_ZONE,
+};
+
+/* A column's first heading is the name of its field, where it has one. */
+static const struct column columns[] = {
     [PROMISE_POOL] = {{"pool", "type", "nodetype", "hardwaretype"}, COLUMN_EXPECTED},
-    {{"project", "pid", "projectname", "account"}, COLUMN_OPTIONAL},
+    [PROMISE_PROJECT] = {{"project", "pid", "projectname", "account"}, COLUMN_OPTIONAL},
+    [PROMISE_STATE] = {{"state"}, COLUMN_OPTIONAL},
+    [PROMISE_ZONE] = {{"tz", "timezone"}, COLUMN_OPTIONAL},
     {{"kind"}, COLUMN_EXPECTED},
     {{"name", "experiment", "eid"}, COLUMN_OPTIONAL},
     {{"start", "starttime", "startdate", "starts", "begin", "from"}, COLUMN_EXPECTED},
     {{"end", "endtime", "enddate", "ends", "until", "to"}, COLUMN_OPTIONAL},
     {{"duration", "length"}, COLUMN_OPTIONAL},
-    {{"nodes", "nodecount", "numnodes", "count", "size"}, COLUMN_REQUIRED},
-    [PROMISE_STATE] = {{"state"}, COLUMN_OPTIONAL},
+    {{"nodes", "nodecount", "numnodes", "count", "size"}, COLUMN_OPTIONAL},
+    {{"cores", "corecount", "numcores", "cpus"}, COLUMN_OPTIONAL},
+    {{"slots"}, COLUMN_OPTIONAL},
+    {{"slot"}, COLUMN_OPTIONAL},
+    {{"on", "hosts", "hostlist", "nodelist", "nodenames"}, COLUMN_OPTIONAL},
+    {{"per_node", "pernode"}, COLUMN_OPTIONAL},
+    {{"placement"}, COLUMN_OPTIONAL},
+    {{"reservation"}, COLUMN_OPTIONAL},
+    {{"flexible"}, COLUMN_OPTIONAL},
+    {{"first_available", "firstavailable"}, COLUMN_OPTIONAL},
+    {{"by_name", "byname"}, COLUMN_OPTIONAL},
+    {{"users"}, COLUMN_OPTIONAL},
+    {{"groups"}, COLUMN_OPTIONAL},
+    {{"accounts"}, COLUMN_OPTIONAL},
+    {{"repeat", "rrule", "rule"}, COLUMN_OPTIONAL},
+    {{"skipped"}, COLUMN_OPTIONAL},
+    {{"changed"}, COLUMN_OPTIONAL},
 };
 
-enum pool_column {
-    POOL_GIGABYTES = 8,
+#define FIELD(member, type) FIELD_OF(struct args, member, FIELD_##type, "")
+#define HISTORY(member, type) FIELD_OF(struct history, member, FIELD_##type, "")
+
+static const struct field reservation_fields[] = {
+    FIELD(flexible, FLAG),
+    FIELD(first_available, FLAG),
+    FIELD(users, LABELS),
+    FIELD(groups, LABELS),
+    FIELD(accounts, LABELS),
+    FIELD(repeat, TEXT),
+    {0},
 };
 
-static const struct column pool_columns[] = {
-    {{"pool", "type", "nodetype", "hardwaretype", "name"}, COLUMN_REQUIRED},
-    {{"nodes", "nodecount", "numnodes", "count"}, COLUMN_REQUIRED},
-    {{"cores", "corespernode", "cpus", "cpuspernode"}, COLUMN_OPTIONAL},
-    {{"memory", "memorypernode", "ram"}, COLUMN_OPTIONAL},
-    {{"gpus", "gpuspernode"}, COLUMN_OPTIONAL},
-    {{"headroom"}, COLUMN_OPTIONAL},
-    {{"advisory"}, COLUMN_OPTIONAL},
-    {{"untilreleased"}, COLUMN_OPTIONAL},
-    [POOL_GIGABYTES] = {{"memorygb", "memorygib", "ramgb"}, COLUMN_OPTIONAL},
+static const struct field history_fields[] = {
+    HISTORY(skipped, TEXT),
+    HISTORY(changed, TEXT),
+    HISTORY(placement, TEXT),
+    HISTORY(by_name, FLAG),
+    {0},
 };
 
 enum row_state {
@@ -52,167 +81,276 @@ enum row_state {
 static const char *const state_names[] = {"scheduled", "active",    "overdue",
                                           "ended",     "cancelled", NULL};
 
-/* The cells that have a field, as a request would give them. */
-static json_t *row_object(const char *const *cells, const struct column *columns, size_t count,
-                          const struct field *fields)
+struct sheet {
+    struct sheet_reader reader;
+    struct import *import;
+    GHashTable *refused; /* the ids of the reservations that were */
+};
+
+struct row {
+    int line;
+    int state;
+    struct args args;
+    struct history history;
+};
+
+/* The name of a field that is given and that its kind of promise doesn't have, or NULL. */
+static const char *misplaced_field(const struct row *row)
 {
-    json_t *object = json_object();
-    for (size_t i = 0; i < count; i++) {
-        const char *name = columns[i].headings[0];
-        const struct field *field =
-            field_find(fields, g_str_equal(name, "untilreleased") ? "until_released" : name);
-        if (field && cells[i])
-            put(object, field->name, field_from_text(field, cells[i]));
-    }
-    return object;
+    const struct args *args = &row->args;
+    bool reserves = args->kind.value == KIND_RESERVATION;
+    const struct {
+        bool misplaced;
+        const char *name;
+    } fields[] = {
+        {args->reservation.name && args->kind.value != KIND_LEASE, "reservation"},
+        {!reserves && args->flexible.value, "flexible"},
+        {!reserves && args->first_available.value, "first_available"},
+        {!reserves && (args->users || args->groups || args->accounts), "users, groups or accounts"},
+        {!reserves && args->repeat, "repeat"},
+        {args->kind.value == KIND_OUTAGE &&
+             (args->cores.given || args->slots.given || args->slot || args->per_node),
+         "parts of nodes"},
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(fields); i++)
+        if (fields[i].misplaced)
+            return fields[i].name;
+    return NULL;
 }
 
-static void warn(const char *warning, void *context)
+static bool check_size(struct call *call, const struct args *args)
 {
-    reply_warn(((struct import *)context)->reply, warning);
-}
-
-static void warn_of_line(struct import *import, int line, const char *warning)
-{
-    g_autofree char *text = g_strdup_printf("line %d: %s", line, warning);
-    reply_warn(import->reply, text);
-}
-
-static bool passes_over_totals(struct import *import, const char *pool, int line)
-{
-    static const char *const words[] = {"total", "total:", "totals", "grand total", "sum", NULL};
-    bool is_total =
-        pool && text_index(pool, words) >= 0 && !ledger_pool(import->call->ledger, pool);
-    if (is_total)
-        warn_of_line(import, line, "it looks like a row of totals, and is left out");
-    return is_total;
-}
-
-static bool add_pool(const char *const *cells, int line, void *context, struct failure *failure)
-{
-    struct import *import = context;
-    if (passes_over_totals(import, cells[0], line))
-        return true;
-    const struct field *fields = operation_find("pool.add")->fields;
-    g_autoptr(json_t) row = row_object(cells, pool_columns, G_N_ELEMENTS(pool_columns), fields);
-    const char *gigabytes = cells[POOL_GIGABYTES];
-    if (gigabytes && !json_object_get(row, "memory"))
-        put(row, "memory", json_sprintf("%s%s", gigabytes, strpbrk(gigabytes, "MGT") ? "" : "G"));
-    struct args args = {0};
-    g_autoptr(json_t) added = json_object();
-    if (!fields_read(fields, row, &import->call->moment, &args, failure) ||
-        !run_pool_add(import->call, &args, added))
-        return false;
-    append_text(json_object_get(import->reply, "imported"), args.pool);
-    return true;
+    const struct number *counts[] = {&args->nodes, &args->cores, &args->slots};
+    static const char *const names[] = {"nodes", "cores", "slots"};
+    for (size_t i = 0; i < G_N_ELEMENTS(counts); i++)
+        if (counts[i]->given && counts[i]->value == 0)
+            return invalid(call->failure, "%s: 0 is less than 1", names[i]);
+    return size_is_given(args) ||
+           invalid(call->failure, "nodes is missing, and there is no cores, slots or on instead");
 }
 
 /* Checks what the fields alone can't, and fills in the defaults. */
-static bool complete_promise(struct call *call, struct args *args)
+static bool complete(struct call *call, struct row *row)
 {
+    struct args *args = &row->args;
     if (!args->kind.given)
-        args->kind.value = KIND_RESERVATION;
+        args->kind.value = args->reservation.name ? KIND_LEASE : KIND_RESERVATION;
     if (args->kind.value == KIND_OUTAGE) {
         if (args->project && !g_str_equal(args->project, SITE_PROJECT))
             return invalid(call->failure, "project: an outage belongs to '%s', not to %s",
                            SITE_PROJECT, quote(args->project).text);
         args->project = SITE_PROJECT;
     }
-    if (!args->pool || !args->project || !args->nodes.given)
-        return invalid(call->failure, "%s is missing",
-                       !args->nodes.given ? "nodes" : (args->pool ? "project" : "pool"));
-    if (args->nodes.value == 0)
-        return invalid(call->failure, "nodes: 0 is less than 1");
+    if (!args->pool || !args->project)
+        return invalid(call->failure, "%s is missing", args->pool ? "project" : "pool");
+    if (misplaced_field(row))
+        return invalid(call->failure, "a promise of kind %s can't have %s",
+                       kind_names[args->kind.value], misplaced_field(row));
+    if ((row->history.skipped || row->history.changed) && !(args->repeat && args->name))
+        return invalid(call->failure, "skipped and changed are for a row with repeat and a name");
     /* A sheet may have both columns filled in. */
     if (args->start.given && args->end.given &&
         args->end.value - args->start.value == args->duration.value)
         args->duration.given = false;
-    return true;
+    return check_size(call, args);
+}
+
+static bool read_row(struct sheet *sheet, const char *const *cells, json_t *fields, struct row *row)
+{
+    struct call *call = sheet->import->call;
+    row->args.pool = cells[PROMISE_POOL] ? cells[PROMISE_POOL] : sheet->import->pool;
+    if (!cells_read(call, &sheet->reader, cells, change_fields, fields, &row->args) ||
+        !cells_read(call, &sheet->reader, cells, reservation_fields, fields, &row->args) ||
+        !cells_read(call, &sheet->reader, cells, history_fields, fields, &row->history) ||
+        !complete(call, row))
+        return false;
+    row->args.skip_conflicts.value = row->args.repeat && sheet->import->skip_conflicts;
+    row->state = cells[PROMISE_STATE] ? text_index(cells[PROMISE_STATE], state_names) : ROW_ACTIVE;
+    return row->state >= 0 ||
+           invalid(call->failure,
+                   "state: %s is not one of: scheduled, active, overdue, ended, cancelled",
+                   quote(cells[PROMISE_STATE]).text);
 }
 
 static bool lies_in_the_past(const struct args *args, int64_t now)
 {
-    if (!args->start.given || args->end.given == args->duration.given)
+    if (args->repeat || !args->start.given || args->end.given == args->duration.given)
         return false;
     int64_t end = args->end.given ? args->end.value : args->start.value + args->duration.value;
     return args->start.value < end && end <= now;
 }
 
 /* It holds its nodes whatever its end says, which only an admin can vouch for. */
-static bool restore_overdue(struct import *import, const struct args *args)
+static bool restore_overdue(struct import *import, const struct row *row)
 {
     struct call *call = import->call;
-    struct pool *pool = call_pool(call, args->pool);
+    struct args args = row->args;
+    struct pool *pool = call_pool(call, args.pool);
     enum sync_effect effect = SYNC_UNCHANGED;
     if (!pool)
         return false;
     if (call->role != ROLE_ADMIN)
         return failed(call->failure, FAILURE_DENIED, "only an admin may record an overdue lease");
-    if (args->kind.value != KIND_LEASE || !args->name)
+    if (args.kind.value != KIND_LEASE || !args.name)
         return invalid(call->failure, "state: only a lease with a name can be overdue");
-    if (!record_running_lease(call, pool, args, &effect))
+    if (row->history.placement) {
+        args.on = args.nodes.given ? row->history.placement : NULL;
+        args.per_node = args.nodes.given ? NULL : row->history.placement;
+        args.cores = args.slots = (struct number){0};
+    }
+    if (!record_running_lease(call, pool, &args, &effect))
         return false;
-    append_id(json_object_get(import->reply, "imported"), args->project, args->name);
+    append_id(json_object_get(import->reply, "imported"), args.project, args.name);
     return effect == SYNC_ADDED || invalid(call->failure, "name: '%s/%s' is in use in %s",
-                                           args->project, args->name, args->pool);
+                                           args.project, args.name, args.pool);
 }
 
-static bool admit_row(struct import *import, const struct args *args, int line)
+/* Whether book() would go on to propose it. If not, book() is the one to say why. */
+static bool is_bookable(struct call *call, const struct args *args)
 {
-    struct call *call = import->call;
+    struct pool *pool = call_pool(call, args->pool);
+    return pool && !(args->name && calendar_find(pool->calendar, args->project, args->name)) &&
+           (args->reservation.name ||
+            call_may_act(call, args->project, (enum kind)args->kind.value));
+}
+
+/* Fills the failure if the count alone refuses it. That takes no look at the other promises. */
+static bool is_plainly_short(struct call *call, const struct args *args)
+{
+    g_autoptr(GArray) parts = proposals_new();
+    g_autoptr(json_t) unused = json_object();
+    struct plea plea = {.args = *args, .kind = (enum kind)args->kind.value, .parts = parts};
+    if (call->force || !plea_propose(call, &plea, unused) ||
+        !proposal_is_enforced(plea_part(&plea, 0)))
+        return false;
+    struct ask ask = proposal_ask(call, plea_part(&plea, 0));
+    struct shortage shortage;
+    if (room_admits(&ask, &shortage))
+        return false;
+    failure_set(call->failure, FAILURE_REFUSED, "%s would be %s short on %s", args->pool,
+                counted(shortage.short_by, unit_of(&plea_part(&plea, 0)->draft.terms)).text,
+                call_when(call, shortage.at).text);
+    return true;
+}
+
+static bool lost_its_reservation(const struct sheet *sheet, const struct args *args)
+{
+    struct call *call = sheet->import->call;
+    const struct id *named = &args->reservation;
+    const struct pool *pool = named->name ? call_pool(call, args->pool) : NULL;
+    if (!pool || calendar_find(pool->calendar, named->project, named->name))
+        return false;
+    struct promise_id id;
+    promise_id_set(&id, named->project, named->name);
+    if (!g_hash_table_contains(sheet->refused, id.text))
+        return false;
+    failure_set(call->failure, FAILURE_REFUSED, "its reservation, %s, was refused", id.text);
+    return true;
+}
+
+static bool book_row(struct sheet *sheet, const struct row *row, json_t *outcome)
+{
+    struct call *call = sheet->import->call;
+    const struct args *args = &row->args;
+    const struct history *history = &row->history;
+    if (lost_its_reservation(sheet, args))
+        return false;
+    if ((history->skipped || history->changed || history->placement || history->by_name.given) &&
+        args->name && is_bookable(call, args)) {
+        bool displaced = false;
+        bool booked = book_restored(call, args, history, &displaced, outcome);
+        if (booked && displaced)
+            import_warn(sheet->import, row->line,
+                        "it can't have that placement, and has other nodes");
+        return booked;
+    }
+    return !(call->terse && is_bookable(call, args) && is_plainly_short(call, args)) &&
+           book(call, args, (enum kind)args->kind.value, outcome);
+}
+
+static void note_refusal(struct sheet *sheet, const struct row *row, json_t *outcome)
+{
+    struct import *import = sheet->import;
+    const struct args *args = &row->args;
+    struct phrase unnamed = phrase_of("line-%d", row->line);
+    if (import->call->terse)
+        json_object_clear(outcome);
+    import_note_refusal(import, args->project, args->name ? args->name : unnamed.text, row->line,
+                        outcome);
+    if (args->name && args->kind.value == KIND_RESERVATION)
+        g_hash_table_add(sheet->refused, g_strconcat(args->project, "/", args->name, NULL));
+    import->call->terse |=
+        json_array_size(json_object_get(import->reply, "refused")) >= MOST_FULL_REFUSALS;
+}
+
+static bool admit_row(struct sheet *sheet, const struct row *row)
+{
+    struct import *import = sheet->import;
     g_autoptr(json_t) outcome = json_object();
-    if (book(call, args, (enum kind)args->kind.value, outcome)) {
-        json_t *id = json_object_get(outcome, "id");
-        json_array_append(json_object_get(import->reply, "imported"), id);
+    if (book_row(sheet, row, outcome)) {
+        json_array_append(json_object_get(import->reply, "imported"),
+                          json_object_get(outcome, "id"));
+        size_t skipped = json_array_size(json_object_get(outcome, "skipped"));
         if (json_object_get(outcome, "conflict"))
-            warn_of_line(import, line, "it is recorded, although it leaves its pool short");
+            import_warn(import, row->line, "it is recorded, although it leaves its pool short");
+        if (row->args.skip_conflicts.value && skipped > 0)
+            import_warn(
+                import, row->line,
+                phrase_of("it skips %s", counted((int64_t)skipped, "occurrence").text).text);
         return true;
     }
-    if (call->failure->code != FAILURE_REFUSED)
+    if (import->call->failure->code != FAILURE_REFUSED)
         return false;
-    struct phrase unnamed = phrase_of("line-%d", line);
-    import_note_refusal(import, args->project, args->name ? args->name : unnamed.text, line,
-                        outcome);
+    note_refusal(sheet, row, outcome);
     return true;
 }
 
+static bool take_row(struct sheet *sheet, const char *const *cells, int line)
+{
+    struct call *call = sheet->import->call;
+    g_autoptr(json_t) fields = json_object();
+    struct row row = {.line = line};
+    if (!read_row(sheet, cells, fields, &row))
+        return false;
+    call->cause.forced = false;
+    if (row.state == ROW_OVERDUE)
+        return restore_overdue(sheet->import, &row);
+    if (row.state < ROW_ENDED && !lies_in_the_past(&row.args, call->moment.now))
+        return admit_row(sheet, &row);
+    import_warn(sheet->import, line,
+                row.state < ROW_ENDED ? "it is in the past, and is left out"
+                                      : "it has finished, and is left out");
+    return true;
+}
+
+/* A row's own zone is that of all its local times. */
 static bool add_promise(const char *const *cells, int line, void *context, struct failure *failure)
 {
-    struct import *import = context;
-    struct call *call = import->call;
-    if (passes_over_totals(import, cells[PROMISE_POOL], line))
+    struct sheet *sheet = context;
+    struct call *call = sheet->import->call;
+    if (cell_says_total(cells[PROMISE_POOL]) && !ledger_pool(call->ledger, cells[PROMISE_POOL])) {
+        import_warn(sheet->import, line, "it looks like a row of totals, and is left out");
         return true;
-    g_autoptr(json_t) row =
-        row_object(cells, promise_columns, G_N_ELEMENTS(promise_columns), change_fields);
-    struct args args = {.pool = cells[PROMISE_POOL] ? cells[PROMISE_POOL] : import->pool};
-    if (!fields_read(change_fields, row, &call->moment, &args, failure) ||
-        !complete_promise(call, &args))
-        return false;
-    int state = cells[PROMISE_STATE] ? text_index(cells[PROMISE_STATE], state_names) : ROW_ACTIVE;
-    if (state < 0)
-        return invalid(failure,
-                       "state: %s is not one of: scheduled, active, overdue, ended, cancelled",
-                       quote(cells[PROMISE_STATE]).text);
-    call->cause.forced = false;
-    if (state == ROW_OVERDUE)
-        return restore_overdue(import, &args);
-    if (state < ROW_ENDED && !lies_in_the_past(&args, call->moment.now))
-        return admit_row(import, &args, line);
-    warn_of_line(import, line,
-                 state < ROW_ENDED ? "it is in the past, and is left out"
-                                   : "it has finished, and is left out");
-    return true;
+    }
+    GTimeZone *usual = call->moment.zone;
+    g_autoptr(GTimeZone) own = cells[PROMISE_ZONE] ? zone_load(cells[PROMISE_ZONE], failure) : NULL;
+    if (cells[PROMISE_ZONE] && !own)
+        return failed_in(failure, "tz");
+    call->moment.zone = own ? own : usual;
+    bool ok = take_row(sheet, cells, line);
+    call->moment.zone = usual;
+    return ok;
+}
+
+static void warn(const char *warning, void *sheet)
+{
+    reply_warn(((struct sheet *)sheet)->import->reply, warning);
 }
 
 bool import_csv(struct import *import, const char *text)
 {
-    struct sheet_reader reader = {promise_columns, G_N_ELEMENTS(promise_columns), add_promise, warn,
-                                  import};
-    return sheet_read(text, &reader, import->call->failure);
-}
-
-bool import_pools(struct import *import, const char *text)
-{
-    struct sheet_reader reader = {pool_columns, G_N_ELEMENTS(pool_columns), add_pool, warn, import};
-    return sheet_read(text, &reader, import->call->failure);
+    g_autoptr(GHashTable) refused = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    struct sheet sheet = {
+        {columns, G_N_ELEMENTS(columns), add_promise, warn, &sheet}, import, refused};
+    return sheet_read(text, &sheet.reader, import->call->failure);
 }

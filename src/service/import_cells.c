@@ -1,0 +1,74 @@
+#include "service/import_cells.h"
+
+#include <string.h>
+
+#include "base/text.h"
+#include "service/reply.h"
+
+json_t *cell_pairs(const char *text, struct failure *failure)
+{
+    g_autoptr(json_t) object = json_object();
+    g_auto(GStrv) pairs = g_regex_split_simple("[,;\\s]+(?=\\w+\\s*=)", text, 0, 0);
+    for (char **pair = pairs; *pair; pair++) {
+        g_auto(GStrv) sides = g_strsplit(*pair, "=", 2);
+        if (g_strv_length(sides) < 2) {
+            failure_set(failure, FAILURE_INVALID, "%s is not of the form field=value",
+                        quote(*pair).text);
+            return NULL;
+        }
+        g_autofree char *name = g_ascii_strdown(g_strstrip(sides[0]), -1);
+        if (json_object_get(object, name)) {
+            failure_set(failure, FAILURE_INVALID, "%s is given twice", quote(name).text);
+            return NULL;
+        }
+        put_text(object, name, g_strstrip(sides[1]));
+    }
+    return g_steal_pointer(&object);
+}
+
+/* With commas or semicolons between them, or else in JSON. */
+static json_t *cell_names(const char *text, struct failure *failure)
+{
+    json_t *list = *text == '[' ? json_loads(text, 0, NULL) : json_array();
+    g_auto(GStrv) names = *text == '[' ? NULL : g_strsplit_set(text, ",;\n", 0);
+    for (char **name = names; name && *name; name++)
+        if (*g_strstrip(*name))
+            append_text(list, *name);
+    if (!list)
+        failure_set(failure, FAILURE_INVALID, "%s is not a list in JSON", quote(text).text);
+    return list;
+}
+
+static json_t *cell_value(const struct field *field, const char *text, struct failure *failure)
+{
+    if (field->type == FIELD_RECORD)
+        return cell_pairs(text, failure);
+    return field->type == FIELD_LABELS ? cell_names(text, failure) : field_from_text(field, text);
+}
+
+bool cells_read(struct call *call, const struct sheet_reader *reader, const char *const *cells,
+                const struct field *fields, json_t *row, void *target)
+{
+    for (size_t i = 0; i < reader->count; i++) {
+        const struct field *field =
+            cells[i] ? field_find(fields, reader->columns[i].headings[0]) : NULL;
+        json_t *value = field ? cell_value(field, cells[i], call->failure) : NULL;
+        if (field && !value)
+            return failed_in(call->failure, "%s", field->name);
+        if (field)
+            put(row, field->name, value);
+    }
+    return fields_read(fields, row, &call->moment, target, call->failure);
+}
+
+bool cell_says_total(const char *text)
+{
+    static const char *const words[] = {"total", "total:", "totals", "grand total", "sum", NULL};
+    return text && text_index(text, words) >= 0;
+}
+
+void import_warn(struct import *import, int line, const char *warning)
+{
+    g_autofree char *text = g_strdup_printf("line %d: %s", line, warning);
+    reply_warn(import->reply, text);
+}

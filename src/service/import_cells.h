@@ -1,0 +1,21 @@
+/* From a sheet's cells to a request's fields: what the importers of CSV share. */
+#ifndef EARMARK_SERVICE_IMPORT_CELLS_H
+#define EARMARK_SERVICE_IMPORT_CELLS_H
+
+#include "formats/sheet.h"
+#include "service/import.h"
+
+/* Reads the cells of those columns whose first heading is the name of one of the fields. `row` gets
+ * them as a request would give them, and `target` borrows from it. */
+bool cells_read(struct call *call, const struct sheet_reader *reader, const char *const *cells,
+                const struct field *fields, json_t *row, void *target);
+
+/* "cores=2,memory=4G" as an object, which the caller owns. NULL on failure. */
+json_t *cell_pairs(const char *text, struct failure *failure);
+
+/* Whether the word is one that a row of totals starts with. It may be NULL. */
+bool cell_says_total(const char *text);
+
+void import_warn(struct import *import, int line, const char *warning);
+
+#endif
