@@ -66,6 +66,16 @@ sub _typed {
     return eval { decode( 'UTF-8', $text, Encode::FB_CROAK | Encode::LEAVE_SRC ) } // $text;
 }
 
+# Nodes may come as a list and their shares as a hash, and a list of names as just one.
+sub _reshaped {
+    my ( $field, $value ) = @_;
+    my $type = $field->{type} // 'text';
+    return join q{,}, @{$value} if ref $value eq 'ARRAY' && $type =~ /\A(?:hostlist|nodes)\z/xms;
+    return join q{,}, map { "$_:$value->{$_}" } sort keys %{$value}
+      if ref $value eq 'HASH' && $field->{name} eq 'per_node';
+    return $type eq 'names' && defined $value && !ref $value ? [$value] : $value;
+}
+
 sub _typed_item {
     my ( $field, $item ) = @_;
     return _typed_request($item) if $field->{name} eq 'requests' && ref $item eq 'HASH';
@@ -74,7 +84,12 @@ sub _typed_item {
 
 sub _typed_fields {
     my ( $fields, $given ) = @_;
-    return { map { $_ => _typed( $fields->{$_} // { name => $_ }, $given->{$_} ) } keys %{$given} };
+    my %typed;
+    for my $name ( keys %{$given} ) {
+        my $field = $fields->{$name} // { name => $name };
+        $typed{$name} = _typed( $field, _reshaped( $field, $given->{$name} ) );
+    }
+    return \%typed;
 }
 
 sub _typed_request {
@@ -202,6 +217,10 @@ dies, with C<earmark: ERROR: message>.
 
 A flag is C<1>, C<yes>, C<on> or C<true>, or else C<0>, C<no>, C<off>, C<false> or
 the empty string, in any case. Anything else dies.
+
+A hostlist is text such as C<'n[01-04]'>, or a list of names or hostlists. C<slot>
+is a hash, such as C<< { cores => 2, memory => '4G' } >>, and so may C<per_node> be:
+C<< { n1 => 8, n2 => 4 } >>. C<users>, C<groups> and C<accounts> are lists, or one name.
 
 A duration of only digits is seconds. Text may be characters or UTF-8 bytes, and
 comes back as characters.

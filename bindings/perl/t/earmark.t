@@ -60,6 +60,25 @@ my $csv = "pool,project,name,duration,nodes\n7,m\xc3\xbcller,r,1h,1\n";
 is_deeply $earmark->import( 'csv', text => $csv )->{imported}, ["m\x{fc}ller/r"], 'bytes';
 is $earmark->show("m\x{fc}ller/r")->{nodes}, 1, 'characters';
 
+my %lab = ( pool => 'lab', project => 'cs', duration => '2h' );
+is $earmark->pool_add( 'lab', nodes => [qw(n1 n2 n[3-6])], cores => 8, memory => '32G' )->{hosts},
+  'n[1-6]', 'a list of nodes';
+my $class = $earmark->reserve( %lab, name => 'class', on => [qw(n2 n1)], users => 'al' );
+is_deeply [ @{$class}{qw(placement users)} ], [ 'n[1-2]', ['al'] ], 'one name for a list';
+is_deeply $earmark->update( 'cs/class', add => 'n3', groups => [ 100, 'staff' ] )->{groups},
+  [ '100', 'staff' ], 'a number among names';
+my %slots = ( slots => 2, slot => { cores => 2, memory => '4G' }, reservation => 'cs/class' );
+is_deeply $earmark->lease( %lab, %slots )->{core_ids}, { n1 => '0-3' }, 'a slot is a hash';
+is $earmark->lease( %lab, per_node => { n4 => 3, n5 => 1 } )->{per_node}, 'n4:3,n5:1',
+  'and so are shares';
+$earmark->reserve( %lab, name => 's', on => 'n6', repeat => 'FREQ=DAILY', skip_conflicts => 1 );
+is_deeply $earmark->release( 'cs/s', occurrence => $NOW + $DAY )->{skipped},
+  ['2027-03-02T00:00:00Z'], 'an occurrence by its time';
+is_deeply [ map { $_->{hosts} } @{ $earmark->nodes( 'lab', at => $NOW + 2 * $DAY )->{groups} } ],
+  [ 'n[1-5]', 'n6' ], 'nodes';
+is scalar @{ $earmark->gantt( 'lab', on => ['n6'], duration => 3 * $DAY )->{rows}[0]{bars} }, 2,
+  'gantt';
+
 like error_of( sub { $earmark->feasible('d701') } ), qr/not_found.*d701.*earmark[.]t/xms,
   'an error dies with its cause, at the caller';
 
