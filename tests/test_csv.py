@@ -123,6 +123,9 @@ def test_pools_keep_their_names_of_nodes(site, copy):
     carry_over(site, copy)
     assert copy.ok("pool.list") == site.ok("pool.list")
     assert site.ok("import", format="pools", text="Type;Nodes\ne;e[1-4]\n")["imported"] == ["e"]
+    for cell in "NaN", "about 20":
+        assert "is not a count" in site.ask("import", format="pools",
+                                            text=f"pool,nodes\nf,{cell}\n")["message"]
     assert "nodes is '3', but hosts names 2" in site.ask(
         "import", format="pools", text="pool,nodes,hosts\nf,3,f[1-2]\n")["message"]
 

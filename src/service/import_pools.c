@@ -53,6 +53,19 @@ static bool is_total(struct sheet *sheet, const char *const *cells, int line)
     return adds_up;
 }
 
+/* Nearly any text is a hostlist, so a stray "n/a" or "about 20" would become the names of nodes. */
+static bool check_nodes(struct call *call, const struct args *args, const char *hosts)
+{
+    if (!args->nodes.given)
+        return hosts ||
+               invalid(call->failure, "nodes is missing: how many there are, or their names");
+    return args->nodes.value >= 0 ||
+           g_regex_match_simple("\\[|^[[:alpha:]]\\S*[0-9]$", args->nodes.text, 0, 0) ||
+           invalid(call->failure,
+                   "nodes: %s is not a count; names of nodes can go in a column 'hosts'",
+                   quote(args->nodes.text).text);
+}
+
 /* The fields are those of `pool.set`, since a pool may have been emptied, and a node's shape. */
 static bool read_pool(struct sheet *sheet, const char *const *cells, json_t *row, struct args *args)
 {
@@ -62,8 +75,7 @@ static bool read_pool(struct sheet *sheet, const char *const *cells, json_t *row
         put(row, "memory", json_sprintf("%s%s", gigabytes, strpbrk(gigabytes, "MGT") ? "" : "G"));
     return cells_read(call, &sheet->reader, cells, operation_find("pool.set")->fields, row, args) &&
            cells_read(call, &sheet->reader, cells, slot_fields, row, args) &&
-           (args->nodes.given || cells[POOL_HOSTS] ||
-            invalid(call->failure, "nodes is missing: how many there are, or their names"));
+           check_nodes(call, args, cells[POOL_HOSTS]);
 }
 
 static bool add_pool(const char *const *cells, int line, void *context, struct failure *failure)
