@@ -11,6 +11,12 @@ GTimeZone *zone_load(const char *name, struct failure *failure);
 
 int64_t zone_to_wall(GTimeZone *zone, int64_t instant);
 
+/* How far the wall clock is ahead of UTC at that instant. */
+static inline int64_t zone_offset(GTimeZone *zone, int64_t instant)
+{
+    return zone_to_wall(zone, instant) - instant;
+}
+
 /* A wall time that a clock change skips moves forward by the gap. One that happens twice means
  * the first. */
 int64_t zone_from_wall(GTimeZone *zone, int64_t wall);

@@ -100,15 +100,10 @@ static void write_single(struct writer *writer, const json_t *promise)
               end == NEVER ? instant_horizon(writer->export->now) : end);
 }
 
-static int64_t offset_at(GTimeZone *zone, int64_t instant)
-{
-    return zone_to_wall(zone, instant) - instant;
-}
-
 /* The local time that a clock change skipped and that means this instant, or else its own. */
 static int64_t wall_before_gap(GTimeZone *zone, int64_t instant)
 {
-    int64_t wall = instant + offset_at(zone, instant - LONGEST_SHIFT);
+    int64_t wall = instant + zone_offset(zone, instant - LONGEST_SHIFT);
     return zone_from_wall(zone, wall) == instant ? wall : zone_to_wall(zone, instant);
 }
 
@@ -116,7 +111,7 @@ static int64_t wall_before_gap(GTimeZone *zone, int64_t instant)
 static bool is_regular(GTimeZone *zone, const struct occurrence *occurrence)
 {
     int64_t wall = zone_to_wall(zone, occurrence->nominal);
-    int64_t second_time = wall - offset_at(zone, occurrence->nominal + LONGEST_SHIFT);
+    int64_t second_time = wall - zone_offset(zone, occurrence->nominal + LONGEST_SHIFT);
     bool repeated = second_time != occurrence->nominal && zone_to_wall(zone, second_time) == wall;
     return occurrence->nominal_end && !repeated &&
            wall_before_gap(zone, occurrence->nominal) == wall;
@@ -174,7 +169,7 @@ static void write_exception(struct writer *writer, const json_t *series, GTimeZo
     if (by_rule && occurrence->start == occurrence->nominal &&
         occurrence->size == size_of(series) &&
         occurrence->end - occurrence->start == series_pattern(series).length &&
-        offset_at(zone, occurrence->start) == offset_at(zone, occurrence->end))
+        zone_offset(zone, occurrence->start) == zone_offset(zone, occurrence->end))
         return;
     begin_event(writer, series, occurrence->size, by_rule ? 0 : occurrence->nominal);
     if (by_rule)

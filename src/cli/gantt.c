@@ -130,7 +130,10 @@ static int draw_bar(struct chart *chart, struct cell lanes[][MOST_COLUMNS], cons
     int64_t end = time_of(bar, "end");
     int first = axis_column(&chart->axis, start);
     int last = axis_column(&chart->axis, end - 1);
-    int lane = json_object_get(bar, "cores") ? lane_for(lanes, figure, first, last) : 0;
+    /* A long bar can share its end columns with its neighbours, and still be seen. */
+    int margin = last - first > 1;
+    int lane =
+        json_object_get(bar, "cores") ? lane_for(lanes, figure, first + margin, last - margin) : 0;
     chart->crowded |= lane == MOST_LANES;
     for (int column = first; column <= last; column++) {
         const int64_t *edges = &chart->axis.edges[column];

@@ -69,11 +69,6 @@ void ics_wall(GString *out, const char *name, int64_t wall, GTimeZone *zone)
     ics_line(out, "%s;TZID=%s:%s", name, zone_id(zone).text, basic_time(wall).text);
 }
 
-static int64_t offset_at(GTimeZone *zone, int64_t instant)
-{
-    return zone_to_wall(zone, instant) - instant;
-}
-
 static void write_offset(GString *out, const char *name, int64_t offset)
 {
     int64_t minutes = llabs(offset) / MINUTE;
@@ -88,7 +83,7 @@ static void write_observance(GString *out, GTimeZone *zone, int64_t onset, int64
     ics_line(out, "BEGIN:%s", component);
     ics_line(out, "DTSTART:%s", basic_time(onset + before).text);
     write_offset(out, "TZOFFSETFROM", before);
-    write_offset(out, "TZOFFSETTO", offset_at(zone, onset));
+    write_offset(out, "TZOFFSETTO", zone_offset(zone, onset));
     ics_text(out, "TZNAME", zone_abbreviation(zone, onset));
     ics_line(out, "END:%s", component);
 }
@@ -98,7 +93,7 @@ static int64_t change_between(GTimeZone *zone, int64_t before, int64_t after)
 {
     while (after - before > 1) {
         int64_t middle = before + (after - before) / 2;
-        if (offset_at(zone, middle) == offset_at(zone, before))
+        if (zone_offset(zone, middle) == zone_offset(zone, before))
             before = middle;
         else
             after = middle;
@@ -111,9 +106,10 @@ void ics_zone(GString *out, GTimeZone *zone, int64_t start, int64_t end)
 {
     ics_line(out, "BEGIN:VTIMEZONE");
     ics_line(out, "TZID:%s", zone_id(zone).text);
-    write_observance(out, zone, start, offset_at(zone, start));
+    write_observance(out, zone, start, zone_offset(zone, start));
     for (int64_t day = start; day < end; day += DAY)
-        if (offset_at(zone, day) != offset_at(zone, day + DAY))
-            write_observance(out, zone, change_between(zone, day, day + DAY), offset_at(zone, day));
+        if (zone_offset(zone, day) != zone_offset(zone, day + DAY))
+            write_observance(out, zone, change_between(zone, day, day + DAY),
+                             zone_offset(zone, day));
     ics_line(out, "END:VTIMEZONE");
 }
