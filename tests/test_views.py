@@ -110,6 +110,13 @@ def test_a_series_and_its_occurrences(cluster):
     assert len(rows(cluster, "show cs/lab --duration 70d")) == 8 + 19
 
 
+def test_a_series_booked_during_an_occurrence_has_moved_nothing(pool):
+    pool.now += 8 * HOUR
+    shown(pool, "reserve p --project a --name s --nodes 1 --daily --start 7:00 --end 9:00")
+    output = shown(pool, "show a/s")
+    assert "Running:  from Mon 2027-03-01 08:00" in output and "MOVED" not in output
+
+
 @pytest.mark.parametrize("rule, words", [
     ("FREQ=DAILY;INTERVAL=3", "every 3 days at"),
     ("FREQ=WEEKLY;BYDAY=MO,TU,WE,TH,FR", "every weekday at"),

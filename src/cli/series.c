@@ -132,7 +132,17 @@ void say_series(const struct view *view, const json_t *series)
     say_skipped(view, series);
 }
 
-static void add_occurrence(struct table *table, const struct view *view, const json_t *occurrence)
+/* A series that was booked during an occurrence starts late, but has moved nothing. */
+static bool was_moved(const json_t *series, const json_t *occurrence)
+{
+    int64_t start = time_of(occurrence, "start");
+    bool joined_late = g_str_equal(text_of(series, "state"), "active") &&
+                       start == time_of(series, "start") && time_of(occurrence, "nominal") < start;
+    return text_of(occurrence, "nominal") && !joined_late;
+}
+
+static void add_occurrence(struct table *table, const struct view *view, const json_t *series,
+                           const json_t *occurrence)
 {
     int64_t length = time_of(occurrence, "end") - time_of(occurrence, "start");
     table_add(
@@ -140,7 +150,7 @@ static void add_occurrence(struct table *table, const struct view *view, const j
         CELLS(spoken(view, occurrence, "start").text, spoken(view, occurrence, "end").text,
               duration_text(length).text, size_text(occurrence).text,
               hosts_cell(text_of(occurrence, "placement"), HOSTS_IN_CELL).text,
-              text_of(occurrence, "nominal") ? time_cell(view, occurrence, "nominal").text : ""));
+              was_moved(series, occurrence) ? time_cell(view, occurrence, "nominal").text : ""));
 }
 
 void print_occurrences(const struct view *view, const json_t *series)
@@ -157,7 +167,7 @@ void print_occurrences(const struct view *view, const json_t *series)
     struct table *table =
         table_create(CELLS("START", "END", ">LENGTH", ">SIZE", "ON", "MOVED FROM"));
     for (size_t i = 0; i < shown; i++)
-        add_occurrence(table, view, item_of(series, "occurrences", i));
+        add_occurrence(table, view, series, item_of(series, "occurrences", i));
     table_finish(table);
     if (shown < count)
         say("And %zu more%s. With --end or --duration, all of that time's are listed.",

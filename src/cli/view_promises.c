@@ -202,8 +202,8 @@ static const char *meaning_of(const char *action)
         {"bind", "its core IDs changed"},
         {"fill", "gets sooner what it was waiting for"},
         {"renew", "more occurrences, as the horizon moved"},
-        {"unsettle", "may be without a place"},
-        {"settle", "has a place again"},
+        {"unsettle", "may clash, or lack a place"},
+        {"settle", "clashes with nothing now"},
         {"release", "one occurrence"},
         {"update", "same size, start and end"},
     };
