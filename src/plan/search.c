@@ -4,6 +4,7 @@ enum {
     PARTNERS_COMPARED = 8,
     CLEARINGS = 4,
     SHUFFLES = 16,
+    AVERAGING = 4,
     LANES_COMPARED = 1024,
     LANES_SAMPLED = 64,
     MOST_FULL_SCANS = 8, /* that find no room, after which a large pool is only sampled */
@@ -191,7 +192,9 @@ static int64_t eviction_cost(struct lanes *lanes, const struct unit *unit, int32
         if (other->fixed || other->claim.end <= unit->claim.start ||
             (unit->whole && !in_the_way(unit, other)))
             continue;
-        bool must_go = (unit->whole || other->whole) && in_the_way(unit, other);
+        /* Parts gain weight evenly, so by their sum the fuller of two nodes is never cleared. */
+        bool summed = other->whole || (unit->whole && unit->weight % AVERAGING != 0);
+        bool must_go = summed && in_the_way(unit, other);
         *(must_go ? &cost : &parts_weight) += other->weight;
         parts += !must_go;
         if (*lightest == NOWHERE || other->weight < lanes_unit(lanes, *lightest)->weight)
