@@ -14,6 +14,7 @@ enum {
     UNITS_A_SHARE = 30000,
     PACKED_UNITS_A_SHARE = 8000,
     MOST_UNITS = 4000000,
+    MOST_SLICED_UNITS = 64,
     /* A full search's work: in proportion to a small puzzle's size, and then a limit. */
     WORK_A_UNIT = 40000,
     MOST_WORK = 50000000,
@@ -26,6 +27,7 @@ enum packing {
     PACK_WANTING, /* the holders that have wants */
     PACK_EVERYONE,
     PACK_AND_CUT,
+    PACK_NOBODY_AND_SLICE,
 };
 
 /* Only what lies wholly within it may move. */
@@ -159,11 +161,44 @@ static GPtrArray *packables_of(const struct lanes *lanes)
     return packables;
 }
 
+/* The first instant after the unit's start at which any unit starts or ends. */
+static int64_t next_edge(const struct lanes *lanes, const struct unit *unit)
+{
+    int64_t edge = unit->claim.end;
+    for (int32_t i = 0; i < (int32_t)lanes->units->len; i++) {
+        const struct claim *other = &lanes_unit(lanes, i)->claim;
+        int64_t time = other->start > unit->claim.start ? other->start : other->end;
+        edge = time > unit->claim.start ? MIN(edge, time) : edge;
+    }
+    return edge;
+}
+
+/* Pouring fixes where a fluid unit is cut. In slices it is left to the search, which then has every
+ * choice. Returns whether there was any. */
+static bool slice(struct lanes *lanes)
+{
+    bool any = false;
+    for (int32_t i = 0; i < (int32_t)lanes->units->len; i++) {
+        struct unit *unit = lanes_unit(lanes, i);
+        struct unit rest = *unit;
+        if (!unit->fluid)
+            continue;
+        any = true;
+        unit->fluid = false;
+        unit->claim.end = rest.claim.start = next_edge(lanes, unit);
+        if (rest.claim.start < rest.claim.end)
+            lanes_add_unit(lanes, rest);
+    }
+    return any;
+}
+
 /* Returns whether that made the puzzle any different from the one before this packing. */
 static bool pack(struct puzzle *puzzle, enum packing packing)
 {
     if (packing == PACK_NOBODY)
         return true;
+    if (packing == PACK_NOBODY_AND_SLICE)
+        return slice(&puzzle->lanes);
     g_autoptr(GPtrArray) packables = packables_of(&puzzle->lanes);
     bool differs = packing == PACK_AND_CUT;
     for (guint i = 0; i < packables->len; i++) {
@@ -190,7 +225,9 @@ static int turn_of(const struct unit *unit)
     return unit->fixed ? 1 : 3;
 }
 
-static bool lay_unit(struct puzzle *puzzle, int32_t index, GArray *fluid)
+/* A fluid unit that doesn't fit stays where it is only if it can't be a track that is in its way.
+ */
+static bool lay_unit(struct puzzle *puzzle, int32_t index, bool packed)
 {
     struct lanes *lanes = &puzzle->lanes;
     const struct unit *unit = lanes_unit(lanes, index);
@@ -198,8 +235,8 @@ static bool lay_unit(struct puzzle *puzzle, int32_t index, GArray *fluid)
     if (fits && (!unit->promise || unit->fluid))
         fits = lanes_allow(lanes, unit, unit->node) &&
                lanes_room(lanes, unit, unit->node, false) >= unit->claim.slots;
-    if (unit->fluid && (fits || unit->node == NOWHERE))
-        g_array_append_val(fluid, index);
+    if (unit->fluid && (fits || packed || unit->node == NOWHERE))
+        g_array_append_val(puzzle->fluid, index);
     else if (fits || unit->fluid)
         lanes_put(lanes, index, unit->node);
     else if (!unit->fixed)
@@ -219,7 +256,7 @@ static bool lay_out(struct puzzle *puzzle, bool packed)
             if (packed && turn == 2 && unit->node != NOWHERE &&
                 lanes_room(lanes, unit, unit->node, true) < unit->claim.slots)
                 lanes_queue(lanes, i);
-            else if (!lay_unit(puzzle, i, puzzle->fluid))
+            else if (!lay_unit(puzzle, i, packed))
                 return false;
         }
     }
@@ -332,7 +369,9 @@ static bool solve_within(struct board *board, struct window window, enum effort 
     return attempt(board, &window, PACK_NOBODY, may_cut ? 1 : 2 * share) ||
            (window.units <= share * PACKED_UNITS_A_SHARE &&
             (attempt(board, &window, PACK_WANTING, units_for(share, 2)) ||
-             attempt(board, &window, PACK_EVERYONE, units_for(share, 2))));
+             attempt(board, &window, PACK_EVERYONE, units_for(share, 2)))) ||
+           (window.units <= MOST_SLICED_UNITS && !may_cut &&
+            attempt(board, &window, PACK_NOBODY_AND_SLICE, 2 * share));
 }
 
 bool puzzle_solve(struct board *board, enum effort effort, bool may_cut)
