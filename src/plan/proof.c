@@ -13,6 +13,20 @@ static bool blame(struct arrangement *arrangement, enum hindrance hindrance, int
     return true;
 }
 
+/* A node that several outages name is down once. Leaving out all but one keeps a proof sound. */
+static bool is_down_already(const struct holding *holding, GArray *down)
+{
+    if (holding->promise->terms.kind != KIND_OUTAGE || promise_fluid(holding->promise))
+        return false;
+    const struct piece *own = &holding->piece;
+    FOR_EACH (const struct piece, other, down)
+        if (own->start < other->end && other->start < own->end &&
+            own->nodes.first < other->nodes.stop && other->nodes.first < own->nodes.stop)
+            return true;
+    g_array_append_val(down, holding->piece);
+    return false;
+}
+
 /* Takes the pool for one large node, with only the resource that `slot` has. */
 static bool runs_out(const struct board *board, const struct want *want, struct shape slot,
                      struct arrangement *arrangement)
@@ -20,8 +34,11 @@ static bool runs_out(const struct board *board, const struct want *want, struct 
     const struct calendar *calendar = board->calendar;
     g_autoptr(GArray) holdings = board_holdings(board, want->start, want->end);
     g_autoptr(GArray) claims = g_array_new(FALSE, FALSE, sizeof(struct claim));
+    g_autoptr(GArray) down = placement_new();
     FOR_EACH (struct holding, holding, holdings) {
         struct piece piece = holding->piece;
+        if (is_down_already(holding, down))
+            continue;
         struct claim claim = board_claim(board, holding->promise, piece.start, piece.end,
                                          (piece.nodes.stop - piece.nodes.first) * piece.nodes.each);
         g_array_append_val(claims, claim);
