@@ -21,6 +21,9 @@ void series_set_spans(struct terms *terms, struct details *details, GArray *span
     }
     if (details->expanded_until != NEVER)
         terms->end = NEVER;
+    /* Cores are unbound only from what is under way, and this may no longer be. */
+    if (terms->start > details->written_at)
+        details_set_table(details, DETAIL_CORE_IDS, NULL);
 }
 
 static void note_skipped(struct details *details, GArray *nominal)
