@@ -27,12 +27,12 @@ static GPtrArray *promises_in_conflict(const struct calendar *calendar)
     FOR_EACH (struct conflict, conflict, conflicts) {
         /* A place depends on what is before and after, too. */
         g_autoptr(GPtrArray) during =
-            calendar->constrained > 0 ? calendar_all(calendar)
-                                      : calendar_during(calendar, conflict->start, conflict->end);
+            calendar->placed > 0 ? calendar_all(calendar)
+                                 : calendar_during(calendar, conflict->start, conflict->end);
         for (guint i = 0; i < during->len; i++)
             if (g_hash_table_add(seen, during->pdata[i]))
                 g_ptr_array_add(involved, during->pdata[i]);
-        if (calendar->constrained > 0)
+        if (calendar->placed > 0)
             break;
     }
     return involved;
@@ -150,7 +150,7 @@ GPtrArray *conflicts_to_withdraw(const struct calendar *calendar)
         if (!keep(kept, involved->pdata[i], calendar->constrained == 0))
             g_hash_table_add(withdrawn, involved->pdata[i]);
     calendar_destroy(kept);
-    if (calendar->constrained > 0)
+    if (calendar->placed > 0 && involved->len > 0)
         withdraw_unmended(calendar, involved, withdrawn);
 
     GPtrArray *juniors_first = g_ptr_array_new();
