@@ -105,7 +105,7 @@ static void put_candidates(json_t *reply, const struct call *call, const struct 
     struct pool *pool = plea_part(plea, 0)->pool;
     if (!pool_roster(pool) || plea->parts->len > 1)
         return;
-    bool granted = answer && plea_try(call, answer, EFFORT_BRIEF);
+    bool granted = answer && plea_try(call, answer, EFFORT_SOME);
     g_autoptr(GArray) parts = answer ? answer->parts : NULL;
     const struct proposal *part =
         granted && fits_pinned(call, plea_part(answer, 0)) ? plea_part(answer, 0) : NULL;

@@ -66,7 +66,7 @@ bool plea_try(const struct call *call, struct plea *plea, enum effort effort)
     return granted;
 }
 
-/* Searches of a small pool are short, so it can afford more of them. */
+/* Searches of a small pool are short, so it can afford more of them, and longer ones. */
 static int64_t searches_afforded(const struct plea *plea)
 {
     const struct calendar *calendar = plea_part(plea, 0)->draft.calendar;
@@ -85,9 +85,10 @@ static int64_t searches_afforded(const struct plea *plea)
 
 static bool grants(struct prober *prober, struct plea plea)
 {
-    bool searches = prober->failed_searches < LEAST_SEARCHES ||
-                    prober->failed_searches < searches_afforded(&plea);
-    bool granted = plea_try(prober->call, &plea, searches ? EFFORT_BRIEF : EFFORT_NONE);
+    int64_t afforded = searches_afforded(&plea);
+    enum effort effort = afforded > 2 * LEAST_SEARCHES ? EFFORT_SOME : EFFORT_BRIEF;
+    bool granted =
+        plea_try(prober->call, &plea, prober->failed_searches < afforded ? effort : EFFORT_NONE);
     prober->retry_at = 0;
     FOR_EACH (struct proposal, part, plea.parts) {
         prober->failed_searches += part->arrangement.hindrance == HINDRANCE_GAVE_UP;
