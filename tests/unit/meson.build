@@ -1,4 +1,5 @@
-foreach name : ['calendar', 'hostlist', 'recurrence', 'schedulers', 'schema', 'spellings', 'timeline']
+foreach name : ['calendar', 'claims', 'hostlist', 'packing', 'ranges', 'recurrence', 'schedulers',
+                'schema', 'spellings', 'timeline']
   test(name, executable(name + '_test', name + '_test.c',
                         dependencies: [internal, dependency('cmocka')]))
 endforeach
