@@ -3,6 +3,7 @@
 #include <pwd.h>
 
 #include "base/text.h"
+#include "plan/claims.h"
 #include "service/proposal.h"
 #include "service/shortage.h"
 
@@ -176,7 +177,8 @@ static bool enter(struct call *call, const struct promise *reservation, struct p
 
 static bool is_pinned_within(const struct proposal *lease, const struct promise *reservation)
 {
-    GArray *on = terms_table(&lease->draft.terms, DETAIL_ON);
+    GArray *on = terms_table(&lease->draft.terms, DETAIL_SHARES);
+    on = on ? on : terms_table(&lease->draft.terms, DETAIL_ON);
     g_autoptr(GArray) outside = on ? g_array_copy(on) : ranges_new();
     g_autoptr(GArray) held = terms_nodes_at(
         &reservation->terms, MAX(lease->draft.terms.start, lease->draft.calendar->now));
@@ -184,14 +186,70 @@ static bool is_pinned_within(const struct proposal *lease, const struct promise 
     return outside->len == 0;
 }
 
-/* Whether all of the lease would be within what its holder has reserved, not just what it gains. */
-static bool is_covered(const struct call *call, const struct proposal *lease)
+/* Whether what the lease gains is within the cores that its holder has reserved. */
+static bool gains_only_reserved(const struct call *call, const struct proposal *lease)
 {
     struct proposal confined = *lease;
     confined.confined = true;
     struct ask ask = proposal_ask(call, &confined);
-    return room_admits(&ask, NULL) &&
+    return room_admits(&ask, NULL);
+}
+
+/* The same, of all the lease. Its holder must have a reservation. */
+static bool is_covered(const struct call *call, const struct proposal *lease)
+{
+    struct ask ask = proposal_ask(call, lease);
+    return gains_only_reserved(call, lease) &&
            timeline_first_at_most(&ask.holder->spare, ask.start, ask.end, -1) == ask.end;
+}
+
+/* Whether it would gain memory or GPUs that its holder has not reserved. Counting sees only cores.
+ */
+static bool outgrows_reserved(const struct call *call, const struct proposal *lease)
+{
+    const struct draft *draft = &lease->draft;
+    const struct calendar *calendar = draft->calendar;
+    const struct terms *old = draft->replaces ? &draft->replaces->terms : NULL;
+    struct ask ask = proposal_ask(call, lease);
+    if (!(terms_partial(&draft->terms) || calendar_has(calendar, GROUP_PARTIAL)) ||
+        (old && ask.count <= old->count && ask.start >= old->start && draft->terms.end <= old->end))
+        return false;
+    g_autoptr(GPtrArray) during = calendar_during(calendar, ask.start, ask.end);
+    g_autoptr(GArray) claims = g_array_new(FALSE, FALSE, sizeof(struct claim));
+    for (guint i = 0; i < during->len; i++) {
+        const struct promise *own = during->pdata[i];
+        if (own->holder != ask.holder || own == draft->replaces)
+            continue;
+        g_autoptr(GArray) spans = calendar_spans(calendar, &own->terms);
+        struct shape slot = calendar_slot(calendar, &own->terms);
+        FOR_EACH (struct span, span, spans) {
+            struct claim claim = {span->start,     span->end, ask.holder,
+                                  own->terms.kind, slot,      span->count};
+            g_array_append_val(claims, claim);
+        }
+    }
+    struct claim wanted = {
+        ask.start, ask.end, ask.holder, KIND_LEASE, calendar_slot(calendar, &draft->terms), 1};
+    const struct shape boundless = {INT64_MAX / 2, INT64_MAX / 2, INT64_MAX / 2};
+    return claims_least_leeway(claims, &wanted, boundless).covered < ask.count;
+}
+
+/* A lease with too many cores is left to admission, which has offers to make. */
+static bool confine(struct call *call, const struct args *args, const struct promise *reservation,
+                    struct proposal *lease, json_t *reply)
+{
+    const char *id = terms_text(&lease->draft.terms, DETAIL_RESERVATION);
+    if ((args->on || args->per_node || args->add) &&
+        !(reservation && is_pinned_within(lease, reservation)))
+        failure_set(call->failure, FAILURE_REFUSED, "%s may lease only on the nodes of '%s'",
+                    quote(call->cause.user).text, id);
+    else if (gains_only_reserved(call, lease) && outgrows_reserved(call, lease))
+        failure_set(call->failure, FAILURE_REFUSED,
+                    "%s may lease only the memory and GPUs that '%s' has left",
+                    quote(call->cause.user).text, id);
+    else
+        return true;
+    return refuse_access(lease, reply);
 }
 
 bool access_join(struct call *call, const struct args *args, struct proposal *proposal,
@@ -214,12 +272,7 @@ bool access_join(struct call *call, const struct args *args, struct proposal *pr
         details_set_table(ledger_edit_details(call->ledger, terms), DETAIL_WITHIN,
                           pin ? g_array_ref(pin) : NULL);
     proposal->confined = !is_member(call, proposal->draft.project);
-    if (!proposal->confined || !(args->on || args->per_node || args->add) ||
-        (reservation && is_pinned_within(proposal, reservation)))
-        return true;
-    failure_set(call->failure, FAILURE_REFUSED, "%s may lease only on the nodes of '%s'",
-                quote(call->cause.user).text, terms_text(terms, DETAIL_RESERVATION));
-    return refuse_access(proposal, reply);
+    return !proposal->confined || confine(call, args, reservation, proposal, reply);
 }
 
 void access_repin_leases(struct call *call, struct part reservation, GArray *pin)
