@@ -5,6 +5,7 @@
 #include "base/instant.h"
 #include "base/size.h"
 #include "ledger/journal.h"
+#include "plan/clashes.h"
 
 struct details *ledger_edit_details(struct ledger *ledger, struct terms *terms)
 {
@@ -201,6 +202,29 @@ static void revive(const struct promise_row *expired, void *context)
     revival->on_revival(&row, revival->context);
 }
 
+/* A placement says nothing of the time before it was written, and that is to come again. */
+static void rewind_placements(struct ledger *ledger, struct pool *pool, const struct cause *cause)
+{
+    g_autoptr(GPtrArray) promises = calendar_all(pool->calendar);
+    for (guint i = 0; i < promises->len; i++) {
+        struct part part = {pool, promises->pdata[i]};
+        struct terms terms = part.promise->terms;
+        if (!terms_table(&terms, DETAIL_PLACEMENT) || (terms.details->written_at <= ledger->now &&
+                                                       clashes_none(pool->calendar, part.promise)))
+            continue;
+        g_autoptr(GArray) spans = calendar_spans(pool->calendar, &terms);
+        GArray *placement = g_array_copy(terms_table(&terms, DETAIL_PLACEMENT));
+        placement_tidy(placement, ledger->now);
+        placement_reach_back(placement, spans);
+        struct details *details = ledger_edit_details(ledger, &terms);
+        details_set_table(details, DETAIL_PLACEMENT, placement);
+        details->unsettled = true;
+        if (terms.start > ledger->now)
+            details_set_table(details, DETAIL_CORE_IDS, NULL);
+        ledger_change_promise(ledger, part, &terms, cause);
+    }
+}
+
 bool ledger_reset_clock(struct ledger *ledger, int64_t now, const struct cause *cause,
                         promise_visitor *on_revival, void *context, struct failure *failure)
 {
@@ -219,6 +243,8 @@ bool ledger_reset_clock(struct ledger *ledger, int64_t now, const struct cause *
         return false;
     for (guint i = 0; i < pools->len; i++) {
         struct pool *pool = pools->pdata[i];
+        if (pool->calendar->placed > 0)
+            rewind_placements(ledger, pool, cause);
         if (pool->calendar->named || pool->calendar->placed > 0)
             ledger_place_all(ledger, pool, cause);
         ledger_settle(ledger, pool, now, NEVER, cause);

@@ -72,6 +72,21 @@ void placement_tidy(GArray *placement, int64_t now)
     }
 }
 
+void placement_reach_back(GArray *placement, const GArray *spans)
+{
+    int64_t done_until = 0;
+    FOR_EACH (const struct span, span, spans) {
+        guint first = first_starting_from(placement, done_until);
+        if (span->start < done_until || first == placement->len)
+            continue;
+        int64_t cut_at = g_array_index(placement, struct piece, first).start;
+        guint stop = cut_at < span->end ? first_starting_from(placement, cut_at + 1) : first;
+        for (guint i = first; i < stop; i++)
+            g_array_index(placement, struct piece, i).start = MIN(cut_at, span->start);
+        done_until = span->end;
+    }
+}
+
 guint placement_after(const GArray *placement, const struct terms *terms, int64_t time)
 {
     if (!terms_repeat(terms))

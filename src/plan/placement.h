@@ -21,6 +21,10 @@ void placement_remove(GArray *placement, int64_t start, int64_t end, const GArra
 /* Drops the pieces that are over, and joins those that can be. Any order is taken. */
 void placement_tidy(GArray *placement, int64_t now);
 
+/* Undoes that for a clock that is set back: in each of the spans, the first pieces start with it.
+ */
+void placement_reach_back(GArray *placement, const GArray *spans);
+
 /* The index of the first piece that can end after `time`. `terms` are those that it belongs to. */
 guint placement_after(const GArray *placement, const struct terms *terms, int64_t time);
 
