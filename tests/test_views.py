@@ -8,7 +8,7 @@ import subprocess
 
 import pytest
 
-from harness import DAY, EPOCH, HOUR, seconds
+from harness import DAY, EPOCH, HOUR, ROOT, seconds
 
 
 @pytest.fixture
@@ -108,6 +108,13 @@ def test_a_series_and_its_occurrences(cluster):
         "Tue 2027-03-09 13:00 UTC Tue 2027-03-09 15:00 UTC 2h 1 node n1 2027-03-09 09:00")
     assert len(lines) == 15 and lines[-1].startswith("And 1037 more")
     assert len(rows(cluster, "show cs/lab --duration 70d")) == 8 + 19
+
+
+def test_a_series_booked_during_an_occurrence_has_moved_nothing(pool):
+    pool.now += 8 * HOUR
+    shown(pool, "reserve p --project a --name s --nodes 1 --daily --start 7:00 --end 9:00")
+    output = shown(pool, "show a/s")
+    assert "Running:  from Mon 2027-03-01 08:00" in output and "MOVED" not in output
 
 
 @pytest.mark.parametrize("rule, words", [
@@ -313,3 +320,13 @@ def test_gantt_with_more_promises_than_letters_or_lines(site):
     output = shown(site, "gantt p")
     assert "5 smaller promises without a letter" in output and "+++" in output
     assert " a/j29 " in output and " a/j4 " not in output
+
+
+def test_the_manuals_examples(site):
+    page = (ROOT / "docs/views.md").read_text()
+    for line in re.search(r"```sh\n(.*?)```", page, re.S)[1].splitlines():
+        shown(site, line.removeprefix("earmark"))
+    examples = re.findall(r"```text\n\$ earmark (.*?)\n(.*?)```", page, re.S)
+    assert len(examples) == 3
+    for command, output in examples:
+        assert shown(site, command) == output
