@@ -11,12 +11,33 @@ static int rank(const struct promise *promise, int64_t now)
     return terms_running_lease(&promise->terms, now) ? 1 : 2;
 }
 
-static int senior_first(const void *first, const void *second, void *now)
+/* A strand is as old as its contract. */
+static int senior_first(const void *first, const void *second, void *context)
 {
-    const struct promise *a = *(const struct promise *const *)first;
-    const struct promise *b = *(const struct promise *const *)second;
-    int order = rank(a, *(int64_t *)now) - rank(b, *(int64_t *)now);
+    const struct calendar *calendar = context;
+    const struct promise *a = calendar_principal(calendar, *(const struct promise *const *)first);
+    const struct promise *b = calendar_principal(calendar, *(const struct promise *const *)second);
+    int order = rank(a, calendar->now) - rank(b, calendar->now);
+    order = order ? order : promise_compare(&a, &b);
     return order ? order : promise_compare(first, second);
+}
+
+/* Notes the promise as withdrawn, and takes it out of `kept`. A contract goes with all its strands.
+ */
+static void withdraw(const struct calendar *calendar, const GPtrArray *involved,
+                     const struct promise *promise, struct calendar *kept, GHashTable *withdrawn)
+{
+    const struct promise *principal = calendar_principal(calendar, promise);
+    bool whole = terms_contract(&principal->terms);
+    for (guint i = 0; i < (whole ? involved->len : 1); i++) {
+        const struct promise *part = whole ? involved->pdata[i] : promise;
+        if (calendar_principal(calendar, part) != principal)
+            continue;
+        const struct promise *copy = calendar_find_id(kept, part->id);
+        g_hash_table_add(withdrawn, (void *)part);
+        if (copy)
+            calendar_remove(kept, copy);
+    }
 }
 
 static GPtrArray *promises_in_conflict(const struct calendar *calendar)
@@ -105,7 +126,7 @@ static const struct promise *junior_during(const struct calendar *left,
     int64_t now = left->now;
     g_autoptr(GPtrArray) during =
         calendar_during(left, MAX(outage->terms.start, now), outage->terms.end);
-    g_ptr_array_sort_with_data(during, senior_first, &now);
+    g_ptr_array_sort_with_data(during, senior_first, (void *)left);
     const struct promise *last = during->pdata[during->len - 1];
     return last->terms.kind == KIND_OUTAGE ? NULL : last;
 }
@@ -129,8 +150,7 @@ static void withdraw_unmended(const struct calendar *calendar, const GPtrArray *
             broken = broken->terms.kind == KIND_OUTAGE ? junior_during(left, broken) : broken;
             if (!broken)
                 break;
-            g_hash_table_add(withdrawn, (void *)calendar_find_id(calendar, broken->id));
-            calendar_remove(left, broken);
+            withdraw(calendar, involved, calendar_find_id(calendar, broken->id), left, withdrawn);
         }
     }
     calendar_destroy(left);
@@ -140,22 +160,25 @@ static void withdraw_unmended(const struct calendar *calendar, const GPtrArray *
  * they are added, so one that is refused would not fit beside the final set either. */
 GPtrArray *conflicts_to_withdraw(const struct calendar *calendar)
 {
-    int64_t now = calendar->now;
     g_autoptr(GPtrArray) involved = promises_in_conflict(calendar);
-    g_ptr_array_sort_with_data(involved, senior_first, &now);
+    g_ptr_array_sort_with_data(involved, senior_first, (void *)calendar);
 
     g_autoptr(GHashTable) withdrawn = g_hash_table_new(NULL, NULL);
     struct calendar *kept = calendar_create_like(calendar);
     for (guint i = 0; i < involved->len; i++)
-        if (!keep(kept, involved->pdata[i], calendar->constrained == 0))
-            g_hash_table_add(withdrawn, involved->pdata[i]);
+        if (!g_hash_table_contains(withdrawn, involved->pdata[i]) &&
+            !keep(kept, involved->pdata[i], calendar->constrained == 0))
+            withdraw(calendar, involved, involved->pdata[i], kept, withdrawn);
     calendar_destroy(kept);
     if (calendar->placed > 0 && involved->len > 0)
         withdraw_unmended(calendar, involved, withdrawn);
 
     GPtrArray *juniors_first = g_ptr_array_new();
-    for (guint i = involved->len; i-- > 0;)
-        if (g_hash_table_contains(withdrawn, involved->pdata[i]))
-            g_ptr_array_add(juniors_first, involved->pdata[i]);
+    for (guint i = involved->len; i-- > 0;) {
+        const struct promise *promise = calendar_principal(calendar, involved->pdata[i]);
+        if (g_hash_table_contains(withdrawn, involved->pdata[i]) &&
+            (juniors_first->len == 0 || juniors_first->pdata[juniors_first->len - 1] != promise))
+            g_ptr_array_add(juniors_first, (void *)promise);
+    }
     return juniors_first;
 }
