@@ -188,18 +188,75 @@ static bool read_windows(struct call *call, const struct args *args, struct comm
                duration_text(length).text);
 }
 
-/* Only the deadline or `fixed` changes, and the plan that it has is still good. */
-static bool keeps_plan(const struct args *args, const struct commission *commission)
+/* Whether the request changes what is to run, and not only when. */
+static bool changes_work(const struct args *args, const struct details *old)
+{
+    return args->stages || describes_a_stage(args) ||
+           (args->mode.given && args->mode.value != old->mode);
+}
+
+static bool keep_plan(struct commission *commission)
+{
+    commission->from = NEVER;
+    return true;
+}
+
+/* What has run is not run again for the sake of another window or preference. */
+static bool stay_running(struct call *call, struct commission *commission, struct span window)
+{
+    const struct promise *old = commission->replaces;
+    if (window.start > old->terms.start)
+        return invalid(call->failure,
+                       "arrival: '%s' has run since %s, so it can't start later; release it and "
+                       "make a new contract",
+                       old->id, call_when(call, old->terms.start).text);
+    if (window.end < old->terms.end)
+        return invalid(call->failure,
+                       "deadline: '%s' has started, and its plan ends on %s; release it to end "
+                       "sooner, or give the stages that are left",
+                       old->id, call_when(call, old->terms.end).text);
+    return keep_plan(commission);
+}
+
+static bool read_once(struct call *call, const struct args *args, struct commission *commission,
+                      struct details *details)
 {
     const struct terms *old = commission->replaces ? &commission->replaces->terms : NULL;
-    const struct span *window =
-        &g_array_index(terms_table(&commission->terms, DETAIL_WINDOWS), struct span, 0);
-    if (!old || args->stages || describes_a_stage(args) || args->mode.given || args->prefer.given ||
-        args->repeat)
+    if (!read_window(call, args, details))
         return false;
-    if (terms_text(old, DETAIL_RULE))
-        return !args->arrival.given && !args->deadline.given;
-    return window->start <= old->start && window->end >= old->end;
+    struct span window = g_array_index(details->tables[DETAIL_WINDOWS], struct span, 0);
+    if (old && !changes_work(args, old->details)) {
+        if (old->start < call->moment.now)
+            return stay_running(call, commission, window);
+        if (!args->prefer.given && window.start <= old->start && window.end >= old->end)
+            return keep_plan(commission);
+    }
+    details_set_table(details, DETAIL_PLAN, details_new_table(DETAIL_PLAN));
+    window.start = MAX(window.start, call->moment.now);
+    return window.end - window.start >= least_length(details) || too_short(call, details, window);
+}
+
+static bool read_recurring(struct call *call, const struct args *args,
+                           struct commission *commission, struct details *details)
+{
+    const struct promise *old = commission->replaces;
+    bool reworked = old && changes_work(args, old->terms.details);
+    if (old && !details->texts[DETAIL_RULE])
+        return invalid(call->failure, "repeat: '%s' was made to run once; make a new contract",
+                       old->id);
+    if (old && !reworked && !args->prefer.given && !args->repeat && !args->arrival.given &&
+        !args->deadline.given)
+        return keep_plan(commission);
+    if (!read_windows(call, args, commission, details))
+        return false;
+    if (reworked && commission->from > call->moment.now)
+        return invalid(call->failure,
+                       "'%s' is running; change its stages or mode after %s, or release that "
+                       "occurrence first",
+                       old->id, call_when(call, commission->from).text);
+    details_set_table(details, DETAIL_PLAN,
+                      contract_waves(details, 0, reworked ? 0 : commission->from));
+    return true;
 }
 
 bool contract_read(struct call *call, const struct args *args, struct commission *commission)
@@ -213,35 +270,8 @@ bool contract_read(struct call *call, const struct args *args, struct commission
     details->fixed = args->fixed.given ? args->fixed.value : details->fixed;
     commission->from = call->moment.now;
     commission->skip_after = args->skip_conflicts.value ? -1 : instant_horizon(call->moment.now);
-    if (args->repeat && commission->replaces && !details->texts[DETAIL_RULE])
-        return invalid(call->failure, "repeat: '%s' was made to run once; make a new contract",
-                       commission->replaces->id);
-    if (recurs && keeps_plan(args, commission)) {
-        commission->from = NEVER;
-        return true;
-    }
-    if (!read_stages(call, args, commission->pool, details) ||
-        !(recurs ? read_windows(call, args, commission, details)
-                 : read_window(call, args, details)))
+    if (!read_stages(call, args, commission->pool, details))
         return false;
     set_size(commission->pool->calendar, terms, details);
-    if (keeps_plan(args, commission)) {
-        commission->from = NEVER;
-        return true;
-    }
-    bool restaged =
-        details->tables[DETAIL_STAGES] !=
-        terms_table(commission->replaces ? &commission->replaces->terms : terms, DETAIL_STAGES);
-    if (recurs && restaged && commission->from > call->moment.now)
-        return invalid(
-            call->failure,
-            "'%s' is running; change its stages after %s, or release that occurrence first",
-            commission->replaces->id, call_when(call, commission->from).text);
-    GArray *plan = recurs && !restaged ? contract_waves(details, 0, commission->from)
-                                       : details_new_table(DETAIL_PLAN);
-    details_set_table(details, DETAIL_PLAN, plan);
-    struct span window = g_array_index(details->tables[DETAIL_WINDOWS], struct span, 0);
-    window.start = MAX(window.start, call->moment.now);
-    return recurs || window.end - window.start >= least_length(details) ||
-           too_short(call, details, window);
+    return (recurs ? read_recurring : read_once)(call, args, commission, details);
 }
