@@ -71,7 +71,7 @@ static bool apply_change(struct call *call, const struct args *change, struct pr
     }
     if (terms->count > 0 && change->kind.given && change->kind.value != terms->kind)
         return invalid(call->failure, "kind: '%s' is a name in use by a promise of kind %s",
-                       change->name, kind_names[terms->kind]);
+                       change->name, terms_kind_name(terms));
     if (terms->count > 0 && proposal->draft.replaces)
         return propose_change(call, change, proposal, reply);
     if (terms->count > 0)

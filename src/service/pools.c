@@ -168,9 +168,12 @@ bool run_pool_remove(struct call *call, const struct args *args, json_t *reply)
         return false;
     g_autoptr(GPtrArray) promises = calendar_all(pool->calendar);
     g_autoptr(GPtrArray) released = g_ptr_array_new_with_free_func(g_free);
+    int64_t strands = 0;
     for (guint i = promises->len; i-- > 0;) {
         const struct promise *promise = promises->pdata[i];
-        if (!terms_details(&promise->terms)->strand)
+        if (terms_details(&promise->terms)->strand)
+            strands++;
+        else
             g_ptr_array_add(released, g_strdup(promise->id));
         if (promise->terms.kind == KIND_OUTAGE) {
             ledger_release_promise(call->ledger, (struct part){pool, promise}, &call->cause);
@@ -183,7 +186,7 @@ bool run_pool_remove(struct call *call, const struct args *args, json_t *reply)
         put_refusal(reply, "capacity", pool, NO_OFFERS);
         return failed(call->failure, FAILURE_REFUSED,
                       "%s still has %s, such as %s; release them first, or use force", args->pool,
-                      counted(promises->len, "unfinished promise").text,
+                      counted(promises->len - strands, "unfinished promise").text,
                       calendar_principal(pool->calendar, promises->pdata[0])->id);
     }
     for (guint i = 0; i < promises->len; i++)

@@ -56,7 +56,7 @@ static bool check_kind(struct call *call, const struct promise *promise, enum ki
 {
     return !promise || promise->terms.kind == kind ||
            invalid(call->failure, "name: '%s' is in use by an unfinished %s", promise->id,
-                   kind_names[promise->terms.kind]);
+                   terms_kind_name(&promise->terms));
 }
 
 /* It runs whoever it is that runs it, and even if its reservation is over. */
@@ -111,7 +111,7 @@ static void free_name(const struct pool *pool, struct args *lease, struct phrase
     if (namesake && namesake->terms.kind != KIND_LEASE && reply) {
         g_autofree char *warning = g_strdup_printf(
             "'%s' is the name of an unfinished %s, so the lease is recorded as '%s~lease'",
-            namesake->id, kind_names[namesake->terms.kind], namesake->id);
+            namesake->id, terms_kind_name(&namesake->terms), namesake->id);
         reply_warn(reply, warning);
     }
     if (namesake ? namesake->terms.kind != KIND_LEASE
