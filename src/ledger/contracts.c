@@ -9,6 +9,7 @@
 enum {
     MOST_ATTEMPTS = 12,
     MOST_CONFLICTS_RESCUED = 64,
+    MOST_FAILED_RELIEFS = 256,
 };
 
 /* What plans that found no nodes have shown. */
@@ -43,6 +44,7 @@ static bool plan_windows(struct ledger *ledger, struct commission *commission,
     struct details *details = ledger_edit_details(ledger, terms);
     g_autoptr(GArray) plan = g_array_copy(details->tables[DETAIL_PLAN]);
     g_autoptr(GArray) kept = details_new_table(DETAIL_WINDOWS);
+    g_autoptr(GArray) skipped = details_new_table(DETAIL_SKIPPED);
     bool any = plan->len > 0;
     FOR_EACH (const struct span, window, details->tables[DETAIL_WINDOWS]) {
         struct assignment assignment = {details, window->start, window->end, by_node};
@@ -50,7 +52,7 @@ static bool plan_windows(struct ledger *ledger, struct commission *commission,
             window->end <= commission->from || planner_assign(planner, &assignment, plan);
         if (!planned && window->start > commission->skip_after &&
             (any || window + 1 != window_stop)) {
-            series_note_skipped(details, window->nominal);
+            g_array_append_val(skipped, window->nominal);
             continue;
         }
         if (!planned) {
@@ -65,6 +67,8 @@ static bool plan_windows(struct ledger *ledger, struct commission *commission,
         any |= window->end > commission->from;
         g_array_append_val(kept, *window);
     }
+    if (skipped->len > 0)
+        series_note_all_skipped(details, skipped);
     details_set_table(details, DETAIL_WINDOWS, g_steal_pointer(&kept));
     contract_set_plan(terms, details, g_steal_pointer(&plan));
     return true;
@@ -85,7 +89,9 @@ static void learn(struct lessons *lessons, struct commission *commission, struct
     int64_t at = failed->shortage.at;
     if (!commission->lacks_nodes) {
         commission->lacks_nodes = true;
-        commission->stuck = g_array_index(terms_table(terms, DETAIL_WINDOWS), struct span, 0);
+        const GArray *windows = terms_table(terms, DETAIL_WINDOWS);
+        commission->stuck =
+            g_array_index(windows, struct span, MIN(spans_after(windows, at), windows->len - 1));
         commission->bottleneck = (struct wave){
             at, at + 1, failed->shortage.short_by * calendar_slot(calendar, terms).cores, 0};
     }
@@ -133,8 +139,10 @@ static enum attempt attempt(struct ledger *ledger, struct commission *commission
     struct arrangement failed = {0};
     enum attempt outcome = lessons->by_node ? ATTEMPT_AGAIN : ATTEMPT_FAILED;
     if (plan_windows(ledger, commission, planner, lessons->by_node, &terms)) {
+        g_autoptr(GArray) moves = planner_moves(planner);
+        commission->moved_others = moves->len > 0;
         commission->promise = put_contract(ledger, commission, &terms, cause);
-        bool placed = strands_follow(ledger, commission->pool, planner, commission->promise,
+        bool placed = strands_follow(ledger, commission->pool, moves, commission->promise,
                                      commission->regardless ? NULL : &failed, cause);
         outcome = placed ? ATTEMPT_DONE : ATTEMPT_AGAIN;
         if (!placed) {
@@ -204,7 +212,8 @@ static bool follow(struct ledger *ledger, struct pool *pool, struct planner *pla
 {
     size_t mark = ledger_mark(ledger);
     struct arrangement failed = {0};
-    if (succeeded && !strands_follow(ledger, pool, planner, NULL, &failed, cause))
+    g_autoptr(GArray) moves = succeeded ? planner_moves(planner) : NULL;
+    if (moves && !strands_follow(ledger, pool, moves, NULL, &failed, cause))
         ledger_undo_to(ledger, mark);
     arrangement_clear(&failed);
     planner_destroy(planner);
@@ -223,6 +232,24 @@ bool ledger_make_room(struct ledger *ledger, struct pool *pool, const struct edi
         relieved = relieved &&
                    (change->count <= 0 || planner_relieve(planner, change->start, change->end));
     return follow(ledger, pool, planner, relieved, cause);
+}
+
+void ledger_make_some_room(struct ledger *ledger, struct pool *pool, const struct edit *series,
+                           int64_t headroom, const struct cause *cause)
+{
+    struct planner *planner = planner_create(pool->calendar, headroom, NULL);
+    g_autoptr(GArray) changes = check_demand_changes(pool->calendar, series, 1);
+    int failures = 0;
+    FOR_EACH (struct span, change, changes) {
+        if (change->count <= 0 || failures == MOST_FAILED_RELIEFS)
+            continue;
+        planner_suppose(planner, change->start, change->end, change->count);
+        if (!planner_relieve(planner, change->start, change->end)) {
+            planner_suppose(planner, change->start, change->end, -change->count);
+            failures++;
+        }
+    }
+    follow(ledger, pool, planner, true, cause);
 }
 
 bool ledger_make_way(struct ledger *ledger, struct pool *pool, int64_t start, int64_t end,

@@ -21,6 +21,7 @@ struct commission {
     struct span stuck;      /* the first window that has no plan */
     struct wave bottleneck; /* as planner_overbook() gives it, or starting at NEVER */
     bool lacks_nodes;       /* there were plans by count, but no nodes for them */
+    bool moved_others;
 };
 
 /* Returns whether it is recorded. If not, nothing has changed. */
@@ -39,6 +40,10 @@ void ledger_trim_contract(struct ledger *ledger, struct part part, const struct 
 /* Moves contracts so that the count has room for the edits. Returns whether it moved any. */
 bool ledger_make_room(struct ledger *ledger, struct pool *pool, const struct edit *edits,
                       size_t count, int64_t headroom, const struct cause *cause);
+
+/* As that for a series, but for as many of its occurrences as it can. */
+void ledger_make_some_room(struct ledger *ledger, struct pool *pool, const struct edit *series,
+                           int64_t headroom, const struct cause *cause);
 
 /* Moves all that may move out of [start, end). Returns whether it moved any. */
 bool ledger_make_way(struct ledger *ledger, struct pool *pool, int64_t start, int64_t end,

@@ -124,12 +124,11 @@ bool strands_extend(struct ledger *ledger, struct part contract, struct arrangem
     return true;
 }
 
-bool strands_follow(struct ledger *ledger, struct pool *pool, const struct planner *planner,
+bool strands_follow(struct ledger *ledger, struct pool *pool, const GArray *moves,
                     const struct promise *first, struct arrangement *failed,
                     const struct cause *cause)
 {
     struct cause replanning = {"replan", cause->user, cause->via, false};
-    g_autoptr(GArray) moves = planner_moves(planner);
     FOR_EACH (struct replan, move, moves) {
         struct terms terms = move->contract->terms;
         contract_set_plan(&terms, ledger_edit_details(ledger, &terms), g_array_ref(move->plan));

@@ -14,9 +14,9 @@ void strands_retract(struct ledger *ledger, struct part contract, const struct t
 bool strands_extend(struct ledger *ledger, struct part contract, struct arrangement *failed,
                     const struct cause *cause);
 
-/* Gives each contract that the planner has moved its new plan, and strands to match. `first`, if it
- * is not NULL, is extended before them. It may fail halfway too. */
-bool strands_follow(struct ledger *ledger, struct pool *pool, const struct planner *planner,
+/* Gives each contract in planner_moves() its new plan, and strands to match. `first`, if it is not
+ * NULL, is extended before them. It may fail halfway too. */
+bool strands_follow(struct ledger *ledger, struct pool *pool, const GArray *moves,
                     const struct promise *first, struct arrangement *failed,
                     const struct cause *cause);
 

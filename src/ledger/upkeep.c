@@ -197,7 +197,7 @@ void ledger_settle(struct ledger *ledger, struct pool *pool, int64_t start, int6
         size_t mark = ledger_mark(ledger);
         upkeep_rescue_contracts(ledger, pool, cause);
         if (ledger_mark(ledger) > mark)
-            mend_all(ledger, pool, start, end, EFFORT_SOME, cause);
+            mend_all(ledger, pool, pool->calendar->now, NEVER, EFFORT_SOME, cause);
     }
     if (start < end && calendar_has(pool->calendar, GROUP_FIRST_AVAILABLE)) {
         g_autoptr(GPtrArray) waiting = calendar_group(pool->calendar, GROUP_FIRST_AVAILABLE);

@@ -26,7 +26,7 @@ void series_set_spans(struct terms *terms, struct details *details, GArray *span
         details_set_table(details, DETAIL_CORE_IDS, NULL);
 }
 
-static void note_skipped(struct details *details, GArray *nominal)
+void series_note_all_skipped(struct details *details, GArray *nominal)
 {
     const GArray *before = details->tables[DETAIL_SKIPPED];
     if (before)
@@ -38,7 +38,7 @@ static void note_skipped(struct details *details, GArray *nominal)
 void series_note_skipped(struct details *details, int64_t nominal)
 {
     g_autoptr(GArray) one = details_new_table(DETAIL_SKIPPED);
-    note_skipped(details, g_array_append_val(one, nominal));
+    series_note_all_skipped(details, g_array_append_val(one, nominal));
 }
 
 static bool has_place(const struct draft *series, const struct span *occurrence, int *searches)
@@ -82,6 +82,6 @@ void series_skip_conflicts(struct draft *draft, struct details *details, int64_t
     /* With nothing left it is better refused. */
     if (skipped->len == 0 || spans_after(kept, draft->calendar->now) == kept->len)
         return;
-    note_skipped(details, skipped);
+    series_note_all_skipped(details, skipped);
     series_set_spans(&draft->terms, details, g_steal_pointer(&kept));
 }

@@ -19,6 +19,9 @@ void series_set_spans(struct terms *terms, struct details *details, GArray *span
 /* Notes that the occurrence with this nominal start is left out. */
 void series_note_skipped(struct details *details, int64_t nominal);
 
+/* The same for many. The details share the array, and add the earlier ones to it. */
+void series_note_all_skipped(struct details *details, GArray *nominal);
+
 /* Leaves out each occurrence that starts after `after` and would not be admitted, or has no place.
  * `details` are the draft's. `headroom` is in nodes. */
 void series_skip_conflicts(struct draft *draft, struct details *details, int64_t after,

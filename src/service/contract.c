@@ -156,7 +156,7 @@ static bool carry_out(struct call *call, const struct args *args, struct commiss
             return refuse(call, commission, reply);
     }
     const struct terms *terms = &commission->promise->terms;
-    bool stirs = commission->replaces || commission->regardless;
+    bool stirs = commission->replaces || commission->regardless || commission->moved_others;
     ledger_settle(call->ledger, pool, call->moment.now, stirs ? NEVER : call->moment.now,
                   &call->cause);
     if (commission->regardless)

@@ -100,6 +100,7 @@ bool decide(struct call *call, struct proposal *proposal, enum effort effort)
     if (effort == EFFORT_NONE || proposal->confined ||
         !calendar_has(draft->calendar, GROUP_CONTRACTS))
         return false;
+    proposal->replanned = true;
     size_t mark = ledger_mark(call->ledger);
     struct edit edit = {draft->project, draft->replaces, draft->terms};
     int64_t headroom = call_headroom(call, proposal->pool);
@@ -171,6 +172,9 @@ struct part enact(struct call *call, struct proposal *proposal, const char *name
         part.promise =
             ledger_add_promise(call->ledger, part.pool, draft->project, name, terms, &call->cause);
     }
-    ledger_settle(call->ledger, part.pool, start, stirs ? end : start, &call->cause);
+    if (proposal->replanned)
+        ledger_settle(call->ledger, part.pool, call->moment.now, NEVER, &call->cause);
+    else
+        ledger_settle(call->ledger, part.pool, start, stirs ? end : start, &call->cause);
     return part;
 }

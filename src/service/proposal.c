@@ -1,6 +1,7 @@
 #include "service/proposal.h"
 
 #include "base/instant.h"
+#include "ledger/contracts.h"
 #include "plan/arrivals.h"
 #include "plan/series.h"
 
@@ -64,6 +65,13 @@ static bool await_slots(struct call *call, struct proposal *proposal)
 static void skip_conflicts(struct call *call, const struct args *args, struct proposal *proposal)
 {
     int64_t after = args->skip_conflicts.value ? 0 : instant_horizon(call->moment.now);
+    const struct draft *draft = &proposal->draft;
+    if (args->skip_conflicts.value && calendar_has(draft->calendar, GROUP_CONTRACTS)) {
+        ledger_make_some_room(call->ledger, proposal->pool,
+                              &(struct edit){draft->project, draft->replaces, draft->terms},
+                              call_headroom(call, proposal->pool), &call->cause);
+        proposal->replanned = true;
+    }
     if (args->skip_conflicts.value || !(call->force || proposal->pool->row.advisory))
         series_skip_conflicts(&proposal->draft,
                               ledger_edit_details(call->ledger, &proposal->draft.terms), after,

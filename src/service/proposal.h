@@ -15,7 +15,8 @@ struct proposal {
     struct pool *pool;
     struct draft draft;
     enum pinning pinning;
-    bool confined; /* a lease that must stay within its reservation */
+    bool confined;  /* a lease that must stay within its reservation */
+    bool replanned; /* contracts may have moved to let it in */
     /* What decide() found: */
     struct arrangement arrangement;
 };
