@@ -4,7 +4,7 @@ enum {
     RESOURCES = 3
 };
 
-/* What one holder has: of the wanted kind, and of the other. */
+/* What one holder has: of the wanted kind, and of the other. An outage goes with reservations. */
 struct account {
     int64_t same[RESOURCES], other[RESOURCES];
 };
@@ -67,7 +67,8 @@ static GArray *events_of(GArray *claims, const struct claim *wanted, struct acco
 static void apply(const struct event *event, enum kind kind, int64_t *taken)
 {
     struct account *account = event->account;
-    int64_t *side = event->claim->kind == kind ? account->same : account->other;
+    bool same = (event->claim->kind == KIND_LEASE) == (kind == KIND_LEASE);
+    int64_t *side = same ? account->same : account->other;
     for (int i = 0; i < RESOURCES; i++) {
         taken[i] -= MAX(account->same[i], account->other[i]);
         side[i] += event->slots * resource(event->claim->slot, i);
