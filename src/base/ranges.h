@@ -17,8 +17,8 @@ struct range {
 
 /* Visits each element of a GArray, which may be NULL and must not grow meanwhile. */
 #define FOR_EACH(type, item, array)                                                                \
-    for (type(*item) = (array) && (array)->len ? (void *)(array)->data : NULL,                     \
-        *item##_stop = (item) ? (item) + (array)->len : NULL;                                      \
+    for (__typeof__(type) *(item) = (array) && (array)->len ? (void *)(array)->data : NULL,        \
+                          *item##_stop = (item) ? (item) + (array)->len : NULL;                    \
          (item) != item##_stop; (item)++)
 
 GArray *ranges_new(void);

@@ -36,6 +36,6 @@ struct effect *journal_add_promise(struct ledger *ledger, struct pool *pool,
                                    const struct promise *before, const struct promise_row *after,
                                    const struct cause *cause);
 
-void effect_free(void *effect);
+void effect_free(void *item);
 
 #endif

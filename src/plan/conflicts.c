@@ -76,14 +76,14 @@ static int by_start(const void *first, const void *second)
     return (a->start > b->start) - (a->start < b->start);
 }
 
-static void absorb(struct conflict *conflict, const struct conflict *other)
+static void absorb(struct conflict *last, const struct conflict *conflict)
 {
-    conflict->end = MAX(conflict->end, other->end);
-    conflict->short_by = MAX(conflict->short_by, other->short_by);
-    if (conflict->with && other->with)
-        g_ptr_array_extend(conflict->with, other->with, NULL, NULL);
-    else if (conflict->with)
-        g_ptr_array_unref(g_steal_pointer(&conflict->with));
+    last->end = MAX(last->end, conflict->end);
+    last->short_by = MAX(last->short_by, conflict->short_by);
+    if (last->with && conflict->with)
+        g_ptr_array_extend(last->with, conflict->with, NULL, NULL);
+    else if (last->with)
+        g_ptr_array_unref(g_steal_pointer(&last->with));
 }
 
 static void drop_repeats(GPtrArray *promises)

@@ -358,20 +358,29 @@ static bool attempt(struct board *board, const struct window *window, enum packi
     return solved;
 }
 
-/* Frees the window. The search is most likely to do it unpacked, and so gets most work there. */
-static bool solve_within(struct board *board, struct window window, enum effort effort,
+/* The search is most likely to do it unpacked, and so gets most work there. */
+static bool solve_within(struct board *board, const struct window *window, enum effort effort,
                          bool may_cut)
 {
-    g_autoptr(GArray) holdings = window.holdings;
     int64_t share = effort;
-    if (window.units > share * UNITS_A_SHARE)
+    if (window->units > share * UNITS_A_SHARE)
         return false;
-    return attempt(board, &window, PACK_NOBODY, may_cut ? 1 : 2 * share) ||
-           (window.units <= share * PACKED_UNITS_A_SHARE &&
-            (attempt(board, &window, PACK_WANTING, units_for(share, 2)) ||
-             attempt(board, &window, PACK_EVERYONE, units_for(share, 2)))) ||
-           (window.units <= MOST_SLICED_UNITS && !may_cut &&
-            attempt(board, &window, PACK_NOBODY_AND_SLICE, 2 * share));
+    return attempt(board, window, PACK_NOBODY, may_cut ? 1 : 2 * share) ||
+           (window->units <= share * PACKED_UNITS_A_SHARE &&
+            (attempt(board, window, PACK_WANTING, units_for(share, 2)) ||
+             attempt(board, window, PACK_EVERYONE, units_for(share, 2)))) ||
+           (window->units <= MOST_SLICED_UNITS && !may_cut &&
+            attempt(board, window, PACK_NOBODY_AND_SLICE, 2 * share));
+}
+
+/* For when nothing near would do. */
+static bool solve_everywhere(struct board *board, bool may_cut)
+{
+    struct window all = window_around(board, NEVER);
+    bool solved = may_cut ? all.units <= MOST_UNITS && attempt(board, &all, PACK_AND_CUT, 256)
+                          : solve_within(board, &all, EFFORT_SOME, false);
+    g_array_unref(all.holdings);
+    return solved;
 }
 
 bool puzzle_solve(struct board *board, enum effort effort, bool may_cut)
@@ -382,12 +391,8 @@ bool puzzle_solve(struct board *board, enum effort effort, bool may_cut)
         cascade(board, (int64_t)effort * CASCADE_STEPS))
         return true;
     struct window near = near_window(board);
-    if (solve_within(board, near, effort, may_cut))
-        return true;
-    if (!may_cut)
-        return !near.has_all && effort == EFFORT_FULL &&
-               solve_within(board, window_around(board, NEVER), EFFORT_SOME, false);
-    struct window all = window_around(board, NEVER);
-    g_autoptr(GArray) holdings = all.holdings;
-    return all.units <= MOST_UNITS && attempt(board, &all, PACK_AND_CUT, 256);
+    bool solved = solve_within(board, &near, effort, may_cut);
+    g_array_unref(near.holdings);
+    return solved || ((may_cut || (!near.has_all && effort == EFFORT_FULL)) &&
+                      solve_everywhere(board, may_cut));
 }

@@ -105,13 +105,16 @@ static void put_candidates(json_t *reply, const struct call *call, const struct 
     struct pool *pool = plea_part(plea, 0)->pool;
     if (!pool_roster(pool) || plea->parts->len > 1)
         return;
-    bool granted = answer && plea_try(call, answer, EFFORT_SOME);
-    g_autoptr(GArray) parts = answer ? answer->parts : NULL;
-    const struct proposal *part =
-        granted && fits_pinned(call, plea_part(answer, 0)) ? plea_part(answer, 0) : NULL;
+    if (!answer) {
+        put_text(reply, "candidates", "");
+        return;
+    }
+    bool safe = plea_try(call, answer, EFFORT_SOME) && fits_pinned(call, plea_part(answer, 0));
+    const struct proposal *part = safe ? plea_part(answer, 0) : NULL;
     g_autoptr(GArray) nodes =
         part ? place_candidates(&part->draft, &part->arrangement) : ranges_new();
     put_hosts(reply, "candidates", pool, nodes);
+    g_array_unref(answer->parts);
 }
 
 static void answer_options(json_t *reply, struct call *call, const struct plea *plea,

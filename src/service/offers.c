@@ -8,6 +8,7 @@
 enum {
     /* For one offer. A search that succeeds is short, so only those that give up are counted. */
     LEAST_SEARCHES = 4,
+    LONGER_SEARCHES = 8,
     MOST_SEARCHES = 32,
     SEARCHED_SIZE = 2048, /* the searches in between, times the pool's nodes and pieces */
     MOST_STARTS = 4000,
@@ -86,7 +87,7 @@ static int64_t searches_afforded(const struct plea *plea)
 static bool grants(struct prober *prober, struct plea plea)
 {
     int64_t afforded = searches_afforded(&plea);
-    enum effort effort = afforded > 2 * LEAST_SEARCHES ? EFFORT_SOME : EFFORT_BRIEF;
+    enum effort effort = afforded > LONGER_SEARCHES ? EFFORT_SOME : EFFORT_BRIEF;
     bool granted =
         plea_try(prober->call, &plea, prober->failed_searches < afforded ? effort : EFFORT_NONE);
     prober->retry_at = 0;
@@ -233,7 +234,24 @@ int64_t offer_start(struct call *call, const struct plea *plea, int64_t from)
     return NEVER;
 }
 
-/* Each option is the most that lasts beyond the end of the one before. */
+/* The most that lasts beyond the end of the option before, which may be 0. */
+static struct fit_option next_option(struct call *call, const struct plea *plea,
+                                     struct fit_option before)
+{
+    struct plea longer = plea_ending(plea, before.end + 1);
+    plea_try(call, &longer, EFFORT_NONE);
+    struct fit_option option = {offer_size(call, &longer, before.size - 1), before.end + 1};
+    if (option.size > 0) {
+        struct plea sized = plea_sized(&longer, option.size);
+        plea_try(call, &sized, EFFORT_NONE);
+        int64_t end = offer_end(call, &sized, NEVER);
+        option.end = MAX(end, option.end);
+        g_array_unref(sized.parts);
+    }
+    g_array_unref(longer.parts);
+    return option;
+}
+
 GArray *offer_options(struct call *call, const struct plea *plea)
 {
     struct ask ask = proposal_ask(call, plea_part(plea, 0));
@@ -243,16 +261,9 @@ GArray *offer_options(struct call *call, const struct plea *plea)
     GArray *options = g_array_new(FALSE, FALSE, sizeof(struct fit_option));
     struct fit_option option = {MAX_SLOTS + 1, ask.start};
     while (option.size > 1 && option.end < horizon && options->len < MOST_OPTIONS) {
-        struct plea longer = plea_ending(plea, option.end + 1);
-        plea_try(call, &longer, EFFORT_NONE);
-        g_autoptr(GArray) longer_parts = longer.parts;
-        option.size = offer_size(call, &longer, option.size - 1);
+        option = next_option(call, plea, option);
         if (option.size == 0)
             break;
-        struct plea sized = plea_sized(&longer, option.size);
-        plea_try(call, &sized, EFFORT_NONE);
-        g_autoptr(GArray) sized_parts = sized.parts;
-        option.end = MAX(offer_end(call, &sized, NEVER), option.end + 1);
         g_array_append_val(options, option);
     }
     return options;

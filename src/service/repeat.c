@@ -204,8 +204,8 @@ bool repeat_edit(struct call *call, const struct args *args, struct proposal *pr
     bool retimed = args->start.given || args->end.given || args->duration.given || args->repeat;
     GArray *spans =
         retimed ? redraw(call, args, terms, details, old) : g_array_copy(old->tables[DETAIL_SPANS]);
-    FOR_EACH (struct span, span, size_is_given(args) ? spans : NULL)
-        if (span->end > call->moment.now)
+    FOR_EACH (struct span, span, spans)
+        if (size_is_given(args) && span->end > call->moment.now)
             span->count = terms->count;
     return spans && set_spans(call, terms, details, spans);
 }

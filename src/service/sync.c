@@ -154,28 +154,33 @@ static bool end_unlisted(struct call *call, struct pool *pool, const json_t *lea
     return true;
 }
 
-/* Those that name their nodes go before those that don't. */
-static bool sync_leases(struct call *call, struct pool *pool, const json_t *leases,
-                        struct lease_report *report, json_t *reply)
+/* Records those that name their nodes, or else those that don't. */
+static bool record_listed(struct call *call, struct pool *pool, const json_t *leases, bool naming,
+                          struct lease_report *report, json_t *reply)
 {
-    if (!end_unlisted(call, pool, leases, report))
-        return false;
-    size_t count = json_array_size(leases);
-    for (size_t i = 0; i < 2 * count; i++) {
-        json_t *item = json_array_get(leases, i % count);
+    for (size_t i = 0; i < json_array_size(leases); i++) {
+        json_t *item = json_array_get(leases, i);
         struct args lease;
         struct phrase other_name;
         enum sync_effect effect = SYNC_UNCHANGED;
-        if ((json_object_get(item, "on") || json_object_get(item, "per_node")) != (i < count))
+        if ((json_object_get(item, "on") || json_object_get(item, "per_node")) != naming)
             continue;
         if (!read_lease(call, pool, item, &lease, &other_name, reply) ||
             !record_running_lease(call, pool, &lease, &effect))
-            return failed_in(call->failure, "leases: item %zu", i % count + 1);
+            return failed_in(call->failure, "leases: item %zu", i + 1);
         if (effect != SYNC_UNCHANGED)
             g_ptr_array_add(effect == SYNC_ADDED ? report->added : report->changed,
                             g_strconcat(lease.project, "/", lease.name, NULL));
     }
     return true;
+}
+
+static bool sync_leases(struct call *call, struct pool *pool, const json_t *leases,
+                        struct lease_report *report, json_t *reply)
+{
+    return end_unlisted(call, pool, leases, report) &&
+           record_listed(call, pool, leases, true, report, reply) &&
+           record_listed(call, pool, leases, false, report, reply);
 }
 
 static int64_t nodes_down(const struct pool *pool)
