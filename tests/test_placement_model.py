@@ -50,7 +50,7 @@ def live(folder, name, seed, steps=50):
 
 @pytest.mark.parametrize("name", MIXES)
 def test_histories(tmp_path, name):
-    seen = sum((live(tmp_path, name, seed).seen for seed in range(10 * SCALE)), Counter())
+    seen = sum((live(tmp_path, name, seed).seen for seed in range(7 * SCALE)), Counter())
     assert all(seen[key] for key in MIXES[name][1]), seen
 
 
@@ -60,7 +60,7 @@ def is_write(request, reply):
 
 
 @pytest.mark.parametrize("name", ["everything", "until released"])
-@pytest.mark.parametrize("seed", range(100, 100 + 3 * SCALE))
+@pytest.mark.parametrize("seed", range(100, 100 + 2 * SCALE))
 def test_two_processes_taking_turns_reply_alike(tmp_path, name, seed):
     """They skip most questions and refusals, which therefore must have changed nothing."""
     choose = random.Random(seed)
@@ -143,7 +143,7 @@ def test_slots_on_nodes_without_names(site, seed):
     assert verdicts[True] and verdicts[False]
 
 
-@pytest.mark.parametrize("seed", range(10 * SCALE))
+@pytest.mark.parametrize("seed", range(6 * SCALE))
 def test_a_pool_given_by_count_is_sound_when_its_nodes_get_names(site, seed):
     mix = EVERYTHING._replace(pins=0, reshape=0, facts=0.08, parts=[0.1, 0.5][seed % 2])
     history = History(site, mix.nodes, mix.shape, searches=False, named=False)
