@@ -147,7 +147,8 @@ def measure_series(program: str, folder: Path, nodes: object) -> None:
             "duration": draw.randint(1, 8) * HOUR,
             "start": EPOCH + draw.randrange(7 * 24 * 4) * HOUR // 4})
     session.close()
-    for question in (["--nodes", "250", "--duration", "6h", "--find", "start"], []):
+    questions: list[list[str]] = [["--nodes", "250", "--duration", "6h", "--find", "start"], []]
+    for question in questions:
         times = []
         for _ in range(30):
             start = time.perf_counter()

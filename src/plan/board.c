@@ -62,7 +62,7 @@ void board_holdings_of(const struct board *board, const struct promise *promise,
             break;
         if (promise->terms.kind == KIND_LEASE)
             holding.piece.end = promise->held_until;
-        if (holding.piece.end > start)
+        if (holding.piece.end > start && !piece_is_empty(&holding.piece))
             g_array_append_val(holdings, holding);
     }
 }

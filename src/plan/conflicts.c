@@ -79,7 +79,11 @@ static int by_start(const void *first, const void *second)
 static void absorb(struct conflict *last, const struct conflict *conflict)
 {
     last->end = MAX(last->end, conflict->end);
-    last->short_by = MAX(last->short_by, conflict->short_by);
+    /* Where the pool is oversubscribed, that is the better measure. */
+    if (!last->with == !conflict->with)
+        last->short_by = MAX(last->short_by, conflict->short_by);
+    else if (last->with)
+        last->short_by = conflict->short_by;
     if (last->with && conflict->with)
         g_ptr_array_extend(last->with, conflict->with, NULL, NULL);
     else if (last->with)

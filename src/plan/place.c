@@ -172,18 +172,23 @@ static bool fills_at_once(struct board *board, struct arrangement *arrangement)
     return filled;
 }
 
+static bool takes_free_nodes(struct sketch *sketch, struct arrangement *arrangement)
+{
+    inherit(&sketch->board, sketch->taken);
+    if (!proves_nodes_taken(&sketch->board, sketch->taken, arrangement))
+        return true;
+    arrangement_clear(arrangement);
+    let_yield(&sketch->board, sketch->taken);
+    return !proves_nodes_taken(&sketch->board, sketch->taken, arrangement);
+}
+
 static bool arrange(struct sketch *sketch, enum effort effort, struct arrangement *arrangement)
 {
     struct board *board = &sketch->board;
     const struct terms *terms = &sketch->subject->terms;
     bool assured = place_assured(board->calendar, terms);
-    inherit(board, sketch->taken);
-    if (proves_nodes_taken(board, sketch->taken, arrangement)) {
-        arrangement_clear(arrangement);
-        let_yield(board, sketch->taken);
-        if (proves_nodes_taken(board, sketch->taken, arrangement))
-            return false;
-    }
+    if (!takes_free_nodes(sketch, arrangement))
+        return false;
     struct board own;
     board_copy(&own, board);
     if (terms_constrained(terms) && (sketch->taken->len > 0 || board->wants->len > 0))
@@ -192,7 +197,8 @@ static bool arrange(struct sketch *sketch, enum effort effort, struct arrangemen
     bool placed = fills_at_once(board, arrangement);
     bool hopeless = !placed && !assured &&
                     (proves_capacity(&own, arrangement) ||
-                     proves_wants_blocked(&own, OBSTACLES_UNYIELDING, arrangement));
+                     proves_wants_blocked(&own, OBSTACLES_UNYIELDING, arrangement) ||
+                     proves_displaced_stuck(board, arrangement));
     if (!placed && !hopeless) {
         placed = puzzle_solve(board, effort, assured);
         if (placed)
@@ -212,6 +218,18 @@ bool place(const struct draft *draft, enum effort effort, struct arrangement *ar
     sketch_close(&sketch);
     arrangement->unsettled = terms_details(&draft->terms)->unsettled;
     return placed;
+}
+
+bool place_refuted(const struct draft *draft)
+{
+    struct sketch sketch;
+    struct arrangement proof = {0};
+    sketch_open(&sketch, draft);
+    bool refuted = !takes_free_nodes(&sketch, &proof) ||
+                   proves_wants_blocked(&sketch.board, OBSTACLES_UNYIELDING, &proof);
+    sketch_close(&sketch);
+    arrangement_clear(&proof);
+    return refuted;
 }
 
 void place_regardless(const struct draft *draft, struct arrangement *arrangement)

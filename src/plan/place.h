@@ -21,6 +21,9 @@ bool place_assured(const struct calendar *calendar, const struct terms *terms);
 /* Finds a place that leaves no other promise worse off. Call it only if the count fits. */
 bool place(const struct draft *draft, enum effort effort, struct arrangement *arrangement);
 
+/* Whether it is proved, at little cost, that there is no place. */
+bool place_refuted(const struct draft *draft);
+
 /* For facts and force. The draft gets the nodes that it names, whatever is on them, and of the rest
  * what is free or, for a lease, only reserved or, for a running one, only booked. Nothing is moved.
  */

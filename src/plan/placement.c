@@ -1,5 +1,11 @@
 #include "plan/placement.h"
 
+/* Editing every occurrence of a long series must not shift all that follows each time. */
+enum {
+    LONGEST_SHIFT = 1024,
+    MOST_SPREAD = 8, /* pieces with one start */
+};
+
 GArray *placement_new(void)
 {
     return details_new_table(DETAIL_PLACEMENT);
@@ -18,26 +24,54 @@ static guint first_starting_from(const GArray *placement, int64_t time)
     return low;
 }
 
+static struct piece *piece_at(const GArray *placement, guint index)
+{
+    return &g_array_index(placement, struct piece, index);
+}
+
+/* Doubles the room for each start, with empty pieces. */
+static void spread(GArray *placement)
+{
+    guint count = placement->len;
+    g_array_set_size(placement, 2 * count);
+    for (guint i = count; i-- > 0;) {
+        struct piece piece = *piece_at(placement, i);
+        *piece_at(placement, 2 * i) = piece;
+        *piece_at(placement, 2 * i + 1) = (struct piece){.start = piece.start};
+    }
+}
+
 void placement_add(GArray *placement, int64_t start, int64_t end, const GArray *nodes)
 {
-    guint index = first_starting_from(placement, start + 1);
-    FOR_EACH (const struct range, range, nodes)
-        g_array_insert_vals(placement, index++, &(struct piece){start, end, *range}, 1);
+    guint first = first_starting_from(placement, start);
+    guint stop = first_starting_from(placement, start + 1);
+    guint next = first;
+    FOR_EACH (const struct range, range, nodes) {
+        while (next < stop && !piece_is_empty(piece_at(placement, next)))
+            next++;
+        if (next == stop && first < stop && placement->len - stop > LONGEST_SHIFT &&
+            stop - first < MOST_SPREAD) {
+            spread(placement);
+            first *= 2;
+            stop *= 2;
+            next = first + 1;
+        }
+        if (next == stop)
+            g_array_insert_vals(placement, stop++, &(struct piece){0}, 1);
+        *piece_at(placement, next) = (struct piece){start, end, *range};
+    }
 }
 
 void placement_remove(GArray *placement, int64_t start, int64_t end, const GArray *nodes)
 {
     g_autoptr(GArray) left = ranges_new();
-    guint kept = first_starting_from(placement, start);
-    guint stop = first_starting_from(placement, start + 1);
-    for (guint i = kept; i < stop; i++) {
-        struct piece piece = g_array_index(placement, struct piece, i);
-        if (piece.end == end)
-            g_array_append_val(left, piece.nodes);
-        else
-            g_array_index(placement, struct piece, kept++) = piece;
+    for (guint i = first_starting_from(placement, start);
+         i < placement->len && piece_at(placement, i)->start == start; i++) {
+        if (piece_at(placement, i)->end == end) {
+            g_array_append_val(left, piece_at(placement, i)->nodes);
+            *piece_at(placement, i) = (struct piece){.start = start};
+        }
     }
-    g_array_remove_range(placement, kept, stop - kept);
     ranges_tidy(left);
     ranges_subtract(left, nodes);
     placement_add(placement, start, end, left);
@@ -106,7 +140,7 @@ GArray *placement_at(const GArray *placement, const struct terms *terms, int64_t
         const struct piece *piece = &g_array_index(placement, struct piece, i);
         if (piece->start > time && !always)
             break;
-        if (piece->end > time || always)
+        if ((piece->end > time || always) && !piece_is_empty(piece))
             g_array_append_val(nodes, piece->nodes);
     }
     if (nodes->len > 1)

@@ -12,6 +12,12 @@
 
 GArray *placement_new(void);
 
+/* Until it is tidied, a placement that has been edited may have these, as room for others. */
+static inline bool piece_is_empty(const struct piece *piece)
+{
+    return piece->nodes.each == 0;
+}
+
 /* Adds a piece for each of the ranges. */
 void placement_add(GArray *placement, int64_t start, int64_t end, const GArray *nodes);
 

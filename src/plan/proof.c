@@ -68,6 +68,7 @@ bool proves_capacity(const struct board *board, struct arrangement *arrangement)
         int64_t most =
             shape_slots(calendar->node, slot) * ranges_total(pin ? pin : calendar->nodes);
         if (want->slots > most) {
+            arrangement->blockers = g_ptr_array_new();
             arrangement->retry_at = NEVER;
             return blame(arrangement, HINDRANCE_CAPACITY, want->start, want->slots - most);
         }
@@ -140,6 +141,30 @@ bool proves_wants_blocked(const struct board *board, enum obstacles obstacles,
             lacking_until(board, *want, want->end, obstacles) > 0) {
             explain_blocked(board, want, obstacles, arrangement);
             return true;
+        }
+    }
+    return false;
+}
+
+bool proves_displaced_stuck(const struct board *board, struct arrangement *arrangement)
+{
+    const struct terms *subject = &board->subject->terms;
+    FOR_EACH (const struct want, want, board->wants) {
+        if (want->promise == board->subject || !promise_pin(want->promise) ||
+            promise_fluid(want->promise))
+            continue;
+        /* All its slots count, and not only those that were lifted. */
+        struct want whole = *want;
+        struct span span = promise_count_at(want->promise, want->start, want->end);
+        if (!terms_table(&want->promise->terms, DETAIL_SPANS) ||
+            terms_repeat(&want->promise->terms))
+            whole.slots =
+                terms_details(&want->promise->terms)->unsettled ? want->slots : span.count;
+        int64_t lacking = lacking_until(board, whole, want->end, OBSTACLES_UNYIELDING);
+        if (lacking > 0) {
+            add_blocker(arrangement, want->promise);
+            return blame(arrangement, HINDRANCE_NODES_TAKEN, MAX(want->start, subject->start),
+                         MIN(lacking, subject->count));
         }
     }
     return false;

@@ -14,6 +14,9 @@ bool proves_capacity(const struct board *board, struct arrangement *arrangement)
 bool proves_wants_blocked(const struct board *board, enum obstacles obstacles,
                           struct arrangement *arrangement);
 
+/* A pinned promise that the subject has displaced has too few of its nodes left. */
+bool proves_displaced_stuck(const struct board *board, struct arrangement *arrangement);
+
 /* Something that can't move is on the nodes that the subject has `taken`. */
 bool proves_nodes_taken(const struct board *board, const GArray *taken,
                         struct arrangement *arrangement);

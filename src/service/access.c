@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "plan/claims.h"
 #include "service/proposal.h"
+#include "service/reply.h"
 #include "service/shortage.h"
 
 enum {
@@ -84,9 +85,8 @@ bool access_allows(struct call *call, const struct promise *reservation, const c
     bool same_project = g_str_equal(project, promise_project(reservation));
     if (!has_lists(&reservation->terms))
         return same_project && is_member(call, project);
-    return (same_project && call->role != ROLE_MEMBER) ||
-           ((same_project || is_member(call, project)) &&
-            is_listed(call, &reservation->terms, project));
+    return (same_project || is_member(call, project)) &&
+           is_listed(call, &reservation->terms, project);
 }
 
 static bool admits_anybody(const struct terms *terms)
@@ -102,6 +102,23 @@ static bool admits_anybody(const struct terms *terms)
         }
     }
     return only_denials && has_lists(terms);
+}
+
+/* The group may exist only on the cluster's other machines, or only later. */
+static void warn_of_unknown_groups(const json_t *groups, json_t *reply)
+{
+    g_autofree char *buffer = groups ? g_malloc(RECORD_BYTES) : NULL;
+    for (size_t i = 0; i < json_array_size(groups); i++) {
+        const char *name = json_string_value(json_array_get(groups, i));
+        struct group group;
+        struct group *found = NULL;
+        if (getgrnam_r(name + (*name == '-'), &group, buffer, RECORD_BYTES, &found) == 0 && !found)
+            reply_warn(
+                reply,
+                phrase_of("groups: this machine has no group %s, so that matches nobody here",
+                          quote(name).text)
+                    .text);
+    }
 }
 
 static bool refuse_access(const struct proposal *proposal, json_t *reply)
@@ -129,9 +146,13 @@ bool access_read_lists(struct call *call, const struct args *args, struct propos
         for (size_t j = 0; j < json_array_size(given[i]); j++)
             g_string_append_printf(text, "%s%s", j ? "\n" : "",
                                    json_string_value(json_array_get(given[i], j)));
+        if (g_regex_match_simple("^-$", text->str, G_REGEX_MULTILINE, 0))
+            return invalid(call->failure,
+                           "a '-' in a list of who may use it needs a name after it");
         if (given[i])
             details_set_text(details, lists[i], text->len ? text->str : NULL);
     }
+    warn_of_unknown_groups(args->groups, reply);
     if (admits_anybody(terms))
         return true;
     failure_set(call->failure, FAILURE_REFUSED,
@@ -154,8 +175,8 @@ static const struct promise *reservation_named(struct call *call, const struct p
     return found && found->terms.kind == KIND_RESERVATION ? found : NULL;
 }
 
-static bool enter(struct call *call, const struct promise *reservation, struct proposal *lease,
-                  json_t *reply)
+static bool check_allowed(struct call *call, const struct promise *reservation,
+                          const struct proposal *lease, json_t *reply)
 {
     const char *project = lease->draft.project;
     if (!call->force && !access_allows(call, reservation, project)) {
@@ -166,6 +187,15 @@ static bool enter(struct call *call, const struct promise *reservation, struct p
                     call->role == ROLE_MEMBER ? ", for " : "", quote(project).text);
         return refuse_access(lease, reply);
     }
+    return true;
+}
+
+static bool enter(struct call *call, const struct promise *reservation, struct proposal *lease,
+                  json_t *reply)
+{
+    const char *project = lease->draft.project;
+    if (!check_allowed(call, reservation, lease, reply))
+        return false;
     struct details *details = ledger_edit_details(call->ledger, &lease->draft.terms);
     details_set_text(details, DETAIL_RESERVATION, reservation->id);
     if (!g_str_equal(reservation->holder->name, project))
@@ -252,6 +282,29 @@ static bool confine(struct call *call, const struct args *args, const struct pro
     return refuse_access(lease, reply);
 }
 
+static bool grows(const struct draft *lease)
+{
+    const struct terms *old = &lease->replaces->terms;
+    return lease->terms.count > old->count || lease->terms.start < old->start ||
+           lease->terms.end > old->end;
+}
+
+/* Elsewhere it would count against the reservation, and so keep others from its idle nodes. */
+static bool check_on_its_nodes(struct call *call, const struct promise *reservation,
+                               const struct draft *lease)
+{
+    const GArray *pin = terms_table(&reservation->terms, DETAIL_ON);
+    GArray *on = terms_table(&lease->terms, DETAIL_ON);
+    if (!pin || !on || call->force)
+        return true;
+    g_autoptr(GArray) inside = g_array_copy(on);
+    ranges_keep(inside, pin);
+    return ranges_total(inside) >= MIN(ranges_total(on), ranges_total(pin)) ||
+           invalid(call->failure,
+                   "on: a lease in '%s' can have other nodes only beside all of that reservation's",
+                   reservation->id);
+}
+
 bool access_join(struct call *call, const struct args *args, struct proposal *proposal,
                  json_t *reply)
 {
@@ -260,6 +313,9 @@ bool access_join(struct call *call, const struct args *args, struct proposal *pr
     if (proposal->draft.replaces) {
         reservation =
             calendar_find_id(proposal->draft.calendar, terms_text(terms, DETAIL_RESERVATION));
+        if (reservation && grows(&proposal->draft) &&
+            !check_allowed(call, reservation, proposal, reply))
+            return false;
     } else {
         reservation = reservation_named(call, proposal->pool, &args->reservation);
         if (!reservation || !enter(call, reservation, proposal, reply))
@@ -272,7 +328,10 @@ bool access_join(struct call *call, const struct args *args, struct proposal *pr
         details_set_table(ledger_edit_details(call->ledger, terms), DETAIL_WITHIN,
                           pin ? g_array_ref(pin) : NULL);
     proposal->confined = !is_member(call, proposal->draft.project);
-    return !proposal->confined || confine(call, args, reservation, proposal, reply);
+    if (proposal->confined)
+        return confine(call, args, reservation, proposal, reply);
+    return !reservation || !(args->on || args->per_node || args->add) ||
+           check_on_its_nodes(call, reservation, &proposal->draft);
 }
 
 void access_repin_leases(struct call *call, struct part reservation, GArray *pin)

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "base/instant.h"
+#include "base/size.h"
 #include "service/offers.h"
 #include "service/reply.h"
 #include "service/shortage.h"
@@ -144,7 +145,10 @@ static struct phrase subject_of(const struct call *call, const struct proposal *
         if (part->arrangement.resource)
             return phrase_of("%s would run out of %s: it would be", pool->name,
                              part->arrangement.resource);
-        return phrase_of("a node of %s has room for %s: it would be", pool->name,
+        return phrase_of("a node of %s (%s, %s of memory, %s) has room for %s: it would be",
+                         pool->name, counted(pool->cores, "core").text,
+                         pool->mebibytes ? memory_text(pool->mebibytes).text : "no stated amount",
+                         counted(pool->gpus, "GPU").text,
                          counted(shape_slots(part->draft.calendar->node,
                                              calendar_slot(part->draft.calendar, terms)),
                                  unit_of(terms))

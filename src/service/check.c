@@ -99,6 +99,9 @@ static bool suppose(struct call *call, struct supposition *supposition, struct a
     guint position =
         proposal_for(supposition, change.project ? change.project : nobody[kind], change.name);
     struct proposal *proposal = &g_array_index(supposition->proposals, struct proposal, position);
+    /* The name that is made up for it must not make it a lease. */
+    if (!change.name)
+        change.kind = (struct number){true, kind, NULL};
     change.name = supposition->names->pdata[position];
     return apply_change(call, &change, proposal, reply) && admit_times(call, proposal, reply);
 }

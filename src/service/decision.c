@@ -77,6 +77,19 @@ static bool count_fits(const struct call *call, struct proposal *proposal)
     return room_admits(&given, shortage) && room_admits(&ask, shortage);
 }
 
+/* A guest is short of what the reservation has left, whatever the rest of the pool holds. */
+static void blame_the_reservation(const struct call *call, struct proposal *proposal)
+{
+    struct arrangement *arrangement = &proposal->arrangement;
+    struct ask ask = proposal_ask(call, proposal);
+    int64_t at = arrangement->shortage.at;
+    arrangement->shortage.short_by = ask.count - room_at(&ask, at);
+    arrangement->blockers = calendar_during(ask.calendar, at, at + 1);
+    for (guint i = arrangement->blockers->len; i-- > 0;)
+        if (((struct promise *)arrangement->blockers->pdata[i])->holder != ask.holder)
+            g_ptr_array_remove_index_fast(arrangement->blockers, i);
+}
+
 bool decide(struct call *call, struct proposal *proposal, enum effort effort)
 {
     const struct draft *draft = &proposal->draft;
@@ -87,6 +100,8 @@ bool decide(struct call *call, struct proposal *proposal, enum effort effort)
     if (count_fits(call, proposal))
         return decide_place(call, proposal, effort);
     arrangement->hindrance = HINDRANCE_COUNT;
+    if (proposal->confined)
+        blame_the_reservation(call, proposal);
     return false;
 }
 

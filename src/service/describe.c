@@ -153,6 +153,15 @@ static void put_names(json_t *object, const char *key, const char *lines)
         append_text(list, *name);
 }
 
+/* Slots that were due have not arrived while the pool has them twice over, as when a lease is
+ * overdue. */
+static int64_t held_now(const struct calendar *calendar, const struct terms *terms)
+{
+    int64_t over = MAX(0, calendar_owed_at(calendar, calendar->now) - calendar->capacity);
+    return MAX(0, arrivals_held(terms, calendar->now) -
+                      units_for(over, calendar_slot(calendar, terms).cores));
+}
+
 void put_promise(json_t *object, const struct call *call, const struct promise_row *promise)
 {
     const struct details *details = promise->terms.details;
@@ -176,7 +185,8 @@ void put_promise(json_t *object, const struct call *call, const struct promise_r
     if (details->first_available) {
         put_flag(object, "first_available", true);
         put_number(object, "held",
-                   promise->outcome == OUTCOME_OPEN ? arrivals_held(&promise->terms, now) : 0);
+                   promise->outcome == OUTCOME_OPEN ? held_now(pool->calendar, &promise->terms)
+                                                    : 0);
         put_time(object, "full_at", terms_full_at(&promise->terms));
     }
     if (terms_repeat(&promise->terms))

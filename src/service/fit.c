@@ -29,6 +29,18 @@ static int sought(const struct args *args)
     return has_size(args) || args->id.name ? FIND_END : FIND_NOTHING;
 }
 
+/* In a reservation of parts of nodes it is cores, unless a slot is given. */
+static struct number *unit_sought(struct call *call, struct args *args)
+{
+    struct pool *pool = args->reservation.name ? call_pool(call, args->pool) : NULL;
+    const struct promise *reservation =
+        pool ? calendar_find(pool->calendar, args->reservation.project, args->reservation.name)
+             : NULL;
+    if (args->slot)
+        return &args->slots;
+    return reservation && terms_partial(&reservation->terms) ? &args->cores : &args->nodes;
+}
+
 static bool frame_new(struct call *call, int find, struct plea *plea)
 {
     struct args *args = &plea->args;
@@ -42,7 +54,7 @@ static bool frame_new(struct call *call, int find, struct plea *plea)
     if (args->reservation.name && plea->kind != KIND_LEASE)
         return invalid(call->failure, "reservation: only a lease can be in one");
     if (!has_size(args))
-        *(args->slot ? &args->slots : &args->nodes) = (struct number){true, 1, NULL};
+        *unit_sought(call, args) = (struct number){true, 1, NULL};
     /* A search for a start may begin long ago: it is the length that counts. */
     if (find == FIND_START && args->duration.given)
         args->start.value = MAX(args->start.value, call->moment.now);

@@ -165,8 +165,8 @@ static GArray *carry_over(const struct call *call, const struct details *old, GA
         struct span kept = *span;
         const struct span *again = g_hash_table_lookup(given, &span->nominal);
         g_hash_table_remove(given, &span->nominal);
-        if (again && !same_length && kept.end > call->moment.now)
-            kept.end = again->end + (kept.start > call->moment.now ? kept.start - kept.nominal : 0);
+        if (again && !same_length && kept.start > call->moment.now)
+            kept.end = again->end + (kept.start - kept.nominal);
         if (kept.start <= call->moment.now)
             busy_until = kept.end;
         if (again || kept.start <= call->moment.now)
