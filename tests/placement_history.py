@@ -116,7 +116,7 @@ class Calendar:
             sound = [(p, spread) for p, spread in self.running(time) if p.id not in self.troubled]
             for p, spread in sound:
                 assert not p.on or spread.keys() <= p.on, f"{p.id} is off its pin at {time}"
-                assert not p.shares or p.series or spread == p.shares, f"{p.id}'s shares at {time}"
+                assert p.series or Counter(p.shares) <= spread, f"{p.id} lacks its shares at {time}"
             self.check_cores(time, [p for p, _ in sound if p.slot])
             if not self.troubled:
                 taken = {node for _, spread in sound for node in spread}

@@ -51,16 +51,30 @@ static GArray *slots_at(const GArray *pieces, int64_t time, int64_t *until)
     return nodes;
 }
 
-static void inherit_shares(const struct heir *heir, const struct span *span, const GArray *shares)
+/* The shares, with the slots that a promise which was forced to outgrow them has found since. */
+static GArray *shares_and_found(const struct heir *heir, const struct span *span, const GArray *old)
+{
+    const struct promise *replaced = heir->board->replaced;
+    GArray *slots = g_array_copy(terms_table(&heir->board->subject->terms, DETAIL_SHARES));
+    if (!replaced || !ranges_equal(slots, terms_table(&replaced->terms, DETAIL_SHARES)))
+        return slots;
+    int64_t until = span->end;
+    g_autoptr(GArray) had = slots_at(old, span->start, &until);
+    ranges_fill(slots, had, span->count);
+    return slots;
+}
+
+static void inherit_shares(const struct heir *heir, const struct span *span)
 {
     g_autoptr(GArray) old = old_pieces(heir, span->start, span->end);
+    g_autoptr(GArray) shares = shares_and_found(heir, span, old);
     placement_add(heir->placement, span->start, span->end, shares);
     board_want(heir->board, heir->board->subject, span->start, span->end,
                span->count - ranges_total(shares));
     for (int64_t time = span->start, until = 0; time < span->end; time = until) {
         until = span->end;
         g_autoptr(GArray) had = slots_at(old, time, &until);
-        g_autoptr(GArray) gained = g_array_copy((GArray *)shares);
+        g_autoptr(GArray) gained = g_array_copy(shares);
         ranges_subtract(gained, had);
         take(heir, time, until, gained);
     }
@@ -208,7 +222,7 @@ void inherit(struct board *board, GArray *taken)
     const GArray *shares = terms_table(terms, DETAIL_SHARES);
     FOR_EACH (struct span, span, spans) {
         if (shares && span->count == terms->count)
-            inherit_shares(&heir, span, shares);
+            inherit_shares(&heir, span);
         else
             inherit_span(&heir, span);
     }
