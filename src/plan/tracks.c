@@ -29,26 +29,76 @@ static bool may_join(const struct sweep *sweep, const struct unit *track, const 
     return !track->pin || !unit->pin || track->pin == unit->pin;
 }
 
-/* The track, of those with only the other kind, that is on the unit's node or else lasts longest.
- */
-static struct track *track_for(const struct sweep *sweep, const struct unit *unit, bool same_node)
+/* The tracks that have only the other kind, and so could take a unit of this one. */
+struct vacancies {
+    GPtrArray *tracks;   /* the longest-lasting first; NULL once taken */
+    guint first;         /* none before this is left */
+    GHashTable *by_node; /* for a node, the place in `tracks` of one that is on it */
+};
+
+static int64_t busy_until(const struct lanes *lanes, const struct track *track)
 {
-    enum kind kind = unit->claim.kind;
-    struct track *best = NULL;
-    int64_t best_end = 0;
-    sweep->lanes->work += sweep->open->len;
-    FOR_EACH (struct track, track, sweep->open) {
-        const struct unit *leader = lanes_unit(sweep->lanes, track->unit);
-        if (track->sides[kind] != NOWHERE || track->sides[other_kind(kind)] == NOWHERE ||
-            (same_node && leader->node != unit->node) || !may_join(sweep, leader, unit))
-            continue;
-        int64_t end = lanes_unit(sweep->lanes, track->sides[other_kind(kind)])->claim.end;
-        if (end > best_end) {
-            best = track;
-            best_end = end;
-        }
+    return lanes_unit(lanes, MAX(track->sides[KIND_LEASE], track->sides[KIND_RESERVATION]))
+        ->claim.end;
+}
+
+static int longest_first(const void *first, const void *second, void *lanes)
+{
+    int64_t a = busy_until(lanes, *(struct track *const *)first);
+    int64_t b = busy_until(lanes, *(struct track *const *)second);
+    return (a < b) - (a > b);
+}
+
+/* They last until a track is opened or closed. */
+static struct vacancies vacancies_for(const struct sweep *sweep, enum kind kind)
+{
+    struct vacancies vacancies = {g_ptr_array_new(), 0, g_hash_table_new(NULL, NULL)};
+    FOR_EACH (struct track, track, sweep->open)
+        if (track->sides[kind] == NOWHERE && track->sides[other_kind(kind)] != NOWHERE)
+            g_ptr_array_add(vacancies.tracks, track);
+    g_ptr_array_sort_with_data(vacancies.tracks, longest_first, sweep->lanes);
+    for (guint i = vacancies.tracks->len; i-- > 0;) {
+        int32_t node =
+            lanes_unit(sweep->lanes, ((struct track *)vacancies.tracks->pdata[i])->unit)->node;
+        if (node != NOWHERE)
+            g_hash_table_insert(vacancies.by_node, &sweep->lanes->lanes[node],
+                                &vacancies.tracks->pdata[i]);
     }
-    return best;
+    return vacancies;
+}
+
+static void vacancies_clear(struct vacancies *vacancies)
+{
+    g_ptr_array_unref(vacancies->tracks);
+    g_hash_table_unref(vacancies->by_node);
+}
+
+static struct track *take_if_fit(const struct sweep *sweep, void **place, const struct unit *unit)
+{
+    const struct track *track = place ? *place : NULL;
+    return track && may_join(sweep, lanes_unit(sweep->lanes, track->unit), unit)
+               ? g_steal_pointer(place)
+               : NULL;
+}
+
+/* Takes the one on the unit's node or else the one that lasts longest; NULL if none will do. */
+static struct track *track_for(const struct sweep *sweep, struct vacancies *vacancies,
+                               const struct unit *unit, bool same_node)
+{
+    if (same_node)
+        return unit->node == NOWHERE
+                   ? NULL
+                   : take_if_fit(
+                         sweep,
+                         g_hash_table_lookup(vacancies->by_node, &sweep->lanes->lanes[unit->node]),
+                         unit);
+    GPtrArray *tracks = vacancies->tracks;
+    while (vacancies->first < tracks->len && !tracks->pdata[vacancies->first])
+        vacancies->first++;
+    struct track *track = NULL;
+    for (guint i = vacancies->first; i < tracks->len && !track; i++)
+        track = take_if_fit(sweep, &tracks->pdata[i], unit);
+    return track;
 }
 
 static void join(const struct sweep *sweep, struct track *track, int32_t index)
@@ -74,38 +124,42 @@ static void open_track(struct sweep *sweep, int32_t index)
     g_array_append_val(sweep->open, track);
 }
 
-/* Those that are on one node already pair up first. */
+/* They are all of one kind. Those that are on one node already pair up first. */
 static void start_units(struct sweep *sweep, const int32_t *first, const int32_t *stop)
 {
+    struct vacancies vacancies = vacancies_for(sweep, lanes_unit(sweep->lanes, *first)->claim.kind);
     for (int same_node = 1; same_node >= 0; same_node--) {
         for (const int32_t *index = first; index < stop; index++) {
             const struct unit *unit = lanes_unit(sweep->lanes, *index);
-            if (unit->leader != NOWHERE)
-                continue;
-            struct track *track = track_for(sweep, unit, same_node);
+            struct track *track =
+                unit->leader == NOWHERE ? track_for(sweep, &vacancies, unit, same_node) : NULL;
             if (track)
                 join(sweep, track, *index);
-            else if (!same_node)
-                open_track(sweep, *index);
         }
     }
+    vacancies_clear(&vacancies);
+    for (const int32_t *index = first; index < stop; index++)
+        if (lanes_unit(sweep->lanes, *index)->leader == NOWHERE)
+            open_track(sweep, *index);
 }
 
 static void hand_over(struct sweep *sweep)
 {
+    struct vacancies vacancies = vacancies_for(sweep, KIND_RESERVATION);
     FOR_EACH (struct track, idle, sweep->open) {
         if (idle->sides[KIND_LEASE] != NOWHERE || idle->sides[KIND_RESERVATION] == NOWHERE)
             continue;
         struct unit rest = *lanes_unit(sweep->lanes, idle->sides[KIND_RESERVATION]);
         rest.claim.start = sweep->time;
         rest.fixed = false;
-        struct track *leased = track_for(sweep, &rest, false);
+        struct track *leased = track_for(sweep, &vacancies, &rest, false);
         if (!leased)
             continue;
         lanes_unit(sweep->lanes, idle->sides[KIND_RESERVATION])->claim.end = sweep->time;
         idle->sides[KIND_RESERVATION] = NOWHERE;
         join(sweep, leased, lanes_add_unit(sweep->lanes, rest));
     }
+    vacancies_clear(&vacancies);
 }
 
 /* Ends what is over, closes the tracks that this empties, and returns when the next thing ends. */

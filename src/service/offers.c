@@ -1,5 +1,6 @@
 #include "service/offers.h"
 
+#include "base/duration.h"
 #include "base/instant.h"
 #include "plan/fit.h"
 #include "service/decision.h"
@@ -13,6 +14,8 @@ enum {
     SEARCHED_SIZE = 2048, /* the searches in between, times the pool's nodes and pieces */
     MOST_STARTS = 4000,
     MOST_UNPROVEN_STARTS = 200,
+    MOST_START_WORK = 60000,
+    PARTS_WEIGHT = 4,
     MOST_OPTIONS = 24,
     MOST_RESERVATIONS = 16,
 };
@@ -21,6 +24,7 @@ struct prober {
     struct call *call;
     int failed_searches;
     int64_t retry_at; /* of the last failure */
+    int64_t stride;
 };
 
 struct plea plea_sized(const struct plea *plea, int64_t count)
@@ -217,19 +221,58 @@ static int64_t next_chance(const struct plea *plea, int64_t start, int64_t end)
     return next;
 }
 
+/* About what one trial from that start has to look at. */
+static int64_t weight_of(const struct plea *plea, int64_t start, int64_t end)
+{
+    int64_t weight = 1;
+    FOR_EACH (struct proposal, part, plea->parts) {
+        struct board board;
+        board_init(&board, part->draft.calendar);
+        g_autoptr(GArray) holdings = board_holdings(&board, start, end);
+        weight += (int64_t)holdings->len * (terms_partial(&part->draft.terms) ? PARTS_WEIGHT : 1);
+        board_clear(&board);
+    }
+    return weight;
+}
+
+/* What never ends only gains by starting later, so a binary search finds it in a few trials. */
+static int64_t endless_start(struct prober *prober, const struct plea *plea, int64_t refused)
+{
+    int64_t granted = instant_horizon(prober->call->moment.now);
+    if (!grants(prober, plea_starting(prober->call, plea, granted)))
+        return NEVER;
+    while (refused + 1 < granted) {
+        int64_t middle = refused + (granted - refused) / 2;
+        if (grants(prober, plea_starting(prober->call, plea, middle)))
+            granted = middle;
+        else
+            refused = middle;
+    }
+    return granted;
+}
+
 int64_t offer_start(struct call *call, const struct plea *plea, int64_t from)
 {
     g_autoptr(GArray) asks = binding_asks(call, plea);
     int64_t horizon = instant_horizon(call->moment.now);
     int64_t length = length_of(call, plea);
     struct prober prober = {.call = call};
-    for (int i = 0; i < MOST_STARTS && prober.failed_searches < MOST_UNPROVEN_STARTS; i++) {
+    for (int64_t work = 0, i = 0; i < MOST_STARTS && prober.failed_searches < MOST_UNPROVEN_STARTS;
+         i++) {
         from = fit_start((struct ask *)(void *)asks->data, asks->len, from, length, horizon);
         if (from == NEVER || !needs_trial(call, plea) ||
             grants(&prober, plea_starting(call, plea, from)))
             return from;
-        from = prober.retry_at > from ? prober.retry_at
-                                      : next_chance(plea, from, instant_after(from, length));
+        int64_t end = instant_after(from, length);
+        work += weight_of(plea, from, end);
+        if (work > MOST_START_WORK && length == NEVER)
+            return endless_start(&prober, plea, from);
+        from = prober.retry_at > from ? prober.retry_at : next_chance(plea, from, end);
+        /* Once that has cost enough, each start is further on than the last, to find one at all. */
+        if (work > MOST_START_WORK && from != NEVER) {
+            prober.stride = MAX(2 * prober.stride, MINUTE);
+            from += prober.stride;
+        }
     }
     return NEVER;
 }
@@ -261,7 +304,14 @@ GArray *offer_options(struct call *call, const struct plea *plea)
     GArray *options = g_array_new(FALSE, FALSE, sizeof(struct fit_option));
     struct fit_option option = {MAX_SLOTS + 1, ask.start};
     while (option.size > 1 && option.end < horizon && options->len < MOST_OPTIONS) {
-        option = next_option(call, plea, option);
+        struct fit_option before = option;
+        option = next_option(call, plea, before);
+        /* Far out, a second more means that the search was too large, and not that something is
+         * there. */
+        if (option.end == before.end + 1 && before.end - ask.start > DAY) {
+            before.end = MIN(horizon - 1, 2 * before.end - ask.start);
+            option = next_option(call, plea, before);
+        }
         if (option.size == 0)
             break;
         g_array_append_val(options, option);
