@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Measure the contract planner: its verdicts on small problems, and what it grants of a full week."""
+"""Measure the contract planner: its verdicts on small problems, and its yield in a full week."""
 
 import argparse
 import json
@@ -53,8 +53,8 @@ def measure_week(program: str, folder: Path, path: Path, title: str, options: Re
                             for wave in reply.get("plan", []))
     session.close()
     times = session.milliseconds
-    print(f"{path.name}, {title}: {node_seconds / HOUR:.0f} container-hours in {granted} contracts; "
-          f"{statistics.mean(times):.2f} ms a decision, slowest {max(times):.0f}", flush=True)
+    print(f"{path.name}, {title}: {node_seconds / HOUR:.0f} container-hours in {granted} "
+          f"contracts; {statistics.mean(times):.2f} ms a decision, slowest {max(times):.0f}")
 
 
 def main() -> None:
