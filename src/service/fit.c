@@ -29,6 +29,18 @@ static int sought(const struct args *args)
     return has_size(args) || args->id.name ? FIND_END : FIND_NOTHING;
 }
 
+/* In a reservation of parts of nodes it is cores, unless a slot is given. */
+static struct number *unit_sought(struct call *call, struct args *args)
+{
+    struct pool *pool = args->reservation.name ? call_pool(call, args->pool) : NULL;
+    const struct promise *reservation =
+        pool ? calendar_find(pool->calendar, args->reservation.project, args->reservation.name)
+             : NULL;
+    if (args->slot)
+        return &args->slots;
+    return reservation && terms_partial(&reservation->terms) ? &args->cores : &args->nodes;
+}
+
 static bool frame_new(struct call *call, int find, struct plea *plea)
 {
     struct args *args = &plea->args;
@@ -42,7 +54,7 @@ static bool frame_new(struct call *call, int find, struct plea *plea)
     if (args->reservation.name && plea->kind != KIND_LEASE)
         return invalid(call->failure, "reservation: only a lease can be in one");
     if (!has_size(args))
-        *(args->slot ? &args->slots : &args->nodes) = (struct number){true, 1, NULL};
+        *unit_sought(call, args) = (struct number){true, 1, NULL};
     /* A search for a start may begin long ago: it is the length that counts. */
     if (find == FIND_START && args->duration.given)
         args->start.value = MAX(args->start.value, call->moment.now);
@@ -105,14 +117,17 @@ static void put_candidates(json_t *reply, const struct call *call, const struct 
     struct pool *pool = plea_part(plea, 0)->pool;
     if (!pool_roster(pool) || plea->parts->len > 1)
         return;
+    if (!answer) {
+        put_text(reply, "candidates", "");
+        return;
+    }
     size_t mark = ledger_mark(call->ledger);
-    bool granted = answer && plea_try(call, answer, EFFORT_SOME);
-    g_autoptr(GArray) parts = answer ? answer->parts : NULL;
-    const struct proposal *part =
-        granted && fits_pinned(call, plea_part(answer, 0)) ? plea_part(answer, 0) : NULL;
+    bool safe = plea_try(call, answer, EFFORT_SOME) && fits_pinned(call, plea_part(answer, 0));
+    const struct proposal *part = safe ? plea_part(answer, 0) : NULL;
     g_autoptr(GArray) nodes =
         part ? place_candidates(&part->draft, &part->arrangement) : ranges_new();
     put_hosts(reply, "candidates", pool, nodes);
+    g_array_unref(answer->parts);
     ledger_undo_to(call->ledger, mark);
 }
 

@@ -1,5 +1,6 @@
 #include "service/offers.h"
 
+#include "base/duration.h"
 #include "base/instant.h"
 #include "plan/fit.h"
 #include "service/decision.h"
@@ -8,11 +9,14 @@
 enum {
     /* For one offer. A search that succeeds is short, so only those that give up are counted. */
     LEAST_SEARCHES = 4,
+    LONGER_SEARCHES = 8,
     MOST_SEARCHES = 32,
     SEARCHED_SIZE = 2048, /* the searches in between, times the pool's nodes and pieces */
     MOST_STARTS = 4000,
     MOST_UNPROVEN_STARTS = 200,
     MOST_REPLANNED_STARTS = 24,
+    MOST_START_WORK = 60000,
+    PARTS_WEIGHT = 4,
     MOST_OPTIONS = 24,
     MOST_RESERVATIONS = 16,
 };
@@ -21,6 +25,7 @@ struct prober {
     struct call *call;
     int failed_searches;
     int64_t retry_at; /* of the last failure */
+    int64_t stride;
 };
 
 struct plea plea_sized(const struct plea *plea, int64_t count)
@@ -88,7 +93,7 @@ static bool grants(struct prober *prober, struct plea plea)
 {
     size_t mark = ledger_mark(prober->call->ledger);
     int64_t afforded = searches_afforded(&plea);
-    enum effort effort = afforded > 2 * LEAST_SEARCHES ? EFFORT_SOME : EFFORT_BRIEF;
+    enum effort effort = afforded > LONGER_SEARCHES ? EFFORT_SOME : EFFORT_BRIEF;
     bool granted =
         plea_try(prober->call, &plea, prober->failed_searches < afforded ? effort : EFFORT_NONE);
     ledger_undo_to(prober->call->ledger, mark);
@@ -246,21 +251,18 @@ static int64_t next_chance(const struct plea *plea, int64_t start, int64_t end)
     return next;
 }
 
-static int64_t start_as_planned(struct call *call, const struct plea *plea, int64_t from)
+/* About what one trial from that start has to look at. */
+static int64_t weight_of(const struct plea *plea, int64_t start, int64_t end)
 {
-    g_autoptr(GArray) asks = binding_asks(call, plea);
-    int64_t horizon = instant_horizon(call->moment.now);
-    int64_t length = length_of(call, plea);
-    struct prober prober = {.call = call};
-    for (int i = 0; i < MOST_STARTS && prober.failed_searches < MOST_UNPROVEN_STARTS; i++) {
-        from = fit_start((struct ask *)(void *)asks->data, asks->len, from, length, horizon);
-        if (from == NEVER || !needs_trial(call, plea) ||
-            grants(&prober, plea_starting(call, plea, from)))
-            return from;
-        from = prober.retry_at > from ? prober.retry_at
-                                      : next_chance(plea, from, instant_after(from, length));
+    int64_t weight = 1;
+    FOR_EACH (struct proposal, part, plea->parts) {
+        struct board board;
+        board_init(&board, part->draft.calendar);
+        g_autoptr(GArray) holdings = board_holdings(&board, start, end);
+        weight += (int64_t)holdings->len * (terms_partial(&part->draft.terms) ? PARTS_WEIGHT : 1);
+        board_clear(&board);
     }
-    return NEVER;
+    return weight;
 }
 
 /* The earliest in (refused, granted] that a binary search finds. */
@@ -275,6 +277,41 @@ static int64_t bring_forward(struct prober *prober, const struct plea *plea, int
             refused = next;
     }
     return granted;
+}
+
+/* What never ends only gains by starting later, so a binary search finds it in a few trials. */
+static int64_t endless_start(struct prober *prober, const struct plea *plea, int64_t refused)
+{
+    int64_t last = instant_horizon(prober->call->moment.now);
+    return grants(prober, plea_starting(prober->call, plea, last))
+               ? bring_forward(prober, plea, refused, last)
+               : NEVER;
+}
+
+static int64_t start_as_planned(struct call *call, const struct plea *plea, int64_t from)
+{
+    g_autoptr(GArray) asks = binding_asks(call, plea);
+    int64_t horizon = instant_horizon(call->moment.now);
+    int64_t length = length_of(call, plea);
+    struct prober prober = {.call = call};
+    for (int64_t work = 0, i = 0; i < MOST_STARTS && prober.failed_searches < MOST_UNPROVEN_STARTS;
+         i++) {
+        from = fit_start((struct ask *)(void *)asks->data, asks->len, from, length, horizon);
+        if (from == NEVER || !needs_trial(call, plea) ||
+            grants(&prober, plea_starting(call, plea, from)))
+            return from;
+        int64_t end = instant_after(from, length);
+        work += weight_of(plea, from, end);
+        if (work > MOST_START_WORK && length == NEVER)
+            return endless_start(&prober, plea, from);
+        from = prober.retry_at > from ? prober.retry_at : next_chance(plea, from, end);
+        /* Once that has cost enough, each start is further on than the last, to find one at all. */
+        if (work > MOST_START_WORK && from != NEVER) {
+            prober.stride = MAX(2 * prober.stride, MINUTE);
+            from += prober.stride;
+        }
+    }
+    return NEVER;
 }
 
 int64_t offer_start(struct call *call, const struct plea *plea, int64_t from)
@@ -294,7 +331,24 @@ int64_t offer_start(struct call *call, const struct plea *plea, int64_t from)
     return planned == NEVER ? NEVER : bring_forward(&prober, plea, refused, planned);
 }
 
-/* Each option is the most that lasts beyond the end of the one before. */
+/* The most that lasts beyond the end of the option before, which may be 0. */
+static struct fit_option next_option(struct call *call, const struct plea *plea,
+                                     struct fit_option before)
+{
+    struct plea longer = plea_ending(plea, before.end + 1);
+    plea_try(call, &longer, EFFORT_NONE);
+    struct fit_option option = {offer_size(call, &longer, before.size - 1), before.end + 1};
+    if (option.size > 0) {
+        struct plea sized = plea_sized(&longer, option.size);
+        plea_try(call, &sized, EFFORT_NONE);
+        int64_t end = offer_end(call, &sized, NEVER);
+        option.end = MAX(end, option.end);
+        g_array_unref(sized.parts);
+    }
+    g_array_unref(longer.parts);
+    return option;
+}
+
 GArray *offer_options(struct call *call, const struct plea *plea)
 {
     struct ask ask = proposal_ask(call, plea_part(plea, 0));
@@ -304,16 +358,16 @@ GArray *offer_options(struct call *call, const struct plea *plea)
     GArray *options = g_array_new(FALSE, FALSE, sizeof(struct fit_option));
     struct fit_option option = {MAX_SLOTS + 1, ask.start};
     while (option.size > 1 && option.end < horizon && options->len < MOST_OPTIONS) {
-        struct plea longer = plea_ending(plea, option.end + 1);
-        plea_try(call, &longer, EFFORT_NONE);
-        g_autoptr(GArray) longer_parts = longer.parts;
-        option.size = offer_size(call, &longer, option.size - 1);
+        struct fit_option before = option;
+        option = next_option(call, plea, before);
+        /* Far out, a second more means that the search was too large, and not that something is
+         * there. */
+        if (option.end == before.end + 1 && before.end - ask.start > DAY) {
+            before.end = MIN(horizon - 1, 2 * before.end - ask.start);
+            option = next_option(call, plea, before);
+        }
         if (option.size == 0)
             break;
-        struct plea sized = plea_sized(&longer, option.size);
-        plea_try(call, &sized, EFFORT_NONE);
-        g_autoptr(GArray) sized_parts = sized.parts;
-        option.end = MAX(offer_end(call, &sized, NEVER), option.end + 1);
         g_array_append_val(options, option);
     }
     return options;

@@ -173,8 +173,8 @@ static GArray *carry_over(const struct call *call, const struct details *old, GA
         struct span kept = *span;
         const struct span *again = g_hash_table_lookup(given, &span->nominal);
         g_hash_table_remove(given, &span->nominal);
-        if (again && !same_length && kept.end > call->moment.now)
-            kept.end = again->end + (kept.start > call->moment.now ? kept.start - kept.nominal : 0);
+        if (again && !same_length && kept.start > call->moment.now)
+            kept.end = again->end + (kept.start - kept.nominal);
         if (kept.start <= call->moment.now)
             busy_until = kept.end;
         if (again || kept.start <= call->moment.now)
@@ -212,8 +212,8 @@ bool repeat_edit(struct call *call, const struct args *args, struct proposal *pr
     bool retimed = args->start.given || args->end.given || args->duration.given || args->repeat;
     GArray *spans =
         retimed ? redraw(call, args, terms, details, old) : g_array_copy(old->tables[DETAIL_SPANS]);
-    FOR_EACH (struct span, span, size_is_given(args) ? spans : NULL)
-        if (span->end > call->moment.now)
+    FOR_EACH (struct span, span, spans)
+        if (size_is_given(args) && span->end > call->moment.now)
             span->count = terms->count;
     return spans && set_spans(call, terms, details, spans);
 }
