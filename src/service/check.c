@@ -20,6 +20,7 @@ struct supposition {
     GHashTable *positions; /* for each id that has a proposal, its index */
     GHashTable *replaced;  /* a set of promises */
     bool worse;            /* an outage has broken something */
+    bool lacks_room;       /* contracts are still to be moved for the count to fit */
 };
 
 static enum kind kind_of_new(const struct args *change)
@@ -176,6 +177,16 @@ static int64_t trouble_in(const struct calendar *calendar)
     return total;
 }
 
+static bool finds_place(const struct call *call, const struct supposition *supposition,
+                        struct proposal *proposal)
+{
+    struct call admin = *call;
+    admin.role = ROLE_ADMIN;
+    return (!supposition->lacks_room && decide_place(&admin, proposal, EFFORT_FULL)) ||
+           (calendar_has(supposition->pool->calendar, GROUP_CONTRACTS) &&
+            decide(&admin, proposal, EFFORT_FULL));
+}
+
 /* Makes the changes, for the caller to undo. Returns whether each had a place,
  * and otherwise sets the reply's conflict, if it has none. */
 static bool place_in_turn(struct call *call, struct supposition *supposition, json_t *reply)
@@ -189,8 +200,7 @@ static bool place_in_turn(struct call *call, struct supposition *supposition, js
             if (draft->terms.count == 0 || turn_of(draft) != turn)
                 continue;
             bool outage = is_named_outage(&draft->terms);
-            if (!outage && !decide_place(call, proposal, EFFORT_FULL) &&
-                !(calendar_has(calendar, GROUP_CONTRACTS) && decide(call, proposal, EFFORT_FULL))) {
+            if (!outage && !finds_place(call, supposition, proposal)) {
                 if (!json_object_get(reply, "conflict"))
                     put_obstacle(reply, proposal);
                 return false;
@@ -234,10 +244,16 @@ static void put_shortage(json_t *reply, const struct supposition *supposition,
 static void judge(struct call *call, struct supposition *supposition, json_t *reply)
 {
     const struct calendar *calendar = supposition->pool->calendar;
+    size_t unmoved = ledger_mark(call->ledger);
     struct verdict verdict = count_together(call, supposition);
+    /* A lone change moves contracts as its request would, from where they are. */
+    supposition->lacks_room =
+        supposition->proposals->len == 1 && ledger_mark(call->ledger) > unmoved;
     if (!verdict.feasible)
         put_shortage(reply, supposition, verdict.shortage);
     if ((verdict.admissible || verdict.feasible) && needs_trial(supposition)) {
+        if (supposition->lacks_room)
+            ledger_undo_to(call->ledger, unmoved);
         size_t mark = ledger_mark(call->ledger);
         bool placed = place_in_turn(call, supposition, reply);
         verdict.admissible = verdict.admissible && placed && !supposition->worse;
@@ -257,7 +273,7 @@ bool run_check(struct call *call, const struct args *args, json_t *reply)
         g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
     g_autoptr(GHashTable) replaced = g_hash_table_new(NULL, NULL);
     struct supposition supposition = {
-        call_pool(call, args->pool), proposals, names, positions, replaced, false};
+        call_pool(call, args->pool), proposals, names, positions, replaced, false, false};
     if (!supposition.pool)
         return false;
     size_t mark = ledger_mark(call->ledger);
