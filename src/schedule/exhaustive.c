@@ -7,6 +7,7 @@ enum {
     MOST_STAGES = 24,
     MOST_DEPTH = 3000,
     MOST_GRID_POINTS = 200,
+    MOST_INSTANTS = 1000,
 };
 
 /* A stage of a job, and how many of its gangs have not started. */
@@ -20,7 +21,8 @@ struct search {
     struct load *load;
     struct choice choices[MOST_STAGES];
     int count;
-    int64_t origin, grid; /* the grid is 0 if there is none */
+    int64_t origin, grid;   /* the grid is 0 if there is none */
+    const GArray *instants; /* ranges: the only ones to try, or NULL */
     int64_t most_work;
     int depth;
 };
@@ -75,6 +77,11 @@ static int64_t next_instant(const struct search *search, int64_t time)
     const struct timeline *taken = &search->load->taken;
     if (search->grid)
         return time + search->grid - (time - search->origin) % search->grid;
+    FOR_EACH (const struct range, range, search->instants)
+        if (range->stop > time + 1)
+            return MAX(range->first, time + 1);
+    if (search->instants)
+        return NEVER;
     int64_t next = timeline_run(taken, time, NEVER, INT64_MIN, INT64_MAX).end;
     for (const struct choice *choice = search->choices; choice < search->choices + search->count;
          choice++) {
@@ -171,10 +178,49 @@ static int64_t grid_for(const struct search *search, int64_t end)
         grid = common_divisor(grid, choice->job->arrival - search->origin);
     }
     for (int64_t time = search->origin;
-         time < end && (end - search->origin) / grid <= MOST_GRID_POINTS;
+         time < end && grid > 0 && (end - search->origin) / grid <= MOST_GRID_POINTS;
          time = timeline_run(&search->load->taken, time, end, INT64_MIN, INT64_MAX).end)
         grid = common_divisor(grid, time - search->origin);
-    return (end - search->origin) / grid <= MOST_GRID_POINTS ? grid : 0;
+    return grid > 0 && (end - search->origin) / grid <= MOST_GRID_POINTS ? grid : 0;
+}
+
+static void add_instant(GArray *instants, int64_t time)
+{
+    g_array_append_vals(instants, &(struct range){time, time + 1, 1}, 1);
+}
+
+/* Adds each instant again, later by the duration and, without gaps, earlier by it. */
+static void shift_by_gang(GArray *instants, const struct choice *choice)
+{
+    int64_t duration = choice->job->tasks[choice->stage].duration;
+    g_autoptr(GArray) known = g_array_copy(instants);
+    FOR_EACH (const struct range, range, known) {
+        struct range shifted[] = {{range->first + duration, range->stop + duration, 1},
+                                  {range->first - duration, range->stop - duration, 1}};
+        g_array_append_vals(instants, shifted, choice->job->mode == MODE_ORDER_NO_GAP ? 2 : 1);
+    }
+    ranges_tidy(instants);
+    ranges_level(instants, 1);
+}
+
+/* The arrivals and the changes in the load, give or take the durations of some gangs; or NULL if
+ * those are too many to try. */
+static GArray *instants_for(const struct search *search, int64_t end)
+{
+    g_autoptr(GArray) instants = ranges_new();
+    for (int64_t time = search->origin; time < end && instants->len <= MOST_INSTANTS;
+         time = timeline_run(&search->load->taken, time, end, INT64_MIN, INT64_MAX).end)
+        add_instant(instants, time);
+    for (int i = 0; i < search->count; i++)
+        add_instant(instants, search->choices[i].job->arrival);
+    for (int i = 0; i < search->count; i++) {
+        for (int64_t gang = 0; gang < search->choices[i].left; gang++) {
+            if (instants->len > MOST_INSTANTS)
+                return NULL;
+            shift_by_gang(instants, &search->choices[i]);
+        }
+    }
+    return ranges_between(instants, search->origin, end);
 }
 
 bool plan_exhaustively(struct load *load, struct job *jobs, int count, int64_t work)
@@ -195,5 +241,9 @@ bool plan_exhaustively(struct load *load, struct job *jobs, int count, int64_t w
         gapless |= job->mode == MODE_ORDER_NO_GAP;
     }
     search.grid = gapless ? grid_for(&search, end) : 0;
-    return search_from(&search, search.origin);
+    if (search_from(&search, search.origin))
+        return true;
+    g_autoptr(GArray) instants = gapless && !search.grid ? instants_for(&search, end) : NULL;
+    search.instants = instants;
+    return instants && search_from(&search, search.origin);
 }

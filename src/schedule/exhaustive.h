@@ -3,7 +3,8 @@
  * It goes forward in time, and at each instant chooses how many gangs of each stage start. A gang
  * that could as well have started sooner is not tried, so the instants are the arrivals and those
  * at which the load falls. A job without gaps may need to start later than it could; for that,
- * every multiple of the greatest common divisor of all the times is tried too.
+ * every multiple of the greatest common divisor of all the times is tried too or, where those are
+ * too many, each of the first instants give or take the durations of some gangs.
  */
 #ifndef EARMARK_SCHEDULE_EXHAUSTIVE_H
 #define EARMARK_SCHEDULE_EXHAUSTIVE_H
