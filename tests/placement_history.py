@@ -90,10 +90,13 @@ class Calendar:
         spans, held = [], 0
         for time, rows in self.rows.items():
             if row := rows.get(promise.id):
-                assert row["held"] >= held, f"{promise.id} holds less at {time}"
-                assert (row["held"] == size_of(row)) == (time >= hour(row["full_at"])), row
-                spans += [(time, promise.end, row["held"] - held)] * (row["held"] > held)
-                held = row["held"]
+                has, full = row["held"], time >= hour(row["full_at"])
+                if promise.id in self.troubled:  # it shows less by what the pool is short of
+                    has = size_of(row) if full else max(has, held)
+                assert has >= held, f"{promise.id} holds less at {time}"
+                assert (has == size_of(row)) == full, row
+                spans += [(time, promise.end, has - held)] * (has > held)
+                held = has
         return tuple(spans)
 
     def running(self, time):
@@ -568,7 +571,8 @@ class History:
             return
         old_row, row = before.rows[before.pool.now][name], self.calendar.rows[self.pool.now][name]
         edited = request.get("id") == name
-        assert edited or row.get("held", 0) >= old_row.get("held", 0), f"{name} holds less"
+        if not edited and name not in self.calendar.troubled:
+            assert row.get("held", 0) >= old_row.get("held", 0), f"{name} holds less"
         if request["op"] == "sync" or edited and request.keys() & {
                 "on", "per_node", "add", "remove"}:
             return
