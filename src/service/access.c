@@ -290,19 +290,29 @@ static bool grows(const struct draft *lease)
 }
 
 /* Elsewhere it would count against the reservation, and so keep others from its idle nodes. */
-static bool check_on_its_nodes(struct call *call, const struct promise *reservation,
-                               const struct draft *lease)
+static bool uses_its_nodes(const struct terms *reservation, GArray *on)
 {
-    const GArray *pin = terms_table(&reservation->terms, DETAIL_ON);
-    GArray *on = terms_table(&lease->terms, DETAIL_ON);
-    if (!pin || !on || call->force)
+    const GArray *pin = terms_table(reservation, DETAIL_ON);
+    if (!pin || !on)
         return true;
     g_autoptr(GArray) inside = g_array_copy(on);
     ranges_keep(inside, pin);
-    return ranges_total(inside) >= MIN(ranges_total(on), ranges_total(pin)) ||
-           invalid(call->failure,
-                   "on: a lease in '%s' can have other nodes only beside all of that reservation's",
-                   reservation->id);
+    return ranges_total(inside) >=
+           MIN(ranges_total(on), terms_partial(reservation) ? 1 : reservation->count);
+}
+
+void access_narrow(const struct draft *lease, GArray *candidates)
+{
+    const char *id = terms_text(&lease->terms, DETAIL_RESERVATION);
+    const struct promise *reservation = id ? calendar_find_id(lease->calendar, id) : NULL;
+    const GArray *pin = reservation ? terms_table(&reservation->terms, DETAIL_ON) : NULL;
+    if (!pin)
+        return;
+    g_autoptr(GArray) all = g_array_copy(candidates);
+    ranges_keep(candidates, pin);
+    ranges_fill(candidates, all, lease->terms.count);
+    if (!uses_its_nodes(&reservation->terms, candidates))
+        g_array_set_size(candidates, 0);
 }
 
 bool access_join(struct call *call, const struct args *args, struct proposal *proposal,
@@ -330,8 +340,11 @@ bool access_join(struct call *call, const struct args *args, struct proposal *pr
     proposal->confined = !is_member(call, proposal->draft.project);
     if (proposal->confined)
         return confine(call, args, reservation, proposal, reply);
-    return !reservation || !(args->on || args->per_node || args->add) ||
-           check_on_its_nodes(call, reservation, &proposal->draft);
+    return !reservation || !(args->on || args->per_node || args->add) || call->force ||
+           uses_its_nodes(&reservation->terms, terms_table(terms, DETAIL_ON)) ||
+           invalid(call->failure,
+                   "on: a lease in '%s' must use that reservation's nodes before any others",
+                   reservation->id);
 }
 
 void access_repin_leases(struct call *call, struct part reservation, GArray *pin)

@@ -125,6 +125,8 @@ static void put_candidates(json_t *reply, const struct call *call, const struct 
     const struct proposal *part = safe ? plea_part(answer, 0) : NULL;
     g_autoptr(GArray) nodes =
         part ? place_candidates(&part->draft, &part->arrangement) : ranges_new();
+    if (part)
+        access_narrow(&part->draft, nodes);
     put_hosts(reply, "candidates", pool, nodes);
     g_array_unref(answer->parts);
 }

@@ -89,6 +89,9 @@ bool access_join(struct call *call, const struct args *args, struct proposal *pr
  * old pin from it take the new one if they are on those nodes, and otherwise float. */
 void access_repin_leases(struct call *call, struct part reservation, GArray *pin);
 
+/* Keeps of the candidates for a lease only those that its reservation would let it name. */
+void access_narrow(const struct draft *lease, GArray *candidates);
+
 /* Whether the caller could put a lease of this project in the reservation. */
 bool access_allows(struct call *call, const struct promise *reservation, const char *project);
 
