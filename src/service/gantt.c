@@ -12,7 +12,7 @@
 struct chart {
     struct pool *pool;
     int64_t start, end;
-    GHashTable *drawn; /* the set of promises that have a bar */
+    GHashTable *drawn; /* the set of promises that have a bar, with no strand in it */
 };
 
 static bool read_span(struct call *call, const struct args *args, struct chart *chart)
@@ -59,11 +59,12 @@ static void add_tenancies(const struct chart *chart, const struct promise *promi
 static json_t *add_bar(json_t *bars, struct chart *chart, const struct promise *promise,
                        int64_t start, int64_t end)
 {
+    const struct promise *principal = calendar_principal(chart->pool->calendar, promise);
     json_t *bar = append_object(bars);
-    put_text(bar, "id", promise->id);
+    put_text(bar, "id", principal->id);
     put_time(bar, "start", start);
     put_time(bar, "end", end);
-    g_hash_table_add(chart->drawn, (void *)promise);
+    g_hash_table_add(chart->drawn, (void *)principal);
     return bar;
 }
 
@@ -88,12 +89,33 @@ static void add_node_rows(json_t *rows, struct chart *chart, const GArray *nodes
     }
 }
 
+/* A bar for each stretch in which any of its waves runs. */
+static void add_contract_bars(json_t *bars, struct chart *chart, const struct promise *contract)
+{
+    int64_t start = chart->start;
+    int64_t end = chart->start;
+    FOR_EACH (const struct wave, wave, terms_table(&contract->terms, DETAIL_PLAN)) {
+        if (wave->start >= chart->end)
+            break;
+        if (wave->start > end && start < end)
+            add_bar(bars, chart, contract, start, end);
+        start = wave->start > end ? wave->start : start;
+        end = MAX(end, MIN(wave->end, chart->end));
+    }
+    if (start < end)
+        add_bar(bars, chart, contract, start, end);
+}
+
 static void add_promise_row(json_t *rows, struct chart *chart, const struct promise *promise)
 {
     json_t *row = append_object(rows);
     put_text(row, "id", promise->id);
     put_size(row, &promise->terms, promise->terms.count);
     json_t *bars = put_list(row, "bars");
+    if (terms_contract(&promise->terms)) {
+        add_contract_bars(bars, chart, promise);
+        return;
+    }
     for (int64_t time = chart->start; time < chart->end;) {
         struct span span = promise_count_at(promise, time, chart->end);
         if (span.count > 0)
@@ -107,7 +129,7 @@ static void add_outline(json_t *outlines, struct part part, int64_t now)
     struct promise_row row = part_row(part);
     json_t *outline = append_object(outlines);
     put_outline(outline, &row, now);
-    if (terms_repeat(&row.terms))
+    if (terms_text(&row.terms, DETAIL_RULE))
         put_text(outline, "repeat", terms_text(&row.terms, DETAIL_RULE));
 }
 
@@ -116,6 +138,22 @@ static int by_start(const void *first, const void *second)
     int64_t a = (*(const struct promise *const *)first)->terms.start;
     int64_t b = (*(const struct promise *const *)second)->terms.start;
     return a != b ? (a > b) - (a < b) : promise_compare(first, second);
+}
+
+/* The promises as users know them, by start: a contract once, for all its strands. The caller
+ * unrefs the array. */
+static GPtrArray *principals_of(const struct calendar *calendar, const GPtrArray *promises)
+{
+    g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
+    GPtrArray *principals = g_ptr_array_new();
+    for (guint i = 0; i < promises->len; i++) {
+        const struct promise *promise = promises->pdata[i];
+        void *principal = (void *)calendar_principal(calendar, promise);
+        if (!terms_contract(&promise->terms) && g_hash_table_add(seen, principal))
+            g_ptr_array_add(principals, principal);
+    }
+    g_ptr_array_sort(principals, by_start);
+    return principals;
 }
 
 bool run_gantt(struct call *call, const struct args *args, json_t *reply)
@@ -137,8 +175,9 @@ bool run_gantt(struct call *call, const struct args *args, json_t *reply)
     json_t *outlines = put_list(reply, "promises");
     if (pool_roster(chart.pool))
         add_node_rows(rows, &chart, nodes, promises);
-    for (guint i = 0; i < promises->len; i++) {
-        const struct promise *promise = promises->pdata[i];
+    g_autoptr(GPtrArray) principals = principals_of(chart.pool->calendar, promises);
+    for (guint i = 0; i < principals->len; i++) {
+        const struct promise *promise = principals->pdata[i];
         if (!args->on && !g_hash_table_contains(drawn, promise))
             add_promise_row(rows, &chart, promise);
         if (g_hash_table_contains(drawn, promise))

@@ -86,7 +86,7 @@ static bool is_tentative(const struct survey *survey, const struct promise *prom
 static void put_holder(json_t *holder, const struct survey *survey, const struct tenant *tenant)
 {
     const struct terms *terms = &tenant->promise->terms;
-    put_text(holder, "id", tenant->promise->id);
+    put_text(holder, "id", calendar_principal(survey->pool->calendar, tenant->promise)->id);
     put_text(holder, "state", state_names[states_by_kind[terms->kind]]);
     put_time(holder, "end", tenant->end);
     put_number(holder, "cores", cores_of(survey, tenant));
@@ -166,8 +166,9 @@ static int64_t survey_promises(struct survey *survey, json_t *unplaced)
         if (lacking <= 0)
             continue;
         json_t *item = append_object(unplaced);
-        put_text(item, "id", promise->id);
-        put_text(item, "kind", kind_names[promise->terms.kind]);
+        const struct promise *principal = calendar_principal(survey->pool->calendar, promise);
+        put_text(item, "id", principal->id);
+        put_text(item, "kind", terms_kind_name(&principal->terms));
         put_size(item, &promise->terms, lacking);
         down += promise->terms.kind == KIND_OUTAGE ? lacking : 0;
     }
