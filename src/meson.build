@@ -129,6 +129,7 @@ program_sources = files(
   'cli/batch.c',
   'cli/chart.c',
   'cli/commands.c',
+  'cli/contract.c',
   'cli/export.c',
   'cli/export_csv.c',
   'cli/export_ics.c',
@@ -139,6 +140,7 @@ program_sources = files(
   'cli/main.c',
   'cli/offers.c',
   'cli/particulars.c',
+  'cli/plan.c',
   'cli/replay.c',
   'cli/request.c',
   'cli/series.c',
@@ -150,5 +152,6 @@ program_sources = files(
   'cli/view_nodes.c',
   'cli/view_promises.c',
   'cli/view_site.c',
+  'cli/wait.c',
   'cli/wording.c',
 )

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-static const struct tool *const tools[] = {&export_tool, &batch_tool, &replay_tool};
+static const struct tool *const tools[] = {&wait_tool, &export_tool, &batch_tool, &replay_tool};
 
 const struct field global_fields[] = {
     {.name = "db", .type = FIELD_TEXT, .help = "the database (default: see 'earmark help')"},

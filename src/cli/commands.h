@@ -22,7 +22,7 @@ struct tool {
                             struct failure *failure);
 };
 
-extern const struct tool batch_tool, export_tool, replay_tool;
+extern const struct tool batch_tool, export_tool, replay_tool, wait_tool;
 
 /* The options of every command, which no request carries but `now`. */
 extern const struct field global_fields[];

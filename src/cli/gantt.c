@@ -5,6 +5,7 @@
 #include "base/duration.h"
 #include "base/ranges.h"
 #include "cli/axis.h"
+#include "cli/contract.h"
 #include "cli/view.h"
 #include "service/reply.h"
 
@@ -55,6 +56,8 @@ struct chart {
 
 static enum rank rank_of(const json_t *promise)
 {
+    if (is_contract(promise))
+        return RANK_RESERVATION;
     return (enum rank)text_index(text_of(promise, "kind"),
                                  CELLS("", "reservation", "lease", "outage"));
 }
@@ -223,6 +226,13 @@ static void print_axis(const struct chart *chart, bool by_node)
              "%s", ruler->str);
 }
 
+static const char *notes_on(const json_t *promise)
+{
+    if (is_contract(promise))
+        return text_of(promise, "repeat") ? "contract; repeats" : "contract";
+    return text_of(promise, "repeat") ? "repeats" : "";
+}
+
 /* Returns how many leases and reservations on nodes were left without a letter. */
 static int64_t print_key(const struct chart *chart)
 {
@@ -241,7 +251,7 @@ static int64_t print_key(const struct chart *chart)
                                size_text(promise).text,
                                wide ? time_cell(chart->view, promise, "start").text : "",
                                wide ? time_cell(chart->view, promise, "end").text : "",
-                               text_of(promise, "repeat") ? "repeats" : ""));
+                               notes_on(promise)));
     }
     if (table) {
         table_finish(table);

@@ -14,6 +14,8 @@ enum {
     LONGEST_ATOMIC_SHOWN = 2000 /* bytes of JSON */
 };
 
+#define TIME_TO_PASTE (5 * MINUTE)
+
 /* What an offer does to the request. Both lists end with NULL. */
 struct amendment {
     const char *const *dropped;
@@ -273,6 +275,54 @@ static void offer_start(struct refusal *refusal)
                         CELLS("start", start.text, "duration", duration_text(length).text), true});
 }
 
+/* On the real clock, a plan that starts now, or in a window that opens relative to now, slips while
+ * the offer is read. Such a deadline is put off a little, if that is granted too. */
+static int64_t lasting_deadline(const struct refusal *refusal)
+{
+    int64_t deadline = time_of(refusal->offers, "deadline");
+    int64_t later = (deadline + TIME_TO_PASTE + MINUTE - 1) / MINUTE * MINUTE;
+    const char *arrival = text_of(refusal->request, "arrival");
+    if (invocation_value(refusal->view->invocation, "now") ||
+        is_op(refusal->view->request, "atomic"))
+        return deadline;
+    g_autoptr(json_t) granted =
+        try_out(refusal, (struct amendment){CELLS("deadline"),
+                                            CELLS("deadline", instant_utc(later).text), false});
+    bool slips = time_of(granted, "arrival") <= g_get_real_time() / G_USEC_PER_SEC ||
+                 (arrival && *arrival == '+');
+    return granted && slips ? later : deadline;
+}
+
+/* Standard input is used up, so what --stages read from it has to be written out. NULL if it read
+ * nothing there. The caller frees it with free(). */
+static char *piped_stages(const struct view *view)
+{
+    if (g_strcmp0(invocation_value(view->invocation, "stages"), "-") != 0)
+        return NULL;
+    g_autoptr(json_t) whole = json_pack("{sO}", "stages", json_object_get(view->request, "stages"));
+    for (const struct field *field = view->invocation->command->fields; field->name; field++)
+        if (json_object_get(view->request, field->name) &&
+            !invocation_value(view->invocation, field->name))
+            json_object_set(whole, field->name, json_object_get(view->request, field->name));
+    return json_dumps(whole, JSON_COMPACT);
+}
+
+static void offer_deadline(struct refusal *refusal)
+{
+    const struct view *view = refusal->view;
+    int64_t time = lasting_deadline(refusal);
+    struct phrase meaning =
+        phrase_of("make the deadline %s", instant_spoken(time, view->zone).text);
+    struct phrase deadline =
+        is_op(view->request, "atomic") ? instant_utc(time) : instant_local(time, view->zone);
+    char *stages = piped_stages(view);
+    print_offer(refusal, meaning,
+                (struct amendment){
+                    CELLS("deadline", stages ? "stages" : NULL),
+                    CELLS("deadline", deadline.text, stages ? "stages" : NULL, stages), false});
+    free(stages);
+}
+
 /* It is known to suit the lease, but not the rest of an atomic. */
 static void offer_reservation(struct refusal *refusal)
 {
@@ -306,15 +356,16 @@ static void offer_waiting(struct refusal *refusal)
                     waiting);
 }
 
-/* Two options of `reserve` can get round a shortage. They are offered if a dry run is granted. */
+/* Two options can get round a shortage. They are offered if a dry run is granted. */
 static void offer_options(struct refusal *refusal)
 {
     const json_t *conflict = json_object_get(refusal->reply, "conflict");
-    if (!is_op(refusal->view->request, "reserve") || !json_is_object(conflict))
+    bool reserves = is_op(refusal->view->request, "reserve");
+    if (!json_is_object(conflict) || !(reserves || is_op(refusal->view->request, "contract")))
         return;
     if (text_of(refusal->request, "repeat"))
         offer_skipping(refusal);
-    else if (time_of(conflict, "at") == time_of(refusal->asked, "start") &&
+    else if (reserves && time_of(conflict, "at") == time_of(refusal->asked, "start") &&
              count_of(conflict, "overdue") == 0)
         offer_waiting(refusal);
 }
@@ -338,5 +389,7 @@ void view_refusal(const struct view *view, const json_t *reply)
         offer_end(&refusal);
     if (text_of(offers, "start"))
         offer_start(&refusal);
+    if (text_of(offers, "deadline"))
+        offer_deadline(&refusal);
     offer_options(&refusal);
 }

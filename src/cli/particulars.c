@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "base/hostlist.h"
+#include "cli/contract.h"
 #include "cli/series.h"
 #include "service/reply.h"
 
@@ -46,7 +47,10 @@ static void say_nodes(const json_t *promise)
     const char *shares = text_of(promise, "per_node");
     if (json_object_get(promise, "core_ids") && !text_of(promise, "on") && !is_tentative(promise))
         return; /* the core IDs say it all */
-    if (placement)
+    if (placement && count_of(promise, "plan") > 1)
+        say_detail("Nodes:", "%s %s%s", placement, is_tentative(promise) ? "at first" : "now",
+                   firmness_of(promise));
+    else if (placement)
         say_detail("Nodes:", "%s%s", shares ? shares : placement, firmness_of(promise));
     else if (flag_of(promise, "flexible"))
         say_detail("Nodes:", "%s", "any (flexible: only the count is promised)");
@@ -149,6 +153,8 @@ void say_particulars(const struct view *view, const json_t *promise)
     }
     if (text_of(promise, "repeat"))
         say_series(view, promise);
+    if (is_contract(promise))
+        say_contract(view, promise);
     say_nodes(promise);
     say_core_ids(promise);
     if (flag_of(promise, "first_available"))

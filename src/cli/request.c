@@ -173,6 +173,21 @@ static bool set_arguments(json_t *request, const struct invocation *invocation,
     return true;
 }
 
+/* In place of a list, the stages' file may have one object with `stages` and other fields of the
+ * command. The command line's own options count for more. */
+static bool lift_stages(json_t *request, const struct operation *command, struct failure *failure)
+{
+    const json_t *list = json_object_get(request, "stages");
+    g_autoptr(json_t) whole = json_incref(json_array_get(list, 0));
+    if (json_array_size(list) != 1 || !json_object_get(whole, "stages"))
+        return true;
+    json_object_del(whole, "op");
+    if (!fields_check_known(command->fields, NULL, whole, failure))
+        return failed_in(failure, "stages");
+    json_object_del(request, "stages");
+    return json_object_update_missing(request, whole) == 0;
+}
+
 json_t *request_build(const struct invocation *invocation, struct failure *failure)
 {
     g_autoptr(json_t) request = json_object();
@@ -186,5 +201,5 @@ json_t *request_build(const struct invocation *invocation, struct failure *failu
             !set_field(request, field, option->value, failure))
             return NULL;
     }
-    return g_steal_pointer(&request);
+    return lift_stages(request, invocation->command, failure) ? g_steal_pointer(&request) : NULL;
 }

@@ -6,6 +6,7 @@
 #include "base/instant.h"
 #include "base/rrule.h"
 #include "cli/ask.h"
+#include "cli/contract.h"
 #include "cli/particulars.h"
 #include "service/reply.h"
 
@@ -153,6 +154,13 @@ static void add_occurrence(struct table *table, const struct view *view, const j
               was_moved(series, occurrence) ? time_cell(view, occurrence, "nominal").text : ""));
 }
 
+static void add_run(struct table *table, const struct view *view, const json_t *run)
+{
+    table_add(table,
+              CELLS(time_cell(view, run, "arrival").text, time_cell(view, run, "start").text,
+                    time_cell(view, run, "end").text, time_cell(view, run, "deadline").text));
+}
+
 void print_occurrences(const struct view *view, const json_t *series)
 {
     size_t count = count_of(series, "occurrences");
@@ -164,10 +172,14 @@ void print_occurrences(const struct view *view, const json_t *series)
         say("It has no occurrence in that time.");
         return;
     }
-    struct table *table =
-        table_create(CELLS("START", "END", ">LENGTH", ">SIZE", "ON", "MOVED FROM"));
+    struct table *table = table_create(
+        is_contract(series) ? CELLS("ARRIVAL", "START", "END", "DEADLINE")
+                            : CELLS("START", "END", ">LENGTH", ">SIZE", "ON", "MOVED FROM"));
     for (size_t i = 0; i < shown; i++)
-        add_occurrence(table, view, series, item_of(series, "occurrences", i));
+        if (is_contract(series))
+            add_run(table, view, item_of(series, "occurrences", i));
+        else
+            add_occurrence(table, view, series, item_of(series, "occurrences", i));
     table_finish(table);
     if (shown < count)
         say("And %zu more%s. With --end or --duration, all of that time's are listed.",

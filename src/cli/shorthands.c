@@ -96,14 +96,14 @@ static void put_on_day(json_t *request, const char *key, const char *day)
 }
 
 /* The rule picks the days of a new series, so its times need no date: it begins today. */
-static void date_times(json_t *request)
+static void date_times(json_t *request, const char *start_key, const char *end_key)
 {
-    int64_t start = time_of_day(request, "start");
-    int64_t end = time_of_day(request, "end");
+    int64_t start = time_of_day(request, start_key);
+    int64_t end = time_of_day(request, end_key);
     if (start >= 0)
-        put_on_day(request, "start", "today");
+        put_on_day(request, start_key, "today");
     if (start >= 0 && end >= 0)
-        put_on_day(request, "end", end > start ? "today" : "tomorrow");
+        put_on_day(request, end_key, end > start ? "today" : "tomorrow");
 }
 
 bool shorthands_expand(json_t *request, struct failure *failure)
@@ -114,7 +114,9 @@ bool shorthands_expand(json_t *request, struct failure *failure)
             return false;
         json_object_del(request, field->name);
     }
-    if (json_object_get(request, "repeat") && !json_object_get(request, "id"))
-        date_times(request);
+    if (json_object_get(request, "repeat") && !json_object_get(request, "id")) {
+        date_times(request, "start", "end");
+        date_times(request, "arrival", "deadline");
+    }
     return true;
 }

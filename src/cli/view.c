@@ -12,6 +12,7 @@ static viewer *viewer_of(const char *op)
     } viewers[] = {
         {"lease", view_booking},
         {"reserve", view_booking},
+        {"contract", view_booking},
         {"outage", view_booking},
         {"update", view_update},
         {"release", view_release},

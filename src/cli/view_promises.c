@@ -3,7 +3,9 @@
 #include <string.h>
 
 #include "cli/ask.h"
+#include "cli/contract.h"
 #include "cli/particulars.h"
+#include "cli/plan.h"
 #include "cli/series.h"
 #include "cli/view.h"
 #include "service/reply.h"
@@ -21,6 +23,8 @@ static bool is_series(const json_t *promise)
 /* "10 nodes of d710, from ... until ... (7d)" */
 static char *terms_in_words(const struct view *view, const json_t *promise)
 {
+    if (is_contract(promise))
+        return contract_in_words(view, promise);
     return g_strdup_printf("%s of %s, %s", size_in_full(promise).text, text_of(promise, "pool"),
                            is_series(promise) ? series_text(promise).text
                                               : span_of(view, promise).text);
@@ -49,9 +53,10 @@ static void say_parts(const struct view *view, const char *lead, const json_t *r
 
 void view_booking(const struct view *view, const json_t *reply)
 {
-    const char *kind = text_of(reply, "kind");
-    const char *lead = g_str_equal(kind, "lease") ? "Leased" : "Reserved";
-    say_parts(view, g_str_equal(kind, "outage") ? "Recorded the outage" : lead, reply);
+    static const char *const leads[] = {"Leased", "Reserved", "Planned", "Recorded the outage"};
+    int kind =
+        text_index(text_of(reply, "kind"), CELLS("lease", "reservation", "contract", "outage"));
+    say_parts(view, leads[MAX(kind, 0)], reply);
     g_autofree char *leases = joined(reply, "already_leased");
     if (*leases)
         announce(TONE_WARNING, "Note:",
@@ -90,8 +95,9 @@ static void say_released_occurrence(const struct view *view, const json_t *serie
 {
     const json_t *occurrence = json_object_get(series, "occurrence");
     const json_t *next = json_object_get(series, "next");
-    announce(TONE_GOOD, release_lead(occurrence), "one occurrence of %s in %s, %s.",
-             text_of(series, "id"), text_of(series, "pool"), span_of(view, occurrence).text);
+    announce(TONE_GOOD, release_lead(occurrence), "one occurrence of %s in %s, %s%s.",
+             text_of(series, "id"), text_of(series, "pool"),
+             is_contract(series) ? "with its window " : "", span_of(view, occurrence).text);
     if (next)
         say_detail("Next:", "%s", span_of(view, next).text);
     else if (is_finished(series))
@@ -117,13 +123,14 @@ void view_show(const struct view *view, const json_t *reply)
             *text_of(part, "kind") == 'o' ? "an" : "a", text_of(part, "kind"), state_of(part),
             terms);
         say_particulars(view, part);
+        print_plan(view, part);
         if (json_object_get(part, "occurrences"))
             print_occurrences(view, part);
     }
 }
 
 /* What sets a promise apart from a plain one, in a few words. */
-static char *notes_on(const json_t *promise)
+static char *notes_on(const struct view *view, const json_t *promise)
 {
     g_autoptr(GStrvBuilder) notes = g_strv_builder_new();
     if (is_series(promise))
@@ -133,7 +140,14 @@ static char *notes_on(const json_t *promise)
         g_strv_builder_add(notes, phrase_of("holds %" PRId64, number_of(promise, "held")).text);
     if (flag_of(promise, "flexible"))
         g_strv_builder_add(notes, "flexible");
-    if (flag_of(promise, "by_name"))
+    if (count_of(promise, "stages") > 1)
+        g_strv_builder_add(notes, work_text(promise).text);
+    if (text_of(promise, "deadline"))
+        g_strv_builder_add(notes,
+                           phrase_of("due %s", time_cell(view, promise, "deadline").text).text);
+    if (is_contract(promise) && (may_move(promise) || flag_of(promise, "fixed")))
+        g_strv_builder_add(notes, may_move(promise) ? "may move" : "fixed");
+    if (flag_of(promise, "by_name") && !is_contract(promise))
         g_strv_builder_add(notes, "by name");
     if (text_of(promise, "reservation"))
         g_strv_builder_add(notes, phrase_of("in %s", text_of(promise, "reservation")).text);
@@ -146,13 +160,14 @@ static void add_promise(struct table *table, const struct view *view, const json
 {
     const json_t *next = json_object_get(promise, "next");
     const json_t *times = next ? next : promise;
-    g_autofree char *notes = notes_on(promise);
+    const json_t *sized = is_contract(promise) ? promise : times;
+    g_autofree char *notes = notes_on(view, promise);
     struct phrase hosts =
         phrase_of("%s%s", hosts_cell(text_of(promise, "placement"), HOSTS_IN_CELL).text,
                   is_tentative(promise) ? "*" : "");
     table_add(table,
               CELLS(text_of(promise, "id"), text_of(promise, "kind"), text_of(promise, "pool"),
-                    (with_units ? size_text(times) : number_cell(times, "nodes")).text,
+                    (with_units ? size_text(sized) : number_cell(sized, "nodes")).text,
                     time_cell(view, times, "start").text, time_cell(view, times, "end").text,
                     state_of(promise), hosts.text, notes));
 }
@@ -162,6 +177,7 @@ void print_promises(const struct view *view, const json_t *reply, const char *ke
     bool with_units = has_parts(reply, key);
     bool any_tentative = false;
     bool any_series = false;
+    bool any_stages = false;
     struct table *table = table_create(CELLS("ID", "KIND", "POOL", with_units ? ">SIZE" : ">NODES",
                                              "START", "END", "STATE", "ON", "NOTES"));
     for (size_t i = 0; i < count_of(reply, key); i++) {
@@ -169,12 +185,15 @@ void print_promises(const struct view *view, const json_t *reply, const char *ke
         add_promise(table, view, promise, with_units);
         any_tentative |= is_tentative(promise);
         any_series |= json_object_get(promise, "next") != NULL;
+        any_stages |= count_of(promise, "stages") > 1;
     }
     table_finish(table);
     if (any_tentative)
         say_tentative();
     if (any_series)
         say("A series is shown by its running or next occurrence.");
+    if (any_stages)
+        say("A contract's size is that of its largest stage.");
     say_zone(view);
 }
 
@@ -202,6 +221,7 @@ static const char *meaning_of(const char *action)
         {"bind", "its core IDs changed"},
         {"fill", "gets sooner what it was waiting for"},
         {"renew", "more occurrences, as the horizon moved"},
+        {"replan", "some of its work moved, between the same start and end"},
         {"unsettle", "may clash, or lack a place"},
         {"settle", "clashes with nothing now"},
         {"release", "one occurrence"},

@@ -1,0 +1,10 @@
+/* A contract's plan, drawn inside its window and listed. */
+#ifndef EARMARK_CLI_PLAN_H
+#define EARMARK_CLI_PLAN_H
+
+#include "cli/wording.h"
+
+/* A chart with a row for each stage, and the first and last waves. Nothing if there is no plan. */
+void print_plan(const struct view *view, const json_t *contract);
+
+#endif
