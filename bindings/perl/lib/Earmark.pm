@@ -222,6 +222,11 @@ A hostlist is text such as C<'n[01-04]'>, or a list of names or hostlists. C<slo
 is a hash, such as C<< { cores => 2, memory => '4G' } >>, and so may C<per_node> be:
 C<< { n1 => 8, n2 => 4 } >>. C<users>, C<groups> and C<accounts> are lists, or one name.
 
+A contract's C<stages> are a list of hashes:
+
+    $earmark->contract( 'yarn', project => 'bi', deadline => '+12h', mode => 'order',
+        stages => [ { nodes => 8, gang => 2, duration => '1h' }, { cores => 4, duration => 600 } ] );
+
 A duration of only digits is seconds. Text may be characters or UTF-8 bytes, and
 comes back as characters.
 

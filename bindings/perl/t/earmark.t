@@ -79,6 +79,18 @@ is_deeply [ map { $_->{hosts} } @{ $earmark->nodes( 'lab', at => $NOW + 2 * $DAY
 is scalar @{ $earmark->gantt( 'lab', on => ['n6'], duration => 3 * $DAY )->{rows}[0]{bars} }, 2,
   'gantt';
 
+$earmark->pool_add( 'yarn', nodes => 2, cores => 8, memory => '32G' );
+my @stages = (
+    { slots => '4', slot => { cores => 2, memory => '4G' }, duration => '3600', gang => 2 },
+    { nodes => 2, duration => '30m' },
+);
+my %work = ( project => 'bi', stages => \@stages, mode => 'order', prefer => 'early' );
+my $plan = $earmark->contract( 'yarn', %work, deadline => $NOW + $DAY, fixed => 1 )->{plan};
+is_deeply [ map { "$_->{stage} $_->{count} $_->{end}" } @{$plan} ],
+  [ '0 4 2027-03-01T01:00:00Z', '1 2 2027-03-01T01:30:00Z' ], 'a contract with stages';
+my $offer = $earmark->contract( 'yarn', %work, deadline => '+90m' )->{offers}{deadline};
+ok $earmark->contract( 'yarn', %work, deadline => $offer )->{ok}, 'and one by the deadline offered';
+
 like error_of( sub { $earmark->feasible('d701') } ), qr/not_found.*d701.*earmark[.]t/xms,
   'an error dies with its cause, at the caller';
 
