@@ -35,6 +35,20 @@ static json_t *ask_listing(struct export *export, json_t *request)
     return exchanges[clock_failed].reply;
 }
 
+json_t *export_show(struct export *export, const json_t *series, int64_t end)
+{
+    g_autoptr(json_t) request = json_pack("{ss ss ss}", "op", "show", "id", text_of(series, "id"),
+                                          "pool", text_of(series, "pool"));
+    struct exchange exchange = {request, NULL};
+    put_time(request, "end", end);
+    ask_all(export->earmark, &exchange, 1);
+    g_autoptr(json_t) reply = exchange.reply;
+    if (flag_of(reply, "ok"))
+        return g_steal_pointer(&reply);
+    failure_set(export->failure, FAILURE_UNAVAILABLE, "%s", text_of(reply, "message"));
+    return NULL;
+}
+
 static enum exit_status run_export(const struct invocation *invocation, json_t *request,
                                    struct failure *failure)
 {

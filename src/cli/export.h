@@ -20,6 +20,9 @@ typedef bool exporter(struct export *export, const json_t *reply);
 /* export_csv.c, export_ics.c */
 exporter export_csv, export_pools, export_ics;
 
+/* The reply to `show`, with the occurrences up to `end`, for the caller to own. NULL on failure. */
+json_t *export_show(struct export *export, const json_t *series, int64_t end);
+
 /* An occurrence of a series, as its rule gives it and as it is. */
 struct occurrence {
     int64_t nominal;

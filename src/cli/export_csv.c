@@ -7,8 +7,11 @@
 #include "base/duration.h"
 #include "base/instant.h"
 #include "base/ranges.h"
+#include "base/zone.h"
+#include "cli/contract.h"
 #include "cli/export.h"
 #include "cli/particulars.h"
+#include "cli/remainder.h"
 #include "cli/series.h"
 #include "formats/sheet.h"
 #include "service/reply.h"
@@ -174,6 +177,71 @@ static bool put_series_cells(json_t *row, struct export *export, const json_t *s
     return is_finished(series) || put_exceptions(row, export, series);
 }
 
+/* A single stage has the usual columns, and more are a list in JSON. */
+static void put_stage_cells(json_t *row, const json_t *contract)
+{
+    const json_t *stage = item_of(contract, "stages", 0);
+    const char *unit = stage_unit(stage);
+    if (count_of(contract, "stages") > 1) {
+        char *list = json_dumps(json_object_get(contract, "stages"), JSON_COMPACT);
+        put_text(row, "stages", list);
+        free(list);
+        return;
+    }
+    put_text(row, unit, number_cell(stage, unit).text);
+    if (json_object_get(stage, "slot"))
+        put_slot(row, json_object_get(stage, "slot"));
+    put_text(row, "duration", duration_text(number_of(stage, "duration")).text);
+    if (number_of(stage, "gang") < number_of(stage, unit))
+        put_text(row, "gang", number_cell(stage, "gang").text);
+}
+
+static void append_time(GString *list, int64_t time)
+{
+    g_string_append_printf(list, "%s%s", list->len ? "; " : "", instant_utc(time).text);
+}
+
+/* A window that is still open after its run counts as skipped, or an import would run it again. */
+static bool put_skipped_windows(json_t *row, struct export *export, const json_t *contract)
+{
+    g_autoptr(GString) skipped = g_string_new(NULL);
+    g_autoptr(GTimeZone) zone = zone_load(text_of(contract, "tz"), export->failure);
+    struct recurrence pattern = series_pattern(contract);
+    bool more = false;
+    pattern.zone = zone;
+    g_autoptr(GArray) recent = zone
+                                   ? recurrence_expand(&pattern, export->now - pattern.length - DAY,
+                                                       export->now, &more, export->failure)
+                                   : NULL;
+    FOR_EACH (const struct interval, window, recent)
+        if (window->end > export->now && window->end < time_of(contract, "deadline"))
+            append_time(skipped, window->start);
+    for (size_t i = 0; i < count_of(contract, "skipped"); i++)
+        if (time_in(item_of(contract, "skipped", i)) > export->now)
+            append_time(skipped, time_in(item_of(contract, "skipped", i)));
+    put_filled(row, "skipped", skipped);
+    return recent || failed_in(export->failure, "%s", text_of(contract, "id"));
+}
+
+/* If it recurs, the window is the first, on the clock of its zone, and no one run stands for all.
+ */
+static bool put_contract_cells(json_t *row, struct export *export, const json_t *contract)
+{
+    const json_t *first = json_object_get(contract, "first");
+    g_autoptr(json_t) left = contract_remainder(contract, export->now);
+    put_stage_cells(row, left);
+    copy_texts(row, left, CELLS("arrival", "deadline", "mode", "prefer", "repeat", "tz"));
+    if (flag_of(contract, "fixed"))
+        put_text(row, "fixed", "yes");
+    if (!first)
+        return true;
+    json_object_del(row, "start");
+    json_object_del(row, "end");
+    put_text(row, "arrival", text_of(first, "start"));
+    put_text(row, "deadline", text_of(first, "end"));
+    return is_finished(contract) || put_skipped_windows(row, export, contract);
+}
+
 static char *key_of(const json_t *promise, const char *member)
 {
     return g_strconcat(text_of(promise, "pool"), "/", text_of(promise, member), NULL);
@@ -182,7 +250,8 @@ static char *key_of(const json_t *promise, const char *member)
 struct sheet {
     struct export *export;
     json_t *rows;
-    GHashTable *reservations; /* the key_of() each unfinished one that has a row so far */
+    GHashTable
+        *reservations; /* the key_of() each unfinished one, or contract, that has a row so far */
     bool with_state;
 };
 
@@ -201,16 +270,21 @@ static bool add_row(struct sheet *sheet, const json_t *promise)
     json_t *row = append_object(sheet->rows);
     put_text(row, "end", "never");
     copy_texts(row, promise, CELLS("pool", "kind", "project", "name", "start", "end"));
-    put_size_cells(row, promise);
-    put_placement(row, promise);
+    if (!is_contract(promise)) {
+        put_size_cells(row, promise);
+        put_placement(row, promise);
+    }
     if (sheet->with_state)
         put_text(row, "state", flag_of(promise, "overdue") ? "overdue" : text_of(promise, "state"));
     if (is_in_reservation(sheet, promise))
         copy_texts(row, promise, CELLS("reservation"));
-    if (!g_str_equal(text_of(promise, "kind"), "reservation"))
-        return true;
-    if (!is_finished(promise))
+    bool reserves = g_str_equal(text_of(promise, "kind"), "reservation");
+    if ((reserves || is_contract(promise)) && !is_finished(promise))
         g_hash_table_add(sheet->reservations, key_of(promise, "id"));
+    if (is_contract(promise))
+        return put_contract_cells(row, sheet->export, promise);
+    if (!reserves)
+        return true;
     put_reservation_cells(row, promise);
     return !text_of(promise, "repeat") || put_series_cells(row, sheet->export, promise);
 }
@@ -251,6 +325,7 @@ bool export_csv(struct export *export, const json_t *reply)
                 CELLS("pool", "kind", "project", "name", "start", "end", "?duration", "nodes",
                       "?cores", "?slots", "?slot", "?on", "?per_node", "?placement", "?reservation",
                       "?flexible", "?first_available", "?by_name", "?users", "?groups", "?accounts",
+                      "?arrival", "?deadline", "?gang", "?stages", "?mode", "?prefer", "?fixed",
                       "?repeat", "?tz", "?skipped", "?changed",
                       sheet.with_state ? "state" : "?state"),
                 rows);

@@ -11,10 +11,12 @@
 #include "base/ranges.h"
 #include "base/rrule.h"
 #include "base/zone.h"
+#include "cli/contract.h"
 #include "cli/export.h"
 #include "cli/particulars.h"
 #include "cli/series.h"
 #include "formats/ics.h"
+#include "service/reply.h"
 
 enum {
     UID_DIGITS = 32
@@ -22,6 +24,10 @@ enum {
 
 /* No clock is changed by more, nor twice within it. */
 #define LONGEST_SHIFT (3 * HOUR)
+
+/* How far ahead a recurring contract's runs are written. No rule gives them, so each is an event.
+ */
+#define RUNS_AHEAD (366 * DAY)
 
 struct writer {
     struct export *export;
@@ -41,6 +47,18 @@ static void write_uid(GString *out, const json_t *promise, int64_t nominal)
     ics_line(out, "UID:%.*s@earmark", UID_DIGITS, digest);
 }
 
+static void describe_contract(GString *text, const json_t *contract)
+{
+    g_string_append_printf(text, "Window: %s to %s\n",
+                           instant_utc(time_of(contract, "arrival")).text,
+                           instant_utc(time_of(contract, "deadline")).text);
+    for (size_t i = 0; i < count_of(contract, "stages"); i++)
+        g_string_append_printf(text, "Stage %zu: %s\n", i,
+                               stage_text(item_of(contract, "stages", i)).text);
+    if (may_move(contract))
+        g_string_append(text, "It may move inside its window until it starts.\n");
+}
+
 static void write_description(GString *out, const json_t *promise)
 {
     static const char *const keys[][2] = {
@@ -54,7 +72,9 @@ static void write_description(GString *out, const json_t *promise)
     if (text_of(promise, "placement") && !text_of(promise, "repeat"))
         g_string_append_printf(text, "Nodes: %s%s\n", text_of(promise, "placement"),
                                is_tentative(promise) ? " (tentative)" : "");
-    if (g_str_equal(unit_word(promise), "slot"))
+    if (is_contract(promise))
+        describe_contract(text, promise);
+    else if (g_str_equal(unit_word(promise), "slot"))
         g_string_append_printf(text, "Each slot: %s\n",
                                shape_text(json_object_get(promise, "slot")).text);
     if (flag_of(promise, "overdue"))
@@ -64,13 +84,23 @@ static void write_description(GString *out, const json_t *promise)
     ics_text(out, "DESCRIPTION", g_strchomp(text->str));
 }
 
+static const char *status_of(const json_t *promise)
+{
+    if (is_contract(promise) && may_move(promise))
+        return "TENTATIVE";
+    return g_str_equal(text_of(promise, "state"), "cancelled") ? "CANCELLED" : "CONFIRMED";
+}
+
 /* Everything but the times. The event does not make its reader busy. */
 static void begin_event(struct writer *writer, const json_t *promise, int64_t size, int64_t nominal)
 {
     GString *out = writer->events;
-    g_autofree char *summary = g_strdup_printf(
-        "%s: %s of %s%s", text_of(promise, "id"), counted(size, unit_word(promise)).text,
-        text_of(promise, "pool"), g_str_equal(text_of(promise, "kind"), "outage") ? " down" : "");
+    bool staged = count_of(promise, "stages") > 1;
+    g_autofree char *summary =
+        g_strdup_printf("%s: %s %s %s%s", text_of(promise, "id"),
+                        (staged ? work_text(promise) : counted(size, unit_word(promise))).text,
+                        staged ? "on" : "of", text_of(promise, "pool"),
+                        g_str_equal(text_of(promise, "kind"), "outage") ? " down" : "");
     ics_line(out, "BEGIN:VEVENT");
     write_uid(out, promise, nominal);
     ics_instant(out, "DTSTAMP", writer->export->now);
@@ -78,8 +108,7 @@ static void begin_event(struct writer *writer, const json_t *promise, int64_t si
     write_description(out, promise);
     ics_text(out, "LOCATION", text_of(promise, "pool"));
     ics_text(out, "CATEGORIES", text_of(promise, "kind"));
-    ics_line(out, "STATUS:%s",
-             g_str_equal(text_of(promise, "state"), "cancelled") ? "CANCELLED" : "CONFIRMED");
+    ics_line(out, "STATUS:%s", status_of(promise));
     ics_line(out, "TRANSP:TRANSPARENT");
 }
 
@@ -98,6 +127,26 @@ static void write_single(struct writer *writer, const json_t *promise)
     begin_event(writer, promise, size_of(promise), 0);
     end_event(writer->events, time_of(promise, "start"),
               end == NEVER ? instant_horizon(writer->export->now) : end);
+}
+
+/* One run of a recurring contract, as if it were a contract by itself. It goes by its deadline. */
+static void write_run(struct writer *writer, const json_t *contract, const json_t *occurrence)
+{
+    g_autoptr(json_t) run = json_copy((json_t *)contract);
+    json_object_update(run, (json_t *)occurrence);
+    put_text(run, "state", time_of(run, "start") <= writer->export->now ? "active" : "scheduled");
+    begin_event(writer, run, size_of(run), time_of(run, "deadline"));
+    end_event(writer->events, time_of(run, "start"), time_of(run, "end"));
+}
+
+static bool write_runs(struct writer *writer, const json_t *contract)
+{
+    int64_t from =
+        MAX(writer->export->now, MIN(time_of(contract, "arrival"), MAX_TIME - RUNS_AHEAD));
+    g_autoptr(json_t) shown = export_show(writer->export, contract, from + RUNS_AHEAD);
+    for (size_t i = 0; i < count_of(shown, "occurrences"); i++)
+        write_run(writer, contract, item_of(shown, "occurrences", i));
+    return shown != NULL;
 }
 
 /* The local time that a clock change skipped and that means this instant, or else its own. */
@@ -217,9 +266,10 @@ bool export_ics(struct export *export, const json_t *reply)
     struct writer writer = {export, events, zones, export->now};
     for (size_t i = 0; i < count_of(reply, "promises"); i++) {
         const json_t *promise = item_of(reply, "promises", i);
-        if (!text_of(promise, "repeat") || g_str_equal(text_of(promise, "state"), "cancelled"))
+        if (!text_of(promise, "repeat") || g_str_equal(text_of(promise, "state"), "cancelled") ||
+            (is_contract(promise) && is_finished(promise)))
             write_single(&writer, promise);
-        else if (!write_series(&writer, promise))
+        else if (!(is_contract(promise) ? write_runs : write_series)(&writer, promise))
             return false;
     }
     /* A calendar must have something in it. */

@@ -93,7 +93,7 @@ static void print_waves(const struct view *view, const json_t *contract)
 
 void print_plan(const struct view *view, const json_t *contract)
 {
-    if (count_of(contract, "plan") == 0)
+    if (count_of(contract, "plan") == 0 || g_str_equal(text_of(contract, "state"), "cancelled"))
         return;
     blank_line();
     print_chart(view, contract);

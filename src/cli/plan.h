@@ -4,7 +4,8 @@
 
 #include "cli/wording.h"
 
-/* A chart with a row for each stage, and the first and last waves. Nothing if there is no plan. */
+/* A chart with a row for each stage, and the first and last waves. Nothing if it has no plan,
+ * or was cancelled. */
 void print_plan(const struct view *view, const json_t *contract);
 
 #endif

@@ -63,24 +63,13 @@ static bool read_finished(struct timetable *timetable, struct export *export, co
     return true;
 }
 
-static json_t *ask_show(struct export *export, const json_t *series)
-{
-    g_autoptr(json_t) request = json_pack("{ss ss ss}", "op", "show", "id", text_of(series, "id"),
-                                          "pool", text_of(series, "pool"));
-    struct exchange exchange = {request, NULL};
-    ask_all(export->earmark, &exchange, 1);
-    return exchange.reply;
-}
-
 static bool read_unfinished(struct timetable *timetable, struct export *export,
                             const json_t *series)
 {
     GArray *occurrences = timetable->occurrences;
     struct interval span = {export->now, instant_horizon(export->now)};
-    g_autoptr(json_t) shown = ask_show(export, series);
-    if (!flag_of(shown, "ok"))
-        return failed(export->failure, FAILURE_UNAVAILABLE, "%s", text_of(shown, "message"));
-    if (!follow_rule(timetable, series, span, 0, export->failure))
+    g_autoptr(json_t) shown = export_show(export, series, NEVER);
+    if (!shown || !follow_rule(timetable, series, span, 0, export->failure))
         return false;
     guint given = occurrences->len;
     for (size_t i = 0; i < count_of(shown, "occurrences"); i++) {

@@ -225,6 +225,7 @@ static const char *meaning_of(const char *action)
         {"unsettle", "may clash, or lack a place"},
         {"settle", "clashes with nothing now"},
         {"release", "one occurrence"},
+        {"import", "same size, start and end"},
         {"update", "same size, start and end"},
     };
     for (size_t i = 0; i < G_N_ELEMENTS(meanings); i++)
@@ -247,8 +248,12 @@ static char *describe_entry(const struct view *view, const json_t *entry)
             g_string_append_printf(text, "%s%s", text->len ? ", " : "", state_of(entry));
         if (text->len == 0)
             g_string_append(text, meaning_of(text_of(entry, "action")));
+    } else if (is_contract(entry) && !text_of(entry, "end")) {
+        g_string_printf(text, "%s, first planned for %s", size_text(entry).text,
+                        time_cell(view, entry, "start").text);
     } else if (text_of(entry, "id")) {
-        g_string_printf(text, "%s, %s to %s", size_text(entry).text,
+        g_string_printf(text, "%s, %s%s to %s", size_text(entry).text,
+                        is_contract(entry) ? "planned for " : "",
                         time_cell(view, entry, "start").text, time_cell(view, entry, "end").text);
     }
     if (flag_of(entry, "forced"))

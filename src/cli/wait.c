@@ -45,7 +45,6 @@ struct watch {
 static json_t *ask(const struct watch *watch, json_t *request)
 {
     struct exchange exchange = {request, NULL};
-    put_text(request, "now", invocation_value(watch->view.invocation, "now"));
     ask_all(watch->earmark, &exchange, 1);
     json_decref(request);
     return exchange.reply;
@@ -177,8 +176,12 @@ static enum exit_status run_wait(const struct invocation *invocation, json_t *re
     if (!zone)
         return EXIT_BAD_REQUEST;
     struct watch watch = {.view = {invocation, request, zone}, .earmark = ask_open(invocation)};
-    keep_watch(&watch, patience(invocation, args.timeout));
+    const char *now = invocation_value(invocation, "now");
+    if (!now || client_pretend(watch.earmark, now, failure))
+        keep_watch(&watch, patience(invocation, args.timeout));
     earmark_close(watch.earmark);
+    if (!watch.reply)
+        return EXIT_BAD_REQUEST;
     if (flag_of(watch.reply, "ok") && !is_active(watch.part))
         give_up(&watch);
     report(&watch);

@@ -4,6 +4,7 @@
 #include "service/decision.h"
 #include "service/handlers.h"
 #include "service/import_cells.h"
+#include "service/import_csv_contract.h"
 #include "service/import_restore.h"
 #include "service/reply.h"
 
@@ -47,6 +48,13 @@ static const struct column columns[] = {
     {{"repeat", "rrule", "rule"}, COLUMN_OPTIONAL},
     {{"skipped"}, COLUMN_OPTIONAL},
     {{"changed"}, COLUMN_OPTIONAL},
+    {{"arrival"}, COLUMN_OPTIONAL},
+    {{"deadline", "due"}, COLUMN_OPTIONAL},
+    {{"gang"}, COLUMN_OPTIONAL},
+    {{"stages"}, COLUMN_OPTIONAL},
+    {{"mode"}, COLUMN_OPTIONAL},
+    {{"prefer"}, COLUMN_OPTIONAL},
+    {{"fixed"}, COLUMN_OPTIONAL},
 };
 
 #define FIELD(member, type) FIELD_OF(struct args, member, FIELD_##type, "")
@@ -92,6 +100,7 @@ struct row {
     int state;
     struct args args;
     struct history history;
+    struct contract_row *contract; /* NULL for any other kind */
 };
 
 /* The name of a field that is given and that its kind of promise doesn't have, or NULL. */
@@ -155,9 +164,22 @@ static bool complete(struct call *call, struct row *row)
     return check_size(call, args);
 }
 
-static bool read_row(struct sheet *sheet, const char *const *cells, json_t *fields, struct row *row)
+static bool read_contract(struct sheet *sheet, const char *const *cells, struct row *row)
+{
+    if (!contract_row_read(sheet->import, &sheet->reader, cells, row->contract))
+        return false;
+    row->args = row->contract->args;
+    row->args.kind.value = KIND_RESERVATION;
+    return true;
+}
+
+static bool read_promise(struct sheet *sheet, const char *const *cells, json_t *fields,
+                         struct row *row)
 {
     struct call *call = sheet->import->call;
+    const char *stray = cells_contract_only(&sheet->reader, cells);
+    if (stray)
+        return invalid(call->failure, "only a promise of kind contract can have %s", stray);
     row->args.pool = cells[PROMISE_POOL] ? cells[PROMISE_POOL] : sheet->import->pool;
     if (!cells_read(call, &sheet->reader, cells, change_fields, fields, &row->args) ||
         !cells_read(call, &sheet->reader, cells, reservation_fields, fields, &row->args) ||
@@ -165,6 +187,15 @@ static bool read_row(struct sheet *sheet, const char *const *cells, json_t *fiel
         !complete(call, row))
         return false;
     row->args.skip_conflicts.value = row->args.repeat && sheet->import->skip_conflicts;
+    return true;
+}
+
+static bool read_row(struct sheet *sheet, const char *const *cells, json_t *fields, struct row *row)
+{
+    struct call *call = sheet->import->call;
+    if (!(row->contract ? read_contract(sheet, cells, row)
+                        : read_promise(sheet, cells, fields, row)))
+        return false;
     row->state = cells[PROMISE_STATE] ? text_index(cells[PROMISE_STATE], state_names) : ROW_ACTIVE;
     return row->state >= 0 ||
            invalid(call->failure,
@@ -172,8 +203,11 @@ static bool read_row(struct sheet *sheet, const char *const *cells, json_t *fiel
                    quote(cells[PROMISE_STATE]).text);
 }
 
-static bool lies_in_the_past(const struct args *args, int64_t now)
+static bool lies_in_the_past(const struct row *row, int64_t now)
 {
+    const struct args *args = &row->args;
+    if (row->contract)
+        return contract_row_is_past(row->contract, now);
     if (args->repeat || !args->start.given || args->end.given == args->duration.given)
         return false;
     int64_t end = args->end.given ? args->end.value : args->start.value + args->duration.value;
@@ -253,6 +287,8 @@ static bool book_row(struct sheet *sheet, const struct row *row, json_t *outcome
     struct call *call = sheet->import->call;
     const struct args *args = &row->args;
     const struct history *history = &row->history;
+    if (row->contract)
+        return contract_row_book(sheet->import, row->contract, outcome);
     if (lost_its_reservation(sheet, args))
         return false;
     if ((history->skipped || history->changed || history->placement || history->by_name.given) &&
@@ -309,13 +345,15 @@ static bool take_row(struct sheet *sheet, const char *const *cells, int line)
 {
     struct call *call = sheet->import->call;
     g_autoptr(json_t) fields = json_object();
-    struct row row = {.line = line};
+    struct contract_row contract = {.request = fields};
+    struct row row = {.line = line,
+                      .contract = cells_are_contract(&sheet->reader, cells) ? &contract : NULL};
     if (!read_row(sheet, cells, fields, &row))
         return false;
     call->cause.forced = false;
     if (row.state == ROW_OVERDUE)
         return restore_overdue(sheet->import, &row);
-    if (row.state < ROW_ENDED && !lies_in_the_past(&row.args, call->moment.now))
+    if (row.state < ROW_ENDED && !lies_in_the_past(&row, call->moment.now))
         return admit_row(sheet, &row);
     import_warn(sheet->import, line,
                 row.state < ROW_ENDED ? "it is in the past, and is left out"
