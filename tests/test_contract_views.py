@@ -158,6 +158,7 @@ def test_show_draws_the_plan_in_its_window(pool):
 def test_a_long_plan_is_shown_briefly(pool, stages, waves):
     pool.ok("contract", pool="p", project="a", name="x", deadline="+80d", stages=stages)
     lines = rows(pool, "show a/x")
+    assert not any("||" in line for line in lines)
     assert len(lines) < 55 and lines[-1] == f"That is 8 of {waves} waves; --json has them all."
 
 

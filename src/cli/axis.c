@@ -74,11 +74,13 @@ static int64_t tick_period(int64_t step)
 void axis_draw(const struct axis *axis, GString *labels, GString *ruler)
 {
     int64_t period = tick_period(axis->step);
+    int clear = 0; /* the first column that is clear of the last tick's label, drawn or not */
     for (int column = 0; column < axis->columns; column++) {
         int64_t wall = zone_to_wall(axis->zone, axis->edges[column]);
-        bool ticked = wall % period == 0 && (labels->len == 0 || (int)labels->len < column);
+        bool ticked = wall % period == 0 && column >= clear;
         g_autofree char *label = ticked ? label_at(axis, wall) : NULL;
         g_string_append_c(ruler, ticked ? '|' : '-');
+        clear = ticked ? column + (int)strlen(label) + 1 : clear;
         if (ticked && column + (int)strlen(label) <= axis->columns)
             g_string_append_printf(labels, "%*s%s", column - (int)labels->len, "", label);
     }
