@@ -191,9 +191,12 @@ static void bind_cores(struct ledger *ledger, struct pool *pool, const struct ca
 void ledger_settle(struct ledger *ledger, struct pool *pool, int64_t start, int64_t end,
                    const struct cause *cause)
 {
+    /* Waves lie end to end, so what one frees can let another move, and that one a third. */
+    bool contracts = calendar_has(pool->calendar, GROUP_CONTRACTS);
     if (start < end && pool->calendar->placed > 0)
-        mend_all(ledger, pool, start, end, EFFORT_SOME, cause);
-    if (start < end && calendar_has(pool->calendar, GROUP_CONTRACTS)) {
+        mend_all(ledger, pool, contracts ? pool->calendar->now : start, contracts ? NEVER : end,
+                 EFFORT_SOME, cause);
+    if (start < end && contracts) {
         size_t mark = ledger_mark(ledger);
         upkeep_rescue_contracts(ledger, pool, cause);
         if (ledger_mark(ledger) > mark)
