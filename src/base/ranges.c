@@ -108,16 +108,16 @@ static struct range run_at(const GArray *ranges, guint *next, int64_t number)
     return range.first <= number ? range : (struct range){number, range.first, 0};
 }
 
-static void combine(GArray *ranges, const GArray *other, int64_t (*operation)(int64_t, int64_t))
+static void combine(GArray *left, const GArray *right, int64_t (*operation)(int64_t, int64_t))
 {
-    g_autoptr(GArray) before = g_array_copy(ranges);
-    g_array_set_size(ranges, 0);
+    g_autoptr(GArray) before = g_array_copy(left);
+    g_array_set_size(left, 0);
     guint next_before = 0;
     guint next_other = 0;
     for (int64_t number = 0; number < INT64_MAX;) {
         struct range a = run_at(before, &next_before, number);
-        struct range b = run_at(other, &next_other, number);
-        ranges_append(ranges, number, MIN(a.stop, b.stop), operation(a.each, b.each));
+        struct range b = run_at(right, &next_other, number);
+        ranges_append(left, number, MIN(a.stop, b.stop), operation(a.each, b.each));
         number = MIN(a.stop, b.stop);
     }
 }
@@ -187,7 +187,7 @@ void ranges_fill(GArray *ranges, const GArray *from, int64_t total)
         return;
     g_autoptr(GArray) offered = g_array_copy((GArray *)from);
     g_autoptr(GArray) taken = ranges_new();
-    ranges_subtract(offered, ranges);
+    combine(offered, ranges, difference);
     FOR_EACH (struct range, range, offered) {
         int64_t stop = MIN(range->stop, range->first + lacking / range->each);
         ranges_append(taken, range->first, stop, range->each);

@@ -8,7 +8,7 @@
 
 enum {
     MOST_ATTEMPTS = 12,
-    MOST_CONFLICTS_RESCUED = 64,
+    MOST_RESCUED_ALONE = 64,
     MOST_FAILED_RELIEFS = 256,
 };
 
@@ -20,11 +20,12 @@ struct lessons {
 };
 
 /* The contract's own leases go on using it, so they are not in its way. */
-static struct planner *planner_for(const struct commission *commission, const GArray *avoided)
+static struct planner *planner_for(const struct commission *commission, const GArray *avoided,
+                                   bool by_node)
 {
     const struct calendar *calendar = commission->pool->calendar;
     const struct promise *old = commission->replaces;
-    struct planner *planner = planner_create(calendar, commission->headroom, old);
+    struct planner *planner = planner_create(calendar, commission->headroom, old, by_node);
     g_autoptr(GPtrArray) leases =
         old ? contract_members(calendar, old, KIND_LEASE) : g_ptr_array_new();
     for (guint i = 0; i < leases->len; i++) {
@@ -47,7 +48,7 @@ static bool plan_windows(struct ledger *ledger, struct commission *commission,
     g_autoptr(GArray) skipped = details_new_table(DETAIL_SKIPPED);
     bool any = plan->len > 0;
     FOR_EACH (const struct span, window, details->tables[DETAIL_WINDOWS]) {
-        struct assignment assignment = {details, window->start, window->end, by_node};
+        struct assignment assignment = {details, window->start, window->end};
         bool planned =
             window->end <= commission->from || planner_assign(planner, &assignment, plan);
         if (!planned && window->start > commission->skip_after &&
@@ -95,7 +96,8 @@ static void learn(struct lessons *lessons, struct commission *commission, struct
         commission->bottleneck = (struct wave){
             at, at + 1, failed->shortage.short_by * calendar_slot(calendar, terms).cores, 0};
     }
-    if (!lessons->tried_by_node && terms_partial(terms)) {
+    if (!lessons->tried_by_node &&
+        (terms_partial(terms) || calendar_has(calendar, GROUP_PARTIAL))) {
         lessons->by_node = lessons->tried_by_node = true;
         return;
     }
@@ -134,7 +136,7 @@ static enum attempt attempt(struct ledger *ledger, struct commission *commission
                             struct lessons *lessons, const struct cause *cause)
 {
     size_t mark = ledger_mark(ledger);
-    struct planner *planner = planner_for(commission, lessons->avoided);
+    struct planner *planner = planner_for(commission, lessons->avoided, lessons->by_node);
     struct terms terms = commission->terms;
     struct arrangement failed = {0};
     enum attempt outcome = lessons->by_node ? ATTEMPT_AGAIN : ATTEMPT_FAILED;
@@ -189,9 +191,9 @@ int64_t ledger_earliest_deadline(struct ledger *ledger, const struct commission 
     const struct span *window =
         &g_array_index(terms_table(&commission->terms, DETAIL_WINDOWS), struct span, 0);
     lift_old_plan(ledger, commission, cause);
-    struct planner *planner = planner_for(commission, NULL);
+    struct planner *planner = planner_for(commission, NULL, false);
     int64_t deadline = planner_earliest_deadline(
-        planner, &(struct assignment){commission->terms.details, window->start, window->end, false},
+        planner, &(struct assignment){commission->terms.details, window->start, window->end},
         latest);
     planner_destroy(planner);
     ledger_undo_to(ledger, mark);
@@ -220,24 +222,34 @@ static bool follow(struct ledger *ledger, struct pool *pool, struct planner *pla
     return ledger_mark(ledger) > mark;
 }
 
+/* Plans by cores that find no nodes are tried again by shares of nodes, if that could differ. */
+static int ways_to_count(const struct calendar *calendar)
+{
+    return calendar_has(calendar, GROUP_PARTIAL) ? 2 : 1;
+}
+
 bool ledger_make_room(struct ledger *ledger, struct pool *pool, const struct edit *edits,
                       size_t count, int64_t headroom, const struct cause *cause)
 {
-    struct planner *planner = planner_create(pool->calendar, headroom, NULL);
     g_autoptr(GArray) changes = check_demand_changes(pool->calendar, edits, count);
     bool relieved = true;
-    FOR_EACH (struct span, change, changes)
-        planner_suppose(planner, change->start, change->end, change->count);
-    FOR_EACH (struct span, change, changes)
-        relieved = relieved &&
-                   (change->count <= 0 || planner_relieve(planner, change->start, change->end));
-    return follow(ledger, pool, planner, relieved, cause);
+    bool moved = false;
+    for (int way = 0; way < ways_to_count(pool->calendar) && relieved && !moved; way++) {
+        struct planner *planner = planner_create(pool->calendar, headroom, NULL, way);
+        FOR_EACH (struct span, change, changes)
+            planner_suppose(planner, change->start, change->end, change->count);
+        FOR_EACH (struct span, change, changes)
+            relieved = relieved &&
+                       (change->count <= 0 || planner_relieve(planner, change->start, change->end));
+        moved = follow(ledger, pool, planner, relieved, cause);
+    }
+    return moved;
 }
 
 void ledger_make_some_room(struct ledger *ledger, struct pool *pool, const struct edit *series,
                            int64_t headroom, const struct cause *cause)
 {
-    struct planner *planner = planner_create(pool->calendar, headroom, NULL);
+    struct planner *planner = planner_create(pool->calendar, headroom, NULL, false);
     g_autoptr(GArray) changes = check_demand_changes(pool->calendar, series, 1);
     int failures = 0;
     FOR_EACH (struct span, change, changes) {
@@ -255,8 +267,14 @@ void ledger_make_some_room(struct ledger *ledger, struct pool *pool, const struc
 bool ledger_make_way(struct ledger *ledger, struct pool *pool, int64_t start, int64_t end,
                      int64_t headroom, const struct cause *cause)
 {
-    struct planner *planner = planner_create(pool->calendar, headroom, NULL);
-    return follow(ledger, pool, planner, planner_vacate(planner, start, end), cause);
+    bool vacated = true;
+    bool moved = false;
+    for (int way = 0; way < ways_to_count(pool->calendar) && vacated && !moved; way++) {
+        struct planner *planner = planner_create(pool->calendar, headroom, NULL, way);
+        vacated = planner_vacate(planner, start, end);
+        moved = follow(ledger, pool, planner, vacated, cause);
+    }
+    return moved;
 }
 
 /* Moves can free strands, so a conflict is kept only as its times and its contract. */
@@ -264,6 +282,19 @@ struct trouble {
     int64_t start, end;
     const struct promise *only;
 };
+
+static bool rescue(struct ledger *ledger, struct pool *pool, const struct trouble *troubles,
+                   guint count, const struct cause *cause)
+{
+    bool moved = false;
+    for (int way = 0; way < ways_to_count(pool->calendar) && !moved; way++) {
+        struct planner *planner = planner_create(pool->calendar, 0, NULL, way);
+        for (const struct trouble *trouble = troubles; trouble < troubles + count; trouble++)
+            planner_rescue(planner, trouble->start, trouble->end, trouble->only);
+        moved = follow(ledger, pool, planner, true, cause);
+    }
+    return moved;
+}
 
 void upkeep_rescue_contracts(struct ledger *ledger, struct pool *pool, const struct cause *cause)
 {
@@ -275,16 +306,17 @@ void upkeep_rescue_contracts(struct ledger *ledger, struct pool *pool, const str
             struct trouble trouble = {
                 conflict->start, conflict->end,
                 conflict->with ? calendar_principal(calendar, conflict->with->pdata[i]) : NULL};
-            if (troubles->len < MOST_CONFLICTS_RESCUED &&
-                (!trouble.only || terms_contract(&trouble.only->terms)))
+            if (!trouble.only || terms_contract(&trouble.only->terms))
                 g_array_append_val(troubles, trouble);
         }
     }
-    FOR_EACH (struct trouble, trouble, troubles) {
-        struct planner *planner = planner_create(calendar, 0, NULL);
-        planner_rescue(planner, trouble->start, trouble->end, trouble->only);
-        follow(ledger, pool, planner, true, cause);
-    }
+    const struct trouble *all = (const struct trouble *)(void *)troubles->data;
+    /* One move that finds no nodes undoes them all, so then they are tried apart. */
+    if (troubles->len == 0 || rescue(ledger, pool, all, troubles->len, cause) ||
+        calendar->placed == 0)
+        return;
+    for (guint i = 0; troubles->len > 1 && i < MIN(troubles->len, MOST_RESCUED_ALONE); i++)
+        rescue(ledger, pool, all + i, 1, cause);
 }
 
 void upkeep_renew_contract(struct ledger *ledger, struct part part)

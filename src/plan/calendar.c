@@ -68,11 +68,13 @@ void calendar_destroy(struct calendar *calendar)
 
 void calendar_set_nodes(struct calendar *calendar, int64_t count, struct shape shape, GArray *named)
 {
-    g_autoptr(GArray) before = calendar->nodes;
+    GArray *before = calendar->nodes;
     calendar->nodes = named ? g_array_ref(named) : ranges_of(0, count, 1);
     calendar->named = named != NULL;
     calendar->node = shape;
     calendar->capacity = count * shape.cores;
+    if (before)
+        g_array_unref(before);
 }
 
 void calendar_begin_loading(struct calendar *calendar)

@@ -45,6 +45,16 @@ static int64_t cores_on_a_node(const struct calendar *calendar, const struct hol
                : INT64_MAX;
 }
 
+/* An outage that names no nodes lacks them beside all that is in force. */
+static void add_missing(GArray *conflicts, const struct calendar *calendar, const struct want *want)
+{
+    int64_t cores = want->slots * calendar_slot(calendar, &want->promise->terms).cores;
+    if (want->promise->terms.kind == KIND_OUTAGE)
+        g_array_append_vals(conflicts, &(struct conflict){want->start, want->end, cores, NULL}, 1);
+    else
+        add_broken(conflicts, want->start, want->end, cores, want->promise, NULL);
+}
+
 /* Slots that are missing because the pool is oversubscribed somewhere are that conflict's. */
 static void add_suspect(GArray *conflicts, const struct board *board, const struct promise *suspect,
                         int64_t start, int64_t end)
@@ -65,8 +75,7 @@ static void add_suspect(GArray *conflicts, const struct board *board, const stru
     FOR_EACH (struct want, want, missing)
         if (want->start < end && want->end > start &&
             calendar_first_owing(calendar, want->start, want->end, calendar->capacity) == want->end)
-            add_broken(conflicts, want->start, want->end,
-                       want->slots * calendar_slot(calendar, &suspect->terms).cores, suspect, NULL);
+            add_missing(conflicts, calendar, want);
 }
 
 static int by_start(const void *first, const void *second)

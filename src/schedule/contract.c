@@ -69,6 +69,11 @@ void contract_set_plan(struct terms *terms, struct details *details, GArray *pla
             g_array_index(plan, struct wave, kept++) = *wave;
     }
     details_set_table(details, DETAIL_PLAN, g_array_set_size(plan, kept));
+    if (kept > 0 && details->mode == MODE_ANY) {
+        const struct stage *chosen = contract_stage(details, &g_array_index(plan, struct wave, 0));
+        terms->count = chosen->count;
+        details->slot = chosen->slot;
+    }
     if (kept > 0)
         terms->start = g_array_index(plan, struct wave, 0).start;
     terms->end = details->expanded_until == NEVER ? end : NEVER;

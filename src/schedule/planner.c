@@ -12,7 +12,7 @@ enum {
     MOST_MOVED = 256,
     RINGS = 2,     /* of neighbours, and then of their neighbours */
     FEW_MOVED = 6, /* up to so many, the rings go on */
-    MOST_RESCUES = 64,
+    MOST_FAILED_RESCUES = 64,
 };
 
 /* A window of a contract in the calendar that may move. */
@@ -28,26 +28,35 @@ struct planner {
     const struct calendar *calendar;
     const struct promise *except;
     struct load load;
+    bool by_node;
+    int failed_rescues;
     int64_t start, end;   /* the load has the calendar's demand in between */
     GPtrArray *contracts; /* oldest first; NULL until they are needed */
     GPtrArray *tenants;   /* those that have been looked at */
     GHashTable *by_window;
 };
 
-static struct job job_of(const struct calendar *calendar, const struct assignment *assignment)
+static int64_t weight_of(const struct planner *planner, struct shape slot)
 {
+    struct shape node = planner->calendar->node;
+    return planner->by_node ? MAX(slot.cores, node.cores / MAX(1, shape_slots(node, slot)))
+                            : slot.cores;
+}
+
+static struct job job_of(const struct planner *planner, const struct assignment *assignment)
+{
+    const struct calendar *calendar = planner->calendar;
     const GArray *stages = assignment->contract->tables[DETAIL_STAGES];
     struct task *tasks = g_new(struct task, stages->len);
     struct task *task = tasks;
     FOR_EACH (const struct stage, stage, stages) {
         struct shape slot = stage_slot(calendar, stage);
         int64_t a_node = shape_slots(calendar->node, slot);
-        *task =
-            (struct task){stage->count / stage->gang, stage->gang * slot.cores, stage->duration};
+        *task = (struct task){stage->count / stage->gang, stage->gang * weight_of(planner, slot),
+                              stage->duration};
         if (a_node == 0 || stage->gang > a_node * ranges_total(calendar->nodes))
             task->cores = MAX(task->cores, calendar->capacity + 1);
-        else if (assignment->by_node)
-            task->cores = MAX(task->cores, stage->gang * calendar->node.cores / a_node);
+
         task++;
     }
     return (struct job){MAX(assignment->arrival, calendar->now),
@@ -83,11 +92,12 @@ static void free_tenant(void *item)
 }
 
 struct planner *planner_create(const struct calendar *calendar, int64_t headroom,
-                               const struct promise *except)
+                               const struct promise *except, bool by_node)
 {
     struct planner *planner = g_new0(struct planner, 1);
     planner->calendar = calendar;
     planner->except = except;
+    planner->by_node = by_node;
     planner->load.limit = calendar->capacity - headroom * calendar->node.cores;
     planner->tenants = g_ptr_array_new_with_free_func(free_tenant);
     planner->by_window = g_hash_table_new(NULL, NULL);
@@ -104,9 +114,29 @@ void planner_destroy(struct planner *planner)
     g_free(planner);
 }
 
+/* A lease in a reservation is taken to be within it. */
+static void add_shares_of_nodes(const struct planner *planner, GArray *batch, int64_t start,
+                                int64_t end)
+{
+    g_autoptr(GPtrArray) during = calendar_during(planner->calendar, start, end);
+    for (guint i = 0; i < during->len; i++) {
+        const struct terms *terms = &((struct promise *)during->pdata[i])->terms;
+        struct shape slot = calendar_slot(planner->calendar, terms);
+        int64_t beyond =
+            terms_text(terms, DETAIL_RESERVATION) ? 0 : weight_of(planner, slot) - slot.cores;
+        g_autoptr(GArray) spans = beyond > 0 ? calendar_spans(planner->calendar, terms) : NULL;
+        FOR_EACH (struct span, span, spans)
+            if (span->start < end && span->end > start)
+                timeline_batch_add(batch, MAX(span->start, start), MIN(span->end, end),
+                                   span->count * beyond);
+    }
+}
+
 static void copy_demand(struct planner *planner, int64_t start, int64_t end)
 {
     GArray *batch = timeline_batch_new();
+    if (planner->by_node)
+        add_shares_of_nodes(planner, batch, start, end);
     while (start < end) {
         struct run run = timeline_run(&planner->calendar->demand, start, end, INT64_MIN, INT64_MAX);
         timeline_batch_add(batch, start, run.end, run.value);
@@ -152,8 +182,7 @@ static struct tenant *tenant_of(struct planner *planner, const struct promise *c
     if (waves->len > 0 && g_array_index(waves, struct wave, 0).start > calendar->now &&
         !contract_is_leased(calendar, contract, window)) {
         tenant = g_new0(struct tenant, 1);
-        struct job job =
-            job_of(calendar, &(struct assignment){details, window->start, window->end, false});
+        struct job job = job_of(planner, &(struct assignment){details, window->start, window->end});
         *tenant = (struct tenant){contract, *window, job, g_array_ref(waves), false};
         FOR_EACH (struct wave, wave, waves) {
             wave->count /= contract_stage(details, wave)->gang;
@@ -187,8 +216,8 @@ static GPtrArray *tenants_during(struct planner *planner, int64_t start, int64_t
         const GArray *windows = terms_table(&contract->terms, DETAIL_WINDOWS);
         if (contract == planner->except || contract->terms.details->fixed)
             continue;
-        for (guint j = spans_after(windows, start); j < windows->len && found->len < MOST_MOVED;
-             j++) {
+        for (guint j = spans_after(windows, start);
+             j < windows->len && (broken_too || found->len < MOST_MOVED); j++) {
             const struct span *window = &g_array_index(windows, struct span, j);
             if (window->start >= end)
                 break;
@@ -271,7 +300,7 @@ static bool plan_job(struct planner *planner, struct job *job, enum preference p
 
 bool planner_assign(struct planner *planner, const struct assignment *assignment, GArray *plan)
 {
-    struct job job = job_of(planner->calendar, assignment);
+    struct job job = job_of(planner, assignment);
     bool planned = plan_job(planner, &job, assignment->contract->preference);
     append_plan(plan, assignment->contract, job.waves);
     job_clear(&job);
@@ -282,7 +311,7 @@ struct wave planner_overbook(struct planner *planner, const struct assignment *a
                              GArray *plan)
 {
     struct load *load = &planner->load;
-    struct job job = job_of(planner->calendar, assignment);
+    struct job job = job_of(planner, assignment);
     int64_t limit = load->limit;
     cover(planner, job.arrival, job.deadline);
     load->limit = timeline_peak(&load->taken, job.arrival, job.deadline);
@@ -305,7 +334,7 @@ struct wave planner_overbook(struct planner *planner, const struct assignment *a
 int64_t planner_earliest_deadline(struct planner *planner, const struct assignment *assignment,
                                   int64_t latest)
 {
-    struct job job = job_of(planner->calendar, assignment);
+    struct job job = job_of(planner, assignment);
     int64_t end = NEVER;
     while (end == NEVER && job.deadline < latest) {
         job.deadline = MIN(job.deadline + 3 * (job.deadline - job.arrival), latest);
@@ -353,6 +382,7 @@ static void rescue(struct planner *planner, struct tenant *tenant)
     job_drop_waves(&planner->load, job, 0);
 
     tenant->broken = !plan_job(planner, job, tenant->contract->terms.details->preference);
+    planner->failed_rescues += tenant->broken;
     FOR_EACH (struct wave, wave, tenant->broken ? before : NULL)
         job_add_wave(&planner->load, job, (int)wave->stage, wave->start, wave->count);
 }
@@ -362,7 +392,7 @@ void planner_rescue(struct planner *planner, int64_t start, int64_t end, const s
     g_autoptr(GPtrArray) tenants = tenants_during(planner, start, end, true);
     int64_t shut = only ? planner->calendar->capacity : 0;
     planner_suppose(planner, start, end, shut);
-    for (guint i = tenants->len, tried = 0; i-- > 0 && tried < MOST_RESCUES; tried++)
+    for (guint i = tenants->len; i-- > 0 && planner->failed_rescues < MOST_FAILED_RESCUES;)
         if (!only || ((struct tenant *)tenants->pdata[i])->contract == only)
             rescue(planner, tenants->pdata[i]);
     planner_suppose(planner, start, end, -shut);

@@ -12,9 +12,11 @@
 
 struct planner;
 
-/* `except`, which may be NULL, is a contract that is not to be moved. The headroom is in nodes. */
+/* `except`, which may be NULL, is a contract that is not to be moved. The headroom is in nodes.
+ * With `by_node` a slot counts for its share of a node, and not only for its cores: that may refuse
+ * what fits, but allows for memory and GPUs. */
 struct planner *planner_create(const struct calendar *calendar, int64_t headroom,
-                               const struct promise *except);
+                               const struct promise *except, bool by_node);
 void planner_destroy(struct planner *planner);
 
 /* Supposes that so many more cores, or fewer, are taken during [start, end). */
@@ -27,7 +29,6 @@ int64_t planner_free_at(struct planner *planner, int64_t time);
 struct assignment {
     const struct details *contract;
     int64_t arrival, deadline;
-    bool by_node; /* a slot counts for its share of a node, and not only for its cores */
 };
 
 /* Appends the window's waves to `plan`, moving other contracts if it must. */

@@ -33,6 +33,16 @@ static bool meets(struct call *call, struct commission commission, int64_t deadl
     return would_grant(call, commission);
 }
 
+static int contracts_during(const struct calendar *calendar, int64_t start, int64_t end)
+{
+    g_autoptr(GPtrArray) during = g_ptr_array_new();
+    agenda_during(&calendar->agenda, start, end, during);
+    int count = 0;
+    for (guint i = 0; i < during->len; i++)
+        count += terms_contract(&((struct promise *)during->pdata[i])->terms);
+    return count;
+}
+
 /* The count gives one that moves nothing. Where nodes must be found it is tried, and put off if
  * need be. Among few contracts it is then brought forward as far as moving them allows. */
 static int64_t earliest_deadline(struct call *call, const struct commission *commission)
@@ -53,7 +63,7 @@ static int64_t earliest_deadline(struct call *call, const struct commission *com
                        : NEVER;
     }
     if (deadline == NEVER ||
-        (!placing && g_hash_table_size(calendar->groups[GROUP_CONTRACTS]) > FEW_CONTRACTS))
+        (!placing && contracts_during(calendar, commission->stuck.start, deadline) > FEW_CONTRACTS))
         return deadline;
     for (int64_t next = deadline - 1; missed + 1 < deadline;
          next = missed + (deadline - missed) / 2) {
@@ -70,6 +80,15 @@ static const struct stage *stage_at_fault(const struct commission *commission)
     return contract_stage(commission->terms.details, &commission->bottleneck);
 }
 
+/* How many of one gang's slots the whole pool has no room for. */
+static int64_t beyond_the_pool(const struct commission *commission)
+{
+    const struct calendar *calendar = commission->pool->calendar;
+    const struct stage *stage = stage_at_fault(commission);
+    return stage->gang -
+           shape_slots(calendar->node, stage_slot(calendar, stage)) * commission->pool->row.nodes;
+}
+
 static void put_bottleneck(json_t *reply, const struct commission *commission)
 {
     const struct calendar *calendar = commission->pool->calendar;
@@ -81,6 +100,7 @@ static void put_bottleneck(json_t *reply, const struct commission *commission)
     struct shortage shortage = {
         commission->bottleneck.start,
         units_for(commission->bottleneck.count, calendar_slot(calendar, &unit).cores)};
+    shortage.short_by = MAX(shortage.short_by, beyond_the_pool(commission));
     json_t *conflict = put_conflict(reply, calendar, shortage, NULL, itself);
     put_unit(conflict, &unit);
     put_number(conflict, "stage", commission->bottleneck.stage);
@@ -88,12 +108,9 @@ static void put_bottleneck(json_t *reply, const struct commission *commission)
 
 static const char *reason_for(struct call *call, const struct commission *commission)
 {
-    const struct calendar *calendar = commission->pool->calendar;
-    const struct stage *stage = stage_at_fault(commission);
     struct commission unlimited = *commission;
     unlimited.headroom = 0;
-    if (stage->gang >
-        shape_slots(calendar->node, stage_slot(calendar, stage)) * commission->pool->row.nodes)
+    if (beyond_the_pool(commission) > 0)
         return "capacity";
     return commission->headroom > 0 && would_grant(call, unlimited) ? "headroom" : "no_plan";
 }
@@ -117,8 +134,9 @@ static bool refuse(struct call *call, struct commission *commission, json_t *rep
         terms_table(&commission->terms, DETAIL_STAGES)->len > 1 ? stage.text : "it";
     if (g_str_equal(reason, "capacity"))
         return failed(call->failure, FAILURE_REFUSED,
-                      "one gang is more than all of %s could hold: %s would be %s", pool->row.name,
-                      subject, shortage);
+                      "one gang is more than the cores, memory and GPUs of all of %s could hold: "
+                      "%s would be %s",
+                      pool->row.name, subject, shortage);
     return failed(call->failure, FAILURE_REFUSED,
                   "no plan%s in %s meets the deadline, %s: at best %s would be %s",
                   commission->lacks_nodes ? " that has nodes" : "", pool->row.name,

@@ -1,5 +1,6 @@
 /* From a request's fields to a contract's stages and windows. */
 #include <inttypes.h>
+#include <string.h>
 
 #include "base/duration.h"
 #include "base/instant.h"
@@ -168,6 +169,16 @@ static bool read_windows(struct call *call, const struct args *args, struct comm
         return too_short(call, details,
                          (struct span){args->arrival.given ? args->arrival.value : call->moment.now,
                                        args->deadline.value, 0, 0});
+    /* A deadline alone is that of the window that it falls to, and so says how long they all are.
+     */
+    const struct span *meant = NULL;
+    FOR_EACH (const struct span, window,
+              args->deadline.given && !args->arrival.given ? details->tables[DETAIL_WINDOWS] : NULL)
+        meant = window->start < args->deadline.value ? window : meant;
+    if (meant) {
+        details->length = MAX(1, details->length + args->deadline.value - meant->end);
+        pattern.end.given = false;
+    }
     g_autoptr(GArray) fresh = repeat_expand(call, &pattern, details, 1);
     if (!fresh)
         return false;
@@ -194,10 +205,12 @@ static bool read_windows(struct call *call, const struct args *args, struct comm
 }
 
 /* Whether the request changes what is to run, and not only when. */
-static bool changes_work(const struct args *args, const struct details *old)
+static bool changes_work(const struct details *details, const struct details *old)
 {
-    return args->stages || describes_a_stage(args) ||
-           (args->mode.given && args->mode.value != old->mode);
+    const GArray *stages = details->tables[DETAIL_STAGES];
+    const GArray *before = old->tables[DETAIL_STAGES];
+    return details->mode != old->mode || stages->len != before->len ||
+           memcmp(stages->data, before->data, stages->len * sizeof(struct stage)) != 0;
 }
 
 static bool keep_plan(struct commission *commission)
@@ -230,7 +243,7 @@ static bool read_once(struct call *call, const struct args *args, struct commiss
     if (!read_window(call, args, details))
         return false;
     struct span window = g_array_index(details->tables[DETAIL_WINDOWS], struct span, 0);
-    if (old && !changes_work(args, old->details)) {
+    if (old && !changes_work(details, old->details)) {
         if (old->start < call->moment.now)
             return stay_running(call, commission, window);
         if (!args->prefer.given && window.start <= old->start && window.end >= old->end)
@@ -245,7 +258,7 @@ static bool read_recurring(struct call *call, const struct args *args,
                            struct commission *commission, struct details *details)
 {
     const struct promise *old = commission->replaces;
-    bool reworked = old && changes_work(args, old->terms.details);
+    bool reworked = old && changes_work(details, old->terms.details);
     if (old && !details->texts[DETAIL_RULE])
         return invalid(call->failure, "repeat: '%s' was made to run once; make a new contract",
                        old->id);

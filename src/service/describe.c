@@ -196,8 +196,9 @@ void put_promise(json_t *object, const struct call *call, const struct promise_r
     if (details->first_available) {
         put_flag(object, "first_available", true);
         put_number(object, "held",
-                   promise->outcome == OUTCOME_OPEN ? held_now(pool->calendar, &promise->terms)
-                                                    : 0);
+                   promise->outcome == OUTCOME_OPEN && pool
+                       ? held_now(pool->calendar, &promise->terms)
+                       : 0);
         put_time(object, "full_at", terms_full_at(&promise->terms));
     }
 }

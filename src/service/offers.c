@@ -152,7 +152,7 @@ int64_t offer_size(struct call *call, const struct plea *plea, int64_t at_most)
                     terms_details(&part->draft.terms)->first_available ||
                     args->skip_conflicts.value || has_contracts(plea);
     struct args sized = *args;
-    if (indirect && size_field(&sized, &part->draft.terms)->given)
+    if (indirect && !plea->asks_only && size_field(&sized, &part->draft.terms)->given)
         at_most = MIN(at_most, size_field(&sized, &part->draft.terms)->value);
     at_most = MIN(at_most, indirect ? ask.calendar->capacity / ask.unit : fit_size(&ask));
     if (!indirect && !needs_trial(call, plea))

@@ -99,8 +99,7 @@ bool store_write_pool(struct store *store, const struct pool_row *pool, int64_t 
                       struct failure *failure)
 {
     struct sql_value present = table_pack(pool->roster ? roster_present(pool->roster) : NULL);
-    g_autofree void *packed = (void *)present.blob;
-    return sql_write(
+    bool written = sql_write(
         store,
         SQL("INSERT INTO pool (name, added_at, nodes, cores, mebibytes, gpus, headroom, advisory,"
             " until_released, after_serial, hosts, present)"
@@ -114,6 +113,8 @@ bool store_write_pool(struct store *store, const struct pool_row *pool, int64_t 
             SQL_NUMBER(pool->after_serial),
             SQL_TEXT(pool->roster ? roster_all(pool->roster) : NULL), present),
         failure);
+    g_free((void *)present.blob);
+    return written;
 }
 
 bool store_remove_pool(struct store *store, const char *name, int64_t now, struct failure *failure)
