@@ -140,9 +140,9 @@ def measure_large(program: str, folder: Path, nodes: object, pinned: float, scal
           flush=True)
 
 
-def measure_series(program: str, folder: Path, nodes: object) -> None:
+def measure_series(program: str, folder: Path, nodes: object, pin: str = "") -> None:
     draw = random.Random(0)
-    session = Session(program, folder / f"series-{isinstance(nodes, str)}.db")
+    session = Session(program, folder / f"series-{isinstance(nodes, str)}{pin}.db")
     session.add_pool(nodes)
     for number in range(100):
         assert session.grants({
@@ -150,6 +150,8 @@ def measure_series(program: str, folder: Path, nodes: object) -> None:
             "tz": "America/Denver", "nodes": draw.randint(1, 16),
             "duration": draw.randint(1, 8) * HOUR,
             "start": EPOCH + draw.randrange(7 * 24 * 4) * HOUR // 4})
+    assert not pin or session.grants({"op": "reserve", "pool": "p", "project": "pinned", "on": pin,
+                                      "start": EPOCH + DAY, "duration": HOUR})
     session.close()
     questions: list[list[str]] = [["--nodes", "250", "--duration", "6h", "--find", "start"], []]
     for question in questions:
@@ -159,8 +161,9 @@ def measure_series(program: str, folder: Path, nodes: object) -> None:
             subprocess.run([*session.command, "fit", "p", *question], check=True,
                            capture_output=True)
             times.append((time.perf_counter() - start) * 1000)
-        print(f"100 endless weekly series in a pool of {nodes}, fit {' '.join(question)}: "
-              f"{statistics.median(times):.1f} ms (slowest {max(times):.1f})", flush=True)
+        print(f"100 endless weekly series in a pool of {nodes}{pin and ', one pin'}, "
+              f"fit {' '.join(question)}: {statistics.median(times):.1f} ms "
+              f"(slowest {max(times):.1f})", flush=True)
 
 
 def main() -> None:
@@ -182,6 +185,7 @@ def main() -> None:
         if args.only in (None, "series"):
             measure_series(args.program, folder, 256)
             measure_series(args.program, folder, "n[1-256]")
+            measure_series(args.program, folder, "n[1-256]", pin="n256")
 
 
 if __name__ == "__main__":

@@ -638,9 +638,9 @@ ONE = {"nodes": 1, "duration": HOUR}
     ({**ONE, "skip_conflicts": True}, "repeat"),
     ({**ONE, "repeat": "FREQ=HOURLY"}, "overlap"),
     ({**ONE, "repeat": "FREQ=DAILY", "deadline": "never"}, "deadline"),
-    ({"nodes": 11, "duration": HOUR}, "more than all of p"),
-    ({"nodes": 10 ** 7, "duration": DAY}, "more than all of p"),
-    ({"slots": 1, "slot": {"cores": 2}, "duration": HOUR}, "more than all of p"),
+    ({"nodes": 11, "duration": HOUR}, "all of p could hold"),
+    ({"nodes": 10 ** 7, "duration": DAY}, "all of p could hold"),
+    ({"slots": 1, "slot": {"cores": 2}, "duration": HOUR}, "all of p could hold"),
 ])
 def test_bad_input_gets_a_clear_error(pool, fields, words):
     reply = timed(pool, "contract", **{"pool": "p", "project": "a", "deadline": EPOCH + DAY,
