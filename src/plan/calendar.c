@@ -5,6 +5,10 @@
 
 #include "plan/sums.h"
 
+enum {
+    FEW_LEASES = 512 /* so many are quicker to look through than all that is in force */
+};
+
 /* The sets hold strings that lie inside their owners, which saves a pointer for each. */
 static struct promise *promise_of(char *id)
 {
@@ -26,6 +30,8 @@ static void free_holder(void *name)
 {
     struct holder *holder = holder_of(name);
     timeline_clear(&holder->spare);
+    if (holder->lease_set)
+        g_hash_table_unref(holder->lease_set);
     g_free(holder);
 }
 
@@ -165,6 +171,20 @@ GPtrArray *calendar_group(const struct calendar *calendar, enum promise_group gr
     return members;
 }
 
+static GPtrArray *leases_during(const struct holder *holder, int64_t start, int64_t end)
+{
+    GPtrArray *found = g_ptr_array_new();
+    GHashTableIter next;
+    void *key = NULL;
+    g_hash_table_iter_init(&next, holder->lease_set);
+    while (g_hash_table_iter_next(&next, &key, NULL)) {
+        const struct promise *lease = key;
+        if (lease->terms.start < end && lease->held_until > start)
+            g_ptr_array_add(found, key);
+    }
+    return found;
+}
+
 GPtrArray *calendar_uncovered_leases(const struct calendar *calendar, const char *project,
                                      int64_t start, int64_t end)
 {
@@ -172,7 +192,8 @@ GPtrArray *calendar_uncovered_leases(const struct calendar *calendar, const char
     start = holder ? timeline_first_at_most(&holder->spare, start, end, -1) : end;
     if (start == end)
         return g_ptr_array_new();
-    GPtrArray *found = calendar_during(calendar, start, end);
+    GPtrArray *found = holder->leases > FEW_LEASES ? calendar_during(calendar, start, end)
+                                                   : leases_during(holder, start, end);
     for (guint i = found->len; i-- > 0;) {
         const struct promise *promise = found->pdata[i];
         int64_t until = MIN(end, promise->held_until);
@@ -218,12 +239,21 @@ static void classify(struct calendar *calendar, const struct promise *promise, i
     calendar->constrained += terms_constrained(terms) ? sign : 0;
 }
 
+static void note_lease(struct promise *lease)
+{
+    struct holder *holder = lease->holder;
+    if (!holder->lease_set)
+        holder->lease_set = g_hash_table_new(NULL, NULL);
+    holder->leases += g_hash_table_add(holder->lease_set, lease);
+}
+
 static void enter(struct calendar *calendar, struct promise *promise, const struct terms *terms,
                   bool counted)
 {
     promise->terms = *terms;
     promise->held_until = calendar_held_until(calendar, terms);
-    promise->holder->leases += terms->kind == KIND_LEASE;
+    if (terms->kind == KIND_LEASE)
+        note_lease(promise);
     if (!counted)
         sums_count(calendar, promise, 1);
     if (details_ref(terms->details))
@@ -239,7 +269,8 @@ static void withdraw(struct calendar *calendar, const struct promise *promise, b
         classify(calendar, promise, -1);
     if (!stays_counted)
         sums_count(calendar, promise, -1);
-    promise->holder->leases -= promise->terms.kind == KIND_LEASE;
+    if (promise->terms.kind == KIND_LEASE)
+        promise->holder->leases -= g_hash_table_remove(promise->holder->lease_set, promise);
 }
 
 static struct holder *join_holder(struct calendar *calendar, const char *name)

@@ -3,13 +3,16 @@
 #ifndef EARMARK_PLAN_HOLDER_H
 #define EARMARK_PLAN_HOLDER_H
 
+#include <glib.h>
+
 #include "plan/promise.h"
 #include "plan/timeline.h"
 
 struct holder {
     struct timeline spare; /* reserved - leased */
     int64_t promises, leases;
-    char name[]; /* a project, or the id of a reservation */
+    GHashTable *lease_set; /* the calendar's; NULL until it has had one */
+    char name[];           /* a project, or the id of a reservation */
 };
 
 /* How demand changes at `start` if the holder leases and reserves that many cores more (or fewer),

@@ -11,8 +11,8 @@ void put(json_t *object, const char *key, json_t *value)
 /* A message may have been cut inside a character, and a user's name can be any bytes. */
 static json_t *text_value(const char *text)
 {
-    g_autofree char *valid = g_utf8_make_valid(text, -1);
-    return json_string_nocheck(valid);
+    g_autofree char *mended = g_utf8_validate(text, -1, NULL) ? NULL : g_utf8_make_valid(text, -1);
+    return json_string_nocheck(mended ? mended : text);
 }
 
 void put_text(json_t *object, const char *key, const char *text)
