@@ -3,6 +3,8 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "base/sorted.h"
+
 GArray *ranges_new(void)
 {
     return g_array_new(FALSE, FALSE, sizeof(struct range));
@@ -59,15 +61,7 @@ int64_t ranges_total(const GArray *ranges)
 
 static guint first_reaching_beyond(const GArray *ranges, int64_t number)
 {
-    guint low = 0;
-    for (guint high = ranges->len; low < high;) {
-        guint middle = (low + high) / 2;
-        if (g_array_index(ranges, struct range, middle).stop <= number)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    return FIRST_ABOVE(struct range, stop, ranges, number);
 }
 
 int64_t ranges_at(const GArray *ranges, int64_t number)

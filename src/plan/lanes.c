@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "base/sorted.h"
+
 enum {
     SWEEP_WORK = 50 /* what each claim costs in claims_leeway(), against an entry looked at */
 };
@@ -36,28 +38,14 @@ int32_t lanes_add_unit(struct lanes *lanes, struct unit unit)
 
 static int32_t first_starting_from(const struct lane *lane, int64_t time)
 {
-    int32_t low = 0;
-    for (int32_t high = lane->count; low < high;) {
-        int32_t middle = (low + high) / 2;
-        if (lane->entries[middle].start < time)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    return (int32_t)sorted_first_above(lane->entries, (guint)lane->count, sizeof(struct entry),
+                                       offsetof(struct entry, start), time - 1);
 }
 
 int32_t lane_seek(const struct lane *lane, int64_t time)
 {
-    int32_t low = 0;
-    for (int32_t high = lane->count; low < high;) {
-        int32_t middle = (low + high) / 2;
-        if (lane->entries[middle].reach <= time)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    return (int32_t)sorted_first_above(lane->entries, (guint)lane->count, sizeof(struct entry),
+                                       offsetof(struct entry, reach), time);
 }
 
 /* Replaces the entries [first, stop) with `count` others. */

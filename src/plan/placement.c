@@ -1,5 +1,7 @@
 #include "plan/placement.h"
 
+#include "base/sorted.h"
+
 /* Editing every occurrence of a long series must not shift all that follows each time. */
 enum {
     LONGEST_SHIFT = 1024,
@@ -13,15 +15,7 @@ GArray *placement_new(void)
 
 static guint first_starting_from(const GArray *placement, int64_t time)
 {
-    guint low = 0;
-    for (guint high = placement->len; low < high;) {
-        guint middle = (low + high) / 2;
-        if (g_array_index(placement, struct piece, middle).start < time)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    return FIRST_FROM(struct piece, start, placement, time);
 }
 
 static struct piece *piece_at(const GArray *placement, guint index)

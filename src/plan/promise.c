@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/sorted.h"
 #include "plan/holder.h"
 
 const char *const kind_names[] = {"lease", "reservation", "outage", NULL};
@@ -34,15 +35,7 @@ const struct details *terms_details(const struct terms *terms)
 
 guint spans_after(const GArray *spans, int64_t time)
 {
-    guint low = 0;
-    for (guint high = spans->len; low < high;) {
-        guint middle = (low + high) / 2;
-        if (g_array_index(spans, struct span, middle).end <= time)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    return FIRST_ABOVE(struct span, end, spans, time);
 }
 
 struct span promise_count_at(const struct promise *promise, int64_t start, int64_t end)

@@ -3,20 +3,15 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "base/sorted.h"
+
 const char *const mode_names[] = {"all", "any", "order", "order_no_gap", NULL};
 const char *const preference_names[] = {"flat", "early", "late", NULL};
 
 GArray *contract_waves(const struct details *contract, int64_t start, int64_t end)
 {
     const GArray *plan = contract->tables[DETAIL_PLAN];
-    guint low = 0;
-    for (guint high = plan->len; low < high;) {
-        guint middle = (low + high) / 2;
-        if (g_array_index(plan, struct wave, middle).start < start)
-            low = middle + 1;
-        else
-            high = middle;
-    }
+    guint low = FIRST_FROM(struct wave, start, plan, start);
     GArray *waves = details_new_table(DETAIL_PLAN);
     for (; low < plan->len && g_array_index(plan, struct wave, low).start < end; low++)
         g_array_append_val(waves, g_array_index(plan, struct wave, low));

@@ -1,5 +1,6 @@
 #include "service/folding.h"
 
+#include "base/sorted.h"
 #include "service/proposal.h"
 
 /* Neighbouring nodes that no tenancy parts. */
@@ -47,14 +48,7 @@ static GArray *stretches_of(const GArray *nodes, const GArray *tenancies)
 
 static void move_in(GArray *stretches, const struct tenancy *tenancy)
 {
-    guint low = 0;
-    for (guint high = stretches->len; low < high;) {
-        guint middle = (low + high) / 2;
-        if (g_array_index(stretches, struct stretch, middle).first < tenancy->first)
-            low = middle + 1;
-        else
-            high = middle;
-    }
+    guint low = FIRST_FROM(struct stretch, first, stretches, tenancy->first);
     for (; low < stretches->len; low++) {
         struct stretch *stretch = &g_array_index(stretches, struct stretch, low);
         if (stretch->first >= tenancy->stop)

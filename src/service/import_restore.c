@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/instant.h"
+#include "base/sorted.h"
 #include "base/when.h"
 #include "base/zone.h"
 #include "plan/series.h"
@@ -28,15 +29,7 @@ static const struct field change_of_occurrence[] = {
 /* The index of the first of the spans, which are as the rule gave them, from that start on. */
 static guint first_from(const GArray *spans, int64_t nominal)
 {
-    guint low = 0;
-    for (guint high = spans->len; low < high;) {
-        guint middle = (low + high) / 2;
-        if (g_array_index(spans, struct span, middle).nominal < nominal)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    return FIRST_FROM(struct span, nominal, spans, nominal);
 }
 
 static bool no_occurrence(struct call *call, int64_t time)
