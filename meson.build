@@ -15,17 +15,17 @@ add_project_arguments(
   language: 'c',
 )
 
-# These are loaded by name when they are needed (src/base/late.h), so only their headers are used.
-late_headers = []
-late_names = configuration_data()
+# These are loaded by name when they are needed (src/base/dynlib.h), so only their headers are used.
+dynlib_headers = []
+sonames = configuration_data()
 foreach name : ['libpq', 'libcurl', 'libmicrohttpd']
   found = dependency(name, include_type: 'system')
-  late_headers += found.partial_dependency(compile_args: true)
+  dynlib_headers += found.partial_dependency(compile_args: true)
   file = found.get_variable('libdir') / name + '.so'
   soname = run_command('objdump', '-p', file, check: true).stdout().split('SONAME')[1].split()[0]
-  late_names.set_quoted(name.to_upper() + '_SONAME', soname)
+  sonames.set_quoted(name.to_upper() + '_SONAME', soname)
 endforeach
-configure_file(output: 'sonames.h', configuration: late_names)
+configure_file(output: 'sonames.h', configuration: sonames)
 
 glib = dependency('glib-2.0', version: '>= 2.68', include_type: 'system')
 library_deps = [glib, dependency('jansson'), dependency('sqlite3'), dependency('zlib'),
@@ -39,7 +39,7 @@ subdir('src')
 # installed, only what include/earmark.h declares is visible.
 internals = static_library('internals', library_sources,
   include_directories: includes,
-  dependencies: [library_deps, late_headers],
+  dependencies: [library_deps, dynlib_headers],
   gnu_symbol_visibility: 'hidden',
   pic: true,
 )
@@ -69,7 +69,7 @@ static_library('earmark', sealed, install: true)
 internal = declare_dependency(
   link_with: internals,
   include_directories: includes,
-  dependencies: [library_deps, late_headers],
+  dependencies: [library_deps, dynlib_headers],
 )
 public = declare_dependency(
   link_with: libearmark,

@@ -8,22 +8,10 @@ if get_option('b_sanitize') != 'none'
   subdir_done()
 endif
 
-# The program, with ThreadSanitizer in the server and in all that carries a request to its handler
-# and the store. The linker takes the rest from the library.
-fs = import('fs')
-watched = []
-unwatched = []
-foreach source : library_sources + program_sources
-  folder = fs.name(fs.parent(source))
-  if (folder in ['http', 'store'] or fs.stem(source).startswith('server_')
-      or fs.stem(source) in ['cache', 'dispatch', 'gamble', 'journal', 'service', 'session'])
-    watched += source
-  elif source in program_sources
-    unwatched += source
-  endif
-endforeach
-executable('earmark-tsan', watched, web_sources,
-  objects: program.extract_objects(unwatched),
+# The program, with ThreadSanitizer in the folders that carry a request from the server to the store.
+# The linker takes the rest from the library.
+executable('earmark-tsan', server_sources, api_sources, ledger_sources, store_sources, web_sources,
+  objects: program.extract_objects(replay_sources, follow_sources, cli_sources),
   c_args: ['-fsanitize=thread', '-g1'],
   link_args: '-fsanitize=thread',
   dependencies: program_deps,

@@ -50,10 +50,10 @@ def test_the_newest_sample_uses_every_stored_value(newest):
         every = functools.reduce(operator.or_, used(column, table))
         return {1 << bit for bit in range(63) if every >> bit & 1}
 
-    assert used("kind", "promise") == stored_values("plan/promise.h", "KIND")
+    assert used("kind", "promise") == stored_values("model/promise.h", "KIND")
     assert used("outcome", "promise") == stored_values("store/rows.h", "OUTCOME")
-    assert used("flags / 256 % 4", "detail") == stored_values("plan/details.h", "MODE")
-    assert used("flags / 1024 % 4", "detail") == stored_values("plan/details.h", "PREFER")
+    assert used("flags / 256 % 4", "detail") == stored_values("model/details.h", "MODE")
+    assert used("flags / 1024 % 4", "detail") == stored_values("model/details.h", "PREFER")
     assert bits("marks", "promise") == stored_values("store/promises.c", "MARK")
     assert bits("flags", "detail") >= stored_values("store/details.c", "FLAG")
 

@@ -1,9 +1,9 @@
 #include "cli/ask.h"
 
+#include "api/render/reply.h"
+#include "base/json.h"
 #include "cli/terminal.h"
 #include "client/config.h"
-#include "service/members.h"
-#include "service/reply.h"
 
 struct earmark *ask_open(const struct invocation *invocation)
 {

@@ -2,8 +2,8 @@
 #ifndef EARMARK_CLI_COMMANDS_H
 #define EARMARK_CLI_COMMANDS_H
 
+#include "api/operations.h"
 #include "base/text.h"
-#include "service/operations.h"
 
 struct invocation;
 

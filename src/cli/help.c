@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "cli/enforcement.h"
+#include "cli/commands/enforcement.h"
 #include "cli/shorthands.h"
 #include "cli/terminal.h"
 

@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "base/duration.h"
-#include "cli/enforcement.h"
+#include "cli/commands/enforcement.h"
 #include "cli/shorthands.h"
 
 enum {

@@ -2,13 +2,13 @@
 #include <locale.h>
 #include <signal.h>
 
+#include "api/render/reply.h"
 #include "cli/ask.h"
-#include "cli/enforcement.h"
+#include "cli/commands/enforcement.h"
 #include "cli/help.h"
 #include "cli/request.h"
 #include "cli/shorthands.h"
-#include "cli/view.h"
-#include "service/reply.h"
+#include "cli/views/view.h"
 
 enum {
     LOG_ENTRIES_SHOWN = 50

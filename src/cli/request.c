@@ -5,9 +5,9 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "api/render/reply.h"
 #include "cli/includes.h"
 #include "client/client.h"
-#include "service/reply.h"
 
 int open_input(const char *path, struct failure *failure)
 {

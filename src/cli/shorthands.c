@@ -2,8 +2,8 @@
 
 #include <string.h>
 
+#include "api/render/reply.h"
 #include "base/text.h"
-#include "service/reply.h"
 
 enum {
     DAYS = 7

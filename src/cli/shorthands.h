@@ -2,7 +2,7 @@
 #ifndef EARMARK_CLI_SHORTHANDS_H
 #define EARMARK_CLI_SHORTHANDS_H
 
-#include "service/field.h"
+#include "api/field.h"
 
 /* They go with every command that takes `repeat`. */
 extern const struct field shorthand_fields[];

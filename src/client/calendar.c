@@ -4,8 +4,8 @@
 #include <string.h>
 
 #include "base/instant.h"
-#include "plan/check.h"
-#include "plan/fit.h"
+#include "count/check.h"
+#include "count/fit.h"
 
 G_STATIC_ASSERT(EARMARK_MAX_TIME == MAX_TIME && EARMARK_MAX_NODES == MAX_NODES);
 G_STATIC_ASSERT((int)EARMARK_LEASE == KIND_LEASE && (int)EARMARK_RESERVATION == KIND_RESERVATION &&

@@ -3,11 +3,11 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "api/render/reply.h"
+#include "api/serving/feed.h"
 #include "base/text.h"
 #include "client/config.h"
 #include "client/remote.h"
-#include "service/reply.h"
-#include "service/server_feed.h"
 
 struct earmark {
     char *database;

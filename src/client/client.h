@@ -2,8 +2,8 @@
 #ifndef EARMARK_CLIENT_CLIENT_H
 #define EARMARK_CLIENT_CLIENT_H
 
+#include "api/service.h"
 #include "earmark.h"
-#include "service/service.h"
 
 /* Reads JSON of any type. A number too large for 64 bits is left for its field to report. */
 json_t *client_parse(const char *text, size_t length, struct failure *failure);

@@ -4,7 +4,7 @@
 
 #include <curl/curl.h>
 
-#include "base/late.h"
+#include "base/dynlib.h"
 
 #define LIBCURL_FUNCTIONS(X)                                                                       \
     X(libcurl, curl_, easy_cleanup)                                                                \

@@ -5,14 +5,14 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "api/dispatch.h"
+#include "api/render/reply.h"
+#include "api/service.h"
+#include "api/serving/feed.h"
+#include "base/json.h"
 #include "base/text.h"
 #include "base/zone.h"
 #include "client/libcurl.h"
-#include "service/dispatch.h"
-#include "service/members.h"
-#include "service/reply.h"
-#include "service/server_feed.h"
-#include "service/service.h"
 
 #define UNIX_SCHEME "unix:"
 

@@ -3,10 +3,10 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "api/render/reply.h"
 #include "base/hostlist.h"
+#include "base/json.h"
 #include "base/text.h"
-#include "service/members.h"
-#include "service/reply.h"
 
 #define NODE_NAME_CHARACTERS G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "._-"
 

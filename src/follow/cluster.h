@@ -11,7 +11,7 @@
 
 #include "base/bounds.h"
 #include "base/failure.h"
-#include "plan/details.h"
+#include "model/details.h"
 
 struct node {
     const char *name;

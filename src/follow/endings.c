@@ -1,6 +1,6 @@
 #include "follow/endings.h"
 
-#include "follow/acts.h"
+#include "follow/actions.h"
 #include "follow/names.h"
 
 enum {

@@ -2,7 +2,7 @@
 #ifndef EARMARK_FOLLOW_ENDINGS_H
 #define EARMARK_FOLLOW_ENDINGS_H
 
-#include "follow/wants.h"
+#include "follow/desired.h"
 
 /* The hold of the same promise that takes over from one that is no longer wanted, or NULL. */
 struct want *ending_successor(const struct step *step, const struct wants *wants,

@@ -1,8 +1,8 @@
 #include <unistd.h>
 
-#include "follow/facts.h"
-#include "follow/marks.h"
+#include "follow/observed.h"
 #include "follow/reconcile.h"
+#include "follow/status.h"
 
 enum {
     /* After a write, so that a stream of them doesn't have the plan read for each. */

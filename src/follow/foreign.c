@@ -3,9 +3,9 @@
 #include <stdlib.h>
 
 #include "base/instant.h"
-#include "follow/facts.h"
 #include "follow/names.h"
-#include "plan/promise.h"
+#include "follow/observed.h"
+#include "model/promise.h"
 
 bool facts_is_foreign(const json_t *promise)
 {

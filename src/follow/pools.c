@@ -3,7 +3,7 @@
 
 #include "base/hostlist.h"
 #include "base/size.h"
-#include "follow/facts.h"
+#include "follow/observed.h"
 
 static void place_node(struct step *step, const json_t *pool, int64_t number)
 {

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "follow/acts.h"
+#include "follow/actions.h"
 #include "follow/endings.h"
 #include "follow/names.h"
 #include "follow/revise.h"

@@ -11,7 +11,7 @@
 #ifndef EARMARK_FOLLOW_RECONCILE_H
 #define EARMARK_FOLLOW_RECONCILE_H
 
-#include "follow/wants.h"
+#include "follow/desired.h"
 
 /* Leaves in each want whether it is kept, or why not. It fails only if the step can't go on. */
 bool reconcile(struct step *step, struct wants *wants);

@@ -1,6 +1,6 @@
 #include "follow/revise.h"
 
-#include "follow/acts.h"
+#include "follow/actions.h"
 #include "follow/endings.h"
 #include "follow/names.h"
 

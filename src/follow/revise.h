@@ -2,7 +2,7 @@
 #ifndef EARMARK_FOLLOW_REVISE_H
 #define EARMARK_FOLLOW_REVISE_H
 
-#include "follow/wants.h"
+#include "follow/desired.h"
 
 /* Whether the scheduler's hold is as wanted. */
 bool revise_is_needless(const struct step *step, const struct hold *has, const struct hold *wanted);

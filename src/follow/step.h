@@ -2,10 +2,10 @@
 #ifndef EARMARK_FOLLOW_STEP_H
 #define EARMARK_FOLLOW_STEP_H
 
+#include "api/render/reply.h"
+#include "base/json.h"
 #include "base/text.h"
 #include "follow/follower.h"
-#include "service/members.h"
-#include "service/reply.h"
 
 struct follower {
     struct earmark *earmark;

@@ -3,7 +3,7 @@
 #define EARMARK_FORMATS_ENTRY_H
 
 #include "formats/conf.h"
-#include "plan/details.h"
+#include "model/details.h"
 
 enum access_list {
     LIST_USERS,

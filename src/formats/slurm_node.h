@@ -3,7 +3,7 @@
 #define EARMARK_FORMATS_SLURM_NODE_H
 
 #include "formats/conf.h"
-#include "plan/details.h"
+#include "model/details.h"
 
 /* Starts as zeroes, or as a copy of what NodeName=DEFAULT has set. 0 and NULL are "not given". */
 struct slurm_node {

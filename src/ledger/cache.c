@@ -1,9 +1,9 @@
 /* Keeping the cache in step with the store: transactions, first loads and catching up. */
 #include <string.h>
 
+#include "admit/repair/repair.h"
 #include "ledger/journal.h"
-#include "ledger/upkeep.h"
-#include "store/policies.h"
+#include "store/tables/policies.h"
 
 enum {
     /* Beyond this many new log entries, loading afresh is likely to be quicker. */

@@ -1,7 +1,7 @@
 /* The changes: each is made to the cache and entered in the journal. */
+#include "admit/repair/repair.h"
 #include "ledger/journal.h"
 #include "ledger/pool_text.h"
-#include "ledger/upkeep.h"
 
 struct details *ledger_edit_details(struct ledger *ledger, struct terms *terms)
 {

@@ -2,8 +2,8 @@
 
 #include <string.h>
 
-#include "store/meter.h"
-#include "store/policies.h"
+#include "store/tables/meter.h"
+#include "store/tables/policies.h"
 
 struct effect *journal_add(struct ledger *ledger, enum effect_type type,
                            const struct log_row *entry)

@@ -13,7 +13,7 @@
 #ifndef EARMARK_LEDGER_LEDGER_H
 #define EARMARK_LEDGER_LEDGER_H
 
-#include "plan/place.h"
+#include "place/place.h"
 #include "store/store.h"
 
 struct ledger;

@@ -13,7 +13,7 @@
 
 #include "ledger/ledger.h"
 #include "policy/holdings.h"
-#include "store/meter.h"
+#include "store/tables/meter.h"
 
 /* That pool, or all of them, loaded. The caller unrefs the array. */
 GPtrArray *ledger_scope(struct ledger *ledger, const char *pool);

@@ -2,8 +2,8 @@
 
 #include <string.h>
 
+#include "admit/repair/repair.h"
 #include "ledger/journal.h"
-#include "ledger/upkeep.h"
 
 bool ledger_has_policies(const struct ledger *ledger)
 {

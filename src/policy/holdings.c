@@ -1,7 +1,7 @@
 #include "policy/holdings.h"
 
 #include "base/instant.h"
-#include "schedule/contract.h"
+#include "contracts/contract.h"
 
 struct clip {
     int64_t start, end, factor;

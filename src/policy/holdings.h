@@ -6,7 +6,7 @@
 #ifndef EARMARK_POLICY_HOLDINGS_H
 #define EARMARK_POLICY_HOLDINGS_H
 
-#include "plan/promise.h"
+#include "model/promise.h"
 
 /* A promise that is unfinished at `now`, in a pool whose nodes have so many cores. */
 struct held {

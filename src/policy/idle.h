@@ -2,7 +2,7 @@
 #ifndef EARMARK_POLICY_IDLE_H
 #define EARMARK_POLICY_IDLE_H
 
-#include "plan/calendar.h"
+#include "count/calendar.h"
 #include "policy/policy.h"
 
 /* Whether the rule applies to such a promise at all. */

@@ -4,7 +4,7 @@
 
 #include "base/sorted.h"
 #include "base/text.h"
-#include "plan/fit.h"
+#include "count/fit.h"
 
 #define PROJECT "trace"
 

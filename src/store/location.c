@@ -1,7 +1,7 @@
 /* Telling paths from URLs. No message here repeats any of a URL, since it may hold a password. */
 #include <string.h>
 
-#include "store/libpq.h"
+#include "store/postgres/libpq.h"
 #include "store/store.h"
 
 #define URL_FORM "postgresql://USER@HOST:PORT/DATABASE"

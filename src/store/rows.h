@@ -2,8 +2,8 @@
 #ifndef EARMARK_STORE_ROWS_H
 #define EARMARK_STORE_ROWS_H
 
-#include "base/roster.h"
-#include "plan/promise.h"
+#include "base/node_names.h"
+#include "model/promise.h"
 #include "policy/policy.h"
 
 /* The site's one row. */

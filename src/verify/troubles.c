@@ -1,6 +1,6 @@
 /* The engine's conflicts, against the times at which the rows can't all be kept. */
 #include "base/sorted.h"
-#include "plan/conflicts.h"
+#include "place/conflicts.h"
 #include "verify/survey.h"
 
 bool trouble_is_known(struct survey *survey, int64_t start, int64_t end, bool throughout)

@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "base/sorted.h"
-#include "plan/conflicts.h"
+#include "place/conflicts.h"
 #include "store/inspection.h"
 #include "verify/survey.h"
 

@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "follow/process.h"
-#include "follow/slurm.h"
+#include "follow/slurm/slurm.h"
 #include "fuzz.h"
 
 static char **outputs; /* those that are still to be given */

@@ -11,15 +11,14 @@ others = []
 foreach source : library_sources + program_sources
   folder = fs.name(fs.parent(source))
   name = folder / fs.stem(source)
-  if folder in ['base', 'formats'] or name in [
-    'store/packing', 'service/field', 'service/sizing', 'service/config_apply',
-    'service/import_cells', 'service/import_csv', 'service/import_pools', 'client/config',
-    'follow/exec', 'follow/slurm_accounts',
-    'follow/slurm_commands', 'follow/slurm_jobs', 'follow/slurm_state',
-    'http/yarn_definition', 'http/yarn_wire', 'cli/invocation', 'cli/request',
+  if name in ['cli/main', 'follow/process']
+    continue
+  elif folder in ['base', 'formats', 'import', 'slurm', 'yarn'] or name in [
+    'store/packing', 'api/field', 'booking/sizing', 'policy/config_apply', 'client/config',
+    'follow/exec', 'cli/invocation', 'cli/request',
   ]
     parsers += source
-  elif source in program_sources and name not in ['cli/main', 'follow/process']
+  elif source in program_sources
     others += source
   endif
 endforeach

@@ -2,9 +2,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "api/operations.h"
+#include "api/render/reply.h"
 #include "fuzz.h"
-#include "service/operations.h"
-#include "service/reply.h"
 
 size_t LLVMFuzzerMutate(uint8_t *data, size_t size, size_t room);
 

@@ -3,13 +3,13 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/json.h"
 #include "base/scan.h"
 #include "cli/request.h"
 #include "cli/shorthands.h"
 #include "client/client.h"
 #include "fuzz.h"
-#include "http/yarn_definition.h"
-#include "service/members.h"
+#include "server/yarn/definition.h"
 
 static const char *const first_requests[] = {
     "{'op':'pool.add','pool':'lab','nodes':'n[1-8]','cores':4,'memory':'16G','gpus':1}",

@@ -1,6 +1,6 @@
 /* A node's leeway against adding one slot at a time, at each instant, until the node is overfull.
  */
-#include "plan/claims.h"
+#include "place/node_use.h"
 
 #include "testing.h"
 

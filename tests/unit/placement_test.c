@@ -1,5 +1,5 @@
 /* Tidying a placement, against a count of slots for each start, end and node. */
-#include "plan/placement.h"
+#include "model/placement.h"
 
 #include "testing.h"
 

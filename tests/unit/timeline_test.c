@@ -1,5 +1,5 @@
 /* The B+tree against an array with a value for every instant. */
-#include "plan/timeline.h"
+#include "count/timeline.h"
 
 #include "testing.h"
 

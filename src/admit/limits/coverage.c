@@ -1,0 +1,64 @@
+/* A lease that is booked inside a reservation doesn't count as one itself, until that goes. */
+#include "admit/limits/usage.h"
+#include "admit/repair/repair.h"
+#include "ledger/journal.h"
+
+static bool is_booked_inside(const struct promise *lease, int64_t now)
+{
+    return lease->terms.start > now && !lease->terms.ahead;
+}
+
+GPtrArray *ledger_uncovered_by(const struct amendment *amendment)
+{
+    const struct calendar *calendar = amendment->pool->calendar;
+    const struct holder *holder = calendar_holder(calendar, amendment_holder(amendment));
+    GPtrArray *leases = g_ptr_array_new();
+    if (!amendment->was || amendment->was->kind != KIND_RESERVATION || holder->leases == 0)
+        return leases;
+    g_autoptr(GArray) lost =
+        held_beyond(ledger_held(amendment->pool, amendment->was), amendment->terms);
+    GHashTableIter next;
+    void *key = NULL;
+    for (g_hash_table_iter_init(&next, holder->lease_set);
+         g_hash_table_iter_next(&next, &key, NULL);) {
+        const struct promise *lease = key;
+        g_autoptr(GArray) its = is_booked_inside(lease, calendar->now)
+                                    ? ranges_between(lost, lease->terms.start, lease->terms.end)
+                                    : NULL;
+        bool uncovered = false;
+        FOR_EACH (struct range, run, its)
+            uncovered |= timeline_first_at_most(&holder->spare, run->first, run->stop,
+                                                run->each - 1) < run->stop;
+        if (uncovered)
+            g_ptr_array_add(leases, key);
+    }
+    g_ptr_array_sort(leases, promise_compare);
+    return leases;
+}
+
+void upkeep_uncover(struct ledger *ledger, const struct effect *effect)
+{
+    const struct log_row *entry = &effect->entry;
+    const struct promise_row *subject = &entry->subject;
+    const struct holder *holder =
+        calendar_holder(effect->pool->calendar, terms_holder(&subject->terms, subject->project));
+    if (entry->was.count == 0 || entry->was.kind != KIND_RESERVATION || !holder ||
+        holder->leases == 0)
+        return;
+    g_autoptr(GArray) lost = held_beyond(ledger_held(effect->pool, &entry->was),
+                                         subject->outcome == OUTCOME_OPEN ? &subject->terms : NULL);
+    if (lost->len == 0)
+        return;
+    g_autoptr(GPtrArray) leases = calendar_uncovered_leases(
+        effect->pool->calendar, holder->name, g_array_index(lost, struct range, 0).first,
+        g_array_index(lost, struct range, lost->len - 1).stop);
+    g_ptr_array_sort(leases, promise_compare);
+    struct cause uncovering = cause_after(&entry->cause, "uncover");
+    for (guint i = 0; i < leases->len; i++) {
+        struct part part = {effect->pool, leases->pdata[i]};
+        struct terms terms = part.promise->terms;
+        terms.ahead = true;
+        if (is_booked_inside(part.promise, ledger->now))
+            ledger_change_promise(ledger, part, &terms, &uncovering);
+    }
+}

@@ -1,0 +1,84 @@
+/* Holding changes to the limits of policy. A change breaks one only where it is over it and makes
+ * things worse, so what is over a limit already can still shrink. Failures of the store are as in
+ * meter.h. */
+#ifndef EARMARK_ADMIT_LIMITS_LIMITS_H
+#define EARMARK_ADMIT_LIMITS_LIMITS_H
+
+#include "ledger/meter.h"
+#include "policy/windows.h"
+
+/* A change that has not been made yet. */
+struct amendment {
+    struct pool *pool;
+    const char *project, *name;
+    const struct terms *was;   /* NULL for a new promise */
+    const struct terms *terms; /* NULL to leave it out */
+};
+
+/* One rule of one policy, for one project; or a pool's public share. */
+struct gauge {
+    enum rule rule;
+    const struct policy *policy; /* NULL for the public share */
+    const char *pool;            /* NULL for the whole site */
+    struct account account;
+    struct bound bound; /* in seconds, starts or core-seconds; see gauge_weight() */
+};
+
+struct breach {
+    struct gauge gauge;
+    size_t index; /* of an amendment that it is about */
+    int64_t at;   /* the first instant that fails */
+    int64_t over; /* in cores: by how much it fails then, for a limit at every instant */
+    struct window worst;
+    bool by_leases; /* it is the leases that it uncovers that break it */
+    int64_t end;    /* of that window, year or promise */
+};
+
+/* What a core of the pool counts for. Across the site, max_nodes counts parts of a node. */
+int64_t gauge_weight(const struct gauge *gauge, const struct pool *pool);
+
+/* How many of what it counts make one of what the policy states: nodes, cores or reservations. */
+int64_t gauge_unit(const struct ledger *ledger, const struct gauge *gauge);
+
+/* The latest start of a window that policy looks at. */
+int64_t ledger_sight(const struct ledger *ledger);
+
+/* The leases for later that the amendment would leave outside their reservation, oldest first. The
+ * caller unrefs the array. */
+GPtrArray *ledger_uncovered_by(const struct amendment *amendment);
+
+/* Returns whether the amendments, together with those leases, keep to every limit. If not, fills in
+ * the first. */
+bool ledger_judge(struct ledger *ledger, const struct amendment *amendments, size_t count,
+                  struct breach *breach);
+
+/* What a gauge of cores measures in the windows that touch [start, end), without the amended
+ * promises. The caller unrefs it. */
+GArray *ledger_others(struct ledger *ledger, const struct gauge *gauge,
+                      const struct amendment *amendments, size_t count, int64_t start, int64_t end);
+
+/* The most cores that the promise may have at each instant of [start, end), by the limits that hold
+ * at every instant; or NULL if there are none. The caller unrefs it. */
+GArray *ledger_allowance(struct ledger *ledger, const struct amendment *amendment, int64_t start,
+                         int64_t end);
+
+/* The earliest start that could mend the breach, for amendments with the same plain times; or
+ * NEVER. Without `credits`, it may pass over one at which the holder's other promises would offset
+ * it. */
+int64_t ledger_retry_at(struct ledger *ledger, const struct breach *breach,
+                        const struct amendment *amendments, size_t count, bool credits);
+
+typedef void excess_visitor(struct part part, enum rule rule, void *context);
+
+/* Visits each unfinished promise of the project that is over a limit, with the first such rule. */
+void ledger_each_excess(struct ledger *ledger, const char *project, const char *pool,
+                        excess_visitor *visit, void *context);
+
+/* The first instant of the year in UTC that has `time`, or of a later one. */
+int64_t year_start(int64_t time, int years_later);
+
+/* How many of its yearly reservations the project has taken in the year that has `time`. */
+int64_t ledger_starts_in_year(struct ledger *ledger, const char *project, const char *pool,
+                              int64_t time);
+
+#endif

@@ -1,0 +1,17 @@
+admit_sources = files(
+  'limits/coverage.c',
+  'limits/excess.c',
+  'limits/limits.c',
+  'limits/usage.c',
+  'limits/yearly.c',
+  'repair/advance.c',
+  'repair/clock.c',
+  'repair/reclaim.c',
+  'repair/renewal.c',
+  'repair/repair.c',
+  'repair/tiers.c',
+  'replan/children.c',
+  'replan/constraints.c',
+  'replan/contracts.c',
+  'replan/moves.c',
+)

@@ -1,0 +1,151 @@
+/* Bringing a pool up to now. */
+#include "admit/repair/repair.h"
+
+struct expiry {
+    struct ledger *ledger;
+    struct pool *pool;
+};
+
+static void journal_expiry(const struct promise *promise, void *context)
+{
+    const struct expiry *expiry = context;
+    struct promise_row after = part_row((struct part){expiry->pool, promise});
+    after.outcome = OUTCOME_EXPIRED;
+    struct effect *effect = journal_add_promise(expiry->ledger, expiry->pool, promise, &after,
+                                                &(struct cause){.action = "expire"});
+    effect->entry.time = promise->terms.end;
+}
+
+static void set_time(struct ledger *ledger, struct pool *pool, int64_t time)
+{
+    ledger->now = time;
+    size_t mark = ledger_mark(ledger);
+    calendar_set_now(pool->calendar, time, journal_expiry, &(struct expiry){ledger, pool});
+    for (size_t i = ledger_mark(ledger); i-- > mark;)
+        upkeep_note_use(ledger, pool, &((struct effect *)ledger->journal->pdata[i])->entry.subject,
+                        &(struct cause){0});
+}
+
+/* The latest instant, up to `now`, at which the pool is known to have been in order. */
+static int64_t known_until(const struct pool *pool, int64_t now)
+{
+    if (pool->advanced)
+        return MIN(pool->calendar->now, now);
+    g_autoptr(GPtrArray) promises = g_ptr_array_new();
+    agenda_during(&pool->calendar->agenda, 0, NEVER, promises);
+    int64_t latest = 0;
+    for (guint i = 0; i < promises->len; i++) {
+        int64_t time = terms_details(&((struct promise *)promises->pdata[i])->terms)->written_at;
+        latest = time <= now ? MAX(latest, time) : latest;
+    }
+    return latest;
+}
+
+static void note_edge(GArray *edges, int64_t time, int64_t since, int64_t until)
+{
+    if (time > since && time <= until)
+        g_array_append_vals(edges, &(struct range){time, time + 1, 1}, 1);
+}
+
+/* The set of the instants in (since, until] at which a promise, or a piece of one, starts or ends.
+ */
+static GArray *edges_between(const struct calendar *calendar, int64_t since, int64_t until)
+{
+    GArray *edges = ranges_new();
+    g_autoptr(GPtrArray) promises = g_ptr_array_new();
+    agenda_during(&calendar->agenda, since, until + 1, promises);
+    for (guint i = 0; i < promises->len; i++) {
+        const struct terms *terms = &((struct promise *)promises->pdata[i])->terms;
+        const GArray *placement = terms_table(terms, DETAIL_PLACEMENT);
+        note_edge(edges, terms->start, since, until);
+        note_edge(edges, terms->end, since, until);
+        for (guint j = placement ? placement_after(placement, terms, since) : 0;
+             placement && j < placement->len; j++) {
+            const struct piece *piece = &g_array_index(placement, struct piece, j);
+            if (piece->start > until)
+                break;
+            note_edge(edges, piece->start, since, until);
+            note_edge(edges, piece->end, since, until);
+        }
+    }
+    ranges_tidy(edges);
+    return edges;
+}
+
+/* Whether time alone can move a promise. */
+static bool may_move(const struct calendar *calendar, int64_t now)
+{
+    if (calendar_has(calendar, GROUP_UNSETTLED))
+        return true;
+    g_autoptr(GPtrArray) due = g_ptr_array_new();
+    agenda_ending_by(&calendar->agenda, MAX(now, calendar->now) + 1, due);
+    for (guint i = 0; i < due->len; i++)
+        if (calendar->until_released || ((struct promise *)due->pdata[i])->terms.outstays)
+            return true;
+    return false;
+}
+
+/* The same, or bind a core. */
+static bool needs_watching(const struct calendar *calendar, int64_t now)
+{
+    return calendar->placed > 0 &&
+           (calendar_has(calendar, GROUP_PARTIAL) || may_move(calendar, now));
+}
+
+static void note_time(const struct log_row *entry, void *time)
+{
+    *(int64_t *)time = entry->time;
+}
+
+/* What has ended since `time` is no longer in the calendar, and its nodes would seem to have been
+ * free. So no instant before the pool's last stored change may be gone through again. */
+static int64_t after_last_change(struct ledger *ledger, const struct pool *pool, int64_t time,
+                                 int64_t now)
+{
+    int64_t last = time;
+    store_each_log_entry(ledger->store,
+                         &(struct log_filter){.subject.pool = pool->row.name, .last = 1}, note_time,
+                         &last, &ledger->trouble);
+    return last <= now ? MAX(last, time) : time;
+}
+
+/* Each thing is done at the instant that it fell due, so that the outcome doesn't depend on when
+ * the pool was last looked at. */
+static void pass_time(struct ledger *ledger, struct pool *pool, int64_t now)
+{
+    const struct cause time_passing = {0};
+    int64_t since = known_until(pool, now);
+    if (!pool->advanced && may_move(pool->calendar, now))
+        since = after_last_change(ledger, pool, since, now);
+    g_autoptr(GArray) edges = edges_between(pool->calendar, since, now);
+    FOR_EACH (struct range, range, edges) {
+        for (int64_t time = range->first; time < range->stop; time++) {
+            set_time(ledger, pool, time);
+            upkeep_mend(ledger, pool, time, time + 1, EFFORT_BRIEF, &time_passing);
+            upkeep_bind_cores(ledger, pool, &time_passing);
+        }
+    }
+}
+
+void upkeep_pass_to(struct ledger *ledger, struct pool *pool, int64_t time)
+{
+    if (needs_watching(pool->calendar, time))
+        pass_time(ledger, pool, time);
+    set_time(ledger, pool, time);
+    pool->advanced = true;
+}
+
+void upkeep_advance(struct ledger *ledger, struct pool *pool)
+{
+    int64_t now = ledger->now;
+    if (pool->advanced && pool->calendar->now == now)
+        return;
+    size_t mark = ledger_mark(ledger);
+    if (pool->row.rules.idle_after != NEVER)
+        upkeep_reclaim(ledger, pool, now);
+    upkeep_pass_to(ledger, pool, now);
+    if (calendar_has(pool->calendar, GROUP_SERIES))
+        upkeep_renew_series(ledger, pool);
+    if (pool->row.rules.idle_after != NEVER)
+        upkeep_promote(ledger, mark);
+}

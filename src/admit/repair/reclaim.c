@@ -1,0 +1,163 @@
+/* Taking back reservations that stand idle. */
+#include <string.h>
+
+#include "admit/repair/repair.h"
+#include "base/sorted.h"
+#include "ledger/policies.h"
+#include "place/series.h"
+#include "policy/idle.h"
+
+/* Whether a lease that is still running has kept the reservation from being idle so far. */
+static bool is_kept_busy(const struct pool *pool, const struct promise *reservation, int64_t time)
+{
+    const struct terms *terms = &reservation->terms;
+    int64_t since = MAX(terms->start, terms_details(terms)->idle_since);
+    GHashTableIter next;
+    void *lease = NULL;
+    g_hash_table_iter_init(&next, reservation->holder->lease_set);
+    while (g_hash_table_iter_next(&next, &lease, NULL))
+        if (((struct promise *)lease)->terms.start <= MIN(time, since + pool->row.rules.idle_after))
+            return true;
+    return false;
+}
+
+void upkeep_note_use(struct ledger *ledger, struct pool *pool, const struct promise_row *lease,
+                     const struct cause *cause)
+{
+    const struct holder *holder =
+        calendar_holder(pool->calendar, terms_holder(&lease->terms, lease->project));
+    if (pool->row.rules.idle_after == NEVER || lease->terms.kind != KIND_LEASE ||
+        lease->outcome == OUTCOME_CANCELLED || !holder || holder->promises == holder->leases)
+        return;
+    g_autoptr(GPtrArray) promises = calendar_account(pool->calendar, account_of(holder->name).name);
+    g_ptr_array_sort(promises, promise_compare);
+    struct cause using = cause_after(cause, "use");
+    int64_t end = lease->terms.end;
+    for (guint i = 0; i < promises->len; i++) {
+        struct part part = {pool, promises->pdata[i]};
+        struct terms terms = part.promise->terms;
+        if (part.promise->holder != holder || !idle_applies(&terms) || terms.start >= end ||
+            terms_details(&terms)->idle_since >= end ||
+            (holder->leases > 0 && is_kept_busy(pool, part.promise, end)))
+            continue;
+        ledger_edit_details(ledger, &terms)->idle_since = end;
+        ledger_change_promise(ledger, part, &terms, &using);
+    }
+}
+
+/* Where something that lies within one occurrence is to end. */
+static int64_t end_within(const GArray *forfeits, int64_t start, int64_t end)
+{
+    guint index = FIRST_ABOVE(struct range, stop, forfeits, start);
+    return index < forfeits->len ? MIN(end, g_array_index(forfeits, struct range, index).first)
+                                 : end;
+}
+
+/* Returns whether the series has anything left. */
+static bool cut_occurrences(struct terms *terms, struct details *details, const GArray *forfeits)
+{
+    GArray *spans = g_array_copy(details->tables[DETAIL_SPANS]);
+    details->reclaimed =
+        g_array_index(forfeits, struct range, forfeits->len - 1).stop == terms->end;
+    FOR_EACH (struct span, span, spans)
+        span->end = end_within(forfeits, span->start, span->end);
+    series_set_spans(terms, details, spans);
+    details_set_table(details, DETAIL_CORE_IDS, NULL);
+    GArray *placement = details->tables[DETAIL_PLACEMENT] ? placement_new() : NULL;
+    FOR_EACH (const struct piece, piece, details->tables[DETAIL_PLACEMENT]) {
+        struct piece kept = {piece->start, end_within(forfeits, piece->start, piece->end),
+                             piece->nodes};
+        if (kept.end > MAX(kept.start, details->written_at))
+            g_array_append_val(placement, kept);
+    }
+    details_set_table(details, DETAIL_PLACEMENT, placement);
+    return terms->end > details->written_at;
+}
+
+/* Changing a series takes time by its length, so all that it forfeits by `until` goes at once. */
+static void reclaim(struct ledger *ledger, struct part part, int64_t until)
+{
+    const struct cause cause = {.action = RECLAIMING};
+    g_autoptr(GArray) forfeits =
+        idle_forfeits(part.pool->calendar, &part.pool->row.rules, part.promise, until, until);
+    g_array_set_size(forfeits, FIRST_ABOVE(struct range, first, forfeits, until));
+    if (forfeits->len == 0)
+        return;
+    struct range *first = &g_array_index(forfeits, struct range, 0);
+    first->first = MIN(MAX(first->first, ledger->now), first->stop);
+    struct promise_row row = part_row(part);
+    struct details *details = ledger_edit_details(ledger, &row.terms);
+    if (terms_repeat(&row.terms) && cut_occurrences(&row.terms, details, forfeits)) {
+        ledger_change_promise(ledger, part, &row.terms, &cause);
+    } else {
+        details->reclaimed = true;
+        row.terms.end = ledger->now;
+        row.outcome = OUTCOME_RELEASED;
+        journal_add_promise(ledger, part.pool, part.promise, &row, &cause);
+        calendar_remove(part.pool->calendar, part.promise);
+    }
+    if (ledger_has_policies(ledger))
+        upkeep_uncover(ledger, ledger->journal->pdata[ledger->journal->len - 1]);
+    ledger_settle(ledger, part.pool, ledger->now,
+                  g_array_index(forfeits, struct range, forfeits->len - 1).stop, &cause);
+}
+
+struct due {
+    int64_t time, serial;
+    char id[];
+};
+
+static int by_time(const void *first, const void *second, void *unused)
+{
+    const struct due *a = first;
+    const struct due *b = second;
+    (void)unused;
+    return a->time != b->time ? (a->time > b->time) - (a->time < b->time)
+                              : (a->serial > b->serial) - (a->serial < b->serial);
+}
+
+static void enqueue(GSequence *queue, const struct pool *pool, const struct promise *promise,
+                    int64_t now)
+{
+    int64_t time = idle_due(pool->calendar, &pool->row.rules, promise, now, now);
+    if (time > now)
+        return;
+    size_t size = strlen(promise->id) + 1;
+    struct due *due = g_malloc(sizeof *due + size);
+    *due = (struct due){time, promise->terms.serial};
+    memcpy(due->id, promise->id, size);
+    g_sequence_insert_sorted(queue, due, by_time, NULL);
+}
+
+static void enqueue_all(GSequence *queue, const struct pool *pool, int64_t now)
+{
+    g_autoptr(GPtrArray) begun = g_ptr_array_new();
+    if (now >= pool->row.rules.idle_after)
+        agenda_during(&pool->calendar->agenda, 0, now - pool->row.rules.idle_after + 1, begun);
+    for (guint i = 0; i < begun->len; i++)
+        if (idle_applies(&((struct promise *)begun->pdata[i])->terms))
+            enqueue(queue, pool, begun->pdata[i], now);
+}
+
+void upkeep_reclaim(struct ledger *ledger, struct pool *pool, int64_t now)
+{
+    g_autoptr(GSequence) queue = g_sequence_new(g_free);
+    enqueue_all(queue, pool, now);
+    for (int64_t time = 0; !g_sequence_is_empty(queue);) {
+        GSequenceIter *first = g_sequence_get_begin_iter(queue);
+        const struct due *due = g_sequence_get(first);
+        time = MAX(time, due->time);
+        upkeep_pass_to(ledger, pool, time);
+        const struct promise *promise = calendar_find_id(pool->calendar, due->id);
+        size_t mark = ledger_mark(ledger);
+        if (promise)
+            reclaim(ledger, (struct part){pool, promise}, now);
+        g_sequence_remove(first);
+        /* What that freed may have filled another sooner, and so started its timer. */
+        if (ledger_mark(ledger) > mark && calendar_has(pool->calendar, GROUP_FIRST_AVAILABLE)) {
+            g_sequence_remove_range(g_sequence_get_begin_iter(queue),
+                                    g_sequence_get_end_iter(queue));
+            enqueue_all(queue, pool, now);
+        }
+    }
+}

@@ -1,0 +1,221 @@
+/* Keeping owners' tiers in step with their promises. */
+#include "policy/tiers.h"
+#include "admit/limits/limits.h"
+#include "admit/repair/repair.h"
+#include "base/instant.h"
+#include "ledger/journal.h"
+#include "ledger/policies.h"
+
+/* What has happened under one share. */
+struct stir {
+    const struct policy *share;
+    GHashTable *tested; /* by serial: the promise's newest effect */
+    struct range gained, freed;
+    bool pushes; /* a reservation has gained */
+    bool afresh; /* the share itself has changed, so that no promise has priority to begin with */
+};
+
+static void widen(struct range *hull, const GArray *curve)
+{
+    FOR_EACH (const struct range, run, curve)
+        *hull = (struct range){MIN(hull->first, run->first), MAX(hull->stop, run->stop), 0};
+}
+
+/* A share of the whole site leaves out the pools in which the project has one of their own. */
+static GArray *past_of(struct ledger *ledger, const struct policy *share, const GPtrArray *pools,
+                       int64_t start)
+{
+    GArray *past = ledger_past(ledger, share->project, policy_scope(share), start);
+    for (guint i = 0; i < pools->len; i++) {
+        const char *name = ((struct pool *)pools->pdata[i])->row.name;
+        g_autoptr(GArray) apart = ledger_share(ledger, share->project, name) == share
+                                      ? NULL
+                                      : ledger_past(ledger, share->project, name, start);
+        if (apart)
+            ranges_subtract(past, apart);
+    }
+    return past;
+}
+
+/* A promise's first tier is part of the change that made it, and needs no entry of its own. */
+static void set_tier(struct ledger *ledger, struct part part, bool priority, struct effect *newest,
+                     const struct cause *cause)
+{
+    struct terms terms = part.promise->terms;
+    if (terms.priority == priority)
+        return;
+    terms.priority = priority;
+    if (newest) {
+        newest->entry.subject.terms.priority = priority;
+        calendar_change(part.pool->calendar, part.promise, &terms);
+    } else {
+        struct cause retiering = cause_after(cause, priority ? "promote" : "demote");
+        ledger_change_promise(ledger, part, &terms, &retiering);
+    }
+}
+
+static void clear_contender(void *contender)
+{
+    g_array_unref(((struct contender *)contender)->cores);
+}
+
+static int by_age(const void *first, const void *second)
+{
+    return promise_compare(&((const struct contender *)first)->promise,
+                           &((const struct contender *)second)->promise);
+}
+
+static void enlist(GArray *contenders, const struct stir *stir, struct pool *pool,
+                   struct range when)
+{
+    g_autoptr(GPtrArray) promises = calendar_account(pool->calendar, stir->share->project);
+    for (guint i = 0; i < promises->len; i++) {
+        const struct promise *promise = promises->pdata[i];
+        const struct terms *terms = &promise->terms;
+        if (terms->start >= when.stop || promise->held_until <= when.first)
+            continue;
+        struct contender contender = {
+            .pool = pool->row.name,
+            .holder = promise->holder->name,
+            .leased = terms->kind == KIND_LEASE,
+            .tested = g_hash_table_contains(stir->tested, &terms->serial),
+            .priority = terms->priority && !stir->afresh,
+            .cores = held_curve(ledger_held(pool, terms), when.first, when.stop),
+            .promise = promise,
+        };
+        g_array_append_val(contenders, contender);
+    }
+}
+
+static void assign(struct ledger *ledger, const struct stir *stir, const struct cause *cause)
+{
+    const struct policy *share = stir->share;
+    int64_t window = share->window == NEVER ? 1 : share->window;
+    struct range when = {ledger->now, NEVER, 0};
+    /* Leases that only gain change no tier but their own. */
+    if (!stir->pushes && stir->freed.first == NEVER)
+        when = (struct range){MAX(ledger->now, stir->gained.first - window),
+                              instant_after(window, stir->gained.stop), 0};
+    g_autoptr(GPtrArray) pools = ledger_scope_of(ledger, share->project, policy_scope(share));
+    g_autoptr(GArray) past = past_of(ledger, share, pools, when.first - window + 1);
+    g_autoptr(GArray) contenders = g_array_new(FALSE, FALSE, sizeof(struct contender));
+    g_array_set_clear_func(contenders, clear_contender);
+    for (guint i = 0; i < pools->len; i++)
+        if (ledger_share(ledger, share->project, ((struct pool *)pools->pdata[i])->row.name) ==
+            share)
+            enlist(contenders, stir, pools->pdata[i], when);
+    g_array_sort(contenders, by_age);
+    tiers_assign(&(struct contest){{window, (area)share->owns_cores * window},
+                                   past,
+                                   ledger_sight(ledger),
+                                   stir->freed,
+                                   contenders});
+    FOR_EACH (struct contender, contender, contenders) {
+        struct part part = {ledger_pool(ledger, contender->pool), contender->promise};
+        set_tier(ledger, part, contender->priority,
+                 g_hash_table_lookup(stir->tested, &part.promise->terms.serial), cause);
+    }
+}
+
+static void clear_stir(void *stir)
+{
+    g_hash_table_unref(((struct stir *)stir)->tested);
+}
+
+static GArray *stirs_new(void)
+{
+    GArray *stirs = g_array_new(FALSE, FALSE, sizeof(struct stir));
+    g_array_set_clear_func(stirs, clear_stir);
+    return stirs;
+}
+
+static struct stir *stir_of(GArray *stirs, const struct policy *share)
+{
+    FOR_EACH (struct stir, stir, stirs)
+        if (stir->share == share)
+            return stir;
+    struct stir stir = {.share = share,
+                        .tested = g_hash_table_new(g_int64_hash, g_int64_equal),
+                        .gained.first = NEVER,
+                        .freed.first = NEVER};
+    g_array_append_val(stirs, stir);
+    return &g_array_index(stirs, struct stir, stirs->len - 1);
+}
+
+static void note_effect(struct ledger *ledger, struct effect *effect, GArray *stirs)
+{
+    const struct log_row *entry = &effect->entry;
+    const struct terms *terms = &entry->subject.terms;
+    const char *holder = terms_holder(terms, entry->subject.project);
+    struct account account = account_of(holder);
+    const struct policy *share = ledger_share(ledger, account.name, entry->subject.pool);
+    const struct terms *was = entry->was.count > 0 ? &entry->was : NULL;
+    const struct terms *is = entry->subject.outcome == OUTCOME_OPEN ? terms : NULL;
+    if (!share)
+        return;
+    struct stir *stir = stir_of(stirs, share);
+    g_autoptr(GArray) lost = held_beyond((struct held){was, effect->node_cores, ledger->now}, is);
+    g_autoptr(GArray) gained = held_beyond((struct held){is, effect->node_cores, ledger->now}, was);
+    widen(&stir->freed, lost);
+    if (gained->len > 0)
+        stir->gained = (struct range){MIN(stir->gained.first, terms->start),
+                                      MAX(stir->gained.stop, MAX(terms->end, ledger->now + 1)), 0};
+    stir->pushes |= gained->len > 0 && terms->kind == KIND_RESERVATION;
+    if (gained->len > 0 || g_hash_table_contains(stir->tested, &terms->serial))
+        g_hash_table_insert(stir->tested, (void *)&terms->serial, effect);
+}
+
+static void assign_all(struct ledger *ledger, const GArray *stirs, const struct cause *cause)
+{
+    FOR_EACH (const struct stir, stir, stirs)
+        if (stir->gained.first != NEVER || stir->freed.first != NEVER)
+            assign(ledger, stir, cause);
+}
+
+void upkeep_tiers(struct ledger *ledger, const struct cause *cause)
+{
+    if (cause_is_time(cause) || !ledger_has_policies(ledger))
+        return;
+    g_autoptr(GArray) stirs = stirs_new();
+    for (guint i = ledger->tiered; i < ledger->journal->len; i++) {
+        struct effect *effect = ledger->journal->pdata[i];
+        if (effect->type != EFFECT_PROMISE || cause_is_time(&effect->entry.cause))
+            continue;
+        upkeep_uncover(ledger, effect);
+        note_effect(ledger, effect, stirs);
+    }
+    assign_all(ledger, stirs, cause);
+    ledger->tiered = ledger->journal->len;
+}
+
+void upkeep_promote(struct ledger *ledger, size_t mark)
+{
+    g_autoptr(GArray) stirs = stirs_new();
+    for (size_t i = mark; i < ledger->journal->len; i++) {
+        struct effect *effect = ledger->journal->pdata[i];
+        if (g_str_equal(effect->entry.cause.action, RECLAIMING))
+            note_effect(ledger, effect, stirs);
+    }
+    assign_all(ledger, stirs, &(struct cause){0});
+}
+
+void upkeep_retier(struct ledger *ledger, const char *project, const struct cause *cause)
+{
+    g_autoptr(GPtrArray) pools = ledger_scope(ledger, NULL);
+    g_autoptr(GArray) stirs = stirs_new();
+    for (guint i = 0; i < pools->len; i++) {
+        struct pool *pool = pools->pdata[i];
+        const struct policy *share = ledger_share(ledger, project, pool->row.name);
+        g_autoptr(GPtrArray) promises = calendar_account(pool->calendar, project);
+        g_ptr_array_sort(promises, promise_compare);
+        for (guint j = 0; !share && j < promises->len; j++)
+            set_tier(ledger, (struct part){pool, promises->pdata[j]}, false, NULL, cause);
+        if (share)
+            stir_of(stirs, share)->afresh = true;
+    }
+    FOR_EACH (struct stir, stir, stirs) {
+        stir->freed = (struct range){ledger->now, NEVER, 0};
+        assign(ledger, stir, cause);
+    }
+    ledger->tiered = ledger->journal->len;
+}

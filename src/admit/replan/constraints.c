@@ -1,0 +1,180 @@
+/* Planning contracts around the limits of policy. */
+#include "admit/replan/constraints.h"
+
+#include "contracts/contract.h"
+#include "ledger/cache.h"
+#include "ledger/policies.h"
+
+static bool is_limited(const struct ledger *ledger, const struct pool *pool,
+                       const struct promise *contract)
+{
+    return ledger_governs(ledger, promise_project(contract), pool->row.name);
+}
+
+void hold_limited_contracts(struct ledger *ledger, struct pool *pool, struct planner *planner)
+{
+    g_autoptr(GPtrArray) contracts =
+        ledger_has_policies(ledger) ? calendar_group(pool->calendar, GROUP_CONTRACTS) : NULL;
+    for (guint i = 0; contracts && i < contracts->len; i++)
+        if (is_limited(ledger, pool, contracts->pdata[i]))
+            planner_hold(planner, contracts->pdata[i]);
+}
+
+bool moves_keep_limits(struct ledger *ledger, struct pool *pool, const GArray *moves,
+                       const struct amendment *own, struct breach *breach)
+{
+    g_autofree struct amendment *amendments = g_new(struct amendment, moves->len + 1);
+    g_autofree struct terms *moved = g_new(struct terms, moves->len + 1);
+    size_t count = 0;
+    if (own)
+        amendments[count++] = *own;
+    FOR_EACH (const struct replan, move, moves) {
+        const struct promise *contract = move->contract;
+        if (!is_limited(ledger, pool, contract))
+            continue;
+        struct terms *terms = &moved[count];
+        *terms = contract->terms;
+        contract_set_plan(terms, ledger_edit_details(ledger, terms), g_array_copy(move->plan));
+        amendments[count++] = (struct amendment){pool, promise_project(contract), contract->name,
+                                                 &contract->terms, terms};
+    }
+    return count == 0 || ledger_judge(ledger, amendments, count, breach);
+}
+
+static void confine(struct lessons *lessons, const GArray *most, int64_t start, int64_t end)
+{
+    for (guint cursor = 0; start < end;) {
+        struct range run = ranges_next(most, &cursor, start);
+        struct span span = {start, MIN(run.stop, end), run.each, 0};
+        g_array_append_val(lessons->confined, span);
+        start = span.end;
+    }
+}
+
+static int64_t last_deadline(const struct terms *terms)
+{
+    const GArray *windows = terms_table(terms, DETAIL_WINDOWS);
+    return g_array_index(windows, struct span, windows->len - 1).end;
+}
+
+/* At first the planner is given the allowance. Moving others can free more than that, so after that
+ * it is told where it took too much. */
+static bool learn_allowance(struct ledger *ledger, struct lessons *lessons, struct planner *planner,
+                            const struct amendment *own)
+{
+    int64_t end = last_deadline(own->terms);
+    g_autoptr(GArray) allowance = ledger_allowance(ledger, own, ledger->now, end);
+    g_autoptr(GArray) excess = held_curve(ledger_held(own->pool, own->terms), ledger->now, end);
+    ranges_subtract(excess, allowance);
+    if (!lessons->knows_allowance)
+        confine(lessons, allowance, ledger->now, end);
+    FOR_EACH (struct range, run, lessons->knows_allowance ? excess : NULL) {
+        int64_t unused = MAX(0, planner_free_at(planner, run->first));
+        g_array_append_vals(lessons->avoided,
+                            &(struct span){run->first, run->stop, unused + run->each, 0}, 1);
+    }
+    lessons->knows_allowance = true;
+    return excess->len > 0;
+}
+
+static int64_t gangs_admitted(struct bound bound, const GArray *curve, struct range gang,
+                              int64_t gangs, int64_t sight)
+{
+    int64_t fitting = 0;
+    for (int64_t next = gangs; fitting < gangs; next = gangs - (gangs - fitting) / 2) {
+        if (windows_admit(bound, curve, (struct range){gang.first, gang.stop, next * gang.each},
+                          sight))
+            fitting = next;
+        else
+            gangs = next - 1;
+    }
+    return fitting;
+}
+
+/* Keeps the plan's gangs, in order, while the quota lasts. Then it may have no more than those
+ * until the next gang could start. */
+static bool learn_quota(struct ledger *ledger, struct lessons *lessons, const struct amendment *own,
+                        const struct gauge *gauge)
+{
+    const struct details *contract = own->terms->details;
+    int64_t end = last_deadline(own->terms);
+    g_autoptr(GArray) taken = ledger_others(ledger, gauge, own, 1, ledger->now, end);
+    g_autoptr(GArray) kept = ranges_new();
+    FOR_EACH (const struct wave, wave, contract->tables[DETAIL_PLAN]) {
+        const struct stage *stage = contract_stage(contract, wave);
+        struct range gang = {MAX(wave->start, ledger->now), wave->end,
+                             stage->gang * stage_slot(own->pool->calendar, stage).cores};
+        if (gang.first >= gang.stop)
+            continue;
+        int64_t gangs = wave->count / stage->gang;
+        int64_t fitting = gangs_admitted(gauge->bound, taken, gang, gangs, end);
+        g_autoptr(GArray) admitted = ranges_of(gang.first, gang.stop, fitting * gang.each);
+        ranges_add(taken, admitted);
+        ranges_add(kept, admitted);
+        if (fitting == gangs)
+            continue;
+        int64_t resumption = windows_earliest(gauge->bound, taken, gang, end);
+        if (resumption == NEVER && !terms_text(own->terms, DETAIL_RULE))
+            return false;
+        const GArray *windows = contract->tables[DETAIL_WINDOWS];
+        int64_t deadline =
+            g_array_index(windows, struct span, spans_after(windows, gang.first)).end;
+        confine(lessons, kept, gang.first, MIN(resumption, deadline));
+        return true;
+    }
+    return false;
+}
+
+/* Of a choice of stages, the one that was chosen is made too long to be chosen again. */
+static bool bar_stage(struct lessons *lessons, const struct details *contract)
+{
+    const GArray *plan = contract->tables[DETAIL_PLAN];
+    if (contract->mode != MODE_ANY || plan->len == 0)
+        return false;
+    GArray *stages = g_array_copy(lessons->steer->tables[DETAIL_STAGES]);
+    details_set_table(lessons->steer, DETAIL_STAGES, stages);
+    struct stage *chosen =
+        &g_array_index(stages, struct stage, g_array_index(plan, struct wave, plan->len - 1).stage);
+    bool was_barred = chosen->duration == MAX_TIME;
+    chosen->duration = MAX_TIME;
+    lessons->steer->preference = PREFER_EARLY;
+    lessons->knows_allowance = false;
+    g_array_set_size(lessons->confined, 0);
+    return !was_barred;
+}
+
+static bool prefer(struct lessons *lessons, enum preference preference)
+{
+    bool differs = lessons->steer->preference != preference;
+    lessons->steer->preference = preference;
+    return differs;
+}
+
+bool learn_limit(struct ledger *ledger, struct lessons *lessons, struct planner *planner,
+                 const struct amendment *own, const struct breach *breach)
+{
+    const struct details *contract = own->terms->details;
+    bool first = !lessons->steer;
+    if (breach->by_leases)
+        return false;
+    if (first)
+        lessons->steer = ledger_edit_details(ledger, &(struct terms){.details = contract});
+    g_autoptr(GArray) nothing = ranges_new();
+    switch (breach->gauge.rule) {
+    case RULE_MAX_DURATION:
+        /* A plan that is pushed to one end of its window is the shortest. */
+        return (lessons->steer->preference != PREFER_LATE || first)
+                   ? prefer(lessons,
+                            lessons->steer->preference == PREFER_EARLY ? PREFER_LATE : PREFER_EARLY)
+                   : bar_stage(lessons, contract);
+    case RULE_RESERVATIONS_PER_YEAR:
+        if (!prefer(lessons, PREFER_EARLY))
+            confine(lessons, nothing, breach->at, MIN(breach->end, last_deadline(own->terms)));
+        return true;
+    case RULE_QUOTA:
+        return prefer(lessons, PREFER_EARLY) || learn_quota(ledger, lessons, own, &breach->gauge) ||
+               bar_stage(lessons, contract);
+    default:
+        return learn_allowance(ledger, lessons, planner, own);
+    }
+}

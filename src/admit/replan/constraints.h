@@ -1,0 +1,32 @@
+/* What the plans that were tried for a contract have shown, and how that steers the next. Private
+ * to src/ledger. */
+#ifndef EARMARK_ADMIT_REPLAN_CONSTRAINTS_H
+#define EARMARK_ADMIT_REPLAN_CONSTRAINTS_H
+
+#include "admit/replan/contracts.h"
+#include "contracts/planner.h"
+
+struct lessons {
+    /* From plans that found no nodes: */
+    GArray *avoided; /* struct span: cores that the count has, and it can't have */
+    bool by_node;
+    bool tried_by_node;
+    /* From plans that broke a limit: */
+    GArray *confined;      /* struct span: the most cores that it may have then */
+    struct details *steer; /* the contract as the planner is to take it, or NULL */
+    bool knows_allowance;
+    bool holds_limited; /* contracts that have limits of their own stay where they are */
+};
+
+/* Keeps the contracts that have limits from moving. */
+void hold_limited_contracts(struct ledger *ledger, struct pool *pool, struct planner *planner);
+
+/* Whether the planner's moves keep to the limits, together with `own` if that is not NULL. */
+bool moves_keep_limits(struct ledger *ledger, struct pool *pool, const GArray *moves,
+                       const struct amendment *own, struct breach *breach);
+
+/* Learns from a plan that broke a limit. Returns whether another is worth trying. */
+bool learn_limit(struct ledger *ledger, struct lessons *lessons, struct planner *planner,
+                 const struct amendment *own, const struct breach *breach);
+
+#endif

@@ -1,0 +1,402 @@
+/* Who may lease in a reservation. */
+#include <grp.h>
+#include <pwd.h>
+
+#include "api/booking/proposal.h"
+#include "api/render/conflict.h"
+#include "api/render/reply.h"
+#include "base/text.h"
+#include "ledger/policies.h"
+#include "place/node_use.h"
+
+enum {
+    RECORD_BYTES = 1 << 20 /* for a user's or a group's entry */
+};
+
+static const enum detail_text lists[] = {DETAIL_USERS, DETAIL_GROUPS, DETAIL_ACCOUNTS};
+
+static bool has_lists(const struct terms *terms)
+{
+    return terms_text(terms, DETAIL_USERS) || terms_text(terms, DETAIL_GROUPS) ||
+           terms_text(terms, DETAIL_ACCOUNTS);
+}
+
+static char **names_in(const struct terms *terms, enum detail_text list)
+{
+    return g_strsplit(terms_text(terms, list) ? terms_text(terms, list) : "", "\n", 0);
+}
+
+static bool is_in_group(const char *user, const char *name)
+{
+    g_autofree char *buffer = g_malloc(RECORD_BYTES);
+    struct group group;
+    struct group *found_group = NULL;
+    if (getgrnam_r(name, &group, buffer, RECORD_BYTES, &found_group) != 0 || !found_group)
+        return false;
+    if (g_strv_contains((const char *const *)group.gr_mem, user))
+        return true;
+    struct passwd account;
+    struct passwd *found_user = NULL;
+    return getpwnam_r(user, &account, buffer, RECORD_BYTES, &found_user) == 0 && found_user &&
+           account.pw_gid == group.gr_gid;
+}
+
+static bool is_member(struct call *call, const char *project)
+{
+    char *const *members =
+        call->role == ROLE_MEMBER ? ledger_members(call->ledger, project, call->failure) : NULL;
+    return call->role != ROLE_MEMBER ||
+           (members && g_strv_contains((const char *const *)members, call->cause.user));
+}
+
+/* An admin or a back end vouches for its user, whom earmark doesn't know. Its project is known. */
+static bool matches(struct call *call, enum detail_text list, const char *name, const char *project,
+                    bool denial)
+{
+    if (list == DETAIL_ACCOUNTS)
+        return call->role == ROLE_MEMBER ? is_member(call, name) : g_str_equal(name, project);
+    if (call->role != ROLE_MEMBER)
+        return !denial;
+    return list == DETAIL_USERS ? g_str_equal(name, call->cause.user)
+                                : is_in_group(call->cause.user, name);
+}
+
+/* Any one match lets the caller in, unless a denial matches. With only denials, all others are in.
+ */
+static bool is_listed(struct call *call, const struct terms *terms, const char *project)
+{
+    bool named = false;
+    bool only_denials = true;
+    for (size_t i = 0; i < G_N_ELEMENTS(lists); i++) {
+        g_auto(GStrv) names = names_in(terms, lists[i]);
+        for (char **name = names; *name; name++) {
+            bool denial = **name == '-';
+            bool match = matches(call, lists[i], *name + denial, project, denial);
+            if (match && denial)
+                return false;
+            named |= match;
+            only_denials &= denial;
+        }
+    }
+    return named || only_denials;
+}
+
+bool access_allows(struct call *call, const struct promise *reservation, const char *project)
+{
+    bool same_project = g_str_equal(project, promise_project(reservation));
+    if (!has_lists(&reservation->terms))
+        return same_project && is_member(call, project);
+    return (same_project || is_member(call, project)) &&
+           is_listed(call, &reservation->terms, project);
+}
+
+static bool admits_anybody(const struct terms *terms)
+{
+    bool only_denials = true;
+    for (size_t i = 0; i < G_N_ELEMENTS(lists); i++) {
+        g_auto(GStrv) names = names_in(terms, lists[i]);
+        for (char **name = names; *name; name++) {
+            g_autofree char *denial = g_strconcat("-", *name, NULL);
+            if (**name != '-' && !g_strv_contains((const char *const *)names, denial))
+                return true;
+            only_denials &= **name == '-';
+        }
+    }
+    return only_denials && has_lists(terms);
+}
+
+/* The group may exist only on the cluster's other machines, or only later. */
+static void warn_of_unknown_groups(const json_t *groups, json_t *reply)
+{
+    g_autofree char *buffer = groups ? g_malloc(RECORD_BYTES) : NULL;
+    for (size_t i = 0; i < json_array_size(groups); i++) {
+        const char *name = json_string_value(json_array_get(groups, i));
+        struct group group;
+        struct group *found = NULL;
+        if (getgrnam_r(name + (*name == '-'), &group, buffer, RECORD_BYTES, &found) == 0 && !found)
+            reply_warn(
+                reply,
+                phrase_of("groups: this machine has no group %s, so that matches nobody here",
+                          quote(name).text)
+                    .text);
+    }
+}
+
+static bool refuse_access(const struct proposal *proposal, json_t *reply)
+{
+    put_refusal(reply, "access", proposal->pool, NO_OFFERS);
+    return false;
+}
+
+bool access_read_lists(struct call *call, const struct args *args, struct proposal *proposal,
+                       json_t *reply)
+{
+    const json_t *const given[] = {args->users, args->groups, args->accounts};
+    struct terms *terms = &proposal->draft.terms;
+    if (!args->users && !args->groups && !args->accounts)
+        return true;
+    if (proposal->draft.replaces &&
+        (terms->kind != KIND_RESERVATION || !terms_text(terms, DETAIL_HOLDER)))
+        return invalid(call->failure,
+                       "'%s' is its whole project's, so it can't be given lists of who "
+                       "may use it",
+                       proposal->draft.replaces->id);
+    struct details *details = ledger_edit_details(call->ledger, terms);
+    for (size_t i = 0; i < G_N_ELEMENTS(lists); i++) {
+        g_autoptr(GString) text = g_string_new(NULL);
+        for (size_t j = 0; j < json_array_size(given[i]); j++)
+            g_string_append_printf(text, "%s%s", j ? "\n" : "",
+                                   json_string_value(json_array_get(given[i], j)));
+        if (g_regex_match_simple("^-$", text->str, G_REGEX_MULTILINE, 0))
+            return invalid(call->failure,
+                           "a '-' in a list of who may use it needs a name after it");
+        if (given[i])
+            details_set_text(details, lists[i], text->len ? text->str : NULL);
+    }
+    warn_of_unknown_groups(args->groups, reply);
+    if (admits_anybody(terms))
+        return true;
+    failure_set(call->failure, FAILURE_REFUSED,
+                "nobody could use it: its users, groups and accounts let no one in. To keep nodes "
+                "from everybody, record an outage");
+    return refuse_access(proposal, reply);
+}
+
+static const struct promise *reservation_named(struct call *call, const struct pool *pool,
+                                               const struct id *id)
+{
+    const struct promise *found = calendar_find(pool->calendar, id->project, id->name);
+    if (!found)
+        failure_set(call->failure, FAILURE_NOT_FOUND,
+                    "reservation: there is no unfinished '%s/%s' in %s", id->project, id->name,
+                    pool->row.name);
+    else if (found->terms.kind != KIND_RESERVATION)
+        failure_set(call->failure, FAILURE_INVALID, "reservation: '%s' is a promise of kind %s",
+                    found->id, kind_names[found->terms.kind]);
+    return found && found->terms.kind == KIND_RESERVATION ? found : NULL;
+}
+
+static bool check_allowed(struct call *call, const struct promise *reservation,
+                          const struct proposal *lease, json_t *reply)
+{
+    const char *project = lease->draft.project;
+    if (!call->force && !access_allows(call, reservation, project)) {
+        if (call->failure->code == FAILURE_UNAVAILABLE)
+            return false;
+        failure_set(call->failure, FAILURE_REFUSED, "'%s' is not open to %s%sthe project %s",
+                    reservation->id, call->role == ROLE_MEMBER ? quote(call->cause.user).text : "",
+                    call->role == ROLE_MEMBER ? ", for " : "", quote(project).text);
+        return refuse_access(lease, reply);
+    }
+    return true;
+}
+
+static bool enter(struct call *call, const struct promise *reservation, struct proposal *lease,
+                  json_t *reply)
+{
+    const char *project = lease->draft.project;
+    if (!check_allowed(call, reservation, lease, reply))
+        return false;
+    struct details *details = ledger_edit_details(call->ledger, &lease->draft.terms);
+    details_set_text(details, DETAIL_RESERVATION, reservation->id);
+    if (!g_str_equal(reservation->holder->name, project))
+        details_set_text(details, DETAIL_HOLDER, reservation->holder->name);
+    if (!is_member(call, project))
+        details_set_text(details, DETAIL_GUEST, call->cause.user);
+    return true;
+}
+
+/* The reservation's, when the lease starts. The caller unrefs them. */
+static GArray *nodes_at_start(const struct promise *reservation, const struct draft *lease)
+{
+    return terms_nodes_at(&reservation->terms, MAX(lease->terms.start, lease->calendar->now));
+}
+
+static bool is_pinned_within(const struct proposal *lease, const struct promise *reservation)
+{
+    GArray *on = terms_table(&lease->draft.terms, DETAIL_SHARES);
+    on = on ? on : terms_table(&lease->draft.terms, DETAIL_ON);
+    g_autoptr(GArray) outside = on ? g_array_copy(on) : ranges_new();
+    g_autoptr(GArray) held = nodes_at_start(reservation, &lease->draft);
+    ranges_drop(outside, held);
+    return outside->len == 0;
+}
+
+/* Whether what the lease gains is within the cores that its holder has reserved. */
+static bool gains_only_reserved(const struct call *call, const struct proposal *lease)
+{
+    struct proposal confined = *lease;
+    confined.confined = true;
+    struct ask ask = proposal_ask(call, &confined);
+    return room_admits(&ask, NULL);
+}
+
+bool access_covers(const struct call *call, const struct proposal *lease)
+{
+    struct ask ask = proposal_ask(call, lease);
+    return ask.holder && ask.holder->promises > ask.holder->leases &&
+           gains_only_reserved(call, lease) &&
+           timeline_first_at_most(&ask.holder->spare, ask.start, ask.end, -1) == ask.end;
+}
+
+/* Whether it would gain memory or GPUs that its holder has not reserved. Counting sees only cores.
+ */
+static bool outgrows_reserved(const struct call *call, const struct proposal *lease)
+{
+    const struct draft *draft = &lease->draft;
+    const struct calendar *calendar = draft->calendar;
+    const struct terms *old = draft->replaces ? &draft->replaces->terms : NULL;
+    struct ask ask = proposal_ask(call, lease);
+    if (!(terms_partial(&draft->terms) || calendar_has(calendar, GROUP_PARTIAL)) ||
+        (old && ask.count <= old->count && ask.start >= old->start && draft->terms.end <= old->end))
+        return false;
+    g_autoptr(GPtrArray) during = calendar_during(calendar, ask.start, ask.end);
+    g_autoptr(GArray) claims = g_array_new(FALSE, FALSE, sizeof(struct claim));
+    for (guint i = 0; i < during->len; i++) {
+        const struct promise *own = during->pdata[i];
+        if (own->holder != ask.holder || own == draft->replaces)
+            continue;
+        g_autoptr(GArray) spans = calendar_spans(calendar, &own->terms);
+        struct shape slot = calendar_slot(calendar, &own->terms);
+        FOR_EACH (struct span, span, spans) {
+            struct claim claim = {span->start,     span->end, ask.holder,
+                                  own->terms.kind, slot,      span->count};
+            g_array_append_val(claims, claim);
+        }
+    }
+    struct claim wanted = {
+        ask.start, ask.end, ask.holder, KIND_LEASE, calendar_slot(calendar, &draft->terms), 1};
+    const struct shape boundless = {INT64_MAX / 2, INT64_MAX / 2, INT64_MAX / 2};
+    return claims_least_leeway(claims, &wanted, boundless).covered < ask.count;
+}
+
+/* A lease with too many cores is left to admission, which has offers to make. */
+static bool confine(struct call *call, const struct args *args, const struct promise *reservation,
+                    struct proposal *lease, json_t *reply)
+{
+    const char *id = terms_text(&lease->draft.terms, DETAIL_RESERVATION);
+    if ((args->on || args->per_node || args->add) &&
+        !(reservation && is_pinned_within(lease, reservation)))
+        failure_set(call->failure, FAILURE_REFUSED, "%s may lease only on the nodes of '%s'",
+                    quote(call->cause.user).text, id);
+    else if (gains_only_reserved(call, lease) && outgrows_reserved(call, lease))
+        failure_set(call->failure, FAILURE_REFUSED,
+                    "%s may lease only the memory and GPUs that '%s' has left",
+                    quote(call->cause.user).text, id);
+    else
+        return true;
+    return refuse_access(lease, reply);
+}
+
+static bool grows(const struct draft *lease)
+{
+    const struct terms *old = &lease->replaces->terms;
+    return lease->terms.count > old->count || lease->terms.start < old->start ||
+           lease->terms.end > old->end;
+}
+
+/* Elsewhere it would count against the reservation, and so keep others from its idle nodes. */
+static bool uses_its_nodes(const struct terms *reservation, GArray *on)
+{
+    const GArray *pin = terms_table(reservation, DETAIL_ON);
+    if (!pin || !on)
+        return true;
+    g_autoptr(GArray) inside = g_array_copy(on);
+    ranges_keep(inside, pin);
+    return ranges_total(inside) >=
+           MIN(ranges_total(on), terms_partial(reservation) ? 1 : reservation->count);
+}
+
+/* A guest may name only those that the reservation has. */
+static void keep_to_reservation(const struct draft *lease, const struct promise *reservation,
+                                GArray *candidates)
+{
+    g_autoptr(GArray) held = nodes_at_start(reservation, lease);
+    ranges_keep(candidates, held);
+    if (!terms_partial(&lease->terms) && ranges_total(candidates) < lease->terms.count)
+        g_array_set_size(candidates, 0);
+}
+
+void access_narrow(const struct proposal *proposal, GArray *candidates)
+{
+    const struct draft *lease = &proposal->draft;
+    const char *id = terms_text(&lease->terms, DETAIL_RESERVATION);
+    const struct promise *reservation = id ? calendar_find_id(lease->calendar, id) : NULL;
+    const GArray *pin = reservation ? terms_table(&reservation->terms, DETAIL_ON) : NULL;
+    if (reservation && proposal->confined)
+        keep_to_reservation(lease, reservation, candidates);
+    if (!pin)
+        return;
+    g_autoptr(GArray) all = g_array_copy(candidates);
+    ranges_keep(candidates, pin);
+    ranges_fill(candidates, all, lease->terms.count);
+    if (!uses_its_nodes(&reservation->terms, candidates))
+        g_array_set_size(candidates, 0);
+}
+
+/* Beyond another project's reservation, a lease would be charged to that project and escape its
+ * own project's limits. */
+static bool would_evade(const struct call *call, const struct proposal *lease)
+{
+    const char *project = lease->draft.project;
+    const char *pool = lease->pool->row.name;
+    struct account host = account_of(terms_holder(&lease->draft.terms, project));
+    return !call->force && !g_str_equal(host.name, project) &&
+           (ledger_governs(call->ledger, host.name, pool) ||
+            ledger_governs(call->ledger, project, pool));
+}
+
+bool access_join(struct call *call, const struct args *args, struct proposal *proposal,
+                 json_t *reply)
+{
+    struct terms *terms = &proposal->draft.terms;
+    const struct promise *reservation = NULL;
+    if (proposal->draft.replaces) {
+        reservation =
+            calendar_find_id(proposal->draft.calendar, terms_text(terms, DETAIL_RESERVATION));
+        if (reservation && grows(&proposal->draft) &&
+            !check_allowed(call, reservation, proposal, reply))
+            return false;
+    } else {
+        reservation = reservation_named(call, proposal->pool, &args->reservation);
+        if (!reservation || !enter(call, reservation, proposal, reply))
+            return false;
+    }
+    /* A lease that the reservation covers belongs on the reservation's nodes. */
+    GArray *pin = reservation ? terms_table(&reservation->terms, DETAIL_ON) : NULL;
+    pin = pin && access_covers(call, proposal) ? pin : NULL;
+    if (pin != terms_table(terms, DETAIL_WITHIN))
+        details_set_table(ledger_edit_details(call->ledger, terms), DETAIL_WITHIN,
+                          pin ? g_array_ref(pin) : NULL);
+    proposal->confined = !is_member(call, proposal->draft.project) || would_evade(call, proposal);
+    if (proposal->confined)
+        return confine(call, args, reservation, proposal, reply);
+    return !reservation || !(args->on || args->per_node || args->add) || call->force ||
+           uses_its_nodes(&reservation->terms, terms_table(terms, DETAIL_ON)) ||
+           invalid(call->failure,
+                   "on: a lease in '%s' must use that reservation's nodes before any others",
+                   reservation->id);
+}
+
+void access_repin_leases(struct call *call, struct part reservation, GArray *pin)
+{
+    const struct promise *old = reservation.promise;
+    const GArray *before = terms_table(&old->terms, DETAIL_ON);
+    if (old->terms.kind != KIND_RESERVATION || old->holder->leases == 0 || !before ||
+        ranges_equal(before, pin))
+        return;
+    g_autoptr(GPtrArray) promises = calendar_all(reservation.pool->calendar);
+    for (guint i = 0; i < promises->len; i++) {
+        struct part lease = {reservation.pool, promises->pdata[i]};
+        struct terms terms = lease.promise->terms;
+        if (lease.promise->holder != old->holder || !terms_table(&terms, DETAIL_WITHIN))
+            continue;
+        g_autoptr(GArray) outside = terms_nodes_at(&terms, terms.start);
+        if (pin)
+            ranges_drop(outside, pin);
+        details_set_table(ledger_edit_details(call->ledger, &terms), DETAIL_WITHIN,
+                          pin && outside->len == 0 ? g_array_ref(pin) : NULL);
+        struct cause repinning = cause_after(&call->cause, "repin");
+        ledger_change_promise(call->ledger, lease, &terms, &repinning);
+    }
+}

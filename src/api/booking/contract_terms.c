@@ -1,0 +1,299 @@
+/* From a request's fields to a contract's stages and windows. */
+#include <inttypes.h>
+#include <string.h>
+
+#include "api/booking/contracts.h"
+#include "api/booking/proposal.h"
+#include "api/operations.h"
+#include "base/duration.h"
+#include "base/instant.h"
+#include "base/sorted.h"
+#include "contracts/contract.h"
+#include "contracts/job.h"
+
+bool contract_fields_given(const struct args *args)
+{
+    return args->stages || args->gang.given || args->arrival.given || args->deadline.given ||
+           args->mode.given || args->prefer.given || args->fixed.given || args->note;
+}
+
+static bool describes_a_stage(const struct args *args)
+{
+    return size_is_given(args) || args->duration.given || args->gang.given;
+}
+
+/* What is left out stays as `stage` has it. A gang that was the whole stage stays so. */
+static bool read_stage(struct call *call, const struct args *args, struct pool *pool,
+                       struct stage *stage)
+{
+    struct proposal sized = {.pool = pool, .draft.calendar = pool->calendar};
+    bool keeps_slot = args->slots.given && !args->slot && stage->slot.cores > 0;
+    if (size_is_given(args) || stage->count == 0) {
+        if (!size_read(call, args, &sized))
+            return false;
+        stage->gang = stage->gang == stage->count ? sized.draft.terms.count : stage->gang;
+        stage->count = sized.draft.terms.count;
+        stage->slot = keeps_slot ? stage->slot : terms_details(&sized.draft.terms)->slot;
+    }
+    stage->gang = args->gang.given ? args->gang.value : stage->gang;
+    stage->duration = args->duration.given ? args->duration.value : stage->duration;
+    if (stage->duration == 0 || stage->count == 0)
+        return invalid(call->failure, "a stage needs a duration, and a size of at least 1");
+    return stage->count % stage->gang == 0 ||
+           invalid(call->failure, "gang: the stage's size, %" PRId64 ", is no multiple of %" PRId64,
+                   stage->count, stage->gang);
+}
+
+static bool read_list(struct call *call, const json_t *list, struct pool *pool, GArray *stages)
+{
+    if (json_array_size(list) == 0)
+        return invalid(call->failure, "stages: there must be at least one");
+    for (size_t i = 0; i < json_array_size(list); i++) {
+        struct args args = {0};
+        struct stage stage = {0};
+        if (!fields_read_all(stage_fields, json_array_get(list, i), &call->moment, &args,
+                             call->failure) ||
+            !read_stage(call, &args, pool, &stage))
+            return failed_in(call->failure, "stages: item %zu", i + 1);
+        g_array_append_val(stages, stage);
+    }
+    return true;
+}
+
+static bool read_stages(struct call *call, const struct args *args, struct pool *pool,
+                        struct details *details)
+{
+    const GArray *old = details->tables[DETAIL_STAGES];
+    if (args->stages && describes_a_stage(args))
+        return invalid(call->failure,
+                       "give stages, or the size, duration and gang of a single one, but not both");
+    if (!args->stages && !describes_a_stage(args))
+        return old || invalid(call->failure, "give a size and a duration, or stages");
+    if (!args->stages && old && old->len > 1)
+        return invalid(call->failure, "it has %u stages, so give them all again as stages",
+                       old->len);
+    g_autoptr(GArray) stages = details_new_table(DETAIL_STAGES);
+    struct stage only = old ? g_array_index(old, struct stage, 0) : (struct stage){0};
+    if (args->stages ? !read_list(call, args->stages, pool, stages)
+                     : !read_stage(call, args, pool, &only))
+        return false;
+    if (!args->stages)
+        g_array_append_val(stages, only);
+    int64_t gangs = 0;
+    FOR_EACH (struct stage, stage, stages)
+        gangs += stage->count / stage->gang;
+    details_set_table(details, DETAIL_STAGES, g_steal_pointer(&stages));
+    return gangs <= MAX_GANGS ||
+           invalid(call->failure,
+                   "gang: %" PRId64 " gangs are more than the limit of %d; make them larger", gangs,
+                   MAX_GANGS);
+}
+
+/* The promise's own size is that of its largest stage. */
+static void set_size(const struct calendar *calendar, struct terms *terms, struct details *details)
+{
+    int64_t most = 0;
+    FOR_EACH (const struct stage, stage, details->tables[DETAIL_STAGES]) {
+        int64_t cores = stage->count * stage_slot(calendar, stage).cores;
+        if (cores > most) {
+            most = cores;
+            terms->count = stage->count;
+            details->slot = stage->slot;
+        }
+    }
+}
+
+static int64_t least_length(const struct details *details)
+{
+    const GArray *stages = details->tables[DETAIL_STAGES];
+    g_autofree struct task *tasks = g_new0(struct task, stages->len);
+    for (guint i = 0; i < stages->len; i++)
+        tasks[i].duration = g_array_index(stages, struct stage, i).duration;
+    return job_length(
+        &(struct job){.mode = details->mode, .tasks = tasks, .count = (int)stages->len});
+}
+
+static bool too_short(struct call *call, const struct details *details, struct span window)
+{
+    if (window.end <= window.start)
+        return invalid(call->failure, "deadline: %s is not after %s, %s",
+                       call_when(call, window.end).text,
+                       window.start > call->moment.now ? "the arrival" : "now",
+                       call_when(call, window.start).text);
+    return invalid(
+        call->failure, "deadline: the window of %s is too short, since the work takes at least %s",
+        duration_text(window.end - window.start).text, duration_text(least_length(details)).text);
+}
+
+static bool read_window(struct call *call, const struct args *args, struct details *details)
+{
+    const GArray *old = details->tables[DETAIL_WINDOWS];
+    struct span window = old ? g_array_index(old, struct span, 0)
+                             : (struct span){.start = call->moment.now, .count = 1};
+    if (args->skip_conflicts.value)
+        return invalid(call->failure,
+                       "skip_conflicts is for a contract that recurs: give repeat too");
+    if (args->arrival.given &&
+        (args->arrival.value > call->moment.now || window.start > call->moment.now))
+        window.start = MAX(args->arrival.value, call->moment.now);
+    window.end = args->deadline.given ? args->deadline.value : window.end;
+    window.nominal = window.start;
+    details->expanded_until = NEVER;
+    details_set_table(details, DETAIL_WINDOWS,
+                      g_array_append_val(details_new_table(DETAIL_WINDOWS), window));
+    return true;
+}
+
+static bool was_skipped(const struct details *details, int64_t nominal)
+{
+    GArray *skipped = details->tables[DETAIL_SKIPPED];
+    return skipped && g_array_binary_search(skipped, &nominal, sorted_by_first_member, NULL);
+}
+
+/* A window that has begun to run stays as it is. Of the others, those with too little left are
+ * over. */
+static bool read_windows(struct call *call, const struct args *args, struct commission *commission,
+                         struct details *details)
+{
+    struct args pattern = {.start = args->arrival, .end = args->deadline, .repeat = args->repeat};
+    int64_t length = least_length(details);
+    if (args->deadline.given && !details->texts[DETAIL_RULE] &&
+        args->deadline.value - (args->arrival.given ? args->arrival.value : call->moment.now) <
+            length)
+        return too_short(call, details,
+                         (struct span){args->arrival.given ? args->arrival.value : call->moment.now,
+                                       args->deadline.value, 0, 0});
+    /* A deadline alone is that of the window that it falls to, and so says how long they all are.
+     */
+    const struct span *meant = NULL;
+    FOR_EACH (const struct span, window,
+              args->deadline.given && !args->arrival.given ? details->tables[DETAIL_WINDOWS] : NULL)
+        meant = window->start < args->deadline.value ? window : meant;
+    if (meant) {
+        details->length = MAX(1, details->length + args->deadline.value - meant->end);
+        pattern.end.given = false;
+    }
+    g_autoptr(GArray) fresh = repeat_expand(call, &pattern, details, 1);
+    if (!fresh)
+        return false;
+    GArray *windows = details_new_table(DETAIL_WINDOWS);
+    FOR_EACH (const struct span, window, details->tables[DETAIL_WINDOWS]) {
+        g_autoptr(GArray) waves =
+            contract_waves(details, window->start, MIN(window->end, call->moment.now));
+        if (waves->len > 0 || window->end <= call->moment.now) {
+            g_array_append_val(windows, *window);
+            commission->from = MAX(commission->from, window->end);
+        }
+    }
+    guint kept = windows->len;
+    bool any_too_short = false;
+    FOR_EACH (struct span, window, fresh) {
+        if (window->start < commission->from || was_skipped(details, window->nominal))
+            continue;
+        if (window->end - window->start >= length)
+            g_array_append_val(windows, *window);
+        else
+            any_too_short = true;
+    }
+    details_set_table(details, DETAIL_WINDOWS, windows);
+    return windows->len > kept || (commission->from > call->moment.now && !any_too_short) ||
+           invalid(
+               call->failure,
+               "repeat: no window from now on lasts the %s that the work takes before its deadline",
+               duration_text(length).text);
+}
+
+/* Whether the request changes what is to run, and not only when. */
+static bool changes_work(const struct details *details, const struct details *old)
+{
+    const GArray *stages = details->tables[DETAIL_STAGES];
+    const GArray *before = old->tables[DETAIL_STAGES];
+    return details->mode != old->mode || stages->len != before->len ||
+           memcmp(stages->data, before->data, stages->len * sizeof(struct stage)) != 0;
+}
+
+static bool keep_plan(struct commission *commission)
+{
+    commission->from = NEVER;
+    return true;
+}
+
+/* What has run is not run again for the sake of another window or preference. */
+static bool stay_running(struct call *call, struct commission *commission, struct span window)
+{
+    const struct promise *old = commission->replaces;
+    if (window.start > old->terms.start)
+        return invalid(call->failure,
+                       "arrival: '%s' has run since %s, so it can't start later; release it and "
+                       "make a new contract",
+                       old->id, call_when(call, old->terms.start).text);
+    if (window.end < old->terms.end)
+        return invalid(call->failure,
+                       "deadline: '%s' has started, and its plan ends on %s; release it to end "
+                       "sooner, or give the stages that are left",
+                       old->id, call_when(call, old->terms.end).text);
+    return keep_plan(commission);
+}
+
+static bool read_once(struct call *call, const struct args *args, struct commission *commission,
+                      struct details *details)
+{
+    const struct terms *old = commission->replaces ? &commission->replaces->terms : NULL;
+    if (!read_window(call, args, details))
+        return false;
+    struct span window = g_array_index(details->tables[DETAIL_WINDOWS], struct span, 0);
+    if (old && !changes_work(details, old->details)) {
+        if (old->start < call->moment.now)
+            return stay_running(call, commission, window);
+        if (!args->prefer.given && window.start <= old->start && window.end >= old->end)
+            return keep_plan(commission);
+    }
+    details_set_table(details, DETAIL_PLAN, details_new_table(DETAIL_PLAN));
+    window.start = MAX(window.start, call->moment.now);
+    return window.end - window.start >= least_length(details) || too_short(call, details, window);
+}
+
+static bool read_recurring(struct call *call, const struct args *args,
+                           struct commission *commission, struct details *details)
+{
+    const struct promise *old = commission->replaces;
+    bool reworked = old && changes_work(details, old->terms.details);
+    if (old && !details->texts[DETAIL_RULE])
+        return invalid(call->failure, "repeat: '%s' was made to run once; make a new contract",
+                       old->id);
+    if (old && !reworked && !args->prefer.given && !args->repeat && !args->arrival.given &&
+        !args->deadline.given)
+        return keep_plan(commission);
+    if (!read_windows(call, args, commission, details))
+        return false;
+    if (reworked && commission->from > call->moment.now)
+        return invalid(call->failure,
+                       "'%s' is running; change its stages or mode after %s, or release that "
+                       "occurrence first",
+                       old->id, call_when(call, commission->from).text);
+    details_set_table(details, DETAIL_PLAN,
+                      contract_waves(details, 0, reworked ? 0 : commission->from));
+    return true;
+}
+
+bool contract_read(struct call *call, const struct args *args, struct commission *commission)
+{
+    struct terms *terms = &commission->terms;
+    struct details *details = ledger_edit_details(call->ledger, terms);
+    bool recurs = args->repeat || details->texts[DETAIL_RULE];
+    details->mode = args->mode.given ? (enum mode)args->mode.value : details->mode;
+    details->preference =
+        args->prefer.given ? (enum preference)args->prefer.value : details->preference;
+    details->fixed = args->fixed.given ? args->fixed.value : details->fixed;
+    if (args->note && strlen(args->note) > MAX_NOTE_BYTES)
+        return invalid(call->failure, "note: it is longer than the limit of %d bytes",
+                       MAX_NOTE_BYTES);
+    if (args->note)
+        details_set_text(details, DETAIL_NOTE, *args->note ? args->note : NULL);
+    commission->from = call->moment.now;
+    commission->skip_after = args->skip_conflicts.value ? -1 : instant_horizon(call->moment.now);
+    if (!read_stages(call, args, commission->pool, details))
+        return false;
+    set_size(commission->pool->calendar, terms, details);
+    return (recurs ? read_recurring : read_once)(call, args, commission, details);
+}

@@ -1,0 +1,364 @@
+#include "api/booking/offers.h"
+
+#include "api/booking/decision.h"
+#include "api/booking/limits.h"
+#include "api/booking/offers_limited.h"
+#include "api/booking/trial.h"
+#include "base/duration.h"
+#include "base/instant.h"
+#include "base/sorted.h"
+#include "count/fit.h"
+
+enum {
+    /* For one offer. A search that succeeds is short, so only those that give up are counted. */
+    LEAST_SEARCHES = 4,
+    LONGER_SEARCHES = 8,
+    MOST_SEARCHES = 32,
+    SEARCHED_SIZE = 2048, /* the searches in between, times the pool's nodes and pieces */
+    MOST_STARTS = 4000,
+    MOST_UNPROVEN_STARTS = 200,
+    MOST_REPLANNED_STARTS = 24,
+    MOST_START_WORK = 60000,
+    PARTS_WEIGHT = 4,
+    MOST_OPTIONS = 24,
+    MOST_RESERVATIONS = 16,
+};
+
+struct prober {
+    struct call *call;
+    int failed_searches;
+    int64_t retry_at; /* of the last failure */
+    int64_t stride;
+};
+
+/* Searches of a small pool are short, so it can afford more of them, and longer ones. */
+static int64_t searches_afforded(const struct plea *plea)
+{
+    const struct calendar *calendar = plea_part(plea, 0)->draft.calendar;
+    int64_t nodes = MAX(1, ranges_total(calendar->nodes));
+    if (plea->parts->len > 1 || calendar->placed * nodes > SEARCHED_SIZE / LEAST_SEARCHES)
+        return LEAST_SEARCHES;
+    g_autoptr(GPtrArray) promises = calendar_all(calendar);
+    int64_t pieces = 1;
+    for (guint i = 0; i < promises->len; i++) {
+        GArray *placement =
+            terms_table(&((struct promise *)promises->pdata[i])->terms, DETAIL_PLACEMENT);
+        pieces += placement ? placement->len : 0;
+    }
+    return CLAMP(SEARCHED_SIZE / (pieces * nodes), LEAST_SEARCHES, MOST_SEARCHES);
+}
+
+static bool grants(struct prober *prober, struct plea plea)
+{
+    size_t mark = ledger_mark(prober->call->ledger);
+    int64_t afforded = searches_afforded(&plea);
+    enum effort effort = afforded > LONGER_SEARCHES ? EFFORT_SOME : EFFORT_BRIEF;
+    bool granted =
+        plea_try(prober->call, &plea, prober->failed_searches < afforded ? effort : EFFORT_NONE);
+    ledger_undo_to(prober->call->ledger, mark);
+    prober->retry_at = 0;
+    FOR_EACH (struct proposal, part, plea.parts) {
+        prober->failed_searches += part->arrangement.hindrance == HINDRANCE_GAVE_UP;
+        prober->retry_at = MAX(prober->retry_at, part->arrangement.retry_at);
+    }
+    g_array_unref(plea.parts);
+    return granted;
+}
+
+static bool binds(const struct call *call, const struct plea *plea, const struct proposal *part)
+{
+    return plea->asks_only || (!call->force && proposal_is_enforced(part));
+}
+
+static bool needs_trial(const struct call *call, const struct plea *plea)
+{
+    FOR_EACH (struct proposal, part, plea->parts)
+        if (binds(call, plea, part) && proposal_needs_trial(part))
+            return true;
+    return false;
+}
+
+/* Then more may fit than the count of the present plans allows. */
+static bool has_contracts(const struct plea *plea)
+{
+    FOR_EACH (struct proposal, part, plea->parts)
+        if (calendar_has(part->draft.calendar, GROUP_CONTRACTS))
+            return true;
+    return false;
+}
+
+/* The asks that could refuse the plea. The caller unrefs the array. */
+static GArray *binding_asks(const struct call *call, const struct plea *plea)
+{
+    GArray *asks = g_array_new(FALSE, FALSE, sizeof(struct ask));
+    FOR_EACH (struct proposal, part, plea->parts) {
+        struct ask ask = proposal_ask(call, part);
+        if (binds(call, plea, part))
+            g_array_append_val(asks, ask);
+    }
+    return asks;
+}
+
+int64_t offer_size(struct call *call, const struct plea *plea, int64_t at_most)
+{
+    const struct proposal *part = plea_part(plea, 0);
+    const struct args *args = &plea->args;
+    struct ask ask = proposal_ask(call, part);
+    if (args->per_node || args->add || args->remove)
+        return 0;
+    /* Here the count that is tried is not the whole promise's, or need not fit at once. */
+    bool indirect = args->occurrence.given || (args->on && args->id.name) ||
+                    terms_details(&part->draft.terms)->first_available ||
+                    args->skip_conflicts.value || has_contracts(plea);
+    struct args sized = *args;
+    if (indirect && !plea->asks_only && size_field(&sized, &part->draft.terms)->given)
+        at_most = MIN(at_most, size_field(&sized, &part->draft.terms)->value);
+    at_most = MIN(at_most, indirect ? ask.calendar->capacity / ask.unit : fit_size(&ask));
+    at_most = permitted_size(call, plea, at_most);
+    if (!indirect && !needs_trial(call, plea))
+        return at_most;
+    struct prober prober = {.call = call};
+    int64_t fits = 0;
+    for (int64_t size = at_most; fits < at_most; size = at_most - (at_most - fits) / 2) {
+        if (grants(&prober, plea_sized(plea, size)))
+            fits = size;
+        else
+            at_most = size - 1;
+    }
+    return fits;
+}
+
+/* An end only matters where something starts. The last of these is `end` itself. */
+static GArray *ends_to_try(const struct plea *plea, int64_t start, int64_t end, int64_t horizon)
+{
+    GArray *ends = g_array_new(FALSE, FALSE, sizeof(int64_t));
+    FOR_EACH (struct proposal, part, plea->parts) {
+        struct board board;
+        board_init(&board, part->draft.calendar);
+        g_autoptr(GArray) holdings = board_holdings(&board, start, MIN(end, horizon));
+        FOR_EACH (struct holding, holding, holdings)
+            if (holding->piece.start > start)
+                g_array_append_val(ends, holding->piece.start);
+        board_clear(&board);
+        const struct promise *old = part->draft.replaces;
+        if (old && old->terms.end > start && old->terms.end < end)
+            g_array_append_val(ends, old->terms.end);
+    }
+    if (end > horizon)
+        g_array_append_val(ends, horizon);
+    g_array_append_val(ends, end);
+    g_array_sort(ends, sorted_by_first_member);
+    return ends;
+}
+
+static int64_t start_of(const struct call *call, const struct plea *plea)
+{
+    int64_t start = call->moment.now;
+    FOR_EACH (struct proposal, part, plea->parts)
+        start = MAX(start, part->draft.terms.start);
+    return start;
+}
+
+static int64_t end_as_planned(struct call *call, const struct plea *plea, int64_t at_most)
+{
+    g_autoptr(GArray) asks = binding_asks(call, plea);
+    int64_t horizon = instant_horizon(call->moment.now);
+    int64_t start = start_of(call, plea);
+    int64_t end = MIN(fit_end((struct ask *)(void *)asks->data, asks->len, horizon), at_most);
+    if (end <= start || !needs_trial(call, plea))
+        return end;
+    g_autoptr(GArray) ends = ends_to_try(plea, start, end, horizon);
+    struct prober prober = {.call = call};
+    guint fitting = 0;
+    for (guint most = ends->len, next = most; fitting < most; next = most - (most - fitting) / 2) {
+        if (grants(&prober, plea_ending(plea, g_array_index(ends, int64_t, next - 1))))
+            fitting = next;
+        else
+            most = next - 1;
+    }
+    return fitting ? g_array_index(ends, int64_t, fitting - 1) : start;
+}
+
+int64_t offer_end(struct call *call, const struct plea *plea, int64_t at_most)
+{
+    at_most = permitted_end(call, plea, start_of(call, plea), at_most);
+    int64_t fits = end_as_planned(call, plea, at_most);
+    int64_t refused = MIN(at_most, instant_horizon(call->moment.now)) + 1;
+    struct prober prober = {.call = call};
+    if (fits >= at_most || !has_contracts(plea) || !needs_trial(call, plea))
+        return fits;
+    if (at_most == NEVER && grants(&prober, plea_ending(plea, NEVER)))
+        return NEVER;
+    for (int64_t next = fits + 1; fits + 1 < refused; next = fits + (refused - fits) / 2) {
+        if (grants(&prober, plea_ending(plea, next)))
+            fits = next;
+        else
+            refused = next;
+    }
+    return fits;
+}
+
+static int64_t next_chance(const struct plea *plea, int64_t start, int64_t end)
+{
+    int64_t next = NEVER;
+    FOR_EACH (struct proposal, part, plea->parts)
+        next = MIN(next, calendar_next_end(part->draft.calendar, start, end));
+    return next;
+}
+
+/* About what one trial from that start has to look at. */
+static int64_t weight_of(const struct plea *plea, int64_t start, int64_t end)
+{
+    int64_t weight = 1;
+    FOR_EACH (struct proposal, part, plea->parts) {
+        struct board board;
+        board_init(&board, part->draft.calendar);
+        g_autoptr(GArray) holdings = board_holdings(&board, start, end);
+        weight += (int64_t)holdings->len * (terms_partial(&part->draft.terms) ? PARTS_WEIGHT : 1);
+        board_clear(&board);
+    }
+    return weight;
+}
+
+/* The earliest in (refused, granted] that a binary search finds. */
+static int64_t bring_forward(struct prober *prober, const struct plea *plea, int64_t refused,
+                             int64_t granted)
+{
+    for (int64_t next = granted - 1; refused + 1 < granted;
+         next = refused + (granted - refused) / 2) {
+        if (grants(prober, plea_starting(prober->call, plea, next)))
+            granted = next;
+        else
+            refused = next;
+    }
+    return granted;
+}
+
+/* What never ends only gains by starting later, so a binary search finds it in a few trials. */
+static int64_t endless_start(struct prober *prober, const struct plea *plea, int64_t refused)
+{
+    int64_t last = instant_horizon(prober->call->moment.now);
+    return grants(prober, plea_starting(prober->call, plea, last))
+               ? bring_forward(prober, plea, refused, last)
+               : NEVER;
+}
+
+static int64_t start_as_planned(struct call *call, const struct plea *plea, int64_t from)
+{
+    g_autoptr(GArray) asks = binding_asks(call, plea);
+    int64_t horizon = instant_horizon(call->moment.now);
+    int64_t length = plea_length(call, plea);
+    struct prober prober = {.call = call};
+    for (int64_t work = 0, i = 0; i < MOST_STARTS && prober.failed_searches < MOST_UNPROVEN_STARTS;
+         i++) {
+        from = fit_start((struct ask *)(void *)asks->data, asks->len, from, length, horizon);
+        int64_t permitted = from == NEVER ? NEVER : permitted_start(call, plea, from);
+        if (permitted != from && permitted != NEVER) {
+            from = permitted;
+            continue;
+        }
+        from = permitted;
+        if (from == NEVER || !needs_trial(call, plea) ||
+            grants(&prober, plea_starting(call, plea, from)))
+            return from;
+        int64_t end = instant_after(from, length);
+        work += weight_of(plea, from, end);
+        if (work > MOST_START_WORK && length == NEVER)
+            return endless_start(&prober, plea, from);
+        from = prober.retry_at > from ? prober.retry_at : next_chance(plea, from, end);
+        /* Once that has cost enough, each start is further on than the last, to find one at all. */
+        if (work > MOST_START_WORK && from != NEVER) {
+            prober.stride = MAX(2 * prober.stride, MINUTE);
+            from += prober.stride;
+        }
+    }
+    return NEVER;
+}
+
+int64_t offer_start(struct call *call, const struct plea *plea, int64_t from)
+{
+    int64_t planned = start_as_planned(call, plea, from);
+    int64_t latest = MIN(planned, instant_horizon(call->moment.now));
+    struct prober prober = {.call = call};
+    int64_t refused = from - 1;
+    if (!has_contracts(plea) || !needs_trial(call, plea))
+        return planned;
+    for (int i = 0; i < MOST_REPLANNED_STARTS && from < latest; i++) {
+        if (grants(&prober, plea_starting(call, plea, from)))
+            return bring_forward(&prober, plea, refused, from);
+        refused = from;
+        from = next_chance(plea, from, NEVER);
+    }
+    return planned == NEVER ? NEVER : bring_forward(&prober, plea, refused, planned);
+}
+
+/* The most that lasts beyond the end of the option before, which may be 0. */
+static struct fit_option next_option(struct call *call, const struct plea *plea,
+                                     struct fit_option before)
+{
+    struct plea longer = plea_ending(plea, before.end + 1);
+    plea_try(call, &longer, EFFORT_NONE);
+    struct fit_option option = {offer_size(call, &longer, before.size - 1), before.end + 1};
+    if (option.size > 0) {
+        struct plea sized = plea_sized(&longer, option.size);
+        plea_try(call, &sized, EFFORT_NONE);
+        int64_t end = offer_end(call, &sized, NEVER);
+        option.end = MAX(end, option.end);
+        g_array_unref(sized.parts);
+    }
+    g_array_unref(longer.parts);
+    return option;
+}
+
+GArray *offer_options(struct call *call, const struct plea *plea)
+{
+    struct ask ask = proposal_ask(call, plea_part(plea, 0));
+    int64_t horizon = instant_horizon(call->moment.now);
+    if (!needs_trial(call, plea) && !plea_is_limited(call, plea))
+        return fit_options(&ask, horizon);
+    GArray *options = g_array_new(FALSE, FALSE, sizeof(struct fit_option));
+    struct fit_option option = {MAX_SLOTS + 1, ask.start};
+    while (option.size > 1 && option.end < horizon && options->len < MOST_OPTIONS) {
+        struct fit_option before = option;
+        option = next_option(call, plea, before);
+        /* Far out, a second more means that the search was too large, and not that something is
+         * there. */
+        if (option.end == before.end + 1 && before.end - ask.start > DAY) {
+            before.end = MIN(horizon - 1, 2 * before.end - ask.start);
+            option = next_option(call, plea, before);
+        }
+        if (option.size == 0)
+            break;
+        g_array_append_val(options, option);
+    }
+    return options;
+}
+
+const struct promise *offer_reservation(struct call *call, const struct plea *plea)
+{
+    const struct draft *draft = &plea_part(plea, 0)->draft;
+    if (draft->terms.kind != KIND_LEASE || draft->replaces || plea->args.reservation.name)
+        return NULL;
+    g_autoptr(GPtrArray) during =
+        calendar_during(draft->calendar, draft->terms.start, draft->terms.end);
+    for (guint i = 0; i < during->len; i++)
+        during->pdata[i] = (void *)calendar_principal(draft->calendar, during->pdata[i]);
+    g_ptr_array_sort(during, promise_compare);
+    struct prober prober = {.call = call};
+    for (guint i = 0, tried = 0; i < during->len && tried < MOST_RESERVATIONS; i++) {
+        const struct promise *promise = during->pdata[i];
+        if (promise->terms.kind != KIND_RESERVATION ||
+            !terms_text(&promise->terms, DETAIL_HOLDER) ||
+            (i > 0 && promise == during->pdata[i - 1]) ||
+            !access_allows(call, promise, draft->project))
+            continue;
+        struct plea naming = *plea;
+        naming.args.reservation.name = promise->name;
+        g_strlcpy(naming.args.reservation.project, promise_project(promise),
+                  sizeof naming.args.reservation.project);
+        tried++;
+        if (grants(&prober, naming))
+            return promise;
+    }
+    return NULL;
+}

@@ -1,0 +1,48 @@
+/* Followed pools: those whose promises a scheduler enforces, and whose leases are its jobs. */
+#ifndef EARMARK_API_FOLLOWERS_FOLLOWED_H
+#define EARMARK_API_FOLLOWERS_FOLLOWED_H
+
+#include "api/call.h"
+#include "api/operations.h"
+#include "base/text.h"
+
+/* The outage that stands for the down nodes that no other outage accounts for. */
+#define SYNC_OUTAGE "sync-down"
+
+enum {
+    CLAIM_SECONDS = 60 /* for which a follower's claim keeps others off its cluster */
+};
+
+handler run_follower_claim, run_follower_plan, run_follower_report;
+
+/* The items of `marks`. */
+extern const struct field mark_fields[];
+
+/* Whether it is a reservation, contract or outage that the scheduler is to keep. */
+bool followed_is_enforceable(const struct pool *pool, const struct promise_row *promise);
+
+/* The promises that hold its slots: a contract's strands, or else itself. The caller unrefs them.
+ */
+GPtrArray *followed_holders(struct part part);
+
+/* It differs whenever what there is to enforce does, so that an older mark doesn't count. */
+struct phrase followed_version(struct part part);
+
+/* What its follower last said of this version of the promise, or NULL. The caller owns it. */
+json_t *followed_mark(struct part part);
+
+/* Sets `enforced`, `enforcement` and `core_ids_unverified`, where they apply. */
+void put_enforcement(json_t *object, const struct call *call, const struct promise_row *promise);
+
+/* Refuses a lease that is made by hand. A pool that doesn't exist is left for the caller to find.
+ */
+bool followed_takes_lease(struct call *call, const char *pool_name, json_t *reply);
+
+/* Fails if a user would change what only records a fact of the scheduler's. */
+bool followed_allows_change(struct call *call, struct part part);
+
+/* Gives the terms the cores in a text such as "n1:0-3,8 n2:0-7", unless that is NULL. */
+bool followed_set_core_ids(struct call *call, const struct pool *pool, const char *text,
+                           struct terms *terms);
+
+#endif

@@ -1,0 +1,50 @@
+/* The operations for followers. */
+#include "api/declare.h"
+#include "api/followers/followed.h"
+
+const struct field mark_fields[] = {
+    FIELD(id, ID, "the promise, as project/name", REQUIRED),
+    FIELD(pool, NAME, "the pool of this part of it", REQUIRED),
+    FIELD_IN(follow, version, LABEL, "as the plan gave it (default: whichever it has now)"),
+    FIELD_IN(follow, enforcement, RECORD, "what the promise is to show", REQUIRED),
+    FIELD_IN(follow, core_ids, TEXT, "the cores that it holds, such as n1:0-3,8 n2:0-7"),
+    {0},
+};
+
+const struct operation follow_operations[] = {
+    {
+        .name = "follower.claim",
+        .summary = "For followers: take or keep the sole right to act on a cluster, for a minute",
+        .example = "follower claim hpc --follower head1:4711",
+        .arguments = {"cluster"},
+        .fields = FIELDS(FIELD_IN(follow, cluster, NAME, "the cluster", REQUIRED),
+                         FIELD_IN(follow, follower, LABEL, "who claims it", REQUIRED),
+                         FIELD_IN(follow, replaces, LABEL, "a follower that is known to be dead"),
+                         FIELD_IN(follow, resign, FLAG, "let the claim lapse now"),
+                         FIELD_IN(follow, metered, TIME, "finished jobs are metered up to then")),
+        .access = ACCESS_WRITE,
+        .for_admins = true,
+        .alone = true,
+        .run = run_follower_claim,
+    },
+    {
+        .name = "follower.plan",
+        .summary = "For followers: list what a cluster's scheduler is to keep",
+        .example = "follower plan hpc",
+        .arguments = {"cluster"},
+        .fields = FIELDS(FIELD_IN(follow, cluster, NAME, "the cluster", REQUIRED)),
+        .for_admins = true,
+        .run = run_follower_plan,
+    },
+    {
+        .name = "follower.report",
+        .summary = "For followers: record which promises the scheduler enforces",
+        .example = "follower report --marks '[]'",
+        .fields = FIELDS(FIELD_IN(follow, marks, RECORDS, "what there is to say of each promise",
+                                  REQUIRED, .items = mark_fields)),
+        .access = ACCESS_WRITE,
+        .for_admins = true,
+        .run = run_follower_report,
+    },
+    {0},
+};

@@ -1,0 +1,139 @@
+/* `follower.plan`: all that a cluster's scheduler is to keep, as pieces of nodes and time. */
+#include "api/followers/followed.h"
+#include "api/render/promise.h"
+#include "api/render/reply.h"
+#include "base/duration.h"
+#include "model/placement.h"
+
+/* Every occurrence that starts this soon is listed. A later one is listed only if it has a node
+ * that the later ones before it lack, for otherwise a job would have to run through those to reach
+ * it. So a follower can be away this long. */
+#define LISTED_IN_FULL WEEK
+
+/* Slurm takes a job without a limit to last a year. */
+#define FARTHEST_REACH (LISTED_IN_FULL + 366 * DAY)
+
+struct listing {
+    struct part part;
+    const struct terms *terms; /* of the promise, or of one of its strands */
+    int64_t now;
+    json_t *pieces;
+    GArray *shielded; /* the most slots on each node, of the later occurrences that are listed */
+};
+
+/* What tells a piece's occurrence or wave from the promise's others, wherever it is moved to. The
+ * only run of a promise, and the first of a contract that doesn't recur, needs nothing. */
+static int64_t run_of(const struct listing *listing, const struct span *span)
+{
+    const struct terms *whole = &listing->part.promise->terms;
+    if (!terms_repeat(listing->terms))
+        return NEVER;
+    if (!terms_contract(whole))
+        return span->nominal;
+    return span->start == whole->start && !terms_text(whole, DETAIL_RULE) ? NEVER : span->start;
+}
+
+static void list_piece(const struct listing *listing, const struct span *span, struct piece piece)
+{
+    const struct pool *pool = listing->part.pool;
+    json_t *item = append_object(listing->pieces);
+    put_time(item, "run", run_of(listing, span));
+    put_time(item, "start", MAX(piece.start, listing->now));
+    put_time(item, "end", piece.end);
+    put_number(item, "cores",
+               piece.nodes.each * calendar_slot(pool->calendar, listing->terms).cores);
+    if (pool_roster(pool)) {
+        g_autoptr(GArray) nodes = ranges_of(piece.nodes.first, piece.nodes.stop, 1);
+        put_hosts(item, "nodes", pool, nodes);
+    }
+}
+
+static bool is_shielded(const struct listing *listing, const struct span *span)
+{
+    if (span->start < listing->now + LISTED_IN_FULL)
+        return false;
+    g_autoptr(GArray) beyond = pool_roster(listing->part.pool)
+                                   ? terms_nodes_at(listing->terms, span->start)
+                                   : ranges_of(0, 1, span->count);
+    ranges_subtract(beyond, listing->shielded);
+    ranges_add(listing->shielded, beyond);
+    return beyond->len == 0;
+}
+
+static void list_span(const struct listing *listing, const struct span *span)
+{
+    const GArray *placement = terms_table(listing->terms, DETAIL_PLACEMENT);
+    if (!pool_roster(listing->part.pool)) {
+        list_piece(listing, span, (struct piece){span->start, span->end, {0, 1, span->count}});
+        return;
+    }
+    for (guint i = placement ? placement_after(placement, listing->terms, span->start) : 0;
+         placement && i < placement->len; i++) {
+        const struct piece *piece = &g_array_index(placement, struct piece, i);
+        if (piece->start >= span->end)
+            break;
+        if (piece->end > listing->now && !piece_is_empty(piece))
+            list_piece(listing, span, *piece);
+    }
+}
+
+static void list_pieces(struct listing *listing)
+{
+    const struct terms *terms = listing->terms;
+    const GArray *spans = terms_table(terms, DETAIL_SPANS);
+    if (!spans || (!terms_repeat(terms) && pool_roster(listing->part.pool))) {
+        list_span(listing, &(struct span){terms->start, terms->end, terms->count, 0});
+        return;
+    }
+    g_autoptr(GArray) shielded = ranges_new();
+    guint first = terms_repeat(terms) ? spans_after(spans, listing->now) : 0;
+    listing->shielded = shielded;
+    for (guint i = first; i < spans->len; i++) {
+        const struct span *span = &g_array_index(spans, struct span, i);
+        if (i > first && span->start > listing->now + FARTHEST_REACH)
+            break;
+        if (!terms_repeat(terms) || !is_shielded(listing, span))
+            list_span(listing, span);
+    }
+}
+
+static void list_promise(json_t *item, const struct call *call, struct part part)
+{
+    put_part(item, call, part);
+    json_object_del(item, "plan");
+    json_object_del(item, "skipped");
+    put_text(item, "version", followed_version(part).text);
+    put_text(item, "qos", terms_text(&part.promise->terms, DETAIL_QOS));
+    json_t *mark = followed_mark(part);
+    put(item, "enforcement", mark ? mark : json_null());
+    struct listing listing = {
+        .part = part, .now = call->moment.now, .pieces = put_list(item, "pieces")};
+    g_autoptr(GPtrArray) holders = followed_holders(part);
+    for (guint i = 0; i < holders->len; i++) {
+        listing.terms = &((const struct promise *)holders->pdata[i])->terms;
+        list_pieces(&listing);
+    }
+}
+
+bool run_follower_plan(struct call *call, const struct args *args, json_t *reply)
+{
+    put_number(reply, "seq", ledger_site(call->ledger)->last_seq);
+    put_time(reply, "now", call->moment.now);
+    json_t *list = put_list(reply, "promises");
+    g_autoptr(GPtrArray) pools = ledger_pools(call->ledger);
+    for (guint i = 0; i < pools->len; i++) {
+        struct pool *pool = pools->pdata[i];
+        if (!g_str_equal(pool->row.cluster, args->follow.cluster))
+            continue;
+        if (!call_pool(call, pool->row.name))
+            return false;
+        g_autoptr(GPtrArray) promises = calendar_all(pool->calendar);
+        for (guint j = 0; j < promises->len; j++) {
+            struct part part = {pool, promises->pdata[j]};
+            struct promise_row row = part_row(part);
+            if (followed_is_enforceable(pool, &row))
+                list_promise(append_object(list), call, part);
+        }
+    }
+    return true;
+}

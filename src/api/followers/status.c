@@ -1,0 +1,197 @@
+/* What followers say of promises: `follower.report`, and how that shows and binds. */
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "api/followers/followed.h"
+#include "api/render/conflict.h"
+#include "api/render/reply.h"
+#include "base/json.h"
+#include "contracts/contract.h"
+#include "model/placement.h"
+
+bool followed_is_enforceable(const struct pool *pool, const struct promise_row *promise)
+{
+    return *pool->row.cluster && promise->terms.kind != KIND_LEASE &&
+           !terms_details(&promise->terms)->strand &&
+           !(promise->terms.kind == KIND_OUTAGE && g_str_equal(promise->name, SYNC_OUTAGE));
+}
+
+GPtrArray *followed_holders(struct part part)
+{
+    if (terms_contract(&part.promise->terms))
+        return contract_members(part.pool->calendar, part.promise, KIND_RESERVATION);
+    GPtrArray *holders = g_ptr_array_new();
+    g_ptr_array_add(holders, (void *)part.promise);
+    return holders;
+}
+
+static void stir(uint64_t *hash, int64_t value)
+{
+    *hash = (*hash ^ (*hash >> 29) ^ (uint64_t)value) * UINT64_C(0x9e3779b97f4a7c15);
+}
+
+struct phrase followed_version(struct part part)
+{
+    static const enum detail_text texts[] = {DETAIL_USERS, DETAIL_GROUPS, DETAIL_ACCOUNTS,
+                                             DETAIL_QOS};
+    const struct terms *terms = &part.promise->terms;
+    uint64_t hash = g_str_hash(part.pool->row.cluster);
+    stir(&hash, terms->serial);
+    stir(&hash, terms->start);
+    stir(&hash, terms->end);
+    stir(&hash, terms->count);
+    for (size_t i = 0; i < G_N_ELEMENTS(texts); i++)
+        stir(&hash, terms_text(terms, texts[i]) ? g_str_hash(terms_text(terms, texts[i])) : 0);
+    g_autoptr(GPtrArray) holders = followed_holders(part);
+    for (guint i = 0; i < holders->len; i++) {
+        const struct terms *own = &((const struct promise *)holders->pdata[i])->terms;
+        GArray *table = terms_table(own, pool_roster(part.pool) ? DETAIL_PLACEMENT : DETAIL_SPANS);
+        size_t words = table ? table->len * (g_array_get_element_size(table) / sizeof hash) : 0;
+        for (size_t j = 0; j < words; j++)
+            stir(&hash, g_array_index(table, int64_t, j));
+    }
+    return phrase_of("%016" PRIx64, hash);
+}
+
+/* A reservation of the scheduler's own stays one, however it is edited here. */
+json_t *followed_mark(struct part part)
+{
+    const char *text = terms_text(&part.promise->terms, DETAIL_ENFORCEMENT);
+    g_autoptr(json_t) stored = text ? json_loads(text, 0, NULL) : NULL;
+    json_t *mark = json_object_get(stored, "enforcement");
+    if (!mark || g_strcmp0(text_of(stored, "version"), followed_version(part).text) == 0)
+        return json_incref(mark);
+    json_object_del(mark, "digest");
+    return g_strcmp0(text_of(mark, "state"), "foreign") == 0 ? json_incref(mark) : NULL;
+}
+
+static bool lacks_core_ids(const struct terms *terms, int64_t now)
+{
+    g_autoptr(GArray) slots = terms_partial(terms) ? terms_nodes_at(terms, now) : NULL;
+    const GArray *ids = terms_table(terms, DETAIL_CORE_IDS);
+    return slots && terms->start <= now &&
+           ranges_total(slots) * terms->details->slot.cores != (ids ? ranges_total(ids) : 0);
+}
+
+void put_enforcement(json_t *object, const struct call *call, const struct promise_row *promise)
+{
+    struct pool *pool = ledger_pool(call->ledger, promise->pool);
+    if (!pool || !*pool->row.cluster || promise->outcome != OUTCOME_OPEN)
+        return;
+    if (pool_roster(pool) && lacks_core_ids(&promise->terms, call->moment.now))
+        put_flag(object, "core_ids_unverified", true);
+    struct part part = {pool, calendar_find(pool->calendar, promise->project, promise->name)};
+    if (!part.promise || !followed_is_enforceable(pool, promise))
+        return;
+    json_t *mark = followed_mark(part);
+    if (!mark)
+        mark = json_pack("{ss ss}", "state", "waiting", "reason",
+                         "the follower has not passed it on yet");
+    json_object_del(mark, "digest");
+    put_text(mark, "cluster", pool->row.cluster);
+    const char *state = text_of(mark, "state");
+    put_flag(object, "enforced",
+             g_strcmp0(state, "enforced") == 0 || g_strcmp0(state, "foreign") == 0);
+    put(object, "enforcement", mark);
+}
+
+bool followed_takes_lease(struct call *call, const char *pool_name, json_t *reply)
+{
+    const struct pool *pool = ledger_pool(call->ledger, pool_name);
+    if (!pool || !*pool->row.cluster)
+        return true;
+    put_refusal(reply, "followed", pool, NO_OFFERS);
+    return failed(call->failure, FAILURE_REFUSED,
+                  "the leases of %s are the jobs that %s runs, so one made here would hold "
+                  "nothing; use 'reserve' to set nodes aside, and submit jobs to that",
+                  pool_name, pool->row.cluster);
+}
+
+bool followed_allows_change(struct call *call, struct part part)
+{
+    if (!*part.pool->row.cluster || call->role == ROLE_ADMIN)
+        return true;
+    g_autoptr(json_t) mark = followed_mark(part);
+    if (!terms_running_lease(&part.promise->terms, call->moment.now) &&
+        g_strcmp0(text_of(mark, "state"), "foreign") != 0)
+        return true;
+    return failed(call->failure, FAILURE_DENIED, "'%s' only records what %s has; change it there",
+                  part.promise->id, part.pool->row.cluster);
+}
+
+static bool read_node_core_ids(const struct pool *pool, char *item, GArray *ids)
+{
+    char *colon = strchr(item, ':');
+    if (!colon)
+        return false;
+    *colon = '\0';
+    int64_t base = roster_find(pool_roster(pool), item) * pool->row.cores;
+    g_autoptr(GArray) listed = base < 0 ? NULL : ranges_parse(colon + 1, pool->row.cores - 1);
+    FOR_EACH (const struct range, range, listed)
+        g_array_append_vals(ids, &(struct range){base + range->first, base + range->stop, 1}, 1);
+    return listed != NULL;
+}
+
+bool followed_set_core_ids(struct call *call, const struct pool *pool, const char *text,
+                           struct terms *terms)
+{
+    if (!text || !terms_partial(terms))
+        return true;
+    if (!*pool->row.cluster || !pool_roster(pool))
+        return invalid(call->failure, "core_ids: only a followed pool of named nodes takes them");
+    g_auto(GStrv) items = g_strsplit(text, " ", 0);
+    g_autoptr(GArray) ids = ranges_new();
+    for (char **item = items; *item; item++)
+        if (!read_node_core_ids(pool, *item, ids))
+            return invalid(call->failure,
+                           "core_ids: %s is not cores of %s, such as n1:0-3,8 n2:0-7",
+                           quote(text).text, pool->row.name);
+    ranges_tidy(ids);
+    ranges_level(ids, 1);
+    const GArray *old = terms_table(terms, DETAIL_CORE_IDS);
+    if (old ? !ranges_equal(ids, old) : ids->len > 0)
+        details_set_table(ledger_edit_details(call->ledger, terms), DETAIL_CORE_IDS,
+                          g_steal_pointer(&ids));
+    return true;
+}
+
+/* A mark for a promise that has since changed, or gone, is dropped. */
+static bool record_mark(struct call *call, json_t *item, int64_t *changed)
+{
+    struct args mark = {0};
+    struct pool *pool = fields_read_all(mark_fields, item, &call->moment, &mark, call->failure)
+                            ? call_pool(call, mark.pool)
+                            : NULL;
+    if (!pool)
+        return false;
+    struct part part = {pool, calendar_find(pool->calendar, mark.id.project, mark.id.name)};
+    struct phrase version = part.promise ? followed_version(part) : phrase_of("%s", "");
+    if (!part.promise || (mark.follow.version && !g_str_equal(mark.follow.version, version.text)))
+        return true;
+    struct terms terms = part.promise->terms;
+    if (!followed_set_core_ids(call, pool, mark.follow.core_ids, &terms))
+        return false;
+    g_autoptr(json_t) stored =
+        json_pack("{ss sO}", "version", version.text, "enforcement", mark.follow.enforcement);
+    char *text = json_dumps(stored, JSON_COMPACT | JSON_SORT_KEYS);
+    if (g_strcmp0(text, terms_text(&terms, DETAIL_ENFORCEMENT)) != 0)
+        details_set_text(ledger_edit_details(call->ledger, &terms), DETAIL_ENFORCEMENT, text);
+    free(text);
+    if (!terms_equal(&terms, &part.promise->terms)) {
+        ledger_change_promise(call->ledger, part, &terms,
+                              &(struct cause){"enforce", call->cause.user, call->cause.via, false});
+        ++*changed;
+    }
+    return true;
+}
+
+bool run_follower_report(struct call *call, const struct args *args, json_t *reply)
+{
+    int64_t changed = 0;
+    for (size_t i = 0; i < json_array_size(args->follow.marks); i++)
+        if (!record_mark(call, json_array_get(args->follow.marks, i), &changed))
+            return failed_in(call->failure, "marks: item %zu", i + 1);
+    put_number(reply, "changed", changed);
+    return true;
+}

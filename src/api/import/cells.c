@@ -1,0 +1,115 @@
+#include "api/import/cells.h"
+
+#include <string.h>
+
+#include "api/render/reply.h"
+#include "base/scan.h"
+#include "base/text.h"
+
+static const char *after_separators(const char *at)
+{
+    while (scan_blanks(&at) || scan_one_of(&at, ",;"))
+        continue;
+    return at;
+}
+
+/* A value may have separators in it, so it runs up to those that come before the next "field=". */
+static const char *end_of_pair(const char *at)
+{
+    while (*at) {
+        const char *name = after_separators(at);
+        if (name == at) {
+            at++;
+            continue;
+        }
+        const char *after = name + strspn(name, G_CSET_A_2_Z G_CSET_a_2_z G_CSET_DIGITS "_");
+        scan_blanks(&after);
+        if (*name != '=' && *after == '=')
+            break;
+        at = name;
+    }
+    return at;
+}
+
+static bool add_pair(json_t *object, const char *pair, struct failure *failure)
+{
+    g_auto(GStrv) sides = g_strsplit(pair, "=", 2);
+    if (g_strv_length(sides) < 2)
+        return invalid(failure, "%s is not of the form field=value", quote(pair).text);
+    g_autofree char *name = g_ascii_strdown(g_strstrip(sides[0]), -1);
+    if (json_object_get(object, name))
+        return invalid(failure, "%s is given twice", quote(name).text);
+    put_text(object, name, g_strstrip(sides[1]));
+    return true;
+}
+
+json_t *cell_pairs(const char *text, struct failure *failure)
+{
+    g_autoptr(json_t) object = json_object();
+    for (const char *at = text; *at; at = after_separators(at)) {
+        g_autofree char *pair = g_strndup(at, (size_t)(end_of_pair(at) - at));
+        if (!add_pair(object, pair, failure))
+            return NULL;
+        at += strlen(pair);
+    }
+    return g_steal_pointer(&object);
+}
+
+/* With commas or semicolons between them, or else in JSON. */
+static json_t *cell_names(const char *text, struct failure *failure)
+{
+    json_t *list = *text == '[' ? json_loads(text, 0, NULL) : json_array();
+    g_auto(GStrv) names = *text == '[' ? NULL : g_strsplit_set(text, ",;\n", 0);
+    for (char **name = names; name && *name; name++)
+        if (*g_strstrip(*name))
+            append_text(list, *name);
+    if (!list)
+        failure_set(failure, FAILURE_INVALID, "%s is not a list in JSON", quote(text).text);
+    return list;
+}
+
+static json_t *cell_value(const struct field *field, const char *text, struct failure *failure)
+{
+    if (field->type == FIELD_RECORD)
+        return cell_pairs(text, failure);
+    return field->type == FIELD_LABELS ? cell_names(text, failure) : field_from_text(field, text);
+}
+
+bool cells_read(struct call *call, const struct sheet_reader *reader, const char *const *cells,
+                const struct field *fields, json_t *row, void *target)
+{
+    for (size_t i = 0; i < reader->count; i++) {
+        const struct field *field =
+            cells[i] ? field_find(fields, reader->columns[i].headings[0]) : NULL;
+        json_t *value = field ? cell_value(field, cells[i], call->failure) : NULL;
+        if (field && !value)
+            return failed_in(call->failure, "%s", field->name);
+        if (field)
+            put(row, field->name, value);
+    }
+    return fields_read(fields, row, &call->moment, target, call->failure);
+}
+
+bool cell_says_total(const char *text)
+{
+    static const char *const words[] = {"total", "total:", "totals", "grand total", "sum", NULL};
+    return text && text_index(text, words) >= 0;
+}
+
+void import_warn(struct import *import, int line, const char *warning)
+{
+    g_autofree char *text = g_strdup_printf("line %d: %s", line, warning);
+    reply_warn(import->reply, text);
+}
+
+static void pass_on(const char *warning, void *reply)
+{
+    reply_warn(reply, warning);
+}
+
+bool import_sheet(struct import *import, const char *text, struct sheet_reader *reader)
+{
+    reader->on_warning = pass_on;
+    reader->listener = import->reply;
+    return sheet_read(text, reader, import->call->failure);
+}

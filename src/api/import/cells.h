@@ -1,0 +1,24 @@
+/* From a sheet's cells to a request's fields: what the importers of CSV share. */
+#ifndef EARMARK_API_IMPORT_CELLS_H
+#define EARMARK_API_IMPORT_CELLS_H
+
+#include "api/import/import.h"
+#include "formats/sheet.h"
+
+/* As sheet_read(), with the reader's warnings going to the reply. */
+bool import_sheet(struct import *import, const char *text, struct sheet_reader *reader);
+
+/* Reads the cells of those columns whose first heading is the name of one of the fields. `row` gets
+ * them as a request would give them, and `target` borrows from it. */
+bool cells_read(struct call *call, const struct sheet_reader *reader, const char *const *cells,
+                const struct field *fields, json_t *row, void *target);
+
+/* "cores=2,memory=4G" as an object, which the caller owns. NULL on failure. */
+json_t *cell_pairs(const char *text, struct failure *failure);
+
+/* Whether the word is one that a row of totals starts with. It may be NULL. */
+bool cell_says_total(const char *text);
+
+void import_warn(struct import *import, int line, const char *warning);
+
+#endif

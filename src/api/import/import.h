@@ -1,0 +1,38 @@
+/* What the files of `import` share. */
+#ifndef EARMARK_API_IMPORT_IMPORT_H
+#define EARMARK_API_IMPORT_IMPORT_H
+
+#include "api/call.h"
+#include "formats/reading.h"
+#include "model/details.h"
+
+struct import {
+    struct call *call;
+    const char *pool; /* for entries that name none */
+    bool skip_conflicts;
+    struct reading *reading; /* of a scheduler's file; its warnings join the reply at the end */
+    json_t *reply;
+};
+
+/* Reads a file of one format and carries it out, or fills the call's failure. */
+typedef bool importer(struct import *import, const char *text);
+
+/* import_csv.c, import_pools.c, import_nodes.c, import_entries.c */
+importer import_csv, import_pools, import_slurm_conf, import_scontrol, import_maui;
+
+/* Runs an operation with the import's rights. If it fails, its changes are the caller's to undo. */
+bool import_request(struct import *import, const char *op, json_t *request, json_t *outcome);
+
+/* Lists an entry as refused, with the call's failure and the details in `outcome`. */
+void import_note_refusal(struct import *import, const char *project, const char *name, int line,
+                         json_t *outcome);
+
+/* A table from the name of every node that has one to its struct pool. The caller unrefs it. */
+GHashTable *import_node_pools(const struct import *import);
+
+void put_hostlist(json_t *request, const char *key, const GPtrArray *names);
+
+/* Sets `cores`, and `memory` and `gpus` unless they are 0. */
+void put_shape_fields(json_t *request, struct shape shape);
+
+#endif

@@ -1,0 +1,215 @@
+#include "api/import/portions.h"
+
+#include <inttypes.h>
+
+#include "api/render/reply.h"
+#include "base/hostlist.h"
+#include "base/node_names.h"
+#include "formats/maui_hosts.h"
+
+static void portion_clear(void *data)
+{
+    g_clear_pointer(&((struct portion *)data)->nodes, g_ptr_array_unref);
+}
+
+static GArray *portions_new(void)
+{
+    GArray *portions = g_array_new(FALSE, FALSE, sizeof(struct portion));
+    g_array_set_clear_func(portions, portion_clear);
+    return portions;
+}
+
+static struct portion *portion_in(GArray *portions, struct pool *pool)
+{
+    FOR_EACH (struct portion, portion, portions)
+        if (portion->pool == pool)
+            return portion;
+    struct portion portion = {.pool = pool, .nodes = g_ptr_array_new()};
+    g_array_append_val(portions, portion);
+    return &g_array_index(portions, struct portion, portions->len - 1);
+}
+
+GArray *portions_of_nodes(const GPtrArray *names, GHashTable *node_pools, struct failure *failure)
+{
+    g_autoptr(GArray) portions = portions_new();
+    g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
+    for (guint i = 0; i < names->len; i++) {
+        void *name = NULL;
+        void *pool = NULL;
+        if (!g_hash_table_lookup_extended(node_pools, names->pdata[i], &name, &pool)) {
+            failure_set(failure, FAILURE_INVALID,
+                        "the node %s is in no pool; add it first, as 'import slurm-conf' does",
+                        quote(names->pdata[i]).text);
+            return NULL;
+        }
+        if (g_hash_table_add(seen, name)) {
+            struct portion *portion = portion_in(portions, pool);
+            g_ptr_array_add(portion->nodes, name);
+            portion->count++;
+        }
+    }
+    return g_steal_pointer(&portions);
+}
+
+static GArray *whole_pools(struct import *import, const struct entry *entry)
+{
+    g_autoptr(GPtrArray) pools = call_pools(import->call, import->pool);
+    if (!pools)
+        return NULL;
+    if (pools->len == 0 || (pools->len > 1 && entry->host_form == HOSTS_ANY)) {
+        failure_set(import->call->failure, FAILURE_INVALID, "%s names no nodes, so %s",
+                    quote(entry->name).text,
+                    pools->len ? "say which pool it is in" : "it needs a pool; add one first");
+        return NULL;
+    }
+    GArray *portions = portions_new();
+    for (guint i = 0; i < pools->len; i++) {
+        struct pool *pool = pools->pdata[i];
+        struct portion portion = {.pool = pool, .count = pool->row.nodes};
+        if (pool_roster(pool) && entry->tasks == 0)
+            portion.nodes = roster_names(pool_roster(pool));
+        g_array_append_val(portions, portion);
+    }
+    return portions;
+}
+
+static GArray *listed_nodes(struct import *import, const struct entry *entry,
+                            GHashTable *node_pools)
+{
+    struct pool *pool = import->pool ? ledger_pool(import->call->ledger, import->pool) : NULL;
+    g_autoptr(GPtrArray) names = hostlist_expand(entry->hosts, import->call->failure);
+    if (!names)
+        return NULL;
+    if (!pool || pool_roster(pool) || g_hash_table_contains(node_pools, names->pdata[0]))
+        return portions_of_nodes(names, node_pools, import->call->failure);
+    reading_warn(import->reading, entry->hosts_origin,
+                 "the nodes of %s have no names, so only the number of nodes is kept",
+                 quote(pool->row.name).text);
+    struct portion portion = {.pool = pool, .count = names->len};
+    return g_array_append_vals(portions_new(), &portion, 1);
+}
+
+static GArray *matched_nodes(struct import *import, const struct entry *entry,
+                             GHashTable *node_pools)
+{
+    g_autoptr(GPtrArray) names = g_ptr_array_new();
+    GHashTableIter iterator;
+    g_hash_table_iter_init(&iterator, node_pools);
+    for (void *name = NULL; g_hash_table_iter_next(&iterator, &name, NULL);)
+        g_ptr_array_add(names, name);
+    hostlist_sort(names);
+    g_autoptr(GPtrArray) chosen =
+        maui_hosts_select(entry, names, import->reading, import->call->failure);
+    return chosen ? portions_of_nodes(chosen, node_pools, import->call->failure) : NULL;
+}
+
+GArray *portions_of_entry(struct import *import, const struct entry *entry, GHashTable *node_pools)
+{
+    if (entry->host_form == HOSTS_LISTED)
+        return listed_nodes(import, entry, node_pools);
+    if (entry->host_form == HOSTS_MATCHED)
+        return matched_nodes(import, entry, node_pools);
+    return whole_pools(import, entry);
+}
+
+/* A pool whose memory is unknown can't count it. */
+static struct shape task_in(const struct pool *pool, struct shape task)
+{
+    task.mebibytes = pool->row.mebibytes ? task.mebibytes : 0;
+    return task;
+}
+
+int64_t portion_room(const struct portion *portion, const struct entry *entry)
+{
+    const struct pool_row *node = &portion->pool->row;
+    struct shape task = task_in(portion->pool, entry->task);
+    int64_t each = task.cores ? node->cores / task.cores : 1;
+    if (task.mebibytes)
+        each = MIN(each, node->mebibytes / task.mebibytes);
+    if (task.gpus)
+        each = MIN(each, node->gpus / task.gpus);
+    return each * portion->count;
+}
+
+static int64_t cores_on(const struct portion *portion, guint node, const struct entry *entry)
+{
+    int cores = GPOINTER_TO_INT(g_hash_table_lookup(entry->cores_on, portion->nodes->pdata[node]));
+    return cores ? cores : portion->pool->row.cores;
+}
+
+static int64_t total_cores(const struct portion *portion, const struct entry *entry)
+{
+    if (!portion->nodes) /* CoreIDs can't be matched to nodes without names */
+        return g_hash_table_size(entry->cores_on) > 0 && entry->stated_cores
+                   ? entry->stated_cores
+                   : portion->count * portion->pool->row.cores;
+    int64_t total = 0;
+    for (guint i = 0; i < portion->nodes->len; i++)
+        total += cores_on(portion, i, entry);
+    return total;
+}
+
+static bool has_only_some_cores(const struct portion *portion, const struct entry *entry)
+{
+    return total_cores(portion, entry) != portion->count * portion->pool->row.cores;
+}
+
+static void put_per_node(json_t *request, const struct portion *portion, const struct entry *entry)
+{
+    g_autoptr(GString) text = g_string_new(NULL);
+    for (guint i = 0; i < portion->nodes->len; i++)
+        g_string_append_printf(text, "%s%s:%" PRId64, i ? "," : "",
+                               (const char *)portion->nodes->pdata[i], cores_on(portion, i, entry));
+    put_text(request, "per_node", text->str);
+}
+
+void portion_put(json_t *request, const struct portion *portion, const struct entry *entry,
+                 int64_t tasks)
+{
+    bool is_pinned = portion->nodes && (!entry->floats || entry->is_outage);
+    put_text(request, "pool", portion->pool->row.name);
+    if (has_only_some_cores(portion, entry)) {
+        if (is_pinned)
+            put_per_node(request, portion, entry);
+        else
+            put_number(request, "cores", total_cores(portion, entry));
+        return;
+    }
+    if (is_pinned)
+        put_hostlist(request, "on", portion->nodes);
+    if (entry->task.cores) {
+        put_number(request, "slots", tasks);
+        put_shape_fields(put_object(request, "slot"), task_in(portion->pool, entry->task));
+    } else if (!is_pinned || tasks < portion->count) {
+        put_number(request, "nodes", tasks);
+    }
+}
+
+static void compare_count(struct import *import, const struct entry *entry, const char *noun,
+                          int64_t stated, int64_t found)
+{
+    if (stated > 0 && stated != found)
+        reading_warn(import->reading, entry->hosts_origin,
+                     "the file gives %s %s, but it comes to %" PRId64 " here",
+                     quote(entry->name).text, counted(stated, noun).text, found);
+}
+
+void portions_compare(struct import *import, const GArray *portions, const struct entry *entry)
+{
+    int64_t nodes = 0;
+    int64_t cores = 0;
+    int64_t room = 0;
+    FOR_EACH (const struct portion, portion, portions) {
+        nodes += portion->count;
+        cores += total_cores(portion, entry);
+        room += portion_room(portion, entry);
+        if (entry->task.mebibytes && !portion->pool->row.mebibytes)
+            reading_warn(import->reading, entry->origin,
+                         "MEM is left out, because the pool %s has no memory set",
+                         quote(portion->pool->row.name).text);
+    }
+    compare_count(import, entry, "node", entry->stated_nodes, nodes);
+    compare_count(import, entry, "core", entry->stated_cores, cores);
+    if (entry->host_form == HOSTS_MATCHED)
+        compare_count(import, entry, "task", entry->tasks, MIN(room, entry->tasks));
+}

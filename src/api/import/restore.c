@@ -1,0 +1,224 @@
+#include "api/import/restore.h"
+
+#include "api/booking/admission.h"
+#include "api/booking/approval.h"
+#include "api/import/cells.h"
+#include "api/render/promise.h"
+#include "api/render/reply.h"
+#include "base/instant.h"
+#include "base/sorted.h"
+#include "base/when.h"
+#include "place/series.h"
+
+struct change {
+    struct number occurrence, start, end, size;
+};
+
+#define FIELD(member, type, ...) FIELD_OF(struct change, member, FIELD_##type, __VA_ARGS__)
+
+static const struct field change_of_occurrence[] = {
+    FIELD(occurrence, TIME, "the start that the rule gives it", .required = true),
+    FIELD(start, TIME, "its new start"),
+    FIELD(end, TIME, "its new end"),
+    FIELD(size, COUNT, "its new size", .least = 1, .most = MAX_SLOTS),
+    {0},
+};
+
+/* The index of the first of the spans, which are as the rule gave them, from that start on. */
+static guint first_from(const GArray *spans, int64_t nominal)
+{
+    return FIRST_FROM(struct span, nominal, spans, nominal);
+}
+
+static bool no_occurrence(struct call *call, int64_t time)
+{
+    return invalid(call->failure, "the rule gives no occurrence on %s", call_when(call, time).text);
+}
+
+/* Sets the count to 0 of the occurrence that starts then, or of all on a day given without a time.
+ */
+static bool skip(struct call *call, const char *text, GArray *spans)
+{
+    int64_t time = 0;
+    int64_t stop = 0;
+    if (!when_parse_stretch(text, call->moment.now, call->moment.zone, &time, &stop, call->failure))
+        return false;
+    guint first = first_from(spans, time);
+    guint last = first_from(spans, stop);
+    for (guint i = first; i < last; i++)
+        g_array_index(spans, struct span, i).count = 0;
+    return first < last || time <= call->moment.now || no_occurrence(call, time);
+}
+
+/* One that was put off may be all that is left of an occurrence in the past: it joins `strays`. */
+static bool change(struct call *call, const char *text, const struct draft *series, GArray *spans,
+                   GArray *strays)
+{
+    const struct terms *terms = &series->terms;
+    struct change change = {0};
+    g_autoptr(json_t) pairs = cell_pairs(text, call->failure);
+    if (!pairs ||
+        !fields_read_all(change_of_occurrence, pairs, &call->moment, &change, call->failure))
+        return false;
+    int64_t nominal = change.occurrence.value;
+    guint index = first_from(spans, nominal);
+    bool ruled = index < spans->len && g_array_index(spans, struct span, index).nominal == nominal;
+    if (!ruled && nominal > call->moment.now &&
+        (!change.start.given || change.start.value > call->moment.now))
+        return no_occurrence(call, nominal);
+    int64_t length =
+        ruled ? g_array_index(spans, struct span, index).end - nominal : terms->details->length;
+    struct span span = {change.start.given ? change.start.value : nominal, change.end.value,
+                        change.size.given ? change.size.value : terms->count, nominal};
+    span.end = change.end.given ? span.end : span.start + length;
+    if (span.end <= span.start || span.end > instant_horizon(call->moment.now) ||
+        span.count * calendar_slot(series->calendar, terms).cores > MAX_CORES)
+        return invalid(call->failure,
+                       "the occurrence of %s must end after it starts and within the booking "
+                       "horizon, and its size be within the limits",
+                       call_when(call, nominal).text);
+    span.start = MAX(span.start, call->moment.now);
+    span.count *= span.start < span.end;
+    if (ruled)
+        g_array_index(spans, struct span, index) = span;
+    else if (span.count > 0)
+        g_array_append_val(strays, span);
+    return true;
+}
+
+static bool read_exceptions(struct call *call, const struct history *history,
+                            const struct proposal *proposal, GArray *spans)
+{
+    g_auto(GStrv) skips = g_strsplit_set(history->skipped ? history->skipped : "", ";\n", 0);
+    g_auto(GStrv) changes = g_strsplit_set(history->changed ? history->changed : "", ";\n", 0);
+    g_autoptr(GArray) strays = details_new_table(DETAIL_SPANS);
+    for (char **text = changes; *text; text++)
+        if (*g_strstrip(*text) && !change(call, *text, &proposal->draft, spans, strays))
+            return failed_in(call->failure, "changed");
+    for (char **text = skips; *text; text++)
+        if (*g_strstrip(*text) && !skip(call, *text, spans))
+            return failed_in(call->failure, "skipped");
+    g_array_append_vals(spans, strays->data, strays->len);
+    return true;
+}
+
+static bool check_spans(struct call *call, const GArray *spans)
+{
+    FOR_EACH (const struct span, span, spans)
+        if (span + 1 != span_stop && span[1].start < span->end)
+            return invalid(call->failure, "changed: two occurrences would overlap, on %s",
+                           call_when(call, span[1].start).text);
+    return spans->len > 0 || invalid(call->failure, "skipped: that leaves no occurrence");
+}
+
+static bool restore_series(struct call *call, const struct history *history,
+                           struct proposal *proposal)
+{
+    struct terms *terms = &proposal->draft.terms;
+    g_autoptr(GArray) spans = g_array_copy(terms_table(terms, DETAIL_SPANS));
+    if (!read_exceptions(call, history, proposal, spans))
+        return false;
+    struct details *details = ledger_edit_details(call->ledger, terms);
+    GArray *kept = details_new_table(DETAIL_SPANS);
+    GArray *skipped = details_new_table(DETAIL_SKIPPED);
+    FOR_EACH (const struct span, span, spans) {
+        if (span->count > 0)
+            g_array_append_val(kept, *span);
+        else
+            g_array_append_val(skipped, span->nominal);
+    }
+    /* Those that were left out beyond the horizon come after all of these. */
+    if (details->tables[DETAIL_SKIPPED])
+        g_array_append_vals(skipped, details->tables[DETAIL_SKIPPED]->data,
+                            details->tables[DETAIL_SKIPPED]->len);
+    details_set_table(details, DETAIL_SKIPPED, skipped);
+    series_set_spans(terms, details, kept);
+    return check_spans(call, kept);
+}
+
+/* The slots on each node, as the size of a promise like this one, or NULL if that is invalid. */
+static GArray *read_placement(struct call *call, const struct args *args, const char *placement,
+                              const struct proposal *proposal)
+{
+    bool partial = terms_partial(&proposal->draft.terms);
+    struct args pinned = {.slot = args->slot};
+    *(partial ? &pinned.per_node : &pinned.on) = placement;
+    struct proposal twin = {.pool = proposal->pool,
+                            .draft = {.calendar = proposal->draft.calendar}};
+    return size_read(call, &pinned, &twin) ? terms_table(&twin.draft.terms, DETAIL_SHARES) : NULL;
+}
+
+static bool lies_within(const GArray *shares, const GArray *pin)
+{
+    g_autoptr(GArray) outside = g_array_copy((GArray *)shares);
+    if (pin)
+        ranges_drop(outside, pin);
+    return !pin || outside->len == 0;
+}
+
+/* Holds it to those nodes while it is placed, and no longer. Returns false, with the proposal as it
+ * was, if that can't be granted. */
+static bool restore_placement(struct call *call, GArray *shares, struct proposal *proposal)
+{
+    struct terms *terms = &proposal->draft.terms;
+    struct terms floating = *terms;
+    if (terms_table(terms, DETAIL_SHARES))
+        return ranges_equal(shares, terms_table(terms, DETAIL_SHARES));
+    if (ranges_total(shares) != terms->count || !lies_within(shares, terms_table(terms, DETAIL_ON)))
+        return false;
+    details_set_table(ledger_edit_details(call->ledger, terms), DETAIL_SHARES, g_array_ref(shares));
+    bool granted = decide(call, proposal, EFFORT_FULL);
+    if (granted)
+        proposal->pinning = PINNING_NO_SHARES;
+    else
+        *terms = floating;
+    return granted;
+}
+
+static bool takes_placement(const struct call *call, const struct terms *terms)
+{
+    return terms->start <= call->moment.now && terms->kind != KIND_OUTAGE && !terms_repeat(terms) &&
+           !terms_details(terms)->first_available;
+}
+
+static bool restore(struct call *call, const struct args *args, const struct history *history,
+                    struct proposal *proposal, bool *displaced)
+{
+    struct terms *terms = &proposal->draft.terms;
+    if (history->by_name.given && !history->by_name.value && terms_table(terms, DETAIL_ON) &&
+        !args->users && !args->groups && !args->accounts && !args->first_available.value)
+        details_set_text(ledger_edit_details(call->ledger, terms), DETAIL_HOLDER, NULL);
+    if (terms_repeat(terms) && (history->skipped || history->changed) &&
+        !restore_series(call, history, proposal))
+        return false;
+    if (terms_repeat(terms) && args->skip_conflicts.value)
+        series_skip_conflicts(&proposal->draft, ledger_edit_details(call->ledger, terms), 0,
+                              call_headroom(call, proposal->pool));
+    if (!history->placement || !takes_placement(call, terms))
+        return true;
+    GArray *shares = read_placement(call, args, history->placement, proposal);
+    /* A guest in a reservation could otherwise take nodes that are not the reservation's. */
+    *displaced = !shares || proposal->confined || !restore_placement(call, shares, proposal);
+    return true;
+}
+
+bool book_restored(struct call *call, const struct args *args, const struct history *history,
+                   bool *displaced, json_t *reply)
+{
+    g_autoptr(GArray) parts = proposals_new();
+    struct plea plea = {.args = *args, .kind = (enum kind)args->kind.value, .parts = parts};
+    /* Its offers would be for the promise without its history. */
+    struct call terse = *call;
+    terse.terse = true;
+    plea.args.skip_conflicts.value = false;
+    if (!plea_propose(&terse, &plea, reply) ||
+        !restore(&terse, args, history, plea_part(&plea, 0), displaced) ||
+        !admit(&terse, &plea, reply))
+        return false;
+    if (approval_needed(call, plea_part(&plea, 0)->pool, NULL, &plea_part(&plea, 0)->draft.terms))
+        return failed(call->failure, FAILURE_REFUSED,
+                      "it is large enough to need approval, so it can't be restored as it was; "
+                      "leave out its placement, by_name, skipped and changed");
+    put_part(reply, call, enact(&terse, plea_part(&plea, 0), args->name));
+    return true;
+}

@@ -1,0 +1,227 @@
+/* `fit`: what would be granted, to a new promise or to a change of one. */
+#include "count/fit.h"
+
+#include "api/booking/admission.h"
+#include "api/booking/decision.h"
+#include "api/booking/limits.h"
+#include "api/booking/offers.h"
+#include "api/booking/trial.h"
+#include "api/handlers.h"
+#include "api/render/promise.h"
+#include "api/render/reply.h"
+#include "base/instant.h"
+#include "ledger/policies.h"
+
+enum {
+    FIND_NOTHING = -1
+};
+
+static bool has_size(const struct args *args)
+{
+    return args->nodes.given || args->cores.given || args->slots.given || args->on ||
+           args->per_node;
+}
+
+/* Without `find`, it is the one thing that the request leaves open. */
+static int sought(const struct args *args)
+{
+    if (args->find.given)
+        return (int)args->find.value;
+    if (args->end.given || args->duration.given)
+        return has_size(args) ? FIND_START : FIND_SIZE;
+    return has_size(args) || args->id.name ? FIND_END : FIND_NOTHING;
+}
+
+/* In a reservation of parts of nodes it is cores, unless a slot is given. */
+static struct number *unit_sought(struct call *call, struct args *args)
+{
+    struct pool *pool = args->reservation.name ? call_pool(call, args->pool) : NULL;
+    const struct promise *reservation =
+        pool ? calendar_find(pool->calendar, args->reservation.project, args->reservation.name)
+             : NULL;
+    if (args->slot)
+        return &args->slots;
+    return reservation && terms_partial(&reservation->terms) ? &args->cores : &args->nodes;
+}
+
+static bool frame_new(struct call *call, int find, struct plea *plea)
+{
+    struct args *args = &plea->args;
+    if (!args->pool)
+        return invalid(call->failure, "give a pool, or the id of a promise");
+    if (!has_size(args) && (find == FIND_END || find == FIND_START))
+        return invalid(call->failure, "nodes is missing, and is needed to find the %s",
+                       find_names[find]);
+    if (!args->project)
+        args->project = args->reservation.name ? args->reservation.project : "";
+    if (args->reservation.name && plea->kind != KIND_LEASE)
+        return invalid(call->failure, "reservation: only a lease can be in one");
+    if (!has_size(args))
+        *unit_sought(call, args) = (struct number){true, 1, NULL};
+    /* A search for a start may begin long ago: it is the length that counts. */
+    if (find == FIND_START && args->duration.given)
+        args->start.value = MAX(args->start.value, call->moment.now);
+    return true;
+}
+
+static bool frame_change(struct call *call, int find, struct plea *plea)
+{
+    struct args *args = &plea->args;
+    g_autoptr(GArray) parts = call_parts(call, args);
+    if (parts && parts->len > 1 && find != FIND_END)
+        return invalid(call->failure, "'%s/%s' is in %u pools; say which pool to ask about",
+                       args->id.project, args->id.name, parts->len);
+    FOR_EACH (struct part, part, parts) {
+        const struct terms *terms = &part->promise->terms;
+        if (terms_repeat(terms) && !terms_contract(terms) && find != FIND_SIZE)
+            return invalid(call->failure, "'%s' is a series, so only its size can be found",
+                           part->promise->id);
+        if (find == FIND_START && terms->start <= call->moment.now)
+            return invalid(call->failure, "'%s' has started, so it has no start to find",
+                           part->promise->id);
+        if (find == FIND_START && args->start.given && !args->end.given && !args->duration.given &&
+            terms->end != NEVER)
+            args->duration = (struct number){true, terms->end - terms->start, NULL};
+    }
+    return parts != NULL;
+}
+
+static void put_options(json_t *reply, const GArray *options)
+{
+    json_t *list = put_list(reply, "options");
+    FOR_EACH (const struct fit_option, option, options) {
+        json_t *item = append_object(list);
+        put_number(item, "size", option->size);
+        put_time(item, "end", option->end);
+    }
+}
+
+/* Naming nodes makes a new reservation its own holder, and obliges every other to be steady. So it
+ * is tried again as if it named them all. */
+static bool fits_pinned(const struct call *call, const struct plea *plea)
+{
+    struct proposal *part = plea_part(plea, 0);
+    struct call asking = *call;
+    struct terms *terms = &part->draft.terms;
+    if (part->draft.replaces || terms_table(terms, DETAIL_ON))
+        return true;
+    struct details *details = ledger_edit_details(call->ledger, terms);
+    details_set_table(details, DETAIL_ON,
+                      g_array_ref(details->tables[DETAIL_WITHIN] ? details->tables[DETAIL_WITHIN]
+                                                                 : part->draft.calendar->nodes));
+    g_autofree char *unused_holder = g_strconcat(part->draft.project, "//", NULL);
+    if (terms->kind == KIND_RESERVATION)
+        details_set_text(details, DETAIL_HOLDER, unused_holder);
+    return decide(&asking, part, EFFORT_BRIEF) && plea_is_permitted(call, plea);
+}
+
+/* `answer` is the request that has been found to fit, or NULL if none has. */
+static void put_candidates(json_t *reply, const struct call *call, const struct plea *plea,
+                           struct plea *answer)
+{
+    struct pool *pool = plea_part(plea, 0)->pool;
+    if (!pool_roster(pool) || plea->parts->len > 1)
+        return;
+    if (!answer) {
+        put_text(reply, "candidates", "");
+        return;
+    }
+    size_t mark = ledger_mark(call->ledger);
+    bool safe = plea_try(call, answer, EFFORT_SOME) && fits_pinned(call, answer);
+    const struct proposal *part = safe ? plea_part(answer, 0) : NULL;
+    g_autoptr(GArray) nodes =
+        part ? place_candidates(&part->draft, &part->arrangement) : ranges_new();
+    if (part)
+        access_narrow(part, nodes);
+    put_hosts(reply, "candidates", pool, nodes);
+    g_array_unref(answer->parts);
+    ledger_undo_to(call->ledger, mark);
+}
+
+static void answer_options(json_t *reply, struct call *call, const struct plea *plea,
+                           bool is_answer)
+{
+    g_autoptr(GArray) options = offer_options(call, plea);
+    put_options(reply, options);
+    if (!is_answer)
+        return;
+    struct plea largest = *plea;
+    if (options->len > 0) {
+        largest = plea_sized(plea, g_array_index(options, struct fit_option, 0).size);
+        largest = plea_ending(&largest, g_array_index(options, struct fit_option, 0).end);
+    }
+    put_candidates(reply, call, plea, options->len > 0 ? &largest : NULL);
+}
+
+static void answer(json_t *reply, struct call *call, const struct plea *plea, int find)
+{
+    int64_t start = MAX(plea_part(plea, 0)->draft.terms.start, call->moment.now);
+    struct plea found = *plea;
+    bool fits = false;
+    if (find == FIND_SIZE) {
+        int64_t size = offer_size(call, plea, MAX_SLOTS);
+        put_number(reply, "size", size);
+        found = plea_sized(plea, size);
+        fits = size > 0;
+    } else if (find == FIND_END) {
+        int64_t end = offer_end(call, plea, NEVER);
+        put_time(reply, "end", end);
+        found = plea_ending(plea, end);
+        fits = end > start;
+    } else {
+        start = offer_start(call, plea, start);
+        put_time(reply, "start", start);
+        fits = start != NEVER;
+        found = fits ? plea_starting(call, plea, start) : found;
+    }
+    put_candidates(reply, call, plea, fits ? &found : NULL);
+}
+
+static bool goes_by_usage(const struct policy *policy)
+{
+    return policy && (policy->quota != NEVER || policy->reservations_per_year != NEVER);
+}
+
+/* What fits under a quota tells how much of it has been used. */
+static bool may_know(struct call *call, const struct plea *plea)
+{
+    FOR_EACH (const struct proposal, part, plea->parts) {
+        const struct draft *draft = &part->draft;
+        struct governors governors =
+            ledger_governors(call->ledger, draft->project, part->pool->row.name);
+        if (*draft->project && !terms_text(&draft->terms, DETAIL_RESERVATION) &&
+            (goes_by_usage(governors.pool) || goes_by_usage(governors.site)) &&
+            !call_may_act(call, draft->project, KIND_LEASE))
+            return false;
+    }
+    return true;
+}
+
+bool run_fit(struct call *call, const struct args *args, json_t *reply)
+{
+    int find = sought(args);
+    g_autoptr(GArray) parts = proposals_new();
+    struct plea plea = {
+        .args = *args,
+        .kind = (enum kind)args->kind.value,
+        .open_ended = find == FIND_END || find == FIND_NOTHING,
+        .asks_only = true,
+        .parts = parts,
+    };
+    if (find == FIND_END)
+        plea.args.end = plea.args.duration = (struct number){0};
+    if (!(args->id.name ? frame_change : frame_new)(call, find, &plea) ||
+        !plea_propose(call, &plea, reply) || !may_know(call, &plea) ||
+        !admit_times(call, plea_part(&plea, 0), reply))
+        return false;
+    const struct proposal *first = plea_part(&plea, 0);
+    put_text(reply, "pool", first->pool->row.name);
+    put_terms(put_object(reply, "asked"), &first->draft.terms);
+    put_unit(reply, &first->draft.terms);
+    put_text(reply, "find", find == FIND_NOTHING ? NULL : find_names[find]);
+    if (find != FIND_NOTHING)
+        answer(reply, call, &plea, find);
+    if (!args->find.given && !args->id.name && !args->per_node)
+        answer_options(reply, call, &plea, find == FIND_NOTHING);
+    return true;
+}

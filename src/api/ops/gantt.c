@@ -1,0 +1,201 @@
+/* `gantt`: who holds what during a span, in rows of like nodes or else of promises. */
+#include "api/handlers.h"
+#include "api/ops/node_groups.h"
+#include "api/render/promise.h"
+#include "api/render/reply.h"
+#include "base/duration.h"
+#include "base/instant.h"
+#include "model/placement.h"
+
+#define USUAL_LENGTH (14 * DAY)
+
+struct chart {
+    struct pool *pool;
+    int64_t start, end;
+    GHashTable *drawn; /* the set of promises that have a bar, with no strand in it */
+};
+
+static bool read_span(struct call *call, const struct args *args, struct chart *chart)
+{
+    struct terms span = {0};
+    int64_t horizon = instant_horizon(call->moment.now);
+    if (!call_new_times(call, args, true, &span))
+        return false;
+    if (span.start >= horizon)
+        return invalid(call->failure, "start: that is beyond the booking horizon of %d years",
+                       HORIZON_YEARS);
+    if (!args->end.given && !args->duration.given) {
+        g_autoptr(GPtrArray) promises = calendar_during(chart->pool->calendar, span.start, NEVER);
+        span.end = span.start + (promises->len ? HOUR : USUAL_LENGTH);
+        for (guint i = 0; i < promises->len; i++)
+            span.end = MAX(span.end, ((struct promise *)promises->pdata[i])->held_until);
+        span.end = MIN(span.end, span.start + USUAL_LENGTH);
+    }
+    chart->start = span.start;
+    chart->end = MIN(span.end, horizon);
+    return true;
+}
+
+static void add_tenancies(const struct chart *chart, const struct promise *promise,
+                          GArray *tenancies)
+{
+    const struct terms *terms = &promise->terms;
+    const GArray *placement = is_on_nodes(promise) ? terms_table(terms, DETAIL_PLACEMENT) : NULL;
+    for (guint i = placement ? placement_after(placement, terms, chart->start) : 0;
+         placement && i < placement->len; i++) {
+        const struct piece *piece = &g_array_index(placement, struct piece, i);
+        if (piece->start >= chart->end)
+            break;
+        int64_t end = terms->kind == KIND_LEASE ? promise->held_until : piece->end;
+        struct tenancy tenancy = {{promise, MAX(piece->start, chart->start), MIN(end, chart->end),
+                                   piece->nodes.each, NULL},
+                                  piece->nodes.first,
+                                  piece->nodes.stop};
+        if (tenancy.tenant.start < tenancy.tenant.end)
+            g_array_append_val(tenancies, tenancy);
+    }
+}
+
+static json_t *add_bar(json_t *bars, struct chart *chart, const struct promise *promise,
+                       int64_t start, int64_t end)
+{
+    const struct promise *principal = calendar_principal(chart->pool->calendar, promise);
+    json_t *bar = append_object(bars);
+    put_text(bar, "id", principal->id);
+    put_time(bar, "start", start);
+    put_time(bar, "end", end);
+    g_hash_table_add(chart->drawn, (void *)principal);
+    return bar;
+}
+
+struct tenant_bar {
+    const struct tenant *tenant;
+    json_t *bar;
+};
+
+/* Most promises have the same bar on each of their nodes, so the rows share one object for it.
+ * `latest` has the last struct tenant_bar of each promise. */
+static void add_tenant_bar(json_t *bars, struct chart *chart, const struct tenant *tenant,
+                           GHashTable *latest)
+{
+    const struct tenant_bar *last = g_hash_table_lookup(latest, tenant->promise);
+    if (last && last->tenant->start == tenant->start && last->tenant->end == tenant->end &&
+        last->tenant->slots == tenant->slots) {
+        json_array_append(bars, last->bar);
+        return;
+    }
+    const struct terms *terms = &tenant->promise->terms;
+    struct tenant_bar made = {tenant,
+                              add_bar(bars, chart, tenant->promise, tenant->start, tenant->end)};
+    if (terms_partial(terms))
+        put_number(made.bar, "cores", tenant->slots * terms->details->slot.cores);
+    g_hash_table_insert(latest, (void *)tenant->promise, g_memdup2(&made, sizeof made));
+}
+
+static void add_node_rows(json_t *rows, struct chart *chart, const GArray *nodes,
+                          const GPtrArray *promises)
+{
+    g_autoptr(GArray) tenancies = g_array_new(FALSE, FALSE, sizeof(struct tenancy));
+    for (guint i = 0; i < promises->len; i++)
+        add_tenancies(chart, promises->pdata[i], tenancies);
+    g_autoptr(GArray) groups = fold_nodes(nodes, tenancies);
+    g_autoptr(GHashTable) latest = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+    FOR_EACH (const struct node_group, group, groups) {
+        json_t *row = append_object(rows);
+        put_hosts(row, "hosts", chart->pool, group->nodes);
+        put_number(row, "nodes", ranges_total(group->nodes));
+        json_t *bars = put_list(row, "bars");
+        FOR_EACH (const struct tenant, tenant, group->tenants)
+            add_tenant_bar(bars, chart, tenant, latest);
+    }
+}
+
+/* A bar for each stretch in which any of its waves runs. */
+static void add_contract_bars(json_t *bars, struct chart *chart, const struct promise *contract)
+{
+    int64_t start = chart->start;
+    int64_t end = chart->start;
+    FOR_EACH (const struct wave, wave, terms_table(&contract->terms, DETAIL_PLAN)) {
+        if (wave->start >= chart->end)
+            break;
+        if (wave->start > end && start < end)
+            add_bar(bars, chart, contract, start, end);
+        start = wave->start > end ? wave->start : start;
+        end = MAX(end, MIN(wave->end, chart->end));
+    }
+    if (start < end)
+        add_bar(bars, chart, contract, start, end);
+}
+
+static void add_promise_row(json_t *rows, struct chart *chart, const struct promise *promise)
+{
+    json_t *row = append_object(rows);
+    put_text(row, "id", promise->id);
+    put_size(row, &promise->terms, promise->terms.count);
+    json_t *bars = put_list(row, "bars");
+    if (terms_contract(&promise->terms)) {
+        add_contract_bars(bars, chart, promise);
+        return;
+    }
+    for (int64_t time = chart->start; time < chart->end;) {
+        struct span span = promise_count_at(promise, time, chart->end);
+        if (span.count > 0)
+            add_bar(bars, chart, promise, span.start, span.end);
+        time = span.end;
+    }
+}
+
+static void add_outline(json_t *outlines, struct part part, int64_t now)
+{
+    struct promise_row row = part_row(part);
+    json_t *outline = append_object(outlines);
+    put_outline(outline, &row, now);
+    if (terms_text(&row.terms, DETAIL_RULE))
+        put_text(outline, "repeat", terms_text(&row.terms, DETAIL_RULE));
+}
+
+/* The promises as users know them, by start: a contract once, for all its strands. The caller
+ * unrefs the array. */
+static GPtrArray *principals_of(const struct calendar *calendar, const GPtrArray *promises)
+{
+    g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
+    GPtrArray *principals = g_ptr_array_new();
+    for (guint i = 0; i < promises->len; i++) {
+        const struct promise *promise = promises->pdata[i];
+        void *principal = (void *)calendar_principal(calendar, promise);
+        if (!terms_contract(&promise->terms) && g_hash_table_add(seen, principal))
+            g_ptr_array_add(principals, principal);
+    }
+    g_ptr_array_sort(principals, promise_compare_starts);
+    return principals;
+}
+
+bool run_gantt(struct call *call, const struct args *args, json_t *reply)
+{
+    g_autoptr(GHashTable) drawn = g_hash_table_new(NULL, NULL);
+    struct chart chart = {.pool = call_pool(call, args->pool), .drawn = drawn};
+    g_autoptr(GArray) nodes = chart.pool && read_span(call, args, &chart)
+                                  ? nodes_in_view(call, chart.pool, args->on)
+                                  : NULL;
+    if (!nodes)
+        return false;
+    g_autoptr(GPtrArray) promises = calendar_during(chart.pool->calendar, chart.start, chart.end);
+    g_ptr_array_sort(promises, promise_compare_starts);
+    put_text(reply, "pool", args->pool);
+    put_time(reply, "start", chart.start);
+    put_time(reply, "end", chart.end);
+    put_text(reply, "by", pool_roster(chart.pool) ? "node" : "promise");
+    json_t *rows = put_list(reply, "rows");
+    json_t *outlines = put_list(reply, "promises");
+    if (pool_roster(chart.pool))
+        add_node_rows(rows, &chart, nodes, promises);
+    g_autoptr(GPtrArray) principals = principals_of(chart.pool->calendar, promises);
+    for (guint i = 0; i < principals->len; i++) {
+        const struct promise *promise = principals->pdata[i];
+        if (!args->on && !g_hash_table_contains(drawn, promise))
+            add_promise_row(rows, &chart, promise);
+        if (g_hash_table_contains(drawn, promise))
+            add_outline(outlines, (struct part){chart.pool, promise}, call->moment.now);
+    }
+    return true;
+}

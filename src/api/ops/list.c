@@ -1,0 +1,269 @@
+/* Looking things up: `show`, `list` and `log`. */
+#include <string.h>
+
+#include "api/booking/approval.h"
+#include "api/handlers.h"
+#include "api/paging.h"
+#include "api/render/promise.h"
+#include "api/render/reply.h"
+#include "base/json.h"
+
+/* Where a promise comes in a list. */
+struct rank {
+    int64_t start;
+    const char *id, *pool;
+    int64_t serial;
+};
+
+struct listed {
+    struct rank rank; /* its text is the promise's */
+    json_t *promise;
+};
+
+struct listing {
+    GArray *items; /* struct listed */
+    const struct call *call;
+    GHashTable *own;     /* the projects whose finished promises may be seen, or NULL for all */
+    const char *state;   /* the only one that is wanted, or NULL */
+    bool no_changes;     /* leave out requests to change a promise */
+    bool hid;            /* some were not */
+    struct rank after;   /* with no id if the list starts at the first */
+    guint most;          /* only so many of the first are needed; 0 for all */
+    struct rank cut_off; /* what comes after this is not among them; it may have no id */
+};
+
+static void clear_listed(void *listed)
+{
+    json_decref(((struct listed *)listed)->promise);
+}
+
+static GArray *new_items(void)
+{
+    GArray *items = g_array_new(FALSE, FALSE, sizeof(struct listed));
+    g_array_set_clear_func(items, clear_listed);
+    return items;
+}
+
+static int by_serial(const void *first, const void *second)
+{
+    const struct rank *a = first;
+    const struct rank *b = second;
+    return (a->serial > b->serial) - (a->serial < b->serial);
+}
+
+static int by_start_then_id(const void *first, const void *second)
+{
+    const struct rank *a = first;
+    const struct rank *b = second;
+    if (a->start != b->start)
+        return a->start < b->start ? -1 : 1;
+    int order = strcmp(a->id, b->id);
+    order = order ? order : strcmp(a->pool, b->pool);
+    return order ? order : by_serial(a, b);
+}
+
+static void keep_first(struct listing *listing)
+{
+    g_array_sort(listing->items, by_start_then_id);
+    if (listing->most == 0 || listing->items->len < listing->most)
+        return;
+    g_array_set_size(listing->items, listing->most);
+    listing->cut_off = g_array_index(listing->items, struct listed, listing->most - 1).rank;
+}
+
+/* Finished promises are a project's usage, and block nobody. */
+static bool is_private(const struct listing *listing, const struct promise_row *row)
+{
+    return listing->own && row->outcome != OUTCOME_OPEN &&
+           !g_hash_table_contains(listing->own, row->project) &&
+           g_strcmp0(terms_text(&row->terms, DETAIL_GUEST), listing->call->cause.user) != 0;
+}
+
+static void list_promise(const struct promise_row *row, void *context)
+{
+    struct listing *listing = context;
+    struct promise_id id;
+    promise_id_set(&id, row->project, row->name);
+    struct rank rank = {row->terms.start, id.text, row->pool, row->terms.serial};
+    listing->hid |= is_private(listing, row);
+    if (terms_details(&row->terms)->strand || is_private(listing, row) ||
+        (listing->no_changes && approval_is_of_change(row)) ||
+        (listing->after.id && by_start_then_id(&rank, &listing->after) <= 0) ||
+        (listing->cut_off.id && by_start_then_id(&rank, &listing->cut_off) > 0))
+        return;
+    struct listed listed = {rank, json_object()};
+    put_promise(listed.promise, listing->call, row);
+    if (listing->state && !g_str_equal(listing->state, text_of(listed.promise, "state"))) {
+        json_decref(listed.promise);
+        return;
+    }
+    listed.rank.id = text_of(listed.promise, "id");
+    listed.rank.pool = text_of(listed.promise, "pool");
+    g_array_append_val(listing->items, listed);
+    if (listing->items->len == 2 * listing->most)
+        keep_first(listing);
+}
+
+static bool list_unopen(struct call *call, const struct row_filter *filter, bool finished_too,
+                        struct listing *listing)
+{
+    g_autoptr(GHashTable) own = call->role == ROLE_MEMBER ? call_projects(call) : NULL;
+    listing->own = own;
+    if (!finished_too && !listing->state)
+        listing->state = promise_state_names[STATE_PENDING];
+    bool ok = (own || call->role != ROLE_MEMBER) &&
+              (finished_too ? ledger_each_finished : ledger_each_pending)(
+                  call->ledger, filter, list_promise, listing, call->failure);
+    listing->own = NULL;
+    return ok;
+}
+
+/* One more than the page was kept, to tell whether there is another. */
+static void end_page(struct listing *listing, const struct args *args, json_t *reply)
+{
+    keep_first(listing);
+    json_t *key = NULL;
+    if (listing->most > 0 && listing->items->len == listing->most) {
+        g_array_set_size(listing->items, listing->most - 1);
+        struct rank last = g_array_index(listing->items, struct listed, listing->most - 2).rank;
+        key = json_pack("[IssI]", (json_int_t)last.start, last.id, last.pool,
+                        (json_int_t)last.serial);
+    }
+    page_put_cursor(reply, args, key);
+}
+
+static json_t *promises_of(const GArray *items)
+{
+    json_t *promises = json_array();
+    for (guint i = 0; i < items->len; i++)
+        json_array_append(promises, g_array_index(items, struct listed, i).promise);
+    return promises;
+}
+
+bool run_list(struct call *call, const struct args *args, json_t *reply)
+{
+    g_autoptr(GPtrArray) pools = call_pools(call, args->pool);
+    g_autoptr(GArray) items = new_items();
+    g_autoptr(json_t) key = NULL;
+    if (!pools || !page_read_cursor(call, args, "issi", &key))
+        return false;
+    struct number state = args->policy.state;
+    struct listing listing = {
+        .state = state.given ? promise_state_names[state.value] : NULL,
+        .items = items,
+        .call = call,
+        .after = {json_integer_value(json_array_get(key, 0)),
+                  json_string_value(json_array_get(key, 1)),
+                  json_string_value(json_array_get(key, 2)),
+                  json_integer_value(json_array_get(key, 3))},
+        .most = args->server.limit.given ? (guint)args->server.limit.value + 1 : 0,
+    };
+    for (guint i = 0; i < pools->len; i++) {
+        struct pool *pool = pools->pdata[i];
+        g_autoptr(GPtrArray) promises = calendar_all(pool->calendar);
+        for (guint j = 0; j < promises->len; j++) {
+            struct promise_row row = part_row((struct part){pool, promises->pdata[j]});
+            if ((!args->project || g_str_equal(args->project, row.project)) &&
+                (!args->name || g_str_equal(args->name, row.name)))
+                list_promise(&row, &listing);
+        }
+    }
+    struct row_filter filter = {args->pool, args->project, args->name};
+    if (!list_unopen(call, &filter, args->all.value || state.value >= STATE_ENDED, &listing))
+        return false;
+    end_page(&listing, args, reply);
+    put(reply, "promises", promises_of(items));
+    return true;
+}
+
+bool run_show(struct call *call, const struct args *args, json_t *reply)
+{
+    g_autoptr(GArray) parts = call_find(call, args);
+    g_autoptr(GArray) items = new_items();
+    struct listing listing = {.items = items, .call = call, .no_changes = true};
+    struct terms shown = {0};
+    if (!parts || !call_new_times(call, args, true, &shown))
+        return false;
+    FOR_EACH (struct part, part, parts) {
+        struct promise_row row = part_row(*part);
+        list_promise(&row, &listing);
+        json_t *promise = g_array_index(items, struct listed, items->len - 1).promise;
+        put_standing(promise, call, *part, shown.start, shown.end);
+        if (!put_requested_change(promise, call, *part))
+            return false;
+    }
+    if (parts->len == 0) {
+        struct row_filter filter = {args->pool, args->id.project, args->id.name};
+        if (!list_unopen(call, &filter, true, &listing))
+            return false;
+        if (items->len == 0 && listing.hid)
+            return failed(call->failure, FAILURE_DENIED,
+                          "'%s/%s' holds nothing, so only its project's members may see it",
+                          filter.project, filter.name);
+        if (items->len == 0)
+            return failed(call->failure, FAILURE_NOT_FOUND, "there is no promise '%s/%s'%s%s",
+                          filter.project, filter.name, args->pool ? " in " : "",
+                          args->pool ? args->pool : "");
+        /* A name can be used again and again; the newest is meant. */
+        g_array_sort(items, by_serial);
+        g_array_remove_range(items, 0, items->len - 1);
+    }
+    put_parts(reply, promises_of(items));
+    return true;
+}
+
+void put_log_entry(json_t *item, const struct log_row *entry)
+{
+    put_number(item, "seq", entry->seq);
+    put_time(item, "time", entry->time);
+    put_text(item, "action", entry->cause.action);
+    put_text(item, "user", entry->cause.user);
+    if (entry->cause.via)
+        put_text(item, "via", entry->cause.via);
+    if (entry->cause.forced)
+        put_flag(item, "forced", true);
+    if (entry->subject.terms.serial == 0) {
+        put_text(item, "pool", entry->subject.pool);
+        put_text(item, "project", entry->subject.project);
+        put_text(item, "detail", entry->detail);
+        return;
+    }
+    put_outline(item, &entry->subject, entry->time);
+    if (entry->was.count > 0)
+        put_terms(put_object(item, "was"), &entry->was);
+}
+
+static void list_entry(const struct log_row *entry, void *entries)
+{
+    put_log_entry(append_object(entries), entry);
+}
+
+bool run_log(struct call *call, const struct args *args, json_t *reply)
+{
+    g_autoptr(json_t) key = NULL;
+    int64_t limit = args->server.limit.value;
+    if (!page_read_cursor(call, args, "i", &key))
+        return false;
+    if (args->last.value && (limit || key))
+        return invalid(call->failure, "last can't go with limit or cursor");
+    struct log_filter filter = {
+        .subject = {args->pool, args->id.name ? args->id.project : args->project, args->id.name},
+        .user = args->user,
+        .after = MAX(args->after.value, json_integer_value(json_array_get(key, 0))),
+        .since = args->since.value,
+        .last = args->last.value,
+        .first = limit ? limit + 1 : 0,
+        .principals = true,
+    };
+    json_t *entries = put_list(reply, "entries");
+    if (!store_each_log_entry(ledger_store(call->ledger), &filter, list_entry, entries,
+                              call->failure))
+        return false;
+    bool more = limit && json_array_remove(entries, (size_t)limit) == 0;
+    page_put_cursor(
+        reply, args,
+        more ? json_pack("[O]", json_object_get(json_array_get(entries, (size_t)limit - 1), "seq"))
+             : NULL);
+    /* A removed pool still has its entries, so only an empty answer can show a mistyped name. */
+    return json_array_size(entries) > 0 || !args->pool || call_pool(call, args->pool);
+}

@@ -1,0 +1,106 @@
+#include "api/ops/node_groups.h"
+
+#include "api/booking/proposal.h"
+#include "base/sorted.h"
+
+/* Neighbouring nodes that no tenancy parts. */
+struct stretch {
+    int64_t first, stop;
+    GPtrArray *tenants; /* into the tenancies */
+};
+
+static void clear_stretch(void *stretch)
+{
+    g_ptr_array_unref(((struct stretch *)stretch)->tenants);
+}
+
+static void clear_group(void *group)
+{
+    g_array_unref(((struct node_group *)group)->nodes);
+    g_array_unref(((struct node_group *)group)->tenants);
+}
+
+static void add_cuts(GArray *cuts, int64_t first, int64_t stop)
+{
+    const struct range both[] = {{first, first + 1, 1}, {stop, stop + 1, 1}};
+    g_array_append_vals(cuts, both, 2);
+}
+
+static GArray *stretches_of(const GArray *nodes, const GArray *tenancies)
+{
+    g_autoptr(GArray) cuts = ranges_new();
+    FOR_EACH (const struct range, range, nodes)
+        add_cuts(cuts, range->first, range->stop);
+    FOR_EACH (const struct tenancy, tenancy, tenancies)
+        add_cuts(cuts, tenancy->first, tenancy->stop);
+    ranges_tidy(cuts);
+    GArray *stretches = g_array_new(FALSE, FALSE, sizeof(struct stretch));
+    g_array_set_clear_func(stretches, clear_stretch);
+    int64_t previous = -1;
+    FOR_EACH (const struct range, run, cuts) {
+        for (int64_t cut = run->first; cut < run->stop; previous = cut++)
+            if (ranges_at(nodes, previous))
+                g_array_append_vals(stretches, &(struct stretch){previous, cut, g_ptr_array_new()},
+                                    1);
+    }
+    return stretches;
+}
+
+static void move_in(GArray *stretches, const struct tenancy *tenancy)
+{
+    guint low = FIRST_FROM(struct stretch, first, stretches, tenancy->first);
+    for (; low < stretches->len; low++) {
+        struct stretch *stretch = &g_array_index(stretches, struct stretch, low);
+        if (stretch->first >= tenancy->stop)
+            break;
+        g_ptr_array_add(stretch->tenants, (void *)&tenancy->tenant);
+    }
+}
+
+static GArray *tenants_of(const struct stretch *stretch)
+{
+    GArray *tenants = g_array_sized_new(FALSE, FALSE, sizeof(struct tenant), stretch->tenants->len);
+    for (guint i = 0; i < stretch->tenants->len; i++)
+        g_array_append_vals(tenants, stretch->tenants->pdata[i], 1);
+    return tenants;
+}
+
+static void free_bytes(void *bytes)
+{
+    g_bytes_unref(bytes);
+}
+
+GArray *fold_nodes(const GArray *nodes, const GArray *tenancies)
+{
+    g_autoptr(GArray) stretches = stretches_of(nodes, tenancies);
+    FOR_EACH (const struct tenancy, tenancy, tenancies)
+        move_in(stretches, tenancy);
+    GArray *groups = g_array_new(FALSE, FALSE, sizeof(struct node_group));
+    g_array_set_clear_func(groups, clear_group);
+    /* From the bytes of a group's tenants to its nodes. */
+    g_autoptr(GHashTable) known =
+        g_hash_table_new_full(g_bytes_hash, g_bytes_equal, free_bytes, NULL);
+    FOR_EACH (const struct stretch, stretch, stretches) {
+        g_autoptr(GArray) tenants = tenants_of(stretch);
+        g_autoptr(GBytes) key =
+            g_bytes_new_static(tenants->data, tenants->len * sizeof(struct tenant));
+        GArray *members = g_hash_table_lookup(known, key);
+        if (!members) {
+            members = ranges_new();
+            g_hash_table_insert(known, g_bytes_ref(key), members);
+            g_array_append_vals(groups, &(struct node_group){members, g_array_ref(tenants)}, 1);
+        }
+        ranges_append(members, stretch->first, stretch->stop, 1);
+    }
+    return groups;
+}
+
+GArray *nodes_in_view(struct call *call, const struct pool *pool, const char *on)
+{
+    return on ? nodes_named(call, pool, "on", on) : g_array_ref(pool->calendar->nodes);
+}
+
+bool is_on_nodes(const struct promise *promise)
+{
+    return promise->terms.kind != KIND_OUTAGE || terms_table(&promise->terms, DETAIL_ON);
+}

@@ -1,0 +1,222 @@
+/* `nodes`: who holds each node and core at one instant. */
+#include <inttypes.h>
+
+#include "api/handlers.h"
+#include "api/ops/node_groups.h"
+#include "api/render/promise.h"
+#include "api/render/reply.h"
+#include "base/instant.h"
+#include "count/first_available.h"
+#include "model/placement.h"
+
+/* A node is in the last of these that any of its cores is in. */
+enum node_state {
+    NODE_FREE,
+    NODE_RESERVED,
+    NODE_LEASED,
+    NODE_DOWN,
+    NODE_STATES,
+};
+
+static const char *const state_names[] = {"free", "reserved", "leased", "down"};
+static const enum node_state states_by_kind[] = {
+    [KIND_LEASE] = NODE_LEASED, [KIND_RESERVATION] = NODE_RESERVED, [KIND_OUTAGE] = NODE_DOWN};
+
+struct survey {
+    const struct pool *pool;
+    int64_t now, at;
+    GArray *tenancies;
+    GStringChunk *core_ids;
+    int64_t totals[NODE_STATES];
+};
+
+/* Cores have IDs only once they are held, and then each node may have its own. */
+static void add_tenancies(struct survey *survey, const struct promise *promise, struct range range)
+{
+    const struct terms *terms = &promise->terms;
+    struct tenant tenant = {promise, survey->at, terms->end, range.each, NULL};
+    if (terms_repeat(terms))
+        tenant.end = promise_count_at(promise, survey->at, NEVER).end;
+    if (!terms_partial(terms) || survey->at != survey->now) {
+        g_array_append_vals(survey->tenancies, &(struct tenancy){tenant, range.first, range.stop},
+                            1);
+        return;
+    }
+    for (int64_t node = range.first; node < range.stop; node++) {
+        g_autofree char *ids = core_ids_text(survey->pool, terms, node);
+        tenant.core_ids = g_string_chunk_insert_const(survey->core_ids, ids);
+        g_array_append_vals(survey->tenancies, &(struct tenancy){tenant, node, node + 1}, 1);
+    }
+}
+
+/* Returns how many of the slots that it is owed are on no node of the pool. */
+static int64_t survey_promise(struct survey *survey, const struct promise *promise)
+{
+    const struct terms *terms = &promise->terms;
+    g_autoptr(GArray) nodes =
+        is_on_nodes(promise) ? terms_nodes_at(terms, survey->at) : ranges_new();
+    int64_t placed = 0;
+    FOR_EACH (const struct range, range, nodes) {
+        g_autoptr(GArray) present =
+            ranges_between(survey->pool->calendar->nodes, range->first, range->stop);
+        placed += ranges_total(present) * range->each;
+        add_tenancies(survey, promise, *range);
+    }
+    return (terms_details(terms)->first_available
+                ? arrivals_held(terms, survey->at)
+                : promise_count_at(promise, survey->at, NEVER).count) -
+           placed;
+}
+
+static int64_t cores_of(const struct survey *survey, const struct tenant *tenant)
+{
+    return tenant->slots * calendar_slot(survey->pool->calendar, &tenant->promise->terms).cores;
+}
+
+static bool is_tentative(const struct survey *survey, const struct promise *promise)
+{
+    const struct terms *terms = &promise->terms;
+    const GArray *on = terms_table(terms, DETAIL_ON);
+    struct span present = promise_count_at(promise, survey->now, NEVER);
+    bool running = present.count > 0 && present.end > survey->at;
+    return !terms_table(terms, DETAIL_SHARES) && !(on && ranges_total(on) == 1) &&
+           (!running || terms_details(terms)->flexible);
+}
+
+static void put_holder(json_t *holder, const struct survey *survey, const struct tenant *tenant)
+{
+    const struct terms *terms = &tenant->promise->terms;
+    put_text(holder, "id", calendar_principal(survey->pool->calendar, tenant->promise)->id);
+    put_text(holder, "state", state_names[states_by_kind[terms->kind]]);
+    put_time(holder, "end", tenant->end);
+    put_number(holder, "cores", cores_of(survey, tenant));
+    if (terms_partial(terms))
+        put_number(holder, "slots", tenant->slots);
+    if (tenant->core_ids)
+        put_text(holder, "core_ids", tenant->core_ids);
+    if (terms_overdue(terms, survey->now))
+        put_flag(holder, "overdue", true);
+    if (is_tentative(survey, tenant->promise))
+        put_flag(holder, "tentative", true);
+}
+
+/* A holder's leases use its reservations first, so it takes the larger of the two. */
+static int64_t cores_taken(const struct survey *survey, const GArray *tenants)
+{
+    g_autoptr(GHashTable) unused = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+    int64_t taken = 0;
+    FOR_EACH (const struct tenant, tenant, tenants) {
+        struct holder *holder = tenant->promise->holder;
+        if (!g_hash_table_contains(unused, holder))
+            g_hash_table_insert(unused, holder, g_new0(int64_t, 1));
+        /* What the holder has reserved beyond what it has leased; negative the other way round. */
+        int64_t *balance = g_hash_table_lookup(unused, holder);
+        int64_t sign = tenant->promise->terms.kind == KIND_LEASE ? -1 : 1;
+        taken += MAX(0, cores_of(survey, tenant) - MAX(0, -sign * *balance));
+        *balance += sign * cores_of(survey, tenant);
+    }
+    return taken;
+}
+
+static void put_free_core_ids(json_t *object, const struct survey *survey,
+                              const struct node_group *group)
+{
+    int64_t cores = survey->pool->row.cores;
+    int64_t base = g_array_index(group->nodes, struct range, 0).first * cores;
+    g_autoptr(GArray) left = ranges_of(base, base + cores, 1);
+    FOR_EACH (const struct tenant, tenant, group->tenants) {
+        const GArray *bound = terms_table(&tenant->promise->terms, DETAIL_CORE_IDS);
+        g_autoptr(GArray) here = bound ? ranges_between(bound, base, base + cores) : ranges_new();
+        ranges_drop(left, here);
+    }
+    FOR_EACH (struct range, range, left)
+        *range = (struct range){range->first - base, range->stop - base, 1};
+    g_autofree char *text = ranges_text(left);
+    /* A scheduler may not have said which cores are held. */
+    if (!*survey->pool->row.cluster ||
+        ranges_total(left) == cores - cores_taken(survey, group->tenants))
+        put_text(object, "free_core_ids", text);
+}
+
+static void put_group(json_t *object, struct survey *survey, const struct node_group *group)
+{
+    enum node_state state = NODE_FREE;
+    FOR_EACH (const struct tenant, tenant, group->tenants)
+        state = MAX(state, states_by_kind[tenant->promise->terms.kind]);
+    int64_t free_cores = MAX(0, survey->pool->row.cores - cores_taken(survey, group->tenants));
+    survey->totals[state] += ranges_total(group->nodes);
+    put_hosts(object, "hosts", survey->pool, group->nodes);
+    put_number(object, "nodes", ranges_total(group->nodes));
+    put_text(object, "state", state_names[state]);
+    put_number(object, "free_cores", free_cores);
+    if (free_cores > 0 && state != NODE_FREE && survey->at == survey->now)
+        put_free_core_ids(object, survey, group);
+    json_t *holders = put_list(object, "holders");
+    FOR_EACH (const struct tenant, tenant, group->tenants)
+        put_holder(append_object(holders), survey, tenant);
+}
+
+/* Lists what is on no node, and returns how many nodes of that are down. */
+static int64_t survey_promises(struct survey *survey, json_t *unplaced)
+{
+    g_autoptr(GPtrArray) promises =
+        calendar_during(survey->pool->calendar, survey->at, survey->at + 1);
+    g_ptr_array_sort(promises, promise_compare);
+    int64_t down = 0;
+    for (guint i = 0; i < promises->len; i++) {
+        const struct promise *promise = promises->pdata[i];
+        int64_t lacking = survey_promise(survey, promise);
+        if (lacking <= 0)
+            continue;
+        json_t *item = append_object(unplaced);
+        const struct promise *principal = calendar_principal(survey->pool->calendar, promise);
+        put_text(item, "id", principal->id);
+        put_text(item, "kind", terms_kind_name(&principal->terms));
+        put_size(item, &promise->terms, lacking);
+        down += promise->terms.kind == KIND_OUTAGE ? lacking : 0;
+    }
+    return down;
+}
+
+static bool check_question(struct call *call, const struct pool *pool, int64_t at)
+{
+    if (!pool_roster(pool))
+        return invalid(call->failure,
+                       "the nodes of %s have no names, so nobody holds a particular one; 'gantt' "
+                       "and 'forecast' show who holds how many, and 'pool set' with a list such "
+                       "as n[1-%" PRId64 "] for nodes names them",
+                       pool->row.name, pool->row.nodes);
+    return at <= instant_horizon(call->moment.now) ||
+           invalid(call->failure, "at: that is beyond the booking horizon of %d years",
+                   HORIZON_YEARS);
+}
+
+bool run_nodes(struct call *call, const struct args *args, json_t *reply)
+{
+    struct pool *pool = call_pool(call, args->pool);
+    int64_t at = MAX(args->at.value, call->moment.now);
+    g_autoptr(GArray) nodes =
+        pool && check_question(call, pool, at) ? nodes_in_view(call, pool, args->on) : NULL;
+    if (!nodes)
+        return false;
+    g_autoptr(GArray) tenancies = g_array_new(FALSE, FALSE, sizeof(struct tenancy));
+    g_autoptr(GStringChunk) core_ids = g_string_chunk_new(1024);
+    struct survey survey = {pool, call->moment.now, at, tenancies, core_ids, {0}};
+    put_text(reply, "pool", args->pool);
+    put_time(reply, "at", at);
+    put_number(reply, "nodes", ranges_total(nodes));
+    put_number(reply, "cores", pool->row.cores);
+    int64_t unnamed = survey_promises(&survey, put_list(reply, "unplaced"));
+    g_autoptr(GArray) groups = fold_nodes(nodes, tenancies);
+    json_t *list = put_list(reply, "groups");
+    FOR_EACH (const struct node_group, group, groups)
+        put_group(append_object(list), &survey, group);
+    /* Among only some of the nodes, there is no telling how many of those are down. */
+    if (!args->on) {
+        survey.totals[NODE_DOWN] += unnamed;
+        survey.totals[NODE_FREE] = MAX(0, survey.totals[NODE_FREE] - unnamed);
+    }
+    for (int state = 0; state < NODE_STATES; state++)
+        put_number(reply, state_names[state], survey.totals[state]);
+    return true;
+}

@@ -1,0 +1,221 @@
+/* Adding, changing, listing and removing pools. */
+#include <inttypes.h>
+
+#include "api/booking/approval.h"
+#include "api/booking/decision.h"
+#include "api/handlers.h"
+#include "api/paging.h"
+#include "api/policy/policies.h"
+#include "api/render/conflict.h"
+#include "api/render/promise.h"
+#include "api/render/reply.h"
+#include "base/hostlist.h"
+#include "base/size.h"
+
+static void put_pool(json_t *object, const struct pool *pool, int64_t now)
+{
+    const struct pool_row *row = &pool->row;
+    struct calendar_step step = calendar_step_at(pool->calendar, now, row->cores);
+    put_text(object, "pool", row->name);
+    put_number(object, "nodes", row->nodes);
+    if (row->roster)
+        put_hosts(object, "hosts", pool, roster_present(row->roster));
+    put_number(object, "cores", row->cores);
+    put_text(object, "memory", row->mebibytes ? memory_text(row->mebibytes).text : NULL);
+    put_number(object, "gpus", row->gpus);
+    put_number(object, "headroom", row->headroom);
+    put_flag(object, "advisory", row->advisory);
+    put_flag(object, "until_released", row->until_released);
+    if (*row->cluster)
+        put_text(object, "cluster", row->cluster);
+    put_pool_rules(object, &row->rules);
+    put_number(object, "leased", step.leased);
+    put_number(object, "reserved", step.reserved);
+    put_number(object, "down", step.down);
+    put_number(object, "free", step.free);
+}
+
+static bool check_unclaimed(struct call *call, const struct pool_row *row, const GPtrArray *names)
+{
+    g_autoptr(GPtrArray) pools = ledger_pools(call->ledger);
+    for (guint i = 0; i < pools->len; i++) {
+        const struct pool *other = pools->pdata[i];
+        if (!pool_roster(other) || g_str_equal(other->row.name, row->name))
+            continue;
+        for (guint j = 0; j < names->len; j++)
+            if (roster_find(pool_roster(other), names->pdata[j]) >= 0)
+                return invalid(call->failure, "%s is in the pool %s already",
+                               quote(names->pdata[j]).text, other->row.name);
+    }
+    return true;
+}
+
+/* The nodes that leave: those that `remove` names, or all that a whole new list doesn't. */
+static GArray *nodes_leaving(struct call *call, const struct args *args, const struct pool *pool,
+                             const GPtrArray *joining)
+{
+    if (args->remove)
+        return nodes_named(call, pool, "remove", args->remove);
+    GArray *leaving = ranges_new();
+    if (!args->nodes.given || !pool || !pool_roster(pool))
+        return leaving;
+    g_autoptr(GArray) staying = ranges_new();
+    for (guint i = 0; i < joining->len; i++) {
+        int64_t number = roster_find(pool_roster(pool), joining->pdata[i]);
+        ranges_append(staying, number, number + 1, number >= 0);
+    }
+    ranges_tidy(staying);
+    ranges_add(leaving, roster_present(pool_roster(pool)));
+    ranges_drop(leaving, staying);
+    return leaving;
+}
+
+/* `pool` is NULL for a new one. The row's roster is then the caller's to unref. */
+static bool apply_nodes(struct call *call, const struct args *args, const struct pool *pool,
+                        struct pool_row *row)
+{
+    const struct roster *before = g_steal_pointer(&row->roster);
+    bool by_count = args->nodes.given && args->nodes.value >= 0;
+    if (args->nodes.given && (args->add || args->remove))
+        return invalid(call->failure, "nodes can't go with add or remove");
+    if (before ? by_count : args->add != NULL)
+        return invalid(call->failure, "the nodes of %s have %s", row->name,
+                       before ? "names; give add or remove, or all their names as nodes"
+                              : "no names; give a count, or all their names, as nodes");
+    row->nodes = by_count ? args->nodes.value : row->nodes;
+    if (by_count || !(args->nodes.given || args->add || args->remove)) {
+        row->roster = roster_ref((struct roster *)before);
+        return true;
+    }
+    const char *hostlist = args->nodes.given ? args->nodes.text : args->add;
+    g_autoptr(GPtrArray) joining =
+        hostlist ? hostlist_expand(hostlist, call->failure) : g_ptr_array_new();
+    if (!joining || !check_unclaimed(call, row, joining))
+        return failed_in(call->failure, args->add ? "add" : "nodes");
+    g_autoptr(GArray) leaving = nodes_leaving(call, args, pool, joining);
+    row->roster = leaving ? roster_edit(before, joining, leaving, call->failure) : NULL;
+    row->nodes = row->roster ? ranges_total(roster_present(row->roster)) : 0;
+    return row->roster != NULL;
+}
+
+static bool apply_settings(struct call *call, const struct args *args, struct pool_row *row)
+{
+    if (args->headroom.given)
+        row->headroom = args->headroom.value;
+    else
+        row->headroom = MIN(row->headroom, row->nodes);
+    if (args->advisory.given)
+        row->advisory = args->advisory.value;
+    if (args->until_released.given)
+        row->until_released = args->until_released.value;
+    if (args->follow.cluster)
+        g_strlcpy(row->cluster,
+                  g_str_equal(args->follow.cluster, "none") ? "" : args->follow.cluster,
+                  sizeof row->cluster);
+    if (!pool_rules_read(call, args, &row->rules))
+        return false;
+    if (row->nodes * row->cores > MAX_CORES)
+        return invalid(call->failure, "that is more than the limit of %" PRId64 " cores in a pool",
+                       MAX_CORES);
+    return row->headroom <= row->nodes ||
+           invalid(call->failure, "headroom: %" PRId64 " is more than the pool's %s", row->headroom,
+                   counted(row->nodes, "node").text);
+}
+
+bool run_pool_add(struct call *call, const struct args *args, json_t *reply)
+{
+    if (ledger_pool(call->ledger, args->pool))
+        return invalid(call->failure, "pool: %s already exists; change it with 'pool set'",
+                       quote(args->pool).text);
+    struct pool_row row = {
+        .cores = args->cores.given ? args->cores.value : 1,
+        .mebibytes = args->memory.value,
+        .gpus = args->gpus.value,
+        .rules = NO_POOL_RULES,
+        .after_serial = ledger_site(call->ledger)->last_serial,
+    };
+    g_strlcpy(row.name, args->pool, sizeof row.name);
+    bool ok = apply_nodes(call, args, NULL, &row) && apply_settings(call, args, &row);
+    if (ok)
+        put_pool(reply, ledger_put_pool(call->ledger, &row, &call->cause), call->moment.now);
+    roster_unref(row.roster);
+    return ok;
+}
+
+bool run_pool_set(struct call *call, const struct args *args, json_t *reply)
+{
+    struct pool *pool = call_pool(call, args->pool);
+    if (!pool)
+        return false;
+    struct pool_row row = pool->row;
+    int64_t public_share = row.rules.public_share;
+    int64_t nodes = row.nodes;
+    bool ok = apply_nodes(call, args, pool, &row) && apply_settings(call, args, &row);
+    /* Overdue leases that this lets go of don't count against a smaller size. */
+    if (ok && pool->row.until_released && !row.until_released) {
+        struct pool_row letting_go = pool->row;
+        letting_go.until_released = false;
+        ledger_put_pool(call->ledger, &letting_go, &call->cause);
+    }
+    ok = ok && pool_change(call, pool, &row, reply);
+    roster_unref(row.roster);
+    if (ok && row.rules.public_share > public_share)
+        ok = shares_admit(call, pool->row.name, reply) &&
+             put_exceeding(reply, call, NULL, args->pool);
+    else if (ok && row.nodes < nodes)
+        shares_warn(call, pool->row.name, reply);
+    if (ok)
+        put_pool(reply, pool, call->moment.now);
+    if (ok && args->advisory.given && !row.advisory)
+        put_conflicts(reply, call, pool);
+    return ok;
+}
+
+bool run_pool_list(struct call *call, const struct args *args, json_t *reply)
+{
+    g_autoptr(GPtrArray) pools = call_pools(call, NULL);
+    json_t *list = put_list(reply, "pools");
+    for (guint i = 0; pools && i < pools->len; i++)
+        put_pool(append_object(list), pools->pdata[i], call->moment.now);
+    return pools && page_cut(call, args, reply, "pools", (const char *[]){"pool", NULL});
+}
+
+bool run_pool_remove(struct call *call, const struct args *args, json_t *reply)
+{
+    struct pool *pool = call_pool(call, args->pool);
+    if (!pool)
+        return false;
+    g_autoptr(GPtrArray) promises = calendar_all(pool->calendar);
+    g_autoptr(GPtrArray) released = g_ptr_array_new_with_free_func(g_free);
+    int64_t strands = 0;
+    for (guint i = promises->len; i-- > 0;) {
+        const struct promise *promise = promises->pdata[i];
+        if (terms_details(&promise->terms)->strand)
+            strands++;
+        else
+            g_ptr_array_add(released, g_strdup(promise->id));
+        if (promise->terms.kind == KIND_OUTAGE) {
+            ledger_release_promise(call->ledger, (struct part){pool, promise}, &call->cause);
+            g_ptr_array_remove_index_fast(promises, i);
+        }
+    }
+    pool_outgrows(pool, 0, reply);
+    call->cause.forced = promises->len > 0;
+    if (call->cause.forced && !call->force) {
+        put_refusal(reply, "capacity", pool, NO_OFFERS);
+        return failed(call->failure, FAILURE_REFUSED,
+                      "%s still has %s, such as %s; release them first, or use force", args->pool,
+                      counted(promises->len - strands, "unfinished promise").text,
+                      calendar_principal(pool->calendar, promises->pdata[0])->id);
+    }
+    for (guint i = 0; i < promises->len; i++)
+        ledger_release_promise(call->ledger, (struct part){pool, promises->pdata[i]}, &call->cause);
+    if (!approval_reject_all(call, pool))
+        return false;
+    remove_pool_policies(call, pool);
+    ledger_remove_pool(call->ledger, pool, &call->cause);
+    shares_warn(call, NULL, reply);
+    put_text(reply, "pool", args->pool);
+    put_sorted(reply, "released", released);
+    return true;
+}

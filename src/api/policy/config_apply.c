@@ -1,0 +1,303 @@
+/* `config.apply`: each section becomes a request. What changed is then read off the site itself. */
+#include <string.h>
+
+#include "api/handlers.h"
+#include "api/policy/config.h"
+#include "api/policy/policies.h"
+#include "api/render/reply.h"
+#include "base/json.h"
+#include "formats/settings.h"
+#include "ledger/policies.h"
+
+enum section_kind {
+    SECTION_POOL,
+    SECTION_PROJECT,
+    SECTION_POLICY,
+    SECTION_DEFAULTS,
+};
+
+static const char *const section_kinds[] = {"pool", "project", "policy", "defaults", NULL};
+static const char *const section_operations[] = {"pool.add", "project.set", "policy.set",
+                                                 "policy.set"};
+
+/* A section, as the request that would make it on an empty site. */
+struct wish {
+    const struct section *section;
+    enum section_kind kind;
+    json_t *request;
+    struct args args;
+};
+
+static void clear_wish(void *wish)
+{
+    json_decref(((struct wish *)wish)->request);
+}
+
+static void add_members(json_t *request, const struct section_setting *setting)
+{
+    g_auto(GStrv) users =
+        g_strsplit_set(setting->value, g_str_equal(setting->key, "member") ? "\n" : " \t,;", 0);
+    for (char **user = users; *user; user++)
+        if (**user)
+            append_text(json_object_get(request, "members"), *user);
+}
+
+static bool add_setting(struct call *call, const struct field *fields, json_t *request,
+                        const struct section_setting *setting)
+{
+    const char *key = setting->key;
+    if (field_find(fields, "members") &&
+        (g_str_equal(key, "member") || g_str_equal(key, "members"))) {
+        add_members(request, setting);
+        return true;
+    }
+    if (field_find(fields, "quota") &&
+        (g_str_equal(key, "quota") || g_str_equal(key, "quota_window"))) {
+        request = json_object_get(request, "quota") ? json_object_get(request, "quota")
+                                                    : put_object(request, "quota");
+        key = g_str_equal(key, "quota") ? "core_hours" : "window";
+        fields = quota_fields;
+    }
+    if (g_str_equal(key, "pool") || g_str_equal(key, "project") || g_str_equal(key, "unset"))
+        return invalid(call->failure, "%s is no setting; names go in the [section]'s heading", key);
+    if (json_object_get(request, key))
+        return invalid(call->failure, "%s is set twice in this section", setting->key);
+    /* It is read alone first, so that a mistake in it has its line. */
+    const struct field *field = field_find(fields, key);
+    g_autoptr(json_t) alone = json_object();
+    put(alone, key, field_from_text(field, setting->value));
+    json_object_update(request, alone);
+    if (!field)
+        return fields_check_known(fields, NULL, alone, call->failure);
+    struct field lenient[] = {*field, {0}};
+    lenient->least = field->type == FIELD_NODES ? 0 : field->least;
+    return fields_read(lenient, alone, &call->moment, &(struct args){0}, call->failure);
+}
+
+static void put_names(struct wish *wish)
+{
+    const char *name = wish->section->name;
+    const char *slash = wish->kind == SECTION_POLICY ? strchr(name, '/') : NULL;
+    g_autofree char *first =
+        g_strstrip(g_strndup(name, slash ? (size_t)(slash - name) : strlen(name)));
+    g_autofree char *second = slash ? g_strstrip(g_strdup(slash + 1)) : NULL;
+    bool is_pool = wish->kind == SECTION_POOL || wish->kind == SECTION_DEFAULTS;
+    if (*name || wish->kind != SECTION_DEFAULTS)
+        put_text(wish->request, is_pool ? "pool" : "project", first);
+    if (second)
+        put_text(wish->request, "pool", second);
+    if (wish->kind == SECTION_PROJECT)
+        put_list(wish->request, "members");
+}
+
+static bool failed_at(struct call *call, const struct section *section)
+{
+    return failed_in(call->failure, "line %d, [%s%s%.80s]", section->line, section->kind,
+                     *section->name ? " " : "", section->name);
+}
+
+static bool read_wish(struct call *call, const struct section *section, GArray *wishes)
+{
+    int kind = text_index(section->kind, section_kinds);
+    if (kind < 0)
+        return invalid(call->failure,
+                       "line %d: %s is no kind of section; there are pool, project, policy and "
+                       "defaults",
+                       section->line, quote(section->kind).text);
+    g_array_append_vals(wishes,
+                        &(struct wish){section, (enum section_kind)kind, json_object(), {0}}, 1);
+    struct wish *wish = &g_array_index(wishes, struct wish, wishes->len - 1);
+    const struct field *fields = operation_find(section_operations[kind])->fields;
+    put_names(wish);
+    FOR_EACH (const struct section_setting, setting, section->settings)
+        if (!add_setting(call, fields, wish->request, setting))
+            return failed_in(call->failure, "line %d", setting->line);
+    const json_t *quota = json_object_get(wish->request, "quota");
+    if (json_object_size(quota) == 1)
+        return invalid(call->failure, "quota and quota_window go together") ||
+               failed_at(call, section);
+    /* A pool can be emptied, though not made empty. */
+    bool emptied = g_strcmp0(text_of(wish->request, "nodes"), "0") == 0;
+    if (emptied)
+        put_number(wish->request, "nodes", 1);
+    bool ok = fields_read(fields, wish->request, &call->moment, &wish->args, call->failure);
+    wish->args.nodes.value *= !emptied;
+    return ok || failed_at(call, section);
+}
+
+static char *heading_of(const struct wish *wish)
+{
+    struct policy policy = policy_blank(wish->args.project, wish->args.pool);
+    if (wish->kind >= SECTION_POLICY)
+        return config_policy_heading(&policy);
+    return g_strconcat(section_kinds[wish->kind], " ",
+                       wish->kind == SECTION_POOL ? policy.pool : policy.project, NULL);
+}
+
+/* `headings` gains each section's. */
+static GArray *read_wishes(struct call *call, const GArray *sections, GHashTable *headings)
+{
+    g_autoptr(GArray) wishes = g_array_new(FALSE, FALSE, sizeof(struct wish));
+    g_array_set_clear_func(wishes, clear_wish);
+    FOR_EACH (const struct section, section, sections) {
+        if (!read_wish(call, section, wishes))
+            return NULL;
+        if (!g_hash_table_add(headings,
+                              heading_of(&g_array_index(wishes, struct wish, wishes->len - 1)))) {
+            failure_set(call->failure, FAILURE_INVALID, "there is such a section already");
+            failed_at(call, section);
+            return NULL;
+        }
+    }
+    return g_steal_pointer(&wishes);
+}
+
+/* Passes on a handler's warnings, or the details of its refusal. */
+static bool run(struct call *call, handler *handle, const struct args *args, json_t *reply)
+{
+    g_autoptr(json_t) inner = json_object();
+    bool ok = handle(call, args, inner);
+    for (size_t i = 0; ok && i < count_of(inner, "warnings"); i++)
+        reply_warn(reply, json_string_value(item_of(inner, "warnings", i)));
+    if (!ok) {
+        json_object_update(reply, inner);
+        put(reply, "offers", json_pack("{snsnsn}", "size", "end", "start"));
+    }
+    return ok;
+}
+
+static bool remove_unlisted(struct call *call, json_t *before, GHashTable *headings, json_t *reply)
+{
+    g_autoptr(GPtrArray) policies = ledger_policies(call->ledger);
+    for (guint i = 0; i < policies->len; i++) {
+        g_autofree char *heading = config_policy_heading(policies->pdata[i]);
+        if (!g_hash_table_contains(headings, heading))
+            ledger_remove_policy(call->ledger, policies->pdata[i], &call->cause);
+    }
+    g_autoptr(json_t) nobody = json_array();
+    const char *heading = NULL;
+    json_t *section = NULL;
+    json_object_foreach (before, heading, section) {
+        const char *name = strchr(heading, ' ');
+        bool is_pool = g_str_has_prefix(heading, "pool ");
+        if (g_hash_table_contains(headings, heading) || !(is_pool || count_of(section, "members")))
+            continue;
+        struct args args = {.pool = name + 1, .project = name + 1, .members = nobody};
+        if (!run(call, is_pool ? run_pool_remove : run_project_set, &args, reply))
+            return failed_in(call->failure, "the file has no [%s]", heading);
+    }
+    return true;
+}
+
+static bool apply_pool(struct call *call, const struct args *wished, json_t *reply)
+{
+    struct pool *pool = ledger_pool(call->ledger, wished->pool);
+    if (!pool)
+        return run(call, run_pool_add, wished, reply);
+    if (pool->row.cores != (wished->cores.given ? wished->cores.value : 1) ||
+        pool->row.mebibytes != wished->memory.value || pool->row.gpus != wished->gpus.value)
+        return invalid(call->failure, "a pool's cores, memory and gpus can't change; give the new "
+                                      "nodes a pool of another name");
+    struct args args = *wished;
+    g_autoptr(json_t) unset = json_pack("[ss]", "approval_above", "idle_after");
+    args.policy.unset = unset;
+    args.headroom.given = args.until_released.given = true;
+    args.policy.public_share.given = args.policy.rate.given = true;
+    args.advisory.given |= pool->row.advisory;
+    args.nodes.given = args.nodes.value != 0 || pool->row.nodes != 0;
+    return run(call, run_pool_set, &args, reply);
+}
+
+/* One that takes nodes from a later one has to wait for that. */
+static bool apply_pools(struct call *call, const GArray *wishes, json_t *reply)
+{
+    g_autoptr(GPtrArray) waiting = g_ptr_array_new();
+    FOR_EACH (struct wish, wish, wishes) {
+        g_autoptr(json_t) outcome = json_object();
+        size_t mark = ledger_mark(call->ledger);
+        if (wish->kind != SECTION_POOL)
+            continue;
+        if (apply_pool(call, &wish->args, outcome))
+            json_object_update(reply, outcome);
+        else if (call->failure->code == FAILURE_UNAVAILABLE)
+            return false;
+        else {
+            ledger_undo_to(call->ledger, mark);
+            g_ptr_array_insert(waiting, 0, wish);
+        }
+    }
+    for (guint i = 0; i < waiting->len; i++) {
+        const struct wish *wish = waiting->pdata[i];
+        if (!apply_pool(call, &wish->args, reply))
+            return failed_at(call, wish->section);
+    }
+    return true;
+}
+
+static bool apply_policy(struct call *call, const struct args *args)
+{
+    struct policy policy = policy_blank(args->project, args->pool);
+    if ((args->pool && !call_pool(call, args->pool)) || !policy_read(call, args, &policy))
+        return false;
+    ledger_put_policy(call->ledger, &policy, &call->cause);
+    return true;
+}
+
+/* Either section may be NULL. */
+static void put_change(json_t *changes, const char *heading, json_t *before, json_t *after)
+{
+    if (json_equal(before, after))
+        return;
+    json_t *change = append_object(changes);
+    put_text(change, "section", heading);
+    put_text(change, "action", !before ? "add" : !after ? "remove" : "change");
+    json_t *settings = put_list(change, "settings");
+    g_autoptr(json_t) keys = json_copy(after ? after : before);
+    json_object_update_missing(keys, before);
+    const char *key = NULL;
+    json_t *either = NULL;
+    json_object_foreach (keys, key, either) {
+        json_t *from = json_object_get(before, key);
+        json_t *to = json_object_get(after, key);
+        if (!json_equal(from, to))
+            json_array_append_new(settings,
+                                  json_pack("{sssO?sO?}", "setting", key, "from", from, "to", to));
+    }
+}
+
+static bool put_changes(json_t *reply, struct call *call, json_t *before)
+{
+    g_autoptr(json_t) after = config_of_site(call);
+    json_t *changes = put_list(reply, "changes");
+    const char *heading = NULL;
+    json_t *section = NULL;
+    json_object_foreach (before, heading, section)
+        if (!json_object_get(after, heading))
+            put_change(changes, heading, section, NULL);
+    json_object_foreach (after, heading, section)
+        put_change(changes, heading, json_object_get(before, heading), section);
+    return after != NULL;
+}
+
+bool run_config_apply(struct call *call, const struct args *args, json_t *reply)
+{
+    g_autoptr(GArray) sections = settings_parse(args->text, call->failure);
+    if (sections && sections->len == 0)
+        return invalid(call->failure, "the file has no [section], and would remove everything");
+    g_autoptr(GHashTable) headings = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    g_autoptr(GArray) wishes = sections ? read_wishes(call, sections, headings) : NULL;
+    g_autoptr(json_t) before = wishes ? config_of_site(call) : NULL;
+    struct call step = *call;
+    step.provisional = true;
+    if (!before || !remove_unlisted(&step, before, headings, reply) ||
+        !apply_pools(&step, wishes, reply))
+        return false;
+    FOR_EACH (const struct wish, wish, wishes)
+        if (wish->kind != SECTION_POOL &&
+            !(wish->kind == SECTION_PROJECT ? run(&step, run_project_set, &wish->args, reply)
+                                            : apply_policy(&step, &wish->args)))
+            return failed_at(call, wish->section);
+    return put_changes(reply, call, before) &&
+           (count_of(reply, "changes") == 0 || shares_admit(call, NULL, reply)) &&
+           put_exceeding(reply, call, NULL, NULL);
+}

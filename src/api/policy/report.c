@@ -1,0 +1,263 @@
+/* `report` and `shares`: how a project stands against its policies. */
+#include "admit/limits/limits.h"
+#include "api/handlers.h"
+#include "api/policy/policies.h"
+#include "api/policy/usage.h"
+#include "api/render/reply.h"
+#include "base/duration.h"
+#include "base/instant.h"
+#include "ledger/policies.h"
+#include "policy/footprint.h"
+
+/* How far back a report looks if the policy has no window. */
+#define USUAL_WINDOW (30 * DAY)
+
+/* A project's footprint under one policy, within a window on either side of now. */
+struct standing {
+    GArray *held, *leased;
+    int64_t reserved_now, capacity;
+};
+
+struct gathering {
+    const struct ledger *ledger;
+    const struct policy *share; /* only the pools that this governs count; NULL for all */
+    struct footprint *footprint;
+};
+
+static bool is_counted(const struct gathering *gathering, const char *pool)
+{
+    const struct policy *share = gathering->share;
+    return !share || ledger_share(gathering->ledger, share->project, pool) == share;
+}
+
+static void add_stint(const struct meter_row *row, void *context)
+{
+    const struct gathering *gathering = context;
+    if (is_counted(gathering, row->pool))
+        g_array_append_val(
+            footprint_runs(gathering->footprint, row->pool, row->holder, row->stint.leased),
+            row->stint.run);
+}
+
+static struct standing standing_of(struct call *call, const char *project, const char *scope,
+                                   const struct policy *share, int64_t window)
+{
+    int64_t now = call->moment.now;
+    g_autoptr(footprint_t) footprint = footprint_new();
+    g_autoptr(GArray) reserved = ranges_new();
+    g_autoptr(GPtrArray) pools = ledger_scope(call->ledger, scope);
+    struct gathering gathering = {call->ledger, share, footprint};
+    struct standing standing = {0};
+    ledger_each_stint(call->ledger, (struct meter_filter){project, scope, now - window, now},
+                      add_stint, &gathering);
+    for (guint i = 0; i < pools->len; i++) {
+        struct pool *pool = pools->pdata[i];
+        if (!is_counted(&gathering, pool->row.name))
+            continue;
+        standing.capacity += pool->calendar->capacity;
+        g_autoptr(GPtrArray) promises = calendar_account(pool->calendar, project);
+        for (guint j = 0; j < promises->len; j++) {
+            const struct promise *promise = promises->pdata[j];
+            bool leased = promise->terms.kind == KIND_LEASE;
+            struct held held = ledger_held(pool, &promise->terms);
+            held_append(held, now, now + window, 1,
+                        footprint_runs(footprint, pool->row.name, promise->holder->name, leased));
+            if (!leased)
+                held_append(held, now, now + 1, 1, reserved);
+        }
+    }
+    standing.held = footprint_curve(footprint);
+    standing.leased = footprint_leased(footprint);
+    standing.reserved_now = ranges_total(reserved);
+    return standing;
+}
+
+static void standing_clear(struct standing *standing)
+{
+    g_array_unref(standing->held);
+    g_array_unref(standing->leased);
+}
+
+typedef struct standing standing_t;
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(standing_t, standing_clear)
+
+/* The fullest of the windows that have `now` in them, or that end with it. */
+static struct window fullest(const GArray *held, int64_t window, int64_t now)
+{
+    g_autoptr(GArray) nothing = ranges_new();
+    struct overrun overrun = {.worst.start = now - window};
+    windows_overrun((struct bound){window, 0}, nothing, held, now - 1, now + 1, &overrun);
+    return overrun.worst;
+}
+
+/* limit - used - idle - promised = left, in core-hours. */
+static void put_budget(json_t *budget, const struct standing *standing, struct bound bound,
+                       int64_t now)
+{
+    area used = curve_area(standing->leased, now - bound.window, now);
+    area charged = curve_area(standing->held, now - bound.window, now);
+    struct window peak = fullest(standing->held, bound.window, now);
+    put_text(budget, "unit", "core_hours");
+    put_number(budget, "window", bound.window);
+    put_ratio(budget, "limit", bound.limit, HOUR);
+    put_ratio(budget, "used", used, HOUR);
+    put_ratio(budget, "idle", charged - used, HOUR);
+    put_ratio(budget, "promised", peak.after - charged, HOUR);
+    put_ratio(budget, "left", MAX(0, bound.limit - peak.after), HOUR);
+    put_ratio(budget, "over", MAX(0, peak.after - bound.limit), HOUR);
+    put_time(budget, "fullest_at", peak.start + bound.window);
+}
+
+/* The same, in cores, for a share at every instant. */
+static void put_cores_now(json_t *budget, const struct standing *standing, int64_t limit,
+                          int64_t now)
+{
+    int64_t used = ranges_at(standing->leased, now);
+    int64_t held = ranges_at(standing->held, now);
+    put_text(budget, "unit", "cores");
+    put_number(budget, "limit", limit);
+    put_number(budget, "used", used);
+    put_number(budget, "idle", held - used);
+    put_number(budget, "promised", 0);
+    put_number(budget, "left", MAX(0, limit - held));
+    put_number(budget, "over", MAX(0, held - limit));
+}
+
+static void put_steps(json_t *entry, const struct standing *standing, int64_t start, int64_t end)
+{
+    json_t *steps = put_list(entry, "steps");
+    for (guint next_held = 0, next_leased = 0; start < end;) {
+        struct range held = ranges_next(standing->held, &next_held, start);
+        struct range leased = ranges_next(standing->leased, &next_leased, start);
+        json_t *step = append_object(steps);
+        put_time(step, "start", start);
+        put_number(step, "used", leased.each);
+        put_number(step, "idle", held.each - leased.each);
+        start = MIN(held.stop, leased.stop);
+    }
+}
+
+static void put_yearly(json_t *entry, struct call *call, const char *project,
+                       const struct policy *policy)
+{
+    int64_t now = call->moment.now;
+    int64_t used = ledger_starts_in_year(call->ledger, project, policy_scope(policy), now);
+    json_t *yearly = put_object(entry, "reservations");
+    put_number(yearly, "year", g_ascii_strtoll(instant_utc(now).text, NULL, 10));
+    put_number(yearly, "limit", policy->reservations_per_year);
+    put_number(yearly, "used", used);
+    put_number(yearly, "left", MAX(0, policy->reservations_per_year - used));
+}
+
+static int64_t window_shown(const struct policy *policy)
+{
+    if (policy->window != NEVER)
+        return policy->window;
+    return policy->quota != NEVER ? policy->quota_window : USUAL_WINDOW;
+}
+
+static bool put_entry(json_t *entry, struct call *call, const char *project,
+                      const struct policy *policy)
+{
+    int64_t now = call->moment.now;
+    int64_t window = window_shown(policy);
+    const char *scope = policy_scope(policy);
+    g_auto(standing_t) standing =
+        standing_of(call, project, scope, policy_owns(policy) ? policy : NULL, window);
+    put_policy(entry, call, policy);
+    if (policy->window != NEVER)
+        put_budget(put_object(entry, "share"), &standing,
+                   (struct bound){window, (area)policy->owns_cores * window}, now);
+    else if (policy_owns(policy))
+        put_cores_now(put_object(entry, "share"), &standing, policy->owns_cores, now);
+    if (policy->quota != NEVER) {
+        g_auto(standing_t) all = standing_of(call, project, scope, NULL, policy->quota_window);
+        put_budget(json_object_get(entry, "quota"), &all,
+                   (struct bound){policy->quota_window, area_of_hours(policy->quota)}, now);
+    }
+    if (policy->reservations_per_year != NEVER)
+        put_yearly(entry, call, project, policy);
+    int64_t start = MAX(0, now - window);
+    put_time(entry, "start", start);
+    put_time(entry, "end", now);
+    put_steps(entry, &standing, start, now);
+    return put_project_usage(put_object(entry, "usage"), call,
+                             (struct meter_filter){project, scope, start, now});
+}
+
+static bool applies(const struct call *call, const struct policy *policy, const char *project,
+                    const GPtrArray *pools)
+{
+    for (guint i = 0; i < pools->len; i++) {
+        struct governors governors =
+            ledger_governors(call->ledger, project, ((struct pool *)pools->pdata[i])->row.name);
+        if (policy == governors.pool || policy == governors.site)
+            return true;
+    }
+    return false;
+}
+
+static bool is_known(struct call *call, const char *project, const GPtrArray *pools)
+{
+    char *const *members = ledger_members(call->ledger, project, call->failure);
+    bool known = !members || *members || ledger_policy(call->ledger, project, NULL);
+    for (guint i = 0; i < pools->len && !known; i++) {
+        struct pool *pool = pools->pdata[i];
+        g_autoptr(GPtrArray) promises = calendar_account(pool->calendar, project);
+        known = promises->len > 0 || ledger_policy(call->ledger, project, pool->row.name);
+    }
+    return known;
+}
+
+bool run_report(struct call *call, const struct args *args, json_t *reply)
+{
+    g_autoptr(GPtrArray) pools = call_pools(call, args->pool);
+    if (!pools || !call_may_act(call, args->project, KIND_LEASE))
+        return false;
+    put_text(reply, "project", args->project);
+    put_time(reply, "now", call->moment.now);
+    json_t *entries = put_list(reply, "policies");
+    g_autoptr(GPtrArray) policies = ledger_policies(call->ledger);
+    for (guint i = 0; i < policies->len; i++)
+        if (applies(call, policies->pdata[i], args->project, pools) &&
+            !put_entry(append_object(entries), call, args->project, policies->pdata[i]))
+            return false;
+    if (!is_known(call, args->project, pools))
+        reply_warn(reply, phrase_of("%s has no policy of its own, no members and no unfinished "
+                                    "promise; check how it is spelt",
+                                    quote(args->project).text)
+                              .text);
+    struct policy none = policy_blank(args->project, args->pool);
+    return json_array_size(entries) > 0 ||
+           put_entry(put_object(reply, "recent"), call, args->project, &none);
+}
+
+static void put_share(json_t *item, struct call *call, const struct policy *share)
+{
+    int64_t now = call->moment.now;
+    bool averaged = share->window != NEVER;
+    g_auto(standing_t) standing =
+        standing_of(call, share->project, policy_scope(share), share, averaged ? share->window : 1);
+    area left = averaged ? (area)share->owns_cores * share->window -
+                               fullest(standing.held, share->window, now).after
+                         : 0;
+    int64_t at_priority = averaged ? (left > 0 ? standing.capacity : 0) : share->owns_cores;
+    put_policy(item, call, share);
+    put_number(item, "reserved_cores", standing.reserved_now);
+    put_number(item, "priority_cores", MAX(0, at_priority - standing.reserved_now));
+    if (averaged)
+        put_ratio(item, "core_hours_left", MAX(0, left), HOUR);
+    else
+        put(item, "core_hours_left", json_null());
+}
+
+bool run_shares(struct call *call, const struct args *args, json_t *reply)
+{
+    (void)args;
+    g_autoptr(GPtrArray) policies = ledger_policies(call->ledger);
+    json_t *shares = put_list(reply, "shares");
+    for (guint i = 0; i < policies->len; i++)
+        if (policy_owns(policies->pdata[i]))
+            put_share(append_object(shares), call, policies->pdata[i]);
+    return true;
+}

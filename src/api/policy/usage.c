@@ -1,0 +1,379 @@
+/* `usage`: what was used and what stood idle, by project, user or promise, and by period. */
+#include "api/policy/usage.h"
+
+#include <string.h>
+
+#include "api/handlers.h"
+#include "api/render/reply.h"
+#include "base/duration.h"
+#include "base/sorted.h"
+#include "base/zone.h"
+
+enum {
+    MAX_USAGE_ROWS = 1000000,
+    MAX_PERIODS = 100000,
+};
+
+/* The stints of one holder in one pool. */
+struct bundle {
+    const char *key, *pool, *project; /* interned in the tally */
+    GArray *stints;
+};
+
+struct rate {
+    int64_t since, millionths;
+};
+
+/* A row's key. Its texts are interned, so that equal ones have one address. */
+struct heading {
+    int64_t period, serial; /* 0 unless the rows go by those */
+    const char *project, *user;
+};
+
+struct total {
+    struct heading heading;
+    const char *pool;
+    area used, idle; /* core-seconds */
+    area cost;       /* core-seconds times millionths */
+};
+
+struct tally {
+    GStringChunk *texts;
+    GHashTable *own;     /* the only projects that are wanted, or NULL for all */
+    GHashTable *bundles; /* by "pool/holder" */
+    GHashTable *rates;   /* by pool: struct rate, oldest first */
+    GHashTable *labels;  /* struct label by serial, if the rows go by user or promise */
+    GArray *periods;     /* int64_t: the start of each, and then the end of the last */
+    GHashTable *rows;    /* a set of struct total */
+    enum grouping by;
+    int64_t earliest;
+    struct bundle *bundle; /* the one that is being gathered or charged */
+    struct total *total;   /* the row that was charged last */
+    const GArray *bundle_rates;
+};
+
+static void free_bundle(void *bundle)
+{
+    g_array_unref(((struct bundle *)bundle)->stints);
+    g_free(bundle);
+}
+
+static void free_array(void *array)
+{
+    g_array_unref(array);
+}
+
+static guint hash_heading(const void *key)
+{
+    const struct heading *heading = key;
+    return (guint)heading->period * 7919 + (guint)heading->serial * 31 +
+           g_direct_hash(heading->project) / 4 * 131 + g_direct_hash(heading->user);
+}
+
+static gboolean same_heading(const void *first, const void *second)
+{
+    return memcmp(first, second, sizeof(struct heading)) == 0;
+}
+
+static struct tally tally_new(enum grouping by)
+{
+    return (struct tally){
+        .texts = g_string_chunk_new(4096),
+        .bundles = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, free_bundle),
+        .rates = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, free_array),
+        .labels = g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, g_free),
+        .periods = g_array_new(FALSE, FALSE, sizeof(int64_t)),
+        .rows = g_hash_table_new_full(hash_heading, same_heading, g_free, NULL),
+        .by = by,
+        .earliest = NEVER,
+    };
+}
+
+static void tally_clear(struct tally *tally)
+{
+    g_hash_table_unref(tally->rows);
+    g_array_unref(tally->periods);
+    g_hash_table_unref(tally->labels);
+    g_hash_table_unref(tally->rates);
+    g_hash_table_unref(tally->bundles);
+    g_string_chunk_free(tally->texts);
+}
+
+typedef struct tally tally_t;
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(tally_t, tally_clear)
+
+static const char *intern(struct tally *tally, const char *text)
+{
+    return text ? g_string_chunk_insert_const(tally->texts, text) : NULL;
+}
+
+static void note_stint(const struct meter_row *row, void *context)
+{
+    struct tally *tally = context;
+    char key[3 * (MAX_NAME_BYTES + 1)];
+    stpcpy(stpcpy(stpcpy(key, row->pool), "/"), row->holder);
+    bool same = tally->bundle && g_str_equal(tally->bundle->key, key);
+    struct bundle *bundle = same ? tally->bundle : g_hash_table_lookup(tally->bundles, key);
+    if (!bundle) {
+        struct account account = account_of(row->holder);
+        if (tally->own && !g_hash_table_contains(tally->own, account.name))
+            return;
+        bundle = g_new(struct bundle, 1);
+        *bundle = (struct bundle){intern(tally, key), intern(tally, row->pool),
+                                  intern(tally, account.name),
+                                  g_array_new(FALSE, FALSE, sizeof(struct stint))};
+        g_hash_table_insert(tally->bundles, (char *)bundle->key, bundle);
+    }
+    tally->bundle = bundle;
+    g_array_append_val(bundle->stints, row->stint);
+    tally->earliest = MIN(tally->earliest, row->stint.run.first);
+}
+
+static void note_rate(const char *pool, int64_t since, int64_t millionths, void *context)
+{
+    struct tally *tally = context;
+    GArray *rates = g_hash_table_lookup(tally->rates, pool);
+    /* A pool's first rate also holds for jobs from before it was added. */
+    if (!rates) {
+        rates = g_array_new(FALSE, FALSE, sizeof(struct rate));
+        g_hash_table_insert(tally->rates, g_strdup(pool), rates);
+        since = 0;
+    }
+    g_array_append_vals(rates, &(struct rate){since, millionths}, 1);
+}
+
+static void note_label(const struct label *label, void *context)
+{
+    struct tally *tally = context;
+    if (g_hash_table_contains(tally->labels, &label->serial))
+        return;
+    struct label *kept = g_new(struct label, 1);
+    *kept = (struct label){
+        label->serial, intern(tally, label->project),
+        tally->by == BY_PROMISE ? g_string_chunk_insert(tally->texts, label->name) : NULL,
+        intern(tally, label->owner)};
+    g_hash_table_insert(tally->labels, &kept->serial, kept);
+}
+
+static struct total *total_of(GHashTable *rows, struct heading heading)
+{
+    struct total *total = g_hash_table_lookup(rows, &heading);
+    if (!total) {
+        total = g_new0(struct total, 1);
+        total->heading = heading;
+        g_hash_table_add(rows, total);
+    }
+    return total;
+}
+
+/* The rate at `time`, and until when that holds. */
+static struct range rate_at(const GArray *rates, int64_t time)
+{
+    guint next = rates ? FIRST_ABOVE(struct rate, since, rates, time) : 0;
+    return (struct range){
+        time, rates && next < rates->len ? g_array_index(rates, struct rate, next).since : NEVER,
+        next > 0 ? g_array_index(rates, struct rate, next - 1).millionths : 0};
+}
+
+static void charge(const struct stint *stint, void *context)
+{
+    struct tally *tally = context;
+    const GArray *periods = tally->periods;
+    const struct label *label =
+        tally->by == BY_PROJECT ? NULL : g_hash_table_lookup(tally->labels, &stint->serial);
+    struct heading heading = {0, tally->by == BY_PROMISE ? stint->serial : 0,
+                              tally->bundle->project, label ? label->owner : NULL};
+    for (int64_t time = stint->run.first;
+         time < stint->run.stop && g_hash_table_size(tally->rows) <= MAX_USAGE_ROWS;) {
+        struct range rate = rate_at(tally->bundle_rates, time);
+        heading.period = sorted_first_above(periods->data, periods->len, sizeof time, 0, time) - 1;
+        int64_t until = MIN(MIN(stint->run.stop, rate.stop),
+                            g_array_index(periods, int64_t, heading.period + 1));
+        area amount = (area)(until - time) * stint->run.each;
+        if (!tally->total || !same_heading(tally->total, &heading))
+            tally->total = total_of(tally->rows, heading);
+        struct total *total = tally->total;
+        *(stint->leased ? &total->used : &total->idle) += amount;
+        total->cost += amount * rate.each;
+        total->pool = tally->bundle->pool;
+        time = until;
+    }
+}
+
+static int64_t next_period(GTimeZone *zone, int64_t time, enum period per)
+{
+    g_autoptr(GDateTime) day = g_date_time_new_from_unix_utc(zone_to_wall(zone, time) / DAY * DAY);
+    int days = per == PER_DAY ? 1
+                              : g_date_get_days_in_month((GDateMonth)g_date_time_get_month(day),
+                                                         (GDateYear)g_date_time_get_year(day)) +
+                                    1 - g_date_time_get_day_of_month(day);
+    return MAX(time + 1, zone_from_wall(zone, g_date_time_to_unix(day) + days * DAY));
+}
+
+/* Whole days or months, but for the first and last, which the filter may cut. */
+static bool lay_out_periods(struct call *call, struct tally *tally, struct meter_filter filter,
+                            struct number per)
+{
+    int64_t time =
+        per.given ? MAX(filter.start, MIN(tally->earliest, filter.end) - 32 * DAY) : filter.start;
+    while (time < filter.end && tally->periods->len <= MAX_PERIODS) {
+        g_array_append_val(tally->periods, time);
+        time = per.given ? next_period(call->moment.zone, time, (enum period)per.value) : NEVER;
+    }
+    g_array_append_val(tally->periods, filter.end);
+    return time >= filter.end ||
+           invalid(call->failure, "per: that is more than the limit of %d periods", MAX_PERIODS);
+}
+
+/* The filter ends by now. */
+static bool tally_up(struct call *call, struct tally *tally, struct meter_filter filter,
+                     struct number per)
+{
+    ledger_each_stint(call->ledger, filter, note_stint, tally);
+    if (tally->by != BY_PROJECT)
+        ledger_each_label(call->ledger, filter.start, filter.end, note_label, tally);
+    if (!store_each_rate(ledger_store(call->ledger), note_rate, tally, call->failure) ||
+        !lay_out_periods(call, tally, filter, per))
+        return false;
+    GHashTableIter next;
+    void *bundle = NULL;
+    for (g_hash_table_iter_init(&next, tally->bundles);
+         g_hash_table_iter_next(&next, NULL, &bundle);) {
+        tally->bundle = bundle;
+        tally->bundle_rates = g_hash_table_lookup(tally->rates, tally->bundle->pool);
+        meter_holder(tally->bundle->stints, charge, tally);
+    }
+    return g_hash_table_size(tally->rows) <= MAX_USAGE_ROWS ||
+           invalid(
+               call->failure,
+               "that is more than the limit of %d rows; ask about a shorter time, or one project",
+               MAX_USAGE_ROWS);
+}
+
+static void put_amounts(json_t *object, const struct total *total)
+{
+    const area cent = CORE_HOUR * MILLION / 100;
+    put_ratio(object, "used", total->used, HOUR);
+    put_ratio(object, "idle", total->idle, HOUR);
+    put_ratio(object, "charged", total->used + total->idle, HOUR);
+    put_ratio(object, "cost", (total->cost + cent / 2) / cent, 100);
+}
+
+static int by_heading(const void *first, const void *second)
+{
+    const struct heading *a = first;
+    const struct heading *b = second;
+    int order = sorted_by_first_member(&a->period, &b->period);
+    order = order ? order : strcmp(a->project, b->project);
+    order = order ? order : sorted_by_first_member(&a->serial, &b->serial);
+    return order ? order : g_strcmp0(a->user, b->user);
+}
+
+static void add_total(struct total *sum, const struct total *total)
+{
+    sum->used += total->used;
+    sum->idle += total->idle;
+    sum->cost += total->cost;
+}
+
+static void put_row(json_t *row, const struct tally *tally, const struct total *total)
+{
+    const struct heading *heading = &total->heading;
+    const struct label *label = g_hash_table_lookup(tally->labels, &heading->serial);
+    put_time(row, "start", g_array_index(tally->periods, int64_t, heading->period));
+    put_time(row, "end", g_array_index(tally->periods, int64_t, heading->period + 1));
+    put_text(row, "project", heading->project);
+    if (label) {
+        struct promise_id id;
+        promise_id_set(&id, label->project, label->name);
+        put_text(row, "id", id.text);
+        put_text(row, "pool", total->pool);
+    }
+    if (tally->by != BY_PROJECT)
+        put_text(row, "user", heading->user);
+    put_amounts(row, total);
+}
+
+static void put_totals(json_t *reply, const struct tally *tally, bool in_rows)
+{
+    g_autoptr(GHashTable) projects =
+        g_hash_table_new_full(hash_heading, same_heading, g_free, NULL);
+    g_autoptr(GList) totals = g_list_sort(g_hash_table_get_keys(tally->rows), by_heading);
+    json_t *list = put_list(reply, "projects");
+    json_t *rows = in_rows ? put_list(reply, "rows") : NULL;
+    struct total whole = {0};
+    for (GList *item = totals; item; item = item->next) {
+        const struct total *total = item->data;
+        if (total->used == 0 && total->idle == 0)
+            continue;
+        add_total(total_of(projects, (struct heading){.project = total->heading.project}), total);
+        add_total(&whole, total);
+        if (rows)
+            put_row(append_object(rows), tally, total);
+    }
+    g_autoptr(GList) sums = g_list_sort(g_hash_table_get_keys(projects), by_heading);
+    for (GList *item = sums; item; item = item->next) {
+        json_t *project = append_object(list);
+        put_text(project, "project", ((struct total *)item->data)->heading.project);
+        put_amounts(project, item->data);
+    }
+    put_amounts(put_object(reply, "total"), &whole);
+}
+
+bool put_project_usage(json_t *object, struct call *call, struct meter_filter filter)
+{
+    g_auto(tally_t) tally = tally_new(BY_PROJECT);
+    if (!tally_up(call, &tally, filter, (struct number){0}))
+        return false;
+    put_amounts(object,
+                total_of(tally.rows, (struct heading){.project = intern(&tally, filter.project)}));
+    return true;
+}
+
+static void note_name(const char *pool, int64_t since, int64_t rate, void *wanted)
+{
+    (void)since;
+    (void)rate;
+    if (g_strcmp0(*(const char **)wanted, pool) == 0)
+        *(const char **)wanted = NULL;
+}
+
+/* A pool that has been removed still has its usage. */
+static bool check_pool(struct call *call, const char *name)
+{
+    const char *unknown = name;
+    return store_each_rate(ledger_store(call->ledger), note_name, (void *)&unknown,
+                           call->failure) &&
+           (!unknown || call_pool(call, name));
+}
+
+bool run_usage(struct call *call, const struct args *args, json_t *reply)
+{
+    struct meter_filter filter = {args->project, args->pool, args->start.value, NEVER};
+    if (args->duration.given && !args->start.given)
+        filter.start = MAX(0, call->moment.now - args->duration.value);
+    if (!call_read_end(call, args, filter.start, &filter.end) || !check_pool(call, args->pool) ||
+        (args->project && !call_may_act(call, args->project, KIND_LEASE)))
+        return false;
+    if (filter.end <= filter.start)
+        return invalid(call->failure, "end: %s is not after the start, %s",
+                       call_when(call, filter.end).text, call_when(call, filter.start).text);
+    filter.end = MAX(filter.start, MIN(filter.end, call->moment.now));
+    g_autoptr(GHashTable) own = call->role == ROLE_MEMBER ? call_projects(call) : NULL;
+    g_auto(tally_t) tally = tally_new((enum grouping)args->policy.by.value);
+    tally.own = own;
+    if ((call->role == ROLE_MEMBER && !own) || !tally_up(call, &tally, filter, args->policy.per))
+        return false;
+    if (!args->start.given && !args->duration.given && !args->policy.per.given)
+        g_array_index(tally.periods, int64_t, 0) = MIN(tally.earliest, filter.end);
+    put_text(reply, "pool", args->pool);
+    put_time(reply, "start",
+             args->start.given || args->duration.given ? filter.start
+                                                       : MIN(tally.earliest, filter.end));
+    put_time(reply, "end", filter.end);
+    put_totals(reply, &tally,
+               args->policy.by.given || args->policy.per.given || args->policy.csv.value);
+    if (args->policy.csv.value)
+        put_usage_csv(reply, call, tally.by);
+    return true;
+}

@@ -1,0 +1,90 @@
+/* `usage.add`: metering jobs that came and went without being recorded as leases. */
+#include "api/handlers.h"
+#include "api/render/reply.h"
+
+/* A promise of some name that was in force at some instant of a job, its ends included. */
+struct namesake {
+    int64_t start, end;
+    enum kind kind;
+    bool found;
+    struct promise_id holder;
+};
+
+static void note_namesake(const struct promise_row *row, void *context)
+{
+    struct namesake *namesake = context;
+    const struct terms *terms = &row->terms;
+    bool ran = row->outcome == OUTCOME_EXPIRED || row->outcome == OUTCOME_RELEASED;
+    if (terms->kind != namesake->kind || terms->start > namesake->end ||
+        (row->outcome != OUTCOME_OPEN && (!ran || terms->end < namesake->start)))
+        return;
+    namesake->found = true;
+    g_strlcpy(namesake->holder.text, terms_holder(terms, row->project), sizeof namesake->holder);
+}
+
+static bool find_namesake(struct call *call, struct pool *pool, const char *project,
+                          const char *name, struct namesake *namesake)
+{
+    struct part open = {pool, calendar_find(pool->calendar, project, name)};
+    if (open.promise) {
+        struct promise_row row = part_row(open);
+        note_namesake(&row, namesake);
+    }
+    return namesake->found ||
+           ledger_each_finished(call->ledger, &(struct row_filter){pool->row.name, project, name},
+                                note_namesake, namesake, call->failure);
+}
+
+static bool add_job(struct call *call, struct pool *pool, const struct args *job, json_t *reply)
+{
+    struct terms terms = {.kind = KIND_LEASE,
+                          .start = job->start.value,
+                          .end = job->end.value,
+                          .count = job->cores.value};
+    struct namesake known = {.start = terms.start, .end = terms.end, .kind = KIND_LEASE};
+    struct namesake host = {.start = terms.start, .end = terms.end, .kind = KIND_RESERVATION};
+    if (terms.end < terms.start || terms.end > call->moment.now)
+        return invalid(call->failure, "end: %s is %s", call_when(call, terms.end).text,
+                       terms.end < terms.start ? "before the start" : "still to come");
+    if (!find_namesake(call, pool, job->project, job->name, &known) ||
+        (job->reservation.name &&
+         !find_namesake(call, pool, job->reservation.project, job->reservation.name, &host)))
+        return false;
+    append_id(json_object_get(reply, known.found ? "known" : "added"), job->project, job->name);
+    if (known.found)
+        return true;
+    struct details *details = ledger_edit_details(call->ledger, &terms);
+    details->slot.cores = 1;
+    details_set_text(details, DETAIL_QOS, job->qos);
+    if (host.found) {
+        struct promise_id id;
+        promise_id_set(&id, job->reservation.project, job->reservation.name);
+        details_set_text(details, DETAIL_RESERVATION, id.text);
+        if (!g_str_equal(host.holder.text, job->project))
+            details_set_text(details, DETAIL_HOLDER, host.holder.text);
+    }
+    struct cause cause = call->cause;
+    if (job->user)
+        cause = (struct cause){cause.action, job->user, cause.user, false};
+    ledger_record(
+        call->ledger, pool,
+        &(struct promise_row){pool->row.name, job->project, job->name, terms, OUTCOME_RELEASED},
+        &cause);
+    return true;
+}
+
+bool run_usage_add(struct call *call, const struct args *args, json_t *reply)
+{
+    struct pool *pool = call_pool(call, args->pool);
+    put_text(reply, "pool", args->pool);
+    put_list(reply, "added");
+    put_list(reply, "known");
+    for (size_t i = 0; pool && i < json_array_size(args->policy.jobs); i++) {
+        struct args job = {0};
+        if (!fields_read_all(job_fields, json_array_get(args->policy.jobs, i), &call->moment, &job,
+                             call->failure) ||
+            !add_job(call, pool, &job, reply))
+            return failed_in(call->failure, "jobs: item %zu", i + 1);
+    }
+    return pool != NULL;
+}

@@ -1,0 +1,102 @@
+/* A contract, as replies give it. */
+#include "contracts/contract.h"
+#include "api/booking/contracts.h"
+#include "api/render/promise.h"
+#include "api/render/reply.h"
+#include "base/size.h"
+#include "model/placement.h"
+
+/* Each is as a request would give it. */
+static void put_stages(json_t *object, const struct details *contract)
+{
+    json_t *list = put_list(object, "stages");
+    FOR_EACH (const struct stage, stage, contract->tables[DETAIL_STAGES]) {
+        json_t *item = append_object(list);
+        struct details shape = {.slot = stage->slot};
+        struct terms terms = {.details = &shape};
+        put_size(item, &terms, stage->count);
+        json_object_del(item, "unit");
+        if (g_str_equal(unit_of(&terms), "core")) {
+            json_object_del(item, "slots");
+            json_object_del(item, "slot");
+        } else {
+            json_object_del(item, "cores");
+        }
+        put_number(item, "gang", stage->gang);
+        put_number(item, "duration", stage->duration);
+    }
+}
+
+/* A contract that was released has only what it ran until then. */
+static void put_window(json_t *object, const struct terms *terms, const struct span *window)
+{
+    put_time(object, "arrival", window->start);
+    put_time(object, "deadline", window->end);
+    json_t *list = put_list(object, "plan");
+    g_autoptr(GArray) waves =
+        contract_waves(terms->details, window->start, MIN(window->end, terms->end));
+    FOR_EACH (struct wave, wave, waves) {
+        json_t *item = append_object(list);
+        put_number(item, "stage", wave->stage);
+        put_time(item, "start", wave->start);
+        put_time(item, "end", MIN(wave->end, terms->end));
+        put_number(item, "count", wave->count);
+    }
+}
+
+/* The nodes that it has at its first instant from now on. */
+static void put_placement(json_t *object, const struct pool *pool, const struct promise *contract,
+                          int64_t time)
+{
+    g_autoptr(GPtrArray) strands = contract_members(pool->calendar, contract, KIND_RESERVATION);
+    g_autoptr(GArray) nodes = ranges_new();
+    for (guint i = 0; i < strands->len; i++) {
+        g_autoptr(GArray) more =
+            terms_nodes_at(&((struct promise *)strands->pdata[i])->terms, time);
+        ranges_add(nodes, more);
+    }
+    if (nodes->len > 0)
+        put_hosts(object, "placement", pool, nodes);
+}
+
+void put_contract(json_t *object, const struct call *call, const struct promise_row *promise)
+{
+    const struct details *details = promise->terms.details;
+    const GArray *windows = details->tables[DETAIL_WINDOWS];
+    int64_t now = MIN(call->moment.now, promise->terms.end - 1);
+    struct span next = contract_next(&promise->terms, now);
+    put_flag(object, "by_name", true);
+    put_text(object, "mode", mode_names[details->mode]);
+    put_text(object, "prefer", preference_names[details->preference]);
+    put_flag(object, "fixed", details->fixed);
+    if (details->texts[DETAIL_NOTE])
+        put_text(object, "note", details->texts[DETAIL_NOTE]);
+    put_stages(object, details);
+    if (windows->len > 0)
+        put_window(object, &promise->terms,
+                   &g_array_index(windows, struct span,
+                                  MIN(spans_after(windows, next.start), windows->len - 1)));
+    if (details->texts[DETAIL_RULE] && promise->outcome == OUTCOME_OPEN && next.start != NEVER) {
+        json_t *item = put_object(object, "next");
+        put_time(item, "start", next.start);
+        put_time(item, "end", next.end);
+    }
+    const struct pool *pool = ledger_pool(call->ledger, promise->pool);
+    if (promise->outcome == OUTCOME_OPEN && pool_roster(pool) && next.start != NEVER)
+        put_placement(object, pool, calendar_find(pool->calendar, promise->project, promise->name),
+                      MAX(now, next.start));
+}
+
+void put_windows(json_t *object, const struct terms *terms, int64_t start, int64_t end)
+{
+    json_t *list = put_list(object, "occurrences");
+    FOR_EACH (const struct span, window, terms_table(terms, DETAIL_WINDOWS)) {
+        if (window->end <= start || window->start >= end)
+            continue;
+        json_t *item = append_object(list);
+        struct span run = contract_next(terms, window->start);
+        put_time(item, "start", run.start);
+        put_time(item, "end", run.end);
+        put_window(item, terms, window);
+    }
+}

@@ -1,0 +1,298 @@
+#include "api/render/promise.h"
+
+#include <inttypes.h>
+
+#include "api/booking/approval.h"
+#include "api/booking/contracts.h"
+#include "api/followers/followed.h"
+#include "api/render/reply.h"
+#include "base/instant.h"
+#include "contracts/contract.h"
+#include "count/first_available.h"
+#include "ledger/policies.h"
+#include "place/conflicts.h"
+#include "policy/idle.h"
+
+const char *const promise_state_names[] = {"pending", "scheduled", "active",
+                                           "ended",   "cancelled", NULL};
+
+/* The series' occurrence that is running or next, or NULL. */
+static const struct span *next_occurrence(const struct terms *terms, int64_t now)
+{
+    const GArray *spans = terms_table(terms, DETAIL_SPANS);
+    guint index = terms_repeat(terms) ? spans_after(spans, now) : 0;
+    return terms_repeat(terms) && index < spans->len ? &g_array_index(spans, struct span, index)
+                                                     : NULL;
+}
+
+static const char *state_of(const struct promise_row *promise, int64_t now)
+{
+    const struct span *next = next_occurrence(&promise->terms, now);
+    if (promise->outcome == OUTCOME_OPEN && terms_contract(&promise->terms) &&
+        terms_text(&promise->terms, DETAIL_RULE))
+        return contract_next(&promise->terms, now).start <= now ? "active" : "scheduled";
+    if (promise->outcome == OUTCOME_OPEN)
+        return (next ? next->start : promise->terms.start) <= now ? "active" : "scheduled";
+    if (promise->outcome == OUTCOME_PENDING)
+        return row_is_pending(promise, now) ? "pending" : "cancelled";
+    if (promise->outcome == OUTCOME_APPROVED)
+        return "scheduled";
+    return promise->outcome == OUTCOME_CANCELLED ? "cancelled" : "ended";
+}
+
+void put_outline(json_t *object, const struct promise_row *promise, int64_t time)
+{
+    struct promise_id id;
+    promise_id_set(&id, promise->project, promise->name);
+    put_text(object, "id", id.text);
+    put_text(object, "kind", terms_kind_name(&promise->terms));
+    put_text(object, "pool", promise->pool);
+    put_text(object, "project", promise->project);
+    put_text(object, "name", promise->name);
+    put_text(object, "state", state_of(promise, time));
+    put_terms(object, &promise->terms);
+    if (promise->outcome == OUTCOME_OPEN && terms_overdue(&promise->terms, time))
+        put_flag(object, "overdue", true);
+}
+
+void put_hosts(json_t *object, const char *key, const struct pool *pool, const GArray *nodes)
+{
+    g_autofree char *hosts = roster_hostlist(pool_roster(pool), nodes);
+    put_text(object, key, hosts);
+}
+
+char *core_ids_text(const struct pool *pool, const struct terms *terms, int64_t node)
+{
+    int64_t first = node * pool->row.cores;
+    const GArray *all = terms_table(terms, DETAIL_CORE_IDS);
+    g_autoptr(GArray) ids =
+        all ? ranges_between(all, first, first + pool->row.cores) : ranges_new();
+    FOR_EACH (struct range, range, ids)
+        *range = (struct range){range->first - first, range->stop - first, 1};
+    return ranges_text(ids);
+}
+
+static void put_core_ids(json_t *object, const struct pool *pool, const struct terms *terms,
+                         int64_t now)
+{
+    g_autoptr(GArray) nodes = terms_nodes_at(terms, now);
+    const GArray *bound = terms_table(terms, DETAIL_CORE_IDS);
+    json_t *ids = bound && bound->len ? put_object(object, "core_ids") : NULL;
+    FOR_EACH (struct range, range, ids ? nodes : NULL) {
+        for (int64_t node = range->first; node < range->stop; node++) {
+            g_autofree char *text = core_ids_text(pool, terms, node);
+            if (*text)
+                put_text(ids, roster_name(pool_roster(pool), node), text);
+        }
+    }
+}
+
+static void put_per_node(json_t *object, const struct pool *pool, const GArray *shares)
+{
+    g_autoptr(GString) text = g_string_new(NULL);
+    FOR_EACH (const struct range, range, shares) {
+        g_autoptr(GArray) nodes = ranges_of(range->first, range->stop, 1);
+        g_autofree char *hosts = roster_hostlist(pool_roster(pool), nodes);
+        g_string_append_printf(text, "%s%s:%" PRId64, text->len ? "," : "", hosts, range->each);
+    }
+    put_text(object, "per_node", text->str);
+}
+
+/* The instant whose nodes stand for the promise: now, or its start, or else its last. */
+static int64_t telling_time(const struct promise_row *promise, int64_t now)
+{
+    const struct terms *terms = &promise->terms;
+    if (promise->outcome == OUTCOME_EXPIRED || promise->outcome == OUTCOME_RELEASED)
+        now = terms->end - 1;
+    const struct span *next = next_occurrence(terms, now);
+    if (terms_details(terms)->first_available)
+        next = &g_array_index(terms_table(terms, DETAIL_SPANS), struct span, 0);
+    return MAX(now, next ? next->start : terms->start);
+}
+
+/* An outage that names no nodes has some in the witness, but those are not the ones that are down.
+ */
+static void put_nodes(json_t *object, const struct pool *pool, const struct promise_row *promise,
+                      int64_t now)
+{
+    const struct terms *terms = &promise->terms;
+    if (terms_table(terms, DETAIL_ON))
+        put_hosts(object, "on", pool, terms_table(terms, DETAIL_ON));
+    else if (terms->kind == KIND_OUTAGE)
+        return;
+    if (terms_partial(terms) && terms_table(terms, DETAIL_SHARES))
+        put_per_node(object, pool, terms_table(terms, DETAIL_SHARES));
+    g_autoptr(GArray) nodes = terms_nodes_at(terms, telling_time(promise, now));
+    if (nodes->len > 0)
+        put_hosts(object, "placement", pool, nodes);
+    if (terms_partial(terms) && promise->outcome == OUTCOME_OPEN)
+        put_core_ids(object, pool, terms, now);
+}
+
+static void put_occurrence(json_t *object, const struct terms *terms, const struct span *span)
+{
+    put_time(object, "start", span->start);
+    put_time(object, "end", span->end);
+    put_size(object, terms, span->count);
+    if (span->start != span->nominal)
+        put_time(object, "nominal", span->nominal);
+}
+
+static void put_series(json_t *object, const struct promise_row *promise, int64_t now)
+{
+    const struct details *details = promise->terms.details;
+    put_text(object, "repeat", details->texts[DETAIL_RULE]);
+    put_text(object, "tz", details->texts[DETAIL_ZONE]);
+    /* These read back, with the rule and the zone, as the same series. */
+    json_t *first = put_object(object, "first");
+    put_text(first, "start",
+             phrase_of("%.19s", instant_utc(MAX(details->wall_start, 0)).text).text);
+    if (details->wall_length)
+        put_text(first, "end",
+                 phrase_of("%.19s", instant_utc(details->wall_start + details->length).text).text);
+    else
+        put_number(first, "duration", details->length);
+    const struct span *next = next_occurrence(&promise->terms, now);
+    if (next && promise->outcome == OUTCOME_OPEN)
+        put_occurrence(put_object(object, "next"), &promise->terms, next);
+    json_t *skipped = put_list(object, "skipped");
+    int64_t horizon = instant_horizon(now);
+    FOR_EACH (const int64_t, start, details->tables[DETAIL_SKIPPED])
+        if (*start <= horizon)
+            append_text(skipped, instant_utc(*start).text);
+}
+
+static void put_names(json_t *object, const char *key, const char *lines)
+{
+    g_auto(GStrv) names = lines ? g_strsplit(lines, "\n", 0) : NULL;
+    json_t *list = names ? put_list(object, key) : NULL;
+    for (char **name = names; name && *name; name++)
+        append_text(list, *name);
+}
+
+/* Slots that were due have not arrived while the pool has them twice over, as when a lease is
+ * overdue. */
+static int64_t held_now(const struct calendar *calendar, const struct terms *terms)
+{
+    int64_t over = MAX(0, calendar_owed_at(calendar, calendar->now) - calendar->capacity);
+    return MAX(0, arrivals_held(terms, calendar->now) -
+                      units_for(over, calendar_slot(calendar, terms).cores));
+}
+
+static void put_policy_marks(json_t *object, const struct call *call,
+                             const struct promise_row *promise)
+{
+    const struct terms *terms = &promise->terms;
+    const struct details *details = terms_details(terms);
+    int64_t now = call->moment.now;
+    if (terms->priority ||
+        (terms->kind != KIND_OUTAGE && ledger_has_policies(call->ledger) &&
+         ledger_share(call->ledger, account_of(terms_holder(terms, promise->project)).name,
+                      promise->pool)))
+        put_text(object, "tier", terms->priority ? "priority" : "normal");
+    if (details->texts[DETAIL_QOS])
+        put_text(object, "qos", details->texts[DETAIL_QOS]);
+    if (details->reclaimed)
+        put_flag(object, "reclaimed", true);
+    if (details->texts[DETAIL_REQUEST])
+        put_approval(object, call, promise);
+    const struct pool *pool = promise->outcome == OUTCOME_OPEN && terms->kind == KIND_RESERVATION
+                                  ? ledger_pool(call->ledger, promise->pool)
+                                  : NULL;
+    if (!pool || pool->row.rules.idle_after == NEVER)
+        return;
+    if (details->exempt)
+        put_flag(object, "exempt", true);
+    const struct span *next = next_occurrence(terms, now);
+    int64_t due = idle_due(pool->calendar, &pool->row.rules,
+                           calendar_find(pool->calendar, promise->project, promise->name), now,
+                           next ? next->start : now);
+    if (due != NEVER)
+        put_time(object, "reclaim_at", due);
+}
+
+void put_promise(json_t *object, const struct call *call, const struct promise_row *promise)
+{
+    const struct details *details = promise->terms.details;
+    int64_t now = call->moment.now;
+    put_outline(object, promise, now);
+    put_number(object, "serial", promise->terms.serial);
+    put_policy_marks(object, call, promise);
+    put_enforcement(object, call, promise);
+    if (!details)
+        return;
+    if (details->texts[DETAIL_RULE])
+        put_series(object, promise, now);
+    if (terms_contract(&promise->terms)) {
+        put_contract(object, call, promise);
+        return;
+    }
+    const struct pool *pool = ledger_pool(call->ledger, promise->pool);
+    if (pool && pool_roster(pool) && promise->terms.serial > pool->row.after_serial)
+        put_nodes(object, pool, promise, now);
+    if (details->texts[DETAIL_RESERVATION])
+        put_text(object, "reservation", details->texts[DETAIL_RESERVATION]);
+    put_names(object, "users", details->texts[DETAIL_USERS]);
+    put_names(object, "groups", details->texts[DETAIL_GROUPS]);
+    put_names(object, "accounts", details->texts[DETAIL_ACCOUNTS]);
+    if (promise->terms.kind == KIND_RESERVATION && details->texts[DETAIL_HOLDER])
+        put_flag(object, "by_name", true);
+    if (details->flexible)
+        put_flag(object, "flexible", true);
+    if (details->first_available) {
+        put_flag(object, "first_available", true);
+        put_number(object, "held",
+                   promise->outcome == OUTCOME_OPEN && pool
+                       ? held_now(pool->calendar, &promise->terms)
+                       : 0);
+        put_time(object, "full_at", terms_full_at(&promise->terms));
+    }
+}
+
+void put_part(json_t *object, const struct call *call, struct part part)
+{
+    struct promise_row row = part_row(part);
+    put_promise(object, call, &row);
+}
+
+/* It has all its slots, and is in no conflict, while it runs or else when it next does. */
+static bool is_whole(struct part part, int64_t now)
+{
+    const struct terms *terms = &part.promise->terms;
+    const struct span *next = next_occurrence(terms, now);
+    int64_t start = MAX(now, next ? next->start : terms->start);
+    int64_t end = next ? next->end : terms->end;
+    if (terms_contract(terms)) {
+        start = MAX(now, contract_next(terms, now).start);
+        end = contract_next(terms, now).end;
+    }
+    g_autoptr(GArray) conflicts =
+        conflicts_find(part.pool->calendar, start, end == NEVER ? start + 1 : end);
+    FOR_EACH (struct conflict, conflict, conflicts)
+        if (conflict_involves(part.pool->calendar, conflict, part.promise))
+            return false;
+    return terms_full_at(terms) <= start;
+}
+
+void put_standing(json_t *object, const struct call *call, struct part part, int64_t start,
+                  int64_t end)
+{
+    const struct terms *terms = &part.promise->terms;
+    if (terms->kind == KIND_RESERVATION)
+        put_flag(object, "whole", is_whole(part, call->moment.now));
+    end = MIN(end, instant_horizon(call->moment.now) + 1);
+    if (terms_contract(terms) && terms_text(terms, DETAIL_RULE))
+        put_windows(object, terms, start, end);
+    if (!terms_repeat(terms) || terms_contract(terms))
+        return;
+    json_t *list = put_list(object, "occurrences");
+    FOR_EACH (const struct span, span, terms_table(terms, DETAIL_SPANS)) {
+        if (span->end <= start || span->start >= end)
+            continue;
+        json_t *item = append_object(list);
+        put_occurrence(item, terms, span);
+        g_autoptr(GArray) nodes = terms_nodes_at(terms, MAX(span->start, call->moment.now));
+        if (pool_roster(part.pool) && nodes->len > 0)
+            put_hosts(item, "placement", part.pool, nodes);
+    }
+}

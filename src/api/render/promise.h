@@ -1,0 +1,26 @@
+/* A promise, as replies give it. */
+#ifndef EARMARK_API_RENDER_PROMISE_H
+#define EARMARK_API_RENDER_PROMISE_H
+
+#include "api/call.h"
+
+/* Sets the promise's names, state at that time, times and size. */
+void put_outline(json_t *object, const struct promise_row *promise, int64_t time);
+
+/* Sets every member that describes a promise. */
+void put_promise(json_t *object, const struct call *call, const struct promise_row *promise);
+void put_part(json_t *object, const struct call *call, struct part part);
+
+/* Sets `whole` for a reservation and, for a series, the `occurrences` that touch [start, end). */
+void put_standing(json_t *object, const struct call *call, struct part part, int64_t start,
+                  int64_t end);
+
+/* Sets a member to the nodes that have any amount, as a hostlist. */
+void put_hosts(json_t *object, const char *key, const struct pool *pool, const GArray *nodes);
+
+/* The IDs that a promise on these terms has on one node, as "0-3,8". The caller frees it. */
+char *core_ids_text(const struct pool *pool, const struct terms *terms, int64_t node);
+
+void put_log_entry(json_t *item, const struct log_row *entry);
+
+#endif

@@ -1,0 +1,153 @@
+#include "api/render/reply.h"
+
+#include "base/instant.h"
+#include "base/size.h"
+
+void put(json_t *object, const char *key, json_t *value)
+{
+    json_object_set_new_nocheck(object, key, value);
+}
+
+/* A message may have been cut inside a character, and a user's name can be any bytes. */
+static json_t *text_value(const char *text)
+{
+    g_autofree char *mended = g_utf8_validate(text, -1, NULL) ? NULL : g_utf8_make_valid(text, -1);
+    return json_string_nocheck(mended ? mended : text);
+}
+
+void put_text(json_t *object, const char *key, const char *text)
+{
+    put(object, key, text ? text_value(text) : json_null());
+}
+
+void put_number(json_t *object, const char *key, int64_t number)
+{
+    put(object, key, json_integer(number));
+}
+
+void put_flag(json_t *object, const char *key, bool flag)
+{
+    put(object, key, json_boolean(flag));
+}
+
+void put_time(json_t *object, const char *key, int64_t time)
+{
+    put(object, key, time == NEVER ? json_null() : json_string_nocheck(instant_utc(time).text));
+}
+
+void put_ratio(json_t *object, const char *key, area amount, int64_t unit)
+{
+    area millionths = (amount * MILLION + (amount < 0 ? -unit : unit) / 2) / unit;
+    bool whole = millionths % MILLION == 0 && millionths / MILLION <= INT64_MAX;
+    put(object, key,
+        whole ? json_integer((json_int_t)(millionths / MILLION))
+              : json_real((double)millionths / (double)MILLION));
+}
+
+void put_sorted(json_t *object, const char *key, GPtrArray *texts)
+{
+    json_t *list = put_list(object, key);
+    text_sort(texts);
+    for (guint i = 0; i < texts->len; i++)
+        append_text(list, texts->pdata[i]);
+}
+
+json_t *put_list(json_t *object, const char *key)
+{
+    json_t *list = json_array();
+    put(object, key, list);
+    return list;
+}
+
+json_t *put_object(json_t *object, const char *key)
+{
+    json_t *inner = json_object();
+    put(object, key, inner);
+    return inner;
+}
+
+json_t *append_object(json_t *list)
+{
+    json_t *object = json_object();
+    json_array_append_new(list, object);
+    return object;
+}
+
+void append_text(json_t *list, const char *text)
+{
+    json_array_append_new(list, text_value(text));
+}
+
+void append_id(json_t *list, const char *project, const char *name)
+{
+    struct promise_id id;
+    promise_id_set(&id, project, name);
+    append_text(list, id.text);
+}
+
+const char *unit_of(const struct terms *terms)
+{
+    struct shape slot = terms_details(terms)->slot;
+    if (slot.cores == 0)
+        return "node";
+    return slot.cores == 1 && slot.mebibytes == 0 && slot.gpus == 0 ? "core" : "slot";
+}
+
+void put_unit(json_t *object, const struct terms *terms)
+{
+    if (terms_partial(terms))
+        put_text(object, "unit", phrase_of("%ss", unit_of(terms)).text);
+}
+
+void put_size(json_t *object, const struct terms *terms, int64_t count)
+{
+    if (!terms_partial(terms)) {
+        put_number(object, "nodes", count);
+        return;
+    }
+    struct shape shape = terms->details->slot;
+    put_unit(object, terms);
+    put_number(object, "cores", count * shape.cores);
+    put_number(object, "slots", count);
+    json_t *slot = put_object(object, "slot");
+    put_number(slot, "cores", shape.cores);
+    if (shape.mebibytes)
+        put_text(slot, "memory", memory_text(shape.mebibytes).text);
+    if (shape.gpus)
+        put_number(slot, "gpus", shape.gpus);
+}
+
+void put_terms(json_t *object, const struct terms *terms)
+{
+    put_time(object, "start", terms->start);
+    put_time(object, "end", terms->end);
+    put_size(object, terms, terms->count);
+}
+
+void put_parts(json_t *reply, json_t *parts)
+{
+    json_object_update(reply, json_array_get(parts, 0));
+    if (json_array_size(parts) > 1)
+        put(reply, "parts", parts);
+    else
+        json_decref(parts);
+}
+
+void reply_warn(json_t *reply, const char *warning)
+{
+    json_t *warnings = json_object_get(reply, "warnings");
+    append_text(warnings ? warnings : put_list(reply, "warnings"), warning);
+}
+
+json_t *reply_of_failure(const struct failure *failure, json_t *details)
+{
+    json_t *reply = json_object();
+    put_flag(reply, "ok", false);
+    put_text(reply, "error", failure_code_name(failure->code));
+    put_text(reply, "message", failure->message);
+    if (details && failure->code == FAILURE_REFUSED)
+        json_object_update_missing(reply, details);
+    else if (json_object_get(details, "index"))
+        json_object_set(reply, "index", json_object_get(details, "index"));
+    return reply;
+}

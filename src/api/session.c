@@ -1,0 +1,284 @@
+/* What surrounds each request: who asks, the transaction, its key, and keeping or undoing it. */
+#include "api/session.h"
+
+#include "api/dispatch.h"
+#include "api/handlers.h"
+#include "api/keys.h"
+#include "api/render/reply.h"
+#include "api/serving/tokens.h"
+#include "base/duration.h"
+#include "base/json.h"
+
+/* A system clock may be corrected by a little without anyone needing to hear of it. */
+#define TOLERATED_SKEW MINUTE
+
+static bool finish(struct session *session, struct failure *failure)
+{
+    if (session->transaction != TRANSACTION_NONE &&
+        !ledger_commit(session->service->ledger, failure))
+        return false;
+    session->transaction = TRANSACTION_NONE;
+    g_hash_table_remove_all(session->proved);
+    return true;
+}
+
+/* Reads don't take the write lock until a request needs it. */
+static bool enter(struct session *session, enum transaction needed, struct failure *failure)
+{
+    session->turned_away = needed > session->most;
+    if (session->turned_away) {
+        *failure = session->trouble;
+        return false;
+    }
+    if (session->transaction >= needed)
+        return true;
+    if (!finish(session, failure) || !service_open(session->service, failure))
+        return false;
+    session->transaction = needed;
+    return ledger_begin(session->service->ledger, needed == TRANSACTION_WRITE, failure);
+}
+
+static enum transaction needed_for(const struct session *session, bool writes)
+{
+    return writes && !session->gamble ? TRANSACTION_WRITE : TRANSACTION_READ;
+}
+
+/* One request, once it is understood. */
+struct task {
+    struct session *session;
+    struct errand *errand;
+    struct call *call;
+    const struct operation *operation;
+    const char *key;
+    bool writes, pretended;
+};
+
+/* The pool that a request must wait for after it has been tried, or NULL. */
+static const char *hindrance(const struct task *task)
+{
+    const struct haste *haste = task->session->service->haste;
+    const struct call *call = task->call;
+    task->errand->searches = ledger_put_off(call->ledger) != NULL;
+    if (!haste || task->errand->searches || !task->writes || call->failure->code != FAILURE_NONE)
+        return ledger_put_off(call->ledger);
+    return ledger_changed_pool(call->ledger, haste->is_taken, haste->context);
+}
+
+/* Even without a search, a series can take long, as can the account of why a contract has no plan.
+ */
+static bool is_put_off_untried(const struct task *task)
+{
+    const json_t *request = task->errand->exchange.request;
+    const char *pool = text_of(request, "pool");
+    if (!task->session->service->haste || !pool || !ledger_pool(task->call->ledger, pool) ||
+        (task->operation->run != run_contract && !text_of(request, "repeat")))
+        return false;
+    task->errand->put_off = g_strdup(pool);
+    task->errand->searches = true;
+    return true;
+}
+
+/* Runs the handler. NULL if the errand is put off, or the store has failed. */
+static json_t *decide(const struct task *task)
+{
+    struct call *call = task->call;
+    struct errand *errand = task->errand;
+    if (is_put_off_untried(task))
+        return NULL;
+    g_autoptr(json_t) reply = dispatch_run(call, task->operation, errand->exchange.request);
+    if (call->failure->code == FAILURE_UNAVAILABLE)
+        return NULL;
+    errand->put_off = g_strdup(hindrance(task));
+    if (!task->writes || errand->put_off || call->failure->code != FAILURE_NONE) {
+        ledger_discard(call->ledger);
+        /* The next write would log what time did here, and so spoil a search in this pool. */
+        if (task->writes && task->session->service->haste)
+            ledger_undo_to(call->ledger, 0);
+    }
+    if (!errand->put_off)
+        return g_steal_pointer(&reply);
+    call->failure->code = FAILURE_NONE;
+    return NULL;
+}
+
+/* Takes the write lock for what was decided without it. False if the decision does not stand: the
+ * store has failed, the gamble is lost, or `*first` is the reply that the key has got meanwhile. */
+static bool collect(const struct task *task, json_t **first)
+{
+    struct call *call = task->call;
+    struct session *session = task->session;
+    struct failure outcome = *call->failure;
+    call->failure->code = FAILURE_NONE;
+    session->transaction = TRANSACTION_WRITE;
+    if (!ledger_collect(call->ledger, session->gamble, call->failure) || session->gamble->lost)
+        return false;
+    if (task->key &&
+        (!key_recall(call, task->key, task->errand->exchange.request, first) || *first)) {
+        /* Undoing would give back serials that are no longer the last. */
+        ledger_abort(call->ledger);
+        session->transaction = TRANSACTION_NONE;
+        return false;
+    }
+    *call->failure = outcome;
+    return true;
+}
+
+/* A key is stored with a grant or a refusal. */
+static json_t *run_write(const struct task *task)
+{
+    struct call *call = task->call;
+    struct gamble *gamble = task->session->gamble;
+    json_t *request = task->errand->exchange.request;
+    json_t *first = NULL;
+    if (task->key && (!key_recall(call, task->key, request, &first) || first))
+        return first;
+    if (gamble)
+        ledger_stake(call->ledger, gamble);
+    g_autoptr(json_t) reply = decide(task);
+    bool granted = call->failure->code == FAILURE_NONE;
+    if (!reply || (!granted && !(task->key && call->failure->code == FAILURE_REFUSED)))
+        return g_steal_pointer(&reply);
+    if (gamble && !collect(task, &first))
+        return first;
+    bool stored = (!granted || ledger_keep(call->ledger, task->pretended, call->failure)) &&
+                  (!task->key || key_remember(call, task->key, request, reply));
+    return stored ? g_steal_pointer(&reply) : NULL;
+}
+
+static json_t *run_read(const struct task *task)
+{
+    json_t *reply = decide(task);
+    if (reply && task->operation->access == ACCESS_WRITE)
+        put_flag(reply, "dry_run", true);
+    return reply;
+}
+
+static void warn_of_skew(const struct call *call, json_t *reply)
+{
+    g_autofree char *warning = g_strdup_printf(
+        "the last write is dated %s, which is ahead of this machine's clock, and so counts as now; "
+        "if that date is wrong, use 'clock reset'",
+        call_when(call, call->moment.now).text);
+    reply_warn(reply, warning);
+}
+
+static void reject_pretence(const struct call *call, const struct envelope *envelope, int64_t now)
+{
+    struct phrase origin = phrase_of("; an earlier request, or --now, set the clock to %s: send "
+                                     "\"now\": null to go back to the real one",
+                                     call_when(call, now).text);
+    failure_set(call->failure, FAILURE_INVALID,
+                "now: this database runs on the real clock, so only questions and dry runs "
+                "may pretend another time%s",
+                envelope->now.given ? "" : origin.text);
+}
+
+/* A token is proved in the transaction that it acts in, so a revoked one never acts again. */
+static bool prove(struct session *session, const struct errand *errand, struct failure *failure)
+{
+    struct caller *caller = errand->caller;
+    bool writes = request_writes(errand->exchange.request);
+    if (!enter(session, needed_for(session, writes), failure))
+        return false;
+    *caller->user = '\0';
+    const struct caller *proved = g_hash_table_lookup(session->proved, caller->digest);
+    if (proved) {
+        g_strlcpy(caller->user, proved->user, sizeof caller->user);
+        caller->admin = proved->admin;
+        return true;
+    }
+    return token_prove(ledger_store(session->service->ledger), caller, failure) &&
+           g_hash_table_insert(session->proved, caller->digest, caller);
+}
+
+static bool identify(struct session *session, const struct errand *errand, struct call *call)
+{
+    const struct caller *caller = errand->caller;
+    if (caller && *caller->digest && !prove(session, errand, call->failure))
+        return false;
+    call->role = !caller || caller->admin ? ROLE_ADMIN : ROLE_MEMBER;
+    call->cause.user = caller ? caller->user : g_get_user_name();
+    return *call->cause.user || failed(call->failure, FAILURE_DENIED, "there are no credentials");
+}
+
+/* Returns the reply, or NULL if the call's failure, which may be none, is all there is to say. */
+static json_t *carry_out(struct session *session, struct call *call, struct errand *errand)
+{
+    struct service *service = session->service;
+    json_t *request = errand->exchange.request;
+    struct number earlier_now = service->pretended_now;
+    struct envelope envelope = {0};
+    if (!identify(session, errand, call) ||
+        !service_read_envelope(service, errand, call, &envelope))
+        return NULL;
+    const struct operation *operation = dispatch_find(request, &envelope, call->failure);
+    if (!operation || !dispatch_authorize(call, operation, &envelope))
+        return NULL;
+    if (operation->access == ACCESS_NONE)
+        return dispatch_run(call, operation, request);
+    bool writes = operation->access == ACCESS_WRITE && !envelope.dry_run.value;
+    if (!enter(session, needed_for(session, writes), call->failure))
+        return NULL;
+
+    call->ledger = service->ledger;
+    const struct site_row *site = ledger_site(call->ledger);
+    bool pretended = service->pretended_now.given;
+    if (writes && pretended && site->last_seq > 0 && !site->test_clock) {
+        reject_pretence(call, &envelope, service->pretended_now.value);
+        service->pretended_now = earlier_now;
+        return NULL;
+    }
+    call->clock = service_clock(service);
+    call->moment.now = ledger_set_now(call->ledger, call->clock);
+    struct task task = {session, errand, call, operation, envelope.key, writes, pretended};
+    json_t *reply = writes ? run_write(&task) : run_read(&task);
+    if (reply && !pretended && site->clock - call->clock > TOLERATED_SKEW)
+        warn_of_skew(call, reply);
+    return reply;
+}
+
+/* Returns false if the store failed, which undoes the writes that were answered in this pass. */
+static bool answer_all(struct session *session, struct errand *const *errands, size_t count)
+{
+    struct failure failure;
+    struct number shared_now = session->service->pretended_now;
+    for (size_t i = 0; i < count; i++) {
+        struct exchange *exchange = &errands[i]->exchange;
+        if (!exchange->request)
+            continue;
+        failure.code = FAILURE_NONE;
+        session->turned_away = false;
+        g_free(g_steal_pointer(&errands[i]->put_off));
+        json_t *reply = carry_out(session, &(struct call){.failure = &failure}, errands[i]);
+        if (errands[i]->caller)
+            session->service->pretended_now = shared_now;
+        json_decref(exchange->reply);
+        exchange->reply = reply || !failure.code ? reply : reply_of_failure(&failure, NULL);
+        if (failure.code == FAILURE_UNAVAILABLE && !session->turned_away) {
+            session->trouble = failure;
+            return false;
+        }
+    }
+    return finish(session, &session->trouble);
+}
+
+void session_run(struct service *service, struct gamble *gamble, struct errand *const *errands,
+                 size_t count)
+{
+    struct number first_now = service->pretended_now;
+    g_autoptr(GHashTable) proved = g_hash_table_new(g_str_hash, g_str_equal);
+    struct session session = {
+        .service = service, .gamble = gamble, .most = TRANSACTION_WRITE, .proved = proved};
+    /* After a failure all are answered again, so that each write says that it failed, and no read
+     * shows one. If it was a read that failed, the store is not tried again. */
+    while (!answer_all(&session, errands, count)) {
+        session.gamble = NULL;
+        session.most =
+            session.transaction == TRANSACTION_WRITE ? TRANSACTION_READ : TRANSACTION_NONE;
+        session.transaction = TRANSACTION_NONE;
+        g_hash_table_remove_all(proved);
+        if (service->ledger)
+            ledger_abort(service->ledger);
+        service->pretended_now = first_now;
+    }
+}

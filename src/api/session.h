@@ -1,0 +1,49 @@
+/* The service's state, and one pass over some requests. Private to service.c and session.c. */
+#ifndef EARMARK_API_SESSION_H
+#define EARMARK_API_SESSION_H
+
+#include <sys/types.h>
+
+#include "api/call.h"
+#include "api/service.h"
+#include "ledger/optimistic.h"
+
+struct service {
+    char *database;
+    struct failure no_database;
+    struct ledger *ledger; /* NULL until it is needed */
+    pid_t opener;
+    bool created;
+    GTimeZone *local_zone;
+    GTimeZone *recent_zone; /* while this is held, GLib need not load it again */
+    struct number pretended_now;
+    const struct haste *haste; /* NULL unless it puts off searches */
+};
+
+enum transaction {
+    TRANSACTION_NONE,
+    TRANSACTION_READ,
+    TRANSACTION_WRITE,
+};
+
+struct session {
+    struct service *service;
+    struct gamble *gamble; /* NULL unless its one write is decided outside the write lock */
+    enum transaction transaction;
+    enum transaction most;  /* what the store is still trusted with */
+    struct failure trouble; /* why that is not everything */
+    bool turned_away;       /* the current request needed more */
+    GHashTable *proved;     /* struct caller, by digest: the tokens seen in this transaction */
+};
+
+int64_t service_clock(const struct service *service);
+
+/* A `now` counts from here on, even if the rest of its request is wrong. Null is the real clock. */
+bool service_read_envelope(struct service *service, const struct errand *errand, struct call *call,
+                           struct envelope *envelope);
+
+/* Gives each errand its reply, unless it is put off or the gamble, which may be NULL, is lost. */
+void session_run(struct service *service, struct gamble *gamble, struct errand *const *errands,
+                 size_t count);
+
+#endif

@@ -1,0 +1,17 @@
+base_sources = files(
+  'duration.c',
+  'dynlib.c',
+  'failure.c',
+  'hostlist.c',
+  'instant.c',
+  'json.c',
+  'node_names.c',
+  'ranges.c',
+  'recurrence.c',
+  'rrule.c',
+  'scan.c',
+  'size.c',
+  'text.c',
+  'when.c',
+  'zone.c',
+)

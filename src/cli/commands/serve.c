@@ -1,0 +1,74 @@
+/* `serve`: runs the server until it is told to stop. */
+#include <signal.h>
+
+#include "cli/ask.h"
+#include "cli/terminal.h"
+#include "server/server.h"
+
+#define FIELD(member, type, ...) FIELD_OF(struct server_settings, member, FIELD_##type, __VA_ARGS__)
+
+static const struct field serve_fields[] = {
+    FIELD(listen, LABELS, "HOST:PORT, PORT or unix:PATH (default: " USUAL_ADDRESS ")"),
+    FIELD(tls_cert, TEXT, "a PEM file of the certificate and its chain, to serve HTTPS"),
+    FIELD(tls_key, TEXT, "a PEM file of its key (default: the same file)"),
+    FIELD(munge, FLAG, "take MUNGE credentials"),
+    FIELD(munge_socket, TEXT, "take them, and ask the munged at this socket"),
+    FIELD(proxy, LABELS, "trust this sign-on proxy: an address, ADDRESS/BITS or unix:USER"),
+    FIELD(proxy_header, LABEL, "where it names the user (default: " USUAL_PROXY_HEADER ")"),
+    FIELD(admins, LABELS, "users who are admins by a Unix socket, MUNGE or the proxy"),
+    FIELD(yarn_trust_user_name, FLAG, "believe YARN's user.name, which anyone can forge"),
+    FIELD(yarn_project, NAME, "the project of YARN's reservations (default: the user's name)"),
+    FIELD(test_clock, FLAG, "let requests set the time with `now`"),
+    {0},
+};
+
+static void announce_start(const struct server *server, const char *database, bool created)
+{
+    if (created)
+        say_to(stderr, TONE_PLAIN, NULL, "earmark: created the database %s", quote(database).text);
+    for (size_t i = 0; server_url(server, i); i++)
+        say("Listening on %s", server_url(server, i));
+    (void)fflush(stdout);
+}
+
+static enum exit_status run_serve(const struct invocation *invocation, json_t *request,
+                                  struct failure *failure)
+{
+    struct server_settings settings = {.now = invocation_value(invocation, "now")};
+    if (!fields_read(serve_fields, request, NULL, &settings, failure))
+        return EXIT_BAD_REQUEST;
+    g_autofree char *database = ask_database(invocation, failure);
+    if (!database)
+        return EXIT_BAD_REQUEST;
+    settings.database = database;
+
+    /* Every thread inherits this, which leaves the signals to sigwait(). */
+    sigset_t stops;
+    sigemptyset(&stops);
+    sigaddset(&stops, SIGTERM);
+    sigaddset(&stops, SIGINT);
+    pthread_sigmask(SIG_BLOCK, &stops, NULL);
+    (void)signal(SIGPIPE, SIG_IGN);
+
+    bool created = false;
+    struct server *server = server_start(&settings, &created, failure);
+    if (!server)
+        return EXIT_BAD_REQUEST;
+    announce_start(server, database, created);
+    sigwait(&stops, &(int){0});
+    server_stop(server);
+    return EXIT_DONE;
+}
+
+static const struct tool serve_tool = {
+    .usage =
+        {
+            .name = "serve",
+            .summary = "Answer over HTTP: the API, the portal and YARN's reservations",
+            .example = "serve --listen 127.0.0.1:7447 --listen unix:/run/earmark/earmark.sock",
+            .fields = serve_fields,
+        },
+    .run = run_serve,
+};
+
+const struct tool *const server_tools[] = {&serve_tool, NULL};

@@ -1,0 +1,117 @@
+#include "cli/views/contract.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "api/render/reply.h"
+#include "base/duration.h"
+#include "cli/views/series.h"
+
+enum {
+    STAGES_SHOWN = 8
+};
+
+bool is_contract(const json_t *promise)
+{
+    return has_text(promise, "kind", "contract");
+}
+
+bool may_move(const json_t *contract)
+{
+    return !flag_of(contract, "fixed") && has_text(contract, "state", "scheduled");
+}
+
+const char *stage_unit(const json_t *stage)
+{
+    if (json_object_get(stage, "slots"))
+        return "slots";
+    return json_object_get(stage, "cores") ? "cores" : "nodes";
+}
+
+struct phrase stage_amount(const json_t *stage, int64_t count)
+{
+    struct phrase noun = phrase_of("%s", stage_unit(stage));
+    noun.text[strlen(noun.text) - 1] = '\0';
+    return counted(count, noun.text);
+}
+
+struct phrase stage_text(const json_t *stage)
+{
+    int64_t count = number_of(stage, stage_unit(stage));
+    int64_t gang = number_of(stage, "gang");
+    const json_t *slot = json_object_get(stage, "slot");
+    return phrase_of(
+        "%s%s for %s%s", stage_amount(stage, count).text,
+        slot ? phrase_of(" (%s%s)", count == 1 ? "" : "each ", shape_text(slot).text).text : "",
+        duration_text(number_of(stage, "duration")).text,
+        gang < count ? phrase_of(", in gangs of %" PRId64, gang).text : "");
+}
+
+struct phrase work_text(const json_t *contract)
+{
+    size_t stages = count_of(contract, "stages");
+    const char *mode = text_of(contract, "mode");
+    if (stages == 1)
+        return size_text(contract);
+    if (g_str_equal(mode, "any"))
+        return phrase_of("one of %zu stages", stages);
+    if (g_str_equal(mode, "all"))
+        return phrase_of("%zu stages", stages);
+    return phrase_of("%zu stages in order%s", stages,
+                     g_str_equal(mode, "order") ? "" : " without gaps");
+}
+
+struct phrase window_text(const struct view *view, const json_t *run)
+{
+    g_autoptr(json_t) window =
+        json_pack("{ss* ss*}", "start", text_of(run, "arrival"), "end", text_of(run, "deadline"));
+    return span_of(view, window);
+}
+
+char *contract_in_words(const struct view *view, const json_t *contract)
+{
+    bool single = count_of(contract, "stages") == 1;
+    struct phrase work = single ? size_in_full(contract) : work_text(contract);
+    bool recurs = is_series(contract);
+    return g_strdup_printf("%s %s %s, %s%s", work.text, single ? "of" : "on",
+                           text_of(contract, "pool"), recurs ? "with a window " : "",
+                           recurs ? series_text(contract).text : span_of(view, contract).text);
+}
+
+/* The sentence above has said all of a single stage that runs once and in one piece. */
+static void say_stages(const json_t *contract)
+{
+    size_t count = count_of(contract, "stages");
+    const json_t *first = item_of(contract, "stages", 0);
+    if (count == 1 && (text_of(contract, "repeat") || number_of(first, "gang") < size_of(contract)))
+        say_detail("Work:", "%s", stage_text(first).text);
+    for (size_t i = 0; count > 1 && i < MIN(count, STAGES_SHOWN); i++)
+        say_detail(phrase_of("Stage %zu:", i).text, "%s",
+                   stage_text(item_of(contract, "stages", i)).text);
+    if (count > STAGES_SHOWN)
+        say_detail("", "and %s", counted((int64_t)(count - STAGES_SHOWN), "more stage").text);
+}
+
+static void say_moves(const struct view *view, const json_t *contract)
+{
+    bool recurs = is_series(contract);
+    if (flag_of(contract, "fixed"))
+        say_detail("Moves:", "%s", "no, it is fixed");
+    else if (recurs || may_move(contract))
+        say_detail("Moves:", "%s may move inside its window, until it starts or has a lease",
+                   recurs ? "each run" : "it");
+    else
+        say_detail("Moves:", "%s", "no, it has started");
+    if (!may_move(contract))
+        return;
+    g_autofree char *command = command_for(view, "wait", text_of(contract, "id"));
+    say_detail("To wait:", "%s", command);
+}
+
+void say_contract(const struct view *view, const json_t *contract)
+{
+    if (text_of(contract, "deadline"))
+        say_detail("Window:", "%s", window_text(view, contract).text);
+    say_stages(contract);
+    say_moves(view, contract);
+}

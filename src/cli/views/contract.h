@@ -1,0 +1,33 @@
+/* A contract, in words. */
+#ifndef EARMARK_CLI_VIEWS_CONTRACT_H
+#define EARMARK_CLI_VIEWS_CONTRACT_H
+
+#include "cli/views/wording.h"
+
+bool is_contract(const json_t *promise);
+
+/* Whether its run that is next may still be planned anew. */
+bool may_move(const json_t *contract);
+
+/* So many of what the stage counts: "10 nodes", "24 cores" or "4 slots". */
+struct phrase stage_amount(const json_t *stage, int64_t count);
+
+/* The member that has the stage's size: "nodes", "cores" or "slots". */
+const char *stage_unit(const json_t *stage);
+
+/* "40 nodes for 2h, in gangs of 10" */
+struct phrase stage_text(const json_t *stage);
+
+/* "40 nodes", or "3 stages in order". */
+struct phrase work_text(const json_t *contract);
+
+/* From the `arrival` to the `deadline` of a contract or one of its occurrences, as span_of(). */
+struct phrase window_text(const struct view *view, const json_t *run);
+
+/* What it is for, in which pool, and when. The caller frees it. */
+char *contract_in_words(const struct view *view, const json_t *contract);
+
+/* A line each for its window, its first few stages, and whether it may move. */
+void say_contract(const struct view *view, const json_t *contract);
+
+#endif

@@ -1,0 +1,21 @@
+/* What there is to say of a promise beyond its size and times. */
+#ifndef EARMARK_CLI_VIEWS_DETAILS_H
+#define EARMARK_CLI_VIEWS_DETAILS_H
+
+#include "cli/views/wording.h"
+
+bool is_finished(const json_t *promise);
+
+/* Its state, or "overdue". */
+const char *state_of(const json_t *promise);
+
+/* Whether it has a placement that may still change. */
+bool is_tentative(const json_t *promise);
+
+/* The footnote to a table in which those are starred. */
+void say_tentative(void);
+
+/* A line for each thing that applies: its nodes and cores, its rule, who may use it, and how. */
+void say_particulars(const struct view *view, const json_t *promise);
+
+#endif

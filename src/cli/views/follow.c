@@ -1,0 +1,57 @@
+#include "cli/views/follow.h"
+
+#include "cli/views/view.h"
+
+void say_enforcement(const json_t *promise)
+{
+    const json_t *mark = json_object_get(promise, "enforcement");
+    const char *reason = text_of(mark, "reason");
+    const char *name = text_of(mark, "reservation");
+    if (flag_of(promise, "core_ids_unverified") && (!mark || name))
+        say_detail(json_object_get(promise, "core_ids") ? "" : "Core IDs:", "%s",
+                   "unverified: the scheduler has not listed them all");
+    if (!mark)
+        return;
+    if (flag_of(promise, "enforced"))
+        say_detail("Enforced:", "yes, on %s%s%s%s%s", text_of(mark, "cluster"), name ? " as " : "",
+                   name ? name : "", reason ? "; " : "", reason ? reason : "");
+    else
+        say_detail("Enforced:", "%s: %s",
+                   g_strcmp0(text_of(mark, "state"), "refused") == 0 ? "no" : "not yet",
+                   reason ? reason : "no reason is given");
+    if (text_of(mark, "submit"))
+        say_detail("To use:", "%s", text_of(mark, "submit"));
+}
+
+void view_claim(const struct view *view, const json_t *reply)
+{
+    say("%s follows %s until %s.", text_of(reply, "follower"), text_of(reply, "cluster"),
+        spoken(view, reply, "end").text);
+}
+
+void view_follower_plan(const struct view *view, const json_t *reply)
+{
+    if (count_of(reply, "promises") == 0) {
+        say("There is nothing to enforce.");
+        return;
+    }
+    struct table *table = table_create(CELLS("ID", "POOL", "START", "END", "NODES", ">CORES"));
+    for (size_t i = 0; i < count_of(reply, "promises"); i++) {
+        const json_t *promise = item_of(reply, "promises", i);
+        for (size_t j = 0; j < count_of(promise, "pieces"); j++) {
+            const json_t *piece = item_of(promise, "pieces", j);
+            table_add(table, CELLS(text_of(promise, "id"), text_of(promise, "pool"),
+                                   time_cell(view, piece, "start").text,
+                                   time_cell(view, piece, "end").text,
+                                   hosts_cell(text_of(piece, "nodes"), HOSTS_IN_CELL).text,
+                                   number_cell(piece, "cores").text));
+        }
+    }
+    table_finish(table);
+}
+
+void view_marks(const struct view *view, const json_t *reply)
+{
+    (void)view;
+    say("Marked %s anew.", counted(number_of(reply, "changed"), "promise").text);
+}

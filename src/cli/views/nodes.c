@@ -1,0 +1,89 @@
+/* Who holds each node: a few lines for each set of like nodes. */
+#include <inttypes.h>
+#include <string.h>
+
+#include "cli/views/details.h"
+#include "cli/views/view.h"
+
+/* Takes a line's worth from the front of a hostlist, ending it after a comma. */
+static struct phrase take_hosts(const char **hosts)
+{
+    size_t length = strnlen(*hosts, HOSTS_IN_CELL + 1);
+    if (length > HOSTS_IN_CELL) {
+        const char *comma = g_strrstr_len(*hosts, HOSTS_IN_CELL, ",");
+        length = comma ? (size_t)(comma - *hosts) : strcspn(*hosts, ",");
+        length += (*hosts)[length] == ',';
+    }
+    struct phrase line = phrase_of("%.*s", (int)length, *hosts);
+    *hosts += length;
+    return line;
+}
+
+static struct phrase until_cell(const struct view *view, const json_t *holder)
+{
+    return phrase_of("%s%s", time_cell(view, holder, "end").text,
+                     flag_of(holder, "overdue") ? " (overdue)" : "");
+}
+
+/* A line for each holder, one for what they leave free, and as many as the hostlist needs. */
+static void add_group(struct table *table, const struct view *view, const json_t *group,
+                      bool with_cores)
+{
+    const char *hosts = text_of(group, "hosts");
+    struct phrase count = number_cell(group, "nodes");
+    for (size_t i = 0; i < count_of(group, "holders"); i++, *count.text = '\0') {
+        const json_t *holder = item_of(group, "holders", i);
+        g_autofree char *id =
+            g_strconcat(text_of(holder, "id"), flag_of(holder, "tentative") ? "*" : "", NULL);
+        table_add(table, CELLS(take_hosts(&hosts).text, count.text, text_of(holder, "state"),
+                               with_cores ? number_cell(holder, "cores").text : "",
+                               text_of(holder, "core_ids"), id, until_cell(view, holder).text));
+    }
+    if (number_of(group, "free_cores") > 0)
+        table_add(table, CELLS(take_hosts(&hosts).text, count.text, "free",
+                               with_cores ? number_cell(group, "free_cores").text : "",
+                               text_of(group, "free_core_ids"), "", ""));
+    while (*hosts)
+        table_add(table, CELLS(take_hosts(&hosts).text, "", "", "", "", "", ""));
+}
+
+static bool any_holder_has(const json_t *reply, const char *key)
+{
+    for (size_t i = 0; i < count_of(reply, "groups"); i++)
+        for (size_t j = 0; j < count_of(item_of(reply, "groups", i), "holders"); j++)
+            if (json_object_get(item_of(item_of(reply, "groups", i), "holders", j), key))
+                return true;
+    return false;
+}
+
+static void say_unplaced(const json_t *promise)
+{
+    if (has_text(promise, "kind", "outage"))
+        announce(TONE_WARNING, "Also down:", "%s that the outage %s doesn't name.",
+                 size_text(promise).text, text_of(promise, "id"));
+    else
+        announce(TONE_BAD, "Without a place:", "%s of %s.", size_text(promise).text,
+                 text_of(promise, "id"));
+}
+
+void view_nodes(const struct view *view, const json_t *reply)
+{
+    say("%s, %s on %s: %" PRId64 " leased, %" PRId64 " reserved, %" PRId64 " down, %" PRId64
+        " free.",
+        text_of(reply, "pool"), counted(number_of(reply, "nodes"), "node").text,
+        spoken(view, reply, "at").text, number_of(reply, "leased"), number_of(reply, "reserved"),
+        number_of(reply, "down"), number_of(reply, "free"));
+    bool with_cores = any_holder_has(reply, "slots");
+    struct table *table =
+        table_create(CELLS("NODES", ">COUNT", "STATE", ">CORES", "CORE IDS", "HELD BY", "UNTIL"));
+    for (size_t i = 0; i < count_of(reply, "groups"); i++)
+        add_group(table, view, item_of(reply, "groups", i), with_cores);
+    table_finish(table);
+    for (size_t i = 0; i < count_of(reply, "unplaced"); i++)
+        say_unplaced(item_of(reply, "unplaced", i));
+    if (with_cores)
+        say("Cores are those of each node. A lease in a reservation has some of the "
+            "reservation's.");
+    if (any_holder_has(reply, "tentative"))
+        say_tentative();
+}

@@ -1,0 +1,123 @@
+/* Pools, projects and the clock. */
+#include <inttypes.h>
+
+#include "cli/views/policy.h"
+
+static char *settings_of(const json_t *pool)
+{
+    g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
+    if (number_of(pool, "headroom"))
+        g_strv_builder_add(builder,
+                           phrase_of("headroom %" PRId64, number_of(pool, "headroom")).text);
+    if (flag_of(pool, "advisory"))
+        g_strv_builder_add(builder, "advisory");
+    if (flag_of(pool, "until_released"))
+        g_strv_builder_add(builder, "until released");
+    if (text_of(pool, "cluster"))
+        g_strv_builder_add(builder, phrase_of("enforced on %s", text_of(pool, "cluster")).text);
+    add_pool_rules(builder, pool);
+    g_auto(GStrv) settings = g_strv_builder_end(builder);
+    return g_strjoinv(", ", settings);
+}
+
+void view_pool(const struct view *view, const json_t *reply)
+{
+    g_autofree char *settings = settings_of(reply);
+    announce(TONE_GOOD, has_text(view->request, "op", "pool.add") ? "Added" : "Updated",
+             "the pool %s: %s of %s%s%s.", text_of(reply, "pool"),
+             counted(number_of(reply, "nodes"), "node").text, shape_text(reply).text,
+             *settings ? "; " : "", settings);
+    if (text_of(reply, "hosts") && number_of(reply, "nodes"))
+        say_detail("Nodes:", "%s", text_of(reply, "hosts"));
+    say_conflict(view, TONE_WARNING, "Warning:", "is now", reply);
+    say_excesses(reply);
+    if (json_object_get(reply, "conflicts"))
+        view_conflicts(view, reply);
+}
+
+void view_pools(const struct view *view, const json_t *reply)
+{
+    if (count_of(reply, "pools") == 0) {
+        say("There are no pools yet. Add one: %s pool add NAME --nodes COUNT",
+            view->invocation->program);
+        return;
+    }
+    struct table *table =
+        table_create(CELLS("POOL", ">NODES", ">CORES", ">MEMORY", ">GPUS", ">LEASED", ">RESERVED",
+                           ">DOWN", ">FREE", "SETTINGS", "HOSTS"));
+    for (size_t i = 0; i < count_of(reply, "pools"); i++) {
+        const json_t *pool = item_of(reply, "pools", i);
+        g_autofree char *settings = settings_of(pool);
+        table_add(table, CELLS(text_of(pool, "pool"), number_cell(pool, "nodes").text,
+                               number_cell(pool, "cores").text, text_of(pool, "memory"),
+                               number_of(pool, "gpus") ? number_cell(pool, "gpus").text : "",
+                               number_cell(pool, "leased").text, number_cell(pool, "reserved").text,
+                               number_cell(pool, "down").text, number_cell(pool, "free").text,
+                               settings, hosts_cell(text_of(pool, "hosts"), HOSTS_IN_CELL).text));
+    }
+    table_finish(table);
+}
+
+void view_pool_removal(const struct view *view, const json_t *reply)
+{
+    (void)view;
+    g_autofree char *released = joined(reply, "released");
+    announce(TONE_GOOD, "Removed", "the pool %s%s%s.", text_of(reply, "pool"),
+             *released ? ", and released " : "", released);
+}
+
+void view_project(const struct view *view, const json_t *reply)
+{
+    (void)view;
+    g_autofree char *members = joined_up_to(reply, "members", SIZE_MAX);
+    announce(TONE_GOOD, "Set", "the members of %s: %s.", text_of(reply, "project"),
+             *members ? members : "nobody");
+}
+
+void view_projects(const struct view *view, const json_t *reply)
+{
+    (void)view;
+    if (count_of(reply, "projects") == 0) {
+        say("No project has members. Admins can act for any project without them.");
+        return;
+    }
+    struct table *table = table_create(CELLS("PROJECT", "MEMBERS"));
+    for (size_t i = 0; i < count_of(reply, "projects"); i++) {
+        g_autofree char *members = joined_up_to(item_of(reply, "projects", i), "members", SIZE_MAX);
+        table_add(table, CELLS(text_of(item_of(reply, "projects", i), "project"), members));
+    }
+    table_finish(table);
+}
+
+void view_clock(const struct view *view, const json_t *reply)
+{
+    say("It is %s.", spoken(view, reply, "now").text);
+    if (text_of(reply, "last_write"))
+        say("The last write was on %s.", spoken(view, reply, "last_write").text);
+    if (flag_of(reply, "test_clock"))
+        say("This is a test database: it takes writes with --now.");
+}
+
+void view_clock_reset(const struct view *view, const json_t *reply)
+{
+    if (time_of(reply, "was") == time_of(reply, "now")) {
+        say("The clock is not ahead: it is %s.", spoken(view, reply, "now").text);
+        return;
+    }
+    announce(TONE_GOOD, "Set", "the clock back from %s to %s.", spoken(view, reply, "was").text,
+             spoken(view, reply, "now").text);
+    g_autofree char *revived = joined(reply, "revived");
+    if (*revived)
+        say("These had ended too soon, and are in force again: %s.", revived);
+}
+
+void view_operations(const struct view *view, const json_t *reply)
+{
+    (void)view;
+    struct table *table = table_create(CELLS("OPERATION", "SUMMARY"));
+    for (size_t i = 0; i < count_of(reply, "operations"); i++) {
+        const json_t *operation = item_of(reply, "operations", i);
+        table_add(table, CELLS(text_of(operation, "op"), text_of(operation, "summary")));
+    }
+    table_finish(table);
+}

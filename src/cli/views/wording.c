@@ -1,0 +1,162 @@
+#include "cli/views/wording.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "base/duration.h"
+#include "base/instant.h"
+
+enum {
+    MOST_JOINED = 8
+};
+
+bool has_text(const json_t *object, const char *key, const char *text)
+{
+    return g_strcmp0(text_of(object, key), text) == 0;
+}
+
+struct phrase number_cell(const json_t *object, const char *key)
+{
+    return phrase_of("%" PRId64, number_of(object, key));
+}
+
+struct phrase time_cell(const struct view *view, const json_t *object, const char *key)
+{
+    return instant_local(time_of(object, key), view->zone);
+}
+
+const char *unit_word(const json_t *object)
+{
+    if (has_text(object, "unit", "slots"))
+        return "slot";
+    return has_text(object, "unit", "cores") ? "core" : "node";
+}
+
+int64_t size_of(const json_t *object)
+{
+    return number_of(object, json_object_get(object, "slots") ? "slots" : "nodes");
+}
+
+struct phrase amount_of(const json_t *object, const char *key)
+{
+    return counted(number_of(object, key), unit_word(object));
+}
+
+struct phrase shape_text(const json_t *shape)
+{
+    const char *memory = text_of(shape, "memory");
+    int64_t gpus = number_of(shape, "gpus");
+    return phrase_of("%s%s%s%s%s", counted(number_of(shape, "cores"), "core").text,
+                     memory ? ", " : "", memory ? memory : "", gpus ? ", " : "",
+                     gpus ? counted(gpus, "GPU").text : "");
+}
+
+struct phrase size_text(const json_t *object)
+{
+    return counted(size_of(object), unit_word(object));
+}
+
+struct phrase size_in_full(const json_t *object)
+{
+    if (!g_str_equal(unit_word(object), "slot"))
+        return size_text(object);
+    return phrase_of("%s (%s%s)", size_text(object).text, size_of(object) == 1 ? "" : "each ",
+                     shape_text(json_object_get(object, "slot")).text);
+}
+
+bool has_parts(const json_t *object, const char *key)
+{
+    for (size_t i = 0; i < count_of(object, key); i++)
+        if (text_of(item_of(object, key, i), "unit"))
+            return true;
+    return false;
+}
+
+/* It is cut after a comma if it can be, so that no number is shown in part. */
+struct phrase hosts_cell(const char *hosts, size_t most)
+{
+    if (!hosts || strlen(hosts) <= most)
+        return phrase_of("%s", hosts ? hosts : "");
+    size_t room = most - strlen("...");
+    const char *comma = g_strrstr_len(hosts, (gssize)room, ",");
+    return phrase_of("%.*s...", (int)(comma ? (size_t)(comma + 1 - hosts) : room), hosts);
+}
+
+struct phrase spoken(const struct view *view, const json_t *object, const char *key)
+{
+    return instant_spoken(time_of(object, key), view->zone);
+}
+
+struct phrase span_of(const struct view *view, const json_t *object)
+{
+    int64_t length = length_between(time_of(object, "start"), time_of(object, "end"));
+    if (length == NEVER)
+        return phrase_of("from %s, with no end", spoken(view, object, "start").text);
+    if (length < 0)
+        return phrase_of("due to end on %s", spoken(view, object, "end").text);
+    return phrase_of("from %s until %s (%s)", spoken(view, object, "start").text,
+                     spoken(view, object, "end").text, duration_text(length).text);
+}
+
+char *joined_up_to(const json_t *object, const char *key, size_t most)
+{
+    GString *text = g_string_new(NULL);
+    size_t shown = MIN(count_of(object, key), most);
+    for (size_t i = 0; i < shown; i++)
+        g_string_append_printf(text, "%s%s", i ? ", " : "",
+                               json_string_value(item_of(object, key, i)));
+    int64_t more = (int64_t)(count_of(object, key) - shown) + number_of(object, "more");
+    if (more > 0)
+        g_string_append_printf(text, " and %" PRId64 " more", more);
+    return g_string_free(text, FALSE);
+}
+
+char *joined(const json_t *object, const char *key)
+{
+    return joined_up_to(object, key, MOST_JOINED);
+}
+
+void append_word(GString *line, const char *typed)
+{
+    g_autofree char *word = text_without_password(typed);
+    const char *plain = G_CSET_A_2_Z G_CSET_a_2_z G_CSET_DIGITS "_-+=/.,:@%";
+    g_autofree char *quoted = g_shell_quote(word);
+    g_string_append_printf(line, " %s", *word && !word[strspn(word, plain)] ? word : quoted);
+}
+
+char *command_for(const struct view *view, const char *name, const char *argument)
+{
+    g_autoptr(GString) line = g_string_new(NULL);
+    append_word(line, view->invocation->program);
+    append_word(line, name);
+    const char *place = invocation_value(view->invocation, "server") ? "server" : "db";
+    if (invocation_value(view->invocation, place)) {
+        append_word(line, phrase_of("--%s", place).text);
+        append_word(line, invocation_value(view->invocation, place));
+    }
+    if (*argument == '-')
+        append_word(line, "--");
+    append_word(line, argument);
+    return g_strdup(line->str + 1);
+}
+
+void say_conflict(const struct view *view, enum tone tone, const char *lead, const char *verb,
+                  const json_t *reply)
+{
+    const json_t *conflict = json_object_get(reply, "conflict");
+    if (!json_is_object(conflict))
+        return;
+    const char *pool = text_of(conflict, "pool");
+    g_autofree char *with = joined(conflict, "with");
+    const char *resource = text_of(conflict, "resource");
+    announce(tone, lead, "%s %s %s short%s on %s%s%s.", pool ? pool : text_of(reply, "pool"), verb,
+             amount_of(conflict, "short_by").text,
+             resource ? phrase_of(", for want of %s,", resource).text : "",
+             spoken(view, conflict, "at").text, *with ? ", beside " : "", with);
+}
+
+void say_zone(const struct view *view)
+{
+    const char *name = g_time_zone_get_identifier(view->zone);
+    say("Times are in %s.", *name == '/' || *name == ':' ? "local time" : name);
+}

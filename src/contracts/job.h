@@ -1,0 +1,52 @@
+/* A job is one window of a contract, as the planner sees it: gangs to fit under a limit. */
+#ifndef EARMARK_CONTRACTS_JOB_H
+#define EARMARK_CONTRACTS_JOB_H
+
+#include "count/timeline.h"
+#include "model/details.h"
+
+/* A stage: so many gangs, each of which takes `cores` for `duration` without a break. */
+struct task {
+    int64_t gangs, cores, duration;
+};
+
+struct job {
+    int64_t arrival, deadline;
+    enum mode mode;
+    const struct task *tasks;
+    int count;
+    GArray *waves; /* its plan, as struct wave that count gangs */
+};
+
+/* The cores that are taken, by jobs that are planned and by all else. */
+struct load {
+    struct timeline taken;
+    int64_t limit;
+    int64_t work; /* about how many searches of the timeline have been made */
+};
+
+GArray *waves_new(void);
+
+/* Adds the waves to the load or, with a sign of -1, takes them out. */
+void load_count(struct load *load, const struct job *job, const GArray *waves, int64_t sign);
+
+/* Adds a wave to the job's plan, and to the load. */
+void job_add_wave(struct load *load, struct job *job, int stage, int64_t start, int64_t gangs);
+
+/* Takes the waves from this index on out of the job's plan, and out of the load. */
+void job_drop_waves(struct load *load, struct job *job, guint from);
+
+/* Makes these waves the job's plan, which is empty, if they fit. */
+bool job_try_waves(struct load *load, struct job *job, const GArray *waves);
+
+/* When the job's plan ends. */
+int64_t job_end(const struct job *job);
+
+/* The least that any plan could take: in seconds, were there no limit, and in core-seconds. */
+int64_t job_length(const struct job *job);
+double job_area(const struct job *job);
+
+/* The core-seconds that are free in [start, end). */
+double load_free_area(struct load *load, int64_t start, int64_t end);
+
+#endif

@@ -1,0 +1,452 @@
+#include "contracts/planner.h"
+
+#include <string.h>
+
+#include "contracts/contract.h"
+#include "contracts/earliest.h"
+#include "contracts/preference.h"
+#include "contracts/together.h"
+#include "place/node_use.h"
+
+enum {
+    MOST_MOVED = 256,
+    RINGS = 2,     /* of neighbours, and then of their neighbours */
+    FEW_MOVED = 6, /* up to so many, the rings go on */
+    MOST_FAILED_RESCUES = 64,
+};
+
+/* A window of a contract in the calendar that may move. */
+struct tenant {
+    const struct promise *contract;
+    struct span window;
+    struct job job;
+    GArray *stored; /* its waves in the calendar */
+    bool broken;
+};
+
+struct planner {
+    const struct calendar *calendar;
+    const struct promise *except;
+    struct load load;
+    bool by_node;
+    int failed_rescues;
+    int64_t start, end;   /* the load has the calendar's demand in between */
+    GPtrArray *contracts; /* oldest first; NULL until they are needed */
+    GPtrArray *tenants;   /* those that have been looked at */
+    GHashTable *by_window;
+};
+
+static int64_t weight_of(const struct planner *planner, struct shape slot)
+{
+    struct shape node = planner->calendar->node;
+    return planner->by_node ? MAX(slot.cores, node.cores / MAX(1, shape_slots(node, slot)))
+                            : slot.cores;
+}
+
+static struct job job_of(const struct planner *planner, const struct assignment *assignment)
+{
+    const struct calendar *calendar = planner->calendar;
+    const GArray *stages = assignment->contract->tables[DETAIL_STAGES];
+    struct task *tasks = g_new0(struct task, stages->len);
+    struct task *task = tasks;
+    FOR_EACH (const struct stage, stage, stages) {
+        struct shape slot = stage_slot(calendar, stage);
+        int64_t a_node = shape_slots(calendar->node, slot);
+        *task = (struct task){stage->count / stage->gang, stage->gang * weight_of(planner, slot),
+                              stage->duration};
+        if (a_node == 0 || stage->gang > a_node * ranges_total(calendar->nodes))
+            task->cores = MAX(task->cores, calendar->capacity + 1);
+        task++;
+    }
+    return (struct job){MAX(assignment->arrival, calendar->now),
+                        assignment->deadline,
+                        assignment->contract->mode,
+                        tasks,
+                        (int)stages->len,
+                        waves_new()};
+}
+
+static void job_clear(struct job *job)
+{
+    g_free((struct task *)job->tasks);
+    g_array_unref(job->waves);
+}
+
+/* A job counts gangs, and a plan counts slots. */
+static void append_plan(GArray *plan, const struct details *contract, const GArray *waves)
+{
+    FOR_EACH (const struct wave, wave, waves) {
+        struct wave slots = *wave;
+        slots.count *= contract_stage(contract, wave)->gang;
+        g_array_append_val(plan, slots);
+    }
+}
+
+static void free_tenant(void *item)
+{
+    struct tenant *tenant = item;
+    job_clear(&tenant->job);
+    g_array_unref(tenant->stored);
+    g_free(tenant);
+}
+
+struct planner *planner_create(const struct calendar *calendar, int64_t headroom,
+                               const struct promise *except, bool by_node)
+{
+    struct planner *planner = g_new0(struct planner, 1);
+    planner->calendar = calendar;
+    planner->except = except;
+    planner->by_node = by_node;
+    planner->load.limit = calendar->capacity - headroom * calendar->node.cores;
+    planner->tenants = g_ptr_array_new_with_free_func(free_tenant);
+    planner->by_window = g_hash_table_new(NULL, NULL);
+    return planner;
+}
+
+void planner_destroy(struct planner *planner)
+{
+    timeline_clear(&planner->load.taken);
+    if (planner->contracts)
+        g_ptr_array_unref(planner->contracts);
+    g_ptr_array_unref(planner->tenants);
+    g_hash_table_unref(planner->by_window);
+    g_free(planner);
+}
+
+/* A lease in a reservation is taken to be within it. */
+static void add_shares_of_nodes(const struct planner *planner, GArray *batch, int64_t start,
+                                int64_t end)
+{
+    g_autoptr(GPtrArray) during = calendar_during(planner->calendar, start, end);
+    for (guint i = 0; i < during->len; i++) {
+        const struct terms *terms = &((struct promise *)during->pdata[i])->terms;
+        struct shape slot = calendar_slot(planner->calendar, terms);
+        int64_t beyond =
+            terms_text(terms, DETAIL_RESERVATION) ? 0 : weight_of(planner, slot) - slot.cores;
+        g_autoptr(GArray) spans = beyond > 0 ? calendar_spans(planner->calendar, terms) : NULL;
+        FOR_EACH (struct span, span, spans)
+            if (span->start < end && span->end > start)
+                timeline_batch_add(batch, MAX(span->start, start), MIN(span->end, end),
+                                   span->count * beyond);
+    }
+}
+
+static void copy_demand(struct planner *planner, int64_t start, int64_t end)
+{
+    GArray *batch = timeline_batch_new();
+    if (planner->by_node)
+        add_shares_of_nodes(planner, batch, start, end);
+    while (start < end) {
+        struct run run = timeline_run(&planner->calendar->demand, start, end, INT64_MIN, INT64_MAX);
+        timeline_batch_add(batch, start, run.end, run.value);
+        start = run.end;
+    }
+    timeline_add_batch(&planner->load.taken, batch);
+}
+
+static void cover(struct planner *planner, int64_t start, int64_t end)
+{
+    if (planner->start == planner->end)
+        planner->start = planner->end = start;
+    if (start < planner->start)
+        copy_demand(planner, start, planner->start);
+    if (end > planner->end)
+        copy_demand(planner, planner->end, end);
+    planner->start = MIN(planner->start, start);
+    planner->end = MAX(planner->end, end);
+}
+
+void planner_suppose(struct planner *planner, int64_t start, int64_t end, int64_t cores)
+{
+    timeline_add(&planner->load.taken, start, end, cores);
+}
+
+void planner_confine(struct planner *planner, int64_t start, int64_t end, int64_t cores)
+{
+    struct load *load = &planner->load;
+    cover(planner, start, end);
+    while (start < end) {
+        struct run taken = timeline_run(&load->taken, start, end, INT64_MIN, INT64_MAX);
+        timeline_add(&load->taken, start, taken.end, MAX(0, load->limit - taken.value - cores));
+        start = taken.end;
+    }
+}
+
+void planner_hold(struct planner *planner, const struct promise *contract)
+{
+    FOR_EACH (struct span, window, terms_table(&contract->terms, DETAIL_WINDOWS))
+        g_hash_table_insert(planner->by_window, window, NULL);
+}
+
+int64_t planner_free_at(struct planner *planner, int64_t time)
+{
+    cover(planner, time, time + 1);
+    return planner->load.limit - timeline_at(&planner->load.taken, time);
+}
+
+/* NULL if that window of the contract can't move. */
+static struct tenant *tenant_of(struct planner *planner, const struct promise *contract,
+                                const struct span *window)
+{
+    const struct calendar *calendar = planner->calendar;
+    const struct details *details = contract->terms.details;
+    void *known = NULL;
+    if (g_hash_table_lookup_extended(planner->by_window, window, NULL, &known))
+        return known;
+    g_autoptr(GArray) waves = contract_waves(details, window->start, window->end);
+    struct tenant *tenant = NULL;
+    if (waves->len > 0 && g_array_index(waves, struct wave, 0).start > calendar->now &&
+        !contract_is_leased(calendar, contract, window)) {
+        tenant = g_new0(struct tenant, 1);
+        struct job job = job_of(planner, &(struct assignment){details, window->start, window->end});
+        *tenant = (struct tenant){contract, *window, job, g_array_ref(waves), false};
+        FOR_EACH (struct wave, wave, waves) {
+            wave->count /= contract_stage(details, wave)->gang;
+            tenant->broken |=
+                timeline_peak(&calendar->demand, wave->start, wave->end) > calendar->capacity;
+        }
+        g_array_append_vals(job.waves, waves->data, waves->len);
+        g_ptr_array_add(planner->tenants, tenant);
+    }
+    g_hash_table_insert(planner->by_window, (void *)window, tenant);
+    return tenant;
+}
+
+static bool runs_during(const struct job *job, int64_t start, int64_t end)
+{
+    FOR_EACH (const struct wave, wave, job->waves)
+        if (wave->start < end && wave->end > start)
+            return true;
+    return false;
+}
+
+/* Those that run at some instant of [start, end), oldest first. The caller unrefs the array. */
+static GPtrArray *tenants_during(struct planner *planner, int64_t start, int64_t end,
+                                 bool broken_too)
+{
+    if (!planner->contracts)
+        planner->contracts = calendar_group(planner->calendar, GROUP_CONTRACTS);
+    GPtrArray *found = g_ptr_array_new();
+    for (guint i = 0; i < planner->contracts->len; i++) {
+        const struct promise *contract = planner->contracts->pdata[i];
+        const GArray *windows = terms_table(&contract->terms, DETAIL_WINDOWS);
+        if (contract == planner->except || contract->terms.details->fixed)
+            continue;
+        for (guint j = spans_after(windows, start);
+             j < windows->len && (broken_too || found->len < MOST_MOVED); j++) {
+            const struct span *window = &g_array_index(windows, struct span, j);
+            if (window->start >= end)
+                break;
+            struct tenant *tenant = tenant_of(planner, contract, window);
+            if (tenant && (broken_too || !tenant->broken) && runs_during(&tenant->job, start, end))
+                g_ptr_array_add(found, tenant);
+        }
+    }
+    return found;
+}
+
+/* What has to be made possible in [start, end). */
+struct errand {
+    int64_t start, end;
+    struct job *job; /* one without a plan that is to get one, or NULL */
+    bool must_fit;   /* the interval must end up within the limit */
+};
+
+enum progress {
+    PROGRESS_DONE,
+    PROGRESS_STUCK,
+    PROGRESS_HOPELESS, /* moving more would not help */
+};
+
+static enum progress move_all(struct planner *planner, const GPtrArray *tenants,
+                              const struct errand *errand)
+{
+    struct load *load = &planner->load;
+    g_autofree struct job *jobs = g_new(struct job, tenants->len + 1);
+    int count = 0;
+    for (; count < (int)tenants->len; count++) {
+        jobs[count] = ((struct tenant *)tenants->pdata[count])->job;
+        cover(planner, jobs[count].arrival, jobs[count].deadline);
+        load_count(load, &jobs[count], jobs[count].waves, -1);
+    }
+    bool hopeful =
+        !errand->must_fit || timeline_peak(&load->taken, errand->start, errand->end) <= load->limit;
+    if (errand->job) {
+        hopeful = plan_somehow(load, errand->job);
+        job_drop_waves(load, errand->job, 0);
+        jobs[count++] = *errand->job;
+    }
+    if (hopeful && plan_together(load, jobs, count))
+        return PROGRESS_DONE;
+    for (int i = 0; i < count; i++)
+        load_count(load, &jobs[i], jobs[i].waves, 1);
+    return hopeful ? PROGRESS_STUCK : PROGRESS_HOPELESS;
+}
+
+/* First only those in the interval may move, and then those that are in their way too. */
+static bool run_errand(struct planner *planner, const struct errand *errand)
+{
+    int64_t start = errand->start;
+    int64_t end = errand->end;
+    enum progress outcome = PROGRESS_STUCK;
+    for (guint ring = 0, moved = 0; outcome == PROGRESS_STUCK; ring++) {
+        g_autoptr(GPtrArray) tenants = tenants_during(planner, start, end, false);
+        if (tenants->len == moved || (ring >= RINGS && tenants->len > FEW_MOVED) ||
+            (ring > 0 && tenants->len == MOST_MOVED))
+            break;
+        if (!calendar_may_search(planner->calendar))
+            break;
+        moved = tenants->len;
+        outcome = move_all(planner, tenants, errand);
+        for (guint i = 0; i < tenants->len; i++) {
+            start = MIN(start, ((struct tenant *)tenants->pdata[i])->job.arrival);
+            end = MAX(end, ((struct tenant *)tenants->pdata[i])->job.deadline);
+        }
+    }
+    return outcome == PROGRESS_DONE;
+}
+
+static bool plan_job(struct planner *planner, struct job *job, enum preference preference)
+{
+    if (!calendar_may_search(planner->calendar))
+        return false;
+    cover(planner, job->arrival, job->deadline);
+    if (!plan_somehow(&planner->load, job) &&
+        !run_errand(planner, &(struct errand){job->arrival, job->deadline, job, false}))
+        return false;
+    plan_prefer(&planner->load, job, preference);
+    return true;
+}
+
+bool planner_assign(struct planner *planner, const struct assignment *assignment, GArray *plan)
+{
+    struct job job = job_of(planner, assignment);
+    bool planned = plan_job(planner, &job, assignment->contract->preference);
+    append_plan(plan, assignment->contract, job.waves);
+    job_clear(&job);
+    return planned;
+}
+
+struct wave planner_overbook(struct planner *planner, const struct assignment *assignment,
+                             GArray *plan)
+{
+    struct load *load = &planner->load;
+    struct job job = job_of(planner, assignment);
+    int64_t limit = load->limit;
+    cover(planner, job.arrival, job.deadline);
+    load->limit = timeline_peak(&load->taken, job.arrival, job.deadline);
+    for (int stage = 0; stage < job.count; stage++)
+        load->limit += job.tasks[stage].gangs * job.tasks[stage].cores;
+    plan_earliest(load, &job);
+    plan_prefer(load, &job, PREFER_FLAT);
+    load->limit = limit;
+    struct wave worst = {.start = NEVER};
+    FOR_EACH (struct wave, wave, job.waves) {
+        int64_t at = timeline_first_above(&load->taken, wave->start, wave->end, limit);
+        if (at < MIN(wave->end, worst.start))
+            worst = (struct wave){at, at + 1, timeline_at(&load->taken, at) - limit, wave->stage};
+    }
+    append_plan(plan, assignment->contract, job.waves);
+    job_clear(&job);
+    return worst;
+}
+
+int64_t planner_earliest_deadline(struct planner *planner, const struct assignment *assignment,
+                                  int64_t latest)
+{
+    struct job job = job_of(planner, assignment);
+    int64_t end = NEVER;
+    while (end == NEVER && job.deadline < latest && calendar_may_search(planner->calendar)) {
+        job.deadline = MIN(job.deadline + 3 * (job.deadline - job.arrival), latest);
+        cover(planner, job.arrival, job.deadline);
+        end = plan_earliest(&planner->load, &job) ? job_end(&job) : NEVER;
+    }
+    job_drop_waves(&planner->load, &job, 0);
+    job_clear(&job);
+    return end;
+}
+
+bool planner_relieve(struct planner *planner, int64_t start, int64_t end)
+{
+    const struct load *load = &planner->load;
+    cover(planner, start, end);
+    while ((start = timeline_first_above(&load->taken, start, end, load->limit)) < end) {
+        int64_t until = timeline_first_at_most(&load->taken, start, end, load->limit);
+        if (!run_errand(planner, &(struct errand){start, until, NULL, true}))
+            return false;
+    }
+    return true;
+}
+
+bool planner_vacate(struct planner *planner, int64_t start, int64_t end)
+{
+    planner_suppose(planner, start, end, planner->calendar->capacity);
+    return run_errand(planner, &(struct errand){start, end, NULL, false});
+}
+
+static bool is_over_limit(const struct load *load, const struct job *job)
+{
+    FOR_EACH (const struct wave, wave, job->waves)
+        if (timeline_peak(&load->taken, wave->start, wave->end) > load->limit)
+            return true;
+    return false;
+}
+
+static void rescue(struct planner *planner, struct tenant *tenant)
+{
+    struct job *job = &tenant->job;
+    cover(planner, job->arrival, job->deadline);
+    if (!is_over_limit(&planner->load, job))
+        return;
+    g_autoptr(GArray) before = g_array_copy(job->waves);
+    job_drop_waves(&planner->load, job, 0);
+    tenant->broken = !plan_job(planner, job, tenant->contract->terms.details->preference);
+    planner->failed_rescues += tenant->broken;
+    FOR_EACH (struct wave, wave, tenant->broken ? before : NULL)
+        job_add_wave(&planner->load, job, (int)wave->stage, wave->start, wave->count);
+}
+
+void planner_rescue(struct planner *planner, int64_t start, int64_t end, const struct promise *only)
+{
+    g_autoptr(GPtrArray) tenants = tenants_during(planner, start, end, true);
+    int64_t shut = only ? planner->calendar->capacity : 0;
+    planner_suppose(planner, start, end, shut);
+    for (guint i = tenants->len; i-- > 0 && planner->failed_rescues < MOST_FAILED_RESCUES;)
+        if (!only || ((struct tenant *)tenants->pdata[i])->contract == only)
+            rescue(planner, tenants->pdata[i]);
+    planner_suppose(planner, start, end, -shut);
+}
+
+static void clear_replan(void *replan)
+{
+    g_array_unref(((struct replan *)replan)->plan);
+}
+
+static bool has_moved(const struct tenant *tenant)
+{
+    const GArray *waves = tenant->job.waves;
+    return waves->len != tenant->stored->len ||
+           memcmp(waves->data, tenant->stored->data, waves->len * sizeof(struct wave)) != 0;
+}
+
+GArray *planner_moves(const struct planner *planner)
+{
+    GArray *moves = g_array_new(FALSE, FALSE, sizeof(struct replan));
+    g_array_set_clear_func(moves, clear_replan);
+    g_autoptr(GHashTable) plans = g_hash_table_new(NULL, NULL);
+    for (guint i = 0; i < planner->tenants->len; i++) {
+        const struct tenant *tenant = planner->tenants->pdata[i];
+        const struct details *contract = tenant->contract->terms.details;
+        if (!has_moved(tenant))
+            continue;
+        GArray *plan = g_hash_table_lookup(plans, contract);
+        if (!plan) {
+            plan = g_array_copy(contract->tables[DETAIL_PLAN]);
+            g_hash_table_insert(plans, (void *)contract, plan);
+            g_array_append_vals(moves, &(struct replan){tenant->contract, plan}, 1);
+        }
+        plan_drop(plan, tenant->window.start, tenant->window.end);
+        append_plan(plan, contract, tenant->job.waves);
+    }
+    return moves;
+}

@@ -1,0 +1,71 @@
+/* Planning contracts against a calendar, which is left alone. A planner keeps its own load, so each
+ * thing that it does builds on the last. It counts cores; finding nodes is the caller's.
+ *
+ * One window of a contract may move until it starts, unless the contract is fixed, a lease is
+ * booked in that window, or it lies where the pool is oversubscribed.
+ */
+#ifndef EARMARK_CONTRACTS_PLANNER_H
+#define EARMARK_CONTRACTS_PLANNER_H
+
+#include "contracts/job.h"
+#include "count/calendar.h"
+
+struct planner;
+
+/* `except`, which may be NULL, is a contract that is not to be moved. The headroom is in nodes.
+ * With `by_node` a slot counts for its share of a node, and not only for its cores: that may refuse
+ * what fits, but allows for memory and GPUs. */
+struct planner *planner_create(const struct calendar *calendar, int64_t headroom,
+                               const struct promise *except, bool by_node);
+void planner_destroy(struct planner *planner);
+
+/* Supposes that so many more cores, or fewer, are taken during [start, end). */
+void planner_suppose(struct planner *planner, int64_t start, int64_t end, int64_t cores);
+
+/* Supposes that what is free during [start, end) is taken, but for so many cores. */
+void planner_confine(struct planner *planner, int64_t start, int64_t end, int64_t cores);
+
+/* Keeps the contract where it is. Call it before anything is planned. */
+void planner_hold(struct planner *planner, const struct promise *contract);
+
+/* The cores that are free at that instant. */
+int64_t planner_free_at(struct planner *planner, int64_t time);
+
+/* One window of a contract that is not in the calendar. */
+struct assignment {
+    const struct details *contract;
+    int64_t arrival, deadline;
+};
+
+/* Appends the window's waves to `plan`, moving other contracts if it must. */
+bool planner_assign(struct planner *planner, const struct assignment *assignment, GArray *plan);
+
+/* Appends the waves of the plan that exceeds the limit by least, and returns where it first does:
+ * an instant, with the cores that are short and the stage that needs them. */
+struct wave planner_overbook(struct planner *planner, const struct assignment *assignment,
+                             GArray *plan);
+
+/* The earliest deadline, up to `latest`, that could be met without moving anything; or NEVER. */
+int64_t planner_earliest_deadline(struct planner *planner, const struct assignment *assignment,
+                                  int64_t latest);
+
+/* Moves contracts so that what is taken during [start, end) is within the limit. */
+bool planner_relieve(struct planner *planner, int64_t start, int64_t end);
+
+/* Moves every contract that may move out of [start, end). */
+bool planner_vacate(struct planner *planner, int64_t start, int64_t end);
+
+/* Moves those that it can of the contracts that lie where [start, end) is over the limit, newest
+ * first, until it no longer is. Given `only`, it is that contract that must leave the interval. */
+void planner_rescue(struct planner *planner, int64_t start, int64_t end,
+                    const struct promise *only);
+
+struct replan {
+    const struct promise *contract;
+    GArray *plan; /* the whole of it, in no order */
+};
+
+/* The contracts that have moved, as struct replan. The caller unrefs the array. */
+GArray *planner_moves(const struct planner *planner);
+
+#endif

@@ -1,0 +1,95 @@
+#include "contracts/preference.h"
+
+#include "contracts/earliest.h"
+#include "contracts/exhaustive.h"
+
+enum {
+    EXHAUSTIVE_WORK = 400000,
+    CROWDED_WORK = 20000, /* where the load changes too often for the search to have much hope */
+    FEW_CHANGES = 64,
+    FLATTENING_WORK = 1000000,
+};
+
+static bool is_crowded(const struct load *load, const struct job *job)
+{
+    int64_t time = job->arrival;
+    for (int i = 0; i < FEW_CHANGES && time < job->deadline; i++)
+        time = timeline_run(&load->taken, time, job->deadline, INT64_MIN, INT64_MAX).end;
+    return time < job->deadline;
+}
+
+bool plan_somehow(struct load *load, struct job *job)
+{
+    return plan_earliest(load, job) ||
+           (job->mode == MODE_ALL && job->count > 1 &&
+            plan_exhaustively(load, job, 1,
+                              is_crowded(load, job) ? CROWDED_WORK : EXHAUSTIVE_WORK));
+}
+
+/* Plans the job in a mirror, with time and its stages running backwards. Returns the waves, or
+ * NULL. */
+static GArray *latest_waves(const struct load *load, const struct job *job)
+{
+    int64_t mirror = job->arrival + job->deadline;
+    GArray *batch = timeline_batch_new();
+    for (int64_t time = job->arrival; time < job->deadline;) {
+        struct run run = timeline_run(&load->taken, time, job->deadline, INT64_MIN, INT64_MAX);
+        timeline_batch_add(batch, mirror - run.end, mirror - time, run.value);
+        time = run.end;
+    }
+    struct load mirrored = {.limit = load->limit};
+    timeline_add_batch(&mirrored.taken, batch);
+    g_autofree struct task *tasks = g_new(struct task, (size_t)job->count);
+    for (int stage = 0; stage < job->count; stage++)
+        tasks[stage] = job->tasks[job->count - 1 - stage];
+    g_autoptr(GArray) waves = waves_new();
+    bool planned = plan_somehow(
+        &mirrored, &(struct job){job->arrival, job->deadline, job->mode, tasks, job->count, waves});
+    timeline_clear(&mirrored.taken);
+    FOR_EACH (struct wave, wave, waves)
+        *wave = (struct wave){mirror - wave->end, mirror - wave->start, wave->count,
+                              job->count - 1 - wave->stage};
+    return planned ? g_steal_pointer(&waves) : NULL;
+}
+
+static int64_t peak_under(const struct load *load, const struct job *job)
+{
+    int64_t peak = 0;
+    FOR_EACH (const struct wave, wave, job->waves)
+        peak = MAX(peak, timeline_peak(&load->taken, wave->start, wave->end));
+    return peak;
+}
+
+/* A binary search for the lowest limit that it fits under. */
+static GArray *flattest_waves(struct load *load, struct job *job, int64_t peak)
+{
+    GArray *best = NULL;
+    int64_t limit = load->limit;
+    int64_t most_work = load->work + FLATTENING_WORK;
+    for (int64_t too_low = 0; too_low + 1 < peak && load->work < most_work;) {
+        load->limit = too_low + (peak - too_low) / 2;
+        if (!plan_earliest(load, job)) {
+            too_low = load->limit;
+            continue;
+        }
+        peak = peak_under(load, job);
+        if (best)
+            g_array_unref(best);
+        best = g_array_copy(job->waves);
+        job_drop_waves(load, job, 0);
+    }
+    load->limit = limit;
+    return best;
+}
+
+void plan_prefer(struct load *load, struct job *job, enum preference preference)
+{
+    if (preference == PREFER_EARLY)
+        return;
+    g_autoptr(GArray) before = g_array_copy(job->waves);
+    int64_t peak = peak_under(load, job);
+    job_drop_waves(load, job, 0);
+    g_autoptr(GArray) better =
+        preference == PREFER_LATE ? latest_waves(load, job) : flattest_waves(load, job, peak);
+    job_try_waves(load, job, better ? better : before);
+}

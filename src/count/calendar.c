@@ -1,0 +1,398 @@
+#include "count/calendar.h"
+
+#include <stddef.h>
+#include <string.h>
+
+#include "count/demand.h"
+
+enum {
+    FEW_LEASES = 512 /* so many are quicker to look through than all that is in force */
+};
+
+/* The sets hold strings that lie inside their owners, which saves a pointer for each. */
+static struct promise *promise_of(char *id)
+{
+    return id ? (struct promise *)(void *)(id - offsetof(struct promise, id)) : NULL;
+}
+
+static struct holder *holder_of(char *name)
+{
+    return name ? (struct holder *)(void *)(name - offsetof(struct holder, name)) : NULL;
+}
+
+static void free_promise(void *id)
+{
+    details_unref(promise_of(id)->terms.details);
+    g_free(promise_of(id));
+}
+
+static void free_holder(void *name)
+{
+    struct holder *holder = holder_of(name);
+    timeline_clear(&holder->spare);
+    if (holder->lease_set)
+        g_hash_table_unref(holder->lease_set);
+    g_free(holder);
+}
+
+struct calendar *calendar_create(int64_t nodes)
+{
+    struct calendar *calendar = g_new0(struct calendar, 1);
+    calendar_set_nodes(calendar, nodes, (struct shape){.cores = 1}, NULL);
+    calendar->ids = g_hash_table_new_full(g_str_hash, g_str_equal, free_promise, NULL);
+    calendar->holders = g_hash_table_new_full(g_str_hash, g_str_equal, free_holder, NULL);
+    for (int i = 0; i < GROUPS; i++)
+        calendar->groups[i] = g_hash_table_new(NULL, NULL);
+    return calendar;
+}
+
+struct calendar *calendar_create_like(const struct calendar *model)
+{
+    struct calendar *calendar = calendar_create(0);
+    calendar_set_nodes(calendar, ranges_total(model->nodes), model->node,
+                       model->named ? model->nodes : NULL);
+    calendar->until_released = model->until_released;
+    calendar->now = model->now;
+    calendar->put_off = model->put_off;
+    calendar->name = model->name;
+    return calendar;
+}
+
+void calendar_destroy(struct calendar *calendar)
+{
+    if (!calendar)
+        return;
+    g_hash_table_unref(calendar->ids);
+    g_hash_table_unref(calendar->holders);
+    for (int i = 0; i < GROUPS; i++)
+        g_hash_table_unref(calendar->groups[i]);
+    if (calendar->accounts)
+        g_hash_table_unref(calendar->accounts);
+    g_array_unref(calendar->nodes);
+    timeline_clear(&calendar->demand);
+    timeline_clear(&calendar->in_use);
+    timeline_clear(&calendar->down);
+    timeline_clear(&calendar->waiting);
+    g_free(calendar);
+}
+
+void calendar_set_nodes(struct calendar *calendar, int64_t count, struct shape shape, GArray *named)
+{
+    GArray *before = calendar->nodes;
+    calendar->nodes = named ? g_array_ref(named) : ranges_of(0, count, 1);
+    calendar->named = named != NULL;
+    calendar->node = shape;
+    calendar->capacity = count * shape.cores;
+    if (before)
+        g_array_unref(before);
+}
+
+void calendar_begin_loading(struct calendar *calendar)
+{
+    calendar->loading = timeline_batch_new();
+}
+
+void calendar_finish_loading(struct calendar *calendar)
+{
+    timeline_add_batch(&calendar->demand, g_steal_pointer(&calendar->loading));
+}
+
+const struct promise *calendar_find(const struct calendar *calendar, const char *project,
+                                    const char *name)
+{
+    struct promise_id id;
+    promise_id_set(&id, project, name);
+    return calendar_find_id(calendar, id.text);
+}
+
+const struct promise *calendar_find_id(const struct calendar *calendar, const char *id)
+{
+    return promise_of(g_hash_table_lookup(calendar->ids, id));
+}
+
+const struct promise *calendar_principal(const struct calendar *calendar,
+                                         const struct promise *promise)
+{
+    const struct promise *contract = terms_details(&promise->terms)->strand
+                                         ? calendar_find_id(calendar, promise->holder->name)
+                                         : NULL;
+    return contract ? contract : promise;
+}
+
+const struct holder *calendar_holder(const struct calendar *calendar, const char *name)
+{
+    return holder_of(g_hash_table_lookup(calendar->holders, name));
+}
+
+GPtrArray *calendar_during(const struct calendar *calendar, int64_t start, int64_t end)
+{
+    GPtrArray *found = g_ptr_array_new();
+    agenda_during(&calendar->agenda, start, end, found);
+    if (!calendar_has(calendar, GROUP_SERIES))
+        return found;
+    guint kept = 0;
+    for (guint i = 0; i < found->len; i++) {
+        struct span first = promise_count_at(found->pdata[i], start, end);
+        if (first.count > 0 || first.end < end)
+            found->pdata[kept++] = found->pdata[i];
+    }
+    g_ptr_array_set_size(found, (int)kept);
+    return found;
+}
+
+GPtrArray *calendar_all(const struct calendar *calendar)
+{
+    GPtrArray *found = g_ptr_array_new();
+    agenda_during(&calendar->agenda, calendar->now, NEVER, found);
+    return found;
+}
+
+GArray *calendar_spans(const struct calendar *calendar, const struct terms *terms)
+{
+    GArray *spans = details_new_table(DETAIL_SPANS);
+    const GArray *stored = terms_table(terms, DETAIL_SPANS);
+    struct span only = {terms->start, calendar_held_until(calendar, terms), terms->count, 0};
+    for (guint i = 0; i < (stored ? stored->len : 1); i++) {
+        struct span span = stored ? g_array_index(stored, struct span, i) : only;
+        span.start = MAX(span.start, calendar->now);
+        if (span.start == calendar->now && spans->len > 0)
+            g_array_index(spans, struct span, 0).count += span.count;
+        else if (span.start < span.end)
+            g_array_append_val(spans, span);
+    }
+    return spans;
+}
+
+static GPtrArray *members_of(GHashTable *set)
+{
+    GPtrArray *members = g_ptr_array_sized_new(g_hash_table_size(set));
+    GHashTableIter next;
+    void *promise = NULL;
+    g_hash_table_iter_init(&next, set);
+    while (g_hash_table_iter_next(&next, &promise, NULL))
+        g_ptr_array_add(members, promise);
+    return members;
+}
+
+GPtrArray *calendar_group(const struct calendar *calendar, enum promise_group group)
+{
+    GPtrArray *members = members_of(calendar->groups[group]);
+    g_ptr_array_sort(members, promise_compare);
+    return members;
+}
+
+static GHashTable *account_set(struct calendar *calendar, const struct promise *promise)
+{
+    struct account account = account_of(promise->holder->name);
+    GHashTable *set = g_hash_table_lookup(calendar->accounts, account.name);
+    if (!set) {
+        set = g_hash_table_new(NULL, NULL);
+        g_hash_table_insert(calendar->accounts, g_strdup(account.name), set);
+    }
+    return set;
+}
+
+static void free_set(void *set)
+{
+    g_hash_table_unref(set);
+}
+
+GPtrArray *calendar_account(struct calendar *calendar, const char *project)
+{
+    if (!calendar->accounts) {
+        calendar->accounts = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, free_set);
+        g_autoptr(GPtrArray) ids = members_of(calendar->ids);
+        for (guint i = 0; i < ids->len; i++)
+            g_hash_table_add(account_set(calendar, promise_of(ids->pdata[i])),
+                             promise_of(ids->pdata[i]));
+    }
+    GHashTable *set = g_hash_table_lookup(calendar->accounts, project);
+    return set ? members_of(set) : g_ptr_array_new();
+}
+
+static GPtrArray *leases_during(const struct holder *holder, int64_t start, int64_t end)
+{
+    GPtrArray *found = g_ptr_array_new();
+    GHashTableIter next;
+    void *key = NULL;
+    g_hash_table_iter_init(&next, holder->lease_set);
+    while (g_hash_table_iter_next(&next, &key, NULL)) {
+        const struct promise *lease = key;
+        if (lease->terms.start < end && lease->held_until > start)
+            g_ptr_array_add(found, key);
+    }
+    return found;
+}
+
+GPtrArray *calendar_uncovered_leases(const struct calendar *calendar, const char *project,
+                                     int64_t start, int64_t end)
+{
+    const struct holder *holder = calendar_holder(calendar, project);
+    start = holder ? timeline_first_at_most(&holder->spare, start, end, -1) : end;
+    if (start == end)
+        return g_ptr_array_new();
+    GPtrArray *found = holder->leases > FEW_LEASES ? calendar_during(calendar, start, end)
+                                                   : leases_during(holder, start, end);
+    for (guint i = found->len; i-- > 0;) {
+        const struct promise *promise = found->pdata[i];
+        int64_t until = MIN(end, promise->held_until);
+        if (promise->holder != holder || promise->terms.kind != KIND_LEASE ||
+            timeline_first_at_most(&holder->spare, MAX(start, promise->terms.start), until, -1) ==
+                until)
+            g_ptr_array_remove_index_fast(found, i);
+    }
+    return found;
+}
+
+static bool stays_until_released(const struct calendar *calendar, const struct terms *terms)
+{
+    return terms->kind == KIND_LEASE && (calendar->until_released || terms->outstays);
+}
+
+int64_t calendar_held_until(const struct calendar *calendar, const struct terms *terms)
+{
+    if (!stays_until_released(calendar, terms))
+        return terms->end;
+    return MAX(terms->end, MAX(calendar->now, terms->start) + 1);
+}
+
+/* Puts a promise that has details in its groups or, with a sign of -1, takes it out. */
+static void classify(struct calendar *calendar, const struct promise *promise, int sign)
+{
+    const struct terms *terms = &promise->terms;
+    const bool belongs[GROUPS] = {
+        [GROUP_NAMED_OUTAGES] = terms->kind == KIND_OUTAGE && terms_table(terms, DETAIL_ON),
+        [GROUP_UNSETTLED] = terms->details->unsettled,
+        [GROUP_PARTIAL] = terms_partial(terms),
+        [GROUP_FIRST_AVAILABLE] = terms->details->first_available,
+        [GROUP_SERIES] = terms_repeat(terms),
+        [GROUP_CONTRACTS] = terms_contract(terms),
+    };
+    for (int i = 0; i < GROUPS; i++) {
+        if (belongs[i] && sign > 0)
+            g_hash_table_add(calendar->groups[i], (void *)promise);
+        else if (belongs[i])
+            g_hash_table_remove(calendar->groups[i], promise);
+    }
+    calendar->cores_bound &= !terms_partial(terms) || terms->start > calendar->now;
+    calendar->placed += terms_table(terms, DETAIL_PLACEMENT) ? sign : 0;
+    calendar->constrained += terms_constrained(terms) ? sign : 0;
+}
+
+static void note_lease(struct promise *lease)
+{
+    struct holder *holder = lease->holder;
+    if (!holder->lease_set)
+        holder->lease_set = g_hash_table_new(NULL, NULL);
+    holder->leases += g_hash_table_add(holder->lease_set, lease);
+}
+
+static void enter(struct calendar *calendar, struct promise *promise, const struct terms *terms,
+                  bool counted)
+{
+    promise->terms = *terms;
+    promise->held_until = calendar_held_until(calendar, terms);
+    if (terms->kind == KIND_LEASE)
+        note_lease(promise);
+    if (!counted)
+        sums_count(calendar, promise, 1);
+    if (details_ref(terms->details))
+        classify(calendar, promise, 1);
+    agenda_add(&calendar->agenda, promise);
+}
+
+/* The promise keeps its reference to its details. */
+static void withdraw(struct calendar *calendar, const struct promise *promise, bool stays_counted)
+{
+    agenda_remove(&calendar->agenda, promise);
+    if (promise->terms.details)
+        classify(calendar, promise, -1);
+    if (!stays_counted)
+        sums_count(calendar, promise, -1);
+    if (promise->terms.kind == KIND_LEASE)
+        promise->holder->leases -= g_hash_table_remove(promise->holder->lease_set, promise);
+}
+
+static struct holder *join_holder(struct calendar *calendar, const char *name)
+{
+    struct holder *holder = holder_of(g_hash_table_lookup(calendar->holders, name));
+    if (!holder) {
+        size_t size = strlen(name) + 1;
+        holder = g_malloc0(sizeof *holder + size);
+        memcpy(holder->name, name, size);
+        g_hash_table_add(calendar->holders, holder->name);
+    }
+    holder->promises++;
+    return holder;
+}
+
+const struct promise *calendar_add(struct calendar *calendar, const char *project, const char *name,
+                                   const struct terms *terms)
+{
+    struct promise_id id;
+    size_t size = (size_t)promise_id_set(&id, project, name) + 1;
+    size_t project_size = strlen(project) + 1;
+    size_t extra = terms_text(terms, DETAIL_HOLDER) ? project_size : 0;
+    struct promise *promise = g_malloc(sizeof *promise + size + extra);
+    memcpy(promise->id, id.text, size);
+    memcpy(promise->id + size, project, extra);
+    promise->name = promise->id + project_size;
+    promise->holder = join_holder(calendar, terms_holder(terms, project));
+    g_hash_table_add(calendar->ids, promise->id);
+    if (calendar->accounts)
+        g_hash_table_add(account_set(calendar, promise), promise);
+    enter(calendar, promise, terms, false);
+    return promise;
+}
+
+/* Moving a series to other nodes should not cost a recount of all its occurrences. */
+static bool counts_the_same(const struct terms *a, const struct terms *b)
+{
+    return terms_repeat(a) && terms_table(a, DETAIL_SPANS) == terms_table(b, DETAIL_SPANS);
+}
+
+void calendar_change(struct calendar *calendar, const struct promise *promise,
+                     const struct terms *terms)
+{
+    const struct details *before = promise->terms.details;
+    bool same = counts_the_same(&promise->terms, terms);
+    withdraw(calendar, promise, same);
+    enter(calendar, (struct promise *)promise, terms, same);
+    details_unref(before);
+}
+
+void calendar_remove(struct calendar *calendar, const struct promise *promise)
+{
+    withdraw(calendar, promise, false);
+    if (calendar->accounts)
+        g_hash_table_remove(account_set(calendar, promise), promise);
+    if (--promise->holder->promises == 0)
+        g_hash_table_remove(calendar->holders, promise->holder->name);
+    g_hash_table_remove(calendar->ids, promise->id);
+}
+
+void calendar_set_now(struct calendar *calendar, int64_t now, calendar_expiry *on_expiry,
+                      void *context)
+{
+    /* Going back, the overdue leases are those held just past the old `now`. */
+    int64_t due_by = now < calendar->now ? calendar->now + 1 : now;
+    calendar->cores_bound &= now == calendar->now;
+    calendar->now = now;
+    const struct promise *first = agenda_first(&calendar->agenda);
+    if (!first || first->held_until > due_by)
+        return;
+
+    g_autoptr(GPtrArray) due = g_ptr_array_new();
+    agenda_ending_by(&calendar->agenda, due_by, due);
+    for (guint i = 0; i < due->len; i++) {
+        const struct promise *promise = due->pdata[i];
+        int64_t held_until = calendar_held_until(calendar, &promise->terms);
+        if (held_until <= now) {
+            if (on_expiry)
+                on_expiry(promise, context);
+            calendar_remove(calendar, promise);
+        } else if (held_until != promise->held_until) {
+            calendar_change(calendar, promise, &promise->terms);
+        }
+    }
+}

@@ -1,0 +1,171 @@
+/* A calendar holds the unfinished promises of one pool, and keeps their sums, in cores, up to date:
+ *
+ *     demand(t) = down(t) + waiting(t) + the sum over holders of max(leased(t), reserved(t))
+ *     in_use(t) = down(t) + leased(t)
+ *
+ * `waiting` is what first-available reservations don't have yet, held or leased. It keeps newcomers
+ * out, but is owed to nobody. A node that several outages name is down once.
+ *
+ * It records whatever it is told; room.h and check.h decide what fits. The sums are true from
+ * `now` on. Putting back a promise's old terms exactly undoes a change.
+ */
+#ifndef EARMARK_COUNT_CALENDAR_H
+#define EARMARK_COUNT_CALENDAR_H
+
+#include "count/holder.h"
+#include "count/time_index.h"
+
+/* The few promises that need more than counting are also kept in sets. */
+enum promise_group {
+    GROUP_NAMED_OUTAGES,
+    GROUP_UNSETTLED,
+    GROUP_PARTIAL,
+    GROUP_FIRST_AVAILABLE,
+    GROUP_SERIES,
+    GROUP_CONTRACTS,
+    GROUPS,
+};
+
+struct calendar {
+    int64_t capacity; /* in cores */
+    struct shape node;
+    GArray *nodes; /* the set of their numbers */
+    bool named;
+    bool until_released; /* the owner may set it, after removing the overdue leases */
+    int64_t now;
+    struct timeline demand, in_use, down, waiting;
+    GArray *loading; /* what is still to be added to demand, or NULL */
+    struct agenda agenda;
+    GHashTable *ids;     /* a set of the promises' ids */
+    GHashTable *holders; /* a set of the holders' names */
+    GHashTable *groups[GROUPS];
+    GHashTable *accounts;        /* a set of promises for each; NULL until it is first asked for */
+    int64_t placed, constrained; /* how many promises have a placement, or terms_constrained() */
+    bool cores_bound; /* for cores.h; cleared when time passes, or a running promise of parts
+                         changes */
+    /* If the owner sets these, every search gives up at once, and sets `*put_off` to the name. */
+    const char **put_off, *name;
+};
+
+/* Whether a search, which may take long, is to be tried. */
+static inline bool calendar_may_search(const struct calendar *calendar)
+{
+    if (calendar->put_off)
+        *calendar->put_off = calendar->name;
+    return !calendar->put_off;
+}
+
+/* The new calendar's `now` is 0, and its nodes have one core each. */
+struct calendar *calendar_create(int64_t nodes);
+
+/* An empty calendar of the same nodes, at the same time. */
+struct calendar *calendar_create_like(const struct calendar *model);
+
+/* NULL is allowed. */
+void calendar_destroy(struct calendar *calendar);
+
+/* `named` is the set of the nodes' numbers, or NULL if there is only a count of them. The shape may
+ * change only while there are no promises. */
+void calendar_set_nodes(struct calendar *calendar, int64_t count, struct shape shape,
+                        GArray *named);
+
+/* Adding many promises is quicker between these two, but demand is not up to date meanwhile. */
+void calendar_begin_loading(struct calendar *calendar);
+void calendar_finish_loading(struct calendar *calendar);
+
+/* Each gives NULL if there is none. */
+const struct promise *calendar_find(const struct calendar *calendar, const char *project,
+                                    const char *name);
+const struct promise *calendar_find_id(const struct calendar *calendar, const char *id);
+const struct holder *calendar_holder(const struct calendar *calendar, const char *name);
+
+/* The promise that users know it as: for a strand its contract, and otherwise itself. */
+const struct promise *calendar_principal(const struct calendar *calendar,
+                                         const struct promise *promise);
+
+/* The caller unrefs each of the arrays below. */
+
+/* The promises that hold slots at some instant of [start, end). */
+GPtrArray *calendar_during(const struct calendar *calendar, int64_t start, int64_t end);
+
+/* Every promise, even a series with nothing left this side of the horizon. */
+GPtrArray *calendar_all(const struct calendar *calendar);
+
+/* What a promise on these terms holds from now on, as struct span: the one, a series' occurrences,
+ * or a first-available reservation's slots as they arrive. No two have the same start. */
+GArray *calendar_spans(const struct calendar *calendar, const struct terms *terms);
+
+/* The group's promises, oldest first. */
+GPtrArray *calendar_group(const struct calendar *calendar, enum promise_group group);
+
+/* The promises that a project answers for (see account_of()), in no order. */
+GPtrArray *calendar_account(struct calendar *calendar, const char *project);
+
+/* The project's leases that hold nodes at an instant of [start, end) when its reservations don't
+ * cover them all: those that a new reservation would go to. */
+GPtrArray *calendar_uncovered_leases(const struct calendar *calendar, const char *project,
+                                     int64_t start, int64_t end);
+
+static inline bool calendar_has(const struct calendar *calendar, enum promise_group group)
+{
+    return g_hash_table_size(calendar->groups[group]) > 0;
+}
+
+/* What each slot of a promise on these terms takes. */
+static inline struct shape calendar_slot(const struct calendar *calendar, const struct terms *terms)
+{
+    return terms_partial(terms) ? terms->details->slot : calendar->node;
+}
+
+/* When a promise on these terms would let go of its nodes. A lease that stays until released
+ * holds them at least through the current second. */
+int64_t calendar_held_until(const struct calendar *calendar, const struct terms *terms);
+
+/* Adds a promise whose id is not in use. */
+const struct promise *calendar_add(struct calendar *calendar, const char *project, const char *name,
+                                   const struct terms *terms);
+
+/* The holder must stay the same. */
+void calendar_change(struct calendar *calendar, const struct promise *promise,
+                     const struct terms *terms);
+
+/* Frees the promise. */
+void calendar_remove(struct calendar *calendar, const struct promise *promise);
+
+typedef void calendar_expiry(const struct promise *promise, void *context);
+
+/* Sets the clock, forwards or back. Each promise that has ended by then is shown to `on_expiry`,
+ * if that is not NULL, in order of end, and removed. Going back does not restore them. */
+void calendar_set_now(struct calendar *calendar, int64_t now, calendar_expiry *on_expiry,
+                      void *context);
+
+/* The first instant of [start, end) at which more than `level` cores are owed, or `end`. */
+int64_t calendar_first_owing(const struct calendar *calendar, int64_t start, int64_t end,
+                             int64_t level);
+
+/* The first instant after `start` at which something that is in force in [start, end) ends, or
+ * NEVER. */
+int64_t calendar_next_end(const struct calendar *calendar, int64_t start, int64_t end);
+
+/* Demand, less what is only waited for. */
+int64_t calendar_owed_at(const struct calendar *calendar, int64_t time);
+
+/* The state of the pool from an instant until `end`, when it next differs. */
+struct calendar_step {
+    int64_t end;
+    int64_t leased;
+    int64_t reserved; /* and not in use by the holder */
+    int64_t down;
+    int64_t free; /* negative when oversubscribed */
+};
+
+/* Counts in units of `unit` cores. A unit that is partly taken is not free. */
+struct calendar_step calendar_step_at(const struct calendar *calendar, int64_t time, int64_t unit);
+
+/* How many units of `unit` it takes to hold `amount`, which is not negative. */
+static inline int64_t units_for(int64_t amount, int64_t unit)
+{
+    return (amount + unit - 1) / unit;
+}
+
+#endif

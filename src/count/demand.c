@@ -1,0 +1,169 @@
+#include "count/demand.h"
+
+static void add_demand(struct calendar *calendar, int64_t start, int64_t end, int64_t cores)
+{
+    if (calendar->loading)
+        timeline_batch_add(calendar->loading, start, end, cores);
+    else
+        timeline_add(&calendar->demand, start, end, cores);
+}
+
+static void add_effect(struct calendar *calendar, const struct holder *holder, int64_t start,
+                       int64_t end, int64_t leased, int64_t reserved)
+{
+    for (int64_t time = start; time < end;) {
+        struct run effect = holder_effect(holder, time, end, leased, reserved);
+        add_demand(calendar, time, effect.end, effect.value);
+        time = effect.end;
+    }
+}
+
+static void count_in_holder(struct calendar *calendar, struct holder *holder, int64_t start,
+                            int64_t end, int64_t leased, int64_t reserved)
+{
+    add_effect(calendar, holder, start, end, leased, reserved);
+    timeline_add(&holder->spare, start, end, reserved - leased);
+}
+
+static void count_down(struct calendar *calendar, int64_t start, int64_t end, int64_t cores)
+{
+    add_demand(calendar, start, end, cores);
+    timeline_add(&calendar->in_use, start, end, cores);
+    timeline_add(&calendar->down, start, end, cores);
+}
+
+static GPtrArray *outages_sharing_nodes(const struct calendar *calendar, const struct terms *terms)
+{
+    GPtrArray *sharing = g_ptr_array_new();
+    GHashTableIter next;
+    void *key = NULL;
+    g_hash_table_iter_init(&next, calendar->groups[GROUP_NAMED_OUTAGES]);
+    while (g_hash_table_iter_next(&next, &key, NULL)) {
+        struct terms *other = &((struct promise *)key)->terms;
+        if (other->start >= terms->end || other->end <= terms->start)
+            continue;
+        g_autoptr(GArray) shared = g_array_copy(terms_table(other, DETAIL_ON));
+        ranges_keep(shared, terms_table(terms, DETAIL_ON));
+        if (shared->len > 0)
+            g_ptr_array_add(sharing, other);
+    }
+    return sharing;
+}
+
+/* At each instant it counts for those of its nodes that no other outage names. */
+static void count_named_outage(struct calendar *calendar, const struct terms *terms, int64_t each)
+{
+    g_autoptr(GPtrArray) others = outages_sharing_nodes(calendar, terms);
+    for (int64_t time = terms->start, until = 0; time < terms->end; time = until) {
+        g_autoptr(GArray) alone = g_array_copy(terms_table(terms, DETAIL_ON));
+        until = terms->end;
+        for (guint i = 0; i < others->len; i++) {
+            const struct terms *other = others->pdata[i];
+            if (other->end <= time)
+                continue;
+            until = MIN(until, other->start > time ? other->start : other->end);
+            if (other->start <= time)
+                ranges_drop(alone, terms_table(other, DETAIL_ON));
+        }
+        count_down(calendar, time, until, ranges_total(alone) * each);
+    }
+}
+
+/* A first-available reservation doesn't wait for what its leases have beyond what it holds. This
+ * takes that off the sums or, with a sign of -1, puts it back. */
+static void offset_waiting(struct calendar *calendar, const struct promise *reservation,
+                           int64_t sign)
+{
+    const struct terms *terms = &reservation->terms;
+    int64_t each = calendar_slot(calendar, terms).cores;
+    int64_t awaited = terms->count * each;
+    int64_t time = terms->start;
+    FOR_EACH (const struct span, span, terms_table(terms, DETAIL_SPANS)) {
+        while (time < span->start) {
+            struct run spare =
+                timeline_run(&reservation->holder->spare, time, span->start, -awaited, 0);
+            add_demand(calendar, time, spare.end, sign * spare.value);
+            timeline_add(&calendar->waiting, time, spare.end, sign * spare.value);
+            time = spare.end;
+        }
+        awaited -= span->count * each;
+    }
+}
+
+/* The first-available reservation that the lease is in, or NULL. */
+static const struct promise *waiting_host(const struct calendar *calendar,
+                                          const struct promise *lease)
+{
+    if (!terms_text(&lease->terms, DETAIL_HOLDER))
+        return NULL;
+    GHashTableIter next;
+    void *host = NULL;
+    g_hash_table_iter_init(&next, calendar->groups[GROUP_FIRST_AVAILABLE]);
+    while (g_hash_table_iter_next(&next, &host, NULL))
+        if (((const struct promise *)host)->holder == lease->holder)
+            return host;
+    return NULL;
+}
+
+static void count_lease(struct calendar *calendar, const struct promise *lease, int64_t cores)
+{
+    const struct promise *host = waiting_host(calendar, lease);
+    if (host)
+        offset_waiting(calendar, host, -1);
+    count_in_holder(calendar, lease->holder, lease->terms.start, lease->held_until, cores, 0);
+    timeline_add(&calendar->in_use, lease->terms.start, lease->held_until, cores);
+    if (host)
+        offset_waiting(calendar, host, 1);
+}
+
+static void count_arrivals(struct calendar *calendar, const struct promise *promise, int64_t each)
+{
+    const struct terms *terms = &promise->terms;
+    if (each < 0)
+        offset_waiting(calendar, promise, -1);
+    FOR_EACH (const struct span, span, terms_table(terms, DETAIL_SPANS)) {
+        count_in_holder(calendar, promise->holder, span->start, span->end, 0, span->count * each);
+        add_demand(calendar, terms->start, span->start, span->count * each);
+        timeline_add(&calendar->waiting, terms->start, span->start, span->count * each);
+    }
+    if (each > 0)
+        offset_waiting(calendar, promise, 1);
+}
+
+/* They don't overlap, so none affects what another does to demand. */
+static void count_occurrences(struct calendar *calendar, const struct promise *promise,
+                              int64_t each)
+{
+    GArray *reserved = timeline_batch_new();
+    FOR_EACH (const struct span, span, terms_table(&promise->terms, DETAIL_SPANS)) {
+        add_effect(calendar, promise->holder, span->start, span->end, 0, span->count * each);
+        timeline_batch_add(reserved, span->start, span->end, span->count * each);
+    }
+    timeline_add_batch(&promise->holder->spare, reserved);
+}
+
+void sums_count(struct calendar *calendar, const struct promise *promise, int64_t sign)
+{
+    const struct terms *terms = &promise->terms;
+    int64_t each = sign * calendar_slot(calendar, terms).cores;
+    int64_t cores = terms->count * each;
+    switch (terms->kind) {
+    case KIND_RESERVATION:
+        if (terms_repeat(terms))
+            count_occurrences(calendar, promise, each);
+        else if (terms_table(terms, DETAIL_SPANS))
+            count_arrivals(calendar, promise, each);
+        else
+            count_in_holder(calendar, promise->holder, terms->start, terms->end, 0, cores);
+        break;
+    case KIND_LEASE:
+        count_lease(calendar, promise, cores);
+        break;
+    case KIND_OUTAGE:
+        if (terms_table(terms, DETAIL_ON))
+            count_named_outage(calendar, terms, each);
+        else
+            count_down(calendar, terms->start, terms->end, cores);
+        break;
+    }
+}

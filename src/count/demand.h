@@ -1,0 +1,11 @@
+/* What each kind of promise adds to a calendar's timelines. Private to calendar.c. */
+#ifndef EARMARK_COUNT_DEMAND_H
+#define EARMARK_COUNT_DEMAND_H
+
+#include "count/calendar.h"
+
+/* Adds the promise to the sums or, with a sign of -1, takes it out. It must not be in the
+ * calendar's groups meanwhile. */
+void sums_count(struct calendar *calendar, const struct promise *promise, int64_t sign);
+
+#endif

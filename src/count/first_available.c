@@ -1,0 +1,130 @@
+#include "count/first_available.h"
+
+int64_t arrivals_full_at(const struct ask *ask, int64_t from)
+{
+    for (;;) {
+        int64_t lacking = room_first_lacking(ask, from, ask->end);
+        if (lacking == ask->end)
+            return from;
+        from = room_first_enough(ask, lacking, ask->end);
+    }
+}
+
+int64_t arrivals_held(const struct terms *terms, int64_t time)
+{
+    int64_t held = 0;
+    FOR_EACH (const struct span, span, terms_table(terms, DETAIL_SPANS))
+        held += span->start <= time ? span->count : 0;
+    return held;
+}
+
+/* Takes arrivals as ranges [time, time + 1), and keeps the earliest `terms->count` of them. */
+static GArray *spans_of(GArray *arrivals, const struct terms *terms)
+{
+    GArray *spans = details_new_table(DETAIL_SPANS);
+    int64_t left = terms->count;
+    ranges_tidy(arrivals);
+    FOR_EACH (struct range, range, arrivals) {
+        for (int64_t time = range->first; time < range->stop && left > 0; time++) {
+            struct span span = {time, terms->end, MIN(range->each, left), 0};
+            g_array_append_val(spans, span);
+            left -= span.count;
+        }
+    }
+    return spans;
+}
+
+static void arrive(GArray *arrivals, int64_t time, int64_t count)
+{
+    g_array_append_vals(arrivals, &(struct range){time, time + 1, count}, 1);
+}
+
+GArray *arrivals_adjust(const struct calendar *calendar, const struct terms *old,
+                        const struct terms *terms, int64_t full_at)
+{
+    g_autoptr(GArray) arrivals = ranges_new();
+    int64_t earliest = MAX(terms->start, calendar->now);
+    int64_t given = 0;
+    FOR_EACH (const struct span, span, old ? terms_table(old, DETAIL_SPANS) : NULL) {
+        if (span->start < terms->end) {
+            arrive(arrivals, MAX(span->start, earliest), span->count);
+            given += span->count;
+        }
+    }
+    arrive(arrivals, full_at, MAX(0, terms->count - given));
+    return spans_of(arrivals, terms);
+}
+
+GArray *arrivals_hasten(const struct calendar *calendar, const struct terms *terms, int64_t time,
+                        int64_t count)
+{
+    g_autoptr(GArray) arrivals = ranges_new();
+    arrive(arrivals, time, count);
+    FOR_EACH (const struct span, span, terms_table(terms, DETAIL_SPANS)) {
+        int64_t hastened = span->start > time ? MIN(count, span->count) : 0;
+        count -= hastened;
+        arrive(arrivals, MAX(span->start, calendar->now), span->count - hastened);
+    }
+    return spans_of(arrivals, terms);
+}
+
+/* The most slots that it could have at `time`, and until when that stays so. */
+static struct run available_at(const struct calendar *calendar, const struct promise *promise,
+                               const GPtrArray *waiting, int64_t time)
+{
+    struct run demand = timeline_run(&calendar->demand, time, NEVER, INT64_MIN, INT64_MAX);
+    int64_t unclaimed = calendar->capacity - demand.value;
+    int64_t until = demand.end;
+    for (guint i = 0; i < waiting->len; i++) {
+        const struct promise *waiter = waiting->pdata[i];
+        const struct terms *terms = &waiter->terms;
+        if (terms->serial < promise->terms.serial)
+            continue;
+        int64_t awaited = 0;
+        until = terms->start > time ? MIN(until, terms->start) : until;
+        FOR_EACH (const struct span, span, terms_table(terms, DETAIL_SPANS)) {
+            until = span->start > time ? MIN(until, span->start) : until;
+            if (terms->start <= time && time < span->start)
+                awaited += span->count * calendar_slot(calendar, terms).cores;
+        }
+        unclaimed += awaited;
+        /* A junior's leases keep what they have beyond what it holds. */
+        if (waiter != promise && awaited > 0) {
+            struct run spare = timeline_run(&waiter->holder->spare, time, until, -awaited, 0);
+            unclaimed += spare.value;
+            until = spare.end;
+        }
+    }
+    int64_t more = MAX(0, unclaimed) / calendar_slot(calendar, &promise->terms).cores;
+    return (struct run){arrivals_held(&promise->terms, time) + more, until};
+}
+
+GArray *arrivals_possible(const struct calendar *calendar, const struct promise *promise)
+{
+    const struct terms *terms = &promise->terms;
+    g_autoptr(GPtrArray) waiting = calendar_group(calendar, GROUP_FIRST_AVAILABLE);
+    GArray *levels = details_new_table(DETAIL_SPANS);
+    for (int64_t time = MAX(terms->start, calendar->now); time < terms_full_at(terms);) {
+        struct run available = available_at(calendar, promise, waiting, time);
+        struct span level = {time, terms->end, MIN(available.value, terms->count), 0};
+        /* It must be able to keep a slot, so an earlier level is no higher than this one. */
+        while (levels->len > 0 &&
+               g_array_index(levels, struct span, levels->len - 1).count >= level.count) {
+            level.start = g_array_index(levels, struct span, levels->len - 1).start;
+            g_array_set_size(levels, levels->len - 1);
+        }
+        g_array_append_val(levels, level);
+        time = available.end;
+    }
+    return levels;
+}
+
+GArray *arrivals_chances(const struct calendar *calendar, const struct terms *terms, guint most)
+{
+    GArray *times = g_array_new(FALSE, FALSE, sizeof(int64_t));
+    for (int64_t time = MAX(terms->start, calendar->now);
+         time < terms_full_at(terms) && times->len < most;
+         time = calendar_next_end(calendar, time, terms->end))
+        g_array_append_val(times, time);
+    return times;
+}

@@ -1,0 +1,28 @@
+/* A holder is whose leases and reservations offset each other: it adds max(leased, reserved) to
+ * a pool's demand. Every function takes NULL for a holder that has no promises. */
+#ifndef EARMARK_COUNT_HOLDER_H
+#define EARMARK_COUNT_HOLDER_H
+
+#include <glib.h>
+
+#include "count/timeline.h"
+#include "model/promise.h"
+
+struct holder {
+    struct timeline spare; /* reserved - leased */
+    int64_t promises, leases;
+    GHashTable *lease_set; /* the calendar's; NULL until it has had one */
+    char name[];           /* a project, or the id of a reservation */
+};
+
+/* How demand changes at `start` if the holder leases and reserves that many cores more (or fewer),
+ * and until when, up to `end`, that stays so. */
+struct run holder_effect(const struct holder *holder, int64_t start, int64_t end, int64_t leased,
+                         int64_t reserved);
+
+/* How many of `cores` more of this kind the holder could add at `start` without raising demand,
+ * and until when, up to `end`, that stays so. */
+struct run holder_credit(const struct holder *holder, int64_t start, int64_t end, enum kind kind,
+                         int64_t cores);
+
+#endif

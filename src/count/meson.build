@@ -1,0 +1,12 @@
+count_sources = files(
+  'calendar.c',
+  'check.c',
+  'demand.c',
+  'first_available.c',
+  'fit.c',
+  'holder.c',
+  'levels.c',
+  'room.c',
+  'time_index.c',
+  'timeline.c',
+)

@@ -1,0 +1,116 @@
+#include "count/time_index.h"
+
+static uint64_t priority(const struct promise *promise)
+{
+    uint64_t mixed = (uint64_t)promise->terms.serial * UINT64_C(0x9e3779b97f4a7c15);
+    return (mixed ^ (mixed >> 32)) * UINT64_C(0xd6e8feb86659fd93);
+}
+
+static bool precedes(const struct promise *a, const struct promise *b)
+{
+    return a->held_until != b->held_until ? a->held_until < b->held_until
+                                          : a->terms.serial < b->terms.serial;
+}
+
+static struct promise *refresh(struct promise *top)
+{
+    top->first_start = top->terms.start;
+    if (top->earlier)
+        top->first_start = MIN(top->first_start, top->earlier->first_start);
+    if (top->later)
+        top->first_start = MIN(top->first_start, top->later->first_start);
+    return top;
+}
+
+/* Divides a subtree into what precedes `pivot` and what follows it. */
+static void split(struct promise *top, const struct promise *pivot, struct promise **earlier,
+                  struct promise **later)
+{
+    if (!top) {
+        *earlier = *later = NULL;
+    } else if (precedes(top, pivot)) {
+        split(top->later, pivot, &top->later, later);
+        *earlier = refresh(top);
+    } else {
+        split(top->earlier, pivot, earlier, &top->earlier);
+        *later = refresh(top);
+    }
+}
+
+static struct promise *join(struct promise *earlier, struct promise *later)
+{
+    if (!earlier || !later)
+        return earlier ? earlier : later;
+    if (priority(earlier) > priority(later)) {
+        earlier->later = join(earlier->later, later);
+        return refresh(earlier);
+    }
+    later->earlier = join(earlier, later->earlier);
+    return refresh(later);
+}
+
+void agenda_add(struct agenda *agenda, struct promise *promise)
+{
+    uint64_t rank = priority(promise);
+    struct promise **link = &agenda->root;
+    while (*link && priority(*link) > rank) {
+        struct promise *above = *link;
+        above->first_start = MIN(above->first_start, promise->terms.start);
+        link = precedes(promise, above) ? &above->earlier : &above->later;
+    }
+    split(*link, promise, &promise->earlier, &promise->later);
+    *link = refresh(promise);
+}
+
+static struct promise *without(struct promise *top, const struct promise *promise)
+{
+    if (top == promise)
+        return join(top->earlier, top->later);
+    struct promise **link = precedes(promise, top) ? &top->earlier : &top->later;
+    *link = without(*link, promise);
+    return top->first_start == promise->terms.start ? refresh(top) : top;
+}
+
+void agenda_remove(struct agenda *agenda, const struct promise *promise)
+{
+    agenda->root = without(agenda->root, promise);
+}
+
+struct promise *agenda_first(const struct agenda *agenda)
+{
+    struct promise *first = agenda->root;
+    while (first && first->earlier)
+        first = first->earlier;
+    return first;
+}
+
+static void collect_during(struct promise *top, int64_t start, int64_t end, GPtrArray *found)
+{
+    for (; top && top->first_start < end; top = top->later) {
+        if (top->held_until <= start)
+            continue;
+        collect_during(top->earlier, start, end, found);
+        if (top->terms.start < end)
+            g_ptr_array_add(found, top);
+    }
+}
+
+void agenda_during(const struct agenda *agenda, int64_t start, int64_t end, GPtrArray *found)
+{
+    collect_during(agenda->root, start, end, found);
+}
+
+static void collect_ending_by(struct promise *top, int64_t time, GPtrArray *found)
+{
+    for (; top; top = top->later) {
+        collect_ending_by(top->earlier, time, found);
+        if (top->held_until > time)
+            return;
+        g_ptr_array_add(found, top);
+    }
+}
+
+void agenda_ending_by(const struct agenda *agenda, int64_t time, GPtrArray *found)
+{
+    collect_ending_by(agenda->root, time, found);
+}

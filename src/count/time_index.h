@@ -1,0 +1,32 @@
+/* An agenda finds promises by time: those in force during an interval, and the next to end.
+ *
+ * It is a treap, linked through the promises themselves and ordered by (held_until, serial). Each
+ * promise notes the first start beneath it, so a search visits little besides what it finds.
+ * Priorities are hashed from serials: the shape depends on the contents alone.
+ */
+#ifndef EARMARK_COUNT_TIME_INDEX_H
+#define EARMARK_COUNT_TIME_INDEX_H
+
+#include <glib.h>
+
+#include "model/promise.h"
+
+/* All zeroes is an empty agenda. It owns no memory. */
+struct agenda {
+    struct promise *root;
+};
+
+/* A promise's times and serial must not change between these two. Both take O(log n). */
+void agenda_add(struct agenda *agenda, struct promise *promise);
+void agenda_remove(struct agenda *agenda, const struct promise *promise);
+
+/* The promise that is held until the earliest time, or NULL. */
+struct promise *agenda_first(const struct agenda *agenda);
+
+/* Appends the promises held at some instant of [start, end), by the time they are held until. */
+void agenda_during(const struct agenda *agenda, int64_t start, int64_t end, GPtrArray *found);
+
+/* Appends the promises held until `time` or less, in the same order. */
+void agenda_ending_by(const struct agenda *agenda, int64_t time, GPtrArray *found);
+
+#endif

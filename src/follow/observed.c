@@ -1,0 +1,283 @@
+/* Jobs as leases and as usage, and down nodes as outages. */
+#include "follow/observed.h"
+
+#include "base/duration.h"
+#include "base/instant.h"
+#include "count/calendar.h"
+#include "follow/names.h"
+
+enum {
+    /* A pool whose facts are as they were is synced only this often, to undo edits by hand. */
+    RESYNC_SECONDS = 30,
+    METER_SECONDS = 60,
+    /* Accounting lags, and what is metered twice counts once. */
+    METER_OVERLAP_SECONDS = 300,
+    JOBS_METERED_AT_ONCE = 5000,
+};
+
+const char *facts_project(const char *account, const char *otherwise)
+{
+    struct failure ignored;
+    if (account && text_check_name(account, &ignored))
+        return account;
+    return otherwise && text_check_name(otherwise, &ignored) ? otherwise : "unknown";
+}
+
+/* A pool that was made by hand may count other cores than the scheduler does. */
+static GArray *in_pool_cores(const struct cluster *cluster, const GArray *cores)
+{
+    GArray *scaled = ranges_new();
+    FOR_EACH (const struct range, range, cores) {
+        for (int64_t number = range->first; number < range->stop; number++) {
+            const struct node *node = cluster_node(cluster, number);
+            ranges_append(scaled, number, number + 1,
+                          units_for(range->each * node->pool_cores, node->shape.cores));
+        }
+    }
+    return scaled;
+}
+
+void facts_put_size(json_t *request, const struct cluster *cluster, const GArray *cores)
+{
+    g_autoptr(GArray) scaled = in_pool_cores(cluster, cores);
+    const struct node *node = cluster_first_node(cluster, cores);
+    if (node->count) {
+        put_number(request, node->pool_cores == 1 ? "nodes" : "cores", ranges_total(scaled));
+        return;
+    }
+    bool whole = cluster_fills_nodes(cluster, cores);
+    g_autofree char *text =
+        whole ? cluster_hostlist(cluster, cores) : cluster_per_node(cluster, scaled);
+    put_text(request, whole ? "on" : "per_node", text);
+}
+
+void facts_put_end(json_t *request, int64_t end, int64_t horizon)
+{
+    put(request, "end", end > horizon ? json_string("never") : json_integer(end));
+}
+
+struct census {
+    struct step *step;
+    GHashTable *promises; /* ids, by the stem or the foreign name of their holds */
+    json_t *lists;        /* by pool */
+    int64_t horizon;
+};
+
+static void census_open(struct census *census, struct step *step)
+{
+    *census = (struct census){step, g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free),
+                              json_object(), instant_horizon(step->cluster->now)};
+    for (size_t i = 0; i < count_of(step->plan, "promises"); i++) {
+        const json_t *promise = item_of(step->plan, "promises", i);
+        char *key = facts_is_foreign(promise)
+                        ? g_strdup(text_of(json_object_get(promise, "enforcement"), "reservation"))
+                        : name_stem(step->backend->tag, text_of(promise, "project"),
+                                    text_of(promise, "name"));
+        bool is_outage = g_str_equal(text_of(promise, "kind"), "outage");
+        g_hash_table_insert(census->promises, key,
+                            is_outage ? NULL : g_strdup(text_of(promise, "id")));
+    }
+    const char *pool = NULL;
+    json_t *value = NULL;
+    json_object_foreach (step->pools, pool, value)
+        put_list(census->lists, pool);
+}
+
+static void census_close(struct census *census)
+{
+    g_hash_table_unref(census->promises);
+    json_decref(census->lists);
+}
+
+static void put_label(json_t *item, const char *key, const char *label)
+{
+    struct failure ignored;
+    if (label && text_check_label(label, &ignored))
+        put_text(item, key, label);
+}
+
+static json_t *list_job(const struct census *census, const struct job *job, const char *pool)
+{
+    json_t *item = append_object(json_object_get(census->lists, pool));
+    put_text(item, "project", facts_project(job->account, job->user));
+    put_text(item, "name", job->name);
+    put_label(item, "user", job->user);
+    put_number(item, "start", MIN(job->start, job->end - 1));
+    facts_put_end(item, job->end, census->horizon);
+    if (job->holds) {
+        bool own = name_is_own(job->holds, census->step->backend->tag);
+        g_autofree char *key = own ? name_stem_of(job->holds) : g_strdup(job->holds);
+        put_label(item, "reservation", g_hash_table_lookup(census->promises, key));
+    }
+    return item;
+}
+
+typedef void part_lister(const struct census *census, const struct job *job, const GArray *cores);
+
+static void list_parts(const struct census *census, const struct job *job, part_lister *list)
+{
+    const struct cluster *cluster = census->step->cluster;
+    g_autoptr(GArray) left = g_array_copy(job->cores);
+    while (left->len > 0) {
+        g_autoptr(GArray) part =
+            cluster_in_pool(cluster, left, cluster_first_node(cluster, left)->pool);
+        list(census, job, part);
+        ranges_drop(left, part);
+    }
+}
+
+static void list_lease(const struct census *census, const struct job *job, const GArray *cores)
+{
+    const struct cluster *cluster = census->step->cluster;
+    const struct node *node = cluster_first_node(cluster, cores);
+    json_t *lease = list_job(census, job, node->pool);
+    put_label(lease, "qos", job->qos);
+    facts_put_size(lease, cluster, cores);
+    if (job->core_ids && json_object_get(lease, "per_node") &&
+        node->pool_cores == node->shape.cores) {
+        g_autofree char *ids = cluster_core_ids_text(cluster, job->core_ids, cores);
+        put_text(lease, "core_ids", ids);
+    }
+    /* Its lease has run out, though the job is as it was. */
+    if (job->end <= cluster->now)
+        json_object_del(census->step->follower->synced, node->pool);
+}
+
+static json_t *down_in(const struct cluster *cluster, const json_t *pool)
+{
+    const char *name = text_of(pool, "pool");
+    g_autoptr(GArray) down = ranges_new();
+    for (int64_t number = 0; number < cluster->nodes->len; number++) {
+        const struct node *node = cluster_node(cluster, number);
+        if (node->count && g_str_equal(node->pool, name))
+            return json_integer(node->down + MAX(0, number_of(pool, "nodes") - node->count));
+        if (node->down && g_str_equal(node->pool, name))
+            ranges_append(down, number, number + 1, 1);
+    }
+    if (!text_of(pool, "hosts"))
+        return json_integer(number_of(pool, "nodes"));
+    const char *missing = text_of(pool, "missing");
+    g_autofree char *hosts = cluster_hostlist(cluster, down);
+    return json_sprintf("%s%s%s", hosts, *hosts && missing ? "," : "", missing ? missing : "");
+}
+
+static bool sync_pool(struct step *step, const char *pool, json_t *leases, bool *sent)
+{
+    g_autoptr(json_t) request =
+        json_pack("{ss sb ss sO so}", "op", "sync", "terse", true, "pool", pool, "leases", leases,
+                  "down", down_in(step->cluster, json_object_get(step->pools, pool)));
+    if (json_equal(request, json_object_get(step->follower->synced, pool)))
+        return true;
+    g_autoptr(json_t) reply = step_write(step, json_incref(request));
+    if (!reply)
+        return step_bear(step, phrase_of("the jobs in %s", pool).text);
+    *sent = true;
+    if (!step->dry_run)
+        json_object_set(step->follower->synced, pool, request);
+    int64_t added = (int64_t)count_of(reply, "added");
+    size_t changed = count_of(reply, "changed");
+    size_t ended = count_of(reply, "ended");
+    if (added || changed || ended)
+        step_tell(step, "record in %s: %s started, %zu changed, %zu ended", pool,
+                  counted(added, "job").text, changed, ended);
+    return true;
+}
+
+static bool record_jobs(struct step *step, bool *sent)
+{
+    struct follower *follower = step->follower;
+    if (step->cluster->now >= follower->synced_at + RESYNC_SECONDS) {
+        json_object_clear(follower->synced);
+        follower->synced_at = step->cluster->now;
+    }
+    struct census census;
+    census_open(&census, step);
+    FOR_EACH (const struct job, job, step->cluster->jobs)
+        if (job->running)
+            list_parts(&census, job, list_lease);
+    bool ok = true;
+    const char *pool = NULL;
+    json_t *leases = NULL;
+    json_object_foreach (census.lists, pool, leases)
+        ok = ok && sync_pool(step, pool, leases, sent);
+    census_close(&census);
+    return ok;
+}
+
+/* A dry run's writes are not in the log. */
+static bool refresh_plan(struct step *step)
+{
+    g_autoptr(json_t) log =
+        step->dry_run ? NULL : follower_send(step->follower, json_pack("{ss}", "op", "feed"));
+    return (flag_of(log, "ok") && number_of(log, "seq") == step->follower->seq) ||
+           step_read_plan(step);
+}
+
+bool facts_record(struct step *step)
+{
+    bool sent = false;
+    if (!facts_record_pools(step) || !step_read_plan(step))
+        return false;
+    if (step->changes > 0)
+        json_object_clear(step->follower->synced);
+    int64_t before = step->changes;
+    return facts_record_foreign(step) && (step->changes == before || step_read_plan(step)) &&
+           record_jobs(step, &sent) && (!sent || refresh_plan(step));
+}
+
+static void list_usage(const struct census *census, const struct job *job, const GArray *cores)
+{
+    const struct cluster *cluster = census->step->cluster;
+    g_autoptr(GArray) scaled = in_pool_cores(cluster, cores);
+    put_number(list_job(census, job, cluster_first_node(cluster, cores)->pool), "cores",
+               ranges_total(scaled));
+}
+
+static bool add_usage(struct step *step, const char *pool, const json_t *jobs)
+{
+    for (size_t next = 0; next < json_array_size(jobs);) {
+        json_t *some = json_array();
+        while (next < json_array_size(jobs) && json_array_size(some) < JOBS_METERED_AT_ONCE)
+            json_array_append(some, json_array_get(jobs, next++));
+        g_autoptr(json_t) reply = step_write(
+            step, json_pack("{ss ss so}", "op", "usage.add", "pool", pool, "jobs", some));
+        if (!reply)
+            return false;
+    }
+    return true;
+}
+
+static void clear_finished(void *job)
+{
+    g_array_unref(((struct job *)job)->cores);
+}
+
+/* Accounting can be down by itself, and is then caught up on later. */
+bool facts_meter(struct step *step)
+{
+    struct follower *follower = step->follower;
+    int64_t now = step->cluster->now;
+    if (!step->backend->verbs->history || step->dry_run ||
+        now < follower->metered_at + METER_SECONDS)
+        return true;
+    follower->metered_at = now;
+    g_autoptr(GArray) jobs = g_array_new(FALSE, FALSE, sizeof(struct job));
+    g_array_set_clear_func(jobs, clear_finished);
+    bool ok = step->backend->verbs->history(step, follower->metered - METER_OVERLAP_SECONDS, jobs);
+    struct census census;
+    census_open(&census, step);
+    FOR_EACH (const struct job, job, jobs)
+        if (job->start < job->end && job->end <= now)
+            list_parts(&census, job, list_usage);
+    const char *pool = NULL;
+    json_t *list = NULL;
+    json_object_foreach (census.lists, pool, list)
+        ok = ok && add_usage(step, pool, list);
+    census_close(&census);
+    if (ok)
+        follower->metered = now;
+    else
+        step_warn(step, "finished jobs can't be metered for now: %s", step->failure->message);
+    step->failure->code = FAILURE_NONE;
+    return true;
+}

@@ -1,0 +1,89 @@
+/* The fence: a reservation whose start floats half a minute ahead. No time limit is under a minute,
+ * so no outsider's job can start on its nodes, while cores there can still be picked for the next
+ * few seconds. Its end is fixed, so that it lapses unless it is tended. */
+#include "follow/slurm/slurm.h"
+
+enum {
+    FLOAT_SECONDS = 30,
+    WORKING_SECONDS = 90, /* that it is raised for */
+    LEAST_SECONDS = 45,   /* that it has left whenever work under it begins */
+};
+
+struct phrase slurm_scratch_name(const struct slurm *slurm, const char *role)
+{
+    return phrase_of("%s.~%s", slurm->backend.tag, role);
+}
+
+bool slurm_clear_scratch(struct step *step)
+{
+    GPtrArray *scratch = slurm_of(step)->scratch;
+    while (scratch->len > 0) {
+        if (!slurm_delete(step, scratch->pdata[scratch->len - 1]))
+            return false;
+        g_ptr_array_set_size(scratch, (gint)scratch->len - 1);
+    }
+    return true;
+}
+
+static bool raise_fence(struct step *step, GArray *nodes, int64_t end)
+{
+    struct phrase name = slurm_scratch_name(slurm_of(step), "fence");
+    int64_t start = real_now() + FLOAT_SECONDS;
+    struct hold fence = {
+        .name = name.text, .start = start, .end = end, .cores = nodes, .whole = true};
+    return slurm_create(step, &fence, ARGS("Flags=TIME_FLOAT,IGNORE_JOBS,OVERLAP"));
+}
+
+/* Takes over the nodes. */
+static bool set_fence(struct step *step, GArray *nodes, int64_t end)
+{
+    struct slurm *slurm = slurm_of(step);
+    struct phrase name = slurm_scratch_name(slurm, "fence");
+    g_autoptr(GArray) set = nodes;
+    ranges_level(set, 1);
+    g_autofree char *hosts = cluster_hostlist(step->cluster, set);
+    g_autofree char *setting = g_strconcat("Nodes=", hosts, NULL);
+    bool stands = slurm->fence &&
+                  slurm_update(step, name.text, ARGS(setting, slurm_time("EndTime", end).text));
+    if (!stands && ((slurm->fence && !slurm_found_none(step)) || !raise_fence(step, set, end)))
+        return false;
+    g_clear_pointer(&slurm->fence, g_array_unref);
+    slurm->fence = g_steal_pointer(&set);
+    slurm->fence_end = end;
+    return true;
+}
+
+bool slurm_end_fence_at(struct step *step, int64_t end)
+{
+    return set_fence(step, g_array_copy(slurm_of(step)->fence), end);
+}
+
+bool slurm_fence(struct step *step, const GArray *nodes)
+{
+    const struct slurm *slurm = slurm_of(step);
+    g_autoptr(GArray) all = g_array_copy((GArray *)nodes);
+    if (slurm->fence)
+        ranges_add(all, slurm->fence);
+    ranges_level(all, 1);
+    return (ranges_equal(all, slurm->fence) && slurm->fence_end >= real_now() + LEAST_SECONDS) ||
+           set_fence(step, g_steal_pointer(&all), real_now() + WORKING_SECONDS);
+}
+
+bool slurm_unfence(struct step *step, const GArray *nodes, int64_t seconds)
+{
+    struct slurm *slurm = slurm_of(step);
+    g_autoptr(GArray) set = g_array_copy((GArray *)nodes);
+    ranges_level(set, 1);
+    int64_t left = slurm->fence_end - real_now();
+    if (step->dry_run && set->len > 0 && !ranges_equal(set, slurm->fence)) {
+        g_autofree char *hosts = cluster_hostlist(step->cluster, set);
+        step_tell(step, "fence %s, so that the cores that come free there are kept", hosts);
+    }
+    if (step->dry_run || !slurm_clear_scratch(step))
+        return step->dry_run;
+    if (set->len == 0)
+        return !slurm->fence || slurm_delete(step, slurm_scratch_name(slurm, "fence").text);
+    if (ranges_equal(set, slurm->fence) && left <= seconds && left > seconds / 2)
+        return true;
+    return set_fence(step, g_steal_pointer(&set), real_now() + seconds);
+}

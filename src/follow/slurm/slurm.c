@@ -1,0 +1,184 @@
+/* Slurm's verbs. */
+#include "follow/slurm/slurm.h"
+
+#include <string.h>
+
+#include "follow/names.h"
+
+enum {
+    JOBS_MOVED_AT_ONCE = 1000
+};
+
+static void destroy(struct backend *backend)
+{
+    struct slurm *slurm = (struct slurm *)backend;
+    g_strfreev(slurm->environment);
+    g_free(slurm->cluster);
+    g_clear_pointer(&slurm->fence, g_array_unref);
+    g_ptr_array_unref(slurm->scratch);
+    g_hash_table_unref(slurm->allocations);
+    g_hash_table_unref(slurm->made);
+    g_hash_table_unref(slurm->associated);
+    json_decref(slurm->associations);
+    json_decref(slurm->qos);
+    g_free(slurm);
+}
+
+static bool observe_work(struct backend *backend, struct cluster *cluster, struct failure *failure)
+{
+    return slurm_observe_holds((struct slurm *)backend, cluster, failure) &&
+           slurm_observe_jobs((struct slurm *)backend, cluster, failure);
+}
+
+/* Whether a job is in the way is for the plan to say: it may be the holder's own. */
+static bool create(struct step *step, struct hold *hold, struct hold *like)
+{
+    if (!hold->whole)
+        return slurm_create_cores(step, hold, like);
+    return slurm_create(
+        step, hold,
+        ARGS(phrase_of("Flags=IGNORE_JOBS,NO_HOLD_JOBS_AFTER_END%s%s",
+                       hold->maintenance ? ",MAINT" : "", hold->shares ? ",OVERLAP" : "")
+                 .text));
+}
+
+/* In an update, a name after a '-' is taken off the list, and an empty list is not always taken. */
+static bool can_restate(const json_t *old, const json_t *access)
+{
+    if (json_equal(old, access))
+        return true;
+    const char *key = NULL;
+    json_t *names = NULL;
+    json_object_foreach ((json_t *)access, key, names)
+        if (count_of(old, key) == 0 || *json_string_value(json_array_get(names, 0)) == '-' ||
+            *json_string_value(item_of(old, key, 0)) == '-')
+            return false;
+    return json_object_size(old) == json_object_size(access);
+}
+
+/* Slurm doesn't check that cores are free in the times that they are moved to. */
+static bool can_resize(const struct hold *old, const struct hold *hold, int64_t now)
+{
+    bool started = old->start <= now;
+    if (old->whole != hold->whole || old->maintenance != hold->maintenance || old->altered ||
+        old->spoilt || (started && !hold_started(hold, now)) ||
+        !can_restate(old->access, hold->access))
+        return false;
+    if (hold->whole)
+        return !old->shares;
+    return ranges_equal(old->cores, hold->cores) &&
+           (started || (hold->start >= old->start - 1 && hold->end <= old->end));
+}
+
+static bool check_extension(struct step *step, const struct hold *old, const struct hold *hold)
+{
+    for (guint i = 0; hold->end > old->end && i < step->cluster->holds->len; i++) {
+        const struct hold *other = step->cluster->holds->pdata[i];
+        if (other->start >= old->end && other->start < hold->end &&
+            ranges_meet(other->core_ids, old->core_ids))
+            return invalid(step->failure, "%s has some of its cores before that end", other->name);
+    }
+    return true;
+}
+
+static bool resize(struct step *step, const struct hold *old, const struct hold *hold)
+{
+    g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
+    g_strv_builder_add(builder, hold->shares ? "Flags+=IGNORE_JOBS,OVERLAP" : "Flags+=IGNORE_JOBS");
+    if (old->start > real_now() && old->start != hold->start)
+        g_strv_builder_add(builder, slurm_time("StartTime", hold->start).text);
+    g_strv_builder_add(builder, slurm_time("EndTime", hold->end).text);
+    if (!ranges_equal(old->cores, hold->cores)) {
+        g_autofree char *hosts = cluster_hostlist(step->cluster, hold->cores);
+        g_autofree char *setting = g_strconcat("Nodes=", hosts, NULL);
+        g_strv_builder_add(builder, setting);
+    }
+    if (!json_equal(old->access, hold->access))
+        slurm_add_access(builder, hold->access);
+    g_auto(GStrv) settings = g_strv_builder_end(builder);
+    return check_extension(step, old, hold) &&
+           slurm_update(step, old->name, (const char *const *)settings);
+}
+
+static bool remove_hold(struct step *step, const struct hold *hold)
+{
+    return slurm_delete(step, hold->name);
+}
+
+/* Outside, the QoS that is for inside would be beyond the owner's limit. */
+static bool leaves_qos(const struct job *job, const char *holds)
+{
+    return !job->running && job->qos && g_str_has_suffix(job->qos, INSIDE_SUFFIX) &&
+           !(holds && strstr(holds, job->qos));
+}
+
+static bool move(struct step *step, const GPtrArray *jobs, const char *holds)
+{
+    g_autofree char *target = g_strconcat("ReservationName=", holds, NULL);
+    g_autoptr(GString) ids = g_string_new(NULL);
+    for (guint i = 0; i < jobs->len; i++) {
+        const struct job *job = jobs->pdata[i];
+        if (leaves_qos(job, holds)) {
+            int length = (int)(strlen(job->qos) - strlen(INSIDE_SUFFIX));
+            if (!slurm_do(step, ARGS("scontrol", "update", phrase_of("JobId=%s", job->id).text,
+                                     target, phrase_of("QOS=%.*s", length, job->qos).text)))
+                return false;
+        } else {
+            g_string_append_printf(ids, "%s%s", ids->len ? "," : "JobId=", job->id);
+        }
+        if (ids->len == 0 || (i + 1 < jobs->len && (i + 1) % JOBS_MOVED_AT_ONCE != 0))
+            continue;
+        if (!slurm_do(step, ARGS("scontrol", "update", ids->str, target)))
+            return false;
+        g_string_truncate(ids, 0);
+    }
+    return true;
+}
+
+static char *usage(const struct backend *backend, const char *holds, const struct hold *first)
+{
+    (void)backend;
+    GString *text = g_string_new("sbatch --reservation=");
+    g_string_append(text, holds);
+    const char *account = json_string_value(item_of(first->access, "accounts", 0));
+    if (count_of(first->access, "accounts") == 1 && *account != '-')
+        g_string_append_printf(text, " --account=%s", account);
+    const char *qos = name_qos(first->name);
+    if (qos)
+        g_string_append_printf(text, " --qos=%s", qos);
+    if (qos && g_str_has_suffix(qos, INSIDE_SUFFIX))
+        g_string_truncate(text, text->len - strlen(INSIDE_SUFFIX));
+    return g_string_free(text, FALSE);
+}
+
+struct backend *slurm_backend(void)
+{
+    static const struct verbs verbs = {
+        .destroy = destroy,
+        .observe_nodes = slurm_observe_nodes,
+        .observe_work = observe_work,
+        .create = create,
+        .resize = resize,
+        .remove = remove_hold,
+        .move = move,
+        .usage = usage,
+        .restate = slurm_restate,
+        .can_resize = can_resize,
+        .fence = slurm_fence,
+        .unfence = slurm_unfence,
+        .postpone = slurm_postpone,
+        .history = slurm_history,
+        .keep_shares = slurm_keep_shares,
+    };
+    struct slurm *slurm = g_new(struct slurm, 1);
+    *slurm = (struct slurm){
+        .backend = {.verbs = &verbs, .title = "Slurm", .plans_ahead = true},
+        .environment = slurm_environment(),
+        .scratch = g_ptr_array_new_with_free_func(g_free),
+        .allocations = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free),
+        .associated = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
+        .made =
+            g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)g_array_unref),
+    };
+    return &slurm->backend;
+}

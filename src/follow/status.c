@@ -1,0 +1,192 @@
+#include "follow/status.h"
+
+#include <inttypes.h>
+
+#include "follow/names.h"
+#include "follow/observed.h"
+
+/* A promise is in the last of these that any of its holds is in. */
+enum state {
+    STATE_ENFORCED,
+    STATE_WAITING,
+    STATE_COLLECTING,
+    STATE_REFUSED,
+};
+
+static const char *const state_names[] = {"enforced", "waiting", "collecting", "refused"};
+
+struct verdict {
+    enum state state;
+    char *reason;
+};
+
+/* Takes over the reason. */
+static void worsen(struct verdict *verdict, enum state state, char *reason)
+{
+    if (state <= verdict->state) {
+        g_free(reason);
+        return;
+    }
+    g_free(verdict->reason);
+    *verdict = (struct verdict){state, reason};
+}
+
+static void judge_hold(struct verdict *verdict, const struct step *step, const struct want *want)
+{
+    const struct hold *hold = want->hold;
+    const struct hold *has = want->kept ? NULL : cluster_hold(step->cluster, hold->name);
+    if (want->loss)
+        worsen(verdict, STATE_REFUSED, g_strdup(want->loss));
+    else if (want->kept)
+        return;
+    else if (want->fate == FAILURE_REFUSED && !hold->whole &&
+             hold_started(hold, step->cluster->now))
+        worsen(verdict, STATE_COLLECTING,
+               g_strdup_printf("it has %" PRId64 " of its %s, and takes the rest as they come free",
+                               has ? ranges_total(has->cores) : 0,
+                               counted(ranges_total(hold->cores), "core").text));
+    else if (want->reason)
+        worsen(verdict, STATE_REFUSED,
+               g_strdup_printf("%s says: %s", step->backend->title, want->reason));
+    else
+        worsen(verdict, STATE_WAITING, g_strdup("the follower is at work on it"));
+}
+
+/* A promise in a conflict may have no nodes for some of its slots. */
+static bool is_placed(const struct step *step, const json_t *promise)
+{
+    const json_t *run =
+        json_object_get(promise, "next") ? json_object_get(promise, "next") : promise;
+    const json_t *pool = json_object_get(step->pools, text_of(promise, "pool"));
+    int64_t lacking = number_of(run, "cores") + number_of(run, "nodes") * number_of(pool, "cores");
+    int64_t first = time_of(item_of(promise, "pieces", 0), "start");
+    for (size_t i = 0; i < count_of(promise, "pieces"); i++) {
+        const json_t *piece = item_of(promise, "pieces", i);
+        if (time_of(piece, "start") != first)
+            break;
+        g_autoptr(GArray) cores = wants_piece_cores(step->cluster, promise, piece);
+        FOR_EACH (const struct range, range, cores)
+            lacking -= (range->stop - range->first) * number_of(piece, "cores");
+    }
+    return lacking <= 0;
+}
+
+static void judge_promise(struct verdict *verdict, const struct step *step, const json_t *promise,
+                          const GPtrArray *holds)
+{
+    int64_t now = time_of(step->plan, "now");
+    bool arrives = flag_of(promise, "first_available");
+    if (arrives && time_of(promise, "start") <= now && time_of(promise, "full_at") > now)
+        worsen(verdict, STATE_COLLECTING, g_strdup("it takes the rest as they come free"));
+    else if (!arrives && !g_str_equal(text_of(promise, "kind"), "contract") &&
+             !is_placed(step, promise))
+        worsen(verdict, STATE_REFUSED,
+               g_strdup("some of it has no nodes; see 'earmark conflicts'"));
+    else if (!holds)
+        worsen(verdict, STATE_WAITING,
+               g_strdup_printf("%s is told only when it starts", step->backend->title));
+    for (guint i = 0; holds && i < holds->len; i++)
+        judge_hold(verdict, step, holds->pdata[i]);
+    if (!verdict->reason && holds)
+        verdict->reason = g_strdup(((const struct want *)holds->pdata[0])->remark);
+    const json_t *slot = json_object_get(promise, "slot");
+    if (!verdict->reason && (json_object_get(slot, "memory") || json_object_get(slot, "gpus")))
+        verdict->reason = g_strdup("only its cores are held, not memory or GPUs");
+}
+
+static void add_core_ids(GArray *ids, const struct hold *hold)
+{
+    g_array_append_vals(ids, hold->core_ids->data, hold->core_ids->len);
+    FOR_EACH (const struct range, range, hold->whole ? hold->cores : NULL)
+        for (int64_t node = range->first; node < range->stop; node++)
+            g_array_append_vals(
+                ids, &(struct range){node * MAX_PER_NODE, node * MAX_PER_NODE + range->each, 1}, 1);
+    ranges_tidy(ids);
+}
+
+/* Names the holds that can be used now, or else first, and adds the cores of those in force. */
+static void put_names(json_t *mark, GArray *ids, const struct step *step, const GPtrArray *holds)
+{
+    g_autoptr(GString) names = g_string_new(NULL);
+    const struct want *first = holds->pdata[0];
+    for (guint i = 0; i < holds->len; i++) {
+        const struct hold *hold = ((const struct want *)holds->pdata[i])->hold;
+        const struct hold *has =
+            hold->start == first->hold->start ? cluster_hold(step->cluster, hold->name) : NULL;
+        if (has)
+            g_string_append_printf(names, "%s%s", names->len ? "," : "", has->name);
+        if (has && hold_started(has, step->cluster->now))
+            add_core_ids(ids, has);
+    }
+    if (names->len == 0)
+        return;
+    put_text(mark, "reservation", names->str);
+    g_autofree char *usage =
+        first->hold->maintenance || first->closed
+            ? NULL
+            : step->backend->verbs->usage(step->backend, names->str, first->hold);
+    if (usage)
+        put_text(mark, "submit", usage);
+}
+
+static char *core_ids_of(const struct step *step, const json_t *promise, const GArray *ids)
+{
+    const char *hosts = text_of(promise, "placement");
+    g_autoptr(GArray) nodes = hosts ? cluster_cores_of(step->cluster, hosts, NULL) : ranges_new();
+    if (!text_of(promise, "unit") || nodes->len == 0)
+        return NULL;
+    const struct node *node = cluster_first_node(step->cluster, nodes);
+    return node->pool_cores == node->shape.cores ? cluster_core_ids_text(step->cluster, ids, nodes)
+                                                 : NULL;
+}
+
+static void add_mark(json_t *marks, struct step *step, const json_t *promise,
+                     const GPtrArray *holds)
+{
+    struct verdict verdict = {0};
+    judge_promise(&verdict, step, promise, holds);
+    g_autofree char *reason = verdict.reason;
+    g_autoptr(json_t) mark = json_pack("{ss}", "state", state_names[verdict.state]);
+    if (reason)
+        put_text(mark, "reason", reason);
+    if (verdict.state == STATE_REFUSED)
+        step_warn(step, "%s is not enforced: %s", text_of(promise, "id"), reason);
+    g_autoptr(GArray) ids = ranges_new();
+    if (holds)
+        put_names(mark, ids, step, holds);
+    g_autofree char *core_ids = core_ids_of(step, promise, ids);
+    g_autofree char *digest =
+        core_ids ? g_compute_checksum_for_string(G_CHECKSUM_SHA1, core_ids, -1) : NULL;
+    if (digest)
+        put_text(mark, "digest", digest);
+    if (!json_equal(mark, json_object_get(promise, "enforcement")))
+        json_array_append_new(marks, json_pack("{ss ss ss sO ss*}", "id", text_of(promise, "id"),
+                                               "pool", text_of(promise, "pool"), "version",
+                                               text_of(promise, "version"), "enforcement", mark,
+                                               "core_ids", core_ids));
+}
+
+bool marks_report(struct step *step, const struct wants *wants)
+{
+    g_autoptr(GHashTable) by_stem =
+        g_hash_table_new_full(g_str_hash, g_str_equal, NULL, (GDestroyNotify)g_ptr_array_unref);
+    for (guint i = 0; i < wants->all->len; i++) {
+        struct want *want = wants->all->pdata[i];
+        if (!g_hash_table_contains(by_stem, want->stem))
+            g_hash_table_insert(by_stem, want->stem, g_ptr_array_new());
+        g_ptr_array_add(g_hash_table_lookup(by_stem, want->stem), want);
+    }
+    g_autoptr(json_t) marks = json_array();
+    for (size_t i = 0; i < count_of(step->plan, "promises"); i++) {
+        const json_t *promise = item_of(step->plan, "promises", i);
+        g_autofree char *stem =
+            name_stem(step->backend->tag, text_of(promise, "project"), text_of(promise, "name"));
+        if (!facts_is_foreign(promise))
+            add_mark(marks, step, promise, g_hash_table_lookup(by_stem, stem));
+    }
+    if (step->dry_run || json_array_size(marks) == 0)
+        return true;
+    g_autoptr(json_t) reply =
+        step_write(step, json_pack("{ss sO}", "op", "follower.report", "marks", marks));
+    return reply || step_bear(step, "reporting what is enforced");
+}

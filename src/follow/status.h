@@ -1,0 +1,10 @@
+/* Telling earmark which promises the scheduler enforces. */
+#ifndef EARMARK_FOLLOW_STATUS_H
+#define EARMARK_FOLLOW_STATUS_H
+
+#include "follow/desired.h"
+
+/* Reports those that have something new to show. */
+bool marks_report(struct step *step, const struct wants *wants);
+
+#endif

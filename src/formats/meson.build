@@ -1,0 +1,15 @@
+formats_sources = files(
+  'conf.c',
+  'entry.c',
+  'ics.c',
+  'maui.c',
+  'maui_hosts.c',
+  'maui_times.c',
+  'reading.c',
+  'scontrol.c',
+  'settings.c',
+  'sheet.c',
+  'slurm_conf.c',
+  'slurm_node.c',
+  'swf.c',
+)

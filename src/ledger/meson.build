@@ -1,0 +1,10 @@
+ledger_sources = files(
+  'cache.c',
+  'changes.c',
+  'journal.c',
+  'lookup.c',
+  'meter.c',
+  'optimistic.c',
+  'policies.c',
+  'pool_text.c',
+)

@@ -1,0 +1,5 @@
+model_sources = files(
+  'details.c',
+  'placement.c',
+  'promise.c',
+)

@@ -1,0 +1,186 @@
+#include "model/placement.h"
+
+#include "base/sorted.h"
+
+/* Editing every occurrence of a long series must not shift all that follows each time. */
+enum {
+    LONGEST_SHIFT = 1024,
+    MOST_SPREAD = 8, /* pieces with one start */
+};
+
+GArray *placement_new(void)
+{
+    return details_new_table(DETAIL_PLACEMENT);
+}
+
+static guint first_starting_from(const GArray *placement, int64_t time)
+{
+    return FIRST_FROM(struct piece, start, placement, time);
+}
+
+static struct piece *piece_at(const GArray *placement, guint index)
+{
+    return &g_array_index(placement, struct piece, index);
+}
+
+/* Doubles the room for each start, with empty pieces. */
+static void spread(GArray *placement)
+{
+    guint count = placement->len;
+    g_array_set_size(placement, 2 * count);
+    for (guint i = count; i-- > 0;) {
+        struct piece piece = *piece_at(placement, i);
+        *piece_at(placement, 2 * i) = piece;
+        *piece_at(placement, 2 * i + 1) = (struct piece){.start = piece.start};
+    }
+}
+
+void placement_add(GArray *placement, int64_t start, int64_t end, const GArray *nodes)
+{
+    guint first = first_starting_from(placement, start);
+    guint stop = first_starting_from(placement, start + 1);
+    guint next = first;
+    FOR_EACH (const struct range, range, nodes) {
+        while (next < stop && !piece_is_empty(piece_at(placement, next)))
+            next++;
+        if (next == stop && first < stop && placement->len - stop > LONGEST_SHIFT &&
+            stop - first < MOST_SPREAD) {
+            spread(placement);
+            first *= 2;
+            stop *= 2;
+            next = first + 1;
+        }
+        if (next == stop)
+            g_array_insert_vals(placement, stop++, &(struct piece){0}, 1);
+        *piece_at(placement, next) = (struct piece){start, end, *range};
+    }
+}
+
+void placement_remove(GArray *placement, int64_t start, int64_t end, const GArray *nodes)
+{
+    g_autoptr(GArray) left = ranges_new();
+    for (guint i = first_starting_from(placement, start);
+         i < placement->len && piece_at(placement, i)->start == start; i++) {
+        if (piece_at(placement, i)->end == end) {
+            g_array_append_val(left, piece_at(placement, i)->nodes);
+            *piece_at(placement, i) = (struct piece){.start = start};
+        }
+    }
+    ranges_tidy(left);
+    ranges_subtract(left, nodes);
+    placement_add(placement, start, end, left);
+}
+
+static int by_times(const void *first, const void *second)
+{
+    const struct piece *a = first;
+    const struct piece *b = second;
+    if (a->start != b->start)
+        return a->start < b->start ? -1 : 1;
+    return (a->end > b->end) - (a->end < b->end);
+}
+
+/* Whether the piece can come next in a tidy placement. */
+static bool follows(const struct piece *before, const struct piece *piece)
+{
+    int order = by_times(before, piece);
+    if (order != 0)
+        return order < 0;
+    return before->nodes.stop < piece->nodes.first ||
+           (before->nodes.stop == piece->nodes.first && before->nodes.each != piece->nodes.each);
+}
+
+/* Leaves the pieces that are tidy among themselves, and returns the rest, in order of times. */
+static GArray *take_untidy(GArray *placement, int64_t now)
+{
+    GArray *untidy = placement_new();
+    guint kept = 0;
+    FOR_EACH (struct piece, piece, placement) {
+        piece->start = MAX(piece->start, now);
+        if (piece->start >= piece->end || piece_is_empty(piece))
+            continue;
+        if (kept == 0 || follows(piece_at(placement, kept - 1), piece))
+            *piece_at(placement, kept++) = *piece;
+        else
+            g_array_append_val(untidy, *piece);
+    }
+    g_array_set_size(placement, kept);
+    g_array_sort(untidy, by_times);
+    return untidy;
+}
+
+/* A long series is tidied after each edit of one occurrence, so the rest are only copied. */
+void placement_tidy(GArray *placement, int64_t now)
+{
+    g_autoptr(GArray) untidy = take_untidy(placement, now);
+    if (untidy->len == 0)
+        return;
+    g_autoptr(GArray) tidy = g_array_copy(placement);
+    g_autoptr(GArray) nodes = ranges_new();
+    guint next = 0;
+    g_array_set_size(placement, 0);
+    FOR_EACH (const struct piece, piece, untidy) {
+        g_array_append_val(nodes, piece->nodes);
+        if (piece + 1 != piece_stop && by_times(piece, piece + 1) == 0)
+            continue;
+        guint first = next;
+        while (next < tidy->len && by_times(piece_at(tidy, next), piece) < 0)
+            next++;
+        g_array_append_vals(placement, piece_at(tidy, first), next - first);
+        for (; next < tidy->len && by_times(piece_at(tidy, next), piece) == 0; next++)
+            g_array_append_val(nodes, piece_at(tidy, next)->nodes);
+        ranges_tidy(nodes);
+        FOR_EACH (const struct range, range, nodes)
+            g_array_append_vals(placement, &(struct piece){piece->start, piece->end, *range}, 1);
+        g_array_set_size(nodes, 0);
+    }
+    g_array_append_vals(placement, piece_at(tidy, next), tidy->len - next);
+}
+
+void placement_reach_back(GArray *placement, const GArray *spans)
+{
+    int64_t done_until = 0;
+    FOR_EACH (const struct span, span, spans) {
+        guint first = first_starting_from(placement, done_until);
+        if (span->start < done_until || first == placement->len)
+            continue;
+        int64_t cut_at = g_array_index(placement, struct piece, first).start;
+        guint stop = cut_at < span->end ? first_starting_from(placement, cut_at + 1) : first;
+        for (guint i = first; i < stop; i++)
+            g_array_index(placement, struct piece, i).start = MIN(cut_at, span->start);
+        done_until = span->end;
+    }
+}
+
+guint placement_after(const GArray *placement, const struct terms *terms, int64_t time)
+{
+    if (!terms_repeat(terms))
+        return 0;
+    const GArray *spans = terms_table(terms, DETAIL_SPANS);
+    guint index = spans_after(spans, time);
+    return index < spans->len
+               ? first_starting_from(placement, g_array_index(spans, struct span, index).start)
+               : placement->len;
+}
+
+GArray *placement_at(const GArray *placement, const struct terms *terms, int64_t time)
+{
+    GArray *nodes = ranges_new();
+    bool always = terms->kind == KIND_LEASE;
+    for (guint i = placement_after(placement, terms, time); i < placement->len; i++) {
+        const struct piece *piece = &g_array_index(placement, struct piece, i);
+        if (piece->start > time && !always)
+            break;
+        if ((piece->end > time || always) && !piece_is_empty(piece))
+            g_array_append_val(nodes, piece->nodes);
+    }
+    if (nodes->len > 1)
+        ranges_tidy(nodes);
+    return nodes;
+}
+
+GArray *terms_nodes_at(const struct terms *terms, int64_t time)
+{
+    const GArray *placement = terms_table(terms, DETAIL_PLACEMENT);
+    return placement ? placement_at(placement, terms, time) : ranges_new();
+}

@@ -1,0 +1,77 @@
+#include "model/promise.h"
+
+#include <string.h>
+
+#include "base/sorted.h"
+#include "count/holder.h"
+
+const char *const kind_names[] = {"lease", "reservation", "outage", NULL};
+
+int promise_id_set(struct promise_id *id, const char *project, const char *name)
+{
+    char *slash = stpcpy(id->text, project);
+    *slash = '/';
+    return (int)(stpcpy(slash + 1, name) - id->text);
+}
+
+const char *promise_project(const struct promise *promise)
+{
+    return terms_text(&promise->terms, DETAIL_HOLDER) ? strchr(promise->name, '\0') + 1
+                                                      : promise->holder->name;
+}
+
+struct account account_of(const char *holder)
+{
+    struct account account;
+    g_strlcpy(account.name, holder, MIN(strcspn(holder, "/") + 1, sizeof account.name));
+    return account;
+}
+
+int promise_compare(const void *first, const void *second)
+{
+    int64_t a = (*(const struct promise *const *)first)->terms.serial;
+    int64_t b = (*(const struct promise *const *)second)->terms.serial;
+    return (a > b) - (a < b);
+}
+
+int promise_compare_starts(const void *first, const void *second)
+{
+    int64_t a = (*(const struct promise *const *)first)->terms.start;
+    int64_t b = (*(const struct promise *const *)second)->terms.start;
+    return a != b ? (a > b) - (a < b) : promise_compare(first, second);
+}
+
+const struct details *terms_details(const struct terms *terms)
+{
+    static const struct details none;
+    return terms->details ? terms->details : &none;
+}
+
+guint spans_after(const GArray *spans, int64_t time)
+{
+    return FIRST_ABOVE(struct span, end, spans, time);
+}
+
+struct span promise_count_at(const struct promise *promise, int64_t start, int64_t end)
+{
+    const struct terms *terms = &promise->terms;
+    struct span next = {terms->start, promise->held_until, terms->count, 0};
+    if (terms_repeat(terms)) {
+        const GArray *spans = terms_table(terms, DETAIL_SPANS);
+        guint index = spans_after(spans, start);
+        next = index < spans->len ? g_array_index(spans, struct span, index) : (struct span){0};
+    }
+    if (start >= next.end)
+        return (struct span){start, end, 0, 0};
+    if (start < next.start)
+        return (struct span){start, MIN(end, next.start), 0, 0};
+    return (struct span){start, MIN(end, next.end), next.count, 0};
+}
+
+int64_t terms_full_at(const struct terms *terms)
+{
+    const GArray *spans = terms_table(terms, DETAIL_SPANS);
+    if (!terms_details(terms)->first_available || !spans || spans->len == 0)
+        return terms->start;
+    return g_array_index(spans, struct span, spans->len - 1).start;
+}

@@ -1,0 +1,141 @@
+/* A promise: some slots of one pool, during [start, end). */
+#ifndef EARMARK_MODEL_PROMISE_H
+#define EARMARK_MODEL_PROMISE_H
+
+#include "base/bounds.h"
+#include "model/details.h"
+
+/* The project that outages belong to. */
+#define SITE_PROJECT "site"
+
+/* The values are stored, and public. */
+enum kind {
+    KIND_LEASE = 0,
+    KIND_RESERVATION = 1,
+    KIND_OUTAGE = 2,
+};
+
+/* Indexed by kind, and NULL-terminated. */
+extern const char *const kind_names[];
+
+struct terms {
+    enum kind kind;
+    bool outstays;  /* a lease that was reported running after its end: it stays until released */
+    bool ahead;     /* a lease that was booked for later, outside any reservation */
+    bool priority;  /* it is within what its project owns */
+    int64_t serial; /* unique, and higher for newer promises */
+    int64_t start;
+    int64_t end;
+    int64_t count;                 /* of slots */
+    const struct details *details; /* borrowed, and NULL if there are none */
+};
+
+/* A calendar owns its promises. Others only read them, and only until the calendar changes. */
+struct promise {
+    struct promise *earlier, *later; /* the agenda's */
+    int64_t first_start;             /* the agenda's */
+    int64_t held_until;              /* the end, unless the lease is overdue */
+    struct terms terms;
+    struct holder *holder;
+    const char *name; /* the tail of the id */
+    char id[];        /* if its holder is not its project, the project follows */
+};
+
+struct promise_id {
+    char text[2 * (MAX_NAME_BYTES + 1)];
+};
+
+/* Writes "project/name" and returns its length. Neither part may exceed MAX_NAME_BYTES. */
+int promise_id_set(struct promise_id *id, const char *project, const char *name);
+
+const char *promise_project(const struct promise *promise);
+
+/* Orders an array of pointers to promises, oldest first. */
+int promise_compare(const void *first, const void *second);
+
+/* The same, by start and then by age. */
+int promise_compare_starts(const void *first, const void *second);
+
+/* How many slots the promise counts for at `start`, and until when, up to `end`, that stays so. */
+struct span promise_count_at(const struct promise *promise, int64_t start, int64_t end);
+
+/* Never NULL: terms without details have all zeroes. */
+const struct details *terms_details(const struct terms *terms);
+
+static inline const char *terms_text(const struct terms *terms, enum detail_text which)
+{
+    return terms->details ? terms->details->texts[which] : NULL;
+}
+
+static inline GArray *terms_table(const struct terms *terms, enum detail_table which)
+{
+    return terms->details ? terms->details->tables[which] : NULL;
+}
+
+static inline bool terms_equal(const struct terms *a, const struct terms *b)
+{
+    return a->start == b->start && a->end == b->end && a->count == b->count &&
+           a->outstays == b->outstays && a->priority == b->priority && a->details == b->details;
+}
+
+static inline bool terms_overdue(const struct terms *terms, int64_t now)
+{
+    return terms->kind == KIND_LEASE && terms->end <= now;
+}
+
+static inline bool terms_running_lease(const struct terms *terms, int64_t now)
+{
+    return terms->kind == KIND_LEASE && terms->start <= now;
+}
+
+static inline bool terms_partial(const struct terms *terms)
+{
+    return terms->details && terms->details->slot.cores > 0;
+}
+
+/* Whether it holds slots only during its spans, which don't overlap: a series, a contract or a
+ * strand. */
+static inline bool terms_repeat(const struct terms *terms)
+{
+    return terms_table(terms, DETAIL_SPANS) && !terms->details->first_available;
+}
+
+static inline bool terms_contract(const struct terms *terms)
+{
+    return terms_table(terms, DETAIL_STAGES) != NULL;
+}
+
+/* The kind, as users know it. */
+static inline const char *terms_kind_name(const struct terms *terms)
+{
+    return terms_contract(terms) ? "contract" : kind_names[terms->kind];
+}
+
+/* Whether counting alone can't tell that there is a place for it. */
+static inline bool terms_constrained(const struct terms *terms)
+{
+    return terms_partial(terms) || terms_table(terms, DETAIL_ON) ||
+           terms_table(terms, DETAIL_WITHIN) || terms_table(terms, DETAIL_SHARES);
+}
+
+/* The name of the holder of a promise of this project. */
+static inline const char *terms_holder(const struct terms *terms, const char *project)
+{
+    const char *holder = terms_text(terms, DETAIL_HOLDER);
+    return holder ? holder : project;
+}
+
+/* The project that answers for a holder: its own, or the one whose reservation it is. */
+struct account {
+    char name[MAX_NAME_BYTES + 1];
+};
+
+struct account account_of(const char *holder);
+
+/* The index of the first of a series' occurrences that ends after `time`. */
+guint spans_after(const GArray *spans, int64_t time);
+
+/* When a first-available reservation has all its slots. For any other promise, its start. */
+int64_t terms_full_at(const struct terms *terms);
+
+#endif

@@ -1,0 +1,190 @@
+#include "place/conflicts.h"
+
+#include "base/sorted.h"
+#include "place/overlaps.h"
+
+static void clear_conflict(void *conflict)
+{
+    if (((struct conflict *)conflict)->with)
+        g_ptr_array_unref(((struct conflict *)conflict)->with);
+}
+
+static GArray *conflicts_new(void)
+{
+    GArray *conflicts = g_array_new(FALSE, FALSE, sizeof(struct conflict));
+    g_array_set_clear_func(conflicts, clear_conflict);
+    return conflicts;
+}
+
+static void add_oversubscribed(GArray *conflicts, const struct calendar *calendar, int64_t time,
+                               int64_t end)
+{
+    while ((time = calendar_first_owing(calendar, time, end, calendar->capacity)) < end) {
+        struct run waiting = timeline_run(&calendar->waiting, time, NEVER, 0, INT64_MAX);
+        int64_t level = calendar->capacity + waiting.value;
+        struct conflict conflict = {.start = time};
+        conflict.end = time = timeline_first_at_most(&calendar->demand, time, waiting.end, level);
+        conflict.short_by = timeline_peak(&calendar->demand, conflict.start, time) - level;
+        g_array_append_val(conflicts, conflict);
+    }
+}
+
+static void add_broken(GArray *conflicts, int64_t start, int64_t end, int64_t cores,
+                       const struct promise *one, const struct promise *other)
+{
+    struct conflict conflict = {start, end, cores, g_ptr_array_new()};
+    g_ptr_array_add(conflict.with, (void *)one);
+    if (other)
+        g_ptr_array_add(conflict.with, (void *)other);
+    g_array_append_val(conflicts, conflict);
+}
+
+static int64_t cores_on_a_node(const struct calendar *calendar, const struct holding *holding)
+{
+    return holding->promise
+               ? holding->piece.nodes.each * calendar_slot(calendar, &holding->promise->terms).cores
+               : INT64_MAX;
+}
+
+/* An outage that names no nodes lacks them beside all that is in force. */
+static void add_missing(GArray *conflicts, const struct calendar *calendar, const struct want *want)
+{
+    int64_t cores = want->slots * calendar_slot(calendar, &want->promise->terms).cores;
+    if (want->promise->terms.kind == KIND_OUTAGE)
+        g_array_append_vals(conflicts, &(struct conflict){want->start, want->end, cores, NULL}, 1);
+    else
+        add_broken(conflicts, want->start, want->end, cores, want->promise, NULL);
+}
+
+/* Slots that are missing because the pool is oversubscribed somewhere are that conflict's. */
+static void add_suspect(GArray *conflicts, const struct board *board, const struct promise *suspect,
+                        int64_t start, int64_t end)
+{
+    const struct calendar *calendar = board->calendar;
+    g_autoptr(GArray) clashes = clashes_of(board, suspect, start, end);
+    FOR_EACH (struct clash, clash, clashes) {
+        struct piece where = clash->where;
+        int64_t cores =
+            MIN(cores_on_a_node(calendar, &clash->own), cores_on_a_node(calendar, &clash->other));
+        const struct promise *other = clash->other.promise;
+        bool lost = suspect->terms.kind != KIND_OUTAGE || promise_fluid(suspect);
+        if (where.start < end && where.end > start && (other || lost))
+            add_broken(conflicts, where.start, where.end,
+                       cores * (where.nodes.stop - where.nodes.first), suspect, other);
+    }
+    g_autoptr(GArray) missing = clashes_missing(board, suspect);
+    FOR_EACH (struct want, want, missing)
+        if (want->start < end && want->end > start &&
+            calendar_first_owing(calendar, want->start, want->end, calendar->capacity) == want->end)
+            add_missing(conflicts, calendar, want);
+}
+
+static void absorb(struct conflict *last, const struct conflict *conflict)
+{
+    last->end = MAX(last->end, conflict->end);
+    /* Where the pool is oversubscribed, that is the better measure. */
+    if (!last->with == !conflict->with)
+        last->short_by = MAX(last->short_by, conflict->short_by);
+    else if (last->with)
+        last->short_by = conflict->short_by;
+    if (last->with && conflict->with)
+        g_ptr_array_extend(last->with, conflict->with, NULL, NULL);
+    else if (last->with)
+        g_ptr_array_unref(g_steal_pointer(&last->with));
+}
+
+static void drop_repeats(GPtrArray *promises)
+{
+    guint kept = 0;
+    g_ptr_array_sort(promises, promise_compare);
+    for (guint i = 0; i < promises->len; i++)
+        if (kept == 0 || promises->pdata[kept - 1] != promises->pdata[i])
+            promises->pdata[kept++] = promises->pdata[i];
+    g_ptr_array_set_size(promises, (int)kept);
+}
+
+/* A promise without end may be in thousands of conflicts, so it is looked at only during this one.
+ */
+static void add_clashes_during(const struct board *board, const struct promise *promise,
+                               const struct conflict *conflict, GArray *clashes)
+{
+    g_autoptr(GArray) own = g_array_new(FALSE, FALSE, sizeof(struct holding));
+    board_holdings_of(board, promise, conflict->start, conflict->end, own);
+    FOR_EACH (struct holding, holding, own) {
+        holding->piece.start = MAX(holding->piece.start, conflict->start);
+        holding->piece.end = MIN(holding->piece.end, conflict->end);
+        clashes_find(board, holding, OBSTACLES_ALL, clashes);
+    }
+}
+
+/* The most cores that are down, gone or claimed twice under the conflict's promises at once. */
+static int64_t worst_clash(const struct board *board, const struct conflict *conflict)
+{
+    const struct calendar *calendar = board->calendar;
+    g_autoptr(GArray) clashes = clashes_new();
+    for (guint i = 0; i < conflict->with->len; i++) {
+        const struct promise *promise = conflict->with->pdata[i];
+        if (terms_partial(&promise->terms))
+            return 0;
+        add_clashes_during(board, promise, conflict, clashes);
+    }
+    g_autoptr(GHashTable) seen = g_hash_table_new(g_int64_hash, g_int64_equal);
+    int64_t worst = 0;
+    FOR_EACH (struct clash, first, clashes) {
+        int64_t at = first->where.start;
+        if (!g_hash_table_add(seen, &first->where.start))
+            continue;
+        g_autoptr(GArray) nodes = ranges_new();
+        FOR_EACH (struct clash, clash, clashes)
+            if (clash->where.start <= at && at < clash->where.end)
+                g_array_append_val(nodes, clash->where.nodes);
+        ranges_tidy(nodes);
+        ranges_level(nodes, calendar->node.cores);
+        worst = MAX(worst, ranges_total(nodes));
+    }
+    return worst;
+}
+
+GArray *conflicts_find(const struct calendar *calendar, int64_t start, int64_t end)
+{
+    g_autoptr(GArray) found = conflicts_new();
+    g_autoptr(GPtrArray) suspects = clashes_suspects(calendar);
+    struct board board;
+    board_init(&board, calendar);
+    add_oversubscribed(found, calendar, start, end);
+    for (guint i = 0; i < suspects->len; i++)
+        add_suspect(found, &board, suspects->pdata[i], start, end);
+    g_array_sort(found, sorted_by_first_member);
+
+    GArray *conflicts = conflicts_new();
+    FOR_EACH (struct conflict, conflict, found) {
+        struct conflict *last =
+            conflicts->len ? &g_array_index(conflicts, struct conflict, conflicts->len - 1) : NULL;
+        if (last && conflict->start <= last->end) {
+            absorb(last, conflict);
+        } else {
+            g_array_append_val(conflicts, *conflict);
+            conflict->with = NULL;
+        }
+    }
+    FOR_EACH (struct conflict, conflict, conflicts) {
+        if (conflict->with) {
+            drop_repeats(conflict->with);
+            conflict->short_by = MAX(conflict->short_by, worst_clash(&board, conflict));
+        }
+    }
+    board_clear(&board);
+    return conflicts;
+}
+
+bool conflict_involves(const struct calendar *calendar, const struct conflict *conflict,
+                       const struct promise *promise)
+{
+    g_autoptr(GPtrArray) concerned =
+        conflict->with ? g_ptr_array_ref(conflict->with)
+                       : calendar_during(calendar, conflict->start, conflict->end);
+    for (guint i = 0; i < concerned->len; i++)
+        if (calendar_principal(calendar, concerned->pdata[i]) == promise)
+            return true;
+    return false;
+}

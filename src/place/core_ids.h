@@ -1,0 +1,18 @@
+/* Which cores of its nodes a promise of parts has. They are bound as they arrive, lowest free
+ * first, and a lease keeps its own. A reservation's always take in those of its leases, so that a
+ * holder has no more of a node's cores than the witness gives it. */
+#ifndef EARMARK_PLACE_CORE_IDS_H
+#define EARMARK_PLACE_CORE_IDS_H
+
+#include "count/calendar.h"
+
+struct binding {
+    const struct promise *promise;
+    GArray *core_ids; /* as DETAIL_CORE_IDS */
+};
+
+/* The bindings that must change for the calendar's now, as struct binding. The caller unrefs them.
+ * It is NULL, at no cost, if there were none before and nothing that runs has changed since. */
+GArray *cores_bind(struct calendar *calendar);
+
+#endif

@@ -1,0 +1,32 @@
+/* Finding nodes for some slots without moving anything. Private to src/plan.
+ *
+ * It prefers what the holder has already, then nodes that are partly taken, and then the lowest
+ * numbers. The cost follows the pieces that overlap the want, not the number of their nodes.
+ */
+#ifndef EARMARK_PLACE_GREEDY_H
+#define EARMARK_PLACE_GREEDY_H
+
+#include "place/witness.h"
+
+/* Which of the pieces on the board are in the way. */
+enum obstacles {
+    OBSTACLES_ALL,
+    OBSTACLES_UNMOVABLE,
+    OBSTACLES_UNYIELDING, /* the same, less those that holding_yields() */
+    OBSTACLES_IN_USE,     /* leases and named outages */
+    OBSTACLES_IN_USE_UNMOVABLE,
+};
+
+bool is_obstacle(const struct holding *holding, enum obstacles obstacles, int64_t now);
+
+/* The slots to put on each node: as many as fit, up to those wanted. The caller unrefs them. */
+GArray *spots_find(const struct board *board, const struct want *want, enum obstacles obstacles);
+
+/* The same, as if what may move and starts after `time` were not there. */
+GArray *spots_find_before(const struct board *board, const struct want *want, int64_t time);
+
+/* Places what it can of each of the board's wants, and leaves the rest there. Returns whether that
+ * was everything. */
+bool spots_fill(struct board *board, enum obstacles obstacles);
+
+#endif

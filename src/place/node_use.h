@@ -1,0 +1,39 @@
+/* The rule for one node: of each resource, the sum over holders of max(leased, reserved) fits. */
+#ifndef EARMARK_PLACE_NODE_USE_H
+#define EARMARK_PLACE_NODE_USE_H
+
+#include "model/promise.h"
+
+/* Some of a node during [start, end). */
+struct claim {
+    int64_t start, end;
+    const void *holder; /* NULL for an outage */
+    enum kind kind;
+    struct shape slot;
+    int64_t slots;
+};
+
+/* Whether one is a lease and the other a reservation that it uses. */
+static inline bool claims_offset(const struct claim *a, const struct claim *b)
+{
+    return a->holder == b->holder && a->kind != b->kind;
+}
+
+/* How many slots of this shape a node has. */
+int64_t shape_slots(struct shape node, struct shape slot);
+
+/* Until `end`, so many more slots would fit: below 0 if the node is overfull already. So many of
+ * them would only use what their holder has of the other kind. */
+struct leeway {
+    int64_t end;
+    int64_t slots, covered;
+};
+
+/* The leeway for slots like `wanted`, from its start to its end, step by step. The caller unrefs
+ * the array. The claims may be reordered. */
+GArray *claims_leeway(GArray *claims, const struct claim *wanted, struct shape node);
+
+/* The least of those steps. */
+struct leeway claims_least_leeway(GArray *claims, const struct claim *wanted, struct shape node);
+
+#endif

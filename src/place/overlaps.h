@@ -1,0 +1,35 @@
+/* Where a witness does not hold. */
+#ifndef EARMARK_PLACE_OVERLAPS_H
+#define EARMARK_PLACE_OVERLAPS_H
+
+#include "place/greedy.h"
+
+/* During the piece `where`, a promise's nodes can't hold all that is put on them. */
+struct clash {
+    struct holding own;
+    struct holding other; /* its promise is NULL if the nodes are not in the pool at all */
+    struct piece where;
+};
+
+GArray *clashes_new(void);
+
+/* Appends the clashes of a holding that is on the board, or of some part of one. */
+void clashes_find(const struct board *board, const struct holding *holding,
+                  enum obstacles obstacles, GArray *clashes);
+
+/* All the clashes of the promise in [start, end). The caller unrefs the array. */
+GArray *clashes_of(const struct board *board, const struct promise *promise, int64_t start,
+                   int64_t end);
+
+/* The slots that the promise has no nodes for, from now on, as struct want. The caller unrefs it.
+ */
+GArray *clashes_missing(const struct board *board, const struct promise *promise);
+
+/* Whether the promise has all its slots, and each to itself. */
+bool clashes_none(const struct calendar *calendar, const struct promise *promise);
+
+/* Every clash or missing slot involves one of these promises: the unsettled and the overdue, oldest
+ * first. The caller unrefs the array. */
+GPtrArray *clashes_suspects(const struct calendar *calendar);
+
+#endif

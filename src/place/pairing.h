@@ -1,0 +1,22 @@
+/* Packing one holder's leases into its reservations before a search. Private to src/plan.
+ *
+ * A track is a unit that stands for a run of leases and a run of reservations, which follow it to
+ * its node. One sweep makes them, so that the search need not find the fit by chance:
+ *
+ *     reservations  [------r------)          track  [---------------------)
+ *     leases          [-a-) [------b------)
+ *
+ * With `may_cut`, a reservation is handed over to another track wherever it would lie idle beside a
+ * lease of its holder that has none. The holder then has max(leased, reserved) tracks at every
+ * instant, which makes counting exact. It weakens the reservation, and so is only for pools where
+ * nothing is pinned.
+ */
+#ifndef EARMARK_PLACE_PAIRING_H
+#define EARMARK_PLACE_PAIRING_H
+
+#include "place/node_schedule.h"
+
+/* `members` indexes units that are in no lane: whole nodes, of one holder. Each gets a leader. */
+void tracks_lay(struct lanes *lanes, GArray *members, bool may_cut);
+
+#endif

@@ -1,0 +1,19 @@
+/* From a board to lanes, through one search, and back. Private to src/plan. */
+#ifndef EARMARK_PLACE_REPACK_H
+#define EARMARK_PLACE_REPACK_H
+
+#include "place/witness.h"
+
+/* The shares of a full search's work. */
+enum effort {
+    EFFORT_NONE = 0, /* nothing is moved to make room, but what is in the way of a pin */
+    EFFORT_BRIEF = 1,
+    EFFORT_SOME = 4,
+    EFFORT_FULL = 32,
+};
+
+/* Moves what may move until the board's wants are placed. If it can't, the board is left alone.
+ * Whatever a smaller effort solves, a larger one solves too. `may_cut` is as in tracks.h. */
+bool puzzle_solve(struct board *board, enum effort effort, bool may_cut);
+
+#endif

@@ -1,0 +1,114 @@
+#include "place/series.h"
+
+#include "base/sorted.h"
+
+enum {
+    MOST_SEARCHES = 48
+};
+
+void series_set_spans(struct terms *terms, struct details *details, GArray *spans)
+{
+    g_array_sort(spans, sorted_by_first_member);
+    details_set_table(details, DETAIL_SPANS, spans);
+    if (spans->len > 0) {
+        terms->start = g_array_index(spans, struct span, 0).start;
+        terms->end = g_array_index(spans, struct span, spans->len - 1).end;
+    }
+    if (details->expanded_until != NEVER)
+        terms->end = NEVER;
+    /* Cores are unbound only from what is under way, and this may no longer be. */
+    if (terms->start > details->written_at)
+        details_set_table(details, DETAIL_CORE_IDS, NULL);
+}
+
+void series_note_all_skipped(struct details *details, GArray *nominal)
+{
+    const GArray *before = details->tables[DETAIL_SKIPPED];
+    if (before)
+        g_array_append_vals(nominal, before->data, before->len);
+    g_array_sort(nominal, sorted_by_first_member);
+    details_set_table(details, DETAIL_SKIPPED, g_array_ref(nominal));
+}
+
+void series_note_skipped(struct details *details, int64_t nominal)
+{
+    g_autoptr(GArray) one = details_new_table(DETAIL_SKIPPED);
+    series_note_all_skipped(details, g_array_append_val(one, nominal));
+}
+
+struct sifting {
+    const struct draft *series;
+    GArray *kept, *skipped;
+    int searches;
+};
+
+/* The series with only these occurrences. The caller unrefs its details. */
+static struct draft draft_of(const struct draft *series, const struct span *spans, guint count)
+{
+    struct draft some = *series;
+    struct details *details = details_copy(series->terms.details);
+    some.terms.details = details;
+    details->expanded_until = NEVER;
+    series_set_spans(&some.terms, details,
+                     g_array_append_vals(details_new_table(DETAIL_SPANS), spans, count));
+    return some;
+}
+
+static bool is_refuted(const struct draft *series, const struct span *occurrence)
+{
+    struct draft alone = draft_of(series, occurrence, 1);
+    bool refuted = place_refuted(&alone);
+    details_unref(alone.terms.details);
+    return refuted;
+}
+
+/* They are tried together, and in halves if that fails, since one try can cost as much as many. */
+static void sift(struct sifting *sifting, const struct span *spans, guint count)
+{
+    struct draft some = draft_of(sifting->series, spans, count);
+    struct arrangement arrangement = {0};
+    bool placed = place(&some, EFFORT_NONE, &arrangement);
+    if (arrangement.hindrance == HINDRANCE_GAVE_UP && sifting->searches++ < MOST_SEARCHES) {
+        arrangement_clear(&arrangement);
+        placed = place(&some, count > 1 ? EFFORT_SOME : EFFORT_BRIEF, &arrangement);
+    }
+    arrangement_clear(&arrangement);
+    details_unref(some.terms.details);
+    if (placed) {
+        g_array_append_vals(sifting->kept, spans, count);
+    } else if (count == 1) {
+        g_array_append_val(sifting->skipped, spans->nominal);
+    } else {
+        sift(sifting, spans, count / 2);
+        sift(sifting, spans + count / 2, count - count / 2);
+    }
+}
+
+void series_skip_conflicts(struct draft *draft, struct details *details, int64_t after,
+                           int64_t headroom)
+{
+    const struct calendar *calendar = draft->calendar;
+    struct ask ask = ask_for(calendar, draft->project, &draft->terms, draft->replaces, headroom);
+    bool needs_place =
+        place_needed(calendar, &draft->terms) && !place_assured(calendar, &draft->terms);
+    g_autoptr(GArray) kept = details_new_table(DETAIL_SPANS);
+    g_autoptr(GArray) unproven = details_new_table(DETAIL_SPANS);
+    g_autoptr(GArray) skipped = details_new_table(DETAIL_SKIPPED);
+    FOR_EACH (const struct span, span, ask.occurrences) {
+        struct ask one = ask_for_occurrence(&ask, span);
+        if (span->start <= after || one.start == one.end)
+            g_array_append_val(kept, *span);
+        else if (room_admits(&one, NULL) && !(needs_place && is_refuted(draft, span)))
+            g_array_append_val(needs_place ? unproven : kept, *span);
+        else
+            g_array_append_val(skipped, span->nominal);
+    }
+    if (unproven->len > 0)
+        sift(&(struct sifting){draft, kept, skipped, 0}, &g_array_index(unproven, struct span, 0),
+             unproven->len);
+    /* With nothing left it is better refused. */
+    if (skipped->len == 0 || spans_after(kept, calendar->now) == kept->len)
+        return;
+    series_note_all_skipped(details, skipped);
+    series_set_spans(&draft->terms, details, g_steal_pointer(&kept));
+}

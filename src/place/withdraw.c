@@ -1,0 +1,207 @@
+/* Choosing what to withdraw. */
+#include "count/check.h"
+#include "place/conflicts.h"
+#include "place/overlaps.h"
+#include "place/repair.h"
+
+static int rank(const struct promise *promise, int64_t now)
+{
+    if (promise->terms.kind == KIND_OUTAGE)
+        return 0;
+    return (terms_running_lease(&promise->terms, now) ? 1 : 3) + !promise->terms.priority;
+}
+
+/* A strand is as old as its contract. */
+static int senior_first(const void *first, const void *second, void *context)
+{
+    const struct calendar *calendar = context;
+    const struct promise *a = calendar_principal(calendar, *(const struct promise *const *)first);
+    const struct promise *b = calendar_principal(calendar, *(const struct promise *const *)second);
+    int order = rank(a, calendar->now) - rank(b, calendar->now);
+    order = order ? order : promise_compare(&a, &b);
+    return order ? order : promise_compare(first, second);
+}
+
+/* Notes the promise as withdrawn, and takes it out of `kept`. A contract goes with all its strands.
+ */
+static void withdraw(const struct calendar *calendar, const GPtrArray *involved,
+                     const struct promise *promise, struct calendar *kept, GHashTable *withdrawn)
+{
+    const struct promise *principal = calendar_principal(calendar, promise);
+    bool whole = terms_contract(&principal->terms);
+    for (guint i = 0; i < (whole ? involved->len : 1); i++) {
+        const struct promise *part = whole ? involved->pdata[i] : promise;
+        if (calendar_principal(calendar, part) != principal)
+            continue;
+        const struct promise *copy = calendar_find_id(kept, part->id);
+        g_hash_table_add(withdrawn, (void *)part);
+        if (copy)
+            calendar_remove(kept, copy);
+    }
+}
+
+static GPtrArray *promises_in_conflict(const struct calendar *calendar)
+{
+    GPtrArray *involved = g_ptr_array_new();
+    g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
+    g_autoptr(GArray) conflicts = conflicts_find(calendar, calendar->now, NEVER);
+    FOR_EACH (struct conflict, conflict, conflicts) {
+        /* A place depends on what is before and after, too. */
+        g_autoptr(GPtrArray) during =
+            calendar->placed > 0 ? calendar_all(calendar)
+                                 : calendar_during(calendar, conflict->start, conflict->end);
+        for (guint i = 0; i < during->len; i++)
+            if (g_hash_table_add(seen, during->pdata[i]))
+                g_ptr_array_add(involved, during->pdata[i]);
+        if (calendar->placed > 0)
+            break;
+    }
+    return involved;
+}
+
+/* The set of those that lack a place, or share one. */
+static GHashTable *promises_clashing(const struct calendar *calendar)
+{
+    GHashTable *clashing = g_hash_table_new(NULL, NULL);
+    g_autoptr(GPtrArray) suspects = clashes_suspects(calendar);
+    struct board board;
+    board_init(&board, calendar);
+    for (guint i = 0; i < suspects->len; i++) {
+        g_autoptr(GArray) clashes = clashes_of(&board, suspects->pdata[i], calendar->now, NEVER);
+        g_hash_table_add(clashing, suspects->pdata[i]);
+        FOR_EACH (struct clash, clash, clashes)
+            g_hash_table_add(clashing, (void *)clash->other.promise);
+    }
+    board_clear(&board);
+    return clashing;
+}
+
+/* Whether it fits by count beside those that are kept so far. */
+static bool fits(const struct calendar *kept, const struct promise *promise)
+{
+    const struct terms *terms = &promise->terms;
+    if (!calendar_has(kept, GROUP_FIRST_AVAILABLE) && !terms_details(terms)->first_available) {
+        struct ask ask = ask_for(kept, promise_project(promise), terms, NULL, 0);
+        return room_admits(&ask, NULL);
+    }
+    struct edit edit = {promise_project(promise), NULL, *terms};
+    struct verdict verdict = check_edits(kept, &edit, 1);
+    return verdict.feasible || verdict.admissible;
+}
+
+static void mend_in(struct calendar *kept, const struct promise *promise)
+{
+    struct arrangement arrangement = {0};
+    mend(kept, promise, EFFORT_BRIEF, &arrangement);
+    FOR_EACH (struct move, move, arrangement.moves) {
+        struct terms terms = move->promise->terms;
+        struct details *details = details_copy(terms.details);
+        details_set_table(details, DETAIL_PLACEMENT, g_array_ref(move->placement));
+        terms.details = details;
+        calendar_change(kept, move->promise, &terms);
+        details_unref(details);
+    }
+    arrangement_clear(&arrangement);
+}
+
+/* Moves the promise or, where it can't leave, those that are on its nodes. */
+static bool settles(struct calendar *kept, const struct promise *promise)
+{
+    if (clashes_none(kept, promise))
+        return true;
+    mend_in(kept, promise);
+    struct board board;
+    board_init(&board, kept);
+    g_autoptr(GArray) clashes = clashes_of(&board, promise, kept->now, NEVER);
+    board_clear(&board);
+    g_autoptr(GHashTable) tried = g_hash_table_new(NULL, NULL);
+    FOR_EACH (struct clash, clash, clashes)
+        if (clash->other.promise && g_hash_table_add(tried, (void *)clash->other.promise))
+            mend_in(kept, clash->other.promise);
+    return clashes_none(kept, promise);
+}
+
+/* Adds the promise if it fits, and has its own place or one that it may move to. An outage is added
+ * in any case. */
+static bool keep(struct calendar *kept, const struct promise *promise, bool counting_tells)
+{
+    bool is_fact = promise->terms.kind == KIND_OUTAGE;
+    if (!is_fact && !fits(kept, promise))
+        return false;
+    const struct promise *added =
+        calendar_add(kept, promise_project(promise), promise->name, &promise->terms);
+    if (counting_tells || settles(kept, added) || is_fact)
+        return true;
+    calendar_remove(kept, added);
+    return false;
+}
+
+/* NULL if there are only outages. */
+static const struct promise *junior_during(const struct calendar *left,
+                                           const struct promise *outage)
+{
+    int64_t now = left->now;
+    g_autoptr(GPtrArray) during =
+        calendar_during(left, MAX(outage->terms.start, now), outage->terms.end);
+    g_ptr_array_sort_with_data(during, senior_first, (void *)left);
+    const struct promise *last = during->pdata[during->len - 1];
+    return last->terms.kind == KIND_OUTAGE ? NULL : last;
+}
+
+/* Admitting afresh may have put a senior promise on the nodes of a running one, which a real pool
+ * never does. So the rest are mended where they stand, and what stays broken is withdrawn too. */
+static void withdraw_unmended(const struct calendar *calendar, const GPtrArray *involved,
+                              GHashTable *withdrawn)
+{
+    struct calendar *left = calendar_create_like(calendar);
+    for (guint i = 0; i < involved->len; i++) {
+        const struct promise *promise = involved->pdata[i];
+        if (!g_hash_table_contains(withdrawn, promise))
+            calendar_add(left, promise_project(promise), promise->name, &promise->terms);
+    }
+    g_autoptr(GPtrArray) suspects = clashes_suspects(calendar);
+    for (guint i = 0; i < suspects->len; i++) {
+        const char *id = ((const struct promise *)suspects->pdata[i])->id;
+        for (const struct promise *broken = calendar_find_id(left, id);
+             broken && !settles(left, broken); broken = calendar_find_id(left, id)) {
+            broken = broken->terms.kind == KIND_OUTAGE ? junior_during(left, broken) : broken;
+            if (!broken)
+                break;
+            withdraw(calendar, involved, calendar_find_id(calendar, broken->id), left, withdrawn);
+        }
+    }
+    calendar_destroy(left);
+}
+
+/* Admits the promises in conflict to an empty calendar, most senior first. Demand only grows as
+ * they are added, so one that is refused would not fit beside the final set either. */
+GPtrArray *conflicts_to_withdraw(const struct calendar *calendar)
+{
+    g_autoptr(GPtrArray) involved = promises_in_conflict(calendar);
+    g_ptr_array_sort_with_data(involved, senior_first, (void *)calendar);
+
+    g_autoptr(GHashTable) withdrawn = g_hash_table_new(NULL, NULL);
+    struct calendar *kept = calendar_create_like(calendar);
+    g_autoptr(GHashTable) clashing = involved->len > 0 ? promises_clashing(calendar) : NULL;
+    for (guint i = 0; i < involved->len; i++) {
+        const struct promise *promise = involved->pdata[i];
+        /* Running leases come first, and never move, so one that has its place keeps it. */
+        bool is_placed = terms_running_lease(&promise->terms, calendar->now) &&
+                         !g_hash_table_contains(clashing, promise);
+        if (!g_hash_table_contains(withdrawn, promise) &&
+            !keep(kept, promise, is_placed || calendar->constrained == 0))
+            withdraw(calendar, involved, promise, kept, withdrawn);
+    }
+    calendar_destroy(kept);
+    if (calendar->placed > 0 && involved->len > 0)
+        withdraw_unmended(calendar, involved, withdrawn);
+
+    GPtrArray *juniors_first = g_ptr_array_new();
+    for (guint i = involved->len; i-- > 0;) {
+        const struct promise *promise = calendar_principal(calendar, involved->pdata[i]);
+        if (g_hash_table_contains(withdrawn, involved->pdata[i]) &&
+            (juniors_first->len == 0 || juniors_first->pdata[juniors_first->len - 1] != promise))
+            g_ptr_array_add(juniors_first, (void *)promise);
+    }
+    return juniors_first;
+}

@@ -1,0 +1,9 @@
+policy_sources = files(
+  'footprint.c',
+  'holdings.c',
+  'idle.c',
+  'metering.c',
+  'policy.c',
+  'tiers.c',
+  'windows.c',
+)

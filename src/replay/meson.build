@@ -1,0 +1,3 @@
+replay_sources = files(
+  'replay.c',
+)

@@ -1,0 +1,107 @@
+#include "server/http/access_log.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "base/instant.h"
+#include "base/text.h"
+#include "server/http/request.h"
+#include "server/workers/threads.h"
+
+enum {
+    LOGGED_PATH = 200,      /* bytes */
+    MOST_WAITING = 1 << 20, /* bytes */
+    GATHER_USEC = 10000,    /* between writes */
+};
+
+struct access_log {
+    pthread_t thread;
+    pthread_mutex_t lock;
+    pthread_cond_t roused;
+    GString *waiting;
+    int64_t left_out;
+    bool closed;
+};
+
+/* NULL once the log is closed and all is taken. */
+static GString *take_lines(struct access_log *log)
+{
+    pthread_mutex_lock(&log->lock);
+    while (log->waiting->len == 0 && !log->closed)
+        pthread_cond_wait(&log->roused, &log->lock);
+    GString *lines = log->waiting->len > 0 ? log->waiting : NULL;
+    if (lines)
+        log->waiting = g_string_new(NULL);
+    if (lines && log->left_out > 0)
+        g_string_append_printf(lines,
+                               "earmark: %" PRId64 " requests are not logged, since the log was "
+                               "not being read\n",
+                               log->left_out);
+    log->left_out = 0;
+    pthread_mutex_unlock(&log->lock);
+    return lines;
+}
+
+static void *write_lines(void *log)
+{
+    for (GString *lines = NULL; (lines = take_lines(log)); g_string_free(lines, TRUE)) {
+        (void)fputs(lines->str, stderr);
+        g_usleep(GATHER_USEC);
+    }
+    return NULL;
+}
+
+struct access_log *access_log_create(void)
+{
+    struct access_log *log = g_new0(struct access_log, 1);
+    log->waiting = g_string_new(NULL);
+    waiting_init(&log->lock, &log->roused);
+    log->thread = start_thread(write_lines, log);
+    return log;
+}
+
+void access_log_destroy(struct access_log *log)
+{
+    pthread_mutex_lock(&log->lock);
+    log->closed = true;
+    pthread_cond_signal(&log->roused);
+    pthread_mutex_unlock(&log->lock);
+    pthread_join(log->thread, NULL);
+    waiting_clear(&log->lock, &log->roused);
+    g_string_free(log->waiting, TRUE);
+    g_free(log);
+}
+
+/* What a caller wrote is escaped, so that it can't pass for another field or line. */
+static void append_word(GString *line, const char *text)
+{
+    g_string_append_c(line, ' ');
+    if (!*text)
+        g_string_append_c(line, '-');
+    for (size_t i = 0; text[i] && i < LOGGED_PATH; i++)
+        if (g_ascii_isgraph(text[i]))
+            g_string_append_c(line, text[i]);
+        else
+            g_string_append_printf(line, "%%%02X", (unsigned char)text[i]);
+}
+
+void access_log_add(struct access_log *log, const struct visit_state *state, unsigned status,
+                    int64_t microseconds)
+{
+    g_autoptr(GString) line = g_string_sized_new(LOGGED_PATH);
+    g_string_append(line, instant_utc(g_get_real_time() / G_USEC_PER_SEC).text);
+    append_word(line, link_peer(state->link)->name);
+    append_word(line, state->caller.user);
+    append_word(line, state->method);
+    append_word(line, state->target);
+    g_string_append(line, phrase_of(" %u %zu %" PRId64 ".%03" PRId64 "ms\n", status,
+                                    state->answer_length, microseconds / 1000, microseconds % 1000)
+                              .text);
+    pthread_mutex_lock(&log->lock);
+    if (log->waiting->len < MOST_WAITING)
+        g_string_append_len(log->waiting, line->str, (gssize)line->len);
+    else
+        log->left_out++;
+    pthread_cond_signal(&log->roused);
+    pthread_mutex_unlock(&log->lock);
+}

@@ -1,0 +1,32 @@
+/* Who is asking. Private to src/http. */
+#ifndef EARMARK_SERVER_IDENTITY_H
+#define EARMARK_SERVER_IDENTITY_H
+
+#include "server/route.h"
+#include "server/server.h"
+
+#define NO_CREDENTIALS                                                                             \
+    "there are no credentials: set EARMARK_TOKEN, or send 'Authorization: Bearer TOKEN'"
+
+/* Whose word the server takes. */
+struct trust {
+    const struct server_settings *settings;
+    bool munge;
+    GPtrArray *proxy_networks; /* GInetAddressMask */
+    GArray *proxy_uids;
+};
+
+/* Clear it either way. */
+bool trust_init(struct trust *trust, const struct server_settings *settings,
+                struct failure *failure);
+void trust_clear(struct trust *trust);
+
+/* Gives the visit's caller a user, a token that is still to be proved, or nothing if there are no
+ * credentials. If they are wrong, or another site's page is asking, it answers and returns false.
+ */
+bool identity_read(const struct trust *trust, struct visit *visit);
+
+/* The same if the credentials are a token. Otherwise it does nothing, and returns false. */
+bool identity_read_token(const struct trust *trust, struct visit *visit);
+
+#endif

@@ -1,0 +1,17 @@
+/* The routes under /v1/. Private to src/http. */
+#ifndef EARMARK_SERVER_ROUTES_API_H
+#define EARMARK_SERVER_ROUTES_API_H
+
+#include "server/route.h"
+
+#define API_PREFIX "/v1/"
+
+void api_route(struct visit *visit);
+
+/* The request that api_route() would ask, or NULL if it has some fault. It does not answer. */
+json_t *api_sound_request(struct visit *visit);
+
+/* The OpenAPI document, which the caller drops. */
+json_t *openapi_document(void);
+
+#endif

@@ -1,0 +1,178 @@
+#include "server/routes/metrics.h"
+
+#include <inttypes.h>
+#include <pthread.h>
+#include <string.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include "api/render/reply.h"
+#include "base/json.h"
+#include "server/http/request.h"
+
+enum {
+    STATUSES = 600
+};
+
+/* In microseconds. */
+static const int64_t bounds[] = {250, 1000, 2500, 10000, 25000, 100000, 250000, 1000000, 10000000};
+
+struct tally {
+    int64_t by_status[STATUSES];
+    int64_t within[G_N_ELEMENTS(bounds)];
+    int64_t count, microseconds;
+};
+
+struct metrics {
+    pthread_mutex_t lock;
+    GTree *tallies; /* by route */
+    int64_t started;
+};
+
+static int compare_names(const void *a, const void *b, void *unused)
+{
+    (void)unused;
+    return strcmp(a, b);
+}
+
+struct metrics *metrics_create(void)
+{
+    struct metrics *metrics = g_new0(struct metrics, 1);
+    pthread_mutex_init(&metrics->lock, NULL);
+    metrics->tallies = g_tree_new_full(compare_names, NULL, NULL, g_free);
+    metrics->started = g_get_real_time() / G_USEC_PER_SEC;
+    return metrics;
+}
+
+void metrics_destroy(struct metrics *metrics)
+{
+    g_tree_unref(metrics->tallies);
+    pthread_mutex_destroy(&metrics->lock);
+    g_free(metrics);
+}
+
+void metrics_count(struct metrics *metrics, const char *route, unsigned status,
+                   int64_t microseconds)
+{
+    pthread_mutex_lock(&metrics->lock);
+    struct tally *tally = g_tree_lookup(metrics->tallies, route);
+    if (!tally) {
+        tally = g_new0(struct tally, 1);
+        g_tree_insert(metrics->tallies, (void *)route, tally);
+    }
+    tally->by_status[status % STATUSES]++;
+    tally->count++;
+    tally->microseconds += microseconds;
+    for (size_t i = 0; i < G_N_ELEMENTS(bounds); i++)
+        tally->within[i] += microseconds <= bounds[i];
+    pthread_mutex_unlock(&metrics->lock);
+}
+
+static void declare(GString *text, const char *name, const char *type, const char *help)
+{
+    g_string_append_printf(text, "# HELP %s %s\n# TYPE %s %s\n", name, help, name, type);
+}
+
+static void add_lone(GString *text, const char *name, const char *type, const char *help,
+                     double value)
+{
+    declare(text, name, type, help);
+    g_string_append_printf(text, "%s %.15g\n", name, value);
+}
+
+static gboolean add_counts(void *route, void *value, void *text)
+{
+    const struct tally *tally = value;
+    for (int status = 0; status < STATUSES; status++)
+        if (tally->by_status[status])
+            g_string_append_printf(text,
+                                   "earmark_requests_total{op=\"%s\",status=\"%d\"} %" PRId64 "\n",
+                                   (char *)route, status, tally->by_status[status]);
+    return FALSE;
+}
+
+static gboolean add_times(void *route, void *value, void *text)
+{
+    const struct tally *tally = value;
+    const char *op = route;
+    for (size_t i = 0; i < G_N_ELEMENTS(bounds); i++)
+        g_string_append_printf(text,
+                               "earmark_request_seconds_bucket{op=\"%s\",le=\"%g\"} %" PRId64 "\n",
+                               op, (double)bounds[i] / G_USEC_PER_SEC, tally->within[i]);
+    g_string_append_printf(text,
+                           "earmark_request_seconds_bucket{op=\"%s\",le=\"+Inf\"} %" PRId64 "\n"
+                           "earmark_request_seconds_sum{op=\"%s\"} %.6f\n"
+                           "earmark_request_seconds_count{op=\"%s\"} %" PRId64 "\n",
+                           op, tally->count, op, (double)tally->microseconds / G_USEC_PER_SEC, op,
+                           tally->count);
+    return FALSE;
+}
+
+static void add_requests(GString *text, struct metrics *metrics)
+{
+    pthread_mutex_lock(&metrics->lock);
+    declare(text, "earmark_requests_total", "counter", "Requests, by operation and HTTP status.");
+    g_tree_foreach(metrics->tallies, add_counts, text);
+    declare(text, "earmark_request_seconds", "histogram", "How long requests took.");
+    g_tree_foreach(metrics->tallies, add_times, text);
+    pthread_mutex_unlock(&metrics->lock);
+}
+
+static void add_pools(GString *text, const json_t *pools)
+{
+    static const char *const states[] = {"leased", "reserved", "down", "free"};
+    declare(text, "earmark_pool_nodes", "gauge", "Each pool's nodes now, by state.");
+    for (size_t i = 0; i < json_array_size(pools); i++) {
+        const json_t *pool = json_array_get(pools, i);
+        g_autoptr(GString) name = g_string_new(text_of(pool, "pool"));
+        g_string_replace(name, "\\", "\\\\", 0);
+        g_string_replace(name, "\"", "\\\"", 0);
+        for (size_t j = 0; j < G_N_ELEMENTS(states); j++)
+            g_string_append_printf(text,
+                                   "earmark_pool_nodes{pool=\"%s\",state=\"%s\"} %" PRId64 "\n",
+                                   name->str, states[j], number_of(pool, states[j]));
+    }
+}
+
+static double seconds_of(struct timeval time)
+{
+    return (double)time.tv_sec + (double)time.tv_usec / G_USEC_PER_SEC;
+}
+
+static void add_process(GString *text, const struct metrics *metrics)
+{
+    struct rusage usage = {0};
+    getrusage(RUSAGE_SELF, &usage);
+    add_lone(text, "process_cpu_seconds_total", "counter", "Time spent computing.",
+             seconds_of(usage.ru_utime) + seconds_of(usage.ru_stime));
+    add_lone(text, "process_start_time_seconds", "gauge", "When the server started.",
+             (double)metrics->started);
+    g_autofree char *pages = NULL;
+    if (g_file_get_contents("/proc/self/statm", &pages, NULL, NULL))
+        add_lone(text, "process_resident_memory_bytes", "gauge", "Memory in use.",
+                 g_ascii_strtod(pages + strcspn(pages, " "), NULL) * getpagesize());
+}
+
+void metrics_route(struct visit *visit)
+{
+    struct house *house = visit->state->house;
+    g_autoptr(json_t) request = json_pack("{ss}", "op", "pool.list");
+    g_autoptr(json_t) reply = visit_ask(visit, request);
+    if (!visit->user) {
+        visit_answer_reply(visit, reply);
+        return;
+    }
+    g_autoptr(GString) text = g_string_new(NULL);
+    add_requests(text, house->metrics);
+    add_lone(text, "earmark_connections", "gauge", "Open connections.",
+             (double)links_count(house->links));
+    add_lone(text, "earmark_lingering_requests", "gauge",
+             "Requests that are searching, or waiting for a search or the feed.",
+             crew_lingering(house->crew));
+    add_lone(text, "earmark_database_up", "gauge", "Whether the database answers.",
+             flag_of(reply, "ok"));
+    add_pools(text, json_object_get(reply, "pools"));
+    add_process(text, house->metrics);
+    visit_answer(visit, MHD_HTTP_OK, "text/plain; version=0.0.4; charset=utf-8", text->str,
+                 text->len);
+}

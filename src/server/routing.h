@@ -1,0 +1,18 @@
+/* Which route answers a request, and what is turned away before any does. Private to src/http. */
+#ifndef EARMARK_SERVER_ROUTING_H
+#define EARMARK_SERVER_ROUTING_H
+
+#include "server/http/request.h"
+
+/* Does all that needs only the headers, unless it has been done. False if it has answered. It may
+ * wait. */
+bool routing_screen(struct visit *visit);
+
+/* Answers a request that has all arrived. It may wait. */
+void routing_answer(struct visit *visit);
+
+/* The request, if it is a sound call of the API with a token, and so needs nothing more than to be
+ * asked. Otherwise NULL. It neither waits nor answers. */
+json_t *routing_plain_request(struct visit *visit);
+
+#endif

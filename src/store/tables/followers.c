@@ -1,0 +1,37 @@
+#include "store/tables/followers.h"
+
+#include "store/sql.h"
+
+static bool read_follower(struct sql_row *row, void *context)
+{
+    struct follower_row *follower = context;
+    const char *tag = sql_take_text(row);
+    const char *holder = sql_take_text(row);
+    follower->expires_at = sql_take_number(row);
+    follower->metered_until = sql_take_number(row);
+    return tag && holder &&
+           g_strlcpy(follower->tag, tag, sizeof follower->tag) < sizeof follower->tag &&
+           g_strlcpy(follower->holder, holder, sizeof follower->holder) < sizeof follower->holder;
+}
+
+bool store_read_follower(struct store *store, struct follower_row *row, struct failure *failure)
+{
+    return sql_run(store,
+                   SQL("SELECT tag, holder, expires_at, metered_until FROM follower"
+                       " WHERE cluster_name = ?1",
+                       SQL_TEXT(row->cluster)),
+                   read_follower, row, failure);
+}
+
+bool store_write_follower(struct store *store, const struct follower_row *row,
+                          struct failure *failure)
+{
+    return sql_write(
+        store,
+        SQL("INSERT INTO follower (cluster_name, tag, holder, expires_at, metered_until)"
+            " VALUES (?1, ?2, ?3, ?4, ?5) ON CONFLICT (cluster_name) DO UPDATE"
+            " SET holder = ?3, expires_at = ?4, metered_until = ?5",
+            SQL_TEXT(row->cluster), SQL_TEXT(row->tag), SQL_TEXT(row->holder),
+            SQL_NUMBER(row->expires_at), SQL_NUMBER(row->metered_until)),
+        failure);
+}

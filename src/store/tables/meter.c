@@ -1,0 +1,179 @@
+#include "store/tables/meter.h"
+
+#include <string.h>
+
+#include "store/sql.h"
+
+#define SELECT_STINTS                                                                              \
+    "SELECT pool, coalesce(holder, project), start_at, end_at, cores, serial, leased FROM meter"   \
+    " WHERE end_at > ?1 AND start_at < ?2 AND (?3 IS NULL OR pool = ?3)"
+
+#define FILTER_VALUES(filter)                                                                      \
+    SQL_NUMBER((filter)->start), SQL_NUMBER((filter)->end), SQL_TEXT((filter)->pool)
+
+struct visit {
+    union {
+        meter_visitor *stint;
+        label_visitor *label;
+        beginning_visitor *beginning;
+        rate_visitor *rate;
+    };
+    void *context;
+    const struct meter_filter *filter;
+};
+
+static bool is_text(const char *text, size_t names)
+{
+    return text && strlen(text) < names * (MAX_NAME_BYTES + 1);
+}
+
+static bool read_stint(struct sql_row *row, void *context)
+{
+    const struct visit *visit = context;
+    struct meter_row meter;
+    struct range *run = &meter.stint.run;
+    meter.pool = sql_take_text(row);
+    meter.holder = sql_take_text(row);
+    run->first = sql_take_number(row);
+    run->stop = sql_take_number(row);
+    run->each = sql_take_number(row);
+    meter.stint.serial = sql_take_number(row);
+    meter.stint.leased = sql_take_number(row);
+    *run = (struct range){MAX(run->first, visit->filter->start), MIN(run->stop, visit->filter->end),
+                          run->each};
+    bool sound = is_text(meter.pool, 1) && is_text(meter.holder, 2) && run->first <= run->stop &&
+                 run->each / MAX_STAGES <= MAX_CORES && run->each / MAX_STAGES >= -MAX_CORES;
+    if (sound)
+        visit->stint(&meter, visit->context);
+    return sound;
+}
+
+bool store_each_stint(struct store *store, const struct meter_filter *filter, meter_visitor *visit,
+                      void *context, struct failure *failure)
+{
+    return sql_run(store,
+                   filter->project ? SQL(SELECT_STINTS " AND project = ?4", FILTER_VALUES(filter),
+                                         SQL_TEXT(filter->project))
+                                   : SQL(SELECT_STINTS, FILTER_VALUES(filter)),
+                   read_stint, &(struct visit){.stint = visit, context, filter}, failure);
+}
+
+bool store_append_stint(struct store *store, const struct meter_row *row, int64_t seq,
+                        struct failure *failure)
+{
+    const struct stint *stint = &row->stint;
+    struct account account = account_of(row->holder);
+    return sql_write(store,
+                     SQL("INSERT INTO meter (project, end_at, seq, start_at, pool, holder, serial, "
+                         "leased, cores)"
+                         " VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9)",
+                         SQL_TEXT(account.name), SQL_NUMBER(stint->run.stop), SQL_NUMBER(seq),
+                         SQL_NUMBER(stint->run.first), SQL_TEXT(row->pool),
+                         SQL_TEXT(strchr(row->holder, '/') ? row->holder : NULL),
+                         SQL_NUMBER(stint->serial), SQL_NUMBER(stint->leased),
+                         SQL_NUMBER(stint->run.each)),
+                     failure);
+}
+
+static bool read_label(struct sql_row *row, void *context)
+{
+    const struct visit *visit = context;
+    struct label label;
+    label.serial = sql_take_number(row);
+    label.project = sql_take_text(row);
+    label.name = sql_take_text(row);
+    label.owner = sql_take_text(row);
+    bool sound = is_text(label.project, 1) && is_text(label.name, 1);
+    if (sound)
+        visit->label(&label, visit->context);
+    return sound;
+}
+
+bool store_each_label(struct store *store, int64_t start, int64_t end, label_visitor *visit,
+                      void *context, struct failure *failure)
+{
+    return sql_run(store,
+                   SQL("SELECT serial, project, name, owner FROM promise WHERE serial IN ("
+                       " SELECT serial FROM meter WHERE end_at > ?1 AND start_at < ?2"
+                       " UNION ALL SELECT serial FROM promise WHERE outcome = 0)",
+                       SQL_NUMBER(start), SQL_NUMBER(end)),
+                   read_label, &(struct visit){.label = visit, context, NULL}, failure);
+}
+
+static bool read_beginning(struct sql_row *row, void *context)
+{
+    const struct visit *visit = context;
+    struct beginning beginning;
+    beginning.pool = sql_take_text(row);
+    beginning.name = sql_take_text(row);
+    beginning.start = sql_take_number(row);
+    if (beginning.name)
+        visit->beginning(&beginning, visit->context);
+    return beginning.name != NULL;
+}
+
+bool store_each_beginning(struct store *store, const struct meter_filter *filter,
+                          beginning_visitor *visit, void *context, struct failure *failure)
+{
+    return sql_run(store,
+                   SQL("SELECT pool, name, start_at FROM began WHERE start_at >= ?1"
+                       " AND start_at < ?2 AND (?3 IS NULL OR pool = ?3) AND project = ?4",
+                       FILTER_VALUES(filter), SQL_TEXT(filter->project)),
+                   read_beginning, &(struct visit){.beginning = visit, context, filter}, failure);
+}
+
+bool store_add_beginning(struct store *store, const char *project,
+                         const struct beginning *beginning, struct failure *failure)
+{
+    return sql_write(store,
+                     SQL("INSERT INTO began (project, start_at, name, pool) VALUES (?1, ?2, ?3, ?4)"
+                         " ON CONFLICT DO NOTHING",
+                         SQL_TEXT(project), SQL_NUMBER(beginning->start), SQL_TEXT(beginning->name),
+                         SQL_TEXT(beginning->pool)),
+                     failure);
+}
+
+static bool read_rate(struct sql_row *row, void *context)
+{
+    const struct visit *visit = context;
+    const char *pool = sql_take_text(row);
+    int64_t since = sql_take_number(row);
+    int64_t rate = sql_take_number(row);
+    bool sound = pool && rate >= 0 && rate <= MILLION * MILLION;
+    if (sound)
+        visit->rate(pool, since, rate, visit->context);
+    return sound;
+}
+
+bool store_each_rate(struct store *store, rate_visitor *visit, void *context,
+                     struct failure *failure)
+{
+    return sql_run(store, SQL_PLAIN("SELECT pool, since_at, rate FROM pool_rate ORDER BY since_at"),
+                   read_rate, &(struct visit){.rate = visit, context, NULL}, failure);
+}
+
+bool store_write_rate(struct store *store, const char *pool, int64_t since, int64_t rate,
+                      struct failure *failure)
+{
+    return sql_write(store,
+                     SQL("INSERT INTO pool_rate (pool, since_at, rate) VALUES (?1, ?2, ?3)"
+                         " ON CONFLICT (pool, since_at) DO UPDATE SET rate = excluded.rate",
+                         SQL_TEXT(pool), SQL_NUMBER(since), SQL_NUMBER(rate)),
+                     failure);
+}
+
+bool store_rewind_meter(struct store *store, int64_t now, struct failure *failure)
+{
+    static const char *const steps[] = {
+        "DELETE FROM meter WHERE start_at >= ?1",
+        "UPDATE meter SET end_at = ?1 WHERE end_at > ?1",
+        "DELETE FROM began WHERE start_at > ?1",
+        "DELETE FROM pool_rate WHERE since_at >= ?1",
+        ("INSERT INTO pool_rate (pool, since_at, rate)"
+         " SELECT name, CAST(?1 AS BIGINT), rate FROM pool WHERE removed_at IS NULL"),
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(steps); i++)
+        if (!sql_write(store, SQL(steps[i], SQL_NUMBER(now)), failure))
+            return false;
+    return true;
+}

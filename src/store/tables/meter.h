@@ -1,0 +1,66 @@
+/* What the unfinished promises no longer tell of the past: cores that were held, reservations that
+ * began, and rates that applied. */
+#ifndef EARMARK_STORE_TABLES_METER_H
+#define EARMARK_STORE_TABLES_METER_H
+
+#include "policy/metering.h"
+#include "store/store.h"
+
+/* What touches [start, end), of the project that answers for it, in the pool. NULL is any. */
+struct meter_filter {
+    const char *project, *pool;
+    int64_t start, end;
+};
+
+struct meter_row {
+    const char *pool, *holder;
+    struct stint stint;
+};
+
+typedef void meter_visitor(const struct meter_row *row, void *context);
+
+/* The stints are cut to the filter's times. */
+bool store_each_stint(struct store *store, const struct meter_filter *filter, meter_visitor *visit,
+                      void *context, struct failure *failure);
+
+/* `seq` is that of the log's entry. No two of its stints have the same start. */
+bool store_append_stint(struct store *store, const struct meter_row *row, int64_t seq,
+                        struct failure *failure);
+
+struct label {
+    int64_t serial;
+    const char *project, *name;
+    const char *owner; /* may be NULL */
+};
+
+typedef void label_visitor(const struct label *label, void *context);
+
+/* Visits the promises that have stints in [start, end), and all that are open. */
+bool store_each_label(struct store *store, int64_t start, int64_t end, label_visitor *visit,
+                      void *context, struct failure *failure);
+
+struct beginning {
+    const char *pool, *name;
+    int64_t start;
+};
+
+typedef void beginning_visitor(const struct beginning *beginning, void *context);
+
+/* The filter has a project. */
+bool store_each_beginning(struct store *store, const struct meter_filter *filter,
+                          beginning_visitor *visit, void *context, struct failure *failure);
+bool store_add_beginning(struct store *store, const char *project,
+                         const struct beginning *beginning, struct failure *failure);
+
+typedef void rate_visitor(const char *pool, int64_t since, int64_t rate, void *context);
+
+/* Visits every rate that any pool has had, oldest first. */
+bool store_each_rate(struct store *store, rate_visitor *visit, void *context,
+                     struct failure *failure);
+bool store_write_rate(struct store *store, const char *pool, int64_t since, int64_t rate,
+                      struct failure *failure);
+
+/* Forgets what lies after `now`, for a clock that is set back. */
+bool store_rewind_meter(struct store *store, int64_t now, struct failure *failure);
+
+#endif

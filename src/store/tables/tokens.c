@@ -1,0 +1,74 @@
+#include "store/tables/tokens.h"
+
+#include "store/sql.h"
+
+#define TOKEN_COLUMNS "id, user_name, label, admin, added_at, expires_at, revoked_at"
+#define MATCHES "(?1 IS NULL OR id = ?1) AND (?2 IS NULL OR user_name = ?2)"
+
+struct token_visit {
+    token_visitor *visit;
+    void *context;
+};
+
+static bool is_end(int64_t time)
+{
+    return time == NEVER || (time >= 0 && time <= MAX_TIME);
+}
+
+static bool read_token(struct sql_row *row, void *context)
+{
+    const struct token_visit *visit = context;
+    struct token_row token;
+    token.id = sql_take_text(row);
+    token.user = sql_take_text(row);
+    token.label = sql_take_text(row);
+    token.admin = sql_take_number(row);
+    token.added_at = sql_take_number(row);
+    token.expires_at = sql_take_number(row);
+    int64_t revoked_at = sql_take_number(row);
+    token.revoked_at = revoked_at ? revoked_at : NEVER;
+    bool sound = token.id && token.user && is_end(token.added_at) && is_end(token.expires_at) &&
+                 is_end(token.revoked_at);
+    if (sound)
+        visit->visit(&token, visit->context);
+    return sound;
+}
+
+bool store_add_token(struct store *store, const struct token_row *token, const char *digest,
+                     struct failure *failure)
+{
+    return sql_write(store,
+                     SQL("INSERT INTO token (id, digest, user_name, label, admin, added_at,"
+                         " expires_at) VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7)",
+                         SQL_TEXT(token->id), SQL_TEXT(digest), SQL_TEXT(token->user),
+                         SQL_TEXT(token->label), SQL_NUMBER(token->admin),
+                         SQL_NUMBER(token->added_at), SQL_NUMBER(token->expires_at)),
+                     failure);
+}
+
+bool store_find_token(struct store *store, const char *digest, token_visitor *visit, void *context,
+                      struct failure *failure)
+{
+    return sql_run(store,
+                   SQL("SELECT " TOKEN_COLUMNS " FROM token WHERE digest = ?1", SQL_TEXT(digest)),
+                   read_token, &(struct token_visit){visit, context}, failure);
+}
+
+bool store_each_token(struct store *store, const char *id, const char *user, token_visitor *visit,
+                      void *context, struct failure *failure)
+{
+    return sql_run(store,
+                   SQL("SELECT " TOKEN_COLUMNS " FROM token WHERE " MATCHES
+                       " ORDER BY user_name, id",
+                       SQL_TEXT(id), SQL_TEXT(user)),
+                   read_token, &(struct token_visit){visit, context}, failure);
+}
+
+bool store_revoke_tokens(struct store *store, const char *id, const char *user, int64_t now,
+                         struct failure *failure)
+{
+    return sql_write(store,
+                     SQL("UPDATE token SET revoked_at = ?3 WHERE revoked_at IS NULL AND " MATCHES,
+                         SQL_TEXT(id), SQL_TEXT(user), SQL_NUMBER(now)),
+                     failure);
+}

@@ -1,0 +1,14 @@
+verify_sources = files(
+  'contracts.c',
+  'cores.c',
+  'counts.c',
+  'findings.c',
+  'history.c',
+  'holdings.c',
+  'meter.c',
+  'nodes.c',
+  'series.c',
+  'troubles.c',
+  'verify.c',
+  'wording.c',
+)
