@@ -39,8 +39,9 @@ GArray *call_find(struct call *call, const struct args *args)
     struct pool *pool = call_pool(call, args->pool);
     if (!pool)
         return NULL;
-    GArray *parts = g_array_new(FALSE, FALSE, sizeof(struct part));
-    struct part part = {pool, calendar_find(pool->calendar, args->id.project, args->id.name)};
+    GArray *parts = g_array_new(FALSE, FALSE, sizeof(struct promise_ref));
+    struct promise_ref part = {pool,
+                               calendar_find(pool->calendar, args->id.project, args->id.name)};
     if (part.promise)
         g_array_append_val(parts, part);
     return parts;
@@ -113,7 +114,7 @@ int64_t call_headroom(const struct call *call, const struct pool *pool)
     return call->role == ROLE_ADMIN ? 0 : pool->row.headroom;
 }
 
-struct phrase call_when(const struct call *call, int64_t time)
+struct short_text call_when(const struct call *call, int64_t time)
 {
     return instant_spoken(time, call->moment.zone);
 }
@@ -166,6 +167,6 @@ bool call_edit_times(struct call *call, const struct args *args, struct terms *t
     /* An overdue lease may keep the end that it has. */
     if (terms->end == old_end && terms->start <= now)
         return true;
-    terms->outstays = false;
+    terms->until_released = false;
     return check_end(call, args, start, terms->end);
 }

@@ -34,8 +34,8 @@ struct pool *call_pool(struct call *call, const char *name);
 /* That one pool or, given NULL, all of them, loaded. The caller unrefs the array. */
 GPtrArray *call_pools(struct call *call, const char *name);
 
-/* The unfinished parts of the promise `id`, narrowed by `pool`, as struct part. There may be none.
- * The caller unrefs the array. */
+/* The unfinished parts of the promise `id`, narrowed by `pool`, as struct promise_ref. There may be
+ * none. The caller unrefs the array. */
 GArray *call_find(struct call *call, const struct args *args);
 
 /* The same, but it fails if there are none. */
@@ -51,7 +51,7 @@ GHashTable *call_projects(struct call *call);
 int64_t call_headroom(const struct call *call, const struct pool *pool);
 
 /* The time in the caller's zone, for a message. */
-struct phrase call_when(const struct call *call, int64_t time);
+struct short_text call_when(const struct call *call, int64_t time);
 
 /* The end that `end` or `duration` gives to something that starts at `start`. It is left alone if
  * neither is given. */

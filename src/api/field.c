@@ -47,16 +47,16 @@ bool fields_check_known(const struct field *fields, const struct field *more, js
     return true;
 }
 
-static struct phrase shown(const json_t *value)
+static struct short_text shown(const json_t *value)
 {
     if (json_is_string(value))
         return quote(json_string_value(value));
     if (json_is_array(value) || json_is_object(value))
-        return phrase_of(json_is_array(value) ? "a list" : "an object");
+        return short_text_of(json_is_array(value) ? "a list" : "an object");
     char *text = json_dumps(value, JSON_ENCODE_ANY | JSON_REAL_PRECISION(15));
-    struct phrase phrase = phrase_of("%s", text);
+    struct short_text short_text = short_text_of("%s", text);
     free(text);
-    return phrase;
+    return short_text;
 }
 
 static bool mismatch(const json_t *value, const char *expected, struct failure *failure)
@@ -150,7 +150,7 @@ static bool read_choice(const struct field *field, const json_t *value, int64_t 
     if (*index >= 0)
         return true;
     g_autofree char *choices = g_strjoinv(", ", (char **)field->choices);
-    return mismatch(value, phrase_of("one of: %s", choices).text, failure);
+    return mismatch(value, short_text_of("one of: %s", choices).text, failure);
 }
 
 /* A hostlist has a letter or a bracket, and isn't a number such as 1e3. */

@@ -47,7 +47,7 @@ handler run_sync, run_import, run_atomic, run_operations;
 /* The name that was given, which may be NULL, if it is free; or else one that starts with `stem`.
  */
 bool choose_name(struct call *call, const struct pool *pool, const char *project, const char *given,
-                 const char *stem, struct phrase *name);
+                 const char *stem, struct short_text *name);
 
 /* Admits and records a new promise of this kind. */
 bool book(struct call *call, const struct args *args, enum kind kind, json_t *reply);
@@ -61,7 +61,7 @@ int64_t pool_outgrows(const struct pool *pool, int64_t nodes, json_t *reply);
 bool pool_change(struct call *call, struct pool *pool, const struct pool_row *row, json_t *reply);
 
 /* Ends or cancels the promise, and returns what is left of it. */
-struct promise_row release(struct call *call, struct part part);
+struct promise_row release(struct call *call, struct promise_ref part);
 
 enum sync_effect {
     SYNC_UNCHANGED,

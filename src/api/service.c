@@ -9,7 +9,7 @@
 #include "ledger/optimistic.h"
 
 enum {
-    MOST_GAMBLES = 4
+    MOST_OPTIMISTIC_TRIES = 4
 };
 
 struct service *service_create(const char *database, const struct failure *trouble)
@@ -114,10 +114,11 @@ void service_serve(struct service *service, struct errand *const *errands, size_
     session_run(service, NULL, errands, count);
 }
 
-void service_deliberate(struct service *service, struct errand *errand)
+void service_run_slow(struct service *service, struct errand *errand)
 {
-    for (struct gamble gamble = {.tries_left = MOST_GAMBLES}; gamble.tries_left > 0;) {
-        session_run(service, &gamble, &errand, 1);
+    for (struct optimistic optimistic = {.tries_left = MOST_OPTIMISTIC_TRIES};
+         optimistic.tries_left > 0;) {
+        session_run(service, &optimistic, &errand, 1);
         if (errand->exchange.reply)
             return;
     }

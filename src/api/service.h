@@ -65,7 +65,7 @@ void service_serve(struct service *service, struct errand *const *errands, size_
 
 /* The same for one errand, which may take long: a write is decided outside the write lock, unless
  * others keep changing what it depends on. */
-void service_deliberate(struct service *service, struct errand *errand);
+void service_run_slow(struct service *service, struct errand *errand);
 
 /* Whether the request, if it is valid, takes the database's write lock. */
 bool request_writes(const json_t *request);

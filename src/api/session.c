@@ -40,7 +40,7 @@ static bool enter(struct session *session, enum transaction needed, struct failu
 
 static enum transaction needed_for(const struct session *session, bool writes)
 {
-    return writes && !session->gamble ? TRANSACTION_WRITE : TRANSACTION_READ;
+    return writes && !session->optimistic ? TRANSACTION_WRITE : TRANSACTION_READ;
 }
 
 /* One request, once it is understood. */
@@ -54,7 +54,7 @@ struct task {
 };
 
 /* The pool that a request must wait for after it has been tried, or NULL. */
-static const char *hindrance(const struct task *task)
+static const char *obstacle(const struct task *task)
 {
     const struct haste *haste = task->session->service->haste;
     const struct call *call = task->call;
@@ -88,7 +88,7 @@ static json_t *decide(const struct task *task)
     g_autoptr(json_t) reply = dispatch_run(call, task->operation, errand->exchange.request);
     if (call->failure->code == FAILURE_UNAVAILABLE)
         return NULL;
-    errand->put_off = g_strdup(hindrance(task));
+    errand->put_off = g_strdup(obstacle(task));
     if (!task->writes || errand->put_off || call->failure->code != FAILURE_NONE) {
         ledger_discard(call->ledger);
         /* The next write would log what time did here, and so spoil a search in this pool. */
@@ -110,7 +110,8 @@ static bool collect(const struct task *task, json_t **first)
     struct failure outcome = *call->failure;
     call->failure->code = FAILURE_NONE;
     session->transaction = TRANSACTION_WRITE;
-    if (!ledger_collect(call->ledger, session->gamble, call->failure) || session->gamble->lost)
+    if (!optimistic_validate(call->ledger, session->optimistic, call->failure) ||
+        session->optimistic->lost)
         return false;
     if (task->key &&
         (!key_recall(call, task->key, task->errand->exchange.request, first) || *first)) {
@@ -127,18 +128,18 @@ static bool collect(const struct task *task, json_t **first)
 static json_t *run_write(const struct task *task)
 {
     struct call *call = task->call;
-    struct gamble *gamble = task->session->gamble;
+    struct optimistic *optimistic = task->session->optimistic;
     json_t *request = task->errand->exchange.request;
     json_t *first = NULL;
     if (task->key && (!key_recall(call, task->key, request, &first) || first))
         return first;
-    if (gamble)
-        ledger_stake(call->ledger, gamble);
+    if (optimistic)
+        optimistic_begin(call->ledger, optimistic);
     g_autoptr(json_t) reply = decide(task);
     bool granted = call->failure->code == FAILURE_NONE;
     if (!reply || (!granted && !(task->key && call->failure->code == FAILURE_REFUSED)))
         return g_steal_pointer(&reply);
-    if (gamble && !collect(task, &first))
+    if (optimistic && !collect(task, &first))
         return first;
     bool stored = (!granted || ledger_keep(call->ledger, task->pretended, call->failure)) &&
                   (!task->key || key_remember(call, task->key, request, reply));
@@ -164,9 +165,10 @@ static void warn_of_skew(const struct call *call, json_t *reply)
 
 static void reject_pretence(const struct call *call, const struct envelope *envelope, int64_t now)
 {
-    struct phrase origin = phrase_of("; an earlier request, or --now, set the clock to %s: send "
-                                     "\"now\": null to go back to the real one",
-                                     call_when(call, now).text);
+    struct short_text origin =
+        short_text_of("; an earlier request, or --now, set the clock to %s: send "
+                      "\"now\": null to go back to the real one",
+                      call_when(call, now).text);
     failure_set(call->failure, FAILURE_INVALID,
                 "now: this database runs on the real clock, so only questions and dry runs "
                 "may pretend another time%s",
@@ -262,17 +264,17 @@ static bool answer_all(struct session *session, struct errand *const *errands, s
     return finish(session, &session->trouble);
 }
 
-void session_run(struct service *service, struct gamble *gamble, struct errand *const *errands,
-                 size_t count)
+void session_run(struct service *service, struct optimistic *optimistic,
+                 struct errand *const *errands, size_t count)
 {
     struct number first_now = service->pretended_now;
     g_autoptr(GHashTable) proved = g_hash_table_new(g_str_hash, g_str_equal);
     struct session session = {
-        .service = service, .gamble = gamble, .most = TRANSACTION_WRITE, .proved = proved};
+        .service = service, .optimistic = optimistic, .most = TRANSACTION_WRITE, .proved = proved};
     /* After a failure all are answered again, so that each write says that it failed, and no read
      * shows one. If it was a read that failed, the store is not tried again. */
     while (!answer_all(&session, errands, count)) {
-        session.gamble = NULL;
+        session.optimistic = NULL;
         session.most =
             session.transaction == TRANSACTION_WRITE ? TRANSACTION_READ : TRANSACTION_NONE;
         session.transaction = TRANSACTION_NONE;

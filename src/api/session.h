@@ -28,7 +28,7 @@ enum transaction {
 
 struct session {
     struct service *service;
-    struct gamble *gamble; /* NULL unless its one write is decided outside the write lock */
+    struct optimistic *optimistic; /* NULL unless its one write is decided outside the write lock */
     enum transaction transaction;
     enum transaction most;  /* what the store is still trusted with */
     struct failure trouble; /* why that is not everything */
@@ -43,7 +43,7 @@ bool service_read_envelope(struct service *service, const struct errand *errand,
                            struct envelope *envelope);
 
 /* Gives each errand its reply, unless it is put off or the gamble, which may be NULL, is lost. */
-void session_run(struct service *service, struct gamble *gamble, struct errand *const *errands,
-                 size_t count);
+void session_run(struct service *service, struct optimistic *optimistic,
+                 struct errand *const *errands, size_t count);
 
 #endif

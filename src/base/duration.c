@@ -127,14 +127,14 @@ bool duration_parse(const char *text, int64_t *seconds, struct failure *failure)
                    quote(text).text);
 }
 
-struct phrase duration_text(int64_t seconds)
+struct short_text duration_text(int64_t seconds)
 {
-    struct phrase phrase = {""};
+    struct short_text short_text = {""};
     for (const struct unit *unit = units + 1; unit < units + G_N_ELEMENTS(units); unit++) {
-        if (seconds >= unit->seconds || (unit->seconds == 1 && !phrase.text[0]))
-            phrase =
-                phrase_of("%s%" PRId64 "%s", phrase.text, seconds / unit->seconds, unit->names[0]);
+        if (seconds >= unit->seconds || (unit->seconds == 1 && !short_text.text[0]))
+            short_text = short_text_of("%s%" PRId64 "%s", short_text.text, seconds / unit->seconds,
+                                       unit->names[0]);
         seconds %= unit->seconds;
     }
-    return phrase;
+    return short_text;
 }

@@ -13,6 +13,6 @@
 bool duration_parse(const char *text, int64_t *seconds, struct failure *failure);
 
 /* The exact length, such as "1d12h", which duration_parse() reads back. */
-struct phrase duration_text(int64_t seconds);
+struct short_text duration_text(int64_t seconds);
 
 #endif

@@ -3,7 +3,7 @@
 #include <dlfcn.h>
 #include <pthread.h>
 
-static bool bind_all(void *library, const struct late_function *functions)
+static bool bind_all(void *library, const struct dynlib_function *functions)
 {
     for (; functions->name; functions++) {
         void **pointer = functions->pointer;
@@ -13,7 +13,8 @@ static bool bind_all(void *library, const struct late_function *functions)
     return true;
 }
 
-bool late_load(const char *soname, const struct late_function *functions, struct failure *failure)
+bool dynlib_load(const char *soname, const struct dynlib_function *functions,
+                 struct failure *failure)
 {
     static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
     pthread_mutex_lock(&lock);

@@ -5,16 +5,17 @@
 
 #include "base/failure.h"
 
-struct late_function {
+struct dynlib_function {
     const char *name; /* NULL after the last */
     void *pointer;    /* the address of the variable to set */
 };
 
-/* For a list of X(table, prefix, name): a member of the table, and its struct late_function. */
-#define LATE_MEMBER(table, prefix, name) __typeof__(prefix##name) *(name);
-#define LATE_FUNCTION(table, prefix, name) {#prefix #name, &(table).name},
+/* For a list of X(table, prefix, name): a member of the table, and its struct dynlib_function. */
+#define DYNLIB_MEMBER(table, prefix, name) __typeof__(prefix##name) *(name);
+#define DYNLIB_FUNCTION(table, prefix, name) {#prefix #name, &(table).name},
 
 /* Sets the pointers, unless they are set. Any thread may call it, and the library stays loaded. */
-bool late_load(const char *soname, const struct late_function *functions, struct failure *failure);
+bool dynlib_load(const char *soname, const struct dynlib_function *functions,
+                 struct failure *failure);
 
 #endif

@@ -23,13 +23,13 @@ int64_t instant_horizon(int64_t now);
 /* Each of these writes NEVER as "never". */
 
 /* "2027-04-01T15:00:00Z" */
-struct phrase instant_utc(int64_t instant);
+struct short_text instant_utc(int64_t instant);
 
 /* "2027-04-01 09:00", with seconds if it has any, and with the offset if the clocks repeat that
  * time and it is the second. It reads back exactly, given the same zone. */
-struct phrase instant_local(int64_t instant, GTimeZone *zone);
+struct short_text instant_local(int64_t instant, GTimeZone *zone);
 
 /* "Thu 2027-04-01 09:00 MDT" */
-struct phrase instant_spoken(int64_t instant, GTimeZone *zone);
+struct short_text instant_spoken(int64_t instant, GTimeZone *zone);
 
 #endif

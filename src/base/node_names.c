@@ -6,99 +6,99 @@
 #include "base/hostlist.h"
 
 /* Most requests name no node, so the names are expanded, and indexed, only on first use. */
-struct roster {
+struct node_names {
     char *all;
     GArray *present;
     GPtrArray *names;
     GHashTable *slots; /* for each name, its place in `names` */
 };
 
-struct roster *roster_create(const char *hostlist, GArray *present)
+struct node_names *node_names_create(const char *hostlist, GArray *present)
 {
-    struct roster *roster = g_rc_box_new0(struct roster);
-    roster->all = g_strdup(hostlist);
-    roster->present = g_array_ref(present);
-    return roster;
+    struct node_names *node_names = g_rc_box_new0(struct node_names);
+    node_names->all = g_strdup(hostlist);
+    node_names->present = g_array_ref(present);
+    return node_names;
 }
 
-struct roster *roster_ref(struct roster *roster)
+struct node_names *node_names_ref(struct node_names *node_names)
 {
-    return roster ? g_rc_box_acquire(roster) : NULL;
+    return node_names ? g_rc_box_acquire(node_names) : NULL;
 }
 
-static void clear_roster(void *box)
+static void clear_node_names(void *box)
 {
-    struct roster *roster = box;
-    g_free(roster->all);
-    g_array_unref(roster->present);
-    if (roster->slots)
-        g_hash_table_unref(roster->slots);
-    if (roster->names)
-        g_ptr_array_unref(roster->names);
+    struct node_names *node_names = box;
+    g_free(node_names->all);
+    g_array_unref(node_names->present);
+    if (node_names->slots)
+        g_hash_table_unref(node_names->slots);
+    if (node_names->names)
+        g_ptr_array_unref(node_names->names);
 }
 
-void roster_unref(struct roster *roster)
+void node_names_unref(struct node_names *node_names)
 {
-    if (roster)
-        g_rc_box_release_full(roster, clear_roster);
+    if (node_names)
+        g_rc_box_release_full(node_names, clear_node_names);
 }
 
-const char *roster_all(const struct roster *roster)
+const char *node_names_all(const struct node_names *node_names)
 {
-    return roster->all;
+    return node_names->all;
 }
 
-GArray *roster_present(const struct roster *roster)
+GArray *node_names_present(const struct node_names *node_names)
 {
-    return roster->present;
+    return node_names->present;
 }
 
-static const GPtrArray *names_of(const struct roster *roster)
+static const GPtrArray *names_of(const struct node_names *node_names)
 {
-    if (!roster->names) {
+    if (!node_names->names) {
         struct failure damaged;
-        GPtrArray *names = hostlist_expand(roster->all, &damaged);
-        ((struct roster *)roster)->names = names ? names : g_ptr_array_new();
+        GPtrArray *names = hostlist_expand(node_names->all, &damaged);
+        ((struct node_names *)node_names)->names = names ? names : g_ptr_array_new();
     }
-    return roster->names;
+    return node_names->names;
 }
 
-static int64_t number_of(const struct roster *roster, const char *name)
+static int64_t number_of(const struct node_names *node_names, const char *name)
 {
-    const GPtrArray *names = names_of(roster);
-    if (!roster->slots) {
-        ((struct roster *)roster)->slots = g_hash_table_new(g_str_hash, g_str_equal);
+    const GPtrArray *names = names_of(node_names);
+    if (!node_names->slots) {
+        ((struct node_names *)node_names)->slots = g_hash_table_new(g_str_hash, g_str_equal);
         for (guint i = 0; i < names->len; i++)
-            g_hash_table_insert(roster->slots, names->pdata[i], &names->pdata[i]);
+            g_hash_table_insert(node_names->slots, names->pdata[i], &names->pdata[i]);
     }
-    void **slot = g_hash_table_lookup(roster->slots, name);
+    void **slot = g_hash_table_lookup(node_names->slots, name);
     return slot ? slot - names->pdata : -1;
 }
 
-int64_t roster_find(const struct roster *roster, const char *name)
+int64_t node_number(const struct node_names *node_names, const char *name)
 {
-    int64_t number = number_of(roster, name);
-    return ranges_at(roster->present, number) ? number : -1;
+    int64_t number = number_of(node_names, name);
+    return ranges_at(node_names->present, number) ? number : -1;
 }
 
-const char *roster_name(const struct roster *roster, int64_t number)
+const char *node_name(const struct node_names *node_names, int64_t number)
 {
-    const GPtrArray *names = names_of(roster);
+    const GPtrArray *names = names_of(node_names);
     return number < names->len ? names->pdata[number] : "unknown";
 }
 
-struct roster *roster_edit(const struct roster *roster, GPtrArray *joining, const GArray *leaving,
-                           struct failure *failure)
+struct node_names *node_names_edit(const struct node_names *node_names, GPtrArray *joining,
+                                   const GArray *leaving, struct failure *failure)
 {
     g_autoptr(GPtrArray) names = g_ptr_array_new();
-    g_autoptr(GArray) present = roster ? g_array_copy(roster->present) : ranges_new();
-    if (roster)
-        g_ptr_array_extend(names, (GPtrArray *)names_of(roster), NULL, NULL);
+    g_autoptr(GArray) present = node_names ? g_array_copy(node_names->present) : ranges_new();
+    if (node_names)
+        g_ptr_array_extend(names, (GPtrArray *)names_of(node_names), NULL, NULL);
     hostlist_sort(joining);
     for (guint i = 0; i < joining->len; i++) {
         if (i > 0 && g_str_equal(joining->pdata[i], joining->pdata[i - 1]))
             continue;
-        int64_t number = roster ? number_of(roster, joining->pdata[i]) : -1;
+        int64_t number = node_names ? number_of(node_names, joining->pdata[i]) : -1;
         if (number < 0) {
             number = names->len;
             g_ptr_array_add(names, joining->pdata[i]);
@@ -115,26 +115,26 @@ struct roster *roster_edit(const struct roster *roster, GPtrArray *joining, cons
     if (leaving)
         ranges_drop(present, leaving);
     g_autofree char *all = hostlist_compress((const char *const *)names->pdata, names->len);
-    return roster_create(all, present);
+    return node_names_create(all, present);
 }
 
-static GPtrArray *names_among(const struct roster *roster, const GArray *nodes)
+static GPtrArray *names_among(const struct node_names *node_names, const GArray *nodes)
 {
     GPtrArray *names = g_ptr_array_new();
     FOR_EACH (const struct range, range, nodes)
         for (int64_t number = range->first; number < range->stop; number++)
-            g_ptr_array_add(names, (char *)roster_name(roster, number));
+            g_ptr_array_add(names, (char *)node_name(node_names, number));
     return names;
 }
 
-GPtrArray *roster_names(const struct roster *roster)
+GPtrArray *node_names_list(const struct node_names *node_names)
 {
-    return names_among(roster, roster->present);
+    return names_among(node_names, node_names->present);
 }
 
-char *roster_hostlist(const struct roster *roster, const GArray *nodes)
+char *node_names_hostlist(const struct node_names *node_names, const GArray *nodes)
 {
-    g_autoptr(GPtrArray) names = names_among(roster, nodes);
+    g_autoptr(GPtrArray) names = names_among(node_names, nodes);
     hostlist_sort(names);
     return hostlist_compress((const char *const *)names->pdata, names->len);
 }

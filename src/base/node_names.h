@@ -6,32 +6,32 @@
 #include "base/failure.h"
 #include "base/ranges.h"
 
-struct roster;
+struct node_names;
 
 /* `hostlist` has every name, by number. `present` is the set of those that are in the pool now. */
-struct roster *roster_create(const char *hostlist, GArray *present);
+struct node_names *node_names_create(const char *hostlist, GArray *present);
 
 /* Both take NULL. */
-struct roster *roster_ref(struct roster *roster);
-void roster_unref(struct roster *roster);
+struct node_names *node_names_ref(struct node_names *node_names);
+void node_names_unref(struct node_names *node_names);
 
-const char *roster_all(const struct roster *roster);
-GArray *roster_present(const struct roster *roster);
+const char *node_names_all(const struct node_names *node_names);
+GArray *node_names_present(const struct node_names *node_names);
 
 /* The roster, which may be NULL, with these names present too, and then without the set `leaving`,
  * which may be NULL. New names are numbered in their natural order. */
-struct roster *roster_edit(const struct roster *roster, GPtrArray *joining, const GArray *leaving,
-                           struct failure *failure);
+struct node_names *node_names_edit(const struct node_names *node_names, GPtrArray *joining,
+                                   const GArray *leaving, struct failure *failure);
 
 /* The node's number, or -1 if it is not in the pool now. */
-int64_t roster_find(const struct roster *roster, const char *name);
+int64_t node_number(const struct node_names *node_names, const char *name);
 
-const char *roster_name(const struct roster *roster, int64_t number);
+const char *node_name(const struct node_names *node_names, int64_t number);
 
 /* The present names, borrowed, by number. The caller unrefs the array. */
-GPtrArray *roster_names(const struct roster *roster);
+GPtrArray *node_names_list(const struct node_names *node_names);
 
 /* The nodes that have any amount, as a hostlist in natural order. The caller frees it. */
-char *roster_hostlist(const struct roster *roster, const GArray *nodes);
+char *node_names_hostlist(const struct node_names *node_names, const GArray *nodes);
 
 #endif

@@ -72,10 +72,10 @@ bool decimal_parse(const char *text, int64_t *millionths, struct failure *failur
     return true;
 }
 
-struct phrase decimal_text(int64_t millionths)
+struct short_text decimal_text(int64_t millionths)
 {
-    struct phrase number =
-        phrase_of("%" PRId64 ".%06" PRId64, millionths / MILLION, millionths % MILLION);
+    struct short_text number =
+        short_text_of("%" PRId64 ".%06" PRId64, millionths / MILLION, millionths % MILLION);
     size_t length = strlen(number.text);
     while (number.text[length - 1] == '0')
         length--;
@@ -102,10 +102,10 @@ bool memory_parse(const char *text, int64_t *mebibytes, struct failure *failure)
     return true;
 }
 
-struct phrase memory_text(int64_t mebibytes)
+struct short_text memory_text(int64_t mebibytes)
 {
     const char *unit = "MGT";
     for (; unit[1] && mebibytes > 0 && mebibytes % 1024 == 0; unit++)
         mebibytes /= 1024;
-    return phrase_of("%" PRId64 "%c", mebibytes, *unit);
+    return short_text_of("%" PRId64 "%c", mebibytes, *unit);
 }

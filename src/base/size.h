@@ -12,12 +12,12 @@ bool count_parse(const char *text, int64_t *count, struct failure *failure);
 bool decimal_parse(const char *text, int64_t *millionths, struct failure *failure);
 
 /* The number in full, such as "0.05". It is not negative. */
-struct phrase decimal_text(int64_t millionths);
+struct short_text decimal_text(int64_t millionths);
 
 /* Reads 512M, 64G, 64 GB or 1.5TiB into MiB. Every unit is a power of 1024, as in Slurm. */
 bool memory_parse(const char *text, int64_t *mebibytes, struct failure *failure);
 
 /* The amount in the largest unit that divides it, such as "64G". */
-struct phrase memory_text(int64_t mebibytes);
+struct short_text memory_text(int64_t mebibytes);
 
 #endif

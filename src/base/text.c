@@ -10,14 +10,14 @@ enum {
     LONGEST_GUESS = 64,
 };
 
-struct phrase phrase_of(const char *format, ...)
+struct short_text short_text_of(const char *format, ...)
 {
-    struct phrase phrase;
+    struct short_text short_text;
     va_list arguments;
     va_start(arguments, format);
-    g_vsnprintf(phrase.text, sizeof phrase.text, format, arguments);
+    g_vsnprintf(short_text.text, sizeof short_text.text, format, arguments);
     va_end(arguments);
-    return phrase;
+    return short_text;
 }
 
 static void drop_password_parameters(GString *url, size_t from)
@@ -51,20 +51,20 @@ char *text_without_password(const char *text)
     return g_string_free(url, FALSE);
 }
 
-struct phrase quote(const char *text)
+struct short_text quote(const char *text)
 {
     g_autofree char *safe = text_without_password(text);
-    g_autofree char *head = g_strndup(safe, sizeof(struct phrase));
+    g_autofree char *head = g_strndup(safe, sizeof(struct short_text));
     g_autofree char *shown = text_printable(head);
     if (g_utf8_strlen(shown, -1) <= QUOTED_CHARACTERS)
-        return phrase_of("'%s'", shown);
+        return short_text_of("'%s'", shown);
     *g_utf8_offset_to_pointer(shown, QUOTED_CHARACTERS) = '\0';
-    return phrase_of("'%s...'", shown);
+    return short_text_of("'%s...'", shown);
 }
 
-struct phrase counted(int64_t count, const char *noun)
+struct short_text counted(int64_t count, const char *noun)
 {
-    return phrase_of("%" PRId64 " %s%s", count, noun, count == 1 ? "" : "s");
+    return short_text_of("%" PRId64 " %s%s", count, noun, count == 1 ? "" : "s");
 }
 
 /* Besides the control characters: line separators, and those that reorder text on screen. */
@@ -183,7 +183,8 @@ void guess_offer(struct guess *guess, const char *candidate)
     }
 }
 
-struct phrase guess_hint(const struct guess *guess)
+struct short_text guess_hint(const struct guess *guess)
 {
-    return guess->best ? phrase_of("; did you mean '%s'?", guess->best) : (struct phrase){""};
+    return guess->best ? short_text_of("; did you mean '%s'?", guess->best)
+                       : (struct short_text){""};
 }

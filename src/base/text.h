@@ -7,17 +7,17 @@
 #include "base/failure.h"
 
 /* A short string returned by value, for use as `quote(name).text` within one expression. */
-struct phrase {
+struct short_text {
     char text[400];
 };
 
-struct phrase phrase_of(const char *format, ...) G_GNUC_PRINTF(1, 2);
+struct short_text short_text_of(const char *format, ...) G_GNUC_PRINTF(1, 2);
 
 /* The text in quotes, made printable, without any URL's password, and shortened if it is long. */
-struct phrase quote(const char *text);
+struct short_text quote(const char *text);
 
 /* "1 node", "2 nodes". */
-struct phrase counted(int64_t count, const char *noun);
+struct short_text counted(int64_t count, const char *noun);
 
 /* A copy with control characters and stray bytes written as escapes. The caller frees it. */
 char *text_printable(const char *text);
@@ -51,6 +51,6 @@ struct guess {
 void guess_offer(struct guess *guess, const char *candidate);
 
 /* "; did you mean 'x'?", or "" when no candidate was close. */
-struct phrase guess_hint(const struct guess *guess);
+struct short_text guess_hint(const struct guess *guess);
 
 #endif

@@ -45,24 +45,24 @@ const struct tool *command_tool(const struct operation *command)
     return tool;
 }
 
-static struct phrase replaced(const char *text, const char *from, char to)
+static struct short_text replaced(const char *text, const char *from, char to)
 {
-    struct phrase phrase = phrase_of("%s", text);
-    g_strdelimit(phrase.text, from, to);
-    return phrase;
+    struct short_text short_text = short_text_of("%s", text);
+    g_strdelimit(short_text.text, from, to);
+    return short_text;
 }
 
-struct phrase command_words(const struct operation *command)
+struct short_text command_words(const struct operation *command)
 {
     return replaced(command->name, ".", ' ');
 }
 
-struct phrase command_family(const struct operation *command)
+struct short_text command_family(const struct operation *command)
 {
-    return phrase_of("%.*s", (int)strcspn(command->name, "."), command->name);
+    return short_text_of("%.*s", (int)strcspn(command->name, "."), command->name);
 }
 
-struct phrase option_name(const char *field_name)
+struct short_text option_name(const char *field_name)
 {
     return replaced(field_name, "_", '-');
 }
@@ -101,11 +101,11 @@ static const char *familiar_word_for(const char *word)
 
 static void explain_unknown(char *const *words, struct failure *failure)
 {
-    struct phrase family = phrase_of("%s ", words[0]);
-    struct phrase both = phrase_of("%s%s", family.text, words[1] ? words[1] : "");
+    struct short_text family = short_text_of("%s ", words[0]);
+    struct short_text both = short_text_of("%s%s", family.text, words[1] ? words[1] : "");
     struct guess alone = {.typed = words[0], .best = familiar_word_for(words[0])};
     struct guess paired = {.typed = both.text, .best = familiar_word_for(both.text)};
-    struct phrase swapped = phrase_of("%s %s", words[1] ? words[1] : "", words[0]);
+    struct short_text swapped = short_text_of("%s %s", words[1] ? words[1] : "", words[0]);
     g_autoptr(GPtrArray) names = g_ptr_array_new_with_free_func(g_free);
     g_autoptr(GString) relatives = g_string_new(NULL);
     for (size_t i = 0; command_at(i); i++) {
@@ -118,9 +118,9 @@ static void explain_unknown(char *const *words, struct failure *failure)
             g_string_append_printf(relatives, "%s'%s'", relatives->len ? ", " : "", name);
     }
     const char *typed = paired.best || (relatives->len && words[1]) ? both.text : words[0];
-    struct phrase hint = guess_hint(paired.best ? &paired : &alone);
+    struct short_text hint = guess_hint(paired.best ? &paired : &alone);
     if (relatives->len && !paired.best)
-        hint = phrase_of("; there are %s", relatives->str);
+        hint = short_text_of("; there are %s", relatives->str);
     failure_set(failure, FAILURE_INVALID, "there is no command %s%s", quote(typed).text,
                 *hint.text ? hint.text : "; 'earmark help' lists them");
 }
@@ -128,7 +128,7 @@ static void explain_unknown(char *const *words, struct failure *failure)
 const struct operation *command_find(char *const *words, size_t *used, struct failure *failure)
 {
     const struct operation *command =
-        words[1] ? command_named(phrase_of("%s.%s", words[0], words[1]).text) : NULL;
+        words[1] ? command_named(short_text_of("%s.%s", words[0], words[1]).text) : NULL;
     *used = command ? 2 : 1;
     command = command ? command : command_named(words[0]);
     if (!command)

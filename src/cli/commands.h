@@ -37,16 +37,16 @@ const struct operation *command_at(size_t index);
 const struct tool *command_tool(const struct operation *command);
 
 /* "pool add" for pool.add. */
-struct phrase command_words(const struct operation *command);
+struct short_text command_words(const struct operation *command);
 
 /* "pool" for pool.add, and "fit" for fit. */
-struct phrase command_family(const struct operation *command);
+struct short_text command_family(const struct operation *command);
 
 /* Whether the word only begins commands, as "pool" does. */
 bool command_is_family(const char *word);
 
 /* "dry-run" for dry_run. */
-struct phrase option_name(const char *field_name);
+struct short_text option_name(const char *field_name);
 
 /* The command that these NULL-terminated words begin with. `*used` is how many name it. */
 const struct operation *command_find(char *const *words, size_t *used, struct failure *failure);

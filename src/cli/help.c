@@ -11,18 +11,18 @@ static bool is_argument(const struct operation *command, const struct field *fie
     return g_strv_contains(command->arguments, field->name);
 }
 
-static struct phrase placeholder(const struct field *field, bool as_argument)
+static struct short_text placeholder(const struct field *field, bool as_argument)
 {
     if (field->choices) {
         g_autofree char *choices = g_strjoinv("|", (char **)field->choices);
-        return phrase_of("%s", choices);
+        return short_text_of("%s", choices);
     }
     if (as_argument && (field->type == FIELD_RECORDS || g_str_equal(field->name, "text")))
-        return phrase_of("FILE");
+        return short_text_of("FILE");
     bool by_name = as_argument || field->type == FIELD_TEXT;
     g_autofree char *upper =
         g_ascii_strup(by_name ? field->name : field_type_name(field->type), -1);
-    return phrase_of("%s", field->type == FIELD_FLAG ? "" : upper);
+    return short_text_of("%s", field->type == FIELD_FLAG ? "" : upper);
 }
 
 static void print_entry(const char *term, const char *meaning, const char *note)
@@ -40,14 +40,14 @@ static void print_shorthands(void)
 {
     for (const struct field *field = shorthand_fields; field->name; field++)
         print_entry(
-            phrase_of("--%s%s", field->name, field->type == FIELD_FLAG ? "" : " [DAYS]").text,
+            short_text_of("--%s%s", field->name, field->type == FIELD_FLAG ? "" : " [DAYS]").text,
             field->help, "");
 }
 
 static void print_option(const struct field *field)
 {
-    struct phrase term =
-        phrase_of("--%s %s", option_name(field->name).text, placeholder(field, false).text);
+    struct short_text term =
+        short_text_of("--%s %s", option_name(field->name).text, placeholder(field, false).text);
     print_entry(term.text, field->help, field->required ? " (required)" : "");
     if (g_str_equal(field->name, "repeat"))
         print_shorthands();
@@ -165,7 +165,7 @@ static void print_summary(const struct operation *command)
 
 static void print_topic(const struct topic *topic)
 {
-    announce(TONE_CALM, phrase_of(" %s", topic->title).text, "%s", "");
+    announce(TONE_CALM, short_text_of(" %s", topic->title).text, "%s", "");
     for (size_t i = 0; command_at(i); i++)
         if (topic_of(command_at(i)) == topic)
             print_summary(command_at(i));

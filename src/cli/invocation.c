@@ -93,11 +93,11 @@ static void declare(struct vocabulary *vocabulary, const char *name, int flags,
 static void declare_fields(struct vocabulary *vocabulary, const struct field *fields)
 {
     for (const struct field *field = fields; field->name; field++) {
-        struct phrase name = option_name(field->name);
+        struct short_text name = option_name(field->name);
         if (field->type == FIELD_FLAG) {
             declare(vocabulary, name.text, G_OPTION_FLAG_FILENAME | G_OPTION_FLAG_OPTIONAL_ARG,
                     on_flag);
-            declare(vocabulary, phrase_of("no-%s", name.text).text, G_OPTION_FLAG_NO_ARG,
+            declare(vocabulary, short_text_of("no-%s", name.text).text, G_OPTION_FLAG_NO_ARG,
                     on_negation);
             continue;
         }
@@ -147,7 +147,7 @@ static bool split(struct invocation *invocation, char **argv, struct failure *fa
 static const struct field *field_of(const struct field *fields, const char *name)
 {
     const struct field *field = field_find(fields, name);
-    const struct field *plural = field_find(fields, phrase_of("%ss", name).text);
+    const struct field *plural = field_find(fields, short_text_of("%ss", name).text);
     return !field && plural && is_list(plural) ? plural : field;
 }
 
@@ -216,12 +216,14 @@ static bool reject_option(const struct invocation *invocation, const char *name,
                           struct failure *failure)
 {
     const char *likely = likely_option_for(invocation, name);
-    struct phrase words = invocation->command ? command_words(invocation->command) : phrase_of(" ");
-    struct phrase hint = likely ? phrase_of("did you mean '--%s'?", option_name(likely).text)
-                                : phrase_of("'earmark %s' lists them",
-                                            g_strstrip(phrase_of("help %s", words.text).text));
+    struct short_text words =
+        invocation->command ? command_words(invocation->command) : short_text_of(" ");
+    struct short_text hint =
+        likely ? short_text_of("did you mean '--%s'?", option_name(likely).text)
+               : short_text_of("'earmark %s' lists them",
+                               g_strstrip(short_text_of("help %s", words.text).text));
     return invalid(failure, "%s has no option %s; %s", invocation->command ? words.text : "earmark",
-                   quote(phrase_of("--%s", option_name(name).text).text).text, hint.text);
+                   quote(short_text_of("--%s", option_name(name).text).text).text, hint.text);
 }
 
 static const struct option_given *find_option(const struct invocation *invocation, const char *name)

@@ -219,12 +219,12 @@ bool request_check_complete(const json_t *request, const struct operation *comma
     for (const struct field *field = command->fields; field->name; field++) {
         if (!field->required || json_object_get(request, field->name))
             continue;
-        struct phrase name = g_strv_contains(command->arguments, field->name)
-                                 ? phrase_of("the %s", field->name)
-                                 : phrase_of("--%s", option_name(field->name).text);
-        struct phrase lack = g_str_equal(field->name, "text")
-                                 ? phrase_of("the file is missing")
-                                 : phrase_of("%s is missing: %s", name.text, field->help);
+        struct short_text name = g_strv_contains(command->arguments, field->name)
+                                     ? short_text_of("the %s", field->name)
+                                     : short_text_of("--%s", option_name(field->name).text);
+        struct short_text lack = g_str_equal(field->name, "text")
+                                     ? short_text_of("the file is missing")
+                                     : short_text_of("%s is missing: %s", name.text, field->help);
         return invalid(failure, "%s. For example: earmark %s", lack.text, command->example);
     }
     return true;

@@ -98,12 +98,12 @@ static bool changes_kind(const struct edit *edit)
            edit->replaces->terms.kind != edit->terms.kind;
 }
 
-static struct ask ask_of(const struct earmark_calendar *calendar, const struct edit *edit,
-                         unsigned flags)
+static struct count_query ask_of(const struct earmark_calendar *calendar, const struct edit *edit,
+                                 unsigned flags)
 {
     bool limited = (flags & EARMARK_UNPRIVILEGED) && edit->terms.kind != KIND_OUTAGE;
-    return ask_for(calendar->engine, edit->project, &edit->terms, edit->replaces,
-                   limited ? calendar->headroom : 0);
+    return count_query_for(calendar->engine, edit->project, &edit->terms, edit->replaces,
+                           limited ? calendar->headroom : 0);
 }
 
 static void tell(struct earmark_conflict *conflict, struct shortage shortage)
@@ -136,7 +136,7 @@ static enum earmark_status record(struct earmark_calendar *calendar,
         return is_update ? EARMARK_NOT_FOUND : EARMARK_NAME_IN_USE;
     if (changes_kind(&edit) || postpones_running(calendar->engine, &edit))
         return EARMARK_INVALID;
-    struct ask ask = ask_of(calendar, &edit, flags);
+    struct count_query ask = ask_of(calendar, &edit, flags);
     if (!room_admits(&ask, conflict ? &shortage : NULL)) {
         tell(conflict, shortage);
         if (!(flags & EARMARK_FORCE) && ask.kind != KIND_OUTAGE)
@@ -207,7 +207,7 @@ enum earmark_status earmark_calendar_check(const struct earmark_calendar *calend
             return EARMARK_INVALID;
     if (name_one_twice(changes, count))
         return EARMARK_INVALID;
-    struct verdict verdict = check_edits(calendar->engine, edits, count);
+    struct feasibility verdict = check_edits(calendar->engine, edits, count);
     tell(conflict, verdict.shortage);
     return verdict.feasible ? EARMARK_OK : EARMARK_REFUSED;
 }
@@ -229,7 +229,7 @@ enum earmark_status earmark_calendar_fit(const struct earmark_calendar *calendar
     if (find == EARMARK_FIND_START ? has_started(calendar->engine, edit.replaces)
                                    : postpones_running(calendar->engine, &edit))
         return EARMARK_INVALID;
-    struct ask ask = ask_of(calendar, &edit, flags);
+    struct count_query ask = ask_of(calendar, &edit, flags);
     if (find == EARMARK_FIND_SIZE)
         *answer = fit_size(&ask);
     else if (find == EARMARK_FIND_END)

@@ -77,8 +77,8 @@ json_t *client_parse(const char *text, size_t length, struct failure *failure)
         value = json_loadb(text, length, flags | JSON_DECODE_INT_AS_REAL, &error);
     if (!value) {
         g_autofree char *problem = text_printable(error.text);
-        struct phrase line =
-            error.line > 1 ? phrase_of("line %d, ", error.line) : (struct phrase){""};
+        struct short_text line =
+            error.line > 1 ? short_text_of("line %d, ", error.line) : (struct short_text){""};
         failure_set(failure, FAILURE_INVALID, "it is not valid JSON at %scolumn %d: %s", line.text,
                     error.column,
                     json_error_code(&error) == json_error_null_character ? "text can't hold \\u0000"

@@ -10,13 +10,13 @@
 #define SECTION "[earmark]"
 #define KEY_CHARACTERS G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "_-"
 
-struct setting {
+struct client_setting {
     const char *key, *variable;
     size_t offset;
     bool is_path;
 };
 
-static const struct setting known[] = {
+static const struct client_setting known[] = {
     {"db", "EARMARK_DB", offsetof(struct settings, db), true},
     {"server", "EARMARK_SERVER", offsetof(struct settings, server), false},
     {"token", "EARMARK_TOKEN", offsetof(struct settings, token), false},
@@ -25,14 +25,14 @@ static const struct setting known[] = {
     {0},
 };
 
-static char **slot_of(struct settings *settings, const struct setting *setting)
+static char **slot_of(struct settings *settings, const struct client_setting *setting)
 {
     return (char **)(void *)((char *)settings + setting->offset);
 }
 
 void settings_clear(struct settings *settings)
 {
-    for (const struct setting *setting = known; setting->key; setting++)
+    for (const struct client_setting *setting = known; setting->key; setting++)
         g_free(g_steal_pointer(slot_of(settings, setting)));
 }
 
@@ -81,7 +81,7 @@ static bool read_line(const char *line, struct settings *settings, struct failur
     scan_blanks(&line);
     if (!*key || !scan_one_of(&line, "="))
         return invalid(failure, "it is neither a setting, as in 'db = PATH', nor a # comment");
-    const struct setting *setting = known;
+    const struct client_setting *setting = known;
     while (setting->key && !g_str_equal(key, setting->key))
         setting++;
     if (!setting->key)
@@ -128,7 +128,7 @@ static bool read_conf(const char *file, struct settings *settings, struct failur
         if (!read_line(line, settings, failure))
             return failed_in(failure, "line %d", number);
     }
-    for (const struct setting *setting = known; setting->key; setting++) {
+    for (const struct client_setting *setting = known; setting->key; setting++) {
         char **value = slot_of(settings, setting);
         g_autofree char *path = setting->is_path ? g_steal_pointer(value) : NULL;
         if (path)
@@ -151,7 +151,7 @@ static void adopt(struct settings *settings, struct settings *source)
         g_free(g_steal_pointer(&source->token));
     if (settings->db)
         g_free(g_steal_pointer(&source->server));
-    for (const struct setting *setting = known; setting->key; setting++)
+    for (const struct client_setting *setting = known; setting->key; setting++)
         if (!*slot_of(settings, setting))
             *slot_of(settings, setting) = g_steal_pointer(slot_of(source, setting));
     settings_clear(source);
@@ -167,7 +167,7 @@ static bool is_set(const char *variable)
 static bool gather(struct settings *settings, bool for_database, struct failure *failure)
 {
     g_auto(settings_t) source = {0};
-    for (const struct setting *setting = known; setting->key; setting++)
+    for (const struct client_setting *setting = known; setting->key; setting++)
         if (is_set(setting->variable))
             *slot_of(&source, setting) = g_strdup(g_getenv(setting->variable));
     if (!settings->token)

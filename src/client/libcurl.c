@@ -6,6 +6,7 @@ struct libcurl libcurl;
 
 bool libcurl_load(struct failure *failure)
 {
-    static const struct late_function functions[] = {LIBCURL_FUNCTIONS(LATE_FUNCTION){NULL, NULL}};
-    return late_load(LIBCURL_SONAME, functions, failure);
+    static const struct dynlib_function functions[] = {
+        LIBCURL_FUNCTIONS(DYNLIB_FUNCTION){NULL, NULL}};
+    return dynlib_load(LIBCURL_SONAME, functions, failure);
 }

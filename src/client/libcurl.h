@@ -19,7 +19,7 @@
 
 /* Empty until libcurl_load() has succeeded. */
 extern struct libcurl {
-    LIBCURL_FUNCTIONS(LATE_MEMBER)
+    LIBCURL_FUNCTIONS(DYNLIB_MEMBER)
 } libcurl;
 
 bool libcurl_load(struct failure *failure);

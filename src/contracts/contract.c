@@ -83,7 +83,7 @@ static GPtrArray *members_during(const struct calendar *calendar, const struct p
                                  enum kind kind, int64_t start, int64_t end)
 {
     GPtrArray *members = g_ptr_array_new();
-    agenda_during(&calendar->agenda, start, end, members);
+    time_index_during(&calendar->time_index, start, end, members);
     for (guint i = members->len; i-- > 0;) {
         const struct promise *promise = members->pdata[i];
         if (promise == contract || promise->holder != contract->holder ||
@@ -114,36 +114,38 @@ GPtrArray *contract_members(const struct calendar *calendar, const struct promis
                           within ? contract->terms.end : NEVER);
 }
 
-static void clear_strand(void *strand)
+static void clear_child(void *child)
 {
-    g_array_unref(((struct strand *)strand)->spans);
+    g_array_unref(((struct child_reservation *)child)->spans);
 }
 
-/* Dealing is by start and takes in the past, so what has started stays in the strand that it is in.
+/* Dealing is by start and takes in the past, so what has started stays in the child that it is in.
  */
-GArray *contract_strands(const struct terms *terms, int64_t now)
+GArray *contract_children(const struct terms *terms, int64_t now)
 {
-    GArray *strands = g_array_new(FALSE, FALSE, sizeof(struct strand));
+    GArray *children = g_array_new(FALSE, FALSE, sizeof(struct child_reservation));
     g_autoptr(GArray) free_from = g_array_new(FALSE, TRUE, sizeof(int64_t));
     FOR_EACH (const struct wave, wave, terms_table(terms, DETAIL_PLAN)) {
         struct shape slot = contract_stage(terms->details, wave)->slot;
         guint i = 0;
-        while (i < strands->len &&
+        while (i < children->len &&
                (g_array_index(free_from, int64_t, i) > wave->start ||
-                memcmp(&g_array_index(strands, struct strand, i).slot, &slot, sizeof slot) != 0))
+                memcmp(&g_array_index(children, struct child_reservation, i).slot, &slot,
+                       sizeof slot) != 0))
             i++;
-        if (i == strands->len) {
-            struct strand strand = {.slot = slot, .spans = details_new_table(DETAIL_SPANS)};
-            g_snprintf(strand.name, sizeof strand.name, "/%" PRId64 ".%u", terms->serial, i);
-            g_array_append_val(strands, strand);
-            g_array_set_size(free_from, strands->len);
+        if (i == children->len) {
+            struct child_reservation child = {.slot = slot,
+                                              .spans = details_new_table(DETAIL_SPANS)};
+            g_snprintf(child.name, sizeof child.name, "/%" PRId64 ".%u", terms->serial, i);
+            g_array_append_val(children, child);
+            g_array_set_size(free_from, children->len);
         }
         g_array_index(free_from, int64_t, i) = wave->end;
         if (wave->end > now)
-            g_array_append_vals(g_array_index(strands, struct strand, i).spans,
+            g_array_append_vals(g_array_index(children, struct child_reservation, i).spans,
                                 &(struct span){wave->start, wave->end, wave->count, wave->start},
                                 1);
     }
-    g_array_set_clear_func(strands, clear_strand);
-    return strands;
+    g_array_set_clear_func(children, clear_child);
+    return children;
 }

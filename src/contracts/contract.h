@@ -1,12 +1,12 @@
 /* How a contract lies in a calendar.
  *
  * The promise that has its id holds nothing itself. It has the stages, the windows and the plan.
- * The plan's waves are dealt out to strands: reservations of the same holder that each have one
+ * The plan's waves are dealt out to children: reservations of the same holder that each have one
  * shape of slot and spans that don't overlap. So counting and placing need know nothing of
  * contracts, and each gang is steady on its nodes.
  *
- *     plan      [--a--)[--a--)  [---c---)          strand 0   [--a--)[--a--)  [---c---)
- *                  [----b----)                     strand 1      [----b----)
+ *     plan      [--a--)[--a--)  [---c---)          child 0   [--a--)[--a--)  [---c---)
+ *                  [----b----)                     child 1      [----b----)
  */
 #ifndef EARMARK_CONTRACTS_CONTRACT_H
 #define EARMARK_CONTRACTS_CONTRACT_H
@@ -49,17 +49,17 @@ void contract_set_plan(struct terms *terms, struct details *details, GArray *pla
 bool contract_is_leased(const struct calendar *calendar, const struct promise *contract,
                         const struct span *window);
 
-/* The contract's strands, or its leases, oldest first. The caller unrefs the array. */
+/* The contract's children, or its leases, oldest first. The caller unrefs the array. */
 GPtrArray *contract_members(const struct calendar *calendar, const struct promise *contract,
                             enum kind kind);
 
-struct strand {
+struct child_reservation {
     char name[64]; /* which no user could give */
     struct shape slot;
     GArray *spans;
 };
 
-/* The strands for the waves that end after `now`. The caller unrefs the array. */
-GArray *contract_strands(const struct terms *terms, int64_t now);
+/* The children for the waves that end after `now`. The caller unrefs the array. */
+GArray *contract_children(const struct terms *terms, int64_t now);
 
 #endif

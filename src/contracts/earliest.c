@@ -5,9 +5,9 @@ enum {
     ORDERS = 4,
 };
 
-bool plan_gangs(struct load *load, struct job *job, int stage, int64_t gangs, int64_t from)
+bool plan_gangs(struct load *load, struct contract_job *job, int stage, int64_t gangs, int64_t from)
 {
-    const struct task *task = &job->tasks[stage];
+    const struct job_stage *task = &job->tasks[stage];
     int64_t level = load->limit - task->cores;
     int64_t latest = job->deadline - task->duration;
     while (gangs > 0) {
@@ -29,18 +29,18 @@ bool plan_gangs(struct load *load, struct job *job, int stage, int64_t gangs, in
     return true;
 }
 
-static bool plan_stage(struct load *load, struct job *job, int stage, int64_t from)
+static bool plan_stage(struct load *load, struct contract_job *job, int stage, int64_t from)
 {
     return plan_gangs(load, job, stage, job->tasks[stage].gangs, from);
 }
 
-static const struct wave *last_wave(const struct job *job)
+static const struct wave *last_wave(const struct contract_job *job)
 {
     return &g_array_index(job->waves, struct wave, job->waves->len - 1);
 }
 
 /* No gang starts before its wave in `bounds` does. */
-static bool plan_in_order(struct load *load, struct job *job, const GArray *bounds)
+static bool plan_in_order(struct load *load, struct contract_job *job, const GArray *bounds)
 {
     FOR_EACH (const struct wave, bound, bounds) {
         int64_t from = bound->start;
@@ -55,7 +55,7 @@ static bool plan_in_order(struct load *load, struct job *job, const GArray *boun
 
 /* Sets the bounds to the plan's starts, raised until each gang lasts until the next one starts.
  * Returns whether any was raised. */
-static bool close_gaps(const struct job *job, GArray *bounds)
+static bool close_gaps(const struct contract_job *job, GArray *bounds)
 {
     bool raised = false;
     int64_t next_start = 0;
@@ -81,7 +81,7 @@ static bool close_gaps(const struct job *job, GArray *bounds)
     return raised;
 }
 
-static bool plan_sequence(struct load *load, struct job *job)
+static bool plan_sequence(struct load *load, struct contract_job *job)
 {
     g_autoptr(GArray) bounds = waves_new();
     for (int stage = 0; stage < job->count; stage++)
@@ -110,11 +110,11 @@ static int by_rank(const void *first, const void *second)
 }
 
 /* The hardest stage goes first, by one measure or another. */
-static bool plan_side_by_side(struct load *load, struct job *job, int order)
+static bool plan_side_by_side(struct load *load, struct contract_job *job, int order)
 {
     g_autoptr(GArray) stages = g_array_new(FALSE, FALSE, sizeof(struct ranked));
     for (int stage = 0; stage < job->count; stage++) {
-        const struct task *task = &job->tasks[stage];
+        const struct job_stage *task = &job->tasks[stage];
         const double ranks[ORDERS] = {(double)task->cores * (double)task->duration,
                                       (double)task->duration, (double)task->cores,
                                       -(double)task->duration};
@@ -128,9 +128,9 @@ static bool plan_side_by_side(struct load *load, struct job *job, int order)
 }
 
 /* Of the stages, or of the orders, the first that ends soonest. */
-static bool plan_best_choice(struct load *load, struct job *job)
+static bool plan_best_choice(struct load *load, struct contract_job *job)
 {
-    struct job trial = *job;
+    struct contract_job trial = *job;
     g_autoptr(GArray) best = NULL;
     for (int choice = 0; choice < (job->mode == MODE_ANY ? job->count : ORDERS); choice++) {
         if (job->mode == MODE_ANY ? plan_stage(load, &trial, choice, job->arrival)
@@ -145,7 +145,7 @@ static bool plan_best_choice(struct load *load, struct job *job)
     return best && job_try_waves(load, job, best);
 }
 
-bool plan_earliest(struct load *load, struct job *job)
+bool plan_earliest(struct load *load, struct contract_job *job)
 {
     if (job->mode == MODE_ORDER || job->mode == MODE_ORDER_NO_GAP)
         return plan_sequence(load, job);

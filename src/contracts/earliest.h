@@ -14,9 +14,10 @@
 /* Gives the job, which has no plan, one that is counted in the load. If it fails, nothing has
  * changed. A later deadline gives the same plan or, in the modes any and all, one that ends no
  * later. */
-bool plan_earliest(struct load *load, struct job *job);
+bool plan_earliest(struct load *load, struct contract_job *job);
 
 /* Adds so many gangs of a stage, each as soon as it fits from `from` on. It may fail halfway. */
-bool plan_gangs(struct load *load, struct job *job, int stage, int64_t gangs, int64_t from);
+bool plan_gangs(struct load *load, struct contract_job *job, int stage, int64_t gangs,
+                int64_t from);
 
 #endif

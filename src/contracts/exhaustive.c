@@ -12,12 +12,12 @@ enum {
 
 /* A stage of a job, and how many of its gangs have not started. */
 struct choice {
-    struct job *job;
+    struct contract_job *job;
     int stage;
     int64_t left;
 };
 
-struct search {
+struct plan_search {
     struct load *load;
     struct choice choices[MOST_STAGES];
     int count;
@@ -37,7 +37,7 @@ static bool is_wanted(const struct choice *choice)
 /* When the stage may start, or NEVER while the one before it has gangs left. */
 static int64_t ready_at(const struct choice *choice)
 {
-    const struct job *job = choice->job;
+    const struct contract_job *job = choice->job;
     int64_t ready = job->arrival;
     if (choice->stage == 0 || job->mode == MODE_ANY || job->mode == MODE_ALL)
         return ready;
@@ -48,9 +48,9 @@ static int64_t ready_at(const struct choice *choice)
 
 /* Whether what the job has left could be done from `time` on, if each stage had the room to itself.
  */
-static bool is_hopeful(struct search *search, const struct choice *first, int64_t time)
+static bool is_hopeful(struct plan_search *search, const struct choice *first, int64_t time)
 {
-    struct job *job = first->job;
+    struct contract_job *job = first->job;
     bool ordered = job->mode == MODE_ORDER || job->mode == MODE_ORDER_NO_GAP;
     guint planned = job->waves->len;
     bool any_fits = false;
@@ -72,7 +72,7 @@ static bool is_hopeful(struct search *search, const struct choice *first, int64_
 }
 
 /* The next instant after `time` at which a gang might start. */
-static int64_t next_instant(const struct search *search, int64_t time)
+static int64_t next_instant(const struct plan_search *search, int64_t time)
 {
     const struct timeline *taken = &search->load->taken;
     if (search->grid)
@@ -92,10 +92,10 @@ static int64_t next_instant(const struct search *search, int64_t time)
     return next;
 }
 
-static int64_t most_to_start(struct search *search, const struct choice *choice, int64_t time)
+static int64_t most_to_start(struct plan_search *search, const struct choice *choice, int64_t time)
 {
-    const struct job *job = choice->job;
-    const struct task *task = &job->tasks[choice->stage];
+    const struct contract_job *job = choice->job;
+    const struct job_stage *task = &job->tasks[choice->stage];
     struct load *load = search->load;
     int64_t ready = is_wanted(choice) ? ready_at(choice) : NEVER;
     if (time < ready || time + task->duration > job->deadline)
@@ -108,9 +108,9 @@ static int64_t most_to_start(struct search *search, const struct choice *choice,
     return CLAMP(room / task->cores, 0, choice->left);
 }
 
-static bool search_from(struct search *search, int64_t time);
+static bool search_from(struct plan_search *search, int64_t time);
 
-static bool choose(struct search *search, int64_t time, int index)
+static bool choose(struct plan_search *search, int64_t time, int index)
 {
     int64_t most = 0;
     while (index < search->count &&
@@ -131,13 +131,13 @@ static bool choose(struct search *search, int64_t time, int index)
     return choose(search, time, index + 1);
 }
 
-static bool has_area(struct search *search, int64_t time)
+static bool has_area(struct plan_search *search, int64_t time)
 {
     double needed = 0;
     int64_t deadline = time;
     for (const struct choice *choice = search->choices; choice < search->choices + search->count;
          choice++) {
-        const struct task *task = &choice->job->tasks[choice->stage];
+        const struct job_stage *task = &choice->job->tasks[choice->stage];
         if (choice->job->mode != MODE_ANY && choice->left > 0) {
             needed += (double)choice->left * (double)task->cores * (double)task->duration;
             deadline = MAX(deadline, choice->job->deadline);
@@ -146,7 +146,7 @@ static bool has_area(struct search *search, int64_t time)
     return needed <= load_free_area(search->load, time, deadline);
 }
 
-static bool search_from(struct search *search, int64_t time)
+static bool search_from(struct plan_search *search, int64_t time)
 {
     bool done = true;
     for (int i = 0; i < search->count; i++)
@@ -169,7 +169,7 @@ static int64_t common_divisor(int64_t a, int64_t b)
 }
 
 /* 0 if it would be too fine to try. */
-static int64_t grid_for(const struct search *search, int64_t end)
+static int64_t grid_for(const struct plan_search *search, int64_t end)
 {
     int64_t grid = 0;
     for (const struct choice *choice = search->choices; choice < search->choices + search->count;
@@ -205,7 +205,7 @@ static void shift_by_gang(GArray *instants, const struct choice *choice)
 
 /* The arrivals and the changes in the load, give or take the durations of some gangs; or NULL if
  * those are too many to try. */
-static GArray *instants_for(const struct search *search, int64_t end)
+static GArray *instants_for(const struct plan_search *search, int64_t end)
 {
     g_autoptr(GArray) instants = ranges_new();
     for (int64_t time = search->origin; time < end && instants->len <= MOST_INSTANTS;
@@ -223,13 +223,13 @@ static GArray *instants_for(const struct search *search, int64_t end)
     return ranges_between(instants, search->origin, end);
 }
 
-bool plan_exhaustively(struct load *load, struct job *jobs, int count, int64_t work)
+bool plan_exhaustively(struct load *load, struct contract_job *jobs, int count, int64_t work)
 {
-    struct search search = {.load = load, .origin = NEVER, .most_work = load->work + work};
+    struct plan_search search = {.load = load, .origin = NEVER, .most_work = load->work + work};
     int64_t gangs = 0;
     int64_t end = 0;
     bool gapless = false;
-    for (struct job *job = jobs; job < jobs + count; job++) {
+    for (struct contract_job *job = jobs; job < jobs + count; job++) {
         for (int stage = 0; stage < job->count; stage++) {
             gangs += job->tasks[stage].gangs;
             if (search.count == MOST_STAGES || gangs > MOST_GANGS)

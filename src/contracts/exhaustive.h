@@ -13,6 +13,6 @@
 
 /* Gives each of the jobs, which have no plans, one that is counted in the load. It fails, and
  * changes nothing, if there are none, or the jobs are too large, or it has done `work` more. */
-bool plan_exhaustively(struct load *load, struct job *jobs, int count, int64_t work);
+bool plan_exhaustively(struct load *load, struct contract_job *jobs, int count, int64_t work);
 
 #endif

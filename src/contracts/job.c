@@ -5,7 +5,7 @@ GArray *waves_new(void)
     return details_new_table(DETAIL_PLAN);
 }
 
-static void count_wave(struct load *load, const struct job *job, const struct wave *wave,
+static void count_wave(struct load *load, const struct contract_job *job, const struct wave *wave,
                        int64_t sign)
 {
     timeline_add(&load->taken, wave->start, wave->end,
@@ -13,27 +13,29 @@ static void count_wave(struct load *load, const struct job *job, const struct wa
     load->work += 2;
 }
 
-void load_count(struct load *load, const struct job *job, const GArray *waves, int64_t sign)
+void load_count(struct load *load, const struct contract_job *job, const GArray *waves,
+                int64_t sign)
 {
     FOR_EACH (const struct wave, wave, waves)
         count_wave(load, job, wave, sign);
 }
 
-void job_add_wave(struct load *load, struct job *job, int stage, int64_t start, int64_t gangs)
+void job_add_wave(struct load *load, struct contract_job *job, int stage, int64_t start,
+                  int64_t gangs)
 {
     struct wave wave = {start, start + job->tasks[stage].duration, gangs, stage};
     g_array_append_val(job->waves, wave);
     count_wave(load, job, &wave, 1);
 }
 
-void job_drop_waves(struct load *load, struct job *job, guint from)
+void job_drop_waves(struct load *load, struct contract_job *job, guint from)
 {
     for (guint i = from; i < job->waves->len; i++)
         count_wave(load, job, &g_array_index(job->waves, struct wave, i), -1);
     g_array_set_size(job->waves, from);
 }
 
-bool job_try_waves(struct load *load, struct job *job, const GArray *waves)
+bool job_try_waves(struct load *load, struct contract_job *job, const GArray *waves)
 {
     FOR_EACH (const struct wave, wave, waves) {
         int64_t level = load->limit - wave->count * job->tasks[wave->stage].cores;
@@ -47,7 +49,7 @@ bool job_try_waves(struct load *load, struct job *job, const GArray *waves)
     return true;
 }
 
-int64_t job_end(const struct job *job)
+int64_t job_end(const struct contract_job *job)
 {
     int64_t end = job->arrival;
     FOR_EACH (const struct wave, wave, job->waves)
@@ -55,10 +57,10 @@ int64_t job_end(const struct job *job)
     return end;
 }
 
-int64_t job_length(const struct job *job)
+int64_t job_length(const struct contract_job *job)
 {
     int64_t length = job->tasks[0].duration;
-    for (const struct task *task = job->tasks + 1; task < job->tasks + job->count; task++) {
+    for (const struct job_stage *task = job->tasks + 1; task < job->tasks + job->count; task++) {
         if (job->mode == MODE_ANY)
             length = MIN(length, task->duration);
         else
@@ -67,10 +69,10 @@ int64_t job_length(const struct job *job)
     return length;
 }
 
-double job_area(const struct job *job)
+double job_area(const struct contract_job *job)
 {
     double total = 0;
-    for (const struct task *task = job->tasks; task < job->tasks + job->count; task++) {
+    for (const struct job_stage *task = job->tasks; task < job->tasks + job->count; task++) {
         double area = (double)task->gangs * (double)task->cores * (double)task->duration;
         total = job->mode == MODE_ANY && task > job->tasks ? MIN(total, area) : total + area;
     }

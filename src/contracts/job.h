@@ -6,14 +6,14 @@
 #include "model/details.h"
 
 /* A stage: so many gangs, each of which takes `cores` for `duration` without a break. */
-struct task {
+struct job_stage {
     int64_t gangs, cores, duration;
 };
 
-struct job {
+struct contract_job {
     int64_t arrival, deadline;
     enum mode mode;
-    const struct task *tasks;
+    const struct job_stage *tasks;
     int count;
     GArray *waves; /* its plan, as struct wave that count gangs */
 };
@@ -28,23 +28,25 @@ struct load {
 GArray *waves_new(void);
 
 /* Adds the waves to the load or, with a sign of -1, takes them out. */
-void load_count(struct load *load, const struct job *job, const GArray *waves, int64_t sign);
+void load_count(struct load *load, const struct contract_job *job, const GArray *waves,
+                int64_t sign);
 
 /* Adds a wave to the job's plan, and to the load. */
-void job_add_wave(struct load *load, struct job *job, int stage, int64_t start, int64_t gangs);
+void job_add_wave(struct load *load, struct contract_job *job, int stage, int64_t start,
+                  int64_t gangs);
 
 /* Takes the waves from this index on out of the job's plan, and out of the load. */
-void job_drop_waves(struct load *load, struct job *job, guint from);
+void job_drop_waves(struct load *load, struct contract_job *job, guint from);
 
 /* Makes these waves the job's plan, which is empty, if they fit. */
-bool job_try_waves(struct load *load, struct job *job, const GArray *waves);
+bool job_try_waves(struct load *load, struct contract_job *job, const GArray *waves);
 
 /* When the job's plan ends. */
-int64_t job_end(const struct job *job);
+int64_t job_end(const struct contract_job *job);
 
 /* The least that any plan could take: in seconds, were there no limit, and in core-seconds. */
-int64_t job_length(const struct job *job);
-double job_area(const struct job *job);
+int64_t job_length(const struct contract_job *job);
+double job_area(const struct contract_job *job);
 
 /* The core-seconds that are free in [start, end). */
 double load_free_area(struct load *load, int64_t start, int64_t end);

@@ -16,10 +16,10 @@ enum {
 };
 
 /* A window of a contract in the calendar that may move. */
-struct tenant {
+struct movable_window {
     const struct promise *contract;
     struct span window;
-    struct job job;
+    struct contract_job job;
     GArray *stored; /* its waves in the calendar */
     bool broken;
 };
@@ -32,7 +32,7 @@ struct planner {
     int failed_rescues;
     int64_t start, end;   /* the load has the calendar's demand in between */
     GPtrArray *contracts; /* oldest first; NULL until they are needed */
-    GPtrArray *tenants;   /* those that have been looked at */
+    GPtrArray *movables;  /* those that have been looked at */
     GHashTable *by_window;
 };
 
@@ -43,32 +43,33 @@ static int64_t weight_of(const struct planner *planner, struct shape slot)
                             : slot.cores;
 }
 
-static struct job job_of(const struct planner *planner, const struct assignment *assignment)
+static struct contract_job job_of(const struct planner *planner,
+                                  const struct assignment *assignment)
 {
     const struct calendar *calendar = planner->calendar;
     const GArray *stages = assignment->contract->tables[DETAIL_STAGES];
-    struct task *tasks = g_new0(struct task, stages->len);
-    struct task *task = tasks;
+    struct job_stage *tasks = g_new0(struct job_stage, stages->len);
+    struct job_stage *task = tasks;
     FOR_EACH (const struct stage, stage, stages) {
         struct shape slot = stage_slot(calendar, stage);
         int64_t a_node = shape_slots(calendar->node, slot);
-        *task = (struct task){stage->count / stage->gang, stage->gang * weight_of(planner, slot),
-                              stage->duration};
+        *task = (struct job_stage){stage->count / stage->gang,
+                                   stage->gang * weight_of(planner, slot), stage->duration};
         if (a_node == 0 || stage->gang > a_node * ranges_total(calendar->nodes))
             task->cores = MAX(task->cores, calendar->capacity + 1);
         task++;
     }
-    return (struct job){MAX(assignment->arrival, calendar->now),
-                        assignment->deadline,
-                        assignment->contract->mode,
-                        tasks,
-                        (int)stages->len,
-                        waves_new()};
+    return (struct contract_job){MAX(assignment->arrival, calendar->now),
+                                 assignment->deadline,
+                                 assignment->contract->mode,
+                                 tasks,
+                                 (int)stages->len,
+                                 waves_new()};
 }
 
-static void job_clear(struct job *job)
+static void job_clear(struct contract_job *job)
 {
-    g_free((struct task *)job->tasks);
+    g_free((struct job_stage *)job->tasks);
     g_array_unref(job->waves);
 }
 
@@ -82,12 +83,12 @@ static void append_plan(GArray *plan, const struct details *contract, const GArr
     }
 }
 
-static void free_tenant(void *item)
+static void free_movable(void *item)
 {
-    struct tenant *tenant = item;
-    job_clear(&tenant->job);
-    g_array_unref(tenant->stored);
-    g_free(tenant);
+    struct movable_window *movable = item;
+    job_clear(&movable->job);
+    g_array_unref(movable->stored);
+    g_free(movable);
 }
 
 struct planner *planner_create(const struct calendar *calendar, int64_t headroom,
@@ -98,7 +99,7 @@ struct planner *planner_create(const struct calendar *calendar, int64_t headroom
     planner->except = except;
     planner->by_node = by_node;
     planner->load.limit = calendar->capacity - headroom * calendar->node.cores;
-    planner->tenants = g_ptr_array_new_with_free_func(free_tenant);
+    planner->movables = g_ptr_array_new_with_free_func(free_movable);
     planner->by_window = g_hash_table_new(NULL, NULL);
     return planner;
 }
@@ -108,7 +109,7 @@ void planner_destroy(struct planner *planner)
     timeline_clear(&planner->load.taken);
     if (planner->contracts)
         g_ptr_array_unref(planner->contracts);
-    g_ptr_array_unref(planner->tenants);
+    g_ptr_array_unref(planner->movables);
     g_hash_table_unref(planner->by_window);
     g_free(planner);
 }
@@ -185,8 +186,8 @@ int64_t planner_free_at(struct planner *planner, int64_t time)
 }
 
 /* NULL if that window of the contract can't move. */
-static struct tenant *tenant_of(struct planner *planner, const struct promise *contract,
-                                const struct span *window)
+static struct movable_window *movable_of(struct planner *planner, const struct promise *contract,
+                                         const struct span *window)
 {
     const struct calendar *calendar = planner->calendar;
     const struct details *details = contract->terms.details;
@@ -194,25 +195,26 @@ static struct tenant *tenant_of(struct planner *planner, const struct promise *c
     if (g_hash_table_lookup_extended(planner->by_window, window, NULL, &known))
         return known;
     g_autoptr(GArray) waves = contract_waves(details, window->start, window->end);
-    struct tenant *tenant = NULL;
+    struct movable_window *movable = NULL;
     if (waves->len > 0 && g_array_index(waves, struct wave, 0).start > calendar->now &&
         !contract_is_leased(calendar, contract, window)) {
-        tenant = g_new0(struct tenant, 1);
-        struct job job = job_of(planner, &(struct assignment){details, window->start, window->end});
-        *tenant = (struct tenant){contract, *window, job, g_array_ref(waves), false};
+        movable = g_new0(struct movable_window, 1);
+        struct contract_job job =
+            job_of(planner, &(struct assignment){details, window->start, window->end});
+        *movable = (struct movable_window){contract, *window, job, g_array_ref(waves), false};
         FOR_EACH (struct wave, wave, waves) {
             wave->count /= contract_stage(details, wave)->gang;
-            tenant->broken |=
+            movable->broken |=
                 timeline_peak(&calendar->demand, wave->start, wave->end) > calendar->capacity;
         }
         g_array_append_vals(job.waves, waves->data, waves->len);
-        g_ptr_array_add(planner->tenants, tenant);
+        g_ptr_array_add(planner->movables, movable);
     }
-    g_hash_table_insert(planner->by_window, (void *)window, tenant);
-    return tenant;
+    g_hash_table_insert(planner->by_window, (void *)window, movable);
+    return movable;
 }
 
-static bool runs_during(const struct job *job, int64_t start, int64_t end)
+static bool runs_during(const struct contract_job *job, int64_t start, int64_t end)
 {
     FOR_EACH (const struct wave, wave, job->waves)
         if (wave->start < end && wave->end > start)
@@ -221,8 +223,8 @@ static bool runs_during(const struct job *job, int64_t start, int64_t end)
 }
 
 /* Those that run at some instant of [start, end), oldest first. The caller unrefs the array. */
-static GPtrArray *tenants_during(struct planner *planner, int64_t start, int64_t end,
-                                 bool broken_too)
+static GPtrArray *movables_during(struct planner *planner, int64_t start, int64_t end,
+                                  bool broken_too)
 {
     if (!planner->contracts)
         planner->contracts = calendar_group(planner->calendar, GROUP_CONTRACTS);
@@ -237,19 +239,20 @@ static GPtrArray *tenants_during(struct planner *planner, int64_t start, int64_t
             const struct span *window = &g_array_index(windows, struct span, j);
             if (window->start >= end)
                 break;
-            struct tenant *tenant = tenant_of(planner, contract, window);
-            if (tenant && (broken_too || !tenant->broken) && runs_during(&tenant->job, start, end))
-                g_ptr_array_add(found, tenant);
+            struct movable_window *movable = movable_of(planner, contract, window);
+            if (movable && (broken_too || !movable->broken) &&
+                runs_during(&movable->job, start, end))
+                g_ptr_array_add(found, movable);
         }
     }
     return found;
 }
 
 /* What has to be made possible in [start, end). */
-struct errand {
+struct planning_goal {
     int64_t start, end;
-    struct job *job; /* one without a plan that is to get one, or NULL */
-    bool must_fit;   /* the interval must end up within the limit */
+    struct contract_job *job; /* one without a plan that is to get one, or NULL */
+    bool must_fit;            /* the interval must end up within the limit */
 };
 
 enum progress {
@@ -258,23 +261,23 @@ enum progress {
     PROGRESS_HOPELESS, /* moving more would not help */
 };
 
-static enum progress move_all(struct planner *planner, const GPtrArray *tenants,
-                              const struct errand *errand)
+static enum progress move_all(struct planner *planner, const GPtrArray *movables,
+                              const struct planning_goal *goal)
 {
     struct load *load = &planner->load;
-    g_autofree struct job *jobs = g_new(struct job, tenants->len + 1);
+    g_autofree struct contract_job *jobs = g_new(struct contract_job, movables->len + 1);
     int count = 0;
-    for (; count < (int)tenants->len; count++) {
-        jobs[count] = ((struct tenant *)tenants->pdata[count])->job;
+    for (; count < (int)movables->len; count++) {
+        jobs[count] = ((struct movable_window *)movables->pdata[count])->job;
         cover(planner, jobs[count].arrival, jobs[count].deadline);
         load_count(load, &jobs[count], jobs[count].waves, -1);
     }
     bool hopeful =
-        !errand->must_fit || timeline_peak(&load->taken, errand->start, errand->end) <= load->limit;
-    if (errand->job) {
-        hopeful = plan_somehow(load, errand->job);
-        job_drop_waves(load, errand->job, 0);
-        jobs[count++] = *errand->job;
+        !goal->must_fit || timeline_peak(&load->taken, goal->start, goal->end) <= load->limit;
+    if (goal->job) {
+        hopeful = plan_somehow(load, goal->job);
+        job_drop_waves(load, goal->job, 0);
+        jobs[count++] = *goal->job;
     }
     if (hopeful && plan_together(load, jobs, count))
         return PROGRESS_DONE;
@@ -284,35 +287,35 @@ static enum progress move_all(struct planner *planner, const GPtrArray *tenants,
 }
 
 /* First only those in the interval may move, and then those that are in their way too. */
-static bool run_errand(struct planner *planner, const struct errand *errand)
+static bool run_goal(struct planner *planner, const struct planning_goal *goal)
 {
-    int64_t start = errand->start;
-    int64_t end = errand->end;
+    int64_t start = goal->start;
+    int64_t end = goal->end;
     enum progress outcome = PROGRESS_STUCK;
     for (guint ring = 0, moved = 0; outcome == PROGRESS_STUCK; ring++) {
-        g_autoptr(GPtrArray) tenants = tenants_during(planner, start, end, false);
-        if (tenants->len == moved || (ring >= RINGS && tenants->len > FEW_MOVED) ||
-            (ring > 0 && tenants->len == MOST_MOVED))
+        g_autoptr(GPtrArray) movables = movables_during(planner, start, end, false);
+        if (movables->len == moved || (ring >= RINGS && movables->len > FEW_MOVED) ||
+            (ring > 0 && movables->len == MOST_MOVED))
             break;
         if (!calendar_may_search(planner->calendar))
             break;
-        moved = tenants->len;
-        outcome = move_all(planner, tenants, errand);
-        for (guint i = 0; i < tenants->len; i++) {
-            start = MIN(start, ((struct tenant *)tenants->pdata[i])->job.arrival);
-            end = MAX(end, ((struct tenant *)tenants->pdata[i])->job.deadline);
+        moved = movables->len;
+        outcome = move_all(planner, movables, goal);
+        for (guint i = 0; i < movables->len; i++) {
+            start = MIN(start, ((struct movable_window *)movables->pdata[i])->job.arrival);
+            end = MAX(end, ((struct movable_window *)movables->pdata[i])->job.deadline);
         }
     }
     return outcome == PROGRESS_DONE;
 }
 
-static bool plan_job(struct planner *planner, struct job *job, enum preference preference)
+static bool plan_job(struct planner *planner, struct contract_job *job, enum preference preference)
 {
     if (!calendar_may_search(planner->calendar))
         return false;
     cover(planner, job->arrival, job->deadline);
     if (!plan_somehow(&planner->load, job) &&
-        !run_errand(planner, &(struct errand){job->arrival, job->deadline, job, false}))
+        !run_goal(planner, &(struct planning_goal){job->arrival, job->deadline, job, false}))
         return false;
     plan_prefer(&planner->load, job, preference);
     return true;
@@ -320,7 +323,7 @@ static bool plan_job(struct planner *planner, struct job *job, enum preference p
 
 bool planner_assign(struct planner *planner, const struct assignment *assignment, GArray *plan)
 {
-    struct job job = job_of(planner, assignment);
+    struct contract_job job = job_of(planner, assignment);
     bool planned = plan_job(planner, &job, assignment->contract->preference);
     append_plan(plan, assignment->contract, job.waves);
     job_clear(&job);
@@ -331,7 +334,7 @@ struct wave planner_overbook(struct planner *planner, const struct assignment *a
                              GArray *plan)
 {
     struct load *load = &planner->load;
-    struct job job = job_of(planner, assignment);
+    struct contract_job job = job_of(planner, assignment);
     int64_t limit = load->limit;
     cover(planner, job.arrival, job.deadline);
     load->limit = timeline_peak(&load->taken, job.arrival, job.deadline);
@@ -354,7 +357,7 @@ struct wave planner_overbook(struct planner *planner, const struct assignment *a
 int64_t planner_earliest_deadline(struct planner *planner, const struct assignment *assignment,
                                   int64_t latest)
 {
-    struct job job = job_of(planner, assignment);
+    struct contract_job job = job_of(planner, assignment);
     int64_t end = NEVER;
     while (end == NEVER && job.deadline < latest && calendar_may_search(planner->calendar)) {
         job.deadline = MIN(job.deadline + 3 * (job.deadline - job.arrival), latest);
@@ -372,7 +375,7 @@ bool planner_relieve(struct planner *planner, int64_t start, int64_t end)
     cover(planner, start, end);
     while ((start = timeline_first_above(&load->taken, start, end, load->limit)) < end) {
         int64_t until = timeline_first_at_most(&load->taken, start, end, load->limit);
-        if (!run_errand(planner, &(struct errand){start, until, NULL, true}))
+        if (!run_goal(planner, &(struct planning_goal){start, until, NULL, true}))
             return false;
     }
     return true;
@@ -381,10 +384,10 @@ bool planner_relieve(struct planner *planner, int64_t start, int64_t end)
 bool planner_vacate(struct planner *planner, int64_t start, int64_t end)
 {
     planner_suppose(planner, start, end, planner->calendar->capacity);
-    return run_errand(planner, &(struct errand){start, end, NULL, false});
+    return run_goal(planner, &(struct planning_goal){start, end, NULL, false});
 }
 
-static bool is_over_limit(const struct load *load, const struct job *job)
+static bool is_over_limit(const struct load *load, const struct contract_job *job)
 {
     FOR_EACH (const struct wave, wave, job->waves)
         if (timeline_peak(&load->taken, wave->start, wave->end) > load->limit)
@@ -392,28 +395,28 @@ static bool is_over_limit(const struct load *load, const struct job *job)
     return false;
 }
 
-static void rescue(struct planner *planner, struct tenant *tenant)
+static void rescue(struct planner *planner, struct movable_window *movable)
 {
-    struct job *job = &tenant->job;
+    struct contract_job *job = &movable->job;
     cover(planner, job->arrival, job->deadline);
     if (!is_over_limit(&planner->load, job))
         return;
     g_autoptr(GArray) before = g_array_copy(job->waves);
     job_drop_waves(&planner->load, job, 0);
-    tenant->broken = !plan_job(planner, job, tenant->contract->terms.details->preference);
-    planner->failed_rescues += tenant->broken;
-    FOR_EACH (struct wave, wave, tenant->broken ? before : NULL)
+    movable->broken = !plan_job(planner, job, movable->contract->terms.details->preference);
+    planner->failed_rescues += movable->broken;
+    FOR_EACH (struct wave, wave, movable->broken ? before : NULL)
         job_add_wave(&planner->load, job, (int)wave->stage, wave->start, wave->count);
 }
 
 void planner_rescue(struct planner *planner, int64_t start, int64_t end, const struct promise *only)
 {
-    g_autoptr(GPtrArray) tenants = tenants_during(planner, start, end, true);
+    g_autoptr(GPtrArray) movables = movables_during(planner, start, end, true);
     int64_t shut = only ? planner->calendar->capacity : 0;
     planner_suppose(planner, start, end, shut);
-    for (guint i = tenants->len; i-- > 0 && planner->failed_rescues < MOST_FAILED_RESCUES;)
-        if (!only || ((struct tenant *)tenants->pdata[i])->contract == only)
-            rescue(planner, tenants->pdata[i]);
+    for (guint i = movables->len; i-- > 0 && planner->failed_rescues < MOST_FAILED_RESCUES;)
+        if (!only || ((struct movable_window *)movables->pdata[i])->contract == only)
+            rescue(planner, movables->pdata[i]);
     planner_suppose(planner, start, end, -shut);
 }
 
@@ -422,11 +425,11 @@ static void clear_replan(void *replan)
     g_array_unref(((struct replan *)replan)->plan);
 }
 
-static bool has_moved(const struct tenant *tenant)
+static bool has_moved(const struct movable_window *movable)
 {
-    const GArray *waves = tenant->job.waves;
-    return waves->len != tenant->stored->len ||
-           memcmp(waves->data, tenant->stored->data, waves->len * sizeof(struct wave)) != 0;
+    const GArray *waves = movable->job.waves;
+    return waves->len != movable->stored->len ||
+           memcmp(waves->data, movable->stored->data, waves->len * sizeof(struct wave)) != 0;
 }
 
 GArray *planner_moves(const struct planner *planner)
@@ -434,19 +437,19 @@ GArray *planner_moves(const struct planner *planner)
     GArray *moves = g_array_new(FALSE, FALSE, sizeof(struct replan));
     g_array_set_clear_func(moves, clear_replan);
     g_autoptr(GHashTable) plans = g_hash_table_new(NULL, NULL);
-    for (guint i = 0; i < planner->tenants->len; i++) {
-        const struct tenant *tenant = planner->tenants->pdata[i];
-        const struct details *contract = tenant->contract->terms.details;
-        if (!has_moved(tenant))
+    for (guint i = 0; i < planner->movables->len; i++) {
+        const struct movable_window *movable = planner->movables->pdata[i];
+        const struct details *contract = movable->contract->terms.details;
+        if (!has_moved(movable))
             continue;
         GArray *plan = g_hash_table_lookup(plans, contract);
         if (!plan) {
             plan = g_array_copy(contract->tables[DETAIL_PLAN]);
             g_hash_table_insert(plans, (void *)contract, plan);
-            g_array_append_vals(moves, &(struct replan){tenant->contract, plan}, 1);
+            g_array_append_vals(moves, &(struct replan){movable->contract, plan}, 1);
         }
-        plan_drop(plan, tenant->window.start, tenant->window.end);
-        append_plan(plan, contract, tenant->job.waves);
+        plan_drop(plan, movable->window.start, movable->window.end);
+        append_plan(plan, contract, movable->job.waves);
     }
     return moves;
 }

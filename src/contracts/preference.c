@@ -10,7 +10,7 @@ enum {
     FLATTENING_WORK = 1000000,
 };
 
-static bool is_crowded(const struct load *load, const struct job *job)
+static bool is_crowded(const struct load *load, const struct contract_job *job)
 {
     int64_t time = job->arrival;
     for (int i = 0; i < FEW_CHANGES && time < job->deadline; i++)
@@ -18,7 +18,7 @@ static bool is_crowded(const struct load *load, const struct job *job)
     return time < job->deadline;
 }
 
-bool plan_somehow(struct load *load, struct job *job)
+bool plan_somehow(struct load *load, struct contract_job *job)
 {
     return plan_earliest(load, job) ||
            (job->mode == MODE_ALL && job->count > 1 &&
@@ -28,7 +28,7 @@ bool plan_somehow(struct load *load, struct job *job)
 
 /* Plans the job in a mirror, with time and its stages running backwards. Returns the waves, or
  * NULL. */
-static GArray *latest_waves(const struct load *load, const struct job *job)
+static GArray *latest_waves(const struct load *load, const struct contract_job *job)
 {
     int64_t mirror = job->arrival + job->deadline;
     GArray *batch = timeline_batch_new();
@@ -39,12 +39,13 @@ static GArray *latest_waves(const struct load *load, const struct job *job)
     }
     struct load mirrored = {.limit = load->limit};
     timeline_add_batch(&mirrored.taken, batch);
-    g_autofree struct task *tasks = g_new(struct task, (size_t)job->count);
+    g_autofree struct job_stage *tasks = g_new(struct job_stage, (size_t)job->count);
     for (int stage = 0; stage < job->count; stage++)
         tasks[stage] = job->tasks[job->count - 1 - stage];
     g_autoptr(GArray) waves = waves_new();
-    bool planned = plan_somehow(
-        &mirrored, &(struct job){job->arrival, job->deadline, job->mode, tasks, job->count, waves});
+    bool planned =
+        plan_somehow(&mirrored, &(struct contract_job){job->arrival, job->deadline, job->mode,
+                                                       tasks, job->count, waves});
     timeline_clear(&mirrored.taken);
     FOR_EACH (struct wave, wave, waves)
         *wave = (struct wave){mirror - wave->end, mirror - wave->start, wave->count,
@@ -52,7 +53,7 @@ static GArray *latest_waves(const struct load *load, const struct job *job)
     return planned ? g_steal_pointer(&waves) : NULL;
 }
 
-static int64_t peak_under(const struct load *load, const struct job *job)
+static int64_t peak_under(const struct load *load, const struct contract_job *job)
 {
     int64_t peak = 0;
     FOR_EACH (const struct wave, wave, job->waves)
@@ -61,7 +62,7 @@ static int64_t peak_under(const struct load *load, const struct job *job)
 }
 
 /* A binary search for the lowest limit that it fits under. */
-static GArray *flattest_waves(struct load *load, struct job *job, int64_t peak)
+static GArray *flattest_waves(struct load *load, struct contract_job *job, int64_t peak)
 {
     GArray *best = NULL;
     int64_t limit = load->limit;
@@ -82,7 +83,7 @@ static GArray *flattest_waves(struct load *load, struct job *job, int64_t peak)
     return best;
 }
 
-void plan_prefer(struct load *load, struct job *job, enum preference preference)
+void plan_prefer(struct load *load, struct contract_job *job, enum preference preference)
 {
     if (preference == PREFER_EARLY)
         return;

@@ -6,10 +6,10 @@
 #include "contracts/job.h"
 
 /* As plan_earliest(), but exact for a small job in the mode all too. */
-bool plan_somehow(struct load *load, struct job *job);
+bool plan_somehow(struct load *load, struct contract_job *job);
 
 /* Changes the job's plan for one that is more as preferred, if it finds one: the one that ends
  * soonest, the one that starts latest, or the earliest that keeps the load lowest where it runs. */
-void plan_prefer(struct load *load, struct job *job, enum preference preference);
+void plan_prefer(struct load *load, struct contract_job *job, enum preference preference);
 
 #endif

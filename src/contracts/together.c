@@ -14,7 +14,7 @@ enum {
 };
 
 struct member {
-    struct job *job;
+    struct contract_job *job;
     GArray *old;
 };
 
@@ -25,7 +25,7 @@ struct team {
     int64_t most_work;
 };
 
-static int64_t urgency(const struct job *job)
+static int64_t urgency(const struct contract_job *job)
 {
     return job->deadline - job_length(job) / 2;
 }
@@ -55,7 +55,7 @@ static void promote(const struct team *team, int from, int to)
 static int plan_each(const struct team *team, int first, int stop)
 {
     for (int i = first; i < stop; i++) {
-        struct job *job = team->members[i].job;
+        struct contract_job *job = team->members[i].job;
         if (job->waves->len == 0 &&
             (team->load->work > team->most_work || !plan_earliest(team->load, job)))
             return i;
@@ -124,7 +124,7 @@ static bool has_area(const struct team *team)
     int64_t start = NEVER;
     int64_t end = 0;
     for (int i = 0; i < team->count; i++) {
-        const struct job *job = team->members[i].job;
+        const struct contract_job *job = team->members[i].job;
         needed += job_area(job);
         start = MIN(start, job->arrival);
         end = MAX(end, job->deadline);
@@ -132,7 +132,7 @@ static bool has_area(const struct team *team)
     return needed <= load_free_area(team->load, start, end);
 }
 
-bool plan_together(struct load *load, struct job *jobs, int count)
+bool plan_together(struct load *load, struct contract_job *jobs, int count)
 {
     g_autofree struct member *members = g_new(struct member, (size_t)count);
     struct team team = {load, members, count, load->work + MOST_WORK};

@@ -11,6 +11,6 @@
 
 /* The jobs come with their old plans, or none, which are not in the load. Either all get plans that
  * are counted in the load, the old ones where those still fit, or nothing changes. */
-bool plan_together(struct load *load, struct job *jobs, int count);
+bool plan_together(struct load *load, struct contract_job *jobs, int count);
 
 #endif

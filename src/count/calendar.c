@@ -113,7 +113,7 @@ const struct promise *calendar_find_id(const struct calendar *calendar, const ch
 const struct promise *calendar_principal(const struct calendar *calendar,
                                          const struct promise *promise)
 {
-    const struct promise *contract = terms_details(&promise->terms)->strand
+    const struct promise *contract = terms_details(&promise->terms)->child
                                          ? calendar_find_id(calendar, promise->holder->name)
                                          : NULL;
     return contract ? contract : promise;
@@ -127,7 +127,7 @@ const struct holder *calendar_holder(const struct calendar *calendar, const char
 GPtrArray *calendar_during(const struct calendar *calendar, int64_t start, int64_t end)
 {
     GPtrArray *found = g_ptr_array_new();
-    agenda_during(&calendar->agenda, start, end, found);
+    time_index_during(&calendar->time_index, start, end, found);
     if (!calendar_has(calendar, GROUP_SERIES))
         return found;
     guint kept = 0;
@@ -143,7 +143,7 @@ GPtrArray *calendar_during(const struct calendar *calendar, int64_t start, int64
 GPtrArray *calendar_all(const struct calendar *calendar)
 {
     GPtrArray *found = g_ptr_array_new();
-    agenda_during(&calendar->agenda, calendar->now, NEVER, found);
+    time_index_during(&calendar->time_index, calendar->now, NEVER, found);
     return found;
 }
 
@@ -246,7 +246,7 @@ GPtrArray *calendar_uncovered_leases(const struct calendar *calendar, const char
 
 static bool stays_until_released(const struct calendar *calendar, const struct terms *terms)
 {
-    return terms->kind == KIND_LEASE && (calendar->until_released || terms->outstays);
+    return terms->kind == KIND_LEASE && (calendar->until_released || terms->until_released);
 }
 
 int64_t calendar_held_until(const struct calendar *calendar, const struct terms *terms)
@@ -262,7 +262,7 @@ static void classify(struct calendar *calendar, const struct promise *promise, i
     const struct terms *terms = &promise->terms;
     const bool belongs[GROUPS] = {
         [GROUP_NAMED_OUTAGES] = terms->kind == KIND_OUTAGE && terms_table(terms, DETAIL_ON),
-        [GROUP_UNSETTLED] = terms->details->unsettled,
+        [GROUP_PLACEMENT_BROKEN] = terms->details->placement_broken,
         [GROUP_PARTIAL] = terms_partial(terms),
         [GROUP_FIRST_AVAILABLE] = terms->details->first_available,
         [GROUP_SERIES] = terms_repeat(terms),
@@ -295,20 +295,20 @@ static void enter(struct calendar *calendar, struct promise *promise, const stru
     if (terms->kind == KIND_LEASE)
         note_lease(promise);
     if (!counted)
-        sums_count(calendar, promise, 1);
+        demand_count(calendar, promise, 1);
     if (details_ref(terms->details))
         classify(calendar, promise, 1);
-    agenda_add(&calendar->agenda, promise);
+    time_index_add(&calendar->time_index, promise);
 }
 
 /* The promise keeps its reference to its details. */
 static void withdraw(struct calendar *calendar, const struct promise *promise, bool stays_counted)
 {
-    agenda_remove(&calendar->agenda, promise);
+    time_index_remove(&calendar->time_index, promise);
     if (promise->terms.details)
         classify(calendar, promise, -1);
     if (!stays_counted)
-        sums_count(calendar, promise, -1);
+        demand_count(calendar, promise, -1);
     if (promise->terms.kind == KIND_LEASE)
         promise->holder->leases -= g_hash_table_remove(promise->holder->lease_set, promise);
 }
@@ -378,12 +378,12 @@ void calendar_set_now(struct calendar *calendar, int64_t now, calendar_expiry *o
     int64_t due_by = now < calendar->now ? calendar->now + 1 : now;
     calendar->cores_bound &= now == calendar->now;
     calendar->now = now;
-    const struct promise *first = agenda_first(&calendar->agenda);
+    const struct promise *first = time_index_first(&calendar->time_index);
     if (!first || first->held_until > due_by)
         return;
 
     g_autoptr(GPtrArray) due = g_ptr_array_new();
-    agenda_ending_by(&calendar->agenda, due_by, due);
+    time_index_ending_by(&calendar->time_index, due_by, due);
     for (guint i = 0; i < due->len; i++) {
         const struct promise *promise = due->pdata[i];
         int64_t held_until = calendar_held_until(calendar, &promise->terms);

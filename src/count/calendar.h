@@ -18,7 +18,7 @@
 /* The few promises that need more than counting are also kept in sets. */
 enum promise_group {
     GROUP_NAMED_OUTAGES,
-    GROUP_UNSETTLED,
+    GROUP_PLACEMENT_BROKEN,
     GROUP_PARTIAL,
     GROUP_FIRST_AVAILABLE,
     GROUP_SERIES,
@@ -35,7 +35,7 @@ struct calendar {
     int64_t now;
     struct timeline demand, in_use, down, waiting;
     GArray *loading; /* what is still to be added to demand, or NULL */
-    struct agenda agenda;
+    struct time_index time_index;
     GHashTable *ids;     /* a set of the promises' ids */
     GHashTable *holders; /* a set of the holders' names */
     GHashTable *groups[GROUPS];
@@ -79,7 +79,7 @@ const struct promise *calendar_find(const struct calendar *calendar, const char 
 const struct promise *calendar_find_id(const struct calendar *calendar, const char *id);
 const struct holder *calendar_holder(const struct calendar *calendar, const char *name);
 
-/* The promise that users know it as: for a strand its contract, and otherwise itself. */
+/* The promise that users know it as: for a child its contract, and otherwise itself. */
 const struct promise *calendar_principal(const struct calendar *calendar,
                                          const struct promise *promise);
 

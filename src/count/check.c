@@ -82,7 +82,7 @@ static void add_demand(GArray *shifts, const struct calendar *calendar)
 }
 
 /* Judges [start, end), throughout which the edits add `total`. */
-static void judge(struct verdict *verdict, const struct calendar *calendar,
+static void judge(struct feasibility *verdict, const struct calendar *calendar,
                   const struct shift *total, int64_t start, int64_t end)
 {
     int64_t raise = total->demand + total->down;
@@ -131,10 +131,11 @@ GArray *check_demand_changes(const struct calendar *calendar, const struct edit 
     return changes;
 }
 
-struct verdict check_edits(const struct calendar *calendar, const struct edit *edits, size_t count)
+struct feasibility check_edits(const struct calendar *calendar, const struct edit *edits,
+                               size_t count)
 {
     g_autoptr(GArray) shifts = shifts_of(calendar, edits, count);
-    struct verdict verdict = {.feasible = true, .admissible = true};
+    struct feasibility verdict = {.feasible = true, .admissible = true};
     struct shift total = {0};
     int64_t start = calendar->now;
     for (guint i = 0; i < shifts->len && (verdict.admissible || verdict.feasible); i++) {

@@ -10,7 +10,7 @@ struct edit {
     struct terms terms;             /* a count of 0 removes the promise */
 };
 
-struct verdict {
+struct feasibility {
     bool feasible;            /* demand fits in the capacity at every instant from now on */
     bool admissible;          /* the edits, taken together, make no instant worse */
     struct shortage shortage; /* in cores, unless feasible */
@@ -18,7 +18,8 @@ struct verdict {
 
 /* Changes nothing, and ignores headroom and placement. The cost follows the edits, not the
  * calendar's size. */
-struct verdict check_edits(const struct calendar *calendar, const struct edit *edits, size_t count);
+struct feasibility check_edits(const struct calendar *calendar, const struct edit *edits,
+                               size_t count);
 
 /* What the edits add to demand from now on, as spans of cores that are not 0. The caller unrefs
  * them. */

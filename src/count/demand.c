@@ -142,7 +142,7 @@ static void count_occurrences(struct calendar *calendar, const struct promise *p
     timeline_add_batch(&promise->holder->spare, reserved);
 }
 
-void sums_count(struct calendar *calendar, const struct promise *promise, int64_t sign)
+void demand_count(struct calendar *calendar, const struct promise *promise, int64_t sign)
 {
     const struct terms *terms = &promise->terms;
     int64_t each = sign * calendar_slot(calendar, terms).cores;

@@ -6,6 +6,6 @@
 
 /* Adds the promise to the sums or, with a sign of -1, takes it out. It must not be in the
  * calendar's groups meanwhile. */
-void sums_count(struct calendar *calendar, const struct promise *promise, int64_t sign);
+void demand_count(struct calendar *calendar, const struct promise *promise, int64_t sign);
 
 #endif

@@ -1,12 +1,12 @@
 #include "count/first_available.h"
 
-int64_t arrivals_full_at(const struct ask *ask, int64_t from)
+int64_t arrivals_full_at(const struct count_query *query, int64_t from)
 {
     for (;;) {
-        int64_t lacking = room_first_lacking(ask, from, ask->end);
-        if (lacking == ask->end)
+        int64_t lacking = room_first_lacking(query, from, query->end);
+        if (lacking == query->end)
             return from;
-        from = room_first_enough(ask, lacking, ask->end);
+        from = room_first_enough(query, lacking, query->end);
     }
 }
 
@@ -55,8 +55,8 @@ GArray *arrivals_adjust(const struct calendar *calendar, const struct terms *old
     return spans_of(arrivals, terms);
 }
 
-GArray *arrivals_hasten(const struct calendar *calendar, const struct terms *terms, int64_t time,
-                        int64_t count)
+GArray *arrivals_bring_forward(const struct calendar *calendar, const struct terms *terms,
+                               int64_t time, int64_t count)
 {
     g_autoptr(GArray) arrivals = ranges_new();
     arrive(arrivals, time, count);

@@ -4,8 +4,9 @@
 
 #include "count/room.h"
 
-/* The first instant, from `from` on, from which the ask is admitted up to its end; or that end. */
-int64_t arrivals_full_at(const struct ask *ask, int64_t from);
+/* The first instant, from `from` on, from which the query is admitted up to its end; or that end.
+ */
+int64_t arrivals_full_at(const struct count_query *query, int64_t from);
 
 /* The spans of a reservation on these terms that keeps what `old`, which may be NULL, has been
  * given, as far as it still needs it, and gets the rest at `full_at`. The caller unrefs the array.
@@ -18,8 +19,8 @@ GArray *arrivals_adjust(const struct calendar *calendar, const struct terms *old
 GArray *arrivals_possible(const struct calendar *calendar, const struct promise *promise);
 
 /* Its spans, with `count` of the slots that come next after `time` coming then. */
-GArray *arrivals_hasten(const struct calendar *calendar, const struct terms *terms, int64_t time,
-                        int64_t count);
+GArray *arrivals_bring_forward(const struct calendar *calendar, const struct terms *terms,
+                               int64_t time, int64_t count);
 
 /* The first `most` instants at which it might gain a slot: its start, and then each at which
  * another promise ends before it is full. The caller unrefs the array of int64_t. */

@@ -6,11 +6,11 @@ enum {
     TAIL_SHARE = 8
 };
 
-static int64_t series_size(const struct ask *ask)
+static int64_t series_size(const struct count_query *query)
 {
-    int64_t size = ask->calendar->capacity / ask->unit;
-    FOR_EACH (const struct span, span, ask->occurrences) {
-        struct ask one = ask_for_occurrence(ask, span);
+    int64_t size = query->calendar->capacity / query->unit;
+    FOR_EACH (const struct span, span, query->occurrences) {
+        struct count_query one = count_query_for_occurrence(query, span);
         if (one.start < one.end)
             size = MIN(size, fit_size(&one));
     }
@@ -18,20 +18,20 @@ static int64_t series_size(const struct ask *ask)
 }
 
 /* A binary search, in which each failure also shows a size that is the new upper bound. */
-int64_t fit_size(const struct ask *ask)
+int64_t fit_size(const struct count_query *query)
 {
-    if (ask->occurrences)
-        return series_size(ask);
-    struct ask trial = *ask;
+    if (query->occurrences)
+        return series_size(query);
+    struct count_query trial = *query;
     int64_t fits = 0;
-    int64_t at_most = room_at(ask, ask->start);
+    int64_t at_most = room_at(query, query->start);
     while (fits < at_most) {
         trial.count = at_most - (at_most - fits) / 2;
-        int64_t lacking = room_first_lacking(&trial, ask->start, ask->end);
-        if (lacking == ask->end)
+        int64_t lacking = room_first_lacking(&trial, query->start, query->end);
+        if (lacking == query->end)
             fits = trial.count;
         else
-            at_most = room_at(ask, lacking);
+            at_most = room_at(query, lacking);
     }
     return fits;
 }
@@ -41,50 +41,51 @@ static int64_t within(int64_t horizon, int64_t end)
     return end == NEVER ? NEVER : MIN(end, horizon);
 }
 
-int64_t fit_end(const struct ask *asks, size_t count, int64_t horizon)
+int64_t fit_end(const struct count_query *queries, size_t count, int64_t horizon)
 {
     int64_t end = NEVER;
     for (size_t i = 0; i < count; i++)
-        end = room_first_lacking(&asks[i], asks[i].start, end);
+        end = room_first_lacking(&queries[i], queries[i].start, end);
     return within(horizon, end);
 }
 
-static int64_t earliest_start(const struct ask *ask, int64_t start, int64_t length, int64_t latest)
+static int64_t earliest_start(const struct count_query *query, int64_t start, int64_t length,
+                              int64_t latest)
 {
     for (bool crowded = false; start <= latest; crowded = true) {
         int64_t end = instant_after(start, length);
         /* A lack near the end rules out every start before it, so in a crowd look there first. */
         int64_t tail = crowded && end != NEVER ? end - length / TAIL_SHARE : end;
-        int64_t lacking = room_first_lacking(ask, tail, end);
+        int64_t lacking = room_first_lacking(query, tail, end);
         if (lacking == end) {
-            lacking = room_first_lacking(ask, start, tail);
+            lacking = room_first_lacking(query, start, tail);
             if (lacking == tail)
                 return start;
         }
-        start = room_first_enough(ask, lacking, latest + 1);
+        start = room_first_enough(query, lacking, latest + 1);
     }
     return NEVER;
 }
 
-int64_t fit_start(const struct ask *asks, size_t count, int64_t from, int64_t length,
+int64_t fit_start(const struct count_query *queries, size_t count, int64_t from, int64_t length,
                   int64_t horizon)
 {
     int64_t latest = length == NEVER ? horizon : horizon - length;
     size_t agreeing = 0;
     for (size_t i = 0; agreeing < count && from != NEVER; i = (i + 1) % count) {
-        int64_t start = earliest_start(&asks[i], from, length, latest);
+        int64_t start = earliest_start(&queries[i], from, length, latest);
         agreeing = start == from ? agreeing + 1 : 1;
         from = start;
     }
     return from;
 }
 
-GArray *fit_options(const struct ask *ask, int64_t horizon)
+GArray *fit_options(const struct count_query *query, int64_t horizon)
 {
     GArray *options = g_array_new(FALSE, FALSE, sizeof(struct fit_option));
-    struct ask trial = *ask;
-    for (int64_t time = ask->start; time != NEVER;) {
-        trial.count = room_at(ask, time);
+    struct count_query trial = *query;
+    for (int64_t time = query->start; time != NEVER;) {
+        trial.count = room_at(query, time);
         if (trial.count == 0)
             break;
         time = room_first_lacking(&trial, time, NEVER);

@@ -1,6 +1,6 @@
-/* What would be admitted: an ask with its size, end or start left open.
+/* What would be admitted: a query with its size, end or start left open.
  *
- * Where a function takes several asks, they are the parts of one promise in different pools, and
+ * Where a function takes several queries, they are the parts of one promise in different pools, and
  * the answer holds for all of them. `horizon` is the last instant allowed as a start or an end.
  */
 #ifndef EARMARK_COUNT_FIT_H
@@ -8,14 +8,14 @@
 
 #include "count/room.h"
 
-/* The most slots, possibly 0. Only this one takes the ask of a series. */
-int64_t fit_size(const struct ask *ask);
+/* The most slots, possibly 0. Only this one takes the query of a series. */
+int64_t fit_size(const struct count_query *query);
 
 /* The latest end: the start itself if nothing fits, and NEVER if nothing limits it. */
-int64_t fit_end(const struct ask *asks, size_t count, int64_t horizon);
+int64_t fit_end(const struct count_query *queries, size_t count, int64_t horizon);
 
 /* The earliest start from `from` on for `length`, which may be NEVER. NEVER if there is none. */
-int64_t fit_start(const struct ask *asks, size_t count, int64_t from, int64_t length,
+int64_t fit_start(const struct count_query *queries, size_t count, int64_t from, int64_t length,
                   int64_t horizon);
 
 struct fit_option {
@@ -23,8 +23,8 @@ struct fit_option {
     int64_t end;
 };
 
-/* The whole trade-off between size and end from the ask's start, as struct fit_option, largest
+/* The whole trade-off between size and end from the query's start, as struct fit_option, largest
  * first. The caller unrefs the array. */
-GArray *fit_options(const struct ask *ask, int64_t horizon);
+GArray *fit_options(const struct count_query *query, int64_t horizon);
 
 #endif

@@ -3,10 +3,11 @@
 /* More than any holder has, and small enough to add to. */
 #define PLENTY (INT64_C(1) << 60)
 
-struct ask ask_for(const struct calendar *calendar, const char *project, const struct terms *terms,
-                   const struct promise *replaces, int64_t headroom)
+struct count_query count_query_for(const struct calendar *calendar, const char *project,
+                                   const struct terms *terms, const struct promise *replaces,
+                                   int64_t headroom)
 {
-    return (struct ask){
+    return (struct count_query){
         .calendar = calendar,
         .holder =
             replaces ? replaces->holder : calendar_holder(calendar, terms_holder(terms, project)),
@@ -21,57 +22,59 @@ struct ask ask_for(const struct calendar *calendar, const char *project, const s
     };
 }
 
-struct ask ask_for_occurrence(const struct ask *series, const struct span *occurrence)
+struct count_query count_query_for_occurrence(const struct count_query *series,
+                                              const struct span *occurrence)
 {
-    struct ask ask = *series;
-    ask.occurrences = NULL;
-    ask.start = MAX(occurrence->start, series->calendar->now);
-    ask.end = MAX(occurrence->end, ask.start);
-    ask.count = occurrence->count;
-    return ask;
+    struct count_query query = *series;
+    query.occurrences = NULL;
+    query.start = MAX(occurrence->start, series->calendar->now);
+    query.end = MAX(occurrence->end, query.start);
+    query.count = occurrence->count;
+    return query;
 }
 
-static int64_t demand_limit(const struct ask *ask)
+static int64_t demand_limit(const struct count_query *query)
 {
-    return MAX(0, ask->calendar->capacity - ask->headroom);
+    return MAX(0, query->calendar->capacity - query->headroom);
 }
 
-/* How many cores the ask wants at `start` beyond those of the promise that it replaces. */
-static struct run growth_at(const struct ask *ask, int64_t start, int64_t end)
+/* How many cores the query wants at `start` beyond those of the promise that it replaces. */
+static struct run growth_at(const struct count_query *query, int64_t start, int64_t end)
 {
-    if (!ask->replaces)
-        return (struct run){ask->count * ask->unit, end};
-    struct span old = promise_count_at(ask->replaces, start, end);
-    return (struct run){(ask->count - old.count) * ask->unit, old.end};
+    if (!query->replaces)
+        return (struct run){query->count * query->unit, end};
+    struct span old = promise_count_at(query->replaces, start, end);
+    return (struct run){(query->count - old.count) * query->unit, old.end};
 }
 
-static int64_t credit_at(const struct ask *ask, int64_t time)
+static int64_t credit_at(const struct count_query *query, int64_t time)
 {
-    return holder_credit(ask->holder, time, time + 1, ask->kind, PLENTY).value;
+    return holder_credit(query->holder, time, time + 1, query->kind, PLENTY).value;
 }
 
-int64_t room_at(const struct ask *ask, int64_t time)
+int64_t room_at(const struct count_query *query, int64_t time)
 {
-    const struct calendar *calendar = ask->calendar;
-    int64_t unpromised = demand_limit(ask) - timeline_at(&calendar->demand, time);
-    int64_t room = credit_at(ask, time) + MAX(0, unpromised);
-    if (ask->kind == KIND_LEASE) {
+    const struct calendar *calendar = query->calendar;
+    int64_t unpromised = demand_limit(query) - timeline_at(&calendar->demand, time);
+    int64_t room = credit_at(query, time) + MAX(0, unpromised);
+    if (query->kind == KIND_LEASE) {
         int64_t idle = calendar->capacity - timeline_at(&calendar->in_use, time);
         room = MIN(room, MAX(0, idle));
     }
-    return (room - growth_at(ask, time, NEVER).value + ask->count * ask->unit) / ask->unit;
+    return (room - growth_at(query, time, NEVER).value + query->count * query->unit) / query->unit;
 }
 
 /* The holder is consulted only where the pool is too full to take the growth without credit. */
-static int64_t first_lacking(const struct ask *ask, int64_t growth, int64_t start, int64_t end)
+static int64_t first_lacking(const struct count_query *query, int64_t growth, int64_t start,
+                             int64_t end)
 {
-    const struct calendar *calendar = ask->calendar;
-    int64_t level = demand_limit(ask) - growth;
+    const struct calendar *calendar = query->calendar;
+    int64_t level = demand_limit(query) - growth;
     start = timeline_first_above(&calendar->demand, start, end, level);
-    if (ask->kind == KIND_LEASE)
+    if (query->kind == KIND_LEASE)
         end = timeline_first_above(&calendar->in_use, start, end, calendar->capacity - growth);
     while (start < end) {
-        struct run credit = holder_credit(ask->holder, start, end, ask->kind, growth);
+        struct run credit = holder_credit(query->holder, start, end, query->kind, growth);
         if (credit.value == 0)
             return start;
         if (credit.value < growth) {
@@ -85,22 +88,23 @@ static int64_t first_lacking(const struct ask *ask, int64_t growth, int64_t star
     return end;
 }
 
-static int64_t first_enough(const struct ask *ask, int64_t growth, int64_t start, int64_t end)
+static int64_t first_enough(const struct count_query *query, int64_t growth, int64_t start,
+                            int64_t end)
 {
-    const struct calendar *calendar = ask->calendar;
-    int64_t level = demand_limit(ask) - growth;
+    const struct calendar *calendar = query->calendar;
+    int64_t level = demand_limit(query) - growth;
     /* There is room there in any case; sooner only on the holder's credit. */
     end = timeline_first_at_most(&calendar->demand, start, end, level);
     int64_t most_credit = growth;
-    if (ask->kind == KIND_LEASE && ask->holder && start < end)
-        most_credit = timeline_peak(&ask->holder->spare, start, end);
+    if (query->kind == KIND_LEASE && query->holder && start < end)
+        most_credit = timeline_peak(&query->holder->spare, start, end);
     while (start < end) {
         if (most_credit < growth)
             start =
                 timeline_first_at_most(&calendar->demand, start, end, level + MAX(0, most_credit));
         if (start == end)
             break;
-        struct run credit = holder_credit(ask->holder, start, end, ask->kind, growth);
+        struct run credit = holder_credit(query->holder, start, end, query->kind, growth);
         if (credit.value == 0)
             start = credit.end;
         else if (credit.value < growth)
@@ -108,7 +112,7 @@ static int64_t first_enough(const struct ask *ask, int64_t growth, int64_t start
                 timeline_first_at_most(&calendar->demand, start, credit.end, level + credit.value);
         if (start == credit.end)
             continue;
-        if (ask->kind != KIND_LEASE)
+        if (query->kind != KIND_LEASE)
             return start;
         int64_t idle =
             timeline_first_at_most(&calendar->in_use, start, end, calendar->capacity - growth);
@@ -119,53 +123,54 @@ static int64_t first_enough(const struct ask *ask, int64_t growth, int64_t start
     return end;
 }
 
-int64_t room_first_lacking(const struct ask *ask, int64_t start, int64_t end)
+int64_t room_first_lacking(const struct count_query *query, int64_t start, int64_t end)
 {
     while (start < end) {
-        struct run growth = growth_at(ask, start, end);
-        start = growth.value > 0 ? first_lacking(ask, growth.value, start, growth.end) : growth.end;
+        struct run growth = growth_at(query, start, end);
+        start =
+            growth.value > 0 ? first_lacking(query, growth.value, start, growth.end) : growth.end;
         if (start < growth.end)
             return start;
     }
     return end;
 }
 
-int64_t room_first_enough(const struct ask *ask, int64_t start, int64_t end)
+int64_t room_first_enough(const struct count_query *query, int64_t start, int64_t end)
 {
     while (start < end) {
-        struct run growth = growth_at(ask, start, end);
+        struct run growth = growth_at(query, start, end);
         if (growth.value > 0)
-            start = first_enough(ask, growth.value, start, growth.end);
+            start = first_enough(query, growth.value, start, growth.end);
         if (start < growth.end)
             return start;
     }
     return end;
 }
 
-static int64_t short_by(const struct ask *ask, int64_t time)
+static int64_t short_by(const struct count_query *query, int64_t time)
 {
-    const struct calendar *calendar = ask->calendar;
-    int64_t growth = growth_at(ask, time, NEVER).value;
-    int64_t raise = growth - credit_at(ask, time);
-    int64_t excess = timeline_at(&calendar->demand, time) + raise - demand_limit(ask);
+    const struct calendar *calendar = query->calendar;
+    int64_t growth = growth_at(query, time, NEVER).value;
+    int64_t raise = growth - credit_at(query, time);
+    int64_t excess = timeline_at(&calendar->demand, time) + raise - demand_limit(query);
     if (raise > 0 && excess > 0)
         return excess;
     return timeline_at(&calendar->in_use, time) + growth - calendar->capacity;
 }
 
-bool room_admits(const struct ask *ask, struct shortage *shortage)
+bool room_admits(const struct count_query *query, struct shortage *shortage)
 {
-    FOR_EACH (const struct span, span, ask->occurrences) {
-        struct ask one = ask_for_occurrence(ask, span);
+    FOR_EACH (const struct span, span, query->occurrences) {
+        struct count_query one = count_query_for_occurrence(query, span);
         if (!room_admits(&one, shortage))
             return false;
     }
-    if (ask->occurrences)
+    if (query->occurrences)
         return true;
-    int64_t lacking = room_first_lacking(ask, ask->start, ask->end);
-    if (lacking == ask->end)
+    int64_t lacking = room_first_lacking(query, query->start, query->end);
+    if (lacking == query->end)
         return true;
     if (shortage)
-        *shortage = (struct shortage){lacking, units_for(short_by(ask, lacking), ask->unit)};
+        *shortage = (struct shortage){lacking, units_for(short_by(query, lacking), query->unit)};
     return false;
 }

@@ -10,7 +10,7 @@
 
 #include "count/calendar.h"
 
-struct ask {
+struct count_query {
     const struct calendar *calendar;
     const struct holder *holder;    /* NULL if the project has no promises */
     const struct promise *replaces; /* NULL for a new promise */
@@ -31,23 +31,25 @@ struct shortage {
 
 /* Asks for `terms`, from now on, in place of `replaces`, which is of the same holder and kind.
  * The headroom is in nodes. */
-struct ask ask_for(const struct calendar *calendar, const char *project, const struct terms *terms,
-                   const struct promise *replaces, int64_t headroom);
+struct count_query count_query_for(const struct calendar *calendar, const char *project,
+                                   const struct terms *terms, const struct promise *replaces,
+                                   int64_t headroom);
 
-/* The ask for one occurrence, which may by now be empty. */
-struct ask ask_for_occurrence(const struct ask *series, const struct span *occurrence);
+/* The query for one occurrence, which may by now be empty. */
+struct count_query count_query_for_occurrence(const struct count_query *series,
+                                              const struct span *occurrence);
 
-/* Returns whether the ask is admitted. If not, fills `shortage`, which may be NULL. */
-bool room_admits(const struct ask *ask, struct shortage *shortage);
+/* Returns whether the query is admitted. If not, fills `shortage`, which may be NULL. */
+bool room_admits(const struct count_query *query, struct shortage *shortage);
 
-/* The functions below ignore the ask's own times, and its occurrences. */
+/* The functions below ignore the query's own times, and its occurrences. */
 
-int64_t room_at(const struct ask *ask, int64_t time);
+int64_t room_at(const struct count_query *query, int64_t time);
 
-/* The first instant of [start, end) with no room for the ask's slots, or `end`. */
-int64_t room_first_lacking(const struct ask *ask, int64_t start, int64_t end);
+/* The first instant of [start, end) with no room for the query's slots, or `end`. */
+int64_t room_first_lacking(const struct count_query *query, int64_t start, int64_t end);
 
-/* The first instant of [start, end) with room for the ask's slots, or `end`. */
-int64_t room_first_enough(const struct ask *ask, int64_t start, int64_t end);
+/* The first instant of [start, end) with room for the query's slots, or `end`. */
+int64_t room_first_enough(const struct count_query *query, int64_t start, int64_t end);
 
 #endif

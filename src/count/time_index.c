@@ -49,10 +49,10 @@ static struct promise *join(struct promise *earlier, struct promise *later)
     return refresh(later);
 }
 
-void agenda_add(struct agenda *agenda, struct promise *promise)
+void time_index_add(struct time_index *time_index, struct promise *promise)
 {
     uint64_t rank = priority(promise);
-    struct promise **link = &agenda->root;
+    struct promise **link = &time_index->root;
     while (*link && priority(*link) > rank) {
         struct promise *above = *link;
         above->first_start = MIN(above->first_start, promise->terms.start);
@@ -71,14 +71,14 @@ static struct promise *without(struct promise *top, const struct promise *promis
     return top->first_start == promise->terms.start ? refresh(top) : top;
 }
 
-void agenda_remove(struct agenda *agenda, const struct promise *promise)
+void time_index_remove(struct time_index *time_index, const struct promise *promise)
 {
-    agenda->root = without(agenda->root, promise);
+    time_index->root = without(time_index->root, promise);
 }
 
-struct promise *agenda_first(const struct agenda *agenda)
+struct promise *time_index_first(const struct time_index *time_index)
 {
-    struct promise *first = agenda->root;
+    struct promise *first = time_index->root;
     while (first && first->earlier)
         first = first->earlier;
     return first;
@@ -95,9 +95,10 @@ static void collect_during(struct promise *top, int64_t start, int64_t end, GPtr
     }
 }
 
-void agenda_during(const struct agenda *agenda, int64_t start, int64_t end, GPtrArray *found)
+void time_index_during(const struct time_index *time_index, int64_t start, int64_t end,
+                       GPtrArray *found)
 {
-    collect_during(agenda->root, start, end, found);
+    collect_during(time_index->root, start, end, found);
 }
 
 static void collect_ending_by(struct promise *top, int64_t time, GPtrArray *found)
@@ -110,7 +111,7 @@ static void collect_ending_by(struct promise *top, int64_t time, GPtrArray *foun
     }
 }
 
-void agenda_ending_by(const struct agenda *agenda, int64_t time, GPtrArray *found)
+void time_index_ending_by(const struct time_index *time_index, int64_t time, GPtrArray *found)
 {
-    collect_ending_by(agenda->root, time, found);
+    collect_ending_by(time_index->root, time, found);
 }

@@ -1,4 +1,4 @@
-/* An agenda finds promises by time: those in force during an interval, and the next to end.
+/* A time index finds promises by time: those in force during an interval, and the next to end.
  *
  * It is a treap, linked through the promises themselves and ordered by (held_until, serial). Each
  * promise notes the first start beneath it, so a search visits little besides what it finds.
@@ -11,22 +11,23 @@
 
 #include "model/promise.h"
 
-/* All zeroes is an empty agenda. It owns no memory. */
-struct agenda {
+/* All zeroes is an empty time index. It owns no memory. */
+struct time_index {
     struct promise *root;
 };
 
 /* A promise's times and serial must not change between these two. Both take O(log n). */
-void agenda_add(struct agenda *agenda, struct promise *promise);
-void agenda_remove(struct agenda *agenda, const struct promise *promise);
+void time_index_add(struct time_index *time_index, struct promise *promise);
+void time_index_remove(struct time_index *time_index, const struct promise *promise);
 
 /* The promise that is held until the earliest time, or NULL. */
-struct promise *agenda_first(const struct agenda *agenda);
+struct promise *time_index_first(const struct time_index *time_index);
 
 /* Appends the promises held at some instant of [start, end), by the time they are held until. */
-void agenda_during(const struct agenda *agenda, int64_t start, int64_t end, GPtrArray *found);
+void time_index_during(const struct time_index *time_index, int64_t start, int64_t end,
+                       GPtrArray *found);
 
 /* Appends the promises held until `time` or less, in the same order. */
-void agenda_ending_by(const struct agenda *agenda, int64_t time, GPtrArray *found);
+void time_index_ending_by(const struct time_index *time_index, int64_t time, GPtrArray *found);
 
 #endif

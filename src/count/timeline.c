@@ -9,13 +9,13 @@ enum {
     DIGIT_BITS = 10,
 };
 
-struct change {
+struct timeline_change {
     int64_t time;
     int64_t amount;
 };
 
 /* `high` and `low` are relative to the value just before the child's first change. */
-struct child {
+struct subtree {
     int64_t first;
     int64_t sum;
     int64_t high;
@@ -30,19 +30,19 @@ struct timeline_node {
     int64_t entries[];
 };
 
-static struct change *changes_of(const struct timeline_node *leaf)
+static struct timeline_change *changes_of(const struct timeline_node *leaf)
 {
-    return (struct change *)leaf->entries;
+    return (struct timeline_change *)leaf->entries;
 }
 
-static struct child *children_of(const struct timeline_node *branch)
+static struct subtree *children_of(const struct timeline_node *branch)
 {
-    return (struct child *)branch->entries;
+    return (struct subtree *)branch->entries;
 }
 
 static size_t entry_size(bool is_leaf)
 {
-    return is_leaf ? sizeof(struct change) : sizeof(struct child);
+    return is_leaf ? sizeof(struct timeline_change) : sizeof(struct subtree);
 }
 
 static int fanout(bool is_leaf)
@@ -103,10 +103,10 @@ static void move_entries(struct timeline_node *to, struct timeline_node *from, i
     from->count = index;
 }
 
-static struct child summarize(struct timeline_node *node)
+static struct subtree summarize(struct timeline_node *node)
 {
     /* Both kinds of entry begin with a time. */
-    struct child whole = {node->entries[0], 0, INT64_MIN, INT64_MAX, node};
+    struct subtree whole = {node->entries[0], 0, INT64_MIN, INT64_MAX, node};
     if (node->is_leaf) {
         for (int i = 0; i < node->count; i++) {
             whole.sum += changes_of(node)[i].amount;
@@ -116,7 +116,7 @@ static struct child summarize(struct timeline_node *node)
         return whole;
     }
     for (int i = 0; i < node->count; i++) {
-        const struct child *child = &children_of(node)[i];
+        const struct subtree *child = &children_of(node)[i];
         whole.high = MAX(whole.high, whole.sum + child->high);
         whole.low = MIN(whole.low, whole.sum + child->low);
         whole.sum += child->sum;
@@ -133,14 +133,14 @@ static int child_index(const struct timeline_node *branch, int64_t time)
     return index;
 }
 
-static void shift_leaf(struct timeline_node *leaf, struct change change)
+static void shift_leaf(struct timeline_node *leaf, struct timeline_change change)
 {
-    struct change *changes = changes_of(leaf);
+    struct timeline_change *changes = changes_of(leaf);
     int index = 0;
     for (int i = 0; i < leaf->count; i++)
         index += changes[i].time < change.time;
     if (index == leaf->count || changes[index].time != change.time) {
-        *(struct change *)open_entry(leaf, index) = change;
+        *(struct timeline_change *)open_entry(leaf, index) = change;
         return;
     }
     changes[index].amount += change.amount;
@@ -151,7 +151,7 @@ static void shift_leaf(struct timeline_node *leaf, struct change change)
 /* Joins a sparse child to a neighbour if they fit in one node. Returns the child's new index. */
 static int join_neighbour(struct timeline_node *branch, int index)
 {
-    struct child *children = children_of(branch);
+    struct subtree *children = children_of(branch);
     int left = index > 0 ? index - 1 : index;
     struct timeline_node *kept = children[left].node;
     struct timeline_node *emptied = children[left + 1].node;
@@ -166,7 +166,7 @@ static int join_neighbour(struct timeline_node *branch, int index)
 /* After a child changed: drops, splits or joins it, so that none is left empty or full. */
 static void mend_child(struct timeline_node *branch, int index)
 {
-    struct child *children = children_of(branch);
+    struct subtree *children = children_of(branch);
     struct timeline_node *node = children[index].node;
     if (node->count == 0) {
         g_free(node);
@@ -176,7 +176,7 @@ static void mend_child(struct timeline_node *branch, int index)
     if (node->count == fanout(node->is_leaf)) {
         struct timeline_node *upper = node_create(node->is_leaf);
         move_entries(upper, node, node->count / 2);
-        *(struct child *)open_entry(branch, index + 1) = summarize(upper);
+        *(struct subtree *)open_entry(branch, index + 1) = summarize(upper);
     } else if (node->count <= fanout(node->is_leaf) / 4 && branch->count > 1) {
         index = join_neighbour(branch, index);
     }
@@ -185,7 +185,7 @@ static void mend_child(struct timeline_node *branch, int index)
 
 /* Makes the first of one or two changes, and the second too if no node on the way would overflow,
  * so that they share the walk as far as it is the same. Returns how many it made. */
-static int shift_node(struct timeline_node *node, const struct change *changes, int count)
+static int shift_node(struct timeline_node *node, const struct timeline_change *changes, int count)
 {
     int made = 0;
     while (made < count && node->count > 0 && node->count < fanout(node->is_leaf)) {
@@ -207,7 +207,7 @@ static struct timeline_node *mend_root(struct timeline_node *root)
 {
     if (root->count == fanout(root->is_leaf)) {
         struct timeline_node *taller = node_create(false);
-        ((struct child *)open_entry(taller, 0))->node = root;
+        ((struct subtree *)open_entry(taller, 0))->node = root;
         mend_child(taller, 0);
         return taller;
     }
@@ -218,7 +218,7 @@ static struct timeline_node *mend_root(struct timeline_node *root)
     return shorter;
 }
 
-static void shift_root(struct timeline *timeline, const struct change *changes, int count)
+static void shift_root(struct timeline *timeline, const struct timeline_change *changes, int count)
 {
     for (int made = 0; made < count; timeline->root = mend_root(timeline->root)) {
         if (timeline->root) {
@@ -232,24 +232,25 @@ static void shift_root(struct timeline *timeline, const struct change *changes, 
 
 void timeline_add(struct timeline *timeline, int64_t start, int64_t end, int64_t amount)
 {
-    const struct change changes[] = {{start, amount}, {end, -amount}};
+    const struct timeline_change changes[] = {{start, amount}, {end, -amount}};
     if (amount != 0 && start != end)
         shift_root(timeline, changes, end == NEVER ? 1 : 2);
 }
 
 GArray *timeline_batch_new(void)
 {
-    return g_array_new(FALSE, FALSE, sizeof(struct change));
+    return g_array_new(FALSE, FALSE, sizeof(struct timeline_change));
 }
 
 void timeline_batch_add(GArray *batch, int64_t start, int64_t end, int64_t amount)
 {
-    const struct change changes[] = {{start, amount}, {end, -amount}};
+    const struct timeline_change changes[] = {{start, amount}, {end, -amount}};
     g_array_append_vals(batch, changes, end == NEVER ? 1 : 2);
 }
 
 /* A radix sort between two arrays. Returns the one that has the result. */
-static struct change *sort_changes(struct change *from, struct change *to, size_t count)
+static struct timeline_change *sort_changes(struct timeline_change *from,
+                                            struct timeline_change *to, size_t count)
 {
     int64_t first = NEVER;
     int64_t last = 0;
@@ -267,7 +268,7 @@ static struct change *sort_changes(struct change *from, struct change *to, size_
             next[digit] += next[digit - 1];
         for (size_t i = 0; i < count; i++)
             to[next[((from[i].time - first) >> shift) % (1 << DIGIT_BITS)]++] = from[i];
-        struct change *swapped = from;
+        struct timeline_change *swapped = from;
         from = to;
         to = swapped;
     }
@@ -280,7 +281,7 @@ static struct timeline_node *build(const char *entries, size_t count, bool is_le
 {
     size_t each = (size_t)fanout(is_leaf) * 3 / 4;
     size_t nodes = (count + each - 1) / each;
-    g_autofree struct child *children = g_new(struct child, nodes + 1);
+    g_autofree struct subtree *children = g_new(struct subtree, nodes + 1);
     children[0].node = NULL;
     for (size_t i = 0; i < nodes; i++) {
         struct timeline_node *node = node_create(is_leaf);
@@ -295,8 +296,9 @@ static struct timeline_node *build(const char *entries, size_t count, bool is_le
 
 void timeline_add_batch(struct timeline *timeline, GArray *batch)
 {
-    g_autofree struct change *spare = g_new(struct change, batch->len);
-    struct change *changes = sort_changes((struct change *)(void *)batch->data, spare, batch->len);
+    g_autofree struct timeline_change *spare = g_new(struct timeline_change, batch->len);
+    struct timeline_change *changes =
+        sort_changes((struct timeline_change *)(void *)batch->data, spare, batch->len);
     size_t count = 0;
     for (size_t i = 0; i < batch->len; i++) {
         if (count > 0 && changes[count - 1].time == changes[i].time)
@@ -315,7 +317,7 @@ void timeline_add_batch(struct timeline *timeline, GArray *batch)
 }
 
 /* A position in the tree, between two changes. */
-struct cursor {
+struct timeline_cursor {
     int64_t value;
     int depth;
     /* From the root down: each node, and its first entry after the position. A tree only grows
@@ -327,13 +329,14 @@ struct cursor {
 };
 
 /* Puts the cursor after every change up to and including `time`. */
-static inline void seek(struct cursor *cursor, const struct timeline *timeline, int64_t time)
+static inline void seek(struct timeline_cursor *cursor, const struct timeline *timeline,
+                        int64_t time)
 {
     const struct timeline_node *node = timeline->root;
     int64_t value = 0;
     int depth = 0;
     while (node && !node->is_leaf) {
-        const struct child *children = children_of(node);
+        const struct subtree *children = children_of(node);
         int index = 0;
         for (int i = 1; i < node->count; i++) {
             int64_t passed = children[i].first <= time;
@@ -344,7 +347,7 @@ static inline void seek(struct cursor *cursor, const struct timeline *timeline, 
         node = children[index].node;
     }
     if (node) {
-        const struct change *changes = changes_of(node);
+        const struct timeline_change *changes = changes_of(node);
         int index = 0;
         for (int i = 0; i < node->count; i++) {
             int64_t passed = changes[i].time <= time;
@@ -359,7 +362,7 @@ static inline void seek(struct cursor *cursor, const struct timeline *timeline, 
 
 /* Moves past the first change before `end` that takes the value out of [low, high], and returns
  * its time. If there is none it returns `end`, and the cursor is spent. */
-static int64_t leave_band(struct cursor *cursor, int64_t end, int64_t low, int64_t high)
+static int64_t leave_band(struct timeline_cursor *cursor, int64_t end, int64_t low, int64_t high)
 {
     int64_t value = cursor->value;
     while (cursor->depth > 0) {
@@ -367,7 +370,7 @@ static int64_t leave_band(struct cursor *cursor, int64_t end, int64_t low, int64
         if (frame->next == frame->node->count) {
             cursor->depth--;
         } else if (frame->node->is_leaf) {
-            const struct change *change = &changes_of(frame->node)[frame->next++];
+            const struct timeline_change *change = &changes_of(frame->node)[frame->next++];
             if (change->time >= end)
                 break;
             value += change->amount;
@@ -376,7 +379,7 @@ static int64_t leave_band(struct cursor *cursor, int64_t end, int64_t low, int64
                 return change->time;
             }
         } else {
-            const struct child *child = &children_of(frame->node)[frame->next++];
+            const struct subtree *child = &children_of(frame->node)[frame->next++];
             if (child->first >= end)
                 break;
             if (value + child->low < low || value + child->high > high)
@@ -390,7 +393,7 @@ static int64_t leave_band(struct cursor *cursor, int64_t end, int64_t low, int64
 
 int64_t timeline_at(const struct timeline *timeline, int64_t time)
 {
-    struct cursor cursor;
+    struct timeline_cursor cursor;
     seek(&cursor, timeline, time);
     return cursor.value;
 }
@@ -398,7 +401,7 @@ int64_t timeline_at(const struct timeline *timeline, int64_t time)
 struct run timeline_run(const struct timeline *timeline, int64_t start, int64_t end, int64_t floor,
                         int64_t ceiling)
 {
-    struct cursor cursor;
+    struct timeline_cursor cursor;
     seek(&cursor, timeline, start);
     int64_t value = CLAMP(cursor.value, floor, ceiling);
     return (struct run){value, leave_band(&cursor, end, value == floor ? INT64_MIN : value,
@@ -410,7 +413,7 @@ static int64_t first_outside(const struct timeline *timeline, int64_t start, int
 {
     if (start >= end)
         return end;
-    struct cursor cursor;
+    struct timeline_cursor cursor;
     seek(&cursor, timeline, start);
     return cursor.value < low || cursor.value > high ? start : leave_band(&cursor, end, low, high);
 }
@@ -429,7 +432,7 @@ int64_t timeline_first_at_most(const struct timeline *timeline, int64_t start, i
 
 int64_t timeline_peak(const struct timeline *timeline, int64_t start, int64_t end)
 {
-    struct cursor cursor;
+    struct timeline_cursor cursor;
     seek(&cursor, timeline, start);
     int64_t value = cursor.value;
     int64_t peak = value;
@@ -438,13 +441,13 @@ int64_t timeline_peak(const struct timeline *timeline, int64_t start, int64_t en
         if (frame->next == frame->node->count) {
             cursor.depth--;
         } else if (frame->node->is_leaf) {
-            const struct change *change = &changes_of(frame->node)[frame->next++];
+            const struct timeline_change *change = &changes_of(frame->node)[frame->next++];
             if (change->time >= end)
                 break;
             value += change->amount;
             peak = MAX(peak, value);
         } else {
-            const struct child *child = &children_of(frame->node)[frame->next++];
+            const struct subtree *child = &children_of(frame->node)[frame->next++];
             if (child->first >= end)
                 break;
             /* Its summary serves only if the next child shows that it lies wholly before `end`. */

@@ -40,7 +40,7 @@ static json_t *request_for(const struct cluster *cluster, const struct hold *hol
     json_t *request = json_pack("{ss ss sb sI}", "op", is_outage ? "outage" : "reserve", "pool",
                                 pool, "force", true, "start", (json_int_t)hold->start);
     g_autofree char *printable = text_printable(hold->name);
-    struct phrase name = phrase_of("%.200s", g_strdelimit(printable, "/", '_'));
+    struct short_text name = short_text_of("%.200s", g_strdelimit(printable, "/", '_'));
     put_text(request, "name", name.text);
     facts_put_size(request, cluster, cores);
     if (hold->rule) {
@@ -59,10 +59,10 @@ static json_t *request_for(const struct cluster *cluster, const struct hold *hol
     return request;
 }
 
-static struct phrase id_of(const json_t *request)
+static struct short_text id_of(const json_t *request)
 {
     const char *project = text_of(request, "project");
-    return phrase_of("%s/%s", project ? project : SITE_PROJECT, text_of(request, "name"));
+    return short_text_of("%s/%s", project ? project : SITE_PROJECT, text_of(request, "name"));
 }
 
 static json_t *release_of(const json_t *promise)

@@ -11,14 +11,14 @@ enum {
     DIGEST_DIGITS = 12
 };
 
-static struct phrase word_for(const char *text)
+static struct short_text word_for(const char *text)
 {
-    struct phrase word = phrase_of("%.*s", LONGEST_WORD, text);
+    struct short_text word = short_text_of("%.*s", LONGEST_WORD, text);
     g_strcanon(word.text, WORD_CHARACTERS, '_');
     if (g_str_equal(word.text, text))
         return word;
     g_autofree char *digest = g_compute_checksum_for_string(G_CHECKSUM_SHA256, text, -1);
-    return phrase_of("%s+%.*s", word.text, DIGEST_DIGITS, digest);
+    return short_text_of("%s+%.*s", word.text, DIGEST_DIGITS, digest);
 }
 
 char *name_stem(const char *tag, const char *project, const char *name)
@@ -36,9 +36,9 @@ char *name_stem_of(const char *name)
     return g_strndup(name, length);
 }
 
-struct phrase name_stamp(int64_t time)
+struct short_text name_stamp(int64_t time)
 {
-    struct phrase stamp = instant_utc(time);
+    struct short_text stamp = instant_utc(time);
     char *kept = stamp.text;
     for (const char *at = stamp.text; *at; at++)
         if (!strchr("-:Z", *at))

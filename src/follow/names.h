@@ -18,7 +18,7 @@ char *name_stem(const char *tag, const char *project, const char *name);
 char *name_stem_of(const char *name);
 
 /* "20270301T090000", in UTC. */
-struct phrase name_stamp(int64_t time);
+struct short_text name_stamp(int64_t time);
 
 bool name_is_own(const char *name, const char *tag);
 

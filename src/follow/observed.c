@@ -56,17 +56,18 @@ void facts_put_end(json_t *request, int64_t end, int64_t horizon)
     put(request, "end", end > horizon ? json_string("never") : json_integer(end));
 }
 
-struct census {
+struct job_reading {
     struct step *step;
     GHashTable *promises; /* ids, by the stem or the foreign name of their holds */
     json_t *lists;        /* by pool */
     int64_t horizon;
 };
 
-static void census_open(struct census *census, struct step *step)
+static void census_open(struct job_reading *census, struct step *step)
 {
-    *census = (struct census){step, g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free),
-                              json_object(), instant_horizon(step->cluster->now)};
+    *census =
+        (struct job_reading){step, g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free),
+                             json_object(), instant_horizon(step->cluster->now)};
     for (size_t i = 0; i < count_of(step->plan, "promises"); i++) {
         const json_t *promise = item_of(step->plan, "promises", i);
         char *key = facts_is_foreign(promise)
@@ -83,7 +84,7 @@ static void census_open(struct census *census, struct step *step)
         put_list(census->lists, pool);
 }
 
-static void census_close(struct census *census)
+static void census_close(struct job_reading *census)
 {
     g_hash_table_unref(census->promises);
     json_decref(census->lists);
@@ -96,7 +97,7 @@ static void put_label(json_t *item, const char *key, const char *label)
         put_text(item, key, label);
 }
 
-static json_t *list_job(const struct census *census, const struct job *job, const char *pool)
+static json_t *list_job(const struct job_reading *census, const struct job *job, const char *pool)
 {
     json_t *item = append_object(json_object_get(census->lists, pool));
     put_text(item, "project", facts_project(job->account, job->user));
@@ -112,9 +113,10 @@ static json_t *list_job(const struct census *census, const struct job *job, cons
     return item;
 }
 
-typedef void part_lister(const struct census *census, const struct job *job, const GArray *cores);
+typedef void part_lister(const struct job_reading *census, const struct job *job,
+                         const GArray *cores);
 
-static void list_parts(const struct census *census, const struct job *job, part_lister *list)
+static void list_parts(const struct job_reading *census, const struct job *job, part_lister *list)
 {
     const struct cluster *cluster = census->step->cluster;
     g_autoptr(GArray) left = g_array_copy(job->cores);
@@ -126,7 +128,7 @@ static void list_parts(const struct census *census, const struct job *job, part_
     }
 }
 
-static void list_lease(const struct census *census, const struct job *job, const GArray *cores)
+static void list_lease(const struct job_reading *census, const struct job *job, const GArray *cores)
 {
     const struct cluster *cluster = census->step->cluster;
     const struct node *node = cluster_first_node(cluster, cores);
@@ -170,7 +172,7 @@ static bool sync_pool(struct step *step, const char *pool, json_t *leases, bool 
         return true;
     g_autoptr(json_t) reply = step_write(step, json_incref(request));
     if (!reply)
-        return step_bear(step, phrase_of("the jobs in %s", pool).text);
+        return step_bear(step, short_text_of("the jobs in %s", pool).text);
     *sent = true;
     if (!step->dry_run)
         json_object_set(step->follower->synced, pool, request);
@@ -190,7 +192,7 @@ static bool record_jobs(struct step *step, bool *sent)
         json_object_clear(follower->synced);
         follower->synced_at = step->cluster->now;
     }
-    struct census census;
+    struct job_reading census;
     census_open(&census, step);
     FOR_EACH (const struct job, job, step->cluster->jobs)
         if (job->running)
@@ -225,7 +227,7 @@ bool facts_record(struct step *step)
            record_jobs(step, &sent) && (!sent || refresh_plan(step));
 }
 
-static void list_usage(const struct census *census, const struct job *job, const GArray *cores)
+static void list_usage(const struct job_reading *census, const struct job *job, const GArray *cores)
 {
     const struct cluster *cluster = census->step->cluster;
     g_autoptr(GArray) scaled = in_pool_cores(cluster, cores);
@@ -264,7 +266,7 @@ bool facts_meter(struct step *step)
     g_autoptr(GArray) jobs = g_array_new(FALSE, FALSE, sizeof(struct job));
     g_array_set_clear_func(jobs, clear_finished);
     bool ok = step->backend->verbs->history(step, follower->metered - METER_OVERLAP_SECONDS, jobs);
-    struct census census;
+    struct job_reading census;
     census_open(&census, step);
     FOR_EACH (const struct job, job, jobs)
         if (job->start < job->end && job->end <= now)

@@ -15,23 +15,24 @@ enum state {
 
 static const char *const state_names[] = {"enforced", "waiting", "collecting", "refused"};
 
-struct verdict {
+struct enforcement_status {
     enum state state;
     char *reason;
 };
 
 /* Takes over the reason. */
-static void worsen(struct verdict *verdict, enum state state, char *reason)
+static void worsen(struct enforcement_status *verdict, enum state state, char *reason)
 {
     if (state <= verdict->state) {
         g_free(reason);
         return;
     }
     g_free(verdict->reason);
-    *verdict = (struct verdict){state, reason};
+    *verdict = (struct enforcement_status){state, reason};
 }
 
-static void judge_hold(struct verdict *verdict, const struct step *step, const struct want *want)
+static void judge_hold(struct enforcement_status *verdict, const struct step *step,
+                       const struct want *want)
 {
     const struct hold *hold = want->hold;
     const struct hold *has = want->kept ? NULL : cluster_hold(step->cluster, hold->name);
@@ -71,8 +72,8 @@ static bool is_placed(const struct step *step, const json_t *promise)
     return lacking <= 0;
 }
 
-static void judge_promise(struct verdict *verdict, const struct step *step, const json_t *promise,
-                          const GPtrArray *holds)
+static void judge_promise(struct enforcement_status *verdict, const struct step *step,
+                          const json_t *promise, const GPtrArray *holds)
 {
     int64_t now = time_of(step->plan, "now");
     bool arrives = flag_of(promise, "first_available");
@@ -143,7 +144,7 @@ static char *core_ids_of(const struct step *step, const json_t *promise, const G
 static void add_mark(json_t *marks, struct step *step, const json_t *promise,
                      const GPtrArray *holds)
 {
-    struct verdict verdict = {0};
+    struct enforcement_status verdict = {0};
     judge_promise(&verdict, step, promise, holds);
     g_autofree char *reason = verdict.reason;
     g_autoptr(json_t) mark = json_pack("{ss}", "state", state_names[verdict.state]);

@@ -118,7 +118,7 @@ static bool has_died(const char *holder)
         !g_ascii_string_to_signed(parts[1], 10, 1, G_MAXINT, &pid, NULL))
         return false;
     g_autofree char *status = NULL;
-    g_file_get_contents(phrase_of("/proc/%s/status", parts[1]).text, &status, NULL, NULL);
+    g_file_get_contents(short_text_of("/proc/%s/status", parts[1]).text, &status, NULL, NULL);
     return pid == getpid() || (kill((pid_t)pid, 0) != 0 && errno == ESRCH) ||
            (status && strstr(status, "\nState:\tZ"));
 }

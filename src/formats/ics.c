@@ -44,11 +44,11 @@ void ics_text(GString *out, const char *name, const char *text)
 }
 
 /* "20270401T150000" */
-static struct phrase basic_time(int64_t time)
+static struct short_text basic_time(int64_t time)
 {
-    struct phrase utc = instant_utc(CLAMP(time, 0, MAX_TIME));
+    struct short_text utc = instant_utc(CLAMP(time, 0, MAX_TIME));
     const char *at = utc.text;
-    return phrase_of("%.4s%.2s%.5s%.2s%.2s", at, at + 5, at + 8, at + 14, at + 17);
+    return short_text_of("%.4s%.2s%.5s%.2s%.2s", at, at + 5, at + 8, at + 14, at + 17);
 }
 
 void ics_instant(GString *out, const char *name, int64_t instant)
@@ -57,9 +57,9 @@ void ics_instant(GString *out, const char *name, int64_t instant)
 }
 
 /* A zone may be an offset such as +02:00, and a colon would end the parameter. */
-static struct phrase zone_id(GTimeZone *zone)
+static struct short_text zone_id(GTimeZone *zone)
 {
-    struct phrase id = phrase_of("%s", g_time_zone_get_identifier(zone));
+    struct short_text id = short_text_of("%s", g_time_zone_get_identifier(zone));
     g_strcanon(id.text, G_CSET_A_2_Z G_CSET_a_2_z G_CSET_DIGITS "/+-_", '.');
     return id;
 }

@@ -52,12 +52,12 @@ static const struct {
 };
 
 /* What all the lines with one index add up to. */
-struct standing {
+struct maui_reservation {
     struct entry *entry;
     struct maui_value values[ATTRIBUTES];
 };
 
-struct parser {
+struct maui_parser {
     struct reading *reading;
     int64_t now;
     GTimeZone *zone;
@@ -68,17 +68,18 @@ struct parser {
 
 static void standing_free(void *data)
 {
-    struct standing *standing = data;
+    struct maui_reservation *standing = data;
     entry_destroy(standing->entry);
     g_free(standing);
 }
 
-static struct standing *standing_for(struct parser *parser, const char *index, struct origin origin)
+static struct maui_reservation *standing_for(struct maui_parser *parser, const char *index,
+                                             struct origin origin)
 {
-    struct standing *standing = g_hash_table_lookup(parser->by_index, index);
+    struct maui_reservation *standing = g_hash_table_lookup(parser->by_index, index);
     if (standing)
         return standing;
-    standing = g_new0(struct standing, 1);
+    standing = g_new0(struct maui_reservation, 1);
     standing->entry = entry_create(origin, reading_keep(parser->reading, index));
     g_ptr_array_add(parser->standings, standing);
     g_hash_table_insert(parser->by_index, (char *)standing->entry->name, standing);
@@ -86,7 +87,7 @@ static struct standing *standing_for(struct parser *parser, const char *index, s
 }
 
 /* Marks may stand on either side of a name. Only '!' denies. */
-static void add_credential(struct parser *parser, GPtrArray *list, const char *item,
+static void add_credential(struct maui_parser *parser, GPtrArray *list, const char *item,
                            struct maui_value value)
 {
     static const char *const marks = "!*^~+=-";
@@ -97,7 +98,7 @@ static void add_credential(struct parser *parser, GPtrArray *list, const char *i
     g_autofree char *name = g_strndup(start, length);
     if (length == 0 || text_index(name, WORDS("ALL", "[ALL]")) >= 0) {
         reading_pass_over(parser->reading, value.origin,
-                          phrase_of("%s in %s", quote(item).text, value.key).text);
+                          short_text_of("%s in %s", quote(item).text, value.key).text);
         return;
     }
     bool denies = strchr(item, '!');
@@ -113,7 +114,7 @@ static void add_credential(struct parser *parser, GPtrArray *list, const char *i
     g_ptr_array_add(list, (char *)reading_keep(parser->reading, signed_name));
 }
 
-static void pass_over_attribute(struct parser *parser, const char *key, struct origin origin)
+static void pass_over_attribute(struct maui_parser *parser, const char *key, struct origin origin)
 {
     struct guess guess = {.typed = key};
     for (size_t i = 0; i < G_N_ELEMENTS(without_counterpart); i++) {
@@ -129,8 +130,8 @@ static void pass_over_attribute(struct parser *parser, const char *key, struct o
                  quote(key).text, guess_hint(&guess).text);
 }
 
-static void set_attribute(struct parser *parser, struct standing *standing, struct setting setting,
-                          struct origin origin)
+static void set_attribute(struct maui_parser *parser, struct maui_reservation *standing,
+                          struct setting setting, struct origin origin)
 {
     int attribute = text_index(setting.key, attributes);
     if (attribute < 0) {
@@ -152,8 +153,8 @@ static void set_attribute(struct parser *parser, struct standing *standing, stru
 }
 
 /* Maui splits an SRCFG line at blanks, and passes over the words that have no key. */
-static void read_attributes(struct parser *parser, struct standing *standing, const char *text,
-                            struct origin origin)
+static void read_attributes(struct maui_parser *parser, struct maui_reservation *standing,
+                            const char *text, struct origin origin)
 {
     g_autoptr(GArray) settings = conf_settings(parser->reading, text);
     FOR_EACH (struct setting, setting, settings) {
@@ -185,7 +186,7 @@ static char *scan_index(const char **at)
     return index;
 }
 
-static bool read_standing_line(struct parser *parser, const struct conf_line *line)
+static bool read_standing_line(struct maui_parser *parser, const struct conf_line *line)
 {
     const char *at = line->text + strlen("SR");
     g_autofree char *key = g_strndup(at, strspn(at, G_CSET_A_2_Z G_CSET_a_2_z));
@@ -194,7 +195,7 @@ static bool read_standing_line(struct parser *parser, const struct conf_line *li
     if (!index)
         return invalid_at(parser->failure, line->origin,
                           "%s needs a name in brackets, as in SRCFG[name]", quote(line->text).text);
-    struct standing *standing = standing_for(parser, index, line->origin);
+    struct maui_reservation *standing = standing_for(parser, index, line->origin);
     scan_blanks(&at);
     if (g_ascii_strcasecmp(key, "CFG") == 0)
         read_attributes(parser, standing, at, line->origin);
@@ -203,7 +204,7 @@ static bool read_standing_line(struct parser *parser, const struct conf_line *li
     return true;
 }
 
-static bool read_line(struct parser *parser, const struct conf_line *line)
+static bool read_line(struct maui_parser *parser, const struct conf_line *line)
 {
     if (g_ascii_strncasecmp(line->text, "SR", strlen("SR")) == 0)
         return read_standing_line(parser, line);
@@ -217,7 +218,7 @@ static bool read_line(struct parser *parser, const struct conf_line *line)
 }
 
 /* PROCS:2, MEM=512 and the like. The default, -1, stands for all of a node's. */
-static bool read_resource(struct parser *parser, const char *item, struct maui_value value,
+static bool read_resource(struct maui_parser *parser, const char *item, struct maui_value value,
                           struct shape *task)
 {
     int64_t *const amounts[] = {&task->cores, &task->mebibytes, &task->gpus};
@@ -225,7 +226,7 @@ static bool read_resource(struct parser *parser, const char *item, struct maui_v
     int resource = scan_word(&at, WORDS("PROCS", "MEM", "GPUS"));
     if (resource < 0) {
         reading_pass_over(parser->reading, value.origin,
-                          phrase_of("the resource %s", quote(item).text).text);
+                          short_text_of("the resource %s", quote(item).text).text);
         return true;
     }
     scan_one_of(&at, ":=");
@@ -237,12 +238,13 @@ static bool read_resource(struct parser *parser, const char *item, struct maui_v
            failed_at(parser->failure, value.origin);
 }
 
-static GPtrArray *items_of(struct parser *parser, struct maui_value value, const char *separators)
+static GPtrArray *items_of(struct maui_parser *parser, struct maui_value value,
+                           const char *separators)
 {
     return conf_items(parser->reading, value.text ? value.text : "", separators);
 }
 
-static bool read_size(struct parser *parser, const struct standing *standing)
+static bool read_size(struct maui_parser *parser, const struct maui_reservation *standing)
 {
     struct entry *entry = standing->entry;
     struct maui_value tasks = standing->values[ATTRIBUTE_TASKS];
@@ -257,7 +259,7 @@ static bool read_size(struct parser *parser, const struct standing *standing)
     return true;
 }
 
-static void read_hosts(struct parser *parser, const struct standing *standing)
+static void read_hosts(struct maui_parser *parser, const struct maui_reservation *standing)
 {
     struct entry *entry = standing->entry;
     struct maui_value hosts = standing->values[ATTRIBUTE_HOSTS];
@@ -270,7 +272,7 @@ static void read_hosts(struct parser *parser, const struct standing *standing)
             entry->host_form = HOSTS_ALL;
 }
 
-static void read_flags(struct parser *parser, const struct standing *standing)
+static void read_flags(struct maui_parser *parser, const struct maui_reservation *standing)
 {
     struct maui_value access = standing->values[ATTRIBUTE_ACCESS];
     if (access.text && g_ascii_strcasecmp(access.text, "DEDICATED") != 0)
@@ -284,12 +286,12 @@ static void read_flags(struct parser *parser, const struct standing *standing)
         standing->entry->flexible |= flag == 0;
         if (flag < 0)
             reading_pass_over(parser->reading, flags.origin,
-                              phrase_of("the flag %s", quote(items->pdata[i]).text).text);
+                              short_text_of("the flag %s", quote(items->pdata[i]).text).text);
     }
 }
 
 /* Why the reservation can't be imported, or NULL. */
-static const char *obstacle(struct parser *parser, const struct standing *standing)
+static const char *obstacle(struct maui_parser *parser, const struct maui_reservation *standing)
 {
     const struct entry *entry = standing->entry;
     const char *disable = standing->values[ATTRIBUTE_DISABLE].text;
@@ -307,7 +309,8 @@ static const char *obstacle(struct parser *parser, const struct standing *standi
     return NULL;
 }
 
-static bool finish(struct parser *parser, struct standing *standing, GPtrArray *entries)
+static bool finish(struct maui_parser *parser, struct maui_reservation *standing,
+                   GPtrArray *entries)
 {
     const struct maui_value *values = standing->values;
     struct entry *entry = standing->entry;
@@ -341,7 +344,7 @@ GPtrArray *maui_read(const char *text, int64_t now, GTimeZone *zone, struct read
 {
     g_autoptr(GPtrArray) standings = g_ptr_array_new_with_free_func(standing_free);
     g_autoptr(GHashTable) by_index = g_hash_table_new(g_str_hash, g_str_equal);
-    struct parser parser = {reading, now, zone, standings, by_index, failure};
+    struct maui_parser parser = {reading, now, zone, standings, by_index, failure};
     struct conf_cursor cursor = conf_start(reading, text);
     for (struct conf_line line; conf_next(&cursor, &line);)
         if (!read_line(&parser, &line))

@@ -17,10 +17,10 @@ struct reading {
     int64_t names;
 };
 
-struct phrase origin_text(struct origin origin)
+struct short_text origin_text(struct origin origin)
 {
-    return origin.file ? phrase_of("line %d of %s", origin.line, quote(origin.file).text)
-                       : phrase_of("line %d", origin.line);
+    return origin.file ? short_text_of("line %d of %s", origin.line, quote(origin.file).text)
+                       : short_text_of("line %d", origin.line);
 }
 
 static void warning_free(void *data)

@@ -11,7 +11,7 @@ struct origin {
 };
 
 /* "line 12", or "line 12 of nodes.conf". */
-struct phrase origin_text(struct origin origin);
+struct short_text origin_text(struct origin origin);
 
 /* These are false, for `return invalid_at(...)`. */
 #define failed_at(failure, origin) failed_in(failure, "%s", origin_text(origin).text)

@@ -50,7 +50,7 @@ struct record {
     bool maintenance, slides;
 };
 
-struct parser {
+struct scontrol_parser {
     struct reading *reading;
     GTimeZone *zone;
     struct record record;
@@ -71,7 +71,7 @@ static bool is_complete_time(const char *text)
     return g_regex_match_simple("^(\\d{9,}$|(?=.*\\d{4}).*\\d:\\d)", text, 0, 0);
 }
 
-static bool read_time(struct parser *parser, enum key key, int64_t *time)
+static bool read_time(struct scontrol_parser *parser, enum key key, int64_t *time)
 {
     const struct record *record = &parser->record;
     const char *text = record->values[key];
@@ -85,7 +85,7 @@ static bool read_time(struct parser *parser, enum key key, int64_t *time)
 }
 
 /* Old versions print minutes, with the largest 32-bit number for no limit. */
-static bool read_duration(struct parser *parser, int64_t *length)
+static bool read_duration(struct scontrol_parser *parser, int64_t *length)
 {
     const struct record *record = &parser->record;
     const char *text = record->values[KEY_DURATION];
@@ -101,7 +101,7 @@ static bool read_duration(struct parser *parser, int64_t *length)
     return true;
 }
 
-static bool read_times(struct parser *parser)
+static bool read_times(struct scontrol_parser *parser)
 {
     const struct record *record = &parser->record;
     struct entry *entry = record->entry;
@@ -131,7 +131,7 @@ static const struct repeat *find_repeat(const char *flag)
     return NULL;
 }
 
-static void read_flag(struct parser *parser, const char *flag)
+static void read_flag(struct scontrol_parser *parser, const char *flag)
 {
     struct record *record = &parser->record;
     struct origin origin = record->origins[KEY_FLAGS];
@@ -152,30 +152,31 @@ static void read_flag(struct parser *parser, const char *flag)
         reading_warn(parser->reading, origin,
                      "the flag OVERLAP is left out: reservations here never share a node or core");
     } else if (text_index(flag, WORDS("SPEC_NODES", "ALL_NODES", "STATIC", "STATIC_ALLOC")) < 0) {
-        reading_pass_over(parser->reading, origin, phrase_of("the flag %s", quote(flag).text).text);
+        reading_pass_over(parser->reading, origin,
+                          short_text_of("the flag %s", quote(flag).text).text);
     }
 }
 
-static GPtrArray *items_of(struct parser *parser, enum key key)
+static GPtrArray *items_of(struct scontrol_parser *parser, enum key key)
 {
     const struct record *record = &parser->record;
     return conf_items(parser->reading, has(record, key) ? record->values[key] : "", ",");
 }
 
-static void read_flags(struct parser *parser)
+static void read_flags(struct scontrol_parser *parser)
 {
     g_autoptr(GPtrArray) flags = items_of(parser, KEY_FLAGS);
     for (guint i = 0; i < flags->len; i++)
         read_flag(parser, flags->pdata[i]);
 }
 
-static bool starts_on_weekend(const struct parser *parser)
+static bool starts_on_weekend(const struct scontrol_parser *parser)
 {
     int64_t day = zone_to_wall(parser->zone, parser->record.entry->start) / DAY;
     return (day + 3) % 7 >= 5; /* 1970 began three days after a Monday */
 }
 
-static void apply_repeat(struct parser *parser)
+static void apply_repeat(struct scontrol_parser *parser)
 {
     const struct repeat *repeat = parser->record.repeat;
     struct entry *entry = parser->record.entry;
@@ -199,17 +200,17 @@ static void apply_repeat(struct parser *parser)
                      repeat->flag);
 }
 
-static void warn_of_other_resources(struct parser *parser)
+static void warn_of_other_resources(struct scontrol_parser *parser)
 {
     g_autoptr(GPtrArray) items = items_of(parser, KEY_TRES);
     for (guint i = 0; i < items->len; i++)
         if (!g_str_has_prefix(items->pdata[i], "cpu=") &&
             !g_str_has_prefix(items->pdata[i], "node="))
             reading_pass_over(parser->reading, parser->record.origins[KEY_TRES],
-                              phrase_of("the TRES %s", quote(items->pdata[i]).text).text);
+                              short_text_of("the TRES %s", quote(items->pdata[i]).text).text);
 }
 
-static bool read_count(struct parser *parser, enum key key, int64_t *count)
+static bool read_count(struct scontrol_parser *parser, enum key key, int64_t *count)
 {
     const struct record *record = &parser->record;
     struct setting setting = {keys[key], record->values[key]};
@@ -217,7 +218,7 @@ static bool read_count(struct parser *parser, enum key key, int64_t *count)
            failed_at(parser->failure, record->origins[key]);
 }
 
-static bool read_hosts(struct parser *parser)
+static bool read_hosts(struct scontrol_parser *parser)
 {
     const struct record *record = &parser->record;
     struct entry *entry = record->entry;
@@ -234,7 +235,7 @@ static bool read_hosts(struct parser *parser)
            read_count(parser, KEY_CORE_COUNT, &entry->stated_cores);
 }
 
-static void read_access(struct parser *parser)
+static void read_access(struct scontrol_parser *parser)
 {
     const struct record *record = &parser->record;
     for (int list = 0; list < ACCESS_LISTS; list++)
@@ -247,7 +248,7 @@ static void read_access(struct parser *parser)
                      "is enough");
 }
 
-static void apply_maintenance(struct parser *parser)
+static void apply_maintenance(struct scontrol_parser *parser)
 {
     struct entry *entry = parser->record.entry;
     if (!parser->record.maintenance)
@@ -261,7 +262,7 @@ static void apply_maintenance(struct parser *parser)
 }
 
 /* Slurm's names are unique, so a repeat is a later listing of the same reservation. */
-static void keep_entry(struct parser *parser)
+static void keep_entry(struct scontrol_parser *parser)
 {
     struct entry *entry = g_steal_pointer(&parser->record.entry);
     void *place = NULL;
@@ -278,7 +279,7 @@ static void keep_entry(struct parser *parser)
     parser->entries->pdata[GPOINTER_TO_UINT(place)] = entry;
 }
 
-static bool finish_record(struct parser *parser)
+static bool finish_record(struct scontrol_parser *parser)
 {
     struct record *record = &parser->record;
     if (!record->entry)
@@ -301,7 +302,8 @@ static bool finish_record(struct parser *parser)
     return true;
 }
 
-static bool read_core_ids(struct parser *parser, struct setting setting, struct origin origin)
+static bool read_core_ids(struct scontrol_parser *parser, struct setting setting,
+                          struct origin origin)
 {
     struct record *record = &parser->record;
     int64_t cores = 0;
@@ -315,7 +317,7 @@ static bool read_core_ids(struct parser *parser, struct setting setting, struct 
     return true;
 }
 
-static bool gather(struct parser *parser, struct setting setting, struct origin origin)
+static bool gather(struct scontrol_parser *parser, struct setting setting, struct origin origin)
 {
     struct record *record = &parser->record;
     int key = text_index(setting.key, keys);
@@ -340,7 +342,8 @@ static bool gather(struct parser *parser, struct setting setting, struct origin 
     return true;
 }
 
-static bool read_setting(struct parser *parser, struct setting setting, struct origin origin)
+static bool read_setting(struct scontrol_parser *parser, struct setting setting,
+                         struct origin origin)
 {
     if (g_ascii_strcasecmp(setting.key, "ReservationName") == 0) {
         if (!finish_record(parser))
@@ -356,7 +359,7 @@ static bool read_setting(struct parser *parser, struct setting setting, struct o
 }
 
 /* Pasted output may come with prompts and remarks, or with bullets in front. */
-static bool read_line(struct parser *parser, const struct conf_line *line)
+static bool read_line(struct scontrol_parser *parser, const struct conf_line *line)
 {
     const char *text = line->text + strspn(line->text, "-*>| \t");
     if (g_ascii_strcasecmp(text, "No reservations in the system") == 0) {
@@ -376,7 +379,7 @@ static bool read_line(struct parser *parser, const struct conf_line *line)
     return true;
 }
 
-static bool parse(struct parser *parser, const char *text)
+static bool parse(struct scontrol_parser *parser, const char *text)
 {
     struct conf_cursor cursor = conf_start(parser->reading, text);
     for (struct conf_line line; conf_next_raw(&cursor, &line);)
@@ -393,11 +396,11 @@ GPtrArray *scontrol_read(const char *text, GTimeZone *zone, struct reading *read
 {
     g_autoptr(GPtrArray) entries = entries_new();
     g_autoptr(GHashTable) by_name = g_hash_table_new(g_str_hash, g_str_equal);
-    struct parser parser = {.reading = reading,
-                            .zone = zone,
-                            .entries = entries,
-                            .by_name = by_name,
-                            .failure = failure};
+    struct scontrol_parser parser = {.reading = reading,
+                                     .zone = zone,
+                                     .entries = entries,
+                                     .by_name = by_name,
+                                     .failure = failure};
     bool ok = parse(&parser, text);
     entry_destroy(parser.record.entry);
     return ok ? g_steal_pointer(&entries) : NULL;

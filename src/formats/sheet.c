@@ -192,8 +192,8 @@ static bool read_header(struct splitter *splitter, const struct sheet_reader *re
             return failed_in(failure, "line %d", splitter->line);
     for (int i = cell_of(header, UNKNOWN, 0); i != UNKNOWN;
          i = cell_of(header, UNKNOWN, (guint)i + 1))
-        reader->on_warning(phrase_of("line %d: the column %s is not used", splitter->line,
-                                     quote(header->headings->pdata[i]).text)
+        reader->on_warning(short_text_of("line %d: the column %s is not used", splitter->line,
+                                         quote(header->headings->pdata[i]).text)
                                .text,
                            reader->listener);
     return true;

@@ -14,7 +14,7 @@ enum {
     MAX_GROUPS = 1000
 };
 
-struct parser {
+struct slurm_conf_parser {
     struct reading *reading;
     struct slurm_conf *conf;
     struct slurm_node defaults;
@@ -43,7 +43,7 @@ void slurm_conf_append_unread(GString *text, const char *path, const char *reaso
     g_string_append_printf(text, "Include %s #" UNREAD_MARK "%s\n", path, reason);
 }
 
-static void warn_of_include(struct parser *parser, const char *path, const char *comment)
+static void warn_of_include(struct slurm_conf_parser *parser, const char *path, const char *comment)
 {
     const char *reason = g_str_has_prefix(comment, UNREAD_MARK) ? comment + strlen(UNREAD_MARK)
                                                                 : "only the command opens files";
@@ -75,7 +75,7 @@ static const char *keep_features(struct reading *reading, const struct slurm_nod
 }
 
 /* The nodes of the group that such a node belongs in, which is begun if there is none. */
-static GPtrArray *group_for(struct parser *parser, const struct slurm_node *node,
+static GPtrArray *group_for(struct slurm_conf_parser *parser, const struct slurm_node *node,
                             struct shape shape, const char *name)
 {
     const char *features = keep_features(parser->reading, node);
@@ -87,21 +87,22 @@ static GPtrArray *group_for(struct parser *parser, const struct slurm_node *node
     GPtrArray *nodes = g_hash_table_lookup(parser->groups, key);
     if (nodes)
         return nodes;
-    struct node_group group = {parser->origin, keep_prefix(parser->reading, name), shape, features,
-                               g_ptr_array_new()};
+    struct node_type group = {parser->origin, keep_prefix(parser->reading, name), shape, features,
+                              g_ptr_array_new()};
     g_array_append_val(parser->conf->groups, group);
     g_hash_table_insert(parser->groups, g_steal_pointer(&key), group.nodes);
     return group.nodes;
 }
 
-static void note_down(struct parser *parser, const char *state, const char *hostlist)
+static void note_down(struct slurm_conf_parser *parser, const char *state, const char *hostlist)
 {
     struct down_line line = {parser->origin, state, hostlist};
     if (state)
         g_array_append_val(parser->down_lines, line);
 }
 
-static bool define_nodes(struct parser *parser, const char *hostlist, const struct slurm_node *node)
+static bool define_nodes(struct slurm_conf_parser *parser, const char *hostlist,
+                         const struct slurm_node *node)
 {
     struct shape shape;
     g_autoptr(GPtrArray) names = hostlist_expand(hostlist, parser->failure);
@@ -127,7 +128,8 @@ static bool define_nodes(struct parser *parser, const char *hostlist, const stru
 }
 
 /* Applies all but the first setting, which names the nodes. */
-static bool apply_settings(struct parser *parser, const GArray *settings, struct slurm_node *node)
+static bool apply_settings(struct slurm_conf_parser *parser, const GArray *settings,
+                           struct slurm_node *node)
 {
     for (guint i = 1; i < settings->len; i++) {
         struct setting setting = g_array_index(settings, struct setting, i);
@@ -139,7 +141,8 @@ static bool apply_settings(struct parser *parser, const GArray *settings, struct
     return true;
 }
 
-static bool read_nodes(struct parser *parser, const char *hostlist, const GArray *settings)
+static bool read_nodes(struct slurm_conf_parser *parser, const char *hostlist,
+                       const GArray *settings)
 {
     if (g_ascii_strcasecmp(hostlist, "DEFAULT") == 0)
         return apply_settings(parser, settings, &parser->defaults);
@@ -147,7 +150,8 @@ static bool read_nodes(struct parser *parser, const char *hostlist, const GArray
     return apply_settings(parser, settings, &node) && define_nodes(parser, hostlist, &node);
 }
 
-static bool read_down_nodes(struct parser *parser, const char *hostlist, const GArray *settings)
+static bool read_down_nodes(struct slurm_conf_parser *parser, const char *hostlist,
+                            const GArray *settings)
 {
     struct slurm_node node = {.down = "down"};
     if (!apply_settings(parser, settings, &node) ||
@@ -158,7 +162,7 @@ static bool read_down_nodes(struct parser *parser, const char *hostlist, const G
 }
 
 /* A node's size on another line means a mistyped NodeName or a lost backslash. */
-static bool pass_over_line(struct parser *parser, const GArray *settings)
+static bool pass_over_line(struct slurm_conf_parser *parser, const GArray *settings)
 {
     static const char *const groupings[] = {"PartitionName", "NodeSet", NULL};
     FOR_EACH (const struct setting, setting, settings)
@@ -175,7 +179,7 @@ static bool pass_over_line(struct parser *parser, const GArray *settings)
     return true;
 }
 
-static bool read_line(struct parser *parser, const struct conf_line *line)
+static bool read_line(struct slurm_conf_parser *parser, const struct conf_line *line)
 {
     const char *path = slurm_conf_include(line->text);
     if (path)
@@ -194,7 +198,8 @@ static bool read_line(struct parser *parser, const struct conf_line *line)
     return pass_over_line(parser, settings);
 }
 
-static bool add_outage(struct parser *parser, const struct down_line *line, GHashTable *down)
+static bool add_outage(struct slurm_conf_parser *parser, const struct down_line *line,
+                       GHashTable *down)
 {
     g_autoptr(GPtrArray) names = hostlist_expand(line->hostlist, parser->failure);
     if (!names)
@@ -212,7 +217,7 @@ static bool add_outage(struct parser *parser, const struct down_line *line, GHas
     return true;
 }
 
-static bool parse(struct parser *parser, const char *text)
+static bool parse(struct slurm_conf_parser *parser, const char *text)
 {
     struct conf_cursor cursor = conf_start(parser->reading, text);
     for (struct conf_line line; conf_next(&cursor, &line);) {
@@ -235,14 +240,14 @@ bool slurm_conf_read(const char *text, struct reading *reading, struct slurm_con
     g_autoptr(GHashTable) groups = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     g_autoptr(GHashTable) defined = g_hash_table_new(g_str_hash, g_str_equal);
     g_autoptr(GArray) down_lines = g_array_new(FALSE, FALSE, sizeof(struct down_line));
-    conf->groups = g_array_new(FALSE, FALSE, sizeof(struct node_group));
+    conf->groups = g_array_new(FALSE, FALSE, sizeof(struct node_type));
     conf->outages = g_array_new(FALSE, FALSE, sizeof(struct node_outage));
-    struct parser parser = {.reading = reading,
-                            .conf = conf,
-                            .groups = groups,
-                            .defined = defined,
-                            .down_lines = down_lines,
-                            .failure = failure};
+    struct slurm_conf_parser parser = {.reading = reading,
+                                       .conf = conf,
+                                       .groups = groups,
+                                       .defined = defined,
+                                       .down_lines = down_lines,
+                                       .failure = failure};
     bool ok = parse(&parser, text);
     g_free(parser.unread);
     return ok;
@@ -250,7 +255,7 @@ bool slurm_conf_read(const char *text, struct reading *reading, struct slurm_con
 
 void slurm_conf_clear(struct slurm_conf *conf)
 {
-    FOR_EACH (struct node_group, group, conf->groups)
+    FOR_EACH (struct node_type, group, conf->groups)
         g_ptr_array_unref(group->nodes);
     FOR_EACH (struct node_outage, outage, conf->outages)
         g_ptr_array_unref(outage->nodes);

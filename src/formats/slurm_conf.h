@@ -5,7 +5,7 @@
 #include "formats/slurm_node.h"
 
 /* Nodes that are interchangeable. */
-struct node_group {
+struct node_type {
     struct origin origin; /* of the first */
     const char *prefix;   /* the first's name without its number */
     struct shape shape;

@@ -93,7 +93,8 @@ static bool set_gres(struct slurm_node *node, const char *value, struct reading 
         if (!parts[0])
             continue;
         if (g_ascii_strcasecmp(parts[0], "gpu") != 0) {
-            reading_pass_over(reading, origin, phrase_of("the Gres %s", quote(parts[0]).text).text);
+            reading_pass_over(reading, origin,
+                              short_text_of("the Gres %s", quote(parts[0]).text).text);
             continue;
         }
         if (!add_gpus(node, parts + 1, failure))

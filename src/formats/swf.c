@@ -42,7 +42,7 @@ static bool scan_field(const char **at, int64_t *value)
     return ends_field(at);
 }
 
-static struct phrase field_text(const char *at)
+static struct short_text field_text(const char *at)
 {
     g_autofree char *field = g_strndup(at, strcspn(at, " \t\r\n"));
     return quote(field);

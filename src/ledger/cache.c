@@ -20,7 +20,7 @@ static int compare_names(const void *a, const void *b, void *unused)
 static void free_pool(void *pool)
 {
     calendar_destroy(((struct pool *)pool)->calendar);
-    roster_unref(((struct pool *)pool)->row.roster);
+    node_names_unref(((struct pool *)pool)->row.node_names);
     g_free(pool);
 }
 
@@ -111,15 +111,15 @@ void cache_drop_pool(struct ledger *ledger, struct pool *pool)
 
 void cache_set_pool(struct pool *pool, const struct pool_row *row, bool exists)
 {
-    struct roster *before = pool->row.roster;
+    struct node_names *before = pool->row.node_names;
     pool->row = *row;
     pool->exists = exists;
-    roster_ref(row->roster);
-    roster_unref(before);
+    node_names_ref(row->node_names);
+    node_names_unref(before);
     if (pool->calendar) {
         calendar_set_nodes(pool->calendar, row->nodes,
                            (struct shape){row->cores, row->mebibytes, row->gpus},
-                           row->roster ? roster_present(row->roster) : NULL);
+                           row->node_names ? node_names_present(row->node_names) : NULL);
         pool->calendar->until_released = row->until_released;
     }
 }
@@ -298,7 +298,7 @@ bool ledger_load(struct ledger *ledger, struct pool *pool, struct failure *failu
     }
     /* What time does outlasts the request, and so is never hurried. */
     pool->calendar->put_off = NULL;
-    upkeep_advance(ledger, pool);
+    advance_pool(ledger, pool);
     pool->calendar->put_off = ledger->hurried ? &ledger->put_off : NULL;
     pool->calendar->name = pool->row.name;
     pool->loaded_for = ledger->request;

@@ -22,25 +22,25 @@ const struct promise *ledger_add_promise(struct ledger *ledger, struct pool *poo
     return calendar_add(pool->calendar, project, name, &row.terms);
 }
 
-void ledger_change_promise(struct ledger *ledger, struct part part, const struct terms *terms,
-                           const struct cause *cause)
+void ledger_change_promise(struct ledger *ledger, struct promise_ref part,
+                           const struct terms *terms, const struct cause *cause)
 {
-    struct promise_row row = part_row(part);
+    struct promise_row row = promise_row_of(part);
     row.terms = *terms;
     journal_add_promise(ledger, part.pool, part.promise, &row, cause);
     calendar_change(part.pool->calendar, part.promise, terms);
 }
 
-struct promise_row ledger_release_promise(struct ledger *ledger, struct part part,
+struct promise_row ledger_release_promise(struct ledger *ledger, struct promise_ref part,
                                           const struct cause *cause)
 {
-    struct promise_row row = part_row(part);
+    struct promise_row row = promise_row_of(part);
     row.outcome = row.terms.start > ledger->now ? OUTCOME_CANCELLED : OUTCOME_RELEASED;
     if (row.outcome == OUTCOME_RELEASED)
         row.terms.end = ledger->now;
     struct effect *effect = journal_add_promise(ledger, part.pool, part.promise, &row, cause);
     calendar_remove(part.pool->calendar, part.promise);
-    upkeep_note_use(ledger, part.pool, &effect->entry.subject, cause);
+    reclaim_note_use(ledger, part.pool, &effect->entry.subject, cause);
     return effect->entry.subject;
 }
 
@@ -64,8 +64,8 @@ static void change_pool(struct ledger *ledger, struct pool *pool, struct pool_ch
     struct effect *effect = journal_add(ledger, EFFECT_POOL, &entry);
     change.before = pool->row;
     change.existed = pool->exists;
-    roster_ref(change.before.roster);
-    roster_ref(change.after.roster);
+    node_names_ref(change.before.node_names);
+    node_names_ref(change.after.node_names);
     effect->pool = pool;
     effect->pool_change = g_memdup2(&change, sizeof change);
     cache_set_pool(pool, &change.after, change.exists);
@@ -76,8 +76,8 @@ static void release_overdue(struct ledger *ledger, struct pool *pool, const stru
     g_autoptr(GPtrArray) held = calendar_during(pool->calendar, ledger->now, ledger->now + 1);
     for (guint i = 0; i < held->len; i++) {
         const struct promise *promise = held->pdata[i];
-        if (terms_overdue(&promise->terms, ledger->now) && !promise->terms.outstays)
-            ledger_release_promise(ledger, (struct part){pool, promise}, cause);
+        if (terms_overdue(&promise->terms, ledger->now) && !promise->terms.until_released)
+            ledger_release_promise(ledger, (struct promise_ref){pool, promise}, cause);
     }
 }
 

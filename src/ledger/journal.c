@@ -51,8 +51,8 @@ void effect_free(void *item)
 {
     struct effect *effect = item;
     if (effect->pool_change) {
-        roster_unref(effect->pool_change->before.roster);
-        roster_unref(effect->pool_change->after.roster);
+        node_names_unref(effect->pool_change->before.node_names);
+        node_names_unref(effect->pool_change->after.node_names);
     }
     details_unref(effect->entry.subject.terms.details);
     details_unref(effect->entry.was.details);

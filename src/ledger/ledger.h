@@ -27,13 +27,13 @@ struct pool {
 };
 
 /* NULL for a pool given by count. */
-static inline const struct roster *pool_roster(const struct pool *pool)
+static inline const struct node_names *pool_node_names(const struct pool *pool)
 {
-    return pool->row.roster;
+    return pool->row.node_names;
 }
 
 /* A promise, with the pool that it is in. */
-struct part {
+struct promise_ref {
     struct pool *pool;
     const struct promise *promise;
 };
@@ -86,7 +86,7 @@ GPtrArray *ledger_pools(const struct ledger *ledger);
 /* Brings the pool's calendar into memory, and up to the request's time. */
 bool ledger_load(struct ledger *ledger, struct pool *pool, struct failure *failure);
 
-/* The unfinished promises with this id, as struct part, by pool. Their pools are loaded. The
+/* The unfinished promises with this id, as struct promise_ref, by pool. Their pools are loaded. The
  * caller unrefs the array. */
 GArray *ledger_find(struct ledger *ledger, const char *project, const char *name,
                     struct failure *failure);
@@ -135,8 +135,8 @@ const struct promise *ledger_add_promise(struct ledger *ledger, struct pool *poo
                                          const char *project, const char *name,
                                          const struct terms *terms, const struct cause *cause);
 
-void ledger_change_promise(struct ledger *ledger, struct part part, const struct terms *terms,
-                           const struct cause *cause);
+void ledger_change_promise(struct ledger *ledger, struct promise_ref part,
+                           const struct terms *terms, const struct cause *cause);
 
 /* Stores a promise that holds nothing now: one that is pending, no longer so, or was over before it
  * was told of. With a serial of 0 it is new. Returns the row as it is stored. */
@@ -146,35 +146,36 @@ struct promise_row ledger_record(struct ledger *ledger, struct pool *pool,
 /* Gives the terms a copy of their details, to be changed until they are handed to the ledger. */
 struct details *ledger_edit_details(struct ledger *ledger, struct terms *terms);
 
-/* Makes the arrangement's moves, and puts its placement, if it has one, in the terms. */
-void ledger_arrange(struct ledger *ledger, struct pool *pool, const struct arrangement *arrangement,
-                    struct terms *terms, const struct cause *cause);
+/* Makes the placement result's moves, and puts its placement, if it has one, in the terms. */
+void record_placement(struct ledger *ledger, struct pool *pool,
+                      const struct placement_result *result, struct terms *terms,
+                      const struct cause *cause);
 
 /* Gives the pool a witness, if it has been going by the count alone. */
-void ledger_place_all(struct ledger *ledger, struct pool *pool, const struct cause *cause);
+void place_all_promises(struct ledger *ledger, struct pool *pool, const struct cause *cause);
 
 /* Call it after changing a pool's promises. Where that has freed or broken anything, in [start,
  * end), what is broken is mended or planned anew, and first-available reservations are filled.
  * Cores are then bound, and tiers set.
  */
-void ledger_settle(struct ledger *ledger, struct pool *pool, int64_t start, int64_t end,
-                   const struct cause *cause);
+void repair_after_change(struct ledger *ledger, struct pool *pool, int64_t start, int64_t end,
+                         const struct cause *cause);
 
 /* The occurrences of the series in `details` that start after `after` and are not over, as spans of
  * `count` slots, to well beyond the horizon. Sets `expanded_until`. The caller unrefs the array. */
-GArray *ledger_expand_series(const struct ledger *ledger, struct details *details, int64_t after,
-                             int64_t count, struct failure *failure);
+GArray *series_expand(const struct ledger *ledger, struct details *details, int64_t after,
+                      int64_t count, struct failure *failure);
 
 /* Ends or cancels the promise now, frees it, and returns what is left of it. */
-struct promise_row ledger_release_promise(struct ledger *ledger, struct part part,
+struct promise_row ledger_release_promise(struct ledger *ledger, struct promise_ref part,
                                           const struct cause *cause);
 
 /* Sets back a clock that ran ahead, as the request's only change. Promises that expired after
  * `now` are open again, under a longer name if theirs was taken, and are shown to `on_revival`. */
-bool ledger_reset_clock(struct ledger *ledger, int64_t now, const struct cause *cause,
-                        promise_visitor *on_revival, void *context, struct failure *failure);
+bool clock_reset(struct ledger *ledger, int64_t now, const struct cause *cause,
+                 promise_visitor *on_revival, void *context, struct failure *failure);
 
 /* A view of an unfinished promise, which borrows its text. */
-struct promise_row part_row(struct part part);
+struct promise_row promise_row_of(struct promise_ref part);
 
 #endif

@@ -4,7 +4,7 @@
 #include "base/text.h"
 #include "ledger/journal.h"
 
-struct promise_row part_row(struct part part)
+struct promise_row promise_row_of(struct promise_ref part)
 {
     return (struct promise_row){part.pool->row.name, promise_project(part.promise),
                                 part.promise->name, part.promise->terms, OUTCOME_OPEN};
@@ -51,7 +51,7 @@ GArray *ledger_find(struct ledger *ledger, const char *project, const char *name
 {
     if (!load_pools_holding(ledger, project, name, failure))
         return NULL;
-    g_autoptr(GArray) parts = g_array_new(FALSE, FALSE, sizeof(struct part));
+    g_autoptr(GArray) parts = g_array_new(FALSE, FALSE, sizeof(struct promise_ref));
     for (GTreeNode *node = g_tree_node_first(ledger->pools); node; node = g_tree_node_next(node)) {
         struct pool *pool = g_tree_node_value(node);
         if (!pool->calendar || !calendar_find(pool->calendar, project, name))
@@ -59,7 +59,7 @@ GArray *ledger_find(struct ledger *ledger, const char *project, const char *name
         /* It may expire as the pool is brought up to now. */
         if (!ledger_load(ledger, pool, failure))
             return NULL;
-        struct part part = {pool, calendar_find(pool->calendar, project, name)};
+        struct promise_ref part = {pool, calendar_find(pool->calendar, project, name)};
         if (part.promise)
             g_array_append_val(parts, part);
     }
@@ -72,7 +72,7 @@ static bool allows(const char *wanted, const char *text)
 }
 
 /* A pending promise may have a later state in the journal than in the store. */
-struct sifting {
+struct closed_filter {
     GHashTable *seen; /* serials */
     promise_visitor *visit;
     void *context;
@@ -82,7 +82,7 @@ struct sifting {
 
 static void sift(const struct promise_row *row, void *context)
 {
-    const struct sifting *sifting = context;
+    const struct closed_filter *sifting = context;
     bool wanted = sifting->only_pending
                       ? row_is_pending(row, sifting->now)
                       : row->outcome != OUTCOME_OPEN && row->outcome != OUTCOME_APPROVED;
@@ -91,7 +91,7 @@ static void sift(const struct promise_row *row, void *context)
 }
 
 static bool each_not_open(struct ledger *ledger, const struct row_filter *filter,
-                          struct sifting sifting, struct failure *failure)
+                          struct closed_filter sifting, struct failure *failure)
 {
     g_autoptr(GHashTable) seen = g_hash_table_new(g_int64_hash, g_int64_equal);
     sifting.seen = seen;
@@ -111,7 +111,7 @@ static bool each_not_open(struct ledger *ledger, const struct row_filter *filter
 bool ledger_each_finished(struct ledger *ledger, const struct row_filter *filter,
                           promise_visitor *visit, void *context, struct failure *failure)
 {
-    return each_not_open(ledger, filter, (struct sifting){.visit = visit, .context = context},
+    return each_not_open(ledger, filter, (struct closed_filter){.visit = visit, .context = context},
                          failure);
 }
 
@@ -156,9 +156,9 @@ bool ledger_each_pending(struct ledger *ledger, const struct row_filter *filter,
     if (filter->pool ? !g_hash_table_contains(ledger->awaited, filter->pool)
                      : g_hash_table_size(ledger->awaited) == 0)
         return true;
-    return each_not_open(ledger, filter,
-                         (struct sifting){.visit = visit, .context = context, .only_pending = true},
-                         failure);
+    return each_not_open(
+        ledger, filter,
+        (struct closed_filter){.visit = visit, .context = context, .only_pending = true}, failure);
 }
 
 static void note_user(const char *project, const char *user, void *users)

@@ -67,7 +67,7 @@ static void visit_runs(struct meter_row row, const GArray *runs, int64_t sign, m
                        void *context)
 {
     FOR_EACH (const struct range, run, runs) {
-        row.stint.run = (struct range){run->first, run->stop, sign * run->each};
+        row.interval.run = (struct range){run->first, run->stop, sign * run->each};
         visit(&row, context);
     }
 }
@@ -91,8 +91,8 @@ static void each_correction(const struct effect *effect, int64_t start, int64_t 
         ranges_subtract(says, said);
     }
     struct meter_row row = {subject->pool, holder_in(effect),
-                            (struct stint){.serial = subject->terms.serial,
-                                           .leased = subject->terms.kind == KIND_LEASE}};
+                            (struct usage_interval){.serial = subject->terms.serial,
+                                                    .leased = subject->terms.kind == KIND_LEASE}};
     visit_runs(row, dropped, 1, visit, context);
     visit_runs(row, says, -1, visit, context);
 }
@@ -102,15 +102,15 @@ static GPtrArray *open_promises(struct pool *pool, const char *project)
     return project ? calendar_account(pool->calendar, project) : calendar_all(pool->calendar);
 }
 
-void ledger_each_stint(struct ledger *ledger, struct meter_filter filter, meter_visitor *visit,
-                       void *context)
+void ledger_each_interval(struct ledger *ledger, struct meter_filter filter, meter_visitor *visit,
+                          void *context)
 {
     g_autoptr(GPtrArray) pools = ledger_scope_of(ledger, filter.project, filter.pool);
     g_autoptr(GArray) runs = ranges_new();
     filter.end = MIN(filter.end, ledger->now);
     if (filter.start >= filter.end)
         return;
-    store_each_stint(ledger->store, &filter, visit, context, &ledger->trouble);
+    store_each_interval(ledger->store, &filter, visit, context, &ledger->trouble);
     for (guint i = 0; i < ledger->journal->len; i++)
         if (concerns(&filter, ledger->journal->pdata[i]))
             each_correction(ledger->journal->pdata[i], filter.start, filter.end, visit, context);
@@ -122,9 +122,9 @@ void ledger_each_stint(struct ledger *ledger, struct meter_filter filter, meter_
             const struct terms *terms = &promise->terms;
             held_append(ledger_held(pool, terms), filter.start, filter.end, 1,
                         g_array_set_size(runs, 0));
-            struct meter_row row = {
-                pool->row.name, promise->holder->name,
-                (struct stint){.serial = terms->serial, .leased = terms->kind == KIND_LEASE}};
+            struct meter_row row = {pool->row.name, promise->holder->name,
+                                    (struct usage_interval){.serial = terms->serial,
+                                                            .leased = terms->kind == KIND_LEASE}};
             visit_runs(row, runs, 1, visit, context);
         }
     }
@@ -197,10 +197,10 @@ static struct past *past_from(struct ledger *ledger, const char *key, int64_t st
     return past;
 }
 
-static void add_stint(const struct meter_row *row, void *footprint)
+static void add_interval(const struct meter_row *row, void *footprint)
 {
-    g_array_append_val(footprint_runs(footprint, row->pool, row->holder, row->stint.leased),
-                       row->stint.run);
+    g_array_append_val(footprint_runs(footprint, row->pool, row->holder, row->interval.leased),
+                       row->interval.run);
 }
 
 GArray *ledger_past(struct ledger *ledger, const char *project, const char *pool, int64_t start)
@@ -212,8 +212,8 @@ GArray *ledger_past(struct ledger *ledger, const char *project, const char *pool
     g_ptr_array_unref(ledger_scope_of(ledger, project, pool));
     struct past *past = past_from(ledger, key.text, start);
     g_autoptr(footprint_t) footprint = footprint_new();
-    ledger_each_stint(ledger, (struct meter_filter){project, pool, past->until, NEVER}, add_stint,
-                      footprint);
+    ledger_each_interval(ledger, (struct meter_filter){project, pool, past->until, NEVER},
+                         add_interval, footprint);
     g_autoptr(GArray) recent = footprint_curve(footprint);
     FOR_EACH (struct range, run, recent)
         ranges_append(past->curve, run->first, run->stop, run->each);
@@ -225,7 +225,7 @@ GArray *ledger_past(struct ledger *ledger, const char *project, const char *pool
 
 /* The starts that have come, and that the terms no longer tell of. */
 static void each_dropped_start(const struct effect *effect, int64_t start, int64_t end,
-                               beginning_visitor *visit, void *context)
+                               counted_start_visitor *visit, void *context)
 {
     const struct log_row *entry = &effect->entry;
     struct revision revision = revision_of(effect);
@@ -236,14 +236,15 @@ static void each_dropped_start(const struct effect *effect, int64_t start, int64
     g_autoptr(GArray) says = booked_starts(revision.is, start, end);
     FOR_EACH (int64_t, time, said)
         if (!g_array_binary_search(says, time, sorted_by_first_member, NULL))
-            visit(&(struct beginning){entry->subject.pool, entry->subject.name, *time}, context);
+            visit(&(struct counted_start){entry->subject.pool, entry->subject.name, *time},
+                  context);
 }
 
-void ledger_each_beginning(struct ledger *ledger, const struct meter_filter *filter,
-                           beginning_visitor *visit, void *context)
+void ledger_each_counted_start(struct ledger *ledger, const struct meter_filter *filter,
+                               counted_start_visitor *visit, void *context)
 {
     g_autoptr(GPtrArray) pools = ledger_scope_of(ledger, filter->project, filter->pool);
-    store_each_beginning(ledger->store, filter, visit, context, &ledger->trouble);
+    store_each_counted_start(ledger->store, filter, visit, context, &ledger->trouble);
     for (guint i = 0; i < ledger->journal->len; i++)
         if (concerns(filter, ledger->journal->pdata[i]))
             each_dropped_start(ledger->journal->pdata[i], filter->start, filter->end, visit,
@@ -255,7 +256,7 @@ void ledger_each_beginning(struct ledger *ledger, const struct meter_filter *fil
             const struct promise *promise = promises->pdata[j];
             g_autoptr(GArray) starts = booked_starts(&promise->terms, filter->start, filter->end);
             FOR_EACH (int64_t, time, starts)
-                visit(&(struct beginning){pool->row.name, promise->name, *time}, context);
+                visit(&(struct counted_start){pool->row.name, promise->name, *time}, context);
         }
     }
 }
@@ -267,25 +268,26 @@ struct storing {
     bool ok;
 };
 
-static void store_stint(const struct meter_row *row, void *context)
+static void store_interval(const struct meter_row *row, void *context)
 {
     struct storing *storing = context;
-    storing->ok = storing->ok && store_append_stint(storing->store, row, storing->effect->entry.seq,
-                                                    storing->failure);
+    storing->ok =
+        storing->ok &&
+        store_append_interval(storing->store, row, storing->effect->entry.seq, storing->failure);
 }
 
-static void store_beginning(const struct beginning *beginning, void *context)
+static void store_counted_start(const struct counted_start *counted_start, void *context)
 {
     struct storing *storing = context;
-    storing->ok = storing->ok &&
-                  store_add_beginning(storing->store, account_of(holder_in(storing->effect)).name,
-                                      beginning, storing->failure);
+    storing->ok = storing->ok && store_add_counted_start(
+                                     storing->store, account_of(holder_in(storing->effect)).name,
+                                     counted_start, storing->failure);
 }
 
 bool meter_store_effect(struct ledger *ledger, const struct effect *effect, struct failure *failure)
 {
     struct storing storing = {ledger->store, effect, failure, true};
-    each_correction(effect, 0, NEVER, store_stint, &storing);
-    each_dropped_start(effect, 0, NEVER, store_beginning, &storing);
+    each_correction(effect, 0, NEVER, store_interval, &storing);
+    each_dropped_start(effect, 0, NEVER, store_counted_start, &storing);
     return storing.ok;
 }

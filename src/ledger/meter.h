@@ -1,6 +1,6 @@
 /* What has been held. The past is the sum of three things:
  *
- *     the stored stints + the journal's corrections + what the unfinished promises say of it
+ *     the stored intervals + the journal's corrections + what the unfinished promises say of it
  *
  * A change of a promise's terms changes what they say, so its correction is what they said before
  * less what they say after. That is stored with it, and for one that finishes it is all that it
@@ -25,12 +25,12 @@ GPtrArray *ledger_scope_of(struct ledger *ledger, const char *project, const cha
 /* The terms, as they count in the pool now. */
 struct held ledger_held(const struct pool *pool, const struct terms *terms);
 
-/* Visits all three kinds of stint, in no order and only up to now. */
-void ledger_each_stint(struct ledger *ledger, struct meter_filter filter, meter_visitor *visit,
-                       void *context);
+/* Visits all three kinds of interval, in no order and only up to now. */
+void ledger_each_interval(struct ledger *ledger, struct meter_filter filter, meter_visitor *visit,
+                          void *context);
 
-/* Visits at least the promises that have stints in [start, end). One may come again, with a wrong
- * owner. */
+/* Visits at least the promises that have intervals in [start, end). One may come again, with a
+ * wrong owner. */
 void ledger_each_label(struct ledger *ledger, int64_t start, int64_t end, label_visitor *visit,
                        void *context);
 
@@ -38,7 +38,7 @@ void ledger_each_label(struct ledger *ledger, int64_t start, int64_t end, label_
 GArray *ledger_past(struct ledger *ledger, const char *project, const char *pool, int64_t start);
 
 /* Visits the starts that the yearly count takes, past and promised. One may come more than once. */
-void ledger_each_beginning(struct ledger *ledger, const struct meter_filter *filter,
-                           beginning_visitor *visit, void *context);
+void ledger_each_counted_start(struct ledger *ledger, const struct meter_filter *filter,
+                               counted_start_visitor *visit, void *context);
 
 #endif

@@ -6,15 +6,15 @@ enum {
     BRIEF_USEC = 10000 /* a decision that is no longer than this may as well hold the write lock */
 };
 
-void ledger_stake(struct ledger *ledger, struct gamble *gamble)
+void optimistic_begin(struct ledger *ledger, struct optimistic *optimistic)
 {
     /* What time did to other pools would be stored too, over whatever others have made of them. */
     ledger_undo_to(ledger, 0);
-    if (gamble->count > 0)
-        ledger->site.last_serial = gamble->after;
-    gamble->base = ledger->site.last_serial;
-    gamble->began = g_get_monotonic_time();
-    gamble->lost = false;
+    if (optimistic->count > 0)
+        ledger->site.last_serial = optimistic->after;
+    optimistic->base = ledger->site.last_serial;
+    optimistic->began = g_get_monotonic_time();
+    optimistic->lost = false;
 }
 
 struct review {
@@ -67,37 +67,38 @@ static bool review_log(struct ledger *ledger, const struct site_row *site, bool 
     return ok;
 }
 
-static bool lose(struct ledger *ledger, struct gamble *gamble, const struct site_row *site,
+static bool lose(struct ledger *ledger, struct optimistic *optimistic, const struct site_row *site,
                  int64_t serials, struct failure *failure)
 {
-    gamble->lost = true;
+    optimistic->lost = true;
     ledger_undo_to(ledger, 0);
     if (!cache_update(ledger, site, failure))
         return false;
-    if (gamble->tries_left > 0 && serials > gamble->count) {
-        gamble->after = ledger->site.last_serial;
-        gamble->count = serials;
+    if (optimistic->tries_left > 0 && serials > optimistic->count) {
+        optimistic->after = ledger->site.last_serial;
+        optimistic->count = serials;
         ledger->site.last_serial += serials;
         ledger->site_changed = true;
     }
     return true;
 }
 
-bool ledger_collect(struct ledger *ledger, struct gamble *gamble, struct failure *failure)
+bool optimistic_validate(struct ledger *ledger, struct optimistic *optimistic,
+                         struct failure *failure)
 {
     struct site_row site = {0};
     bool stale = false;
-    bool brief = g_get_monotonic_time() - gamble->began <= BRIEF_USEC;
-    gamble->tries_left = brief ? 0 : gamble->tries_left - 1;
+    bool brief = g_get_monotonic_time() - optimistic->began <= BRIEF_USEC;
+    optimistic->tries_left = brief ? 0 : optimistic->tries_left - 1;
     if (!store_commit(ledger->store, failure) || !store_begin(ledger->store, true, failure) ||
         !store_read_site(ledger->store, &site, failure) ||
         !review_log(ledger, &site, &stale, failure))
         return false;
-    int64_t serials = ledger->site.last_serial - gamble->base;
+    int64_t serials = ledger->site.last_serial - optimistic->base;
     bool serials_taken =
-        serials > gamble->count && site.last_serial != gamble->base + gamble->count;
+        serials > optimistic->count && site.last_serial != optimistic->base + optimistic->count;
     if (stale || serials_taken)
-        return lose(ledger, gamble, &site, serials, failure);
+        return lose(ledger, optimistic, &site, serials, failure);
     if (site.last_seq > ledger->site.last_seq && !cache_apply_log(ledger, failure))
         return false;
     site.last_serial = MAX(site.last_serial, ledger->site.last_serial);

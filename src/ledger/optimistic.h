@@ -2,8 +2,8 @@
  *
  *     ledger_begin          for reading
  *       ledger_set_now
- *       ledger_stake          and the request changes the cache as usual
- *       ledger_collect        takes the write lock, and sees what others have logged meanwhile
+ *       optimistic_begin          and the request changes the cache as usual
+ *       optimistic_validate        takes the write lock, and sees what others have logged meanwhile
  *       ledger_keep           if the gamble was won
  *     ledger_commit
  *
@@ -17,7 +17,7 @@
 #include "ledger/ledger.h"
 
 /* It is kept from one try to the next, and starts as zeroes but for the first member. */
-struct gamble {
+struct optimistic {
     int tries_left;       /* after which it is best decided under the lock */
     int64_t after, count; /* the serials that are set aside */
     int64_t base;         /* the serial after which this try numbers its promises */
@@ -25,9 +25,10 @@ struct gamble {
     bool lost;
 };
 
-void ledger_stake(struct ledger *ledger, struct gamble *gamble);
+void optimistic_begin(struct ledger *ledger, struct optimistic *optimistic);
 
 /* If the gamble is lost, the request's changes are undone. */
-bool ledger_collect(struct ledger *ledger, struct gamble *gamble, struct failure *failure);
+bool optimistic_validate(struct ledger *ledger, struct optimistic *optimistic,
+                         struct failure *failure);
 
 #endif

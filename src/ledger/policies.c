@@ -51,14 +51,15 @@ GPtrArray *ledger_policies(const struct ledger *ledger)
     return policies;
 }
 
-struct governors ledger_governors(const struct ledger *ledger, const char *project,
-                                  const char *pool)
+struct policies_in_force ledger_policies_in_force(const struct ledger *ledger, const char *project,
+                                                  const char *pool)
 {
-    struct governors own = {ledger_policy(ledger, project, pool),
-                            ledger_policy(ledger, project, NULL)};
+    struct policies_in_force own = {ledger_policy(ledger, project, pool),
+                                    ledger_policy(ledger, project, NULL)};
     if (own.pool || own.site)
         return own;
-    return (struct governors){ledger_policy(ledger, NULL, pool), ledger_policy(ledger, NULL, NULL)};
+    return (struct policies_in_force){ledger_policy(ledger, NULL, pool),
+                                      ledger_policy(ledger, NULL, NULL)};
 }
 
 const struct policy *ledger_share(const struct ledger *ledger, const char *project,
@@ -71,10 +72,11 @@ const struct policy *ledger_share(const struct ledger *ledger, const char *proje
 
 const char *ledger_tied_qos(const struct ledger *ledger, const char *project, const char *pool)
 {
-    struct governors governors = ledger_governors(ledger, project, pool);
-    if (governors.pool && *governors.pool->qos)
-        return governors.pool->qos;
-    return governors.site && *governors.site->qos ? governors.site->qos : NULL;
+    struct policies_in_force policies_in_force = ledger_policies_in_force(ledger, project, pool);
+    if (policies_in_force.pool && *policies_in_force.pool->qos)
+        return policies_in_force.pool->qos;
+    return policies_in_force.site && *policies_in_force.site->qos ? policies_in_force.site->qos
+                                                                  : NULL;
 }
 
 static void change_policy(struct ledger *ledger, const struct policy *policy, bool exists,
@@ -96,7 +98,7 @@ static void change_policy(struct ledger *ledger, const struct policy *policy, bo
     cache_set_policy(ledger, &change.after, exists);
     if (change.before.owns_cores != (exists ? change.after.owns_cores : NEVER) ||
         change.before.window != change.after.window)
-        upkeep_retier(ledger, change.after.project, cause);
+        tiers_update_project(ledger, change.after.project, cause);
 }
 
 void ledger_put_policy(struct ledger *ledger, const struct policy *policy,

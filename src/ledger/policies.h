@@ -15,18 +15,18 @@ GPtrArray *ledger_policies(const struct ledger *ledger);
 
 /* Those that bind a project in a pool: its own or, if it has neither, the defaults. Each may be
  * NULL. */
-struct governors {
+struct policies_in_force {
     const struct policy *pool, *site;
 };
 
-struct governors ledger_governors(const struct ledger *ledger, const char *project,
-                                  const char *pool);
+struct policies_in_force ledger_policies_in_force(const struct ledger *ledger, const char *project,
+                                                  const char *pool);
 
 static inline bool ledger_governs(const struct ledger *ledger, const char *project,
                                   const char *pool)
 {
-    struct governors governors = ledger_governors(ledger, project, pool);
-    return governors.pool || governors.site;
+    struct policies_in_force policies_in_force = ledger_policies_in_force(ledger, project, pool);
+    return policies_in_force.pool || policies_in_force.site;
 }
 
 /* The policy by which the project owns something there, or NULL. The pool's comes first. */

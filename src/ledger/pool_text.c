@@ -18,8 +18,8 @@ static void describe_setting(GString *detail, const char *name, const char *befo
 
 static void describe_number(GString *detail, const char *name, const int64_t *before, int64_t after)
 {
-    describe_setting(detail, name, before ? phrase_of("%" PRId64, *before).text : NULL,
-                     phrase_of("%" PRId64, after).text);
+    describe_setting(detail, name, before ? short_text_of("%" PRId64, *before).text : NULL,
+                     short_text_of("%" PRId64, after).text);
 }
 
 static const char *on_or_off(bool setting)
@@ -32,19 +32,20 @@ static const char *or_none(const char *name)
     return *name ? name : "none";
 }
 
-static void describe_hosts(GString *detail, const char *verb, const struct roster *roster,
-                           const struct roster *except)
+static void describe_hosts(GString *detail, const char *verb, const struct node_names *node_names,
+                           const struct node_names *except)
 {
-    g_autoptr(GArray) nodes = roster ? g_array_copy(roster_present(roster)) : ranges_new();
+    g_autoptr(GArray) nodes =
+        node_names ? g_array_copy(node_names_present(node_names)) : ranges_new();
     if (except)
-        ranges_drop(nodes, roster_present(except));
-    g_autofree char *hosts = nodes->len ? roster_hostlist(roster, nodes) : NULL;
+        ranges_drop(nodes, node_names_present(except));
+    g_autofree char *hosts = nodes->len ? node_names_hostlist(node_names, nodes) : NULL;
     if (hosts)
         describe_setting(detail, verb, NULL, hosts);
 }
 
 static void describe_rule(GString *detail, const char *name, int64_t before, int64_t after,
-                          struct phrase (*text)(int64_t))
+                          struct short_text (*text)(int64_t))
 {
     if (before != after)
         describe_setting(detail, name, before == NEVER ? "none" : text(before).text,
@@ -64,8 +65,8 @@ char *pool_change_text(const struct pool_row *before, const struct pool_row *aft
 {
     GString *detail = g_string_new(NULL);
     describe_number(detail, "nodes", before ? &before->nodes : NULL, after->nodes);
-    describe_hosts(detail, "adding", after->roster, before ? before->roster : NULL);
-    describe_hosts(detail, "removing", before ? before->roster : NULL, after->roster);
+    describe_hosts(detail, "adding", after->node_names, before ? before->node_names : NULL);
+    describe_hosts(detail, "removing", before ? before->node_names : NULL, after->node_names);
     describe_number(detail, "cores", before ? &before->cores : NULL, after->cores);
     if (!before && after->mebibytes)
         describe_setting(detail, "memory", NULL, memory_text(after->mebibytes).text);

@@ -72,7 +72,7 @@ enum detail_text {
 enum detail_table {
     DETAIL_ON,        /* ranges: the set of nodes that it is pinned to */
     DETAIL_WITHIN,    /* ranges: for a lease without a pin, that of its reservation */
-    DETAIL_SHARES,    /* ranges: the slots that it must have on each node */
+    DETAIL_PER_NODE,  /* ranges: the slots that it must have on each node */
     DETAIL_SPANS,     /* spans, by start: a series' occurrences, or slots as they arrive */
     DETAIL_SKIPPED,   /* int64_t: the nominal starts that a series leaves out, in order */
     DETAIL_PLACEMENT, /* pieces, by start: its part of the pool's witness */
@@ -87,9 +87,10 @@ struct details {
     struct shape slot; /* all 0 for whole nodes */
     bool flexible;
     bool first_available;
-    bool unsettled; /* it may lack a place, or share one. Of two that clash, one has this set */
+    bool placement_broken; /* it may lack a place, or share one. Of two that clash, one has this set
+                            */
     bool wall_length;
-    bool strand; /* it holds part of a contract's plan */
+    bool child; /* it holds part of a contract's plan */
     bool fixed;
     bool exempt;    /* from being reclaimed when idle */
     bool reclaimed; /* that is how it ended */

@@ -20,10 +20,11 @@ extern const char *const kind_names[];
 
 struct terms {
     enum kind kind;
-    bool outstays;  /* a lease that was reported running after its end: it stays until released */
-    bool ahead;     /* a lease that was booked for later, outside any reservation */
-    bool priority;  /* it is within what its project owns */
-    int64_t serial; /* unique, and higher for newer promises */
+    bool until_released; /* a lease that was reported running after its end: it stays until released
+                          */
+    bool booked_ahead;   /* a lease that was booked for later, outside any reservation */
+    bool priority;       /* it is within what its project owns */
+    int64_t serial;      /* unique, and higher for newer promises */
     int64_t start;
     int64_t end;
     int64_t count;                 /* of slots */
@@ -32,8 +33,8 @@ struct terms {
 
 /* A calendar owns its promises. Others only read them, and only until the calendar changes. */
 struct promise {
-    struct promise *earlier, *later; /* the agenda's */
-    int64_t first_start;             /* the agenda's */
+    struct promise *earlier, *later; /* the time index's */
+    int64_t first_start;             /* the time index's */
     int64_t held_until;              /* the end, unless the lease is overdue */
     struct terms terms;
     struct holder *holder;
@@ -75,7 +76,8 @@ static inline GArray *terms_table(const struct terms *terms, enum detail_table w
 static inline bool terms_equal(const struct terms *a, const struct terms *b)
 {
     return a->start == b->start && a->end == b->end && a->count == b->count &&
-           a->outstays == b->outstays && a->priority == b->priority && a->details == b->details;
+           a->until_released == b->until_released && a->priority == b->priority &&
+           a->details == b->details;
 }
 
 static inline bool terms_overdue(const struct terms *terms, int64_t now)
@@ -94,7 +96,7 @@ static inline bool terms_partial(const struct terms *terms)
 }
 
 /* Whether it holds slots only during its spans, which don't overlap: a series, a contract or a
- * strand. */
+ * child. */
 static inline bool terms_repeat(const struct terms *terms)
 {
     return terms_table(terms, DETAIL_SPANS) && !terms->details->first_available;
@@ -115,7 +117,7 @@ static inline const char *terms_kind_name(const struct terms *terms)
 static inline bool terms_constrained(const struct terms *terms)
 {
     return terms_partial(terms) || terms_table(terms, DETAIL_ON) ||
-           terms_table(terms, DETAIL_WITHIN) || terms_table(terms, DETAIL_SHARES);
+           terms_table(terms, DETAIL_WITHIN) || terms_table(terms, DETAIL_PER_NODE);
 }
 
 /* The name of the holder of a promise of this project. */

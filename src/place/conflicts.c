@@ -39,15 +39,16 @@ static void add_broken(GArray *conflicts, int64_t start, int64_t end, int64_t co
     g_array_append_val(conflicts, conflict);
 }
 
-static int64_t cores_on_a_node(const struct calendar *calendar, const struct holding *holding)
+static int64_t cores_on_a_node(const struct calendar *calendar, const struct allocation *allocation)
 {
-    return holding->promise
-               ? holding->piece.nodes.each * calendar_slot(calendar, &holding->promise->terms).cores
-               : INT64_MAX;
+    return allocation->promise ? allocation->piece.nodes.each *
+                                     calendar_slot(calendar, &allocation->promise->terms).cores
+                               : INT64_MAX;
 }
 
 /* An outage that names no nodes lacks them beside all that is in force. */
-static void add_missing(GArray *conflicts, const struct calendar *calendar, const struct want *want)
+static void add_missing(GArray *conflicts, const struct calendar *calendar,
+                        const struct unplaced *want)
 {
     int64_t cores = want->slots * calendar_slot(calendar, &want->promise->terms).cores;
     if (want->promise->terms.kind == KIND_OUTAGE)
@@ -57,11 +58,11 @@ static void add_missing(GArray *conflicts, const struct calendar *calendar, cons
 }
 
 /* Slots that are missing because the pool is oversubscribed somewhere are that conflict's. */
-static void add_suspect(GArray *conflicts, const struct board *board, const struct promise *suspect,
-                        int64_t start, int64_t end)
+static void add_suspect(GArray *conflicts, const struct witness *witness,
+                        const struct promise *suspect, int64_t start, int64_t end)
 {
-    const struct calendar *calendar = board->calendar;
-    g_autoptr(GArray) clashes = clashes_of(board, suspect, start, end);
+    const struct calendar *calendar = witness->calendar;
+    g_autoptr(GArray) clashes = clashes_of(witness, suspect, start, end);
     FOR_EACH (struct clash, clash, clashes) {
         struct piece where = clash->where;
         int64_t cores =
@@ -72,8 +73,8 @@ static void add_suspect(GArray *conflicts, const struct board *board, const stru
             add_broken(conflicts, where.start, where.end,
                        cores * (where.nodes.stop - where.nodes.first), suspect, other);
     }
-    g_autoptr(GArray) missing = clashes_missing(board, suspect);
-    FOR_EACH (struct want, want, missing)
+    g_autoptr(GArray) missing = clashes_missing(witness, suspect);
+    FOR_EACH (struct unplaced, want, missing)
         if (want->start < end && want->end > start &&
             calendar_first_owing(calendar, want->start, want->end, calendar->capacity) == want->end)
             add_missing(conflicts, calendar, want);
@@ -105,28 +106,28 @@ static void drop_repeats(GPtrArray *promises)
 
 /* A promise without end may be in thousands of conflicts, so it is looked at only during this one.
  */
-static void add_clashes_during(const struct board *board, const struct promise *promise,
+static void add_clashes_during(const struct witness *witness, const struct promise *promise,
                                const struct conflict *conflict, GArray *clashes)
 {
-    g_autoptr(GArray) own = g_array_new(FALSE, FALSE, sizeof(struct holding));
-    board_holdings_of(board, promise, conflict->start, conflict->end, own);
-    FOR_EACH (struct holding, holding, own) {
-        holding->piece.start = MAX(holding->piece.start, conflict->start);
-        holding->piece.end = MIN(holding->piece.end, conflict->end);
-        clashes_find(board, holding, OBSTACLES_ALL, clashes);
+    g_autoptr(GArray) own = g_array_new(FALSE, FALSE, sizeof(struct allocation));
+    witness_allocations_of(witness, promise, conflict->start, conflict->end, own);
+    FOR_EACH (struct allocation, allocation, own) {
+        allocation->piece.start = MAX(allocation->piece.start, conflict->start);
+        allocation->piece.end = MIN(allocation->piece.end, conflict->end);
+        clashes_find(witness, allocation, OBSTACLES_ALL, clashes);
     }
 }
 
 /* The most cores that are down, gone or claimed twice under the conflict's promises at once. */
-static int64_t worst_clash(const struct board *board, const struct conflict *conflict)
+static int64_t worst_clash(const struct witness *witness, const struct conflict *conflict)
 {
-    const struct calendar *calendar = board->calendar;
+    const struct calendar *calendar = witness->calendar;
     g_autoptr(GArray) clashes = clashes_new();
     for (guint i = 0; i < conflict->with->len; i++) {
         const struct promise *promise = conflict->with->pdata[i];
         if (terms_partial(&promise->terms))
             return 0;
-        add_clashes_during(board, promise, conflict, clashes);
+        add_clashes_during(witness, promise, conflict, clashes);
     }
     g_autoptr(GHashTable) seen = g_hash_table_new(g_int64_hash, g_int64_equal);
     int64_t worst = 0;
@@ -149,11 +150,11 @@ GArray *conflicts_find(const struct calendar *calendar, int64_t start, int64_t e
 {
     g_autoptr(GArray) found = conflicts_new();
     g_autoptr(GPtrArray) suspects = clashes_suspects(calendar);
-    struct board board;
-    board_init(&board, calendar);
+    struct witness witness;
+    witness_init(&witness, calendar);
     add_oversubscribed(found, calendar, start, end);
     for (guint i = 0; i < suspects->len; i++)
-        add_suspect(found, &board, suspects->pdata[i], start, end);
+        add_suspect(found, &witness, suspects->pdata[i], start, end);
     g_array_sort(found, sorted_by_first_member);
 
     GArray *conflicts = conflicts_new();
@@ -170,10 +171,10 @@ GArray *conflicts_find(const struct calendar *calendar, int64_t start, int64_t e
     FOR_EACH (struct conflict, conflict, conflicts) {
         if (conflict->with) {
             drop_repeats(conflict->with);
-            conflict->short_by = MAX(conflict->short_by, worst_clash(&board, conflict));
+            conflict->short_by = MAX(conflict->short_by, worst_clash(&witness, conflict));
         }
     }
-    board_clear(&board);
+    witness_clear(&witness);
     return conflicts;
 }
 

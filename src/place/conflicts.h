@@ -17,7 +17,7 @@ struct conflict {
  * array. */
 GArray *conflicts_find(const struct calendar *calendar, int64_t start, int64_t end);
 
-/* Whether the promise, or a strand of it, is one of those concerned. */
+/* Whether the promise, or a child of it, is one of those concerned. */
 bool conflict_involves(const struct calendar *calendar, const struct conflict *conflict,
                        const struct promise *promise);
 

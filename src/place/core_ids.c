@@ -42,7 +42,7 @@ static GArray *binders_now(const struct calendar *calendar)
     GArray *binders = g_array_new(FALSE, FALSE, sizeof(struct binder));
     g_array_set_clear_func(binders, clear_binder);
     g_autoptr(GPtrArray) running = g_ptr_array_new();
-    agenda_during(&calendar->agenda, calendar->now, calendar->now + 1, running);
+    time_index_during(&calendar->time_index, calendar->now, calendar->now + 1, running);
     g_ptr_array_sort(running, promise_compare);
     for (guint i = 0; i < running->len; i++) {
         const struct promise *promise = running->pdata[i];

@@ -13,16 +13,16 @@ struct prospect {
 static bool has_own_lease(struct lanes *lanes, const struct unit *unit, int32_t node,
                           int64_t *next_change)
 {
-    const struct lane *lane = &lanes->lanes[node];
-    const struct claim *claim = &unit->claim;
+    const struct node_schedule *lane = &lanes->lanes[node];
+    const struct node_use *use = &unit->use;
     bool leased = false;
-    for (int32_t i = lane_seek(lane, claim->start);
+    for (int32_t i = lane_seek(lane, use->start);
          i < lane->count && lane->entries[i].start < *next_change; i++, lanes->work++) {
-        const struct claim *other = &lanes_unit(lanes, lane->entries[i].unit)->claim;
-        if (other->end <= claim->start || !claims_offset(claim, other))
+        const struct node_use *other = &lanes_unit(lanes, lane->entries[i].unit)->use;
+        if (other->end <= use->start || !uses_offset(use, other))
             continue;
-        leased |= other->start <= claim->start;
-        *next_change = MIN(*next_change, other->start > claim->start ? other->start : other->end);
+        leased |= other->start <= use->start;
+        *next_change = MIN(*next_change, other->start > use->start ? other->start : other->end);
     }
     return leased;
 }
@@ -36,9 +36,9 @@ static bool is_better(struct prospect one, struct prospect other, int32_t home)
 
 static struct prospect best_prospect(struct lanes *lanes, const struct unit *unit)
 {
-    bool has_leases = unit->claim.holder && unit->promise->holder->leases > 0;
+    bool has_leases = unit->use.holder && unit->promise->holder->leases > 0;
     struct prospect best = {.node = NOWHERE};
-    int64_t next_change = unit->claim.end;
+    int64_t next_change = unit->use.end;
     int32_t home = MAX(unit->node, 0);
     for (int32_t i = 0; i < lanes->count; i++) {
         int32_t node = (home + i) % lanes->count;
@@ -46,10 +46,10 @@ static struct prospect best_prospect(struct lanes *lanes, const struct unit *uni
             continue;
         struct prospect prospect = {node, lanes_room_until(lanes, unit, node),
                                     has_leases && has_own_lease(lanes, unit, node, &next_change)};
-        if (prospect.until > unit->claim.start && is_better(prospect, best, unit->node))
+        if (prospect.until > unit->use.start && is_better(prospect, best, unit->node))
             best = prospect;
         if (!has_leases && best.node != NOWHERE &&
-            (best.node == unit->node || best.until == unit->claim.end))
+            (best.node == unit->node || best.until == unit->use.end))
             break;
     }
     best.until = MIN(best.until, next_change);
@@ -57,13 +57,13 @@ static struct prospect best_prospect(struct lanes *lanes, const struct unit *uni
 }
 
 /* When something next ends, in any lane, or the unit does. */
-static int64_t next_end(struct lanes *lanes, const struct claim *claim)
+static int64_t next_end(struct lanes *lanes, const struct node_use *use)
 {
-    int64_t end = claim->end;
-    for (struct lane *lane = lanes->lanes; lane < lanes->lanes + lanes->count; lane++)
-        for (int32_t i = lane_seek(lane, claim->start);
+    int64_t end = use->end;
+    for (struct node_schedule *lane = lanes->lanes; lane < lanes->lanes + lanes->count; lane++)
+        for (int32_t i = lane_seek(lane, use->start);
              i < lane->count && lane->entries[i].start < end; i++, lanes->work++)
-            if (lane->entries[i].end > claim->start)
+            if (lane->entries[i].end > use->start)
                 end = MIN(end, lane->entries[i].end);
     return end;
 }
@@ -74,8 +74,8 @@ static void pour_start(struct lanes *lanes, int32_t index, GArray *fluid)
     struct unit *unit = lanes_unit(lanes, index);
     struct prospect prospect = best_prospect(lanes, unit);
     struct unit later = *unit;
-    unit->claim.end = prospect.node == NOWHERE ? next_end(lanes, &unit->claim) : prospect.until;
-    later.claim.start = unit->claim.end;
+    unit->use.end = prospect.node == NOWHERE ? next_end(lanes, &unit->use) : prospect.until;
+    later.use.start = unit->use.end;
     int32_t rest = NOWHERE;
     if (prospect.node == NOWHERE) {
         lanes_queue(lanes, index);
@@ -83,7 +83,7 @@ static void pour_start(struct lanes *lanes, int32_t index, GArray *fluid)
         later.node = prospect.node;
         rest = lanes_put_some(lanes, index, later.node, lanes_room(lanes, unit, later.node, false));
     }
-    if (later.claim.start < later.claim.end)
+    if (later.use.start < later.use.end)
         g_array_append_vals(fluid, &(int32_t){lanes_add_unit(lanes, later)}, 1);
     if (rest != NOWHERE)
         g_array_append_val(fluid, rest);
@@ -92,8 +92,8 @@ static void pour_start(struct lanes *lanes, int32_t index, GArray *fluid)
 /* Those that fit where they are go first, so that no other takes their place. */
 static bool stays(struct lanes *lanes, const struct unit *unit)
 {
-    return unit->node != NOWHERE && (!unit->claim.holder || unit->promise->holder->leases == 0) &&
-           lanes_room(lanes, unit, unit->node, false) >= unit->claim.slots;
+    return unit->node != NOWHERE && (!unit->use.holder || unit->promise->holder->leases == 0) &&
+           lanes_room(lanes, unit, unit->node, false) >= unit->use.slots;
 }
 
 bool pour(struct lanes *lanes, const GArray *fluid, int64_t most_work)

@@ -9,20 +9,20 @@ enum mark {
 
 /* One of a list for each node. */
 struct node_claim {
-    guint claim; /* an index into the survey's claims */
-    guint next;  /* 1 + an index into its shared, or 0 */
+    guint use;  /* an index into the survey's uses */
+    guint next; /* 1 + an index into its shared, or 0 */
 };
 
 /* What is on the nodes during a want. */
-struct survey {
-    const struct board *board;
-    struct claim wanted;
+struct node_survey {
+    const struct witness *witness;
+    struct node_use wanted;
     bool whole;
     GArray *allowed;
     int64_t node_limit;
     uint64_t *marks[MARKS]; /* a bit for each node */
     /* Where a part of a node is wanted, what it could share with: */
-    GArray *claims;
+    GArray *uses;
     GArray *shared;      /* struct node_claim */
     guint *first_shared; /* for each node, as `next` */
     bool has_credit;     /* some of that is its own holder's, of the other kind */
@@ -30,23 +30,25 @@ struct survey {
     int64_t lacking;
 };
 
-bool is_obstacle(const struct holding *holding, enum obstacles obstacles, int64_t now)
+bool is_obstacle(const struct allocation *allocation, enum obstacles obstacles, int64_t now)
 {
     switch (obstacles) {
     case OBSTACLES_UNYIELDING:
-        return !holding_movable(holding, now) && !holding_yields(holding, now);
+        return !allocation_movable(allocation, now) && !allocation_yields(allocation, now);
     case OBSTACLES_UNMOVABLE:
-        return !holding_movable(holding, now);
+        return !allocation_movable(allocation, now);
     case OBSTACLES_IN_USE:
-        return holding->promise->terms.kind != KIND_RESERVATION && !promise_fluid(holding->promise);
+        return allocation->promise->terms.kind != KIND_RESERVATION &&
+               !promise_fluid(allocation->promise);
     case OBSTACLES_IN_USE_UNMOVABLE:
-        return holding->promise->terms.kind != KIND_RESERVATION && !holding_movable(holding, now);
+        return allocation->promise->terms.kind != KIND_RESERVATION &&
+               !allocation_movable(allocation, now);
     default:
         return true;
     }
 }
 
-static void mark(const struct survey *survey, enum mark which, int64_t first, int64_t stop)
+static void mark(const struct node_survey *survey, enum mark which, int64_t first, int64_t stop)
 {
     stop = MIN(stop, survey->node_limit);
     while (first < stop) {
@@ -56,36 +58,35 @@ static void mark(const struct survey *survey, enum mark which, int64_t first, in
     }
 }
 
-static void note_shared(struct survey *survey, const struct claim *claim, struct range nodes)
+static void note_shared(struct node_survey *survey, const struct node_use *use, struct range nodes)
 {
     if (!survey->first_shared)
         survey->first_shared = g_new0(guint, (size_t)survey->node_limit);
     for (int64_t node = nodes.first; node < MIN(nodes.stop, survey->node_limit); node++) {
-        struct node_claim item = {survey->claims->len, survey->first_shared[node]};
+        struct node_claim item = {survey->uses->len, survey->first_shared[node]};
         survey->first_shared[node] = g_array_append_val(survey->shared, item)->len;
     }
-    g_array_append_vals(survey->claims, claim, 1);
+    g_array_append_vals(survey->uses, use, 1);
 }
 
-static void note_holding(struct survey *survey, const struct holding *holding)
+static void note_allocation(struct node_survey *survey, const struct allocation *allocation)
 {
-    const struct piece *piece = &holding->piece;
-    const struct claim *wanted = &survey->wanted;
-    struct claim claim =
-        board_claim(survey->board, holding->promise, piece->start, piece->end, piece->nodes.each);
-    bool offsets = claims_offset(&claim, wanted);
-    if (!survey->whole && (offsets || terms_partial(&holding->promise->terms))) {
+    const struct piece *piece = &allocation->piece;
+    const struct node_use *wanted = &survey->wanted;
+    struct node_use use = witness_use(survey->witness, allocation->promise, piece->start,
+                                      piece->end, piece->nodes.each);
+    bool offsets = uses_offset(&use, wanted);
+    if (!survey->whole && (offsets || terms_partial(&allocation->promise->terms))) {
         survey->has_credit |= offsets;
-        note_shared(survey, &claim, piece->nodes);
+        note_shared(survey, &use, piece->nodes);
         return;
     }
-    bool best =
-        claim.start <= wanted->start && (claim.end >= wanted->end || claim.kind == KIND_LEASE);
+    bool best = use.start <= wanted->start && (use.end >= wanted->end || use.kind == KIND_LEASE);
     enum mark liking = best ? MARK_BEST : MARK_GOOD;
     mark(survey, offsets ? liking : MARK_BLOCKED, piece->nodes.first, piece->nodes.stop);
 }
 
-static void take(struct survey *survey, int64_t node, int64_t slots)
+static void take(struct node_survey *survey, int64_t node, int64_t slots)
 {
     slots = MIN(slots, survey->lacking);
     survey->lacking -= slots;
@@ -93,7 +94,7 @@ static void take(struct survey *survey, int64_t node, int64_t slots)
 }
 
 /* Takes unblocked nodes that have this mark or, given MARKS, any. */
-static void take_marked(struct survey *survey, enum mark liking, int64_t slots_a_node)
+static void take_marked(struct node_survey *survey, enum mark liking, int64_t slots_a_node)
 {
     uint64_t *blocked = survey->marks[MARK_BLOCKED];
     FOR_EACH (const struct range, range, survey->allowed) {
@@ -111,31 +112,31 @@ static void take_marked(struct survey *survey, enum mark liking, int64_t slots_a
     }
 }
 
-static struct leeway leeway_on(const struct survey *survey, int64_t node, GArray *claims)
+static struct free_slots leeway_on(const struct node_survey *survey, int64_t node, GArray *uses)
 {
-    g_array_set_size(claims, 0);
+    g_array_set_size(uses, 0);
     for (guint next = survey->first_shared[node]; next > 0;) {
         const struct node_claim *item = &g_array_index(survey->shared, struct node_claim, next - 1);
-        g_array_append_val(claims, g_array_index(survey->claims, struct claim, item->claim));
+        g_array_append_val(uses, g_array_index(survey->uses, struct node_use, item->use));
         next = item->next;
     }
-    return claims_least_leeway(claims, &survey->wanted, survey->board->calendar->node);
+    return free_slots_least(uses, &survey->wanted, survey->witness->calendar->node);
 }
 
-static bool is_blocked(const struct survey *survey, int64_t node)
+static bool is_blocked(const struct node_survey *survey, int64_t node)
 {
     return survey->marks[MARK_BLOCKED][node / 64] >> (node % 64) & 1;
 }
 
-static void take_shared(struct survey *survey)
+static void take_shared(struct node_survey *survey)
 {
-    g_autoptr(GArray) claims = g_array_new(FALSE, FALSE, sizeof(struct claim));
+    g_autoptr(GArray) uses = g_array_new(FALSE, FALSE, sizeof(struct node_use));
     g_autoptr(GArray) uncovered = ranges_new();
     FOR_EACH (const struct range, range, survey->allowed) {
         for (int64_t node = range->first; node < range->stop && survey->lacking > 0; node++) {
             if (!survey->first_shared[node] || is_blocked(survey, node))
                 continue;
-            struct leeway leeway = leeway_on(survey, node, claims);
+            struct free_slots leeway = leeway_on(survey, node, uses);
             int64_t at_once = survey->has_credit ? leeway.covered : MAX(leeway.slots, 0);
             take(survey, node, at_once);
             ranges_append(uncovered, node, node + 1, leeway.slots - at_once);
@@ -148,10 +149,10 @@ static void take_shared(struct survey *survey)
 }
 
 /* Whatever starts by `spared` is an obstacle too. */
-static GArray *find(const struct board *board, const struct want *want, enum obstacles obstacles,
-                    int64_t spared)
+static GArray *find(const struct witness *witness, const struct unplaced *want,
+                    enum obstacles obstacles, int64_t spared)
 {
-    const struct calendar *calendar = board->calendar;
+    const struct calendar *calendar = witness->calendar;
     g_autoptr(GArray) allowed = g_array_copy(calendar->nodes);
     if (promise_pin(want->promise))
         ranges_keep(allowed, promise_pin(want->promise));
@@ -161,23 +162,23 @@ static GArray *find(const struct board *board, const struct want *want, enum obs
     size_t words = (size_t)units_for(node_limit, 64);
     g_autofree uint64_t *bits = g_new0(uint64_t, MARKS * words);
     g_autoptr(GArray) shared = g_array_new(FALSE, FALSE, sizeof(struct node_claim));
-    g_autoptr(GArray) claims = g_array_new(FALSE, FALSE, sizeof(struct claim));
-    struct survey survey = {
-        .board = board,
-        .wanted = board_claim(board, want->promise, want->start, want->end, 1),
+    g_autoptr(GArray) uses = g_array_new(FALSE, FALSE, sizeof(struct node_use));
+    struct node_survey survey = {
+        .witness = witness,
+        .wanted = witness_use(witness, want->promise, want->start, want->end, 1),
         .whole = !terms_partial(&want->promise->terms),
         .allowed = allowed,
         .node_limit = node_limit,
         .marks = {bits, bits + words, bits + 2 * words},
-        .claims = claims,
+        .uses = uses,
         .shared = shared,
         .found = ranges_new(),
         .lacking = want->slots,
     };
-    g_autoptr(GArray) holdings = board_holdings(board, want->start, want->end);
-    FOR_EACH (struct holding, holding, holdings)
-        if (holding->piece.start <= spared || is_obstacle(holding, obstacles, calendar->now))
-            note_holding(&survey, holding);
+    g_autoptr(GArray) allocations = witness_allocations(witness, want->start, want->end);
+    FOR_EACH (struct allocation, allocation, allocations)
+        if (allocation->piece.start <= spared || is_obstacle(allocation, obstacles, calendar->now))
+            note_allocation(&survey, allocation);
     if (survey.first_shared)
         take_shared(&survey);
     g_free(survey.first_shared);
@@ -187,26 +188,27 @@ static GArray *find(const struct board *board, const struct want *want, enum obs
     return survey.found;
 }
 
-GArray *spots_find(const struct board *board, const struct want *want, enum obstacles obstacles)
+GArray *spots_find(const struct witness *witness, const struct unplaced *want,
+                   enum obstacles obstacles)
 {
-    return find(board, want, obstacles, -1);
+    return find(witness, want, obstacles, -1);
 }
 
-GArray *spots_find_before(const struct board *board, const struct want *want, int64_t time)
+GArray *spots_find_before(const struct witness *witness, const struct unplaced *want, int64_t time)
 {
-    return find(board, want, OBSTACLES_UNMOVABLE, time);
+    return find(witness, want, OBSTACLES_UNMOVABLE, time);
 }
 
-bool spots_fill(struct board *board, enum obstacles obstacles)
+bool spots_fill(struct witness *witness, enum obstacles obstacles)
 {
     guint left = 0;
-    FOR_EACH (struct want, want, board->wants) {
-        g_autoptr(GArray) nodes = spots_find(board, want, obstacles);
-        placement_add(board_edit(board, want->promise), want->start, want->end, nodes);
+    FOR_EACH (struct unplaced, want, witness->wants) {
+        g_autoptr(GArray) nodes = spots_find(witness, want, obstacles);
+        placement_add(witness_edit(witness, want->promise), want->start, want->end, nodes);
         want->slots -= ranges_total(nodes);
         if (want->slots > 0)
-            g_array_index(board->wants, struct want, left++) = *want;
+            g_array_index(witness->wants, struct unplaced, left++) = *want;
     }
-    g_array_set_size(board->wants, left);
+    g_array_set_size(witness->wants, left);
     return left == 0;
 }

@@ -8,25 +8,26 @@
 
 #include "place/witness.h"
 
-/* Which of the pieces on the board are in the way. */
+/* Which of the pieces on the witness are in the way. */
 enum obstacles {
     OBSTACLES_ALL,
     OBSTACLES_UNMOVABLE,
-    OBSTACLES_UNYIELDING, /* the same, less those that holding_yields() */
+    OBSTACLES_UNYIELDING, /* the same, less those that allocation_yields() */
     OBSTACLES_IN_USE,     /* leases and named outages */
     OBSTACLES_IN_USE_UNMOVABLE,
 };
 
-bool is_obstacle(const struct holding *holding, enum obstacles obstacles, int64_t now);
+bool is_obstacle(const struct allocation *allocation, enum obstacles obstacles, int64_t now);
 
 /* The slots to put on each node: as many as fit, up to those wanted. The caller unrefs them. */
-GArray *spots_find(const struct board *board, const struct want *want, enum obstacles obstacles);
+GArray *spots_find(const struct witness *witness, const struct unplaced *want,
+                   enum obstacles obstacles);
 
 /* The same, as if what may move and starts after `time` were not there. */
-GArray *spots_find_before(const struct board *board, const struct want *want, int64_t time);
+GArray *spots_find_before(const struct witness *witness, const struct unplaced *want, int64_t time);
 
-/* Places what it can of each of the board's wants, and leaves the rest there. Returns whether that
- * was everything. */
-bool spots_fill(struct board *board, enum obstacles obstacles);
+/* Places what it can of each of the witness's wants, and leaves the rest there. Returns whether
+ * that was everything. */
+bool spots_fill(struct witness *witness, enum obstacles obstacles);
 
 #endif

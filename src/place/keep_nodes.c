@@ -3,7 +3,7 @@
 #include "place/greedy.h"
 
 struct heir {
-    struct board *board;
+    struct witness *witness;
     GArray *placement;
     GArray *taken;
     int64_t now;
@@ -18,18 +18,18 @@ static void take(const struct heir *heir, int64_t start, int64_t end, const GArr
 {
     FOR_EACH (const struct range, range, start < end ? nodes : NULL)
         g_array_append_vals(heir->taken,
-                            &(struct holding){heir->board->subject, {start, end, *range}}, 1);
+                            &(struct allocation){heir->witness->subject, {start, end, *range}}, 1);
 }
 
 /* The old promise's pieces in [start, end), cut to it. */
 static GArray *old_pieces(const struct heir *heir, int64_t start, int64_t end)
 {
-    g_autoptr(GArray) holdings = g_array_new(FALSE, FALSE, sizeof(struct holding));
+    g_autoptr(GArray) allocations = g_array_new(FALSE, FALSE, sizeof(struct allocation));
     GArray *pieces = placement_new();
-    if (heir->board->replaced)
-        board_holdings_of(heir->board, heir->board->replaced, start, end, holdings);
-    FOR_EACH (struct holding, holding, holdings) {
-        struct piece piece = holding->piece;
+    if (heir->witness->replaced)
+        witness_allocations_of(heir->witness, heir->witness->replaced, start, end, allocations);
+    FOR_EACH (struct allocation, allocation, allocations) {
+        struct piece piece = allocation->piece;
         piece.start = MAX(piece.start, start);
         piece.end = MIN(piece.end, end);
         g_array_append_val(pieces, piece);
@@ -54,9 +54,9 @@ static GArray *slots_at(const GArray *pieces, int64_t time, int64_t *until)
 /* The shares, with the slots that a promise which was forced to outgrow them has found since. */
 static GArray *shares_and_found(const struct heir *heir, const struct span *span, const GArray *old)
 {
-    const struct promise *replaced = heir->board->replaced;
-    GArray *slots = g_array_copy(terms_table(&heir->board->subject->terms, DETAIL_SHARES));
-    if (!replaced || !ranges_equal(slots, terms_table(&replaced->terms, DETAIL_SHARES)))
+    const struct promise *replaced = heir->witness->replaced;
+    GArray *slots = g_array_copy(terms_table(&heir->witness->subject->terms, DETAIL_PER_NODE));
+    if (!replaced || !ranges_equal(slots, terms_table(&replaced->terms, DETAIL_PER_NODE)))
         return slots;
     int64_t until = span->end;
     g_autoptr(GArray) had = slots_at(old, span->start, &until);
@@ -69,8 +69,8 @@ static void inherit_shares(const struct heir *heir, const struct span *span)
     g_autoptr(GArray) old = old_pieces(heir, span->start, span->end);
     g_autoptr(GArray) shares = shares_and_found(heir, span, old);
     placement_add(heir->placement, span->start, span->end, shares);
-    board_want(heir->board, heir->board->subject, span->start, span->end,
-               span->count - ranges_total(shares));
+    witness_want(heir->witness, heir->witness->subject, span->start, span->end,
+                 span->count - ranges_total(shares));
     for (int64_t time = span->start, until = 0; time < span->end; time = until) {
         until = span->end;
         g_autoptr(GArray) had = slots_at(old, time, &until);
@@ -80,17 +80,17 @@ static void inherit_shares(const struct heir *heir, const struct span *span)
     }
 }
 
-GArray *busy_slots(const struct board *board, const struct promise *promise, int64_t start,
+GArray *busy_slots(const struct witness *witness, const struct promise *promise, int64_t start,
                    int64_t end)
 {
-    const struct calendar *calendar = board->calendar;
-    g_autoptr(GArray) holdings = board_holdings(board, start, end);
+    const struct calendar *calendar = witness->calendar;
+    g_autoptr(GArray) allocations = witness_allocations(witness, start, end);
     g_autoptr(GArray) cores = ranges_new();
-    FOR_EACH (struct holding, holding, holdings) {
-        const struct terms *terms = &holding->promise->terms;
-        struct range used = holding->piece.nodes;
+    FOR_EACH (struct allocation, allocation, allocations) {
+        const struct terms *terms = &allocation->promise->terms;
+        struct range used = allocation->piece.nodes;
         used.each *= calendar_slot(calendar, terms).cores;
-        if (holding->promise->holder == promise->holder && terms->kind != promise->terms.kind)
+        if (allocation->promise->holder == promise->holder && terms->kind != promise->terms.kind)
             g_array_append_val(cores, used);
     }
     ranges_tidy(cores);
@@ -105,8 +105,8 @@ GArray *busy_slots(const struct board *board, const struct promise *promise, int
 static GArray *lasting_slots(const struct heir *heir, int64_t start, int64_t end,
                              enum obstacles obstacles)
 {
-    struct want beyond = {heir->board->subject, start, end, INT64_MAX};
-    return start < end ? spots_find(heir->board, &beyond, obstacles) : ranges_new();
+    struct unplaced beyond = {heir->witness->subject, start, end, INT64_MAX};
+    return start < end ? spots_find(heir->witness, &beyond, obstacles) : ranges_new();
 }
 
 /* Cuts the pieces down to `count` slots at every instant, in one order of preference throughout, so
@@ -114,14 +114,14 @@ static GArray *lasting_slots(const struct heir *heir, int64_t start, int64_t end
 static void trim(const struct heir *heir, const struct span *span, int64_t end, GArray *pieces,
                  int64_t count)
 {
-    const struct board *board = heir->board;
-    g_autoptr(GArray) running = busy_slots(board, board->subject, span->start, span->start + 1);
-    g_autoptr(GArray) booked = busy_slots(board, board->subject, span->start, span->end);
+    const struct witness *witness = heir->witness;
+    g_autoptr(GArray) running = busy_slots(witness, witness->subject, span->start, span->start + 1);
+    g_autoptr(GArray) booked = busy_slots(witness, witness->subject, span->start, span->end);
     g_autoptr(GArray) lasting = lasting_slots(heir, span->end, end, OBSTACLES_UNMOVABLE);
     g_autoptr(GArray) clear = lasting_slots(heir, span->end, end, OBSTACLES_ALL);
     if (span->end < end)
         ranges_limit(booked, lasting);
-    if (span->end < end && board->subject->terms.kind == KIND_LEASE)
+    if (span->end < end && witness->subject->terms.kind == KIND_LEASE)
         ranges_limit(running, lasting);
     g_autoptr(GArray) before = g_array_copy(pieces);
     g_array_set_size(pieces, 0);
@@ -142,25 +142,25 @@ static void trim(const struct heir *heir, const struct span *span, int64_t end, 
 /* A running piece can only go on where it is. Any other is placed anew, for all its length. */
 static void extend(const struct heir *heir, struct piece piece, int64_t old_end, int64_t end)
 {
-    const struct promise *subject = heir->board->subject;
+    const struct promise *subject = heir->witness->subject;
     g_autoptr(GArray) nodes = ranges_of(piece.nodes.first, piece.nodes.stop, piece.nodes.each);
     bool grows = piece.end == old_end && old_end < end;
     if (!grows || promise_fluid(subject)) {
         placement_add(heir->placement, piece.start, piece.end, nodes);
-        board_want(heir->board, subject, old_end, end, grows ? slots_of(&piece) : 0);
+        witness_want(heir->witness, subject, old_end, end, grows ? slots_of(&piece) : 0);
     } else if (piece.start <= heir->now) {
         placement_add(heir->placement, piece.start, end, nodes);
         take(heir, old_end, end, nodes);
     } else {
-        board_want(heir->board, subject, piece.start, end, slots_of(&piece));
+        witness_want(heir->witness, subject, piece.start, end, slots_of(&piece));
     }
 }
 
 /* Drops the slots on nodes that the subject may not use, or all if the pieces are not steady. */
 static void keep_pinned(const struct heir *heir, const struct span *span, GArray *pieces)
 {
-    const GArray *pin = terms_table(&heir->board->subject->terms, DETAIL_ON);
-    if (!pin || pin == terms_table(&heir->board->replaced->terms, DETAIL_ON))
+    const GArray *pin = terms_table(&heir->witness->subject->terms, DETAIL_ON);
+    if (!pin || pin == terms_table(&heir->witness->replaced->terms, DETAIL_ON))
         return;
     int64_t until = span->end;
     g_autoptr(GArray) nodes = slots_at(pieces, span->start, &until);
@@ -173,13 +173,14 @@ static void keep_pinned(const struct heir *heir, const struct span *span, GArray
 /* The pieces of a first-available reservation belong to the span that they start with. */
 static void keep_arrival(const struct heir *heir, const struct span *span, GArray *pieces)
 {
-    g_autoptr(GArray) holdings = g_array_new(FALSE, FALSE, sizeof(struct holding));
-    board_holdings_of(heir->board, heir->board->replaced, span->start, span->start + 1, holdings);
+    g_autoptr(GArray) allocations = g_array_new(FALSE, FALSE, sizeof(struct allocation));
+    witness_allocations_of(heir->witness, heir->witness->replaced, span->start, span->start + 1,
+                           allocations);
     g_array_set_size(pieces, 0);
-    FOR_EACH (struct holding, holding, holdings)
-        if (MAX(holding->piece.start, heir->now) == span->start)
-            g_array_append_vals(pieces,
-                                &(struct piece){span->start, span->end, holding->piece.nodes}, 1);
+    FOR_EACH (struct allocation, allocation, allocations)
+        if (MAX(allocation->piece.start, heir->now) == span->start)
+            g_array_append_vals(
+                pieces, &(struct piece){span->start, span->end, allocation->piece.nodes}, 1);
 }
 
 static int64_t count_at_start(const GArray *pieces, const struct span *span)
@@ -191,10 +192,10 @@ static int64_t count_at_start(const GArray *pieces, const struct span *span)
 
 static void inherit_span(const struct heir *heir, const struct span *span)
 {
-    const struct promise *old = heir->board->replaced;
+    const struct promise *old = heir->witness->replaced;
     struct span kept = old ? promise_count_at(old, span->start, span->end) : (struct span){0};
     if (kept.count == 0) {
-        board_want(heir->board, heir->board->subject, span->start, span->end, span->count);
+        witness_want(heir->witness, heir->witness->subject, span->start, span->end, span->count);
         return;
     }
     g_autoptr(GArray) pieces = old_pieces(heir, kept.start, kept.end);
@@ -211,15 +212,16 @@ static void inherit_span(const struct heir *heir, const struct span *span)
         trim(heir, &kept, span->end, pieces, needed);
     FOR_EACH (struct piece, piece, pieces)
         extend(heir, *piece, kept.end, span->end);
-    board_want(heir->board, heir->board->subject, span->start, span->end, needed - have);
+    witness_want(heir->witness, heir->witness->subject, span->start, span->end, needed - have);
 }
 
-void inherit(struct board *board, GArray *taken)
+void inherit(struct witness *witness, GArray *taken)
 {
-    const struct terms *terms = &board->subject->terms;
-    struct heir heir = {board, board_edit(board, board->subject), taken, board->calendar->now};
-    g_autoptr(GArray) spans = calendar_spans(board->calendar, terms);
-    const GArray *shares = terms_table(terms, DETAIL_SHARES);
+    const struct terms *terms = &witness->subject->terms;
+    struct heir heir = {witness, witness_edit(witness, witness->subject), taken,
+                        witness->calendar->now};
+    g_autoptr(GArray) spans = calendar_spans(witness->calendar, terms);
+    const GArray *shares = terms_table(terms, DETAIL_PER_NODE);
     FOR_EACH (struct span, span, spans) {
         if (shares && span->count == terms->count)
             inherit_shares(&heir, span);

@@ -5,15 +5,15 @@
 
 #include "place/witness.h"
 
-/* Gives the board's subject the pieces that it keeps from the promise that it replaces, and wants
+/* Gives the witness's subject the pieces that it keeps from the promise that it replaces, and wants
  * for slots that may go anywhere. Slots that must go on certain nodes are put there, whatever is in
- * the way, and are listed in `taken` as struct holding. A promise that shrinks keeps its busy
+ * the way, and are listed in `taken` as struct allocation. A promise that shrinks keeps its busy
  * nodes, and needs nothing. Slots that lacked a place before are not asked for now. */
-void inherit(struct board *board, GArray *taken);
+void inherit(struct witness *witness, GArray *taken);
 
 /* How many slots like the promise's its holder has of the other kind, on each node, summed over
  * [start, end). The caller unrefs them. */
-GArray *busy_slots(const struct board *board, const struct promise *promise, int64_t start,
+GArray *busy_slots(const struct witness *witness, const struct promise *promise, int64_t start,
                    int64_t end);
 
 #endif

@@ -17,7 +17,7 @@ enum {
 };
 
 struct unit {
-    struct claim claim;
+    struct node_use use;
     const struct promise *promise; /* NULL for a track, which stands for its followers */
     const GArray *pin;             /* the nodes that it is limited to, or NULL */
     int32_t node;                  /* where it is or, while pending, where it would like to be */
@@ -26,15 +26,15 @@ struct unit {
     bool whole, fixed, fluid, yields;
 };
 
-struct entry {
+struct schedule_entry {
     int64_t start, end;
     int64_t reach; /* the latest end of this entry and all before it */
     int32_t unit;
     bool bound; /* it is fixed or pinned, and so can't go with its lane */
 };
 
-struct lane {
-    struct entry *entries; /* by start */
+struct node_schedule {
+    struct schedule_entry *entries; /* by start */
     int32_t count, room;
     bool closed; /* its node is not in the pool */
 };
@@ -43,7 +43,7 @@ struct lanes {
     struct shape node;
     GArray *units;
     GArray *pending; /* int32_t */
-    struct lane *lanes;
+    struct node_schedule *lanes;
     int32_t count;
     int64_t work; /* about how many entries have been looked at */
 };
@@ -69,10 +69,10 @@ void lanes_queue(struct lanes *lanes, int32_t unit);
 int32_t lanes_put_some(struct lanes *lanes, int32_t unit, int32_t node, int64_t slots);
 
 /* No entry before this index ends after `time`. */
-int32_t lane_seek(const struct lane *lane, int64_t time);
+int32_t lane_seek(const struct node_schedule *lane, int64_t time);
 
 /* The first instant from `time` on at which the lane has anything, or NEVER. */
-int64_t lane_empty_until(const struct lane *lane, int64_t time);
+int64_t lane_empty_until(const struct node_schedule *lane, int64_t time);
 
 bool lanes_allow(const struct lanes *lanes, const struct unit *unit, int32_t node);
 

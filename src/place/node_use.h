@@ -5,7 +5,7 @@
 #include "model/promise.h"
 
 /* Some of a node during [start, end). */
-struct claim {
+struct node_use {
     int64_t start, end;
     const void *holder; /* NULL for an outage */
     enum kind kind;
@@ -14,7 +14,7 @@ struct claim {
 };
 
 /* Whether one is a lease and the other a reservation that it uses. */
-static inline bool claims_offset(const struct claim *a, const struct claim *b)
+static inline bool uses_offset(const struct node_use *a, const struct node_use *b)
 {
     return a->holder == b->holder && a->kind != b->kind;
 }
@@ -24,16 +24,16 @@ int64_t shape_slots(struct shape node, struct shape slot);
 
 /* Until `end`, so many more slots would fit: below 0 if the node is overfull already. So many of
  * them would only use what their holder has of the other kind. */
-struct leeway {
+struct free_slots {
     int64_t end;
     int64_t slots, covered;
 };
 
 /* The leeway for slots like `wanted`, from its start to its end, step by step. The caller unrefs
- * the array. The claims may be reordered. */
-GArray *claims_leeway(GArray *claims, const struct claim *wanted, struct shape node);
+ * the array. The uses may be reordered. */
+GArray *free_slots_over_time(GArray *uses, const struct node_use *wanted, struct shape node);
 
 /* The least of those steps. */
-struct leeway claims_least_leeway(GArray *claims, const struct claim *wanted, struct shape node);
+struct free_slots free_slots_least(GArray *uses, const struct node_use *wanted, struct shape node);
 
 #endif

@@ -6,24 +6,25 @@
 
 /* During the piece `where`, a promise's nodes can't hold all that is put on them. */
 struct clash {
-    struct holding own;
-    struct holding other; /* its promise is NULL if the nodes are not in the pool at all */
+    struct allocation own;
+    struct allocation other; /* its promise is NULL if the nodes are not in the pool at all */
     struct piece where;
 };
 
 GArray *clashes_new(void);
 
-/* Appends the clashes of a holding that is on the board, or of some part of one. */
-void clashes_find(const struct board *board, const struct holding *holding,
+/* Appends the clashes of a holding that is on the witness, or of some part of one. */
+void clashes_find(const struct witness *witness, const struct allocation *allocation,
                   enum obstacles obstacles, GArray *clashes);
 
 /* All the clashes of the promise in [start, end). The caller unrefs the array. */
-GArray *clashes_of(const struct board *board, const struct promise *promise, int64_t start,
+GArray *clashes_of(const struct witness *witness, const struct promise *promise, int64_t start,
                    int64_t end);
 
-/* The slots that the promise has no nodes for, from now on, as struct want. The caller unrefs it.
+/* The slots that the promise has no nodes for, from now on, as struct unplaced. The caller unrefs
+ * it.
  */
-GArray *clashes_missing(const struct board *board, const struct promise *promise);
+GArray *clashes_missing(const struct witness *witness, const struct promise *promise);
 
 /* Whether the promise has all its slots, and each to itself. */
 bool clashes_none(const struct calendar *calendar, const struct promise *promise);

@@ -39,7 +39,7 @@ struct vacancies {
 static int64_t busy_until(const struct lanes *lanes, const struct track *track)
 {
     return lanes_unit(lanes, MAX(track->sides[KIND_LEASE], track->sides[KIND_RESERVATION]))
-        ->claim.end;
+        ->use.end;
 }
 
 static int longest_first(const void *first, const void *second, void *lanes)
@@ -105,7 +105,7 @@ static void join(const struct sweep *sweep, struct track *track, int32_t index)
 {
     struct unit *leader = lanes_unit(sweep->lanes, track->unit);
     struct unit *unit = lanes_unit(sweep->lanes, index);
-    track->sides[unit->claim.kind] = index;
+    track->sides[unit->use.kind] = index;
     unit->leader = track->unit;
     if (leader->node == NOWHERE || (unit->fixed && !leader->fixed))
         leader->node = unit->node;
@@ -117,8 +117,8 @@ static void open_track(struct sweep *sweep, int32_t index)
 {
     struct unit leader = *lanes_unit(sweep->lanes, index);
     leader.promise = NULL;
-    leader.claim.holder = NULL;
-    leader.claim.kind = KIND_OUTAGE; /* which offsets nothing */
+    leader.use.holder = NULL;
+    leader.use.kind = KIND_OUTAGE; /* which offsets nothing */
     struct track track = {lanes_add_unit(sweep->lanes, leader), {NOWHERE, NOWHERE}};
     join(sweep, &track, index);
     g_array_append_val(sweep->open, track);
@@ -127,7 +127,7 @@ static void open_track(struct sweep *sweep, int32_t index)
 /* They are all of one kind. Those that are on one node already pair up first. */
 static void start_units(struct sweep *sweep, const int32_t *first, const int32_t *stop)
 {
-    struct vacancies vacancies = vacancies_for(sweep, lanes_unit(sweep->lanes, *first)->claim.kind);
+    struct vacancies vacancies = vacancies_for(sweep, lanes_unit(sweep->lanes, *first)->use.kind);
     for (int same_node = 1; same_node >= 0; same_node--) {
         for (const int32_t *index = first; index < stop; index++) {
             const struct unit *unit = lanes_unit(sweep->lanes, *index);
@@ -150,12 +150,12 @@ static void hand_over(struct sweep *sweep)
         if (idle->sides[KIND_LEASE] != NOWHERE || idle->sides[KIND_RESERVATION] == NOWHERE)
             continue;
         struct unit rest = *lanes_unit(sweep->lanes, idle->sides[KIND_RESERVATION]);
-        rest.claim.start = sweep->time;
+        rest.use.start = sweep->time;
         rest.fixed = false;
         struct track *leased = track_for(sweep, &vacancies, &rest, false);
         if (!leased)
             continue;
-        lanes_unit(sweep->lanes, idle->sides[KIND_RESERVATION])->claim.end = sweep->time;
+        lanes_unit(sweep->lanes, idle->sides[KIND_RESERVATION])->use.end = sweep->time;
         idle->sides[KIND_RESERVATION] = NOWHERE;
         join(sweep, leased, lanes_add_unit(sweep->lanes, rest));
     }
@@ -171,12 +171,12 @@ static int64_t end_units(struct sweep *sweep)
     FOR_EACH (struct track, track, sweep->open) {
         int64_t last = sweep->time;
         for (int32_t *side = track->sides; side < track->sides + 2; side++) {
-            int64_t end = *side == NOWHERE ? 0 : lanes_unit(sweep->lanes, *side)->claim.end;
+            int64_t end = *side == NOWHERE ? 0 : lanes_unit(sweep->lanes, *side)->use.end;
             *side = end > sweep->time ? *side : NOWHERE;
             next = end > sweep->time ? MIN(next, end) : next;
             last = MAX(last, end);
         }
-        lanes_unit(sweep->lanes, track->unit)->claim.end = last;
+        lanes_unit(sweep->lanes, track->unit)->use.end = last;
         if (last > sweep->time)
             g_array_index(sweep->open, struct track, kept++) = *track;
     }
@@ -187,15 +187,15 @@ static int64_t end_units(struct sweep *sweep)
 /* At one instant: what is fixed first, and of that the leases, which never yield. */
 static int rank(const struct unit *unit)
 {
-    return (unit->fixed ? 0 : 2) + (unit->claim.kind == KIND_LEASE ? 0 : 1);
+    return (unit->fixed ? 0 : 2) + (unit->use.kind == KIND_LEASE ? 0 : 1);
 }
 
 static int by_start_and_rank(const void *first, const void *second, void *lanes)
 {
     const struct unit *a = lanes_unit(lanes, *(const int32_t *)first);
     const struct unit *b = lanes_unit(lanes, *(const int32_t *)second);
-    if (a->claim.start != b->claim.start)
-        return a->claim.start < b->claim.start ? -1 : 1;
+    if (a->use.start != b->use.start)
+        return a->use.start < b->use.start ? -1 : 1;
     return rank(a) - rank(b);
 }
 
@@ -208,7 +208,7 @@ void tracks_lay(struct lanes *lanes, GArray *members, bool may_cut)
     const int32_t *stop = next + members->len;
     while (sweep.time != NEVER) {
         end_units(&sweep);
-        while (next < stop && lanes_unit(lanes, *next)->claim.start == sweep.time) {
+        while (next < stop && lanes_unit(lanes, *next)->use.start == sweep.time) {
             const int32_t *first = next;
             while (next < stop && by_start_and_rank(first, next, lanes) == 0)
                 next++;
@@ -218,6 +218,6 @@ void tracks_lay(struct lanes *lanes, GArray *members, bool may_cut)
             hand_over(&sweep);
         sweep.time = end_units(&sweep);
         if (next < stop)
-            sweep.time = MIN(sweep.time, lanes_unit(lanes, *next)->claim.start);
+            sweep.time = MIN(sweep.time, lanes_unit(lanes, *next)->use.start);
     }
 }

@@ -1,5 +1,5 @@
 /* Showing that no search could find a place. Private to src/plan. Each function fills the
- * arrangement's account of the failure if it returns true. */
+ * placement result's account of the failure if it returns true. */
 #ifndef EARMARK_PLACE_PROOF_H
 #define EARMARK_PLACE_PROOF_H
 
@@ -8,17 +8,17 @@
 
 /* The subject needs more slots than the nodes could ever have, or more memory or GPUs than is left.
  */
-bool proves_capacity(const struct board *board, struct arrangement *arrangement);
+bool proves_capacity(const struct witness *witness, struct placement_result *result);
 
-/* The obstacles leave too few nodes for one of the board's wants. */
-bool proves_wants_blocked(const struct board *board, enum obstacles obstacles,
-                          struct arrangement *arrangement);
+/* The obstacles leave too few nodes for one of the witness's wants. */
+bool proves_wants_blocked(const struct witness *witness, enum obstacles obstacles,
+                          struct placement_result *result);
 
 /* A pinned promise that the subject has displaced has too few of its nodes left. */
-bool proves_displaced_stuck(const struct board *board, struct arrangement *arrangement);
+bool proves_displaced_stuck(const struct witness *witness, struct placement_result *result);
 
 /* Something that can't move is on the nodes that the subject has `taken`. */
-bool proves_nodes_taken(const struct board *board, const GArray *taken,
-                        struct arrangement *arrangement);
+bool proves_nodes_taken(const struct witness *witness, const GArray *taken,
+                        struct placement_result *result);
 
 #endif

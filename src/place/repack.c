@@ -31,52 +31,52 @@ enum packing {
 };
 
 /* Only what lies wholly within it may move. */
-struct window {
+struct repack_window {
     int64_t start, end;
-    GArray *holdings;
+    GArray *allocations;
     int64_t units;
     bool has_all;
 };
 
 struct puzzle {
-    struct board *board;
-    const struct window *window;
+    struct witness *witness;
+    const struct repack_window *window;
     struct lanes lanes;
     GArray *fluid; /* int32_t: units that are in no lane until they are poured */
 };
 
-static struct window window_around(const struct board *board, int64_t margin)
+static struct repack_window window_around(const struct witness *witness, int64_t margin)
 {
-    struct window window = {.start = NEVER};
-    FOR_EACH (const struct want, want, board->wants) {
+    struct repack_window window = {.start = NEVER};
+    FOR_EACH (const struct unplaced, want, witness->wants) {
         window.start = MIN(window.start, want->start);
         window.end = MAX(window.end, want->end);
         window.units += terms_partial(&want->promise->terms) ? 1 : want->slots;
     }
     window.has_all = margin > MAX_TIME;
-    window.start = MAX(window.start - margin, board->calendar->now);
+    window.start = MAX(window.start - margin, witness->calendar->now);
     window.end = window.end == NEVER || window.has_all ? NEVER : window.end + margin;
-    window.holdings = board_holdings(board, window.start, window.end);
-    FOR_EACH (struct holding, holding, window.holdings)
-        window.units += holding->piece.nodes.stop - holding->piece.nodes.first;
+    window.allocations = witness_allocations(witness, window.start, window.end);
+    FOR_EACH (struct allocation, allocation, window.allocations)
+        window.units += allocation->piece.nodes.stop - allocation->piece.nodes.first;
     return window;
 }
 
-static struct window near_window(const struct board *board)
+static struct repack_window near_window(const struct witness *witness)
 {
     for (int64_t margin = 2 * DAY;; margin = margin > 400 * DAY ? NEVER : margin * 8) {
-        struct window window = window_around(board, margin);
+        struct repack_window window = window_around(witness, margin);
         if (window.has_all || window.units >= NEAR_UNITS)
             return window;
-        g_array_unref(window.holdings);
+        g_array_unref(window.allocations);
     }
 }
 
-static struct unit unit_of(const struct board *board, const struct promise *promise, int64_t start,
-                           int64_t end, int64_t slots)
+static struct unit unit_of(const struct witness *witness, const struct promise *promise,
+                           int64_t start, int64_t end, int64_t slots)
 {
     return (struct unit){
-        .claim = board_claim(board, promise, MAX(start, board->calendar->now), end, slots),
+        .use = witness_use(witness, promise, MAX(start, witness->calendar->now), end, slots),
         .promise = promise,
         .pin = promise_pin(promise),
         .node = NOWHERE,
@@ -90,9 +90,9 @@ static struct unit unit_of(const struct board *board, const struct promise *prom
 static void add_stretch(struct puzzle *puzzle, struct unit unit, struct range nodes, int64_t start,
                         int64_t end)
 {
-    const struct window *window = puzzle->window;
-    unit.claim.start = start;
-    unit.claim.end = end;
+    const struct repack_window *window = puzzle->window;
+    unit.use.start = start;
+    unit.use.end = end;
     unit.fixed |= start < window->start || end > window->end;
     unit.fluid &= !unit.fixed;
     for (int64_t node = nodes.first; node < nodes.stop && start < end; node++) {
@@ -101,26 +101,26 @@ static void add_stretch(struct puzzle *puzzle, struct unit unit, struct range no
     }
 }
 
-static void add_holding(struct puzzle *puzzle, const struct holding *holding)
+static void add_allocation(struct puzzle *puzzle, const struct allocation *allocation)
 {
-    const struct piece *piece = &holding->piece;
-    int64_t now = puzzle->board->calendar->now;
+    const struct piece *piece = &allocation->piece;
+    int64_t now = puzzle->witness->calendar->now;
     struct unit unit =
-        unit_of(puzzle->board, holding->promise, piece->start, piece->end, piece->nodes.each);
-    unit.fixed = !holding_movable(holding, now);
-    unit.yields = holding_yields(holding, now) && puzzle->window->start == now;
-    int64_t start = unit.fluid ? MAX(unit.claim.start, puzzle->window->start) : unit.claim.start;
+        unit_of(puzzle->witness, allocation->promise, piece->start, piece->end, piece->nodes.each);
+    unit.fixed = !allocation_movable(allocation, now);
+    unit.yields = allocation_yields(allocation, now) && puzzle->window->start == now;
+    int64_t start = unit.fluid ? MAX(unit.use.start, puzzle->window->start) : unit.use.start;
     int64_t end = unit.fluid ? MIN(piece->end, puzzle->window->end) : piece->end;
-    add_stretch(puzzle, unit, piece->nodes, unit.claim.start, start);
+    add_stretch(puzzle, unit, piece->nodes, unit.use.start, start);
     add_stretch(puzzle, unit, piece->nodes, start, end);
     add_stretch(puzzle, unit, piece->nodes, end, piece->end);
 }
 
-static void add_want(struct puzzle *puzzle, const struct want *want)
+static void add_want(struct puzzle *puzzle, const struct unplaced *want)
 {
-    struct unit unit = unit_of(puzzle->board, want->promise, want->start, want->end, want->slots);
-    unit.claim.slots = unit.whole ? 1 : want->slots;
-    for (int64_t added = 0; added < want->slots; added += unit.claim.slots)
+    struct unit unit = unit_of(puzzle->witness, want->promise, want->start, want->end, want->slots);
+    unit.use.slots = unit.whole ? 1 : want->slots;
+    for (int64_t added = 0; added < want->slots; added += unit.use.slots)
         lanes_add_unit(&puzzle->lanes, unit);
 }
 
@@ -144,17 +144,17 @@ static GPtrArray *packables_of(const struct lanes *lanes)
     g_autoptr(GHashTable) by_holder = g_hash_table_new(NULL, NULL);
     for (int32_t i = 0; i < (int32_t)lanes->units->len; i++) {
         const struct unit *unit = lanes_unit(lanes, i);
-        if (!unit->claim.holder)
+        if (!unit->use.holder)
             continue;
-        struct packable *packable = g_hash_table_lookup(by_holder, unit->claim.holder);
+        struct packable *packable = g_hash_table_lookup(by_holder, unit->use.holder);
         if (!packable) {
             packable = g_new0(struct packable, 1);
             packable->members = g_array_new(FALSE, FALSE, sizeof(int32_t));
-            g_hash_table_insert(by_holder, (void *)unit->claim.holder, packable);
+            g_hash_table_insert(by_holder, (void *)unit->use.holder, packable);
             g_ptr_array_add(packables, packable);
         }
         g_array_append_val(packable->members, i);
-        packable->has[unit->claim.kind] = true;
+        packable->has[unit->use.kind] = true;
         packable->wanting |= unit->node == NOWHERE;
         packable->unfit |= !unit->whole;
     }
@@ -164,11 +164,11 @@ static GPtrArray *packables_of(const struct lanes *lanes)
 /* The first instant after the unit's start at which any unit starts or ends. */
 static int64_t next_edge(const struct lanes *lanes, const struct unit *unit)
 {
-    int64_t edge = unit->claim.end;
+    int64_t edge = unit->use.end;
     for (int32_t i = 0; i < (int32_t)lanes->units->len; i++) {
-        const struct claim *other = &lanes_unit(lanes, i)->claim;
-        int64_t time = other->start > unit->claim.start ? other->start : other->end;
-        edge = time > unit->claim.start ? MIN(edge, time) : edge;
+        const struct node_use *other = &lanes_unit(lanes, i)->use;
+        int64_t time = other->start > unit->use.start ? other->start : other->end;
+        edge = time > unit->use.start ? MIN(edge, time) : edge;
     }
     return edge;
 }
@@ -185,8 +185,8 @@ static bool slice(struct lanes *lanes)
             continue;
         any = true;
         unit->fluid = false;
-        unit->claim.end = rest.claim.start = next_edge(lanes, unit);
-        if (rest.claim.start < rest.claim.end)
+        unit->use.end = rest.use.start = next_edge(lanes, unit);
+        if (rest.use.start < rest.use.end)
             lanes_add_unit(lanes, rest);
     }
     return any;
@@ -242,7 +242,7 @@ static bool lay_unit(struct puzzle *puzzle, int32_t index, bool packed)
     bool fits = unit->node != NOWHERE;
     if (fits && (!unit->promise || unit->fluid))
         fits = lanes_allow(lanes, unit, unit->node) &&
-               lanes_room(lanes, unit, unit->node, false) >= unit->claim.slots;
+               lanes_room(lanes, unit, unit->node, false) >= unit->use.slots;
     if (unit->fluid && (fits || packed || unit->node == NOWHERE))
         g_array_append_val(puzzle->fluid, index);
     else if (fits || unit->fluid)
@@ -262,7 +262,7 @@ static bool lay_out(struct puzzle *puzzle, bool packed)
             if (unit->leader != NOWHERE || turn_of(unit) != turn)
                 continue;
             if (packed && turn == TURN_PLACED && unit->node != NOWHERE &&
-                lanes_room(lanes, unit, unit->node, true) < unit->claim.slots)
+                lanes_room(lanes, unit, unit->node, true) < unit->use.slots)
                 lanes_queue(lanes, i);
             else if (!lay_unit(puzzle, i, packed))
                 return false;
@@ -279,17 +279,17 @@ static int by_promise_node_and_start(const void *first, const void *second)
         return (uintptr_t)a->promise < (uintptr_t)b->promise ? -1 : 1;
     if (a->node != b->node)
         return a->node - b->node;
-    return (a->claim.start > b->claim.start) - (a->claim.start < b->claim.start);
+    return (a->use.start > b->use.start) - (a->use.start < b->use.start);
 }
 
 static bool continues(const struct unit *unit, const struct unit *next)
 {
     return next->promise == unit->promise && next->node == unit->node &&
-           next->claim.start == unit->claim.end && next->claim.slots == unit->claim.slots &&
+           next->use.start == unit->use.end && next->use.slots == unit->use.slots &&
            !terms_repeat(&unit->promise->terms);
 }
 
-static void drop_pieces_within(GArray *placement, const struct window *window)
+static void drop_pieces_within(GArray *placement, const struct repack_window *window)
 {
     guint kept = 0;
     FOR_EACH (struct piece, piece, placement)
@@ -312,26 +312,26 @@ static void write_back(struct puzzle *puzzle)
         if (!unit->promise)
             continue;
         if (!placement) {
-            placement = board_edit(puzzle->board, unit->promise);
+            placement = witness_edit(puzzle->witness, unit->promise);
             drop_pieces_within(placement, puzzle->window);
         }
         struct piece piece = {
-            unit->claim.start, unit->claim.end, {unit->node, unit->node + 1, unit->claim.slots}};
+            unit->use.start, unit->use.end, {unit->node, unit->node + 1, unit->use.slots}};
         if (next && continues(unit, next))
-            next->claim.start = piece.start;
+            next->use.start = piece.start;
         else
             g_array_append_val(placement, piece);
         if (!next || next->promise != unit->promise)
-            placement_tidy(g_steal_pointer(&placement), puzzle->board->calendar->now);
+            placement_tidy(g_steal_pointer(&placement), puzzle->witness->calendar->now);
     }
-    g_array_set_size(puzzle->board->wants, 0);
+    g_array_set_size(puzzle->witness->wants, 0);
 }
 
-static int32_t lanes_needed(const struct board *board, const struct window *window)
+static int32_t lanes_needed(const struct witness *witness, const struct repack_window *window)
 {
-    int64_t count = ranges_hull(board->calendar->nodes).stop;
-    FOR_EACH (struct holding, holding, window->holdings)
-        count = MAX(count, holding->piece.nodes.stop);
+    int64_t count = ranges_hull(witness->calendar->nodes).stop;
+    FOR_EACH (struct allocation, allocation, window->allocations)
+        count = MAX(count, allocation->piece.nodes.stop);
     return (int32_t)count;
 }
 
@@ -346,16 +346,16 @@ static bool run(struct puzzle *puzzle, int64_t share)
 }
 
 /* `share` is of 64. */
-static bool attempt(struct board *board, const struct window *window, enum packing packing,
-                    int64_t share)
+static bool attempt(struct witness *witness, const struct repack_window *window,
+                    enum packing packing, int64_t share)
 {
     g_autoptr(GArray) fluid = g_array_new(FALSE, FALSE, sizeof(int32_t));
-    struct puzzle puzzle = {.board = board, .window = window, .fluid = fluid};
-    lanes_init(&puzzle.lanes, board->calendar->node, board->calendar->nodes,
-               lanes_needed(board, window));
-    FOR_EACH (struct holding, holding, window->holdings)
-        add_holding(&puzzle, holding);
-    FOR_EACH (struct want, want, board->wants)
+    struct puzzle puzzle = {.witness = witness, .window = window, .fluid = fluid};
+    lanes_init(&puzzle.lanes, witness->calendar->node, witness->calendar->nodes,
+               lanes_needed(witness, window));
+    FOR_EACH (struct allocation, allocation, window->allocations)
+        add_allocation(&puzzle, allocation);
+    FOR_EACH (struct unplaced, want, witness->wants)
         add_want(&puzzle, want);
     bool solved =
         pack(&puzzle, packing) && lay_out(&puzzle, packing != PACK_NOBODY) && run(&puzzle, share);
@@ -366,40 +366,40 @@ static bool attempt(struct board *board, const struct window *window, enum packi
 }
 
 /* The search is most likely to do it unpacked, and so gets most work there. */
-static bool solve_within(struct board *board, const struct window *window, enum effort effort,
-                         bool may_cut)
+static bool solve_within(struct witness *witness, const struct repack_window *window,
+                         enum effort effort, bool may_cut)
 {
     int64_t share = effort;
     if (window->units > share * UNITS_A_SHARE)
         return false;
-    return attempt(board, window, PACK_NOBODY, may_cut ? 1 : 2 * share) ||
+    return attempt(witness, window, PACK_NOBODY, may_cut ? 1 : 2 * share) ||
            (window->units <= share * PACKED_UNITS_A_SHARE &&
-            (attempt(board, window, PACK_WANTING, units_for(share, 2)) ||
-             attempt(board, window, PACK_EVERYONE, units_for(share, 2)))) ||
+            (attempt(witness, window, PACK_WANTING, units_for(share, 2)) ||
+             attempt(witness, window, PACK_EVERYONE, units_for(share, 2)))) ||
            (window->units <= MOST_SLICED_UNITS && !may_cut &&
-            attempt(board, window, PACK_NOBODY_AND_SLICE, 2 * share));
+            attempt(witness, window, PACK_NOBODY_AND_SLICE, 2 * share));
 }
 
 /* For when nothing near would do. */
-static bool solve_everywhere(struct board *board, bool may_cut)
+static bool solve_everywhere(struct witness *witness, bool may_cut)
 {
-    struct window all = window_around(board, NEVER);
-    bool solved = may_cut ? all.units <= MOST_UNITS && attempt(board, &all, PACK_AND_CUT, 256)
-                          : solve_within(board, &all, EFFORT_SOME, false);
-    g_array_unref(all.holdings);
+    struct repack_window all = window_around(witness, NEVER);
+    bool solved = may_cut ? all.units <= MOST_UNITS && attempt(witness, &all, PACK_AND_CUT, 256)
+                          : solve_within(witness, &all, EFFORT_SOME, false);
+    g_array_unref(all.allocations);
     return solved;
 }
 
-bool puzzle_solve(struct board *board, enum effort effort, bool may_cut)
+bool puzzle_solve(struct witness *witness, enum effort effort, bool may_cut)
 {
-    if (effort == EFFORT_NONE || !calendar_may_search(board->calendar))
+    if (effort == EFFORT_NONE || !calendar_may_search(witness->calendar))
         return false;
-    if (ranges_total(board->calendar->nodes) >= LARGE_POOL &&
-        cascade(board, (int64_t)effort * CASCADE_STEPS))
+    if (ranges_total(witness->calendar->nodes) >= LARGE_POOL &&
+        cascade(witness, (int64_t)effort * CASCADE_STEPS))
         return true;
-    struct window near = near_window(board);
-    bool solved = solve_within(board, &near, effort, may_cut);
-    g_array_unref(near.holdings);
+    struct repack_window near = near_window(witness);
+    bool solved = solve_within(witness, &near, effort, may_cut);
+    g_array_unref(near.allocations);
     return solved || ((may_cut || (!near.has_all && effort == EFFORT_FULL)) &&
-                      solve_everywhere(board, may_cut));
+                      solve_everywhere(witness, may_cut));
 }

@@ -1,4 +1,4 @@
-/* From a board to lanes, through one search, and back. Private to src/plan. */
+/* From a witness to lanes, through one search, and back. Private to src/plan. */
 #ifndef EARMARK_PLACE_REPACK_H
 #define EARMARK_PLACE_REPACK_H
 
@@ -12,8 +12,8 @@ enum effort {
     EFFORT_FULL = 32,
 };
 
-/* Moves what may move until the board's wants are placed. If it can't, the board is left alone.
+/* Moves what may move until the witness's wants are placed. If it can't, the witness is left alone.
  * Whatever a smaller effort solves, a larger one solves too. `may_cut` is as in tracks.h. */
-bool puzzle_solve(struct board *board, enum effort effort, bool may_cut);
+bool puzzle_solve(struct witness *witness, enum effort effort, bool may_cut);
 
 #endif

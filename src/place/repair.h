@@ -5,8 +5,9 @@
 #include "place/result.h"
 
 /* Moves those of the promise's slots that clash and may leave, and places those that are missing,
- * as far as it can. Returns whether the arrangement has any moves. The calendar is left alone. */
-bool mend(const struct calendar *calendar, const struct promise *promise, enum effort effort,
-          struct arrangement *arrangement);
+ * as far as it can. Returns whether the placement result has any moves. The calendar is left alone.
+ */
+bool place_again(const struct calendar *calendar, const struct promise *promise, enum effort effort,
+                 struct placement_result *result);
 
 #endif

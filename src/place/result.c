@@ -7,15 +7,15 @@ static void clear_move(void *move)
     g_array_unref(((struct move *)move)->placement);
 }
 
-void arrangement_clear(struct arrangement *arrangement)
+void placement_result_clear(struct placement_result *result)
 {
-    if (arrangement->placement)
-        g_array_unref(arrangement->placement);
-    if (arrangement->moves)
-        g_array_unref(arrangement->moves);
-    if (arrangement->blockers)
-        g_ptr_array_unref(arrangement->blockers);
-    *arrangement = (struct arrangement){0};
+    if (result->placement)
+        g_array_unref(result->placement);
+    if (result->moves)
+        g_array_unref(result->moves);
+    if (result->blockers)
+        g_ptr_array_unref(result->blockers);
+    *result = (struct placement_result){0};
 }
 
 static bool is_unmoved(const struct calendar *calendar, const struct move *move)
@@ -23,35 +23,35 @@ static bool is_unmoved(const struct calendar *calendar, const struct move *move)
     GArray *stored = terms_table(&move->promise->terms, DETAIL_PLACEMENT);
     if (!stored)
         return false;
-    struct board fresh;
-    board_init(&fresh, calendar);
-    GArray *before = board_edit(&fresh, move->promise);
+    struct witness fresh;
+    witness_init(&fresh, calendar);
+    GArray *before = witness_edit(&fresh, move->promise);
     placement_tidy(before, calendar->now);
     bool same = before->len == move->placement->len &&
                 (before->len == 0 || memcmp(before->data, move->placement->data,
                                             before->len * sizeof(struct piece)) == 0);
-    board_clear(&fresh);
+    witness_clear(&fresh);
     return same;
 }
 
-void arrangement_from(const struct board *board, struct arrangement *arrangement)
+void placement_result_from(const struct witness *witness, struct placement_result *result)
 {
-    arrangement->moves = g_array_new(FALSE, FALSE, sizeof(struct move));
-    g_array_set_clear_func(arrangement->moves, clear_move);
+    result->moves = g_array_new(FALSE, FALSE, sizeof(struct move));
+    g_array_set_clear_func(result->moves, clear_move);
     GHashTableIter next;
     void *promise = NULL;
     void *placement = NULL;
-    g_hash_table_iter_init(&next, board->placements);
+    g_hash_table_iter_init(&next, witness->placements);
     while (g_hash_table_iter_next(&next, &promise, &placement)) {
         struct move move = {promise, placement};
-        placement_tidy(placement, board->calendar->now);
-        if (promise == board->subject) {
-            arrangement->placement = g_array_ref(placement);
-        } else if (!is_unmoved(board->calendar, &move)) {
+        placement_tidy(placement, witness->calendar->now);
+        if (promise == witness->subject) {
+            result->placement = g_array_ref(placement);
+        } else if (!is_unmoved(witness->calendar, &move)) {
             g_array_ref(placement);
-            g_array_append_val(arrangement->moves, move);
+            g_array_append_val(result->moves, move);
         }
     }
     /* A move begins with its promise. */
-    g_array_sort(arrangement->moves, promise_compare);
+    g_array_sort(result->moves, promise_compare);
 }

@@ -5,12 +5,12 @@
 #include "count/room.h"
 #include "place/repack.h"
 
-enum hindrance {
-    HINDRANCE_NONE,
-    HINDRANCE_COUNT,       /* room.h says no */
-    HINDRANCE_CAPACITY,    /* a proof: the nodes' shape, memory or GPUs */
-    HINDRANCE_NODES_TAKEN, /* a proof: what can't move leaves no place */
-    HINDRANCE_GAVE_UP,
+enum obstacle {
+    OBSTACLE_NONE,
+    OBSTACLE_COUNT,       /* room.h says no */
+    OBSTACLE_CAPACITY,    /* a proof: the nodes' shape, memory or GPUs */
+    OBSTACLE_NODES_TAKEN, /* a proof: what can't move leaves no place */
+    OBSTACLE_GAVE_UP,
 };
 
 struct move {
@@ -19,21 +19,21 @@ struct move {
 };
 
 /* Starts as zeroes. */
-struct arrangement {
+struct placement_result {
     GArray *placement; /* the draft's */
-    bool unsettled;
+    bool placement_broken;
     GArray *moves; /* struct move, by serial: what goes elsewhere to make room */
     /* If there is no place: */
-    enum hindrance hindrance;
+    enum obstacle obstacle;
     struct shortage shortage;
     const char *resource; /* "memory" or "GPUs", if that is what is short */
     GPtrArray *blockers;  /* the promises in the way, or NULL if it is all that are in force */
     int64_t retry_at;     /* with a proof, no start before this would do; or 0 */
 };
 
-void arrangement_clear(struct arrangement *arrangement);
+void placement_result_clear(struct placement_result *result);
 
-/* Takes the placement of the board's subject, and those of the others that really differ. */
-void arrangement_from(const struct board *board, struct arrangement *arrangement);
+/* Takes the placement of the witness's subject, and those of the others that really differ. */
+void placement_result_from(const struct witness *witness, struct placement_result *result);
 
 #endif

@@ -12,7 +12,7 @@ enum {
     SEEK_WORK = 3,
 };
 
-struct search {
+struct placement_search {
     struct lanes *lanes;
     uint64_t random;
     int32_t last_room; /* where the last unit found room; the next looks there first */
@@ -20,7 +20,7 @@ struct search {
     int32_t stride; /* shares no factor with the number of lanes */
 };
 
-static int32_t draw(struct search *search, int32_t bound)
+static int32_t draw(struct placement_search *search, int32_t bound)
 {
     search->random = search->random * UINT64_C(6364136223846793005) + UINT64_C(1442695040888963407);
     return (int32_t)((search->random >> 33) % (uint64_t)bound);
@@ -32,7 +32,7 @@ static int32_t next_lane(const struct lanes *lanes, int32_t node)
 }
 
 /* Like lanes lie side by side, so a walk in long strides meets each kind sooner. */
-static int32_t far_lane(const struct search *search, int32_t node)
+static int32_t far_lane(const struct placement_search *search, int32_t node)
 {
     node += search->stride;
     return node < search->lanes->count ? node : node - search->lanes->count;
@@ -53,7 +53,7 @@ static int32_t stride_for(int32_t count)
 }
 
 /* Returns what is left of the unit, or NOWHERE. */
-static int32_t put_where_room(struct search *search, int32_t unit)
+static int32_t put_where_room(struct placement_search *search, int32_t unit)
 {
     struct lanes *lanes = search->lanes;
     int32_t node = search->last_room;
@@ -92,22 +92,22 @@ static bool plan_swap(struct lanes *lanes, const struct unit *unit, int32_t node
     swap->backward = !lanes_widen(lanes, node, swap->partner, &swap->start, &swap->end);
     if (!swap->backward)
         return true;
-    swap->start = unit->claim.start;
+    swap->start = unit->use.start;
     swap->end = blocked;
     return swap->start < blocked && lanes_allow(lanes, unit, swap->partner) &&
            lanes_widen(lanes, node, swap->partner, &swap->start, &swap->end);
 }
 
-static struct swap best_swap(struct search *search, const struct unit *unit, int32_t node,
+static struct swap best_swap(struct placement_search *search, const struct unit *unit, int32_t node,
                              int64_t blocked)
 {
     struct lanes *lanes = search->lanes;
     struct swap best = {.partner = NOWHERE, .empty_until = blocked};
     int32_t partner = draw(search, lanes->count);
     for (int32_t i = 0, compared = 0;
-         i < lanes->count && compared < PARTNERS_COMPARED && best.empty_until < unit->claim.end;
+         i < lanes->count && compared < PARTNERS_COMPARED && best.empty_until < unit->use.end;
          i++, partner = far_lane(search, partner), lanes->work += SEEK_WORK) {
-        const struct lane *lane = &lanes->lanes[partner];
+        const struct node_schedule *lane = &lanes->lanes[partner];
         struct swap swap = {.partner = partner, .empty_until = lane_empty_until(lane, blocked)};
         if (lane->closed || swap.empty_until == blocked)
             continue;
@@ -119,12 +119,12 @@ static struct swap best_swap(struct search *search, const struct unit *unit, int
 }
 
 /* Returns a lane that is now empty throughout the unit's interval, or NOWHERE. */
-static int32_t clear_lane(struct search *search, const struct unit *unit, int32_t node)
+static int32_t clear_lane(struct placement_search *search, const struct unit *unit, int32_t node)
 {
     struct lanes *lanes = search->lanes;
     for (;;) {
-        int64_t blocked = lane_empty_until(&lanes->lanes[node], unit->claim.start);
-        if (blocked >= unit->claim.end)
+        int64_t blocked = lane_empty_until(&lanes->lanes[node], unit->use.start);
+        if (blocked >= unit->use.end)
             return node;
         struct swap swap = best_swap(search, unit, node, blocked);
         if (swap.partner == NOWHERE)
@@ -135,7 +135,7 @@ static int32_t clear_lane(struct search *search, const struct unit *unit, int32_
 }
 
 /* One that is empty at the unit's start if there is one, since that needs no swap to begin with. */
-static int32_t lane_to_clear(struct search *search, const struct unit *unit)
+static int32_t lane_to_clear(struct placement_search *search, const struct unit *unit)
 {
     struct lanes *lanes = search->lanes;
     int32_t fallback = NOWHERE;
@@ -144,7 +144,7 @@ static int32_t lane_to_clear(struct search *search, const struct unit *unit)
          i++, node = far_lane(search, node), lanes->work += SEEK_WORK) {
         if (!lanes_allow(lanes, unit, node))
             continue;
-        if (lane_empty_until(&lanes->lanes[node], unit->claim.start) > unit->claim.start)
+        if (lane_empty_until(&lanes->lanes[node], unit->use.start) > unit->use.start)
             return node;
         fallback = fallback == NOWHERE ? node : fallback;
     }
@@ -152,14 +152,14 @@ static int32_t lane_to_clear(struct search *search, const struct unit *unit)
 }
 
 /* Swaps that help nobody at once still open new ways for the next step. */
-static void shuffle_near(struct search *search, const struct unit *unit)
+static void shuffle_near(struct placement_search *search, const struct unit *unit)
 {
     struct lanes *lanes = search->lanes;
     for (int i = 0; i < SHUFFLES; i++, lanes->work += 4) {
         int32_t one = draw(search, lanes->count);
         int32_t other = draw(search, lanes->count);
-        const struct lane *lane = &lanes->lanes[one];
-        int32_t index = lane_seek(lane, unit->claim.start) + draw(search, 5) - 1;
+        const struct node_schedule *lane = &lanes->lanes[one];
+        int32_t index = lane_seek(lane, unit->use.start) + draw(search, 5) - 1;
         if (one == other || lane->closed || lanes->lanes[other].closed || index < 0 ||
             index >= lane->count)
             continue;
@@ -172,7 +172,7 @@ static void shuffle_near(struct search *search, const struct unit *unit)
 
 static bool in_the_way(const struct unit *unit, const struct unit *other)
 {
-    return other->claim.end > unit->claim.start && !claims_offset(&unit->claim, &other->claim);
+    return other->use.end > unit->use.start && !uses_offset(&unit->use, &other->use);
 }
 
 /* What the units weigh that would have to go, and the lightest of them; NEVER if that won't do. */
@@ -181,15 +181,15 @@ static int64_t eviction_cost(struct lanes *lanes, const struct unit *unit, int32
 {
     if (!lanes_allow(lanes, unit, node) || lanes_room(lanes, unit, node, true) == 0)
         return NEVER;
-    const struct lane *lane = &lanes->lanes[node];
+    const struct node_schedule *lane = &lanes->lanes[node];
     int64_t cost = 0;
     int64_t parts = 0;
     int64_t parts_weight = 0;
     *lightest = NOWHERE;
-    for (int32_t i = lane_seek(lane, unit->claim.start);
-         i < lane->count && lane->entries[i].start < unit->claim.end; i++, lanes->work++) {
+    for (int32_t i = lane_seek(lane, unit->use.start);
+         i < lane->count && lane->entries[i].start < unit->use.end; i++, lanes->work++) {
         const struct unit *other = lanes_unit(lanes, lane->entries[i].unit);
-        if (other->fixed || other->claim.end <= unit->claim.start ||
+        if (other->fixed || other->use.end <= unit->use.start ||
             (unit->whole && !in_the_way(unit, other)))
             continue;
         /* Parts gain weight evenly, so by their sum the fuller of two nodes is never cleared. */
@@ -204,7 +204,7 @@ static int64_t eviction_cost(struct lanes *lanes, const struct unit *unit, int32
     return cost + (parts ? parts_weight / parts : 0);
 }
 
-static bool evict_for(struct search *search, int32_t index)
+static bool evict_for(struct placement_search *search, int32_t index)
 {
     struct lanes *lanes = search->lanes;
     const struct unit *unit = lanes_unit(lanes, index);
@@ -234,7 +234,7 @@ static bool evict_for(struct search *search, int32_t index)
     return true;
 }
 
-static bool step(struct search *search, int32_t index)
+static bool step(struct placement_search *search, int32_t index)
 {
     struct lanes *lanes = search->lanes;
     lanes->work += STEP_WORK;
@@ -259,7 +259,8 @@ static bool step(struct search *search, int32_t index)
 
 bool search_run(struct lanes *lanes, int64_t most_work)
 {
-    struct search search = {.lanes = lanes, .random = 1, .stride = stride_for(lanes->count)};
+    struct placement_search search = {
+        .lanes = lanes, .random = 1, .stride = stride_for(lanes->count)};
     GArray *pending = lanes->pending;
     while (pending->len > 0 && lanes->count > 0 && lanes->work <= most_work) {
         guint chosen = (guint)draw(&search, (int32_t)pending->len);

@@ -36,7 +36,7 @@ void series_note_skipped(struct details *details, int64_t nominal)
     series_note_all_skipped(details, g_array_append_val(one, nominal));
 }
 
-struct sifting {
+struct occurrence_filter {
     const struct draft *series;
     GArray *kept, *skipped;
     int searches;
@@ -63,16 +63,16 @@ static bool is_refuted(const struct draft *series, const struct span *occurrence
 }
 
 /* They are tried together, and in halves if that fails, since one try can cost as much as many. */
-static void sift(struct sifting *sifting, const struct span *spans, guint count)
+static void sift(struct occurrence_filter *sifting, const struct span *spans, guint count)
 {
     struct draft some = draft_of(sifting->series, spans, count);
-    struct arrangement arrangement = {0};
-    bool placed = place(&some, EFFORT_NONE, &arrangement);
-    if (arrangement.hindrance == HINDRANCE_GAVE_UP && sifting->searches++ < MOST_SEARCHES) {
-        arrangement_clear(&arrangement);
-        placed = place(&some, count > 1 ? EFFORT_SOME : EFFORT_BRIEF, &arrangement);
+    struct placement_result result = {0};
+    bool placed = place(&some, EFFORT_NONE, &result);
+    if (result.obstacle == OBSTACLE_GAVE_UP && sifting->searches++ < MOST_SEARCHES) {
+        placement_result_clear(&result);
+        placed = place(&some, count > 1 ? EFFORT_SOME : EFFORT_BRIEF, &result);
     }
-    arrangement_clear(&arrangement);
+    placement_result_clear(&result);
     details_unref(some.terms.details);
     if (placed) {
         g_array_append_vals(sifting->kept, spans, count);
@@ -88,14 +88,15 @@ void series_skip_conflicts(struct draft *draft, struct details *details, int64_t
                            int64_t headroom)
 {
     const struct calendar *calendar = draft->calendar;
-    struct ask ask = ask_for(calendar, draft->project, &draft->terms, draft->replaces, headroom);
+    struct count_query query =
+        count_query_for(calendar, draft->project, &draft->terms, draft->replaces, headroom);
     bool needs_place =
         place_needed(calendar, &draft->terms) && !place_assured(calendar, &draft->terms);
     g_autoptr(GArray) kept = details_new_table(DETAIL_SPANS);
     g_autoptr(GArray) unproven = details_new_table(DETAIL_SPANS);
     g_autoptr(GArray) skipped = details_new_table(DETAIL_SKIPPED);
-    FOR_EACH (const struct span, span, ask.occurrences) {
-        struct ask one = ask_for_occurrence(&ask, span);
+    FOR_EACH (const struct span, span, query.occurrences) {
+        struct count_query one = count_query_for_occurrence(&query, span);
         if (span->start <= after || one.start == one.end)
             g_array_append_val(kept, *span);
         else if (room_admits(&one, NULL) && !(needs_place && is_refuted(draft, span)))
@@ -104,8 +105,8 @@ void series_skip_conflicts(struct draft *draft, struct details *details, int64_t
             g_array_append_val(skipped, span->nominal);
     }
     if (unproven->len > 0)
-        sift(&(struct sifting){draft, kept, skipped, 0}, &g_array_index(unproven, struct span, 0),
-             unproven->len);
+        sift(&(struct occurrence_filter){draft, kept, skipped, 0},
+             &g_array_index(unproven, struct span, 0), unproven->len);
     /* With nothing left it is better refused. */
     if (skipped->len == 0 || spans_after(kept, calendar->now) == kept->len)
         return;

@@ -10,8 +10,8 @@
 
 #include "place/witness.h"
 
-/* Returns whether all the board's wants got a place, within so many steps. If not, the board is
+/* Returns whether all the witness's wants got a place, within so many steps. If not, the witness is
  * left alone. */
-bool cascade(struct board *board, int64_t most_steps);
+bool cascade(struct witness *witness, int64_t most_steps);
 
 #endif

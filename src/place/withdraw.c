@@ -11,7 +11,7 @@ static int rank(const struct promise *promise, int64_t now)
     return (terms_running_lease(&promise->terms, now) ? 1 : 3) + !promise->terms.priority;
 }
 
-/* A strand is as old as its contract. */
+/* A child is as old as its contract. */
 static int senior_first(const void *first, const void *second, void *context)
 {
     const struct calendar *calendar = context;
@@ -22,7 +22,8 @@ static int senior_first(const void *first, const void *second, void *context)
     return order ? order : promise_compare(first, second);
 }
 
-/* Notes the promise as withdrawn, and takes it out of `kept`. A contract goes with all its strands.
+/* Notes the promise as withdrawn, and takes it out of `kept`. A contract goes with all its
+ * children.
  */
 static void withdraw(const struct calendar *calendar, const GPtrArray *involved,
                      const struct promise *promise, struct calendar *kept, GHashTable *withdrawn)
@@ -64,15 +65,15 @@ static GHashTable *promises_clashing(const struct calendar *calendar)
 {
     GHashTable *clashing = g_hash_table_new(NULL, NULL);
     g_autoptr(GPtrArray) suspects = clashes_suspects(calendar);
-    struct board board;
-    board_init(&board, calendar);
+    struct witness witness;
+    witness_init(&witness, calendar);
     for (guint i = 0; i < suspects->len; i++) {
-        g_autoptr(GArray) clashes = clashes_of(&board, suspects->pdata[i], calendar->now, NEVER);
+        g_autoptr(GArray) clashes = clashes_of(&witness, suspects->pdata[i], calendar->now, NEVER);
         g_hash_table_add(clashing, suspects->pdata[i]);
         FOR_EACH (struct clash, clash, clashes)
             g_hash_table_add(clashing, (void *)clash->other.promise);
     }
-    board_clear(&board);
+    witness_clear(&witness);
     return clashing;
 }
 
@@ -81,19 +82,19 @@ static bool fits(const struct calendar *kept, const struct promise *promise)
 {
     const struct terms *terms = &promise->terms;
     if (!calendar_has(kept, GROUP_FIRST_AVAILABLE) && !terms_details(terms)->first_available) {
-        struct ask ask = ask_for(kept, promise_project(promise), terms, NULL, 0);
-        return room_admits(&ask, NULL);
+        struct count_query query = count_query_for(kept, promise_project(promise), terms, NULL, 0);
+        return room_admits(&query, NULL);
     }
     struct edit edit = {promise_project(promise), NULL, *terms};
-    struct verdict verdict = check_edits(kept, &edit, 1);
+    struct feasibility verdict = check_edits(kept, &edit, 1);
     return verdict.feasible || verdict.admissible;
 }
 
 static void mend_in(struct calendar *kept, const struct promise *promise)
 {
-    struct arrangement arrangement = {0};
-    mend(kept, promise, EFFORT_BRIEF, &arrangement);
-    FOR_EACH (struct move, move, arrangement.moves) {
+    struct placement_result result = {0};
+    place_again(kept, promise, EFFORT_BRIEF, &result);
+    FOR_EACH (struct move, move, result.moves) {
         struct terms terms = move->promise->terms;
         struct details *details = details_copy(terms.details);
         details_set_table(details, DETAIL_PLACEMENT, g_array_ref(move->placement));
@@ -101,7 +102,7 @@ static void mend_in(struct calendar *kept, const struct promise *promise)
         calendar_change(kept, move->promise, &terms);
         details_unref(details);
     }
-    arrangement_clear(&arrangement);
+    placement_result_clear(&result);
 }
 
 /* Moves the promise or, where it can't leave, those that are on its nodes. */
@@ -110,10 +111,10 @@ static bool settles(struct calendar *kept, const struct promise *promise)
     if (clashes_none(kept, promise))
         return true;
     mend_in(kept, promise);
-    struct board board;
-    board_init(&board, kept);
-    g_autoptr(GArray) clashes = clashes_of(&board, promise, kept->now, NEVER);
-    board_clear(&board);
+    struct witness witness;
+    witness_init(&witness, kept);
+    g_autoptr(GArray) clashes = clashes_of(&witness, promise, kept->now, NEVER);
+    witness_clear(&witness);
     g_autoptr(GHashTable) tried = g_hash_table_new(NULL, NULL);
     FOR_EACH (struct clash, clash, clashes)
         if (clash->other.promise && g_hash_table_add(tried, (void *)clash->other.promise))

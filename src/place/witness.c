@@ -5,12 +5,12 @@ static void free_placement(void *placement)
     g_array_unref(placement);
 }
 
-void board_init(struct board *board, const struct calendar *calendar)
+void witness_init(struct witness *witness, const struct calendar *calendar)
 {
-    *board = (struct board){
+    *witness = (struct witness){
         .calendar = calendar,
         .placements = g_hash_table_new_full(NULL, NULL, NULL, free_placement),
-        .wants = g_array_new(FALSE, FALSE, sizeof(struct want)),
+        .wants = g_array_new(FALSE, FALSE, sizeof(struct unplaced)),
     };
 }
 
@@ -19,82 +19,83 @@ static void copy_placement(void *promise, void *placement, void *placements)
     g_hash_table_insert(placements, promise, g_array_copy(placement));
 }
 
-void board_copy(struct board *copy, const struct board *board)
+void witness_copy(struct witness *copy, const struct witness *witness)
 {
-    board_init(copy, board->calendar);
-    copy->subject = board->subject;
-    copy->replaced = board->replaced;
-    g_hash_table_foreach(board->placements, copy_placement, copy->placements);
-    g_array_append_vals(copy->wants, board->wants->data, board->wants->len);
+    witness_init(copy, witness->calendar);
+    copy->subject = witness->subject;
+    copy->replaced = witness->replaced;
+    g_hash_table_foreach(witness->placements, copy_placement, copy->placements);
+    g_array_append_vals(copy->wants, witness->wants->data, witness->wants->len);
 }
 
-void board_clear(struct board *board)
+void witness_clear(struct witness *witness)
 {
-    g_hash_table_unref(board->placements);
-    g_array_unref(board->wants);
+    g_hash_table_unref(witness->placements);
+    g_array_unref(witness->wants);
 }
 
-GArray *board_edit(struct board *board, const struct promise *promise)
+GArray *witness_edit(struct witness *witness, const struct promise *promise)
 {
-    GArray *placement = g_hash_table_lookup(board->placements, promise);
+    GArray *placement = g_hash_table_lookup(witness->placements, promise);
     if (placement)
         return placement;
     GArray *stored = terms_table(&promise->terms, DETAIL_PLACEMENT);
-    placement = stored && promise != board->subject ? g_array_copy(stored) : placement_new();
+    placement = stored && promise != witness->subject ? g_array_copy(stored) : placement_new();
     if (promise->terms.kind == KIND_LEASE)
         FOR_EACH (struct piece, piece, placement)
             piece->end = promise->held_until;
-    g_hash_table_insert(board->placements, (void *)promise, placement);
+    g_hash_table_insert(witness->placements, (void *)promise, placement);
     return placement;
 }
 
-void board_holdings_of(const struct board *board, const struct promise *promise, int64_t start,
-                       int64_t end, GArray *holdings)
+void witness_allocations_of(const struct witness *witness, const struct promise *promise,
+                            int64_t start, int64_t end, GArray *allocations)
 {
-    const GArray *placement = g_hash_table_lookup(board->placements, promise);
-    if (!placement && promise != board->subject)
+    const GArray *placement = g_hash_table_lookup(witness->placements, promise);
+    if (!placement && promise != witness->subject)
         placement = terms_table(&promise->terms, DETAIL_PLACEMENT);
     if (!placement)
         return;
     for (guint i = placement_after(placement, &promise->terms, start); i < placement->len; i++) {
-        struct holding holding = {promise, g_array_index(placement, struct piece, i)};
-        if (holding.piece.start >= end)
+        struct allocation allocation = {promise, g_array_index(placement, struct piece, i)};
+        if (allocation.piece.start >= end)
             break;
         if (promise->terms.kind == KIND_LEASE)
-            holding.piece.end = promise->held_until;
-        if (holding.piece.end > start && !piece_is_empty(&holding.piece))
-            g_array_append_val(holdings, holding);
+            allocation.piece.end = promise->held_until;
+        if (allocation.piece.end > start && !piece_is_empty(&allocation.piece))
+            g_array_append_val(allocations, allocation);
     }
 }
 
-GArray *board_holdings(const struct board *board, int64_t start, int64_t end)
+GArray *witness_allocations(const struct witness *witness, int64_t start, int64_t end)
 {
     g_autoptr(GPtrArray) promises = g_ptr_array_new();
-    agenda_during(&board->calendar->agenda, start, end, promises);
-    GArray *holdings = g_array_sized_new(FALSE, FALSE, sizeof(struct holding), 2 * promises->len);
-    if (board->subject)
-        board_holdings_of(board, board->subject, start, end, holdings);
+    time_index_during(&witness->calendar->time_index, start, end, promises);
+    GArray *allocations =
+        g_array_sized_new(FALSE, FALSE, sizeof(struct allocation), 2 * promises->len);
+    if (witness->subject)
+        witness_allocations_of(witness, witness->subject, start, end, allocations);
     for (guint i = 0; i < promises->len; i++)
-        if (promises->pdata[i] != board->replaced)
-            board_holdings_of(board, promises->pdata[i], start, end, holdings);
-    return holdings;
+        if (promises->pdata[i] != witness->replaced)
+            witness_allocations_of(witness, promises->pdata[i], start, end, allocations);
+    return allocations;
 }
 
-void board_lift(struct board *board, const struct holding *holding, const GArray *nodes,
-                bool wanted)
+void witness_lift(struct witness *witness, const struct allocation *allocation, const GArray *nodes,
+                  bool wanted)
 {
-    const struct piece *piece = &holding->piece;
-    placement_remove(board_edit(board, holding->promise), piece->start, piece->end, nodes);
+    const struct piece *piece = &allocation->piece;
+    placement_remove(witness_edit(witness, allocation->promise), piece->start, piece->end, nodes);
     if (wanted)
-        board_want(board, holding->promise, piece->start, piece->end, ranges_total(nodes));
+        witness_want(witness, allocation->promise, piece->start, piece->end, ranges_total(nodes));
 }
 
-void board_want(struct board *board, const struct promise *promise, int64_t start, int64_t end,
-                int64_t slots)
+void witness_want(struct witness *witness, const struct promise *promise, int64_t start,
+                  int64_t end, int64_t slots)
 {
-    struct want want = {promise, MAX(start, board->calendar->now), end, slots};
+    struct unplaced want = {promise, MAX(start, witness->calendar->now), end, slots};
     if (slots > 0 && want.start < end)
-        g_array_append_val(board->wants, want);
+        g_array_append_val(witness->wants, want);
 }
 
 const GArray *promise_pin(const struct promise *promise)
@@ -106,31 +107,31 @@ const GArray *promise_pin(const struct promise *promise)
 bool promise_fluid(const struct promise *promise)
 {
     const struct terms *terms = &promise->terms;
-    return !terms_table(terms, DETAIL_SHARES) &&
+    return !terms_table(terms, DETAIL_PER_NODE) &&
            (terms->kind == KIND_OUTAGE || terms_details(terms)->flexible);
 }
 
-bool holding_movable(const struct holding *holding, int64_t now)
+bool allocation_movable(const struct allocation *allocation, int64_t now)
 {
-    return !terms_table(&holding->promise->terms, DETAIL_SHARES) &&
-           (holding->piece.start > now || promise_fluid(holding->promise));
+    return !terms_table(&allocation->promise->terms, DETAIL_PER_NODE) &&
+           (allocation->piece.start > now || promise_fluid(allocation->promise));
 }
 
-bool holding_yields(const struct holding *holding, int64_t now)
+bool allocation_yields(const struct allocation *allocation, int64_t now)
 {
-    const struct promise *promise = holding->promise;
+    const struct promise *promise = allocation->promise;
     return promise->terms.kind == KIND_RESERVATION && promise->holder->leases > 0 &&
-           holding->piece.start <= now && !terms_table(&promise->terms, DETAIL_SHARES);
+           allocation->piece.start <= now && !terms_table(&promise->terms, DETAIL_PER_NODE);
 }
 
-struct claim board_claim(const struct board *board, const struct promise *promise, int64_t start,
-                         int64_t end, int64_t slots)
+struct node_use witness_use(const struct witness *witness, const struct promise *promise,
+                            int64_t start, int64_t end, int64_t slots)
 {
     enum kind kind = promise->terms.kind;
-    return (struct claim){start,
-                          end,
-                          kind == KIND_OUTAGE ? NULL : promise->holder,
-                          kind,
-                          calendar_slot(board->calendar, &promise->terms),
-                          slots};
+    return (struct node_use){start,
+                             end,
+                             kind == KIND_OUTAGE ? NULL : promise->holder,
+                             kind,
+                             calendar_slot(witness->calendar, &promise->terms),
+                             slots};
 }

@@ -27,7 +27,7 @@ void held_append(struct held held, int64_t start, int64_t end, int64_t factor, G
     const GArray *spans = details->tables[DETAIL_SPANS];
     const struct clip clip = {start, end, factor, runs};
     int64_t unit = cores_of(details->slot, held.node_cores);
-    if (terms->kind == KIND_OUTAGE || details->strand)
+    if (terms->kind == KIND_OUTAGE || details->child)
         return;
     if (terms_contract(terms)) {
         FOR_EACH (const struct wave, wave, details->tables[DETAIL_PLAN])

@@ -1,6 +1,6 @@
 /* What one promise holds, as policy and metering count it.
  *
- * A curve is cores over time, as ranges (base/ranges.h). A contract holds its plan, so its strands
+ * A curve is cores over time, as ranges (base/ranges.h). A contract holds its plan, so its children
  * hold nothing, and nor does an outage. A first-available reservation has held its slots since each
  * arrived, and counts in full from now on. */
 #ifndef EARMARK_POLICY_HOLDINGS_H
@@ -33,8 +33,8 @@ struct span held_longest(struct held held);
 static inline bool terms_booked(const struct terms *terms)
 {
     return terms->kind == KIND_LEASE
-               ? terms->ahead
-               : terms->kind == KIND_RESERVATION && !terms_details(terms)->strand;
+               ? terms->booked_ahead
+               : terms->kind == KIND_RESERVATION && !terms_details(terms)->child;
 }
 
 /* The starts in [start, end) that the yearly count takes, as int64_t in order: its own, or one for

@@ -6,7 +6,7 @@
 bool idle_applies(const struct terms *terms)
 {
     const struct details *details = terms_details(terms);
-    return terms->kind == KIND_RESERVATION && !details->exempt && !details->strand &&
+    return terms->kind == KIND_RESERVATION && !details->exempt && !details->child &&
            !terms_contract(terms) && (terms->end != NEVER || terms_repeat(terms));
 }
 
@@ -21,7 +21,7 @@ static GArray *busy_times(const struct calendar *calendar, const struct holder *
     g_hash_table_iter_init(&next, holder->lease_set);
     while (g_hash_table_iter_next(&next, &key, NULL)) {
         const struct terms *lease = &((const struct promise *)key)->terms;
-        bool stays = calendar->until_released || lease->outstays;
+        bool stays = calendar->until_released || lease->until_released;
         struct range run = {lease->start, stays ? MAX(lease->end, now + 1) : lease->end, 1};
         g_array_append_val(busy, run);
     }

@@ -4,17 +4,17 @@
 
 #include "base/ranges.h"
 
-/* Cores that one promise held. They are negative where they correct another stint of it. */
-struct stint {
+/* Cores that one promise held. They are negative where they correct another interval of it. */
+struct usage_interval {
     struct range run;
     int64_t serial;
     bool leased;
 };
 
-typedef void stint_visitor(const struct stint *stint, void *context);
+typedef void interval_visitor(const struct usage_interval *interval, void *context);
 
-/* Visits each of one holder's leases' stints as it is, and then, as stints of its reservations,
- * what the leases left idle. Leases use the oldest reservation first. */
-void meter_holder(const GArray *stints, stint_visitor *visit, void *context);
+/* Visits each of one holder's leases' intervals as it is, and then, as intervals of its
+ * reservations, what the leases left idle. Leases use the oldest reservation first. */
+void meter_holder(const GArray *intervals, interval_visitor *visit, void *context);
 
 #endif

@@ -39,7 +39,7 @@ static void append_setting(GString *text, const char *name, bool is_set, const c
 
 static void append_count(GString *text, const char *name, int64_t count)
 {
-    append_setting(text, name, count != NEVER, phrase_of("%" PRId64, count).text);
+    append_setting(text, name, count != NEVER, short_text_of("%" PRId64, count).text);
 }
 
 static void append_duration(GString *text, const char *name, int64_t seconds)
@@ -67,12 +67,12 @@ area area_of_hours(int64_t millionths)
     return (area)millionths * CORE_HOUR / MILLION;
 }
 
-struct phrase area_text(area core_seconds)
+struct short_text area_text(area core_seconds)
 {
     /* Four decimals tell any two amounts apart. */
     area millionths = (core_seconds * 10000 + CORE_HOUR / 2) / CORE_HOUR * 100;
-    return phrase_of("%s core-hour%s", decimal_text((int64_t)MIN(millionths, INT64_MAX)).text,
-                     core_seconds == CORE_HOUR ? "" : "s");
+    return short_text_of("%s core-hour%s", decimal_text((int64_t)MIN(millionths, INT64_MAX)).text,
+                         core_seconds == CORE_HOUR ? "" : "s");
 }
 
 int64_t ownable_cores(int64_t cores, int64_t public_share)

@@ -68,7 +68,7 @@ char *policy_text(const struct policy *policy);
 area area_of_hours(int64_t millionths);
 
 /* "1234.5 core-hours" */
-struct phrase area_text(area core_seconds);
+struct short_text area_text(area core_seconds);
 
 /* How many of these cores may be owned, or reserved by owners. */
 int64_t ownable_cores(int64_t cores, int64_t public_share);

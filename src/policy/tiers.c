@@ -3,17 +3,17 @@
 #include "policy/footprint.h"
 
 struct round {
-    const struct contest *contest;
-    struct footprint *taken; /* by the contenders so far */
+    const struct tier_input *input;
+    struct footprint *taken; /* by the candidates so far */
     struct footprint *cover; /* as reserved, priority reservations less the leases so far */
     GArray *least;           /* the past, and `taken` as it last was */
-    GArray *most;            /* the past, and all the contenders */
+    GArray *most;            /* the past, and all the candidates */
     struct range pushed;     /* when tested reservations hold anything */
 };
 
-static int rank(const struct contender *contender)
+static int rank(const struct tier_candidate *candidate)
 {
-    return 3 * contender->leased + (contender->tested ? 2 : !contender->priority);
+    return 3 * candidate->leased + (candidate->tested ? 2 : !candidate->priority);
 }
 
 static int by_rank(const void *first, const void *second)
@@ -21,47 +21,47 @@ static int by_rank(const void *first, const void *second)
     return rank(first) - rank(second);
 }
 
-static void add_to(struct footprint *footprint, const struct contender *contender)
+static void add_to(struct footprint *footprint, const struct tier_candidate *candidate)
 {
     g_array_append_vals(
-        footprint_runs(footprint, contender->pool, contender->holder, contender->leased),
-        contender->cores->data, contender->cores->len);
+        footprint_runs(footprint, candidate->pool, candidate->holder, candidate->leased),
+        candidate->cores->data, candidate->cores->len);
 }
 
-static GArray *with_past(const struct contest *contest, struct footprint *footprint)
+static GArray *with_past(const struct tier_input *input, struct footprint *footprint)
 {
     GArray *curve = footprint_curve(footprint);
-    return g_array_prepend_vals(curve, contest->past->data, contest->past->len);
+    return g_array_prepend_vals(curve, input->past->data, input->past->len);
 }
 
-/* Whether the curve is within the share in the windows that touch both the contender and `when`. */
-static bool is_within(const struct contest *contest, const GArray *curve,
-                      const struct contender *contender, struct range when)
+/* Whether the curve is within the share in the windows that touch both the candidate and `when`. */
+static bool is_within(const struct tier_input *input, const GArray *curve,
+                      const struct tier_candidate *candidate, struct range when)
 {
-    struct range hull = ranges_hull(contender->cores);
+    struct range hull = ranges_hull(candidate->cores);
     int64_t start = MAX(hull.first, when.first);
-    int64_t end = MIN(MIN(hull.stop, when.stop), contest->horizon + 1);
-    int64_t length = contest->share.window;
+    int64_t end = MIN(MIN(hull.stop, when.stop), input->horizon + 1);
+    int64_t length = input->share.window;
     return start - length + 1 >= end ||
-           !windows_exceed(contest->share, curve, contender->cores, start, end);
+           !windows_exceed(input->share, curve, candidate->cores, start, end);
 }
 
 /* `taken` lies between the two bounds, so it is summed only where they disagree. */
-static bool fits(struct round *round, const struct contender *contender, struct range when)
+static bool fits(struct round *round, const struct tier_candidate *candidate, struct range when)
 {
-    const struct contest *contest = round->contest;
-    if (is_within(contest, round->most, contender, when))
+    const struct tier_input *input = round->input;
+    if (is_within(input, round->most, candidate, when))
         return true;
-    if (!is_within(contest, round->least, contender, when))
+    if (!is_within(input, round->least, candidate, when))
         return false;
     g_array_unref(round->least);
-    round->least = with_past(contest, round->taken);
-    return is_within(contest, round->least, contender, when);
+    round->least = with_past(input, round->taken);
+    return is_within(input, round->least, candidate, when);
 }
 
 /* Takes the lease out of its holder's priority reservations, and returns whether they had it all.
  */
-static bool draw_cover(struct round *round, const struct contender *lease)
+static bool draw_cover(struct round *round, const struct tier_candidate *lease)
 {
     GArray *cover = footprint_runs(round->cover, lease->pool, lease->holder, false);
     if (cover->len == 0)
@@ -72,47 +72,47 @@ static bool draw_cover(struct round *round, const struct contender *lease)
     return uncovered->len == 0;
 }
 
-static bool is_near(const struct contest *contest, const struct contender *contender,
+static bool is_near(const struct tier_input *input, const struct tier_candidate *candidate,
                     struct range when)
 {
-    struct range hull = ranges_hull(contender->cores);
-    return when.first < when.stop && hull.first - contest->share.window + 1 < when.stop &&
-           when.first - contest->share.window + 1 < hull.stop;
+    struct range hull = ranges_hull(candidate->cores);
+    return when.first < when.stop && hull.first - input->share.window + 1 < when.stop &&
+           when.first - input->share.window + 1 < hull.stop;
 }
 
-static void take_turn(struct round *round, struct contender *contender)
+static void take_turn(struct round *round, struct tier_candidate *candidate)
 {
-    const struct contest *contest = round->contest;
-    bool covered = contender->leased && draw_cover(round, contender);
-    add_to(round->taken, contender);
-    if (contender->tested || (!contender->priority && is_near(contest, contender, contest->freed)))
-        contender->priority = covered || fits(round, contender, (struct range){0, NEVER, 0});
-    else if (contender->leased && is_near(contest, contender, round->pushed))
-        contender->priority =
-            covered || (contender->priority && fits(round, contender, round->pushed));
-    if (contender->leased)
+    const struct tier_input *input = round->input;
+    bool covered = candidate->leased && draw_cover(round, candidate);
+    add_to(round->taken, candidate);
+    if (candidate->tested || (!candidate->priority && is_near(input, candidate, input->freed)))
+        candidate->priority = covered || fits(round, candidate, (struct range){0, NEVER, 0});
+    else if (candidate->leased && is_near(input, candidate, round->pushed))
+        candidate->priority =
+            covered || (candidate->priority && fits(round, candidate, round->pushed));
+    if (candidate->leased)
         return;
-    if (contender->priority)
-        ranges_add(footprint_runs(round->cover, contender->pool, contender->holder, false),
-                   contender->cores);
-    if (contender->tested) {
-        round->pushed.first = MIN(round->pushed.first, ranges_hull(contender->cores).first);
-        round->pushed.stop = MAX(round->pushed.stop, ranges_hull(contender->cores).stop);
+    if (candidate->priority)
+        ranges_add(footprint_runs(round->cover, candidate->pool, candidate->holder, false),
+                   candidate->cores);
+    if (candidate->tested) {
+        round->pushed.first = MIN(round->pushed.first, ranges_hull(candidate->cores).first);
+        round->pushed.stop = MAX(round->pushed.stop, ranges_hull(candidate->cores).stop);
     }
 }
 
-void tiers_assign(const struct contest *contest)
+void tiers_assign(const struct tier_input *input)
 {
     g_autoptr(footprint_t) all = footprint_new();
     g_autoptr(footprint_t) taken = footprint_new();
     g_autoptr(footprint_t) cover = footprint_new();
-    g_array_sort(contest->contenders, by_rank);
-    FOR_EACH (struct contender, contender, contest->contenders)
-        add_to(all, contender);
-    g_autoptr(GArray) most = with_past(contest, all);
-    struct round round = {contest, taken, cover, ranges_new(), most, {NEVER, 0, 0}};
-    FOR_EACH (struct contender, contender, contest->contenders)
-        if (contender->cores->len > 0)
-            take_turn(&round, contender);
+    g_array_sort(input->candidates, by_rank);
+    FOR_EACH (struct tier_candidate, candidate, input->candidates)
+        add_to(all, candidate);
+    g_autoptr(GArray) most = with_past(input, all);
+    struct round round = {input, taken, cover, ranges_new(), most, {NEVER, 0, 0}};
+    FOR_EACH (struct tier_candidate, candidate, input->candidates)
+        if (candidate->cores->len > 0)
+            take_turn(&round, candidate);
     g_array_unref(round.least);
 }

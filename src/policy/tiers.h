@@ -9,7 +9,7 @@
 
 #include "policy/windows.h"
 
-struct contender {
+struct tier_candidate {
     const char *pool, *holder;
     bool leased;
     bool tested; /* it is new, or holds something that it did not */
@@ -18,16 +18,16 @@ struct contender {
     const void *promise;
 };
 
-struct contest {
+struct tier_input {
     struct bound share;
     const GArray *past; /* the footprint before now */
     int64_t horizon;    /* no window that starts later is looked at */
     struct range freed; /* when something has been given back; may be empty */
-    GArray *contenders; /* oldest first, to begin with */
+    GArray *candidates; /* oldest first, to begin with */
 };
 
 /* Sets the tiers of those that are tested, takes priority from the leases that a tested reservation
  * pushes out, and gives it to those that now fit where something was freed. */
-void tiers_assign(const struct contest *contest);
+void tiers_assign(const struct tier_input *input);
 
 #endif

@@ -72,8 +72,8 @@ static int64_t submit(struct replay *replay, const struct swf_job *job)
     int64_t length = job->requested_time > 0 ? job->requested_time : job->run_time;
     struct terms terms = {.kind = KIND_LEASE, .serial = replay->waits->len + 1};
     terms.count = replay_job_size(job);
-    struct ask ask = ask_for(replay->calendar, PROJECT, &terms, NULL, 0);
-    terms.start = fit_start(&ask, 1, job->submit, length, NO_HORIZON);
+    struct count_query query = count_query_for(replay->calendar, PROJECT, &terms, NULL, 0);
+    terms.start = fit_start(&query, 1, job->submit, length, NO_HORIZON);
     if (terms.start == NEVER)
         return NEVER;
     terms.end = terms.start + length;
@@ -81,8 +81,8 @@ static int64_t submit(struct replay *replay, const struct swf_job *job)
     int64_t ran = MIN(job->run_time, length);
     struct release *release = g_new(struct release, 1);
     release->time = terms.start + ran;
-    release->lease =
-        calendar_add(replay->calendar, PROJECT, phrase_of("%" PRId64, terms.serial).text, &terms);
+    release->lease = calendar_add(replay->calendar, PROJECT,
+                                  short_text_of("%" PRId64, terms.serial).text, &terms);
     g_tree_insert(replay->releases, release, NULL);
     replay->last_release = MAX(replay->last_release, release->time);
     replay->node_seconds += (double)ran * (double)terms.count;

@@ -123,7 +123,7 @@ static bool is_proxy(const struct trust *trust, const struct peer *peer)
     return false;
 }
 
-struct tally {
+struct header_count {
     const char *name;
     int count;
 };
@@ -133,7 +133,7 @@ static enum MHD_Result count_header(void *context, enum MHD_ValueKind kind, cons
 {
     (void)kind;
     (void)value;
-    struct tally *tally = context;
+    struct header_count *tally = context;
     tally->count += g_ascii_strcasecmp(name, tally->name) == 0;
     return MHD_YES;
 }
@@ -142,7 +142,7 @@ static enum MHD_Result count_header(void *context, enum MHD_ValueKind kind, cons
 static bool take_proxys_word(const struct trust *trust, struct visit *visit)
 {
     const char *header = trust->settings->proxy_header;
-    struct tally tally = {header ? header : USUAL_PROXY_HEADER, 0};
+    struct header_count tally = {header ? header : USUAL_PROXY_HEADER, 0};
     mhd.get_connection_values(visit->state->connection, MHD_HEADER_KIND, count_header, &tally);
     if (tally.count > 1)
         return visit_reject(visit, MHD_HTTP_UNAUTHORIZED, "%s is given twice", tally.name);

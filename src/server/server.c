@@ -19,7 +19,7 @@ static bool read_pem(const char *option, const char *path, const char *kind, cha
     g_autoptr(GError) error = NULL;
     if (!g_file_get_contents(path, text, NULL, &error))
         return invalid(failure, "%s: %s", option, error->message);
-    return strstr(*text, phrase_of("%s-----", kind).text) ||
+    return strstr(*text, short_text_of("%s-----", kind).text) ||
            invalid(failure, "%s: %s has no %s in PEM form", option, quote(path).text, kind);
 }
 

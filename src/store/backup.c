@@ -174,8 +174,8 @@ static bool check_loads(struct store *store, struct site_row *site, struct failu
 static bool log_replacement(struct store *store, const struct site_row *replaced,
                             struct site_row site, struct failure *failure)
 {
-    struct phrase detail = phrase_of("all is as it was after entry %" PRId64 ", at %s",
-                                     site.last_seq, instant_utc(site.clock).text);
+    struct short_text detail = short_text_of("all is as it was after entry %" PRId64 ", at %s",
+                                             site.last_seq, instant_utc(site.clock).text);
     site.last_seq = MAX(site.last_seq, replaced->last_seq) + 1;
     site.last_serial = MAX(site.last_serial, replaced->last_serial);
     struct log_row entry = {

@@ -5,14 +5,14 @@
 #include "store/schema.h"
 
 /* The statements are interned, since their addresses must last. */
-struct table {
+struct copied_table {
     const char *select, *insert, *count, *clear;
     const char *types; /* the first letter of each column's */
 };
 
 static bool read_table(struct sql_row *row, void *tables)
 {
-    struct table table;
+    struct copied_table table;
     const char **texts[] = {&table.select, &table.insert, &table.count, &table.clear, &table.types};
     for (size_t i = 0; i < G_N_ELEMENTS(texts); i++)
         *texts[i] = g_intern_string(sql_take_text(row));
@@ -42,7 +42,7 @@ static struct store *open_model(int64_t version, GArray *tables, struct failure 
 }
 
 struct transfer {
-    const struct table *table;
+    const struct copied_table *table;
     struct store *to;
     struct failure trouble; /* with `to` */
 };
@@ -58,7 +58,7 @@ static bool is_of_type(struct sql_value value, char type)
 static bool copy_row(struct sql_row *row, void *context)
 {
     struct transfer *transfer = context;
-    const struct table *table = transfer->table;
+    const struct copied_table *table = transfer->table;
     size_t count = strlen(table->types);
     g_autofree struct sql_value *values = g_new(struct sql_value, count);
     for (size_t i = 0; i < count; i++) {
@@ -70,7 +70,7 @@ static bool copy_row(struct sql_row *row, void *context)
     return sql_write(transfer->to, insert, &transfer->trouble);
 }
 
-static bool copy_table(struct store *from, struct store *to, const struct table *table,
+static bool copy_table(struct store *from, struct store *to, const struct copied_table *table,
                        struct failure *failure)
 {
     struct transfer transfer = {.table = table, .to = to};
@@ -85,11 +85,11 @@ static bool copy_table(struct store *from, struct store *to, const struct table 
 
 bool copy_tables(struct store *from, struct store *to, int64_t version, struct failure *failure)
 {
-    g_autoptr(GArray) tables = g_array_new(FALSE, FALSE, sizeof(struct table));
+    g_autoptr(GArray) tables = g_array_new(FALSE, FALSE, sizeof(struct copied_table));
     struct store *model = open_model(version, tables, failure);
     bool ok = model != NULL;
     store_close(model);
-    FOR_EACH (const struct table, table, tables)
+    FOR_EACH (const struct copied_table, table, tables)
         ok = ok && copy_table(from, to, table, failure);
     return ok;
 }
@@ -97,11 +97,11 @@ bool copy_tables(struct store *from, struct store *to, int64_t version, struct f
 bool copy_would_overwrite(struct store *store, int64_t version, bool *occupied,
                           struct failure *failure)
 {
-    g_autoptr(GArray) tables = g_array_new(FALSE, FALSE, sizeof(struct table));
+    g_autoptr(GArray) tables = g_array_new(FALSE, FALSE, sizeof(struct copied_table));
     struct store *model = open_model(version, tables, failure);
     bool ok = model != NULL;
     *occupied = false;
-    FOR_EACH (const struct table, table, tables) {
+    FOR_EACH (const struct copied_table, table, tables) {
         int64_t at_first = 0;
         int64_t now = 0;
         ok = ok && sql_run(model, SQL_PLAIN(table->count), sql_read_number, &at_first, failure) &&

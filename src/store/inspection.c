@@ -48,10 +48,10 @@ static const char *const references[] = {
      " FROM site WHERE ?1 IS NULL HAVING count(*) > 1"),
 };
 
-struct visit {
+struct inspection_visit {
     union {
         flaw_visitor *flaw;
-        stored_stint_visitor *stint;
+        stored_interval_visitor *interval;
         stored_pool_visitor *pool;
     };
     void *context;
@@ -59,7 +59,7 @@ struct visit {
 
 static bool read_flaw(struct sql_row *row, void *context)
 {
-    const struct visit *visit = context;
+    const struct inspection_visit *visit = context;
     const char *pool = sql_take_text(row);
     const char *id = sql_take_text(row);
     visit->flaw(pool, id, sql_take_text(row), visit->context);
@@ -99,7 +99,7 @@ bool store_each_flaw(struct store *store, flaw_visitor *visit, void *context,
 {
     return (!store->driver->self_check ||
             sql_run(store, SQL_PLAIN(store->driver->self_check), read_flaw,
-                    &(struct visit){.flaw = visit, context}, failure)) &&
+                    &(struct inspection_visit){.flaw = visit, context}, failure)) &&
            each_missing_index(store, visit, context, failure);
 }
 
@@ -108,36 +108,37 @@ bool store_each_broken_reference(struct store *store, const char *pool, flaw_vis
 {
     for (size_t i = 0; i < G_N_ELEMENTS(references); i++)
         if (!sql_stream(store, SQL(references[i], SQL_TEXT(pool)), read_flaw,
-                        &(struct visit){.flaw = visit, context}, failure))
+                        &(struct inspection_visit){.flaw = visit, context}, failure))
             return false;
     return true;
 }
 
-static bool read_stint(struct sql_row *row, void *context)
+static bool read_interval(struct sql_row *row, void *context)
 {
-    const struct visit *visit = context;
-    struct stored_stint stint;
-    stint.serial = sql_take_number(row);
-    stint.start = sql_take_number(row);
-    stint.end = sql_take_number(row);
-    stint.cores = sql_take_number(row);
-    visit->stint(&stint, visit->context);
+    const struct inspection_visit *visit = context;
+    struct stored_interval interval;
+    interval.serial = sql_take_number(row);
+    interval.start = sql_take_number(row);
+    interval.end = sql_take_number(row);
+    interval.cores = sql_take_number(row);
+    visit->interval(&interval, visit->context);
     return true;
 }
 
-bool store_each_stored_stint(struct store *store, const char *pool, stored_stint_visitor *visit,
-                             void *context, struct failure *failure)
+bool store_each_stored_interval(struct store *store, const char *pool,
+                                stored_interval_visitor *visit, void *context,
+                                struct failure *failure)
 {
     return sql_stream(
         store,
         SQL("SELECT serial, start_at, end_at, cores FROM meter WHERE ?1 IS NULL OR pool = ?1",
             SQL_TEXT(pool)),
-        read_stint, &(struct visit){.stint = visit, context}, failure);
+        read_interval, &(struct inspection_visit){.interval = visit, context}, failure);
 }
 
 static bool read_pool(struct sql_row *row, void *context)
 {
-    const struct visit *visit = context;
+    const struct inspection_visit *visit = context;
     struct stored_pool pool;
     pool.name = sql_take_text(row);
     pool.after_serial = sql_take_number(row);
@@ -156,5 +157,5 @@ bool store_each_stored_pool(struct store *store, stored_pool_visitor *visit, voi
                    SQL_PLAIN("SELECT name, after_serial, cores, (SELECT count(*) FROM pool_rate"
                              " WHERE pool_rate.pool = name AND since_at > 0"
                              " AND since_at = added_at) FROM pool ORDER BY after_serial, added_at"),
-                   read_pool, &(struct visit){.pool = visit, context}, failure);
+                   read_pool, &(struct inspection_visit){.pool = visit, context}, failure);
 }

@@ -18,14 +18,15 @@ bool store_each_broken_reference(struct store *store, const char *pool, flaw_vis
                                  void *context, struct failure *failure);
 
 /* A row of `meter`, as it is stored. */
-struct stored_stint {
+struct stored_interval {
     int64_t serial, start, end, cores;
 };
 
-typedef void stored_stint_visitor(const struct stored_stint *stint, void *context);
+typedef void stored_interval_visitor(const struct stored_interval *interval, void *context);
 
-bool store_each_stored_stint(struct store *store, const char *pool, stored_stint_visitor *visit,
-                             void *context, struct failure *failure);
+bool store_each_stored_interval(struct store *store, const char *pool,
+                                stored_interval_visitor *visit, void *context,
+                                struct failure *failure);
 
 /* One that is not `sound` holds what earmark would never write, and its texts may be NULL. */
 typedef void stored_promise_visitor(const struct promise_row *promise, bool sound, void *context);

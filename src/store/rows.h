@@ -28,8 +28,8 @@ struct pool_row {
     bool until_released;
     char cluster[MAX_NAME_BYTES + 1]; /* whose follower enforces it, or "" */
     struct pool_rules rules;
-    struct roster *roster; /* borrowed; NULL if the nodes have no names */
-    int64_t after_serial;  /* promises up to this one were in an earlier pool of the same name */
+    struct node_names *node_names; /* borrowed; NULL if the nodes have no names */
+    int64_t after_serial; /* promises up to this one were in an earlier pool of the same name */
 };
 
 /* The values are stored. */

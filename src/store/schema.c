@@ -12,9 +12,9 @@ static bool read_known_version(struct store *store, int64_t latest, int64_t *ver
         return false;
     return *version <= latest ||
            sql_reject(store,
-                      phrase_of("is from a newer version of earmark: its format is %" PRId64
-                                ", and this version reads up to %" PRId64,
-                                *version, latest)
+                      short_text_of("is from a newer version of earmark: its format is %" PRId64
+                                    ", and this version reads up to %" PRId64,
+                                    *version, latest)
                           .text,
                       failure);
 }
@@ -25,13 +25,13 @@ bool schema_still_current(struct store *store, struct failure *failure)
     return read_known_version(store, earmark_migrations.latest, &version, failure);
 }
 
-struct census {
+struct schema_state {
     bool marked, occupied;
 };
 
 static bool read_census(struct sql_row *row, void *context)
 {
-    struct census *census = context;
+    struct schema_state *census = context;
     census->marked = sql_take_number(row);
     census->occupied = sql_take_number(row);
     return true;
@@ -39,7 +39,7 @@ static bool read_census(struct sql_row *row, void *context)
 
 bool schema_identify(struct store *store, int64_t latest, int64_t *version, struct failure *failure)
 {
-    struct census census = {0};
+    struct schema_state census = {0};
     *version = 0;
     if (!sql_run(store, SQL_PLAIN(store->driver->census), read_census, &census, failure) ||
         (census.marked && !read_known_version(store, latest, version, failure)))
@@ -59,7 +59,7 @@ bool schema_migrate(struct store *store, const struct migrations *migrations, bo
     for (int64_t version = found; version < migrations->latest; version++)
         if (!sql_run_script(store, migrations->steps[version], failure))
             return false;
-    struct phrase stamp = phrase_of("%s%" PRId64, store->driver->stamp, migrations->latest);
+    struct short_text stamp = short_text_of("%s%" PRId64, store->driver->stamp, migrations->latest);
     if (!sql_run_script(store, stamp.text, failure) || !store_commit(store, failure))
         return false;
     if (found == 0)

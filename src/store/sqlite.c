@@ -16,37 +16,38 @@ enum {
     NEW_FILE_MODE = 0660,
 };
 
-struct connection {
+struct sqlite_connection {
     sqlite3 *db;
     GHashTable *statements; /* by the address of their text */
 };
 
 static sqlite3 *db_of(const struct store *store)
 {
-    return ((const struct connection *)store->connection)->db;
+    return ((const struct sqlite_connection *)store->connection)->db;
 }
 
-static struct phrase describe_problem(sqlite3 *db)
+static struct short_text describe_problem(sqlite3 *db)
 {
     const char *reason = g_strerror(sqlite3_system_errno(db));
     switch (sqlite3_errcode(db)) {
     case SQLITE_BUSY:
-        return phrase_of("is locked: another process held it for more than %d seconds",
-                         LOCK_WAIT_MS / 1000);
+        return short_text_of("is locked: another process held it for more than %d seconds",
+                             LOCK_WAIT_MS / 1000);
     case SQLITE_FULL:
-        return phrase_of("is full: there is no room left on its disk");
+        return short_text_of("is full: there is no room left on its disk");
     case SQLITE_READONLY:
-        return phrase_of("is read-only: earmark must be able to write to it and to its folder");
+        return short_text_of("is read-only: earmark must be able to write to it and to its folder");
     case SQLITE_NOTADB:
-        return phrase_of("is not an earmark database");
+        return short_text_of("is not an earmark database");
     case SQLITE_CORRUPT:
-        return phrase_of("is damaged; restore it from a backup");
+        return short_text_of("is damaged; restore it from a backup");
     case SQLITE_CANTOPEN:
-        return phrase_of("can't be opened: %s", reason);
+        return short_text_of("can't be opened: %s", reason);
     case SQLITE_IOERR:
-        return phrase_of("can't be read or written; its disk may be full or failing: %s", reason);
+        return short_text_of("can't be read or written; its disk may be full or failing: %s",
+                             reason);
     default:
-        return phrase_of("failed: %s", sqlite3_errmsg(db));
+        return short_text_of("failed: %s", sqlite3_errmsg(db));
     }
 }
 
@@ -90,7 +91,7 @@ static bool only_seems_empty(const char *path)
 
 static bool open_named(struct store *store, const char *name, int flags, struct failure *failure)
 {
-    struct connection *connection = store->connection = g_new0(struct connection, 1);
+    struct sqlite_connection *connection = store->connection = g_new0(struct sqlite_connection, 1);
     connection->statements = g_hash_table_new_full(NULL, NULL, NULL, finalize);
     if (sqlite3_open_v2(name, &connection->db, flags | SQLITE_OPEN_NOMUTEX, NULL) != SQLITE_OK)
         return explain(store, failure);
@@ -134,7 +135,7 @@ static bool open_file(struct store *store, const char *path, enum sql_opening op
 
 static void close_file(struct store *store, bool inherited)
 {
-    struct connection *connection = store->connection;
+    struct sqlite_connection *connection = store->connection;
     /* A child of fork() holds none of the locks that would make a last checkpoint safe. */
     if (inherited)
         sqlite3_db_config(connection->db, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, NULL);
@@ -165,7 +166,7 @@ static bool configure(struct store *store, struct failure *failure)
 
 static sqlite3_stmt *prepare(struct store *store, struct sql_query query)
 {
-    GHashTable *statements = ((struct connection *)store->connection)->statements;
+    GHashTable *statements = ((struct sqlite_connection *)store->connection)->statements;
     sqlite3_stmt *statement = g_hash_table_lookup(statements, query.text);
     if (!statement) {
         if (sqlite3_prepare_v3(db_of(store), query.text, -1, SQLITE_PREPARE_PERSISTENT, &statement,

@@ -92,7 +92,7 @@ struct log_filter {
     const char *user; /* NULL for anyone */
     int64_t after;    /* a seq */
     int64_t since;    /* a time */
-    bool principals;  /* leave out the strands of contracts */
+    bool principals;  /* leave out the children of contracts */
     int64_t last;     /* only so many of the newest; 0 for all */
     int64_t first;    /* or only so many of the oldest, */
     int64_t until;    /* up to this seq */

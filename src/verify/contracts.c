@@ -1,9 +1,9 @@
-/* Contracts' plans, against their terms and against the strands that hold them. */
+/* Contracts' plans, against their terms and against the children that hold them. */
 #include "base/sorted.h"
 #include "verify/survey.h"
 
 /* How much of one stage a window's plan has, and when. */
-struct progress {
+struct stage_progress {
     int64_t count, start, end;
 };
 
@@ -19,7 +19,8 @@ static const char *fault_of_wave(const struct wave *wave, const struct stage *st
 }
 
 /* What is wrong with the stages taken together, or NULL. */
-static const char *fault_of_stages(const struct details *contract, const struct progress *progress)
+static const char *fault_of_stages(const struct details *contract,
+                                   const struct stage_progress *progress)
 {
     const GArray *stages = contract->tables[DETAIL_STAGES];
     bool ordered = contract->mode == MODE_ORDER || contract->mode == MODE_ORDER_NO_GAP;
@@ -40,7 +41,7 @@ static const char *fault_of_window(const struct details *contract, const struct 
                                    guint first, guint stop)
 {
     const GArray *stages = contract->tables[DETAIL_STAGES];
-    g_autofree struct progress *progress = g_new0(struct progress, stages->len);
+    g_autofree struct stage_progress *progress = g_new0(struct stage_progress, stages->len);
     int64_t busy_until = 0;
     for (guint i = first; i < stop; i++) {
         const struct wave *wave = &g_array_index(contract->tables[DETAIL_PLAN], struct wave, i);
@@ -51,15 +52,15 @@ static const char *fault_of_window(const struct details *contract, const struct 
         if (contract->mode == MODE_ORDER_NO_GAP && i > first && wave->start > busy_until)
             return "has a gap";
         busy_until = MAX(busy_until, wave->end);
-        struct progress *stage = &progress[wave->stage];
-        *stage =
-            (struct progress){stage->count + wave->count, stage->count ? stage->start : wave->start,
-                              MAX(stage->end, wave->end)};
+        struct stage_progress *stage = &progress[wave->stage];
+        *stage = (struct stage_progress){stage->count + wave->count,
+                                         stage->count ? stage->start : wave->start,
+                                         MAX(stage->end, wave->end)};
     }
     return fault_of_stages(contract, progress);
 }
 
-static void check_plan(const struct survey *survey, const struct promise_row *row)
+static void check_plan(const struct pool_audit *survey, const struct promise_row *row)
 {
     const struct details *contract = row->terms.details;
     const struct promise_history *history = history_of_promise(survey->history, row->terms.serial);
@@ -92,13 +93,13 @@ static void check_plan(const struct survey *survey, const struct promise_row *ro
 }
 
 struct holder_check {
-    const struct survey *survey;
+    const struct pool_audit *survey;
     const struct promise_row *row;
     bool reported;
 };
 
-/* The plan is loaded as if leased, and the strands as reserved. */
-static void check_total(const struct total *total, void *context)
+/* The plan is loaded as if leased, and the children as reserved. */
+static void check_total(const struct held_total *total, void *context)
 {
     struct holder_check *check = context;
     bool same = true;
@@ -116,28 +117,28 @@ static void check_total(const struct total *total, void *context)
 
 static int by_holder(const void *first, const void *second)
 {
-    guint a = (*(const struct entry *const *)first)->holder;
-    guint b = (*(const struct entry *const *)second)->holder;
+    guint a = (*(const struct stored_promise *const *)first)->holder;
+    guint b = (*(const struct stored_promise *const *)second)->holder;
     return (a > b) - (a < b);
 }
 
-void check_contracts(const struct survey *survey)
+void check_contracts(const struct pool_audit *survey)
 {
     g_autoptr(GPtrArray) members = g_ptr_array_new();
     for (guint i = 0; i < survey->entries->len; i++) {
-        struct entry *entry = survey->entries->pdata[i];
+        struct stored_promise *entry = survey->entries->pdata[i];
         if (terms_contract(&entry->row.terms))
             check_plan(survey, &entry->row);
-        if (terms_contract(&entry->row.terms) || terms_details(&entry->row.terms)->strand)
+        if (terms_contract(&entry->row.terms) || terms_details(&entry->row.terms)->child)
             g_ptr_array_add(members, entry);
     }
     g_ptr_array_sort(members, by_holder);
-    g_autoptr(GArray) loads = g_array_new(FALSE, FALSE, sizeof(struct load));
+    g_autoptr(GArray) loads = g_array_new(FALSE, FALSE, sizeof(struct held_amount));
     for (guint i = 0; i < members->len; i++) {
-        const struct entry *entry = members->pdata[i];
+        const struct stored_promise *entry = members->pdata[i];
         enum use use = terms_contract(&entry->row.terms) ? USE_LEASED : USE_RESERVED;
-        FOR_EACH (const struct hold, hold, entry->holds) {
-            struct load load = load_of(hold, use, entry->holder, &entry->row);
+        FOR_EACH (const struct held_span, hold, entry->holds) {
+            struct held_amount load = load_of(hold, use, entry->holder, &entry->row);
             g_array_append_val(loads, load);
         }
         if (i + 1 < members->len && by_holder(&members->pdata[i], &members->pdata[i + 1]) == 0)

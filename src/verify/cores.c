@@ -30,7 +30,8 @@ static GArray *cores_due(const struct terms *terms, int64_t now)
     return counts;
 }
 
-static void check_number(const struct survey *survey, const struct promise_row *row, bool troubled)
+static void check_number(const struct pool_audit *survey, const struct promise_row *row,
+                         bool troubled)
 {
     g_autoptr(GArray) bound =
         cores_by_node(terms_table(&row->terms, DETAIL_CORE_IDS), survey->node.cores);
@@ -47,45 +48,46 @@ static void check_number(const struct survey *survey, const struct promise_row *
     findings_add_about(survey->findings, TOPIC_CORES, row,
                        "it has the IDs of %s on %s, where it is placed with %" PRId64,
                        counted(ranges_at(bound, node), "core").text,
-                       nodes_phrase(survey, node, node + 1).text, ranges_at(due, node));
+                       nodes_short_text(survey, node, node + 1).text, ranges_at(due, node));
 }
 
 struct sharing {
-    const struct survey *survey;
+    const struct pool_audit *survey;
     const GArray *loads;
 };
 
-static void check_total(const struct total *total, void *context)
+static void check_total(const struct held_total *total, void *context)
 {
     const struct sharing *sharing = context;
-    const struct survey *survey = sharing->survey;
+    const struct pool_audit *survey = sharing->survey;
     if (total->held[CORES] <= 1)
         return;
     int64_t node = total->start / survey->node.cores;
     g_autofree char *ids = ids_at(sharing->loads, total->start);
     findings_add(survey->findings, TOPIC_CORES, survey_subject(survey),
                  "core %" PRId64 " of %s is held more than once, by %s",
-                 total->start % survey->node.cores, nodes_phrase(survey, node, node + 1).text, ids);
+                 total->start % survey->node.cores, nodes_short_text(survey, node, node + 1).text,
+                 ids);
 }
 
-void check_cores(struct survey *survey)
+void check_cores(struct pool_audit *survey)
 {
     /* In a followed pool it is the scheduler that picks them. */
-    if (!survey->pool->roster || *survey->pool->cluster)
+    if (!survey->pool->node_names || *survey->pool->cluster)
         return;
     bool troubled = false;
     FOR_EACH (const struct range, run, survey->troubles)
         troubled |= run->first <= survey->now;
-    g_autoptr(GArray) loads = g_array_new(FALSE, FALSE, sizeof(struct load));
+    g_autoptr(GArray) loads = g_array_new(FALSE, FALSE, sizeof(struct held_amount));
     for (guint i = 0; i < survey->entries->len; i++) {
-        const struct entry *entry = survey->entries->pdata[i];
+        const struct stored_promise *entry = survey->entries->pdata[i];
         const struct terms *terms = &entry->row.terms;
         if (!terms_partial(terms))
             continue;
         check_number(survey, &entry->row, troubled);
         FOR_EACH (const struct range, run, terms_table(terms, DETAIL_CORE_IDS)) {
-            struct hold hold = {run->first, run->stop, 1, {.cores = 1}};
-            struct load load = load_of(&hold, use_of(terms), entry->holder, &entry->row);
+            struct held_span hold = {run->first, run->stop, 1, {.cores = 1}};
+            struct held_amount load = load_of(&hold, use_of(terms), entry->holder, &entry->row);
             g_array_append_val(loads, load);
         }
     }

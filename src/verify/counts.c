@@ -9,30 +9,30 @@ struct outage_edge {
 };
 
 /* A node that several outages name is down once. */
-static void add_named_outages(const struct survey *survey, GArray *edges, GArray *loads)
+static void add_named_outages(const struct pool_audit *survey, GArray *edges, GArray *loads)
 {
     g_autoptr(GArray) named = ranges_new();
     g_array_sort(edges, sorted_by_first_member);
     FOR_EACH (const struct outage_edge, edge, edges) {
         (edge->starts ? ranges_add : ranges_subtract)(named, edge->nodes);
-        struct hold hold = {edge->time, edge + 1 == edge_stop ? NEVER : edge[1].time, 0,
-                            survey->node};
+        struct held_span hold = {edge->time, edge + 1 == edge_stop ? NEVER : edge[1].time, 0,
+                                 survey->node};
         FOR_EACH (const struct range, range, named)
             hold.slots += range->stop - range->first;
-        struct load load = load_of(&hold, USE_DOWN, 0, NULL);
+        struct held_amount load = load_of(&hold, USE_DOWN, 0, NULL);
         g_array_append_val(loads, load);
     }
 }
 
-static GArray *loads_of(const struct survey *survey)
+static GArray *loads_of(const struct pool_audit *survey)
 {
-    GArray *loads = g_array_new(FALSE, FALSE, sizeof(struct load));
+    GArray *loads = g_array_new(FALSE, FALSE, sizeof(struct held_amount));
     g_autoptr(GArray) edges = g_array_new(FALSE, FALSE, sizeof(struct outage_edge));
     for (guint i = 0; i < survey->entries->len; i++) {
-        const struct entry *entry = survey->entries->pdata[i];
+        const struct stored_promise *entry = survey->entries->pdata[i];
         const struct terms *terms = &entry->row.terms;
-        FOR_EACH (const struct hold, hold, terms_contract(terms) ? NULL : entry->holds) {
-            struct load load = load_of(hold, use_of(terms), entry->holder, &entry->row);
+        FOR_EACH (const struct held_span, hold, terms_contract(terms) ? NULL : entry->holds) {
+            struct held_amount load = load_of(hold, use_of(terms), entry->holder, &entry->row);
             const GArray *on = terms_table(terms, DETAIL_ON);
             struct outage_edge ends[] = {{hold->start, on, true}, {hold->end, on, false}};
             if (load.use == USE_DOWN_BY_NAME)
@@ -52,22 +52,22 @@ static GArray *loads_of(const struct survey *survey)
 }
 
 struct comparison {
-    struct survey *survey;
+    struct pool_audit *survey;
     const struct calendar *calendar;
     bool differs, hidden; /* at the step before, which has been reported */
 };
 
-static struct phrase step_phrase(struct calendar_step step)
+static struct short_text step_short_text(struct calendar_step step)
 {
-    return phrase_of("%" PRId64 " leased, %" PRId64 " reserved, %" PRId64 " down and %" PRId64
-                     " free",
-                     step.leased, step.reserved, step.down, step.free);
+    return short_text_of("%" PRId64 " leased, %" PRId64 " reserved, %" PRId64 " down and %" PRId64
+                         " free",
+                         step.leased, step.reserved, step.down, step.free);
 }
 
-static void compare_use(struct comparison *comparison, const struct total *total,
+static void compare_use(struct comparison *comparison, const struct held_total *total,
                         struct calendar_step plain)
 {
-    const struct survey *survey = comparison->survey;
+    const struct pool_audit *survey = comparison->survey;
     for (int64_t time = total->start; time < total->end;) {
         struct calendar_step step = calendar_step_at(comparison->calendar, time, 1);
         bool differs = step.leased != plain.leased || step.reserved != plain.reserved ||
@@ -75,17 +75,17 @@ static void compare_use(struct comparison *comparison, const struct total *total
         if (differs && !comparison->differs)
             findings_add(survey->findings, TOPIC_ENGINE, survey_subject(survey),
                          "on %s the rows have, of its cores, %s; but 'forecast' has %s",
-                         survey_when(survey, time).text, step_phrase(plain).text,
-                         step_phrase(step).text);
+                         survey_when(survey, time).text, step_short_text(plain).text,
+                         step_short_text(step).text);
         comparison->differs = differs;
         time = step.end;
     }
 }
 
-static void compare(const struct total *total, void *context)
+static void compare(const struct held_total *total, void *context)
 {
     struct comparison *comparison = context;
-    struct survey *survey = comparison->survey;
+    struct pool_audit *survey = comparison->survey;
     int64_t leased = (int64_t)total->used[USE_LEASED][CORES];
     int64_t down = (int64_t)total->used[USE_DOWN][CORES];
     int64_t held = (int64_t)total->held[CORES];
@@ -105,7 +105,7 @@ static void compare(const struct total *total, void *context)
     comparison->hidden = hidden;
 }
 
-void check_counts(struct survey *survey, const struct calendar *calendar)
+void check_counts(struct pool_audit *survey, const struct calendar *calendar)
 {
     g_autoptr(GArray) loads = loads_of(survey);
     loads_sweep(loads, survey->now, compare, &(struct comparison){survey, calendar, false, false});

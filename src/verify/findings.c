@@ -72,7 +72,7 @@ struct promise_id known_id(const struct promise_row *row)
 {
     struct promise_id id;
     const char *contract = terms_text(&row->terms, DETAIL_HOLDER);
-    if (contract && row->terms.details->strand)
+    if (contract && row->terms.details->child)
         g_strlcpy(id.text, contract, sizeof id.text);
     else
         g_snprintf(id.text, sizeof id.text, "%s/%s", row->project ? row->project : "",
@@ -80,8 +80,8 @@ struct promise_id known_id(const struct promise_row *row)
     return id;
 }
 
-struct phrase findings_when(const struct findings *findings, int64_t time)
+struct short_text findings_when(const struct findings *findings, int64_t time)
 {
     return (time >= 0 && time <= MAX_TIME) || time == NEVER ? instant_spoken(time, findings->zone)
-                                                            : phrase_of("%" PRId64, time);
+                                                            : short_text_of("%" PRId64, time);
 }

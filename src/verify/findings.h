@@ -14,7 +14,7 @@ struct subject {
 void findings_add(struct findings *findings, enum topic topic, struct subject subject,
                   const char *format, ...) G_GNUC_PRINTF(4, 5);
 
-/* The same, about a promise. A strand goes by its contract's id. */
+/* The same, about a promise. A child goes by its contract's id. */
 void findings_add_about(struct findings *findings, enum topic topic, const struct promise_row *row,
                         const char *format, ...) G_GNUC_PRINTF(4, 5);
 
@@ -22,6 +22,6 @@ void findings_add_about(struct findings *findings, enum topic topic, const struc
 struct promise_id known_id(const struct promise_row *row);
 
 /* Any number, as a time for a message. */
-struct phrase findings_when(const struct findings *findings, int64_t time);
+struct short_text findings_when(const struct findings *findings, int64_t time);
 
 #endif

@@ -41,17 +41,18 @@ static guint digest_of(const struct promise_row *row)
 {
     const struct terms *terms = &row->terms;
     const char *texts[] = {row->pool, row->project, row->name};
-    guint digest = terms->kind * 8U + terms->outstays * 4U + terms->ahead * 2U + terms->priority;
+    guint digest =
+        terms->kind * 8U + terms->until_released * 4U + terms->booked_ahead * 2U + terms->priority;
     for (size_t i = 0; i < G_N_ELEMENTS(texts); i++)
         digest = digest * 16777619U + (texts[i] ? g_str_hash(texts[i]) : 0);
     return digest;
 }
 
-static struct phrase terms_phrase(const struct findings *findings, int64_t count, int64_t start,
-                                  int64_t end)
+static struct short_text terms_short_text(const struct findings *findings, int64_t count,
+                                          int64_t start, int64_t end)
 {
-    return phrase_of("a size of %" PRId64 " from %s until %s", count,
-                     findings_when(findings, start).text, findings_when(findings, end).text);
+    return short_text_of("a size of %" PRId64 " from %s until %s", count,
+                         findings_when(findings, start).text, findings_when(findings, end).text);
 }
 
 static void check_sequence(struct history *history, int64_t seq)
@@ -73,8 +74,8 @@ static void check_continuity(const struct history *history, const struct promise
         findings_add_about(
             history->findings, TOPIC_LOG, &entry->subject,
             "entry %" PRId64 " of the log starts from %s, but the one before left it with %s",
-            entry->seq, terms_phrase(history->findings, was->count, was->start, was->end).text,
-            terms_phrase(history->findings, promise->count, promise->start, promise->end).text);
+            entry->seq, terms_short_text(history->findings, was->count, was->start, was->end).text,
+            terms_short_text(history->findings, promise->count, promise->start, promise->end).text);
 }
 
 /* Whatever a promise's last entry gave it, it has held since, as a lease does even past its end. */
@@ -238,8 +239,8 @@ void history_check_row(struct history *history, const struct promise_row *row, b
              promise->end != terms->end)
         findings_add_about(
             findings, TOPIC_LOG, row, "its row has %s, but the log last gave it %s",
-            terms_phrase(findings, terms->count, terms->start, terms->end).text,
-            terms_phrase(findings, promise->count, promise->start, promise->end).text);
+            terms_short_text(findings, terms->count, terms->start, terms->end).text,
+            terms_short_text(findings, promise->count, promise->start, promise->end).text);
     else if (promise->outcome != row->outcome)
         findings_add_about(findings, TOPIC_LOG, row, "its row says that it is %s, but the log %s",
                            outcome_names[row->outcome], outcome_names[promise->outcome]);
@@ -265,6 +266,7 @@ void history_finish(struct history *history)
                 "the promise with the serial %" PRId64 " has no row, though the log has it as %s, "
                 "with %s",
                 promise->serial, outcome_names[promise->outcome],
-                terms_phrase(history->findings, promise->count, promise->start, promise->end).text);
+                terms_short_text(history->findings, promise->count, promise->start, promise->end)
+                    .text);
     }
 }

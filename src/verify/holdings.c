@@ -4,32 +4,32 @@
 
 GArray *holds_of(const struct terms *terms, struct shape node, int64_t leased_until)
 {
-    GArray *holds = g_array_new(FALSE, FALSE, sizeof(struct hold));
+    GArray *holds = g_array_new(FALSE, FALSE, sizeof(struct held_span));
     const GArray *stages = terms_table(terms, DETAIL_STAGES);
     const GArray *spans = terms_table(terms, DETAIL_SPANS);
     struct shape slot = slot_of(terms, node);
     if (stages) {
         FOR_EACH (const struct wave, wave, terms_table(terms, DETAIL_PLAN)) {
             slot = g_array_index(stages, struct stage, wave->stage).slot;
-            struct hold hold = {wave->start, wave->end, wave->count, slot.cores ? slot : node};
+            struct held_span hold = {wave->start, wave->end, wave->count, slot.cores ? slot : node};
             g_array_append_val(holds, hold);
         }
     } else if (spans) {
         FOR_EACH (const struct span, span, spans)
-            g_array_append_vals(holds, &(struct hold){span->start, span->end, span->count, slot},
-                                1);
+            g_array_append_vals(holds,
+                                &(struct held_span){span->start, span->end, span->count, slot}, 1);
     } else {
         int64_t end = terms->kind == KIND_LEASE ? MAX(terms->end, leased_until) : terms->end;
-        g_array_append_vals(holds, &(struct hold){terms->start, end, terms->count, slot}, 1);
+        g_array_append_vals(holds, &(struct held_span){terms->start, end, terms->count, slot}, 1);
     }
     return holds;
 }
 
-struct load load_of(const struct hold *hold, enum use use, guint holder,
-                    const struct promise_row *row)
+struct held_amount load_of(const struct held_span *hold, enum use use, guint holder,
+                           const struct promise_row *row)
 {
     area slots = hold->slots;
-    return (struct load){
+    return (struct held_amount){
         hold->start,
         hold->end,
         use,
@@ -38,7 +38,7 @@ struct load load_of(const struct hold *hold, enum use use, guint holder,
         row};
 }
 
-struct balance {
+struct holder_balance {
     area leased[RESOURCES], reserved[RESOURCES], awaited[RESOURCES];
 };
 
@@ -46,17 +46,17 @@ struct edge {
     int64_t time;
     int sign;
     guint balance;
-    const struct load *load;
+    const struct held_amount *load;
 };
 
 static int by_holder(const void *first, const void *second)
 {
-    guint a = ((const struct load *)first)->holder;
-    guint b = ((const struct load *)second)->holder;
+    guint a = ((const struct held_amount *)first)->holder;
+    guint b = ((const struct held_amount *)second)->holder;
     return (a > b) - (a < b);
 }
 
-static void cross(const struct edge *edge, struct balance *balance, struct total *total)
+static void cross(const struct edge *edge, struct holder_balance *balance, struct held_total *total)
 {
     enum use use = edge->load->use;
     for (int i = 0; i < RESOURCES; i++) {
@@ -77,15 +77,15 @@ void loads_sweep(GArray *loads, int64_t start, total_visitor *visit, void *conte
     g_autoptr(GArray) edges = g_array_sized_new(FALSE, FALSE, sizeof(struct edge), 2 * loads->len);
     guint holders = 0;
     g_array_sort(loads, by_holder);
-    FOR_EACH (const struct load, load, loads) {
+    FOR_EACH (const struct held_amount, load, loads) {
         struct edge ends[] = {{load->start, 1, holders, load}, {load->end, -1, holders, load}};
         if (load->start < load->end)
             g_array_append_vals(edges, ends, 2);
         holders += load + 1 == load_stop || load[1].holder != load->holder;
     }
     g_array_sort(edges, sorted_by_first_member);
-    g_autofree struct balance *balances = g_new0(struct balance, holders + 1);
-    struct total total = {.start = start};
+    g_autofree struct holder_balance *balances = g_new0(struct holder_balance, holders + 1);
+    struct held_total total = {.start = start};
     FOR_EACH (const struct edge, edge, edges) {
         if (edge->time > total.start) {
             total.end = edge->time;

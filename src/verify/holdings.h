@@ -4,7 +4,7 @@
 
 #include "store/rows.h"
 
-struct hold {
+struct held_span {
     int64_t start, end, slots;
     struct shape slot;
 };
@@ -14,9 +14,9 @@ static inline struct shape slot_of(const struct terms *terms, struct shape node)
     return terms_partial(terms) ? terms->details->slot : node;
 }
 
-/* All that the terms say, past and future, as struct hold: a contract's waves, the spans of one
- * that has them, or else the one. A lease lasts at least until `leased_until`. The caller unrefs
- * the array. */
+/* All that the terms say, past and future, as struct held_span: a contract's waves, the spans of
+ * one that has them, or else the one. A lease lasts at least until `leased_until`. The caller
+ * unrefs the array. */
 GArray *holds_of(const struct terms *terms, struct shape node, int64_t leased_until);
 
 enum use {
@@ -35,7 +35,7 @@ enum resource {
     RESOURCES,
 };
 
-struct load {
+struct held_amount {
     int64_t start, end;
     enum use use;
     guint holder; /* any number, the same for those that offset each other */
@@ -43,18 +43,18 @@ struct load {
     const struct promise_row *row;
 };
 
-struct load load_of(const struct hold *hold, enum use use, guint holder,
-                    const struct promise_row *row);
+struct held_amount load_of(const struct held_span *hold, enum use use, guint holder,
+                           const struct promise_row *row);
 
 /* The sums during [start, end). */
-struct total {
+struct held_total {
     int64_t start, end;
     area used[USES][RESOURCES];
     area held[RESOURCES];    /* the sum over holders of max(leased, reserved) */
     area claimed[RESOURCES]; /* the same, with what is awaited as reserved */
 };
 
-typedef void total_visitor(const struct total *total, void *context);
+typedef void total_visitor(const struct held_total *total, void *context);
 
 /* Visits the totals in order, from `start` to NEVER. Reorders the loads. */
 void loads_sweep(GArray *loads, int64_t start, total_visitor *visit, void *context);

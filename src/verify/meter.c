@@ -14,29 +14,29 @@ static void note_life(const struct stored_pool *pool, void *history)
     g_array_append_val(history_of_pool(history, pool->name)->lives, life);
 }
 
-static void add_stint(const struct stored_stint *stint, void *context)
+static void add_interval(const struct stored_interval *interval, void *context)
 {
     const struct history *history = context;
     struct findings *findings = history->findings;
-    struct promise_history *promise = history_of_promise(history, stint->serial);
+    struct promise_history *promise = history_of_promise(history, interval->serial);
     findings->checked.meter_rows++;
     if (!promise)
         return;
-    if (stint->start >= 0 && stint->start < stint->end && stint->end <= MAX_TIME &&
-        (promise->unmetered || stint->end <= promise->last_at))
-        promise->metered += (area)stint->cores * (stint->end - stint->start);
+    if (interval->start >= 0 && interval->start < interval->end && interval->end <= MAX_TIME &&
+        (promise->unmetered || interval->end <= promise->last_at))
+        promise->metered += (area)interval->cores * (interval->end - interval->start);
     else
         findings_add(findings, TOPIC_METER, (struct subject){history->pool, NULL},
                      "the meter has the promise with the serial %" PRId64
                      " from %s until %s, which is no time that it had passed",
-                     stint->serial, findings_when(findings, stint->start).text,
-                     findings_when(findings, stint->end).text);
+                     interval->serial, findings_when(findings, interval->start).text,
+                     findings_when(findings, interval->end).text);
 }
 
 bool meter_read(struct history *history, struct store *store, struct failure *failure)
 {
     return store_each_stored_pool(store, note_life, history, failure) &&
-           store_each_stored_stint(store, history->pool, add_stint, history, failure);
+           store_each_stored_interval(store, history->pool, add_interval, history, failure);
 }
 
 /* The pool of that name that the promise was in, or NULL. */
@@ -54,15 +54,15 @@ static area held_between(const struct terms *terms, int64_t node_cores, int64_t 
 {
     g_autoptr(GArray) holds = holds_of(terms, (struct shape){.cores = node_cores}, end);
     area total = 0;
-    FOR_EACH (const struct hold, hold, holds)
+    FOR_EACH (const struct held_span, hold, holds)
         total += (area)hold->slots * hold->slot.cores *
                  MAX(0, MIN(hold->end, end) - MAX(hold->start, start));
     return total;
 }
 
-static struct phrase signed_area(area amount)
+static struct short_text signed_area(area amount)
 {
-    return phrase_of("%s%s", amount < 0 ? "-" : "", area_text(ABS(amount)).text);
+    return short_text_of("%s%s", amount < 0 ? "-" : "", area_text(ABS(amount)).text);
 }
 
 void meter_check_row(const struct history *history, const struct promise_history *promise,
@@ -80,7 +80,7 @@ void meter_check_row(const struct history *history, const struct promise_history
     area held = promise->slot_seconds * slot_of(terms, (struct shape){.cores = pool->cores}).cores;
     if (terms_table(terms, DETAIL_SPANS))
         held = held_between(terms, pool->cores, promise->first_at, promise->last_at);
-    if (terms->kind == KIND_OUTAGE || terms_details(terms)->strand ||
+    if (terms->kind == KIND_OUTAGE || terms_details(terms)->child ||
         terms_text(terms, DETAIL_REQUEST))
         held = 0;
     else if (row->outcome == OUTCOME_OPEN)

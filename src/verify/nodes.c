@@ -3,31 +3,34 @@
 #include "verify/survey.h"
 
 /* What a promise has on each of some nodes. */
-struct tenancy {
+struct node_holding {
     struct range nodes;
     int64_t start, end;
-    const struct entry *entry;
+    const struct stored_promise *entry;
 };
 
-static void add_tenancies(const struct survey *survey, const struct entry *entry, GArray *tenancies)
+static void add_tenancies(const struct pool_audit *survey, const struct stored_promise *entry,
+                          GArray *tenancies)
 {
     const struct terms *terms = &entry->row.terms;
     FOR_EACH (const struct piece, piece, terms_table(terms, DETAIL_PLACEMENT)) {
-        struct tenancy tenancy = {piece->nodes, MAX(piece->start, survey->now), piece->end, entry};
+        struct node_holding tenancy = {piece->nodes, MAX(piece->start, survey->now), piece->end,
+                                       entry};
         /* However overdue a lease is, it keeps its nodes. */
         if (terms->kind == KIND_LEASE && entry->holds->len > 0)
-            tenancy.end = g_array_index(entry->holds, struct hold, 0).end;
+            tenancy.end = g_array_index(entry->holds, struct held_span, 0).end;
         if (tenancy.start < tenancy.end)
             g_array_append_val(tenancies, tenancy);
     }
 }
 
-static void check_pin(struct survey *survey, const struct tenancy *tenancy, const GArray *present)
+static void check_pin(struct pool_audit *survey, const struct node_holding *tenancy,
+                      const GArray *present)
 {
     const struct promise_row *row = &tenancy->entry->row;
     const GArray *on = terms_table(&row->terms, DETAIL_ON);
     const GArray *pin = on ? on : terms_table(&row->terms, DETAIL_WITHIN);
-    const GArray *shares = terms_table(&row->terms, DETAIL_SHARES);
+    const GArray *shares = terms_table(&row->terms, DETAIL_PER_NODE);
     g_autoptr(GArray) astray =
         ranges_of(tenancy->nodes.first, tenancy->nodes.stop, tenancy->nodes.each);
     g_autoptr(GArray) absent = g_array_copy(astray);
@@ -40,7 +43,7 @@ static void check_pin(struct survey *survey, const struct tenancy *tenancy, cons
         findings_add_about(survey->findings, TOPIC_NODES, row,
                            "on %s it is placed on %s, outside what it is pinned to",
                            survey_when(survey, tenancy->start).text,
-                           nodes_phrase(survey, range->first, range->stop).text);
+                           nodes_short_text(survey, range->first, range->stop).text);
     ranges_drop(absent, present);
     if (absent->len > 0 && use_of(&row->terms) != USE_DOWN_BY_NAME &&
         !trouble_is_known(survey, tenancy->start, tenancy->end, true))
@@ -51,16 +54,17 @@ static void check_pin(struct survey *survey, const struct tenancy *tenancy, cons
                            g_array_index(absent, struct range, 0).first);
 }
 
-static void check_size(struct survey *survey, const struct entry *entry, const GArray *tenancies)
+static void check_size(struct pool_audit *survey, const struct stored_promise *entry,
+                       const GArray *tenancies)
 {
     g_autoptr(GArray) placed = ranges_new();
     g_autoptr(GArray) lacking = ranges_new();
-    FOR_EACH (const struct tenancy, tenancy, tenancies) {
+    FOR_EACH (const struct node_holding, tenancy, tenancies) {
         struct range nodes = tenancy->nodes;
         struct range run = {tenancy->start, tenancy->end, (nodes.stop - nodes.first) * nodes.each};
         g_array_append_val(placed, run);
     }
-    FOR_EACH (const struct hold, hold, terms_contract(&entry->row.terms) ? NULL : entry->holds)
+    FOR_EACH (const struct held_span, hold, terms_contract(&entry->row.terms) ? NULL : entry->holds)
         g_array_append_vals(lacking, &(struct range){hold->start, hold->end, hold->slots}, 1);
     ranges_tidy(placed);
     ranges_tidy(lacking);
@@ -81,16 +85,16 @@ static void check_size(struct survey *survey, const struct entry *entry, const G
 
 /* Neighbouring nodes that hold the same. */
 struct block {
-    struct survey *survey;
+    struct pool_audit *survey;
     int64_t first, stop;
     GArray *loads;
     bool hidden; /* something on it has been reported */
 };
 
-static void check_total(const struct total *total, void *context)
+static void check_total(const struct held_total *total, void *context)
 {
     struct block *block = context;
-    struct survey *survey = block->survey;
+    struct pool_audit *survey = block->survey;
     const int64_t room[] = {survey->node.cores, survey->node.mebibytes, survey->node.gpus};
     bool overfull = false;
     for (int i = 0; i < RESOURCES; i++)
@@ -104,34 +108,35 @@ static void check_total(const struct total *total, void *context)
     findings_add(survey->findings, TOPIC_NODES, survey_subject(survey),
                  "on %s, %s can't hold all of %s, and 'conflicts' does not say so",
                  survey_when(survey, total->start).text,
-                 nodes_phrase(survey, block->first, block->stop).text, ids);
+                 nodes_short_text(survey, block->first, block->stop).text, ids);
 }
 
 /* Goes through the nodes in order, with the tenancies that each has. */
-static void check_sharing(struct survey *survey, GArray *tenancies)
+static void check_sharing(struct pool_audit *survey, GArray *tenancies)
 {
-    g_autoptr(GArray) here = g_array_new(FALSE, FALSE, sizeof(struct tenancy));
-    g_autoptr(GArray) loads = g_array_new(FALSE, FALSE, sizeof(struct load));
+    g_autoptr(GArray) here = g_array_new(FALSE, FALSE, sizeof(struct node_holding));
+    g_autoptr(GArray) loads = g_array_new(FALSE, FALSE, sizeof(struct held_amount));
     g_array_sort(tenancies, sorted_by_first_member);
     guint next = 0;
     for (int64_t node = 0; node != INT64_MAX;) {
-        guint stop = FIRST_ABOVE(struct tenancy, nodes.first, tenancies, node);
+        guint stop = FIRST_ABOVE(struct node_holding, nodes.first, tenancies, node);
         for (; next < stop; next++)
-            g_array_append_val(here, g_array_index(tenancies, struct tenancy, next));
+            g_array_append_val(here, g_array_index(tenancies, struct node_holding, next));
         struct block block = {survey, node, INT64_MAX, g_array_set_size(loads, 0), false};
         if (next < tenancies->len)
-            block.stop = g_array_index(tenancies, struct tenancy, next).nodes.first;
+            block.stop = g_array_index(tenancies, struct node_holding, next).nodes.first;
         for (guint i = here->len; i-- > 0;) {
-            const struct tenancy *tenancy = &g_array_index(here, struct tenancy, i);
+            const struct node_holding *tenancy = &g_array_index(here, struct node_holding, i);
             const struct promise_row *row = &tenancy->entry->row;
             if (tenancy->nodes.stop <= node) {
                 g_array_remove_index_fast(here, i);
                 continue;
             }
             block.stop = MIN(block.stop, tenancy->nodes.stop);
-            struct hold hold = {tenancy->start, tenancy->end, tenancy->nodes.each,
-                                slot_of(&row->terms, survey->node)};
-            struct load load = load_of(&hold, use_of(&row->terms), tenancy->entry->holder, row);
+            struct held_span hold = {tenancy->start, tenancy->end, tenancy->nodes.each,
+                                     slot_of(&row->terms, survey->node)};
+            struct held_amount load =
+                load_of(&hold, use_of(&row->terms), tenancy->entry->holder, row);
             g_array_append_val(loads, load);
         }
         loads_sweep(loads, survey->now, check_total, &block);
@@ -140,30 +145,31 @@ static void check_sharing(struct survey *survey, GArray *tenancies)
 }
 
 /* A pool that is given by count has placements only while it has promises of parts. */
-static bool needs_placements(const struct survey *survey)
+static bool needs_placements(const struct pool_audit *survey)
 {
     bool partial = false;
     for (guint i = 0; i < survey->entries->len; i++)
-        partial |= terms_partial(&((const struct entry *)survey->entries->pdata[i])->row.terms);
-    return partial || survey->pool->roster;
+        partial |=
+            terms_partial(&((const struct stored_promise *)survey->entries->pdata[i])->row.terms);
+    return partial || survey->pool->node_names;
 }
 
-void check_nodes(struct survey *survey)
+void check_nodes(struct pool_audit *survey)
 {
     const struct pool_row *pool = survey->pool;
-    g_autoptr(GArray) present =
-        pool->roster ? g_array_ref(roster_present(pool->roster)) : ranges_of(0, pool->nodes, 1);
-    g_autoptr(GArray) all = g_array_new(FALSE, FALSE, sizeof(struct tenancy));
-    g_autoptr(GArray) own = g_array_new(FALSE, FALSE, sizeof(struct tenancy));
+    g_autoptr(GArray) present = pool->node_names ? g_array_ref(node_names_present(pool->node_names))
+                                                 : ranges_of(0, pool->nodes, 1);
+    g_autoptr(GArray) all = g_array_new(FALSE, FALSE, sizeof(struct node_holding));
+    g_autoptr(GArray) own = g_array_new(FALSE, FALSE, sizeof(struct node_holding));
     bool needed = needs_placements(survey);
     for (guint i = 0; i < survey->entries->len; i++) {
-        const struct entry *entry = survey->entries->pdata[i];
+        const struct stored_promise *entry = survey->entries->pdata[i];
         if (!needed && !terms_table(&entry->row.terms, DETAIL_PLACEMENT))
             continue;
         survey->findings->checked.placements++;
         add_tenancies(survey, entry, g_array_set_size(own, 0));
         check_size(survey, entry, own);
-        FOR_EACH (const struct tenancy, tenancy, own)
+        FOR_EACH (const struct node_holding, tenancy, own)
             check_pin(survey, tenancy, present);
         g_array_append_vals(all, own->data, own->len);
     }

@@ -6,7 +6,7 @@
 #include "verify/survey.h"
 
 struct series {
-    const struct survey *survey;
+    const struct pool_audit *survey;
     const struct promise_row *row;
     const GArray *spans;
     bool edited; /* so that an occurrence may differ from the rule's in its times or size */
@@ -49,7 +49,7 @@ static GArray *expand(const struct series *series, int64_t after, int64_t until)
 static void check_occurrence(const struct series *series, const struct span *span,
                              const struct interval *given)
 {
-    const struct survey *survey = series->survey;
+    const struct pool_audit *survey = series->survey;
     const struct terms *terms = &series->row->terms;
     if (!given)
         findings_add_about(survey->findings, TOPIC_SERIES, series->row,
@@ -65,7 +65,7 @@ static void check_occurrence(const struct series *series, const struct span *spa
 
 static void compare(const struct series *series, GArray *given, int64_t after)
 {
-    const struct survey *survey = series->survey;
+    const struct pool_audit *survey = series->survey;
     g_autoptr(GHashTable) awaited = g_hash_table_new(g_int64_hash, g_int64_equal);
     FOR_EACH (struct interval, interval, given)
         g_hash_table_add(awaited, &interval->start);
@@ -88,7 +88,7 @@ static void compare(const struct series *series, GArray *given, int64_t after)
                                survey_when(survey, interval->start).text);
 }
 
-void check_series(const struct survey *survey, const struct promise_row *row)
+void check_series(const struct pool_audit *survey, const struct promise_row *row)
 {
     const struct terms *terms = &row->terms;
     const struct promise_history *history = history_of_promise(survey->history, terms->serial);

@@ -5,13 +5,13 @@
 #include "verify/history.h"
 #include "verify/holdings.h"
 
-struct entry {
+struct stored_promise {
     struct promise_row row;
     guint holder;  /* a number for its name */
     GArray *holds; /* those that are not over, cut to start no earlier than now */
 };
 
-struct survey {
+struct pool_audit {
     struct findings *findings;
     const struct history *history;
     const struct pool_row *pool;
@@ -22,12 +22,12 @@ struct survey {
     GArray *troubles;   /* runs of time in which the rows show that something can't be kept */
 };
 
-static inline struct subject survey_subject(const struct survey *survey)
+static inline struct subject survey_subject(const struct pool_audit *survey)
 {
     return (struct subject){survey->pool->name, NULL};
 }
 
-static inline struct phrase survey_when(const struct survey *survey, int64_t time)
+static inline struct short_text survey_when(const struct pool_audit *survey, int64_t time)
 {
     return findings_when(survey->findings, time);
 }
@@ -42,33 +42,33 @@ static inline enum use use_of(const struct terms *terms)
 /* wording.c */
 
 /* The nodes [first, stop). */
-struct phrase nodes_phrase(const struct survey *survey, int64_t first, int64_t stop);
+struct short_text nodes_short_text(const struct pool_audit *survey, int64_t first, int64_t stop);
 
 /* The ids of the loads that are in force at that instant. The caller frees it. */
 char *ids_at(const GArray *loads, int64_t instant);
 
 /* counts.c: the pool's use over time is the engine's, and so are its shortages. */
-void check_counts(struct survey *survey, const struct calendar *calendar);
+void check_counts(struct pool_audit *survey, const struct calendar *calendar);
 
 /* troubles.c */
 
 /* Notes that something can't be kept in [start, end). Returns whether the engine reports a conflict
  * throughout that time or, without `throughout`, at any instant of it. */
-bool trouble_is_known(struct survey *survey, int64_t start, int64_t end, bool throughout);
+bool trouble_is_known(struct pool_audit *survey, int64_t start, int64_t end, bool throughout);
 
 /* Once all are noted: the engine reports no other conflict, and the log accounts for them. */
-void check_troubles(struct survey *survey);
+void check_troubles(struct pool_audit *survey);
 
 /* nodes.c: each promise has its nodes, within its pin, and no node holds too much. */
-void check_nodes(struct survey *survey);
+void check_nodes(struct pool_audit *survey);
 
 /* cores.c: each promise of parts has its cores, and no core is held twice. */
-void check_cores(struct survey *survey);
+void check_cores(struct pool_audit *survey);
 
 /* series.c: the occurrences, or a contract's windows, are those of the rule. */
-void check_series(const struct survey *survey, const struct promise_row *row);
+void check_series(const struct pool_audit *survey, const struct promise_row *row);
 
-/* contracts.c: each plan keeps to its terms, and the strands hold just that. */
-void check_contracts(const struct survey *survey);
+/* contracts.c: each plan keeps to its terms, and the children hold just that. */
+void check_contracts(const struct pool_audit *survey);
 
 #endif

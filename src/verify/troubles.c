@@ -3,7 +3,7 @@
 #include "place/conflicts.h"
 #include "verify/survey.h"
 
-bool trouble_is_known(struct survey *survey, int64_t start, int64_t end, bool throughout)
+bool trouble_is_known(struct pool_audit *survey, int64_t start, int64_t end, bool throughout)
 {
     g_array_append_vals(survey->troubles, &(struct range){start, end, 1}, 1);
     guint index = FIRST_ABOVE(struct conflict, end, survey->conflicts, start);
@@ -13,7 +13,7 @@ bool trouble_is_known(struct survey *survey, int64_t start, int64_t end, bool th
     return throughout ? conflict->start <= start && conflict->end >= end : conflict->start < end;
 }
 
-void check_troubles(struct survey *survey)
+void check_troubles(struct pool_audit *survey)
 {
     ranges_tidy(survey->troubles);
     FOR_EACH (const struct conflict, conflict, survey->conflicts) {

@@ -12,14 +12,14 @@ struct inquiry {
     struct findings *findings;
     struct history history;
     GStringChunk *texts;
-    GHashTable *open;     /* struct entry, by serial */
+    GHashTable *open;     /* struct stored_promise, by serial */
     GHashTable *ids;      /* the set of "pool/project/name" of those */
     GHashTable *unusable; /* the set of pools that the engine can't be given */
 };
 
 static void free_entry(void *item)
 {
-    struct entry *entry = item;
+    struct stored_promise *entry = item;
     details_unref(entry->row.terms.details);
     if (entry->holds)
         g_array_unref(entry->holds);
@@ -43,7 +43,7 @@ static void keep(const struct promise_row *row, void *context)
     g_hash_table_remove(inquiry->open, &row->terms.serial);
     if (row->outcome != OUTCOME_OPEN)
         return;
-    struct entry *entry = g_new0(struct entry, 1);
+    struct stored_promise *entry = g_new0(struct stored_promise, 1);
     entry->row = (struct promise_row){g_string_chunk_insert_const(inquiry->texts, row->pool),
                                       g_string_chunk_insert_const(inquiry->texts, row->project),
                                       g_string_chunk_insert(inquiry->texts, row->name), row->terms,
@@ -78,8 +78,8 @@ static void read_row(const struct promise_row *row, bool sound, void *context)
 
 static int by_pool_and_serial(const void *first, const void *second)
 {
-    const struct promise_row *a = &(*(const struct entry *const *)first)->row;
-    const struct promise_row *b = &(*(const struct entry *const *)second)->row;
+    const struct promise_row *a = &(*(const struct stored_promise *const *)first)->row;
+    const struct promise_row *b = &(*(const struct stored_promise *const *)second)->row;
     int order = strcmp(a->pool, b->pool);
     return order ? order : sorted_by_first_member(&a->terms.serial, &b->terms.serial);
 }
@@ -96,25 +96,25 @@ static GPtrArray *sorted_entries(const struct inquiry *inquiry)
 }
 
 /* Fills in the entries' holders and holds. */
-static void prepare(const struct survey *survey)
+static void prepare(const struct pool_audit *survey)
 {
     g_autoptr(GHashTable) firsts = g_hash_table_new(g_str_hash, g_str_equal);
     for (guint i = 0; i < survey->entries->len; i++) {
-        struct entry *entry = survey->entries->pdata[i];
+        struct stored_promise *entry = survey->entries->pdata[i];
         const struct terms *terms = &entry->row.terms;
         const char *holder = terms_holder(terms, entry->row.project);
-        const struct entry *first = g_hash_table_lookup(firsts, holder);
+        const struct stored_promise *first = g_hash_table_lookup(firsts, holder);
         entry->holder = first ? first->holder : i;
         if (!first)
             g_hash_table_insert(firsts, (void *)holder, entry);
-        bool stays = survey->pool->until_released || terms->outstays;
+        bool stays = survey->pool->until_released || terms->until_released;
         entry->holds =
             holds_of(terms, survey->node, stays ? MAX(survey->now, terms->start) + 1 : 0);
         guint kept = 0;
-        FOR_EACH (struct hold, hold, entry->holds) {
+        FOR_EACH (struct held_span, hold, entry->holds) {
             hold->start = MAX(hold->start, survey->now);
             if (hold->start < hold->end)
-                g_array_index(entry->holds, struct hold, kept++) = *hold;
+                g_array_index(entry->holds, struct held_span, kept++) = *hold;
         }
         g_array_set_size(entry->holds, kept);
     }
@@ -131,8 +131,9 @@ static bool same_table(const GArray *a, const GArray *b)
 static bool same_terms(const struct terms *a, const struct terms *b)
 {
     bool same = a->serial == b->serial && a->kind == b->kind && a->start == b->start &&
-                a->end == b->end && a->count == b->count && a->outstays == b->outstays &&
-                a->ahead == b->ahead && a->priority == b->priority &&
+                a->end == b->end && a->count == b->count &&
+                a->until_released == b->until_released && a->booked_ahead == b->booked_ahead &&
+                a->priority == b->priority &&
                 !memcmp(&terms_details(a)->slot, &terms_details(b)->slot, sizeof(struct shape));
     for (enum detail_text i = 0; i < DETAIL_TEXTS; i++)
         same &= g_strcmp0(terms_text(a, i), terms_text(b, i)) == 0;
@@ -142,10 +143,11 @@ static bool same_terms(const struct terms *a, const struct terms *b)
 }
 
 /* A process that stays running goes by the log, and so misses any other change to the rows. */
-static void check_cache(const struct survey *survey, const struct calendar *calendar)
+static void check_cache(const struct pool_audit *survey, const struct calendar *calendar)
 {
     for (guint i = 0; i < survey->entries->len; i++) {
-        const struct promise_row *row = &((const struct entry *)survey->entries->pdata[i])->row;
+        const struct promise_row *row =
+            &((const struct stored_promise *)survey->entries->pdata[i])->row;
         const struct promise *cached = calendar_find(calendar, row->project, row->name);
         if (!cached || !same_terms(&cached->terms, &row->terms))
             findings_add_about(survey->findings, TOPIC_ENGINE, row,
@@ -166,7 +168,7 @@ static void check_pool(struct inquiry *inquiry, const struct pool *pool, GPtrArr
     int64_t now = pool->calendar->now;
     g_autoptr(GArray) conflicts = conflicts_find(pool->calendar, now, NEVER);
     g_autoptr(GArray) troubles = ranges_new();
-    struct survey survey = {
+    struct pool_audit survey = {
         inquiry->findings, &inquiry->history, row,     {row->cores, row->mebibytes, row->gpus}, now,
         entries,           conflicts,         troubles};
     inquiry->findings->checked.pools++;
@@ -179,7 +181,8 @@ static void check_pool(struct inquiry *inquiry, const struct pool *pool, GPtrArr
     check_troubles(&survey);
     check_contracts(&survey);
     for (guint i = 0; i < entries->len; i++) {
-        const struct promise_row *promise = &((const struct entry *)entries->pdata[i])->row;
+        const struct promise_row *promise =
+            &((const struct stored_promise *)entries->pdata[i])->row;
         if (terms_text(&promise->terms, DETAIL_RULE))
             check_series(&survey, promise);
     }
@@ -214,7 +217,8 @@ static bool check_pools(struct inquiry *inquiry, struct ledger *ledger, const ch
         const struct pool *pool = pools->pdata[i];
         g_autoptr(GPtrArray) own = g_ptr_array_new();
         for (; next < entries->len; next++) {
-            int order = strcmp(((struct entry *)entries->pdata[next])->row.pool, pool->row.name);
+            int order =
+                strcmp(((struct stored_promise *)entries->pdata[next])->row.pool, pool->row.name);
             if (order > 0)
                 break;
             if (order == 0)

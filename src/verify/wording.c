@@ -1,22 +1,22 @@
 /* Nodes and promises, as messages name them. */
 #include "verify/survey.h"
 
-struct phrase nodes_phrase(const struct survey *survey, int64_t first, int64_t stop)
+struct short_text nodes_short_text(const struct pool_audit *survey, int64_t first, int64_t stop)
 {
-    const struct roster *roster = survey->pool->roster;
+    const struct node_names *node_names = survey->pool->node_names;
     g_autoptr(GArray) nodes = ranges_of(first, stop, 1);
-    if (roster)
-        ranges_keep(nodes, roster_present(roster));
-    if (!roster || ranges_total(nodes) < stop - first)
-        return phrase_of("node number %" PRId64, first);
-    g_autofree char *hosts = roster_hostlist(roster, nodes);
-    return phrase_of("%s", hosts);
+    if (node_names)
+        ranges_keep(nodes, node_names_present(node_names));
+    if (!node_names || ranges_total(nodes) < stop - first)
+        return short_text_of("node number %" PRId64, first);
+    g_autofree char *hosts = node_names_hostlist(node_names, nodes);
+    return short_text_of("%s", hosts);
 }
 
 char *ids_at(const GArray *loads, int64_t instant)
 {
     g_autoptr(GPtrArray) ids = g_ptr_array_new_with_free_func(g_free);
-    FOR_EACH (const struct load, load, loads)
+    FOR_EACH (const struct held_amount, load, loads)
         if (load->start <= instant && instant < load->end && ids->len < MAX_BLOCKERS_NAMED)
             g_ptr_array_add(ids, g_strdup(known_id(load->row).text));
     text_sort(ids);

@@ -131,8 +131,8 @@ static void fuzz_command_line(const struct input *input)
 static void check_yarn_id(const char *text)
 {
     struct failure failure = {0};
-    struct phrase id;
-    struct phrase again;
+    struct short_text id;
+    struct short_text again;
     if (text && accepted(yarn_parse_id(text, &id, &failure), &failure))
         REQUIRE(yarn_parse_id(id.text, &again, &failure) && g_str_equal(id.text, again.text));
 }

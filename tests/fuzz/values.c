@@ -13,7 +13,7 @@
 #include "store/packing.h"
 
 static void round_trip(const char *text, bool (*parse)(const char *, int64_t *, struct failure *),
-                       struct phrase (*print)(int64_t), int64_t most)
+                       struct short_text (*print)(int64_t), int64_t most)
 {
     struct failure failure = {0};
     int64_t value = 0;

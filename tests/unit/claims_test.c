@@ -13,35 +13,35 @@ enum {
 static const struct shape node = {16, 24, 4};
 static const char holders[HOLDERS];
 
-static struct claim draw(GRand *random)
+static struct node_use draw(GRand *random)
 {
     int start = g_rand_int_range(random, 0, INSTANTS);
-    struct claim claim = {.start = start, .end = g_rand_int_range(random, start, INSTANTS) + 1};
-    claim.holder = &holders[g_rand_int_range(random, 0, HOLDERS)];
-    claim.kind = g_rand_boolean(random) ? KIND_LEASE : KIND_RESERVATION;
-    claim.slot.cores = g_rand_int_range(random, 1, 4);
-    claim.slot.mebibytes = g_rand_int_range(random, 0, 5);
-    claim.slot.gpus = g_rand_int_range(random, 0, 4) == 0;
-    claim.slots = g_rand_int_range(random, 1, 4);
+    struct node_use use = {.start = start, .end = g_rand_int_range(random, start, INSTANTS) + 1};
+    use.holder = &holders[g_rand_int_range(random, 0, HOLDERS)];
+    use.kind = g_rand_boolean(random) ? KIND_LEASE : KIND_RESERVATION;
+    use.slot.cores = g_rand_int_range(random, 1, 4);
+    use.slot.mebibytes = g_rand_int_range(random, 0, 5);
+    use.slot.gpus = g_rand_int_range(random, 0, 4) == 0;
+    use.slots = g_rand_int_range(random, 1, 4);
     if (g_rand_int_range(random, 0, 40) == 0)
-        return (struct claim){claim.start, claim.end, NULL, KIND_OUTAGE, node, 1};
-    return claim;
+        return (struct node_use){use.start, use.end, NULL, KIND_OUTAGE, node, 1};
+    return use;
 }
 
 /* Of each resource, the sum over holders of max(leased, reserved), and what is down. */
-static struct shape taken_at(const GArray *claims, int64_t time)
+static struct shape taken_at(const GArray *uses, int64_t time)
 {
     struct shape taken = {0};
     for (int i = 0; i <= HOLDERS; i++) {
         struct shape sides[2] = {0};
-        FOR_EACH (const struct claim, claim, claims) {
-            if (claim->holder != (i < HOLDERS ? &holders[i] : NULL) || time < claim->start ||
-                time >= claim->end)
+        FOR_EACH (const struct node_use, use, uses) {
+            if (use->holder != (i < HOLDERS ? &holders[i] : NULL) || time < use->start ||
+                time >= use->end)
                 continue;
-            struct shape *side = &sides[claim->kind == KIND_LEASE];
-            side->cores += claim->slots * claim->slot.cores;
-            side->mebibytes += claim->slots * claim->slot.mebibytes;
-            side->gpus += claim->slots * claim->slot.gpus;
+            struct shape *side = &sides[use->kind == KIND_LEASE];
+            side->cores += use->slots * use->slot.cores;
+            side->mebibytes += use->slots * use->slot.mebibytes;
+            side->gpus += use->slots * use->slot.gpus;
         }
         taken.cores += MAX(sides[0].cores, sides[1].cores);
         taken.mebibytes += MAX(sides[0].mebibytes, sides[1].mebibytes);
@@ -57,9 +57,9 @@ static bool within(struct shape taken, struct shape limit)
 }
 
 /* How many slots could be added before more than `limit` is taken. */
-static int64_t slots_within(GArray *claims, struct claim wanted, int64_t time, struct shape limit)
+static int64_t slots_within(GArray *uses, struct node_use wanted, int64_t time, struct shape limit)
 {
-    g_autoptr(GArray) more = g_array_copy(claims);
+    g_autoptr(GArray) more = g_array_copy(uses);
     int64_t slots = -1;
     wanted.slots = 1;
     for (; within(taken_at(more, time), limit); slots++)
@@ -67,36 +67,36 @@ static int64_t slots_within(GArray *claims, struct claim wanted, int64_t time, s
     return slots;
 }
 
-static void compare(GArray *claims, struct claim wanted)
+static void compare(GArray *uses, struct node_use wanted)
 {
-    g_autoptr(GArray) steps = claims_leeway(claims, &wanted, node);
-    struct leeway least = {wanted.end, INT64_MAX, INT64_MAX};
+    g_autoptr(GArray) steps = free_slots_over_time(uses, &wanted, node);
+    struct free_slots least = {wanted.end, INT64_MAX, INT64_MAX};
     int64_t time = wanted.start;
-    FOR_EACH (struct leeway, step, steps) {
+    FOR_EACH (struct free_slots, step, steps) {
         for (; time < step->end; time++) {
-            int64_t slots = slots_within(claims, wanted, time, node);
+            int64_t slots = slots_within(uses, wanted, time, node);
             int64_t covered =
-                slots < 0 ? 0 : slots_within(claims, wanted, time, taken_at(claims, time));
+                slots < 0 ? 0 : slots_within(uses, wanted, time, taken_at(uses, time));
             assert_int_equal(step->slots, slots);
             assert_int_equal(step->covered, covered);
-            least = (struct leeway){0, MIN(least.slots, slots), MIN(least.covered, covered)};
+            least = (struct free_slots){0, MIN(least.slots, slots), MIN(least.covered, covered)};
         }
     }
     assert_int_equal(time, wanted.end);
-    assert_int_equal(claims_least_leeway(claims, &wanted, node).slots, least.slots);
-    assert_int_equal(claims_least_leeway(claims, &wanted, node).covered, least.covered);
+    assert_int_equal(free_slots_least(uses, &wanted, node).slots, least.slots);
+    assert_int_equal(free_slots_least(uses, &wanted, node).covered, least.covered);
 }
 
 TEST(agrees_at_every_instant)
 {
     g_autoptr(GRand) random = g_rand_new_with_seed(1);
     for (int round = 0; round < ROUNDS; round++) {
-        g_autoptr(GArray) claims = g_array_new(FALSE, FALSE, sizeof(struct claim));
+        g_autoptr(GArray) uses = g_array_new(FALSE, FALSE, sizeof(struct node_use));
         for (int i = 0; i < round % 10; i++) {
-            struct claim claim = draw(random);
-            g_array_append_val(claims, claim);
+            struct node_use use = draw(random);
+            g_array_append_val(uses, use);
         }
-        compare(claims, draw(random));
+        compare(uses, draw(random));
     }
 }
 

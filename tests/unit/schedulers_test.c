@@ -54,7 +54,7 @@ static bool describe_conf(const char *text, struct reading *reading, GString *ou
 {
     struct slurm_conf conf;
     bool ok = slurm_conf_read(text, reading, &conf, failure);
-    FOR_EACH (const struct node_group, group, conf.groups) {
+    FOR_EACH (const struct node_type, group, conf.groups) {
         g_string_append(out, group->prefix);
         append_shape(out, group->shape);
         append_nodes(out, group->nodes);

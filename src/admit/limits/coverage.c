@@ -5,18 +5,17 @@
 
 static bool is_booked_inside(const struct promise *lease, int64_t now)
 {
-    return lease->terms.start > now && !lease->terms.ahead;
+    return lease->terms.start > now && !lease->terms.booked_ahead;
 }
 
-GPtrArray *ledger_uncovered_by(const struct amendment *amendment)
+GPtrArray *leases_uncovered_by(const struct usage_change *change)
 {
-    const struct calendar *calendar = amendment->pool->calendar;
-    const struct holder *holder = calendar_holder(calendar, amendment_holder(amendment));
+    const struct calendar *calendar = change->pool->calendar;
+    const struct holder *holder = calendar_holder(calendar, usage_change_holder(change));
     GPtrArray *leases = g_ptr_array_new();
-    if (!amendment->was || amendment->was->kind != KIND_RESERVATION || holder->leases == 0)
+    if (!change->was || change->was->kind != KIND_RESERVATION || holder->leases == 0)
         return leases;
-    g_autoptr(GArray) lost =
-        held_beyond(ledger_held(amendment->pool, amendment->was), amendment->terms);
+    g_autoptr(GArray) lost = held_beyond(ledger_held(change->pool, change->was), change->terms);
     GHashTableIter next;
     void *key = NULL;
     for (g_hash_table_iter_init(&next, holder->lease_set);
@@ -36,7 +35,7 @@ GPtrArray *ledger_uncovered_by(const struct amendment *amendment)
     return leases;
 }
 
-void upkeep_uncover(struct ledger *ledger, const struct effect *effect)
+void mark_uncovered_leases(struct ledger *ledger, const struct effect *effect)
 {
     const struct log_row *entry = &effect->entry;
     const struct promise_row *subject = &entry->subject;
@@ -55,9 +54,9 @@ void upkeep_uncover(struct ledger *ledger, const struct effect *effect)
     g_ptr_array_sort(leases, promise_compare);
     struct cause uncovering = cause_after(&entry->cause, "uncover");
     for (guint i = 0; i < leases->len; i++) {
-        struct part part = {effect->pool, leases->pdata[i]};
+        struct promise_ref part = {effect->pool, leases->pdata[i]};
         struct terms terms = part.promise->terms;
-        terms.ahead = true;
+        terms.booked_ahead = true;
         if (is_booked_inside(part.promise, ledger->now))
             ledger_change_promise(ledger, part, &terms, &uncovering);
     }

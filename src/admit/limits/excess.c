@@ -3,10 +3,10 @@
 #include "base/instant.h"
 #include "ledger/cache.h"
 
-/* What each gauge read, so that it is read once for all the promises. */
+/* What each limit read, so that it is read once for all the promises. */
 struct readings {
     struct ledger *ledger;
-    GHashTable *curves; /* by gauge; NULL for one that is never over */
+    GHashTable *curves; /* by limit; NULL for one that is never over */
     GHashTable *years;  /* by year and policy: whether it is over */
 };
 
@@ -16,76 +16,76 @@ static void free_curve(void *curve)
         g_array_unref(curve);
 }
 
-static const GArray *curve_of(const struct readings *readings, const struct gauge *gauge)
+static const GArray *curve_of(const struct readings *readings, const struct limit *limit)
 {
     struct ledger *ledger = readings->ledger;
-    struct phrase key = phrase_of("%d %p %s", gauge->rule, (const void *)gauge->policy,
-                                  gauge->pool ? gauge->pool : "");
+    struct short_text key = short_text_of("%d %p %s", limit->rule, (const void *)limit->policy,
+                                          limit->pool ? limit->pool : "");
     void *curve = NULL;
     if (g_hash_table_lookup_extended(readings->curves, key.text, NULL, &curve))
         return curve;
-    curve = ledger_others(ledger, gauge, NULL, 0, ledger->now, NEVER);
-    if (!windows_exceed(gauge->bound, curve, curve, ledger->now, ledger_sight(ledger)))
+    curve = limit_usage_of_others(ledger, limit, NULL, 0, ledger->now, NEVER);
+    if (!windows_exceed(limit->bound, curve, curve, ledger->now, limits_sight(ledger)))
         g_array_unref(g_steal_pointer(&curve));
     g_hash_table_insert(readings->curves, g_strdup(key.text), curve);
     return curve;
 }
 
-static bool has_too_many_cores(const struct readings *readings, const struct gauge *gauge,
+static bool has_too_many_cores(const struct readings *readings, const struct limit *limit,
                                struct held held)
 {
-    const GArray *curve = curve_of(readings, gauge);
-    int64_t sight = ledger_sight(readings->ledger);
+    const GArray *curve = curve_of(readings, limit);
+    int64_t sight = limits_sight(readings->ledger);
     g_autoptr(GArray) own = curve ? held_curve(held, held.now, sight) : NULL;
-    return own && windows_exceed(gauge->bound, curve, own, MAX(held.terms->start, held.now),
+    return own && windows_exceed(limit->bound, curve, own, MAX(held.terms->start, held.now),
                                  CLAMP(held.terms->end, held.now + 1, sight));
 }
 
-static bool starts_too_often(const struct readings *readings, const struct gauge *gauge,
+static bool starts_too_often(const struct readings *readings, const struct limit *limit,
                              struct held held)
 {
     g_autoptr(GArray) starts =
-        booked_starts(held.terms, held.now + 1, ledger_sight(readings->ledger));
+        booked_starts(held.terms, held.now + 1, limits_sight(readings->ledger));
     FOR_EACH (int64_t, start, starts) {
-        struct phrase key =
-            phrase_of("%.4s %p", instant_utc(*start).text, (const void *)gauge->policy);
+        struct short_text key =
+            short_text_of("%.4s %p", instant_utc(*start).text, (const void *)limit->policy);
         if (!g_hash_table_contains(readings->years, key.text))
             g_hash_table_insert(
                 readings->years, g_strdup(key.text),
-                GINT_TO_POINTER(ledger_starts_in_year(readings->ledger, gauge->account.name,
-                                                      gauge->pool, *start) > gauge->bound.limit));
+                GINT_TO_POINTER(starts_in_year(readings->ledger, limit->account.name, limit->pool,
+                                               *start) > limit->bound.limit));
         if (g_hash_table_lookup(readings->years, key.text))
             return true;
     }
     return false;
 }
 
-static bool exceeds(const struct readings *readings, const struct gauge *gauge, struct held held)
+static bool exceeds(const struct readings *readings, const struct limit *limit, struct held held)
 {
-    if (gauge->rule == RULE_RESERVATIONS_PER_YEAR)
-        return starts_too_often(readings, gauge, held);
-    if (gauge->rule != RULE_MAX_DURATION)
-        return has_too_many_cores(readings, gauge, held);
+    if (limit->rule == RULE_RESERVATIONS_PER_YEAR)
+        return starts_too_often(readings, limit, held);
+    if (limit->rule != RULE_MAX_DURATION)
+        return has_too_many_cores(readings, limit, held);
     struct span longest = held_longest(held);
-    return length_between(longest.start, longest.end) > gauge->bound.limit;
+    return length_between(longest.start, longest.end) > limit->bound.limit;
 }
 
 /* RULES if there is none. */
-static enum rule first_exceeded(const struct readings *readings, struct part part)
+static enum rule first_exceeded(const struct readings *readings, struct promise_ref part)
 {
     const struct promise *promise = part.promise;
-    struct amendment itself = {part.pool, promise_project(promise), promise->name, NULL,
-                               &promise->terms};
-    g_autoptr(GArray) gauges = g_array_new(FALSE, FALSE, sizeof(struct gauge));
-    for (enum rule rule = 0; rule < RULES && !terms_details(&promise->terms)->strand; rule++)
-        gauges_add(readings->ledger, &itself, rule, gauges);
-    FOR_EACH (const struct gauge, gauge, gauges)
-        if (exceeds(readings, gauge, ledger_held(part.pool, &promise->terms)))
-            return gauge->rule;
+    struct usage_change itself = {part.pool, promise_project(promise), promise->name, NULL,
+                                  &promise->terms};
+    g_autoptr(GArray) limits = g_array_new(FALSE, FALSE, sizeof(struct limit));
+    for (enum rule rule = 0; rule < RULES && !terms_details(&promise->terms)->child; rule++)
+        limits_add(readings->ledger, &itself, rule, limits);
+    FOR_EACH (const struct limit, limit, limits)
+        if (exceeds(readings, limit, ledger_held(part.pool, &promise->terms)))
+            return limit->rule;
     return RULES;
 }
 
-void ledger_each_excess(struct ledger *ledger, const char *project, const char *pool,
+void limits_each_excess(struct ledger *ledger, const char *project, const char *pool,
                         excess_visitor *visit, void *context)
 {
     g_autoptr(GPtrArray) pools = ledger_scope(ledger, pool);
@@ -93,7 +93,7 @@ void ledger_each_excess(struct ledger *ledger, const char *project, const char *
         g_hash_table_new_full(g_str_hash, g_str_equal, g_free, free_curve);
     g_autoptr(GHashTable) years = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     for (guint i = 0; i < pools->len; i++) {
-        struct part part = {pools->pdata[i], NULL};
+        struct promise_ref part = {pools->pdata[i], NULL};
         g_autoptr(GPtrArray) promises = calendar_account(part.pool->calendar, project);
         g_ptr_array_sort(promises, promise_compare);
         for (guint j = 0; j < promises->len; j++) {

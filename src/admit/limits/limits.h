@@ -8,7 +8,7 @@
 #include "policy/windows.h"
 
 /* A change that has not been made yet. */
-struct amendment {
+struct usage_change {
     struct pool *pool;
     const char *project, *name;
     const struct terms *was;   /* NULL for a new promise */
@@ -16,17 +16,17 @@ struct amendment {
 };
 
 /* One rule of one policy, for one project; or a pool's public share. */
-struct gauge {
+struct limit {
     enum rule rule;
     const struct policy *policy; /* NULL for the public share */
     const char *pool;            /* NULL for the whole site */
     struct account account;
-    struct bound bound; /* in seconds, starts or core-seconds; see gauge_weight() */
+    struct bound bound; /* in seconds, starts or core-seconds; see limit_weight() */
 };
 
-struct breach {
-    struct gauge gauge;
-    size_t index; /* of an amendment that it is about */
+struct violation {
+    struct limit limit;
+    size_t index; /* of a change that it is about */
     int64_t at;   /* the first instant that fails */
     int64_t over; /* in cores: by how much it fails then, for a limit at every instant */
     struct window worst;
@@ -35,50 +35,50 @@ struct breach {
 };
 
 /* What a core of the pool counts for. Across the site, max_nodes counts parts of a node. */
-int64_t gauge_weight(const struct gauge *gauge, const struct pool *pool);
+int64_t limit_weight(const struct limit *limit, const struct pool *pool);
 
 /* How many of what it counts make one of what the policy states: nodes, cores or reservations. */
-int64_t gauge_unit(const struct ledger *ledger, const struct gauge *gauge);
+int64_t limit_unit(const struct ledger *ledger, const struct limit *limit);
 
 /* The latest start of a window that policy looks at. */
-int64_t ledger_sight(const struct ledger *ledger);
+int64_t limits_sight(const struct ledger *ledger);
 
-/* The leases for later that the amendment would leave outside their reservation, oldest first. The
+/* The leases for later that the change would leave outside their reservation, oldest first. The
  * caller unrefs the array. */
-GPtrArray *ledger_uncovered_by(const struct amendment *amendment);
+GPtrArray *leases_uncovered_by(const struct usage_change *change);
 
-/* Returns whether the amendments, together with those leases, keep to every limit. If not, fills in
+/* Returns whether the changes, together with those leases, keep to every limit. If not, fills in
  * the first. */
-bool ledger_judge(struct ledger *ledger, const struct amendment *amendments, size_t count,
-                  struct breach *breach);
+bool limits_are_kept(struct ledger *ledger, const struct usage_change *list, size_t count,
+                     struct violation *violation);
 
-/* What a gauge of cores measures in the windows that touch [start, end), without the amended
+/* What a limit of cores measures in the windows that touch [start, end), without the amended
  * promises. The caller unrefs it. */
-GArray *ledger_others(struct ledger *ledger, const struct gauge *gauge,
-                      const struct amendment *amendments, size_t count, int64_t start, int64_t end);
+GArray *limit_usage_of_others(struct ledger *ledger, const struct limit *limit,
+                              const struct usage_change *list, size_t count, int64_t start,
+                              int64_t end);
 
 /* The most cores that the promise may have at each instant of [start, end), by the limits that hold
  * at every instant; or NULL if there are none. The caller unrefs it. */
-GArray *ledger_allowance(struct ledger *ledger, const struct amendment *amendment, int64_t start,
+GArray *limits_allowance(struct ledger *ledger, const struct usage_change *change, int64_t start,
                          int64_t end);
 
-/* The earliest start that could mend the breach, for amendments with the same plain times; or
+/* The earliest start that could mend the violation, for changes with the same plain times; or
  * NEVER. Without `credits`, it may pass over one at which the holder's other promises would offset
  * it. */
-int64_t ledger_retry_at(struct ledger *ledger, const struct breach *breach,
-                        const struct amendment *amendments, size_t count, bool credits);
+int64_t limits_retry_at(struct ledger *ledger, const struct violation *violation,
+                        const struct usage_change *list, size_t count, bool credits);
 
-typedef void excess_visitor(struct part part, enum rule rule, void *context);
+typedef void excess_visitor(struct promise_ref part, enum rule rule, void *context);
 
 /* Visits each unfinished promise of the project that is over a limit, with the first such rule. */
-void ledger_each_excess(struct ledger *ledger, const char *project, const char *pool,
+void limits_each_excess(struct ledger *ledger, const char *project, const char *pool,
                         excess_visitor *visit, void *context);
 
 /* The first instant of the year in UTC that has `time`, or of a later one. */
 int64_t year_start(int64_t time, int years_later);
 
 /* How many of its yearly reservations the project has taken in the year that has `time`. */
-int64_t ledger_starts_in_year(struct ledger *ledger, const char *project, const char *pool,
-                              int64_t time);
+int64_t starts_in_year(struct ledger *ledger, const char *project, const char *pool, int64_t time);
 
 #endif

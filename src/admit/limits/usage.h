@@ -6,38 +6,39 @@
 #include "policy/footprint.h"
 
 struct changes {
-    const struct amendment *first, *stop;
+    const struct usage_change *first, *stop;
 };
 
-const char *amendment_holder(const struct amendment *amendment);
+const char *usage_change_holder(const struct usage_change *change);
 
-/* Appends the gauges of this rule that bear on the amendment, unless the array has them. */
-void gauges_add(const struct ledger *ledger, const struct amendment *amendment, enum rule rule,
-                GArray *gauges);
+/* Appends the limits of this rule that bear on the change, unless the array has them. */
+void limits_add(const struct ledger *ledger, const struct usage_change *change, enum rule rule,
+                GArray *limits);
 
-/* Whether the gauge counts a promise on these terms, which may be NULL. */
-bool gauge_counts(const struct ledger *ledger, const struct gauge *gauge, const struct pool *pool,
+/* Whether the limit counts a promise on these terms, which may be NULL. */
+bool limit_counts(const struct ledger *ledger, const struct limit *limit, const struct pool *pool,
                   const char *holder, const struct terms *terms);
 
-/* What a gauge of cores measures. */
-struct survey {
+/* What a limit of cores measures. */
+struct limit_usage {
     struct ledger *ledger;
-    const struct gauge *gauge;
+    const struct limit *limit;
     int64_t start, end;
     struct footprint *footprint; /* from now on */
     GArray *past;
 };
 
 /* Of the windows that touch [start, end). */
-struct survey survey_of(struct ledger *ledger, const struct gauge *gauge, int64_t start,
-                        int64_t end);
+struct limit_usage limit_usage_of(struct ledger *ledger, const struct limit *limit, int64_t start,
+                                  int64_t end);
 
 /* The caller unrefs each curve. The second is with the changes made, or else with their promises
  * left out, and frees the survey. */
-GArray *survey_curve(const struct survey *survey);
-GArray *survey_amended(struct survey *survey, struct changes changes, bool left_out);
+GArray *limit_usage_curve(const struct limit_usage *usage);
+GArray *limit_usage_amended(struct limit_usage *usage, struct changes changes, bool left_out);
 
-/* yearly.c: if it is false, the breach, which has its gauge, is filled in. */
-bool keeps_to_yearly_count(struct ledger *ledger, struct changes changes, struct breach *breach);
+/* yearly.c: if it is false, the violation, which has its limit, is filled in. */
+bool keeps_to_yearly_count(struct ledger *ledger, struct changes changes,
+                           struct violation *violation);
 
 #endif

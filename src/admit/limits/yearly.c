@@ -13,43 +13,43 @@ int64_t year_start(int64_t time, int years_later)
 }
 
 /* One name in several pools is one promise, so the starts are counted by time and name. */
-struct tally {
+struct start_count {
     GHashTable *votes; /* by start and name */
     int64_t count;
     int sign;
 };
 
-static void vote(const struct beginning *beginning, void *context)
+static void vote(const struct counted_start *counted_start, void *context)
 {
-    struct tally *tally = context;
-    char *key = g_strdup_printf("%" PRId64 " %s", beginning->start, beginning->name);
+    struct start_count *tally = context;
+    char *key = g_strdup_printf("%" PRId64 " %s", counted_start->start, counted_start->name);
     int votes = GPOINTER_TO_INT(g_hash_table_lookup(tally->votes, key));
     tally->count += (votes + tally->sign > 0) - (votes > 0);
     g_hash_table_insert(tally->votes, key, GINT_TO_POINTER(votes + tally->sign));
 }
 
-static void vote_on(struct tally *tally, const char *name, const struct terms *terms,
+static void vote_on(struct start_count *tally, const char *name, const struct terms *terms,
                     struct range year, int sign)
 {
     g_autoptr(GArray) starts = booked_starts(terms, year.first, year.stop);
     tally->sign = sign;
     FOR_EACH (int64_t, start, starts)
-        vote(&(struct beginning){NULL, name, *start}, tally);
+        vote(&(struct counted_start){NULL, name, *start}, tally);
 }
 
-static struct window count_year(struct ledger *ledger, const struct gauge *gauge,
+static struct window count_year(struct ledger *ledger, const struct limit *limit,
                                 struct changes changes, int64_t time)
 {
     struct range year = {year_start(time, 0), year_start(time, 1), 0};
     struct range to_come = {MAX(year.first, ledger->now + 1), year.stop, 0};
     g_autoptr(GHashTable) votes = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    struct tally tally = {votes, 0, 1};
-    ledger_each_beginning(
-        ledger, &(struct meter_filter){gauge->account.name, gauge->pool, year.first, year.stop},
+    struct start_count tally = {votes, 0, 1};
+    ledger_each_counted_start(
+        ledger, &(struct meter_filter){limit->account.name, limit->pool, year.first, year.stop},
         vote, &tally);
     int64_t before = tally.count;
-    for (const struct amendment *change = changes.first; change != changes.stop; change++) {
-        if (!gauge_counts(ledger, gauge, change->pool, amendment_holder(change),
+    for (const struct usage_change *change = changes.first; change != changes.stop; change++) {
+        if (!limit_counts(ledger, limit, change->pool, usage_change_holder(change),
                           change->terms ? change->terms : change->was))
             continue;
         vote_on(&tally, change->name, change->was, to_come, -1);
@@ -58,29 +58,29 @@ static struct window count_year(struct ledger *ledger, const struct gauge *gauge
     return (struct window){year.first, before, tally.count};
 }
 
-int64_t ledger_starts_in_year(struct ledger *ledger, const char *project, const char *pool,
-                              int64_t time)
+int64_t starts_in_year(struct ledger *ledger, const char *project, const char *pool, int64_t time)
 {
-    struct gauge gauge = {.pool = pool, .account = account_of(project)};
-    return (int64_t)count_year(ledger, &gauge, (struct changes){NULL, NULL}, time).before;
+    struct limit limit = {.pool = pool, .account = account_of(project)};
+    return (int64_t)count_year(ledger, &limit, (struct changes){NULL, NULL}, time).before;
 }
 
-bool keeps_to_yearly_count(struct ledger *ledger, struct changes changes, struct breach *breach)
+bool keeps_to_yearly_count(struct ledger *ledger, struct changes changes,
+                           struct violation *violation)
 {
-    for (const struct amendment *change = changes.first; change != changes.stop; change++) {
-        if (!gauge_counts(ledger, &breach->gauge, change->pool, amendment_holder(change),
+    for (const struct usage_change *change = changes.first; change != changes.stop; change++) {
+        if (!limit_counts(ledger, &violation->limit, change->pool, usage_change_holder(change),
                           change->terms))
             continue;
-        g_autoptr(GArray) starts = booked_starts(change->terms, ledger->now, ledger_sight(ledger));
-        breach->end = 0;
+        g_autoptr(GArray) starts = booked_starts(change->terms, ledger->now, limits_sight(ledger));
+        violation->end = 0;
         FOR_EACH (int64_t, start, starts) {
-            if (*start < breach->end)
+            if (*start < violation->end)
                 continue;
-            breach->index = (size_t)(change - changes.first);
-            breach->at = *start;
-            breach->end = year_start(*start, 1);
-            breach->worst = count_year(ledger, &breach->gauge, changes, *start);
-            if (breach->worst.after > MAX(breach->worst.before, breach->gauge.bound.limit))
+            violation->index = (size_t)(change - changes.first);
+            violation->at = *start;
+            violation->end = year_start(*start, 1);
+            violation->worst = count_year(ledger, &violation->limit, changes, *start);
+            if (violation->worst.after > MAX(violation->worst.before, violation->limit.bound.limit))
                 return false;
         }
     }

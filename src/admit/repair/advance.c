@@ -9,7 +9,7 @@ struct expiry {
 static void journal_expiry(const struct promise *promise, void *context)
 {
     const struct expiry *expiry = context;
-    struct promise_row after = part_row((struct part){expiry->pool, promise});
+    struct promise_row after = promise_row_of((struct promise_ref){expiry->pool, promise});
     after.outcome = OUTCOME_EXPIRED;
     struct effect *effect = journal_add_promise(expiry->ledger, expiry->pool, promise, &after,
                                                 &(struct cause){.action = "expire"});
@@ -22,8 +22,8 @@ static void set_time(struct ledger *ledger, struct pool *pool, int64_t time)
     size_t mark = ledger_mark(ledger);
     calendar_set_now(pool->calendar, time, journal_expiry, &(struct expiry){ledger, pool});
     for (size_t i = ledger_mark(ledger); i-- > mark;)
-        upkeep_note_use(ledger, pool, &((struct effect *)ledger->journal->pdata[i])->entry.subject,
-                        &(struct cause){0});
+        reclaim_note_use(ledger, pool, &((struct effect *)ledger->journal->pdata[i])->entry.subject,
+                         &(struct cause){0});
 }
 
 /* The latest instant, up to `now`, at which the pool is known to have been in order. */
@@ -32,7 +32,7 @@ static int64_t known_until(const struct pool *pool, int64_t now)
     if (pool->advanced)
         return MIN(pool->calendar->now, now);
     g_autoptr(GPtrArray) promises = g_ptr_array_new();
-    agenda_during(&pool->calendar->agenda, 0, NEVER, promises);
+    time_index_during(&pool->calendar->time_index, 0, NEVER, promises);
     int64_t latest = 0;
     for (guint i = 0; i < promises->len; i++) {
         int64_t time = terms_details(&((struct promise *)promises->pdata[i])->terms)->written_at;
@@ -53,7 +53,7 @@ static GArray *edges_between(const struct calendar *calendar, int64_t since, int
 {
     GArray *edges = ranges_new();
     g_autoptr(GPtrArray) promises = g_ptr_array_new();
-    agenda_during(&calendar->agenda, since, until + 1, promises);
+    time_index_during(&calendar->time_index, since, until + 1, promises);
     for (guint i = 0; i < promises->len; i++) {
         const struct terms *terms = &((struct promise *)promises->pdata[i])->terms;
         const GArray *placement = terms_table(terms, DETAIL_PLACEMENT);
@@ -75,12 +75,12 @@ static GArray *edges_between(const struct calendar *calendar, int64_t since, int
 /* Whether time alone can move a promise. */
 static bool may_move(const struct calendar *calendar, int64_t now)
 {
-    if (calendar_has(calendar, GROUP_UNSETTLED))
+    if (calendar_has(calendar, GROUP_PLACEMENT_BROKEN))
         return true;
     g_autoptr(GPtrArray) due = g_ptr_array_new();
-    agenda_ending_by(&calendar->agenda, MAX(now, calendar->now) + 1, due);
+    time_index_ending_by(&calendar->time_index, MAX(now, calendar->now) + 1, due);
     for (guint i = 0; i < due->len; i++)
-        if (calendar->until_released || ((struct promise *)due->pdata[i])->terms.outstays)
+        if (calendar->until_released || ((struct promise *)due->pdata[i])->terms.until_released)
             return true;
     return false;
 }
@@ -121,13 +121,13 @@ static void pass_time(struct ledger *ledger, struct pool *pool, int64_t now)
     FOR_EACH (struct range, range, edges) {
         for (int64_t time = range->first; time < range->stop; time++) {
             set_time(ledger, pool, time);
-            upkeep_mend(ledger, pool, time, time + 1, EFFORT_BRIEF, &time_passing);
-            upkeep_bind_cores(ledger, pool, &time_passing);
+            repair_placements(ledger, pool, time, time + 1, EFFORT_BRIEF, &time_passing);
+            bind_core_ids(ledger, pool, &time_passing);
         }
     }
 }
 
-void upkeep_pass_to(struct ledger *ledger, struct pool *pool, int64_t time)
+void advance_pool_to(struct ledger *ledger, struct pool *pool, int64_t time)
 {
     if (needs_watching(pool->calendar, time))
         pass_time(ledger, pool, time);
@@ -135,17 +135,17 @@ void upkeep_pass_to(struct ledger *ledger, struct pool *pool, int64_t time)
     pool->advanced = true;
 }
 
-void upkeep_advance(struct ledger *ledger, struct pool *pool)
+void advance_pool(struct ledger *ledger, struct pool *pool)
 {
     int64_t now = ledger->now;
     if (pool->advanced && pool->calendar->now == now)
         return;
     size_t mark = ledger_mark(ledger);
     if (pool->row.rules.idle_after != NEVER)
-        upkeep_reclaim(ledger, pool, now);
-    upkeep_pass_to(ledger, pool, now);
+        reclaim_idle(ledger, pool, now);
+    advance_pool_to(ledger, pool, now);
     if (calendar_has(pool->calendar, GROUP_SERIES))
-        upkeep_renew_series(ledger, pool);
+        series_renew(ledger, pool);
     if (pool->row.rules.idle_after != NEVER)
-        upkeep_promote(ledger, mark);
+        tiers_promote(ledger, mark);
 }

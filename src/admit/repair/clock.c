@@ -14,13 +14,13 @@ struct revival {
 };
 
 /* The name, cut at a character if need be, with "~" and the serial. */
-static struct phrase distinct_name(const struct promise_row *row)
+static struct short_text distinct_name(const struct promise_row *row)
 {
-    struct phrase suffix = phrase_of("~%" PRId64, row->terms.serial);
+    struct short_text suffix = short_text_of("~%" PRId64, row->terms.serial);
     const char *cut = NULL;
     size_t room = MAX_NAME_BYTES - strlen(suffix.text);
     g_utf8_validate_len(row->name, MIN(strlen(row->name), room), &cut);
-    return phrase_of("%.*s%s", (int)(cut - row->name), row->name, suffix.text);
+    return short_text_of("%.*s%s", (int)(cut - row->name), row->name, suffix.text);
 }
 
 static void revive(const struct promise_row *expired, void *context)
@@ -30,7 +30,7 @@ static void revive(const struct promise_row *expired, void *context)
     if (!pool)
         return;
     struct promise_row row = *expired;
-    struct phrase other_name = distinct_name(expired);
+    struct short_text other_name = distinct_name(expired);
     if (calendar_find(pool->calendar, row.project, row.name))
         row.name = other_name.text;
     if (calendar_find(pool->calendar, row.project, row.name))
@@ -41,7 +41,7 @@ static void revive(const struct promise_row *expired, void *context)
     /* Its nodes may have gone to others since. */
     if (terms_table(&row.terms, DETAIL_PLACEMENT)) {
         struct details *details = ledger_edit_details(revival->ledger, &row.terms);
-        details->unsettled = true;
+        details->placement_broken = true;
         details_set_table(details, DETAIL_CORE_IDS, NULL);
     }
     journal_add_promise(revival->ledger, pool, NULL, &row, revival->cause);
@@ -54,7 +54,7 @@ static void rewind_placements(struct ledger *ledger, struct pool *pool, const st
 {
     g_autoptr(GPtrArray) promises = calendar_all(pool->calendar);
     for (guint i = 0; i < promises->len; i++) {
-        struct part part = {pool, promises->pdata[i]};
+        struct promise_ref part = {pool, promises->pdata[i]};
         struct terms terms = part.promise->terms;
         if (!terms_table(&terms, DETAIL_PLACEMENT) || (terms.details->written_at <= ledger->now &&
                                                        clashes_none(pool->calendar, part.promise)))
@@ -65,20 +65,20 @@ static void rewind_placements(struct ledger *ledger, struct pool *pool, const st
         placement_reach_back(placement, spans);
         struct details *details = ledger_edit_details(ledger, &terms);
         details_set_table(details, DETAIL_PLACEMENT, placement);
-        details->unsettled = true;
+        details->placement_broken = true;
         if (terms.start > ledger->now)
             details_set_table(details, DETAIL_CORE_IDS, NULL);
         ledger_change_promise(ledger, part, &terms, cause);
     }
 }
 
-bool ledger_reset_clock(struct ledger *ledger, int64_t now, const struct cause *cause,
-                        promise_visitor *on_revival, void *context, struct failure *failure)
+bool clock_reset(struct ledger *ledger, int64_t now, const struct cause *cause,
+                 promise_visitor *on_revival, void *context, struct failure *failure)
 {
     ledger_undo_to(ledger, 0);
     ledger->now = now;
-    struct phrase detail =
-        phrase_of("clock %s -> %s", instant_utc(ledger->site.clock).text, instant_utc(now).text);
+    struct short_text detail = short_text_of("clock %s -> %s", instant_utc(ledger->site.clock).text,
+                                             instant_utc(now).text);
     journal_add(ledger, EFFECT_CLOCK, &(struct log_row){.cause = *cause, .detail = detail.text});
     g_autoptr(GPtrArray) pools = ledger_pools(ledger);
     for (guint i = 0; i < pools->len; i++)
@@ -93,8 +93,8 @@ bool ledger_reset_clock(struct ledger *ledger, int64_t now, const struct cause *
         if (pool->calendar->placed > 0)
             rewind_placements(ledger, pool, cause);
         if (pool->calendar->named || pool->calendar->placed > 0)
-            ledger_place_all(ledger, pool, cause);
-        ledger_settle(ledger, pool, now, NEVER, cause);
+            place_all_promises(ledger, pool, cause);
+        repair_after_change(ledger, pool, now, NEVER, cause);
     }
     g_hash_table_remove_all(ledger->pasts);
     return true;

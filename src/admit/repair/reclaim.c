@@ -21,8 +21,8 @@ static bool is_kept_busy(const struct pool *pool, const struct promise *reservat
     return false;
 }
 
-void upkeep_note_use(struct ledger *ledger, struct pool *pool, const struct promise_row *lease,
-                     const struct cause *cause)
+void reclaim_note_use(struct ledger *ledger, struct pool *pool, const struct promise_row *lease,
+                      const struct cause *cause)
 {
     const struct holder *holder =
         calendar_holder(pool->calendar, terms_holder(&lease->terms, lease->project));
@@ -34,7 +34,7 @@ void upkeep_note_use(struct ledger *ledger, struct pool *pool, const struct prom
     struct cause using = cause_after(cause, "use");
     int64_t end = lease->terms.end;
     for (guint i = 0; i < promises->len; i++) {
-        struct part part = {pool, promises->pdata[i]};
+        struct promise_ref part = {pool, promises->pdata[i]};
         struct terms terms = part.promise->terms;
         if (part.promise->holder != holder || !idle_applies(&terms) || terms.start >= end ||
             terms_details(&terms)->idle_since >= end ||
@@ -75,7 +75,7 @@ static bool cut_occurrences(struct terms *terms, struct details *details, const 
 }
 
 /* Changing a series takes time by its length, so all that it forfeits by `until` goes at once. */
-static void reclaim(struct ledger *ledger, struct part part, int64_t until)
+static void reclaim(struct ledger *ledger, struct promise_ref part, int64_t until)
 {
     const struct cause cause = {.action = RECLAIMING};
     g_autoptr(GArray) forfeits =
@@ -85,7 +85,7 @@ static void reclaim(struct ledger *ledger, struct part part, int64_t until)
         return;
     struct range *first = &g_array_index(forfeits, struct range, 0);
     first->first = MIN(MAX(first->first, ledger->now), first->stop);
-    struct promise_row row = part_row(part);
+    struct promise_row row = promise_row_of(part);
     struct details *details = ledger_edit_details(ledger, &row.terms);
     if (terms_repeat(&row.terms) && cut_occurrences(&row.terms, details, forfeits)) {
         ledger_change_promise(ledger, part, &row.terms, &cause);
@@ -97,9 +97,9 @@ static void reclaim(struct ledger *ledger, struct part part, int64_t until)
         calendar_remove(part.pool->calendar, part.promise);
     }
     if (ledger_has_policies(ledger))
-        upkeep_uncover(ledger, ledger->journal->pdata[ledger->journal->len - 1]);
-    ledger_settle(ledger, part.pool, ledger->now,
-                  g_array_index(forfeits, struct range, forfeits->len - 1).stop, &cause);
+        mark_uncovered_leases(ledger, ledger->journal->pdata[ledger->journal->len - 1]);
+    repair_after_change(ledger, part.pool, ledger->now,
+                        g_array_index(forfeits, struct range, forfeits->len - 1).stop, &cause);
 }
 
 struct due {
@@ -133,13 +133,14 @@ static void enqueue_all(GSequence *queue, const struct pool *pool, int64_t now)
 {
     g_autoptr(GPtrArray) begun = g_ptr_array_new();
     if (now >= pool->row.rules.idle_after)
-        agenda_during(&pool->calendar->agenda, 0, now - pool->row.rules.idle_after + 1, begun);
+        time_index_during(&pool->calendar->time_index, 0, now - pool->row.rules.idle_after + 1,
+                          begun);
     for (guint i = 0; i < begun->len; i++)
         if (idle_applies(&((struct promise *)begun->pdata[i])->terms))
             enqueue(queue, pool, begun->pdata[i], now);
 }
 
-void upkeep_reclaim(struct ledger *ledger, struct pool *pool, int64_t now)
+void reclaim_idle(struct ledger *ledger, struct pool *pool, int64_t now)
 {
     g_autoptr(GSequence) queue = g_sequence_new(g_free);
     enqueue_all(queue, pool, now);
@@ -147,11 +148,11 @@ void upkeep_reclaim(struct ledger *ledger, struct pool *pool, int64_t now)
         GSequenceIter *first = g_sequence_get_begin_iter(queue);
         const struct due *due = g_sequence_get(first);
         time = MAX(time, due->time);
-        upkeep_pass_to(ledger, pool, time);
+        advance_pool_to(ledger, pool, time);
         const struct promise *promise = calendar_find_id(pool->calendar, due->id);
         size_t mark = ledger_mark(ledger);
         if (promise)
-            reclaim(ledger, (struct part){pool, promise}, now);
+            reclaim(ledger, (struct promise_ref){pool, promise}, now);
         g_sequence_remove(first);
         /* What that freed may have filled another sooner, and so started its timer. */
         if (ledger_mark(ledger) > mark && calendar_has(pool->calendar, GROUP_FIRST_AVAILABLE)) {

@@ -6,8 +6,8 @@
 #include "base/zone.h"
 #include "place/series.h"
 
-GArray *ledger_expand_series(const struct ledger *ledger, struct details *details, int64_t after,
-                             int64_t count, struct failure *failure)
+GArray *series_expand(const struct ledger *ledger, struct details *details, int64_t after,
+                      int64_t count, struct failure *failure)
 {
     g_autoptr(GTimeZone) zone = zone_load(details->texts[DETAIL_ZONE], failure);
     struct recurrence recurrence = {details->texts[DETAIL_RULE], zone, details->wall_start,
@@ -30,53 +30,53 @@ GArray *ledger_expand_series(const struct ledger *ledger, struct details *detail
 }
 
 /* A series whose zone has gone from this machine stays as it is, until that is back. */
-static void renew(struct ledger *ledger, struct part part)
+static void renew(struct ledger *ledger, struct promise_ref part)
 {
     const struct terms *old = &part.promise->terms;
     struct draft draft = {part.pool->calendar, promise_project(part.promise), part.promise, *old};
     struct details *details = ledger_edit_details(ledger, &draft.terms);
     int64_t after = details->expanded_until;
     struct failure ignored;
-    GArray *spans = ledger_expand_series(ledger, details, after, old->count, &ignored);
+    GArray *spans = series_expand(ledger, details, after, old->count, &ignored);
     if (!spans)
         return;
     const GArray *known = terms_table(old, DETAIL_SPANS);
     series_set_spans(&draft.terms, details, g_array_prepend_vals(spans, known->data, known->len));
     series_skip_conflicts(&draft, details, after, 0);
-    struct arrangement arrangement = {0};
-    if (place_needed(draft.calendar, &draft.terms) && !place(&draft, EFFORT_SOME, &arrangement)) {
-        arrangement_clear(&arrangement);
-        place_regardless(&draft, &arrangement);
+    struct placement_result result = {0};
+    if (place_needed(draft.calendar, &draft.terms) && !place(&draft, EFFORT_SOME, &result)) {
+        placement_result_clear(&result);
+        place_regardless(&draft, &result);
     }
     struct cause cause = {.action = "renew"};
-    ledger_arrange(ledger, part.pool, &arrangement, &draft.terms, &cause);
+    record_placement(ledger, part.pool, &result, &draft.terms, &cause);
     ledger_change_promise(ledger, part, &draft.terms, &cause);
-    arrangement_clear(&arrangement);
+    placement_result_clear(&result);
 }
 
 /* Plans the windows that the horizon has come near, and skips those that don't fit. */
-static void renew_contract(struct ledger *ledger, struct part part)
+static void renew_contract(struct ledger *ledger, struct promise_ref part)
 {
-    struct commission commission = {
+    struct contract_change change = {
         .pool = part.pool, .replaces = part.promise, .terms = part.promise->terms};
-    struct details *details = ledger_edit_details(ledger, &commission.terms);
+    struct details *details = ledger_edit_details(ledger, &change.terms);
     const GArray *known = details->tables[DETAIL_WINDOWS];
     struct failure ignored;
-    GArray *windows = ledger_expand_series(ledger, details, details->expanded_until, 1, &ignored);
+    GArray *windows = series_expand(ledger, details, details->expanded_until, 1, &ignored);
     if (!windows)
         return;
-    commission.from = known->len ? g_array_index(known, struct span, known->len - 1).end : 0;
+    change.from = known->len ? g_array_index(known, struct span, known->len - 1).end : 0;
     details_set_table(details, DETAIL_WINDOWS,
                       g_array_prepend_vals(windows, known->data, known->len));
     struct cause cause = {.action = "renew"};
-    if (!ledger_commission(ledger, &commission, &cause)) {
-        commission.regardless = true;
-        ledger_commission(ledger, &commission, &cause);
+    if (!replan_contract(ledger, &change, &cause)) {
+        change.regardless = true;
+        replan_contract(ledger, &change, &cause);
     }
 }
 
 /* When one is due, all are renewed, oldest first, so that it is the newer of two that skips. */
-void upkeep_renew_series(struct ledger *ledger, struct pool *pool)
+void series_renew(struct ledger *ledger, struct pool *pool)
 {
     g_autoptr(GPtrArray) series = calendar_group(pool->calendar, GROUP_SERIES);
     int64_t soonest = NEVER;
@@ -84,12 +84,12 @@ void upkeep_renew_series(struct ledger *ledger, struct pool *pool)
         soonest = MIN(soonest, ((struct promise *)series->pdata[i])->terms.details->expanded_until);
     if (soonest >= instant_horizon(ledger->now) + SERIES_LEAST_MARGIN)
         return;
-    /* Planning a contract can free strands, which have no rule. */
+    /* Planning a contract can free children, which have no rule. */
     for (guint i = series->len; i-- > 0;)
         if (((struct promise *)series->pdata[i])->terms.details->expanded_until == NEVER)
             g_ptr_array_remove_index(series, i);
     for (guint i = 0; i < series->len; i++) {
-        struct part part = {pool, series->pdata[i]};
+        struct promise_ref part = {pool, series->pdata[i]};
         (terms_contract(&part.promise->terms) ? renew_contract : renew)(ledger, part);
     }
 }

@@ -11,7 +11,7 @@ enum {
     MOST_LEVELS = 32,
 };
 
-static void set_table(struct ledger *ledger, struct part part, enum detail_table which,
+static void set_table(struct ledger *ledger, struct promise_ref part, enum detail_table which,
                       GArray *table, struct cause cause)
 {
     struct terms terms = part.promise->terms;
@@ -19,50 +19,51 @@ static void set_table(struct ledger *ledger, struct part part, enum detail_table
     ledger_change_promise(ledger, part, &terms, &cause);
 }
 
-static void set_unsettled(struct ledger *ledger, struct part part, bool unsettled,
-                          const struct cause *cause)
+static void set_placement_broken(struct ledger *ledger, struct promise_ref part,
+                                 bool placement_broken, const struct cause *cause)
 {
     struct terms terms = part.promise->terms;
-    ledger_edit_details(ledger, &terms)->unsettled = unsettled;
-    struct cause settling = cause_after(cause, unsettled ? "unsettle" : "settle");
+    ledger_edit_details(ledger, &terms)->placement_broken = placement_broken;
+    struct cause settling = cause_after(cause, placement_broken ? "unsettle" : "settle");
     ledger_change_promise(ledger, part, &terms, &settling);
 }
 
-void ledger_arrange(struct ledger *ledger, struct pool *pool, const struct arrangement *arrangement,
-                    struct terms *terms, const struct cause *cause)
+void record_placement(struct ledger *ledger, struct pool *pool,
+                      const struct placement_result *result, struct terms *terms,
+                      const struct cause *cause)
 {
-    FOR_EACH (const struct move, move, arrangement->moves)
-        set_table(ledger, (struct part){pool, move->promise}, DETAIL_PLACEMENT, move->placement,
-                  cause_after(cause, "move"));
-    if (arrangement->placement) {
+    FOR_EACH (const struct move, move, result->moves)
+        set_table(ledger, (struct promise_ref){pool, move->promise}, DETAIL_PLACEMENT,
+                  move->placement, cause_after(cause, "move"));
+    if (result->placement) {
         struct details *details = ledger_edit_details(ledger, terms);
-        details_set_table(details, DETAIL_PLACEMENT, g_array_ref(arrangement->placement));
-        details->unsettled = arrangement->unsettled;
+        details_set_table(details, DETAIL_PLACEMENT, g_array_ref(result->placement));
+        details->placement_broken = result->placement_broken;
     }
 }
 
-static void mend_one(struct ledger *ledger, struct part part, enum effort effort,
-                     const struct cause *cause)
+static void place_one_again(struct ledger *ledger, struct promise_ref part, enum effort effort,
+                            const struct cause *cause)
 {
-    struct arrangement arrangement = {0};
-    mend(part.pool->calendar, part.promise, effort, &arrangement);
-    ledger_arrange(ledger, part.pool, &arrangement, NULL, cause);
-    arrangement_clear(&arrangement);
+    struct placement_result result = {0};
+    place_again(part.pool->calendar, part.promise, effort, &result);
+    record_placement(ledger, part.pool, &result, NULL, cause);
+    placement_result_clear(&result);
 }
 
-void ledger_place_all(struct ledger *ledger, struct pool *pool, const struct cause *cause)
+void place_all_promises(struct ledger *ledger, struct pool *pool, const struct cause *cause)
 {
     if (pool->calendar->placed == g_hash_table_size(pool->calendar->ids))
         return;
     g_autoptr(GPtrArray) promises = calendar_all(pool->calendar);
     g_ptr_array_sort(promises, promise_compare_starts);
     for (guint i = 0; i < promises->len; i++) {
-        struct part part = {pool, promises->pdata[i]};
+        struct promise_ref part = {pool, promises->pdata[i]};
         if (terms_table(&part.promise->terms, DETAIL_PLACEMENT))
             continue;
-        mend_one(ledger, part, EFFORT_BRIEF, cause);
+        place_one_again(ledger, part, EFFORT_BRIEF, cause);
         if (!clashes_none(pool->calendar, part.promise))
-            set_unsettled(ledger, part, true, cause);
+            set_placement_broken(ledger, part, true, cause);
     }
 }
 
@@ -78,66 +79,67 @@ static GPtrArray *troubled(const struct calendar *calendar, const GPtrArray *sus
 {
     GPtrArray *promises = g_ptr_array_new();
     g_autoptr(GHashTable) noted = g_hash_table_new(NULL, NULL);
-    struct board board;
-    board_init(&board, calendar);
+    struct witness witness;
+    witness_init(&witness, calendar);
     for (guint i = 0; i < suspects->len; i++) {
         const struct promise *suspect = suspects->pdata[i];
-        g_autoptr(GArray) clashes = clashes_of(&board, suspect, calendar->now, NEVER);
+        g_autoptr(GArray) clashes = clashes_of(&witness, suspect, calendar->now, NEVER);
         if (suspect->terms.start < end && suspect->held_until > start)
             note(promises, noted, suspect);
         FOR_EACH (struct clash, clash, clashes)
             if (clash->other.piece.start < end && clash->other.piece.end > start)
                 note(promises, noted, clash->other.promise);
     }
-    board_clear(&board);
+    witness_clear(&witness);
     g_ptr_array_sort(promises, promise_compare);
     return promises;
 }
 
-void upkeep_mend(struct ledger *ledger, struct pool *pool, int64_t start, int64_t end,
-                 enum effort effort, const struct cause *cause)
+void repair_placements(struct ledger *ledger, struct pool *pool, int64_t start, int64_t end,
+                       enum effort effort, const struct cause *cause)
 {
     g_autoptr(GPtrArray) suspects = clashes_suspects(pool->calendar);
     if (suspects->len == 0)
         return;
     g_autoptr(GPtrArray) promises = troubled(pool->calendar, suspects, start, end);
     for (guint i = 0; i < promises->len; i++)
-        mend_one(ledger, (struct part){pool, promises->pdata[i]}, EFFORT_NONE, cause);
+        place_one_again(ledger, (struct promise_ref){pool, promises->pdata[i]}, EFFORT_NONE, cause);
     int searches = 0;
     for (guint i = 0; i < promises->len && searches < MOST_SEARCHES; i++) {
         if (!clashes_none(pool->calendar, promises->pdata[i])) {
-            mend_one(ledger, (struct part){pool, promises->pdata[i]}, effort, cause);
+            place_one_again(ledger, (struct promise_ref){pool, promises->pdata[i]}, effort, cause);
             searches++;
         }
     }
     for (guint i = 0; i < suspects->len; i++) {
         const struct promise *suspect = suspects->pdata[i];
-        if (terms_details(&suspect->terms)->unsettled && clashes_none(pool->calendar, suspect))
-            set_unsettled(ledger, (struct part){pool, suspect}, false, cause);
+        if (terms_details(&suspect->terms)->placement_broken &&
+            clashes_none(pool->calendar, suspect))
+            set_placement_broken(ledger, (struct promise_ref){pool, suspect}, false, cause);
     }
 }
 
 /* Takes over the spans, and gives them to the reservation if there is a place for them. */
-static bool try_arrivals(struct ledger *ledger, struct part part, GArray *spans, enum effort effort,
-                         const struct cause *cause)
+static bool try_arrivals(struct ledger *ledger, struct promise_ref part, GArray *spans,
+                         enum effort effort, const struct cause *cause)
 {
     struct draft draft = {part.pool->calendar, promise_project(part.promise), part.promise,
                           part.promise->terms};
     details_set_table(ledger_edit_details(ledger, &draft.terms), DETAIL_SPANS, spans);
-    struct arrangement arrangement = {0};
-    bool placed =
-        !place_needed(draft.calendar, &draft.terms) || place(&draft, effort, &arrangement);
+    struct placement_result result = {0};
+    bool placed = !place_needed(draft.calendar, &draft.terms) || place(&draft, effort, &result);
     if (placed) {
         struct cause arrival = cause_after(cause, "fill");
-        ledger_arrange(ledger, part.pool, &arrangement, &draft.terms, cause);
+        record_placement(ledger, part.pool, &result, &draft.terms, cause);
         ledger_change_promise(ledger, part, &draft.terms, &arrival);
     }
-    arrangement_clear(&arrangement);
+    placement_result_clear(&result);
     return placed;
 }
 
 /* All that the count allows or, failing that, as much as there is a place for at each instant. */
-static void hasten(struct ledger *ledger, struct part part, const struct cause *cause)
+static void fill_first_available(struct ledger *ledger, struct promise_ref part,
+                                 const struct cause *cause)
 {
     const struct calendar *calendar = part.pool->calendar;
     const struct terms *terms = &part.promise->terms;
@@ -145,7 +147,8 @@ static void hasten(struct ledger *ledger, struct part part, const struct cause *
     struct terms hoped = *terms;
     FOR_EACH (struct span, level, levels) {
         int64_t gain = level->count - arrivals_held(&hoped, level->start);
-        GArray *spans = gain > 0 ? arrivals_hasten(calendar, &hoped, level->start, gain) : NULL;
+        GArray *spans =
+            gain > 0 ? arrivals_bring_forward(calendar, &hoped, level->start, gain) : NULL;
         if (spans)
             details_set_table(ledger_edit_details(ledger, &hoped), DETAIL_SPANS, spans);
     }
@@ -159,44 +162,45 @@ static void hasten(struct ledger *ledger, struct part part, const struct cause *
         FOR_EACH (struct span, level, levels)
             most = level->start <= *time ? level->count : most;
         for (int64_t gain = most - arrivals_held(terms, *time); gain > 0;) {
-            bool gained = try_arrivals(ledger, part, arrivals_hasten(calendar, terms, *time, gain),
-                                       EFFORT_NONE, cause);
+            bool gained =
+                try_arrivals(ledger, part, arrivals_bring_forward(calendar, terms, *time, gain),
+                             EFFORT_NONE, cause);
             gain = gained ? MIN(gain, most - arrivals_held(terms, *time)) : gain / 2;
         }
     }
 }
 
 /* In a followed pool it is the scheduler that picks them. */
-void upkeep_bind_cores(struct ledger *ledger, struct pool *pool, const struct cause *cause)
+void bind_core_ids(struct ledger *ledger, struct pool *pool, const struct cause *cause)
 {
     if (*pool->row.cluster || !pool->calendar->named ||
         !calendar_has(pool->calendar, GROUP_PARTIAL))
         return;
     g_autoptr(GArray) bindings = cores_bind(pool->calendar);
     FOR_EACH (struct binding, binding, bindings)
-        set_table(ledger, (struct part){pool, binding->promise}, DETAIL_CORE_IDS, binding->core_ids,
-                  cause_after(cause, "bind"));
+        set_table(ledger, (struct promise_ref){pool, binding->promise}, DETAIL_CORE_IDS,
+                  binding->core_ids, cause_after(cause, "bind"));
 }
 
-void ledger_settle(struct ledger *ledger, struct pool *pool, int64_t start, int64_t end,
-                   const struct cause *cause)
+void repair_after_change(struct ledger *ledger, struct pool *pool, int64_t start, int64_t end,
+                         const struct cause *cause)
 {
     /* Waves lie end to end, so what one frees can let another move, and that one a third. */
     bool contracts = calendar_has(pool->calendar, GROUP_CONTRACTS);
     if (start < end && pool->calendar->placed > 0)
-        upkeep_mend(ledger, pool, contracts ? pool->calendar->now : start, contracts ? NEVER : end,
-                    EFFORT_SOME, cause);
+        repair_placements(ledger, pool, contracts ? pool->calendar->now : start,
+                          contracts ? NEVER : end, EFFORT_SOME, cause);
     if (start < end && contracts) {
         size_t mark = ledger_mark(ledger);
-        upkeep_rescue_contracts(ledger, pool, cause);
+        replan_out_of_conflicts(ledger, pool, cause);
         if (ledger_mark(ledger) > mark)
-            upkeep_mend(ledger, pool, pool->calendar->now, NEVER, EFFORT_SOME, cause);
+            repair_placements(ledger, pool, pool->calendar->now, NEVER, EFFORT_SOME, cause);
     }
     if (start < end && calendar_has(pool->calendar, GROUP_FIRST_AVAILABLE)) {
         g_autoptr(GPtrArray) waiting = calendar_group(pool->calendar, GROUP_FIRST_AVAILABLE);
         for (guint i = 0; i < waiting->len; i++)
-            hasten(ledger, (struct part){pool, waiting->pdata[i]}, cause);
+            fill_first_available(ledger, (struct promise_ref){pool, waiting->pdata[i]}, cause);
     }
-    upkeep_bind_cores(ledger, pool, cause);
-    upkeep_tiers(ledger, cause);
+    bind_core_ids(ledger, pool, cause);
+    tiers_update(ledger, cause);
 }

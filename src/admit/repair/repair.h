@@ -9,41 +9,41 @@
 #define RECLAIMING "reclaim"
 
 /* Finds other nodes, where it can, for what has lost its own in [start, end). */
-void upkeep_mend(struct ledger *ledger, struct pool *pool, int64_t start, int64_t end,
-                 enum effort effort, const struct cause *cause);
+void repair_placements(struct ledger *ledger, struct pool *pool, int64_t start, int64_t end,
+                       enum effort effort, const struct cause *cause);
 
 /* Gives IDs to the cores that have arrived. */
-void upkeep_bind_cores(struct ledger *ledger, struct pool *pool, const struct cause *cause);
+void bind_core_ids(struct ledger *ledger, struct pool *pool, const struct cause *cause);
 
 /* passing.c: brings a loaded pool up to the request's time: ends what is over, binds cores as they
  * arrive, moves what an overdue lease is in the way of, and extends series as the horizon moves. */
-void upkeep_advance(struct ledger *ledger, struct pool *pool);
+void advance_pool(struct ledger *ledger, struct pool *pool);
 
 /* The same, to an earlier time that becomes the ledger's, and without reclaiming or extending. */
-void upkeep_pass_to(struct ledger *ledger, struct pool *pool, int64_t time);
+void advance_pool_to(struct ledger *ledger, struct pool *pool, int64_t time);
 
 /* reclaim.c: ends each reservation that has been idle too long by `now`, when that fell due. */
-void upkeep_reclaim(struct ledger *ledger, struct pool *pool, int64_t now);
+void reclaim_idle(struct ledger *ledger, struct pool *pool, int64_t now);
 
 /* reclaim.c: restarts the idle timers of the reservations that a finished lease was in. */
-void upkeep_note_use(struct ledger *ledger, struct pool *pool, const struct promise_row *lease,
-                     const struct cause *cause);
+void reclaim_note_use(struct ledger *ledger, struct pool *pool, const struct promise_row *lease,
+                      const struct cause *cause);
 
 /* tiering.c: sets the tiers that the journal's latest effects bear on, or all of a project's. */
-void upkeep_tiers(struct ledger *ledger, const struct cause *cause);
-void upkeep_retier(struct ledger *ledger, const char *project, const struct cause *cause);
+void tiers_update(struct ledger *ledger, const struct cause *cause);
+void tiers_update_project(struct ledger *ledger, const char *project, const struct cause *cause);
 
 /* tiering.c: gives priority to what fits in the shares that reclaiming has freed since `mark`. It
  * may load other pools, so this one must be up to date. */
-void upkeep_promote(struct ledger *ledger, size_t mark);
+void tiers_promote(struct ledger *ledger, size_t mark);
 
 /* uncover.c: marks as booked ahead the leases that an effect has left outside their reservation. */
-void upkeep_uncover(struct ledger *ledger, const struct effect *effect);
+void mark_uncovered_leases(struct ledger *ledger, const struct effect *effect);
 
 /* renewal.c: gives each series the occurrences that the horizon has come near. */
-void upkeep_renew_series(struct ledger *ledger, struct pool *pool);
+void series_renew(struct ledger *ledger, struct pool *pool);
 
 /* replanning.c: moves the contracts that are in a conflict out of it, where it can. */
-void upkeep_rescue_contracts(struct ledger *ledger, struct pool *pool, const struct cause *cause);
+void replan_out_of_conflicts(struct ledger *ledger, struct pool *pool, const struct cause *cause);
 
 #endif

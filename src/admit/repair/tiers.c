@@ -7,7 +7,7 @@
 #include "ledger/policies.h"
 
 /* What has happened under one share. */
-struct stir {
+struct tier_update {
     const struct policy *share;
     GHashTable *tested; /* by serial: the promise's newest effect */
     struct range gained, freed;
@@ -38,8 +38,8 @@ static GArray *past_of(struct ledger *ledger, const struct policy *share, const 
 }
 
 /* A promise's first tier is part of the change that made it, and needs no entry of its own. */
-static void set_tier(struct ledger *ledger, struct part part, bool priority, struct effect *newest,
-                     const struct cause *cause)
+static void set_tier(struct ledger *ledger, struct promise_ref part, bool priority,
+                     struct effect *newest, const struct cause *cause)
 {
     struct terms terms = part.promise->terms;
     if (terms.priority == priority)
@@ -54,95 +54,96 @@ static void set_tier(struct ledger *ledger, struct part part, bool priority, str
     }
 }
 
-static void clear_contender(void *contender)
+static void clear_candidate(void *candidate)
 {
-    g_array_unref(((struct contender *)contender)->cores);
+    g_array_unref(((struct tier_candidate *)candidate)->cores);
 }
 
 static int by_age(const void *first, const void *second)
 {
-    return promise_compare(&((const struct contender *)first)->promise,
-                           &((const struct contender *)second)->promise);
+    return promise_compare(&((const struct tier_candidate *)first)->promise,
+                           &((const struct tier_candidate *)second)->promise);
 }
 
-static void enlist(GArray *contenders, const struct stir *stir, struct pool *pool,
+static void enlist(GArray *candidates, const struct tier_update *update, struct pool *pool,
                    struct range when)
 {
-    g_autoptr(GPtrArray) promises = calendar_account(pool->calendar, stir->share->project);
+    g_autoptr(GPtrArray) promises = calendar_account(pool->calendar, update->share->project);
     for (guint i = 0; i < promises->len; i++) {
         const struct promise *promise = promises->pdata[i];
         const struct terms *terms = &promise->terms;
         if (terms->start >= when.stop || promise->held_until <= when.first)
             continue;
-        struct contender contender = {
+        struct tier_candidate candidate = {
             .pool = pool->row.name,
             .holder = promise->holder->name,
             .leased = terms->kind == KIND_LEASE,
-            .tested = g_hash_table_contains(stir->tested, &terms->serial),
-            .priority = terms->priority && !stir->afresh,
+            .tested = g_hash_table_contains(update->tested, &terms->serial),
+            .priority = terms->priority && !update->afresh,
             .cores = held_curve(ledger_held(pool, terms), when.first, when.stop),
             .promise = promise,
         };
-        g_array_append_val(contenders, contender);
+        g_array_append_val(candidates, candidate);
     }
 }
 
-static void assign(struct ledger *ledger, const struct stir *stir, const struct cause *cause)
+static void assign(struct ledger *ledger, const struct tier_update *update,
+                   const struct cause *cause)
 {
-    const struct policy *share = stir->share;
+    const struct policy *share = update->share;
     int64_t window = share->window == NEVER ? 1 : share->window;
     struct range when = {ledger->now, NEVER, 0};
     /* Leases that only gain change no tier but their own. */
-    if (!stir->pushes && stir->freed.first == NEVER)
-        when = (struct range){MAX(ledger->now, stir->gained.first - window),
-                              instant_after(window, stir->gained.stop), 0};
+    if (!update->pushes && update->freed.first == NEVER)
+        when = (struct range){MAX(ledger->now, update->gained.first - window),
+                              instant_after(window, update->gained.stop), 0};
     g_autoptr(GPtrArray) pools = ledger_scope_of(ledger, share->project, policy_scope(share));
     g_autoptr(GArray) past = past_of(ledger, share, pools, when.first - window + 1);
-    g_autoptr(GArray) contenders = g_array_new(FALSE, FALSE, sizeof(struct contender));
-    g_array_set_clear_func(contenders, clear_contender);
+    g_autoptr(GArray) candidates = g_array_new(FALSE, FALSE, sizeof(struct tier_candidate));
+    g_array_set_clear_func(candidates, clear_candidate);
     for (guint i = 0; i < pools->len; i++)
         if (ledger_share(ledger, share->project, ((struct pool *)pools->pdata[i])->row.name) ==
             share)
-            enlist(contenders, stir, pools->pdata[i], when);
-    g_array_sort(contenders, by_age);
-    tiers_assign(&(struct contest){{window, (area)share->owns_cores * window},
-                                   past,
-                                   ledger_sight(ledger),
-                                   stir->freed,
-                                   contenders});
-    FOR_EACH (struct contender, contender, contenders) {
-        struct part part = {ledger_pool(ledger, contender->pool), contender->promise};
-        set_tier(ledger, part, contender->priority,
-                 g_hash_table_lookup(stir->tested, &part.promise->terms.serial), cause);
+            enlist(candidates, update, pools->pdata[i], when);
+    g_array_sort(candidates, by_age);
+    tiers_assign(&(struct tier_input){{window, (area)share->owns_cores * window},
+                                      past,
+                                      limits_sight(ledger),
+                                      update->freed,
+                                      candidates});
+    FOR_EACH (struct tier_candidate, candidate, candidates) {
+        struct promise_ref part = {ledger_pool(ledger, candidate->pool), candidate->promise};
+        set_tier(ledger, part, candidate->priority,
+                 g_hash_table_lookup(update->tested, &part.promise->terms.serial), cause);
     }
 }
 
-static void clear_stir(void *stir)
+static void clear_update(void *update)
 {
-    g_hash_table_unref(((struct stir *)stir)->tested);
+    g_hash_table_unref(((struct tier_update *)update)->tested);
 }
 
-static GArray *stirs_new(void)
+static GArray *updates_new(void)
 {
-    GArray *stirs = g_array_new(FALSE, FALSE, sizeof(struct stir));
-    g_array_set_clear_func(stirs, clear_stir);
-    return stirs;
+    GArray *updates = g_array_new(FALSE, FALSE, sizeof(struct tier_update));
+    g_array_set_clear_func(updates, clear_update);
+    return updates;
 }
 
-static struct stir *stir_of(GArray *stirs, const struct policy *share)
+static struct tier_update *update_of(GArray *updates, const struct policy *share)
 {
-    FOR_EACH (struct stir, stir, stirs)
-        if (stir->share == share)
-            return stir;
-    struct stir stir = {.share = share,
-                        .tested = g_hash_table_new(g_int64_hash, g_int64_equal),
-                        .gained.first = NEVER,
-                        .freed.first = NEVER};
-    g_array_append_val(stirs, stir);
-    return &g_array_index(stirs, struct stir, stirs->len - 1);
+    FOR_EACH (struct tier_update, update, updates)
+        if (update->share == share)
+            return update;
+    struct tier_update update = {.share = share,
+                                 .tested = g_hash_table_new(g_int64_hash, g_int64_equal),
+                                 .gained.first = NEVER,
+                                 .freed.first = NEVER};
+    g_array_append_val(updates, update);
+    return &g_array_index(updates, struct tier_update, updates->len - 1);
 }
 
-static void note_effect(struct ledger *ledger, struct effect *effect, GArray *stirs)
+static void note_effect(struct ledger *ledger, struct effect *effect, GArray *updates)
 {
     const struct log_row *entry = &effect->entry;
     const struct terms *terms = &entry->subject.terms;
@@ -153,69 +154,70 @@ static void note_effect(struct ledger *ledger, struct effect *effect, GArray *st
     const struct terms *is = entry->subject.outcome == OUTCOME_OPEN ? terms : NULL;
     if (!share)
         return;
-    struct stir *stir = stir_of(stirs, share);
+    struct tier_update *update = update_of(updates, share);
     g_autoptr(GArray) lost = held_beyond((struct held){was, effect->node_cores, ledger->now}, is);
     g_autoptr(GArray) gained = held_beyond((struct held){is, effect->node_cores, ledger->now}, was);
-    widen(&stir->freed, lost);
+    widen(&update->freed, lost);
     if (gained->len > 0)
-        stir->gained = (struct range){MIN(stir->gained.first, terms->start),
-                                      MAX(stir->gained.stop, MAX(terms->end, ledger->now + 1)), 0};
-    stir->pushes |= gained->len > 0 && terms->kind == KIND_RESERVATION;
-    if (gained->len > 0 || g_hash_table_contains(stir->tested, &terms->serial))
-        g_hash_table_insert(stir->tested, (void *)&terms->serial, effect);
+        update->gained =
+            (struct range){MIN(update->gained.first, terms->start),
+                           MAX(update->gained.stop, MAX(terms->end, ledger->now + 1)), 0};
+    update->pushes |= gained->len > 0 && terms->kind == KIND_RESERVATION;
+    if (gained->len > 0 || g_hash_table_contains(update->tested, &terms->serial))
+        g_hash_table_insert(update->tested, (void *)&terms->serial, effect);
 }
 
-static void assign_all(struct ledger *ledger, const GArray *stirs, const struct cause *cause)
+static void assign_all(struct ledger *ledger, const GArray *updates, const struct cause *cause)
 {
-    FOR_EACH (const struct stir, stir, stirs)
-        if (stir->gained.first != NEVER || stir->freed.first != NEVER)
-            assign(ledger, stir, cause);
+    FOR_EACH (const struct tier_update, update, updates)
+        if (update->gained.first != NEVER || update->freed.first != NEVER)
+            assign(ledger, update, cause);
 }
 
-void upkeep_tiers(struct ledger *ledger, const struct cause *cause)
+void tiers_update(struct ledger *ledger, const struct cause *cause)
 {
     if (cause_is_time(cause) || !ledger_has_policies(ledger))
         return;
-    g_autoptr(GArray) stirs = stirs_new();
+    g_autoptr(GArray) updates = updates_new();
     for (guint i = ledger->tiered; i < ledger->journal->len; i++) {
         struct effect *effect = ledger->journal->pdata[i];
         if (effect->type != EFFECT_PROMISE || cause_is_time(&effect->entry.cause))
             continue;
-        upkeep_uncover(ledger, effect);
-        note_effect(ledger, effect, stirs);
+        mark_uncovered_leases(ledger, effect);
+        note_effect(ledger, effect, updates);
     }
-    assign_all(ledger, stirs, cause);
+    assign_all(ledger, updates, cause);
     ledger->tiered = ledger->journal->len;
 }
 
-void upkeep_promote(struct ledger *ledger, size_t mark)
+void tiers_promote(struct ledger *ledger, size_t mark)
 {
-    g_autoptr(GArray) stirs = stirs_new();
+    g_autoptr(GArray) updates = updates_new();
     for (size_t i = mark; i < ledger->journal->len; i++) {
         struct effect *effect = ledger->journal->pdata[i];
         if (g_str_equal(effect->entry.cause.action, RECLAIMING))
-            note_effect(ledger, effect, stirs);
+            note_effect(ledger, effect, updates);
     }
-    assign_all(ledger, stirs, &(struct cause){0});
+    assign_all(ledger, updates, &(struct cause){0});
 }
 
-void upkeep_retier(struct ledger *ledger, const char *project, const struct cause *cause)
+void tiers_update_project(struct ledger *ledger, const char *project, const struct cause *cause)
 {
     g_autoptr(GPtrArray) pools = ledger_scope(ledger, NULL);
-    g_autoptr(GArray) stirs = stirs_new();
+    g_autoptr(GArray) updates = updates_new();
     for (guint i = 0; i < pools->len; i++) {
         struct pool *pool = pools->pdata[i];
         const struct policy *share = ledger_share(ledger, project, pool->row.name);
         g_autoptr(GPtrArray) promises = calendar_account(pool->calendar, project);
         g_ptr_array_sort(promises, promise_compare);
         for (guint j = 0; !share && j < promises->len; j++)
-            set_tier(ledger, (struct part){pool, promises->pdata[j]}, false, NULL, cause);
+            set_tier(ledger, (struct promise_ref){pool, promises->pdata[j]}, false, NULL, cause);
         if (share)
-            stir_of(stirs, share)->afresh = true;
+            update_of(updates, share)->afresh = true;
     }
-    FOR_EACH (struct stir, stir, stirs) {
-        stir->freed = (struct range){ledger->now, NEVER, 0};
-        assign(ledger, stir, cause);
+    FOR_EACH (struct tier_update, update, updates) {
+        update->freed = (struct range){ledger->now, NEVER, 0};
+        assign(ledger, update, cause);
     }
     ledger->tiered = ledger->journal->len;
 }

@@ -1,23 +1,23 @@
-/* Keeping contracts' strands in step with their plans. Private to src/ledger. */
+/* Keeping contracts' children in step with their plans. Private to src/ledger. */
 #ifndef EARMARK_ADMIT_REPLAN_CHILDREN_H
 #define EARMARK_ADMIT_REPLAN_CHILDREN_H
 
 #include "contracts/planner.h"
 #include "ledger/ledger.h"
 
-/* Takes from the contract's strands what the plan in these terms no longer has. */
-void strands_retract(struct ledger *ledger, struct part contract, const struct terms *terms,
-                     const struct cause *cause);
+/* Takes from the contract's children what the plan in these terms no longer has. */
+void children_retract(struct ledger *ledger, struct promise_ref contract, const struct terms *terms,
+                      const struct cause *cause);
 
-/* Adds to the strands what the plan has and they lack. If that finds no nodes it fails, halfway,
+/* Adds to the children what the plan has and they lack. If that finds no nodes it fails, halfway,
  * and fills `failed`. Given NULL, it goes on regardless. */
-bool strands_extend(struct ledger *ledger, struct part contract, struct arrangement *failed,
-                    const struct cause *cause);
+bool children_extend(struct ledger *ledger, struct promise_ref contract,
+                     struct placement_result *failed, const struct cause *cause);
 
-/* Gives each contract in planner_moves() its new plan, and strands to match. `first`, if it is not
+/* Gives each contract in planner_moves() its new plan, and children to match. `first`, if it is not
  * NULL, is extended before them. It may fail halfway too. */
-bool strands_follow(struct ledger *ledger, struct pool *pool, const GArray *moves,
-                    const struct promise *first, struct arrangement *failed,
-                    const struct cause *cause);
+bool children_follow(struct ledger *ledger, struct pool *pool, const GArray *moves,
+                     const struct promise *first, struct placement_result *failed,
+                     const struct cause *cause);
 
 #endif

@@ -21,13 +21,13 @@ void hold_limited_contracts(struct ledger *ledger, struct pool *pool, struct pla
 }
 
 bool moves_keep_limits(struct ledger *ledger, struct pool *pool, const GArray *moves,
-                       const struct amendment *own, struct breach *breach)
+                       const struct usage_change *own, struct violation *violation)
 {
-    g_autofree struct amendment *amendments = g_new(struct amendment, moves->len + 1);
+    g_autofree struct usage_change *list = g_new(struct usage_change, moves->len + 1);
     g_autofree struct terms *moved = g_new(struct terms, moves->len + 1);
     size_t count = 0;
     if (own)
-        amendments[count++] = *own;
+        list[count++] = *own;
     FOR_EACH (const struct replan, move, moves) {
         const struct promise *contract = move->contract;
         if (!is_limited(ledger, pool, contract))
@@ -35,18 +35,19 @@ bool moves_keep_limits(struct ledger *ledger, struct pool *pool, const GArray *m
         struct terms *terms = &moved[count];
         *terms = contract->terms;
         contract_set_plan(terms, ledger_edit_details(ledger, terms), g_array_copy(move->plan));
-        amendments[count++] = (struct amendment){pool, promise_project(contract), contract->name,
-                                                 &contract->terms, terms};
+        list[count++] = (struct usage_change){pool, promise_project(contract), contract->name,
+                                              &contract->terms, terms};
     }
-    return count == 0 || ledger_judge(ledger, amendments, count, breach);
+    return count == 0 || limits_are_kept(ledger, list, count, violation);
 }
 
-static void confine(struct lessons *lessons, const GArray *most, int64_t start, int64_t end)
+static void confine(struct replan_constraints *constraints, const GArray *most, int64_t start,
+                    int64_t end)
 {
     for (guint cursor = 0; start < end;) {
         struct range run = ranges_next(most, &cursor, start);
         struct span span = {start, MIN(run.stop, end), run.each, 0};
-        g_array_append_val(lessons->confined, span);
+        g_array_append_val(constraints->confined, span);
         start = span.end;
     }
 }
@@ -59,21 +60,21 @@ static int64_t last_deadline(const struct terms *terms)
 
 /* At first the planner is given the allowance. Moving others can free more than that, so after that
  * it is told where it took too much. */
-static bool learn_allowance(struct ledger *ledger, struct lessons *lessons, struct planner *planner,
-                            const struct amendment *own)
+static bool constrain_by_allowance(struct ledger *ledger, struct replan_constraints *constraints,
+                                   struct planner *planner, const struct usage_change *own)
 {
     int64_t end = last_deadline(own->terms);
-    g_autoptr(GArray) allowance = ledger_allowance(ledger, own, ledger->now, end);
+    g_autoptr(GArray) allowance = limits_allowance(ledger, own, ledger->now, end);
     g_autoptr(GArray) excess = held_curve(ledger_held(own->pool, own->terms), ledger->now, end);
     ranges_subtract(excess, allowance);
-    if (!lessons->knows_allowance)
-        confine(lessons, allowance, ledger->now, end);
-    FOR_EACH (struct range, run, lessons->knows_allowance ? excess : NULL) {
+    if (!constraints->knows_allowance)
+        confine(constraints, allowance, ledger->now, end);
+    FOR_EACH (struct range, run, constraints->knows_allowance ? excess : NULL) {
         int64_t unused = MAX(0, planner_free_at(planner, run->first));
-        g_array_append_vals(lessons->avoided,
+        g_array_append_vals(constraints->avoided,
                             &(struct span){run->first, run->stop, unused + run->each, 0}, 1);
     }
-    lessons->knows_allowance = true;
+    constraints->knows_allowance = true;
     return excess->len > 0;
 }
 
@@ -93,12 +94,12 @@ static int64_t gangs_admitted(struct bound bound, const GArray *curve, struct ra
 
 /* Keeps the plan's gangs, in order, while the quota lasts. Then it may have no more than those
  * until the next gang could start. */
-static bool learn_quota(struct ledger *ledger, struct lessons *lessons, const struct amendment *own,
-                        const struct gauge *gauge)
+static bool constrain_by_quota(struct ledger *ledger, struct replan_constraints *constraints,
+                               const struct usage_change *own, const struct limit *limit)
 {
     const struct details *contract = own->terms->details;
     int64_t end = last_deadline(own->terms);
-    g_autoptr(GArray) taken = ledger_others(ledger, gauge, own, 1, ledger->now, end);
+    g_autoptr(GArray) taken = limit_usage_of_others(ledger, limit, own, 1, ledger->now, end);
     g_autoptr(GArray) kept = ranges_new();
     FOR_EACH (const struct wave, wave, contract->tables[DETAIL_PLAN]) {
         const struct stage *stage = contract_stage(contract, wave);
@@ -107,74 +108,78 @@ static bool learn_quota(struct ledger *ledger, struct lessons *lessons, const st
         if (gang.first >= gang.stop)
             continue;
         int64_t gangs = wave->count / stage->gang;
-        int64_t fitting = gangs_admitted(gauge->bound, taken, gang, gangs, end);
+        int64_t fitting = gangs_admitted(limit->bound, taken, gang, gangs, end);
         g_autoptr(GArray) admitted = ranges_of(gang.first, gang.stop, fitting * gang.each);
         ranges_add(taken, admitted);
         ranges_add(kept, admitted);
         if (fitting == gangs)
             continue;
-        int64_t resumption = windows_earliest(gauge->bound, taken, gang, end);
+        int64_t resumption = windows_earliest(limit->bound, taken, gang, end);
         if (resumption == NEVER && !terms_text(own->terms, DETAIL_RULE))
             return false;
         const GArray *windows = contract->tables[DETAIL_WINDOWS];
         int64_t deadline =
             g_array_index(windows, struct span, spans_after(windows, gang.first)).end;
-        confine(lessons, kept, gang.first, MIN(resumption, deadline));
+        confine(constraints, kept, gang.first, MIN(resumption, deadline));
         return true;
     }
     return false;
 }
 
 /* Of a choice of stages, the one that was chosen is made too long to be chosen again. */
-static bool bar_stage(struct lessons *lessons, const struct details *contract)
+static bool bar_stage(struct replan_constraints *constraints, const struct details *contract)
 {
     const GArray *plan = contract->tables[DETAIL_PLAN];
     if (contract->mode != MODE_ANY || plan->len == 0)
         return false;
-    GArray *stages = g_array_copy(lessons->steer->tables[DETAIL_STAGES]);
-    details_set_table(lessons->steer, DETAIL_STAGES, stages);
+    GArray *stages = g_array_copy(constraints->steer->tables[DETAIL_STAGES]);
+    details_set_table(constraints->steer, DETAIL_STAGES, stages);
     struct stage *chosen =
         &g_array_index(stages, struct stage, g_array_index(plan, struct wave, plan->len - 1).stage);
     bool was_barred = chosen->duration == MAX_TIME;
     chosen->duration = MAX_TIME;
-    lessons->steer->preference = PREFER_EARLY;
-    lessons->knows_allowance = false;
-    g_array_set_size(lessons->confined, 0);
+    constraints->steer->preference = PREFER_EARLY;
+    constraints->knows_allowance = false;
+    g_array_set_size(constraints->confined, 0);
     return !was_barred;
 }
 
-static bool prefer(struct lessons *lessons, enum preference preference)
+static bool prefer(struct replan_constraints *constraints, enum preference preference)
 {
-    bool differs = lessons->steer->preference != preference;
-    lessons->steer->preference = preference;
+    bool differs = constraints->steer->preference != preference;
+    constraints->steer->preference = preference;
     return differs;
 }
 
-bool learn_limit(struct ledger *ledger, struct lessons *lessons, struct planner *planner,
-                 const struct amendment *own, const struct breach *breach)
+bool constrain_by_limit(struct ledger *ledger, struct replan_constraints *constraints,
+                        struct planner *planner, const struct usage_change *own,
+                        const struct violation *violation)
 {
     const struct details *contract = own->terms->details;
-    bool first = !lessons->steer;
-    if (breach->by_leases)
+    bool first = !constraints->steer;
+    if (violation->by_leases)
         return false;
     if (first)
-        lessons->steer = ledger_edit_details(ledger, &(struct terms){.details = contract});
+        constraints->steer = ledger_edit_details(ledger, &(struct terms){.details = contract});
     g_autoptr(GArray) nothing = ranges_new();
-    switch (breach->gauge.rule) {
+    switch (violation->limit.rule) {
     case RULE_MAX_DURATION:
         /* A plan that is pushed to one end of its window is the shortest. */
-        return (lessons->steer->preference != PREFER_LATE || first)
-                   ? prefer(lessons,
-                            lessons->steer->preference == PREFER_EARLY ? PREFER_LATE : PREFER_EARLY)
-                   : bar_stage(lessons, contract);
+        return (constraints->steer->preference != PREFER_LATE || first)
+                   ? prefer(constraints, constraints->steer->preference == PREFER_EARLY
+                                             ? PREFER_LATE
+                                             : PREFER_EARLY)
+                   : bar_stage(constraints, contract);
     case RULE_RESERVATIONS_PER_YEAR:
-        if (!prefer(lessons, PREFER_EARLY))
-            confine(lessons, nothing, breach->at, MIN(breach->end, last_deadline(own->terms)));
+        if (!prefer(constraints, PREFER_EARLY))
+            confine(constraints, nothing, violation->at,
+                    MIN(violation->end, last_deadline(own->terms)));
         return true;
     case RULE_QUOTA:
-        return prefer(lessons, PREFER_EARLY) || learn_quota(ledger, lessons, own, &breach->gauge) ||
-               bar_stage(lessons, contract);
+        return prefer(constraints, PREFER_EARLY) ||
+               constrain_by_quota(ledger, constraints, own, &violation->limit) ||
+               bar_stage(constraints, contract);
     default:
-        return learn_allowance(ledger, lessons, planner, own);
+        return constrain_by_allowance(ledger, constraints, planner, own);
     }
 }

@@ -6,7 +6,7 @@
 #include "admit/replan/contracts.h"
 #include "contracts/planner.h"
 
-struct lessons {
+struct replan_constraints {
     /* From plans that found no nodes: */
     GArray *avoided; /* struct span: cores that the count has, and it can't have */
     bool by_node;
@@ -23,10 +23,11 @@ void hold_limited_contracts(struct ledger *ledger, struct pool *pool, struct pla
 
 /* Whether the planner's moves keep to the limits, together with `own` if that is not NULL. */
 bool moves_keep_limits(struct ledger *ledger, struct pool *pool, const GArray *moves,
-                       const struct amendment *own, struct breach *breach);
+                       const struct usage_change *own, struct violation *violation);
 
 /* Learns from a plan that broke a limit. Returns whether another is worth trying. */
-bool learn_limit(struct ledger *ledger, struct lessons *lessons, struct planner *planner,
-                 const struct amendment *own, const struct breach *breach);
+bool constrain_by_limit(struct ledger *ledger, struct replan_constraints *constraints,
+                        struct planner *planner, const struct usage_change *own,
+                        const struct violation *violation);
 
 #endif

@@ -12,12 +12,12 @@ enum {
 };
 
 /* The contract's own leases go on using it, so they are not in its way. */
-static struct planner *planner_for(struct ledger *ledger, const struct commission *commission,
-                                   const struct lessons *lessons)
+static struct planner *planner_for(struct ledger *ledger, const struct contract_change *change,
+                                   const struct replan_constraints *constraints)
 {
-    const struct calendar *calendar = commission->pool->calendar;
-    const struct promise *old = commission->replaces;
-    struct planner *planner = planner_create(calendar, commission->headroom, old, lessons->by_node);
+    const struct calendar *calendar = change->pool->calendar;
+    const struct promise *old = change->replaces;
+    struct planner *planner = planner_create(calendar, change->headroom, old, constraints->by_node);
     g_autoptr(GPtrArray) leases =
         old ? contract_members(calendar, old, KIND_LEASE) : g_ptr_array_new();
     for (guint i = 0; i < leases->len; i++) {
@@ -25,18 +25,18 @@ static struct planner *planner_for(struct ledger *ledger, const struct commissio
         planner_suppose(planner, lease->terms.start, lease->held_until,
                         -lease->terms.count * calendar_slot(calendar, &lease->terms).cores);
     }
-    FOR_EACH (const struct span, span, lessons->avoided)
+    FOR_EACH (const struct span, span, constraints->avoided)
         planner_suppose(planner, span->start, span->end, span->count);
-    FOR_EACH (const struct span, span, lessons->confined)
+    FOR_EACH (const struct span, span, constraints->confined)
         planner_confine(planner, span->start, span->end, span->count);
-    if (lessons->holds_limited)
-        hold_limited_contracts(ledger, commission->pool, planner);
+    if (constraints->holds_limited)
+        hold_limited_contracts(ledger, change->pool, planner);
     return planner;
 }
 
 /* Gives the terms a plan for each window that needs one, or leaves the window out. */
-static bool plan_windows(struct ledger *ledger, struct commission *commission,
-                         struct planner *planner, const struct lessons *lessons,
+static bool plan_windows(struct ledger *ledger, struct contract_change *change,
+                         struct planner *planner, const struct replan_constraints *constraints,
                          struct terms *terms)
 {
     struct details *details = ledger_edit_details(ledger, terms);
@@ -45,29 +45,27 @@ static bool plan_windows(struct ledger *ledger, struct commission *commission,
     g_autoptr(GArray) skipped = details_new_table(DETAIL_SKIPPED);
     bool any = plan->len > 0;
     FOR_EACH (const struct span, window, details->tables[DETAIL_WINDOWS]) {
-        struct assignment assignment = {lessons->steer ? lessons->steer : details, window->start,
-                                        window->end};
-        bool planned =
-            window->end <= commission->from || planner_assign(planner, &assignment, plan);
-        if (!planned && window->start > commission->skip_after &&
-            (any || window + 1 != window_stop)) {
+        struct assignment assignment = {constraints->steer ? constraints->steer : details,
+                                        window->start, window->end};
+        bool planned = window->end <= change->from || planner_assign(planner, &assignment, plan);
+        if (!planned && window->start > change->skip_after && (any || window + 1 != window_stop)) {
             g_array_append_val(skipped, window->nominal);
             continue;
         }
-        if (!planned && lessons->steer && !commission->regardless)
+        if (!planned && constraints->steer && !change->regardless)
             return false;
         if (!planned) {
             assignment.contract = details;
             struct wave worst = planner_overbook(planner, &assignment, plan);
-            if (!lessons->by_node && !commission->lacks_nodes &&
-                commission->bottleneck.start == NEVER) {
-                commission->stuck = *window;
-                commission->bottleneck = worst;
+            if (!constraints->by_node && !change->lacks_nodes &&
+                change->bottleneck.start == NEVER) {
+                change->stuck = *window;
+                change->bottleneck = worst;
             }
         }
-        if ((!planned && !commission->regardless) || plan->len > MAX_WAVES)
+        if ((!planned && !change->regardless) || plan->len > MAX_WAVES)
             return false;
-        any |= window->end > commission->from;
+        any |= window->end > change->from;
         g_array_append_val(kept, *window);
     }
     if (skipped->len > 0)
@@ -85,22 +83,23 @@ static bool starts_a_wave(const struct terms *terms, int64_t time)
 
 /* The next plan must have less at the instant that failed or, where that lay inside a wave, just
  * before. */
-static void learn(struct lessons *lessons, struct commission *commission, struct planner *planner,
-                  const struct terms *terms, const struct arrangement *failed)
+static void constrain_by_nodes(struct replan_constraints *constraints,
+                               struct contract_change *change, struct planner *planner,
+                               const struct terms *terms, const struct placement_result *failed)
 {
-    const struct calendar *calendar = commission->pool->calendar;
+    const struct calendar *calendar = change->pool->calendar;
     int64_t at = failed->shortage.at;
-    if (!commission->lacks_nodes) {
-        commission->lacks_nodes = true;
+    if (!change->lacks_nodes) {
+        change->lacks_nodes = true;
         const GArray *windows = terms_table(terms, DETAIL_WINDOWS);
-        commission->stuck =
+        change->stuck =
             g_array_index(windows, struct span, MIN(spans_after(windows, at), windows->len - 1));
-        commission->bottleneck = (struct wave){
+        change->bottleneck = (struct wave){
             at, at + 1, failed->shortage.short_by * calendar_slot(calendar, terms).cores, 0};
     }
-    if (!lessons->tried_by_node &&
+    if (!constraints->tried_by_node &&
         (terms_partial(terms) || calendar_has(calendar, GROUP_PARTIAL))) {
-        lessons->by_node = lessons->tried_by_node = true;
+        constraints->by_node = constraints->tried_by_node = true;
         return;
     }
     struct span span = {at - 1, at, 0, 0};
@@ -111,29 +110,29 @@ static void learn(struct lessons *lessons, struct commission *commission, struct
     }
     span.count = MAX(0, planner_free_at(planner, span.start)) +
                  failed->shortage.short_by * calendar_slot(calendar, terms).cores;
-    g_array_append_val(lessons->avoided, span);
+    g_array_append_val(constraints->avoided, span);
 }
 
-bool commission_needs_places(const struct commission *commission)
+bool contract_needs_places(const struct contract_change *change)
 {
-    FOR_EACH (const struct stage, stage, terms_table(&commission->terms, DETAIL_STAGES))
+    FOR_EACH (const struct stage, stage, terms_table(&change->terms, DETAIL_STAGES))
         if (stage->slot.cores > 0)
             return true;
-    return place_needed(commission->pool->calendar, &commission->terms);
+    return place_needed(change->pool->calendar, &change->terms);
 }
 
 static const struct promise *put_contract(struct ledger *ledger,
-                                          const struct commission *commission, struct terms *terms,
+                                          const struct contract_change *change, struct terms *terms,
                                           const struct cause *cause)
 {
-    if (commission_needs_places(commission))
+    if (contract_needs_places(change))
         details_set_table(ledger_edit_details(ledger, terms), DETAIL_PLACEMENT, placement_new());
-    if (!commission->replaces)
-        return ledger_add_promise(ledger, commission->pool, commission->project, commission->name,
-                                  terms, cause);
-    ledger_change_promise(ledger, (struct part){commission->pool, commission->replaces}, terms,
+    if (!change->replaces)
+        return ledger_add_promise(ledger, change->pool, change->project, change->name, terms,
+                                  cause);
+    ledger_change_promise(ledger, (struct promise_ref){change->pool, change->replaces}, terms,
                           cause);
-    return commission->replaces;
+    return change->replaces;
 }
 
 enum attempt {
@@ -144,86 +143,86 @@ enum attempt {
 };
 
 /* ATTEMPT_DONE if the plan and its moves keep to the limits of policy. */
-static enum attempt try_limits(struct ledger *ledger, struct commission *commission,
-                               struct lessons *lessons, struct planner *planner,
+static enum attempt try_limits(struct ledger *ledger, struct contract_change *change,
+                               struct replan_constraints *constraints, struct planner *planner,
                                const struct terms *terms, const GArray *moves)
 {
-    const struct promise *old = commission->replaces;
-    struct amendment own = {commission->pool, old ? promise_project(old) : commission->project,
-                            old ? old->name : commission->name, old ? &old->terms : NULL, terms};
-    struct breach breach;
+    const struct promise *old = change->replaces;
+    struct usage_change own = {change->pool, old ? promise_project(old) : change->project,
+                               old ? old->name : change->name, old ? &old->terms : NULL, terms};
+    struct violation violation;
     if (!ledger_has_policies(ledger) ||
-        moves_keep_limits(ledger, commission->pool, moves, commission->unlimited ? NULL : &own,
-                          &breach))
+        moves_keep_limits(ledger, change->pool, moves, change->unlimited ? NULL : &own, &violation))
         return ATTEMPT_DONE;
-    if (commission->unlimited || ledger_judge(ledger, &own, 1, &breach)) {
-        lessons->holds_limited = true;
+    if (change->unlimited || limits_are_kept(ledger, &own, 1, &violation)) {
+        constraints->holds_limited = true;
         return ATTEMPT_LIMITED;
     }
-    if (!commission->breached) {
+    if (!change->violated) {
         const GArray *windows = terms_table(terms, DETAIL_WINDOWS);
-        commission->breached = true;
-        commission->breach = breach;
-        commission->stuck = g_array_index(windows, struct span,
-                                          MIN(spans_after(windows, breach.at), windows->len - 1));
+        change->violated = true;
+        change->violation = violation;
+        change->stuck = g_array_index(windows, struct span,
+                                      MIN(spans_after(windows, violation.at), windows->len - 1));
     }
-    return learn_limit(ledger, lessons, planner, &own, &breach) ? ATTEMPT_LIMITED : ATTEMPT_FAILED;
+    return constrain_by_limit(ledger, constraints, planner, &own, &violation) ? ATTEMPT_LIMITED
+                                                                              : ATTEMPT_FAILED;
 }
 
-static enum attempt attempt(struct ledger *ledger, struct commission *commission,
-                            struct lessons *lessons, const struct cause *cause)
+static enum attempt attempt(struct ledger *ledger, struct contract_change *change,
+                            struct replan_constraints *constraints, const struct cause *cause)
 {
     size_t mark = ledger_mark(ledger);
-    struct planner *planner = planner_for(ledger, commission, lessons);
-    struct terms terms = commission->terms;
-    struct arrangement failed = {0};
-    enum attempt outcome = lessons->by_node ? ATTEMPT_AGAIN : ATTEMPT_FAILED;
+    struct planner *planner = planner_for(ledger, change, constraints);
+    struct terms terms = change->terms;
+    struct placement_result failed = {0};
+    enum attempt outcome = constraints->by_node ? ATTEMPT_AGAIN : ATTEMPT_FAILED;
     g_autoptr(GArray) moves =
-        plan_windows(ledger, commission, planner, lessons, &terms) ? planner_moves(planner) : NULL;
+        plan_windows(ledger, change, planner, constraints, &terms) ? planner_moves(planner) : NULL;
     if (moves)
-        outcome = try_limits(ledger, commission, lessons, planner, &terms, moves);
+        outcome = try_limits(ledger, change, constraints, planner, &terms, moves);
     else
-        lessons->by_node = false;
+        constraints->by_node = false;
     if (outcome == ATTEMPT_DONE) {
-        commission->moved_others = moves->len > 0;
-        commission->promise = put_contract(ledger, commission, &terms, cause);
-        if (!strands_follow(ledger, commission->pool, moves, commission->promise,
-                            commission->regardless ? NULL : &failed, cause)) {
+        change->moved_others = moves->len > 0;
+        change->promise = put_contract(ledger, change, &terms, cause);
+        if (!children_follow(ledger, change->pool, moves, change->promise,
+                             change->regardless ? NULL : &failed, cause)) {
             outcome = ATTEMPT_AGAIN;
             ledger_undo_to(ledger, mark);
-            learn(lessons, commission, planner, &terms, &failed);
+            constrain_by_nodes(constraints, change, planner, &terms, &failed);
         }
     }
-    arrangement_clear(&failed);
+    placement_result_clear(&failed);
     planner_destroy(planner);
     return outcome;
 }
 
-static void lift_old_plan(struct ledger *ledger, const struct commission *commission,
+static void lift_old_plan(struct ledger *ledger, const struct contract_change *change,
                           const struct cause *cause)
 {
-    if (commission->replaces)
-        strands_retract(ledger, (struct part){commission->pool, commission->replaces},
-                        &commission->terms, cause);
+    if (change->replaces)
+        children_retract(ledger, (struct promise_ref){change->pool, change->replaces},
+                         &change->terms, cause);
 }
 
-bool ledger_commission(struct ledger *ledger, struct commission *commission,
-                       const struct cause *cause)
+bool replan_contract(struct ledger *ledger, struct contract_change *change,
+                     const struct cause *cause)
 {
     size_t mark = ledger_mark(ledger);
     g_autoptr(GArray) avoided = details_new_table(DETAIL_SPANS);
     g_autoptr(GArray) confined = details_new_table(DETAIL_SPANS);
     /* What time alone does to one pool can't depend on others, as limits may. */
-    struct lessons lessons = {
+    struct replan_constraints constraints = {
         .avoided = avoided, .confined = confined, .holds_limited = cause_is_time(cause)};
-    commission->unlimited |= cause_is_time(cause);
+    change->unlimited |= cause_is_time(cause);
     enum attempt outcome = ATTEMPT_AGAIN;
-    commission->bottleneck.start = NEVER;
-    commission->lacks_nodes = false;
-    lift_old_plan(ledger, commission, cause);
+    change->bottleneck.start = NEVER;
+    change->lacks_nodes = false;
+    lift_old_plan(ledger, change, cause);
     for (int again = 0, limited = 0; outcome != ATTEMPT_DONE && outcome != ATTEMPT_FAILED &&
                                      again < MOST_ATTEMPTS && limited < MOST_LIMITED_ATTEMPTS;) {
-        outcome = attempt(ledger, commission, &lessons, cause);
+        outcome = attempt(ledger, change, &constraints, cause);
         again += outcome == ATTEMPT_AGAIN;
         limited += outcome == ATTEMPT_LIMITED;
     }
@@ -232,26 +231,25 @@ bool ledger_commission(struct ledger *ledger, struct commission *commission,
     return outcome == ATTEMPT_DONE;
 }
 
-int64_t ledger_earliest_deadline(struct ledger *ledger, const struct commission *commission,
+int64_t replan_earliest_deadline(struct ledger *ledger, const struct contract_change *change,
                                  int64_t latest, const struct cause *cause)
 {
     size_t mark = ledger_mark(ledger);
     const struct span *window =
-        &g_array_index(terms_table(&commission->terms, DETAIL_WINDOWS), struct span, 0);
-    lift_old_plan(ledger, commission, cause);
-    struct planner *planner = planner_for(ledger, commission, &(struct lessons){0});
+        &g_array_index(terms_table(&change->terms, DETAIL_WINDOWS), struct span, 0);
+    lift_old_plan(ledger, change, cause);
+    struct planner *planner = planner_for(ledger, change, &(struct replan_constraints){0});
     int64_t deadline = planner_earliest_deadline(
-        planner, &(struct assignment){commission->terms.details, window->start, window->end},
-        latest);
+        planner, &(struct assignment){change->terms.details, window->start, window->end}, latest);
     planner_destroy(planner);
     ledger_undo_to(ledger, mark);
     return deadline;
 }
 
-void ledger_trim_contract(struct ledger *ledger, struct part part, const struct terms *terms,
+void replan_trim_contract(struct ledger *ledger, struct promise_ref part, const struct terms *terms,
                           const struct cause *cause)
 {
-    strands_retract(ledger, part, terms, cause);
+    children_retract(ledger, part, terms, cause);
     ledger_change_promise(ledger, part, terms, cause);
-    strands_extend(ledger, part, NULL, cause);
+    children_extend(ledger, part, NULL, cause);
 }

@@ -7,7 +7,7 @@
 #include "count/check.h"
 
 /* A contract that is to be planned, and recorded. */
-struct commission {
+struct contract_change {
     struct pool *pool;
     const char *project, *name;
     const struct promise *replaces; /* NULL for a new one */
@@ -23,38 +23,38 @@ struct commission {
     struct wave bottleneck; /* as planner_overbook() gives it, or starting at NEVER */
     bool lacks_nodes;       /* there were plans by count, but no nodes for them */
     bool moved_others;
-    bool breached; /* there was a plan, but it broke this limit: */
-    struct breach breach;
+    bool violated; /* there was a plan, but it broke this limit: */
+    struct violation violation;
 };
 
 /* As place_needed(), but for any of the contract's stages. */
-bool commission_needs_places(const struct commission *commission);
+bool contract_needs_places(const struct contract_change *change);
 
 /* Returns whether it is recorded. If not, nothing has changed. */
-bool ledger_commission(struct ledger *ledger, struct commission *commission,
-                       const struct cause *cause);
+bool replan_contract(struct ledger *ledger, struct contract_change *change,
+                     const struct cause *cause);
 
 /* The earliest deadline, up to `latest`, for which the count allows a plan with nothing moved; or
  * NEVER. */
-int64_t ledger_earliest_deadline(struct ledger *ledger, const struct commission *commission,
+int64_t replan_earliest_deadline(struct ledger *ledger, const struct contract_change *change,
                                  int64_t latest, const struct cause *cause);
 
 /* Gives a contract terms whose plan is part of its present one, or the same. */
-void ledger_trim_contract(struct ledger *ledger, struct part part, const struct terms *terms,
+void replan_trim_contract(struct ledger *ledger, struct promise_ref part, const struct terms *terms,
                           const struct cause *cause);
 
 /* replanning.c */
 
 /* Moves contracts so that the count has room for the edits. Returns whether it moved any. */
-bool ledger_make_room(struct ledger *ledger, struct pool *pool, const struct edit *edits,
+bool replan_make_room(struct ledger *ledger, struct pool *pool, const struct edit *edits,
                       size_t count, int64_t headroom, const struct cause *cause);
 
 /* As that for a series, but for as many of its occurrences as it can. */
-void ledger_make_some_room(struct ledger *ledger, struct pool *pool, const struct edit *series,
+void replan_make_some_room(struct ledger *ledger, struct pool *pool, const struct edit *series,
                            int64_t headroom, const struct cause *cause);
 
 /* Moves all that may move out of [start, end). Returns whether it moved any. */
-bool ledger_make_way(struct ledger *ledger, struct pool *pool, int64_t start, int64_t end,
+bool replan_make_way(struct ledger *ledger, struct pool *pool, int64_t start, int64_t end,
                      int64_t headroom, const struct cause *cause);
 
 #endif

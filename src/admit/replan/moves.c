@@ -17,12 +17,12 @@ static bool follow(struct ledger *ledger, struct pool *pool, struct planner *pla
                    bool succeeded, const struct cause *cause)
 {
     size_t mark = ledger_mark(ledger);
-    struct arrangement failed = {0};
+    struct placement_result failed = {0};
     g_autoptr(GArray) moves = succeeded ? planner_moves(planner) : NULL;
-    if (moves && (!moves_keep_limits(ledger, pool, moves, NULL, &(struct breach){0}) ||
-                  !strands_follow(ledger, pool, moves, NULL, &failed, cause)))
+    if (moves && (!moves_keep_limits(ledger, pool, moves, NULL, &(struct violation){0}) ||
+                  !children_follow(ledger, pool, moves, NULL, &failed, cause)))
         ledger_undo_to(ledger, mark);
-    arrangement_clear(&failed);
+    placement_result_clear(&failed);
     planner_destroy(planner);
     return ledger_mark(ledger) > mark;
 }
@@ -49,7 +49,7 @@ static struct planner *planner_by_way(struct ledger *ledger, struct pool *pool, 
     return planner;
 }
 
-bool ledger_make_room(struct ledger *ledger, struct pool *pool, const struct edit *edits,
+bool replan_make_room(struct ledger *ledger, struct pool *pool, const struct edit *edits,
                       size_t count, int64_t headroom, const struct cause *cause)
 {
     g_autoptr(GArray) changes = check_demand_changes(pool->calendar, edits, count);
@@ -67,7 +67,7 @@ bool ledger_make_room(struct ledger *ledger, struct pool *pool, const struct edi
     return moved;
 }
 
-void ledger_make_some_room(struct ledger *ledger, struct pool *pool, const struct edit *series,
+void replan_make_some_room(struct ledger *ledger, struct pool *pool, const struct edit *series,
                            int64_t headroom, const struct cause *cause)
 {
     struct planner *planner = planner_create(pool->calendar, headroom, NULL, false);
@@ -85,7 +85,7 @@ void ledger_make_some_room(struct ledger *ledger, struct pool *pool, const struc
     follow(ledger, pool, planner, true, cause);
 }
 
-bool ledger_make_way(struct ledger *ledger, struct pool *pool, int64_t start, int64_t end,
+bool replan_make_way(struct ledger *ledger, struct pool *pool, int64_t start, int64_t end,
                      int64_t headroom, const struct cause *cause)
 {
     bool vacated = true;
@@ -98,7 +98,7 @@ bool ledger_make_way(struct ledger *ledger, struct pool *pool, int64_t start, in
     return moved;
 }
 
-/* Moves can free strands, so a conflict is kept only as its times and its contract. */
+/* Moves can free children, so a conflict is kept only as its times and its contract. */
 struct trouble {
     int64_t start, end;
     const struct promise *only;
@@ -117,7 +117,7 @@ static bool rescue(struct ledger *ledger, struct pool *pool, const struct troubl
     return moved;
 }
 
-void upkeep_rescue_contracts(struct ledger *ledger, struct pool *pool, const struct cause *cause)
+void replan_out_of_conflicts(struct ledger *ledger, struct pool *pool, const struct cause *cause)
 {
     const struct calendar *calendar = pool->calendar;
     g_autoptr(GArray) conflicts = conflicts_find(calendar, calendar->now, NEVER);

@@ -116,19 +116,19 @@ static void warn_of_unknown_groups(const json_t *groups, json_t *reply)
         if (getgrnam_r(name + (*name == '-'), &group, buffer, RECORD_BYTES, &found) == 0 && !found)
             reply_warn(
                 reply,
-                phrase_of("groups: this machine has no group %s, so that matches nobody here",
-                          quote(name).text)
+                short_text_of("groups: this machine has no group %s, so that matches nobody here",
+                              quote(name).text)
                     .text);
     }
 }
 
-static bool refuse_access(const struct proposal *proposal, json_t *reply)
+static bool refuse_access(const struct booking_part *proposal, json_t *reply)
 {
     put_refusal(reply, "access", proposal->pool, NO_OFFERS);
     return false;
 }
 
-bool access_read_lists(struct call *call, const struct args *args, struct proposal *proposal,
+bool access_read_lists(struct call *call, const struct args *args, struct booking_part *proposal,
                        json_t *reply)
 {
     const json_t *const given[] = {args->users, args->groups, args->accounts};
@@ -177,7 +177,7 @@ static const struct promise *reservation_named(struct call *call, const struct p
 }
 
 static bool check_allowed(struct call *call, const struct promise *reservation,
-                          const struct proposal *lease, json_t *reply)
+                          const struct booking_part *lease, json_t *reply)
 {
     const char *project = lease->draft.project;
     if (!call->force && !access_allows(call, reservation, project)) {
@@ -191,7 +191,7 @@ static bool check_allowed(struct call *call, const struct promise *reservation,
     return true;
 }
 
-static bool enter(struct call *call, const struct promise *reservation, struct proposal *lease,
+static bool enter(struct call *call, const struct promise *reservation, struct booking_part *lease,
                   json_t *reply)
 {
     const char *project = lease->draft.project;
@@ -212,9 +212,9 @@ static GArray *nodes_at_start(const struct promise *reservation, const struct dr
     return terms_nodes_at(&reservation->terms, MAX(lease->terms.start, lease->calendar->now));
 }
 
-static bool is_pinned_within(const struct proposal *lease, const struct promise *reservation)
+static bool is_pinned_within(const struct booking_part *lease, const struct promise *reservation)
 {
-    GArray *on = terms_table(&lease->draft.terms, DETAIL_SHARES);
+    GArray *on = terms_table(&lease->draft.terms, DETAIL_PER_NODE);
     on = on ? on : terms_table(&lease->draft.terms, DETAIL_ON);
     g_autoptr(GArray) outside = on ? g_array_copy(on) : ranges_new();
     g_autoptr(GArray) held = nodes_at_start(reservation, &lease->draft);
@@ -223,56 +223,61 @@ static bool is_pinned_within(const struct proposal *lease, const struct promise 
 }
 
 /* Whether what the lease gains is within the cores that its holder has reserved. */
-static bool gains_only_reserved(const struct call *call, const struct proposal *lease)
+static bool gains_only_reserved(const struct call *call, const struct booking_part *lease)
 {
-    struct proposal confined = *lease;
+    struct booking_part confined = *lease;
     confined.confined = true;
-    struct ask ask = proposal_ask(call, &confined);
-    return room_admits(&ask, NULL);
+    struct count_query query = part_query(call, &confined);
+    return room_admits(&query, NULL);
 }
 
-bool access_covers(const struct call *call, const struct proposal *lease)
+bool access_covers(const struct call *call, const struct booking_part *lease)
 {
-    struct ask ask = proposal_ask(call, lease);
-    return ask.holder && ask.holder->promises > ask.holder->leases &&
+    struct count_query query = part_query(call, lease);
+    return query.holder && query.holder->promises > query.holder->leases &&
            gains_only_reserved(call, lease) &&
-           timeline_first_at_most(&ask.holder->spare, ask.start, ask.end, -1) == ask.end;
+           timeline_first_at_most(&query.holder->spare, query.start, query.end, -1) == query.end;
 }
 
 /* Whether it would gain memory or GPUs that its holder has not reserved. Counting sees only cores.
  */
-static bool outgrows_reserved(const struct call *call, const struct proposal *lease)
+static bool outgrows_reserved(const struct call *call, const struct booking_part *lease)
 {
     const struct draft *draft = &lease->draft;
     const struct calendar *calendar = draft->calendar;
     const struct terms *old = draft->replaces ? &draft->replaces->terms : NULL;
-    struct ask ask = proposal_ask(call, lease);
+    struct count_query query = part_query(call, lease);
     if (!(terms_partial(&draft->terms) || calendar_has(calendar, GROUP_PARTIAL)) ||
-        (old && ask.count <= old->count && ask.start >= old->start && draft->terms.end <= old->end))
+        (old && query.count <= old->count && query.start >= old->start &&
+         draft->terms.end <= old->end))
         return false;
-    g_autoptr(GPtrArray) during = calendar_during(calendar, ask.start, ask.end);
-    g_autoptr(GArray) claims = g_array_new(FALSE, FALSE, sizeof(struct claim));
+    g_autoptr(GPtrArray) during = calendar_during(calendar, query.start, query.end);
+    g_autoptr(GArray) uses = g_array_new(FALSE, FALSE, sizeof(struct node_use));
     for (guint i = 0; i < during->len; i++) {
         const struct promise *own = during->pdata[i];
-        if (own->holder != ask.holder || own == draft->replaces)
+        if (own->holder != query.holder || own == draft->replaces)
             continue;
         g_autoptr(GArray) spans = calendar_spans(calendar, &own->terms);
         struct shape slot = calendar_slot(calendar, &own->terms);
         FOR_EACH (struct span, span, spans) {
-            struct claim claim = {span->start,     span->end, ask.holder,
-                                  own->terms.kind, slot,      span->count};
-            g_array_append_val(claims, claim);
+            struct node_use use = {span->start,     span->end, query.holder,
+                                   own->terms.kind, slot,      span->count};
+            g_array_append_val(uses, use);
         }
     }
-    struct claim wanted = {
-        ask.start, ask.end, ask.holder, KIND_LEASE, calendar_slot(calendar, &draft->terms), 1};
+    struct node_use wanted = {query.start,
+                              query.end,
+                              query.holder,
+                              KIND_LEASE,
+                              calendar_slot(calendar, &draft->terms),
+                              1};
     const struct shape boundless = {INT64_MAX / 2, INT64_MAX / 2, INT64_MAX / 2};
-    return claims_least_leeway(claims, &wanted, boundless).covered < ask.count;
+    return free_slots_least(uses, &wanted, boundless).covered < query.count;
 }
 
 /* A lease with too many cores is left to admission, which has offers to make. */
 static bool confine(struct call *call, const struct args *args, const struct promise *reservation,
-                    struct proposal *lease, json_t *reply)
+                    struct booking_part *lease, json_t *reply)
 {
     const char *id = terms_text(&lease->draft.terms, DETAIL_RESERVATION);
     if ((args->on || args->per_node || args->add) &&
@@ -317,7 +322,7 @@ static void keep_to_reservation(const struct draft *lease, const struct promise 
         g_array_set_size(candidates, 0);
 }
 
-void access_narrow(const struct proposal *proposal, GArray *candidates)
+void access_narrow(const struct booking_part *proposal, GArray *candidates)
 {
     const struct draft *lease = &proposal->draft;
     const char *id = terms_text(&lease->terms, DETAIL_RESERVATION);
@@ -336,7 +341,7 @@ void access_narrow(const struct proposal *proposal, GArray *candidates)
 
 /* Beyond another project's reservation, a lease would be charged to that project and escape its
  * own project's limits. */
-static bool would_evade(const struct call *call, const struct proposal *lease)
+static bool would_evade(const struct call *call, const struct booking_part *lease)
 {
     const char *project = lease->draft.project;
     const char *pool = lease->pool->row.name;
@@ -346,7 +351,7 @@ static bool would_evade(const struct call *call, const struct proposal *lease)
             ledger_governs(call->ledger, project, pool));
 }
 
-bool access_join(struct call *call, const struct args *args, struct proposal *proposal,
+bool access_join(struct call *call, const struct args *args, struct booking_part *proposal,
                  json_t *reply)
 {
     struct terms *terms = &proposal->draft.terms;
@@ -378,7 +383,7 @@ bool access_join(struct call *call, const struct args *args, struct proposal *pr
                    reservation->id);
 }
 
-void access_repin_leases(struct call *call, struct part reservation, GArray *pin)
+void access_repin_leases(struct call *call, struct promise_ref reservation, GArray *pin)
 {
     const struct promise *old = reservation.promise;
     const GArray *before = terms_table(&old->terms, DETAIL_ON);
@@ -387,7 +392,7 @@ void access_repin_leases(struct call *call, struct part reservation, GArray *pin
         return;
     g_autoptr(GPtrArray) promises = calendar_all(reservation.pool->calendar);
     for (guint i = 0; i < promises->len; i++) {
-        struct part lease = {reservation.pool, promises->pdata[i]};
+        struct promise_ref lease = {reservation.pool, promises->pdata[i]};
         struct terms terms = lease.promise->terms;
         if (lease.promise->holder != old->holder || !terms_table(&terms, DETAIL_WITHIN))
             continue;

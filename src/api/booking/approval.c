@@ -69,77 +69,79 @@ static bool has_lapsed(const struct call *call, const struct promise_row *row)
 }
 
 /* A copy of a row that lasts as long as the request. */
-struct petition {
+struct pending_request {
     struct pool *pool;
-    struct phrase project, name;
+    struct short_text project, name;
     struct terms terms;
 };
 
-static struct promise_row row_of(const struct petition *petition, enum outcome outcome)
+static struct promise_row row_of(const struct pending_request *pending, enum outcome outcome)
 {
-    return (struct promise_row){petition->pool->row.name, petition->project.text,
-                                petition->name.text, petition->terms, outcome};
+    return (struct promise_row){pending->pool->row.name, pending->project.text, pending->name.text,
+                                pending->terms, outcome};
 }
 
-struct gathering {
+struct pending_collector {
     struct ledger *ledger;
-    GArray *petitions;
+    GArray *pending_list;
 };
 
 static void gather(const struct promise_row *row, void *context)
 {
-    const struct gathering *gathering = context;
-    struct petition petition = {.pool = ledger_pool(gathering->ledger, row->pool),
-                                .project = phrase_of("%s", row->project),
-                                .name = phrase_of("%s", row->name),
-                                .terms = row->terms};
-    ledger_edit_details(gathering->ledger, &petition.terms);
-    if (petition.pool)
-        g_array_append_val(gathering->petitions, petition);
+    const struct pending_collector *gathering = context;
+    struct pending_request pending = {.pool = ledger_pool(gathering->ledger, row->pool),
+                                      .project = short_text_of("%s", row->project),
+                                      .name = short_text_of("%s", row->name),
+                                      .terms = row->terms};
+    ledger_edit_details(gathering->ledger, &pending.terms);
+    if (pending.pool)
+        g_array_append_val(gathering->pending_list, pending);
 }
 
 static int by_serial(const void *first, const void *second)
 {
-    return sorted_by_first_member(&((const struct petition *)first)->terms.serial,
-                                  &((const struct petition *)second)->terms.serial);
+    return sorted_by_first_member(&((const struct pending_request *)first)->terms.serial,
+                                  &((const struct pending_request *)second)->terms.serial);
 }
 
 /* Those that are pending, oldest first, with their pools loaded. NULL on failure. */
-static GArray *petitions_of(struct call *call, struct row_filter filter)
+static GArray *pending_list_of(struct call *call, struct row_filter filter)
 {
-    g_autoptr(GArray) petitions = g_array_new(FALSE, FALSE, sizeof(struct petition));
+    g_autoptr(GArray) pending_list = g_array_new(FALSE, FALSE, sizeof(struct pending_request));
     if (!ledger_each_pending(call->ledger, &filter, gather,
-                             &(struct gathering){call->ledger, petitions}, call->failure))
+                             &(struct pending_collector){call->ledger, pending_list},
+                             call->failure))
         return NULL;
-    for (guint i = petitions->len; i-- > 0;) {
-        const struct petition *petition = &g_array_index(petitions, struct petition, i);
-        struct promise_row row = row_of(petition, OUTCOME_PENDING);
-        if (!ledger_load(call->ledger, petition->pool, call->failure))
+    for (guint i = pending_list->len; i-- > 0;) {
+        const struct pending_request *pending =
+            &g_array_index(pending_list, struct pending_request, i);
+        struct promise_row row = row_of(pending, OUTCOME_PENDING);
+        if (!ledger_load(call->ledger, pending->pool, call->failure))
             return NULL;
         if (has_lapsed(call, &row))
-            g_array_remove_index_fast(petitions, i);
+            g_array_remove_index_fast(pending_list, i);
     }
-    g_array_sort(petitions, by_serial);
-    return g_steal_pointer(&petitions);
+    g_array_sort(pending_list, by_serial);
+    return g_steal_pointer(&pending_list);
 }
 
 /* Those with the request's id. */
-static GArray *petitions_for(struct call *call, const struct args *args)
+static GArray *pending_list_for(struct call *call, const struct args *args)
 {
-    return petitions_of(call, (struct row_filter){args->pool, args->id.project, args->id.name});
+    return pending_list_of(call, (struct row_filter){args->pool, args->id.project, args->id.name});
 }
 
 /* `reason` may be NULL. */
-static struct promise_row conclude(struct call *call, struct petition *petition,
+static struct promise_row conclude(struct call *call, struct pending_request *pending,
                                    enum outcome outcome, const char *reason)
 {
-    details_set_text(ledger_edit_details(call->ledger, &petition->terms), DETAIL_REASON, reason);
-    struct promise_row row = row_of(petition, outcome);
-    return ledger_record(call->ledger, petition->pool, &row, &call->cause);
+    details_set_text(ledger_edit_details(call->ledger, &pending->terms), DETAIL_REASON, reason);
+    struct promise_row row = row_of(pending, outcome);
+    return ledger_record(call->ledger, pending->pool, &row, &call->cause);
 }
 
 static char *request_text(const struct call *call, const char *op, const struct args *args,
-                          struct part part)
+                          struct promise_ref part)
 {
     const struct terms *terms = &part.promise->terms;
     g_autoptr(json_t) stored = json_object();
@@ -160,11 +162,11 @@ static char *request_text(const struct call *call, const char *op, const struct 
     return json_dumps(stored, JSON_COMPACT);
 }
 
-void approval_await(struct call *call, const char *op, const struct args *args, struct part part,
-                    size_t mark, json_t *reply)
+void approval_await(struct call *call, const char *op, const struct args *args,
+                    struct promise_ref part, size_t mark, json_t *reply)
 {
-    struct phrase project = phrase_of("%s", promise_project(part.promise));
-    struct phrase name = phrase_of("%s", part.promise->name);
+    struct short_text project = short_text_of("%s", promise_project(part.promise));
+    struct short_text name = short_text_of("%s", part.promise->name);
     struct promise_row row = {part.pool->row.name, project.text, name.text, part.promise->terms,
                               OUTCOME_PENDING};
     row.terms.serial = 0;
@@ -184,7 +186,7 @@ bool approval_leaves_name(struct call *call, const struct pool *pool, const char
                           const char *name)
 {
     g_autoptr(GArray) namesakes =
-        petitions_of(call, (struct row_filter){pool->row.name, project, name});
+        pending_list_of(call, (struct row_filter){pool->row.name, project, name});
     return namesakes &&
            (namesakes->len == 0 ||
             invalid(call->failure,
@@ -195,15 +197,15 @@ bool approval_leaves_name(struct call *call, const struct pool *pool, const char
 bool approval_withdraw(struct call *call, const struct args *args, const GArray *open,
                        json_t *released)
 {
-    g_autoptr(GArray) petitions = petitions_for(call, args);
-    FOR_EACH (struct petition, petition, petitions) {
+    g_autoptr(GArray) pending_list = pending_list_for(call, args);
+    FOR_EACH (struct pending_request, pending, pending_list) {
         if (!call_may_act(call, args->id.project, KIND_RESERVATION))
             return false;
-        struct promise_row row = conclude(call, petition, OUTCOME_CANCELLED, NULL);
+        struct promise_row row = conclude(call, pending, OUTCOME_CANCELLED, NULL);
         if (open->len == 0 || !approval_is_of_change(&row))
             put_promise(append_object(released), call, &row);
     }
-    return petitions != NULL;
+    return pending_list != NULL;
 }
 
 bool approval_withdraw_change(struct call *call, const struct args *args, json_t *reply)
@@ -211,17 +213,17 @@ bool approval_withdraw_change(struct call *call, const struct args *args, json_t
     if (args->occurrence.given)
         return invalid(call->failure, "pending_change can't go with occurrence");
     g_autoptr(GArray) parts = call_parts(call, args);
-    g_autoptr(GArray) petitions = parts && call_may_act(call, args->id.project, KIND_RESERVATION)
-                                      ? petitions_for(call, args)
-                                      : NULL;
-    if (!petitions)
+    g_autoptr(GArray) pending_list = parts && call_may_act(call, args->id.project, KIND_RESERVATION)
+                                         ? pending_list_for(call, args)
+                                         : NULL;
+    if (!pending_list)
         return false;
     g_autoptr(json_t) withdrawn = json_array();
-    FOR_EACH (struct petition, petition, petitions) {
-        struct promise_row row = row_of(petition, OUTCOME_PENDING);
+    FOR_EACH (struct pending_request, pending, pending_list) {
+        struct promise_row row = row_of(pending, OUTCOME_PENDING);
         if (!approval_is_of_change(&row))
             continue;
-        row = conclude(call, petition, OUTCOME_CANCELLED, NULL);
+        row = conclude(call, pending, OUTCOME_CANCELLED, NULL);
         put_promise(append_object(withdrawn), call, &row);
     }
     if (json_array_size(withdrawn) == 0)
@@ -233,24 +235,25 @@ bool approval_withdraw_change(struct call *call, const struct args *args, json_t
 
 bool approval_supersede(struct call *call, const GArray *parts)
 {
-    FOR_EACH (const struct part, part, parts) {
-        struct promise_row row = part_row(*part);
-        g_autoptr(GArray) petitions =
-            petitions_of(call, (struct row_filter){row.pool, row.project, row.name});
-        if (!petitions)
+    FOR_EACH (const struct promise_ref, part, parts) {
+        struct promise_row row = promise_row_of(*part);
+        g_autoptr(GArray) pending_list =
+            pending_list_of(call, (struct row_filter){row.pool, row.project, row.name});
+        if (!pending_list)
             return false;
-        FOR_EACH (struct petition, petition, petitions)
-            conclude(call, petition, OUTCOME_CANCELLED, NULL);
+        FOR_EACH (struct pending_request, pending, pending_list)
+            conclude(call, pending, OUTCOME_CANCELLED, NULL);
     }
     return true;
 }
 
 bool approval_reject_all(struct call *call, struct pool *pool)
 {
-    g_autoptr(GArray) petitions = petitions_of(call, (struct row_filter){.pool = pool->row.name});
-    FOR_EACH (struct petition, petition, petitions)
-        conclude(call, petition, OUTCOME_CANCELLED, "its pool was removed");
-    return petitions != NULL;
+    g_autoptr(GArray) pending_list =
+        pending_list_of(call, (struct row_filter){.pool = pool->row.name});
+    FOR_EACH (struct pending_request, pending, pending_list)
+        conclude(call, pending, OUTCOME_CANCELLED, "its pool was removed");
+    return pending_list != NULL;
 }
 
 void put_approval(json_t *object, const struct call *call, const struct promise_row *row)
@@ -288,7 +291,7 @@ static void note_change(const struct promise_row *row, void *context)
     put_promise(put_object(latest->promise, "change"), latest->call, row);
 }
 
-bool put_requested_change(json_t *object, struct call *call, struct part part)
+bool put_requested_change(json_t *object, struct call *call, struct promise_ref part)
 {
     struct failure not_a_member;
     struct call asking = *call;
@@ -302,11 +305,11 @@ bool put_requested_change(json_t *object, struct call *call, struct part part)
                &(struct latest){call, object, part.promise->terms.serial}, call->failure);
 }
 
-static GArray *petitions_named(struct call *call, const struct args *args)
+static GArray *pending_list_named(struct call *call, const struct args *args)
 {
-    g_autoptr(GArray) petitions = petitions_for(call, args);
-    if (!petitions || petitions->len > 0)
-        return g_steal_pointer(&petitions);
+    g_autoptr(GArray) pending_list = pending_list_for(call, args);
+    if (!pending_list || pending_list->len > 0)
+        return g_steal_pointer(&pending_list);
     g_autoptr(GArray) parts = call_parts(call, args);
     if (parts)
         failure_set(call->failure, FAILURE_INVALID, "'%s/%s' doesn't await approval",
@@ -315,9 +318,10 @@ static GArray *petitions_named(struct call *call, const struct args *args)
 }
 
 /* It is admitted under its asker's limits, and is that user's promise. */
-static bool run_petition(const struct call *call, const struct petition *petition, json_t *reply)
+static bool run_pending(const struct call *call, const struct pending_request *pending,
+                        json_t *reply)
 {
-    g_autoptr(json_t) stored = stored_request(&petition->terms);
+    g_autoptr(json_t) stored = stored_request(&pending->terms);
     g_autoptr(GTimeZone) zone = NULL;
     struct call asker = *call;
     struct args args = {0};
@@ -332,19 +336,19 @@ static bool run_petition(const struct call *call, const struct petition *petitio
 
 bool run_approve(struct call *call, const struct args *args, json_t *reply)
 {
-    g_autoptr(GArray) petitions = petitions_named(call, args);
+    g_autoptr(GArray) pending_list = pending_list_named(call, args);
     g_autoptr(json_t) approved = json_array();
-    FOR_EACH (struct petition, petition, petitions) {
+    FOR_EACH (struct pending_request, pending, pending_list) {
         json_t *outcome = append_object(approved);
-        conclude(call, petition, OUTCOME_APPROVED, NULL);
-        if (!run_petition(call, petition, outcome)) {
+        conclude(call, pending, OUTCOME_APPROVED, NULL);
+        if (!run_pending(call, pending, outcome)) {
             json_object_update(reply, outcome);
             return false;
         }
     }
-    if (petitions)
+    if (pending_list)
         put_parts(reply, g_steal_pointer(&approved));
-    return petitions != NULL;
+    return pending_list != NULL;
 }
 
 bool run_reject(struct call *call, const struct args *args, json_t *reply)
@@ -353,13 +357,13 @@ bool run_reject(struct call *call, const struct args *args, json_t *reply)
     if (strlen(reason) > MAX_REASON_BYTES)
         return invalid(call->failure, "reason: it is longer than the limit of %d bytes",
                        MAX_REASON_BYTES);
-    g_autoptr(GArray) petitions = petitions_named(call, args);
+    g_autoptr(GArray) pending_list = pending_list_named(call, args);
     g_autoptr(json_t) rejected = json_array();
-    FOR_EACH (struct petition, petition, petitions) {
-        struct promise_row row = conclude(call, petition, OUTCOME_CANCELLED, reason);
+    FOR_EACH (struct pending_request, pending, pending_list) {
+        struct promise_row row = conclude(call, pending, OUTCOME_CANCELLED, reason);
         put_promise(append_object(rejected), call, &row);
     }
-    if (petitions)
+    if (pending_list)
         put_parts(reply, g_steal_pointer(&rejected));
-    return petitions != NULL;
+    return pending_list != NULL;
 }

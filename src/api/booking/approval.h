@@ -10,8 +10,8 @@ bool approval_needed(const struct call *call, const struct pool *pool, const str
                      const struct terms *terms);
 
 /* Undoes all since `mark`, and stores the part, as it is now, as pending. That is the reply. */
-void approval_await(struct call *call, const char *op, const struct args *args, struct part part,
-                    size_t mark, json_t *reply);
+void approval_await(struct call *call, const char *op, const struct args *args,
+                    struct promise_ref part, size_t mark, json_t *reply);
 
 /* Fails if a pending promise has the name. */
 bool approval_leaves_name(struct call *call, const struct pool *pool, const char *project,
@@ -39,6 +39,6 @@ bool approval_is_of_change(const struct promise_row *row);
 void put_approval(json_t *object, const struct call *call, const struct promise_row *row);
 
 /* Sets `change` to the latest change of the promise that is pending or was rejected, if any. */
-bool put_requested_change(json_t *object, struct call *call, struct part part);
+bool put_requested_change(json_t *object, struct call *call, struct promise_ref part);
 
 #endif

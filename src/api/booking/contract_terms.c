@@ -26,7 +26,7 @@ static bool describes_a_stage(const struct args *args)
 static bool read_stage(struct call *call, const struct args *args, struct pool *pool,
                        struct stage *stage)
 {
-    struct proposal sized = {.pool = pool, .draft.calendar = pool->calendar};
+    struct booking_part sized = {.pool = pool, .draft.calendar = pool->calendar};
     bool keeps_slot = args->slots.given && !args->slot && stage->slot.cores > 0;
     if (size_is_given(args) || stage->count == 0) {
         if (!size_read(call, args, &sized))
@@ -106,11 +106,11 @@ static void set_size(const struct calendar *calendar, struct terms *terms, struc
 static int64_t least_length(const struct details *details)
 {
     const GArray *stages = details->tables[DETAIL_STAGES];
-    g_autofree struct task *tasks = g_new0(struct task, stages->len);
+    g_autofree struct job_stage *tasks = g_new0(struct job_stage, stages->len);
     for (guint i = 0; i < stages->len; i++)
         tasks[i].duration = g_array_index(stages, struct stage, i).duration;
     return job_length(
-        &(struct job){.mode = details->mode, .tasks = tasks, .count = (int)stages->len});
+        &(struct contract_job){.mode = details->mode, .tasks = tasks, .count = (int)stages->len});
 }
 
 static bool too_short(struct call *call, const struct details *details, struct span window)
@@ -152,7 +152,7 @@ static bool was_skipped(const struct details *details, int64_t nominal)
 
 /* A window that has begun to run stays as it is. Of the others, those with too little left are
  * over. */
-static bool read_windows(struct call *call, const struct args *args, struct commission *commission,
+static bool read_windows(struct call *call, const struct args *args, struct contract_change *change,
                          struct details *details)
 {
     struct args pattern = {.start = args->arrival, .end = args->deadline, .repeat = args->repeat};
@@ -182,13 +182,13 @@ static bool read_windows(struct call *call, const struct args *args, struct comm
             contract_waves(details, window->start, MIN(window->end, call->moment.now));
         if (waves->len > 0 || window->end <= call->moment.now) {
             g_array_append_val(windows, *window);
-            commission->from = MAX(commission->from, window->end);
+            change->from = MAX(change->from, window->end);
         }
     }
     guint kept = windows->len;
     bool any_too_short = false;
     FOR_EACH (struct span, window, fresh) {
-        if (window->start < commission->from || was_skipped(details, window->nominal))
+        if (window->start < change->from || was_skipped(details, window->nominal))
             continue;
         if (window->end - window->start >= length)
             g_array_append_val(windows, *window);
@@ -196,7 +196,7 @@ static bool read_windows(struct call *call, const struct args *args, struct comm
             any_too_short = true;
     }
     details_set_table(details, DETAIL_WINDOWS, windows);
-    return windows->len > kept || (commission->from > call->moment.now && !any_too_short) ||
+    return windows->len > kept || (change->from > call->moment.now && !any_too_short) ||
            invalid(
                call->failure,
                "repeat: no window from now on lasts the %s that the work takes before its deadline",
@@ -212,16 +212,16 @@ static bool changes_work(const struct details *details, const struct details *ol
            memcmp(stages->data, before->data, stages->len * sizeof(struct stage)) != 0;
 }
 
-static bool keep_plan(struct commission *commission)
+static bool keep_plan(struct contract_change *change)
 {
-    commission->from = NEVER;
+    change->from = NEVER;
     return true;
 }
 
 /* What has run is not run again for the sake of another window or preference. */
-static bool stay_running(struct call *call, struct commission *commission, struct span window)
+static bool stay_running(struct call *call, struct contract_change *change, struct span window)
 {
-    const struct promise *old = commission->replaces;
+    const struct promise *old = change->replaces;
     if (window.start > old->terms.start)
         return invalid(call->failure,
                        "arrival: '%s' has run since %s, so it can't start later; release it and "
@@ -232,21 +232,21 @@ static bool stay_running(struct call *call, struct commission *commission, struc
                        "deadline: '%s' has started, and its plan ends on %s; release it to end "
                        "sooner, or give the stages that are left",
                        old->id, call_when(call, old->terms.end).text);
-    return keep_plan(commission);
+    return keep_plan(change);
 }
 
-static bool read_once(struct call *call, const struct args *args, struct commission *commission,
+static bool read_once(struct call *call, const struct args *args, struct contract_change *change,
                       struct details *details)
 {
-    const struct terms *old = commission->replaces ? &commission->replaces->terms : NULL;
+    const struct terms *old = change->replaces ? &change->replaces->terms : NULL;
     if (!read_window(call, args, details))
         return false;
     struct span window = g_array_index(details->tables[DETAIL_WINDOWS], struct span, 0);
     if (old && !changes_work(details, old->details)) {
         if (old->start < call->moment.now)
-            return stay_running(call, commission, window);
+            return stay_running(call, change, window);
         if (!args->prefer.given && window.start <= old->start && window.end >= old->end)
-            return keep_plan(commission);
+            return keep_plan(change);
     }
     details_set_table(details, DETAIL_PLAN, details_new_table(DETAIL_PLAN));
     window.start = MAX(window.start, call->moment.now);
@@ -254,31 +254,31 @@ static bool read_once(struct call *call, const struct args *args, struct commiss
 }
 
 static bool read_recurring(struct call *call, const struct args *args,
-                           struct commission *commission, struct details *details)
+                           struct contract_change *change, struct details *details)
 {
-    const struct promise *old = commission->replaces;
+    const struct promise *old = change->replaces;
     bool reworked = old && changes_work(details, old->terms.details);
     if (old && !details->texts[DETAIL_RULE])
         return invalid(call->failure, "repeat: '%s' was made to run once; make a new contract",
                        old->id);
     if (old && !reworked && !args->prefer.given && !args->repeat && !args->arrival.given &&
         !args->deadline.given)
-        return keep_plan(commission);
-    if (!read_windows(call, args, commission, details))
+        return keep_plan(change);
+    if (!read_windows(call, args, change, details))
         return false;
-    if (reworked && commission->from > call->moment.now)
+    if (reworked && change->from > call->moment.now)
         return invalid(call->failure,
                        "'%s' is running; change its stages or mode after %s, or release that "
                        "occurrence first",
-                       old->id, call_when(call, commission->from).text);
+                       old->id, call_when(call, change->from).text);
     details_set_table(details, DETAIL_PLAN,
-                      contract_waves(details, 0, reworked ? 0 : commission->from));
+                      contract_waves(details, 0, reworked ? 0 : change->from));
     return true;
 }
 
-bool contract_read(struct call *call, const struct args *args, struct commission *commission)
+bool contract_read(struct call *call, const struct args *args, struct contract_change *change)
 {
-    struct terms *terms = &commission->terms;
+    struct terms *terms = &change->terms;
     struct details *details = ledger_edit_details(call->ledger, terms);
     bool recurs = args->repeat || details->texts[DETAIL_RULE];
     details->mode = args->mode.given ? (enum mode)args->mode.value : details->mode;
@@ -290,10 +290,10 @@ bool contract_read(struct call *call, const struct args *args, struct commission
                        MAX_NOTE_BYTES);
     if (args->note)
         details_set_text(details, DETAIL_NOTE, *args->note ? args->note : NULL);
-    commission->from = call->moment.now;
-    commission->skip_after = args->skip_conflicts.value ? -1 : instant_horizon(call->moment.now);
-    if (!read_stages(call, args, commission->pool, details))
+    change->from = call->moment.now;
+    change->skip_after = args->skip_conflicts.value ? -1 : instant_horizon(call->moment.now);
+    if (!read_stages(call, args, change->pool, details))
         return false;
-    set_size(commission->pool->calendar, terms, details);
-    return (recurs ? read_recurring : read_once)(call, args, commission, details);
+    set_size(change->pool->calendar, terms, details);
+    return (recurs ? read_recurring : read_once)(call, args, change, details);
 }

@@ -10,16 +10,17 @@
 /* Whether the request has any field that only a contract takes. */
 bool contract_fields_given(const struct args *args);
 
-/* Applies the fields to the commission's terms, which are a new contract's or those that it
+/* Applies the fields to the change's terms, which are a new contract's or those that it
  * replaces. */
-bool contract_read(struct call *call, const struct args *args, struct commission *commission);
+bool contract_read(struct call *call, const struct args *args, struct contract_change *change);
 
 /* contract.c */
 
-bool contract_update(struct call *call, const struct args *args, struct part part, json_t *reply);
+bool contract_update(struct call *call, const struct args *args, struct promise_ref part,
+                     json_t *reply);
 
 /* Gives up what is left of the window that opens then. */
-bool contract_skip(struct call *call, struct part part, int64_t arrival, json_t *reply);
+bool contract_skip(struct call *call, struct promise_ref part, int64_t arrival, json_t *reply);
 
 /* contract_reply.c */
 

@@ -1,25 +1,26 @@
-/* The nearest request that would be granted: the plea, which has been proposed, with its size, end
- * or start changed. The count gives the best there could be. Where it does not settle the matter,
- * the changed request is tried as a real one would be, so that what is offered is granted. */
+/* The nearest request that would be granted: the booking, which has been proposed, with its size,
+ * end or start changed. The count gives the best there could be. Where it does not settle the
+ * matter, the changed request is tried as a real one would be, so that what is offered is granted.
+ */
 #ifndef EARMARK_API_BOOKING_OFFERS_H
 #define EARMARK_API_BOOKING_OFFERS_H
 
 #include "api/booking/proposal.h"
 
-/* Only for a plea in one pool. It may be 0. */
-int64_t offer_size(struct call *call, const struct plea *plea, int64_t at_most);
+/* Only for a booking in one pool. It may be 0. */
+int64_t offer_size(struct call *call, const struct booking *booking, int64_t at_most);
 
 /* The start itself if nothing fits, and NEVER if nothing limits it before `at_most`, which may be
  * NEVER too. */
-int64_t offer_end(struct call *call, const struct plea *plea, int64_t at_most);
+int64_t offer_end(struct call *call, const struct booking *booking, int64_t at_most);
 
 /* From `from` on, for the same length. NEVER if there is none. */
-int64_t offer_start(struct call *call, const struct plea *plea, int64_t from);
+int64_t offer_start(struct call *call, const struct booking *booking, int64_t from);
 
 /* The trade-off of size and end, as fit_options() gives it. The caller unrefs the array. */
-GArray *offer_options(struct call *call, const struct plea *plea);
+GArray *offer_options(struct call *call, const struct booking *booking);
 
 /* A reservation that a new lease would be granted in if it named it, or NULL. */
-const struct promise *offer_reservation(struct call *call, const struct plea *plea);
+const struct promise *offer_reservation(struct call *call, const struct booking *booking);
 
 #endif

@@ -10,9 +10,9 @@ enum {
     MOST_CREDITS = 48, /* of the holder's other promises, that a start is tried at */
 };
 
-static bool binds(const struct call *call, const struct plea *plea)
+static bool binds(const struct call *call, const struct booking *booking)
 {
-    return (plea->asks_only || !call->force) && plea_is_limited(call, plea);
+    return (booking->asks_only || !call->force) && booking_is_limited(call, booking);
 }
 
 struct retry {
@@ -21,29 +21,30 @@ struct retry {
 };
 
 /* `retry` may be NULL. */
-static bool is_permitted(const struct call *call, struct plea plea, struct retry *retry)
+static bool is_permitted(const struct call *call, struct booking booking, struct retry *retry)
 {
     size_t mark = ledger_mark(call->ledger);
-    struct breach breach;
-    bool valid = plea_propose_quietly(call, &plea);
-    bool permitted = valid && plea_keeps_limits(call, &plea, &breach);
+    struct violation violation;
+    bool valid = booking_propose_quietly(call, &booking);
+    bool permitted = valid && booking_keeps_limits(call, &booking, &violation);
     if (!permitted && retry)
         retry->at =
-            valid ? plea_retry_at(call, &plea, &breach, retry->count++ < MOST_CREDITS) : NEVER;
-    if (valid && plea_part(&plea, 0)->replanned)
+            valid ? booking_retry_at(call, &booking, &violation, retry->count++ < MOST_CREDITS)
+                  : NEVER;
+    if (valid && booking_part(&booking, 0)->replanned)
         ledger_undo_to(call->ledger, mark);
-    g_array_unref(plea.parts);
+    g_array_unref(booking.parts);
     return permitted;
 }
 
-typedef struct plea variation(const struct plea *plea, int64_t value);
+typedef struct booking variation(const struct booking *booking, int64_t value);
 
 /* The last value in (fits, most] that is permitted, or else `fits`. */
-static int64_t bisect(const struct call *call, const struct plea *plea, variation *vary,
+static int64_t bisect(const struct call *call, const struct booking *booking, variation *vary,
                       int64_t fits, int64_t most)
 {
     for (int64_t next = most; fits < most; next = most - (most - fits) / 2) {
-        if (is_permitted(call, vary(plea, next), NULL))
+        if (is_permitted(call, vary(booking, next), NULL))
             fits = next;
         else
             most = next - 1;
@@ -51,36 +52,37 @@ static int64_t bisect(const struct call *call, const struct plea *plea, variatio
     return fits;
 }
 
-int64_t permitted_size(const struct call *call, const struct plea *plea, int64_t at_most)
+int64_t permitted_size(const struct call *call, const struct booking *booking, int64_t at_most)
 {
-    return binds(call, plea) ? bisect(call, plea, plea_sized, 0, at_most) : at_most;
+    return binds(call, booking) ? bisect(call, booking, booking_sized, 0, at_most) : at_most;
 }
 
-int64_t permitted_end(const struct call *call, const struct plea *plea, int64_t start,
+int64_t permitted_end(const struct call *call, const struct booking *booking, int64_t start,
                       int64_t at_most)
 {
     int64_t most = MIN(at_most, instant_horizon(call->moment.now));
-    if (!binds(call, plea))
+    if (!binds(call, booking))
         return at_most;
     /* Short ones are tried first, since they cost less to judge. */
     int64_t fits = start;
     for (int64_t reach = DAY; fits < most; reach *= 8) {
         int64_t until = MIN(most, start + reach);
-        fits = bisect(call, plea, plea_ending, fits, until);
+        fits = bisect(call, booking, booking_ending, fits, until);
         if (fits < until)
             return fits;
     }
-    return at_most == NEVER && is_permitted(call, plea_ending(plea, NEVER), NULL) ? NEVER : fits;
+    return at_most == NEVER && is_permitted(call, booking_ending(booking, NEVER), NULL) ? NEVER
+                                                                                        : fits;
 }
 
-int64_t permitted_start(const struct call *call, const struct plea *plea, int64_t from)
+int64_t permitted_start(const struct call *call, const struct booking *booking, int64_t from)
 {
     int64_t horizon = instant_horizon(call->moment.now);
     int64_t refused = from - 1;
     struct retry retry = {0};
-    if (!binds(call, plea))
+    if (!binds(call, booking))
         return from;
-    while (!is_permitted(call, plea_starting(call, plea, from), &retry)) {
+    while (!is_permitted(call, booking_starting(call, booking, from), &retry)) {
         if (retry.at > horizon || retry.count > MOST_RETRIES)
             return NEVER;
         refused = from;
@@ -88,7 +90,7 @@ int64_t permitted_start(const struct call *call, const struct plea *plea, int64_
     }
     /* Partly inside its holder's other promises, it may do a little sooner. */
     for (int64_t next = from - 1; refused + 1 < from; next = refused + (from - refused) / 2) {
-        if (is_permitted(call, plea_starting(call, plea, next), NULL))
+        if (is_permitted(call, booking_starting(call, booking, next), NULL))
             from = next;
         else
             refused = next;

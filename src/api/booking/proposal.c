@@ -11,43 +11,43 @@
 
 static void clear_proposal(void *proposal)
 {
-    arrangement_clear(&((struct proposal *)proposal)->arrangement);
+    placement_result_clear(&((struct booking_part *)proposal)->result);
 }
 
-GArray *proposals_new(void)
+GArray *booking_parts_new(void)
 {
-    GArray *proposals = g_array_new(FALSE, FALSE, sizeof(struct proposal));
+    GArray *proposals = g_array_new(FALSE, FALSE, sizeof(struct booking_part));
     g_array_set_clear_func(proposals, clear_proposal);
     return proposals;
 }
 
-struct proposal proposal_of(struct part part)
+struct booking_part part_for_promise(struct promise_ref part)
 {
-    return (struct proposal){
+    return (struct booking_part){
         .pool = part.pool,
         .draft = {part.pool->calendar, promise_project(part.promise), part.promise,
                   part.promise->terms},
     };
 }
 
-struct ask proposal_ask(const struct call *call, const struct proposal *proposal)
+struct count_query part_query(const struct call *call, const struct booking_part *proposal)
 {
     const struct draft *draft = &proposal->draft;
     /* With the whole pool out of reach, only what the reservation has is left. */
     int64_t headroom =
         proposal->confined ? proposal->pool->row.nodes : call_headroom(call, proposal->pool);
-    struct ask ask =
-        ask_for(draft->calendar, draft->project, &draft->terms, draft->replaces, headroom);
+    struct count_query query =
+        count_query_for(draft->calendar, draft->project, &draft->terms, draft->replaces, headroom);
     /* What a first-available reservation has been given must fit in all of an extension. */
     if (draft->replaces && terms_details(&draft->terms)->first_available)
-        ask.start = MAX(MIN(ask.start, draft->replaces->terms.end),
-                        MAX(draft->terms.start, call->moment.now));
-    return ask;
+        query.start = MAX(MIN(query.start, draft->replaces->terms.end),
+                          MAX(draft->terms.start, call->moment.now));
+    return query;
 }
 
 /* Its new slots arrive when they first fit to the end. If they never do, they are due at once, and
  * so are refused. */
-static bool await_slots(struct call *call, struct proposal *proposal)
+static bool await_slots(struct call *call, struct booking_part *proposal)
 {
     struct terms *terms = &proposal->draft.terms;
     const struct terms *old = proposal->draft.replaces ? &proposal->draft.replaces->terms : NULL;
@@ -56,9 +56,9 @@ static bool await_slots(struct call *call, struct proposal *proposal)
     if (terms->count == 0)
         return invalid(call->failure, "end: it would have nothing by then; release it instead");
     int64_t start = MAX(terms->start, call->moment.now);
-    struct ask ask = proposal_ask(call, proposal);
-    int64_t full_at = terms_table(terms, DETAIL_SHARES) ? start : arrivals_full_at(&ask, start);
-    if (full_at == ask.end || full_at > instant_horizon(call->moment.now))
+    struct count_query query = part_query(call, proposal);
+    int64_t full_at = terms_table(terms, DETAIL_PER_NODE) ? start : arrivals_full_at(&query, start);
+    if (full_at == query.end || full_at > instant_horizon(call->moment.now))
         full_at = start;
     GArray *spans = arrivals_adjust(proposal->draft.calendar, old, terms, full_at);
     details_set_table(ledger_edit_details(call->ledger, terms), DETAIL_SPANS, spans);
@@ -66,14 +66,15 @@ static bool await_slots(struct call *call, struct proposal *proposal)
 }
 
 /* Beyond the horizon nothing can be refused, so there an occurrence that doesn't fit is skipped. */
-static void skip_conflicts(struct call *call, const struct args *args, struct proposal *proposal)
+static void skip_conflicts(struct call *call, const struct args *args,
+                           struct booking_part *proposal)
 {
     int64_t after = args->skip_conflicts.value ? 0 : instant_horizon(call->moment.now);
     const struct draft *draft = &proposal->draft;
     if (args->skip_conflicts.value && !call->force)
         skip_over_limits(call, proposal);
     if (args->skip_conflicts.value && calendar_has(draft->calendar, GROUP_CONTRACTS)) {
-        ledger_make_some_room(call->ledger, proposal->pool,
+        replan_make_some_room(call->ledger, proposal->pool,
                               &(struct edit){draft->project, draft->replaces, draft->terms},
                               call_headroom(call, proposal->pool), &call->cause);
         proposal->replanned = true;
@@ -93,7 +94,7 @@ static bool is_own_holder(const struct terms *terms)
 }
 
 static bool propose_reservation(struct call *call, const struct args *args,
-                                struct proposal *proposal, json_t *reply)
+                                struct booking_part *proposal, json_t *reply)
 {
     struct terms *terms = &proposal->draft.terms;
     if (args->first_available.value && (args->repeat || args->flexible.value || args->per_node))
@@ -105,7 +106,7 @@ static bool propose_reservation(struct call *call, const struct args *args,
         details->flexible = args->flexible.value;
         details->first_available = args->first_available.value;
         if (details->first_available)
-            details_set_table(details, DETAIL_SHARES, NULL);
+            details_set_table(details, DETAIL_PER_NODE, NULL);
     }
     if (!access_read_lists(call, args, proposal, reply))
         return false;
@@ -122,7 +123,7 @@ static bool propose_reservation(struct call *call, const struct args *args,
 }
 
 bool propose_new(struct call *call, const struct args *args, bool open_ended,
-                 struct proposal *proposal, json_t *reply)
+                 struct booking_part *proposal, json_t *reply)
 {
     struct terms *terms = &proposal->draft.terms;
     proposal->draft.calendar = proposal->pool->calendar;
@@ -137,7 +138,7 @@ bool propose_new(struct call *call, const struct args *args, bool open_ended,
     return !args->reservation.name || access_join(call, args, proposal, reply);
 }
 
-static bool edit_times(struct call *call, const struct args *args, struct proposal *proposal)
+static bool edit_times(struct call *call, const struct args *args, struct booking_part *proposal)
 {
     const struct promise *old = proposal->draft.replaces;
     int64_t now = call->moment.now;
@@ -154,7 +155,7 @@ static bool edit_times(struct call *call, const struct args *args, struct propos
     return call_edit_times(call, args, &proposal->draft.terms);
 }
 
-bool propose_change(struct call *call, const struct args *args, struct proposal *proposal,
+bool propose_change(struct call *call, const struct args *args, struct booking_part *proposal,
                     json_t *reply)
 {
     struct terms *terms = &proposal->draft.terms;
@@ -173,7 +174,8 @@ bool propose_change(struct call *call, const struct args *args, struct proposal 
 }
 
 /* The idle timer starts afresh for a reservation that it did not apply to. */
-static bool read_exemption(struct call *call, const struct args *args, struct proposal *proposal)
+static bool read_exemption(struct call *call, const struct args *args,
+                           struct booking_part *proposal)
 {
     struct terms *terms = &proposal->draft.terms;
     const struct promise *old = proposal->draft.replaces;
@@ -190,49 +192,50 @@ static bool read_exemption(struct call *call, const struct args *args, struct pr
 }
 
 /* What matters only to policy, and so not to `check`. */
-static bool add_standing(struct call *call, const struct plea *plea, struct proposal *proposal,
-                         json_t *reply)
+static bool add_standing(struct call *call, const struct booking *booking,
+                         struct booking_part *proposal, json_t *reply)
 {
     struct terms *terms = &proposal->draft.terms;
     const struct promise *old = proposal->draft.replaces;
     if (terms->kind == KIND_LEASE && !(old && old->terms.start <= call->moment.now))
-        terms->ahead = terms->start > call->moment.now && !access_covers(call, proposal);
-    return read_exemption(call, &plea->args, proposal) &&
-           (plea->asks_only || qos_settle(call, plea->args.qos, proposal, reply));
+        terms->booked_ahead = terms->start > call->moment.now && !access_covers(call, proposal);
+    return read_exemption(call, &booking->args, proposal) &&
+           (booking->asks_only || qos_settle(call, booking->args.qos, proposal, reply));
 }
 
-static bool plea_propose_new(struct call *call, struct plea *plea, json_t *reply)
+static bool booking_propose_new(struct call *call, struct booking *booking, json_t *reply)
 {
-    struct args args = plea->args;
-    struct proposal proposal = {
+    struct args args = booking->args;
+    struct booking_part proposal = {
         .pool = call_pool(call, args.pool),
-        .draft = {.project = plea->kind == KIND_OUTAGE ? SITE_PROJECT : args.project,
-                  .terms.kind = plea->kind},
+        .draft = {.project = booking->kind == KIND_OUTAGE ? SITE_PROJECT : args.project,
+                  .terms.kind = booking->kind},
     };
-    g_array_append_val(plea->parts, proposal);
-    if (proposal.pool && plea->kind == KIND_RESERVATION && !args.qos)
+    g_array_append_val(booking->parts, proposal);
+    if (proposal.pool && booking->kind == KIND_RESERVATION && !args.qos)
         args.qos = ledger_tied_qos(call->ledger, args.project, args.pool);
-    return proposal.pool && propose_new(call, &args, plea->open_ended, plea_part(plea, 0), reply) &&
-           add_standing(call, plea, plea_part(plea, 0), reply);
+    return proposal.pool &&
+           propose_new(call, &args, booking->open_ended, booking_part(booking, 0), reply) &&
+           add_standing(call, booking, booking_part(booking, 0), reply);
 }
 
-bool plea_propose(struct call *call, struct plea *plea, json_t *reply)
+bool booking_propose(struct call *call, struct booking *booking, json_t *reply)
 {
-    const struct args *args = &plea->args;
+    const struct args *args = &booking->args;
     if (!args->id.name)
-        return plea_propose_new(call, plea, reply);
+        return booking_propose_new(call, booking, reply);
     g_autoptr(GArray) parts = call_parts(call, args);
     if (parts && parts->len > 1 && size_is_given(args))
         return invalid(call->failure, "'%s/%s' is in %u pools; say which pool to resize it in",
                        args->id.project, args->id.name, parts->len);
-    FOR_EACH (struct part, part, parts) {
-        struct proposal proposal = proposal_of(*part);
-        if (plea->open_ended && args->start.given)
+    FOR_EACH (struct promise_ref, part, parts) {
+        struct booking_part proposal = part_for_promise(*part);
+        if (booking->open_ended && args->start.given)
             proposal.draft.terms.end = NEVER;
         if (!propose_change(call, args, &proposal, reply) ||
-            !add_standing(call, plea, &proposal, reply))
+            !add_standing(call, booking, &proposal, reply))
             return false;
-        g_array_append_val(plea->parts, proposal);
+        g_array_append_val(booking->parts, proposal);
     }
     return parts != NULL;
 }

@@ -5,7 +5,7 @@
 #include "ledger/meter.h"
 #include "ledger/policies.h"
 
-static bool refuse_qos(const struct proposal *proposal, const char *required, json_t *reply)
+static bool refuse_qos(const struct booking_part *proposal, const char *required, json_t *reply)
 {
     json_t *policy = put_object(reply, "policy");
     put_text(policy, "rule", "qos");
@@ -15,7 +15,7 @@ static bool refuse_qos(const struct proposal *proposal, const char *required, js
     return false;
 }
 
-static bool settle_lease(struct call *call, const struct proposal *lease, json_t *reply)
+static bool settle_lease(struct call *call, const struct booking_part *lease, json_t *reply)
 {
     const struct draft *draft = &lease->draft;
     const char *holder = terms_text(&draft->terms, DETAIL_HOLDER);
@@ -54,8 +54,8 @@ static const struct promise *lease_without(const struct calendar *calendar, cons
     return oldest;
 }
 
-static bool settle_reservation(struct call *call, const char *qos, const struct proposal *proposal,
-                               json_t *reply)
+static bool settle_reservation(struct call *call, const char *qos,
+                               const struct booking_part *proposal, json_t *reply)
 {
     const struct draft *draft = &proposal->draft;
     const char *holder = terms_text(&draft->terms, DETAIL_HOLDER);
@@ -79,7 +79,7 @@ static bool settle_reservation(struct call *call, const char *qos, const struct 
 }
 
 /* The QoS that policy asks of a reservation which lacks it and is to hold more, or else NULL. */
-static const char *overdue_tie(const struct call *call, const struct proposal *proposal)
+static const char *overdue_tie(const struct call *call, const struct booking_part *proposal)
 {
     const struct draft *draft = &proposal->draft;
     const char *required = ledger_tied_qos(call->ledger, draft->project, proposal->pool->row.name);
@@ -91,7 +91,7 @@ static const char *overdue_tie(const struct call *call, const struct proposal *p
     return gained->len > 0 || terms_contract(&draft->terms) ? required : NULL;
 }
 
-bool qos_settle(struct call *call, const char *qos, struct proposal *proposal, json_t *reply)
+bool qos_settle(struct call *call, const char *qos, struct booking_part *proposal, json_t *reply)
 {
     struct terms *terms = &proposal->draft.terms;
     const char *overdue = qos ? NULL : overdue_tie(call, proposal);

@@ -6,6 +6,6 @@
 
 /* Gives the proposal this QoS, unless it is NULL. Refuses a lease whose reservation is tied to
  * another, and a reservation that its policy or its leases tie to another. */
-bool qos_settle(struct call *call, const char *qos, struct proposal *proposal, json_t *reply);
+bool qos_settle(struct call *call, const char *qos, struct booking_part *proposal, json_t *reply);
 
 #endif

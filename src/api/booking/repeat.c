@@ -50,7 +50,7 @@ static bool read_rule(struct call *call, const char *rule, struct details *detai
 static GArray *expand(struct call *call, struct details *details, int64_t count)
 {
     int64_t after = call->moment.now - details->length - DAY;
-    GArray *spans = ledger_expand_series(call->ledger, details, after, count, call->failure);
+    GArray *spans = series_expand(call->ledger, details, after, count, call->failure);
     if (!spans)
         failure_locate(call->failure, "repeat");
     return spans;
@@ -83,7 +83,7 @@ GArray *repeat_expand(struct call *call, const struct args *args, struct details
     return expand(call, details, count);
 }
 
-bool repeat_read(struct call *call, const struct args *args, struct proposal *proposal)
+bool repeat_read(struct call *call, const struct args *args, struct booking_part *proposal)
 {
     struct terms *terms = &proposal->draft.terms;
     struct details *details = ledger_edit_details(call->ledger, terms);
@@ -113,8 +113,8 @@ struct span *repeat_find(struct call *call, const struct promise *series, GArray
     return found;
 }
 
-static bool edit_occurrence(struct call *call, const struct args *args, struct proposal *proposal,
-                            struct details *details)
+static bool edit_occurrence(struct call *call, const struct args *args,
+                            struct booking_part *proposal, struct details *details)
 {
     struct terms *terms = &proposal->draft.terms;
     g_autoptr(GArray) spans = g_array_copy(details->tables[DETAIL_SPANS]);
@@ -202,7 +202,7 @@ static GArray *redraw(struct call *call, const struct args *args, const struct t
     return fresh ? carry_over(call, old, fresh, details->length == old->length) : NULL;
 }
 
-bool repeat_edit(struct call *call, const struct args *args, struct proposal *proposal)
+bool repeat_edit(struct call *call, const struct args *args, struct booking_part *proposal)
 {
     struct terms *terms = &proposal->draft.terms;
     const struct details *old = terms->details;
@@ -218,7 +218,7 @@ bool repeat_edit(struct call *call, const struct args *args, struct proposal *pr
     return spans && set_spans(call, terms, details, spans);
 }
 
-bool repeat_skip(struct call *call, int64_t start, struct proposal *proposal, struct span *left)
+bool repeat_skip(struct call *call, int64_t start, struct booking_part *proposal, struct span *left)
 {
     struct terms *terms = &proposal->draft.terms;
     if (!terms_repeat(terms))

@@ -9,15 +9,15 @@
 #include "base/scan.h"
 #include "base/size.h"
 
-static struct phrase whereabouts(const struct call *call, const char *node)
+static struct short_text whereabouts(const struct call *call, const char *node)
 {
     g_autoptr(GPtrArray) pools = ledger_pools(call->ledger);
     for (guint i = 0; i < pools->len; i++) {
         const struct pool *pool = pools->pdata[i];
-        if (pool_roster(pool) && roster_find(pool_roster(pool), node) >= 0)
-            return phrase_of("; it is in %s", pool->row.name);
+        if (pool_node_names(pool) && node_number(pool_node_names(pool), node) >= 0)
+            return short_text_of("; it is in %s", pool->row.name);
     }
-    return phrase_of("%s", "");
+    return short_text_of("%s", "");
 }
 
 GArray *nodes_named(struct call *call, const struct pool *pool, const char *field,
@@ -25,11 +25,11 @@ GArray *nodes_named(struct call *call, const struct pool *pool, const char *fiel
 {
     g_autoptr(GPtrArray) names = hostlist_expand(hostlist, call->failure);
     g_autoptr(GArray) nodes = ranges_new();
-    bool ok = names && (pool_roster(pool) ||
+    bool ok = names && (pool_node_names(pool) ||
                         invalid(call->failure, "the nodes of %s have no names, so none is %s",
                                 pool->row.name, quote(names->pdata[0]).text));
     for (guint i = 0; ok && i < names->len; i++) {
-        int64_t number = roster_find(pool_roster(pool), names->pdata[i]);
+        int64_t number = node_number(pool_node_names(pool), names->pdata[i]);
         ranges_append(nodes, number, number + 1, 1);
         ok = number >= 0 ||
              invalid(call->failure, "%s has no node %s%s", pool->row.name,
@@ -67,14 +67,14 @@ struct number *size_field(struct args *args, const struct terms *terms)
     return terms_partial(terms) ? &args->cores : &args->nodes;
 }
 
-static int64_t slots_a_node(const struct proposal *proposal)
+static int64_t slots_a_node(const struct booking_part *proposal)
 {
     const struct calendar *calendar = proposal->draft.calendar;
     return shape_slots(calendar->node, calendar_slot(calendar, &proposal->draft.terms));
 }
 
 /* Copies the ranges, which may be NULL. */
-static void set_nodes(struct call *call, struct proposal *proposal, enum detail_table which,
+static void set_nodes(struct call *call, struct booking_part *proposal, enum detail_table which,
                       GArray *nodes)
 {
     details_set_table(ledger_edit_details(call->ledger, &proposal->draft.terms), which,
@@ -82,7 +82,7 @@ static void set_nodes(struct call *call, struct proposal *proposal, enum detail_
 }
 
 /* Where the pin leaves no choice, the promise has shares. */
-static bool derive_shares(struct call *call, struct proposal *proposal)
+static bool derive_shares(struct call *call, struct booking_part *proposal)
 {
     const struct terms *terms = &proposal->draft.terms;
     g_autoptr(GArray) shares = g_array_copy(terms_table(terms, DETAIL_ON));
@@ -95,11 +95,11 @@ static bool derive_shares(struct call *call, struct proposal *proposal)
     bool exact = (terms->count == most || (nodes == 1 && terms->count < most)) &&
                  !terms_details(terms)->first_available;
     ranges_level(shares, terms->count / nodes);
-    set_nodes(call, proposal, DETAIL_SHARES, exact ? shares : NULL);
+    set_nodes(call, proposal, DETAIL_PER_NODE, exact ? shares : NULL);
     return true;
 }
 
-static bool pin(struct call *call, const struct args *args, struct proposal *proposal)
+static bool pin(struct call *call, const struct args *args, struct booking_part *proposal)
 {
     g_autoptr(GArray) on = nodes_named(call, proposal->pool, "on", args->on);
     if (!on)
@@ -110,15 +110,15 @@ static bool pin(struct call *call, const struct args *args, struct proposal *pro
     return derive_shares(call, proposal);
 }
 
-static bool pin_shares(struct call *call, struct proposal *proposal, GArray *shares)
+static bool pin_shares(struct call *call, struct booking_part *proposal, GArray *shares)
 {
     FOR_EACH (struct range, range, shares)
         if (range->each > slots_a_node(proposal))
             return invalid(call->failure, "%s has room for no more than %s",
-                           roster_name(pool_roster(proposal->pool), range->first),
+                           node_name(pool_node_names(proposal->pool), range->first),
                            counted(slots_a_node(proposal), unit_of(&proposal->draft.terms)).text);
     proposal->draft.terms.count = ranges_total(shares);
-    set_nodes(call, proposal, DETAIL_SHARES, shares);
+    set_nodes(call, proposal, DETAIL_PER_NODE, shares);
     ranges_level(shares, 1);
     set_nodes(call, proposal, DETAIL_ON, shares);
     return shares->len > 0 || leaves_nothing(call);
@@ -137,7 +137,7 @@ static bool scan_share(const char **at, int64_t *share)
 }
 
 /* c1-5:8,c1-[6-7]:16 */
-static bool read_per_node(struct call *call, const char *text, struct proposal *proposal)
+static bool read_per_node(struct call *call, const char *text, struct booking_part *proposal)
 {
     g_autoptr(GArray) shares = ranges_new();
     const char *at = text;
@@ -163,7 +163,7 @@ static bool read_per_node(struct call *call, const char *text, struct proposal *
     return pin_shares(call, proposal, shares) || failed_in(call->failure, "per_node");
 }
 
-static bool read_slot(struct call *call, const struct args *args, struct proposal *proposal)
+static bool read_slot(struct call *call, const struct args *args, struct booking_part *proposal)
 {
     struct args slot = {0};
     if (args->slot && (args->nodes.given || args->cores.given))
@@ -176,7 +176,7 @@ static bool read_slot(struct call *call, const struct args *args, struct proposa
                        MAX_NAMED_NODES);
     ledger_edit_details(call->ledger, &proposal->draft.terms)->slot =
         (struct shape){MAX(slot.cores.value, 1), slot.memory.value, slot.gpus.value};
-    ledger_place_all(call->ledger, proposal->pool, &call->cause);
+    place_all_promises(call->ledger, proposal->pool, &call->cause);
     return true;
 }
 
@@ -191,7 +191,7 @@ static bool read_count(struct call *call, const struct args *args, struct terms 
     return true;
 }
 
-static bool check_total(struct call *call, const struct proposal *proposal)
+static bool check_total(struct call *call, const struct booking_part *proposal)
 {
     const struct terms *terms = &proposal->draft.terms;
     return (terms->count <= MAX_SLOTS &&
@@ -200,7 +200,7 @@ static bool check_total(struct call *call, const struct proposal *proposal)
                    counted(terms->count, unit_of(terms)).text, MAX_SLOTS, MAX_CORES);
 }
 
-bool size_read(struct call *call, const struct args *args, struct proposal *proposal)
+bool size_read(struct call *call, const struct args *args, struct booking_part *proposal)
 {
     bool partial = args->cores.given || args->slots.given || args->slot || args->per_node;
     if (!count_is_given(args) && !args->on && !args->per_node)
@@ -216,8 +216,8 @@ bool size_read(struct call *call, const struct args *args, struct proposal *prop
 /* The slots that it has on each node, if that is settled. The caller unrefs them. */
 static GArray *settled_slots(const struct call *call, const struct terms *terms)
 {
-    if (terms_table(terms, DETAIL_SHARES))
-        return g_array_copy(terms_table(terms, DETAIL_SHARES));
+    if (terms_table(terms, DETAIL_PER_NODE))
+        return g_array_copy(terms_table(terms, DETAIL_PER_NODE));
     if (terms_repeat(terms) || terms->kind == KIND_OUTAGE ||
         terms_full_at(terms) > call->moment.now)
         return NULL;
@@ -225,7 +225,7 @@ static GArray *settled_slots(const struct call *call, const struct terms *terms)
 }
 
 static bool add_and_remove(struct call *call, const struct args *args,
-                           const struct proposal *proposal, GArray *slots)
+                           const struct booking_part *proposal, GArray *slots)
 {
     g_autoptr(GArray) added =
         args->add ? nodes_named(call, proposal->pool, "add", args->add) : ranges_new();
@@ -238,8 +238,8 @@ static bool add_and_remove(struct call *call, const struct args *args,
     ranges_drop(strangers, slots);
     if (strangers->len > 0)
         return invalid(call->failure, "remove: '%s' doesn't have %s", proposal->draft.replaces->id,
-                       roster_name(pool_roster(proposal->pool),
-                                   g_array_index(strangers, struct range, 0).first));
+                       node_name(pool_node_names(proposal->pool),
+                                 g_array_index(strangers, struct range, 0).first));
     ranges_drop(slots, added);
     ranges_level(added, slots_a_node(proposal));
     ranges_add(slots, added);
@@ -248,14 +248,14 @@ static bool add_and_remove(struct call *call, const struct args *args,
 }
 
 /* The promise gets exactly these slots, and is afterwards as free to move as it was. */
-static bool reshape(struct call *call, struct proposal *proposal, GArray *slots)
+static bool reshape(struct call *call, struct booking_part *proposal, GArray *slots)
 {
     const struct terms *old = &proposal->draft.replaces->terms;
     if (!pin_shares(call, proposal, slots))
         return false;
-    if (terms_table(old, DETAIL_SHARES))
+    if (terms_table(old, DETAIL_PER_NODE))
         return true;
-    proposal->pinning = PINNING_NO_SHARES;
+    proposal->pinning = PINNING_NO_PER_NODE;
     if (terms_table(old, DETAIL_ON))
         ranges_add(slots, terms_table(old, DETAIL_ON));
     ranges_level(slots, 1);
@@ -263,7 +263,7 @@ static bool reshape(struct call *call, struct proposal *proposal, GArray *slots)
     return true;
 }
 
-static bool repin(struct call *call, const struct args *args, struct proposal *proposal,
+static bool repin(struct call *call, const struct args *args, struct booking_part *proposal,
                   GArray *slots)
 {
     const struct promise *old = proposal->draft.replaces;
@@ -280,24 +280,24 @@ static bool repin(struct call *call, const struct args *args, struct proposal *p
 }
 
 /* A promise with shares keeps them as it grows. Whole nodes are then added from anywhere. */
-static bool resize(struct call *call, struct proposal *proposal)
+static bool resize(struct call *call, struct booking_part *proposal)
 {
     const struct terms *terms = &proposal->draft.terms;
-    const GArray *shares = terms_table(terms, DETAIL_SHARES);
+    const GArray *shares = terms_table(terms, DETAIL_PER_NODE);
     if (!terms_table(terms, DETAIL_ON) || terms->count == proposal->draft.replaces->terms.count)
         return true;
     if (!shares || terms_repeat(terms) || terms->kind == KIND_OUTAGE)
         return derive_shares(call, proposal);
     proposal->pinning = PINNING_EXACT;
     if (terms->count < ranges_total(shares))
-        set_nodes(call, proposal, DETAIL_SHARES, NULL);
+        set_nodes(call, proposal, DETAIL_PER_NODE, NULL);
     else if (!terms_partial(terms))
         set_nodes(call, proposal, DETAIL_ON, NULL);
     return true;
 }
 
 /* A running lease may gain nodes or give some up, but not exchange them. */
-static bool check_stays(struct call *call, const struct proposal *proposal)
+static bool check_stays(struct call *call, const struct booking_part *proposal)
 {
     const struct promise *old = proposal->draft.replaces;
     const GArray *on = terms_table(&proposal->draft.terms, DETAIL_ON);
@@ -326,7 +326,7 @@ static bool check_unit(struct call *call, const struct args *args, const struct 
                    "that are named are the whole series'");
 }
 
-static bool edit(struct call *call, const struct args *args, struct proposal *proposal)
+static bool edit(struct call *call, const struct args *args, struct booking_part *proposal)
 {
     const struct promise *old = proposal->draft.replaces;
     g_autoptr(GArray) slots = settled_slots(call, &old->terms);
@@ -336,7 +336,7 @@ static bool edit(struct call *call, const struct args *args, struct proposal *pr
         return repin(call, args, proposal, slots) && check_stays(call, proposal);
     if (!args->add && !args->remove)
         return resize(call, proposal);
-    if (!slots && pool_roster(proposal->pool))
+    if (!slots && pool_node_names(proposal->pool))
         return invalid(call->failure,
                        "'%s' has no settled nodes to add to or remove from; give on, "
                        "or a new size",
@@ -344,7 +344,7 @@ static bool edit(struct call *call, const struct args *args, struct proposal *pr
     return add_and_remove(call, args, proposal, slots) && reshape(call, proposal, slots);
 }
 
-bool size_edit(struct call *call, const struct args *args, struct proposal *proposal)
+bool size_edit(struct call *call, const struct args *args, struct booking_part *proposal)
 {
     struct terms *terms = &proposal->draft.terms;
     if (!size_is_given(args))

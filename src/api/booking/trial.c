@@ -5,55 +5,58 @@
 #include "api/render/reply.h"
 #include "base/instant.h"
 
-struct plea plea_sized(const struct plea *plea, int64_t count)
+struct booking booking_sized(const struct booking *booking, int64_t count)
 {
-    struct plea sized = *plea;
-    *size_field(&sized.args, &plea_part(plea, 0)->draft.terms) = (struct number){true, count, NULL};
+    struct booking sized = *booking;
+    *size_field(&sized.args, &booking_part(booking, 0)->draft.terms) =
+        (struct number){true, count, NULL};
     return sized;
 }
 
-struct plea plea_ending(const struct plea *plea, int64_t end)
+struct booking booking_ending(const struct booking *booking, int64_t end)
 {
-    struct plea ending = *plea;
+    struct booking ending = *booking;
     ending.args.end = (struct number){true, end, NULL};
     ending.args.duration = (struct number){0};
     return ending;
 }
 
-int64_t plea_length(const struct call *call, const struct plea *plea)
+int64_t booking_length(const struct call *call, const struct booking *booking)
 {
-    const struct terms *terms = &plea_part(plea, 0)->draft.terms;
-    if (plea->args.duration.given)
-        return plea->args.duration.value;
+    const struct terms *terms = &booking_part(booking, 0)->draft.terms;
+    if (booking->args.duration.given)
+        return booking->args.duration.value;
     return length_between(MAX(terms->start, call->moment.now), terms->end);
 }
 
-struct plea plea_starting(const struct call *call, const struct plea *plea, int64_t start)
+struct booking booking_starting(const struct call *call, const struct booking *booking,
+                                int64_t start)
 {
-    struct plea starting = plea_ending(plea, instant_after(start, plea_length(call, plea)));
+    struct booking starting =
+        booking_ending(booking, instant_after(start, booking_length(call, booking)));
     starting.args.start = (struct number){true, start, NULL};
     return starting;
 }
 
-bool plea_propose_quietly(const struct call *call, struct plea *plea)
+bool booking_propose_quietly(const struct call *call, struct booking *booking)
 {
     struct failure ignored = {0};
     struct call quiet = *call;
     quiet.failure = &ignored;
     g_autoptr(json_t) unused = json_object();
-    plea->parts = proposals_new();
-    return plea_propose(&quiet, plea, unused);
+    booking->parts = booking_parts_new();
+    return booking_propose(&quiet, booking, unused);
 }
 
-bool plea_try(const struct call *call, struct plea *plea, enum effort effort)
+bool booking_try(const struct call *call, struct booking *booking, enum effort effort)
 {
     struct call deciding = *call;
-    bool granted = plea_propose_quietly(call, plea) && plea_is_permitted(call, plea);
+    bool granted = booking_propose_quietly(call, booking) && booking_is_permitted(call, booking);
     bool replanned = false;
-    FOR_EACH (struct proposal, part, plea->parts) {
-        granted = granted && (decide(&deciding, part, effort) ||
-                              (!plea->asks_only && !proposal_is_enforced(part)));
+    FOR_EACH (struct booking_part, part, booking->parts) {
+        granted = granted && (try_fit(&deciding, part, effort) ||
+                              (!booking->asks_only && !part_is_enforced(part)));
         replanned |= part->replanned;
     }
-    return granted && (!replanned || plea_is_permitted(call, plea));
+    return granted && (!replanned || booking_is_permitted(call, booking));
 }

@@ -21,15 +21,15 @@ extern const struct field mark_fields[];
 /* Whether it is a reservation, contract or outage that the scheduler is to keep. */
 bool followed_is_enforceable(const struct pool *pool, const struct promise_row *promise);
 
-/* The promises that hold its slots: a contract's strands, or else itself. The caller unrefs them.
+/* The promises that hold its slots: a contract's children, or else itself. The caller unrefs them.
  */
-GPtrArray *followed_holders(struct part part);
+GPtrArray *followed_holders(struct promise_ref part);
 
 /* It differs whenever what there is to enforce does, so that an older mark doesn't count. */
-struct phrase followed_version(struct part part);
+struct short_text followed_version(struct promise_ref part);
 
 /* What its follower last said of this version of the promise, or NULL. The caller owns it. */
-json_t *followed_mark(struct part part);
+json_t *followed_mark(struct promise_ref part);
 
 /* Sets `enforced`, `enforcement` and `core_ids_unverified`, where they apply. */
 void put_enforcement(json_t *object, const struct call *call, const struct promise_row *promise);
@@ -39,7 +39,7 @@ void put_enforcement(json_t *object, const struct call *call, const struct promi
 bool followed_takes_lease(struct call *call, const char *pool_name, json_t *reply);
 
 /* Fails if a user would change what only records a fact of the scheduler's. */
-bool followed_allows_change(struct call *call, struct part part);
+bool followed_allows_change(struct call *call, struct promise_ref part);
 
 /* Gives the terms the cores in a text such as "n1:0-3,8 n2:0-7", unless that is NULL. */
 bool followed_set_core_ids(struct call *call, const struct pool *pool, const char *text,

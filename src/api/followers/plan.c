@@ -13,9 +13,9 @@
 /* Slurm takes a job without a limit to last a year. */
 #define FARTHEST_REACH (LISTED_IN_FULL + 366 * DAY)
 
-struct listing {
-    struct part part;
-    const struct terms *terms; /* of the promise, or of one of its strands */
+struct plan_listing {
+    struct promise_ref part;
+    const struct terms *terms; /* of the promise, or of one of its children */
     int64_t now;
     json_t *pieces;
     GArray *shielded; /* the most slots on each node, of the later occurrences that are listed */
@@ -23,7 +23,7 @@ struct listing {
 
 /* What tells a piece's occurrence or wave from the promise's others, wherever it is moved to. The
  * only run of a promise, and the first of a contract that doesn't recur, needs nothing. */
-static int64_t run_of(const struct listing *listing, const struct span *span)
+static int64_t run_of(const struct plan_listing *listing, const struct span *span)
 {
     const struct terms *whole = &listing->part.promise->terms;
     if (!terms_repeat(listing->terms))
@@ -33,7 +33,8 @@ static int64_t run_of(const struct listing *listing, const struct span *span)
     return span->start == whole->start && !terms_text(whole, DETAIL_RULE) ? NEVER : span->start;
 }
 
-static void list_piece(const struct listing *listing, const struct span *span, struct piece piece)
+static void list_piece(const struct plan_listing *listing, const struct span *span,
+                       struct piece piece)
 {
     const struct pool *pool = listing->part.pool;
     json_t *item = append_object(listing->pieces);
@@ -42,17 +43,17 @@ static void list_piece(const struct listing *listing, const struct span *span, s
     put_time(item, "end", piece.end);
     put_number(item, "cores",
                piece.nodes.each * calendar_slot(pool->calendar, listing->terms).cores);
-    if (pool_roster(pool)) {
+    if (pool_node_names(pool)) {
         g_autoptr(GArray) nodes = ranges_of(piece.nodes.first, piece.nodes.stop, 1);
         put_hosts(item, "nodes", pool, nodes);
     }
 }
 
-static bool is_shielded(const struct listing *listing, const struct span *span)
+static bool is_shielded(const struct plan_listing *listing, const struct span *span)
 {
     if (span->start < listing->now + LISTED_IN_FULL)
         return false;
-    g_autoptr(GArray) beyond = pool_roster(listing->part.pool)
+    g_autoptr(GArray) beyond = pool_node_names(listing->part.pool)
                                    ? terms_nodes_at(listing->terms, span->start)
                                    : ranges_of(0, 1, span->count);
     ranges_subtract(beyond, listing->shielded);
@@ -60,10 +61,10 @@ static bool is_shielded(const struct listing *listing, const struct span *span)
     return beyond->len == 0;
 }
 
-static void list_span(const struct listing *listing, const struct span *span)
+static void list_span(const struct plan_listing *listing, const struct span *span)
 {
     const GArray *placement = terms_table(listing->terms, DETAIL_PLACEMENT);
-    if (!pool_roster(listing->part.pool)) {
+    if (!pool_node_names(listing->part.pool)) {
         list_piece(listing, span, (struct piece){span->start, span->end, {0, 1, span->count}});
         return;
     }
@@ -77,11 +78,11 @@ static void list_span(const struct listing *listing, const struct span *span)
     }
 }
 
-static void list_pieces(struct listing *listing)
+static void list_pieces(struct plan_listing *listing)
 {
     const struct terms *terms = listing->terms;
     const GArray *spans = terms_table(terms, DETAIL_SPANS);
-    if (!spans || (!terms_repeat(terms) && pool_roster(listing->part.pool))) {
+    if (!spans || (!terms_repeat(terms) && pool_node_names(listing->part.pool))) {
         list_span(listing, &(struct span){terms->start, terms->end, terms->count, 0});
         return;
     }
@@ -97,16 +98,16 @@ static void list_pieces(struct listing *listing)
     }
 }
 
-static void list_promise(json_t *item, const struct call *call, struct part part)
+static void list_promise(json_t *item, const struct call *call, struct promise_ref part)
 {
-    put_part(item, call, part);
+    put_open_promise(item, call, part);
     json_object_del(item, "plan");
     json_object_del(item, "skipped");
     put_text(item, "version", followed_version(part).text);
     put_text(item, "qos", terms_text(&part.promise->terms, DETAIL_QOS));
     json_t *mark = followed_mark(part);
     put(item, "enforcement", mark ? mark : json_null());
-    struct listing listing = {
+    struct plan_listing listing = {
         .part = part, .now = call->moment.now, .pieces = put_list(item, "pieces")};
     g_autoptr(GPtrArray) holders = followed_holders(part);
     for (guint i = 0; i < holders->len; i++) {
@@ -129,8 +130,8 @@ bool run_follower_plan(struct call *call, const struct args *args, json_t *reply
             return false;
         g_autoptr(GPtrArray) promises = calendar_all(pool->calendar);
         for (guint j = 0; j < promises->len; j++) {
-            struct part part = {pool, promises->pdata[j]};
-            struct promise_row row = part_row(part);
+            struct promise_ref part = {pool, promises->pdata[j]};
+            struct promise_row row = promise_row_of(part);
             if (followed_is_enforceable(pool, &row))
                 list_promise(append_object(list), call, part);
         }

@@ -13,11 +13,11 @@
 bool followed_is_enforceable(const struct pool *pool, const struct promise_row *promise)
 {
     return *pool->row.cluster && promise->terms.kind != KIND_LEASE &&
-           !terms_details(&promise->terms)->strand &&
+           !terms_details(&promise->terms)->child &&
            !(promise->terms.kind == KIND_OUTAGE && g_str_equal(promise->name, SYNC_OUTAGE));
 }
 
-GPtrArray *followed_holders(struct part part)
+GPtrArray *followed_holders(struct promise_ref part)
 {
     if (terms_contract(&part.promise->terms))
         return contract_members(part.pool->calendar, part.promise, KIND_RESERVATION);
@@ -31,7 +31,7 @@ static void stir(uint64_t *hash, int64_t value)
     *hash = (*hash ^ (*hash >> 29) ^ (uint64_t)value) * UINT64_C(0x9e3779b97f4a7c15);
 }
 
-struct phrase followed_version(struct part part)
+struct short_text followed_version(struct promise_ref part)
 {
     static const enum detail_text texts[] = {DETAIL_USERS, DETAIL_GROUPS, DETAIL_ACCOUNTS,
                                              DETAIL_QOS};
@@ -46,16 +46,17 @@ struct phrase followed_version(struct part part)
     g_autoptr(GPtrArray) holders = followed_holders(part);
     for (guint i = 0; i < holders->len; i++) {
         const struct terms *own = &((const struct promise *)holders->pdata[i])->terms;
-        GArray *table = terms_table(own, pool_roster(part.pool) ? DETAIL_PLACEMENT : DETAIL_SPANS);
+        GArray *table =
+            terms_table(own, pool_node_names(part.pool) ? DETAIL_PLACEMENT : DETAIL_SPANS);
         size_t words = table ? table->len * (g_array_get_element_size(table) / sizeof hash) : 0;
         for (size_t j = 0; j < words; j++)
             stir(&hash, g_array_index(table, int64_t, j));
     }
-    return phrase_of("%016" PRIx64, hash);
+    return short_text_of("%016" PRIx64, hash);
 }
 
 /* A reservation of the scheduler's own stays one, however it is edited here. */
-json_t *followed_mark(struct part part)
+json_t *followed_mark(struct promise_ref part)
 {
     const char *text = terms_text(&part.promise->terms, DETAIL_ENFORCEMENT);
     g_autoptr(json_t) stored = text ? json_loads(text, 0, NULL) : NULL;
@@ -79,9 +80,10 @@ void put_enforcement(json_t *object, const struct call *call, const struct promi
     struct pool *pool = ledger_pool(call->ledger, promise->pool);
     if (!pool || !*pool->row.cluster || promise->outcome != OUTCOME_OPEN)
         return;
-    if (pool_roster(pool) && lacks_core_ids(&promise->terms, call->moment.now))
+    if (pool_node_names(pool) && lacks_core_ids(&promise->terms, call->moment.now))
         put_flag(object, "core_ids_unverified", true);
-    struct part part = {pool, calendar_find(pool->calendar, promise->project, promise->name)};
+    struct promise_ref part = {pool,
+                               calendar_find(pool->calendar, promise->project, promise->name)};
     if (!part.promise || !followed_is_enforceable(pool, promise))
         return;
     json_t *mark = followed_mark(part);
@@ -108,7 +110,7 @@ bool followed_takes_lease(struct call *call, const char *pool_name, json_t *repl
                   pool_name, pool->row.cluster);
 }
 
-bool followed_allows_change(struct call *call, struct part part)
+bool followed_allows_change(struct call *call, struct promise_ref part)
 {
     if (!*part.pool->row.cluster || call->role == ROLE_ADMIN)
         return true;
@@ -126,7 +128,7 @@ static bool read_node_core_ids(const struct pool *pool, char *item, GArray *ids)
     if (!colon)
         return false;
     *colon = '\0';
-    int64_t base = roster_find(pool_roster(pool), item) * pool->row.cores;
+    int64_t base = node_number(pool_node_names(pool), item) * pool->row.cores;
     g_autoptr(GArray) listed = base < 0 ? NULL : ranges_parse(colon + 1, pool->row.cores - 1);
     FOR_EACH (const struct range, range, listed)
         g_array_append_vals(ids, &(struct range){base + range->first, base + range->stop, 1}, 1);
@@ -138,7 +140,7 @@ bool followed_set_core_ids(struct call *call, const struct pool *pool, const cha
 {
     if (!text || !terms_partial(terms))
         return true;
-    if (!*pool->row.cluster || !pool_roster(pool))
+    if (!*pool->row.cluster || !pool_node_names(pool))
         return invalid(call->failure, "core_ids: only a followed pool of named nodes takes them");
     g_auto(GStrv) items = g_strsplit(text, " ", 0);
     g_autoptr(GArray) ids = ranges_new();
@@ -165,8 +167,8 @@ static bool record_mark(struct call *call, json_t *item, int64_t *changed)
                             : NULL;
     if (!pool)
         return false;
-    struct part part = {pool, calendar_find(pool->calendar, mark.id.project, mark.id.name)};
-    struct phrase version = part.promise ? followed_version(part) : phrase_of("%s", "");
+    struct promise_ref part = {pool, calendar_find(pool->calendar, mark.id.project, mark.id.name)};
+    struct short_text version = part.promise ? followed_version(part) : short_text_of("%s", "");
     if (!part.promise || (mark.follow.version && !g_str_equal(mark.follow.version, version.text)))
         return true;
     struct terms terms = part.promise->terms;

@@ -2,7 +2,7 @@
 
 #include "model/placement.h"
 
-struct tally {
+struct node_count {
     int64_t cores;      /* that running leases have */
     int64_t free_until; /* when anything else first has some of it */
 };
@@ -17,7 +17,7 @@ static bool counts_only_cores(const struct terms *terms)
     return !terms_details(terms)->slot.mebibytes && !terms_details(terms)->slot.gpus;
 }
 
-static void count_promise(struct tally *nodes, const struct calendar *calendar,
+static void count_promise(struct node_count *nodes, const struct calendar *calendar,
                           const struct terms *terms)
 {
     int64_t stop = g_array_index(calendar->nodes, struct range, calendar->nodes->len - 1).stop;
@@ -34,24 +34,24 @@ static void count_promise(struct tally *nodes, const struct calendar *calendar,
     }
 }
 
-static struct tally *count_all(const struct calendar *calendar)
+static struct node_count *count_all(const struct calendar *calendar)
 {
     int64_t stop = g_array_index(calendar->nodes, struct range, calendar->nodes->len - 1).stop;
-    struct tally *nodes = g_new0(struct tally, (gsize)stop);
+    struct node_count *nodes = g_new0(struct node_count, (gsize)stop);
     for (int64_t node = 0; node < stop; node++)
-        nodes[node] = (struct tally){0, NEVER};
+        nodes[node] = (struct node_count){0, NEVER};
     g_autoptr(GPtrArray) promises = calendar_all(calendar);
     for (guint i = 0; i < promises->len; i++)
         count_promise(nodes, calendar, &((const struct promise *)promises->pdata[i])->terms);
     return nodes;
 }
 
-bool vacancy_takes(struct vacancy *vacancy, struct call *call, struct proposal *lease,
+bool vacancy_takes(struct vacancy *vacancy, struct call *call, struct booking_part *lease,
                    const char *name)
 {
     const struct calendar *calendar = lease->draft.calendar;
     struct terms *terms = &lease->draft.terms;
-    const GArray *shares = terms_table(terms, DETAIL_SHARES);
+    const GArray *shares = terms_table(terms, DETAIL_PER_NODE);
     if (!*lease->pool->row.cluster || !shares || !counts_only_cores(terms) ||
         terms->end <= calendar->now)
         return false;

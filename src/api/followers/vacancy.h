@@ -8,13 +8,13 @@
 
 /* It starts as zeroes, and must be cleared whenever the pool is changed in any other way. */
 struct vacancy {
-    struct tally *nodes; /* by number; NULL until it is needed */
+    struct node_count *nodes; /* by number; NULL until it is needed */
 };
 
 void vacancy_clear(struct vacancy *vacancy);
 
 /* Records a new lease that runs now on exact nodes, if it surely clashes with nothing there. */
-bool vacancy_takes(struct vacancy *vacancy, struct call *call, struct proposal *lease,
+bool vacancy_takes(struct vacancy *vacancy, struct call *call, struct booking_part *lease,
                    const char *name);
 
 #endif

@@ -59,7 +59,7 @@ static const struct column columns[] = {
 };
 
 #define FIELD(member, type) FIELD_OF(struct args, member, FIELD_##type, "")
-#define HISTORY(member, type) FIELD_OF(struct history, member, FIELD_##type, "")
+#define HISTORY(member, type) FIELD_OF(struct series_history, member, FIELD_##type, "")
 
 static const struct field reservation_fields[] = {
     FIELD(flexible, FLAG),
@@ -90,23 +90,23 @@ enum row_state {
 static const char *const state_names[] = {"scheduled", "active",    "overdue",
                                           "ended",     "cancelled", NULL};
 
-struct sheet {
+struct promise_sheet {
     struct sheet_reader reader;
     struct import *import;
     GHashTable *refused; /* the ids of the reservations that were */
     bool has_rows;
 };
 
-struct row {
+struct promise_sheet_row {
     int line;
     int state;
     struct args args;
-    struct history history;
+    struct series_history history;
     struct contract_row *contract; /* NULL for any other kind */
 };
 
 /* The name of a field that is given and that its kind of promise doesn't have, or NULL. */
-static const char *misplaced_field(const struct row *row)
+static const char *misplaced_field(const struct promise_sheet_row *row)
 {
     const struct args *args = &row->args;
     bool reserves = args->kind.value == KIND_RESERVATION;
@@ -141,7 +141,7 @@ static bool check_size(struct call *call, const struct args *args)
 }
 
 /* Checks what the fields alone can't, and fills in the defaults. */
-static bool complete(struct call *call, struct row *row)
+static bool complete(struct call *call, struct promise_sheet_row *row)
 {
     struct args *args = &row->args;
     if (!args->kind.given)
@@ -166,7 +166,8 @@ static bool complete(struct call *call, struct row *row)
     return check_size(call, args);
 }
 
-static bool read_contract(struct sheet *sheet, const char *const *cells, struct row *row)
+static bool read_contract(struct promise_sheet *sheet, const char *const *cells,
+                          struct promise_sheet_row *row)
 {
     if (!contract_row_read(sheet->import, &sheet->reader, cells, row->contract))
         return false;
@@ -175,8 +176,8 @@ static bool read_contract(struct sheet *sheet, const char *const *cells, struct 
     return true;
 }
 
-static bool read_promise(struct sheet *sheet, const char *const *cells, json_t *fields,
-                         struct row *row)
+static bool read_promise(struct promise_sheet *sheet, const char *const *cells, json_t *fields,
+                         struct promise_sheet_row *row)
 {
     struct call *call = sheet->import->call;
     const char *stray = cells_contract_only(&sheet->reader, cells);
@@ -192,7 +193,8 @@ static bool read_promise(struct sheet *sheet, const char *const *cells, json_t *
     return true;
 }
 
-static bool read_row(struct sheet *sheet, const char *const *cells, json_t *fields, struct row *row)
+static bool read_row(struct promise_sheet *sheet, const char *const *cells, json_t *fields,
+                     struct promise_sheet_row *row)
 {
     struct call *call = sheet->import->call;
     if (!(row->contract ? read_contract(sheet, cells, row)
@@ -205,7 +207,7 @@ static bool read_row(struct sheet *sheet, const char *const *cells, json_t *fiel
                    quote(cells[PROMISE_STATE]).text);
 }
 
-static bool lies_in_the_past(const struct row *row, int64_t now)
+static bool lies_in_the_past(const struct promise_sheet_row *row, int64_t now)
 {
     const struct args *args = &row->args;
     if (row->contract)
@@ -217,7 +219,7 @@ static bool lies_in_the_past(const struct row *row, int64_t now)
 }
 
 /* It holds its nodes whatever its end says, which only an admin can vouch for. */
-static bool restore_overdue(struct import *import, const struct row *row)
+static bool restore_overdue(struct import *import, const struct promise_sheet_row *row)
 {
     struct call *call = import->call;
     struct args args = row->args;
@@ -253,23 +255,23 @@ static bool is_bookable(struct call *call, const struct args *args)
 /* Fills the failure if the count alone refuses it. That takes no look at the other promises. */
 static bool is_plainly_short(struct call *call, const struct args *args)
 {
-    g_autoptr(GArray) parts = proposals_new();
+    g_autoptr(GArray) parts = booking_parts_new();
     g_autoptr(json_t) unused = json_object();
-    struct plea plea = {.args = *args, .kind = (enum kind)args->kind.value, .parts = parts};
-    if (call->force || !plea_propose(call, &plea, unused) ||
-        !proposal_is_enforced(plea_part(&plea, 0)))
+    struct booking booking = {.args = *args, .kind = (enum kind)args->kind.value, .parts = parts};
+    if (call->force || !booking_propose(call, &booking, unused) ||
+        !part_is_enforced(booking_part(&booking, 0)))
         return false;
-    struct ask ask = proposal_ask(call, plea_part(&plea, 0));
+    struct count_query query = part_query(call, booking_part(&booking, 0));
     struct shortage shortage;
-    if (room_admits(&ask, &shortage))
+    if (room_admits(&query, &shortage))
         return false;
     failure_set(call->failure, FAILURE_REFUSED, "%s would be %s short on %s", args->pool,
-                counted(shortage.short_by, unit_of(&plea_part(&plea, 0)->draft.terms)).text,
+                counted(shortage.short_by, unit_of(&booking_part(&booking, 0)->draft.terms)).text,
                 call_when(call, shortage.at).text);
     return true;
 }
 
-static bool lost_its_reservation(const struct sheet *sheet, const struct args *args)
+static bool lost_its_reservation(const struct promise_sheet *sheet, const struct args *args)
 {
     struct call *call = sheet->import->call;
     const struct id *named = &args->reservation;
@@ -284,11 +286,12 @@ static bool lost_its_reservation(const struct sheet *sheet, const struct args *a
     return true;
 }
 
-static bool book_row(struct sheet *sheet, const struct row *row, json_t *outcome)
+static bool book_row(struct promise_sheet *sheet, const struct promise_sheet_row *row,
+                     json_t *outcome)
 {
     struct call *call = sheet->import->call;
     const struct args *args = &row->args;
-    const struct history *history = &row->history;
+    const struct series_history *history = &row->history;
     if (row->contract)
         return contract_row_book(sheet->import, row->contract, outcome);
     if (lost_its_reservation(sheet, args))
@@ -306,11 +309,12 @@ static bool book_row(struct sheet *sheet, const struct row *row, json_t *outcome
            book(call, args, (enum kind)args->kind.value, outcome);
 }
 
-static void note_refusal(struct sheet *sheet, const struct row *row, json_t *outcome)
+static void note_refusal(struct promise_sheet *sheet, const struct promise_sheet_row *row,
+                         json_t *outcome)
 {
     struct import *import = sheet->import;
     const struct args *args = &row->args;
-    struct phrase unnamed = phrase_of("line-%d", row->line);
+    struct short_text unnamed = short_text_of("line-%d", row->line);
     if (import->call->terse)
         json_object_clear(outcome);
     import_note_refusal(import, args->project, args->name ? args->name : unnamed.text, row->line,
@@ -321,7 +325,7 @@ static void note_refusal(struct sheet *sheet, const struct row *row, json_t *out
         json_array_size(json_object_get(import->reply, "refused")) >= MOST_FULL_REFUSALS;
 }
 
-static bool admit_row(struct sheet *sheet, const struct row *row)
+static bool admit_row(struct promise_sheet *sheet, const struct promise_sheet_row *row)
 {
     struct import *import = sheet->import;
     g_autoptr(json_t) outcome = json_object();
@@ -334,7 +338,7 @@ static bool admit_row(struct sheet *sheet, const struct row *row)
         if (row->args.skip_conflicts.value && skipped > 0)
             import_warn(
                 import, row->line,
-                phrase_of("it skips %s", counted((int64_t)skipped, "occurrence").text).text);
+                short_text_of("it skips %s", counted((int64_t)skipped, "occurrence").text).text);
         return true;
     }
     if (import->call->failure->code != FAILURE_REFUSED)
@@ -343,13 +347,13 @@ static bool admit_row(struct sheet *sheet, const struct row *row)
     return true;
 }
 
-static bool take_row(struct sheet *sheet, const char *const *cells, int line)
+static bool take_row(struct promise_sheet *sheet, const char *const *cells, int line)
 {
     struct call *call = sheet->import->call;
     g_autoptr(json_t) fields = json_object();
     struct contract_row contract = {.request = fields};
-    struct row row = {.line = line,
-                      .contract = cells_are_contract(&sheet->reader, cells) ? &contract : NULL};
+    struct promise_sheet_row row = {
+        .line = line, .contract = cells_are_contract(&sheet->reader, cells) ? &contract : NULL};
     if (!read_row(sheet, cells, fields, &row))
         return false;
     call->cause.forced = false;
@@ -366,7 +370,7 @@ static bool take_row(struct sheet *sheet, const char *const *cells, int line)
 /* A row's own zone is that of all its local times. */
 static bool add_promise(const char *const *cells, int line, void *context, struct failure *failure)
 {
-    struct sheet *sheet = context;
+    struct promise_sheet *sheet = context;
     struct call *call = sheet->import->call;
     sheet->has_rows = true;
     if (cell_says_total(cells[PROMISE_POOL]) && !ledger_pool(call->ledger, cells[PROMISE_POOL])) {
@@ -386,7 +390,7 @@ static bool add_promise(const char *const *cells, int line, void *context, struc
 bool import_csv(struct import *import, const char *text)
 {
     g_autoptr(GHashTable) refused = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    struct sheet sheet = {
+    struct promise_sheet sheet = {
         {columns, G_N_ELEMENTS(columns), add_promise, .context = &sheet}, import, refused, false};
     struct failure *failure = import->call->failure;
     if (import_sheet(import, text, &sheet.reader))

@@ -149,10 +149,10 @@ static GArray *read_skipped(struct call *call, const char *cell)
     return g_steal_pointer(&times);
 }
 
-static struct part part_of(struct call *call, const struct args *args)
+static struct promise_ref part_of(struct call *call, const struct args *args)
 {
     struct pool *pool = call_pool(call, args->pool);
-    return (struct part){pool, calendar_find(pool->calendar, args->project, args->name)};
+    return (struct promise_ref){pool, calendar_find(pool->calendar, args->project, args->name)};
 }
 
 static bool check_skips(struct call *call, const struct args *args, const GArray *allowed)

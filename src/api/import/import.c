@@ -34,8 +34,8 @@ GHashTable *import_node_pools(const struct import *import)
     g_autoptr(GPtrArray) pools = ledger_pools(import->call->ledger);
     GHashTable *table = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     for (guint i = 0; i < pools->len; i++) {
-        const struct roster *roster = pool_roster(pools->pdata[i]);
-        g_autoptr(GPtrArray) names = roster ? roster_names(roster) : g_ptr_array_new();
+        const struct node_names *node_names = pool_node_names(pools->pdata[i]);
+        g_autoptr(GPtrArray) names = node_names ? node_names_list(node_names) : g_ptr_array_new();
         for (guint j = 0; j < names->len; j++)
             g_hash_table_insert(table, g_strdup(names->pdata[j]), pools->pdata[i]);
     }

@@ -16,7 +16,7 @@ static bool has_shape(const struct pool *pool, struct shape shape)
 
 /* Adds to `fresh` the group's nodes that have no pool. Returns a pool that has others of the group,
  * in the group's shape, or NULL. */
-static struct pool *sort_out(struct import *import, const struct node_group *group,
+static struct pool *sort_out(struct import *import, const struct node_type *group,
                              GHashTable *known, GPtrArray *fresh)
 {
     struct pool *home = NULL;
@@ -37,15 +37,15 @@ static struct pool *sort_out(struct import *import, const struct node_group *gro
     return home;
 }
 
-static struct phrase free_pool_name(const struct ledger *ledger, const char *prefix)
+static struct short_text free_pool_name(const struct ledger *ledger, const char *prefix)
 {
-    struct phrase name = phrase_of("%s", prefix);
+    struct short_text name = short_text_of("%s", prefix);
     for (int number = 2; ledger_pool(ledger, name.text); number++)
-        name = phrase_of("%s-%d", prefix, number);
+        name = short_text_of("%s-%d", prefix, number);
     return name;
 }
 
-static void describe(struct import *import, const char *pool, const struct node_group *group,
+static void describe(struct import *import, const char *pool, const struct node_type *group,
                      const GPtrArray *nodes)
 {
     append_text(json_object_get(import->reply, "imported"), pool);
@@ -67,14 +67,14 @@ static void put_new_nodes(json_t *request, const GPtrArray *nodes)
         put_hostlist(request, "nodes", nodes);
 }
 
-static bool add_group(struct import *import, const struct node_group *group, GHashTable *known)
+static bool add_group(struct import *import, const struct node_type *group, GHashTable *known)
 {
     g_autoptr(GPtrArray) fresh = g_ptr_array_new();
     struct pool *home = sort_out(import, group, known, fresh);
     if (fresh->len == 0)
         return true;
-    struct phrase name = home ? phrase_of("%s", home->row.name)
-                              : free_pool_name(import->call->ledger, group->prefix);
+    struct short_text name = home ? short_text_of("%s", home->row.name)
+                                  : free_pool_name(import->call->ledger, group->prefix);
     g_autoptr(json_t) request = json_object();
     g_autoptr(json_t) outcome = json_object();
     put_text(request, "pool", name.text);
@@ -97,7 +97,7 @@ static bool add_outage(struct import *import, const struct node_outage *outage, 
             g_ptr_array_add(fresh, outage->nodes->pdata[i]);
     if (fresh->len == 0)
         return true;
-    struct phrase name = phrase_of("%s-%s", outage->state, (const char *)fresh->pdata[0]);
+    struct short_text name = short_text_of("%s-%s", outage->state, (const char *)fresh->pdata[0]);
     g_autoptr(GArray) portions = portions_of_nodes(fresh, node_pools, import->call->failure);
     FOR_EACH (const struct portion, portion, portions) {
         g_autoptr(json_t) request =
@@ -117,7 +117,7 @@ static bool carry_out(struct import *import, const struct slurm_conf *conf)
 {
     g_autoptr(GHashTable) known = import_node_pools(import);
     put_list(import->reply, "pools");
-    FOR_EACH (const struct node_group, group, conf->groups)
+    FOR_EACH (const struct node_type, group, conf->groups)
         if (!add_group(import, group, known))
             return failed_at(import->call->failure, group->origin);
     g_autoptr(GHashTable) node_pools = import_node_pools(import);

@@ -33,14 +33,14 @@ static const struct column columns[] = {
     {{"rate"}, COLUMN_OPTIONAL},
 };
 
-struct sheet {
+struct pool_sheet {
     struct sheet_reader reader;
     struct import *import;
     int64_t nodes, nodes_since_total;
 };
 
 /* A pool may really be named so. An exported one has its settings, and a total adds up. */
-static bool is_total(struct sheet *sheet, const char *const *cells, int line)
+static bool is_total(struct pool_sheet *sheet, const char *const *cells, int line)
 {
     struct failure ignored;
     int64_t nodes = 0;
@@ -71,7 +71,8 @@ static bool check_nodes(struct call *call, const struct args *args, const char *
 }
 
 /* The fields are those of `pool.set`, since a pool may have been emptied, and a node's shape. */
-static bool read_pool(struct sheet *sheet, const char *const *cells, json_t *row, struct args *args)
+static bool read_pool(struct pool_sheet *sheet, const char *const *cells, json_t *row,
+                      struct args *args)
 {
     struct call *call = sheet->import->call;
     const char *gigabytes = cells[POOL_GIGABYTES];
@@ -84,7 +85,7 @@ static bool read_pool(struct sheet *sheet, const char *const *cells, json_t *row
 
 static bool add_pool(const char *const *cells, int line, void *context, struct failure *failure)
 {
-    struct sheet *sheet = context;
+    struct pool_sheet *sheet = context;
     g_autoptr(json_t) row = json_object();
     g_autoptr(json_t) added = json_object();
     struct args args = {0};
@@ -108,7 +109,7 @@ static bool add_pool(const char *const *cells, int line, void *context, struct f
 
 bool import_pools(struct import *import, const char *text)
 {
-    struct sheet sheet = {
+    struct pool_sheet sheet = {
         {columns, G_N_ELEMENTS(columns), add_pool, .context = &sheet}, import, 0, 0};
     return import_sheet(import, text, &sheet.reader);
 }

@@ -66,8 +66,8 @@ static GArray *whole_pools(struct import *import, const struct entry *entry)
     for (guint i = 0; i < pools->len; i++) {
         struct pool *pool = pools->pdata[i];
         struct portion portion = {.pool = pool, .count = pool->row.nodes};
-        if (pool_roster(pool) && entry->tasks == 0)
-            portion.nodes = roster_names(pool_roster(pool));
+        if (pool_node_names(pool) && entry->tasks == 0)
+            portion.nodes = node_names_list(pool_node_names(pool));
         g_array_append_val(portions, portion);
     }
     return portions;
@@ -80,7 +80,7 @@ static GArray *listed_nodes(struct import *import, const struct entry *entry,
     g_autoptr(GPtrArray) names = hostlist_expand(entry->hosts, import->call->failure);
     if (!names)
         return NULL;
-    if (!pool || pool_roster(pool) || g_hash_table_contains(node_pools, names->pdata[0]))
+    if (!pool || pool_node_names(pool) || g_hash_table_contains(node_pools, names->pdata[0]))
         return portions_of_nodes(names, node_pools, import->call->failure);
     reading_warn(import->reading, entry->hosts_origin,
                  "the nodes of %s have no names, so only the number of nodes is kept",

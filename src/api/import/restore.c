@@ -10,11 +10,12 @@
 #include "base/when.h"
 #include "place/series.h"
 
-struct change {
+struct occurrence_change {
     struct number occurrence, start, end, size;
 };
 
-#define FIELD(member, type, ...) FIELD_OF(struct change, member, FIELD_##type, __VA_ARGS__)
+#define FIELD(member, type, ...)                                                                   \
+    FIELD_OF(struct occurrence_change, member, FIELD_##type, __VA_ARGS__)
 
 static const struct field change_of_occurrence[] = {
     FIELD(occurrence, TIME, "the start that the rule gives it", .required = true),
@@ -55,7 +56,7 @@ static bool change(struct call *call, const char *text, const struct draft *seri
                    GArray *strays)
 {
     const struct terms *terms = &series->terms;
-    struct change change = {0};
+    struct occurrence_change change = {0};
     g_autoptr(json_t) pairs = cell_pairs(text, call->failure);
     if (!pairs ||
         !fields_read_all(change_of_occurrence, pairs, &call->moment, &change, call->failure))
@@ -86,8 +87,8 @@ static bool change(struct call *call, const char *text, const struct draft *seri
     return true;
 }
 
-static bool read_exceptions(struct call *call, const struct history *history,
-                            const struct proposal *proposal, GArray *spans)
+static bool read_exceptions(struct call *call, const struct series_history *history,
+                            const struct booking_part *proposal, GArray *spans)
 {
     g_auto(GStrv) skips = g_strsplit_set(history->skipped ? history->skipped : "", ";\n", 0);
     g_auto(GStrv) changes = g_strsplit_set(history->changed ? history->changed : "", ";\n", 0);
@@ -111,8 +112,8 @@ static bool check_spans(struct call *call, const GArray *spans)
     return spans->len > 0 || invalid(call->failure, "skipped: that leaves no occurrence");
 }
 
-static bool restore_series(struct call *call, const struct history *history,
-                           struct proposal *proposal)
+static bool restore_series(struct call *call, const struct series_history *history,
+                           struct booking_part *proposal)
 {
     struct terms *terms = &proposal->draft.terms;
     g_autoptr(GArray) spans = g_array_copy(terms_table(terms, DETAIL_SPANS));
@@ -138,14 +139,14 @@ static bool restore_series(struct call *call, const struct history *history,
 
 /* The slots on each node, as the size of a promise like this one, or NULL if that is invalid. */
 static GArray *read_placement(struct call *call, const struct args *args, const char *placement,
-                              const struct proposal *proposal)
+                              const struct booking_part *proposal)
 {
     bool partial = terms_partial(&proposal->draft.terms);
     struct args pinned = {.slot = args->slot};
     *(partial ? &pinned.per_node : &pinned.on) = placement;
-    struct proposal twin = {.pool = proposal->pool,
-                            .draft = {.calendar = proposal->draft.calendar}};
-    return size_read(call, &pinned, &twin) ? terms_table(&twin.draft.terms, DETAIL_SHARES) : NULL;
+    struct booking_part twin = {.pool = proposal->pool,
+                                .draft = {.calendar = proposal->draft.calendar}};
+    return size_read(call, &pinned, &twin) ? terms_table(&twin.draft.terms, DETAIL_PER_NODE) : NULL;
 }
 
 static bool lies_within(const GArray *shares, const GArray *pin)
@@ -158,18 +159,19 @@ static bool lies_within(const GArray *shares, const GArray *pin)
 
 /* Holds it to those nodes while it is placed, and no longer. Returns false, with the proposal as it
  * was, if that can't be granted. */
-static bool restore_placement(struct call *call, GArray *shares, struct proposal *proposal)
+static bool restore_placement(struct call *call, GArray *shares, struct booking_part *proposal)
 {
     struct terms *terms = &proposal->draft.terms;
     struct terms floating = *terms;
-    if (terms_table(terms, DETAIL_SHARES))
-        return ranges_equal(shares, terms_table(terms, DETAIL_SHARES));
+    if (terms_table(terms, DETAIL_PER_NODE))
+        return ranges_equal(shares, terms_table(terms, DETAIL_PER_NODE));
     if (ranges_total(shares) != terms->count || !lies_within(shares, terms_table(terms, DETAIL_ON)))
         return false;
-    details_set_table(ledger_edit_details(call->ledger, terms), DETAIL_SHARES, g_array_ref(shares));
-    bool granted = decide(call, proposal, EFFORT_FULL);
+    details_set_table(ledger_edit_details(call->ledger, terms), DETAIL_PER_NODE,
+                      g_array_ref(shares));
+    bool granted = try_fit(call, proposal, EFFORT_FULL);
     if (granted)
-        proposal->pinning = PINNING_NO_SHARES;
+        proposal->pinning = PINNING_NO_PER_NODE;
     else
         *terms = floating;
     return granted;
@@ -181,8 +183,9 @@ static bool takes_placement(const struct call *call, const struct terms *terms)
            !terms_details(terms)->first_available;
 }
 
-static bool restore(struct call *call, const struct args *args, const struct history *history,
-                    struct proposal *proposal, bool *displaced)
+static bool restore(struct call *call, const struct args *args,
+                    const struct series_history *history, struct booking_part *proposal,
+                    bool *displaced)
 {
     struct terms *terms = &proposal->draft.terms;
     if (history->by_name.given && !history->by_name.value && terms_table(terms, DETAIL_ON) &&
@@ -202,23 +205,24 @@ static bool restore(struct call *call, const struct args *args, const struct his
     return true;
 }
 
-bool book_restored(struct call *call, const struct args *args, const struct history *history,
+bool book_restored(struct call *call, const struct args *args, const struct series_history *history,
                    bool *displaced, json_t *reply)
 {
-    g_autoptr(GArray) parts = proposals_new();
-    struct plea plea = {.args = *args, .kind = (enum kind)args->kind.value, .parts = parts};
+    g_autoptr(GArray) parts = booking_parts_new();
+    struct booking booking = {.args = *args, .kind = (enum kind)args->kind.value, .parts = parts};
     /* Its offers would be for the promise without its history. */
     struct call terse = *call;
     terse.terse = true;
-    plea.args.skip_conflicts.value = false;
-    if (!plea_propose(&terse, &plea, reply) ||
-        !restore(&terse, args, history, plea_part(&plea, 0), displaced) ||
-        !admit(&terse, &plea, reply))
+    booking.args.skip_conflicts.value = false;
+    if (!booking_propose(&terse, &booking, reply) ||
+        !restore(&terse, args, history, booking_part(&booking, 0), displaced) ||
+        !admit(&terse, &booking, reply))
         return false;
-    if (approval_needed(call, plea_part(&plea, 0)->pool, NULL, &plea_part(&plea, 0)->draft.terms))
+    if (approval_needed(call, booking_part(&booking, 0)->pool, NULL,
+                        &booking_part(&booking, 0)->draft.terms))
         return failed(call->failure, FAILURE_REFUSED,
                       "it is large enough to need approval, so it can't be restored as it was; "
                       "leave out its placement, by_name, skipped and changed");
-    put_part(reply, call, enact(&terse, plea_part(&plea, 0), args->name));
+    put_open_promise(reply, call, apply_part(&terse, booking_part(&booking, 0), args->name));
     return true;
 }

@@ -29,7 +29,7 @@ enum offer {
 
 static const char *const offer_names[] = {"size", "end", "start", "deadline", "reservation"};
 
-struct search {
+struct atomic_offers {
     struct call atomic; /* with a failure of its own */
     json_t *requests;
     size_t index;   /* of the refused one */
@@ -63,7 +63,7 @@ static bool read_booking_times(const struct call *atomic, json_t *request, struc
            call_new_times(&call, &args, false, terms);
 }
 
-static void find_companions(struct search *search)
+static void find_companions(struct atomic_offers *search)
 {
     struct terms own = {0};
     search->together[search->index] = true;
@@ -107,13 +107,13 @@ static bool is_common(enum offer offer)
     return offer == OFFER_END || offer == OFFER_START;
 }
 
-static bool covers(const struct search *search, size_t i)
+static bool covers(const struct atomic_offers *search, size_t i)
 {
     return is_common(search->offer) ? search->together[i] : i == search->index;
 }
 
 /* The request as it would be sent back. */
-static json_t *amended(const struct search *search, size_t i)
+static json_t *amended(const struct atomic_offers *search, size_t i)
 {
     json_t *request = json_array_get(search->requests, i);
     if (!covers(search, i))
@@ -132,7 +132,7 @@ static json_t *amended(const struct search *search, size_t i)
     return request;
 }
 
-static bool attempt(struct search *search, json_t *request, bool forced, json_t *reply)
+static bool attempt(struct atomic_offers *search, json_t *request, bool forced, json_t *reply)
 {
     struct ledger *ledger = search->atomic.ledger;
     size_t mark = ledger_mark(ledger);
@@ -145,7 +145,7 @@ static bool attempt(struct search *search, json_t *request, bool forced, json_t 
 
 /* Carries out a request. If the offer covers its times and it is refused, its own offer is the
  * next to try: nothing short of that can suit them all. */
-static bool carry_out(struct search *search, size_t i)
+static bool carry_out(struct atomic_offers *search, size_t i)
 {
     for (;;) {
         g_autoptr(json_t) request = amended(search, i);
@@ -164,7 +164,7 @@ static bool carry_out(struct search *search, size_t i)
 }
 
 /* Carries out a request as if it never ended, so that it is there wherever the later ones go. */
-static bool stretch(struct search *search, size_t i)
+static bool stretch(struct atomic_offers *search, size_t i)
 {
     g_autoptr(json_t) request = amended(search, i);
     g_autoptr(json_t) reply = json_object();
@@ -174,7 +174,7 @@ static bool stretch(struct search *search, size_t i)
 }
 
 /* Whether every request was granted. It leaves nothing changed. */
-static bool run_pass(struct search *search, bool stretched)
+static bool run_pass(struct atomic_offers *search, bool stretched)
 {
     struct ledger *ledger = search->atomic.ledger;
     size_t start = ledger_mark(ledger);
@@ -194,7 +194,7 @@ static bool run_pass(struct search *search, bool stretched)
 
 /* Only a plain pass that adjusts nothing proves an offer. But requests in one pool can chase each
  * other through those, each starting as the other ends, so stretched passes come in between. */
-static bool settle(struct search *search)
+static bool settle(struct atomic_offers *search)
 {
     search->effort = 0;
     for (int pass = 0; pass < MOST_PASSES; pass++) {
@@ -209,7 +209,7 @@ static bool settle(struct search *search)
     return false;
 }
 
-static void put_covered(json_t *offers, const struct search *search)
+static void put_covered(json_t *offers, const struct atomic_offers *search)
 {
     g_autoptr(json_t) covered = json_array();
     for (size_t i = 0; i < json_array_size(search->requests); i++)
@@ -224,7 +224,7 @@ static void revise_offers(struct call *call, json_t *requests, size_t index, jso
 {
     struct failure failure = {0};
     g_autofree bool *together = g_new0(bool, json_array_size(requests));
-    struct search search = {
+    struct atomic_offers search = {
         .atomic = *call, .requests = requests, .index = index, .together = together};
     search.atomic.failure = &failure;
     search.length = length_between(asked_time(&search.atomic, refusal, "start"),

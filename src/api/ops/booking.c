@@ -15,10 +15,10 @@
 
 /* A name that no pool has, since one name in several pools is one promise. */
 static bool generate_name(struct call *call, const char *project, const char *stem,
-                          struct phrase *name)
+                          struct short_text *name)
 {
     for (int64_t number = ledger_site(call->ledger)->last_serial + 1;; number++) {
-        *name = phrase_of("%s-%" PRId64, stem, number);
+        *name = short_text_of("%s-%" PRId64, stem, number);
         g_autoptr(GArray) namesakes = ledger_find(call->ledger, project, name->text, call->failure);
         if (!namesakes || namesakes->len == 0)
             return namesakes != NULL;
@@ -26,11 +26,11 @@ static bool generate_name(struct call *call, const char *project, const char *st
 }
 
 bool choose_name(struct call *call, const struct pool *pool, const char *project, const char *given,
-                 const char *stem, struct phrase *name)
+                 const char *stem, struct short_text *name)
 {
     if (!given)
         return generate_name(call, project, stem, name);
-    *name = phrase_of("%s", given);
+    *name = short_text_of("%s", given);
     const struct promise *namesake = calendar_find(pool->calendar, project, given);
     return namesake
                ? invalid(call->failure,
@@ -54,13 +54,13 @@ static void put_already_leased(json_t *reply, const struct draft *reservation)
 }
 
 /* What an outage breaks is known only once the others have had a chance to move. */
-static struct part record(struct call *call, struct proposal *proposal, const char *name,
-                          json_t *reply)
+static struct promise_ref record(struct call *call, struct booking_part *proposal, const char *name,
+                                 json_t *reply)
 {
-    struct part part = enact(call, proposal, name);
+    struct promise_ref part = apply_part(call, proposal, name);
     const struct terms *terms = &part.promise->terms;
     const struct calendar *calendar = part.pool->calendar;
-    bool by_count = proposal->arrangement.hindrance == HINDRANCE_COUNT;
+    bool by_count = proposal->result.obstacle == OBSTACLE_COUNT;
     bool may_have_moved =
         calendar_has(calendar, GROUP_CONTRACTS) || (calendar->placed > 0 && !by_count);
     if (terms->kind != KIND_OUTAGE || !may_have_moved)
@@ -73,28 +73,28 @@ static struct part record(struct call *call, struct proposal *proposal, const ch
 
 bool book(struct call *call, const struct args *args, enum kind kind, json_t *reply)
 {
-    g_autoptr(GArray) parts = proposals_new();
-    struct plea plea = {.args = *args, .kind = kind, .parts = parts};
+    g_autoptr(GArray) parts = booking_parts_new();
+    struct booking booking = {.args = *args, .kind = kind, .parts = parts};
     const char *project = kind == KIND_OUTAGE ? SITE_PROJECT : args->project;
     struct pool *pool = call_pool(call, args->pool);
-    struct phrase name;
+    struct short_text name;
     /* Who may lease in a reservation is the reservation's to say. */
     if (!pool || (!args->reservation.name && !call_may_act(call, project, kind)) ||
         !choose_name(call, pool, project, args->name, kind_names[kind], &name))
         return false;
-    plea.args.name = name.text;
+    booking.args.name = name.text;
     size_t mark = ledger_mark(call->ledger);
-    if (!plea_propose(call, &plea, reply) || !admit(call, &plea, reply))
+    if (!booking_propose(call, &booking, reply) || !admit(call, &booking, reply))
         return false;
     if (kind == KIND_RESERVATION)
-        put_already_leased(reply, &plea_part(&plea, 0)->draft);
-    bool waits = approval_needed(call, pool, NULL, &plea_part(&plea, 0)->draft.terms);
-    struct part part = record(call, plea_part(&plea, 0), plea.args.name, reply);
+        put_already_leased(reply, &booking_part(&booking, 0)->draft);
+    bool waits = approval_needed(call, pool, NULL, &booking_part(&booking, 0)->draft.terms);
+    struct promise_ref part = record(call, booking_part(&booking, 0), booking.args.name, reply);
     if (waits)
-        approval_await(call, kind == KIND_LEASE ? "lease" : "reserve", &plea.args, part, mark,
+        approval_await(call, kind == KIND_LEASE ? "lease" : "reserve", &booking.args, part, mark,
                        reply);
     else
-        put_part(reply, call, part);
+        put_open_promise(reply, call, part);
     return true;
 }
 
@@ -122,7 +122,7 @@ static bool is_guest_in(const struct call *call, const struct terms *terms)
 static GArray *own_parts(struct call *call, const struct args *args)
 {
     g_autoptr(GArray) parts = call_parts(call, args);
-    FOR_EACH (struct part, part, parts)
+    FOR_EACH (struct promise_ref, part, parts)
         if ((!is_guest_in(call, &part->promise->terms) &&
              !call_may_act(call, args->id.project, part->promise->terms.kind)) ||
             !followed_allows_change(call, *part))
@@ -138,14 +138,14 @@ static bool changes_anything(const struct args *args)
 }
 
 /* An approval goes with a reservation that moves, unless that leaves leases in its old place. */
-static const struct terms *approved_terms(const struct proposal *part)
+static const struct terms *approved_terms(const struct booking_part *part)
 {
     const struct draft *draft = &part->draft;
     const struct terms *was = &draft->replaces->terms;
     if (part->pool->row.rules.approval_above == NEVER)
         return was;
-    g_autoptr(GPtrArray) left_behind = ledger_uncovered_by(
-        &(struct amendment){part->pool, draft->project, draft->replaces->name, was, &draft->terms});
+    g_autoptr(GPtrArray) left_behind = leases_uncovered_by(&(struct usage_change){
+        part->pool, draft->project, draft->replaces->name, was, &draft->terms});
     g_autoptr(GArray) gained = held_beyond(ledger_held(part->pool, &draft->terms), was);
     return left_behind->len > 0 && gained->len > 0 ? NULL : was;
 }
@@ -153,15 +153,15 @@ static const struct terms *approved_terms(const struct proposal *part)
 bool run_update(struct call *call, const struct args *args, json_t *reply)
 {
     g_autoptr(GArray) own = own_parts(call, args);
-    g_autoptr(GArray) parts = proposals_new();
-    struct plea plea = {.args = *args, .parts = parts};
+    g_autoptr(GArray) parts = booking_parts_new();
+    struct booking booking = {.args = *args, .parts = parts};
     if (!own)
         return false;
     if (!changes_anything(args))
         return invalid(call->failure, "nothing is to change: give start, end, duration or a size");
     if (!approval_supersede(call, own))
         return false;
-    FOR_EACH (struct part, part, own) {
+    FOR_EACH (struct promise_ref, part, own) {
         if (!terms_contract(&part->promise->terms))
             continue;
         if (own->len > 1)
@@ -177,40 +177,40 @@ bool run_update(struct call *call, const struct args *args, json_t *reply)
                        "mode, prefer, fixed or note",
                        args->id.project, args->id.name);
     size_t mark = ledger_mark(call->ledger);
-    if (!plea_propose(call, &plea, reply) || !admit(call, &plea, reply))
+    if (!booking_propose(call, &booking, reply) || !admit(call, &booking, reply))
         return false;
-    FOR_EACH (struct proposal, part, parts)
+    FOR_EACH (struct booking_part, part, parts)
         if (approval_needed(call, part->pool, approved_terms(part), &part->draft.terms)) {
             approval_await(call, "update", args, record(call, part, NULL, reply), mark, reply);
             return true;
         }
     json_t *updated = json_array();
-    FOR_EACH (struct proposal, part, parts)
+    FOR_EACH (struct booking_part, part, parts)
         record(call, part, NULL, reply);
-    FOR_EACH (struct part, part, own)
-        put_part(append_object(updated), call, *part);
+    FOR_EACH (struct promise_ref, part, own)
+        put_open_promise(append_object(updated), call, *part);
     put_parts(reply, updated);
     return true;
 }
 
-struct promise_row release(struct call *call, struct part part)
+struct promise_row release(struct call *call, struct promise_ref part)
 {
     int64_t start = part.promise->terms.start;
     int64_t end = part.promise->held_until;
-    g_autoptr(GPtrArray) strands =
+    g_autoptr(GPtrArray) children =
         terms_contract(&part.promise->terms)
             ? contract_members(part.pool->calendar, part.promise, KIND_RESERVATION)
             : g_ptr_array_new();
-    for (guint i = 0; i < strands->len; i++)
-        ledger_release_promise(call->ledger, (struct part){part.pool, strands->pdata[i]},
+    for (guint i = 0; i < children->len; i++)
+        ledger_release_promise(call->ledger, (struct promise_ref){part.pool, children->pdata[i]},
                                &call->cause);
     access_repin_leases(call, part, NULL);
     struct promise_row row = ledger_release_promise(call->ledger, part, &call->cause);
-    ledger_settle(call->ledger, part.pool, start, end, &call->cause);
+    repair_after_change(call->ledger, part.pool, start, end, &call->cause);
     return row;
 }
 
-static bool release_whole(struct call *call, struct part part, json_t *reply)
+static bool release_whole(struct call *call, struct promise_ref part, json_t *reply)
 {
     if (!admit_release(call, part, NULL, reply))
         return false;
@@ -220,9 +220,10 @@ static bool release_whole(struct call *call, struct part part, json_t *reply)
 }
 
 /* The series goes on, unless that was all it had left. */
-static bool release_occurrence(struct call *call, struct part part, int64_t start, json_t *reply)
+static bool release_occurrence(struct call *call, struct promise_ref part, int64_t start,
+                               json_t *reply)
 {
-    struct proposal proposal = proposal_of(part);
+    struct booking_part proposal = part_for_promise(part);
     struct span left;
     if (terms_contract(&part.promise->terms))
         return contract_skip(call, part, start, reply);
@@ -235,7 +236,7 @@ static bool release_occurrence(struct call *call, struct part part, int64_t star
         struct promise_row row = release(call, part);
         put_promise(reply, call, &row);
     } else {
-        put_part(reply, call, enact(call, &proposal, NULL));
+        put_open_promise(reply, call, apply_part(call, &proposal, NULL));
     }
     json_t *occurrence = put_object(reply, "occurrence");
     put_time(occurrence, "start", left.start);
@@ -254,7 +255,7 @@ bool run_release(struct call *call, const struct args *args, json_t *reply)
         return false;
     g_autoptr(GArray) parts =
         open->len == 0 && json_array_size(released) > 0 ? g_array_ref(open) : own_parts(call, args);
-    FOR_EACH (struct part, part, parts) {
+    FOR_EACH (struct promise_ref, part, parts) {
         json_t *item = append_object(released);
         if (!(args->occurrence.given ? release_occurrence(call, *part, args->occurrence.value, item)
                                      : release_whole(call, *part, item))) {

@@ -13,7 +13,7 @@
 static const char *const nobody[] = {
     [KIND_LEASE] = "/lease", [KIND_RESERVATION] = "/reservation", [KIND_OUTAGE] = SITE_PROJECT};
 
-struct supposition {
+struct what_if {
     struct pool *pool;
     GArray *proposals;     /* one with a count of 0 removes what it replaces */
     GPtrArray *names;      /* for each proposal */
@@ -32,27 +32,27 @@ static enum kind kind_of_new(const struct args *change)
 
 /* The proposal that a change goes on from: an earlier one of the same id, or else a fresh one,
  * which starts as the unfinished promise of that id or as nothing. */
-static guint proposal_for(struct supposition *supposition, const char *project, const char *name)
+static guint proposal_for(struct what_if *what_if, const char *project, const char *name)
 {
-    struct pool *pool = supposition->pool;
-    guint position = supposition->proposals->len;
+    struct pool *pool = what_if->pool;
+    guint position = what_if->proposals->len;
     const struct promise *old = name ? calendar_find(pool->calendar, project, name) : NULL;
     if (name) {
         g_autofree char *id = g_strconcat(project, "/", name, NULL);
-        const guint *earlier = g_hash_table_lookup(supposition->positions, id);
+        const guint *earlier = g_hash_table_lookup(what_if->positions, id);
         if (earlier)
             return *earlier;
-        g_hash_table_insert(supposition->positions, g_steal_pointer(&id),
+        g_hash_table_insert(what_if->positions, g_steal_pointer(&id),
                             g_memdup2(&position, sizeof position));
     }
-    struct proposal proposal = {.pool = pool, .draft = {pool->calendar, project, NULL, {0}}};
+    struct booking_part proposal = {.pool = pool, .draft = {pool->calendar, project, NULL, {0}}};
     if (old) {
-        proposal = proposal_of((struct part){pool, old});
+        proposal = part_for_promise((struct promise_ref){pool, old});
         proposal.draft.project = project;
-        g_hash_table_add(supposition->replaced, (void *)old);
+        g_hash_table_add(what_if->replaced, (void *)old);
     }
-    g_array_append_val(supposition->proposals, proposal);
-    g_ptr_array_add(supposition->names, name ? g_strdup(name) : g_strdup_printf("/%u", position));
+    g_array_append_val(what_if->proposals, proposal);
+    g_ptr_array_add(what_if->names, name ? g_strdup(name) : g_strdup_printf("/%u", position));
     return position;
 }
 
@@ -62,8 +62,8 @@ static bool removes(const struct args *change)
            change->nodes.value + change->cores.value + change->slots.value == 0;
 }
 
-static bool apply_change(struct call *call, const struct args *change, struct proposal *proposal,
-                         json_t *reply)
+static bool apply_change(struct call *call, const struct args *change,
+                         struct booking_part *proposal, json_t *reply)
 {
     struct terms *terms = &proposal->draft.terms;
     if (removes(change)) {
@@ -87,8 +87,7 @@ static bool apply_change(struct call *call, const struct args *change, struct pr
     return ok && (terms->count > 0 || invalid(call->failure, "a size of 0 can't go with on"));
 }
 
-static bool suppose(struct call *call, struct supposition *supposition, struct args change,
-                    json_t *reply)
+static bool suppose(struct call *call, struct what_if *what_if, struct args change, json_t *reply)
 {
     enum kind kind = kind_of_new(&change);
     if (change.name && !change.project && kind != KIND_OUTAGE)
@@ -100,19 +99,20 @@ static bool suppose(struct call *call, struct supposition *supposition, struct a
         return invalid(call->failure, "an outage is of whole nodes");
     const struct promise *old =
         change.name && change.project
-            ? calendar_find(supposition->pool->calendar, change.project, change.name)
+            ? calendar_find(what_if->pool->calendar, change.project, change.name)
             : NULL;
     if (old && terms_contract(&old->terms) && removes(&change)) {
-        release(call, (struct part){supposition->pool, old});
+        release(call, (struct promise_ref){what_if->pool, old});
         return true;
     }
     guint position =
-        proposal_for(supposition, change.project ? change.project : nobody[kind], change.name);
-    struct proposal *proposal = &g_array_index(supposition->proposals, struct proposal, position);
+        proposal_for(what_if, change.project ? change.project : nobody[kind], change.name);
+    struct booking_part *proposal =
+        &g_array_index(what_if->proposals, struct booking_part, position);
     /* The name that is made up for it must not make it a lease. */
     if (!change.name)
         change.kind = (struct number){true, kind, NULL};
-    change.name = supposition->names->pdata[position];
+    change.name = what_if->names->pdata[position];
     return apply_change(call, &change, proposal, reply) && admit_times(call, proposal, reply);
 }
 
@@ -128,35 +128,35 @@ static bool is_named_outage(const struct terms *terms)
 }
 
 /* Outages that name nodes can't simply be added up, and are left to the trial. */
-static struct verdict count_together(struct call *call, const struct supposition *supposition)
+static struct feasibility count_together(struct call *call, const struct what_if *what_if)
 {
     g_autoptr(GArray) edits = g_array_new(FALSE, FALSE, sizeof(struct edit));
-    FOR_EACH (struct proposal, proposal, supposition->proposals) {
+    FOR_EACH (struct booking_part, proposal, what_if->proposals) {
         const struct draft *draft = &proposal->draft;
         if (!is_named_outage(&draft->terms) || draft->terms.count == 0)
             g_array_append_vals(edits,
                                 &(struct edit){draft->project, draft->replaces, draft->terms}, 1);
     }
-    struct pool *pool = supposition->pool;
+    struct pool *pool = what_if->pool;
     const struct edit *list = (const struct edit *)(void *)edits->data;
-    struct verdict verdict = check_edits(pool->calendar, list, edits->len);
+    struct feasibility verdict = check_edits(pool->calendar, list, edits->len);
     if (!verdict.admissible && calendar_has(pool->calendar, GROUP_CONTRACTS) &&
-        ledger_make_room(call->ledger, pool, list, edits->len, 0, &call->cause))
+        replan_make_room(call->ledger, pool, list, edits->len, 0, &call->cause))
         return check_edits(pool->calendar, list, edits->len);
     return verdict;
 }
 
 /* What has not started gives up its place first, so that two can exchange theirs. */
-static void clear_the_way(struct call *call, struct supposition *supposition)
+static void clear_the_way(struct call *call, struct what_if *what_if)
 {
-    FOR_EACH (struct proposal, proposal, supposition->proposals) {
+    FOR_EACH (struct booking_part, proposal, what_if->proposals) {
         struct draft *draft = &proposal->draft;
         const struct promise *old = draft->replaces;
         if (old && (draft->terms.count == 0 || draft->terms.kind != old->terms.kind ||
                     !g_str_equal(terms_holder(&draft->terms, draft->project), old->holder->name) ||
-                    (supposition->proposals->len > 1 && old->terms.start > call->moment.now &&
-                     !terms_details(&old->terms)->unsettled)))
-            release(call, (struct part){supposition->pool, g_steal_pointer(&draft->replaces)});
+                    (what_if->proposals->len > 1 && old->terms.start > call->moment.now &&
+                     !terms_details(&old->terms)->placement_broken)))
+            release(call, (struct promise_ref){what_if->pool, g_steal_pointer(&draft->replaces)});
     }
 }
 
@@ -185,62 +185,63 @@ static int64_t trouble_in(const struct calendar *calendar)
     return total;
 }
 
-static bool finds_place(const struct call *call, const struct supposition *supposition,
-                        struct proposal *proposal)
+static bool finds_place(const struct call *call, const struct what_if *what_if,
+                        struct booking_part *proposal)
 {
     struct call admin = *call;
     admin.role = ROLE_ADMIN;
-    return (!supposition->lacks_room && decide_place(&admin, proposal, EFFORT_FULL)) ||
-           (calendar_has(supposition->pool->calendar, GROUP_CONTRACTS) &&
-            decide(&admin, proposal, EFFORT_FULL));
+    return (!what_if->lacks_room && try_place(&admin, proposal, EFFORT_FULL)) ||
+           (calendar_has(what_if->pool->calendar, GROUP_CONTRACTS) &&
+            try_fit(&admin, proposal, EFFORT_FULL));
 }
 
 /* Makes the changes, for the caller to undo. Returns whether each had a place,
  * and otherwise sets the reply's conflict, if it has none. */
-static bool place_in_turn(struct call *call, struct supposition *supposition, json_t *reply)
+static bool place_in_turn(struct call *call, struct what_if *what_if, json_t *reply)
 {
-    const struct calendar *calendar = supposition->pool->calendar;
-    clear_the_way(call, supposition);
+    const struct calendar *calendar = what_if->pool->calendar;
+    clear_the_way(call, what_if);
     for (enum turn turn = 0; turn < TURNS; turn++) {
-        for (guint i = 0; i < supposition->proposals->len; i++) {
-            struct proposal *proposal = &g_array_index(supposition->proposals, struct proposal, i);
+        for (guint i = 0; i < what_if->proposals->len; i++) {
+            struct booking_part *proposal =
+                &g_array_index(what_if->proposals, struct booking_part, i);
             struct draft *draft = &proposal->draft;
             if (draft->terms.count == 0 || turn_of(draft) != turn)
                 continue;
             bool outage = is_named_outage(&draft->terms);
-            if (!outage && !finds_place(call, supposition, proposal)) {
+            if (!outage && !finds_place(call, what_if, proposal)) {
                 if (!json_object_get(reply, "conflict"))
                     put_obstacle(reply, proposal);
                 return false;
             }
             int64_t before = outage ? trouble_in(calendar) : 0;
-            enact(call, proposal, supposition->names->pdata[i]);
+            apply_part(call, proposal, what_if->names->pdata[i]);
             draft->terms.count = 0;
             if (outage && trouble_in(calendar) > before)
-                supposition->worse = true;
+                what_if->worse = true;
         }
     }
     return true;
 }
 
-static bool needs_trial(const struct supposition *supposition)
+static bool needs_trial(const struct what_if *what_if)
 {
-    FOR_EACH (struct proposal, proposal, supposition->proposals)
-        if (proposal_needs_trial(proposal))
+    FOR_EACH (struct booking_part, proposal, what_if->proposals)
+        if (part_needs_trial(proposal))
             return true;
-    return supposition->pool->calendar->constrained > 0 ||
-           calendar_has(supposition->pool->calendar, GROUP_UNSETTLED);
+    return what_if->pool->calendar->constrained > 0 ||
+           calendar_has(what_if->pool->calendar, GROUP_PLACEMENT_BROKEN);
 }
 
-static void put_shortage(json_t *reply, const struct supposition *supposition,
-                         struct shortage shortage)
+static void put_shortage(json_t *reply, const struct what_if *what_if, struct shortage shortage)
 {
-    const struct calendar *calendar = supposition->pool->calendar;
-    const GArray *proposals = supposition->proposals;
+    const struct calendar *calendar = what_if->pool->calendar;
+    const GArray *proposals = what_if->proposals;
     const struct terms *last =
-        proposals->len ? &g_array_index(proposals, struct proposal, proposals->len - 1).draft.terms
-                       : NULL;
-    json_t *conflict = put_conflict(reply, calendar, shortage, NULL, supposition->replaced);
+        proposals->len
+            ? &g_array_index(proposals, struct booking_part, proposals->len - 1).draft.terms
+            : NULL;
+    json_t *conflict = put_conflict(reply, calendar, shortage, NULL, what_if->replaced);
     if (!last) {
         put_cores_short(conflict, calendar, shortage.short_by);
         return;
@@ -250,22 +251,21 @@ static void put_shortage(json_t *reply, const struct supposition *supposition,
     put_unit(conflict, last);
 }
 
-static void judge(struct call *call, struct supposition *supposition, json_t *reply)
+static void judge(struct call *call, struct what_if *what_if, json_t *reply)
 {
-    const struct calendar *calendar = supposition->pool->calendar;
+    const struct calendar *calendar = what_if->pool->calendar;
     size_t unmoved = ledger_mark(call->ledger);
-    struct verdict verdict = count_together(call, supposition);
+    struct feasibility verdict = count_together(call, what_if);
     /* A lone change moves contracts as its request would, from where they are. */
-    supposition->lacks_room =
-        supposition->proposals->len == 1 && ledger_mark(call->ledger) > unmoved;
+    what_if->lacks_room = what_if->proposals->len == 1 && ledger_mark(call->ledger) > unmoved;
     if (!verdict.feasible)
-        put_shortage(reply, supposition, verdict.shortage);
-    if ((verdict.admissible || verdict.feasible) && needs_trial(supposition)) {
-        if (supposition->lacks_room)
+        put_shortage(reply, what_if, verdict.shortage);
+    if ((verdict.admissible || verdict.feasible) && needs_trial(what_if)) {
+        if (what_if->lacks_room)
             ledger_undo_to(call->ledger, unmoved);
         size_t mark = ledger_mark(call->ledger);
-        bool placed = place_in_turn(call, supposition, reply);
-        verdict.admissible = verdict.admissible && placed && !supposition->worse;
+        bool placed = place_in_turn(call, what_if, reply);
+        verdict.admissible = verdict.admissible && placed && !what_if->worse;
         verdict.feasible = verdict.feasible && placed &&
                            put_first_conflict(reply, calendar, calendar->now, NEVER, NULL) == NEVER;
         ledger_undo_to(call->ledger, mark);
@@ -276,27 +276,27 @@ static void judge(struct call *call, struct supposition *supposition, json_t *re
 
 bool run_check(struct call *call, const struct args *args, json_t *reply)
 {
-    g_autoptr(GArray) proposals = proposals_new();
+    g_autoptr(GArray) proposals = booking_parts_new();
     g_autoptr(GPtrArray) names = g_ptr_array_new_with_free_func(g_free);
     g_autoptr(GHashTable) positions =
         g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
     g_autoptr(GHashTable) replaced = g_hash_table_new(NULL, NULL);
-    struct supposition supposition = {
+    struct what_if what_if = {
         call_pool(call, args->pool), proposals, names, positions, replaced, false, false};
-    if (!supposition.pool)
+    if (!what_if.pool)
         return false;
     size_t mark = ledger_mark(call->ledger);
     for (size_t i = 0; i < json_array_size(args->changes); i++) {
         struct args change = {0};
         if (!fields_read_all(change_fields, json_array_get(args->changes, i), &call->moment,
                              &change, call->failure) ||
-            !suppose(call, &supposition, change, reply))
+            !suppose(call, &what_if, change, reply))
             return failed_in(call->failure, "changes: item %zu", i + 1);
     }
-    if (has_own_change(args) && !suppose(call, &supposition, *args, reply))
+    if (has_own_change(args) && !suppose(call, &what_if, *args, reply))
         return false;
     put_text(reply, "pool", args->pool);
-    judge(call, &supposition, reply);
+    judge(call, &what_if, reply);
     ledger_undo_to(call->ledger, mark);
     return true;
 }

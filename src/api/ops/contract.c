@@ -20,27 +20,26 @@ enum {
     MOST_LATER_DEADLINES = 28,
 };
 
-static bool would_grant(struct call *call, struct commission commission)
+static bool would_grant(struct call *call, struct contract_change change)
 {
     size_t mark = ledger_mark(call->ledger);
-    bool granted = ledger_commission(call->ledger, &commission, &call->cause);
+    bool granted = replan_contract(call->ledger, &change, &call->cause);
     ledger_undo_to(call->ledger, mark);
     return granted;
 }
 
-static bool meets(struct call *call, struct commission commission, int64_t deadline)
+static bool meets(struct call *call, struct contract_change change, int64_t deadline)
 {
-    GArray *windows = g_array_copy(terms_table(&commission.terms, DETAIL_WINDOWS));
+    GArray *windows = g_array_copy(terms_table(&change.terms, DETAIL_WINDOWS));
     g_array_index(windows, struct span, 0).end = deadline;
-    details_set_table(ledger_edit_details(call->ledger, &commission.terms), DETAIL_WINDOWS,
-                      windows);
-    return would_grant(call, commission);
+    details_set_table(ledger_edit_details(call->ledger, &change.terms), DETAIL_WINDOWS, windows);
+    return would_grant(call, change);
 }
 
 static int contracts_during(const struct calendar *calendar, int64_t start, int64_t end)
 {
     g_autoptr(GPtrArray) during = g_ptr_array_new();
-    agenda_during(&calendar->agenda, start, end, during);
+    time_index_during(&calendar->time_index, start, end, during);
     int count = 0;
     for (guint i = 0; i < during->len; i++)
         count += terms_contract(&((struct promise *)during->pdata[i])->terms);
@@ -50,32 +49,32 @@ static int contracts_during(const struct calendar *calendar, int64_t start, int6
 /* The count gives one that moves nothing. Where nodes must be found or limits kept it is tried, and
  * put off if need be. Among few contracts it is then brought forward as far as moving them allows.
  */
-static int64_t earliest_deadline(struct call *call, const struct commission *commission)
+static int64_t earliest_deadline(struct call *call, const struct contract_change *change)
 {
-    const struct calendar *calendar = commission->pool->calendar;
+    const struct calendar *calendar = change->pool->calendar;
     int64_t horizon = instant_horizon(call->moment.now);
-    int64_t missed = commission->stuck.end;
-    if (terms_text(&commission->terms, DETAIL_RULE) || call->terse)
+    int64_t missed = change->stuck.end;
+    if (terms_text(&change->terms, DETAIL_RULE) || call->terse)
         return NEVER;
-    int64_t deadline = ledger_earliest_deadline(call->ledger, commission, horizon, &call->cause);
-    const struct promise *old = commission->replaces;
-    bool placing = commission_needs_places(commission) ||
-                   ledger_governs(call->ledger, old ? promise_project(old) : commission->project,
-                                  commission->pool->row.name);
-    for (int i = 0; deadline != NEVER && placing &&
-                    (deadline <= missed || !meets(call, *commission, deadline));
+    int64_t deadline = replan_earliest_deadline(call->ledger, change, horizon, &call->cause);
+    const struct promise *old = change->replaces;
+    bool placing = contract_needs_places(change) ||
+                   ledger_governs(call->ledger, old ? promise_project(old) : change->project,
+                                  change->pool->row.name);
+    for (int i = 0;
+         deadline != NEVER && placing && (deadline <= missed || !meets(call, *change, deadline));
          i++) {
         missed = MAX(missed, deadline);
         deadline = i < MOST_LATER_DEADLINES && missed < horizon
-                       ? MIN(horizon, 2 * missed - commission->stuck.start)
+                       ? MIN(horizon, 2 * missed - change->stuck.start)
                        : NEVER;
     }
     if (deadline == NEVER ||
-        (!placing && contracts_during(calendar, commission->stuck.start, deadline) > FEW_CONTRACTS))
+        (!placing && contracts_during(calendar, change->stuck.start, deadline) > FEW_CONTRACTS))
         return deadline;
     for (int64_t next = deadline - 1; missed + 1 < deadline;
          next = missed + (deadline - missed) / 2) {
-        if (meets(call, *commission, next))
+        if (meets(call, *change, next))
             deadline = next;
         else
             missed = next;
@@ -83,72 +82,69 @@ static int64_t earliest_deadline(struct call *call, const struct commission *com
     return deadline;
 }
 
-static const struct stage *stage_at_fault(const struct commission *commission)
+static const struct stage *stage_at_fault(const struct contract_change *change)
 {
-    return contract_stage(commission->terms.details, &commission->bottleneck);
+    return contract_stage(change->terms.details, &change->bottleneck);
 }
 
 /* How many of one gang's slots the whole pool has no room for. */
-static int64_t beyond_the_pool(const struct commission *commission)
+static int64_t beyond_the_pool(const struct contract_change *change)
 {
-    const struct calendar *calendar = commission->pool->calendar;
-    const struct stage *stage = stage_at_fault(commission);
+    const struct calendar *calendar = change->pool->calendar;
+    const struct stage *stage = stage_at_fault(change);
     return stage->gang -
-           shape_slots(calendar->node, stage_slot(calendar, stage)) * commission->pool->row.nodes;
+           shape_slots(calendar->node, stage_slot(calendar, stage)) * change->pool->row.nodes;
 }
 
-static void put_bottleneck(json_t *reply, const struct commission *commission)
+static void put_bottleneck(json_t *reply, const struct contract_change *change)
 {
-    const struct calendar *calendar = commission->pool->calendar;
-    struct details shape = {.slot = stage_at_fault(commission)->slot};
+    const struct calendar *calendar = change->pool->calendar;
+    struct details shape = {.slot = stage_at_fault(change)->slot};
     struct terms unit = {.details = &shape};
     g_autoptr(GHashTable) itself = g_hash_table_new(NULL, NULL);
-    g_hash_table_add(itself,
-                     (void *)(commission->promise ? commission->promise : commission->replaces));
+    g_hash_table_add(itself, (void *)(change->promise ? change->promise : change->replaces));
     struct shortage shortage = {
-        commission->bottleneck.start,
-        units_for(commission->bottleneck.count, calendar_slot(calendar, &unit).cores)};
-    shortage.short_by = MAX(shortage.short_by, beyond_the_pool(commission));
+        change->bottleneck.start,
+        units_for(change->bottleneck.count, calendar_slot(calendar, &unit).cores)};
+    shortage.short_by = MAX(shortage.short_by, beyond_the_pool(change));
     json_t *conflict = put_conflict(reply, calendar, shortage, NULL, itself);
     put_unit(conflict, &unit);
-    put_number(conflict, "stage", commission->bottleneck.stage);
+    put_number(conflict, "stage", change->bottleneck.stage);
 }
 
-static const char *reason_for(struct call *call, const struct commission *commission)
+static const char *reason_for(struct call *call, const struct contract_change *change)
 {
-    struct commission unlimited = *commission;
+    struct contract_change unlimited = *change;
     unlimited.headroom = 0;
-    if (beyond_the_pool(commission) > 0)
+    if (beyond_the_pool(change) > 0)
         return "capacity";
-    return commission->headroom > 0 && would_grant(call, unlimited) ? "headroom" : "no_plan";
+    return change->headroom > 0 && would_grant(call, unlimited) ? "headroom" : "no_plan";
 }
 
-static bool refuse(struct call *call, struct commission *commission, json_t *reply)
+static bool refuse(struct call *call, struct contract_change *change, json_t *reply)
 {
-    const struct pool *pool = commission->pool;
-    commission->promise = NULL;
-    if (commission->breached) {
-        const struct breach *breach = &commission->breach;
-        put_breach(reply, call, breach);
-        put_breach_conflict(reply, breach, commission->pool, &commission->terms,
-                            commission->replaces);
-        put_refusal(reply, rule_names[breach->gauge.rule], pool, NO_OFFERS);
-        put_time(json_object_get(reply, "offers"), "deadline", earliest_deadline(call, commission));
-        return refuse_breach(call, breach);
+    const struct pool *pool = change->pool;
+    change->promise = NULL;
+    if (change->violated) {
+        const struct violation *violation = &change->violation;
+        put_violation(reply, call, violation);
+        put_violation_conflict(reply, violation, change->pool, &change->terms, change->replaces);
+        put_refusal(reply, rule_names[violation->limit.rule], pool, NO_OFFERS);
+        put_time(json_object_get(reply, "offers"), "deadline", earliest_deadline(call, change));
+        return refuse_violation(call, violation);
     }
-    if (commission->bottleneck.start == NEVER)
+    if (change->bottleneck.start == NEVER)
         return invalid(call->failure,
                        "its plan would have more than the limit of %d parts; make the gangs "
                        "larger, or end the series sooner",
                        MAX_WAVES);
-    put_bottleneck(reply, commission);
-    const char *reason = reason_for(call, commission);
+    put_bottleneck(reply, change);
+    const char *reason = reason_for(call, change);
     put_refusal(reply, reason, pool, NO_OFFERS);
-    put_time(json_object_get(reply, "offers"), "deadline", earliest_deadline(call, commission));
-    g_autofree char *shortage = describe_shortage(call, reply, commission->bottleneck.start);
-    struct phrase stage = phrase_of("stage %" PRId64, commission->bottleneck.stage);
-    const char *subject =
-        terms_table(&commission->terms, DETAIL_STAGES)->len > 1 ? stage.text : "it";
+    put_time(json_object_get(reply, "offers"), "deadline", earliest_deadline(call, change));
+    g_autofree char *shortage = describe_shortage(call, reply, change->bottleneck.start);
+    struct short_text stage = short_text_of("stage %" PRId64, change->bottleneck.stage);
+    const char *subject = terms_table(&change->terms, DETAIL_STAGES)->len > 1 ? stage.text : "it";
     if (g_str_equal(reason, "capacity"))
         return failed(call->failure, FAILURE_REFUSED,
                       "one gang is more than the cores, memory and GPUs of all of %s could hold: "
@@ -156,21 +152,21 @@ static bool refuse(struct call *call, struct commission *commission, json_t *rep
                       pool->row.name, subject, shortage);
     return failed(call->failure, FAILURE_REFUSED,
                   "no plan%s in %s meets the deadline, %s: at best %s would be %s",
-                  commission->lacks_nodes ? " that has nodes" : "", pool->row.name,
-                  call_when(call, commission->stuck.end).text, subject, shortage);
+                  change->lacks_nodes ? " that has nodes" : "", pool->row.name,
+                  call_when(call, change->stuck.end).text, subject, shortage);
 }
 
-static bool check_horizon(struct call *call, const struct commission *commission, json_t *reply)
+static bool check_horizon(struct call *call, const struct contract_change *change, json_t *reply)
 {
-    const GArray *windows = terms_table(&commission->terms, DETAIL_WINDOWS);
+    const GArray *windows = terms_table(&change->terms, DETAIL_WINDOWS);
     int64_t horizon = instant_horizon(call->moment.now);
     int64_t deadline = g_array_index(windows, struct span, 0).end;
     if (deadline <= horizon)
         return true;
-    put_refusal(reply, "horizon", commission->pool, NO_OFFERS);
-    bool offered = windows->len == 1 && !terms_text(&commission->terms, DETAIL_RULE) &&
+    put_refusal(reply, "horizon", change->pool, NO_OFFERS);
+    bool offered = windows->len == 1 && !terms_text(&change->terms, DETAIL_RULE) &&
                    g_array_index(windows, struct span, 0).start < horizon &&
-                   meets(call, *commission, horizon);
+                   meets(call, *change, horizon);
     put_time(json_object_get(reply, "offers"), "deadline", offered ? horizon : NEVER);
     return failed(call->failure, FAILURE_REFUSED,
                   "the deadline, %s, is beyond the booking horizon of %d years, which is %s",
@@ -178,93 +174,93 @@ static bool check_horizon(struct call *call, const struct commission *commission
 }
 
 /* Force lifts the limits of policy first, and advisory mode never does. */
-static bool record_plan(struct call *call, struct commission *commission, json_t *reply)
+static bool record_plan(struct call *call, struct contract_change *change, json_t *reply)
 {
-    bool advisory = commission->pool->row.advisory;
-    if (ledger_commission(call->ledger, commission, &call->cause))
+    bool advisory = change->pool->row.advisory;
+    if (replan_contract(call->ledger, change, &call->cause))
         return true;
-    commission->unlimited = call->force;
-    call->cause.forced = call->force && (commission->breached || !advisory);
-    if (call->force && commission->breached) {
-        put_breach(reply, call, &commission->breach);
-        if (ledger_commission(call->ledger, commission, &call->cause))
+    change->unlimited = call->force;
+    call->cause.forced = call->force && (change->violated || !advisory);
+    if (call->force && change->violated) {
+        put_violation(reply, call, &change->violation);
+        if (replan_contract(call->ledger, change, &call->cause))
             return true;
     }
-    commission->regardless = call->force || advisory;
-    return (commission->regardless && ledger_commission(call->ledger, commission, &call->cause)) ||
-           refuse(call, commission, reply);
+    change->regardless = call->force || advisory;
+    return (change->regardless && replan_contract(call->ledger, change, &call->cause)) ||
+           refuse(call, change, reply);
 }
 
-static bool tie_qos(struct call *call, const struct args *args, struct commission *commission,
+static bool tie_qos(struct call *call, const struct args *args, struct contract_change *change,
                     json_t *reply)
 {
-    const struct promise *old = commission->replaces;
-    struct pool *pool = commission->pool;
-    struct proposal tied = {.pool = pool,
-                            .draft = {pool->calendar, old ? promise_project(old) : args->project,
-                                      old, commission->terms}};
+    const struct promise *old = change->replaces;
+    struct pool *pool = change->pool;
+    struct booking_part tied = {
+        .pool = pool,
+        .draft = {pool->calendar, old ? promise_project(old) : args->project, old, change->terms}};
     const char *qos =
         args->qos || old ? args->qos : ledger_tied_qos(call->ledger, args->project, pool->row.name);
     bool ok = qos_settle(call, qos, &tied, reply);
-    commission->terms = tied.draft.terms;
+    change->terms = tied.draft.terms;
     return ok;
 }
 
-static bool carry_out(struct call *call, const struct args *args, struct commission *commission,
+static bool carry_out(struct call *call, const struct args *args, struct contract_change *change,
                       json_t *reply)
 {
-    struct pool *pool = commission->pool;
+    struct pool *pool = change->pool;
     size_t mark = ledger_mark(call->ledger);
-    struct terms was = commission->terms;
-    if (commission->replaces)
+    struct terms was = change->terms;
+    if (change->replaces)
         ledger_edit_details(call->ledger, &was);
-    commission->headroom = call_headroom(call, pool);
-    if (!contract_read(call, args, commission) || !check_horizon(call, commission, reply) ||
-        !tie_qos(call, args, commission, reply) || !record_plan(call, commission, reply))
+    change->headroom = call_headroom(call, pool);
+    if (!contract_read(call, args, change) || !check_horizon(call, change, reply) ||
+        !tie_qos(call, args, change, reply) || !record_plan(call, change, reply))
         return false;
-    g_assert(commission->promise);
-    const struct terms *terms = &commission->promise->terms;
+    g_assert(change->promise);
+    const struct terms *terms = &change->promise->terms;
     if (terms->end <= call->moment.now)
         return leaves_nothing(call);
-    bool stirs = commission->replaces || commission->regardless || commission->moved_others;
-    ledger_settle(call->ledger, pool, call->moment.now, stirs ? NEVER : call->moment.now,
-                  &call->cause);
-    if (commission->regardless)
+    bool disturbs = change->replaces || change->regardless || change->moved_others;
+    repair_after_change(call->ledger, pool, call->moment.now, disturbs ? NEVER : call->moment.now,
+                        &call->cause);
+    if (change->regardless)
         put_first_conflict(reply, pool->calendar, MAX(terms->start, call->moment.now), terms->end,
-                           commission->promise);
-    struct part part = {pool, commission->promise};
+                           change->promise);
+    struct promise_ref part = {pool, change->promise};
     struct args named = *args;
-    named.name = commission->name;
-    if (approval_needed(call, pool, commission->replaces ? &was : NULL, terms))
-        approval_await(call, commission->replaces ? "update" : "contract", &named, part, mark,
-                       reply);
+    named.name = change->name;
+    if (approval_needed(call, pool, change->replaces ? &was : NULL, terms))
+        approval_await(call, change->replaces ? "update" : "contract", &named, part, mark, reply);
     else
-        put_part(reply, call, part);
+        put_open_promise(reply, call, part);
     return true;
 }
 
 bool run_contract(struct call *call, const struct args *args, json_t *reply)
 {
-    struct phrase name;
-    struct commission commission = {
+    struct short_text name;
+    struct contract_change change = {
         .pool = call_pool(call, args->pool),
         .project = args->project,
         .name = name.text,
         .terms.kind = KIND_RESERVATION,
     };
-    if (!commission.pool || !call_may_act(call, args->project, KIND_RESERVATION) ||
-        !choose_name(call, commission.pool, args->project, args->name, "contract", &name))
+    if (!change.pool || !call_may_act(call, args->project, KIND_RESERVATION) ||
+        !choose_name(call, change.pool, args->project, args->name, "contract", &name))
         return false;
-    struct details *details = ledger_edit_details(call->ledger, &commission.terms);
+    struct details *details = ledger_edit_details(call->ledger, &change.terms);
     struct promise_id id;
     promise_id_set(&id, args->project, name.text);
     details_set_text(details, DETAIL_HOLDER, id.text);
     details_set_table(details, DETAIL_SPANS, details_new_table(DETAIL_SPANS));
     details_set_table(details, DETAIL_PLAN, details_new_table(DETAIL_PLAN));
-    return carry_out(call, args, &commission, reply);
+    return carry_out(call, args, &change, reply);
 }
 
-bool contract_update(struct call *call, const struct args *args, struct part part, json_t *reply)
+bool contract_update(struct call *call, const struct args *args, struct promise_ref part,
+                     json_t *reply)
 {
     if (args->start.given || args->end.given || args->occurrence.given || args->on ||
         args->per_node || args->add || args->remove || args->users || args->groups ||
@@ -273,12 +269,12 @@ bool contract_update(struct call *call, const struct args *args, struct part par
                        "'%s' is a contract, which takes arrival, deadline, mode, prefer, fixed, "
                        "repeat, and stages or a size, duration and gang",
                        part.promise->id);
-    struct commission commission = {
+    struct contract_change change = {
         .pool = part.pool, .replaces = part.promise, .terms = part.promise->terms};
-    return carry_out(call, args, &commission, reply);
+    return carry_out(call, args, &change, reply);
 }
 
-bool contract_skip(struct call *call, struct part part, int64_t arrival, json_t *reply)
+bool contract_skip(struct call *call, struct promise_ref part, int64_t arrival, json_t *reply)
 {
     int64_t now = call->moment.now;
     struct terms terms = part.promise->terms;
@@ -305,9 +301,9 @@ bool contract_skip(struct call *call, struct part part, int64_t arrival, json_t 
         struct promise_row row = release(call, part);
         put_promise(reply, call, &row);
     } else {
-        ledger_trim_contract(call->ledger, part, &terms, &call->cause);
-        ledger_settle(call->ledger, part.pool, window.start, window.end, &call->cause);
-        put_part(reply, call, part);
+        replan_trim_contract(call->ledger, part, &terms, &call->cause);
+        repair_after_change(call->ledger, part.pool, window.start, window.end, &call->cause);
+        put_open_promise(reply, call, part);
     }
     json_t *occurrence = put_object(reply, "occurrence");
     put_time(occurrence, "start", window.start);

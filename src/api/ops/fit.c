@@ -44,9 +44,9 @@ static struct number *unit_sought(struct call *call, struct args *args)
     return reservation && terms_partial(&reservation->terms) ? &args->cores : &args->nodes;
 }
 
-static bool frame_new(struct call *call, int find, struct plea *plea)
+static bool frame_new(struct call *call, int find, struct booking *booking)
 {
-    struct args *args = &plea->args;
+    struct args *args = &booking->args;
     if (!args->pool)
         return invalid(call->failure, "give a pool, or the id of a promise");
     if (!has_size(args) && (find == FIND_END || find == FIND_START))
@@ -54,7 +54,7 @@ static bool frame_new(struct call *call, int find, struct plea *plea)
                        find_names[find]);
     if (!args->project)
         args->project = args->reservation.name ? args->reservation.project : "";
-    if (args->reservation.name && plea->kind != KIND_LEASE)
+    if (args->reservation.name && booking->kind != KIND_LEASE)
         return invalid(call->failure, "reservation: only a lease can be in one");
     if (!has_size(args))
         *unit_sought(call, args) = (struct number){true, 1, NULL};
@@ -64,14 +64,14 @@ static bool frame_new(struct call *call, int find, struct plea *plea)
     return true;
 }
 
-static bool frame_change(struct call *call, int find, struct plea *plea)
+static bool frame_change(struct call *call, int find, struct booking *booking)
 {
-    struct args *args = &plea->args;
+    struct args *args = &booking->args;
     g_autoptr(GArray) parts = call_parts(call, args);
     if (parts && parts->len > 1 && find != FIND_END)
         return invalid(call->failure, "'%s/%s' is in %u pools; say which pool to ask about",
                        args->id.project, args->id.name, parts->len);
-    FOR_EACH (struct part, part, parts) {
+    FOR_EACH (struct promise_ref, part, parts) {
         const struct terms *terms = &part->promise->terms;
         if (terms_repeat(terms) && !terms_contract(terms) && find != FIND_SIZE)
             return invalid(call->failure, "'%s' is a series, so only its size can be found",
@@ -98,9 +98,9 @@ static void put_options(json_t *reply, const GArray *options)
 
 /* Naming nodes makes a new reservation its own holder, and obliges every other to be steady. So it
  * is tried again as if it named them all. */
-static bool fits_pinned(const struct call *call, const struct plea *plea)
+static bool fits_pinned(const struct call *call, const struct booking *booking)
 {
-    struct proposal *part = plea_part(plea, 0);
+    struct booking_part *part = booking_part(booking, 0);
     struct call asking = *call;
     struct terms *terms = &part->draft.terms;
     if (part->draft.replaces || terms_table(terms, DETAIL_ON))
@@ -112,25 +112,24 @@ static bool fits_pinned(const struct call *call, const struct plea *plea)
     g_autofree char *unused_holder = g_strconcat(part->draft.project, "//", NULL);
     if (terms->kind == KIND_RESERVATION)
         details_set_text(details, DETAIL_HOLDER, unused_holder);
-    return decide(&asking, part, EFFORT_BRIEF) && plea_is_permitted(call, plea);
+    return try_fit(&asking, part, EFFORT_BRIEF) && booking_is_permitted(call, booking);
 }
 
 /* `answer` is the request that has been found to fit, or NULL if none has. */
-static void put_candidates(json_t *reply, const struct call *call, const struct plea *plea,
-                           struct plea *answer)
+static void put_candidates(json_t *reply, const struct call *call, const struct booking *booking,
+                           struct booking *answer)
 {
-    struct pool *pool = plea_part(plea, 0)->pool;
-    if (!pool_roster(pool) || plea->parts->len > 1)
+    struct pool *pool = booking_part(booking, 0)->pool;
+    if (!pool_node_names(pool) || booking->parts->len > 1)
         return;
     if (!answer) {
         put_text(reply, "candidates", "");
         return;
     }
     size_t mark = ledger_mark(call->ledger);
-    bool safe = plea_try(call, answer, EFFORT_SOME) && fits_pinned(call, answer);
-    const struct proposal *part = safe ? plea_part(answer, 0) : NULL;
-    g_autoptr(GArray) nodes =
-        part ? place_candidates(&part->draft, &part->arrangement) : ranges_new();
+    bool safe = booking_try(call, answer, EFFORT_SOME) && fits_pinned(call, answer);
+    const struct booking_part *part = safe ? booking_part(answer, 0) : NULL;
+    g_autoptr(GArray) nodes = part ? place_candidates(&part->draft, &part->result) : ranges_new();
     if (part)
         access_narrow(part, nodes);
     put_hosts(reply, "candidates", pool, nodes);
@@ -138,43 +137,43 @@ static void put_candidates(json_t *reply, const struct call *call, const struct 
     ledger_undo_to(call->ledger, mark);
 }
 
-static void answer_options(json_t *reply, struct call *call, const struct plea *plea,
+static void answer_options(json_t *reply, struct call *call, const struct booking *booking,
                            bool is_answer)
 {
-    g_autoptr(GArray) options = offer_options(call, plea);
+    g_autoptr(GArray) options = offer_options(call, booking);
     put_options(reply, options);
     if (!is_answer)
         return;
-    struct plea largest = *plea;
+    struct booking largest = *booking;
     if (options->len > 0) {
-        largest = plea_sized(plea, g_array_index(options, struct fit_option, 0).size);
-        largest = plea_ending(&largest, g_array_index(options, struct fit_option, 0).end);
+        largest = booking_sized(booking, g_array_index(options, struct fit_option, 0).size);
+        largest = booking_ending(&largest, g_array_index(options, struct fit_option, 0).end);
     }
-    put_candidates(reply, call, plea, options->len > 0 ? &largest : NULL);
+    put_candidates(reply, call, booking, options->len > 0 ? &largest : NULL);
 }
 
-static void answer(json_t *reply, struct call *call, const struct plea *plea, int find)
+static void answer(json_t *reply, struct call *call, const struct booking *booking, int find)
 {
-    int64_t start = MAX(plea_part(plea, 0)->draft.terms.start, call->moment.now);
-    struct plea found = *plea;
+    int64_t start = MAX(booking_part(booking, 0)->draft.terms.start, call->moment.now);
+    struct booking found = *booking;
     bool fits = false;
     if (find == FIND_SIZE) {
-        int64_t size = offer_size(call, plea, MAX_SLOTS);
+        int64_t size = offer_size(call, booking, MAX_SLOTS);
         put_number(reply, "size", size);
-        found = plea_sized(plea, size);
+        found = booking_sized(booking, size);
         fits = size > 0;
     } else if (find == FIND_END) {
-        int64_t end = offer_end(call, plea, NEVER);
+        int64_t end = offer_end(call, booking, NEVER);
         put_time(reply, "end", end);
-        found = plea_ending(plea, end);
+        found = booking_ending(booking, end);
         fits = end > start;
     } else {
-        start = offer_start(call, plea, start);
+        start = offer_start(call, booking, start);
         put_time(reply, "start", start);
         fits = start != NEVER;
-        found = fits ? plea_starting(call, plea, start) : found;
+        found = fits ? booking_starting(call, booking, start) : found;
     }
-    put_candidates(reply, call, plea, fits ? &found : NULL);
+    put_candidates(reply, call, booking, fits ? &found : NULL);
 }
 
 static bool goes_by_usage(const struct policy *policy)
@@ -183,14 +182,14 @@ static bool goes_by_usage(const struct policy *policy)
 }
 
 /* What fits under a quota tells how much of it has been used. */
-static bool may_know(struct call *call, const struct plea *plea)
+static bool may_know(struct call *call, const struct booking *booking)
 {
-    FOR_EACH (const struct proposal, part, plea->parts) {
+    FOR_EACH (const struct booking_part, part, booking->parts) {
         const struct draft *draft = &part->draft;
-        struct governors governors =
-            ledger_governors(call->ledger, draft->project, part->pool->row.name);
+        struct policies_in_force policies_in_force =
+            ledger_policies_in_force(call->ledger, draft->project, part->pool->row.name);
         if (*draft->project && !terms_text(&draft->terms, DETAIL_RESERVATION) &&
-            (goes_by_usage(governors.pool) || goes_by_usage(governors.site)) &&
+            (goes_by_usage(policies_in_force.pool) || goes_by_usage(policies_in_force.site)) &&
             !call_may_act(call, draft->project, KIND_LEASE))
             return false;
     }
@@ -200,8 +199,8 @@ static bool may_know(struct call *call, const struct plea *plea)
 bool run_fit(struct call *call, const struct args *args, json_t *reply)
 {
     int find = sought(args);
-    g_autoptr(GArray) parts = proposals_new();
-    struct plea plea = {
+    g_autoptr(GArray) parts = booking_parts_new();
+    struct booking booking = {
         .args = *args,
         .kind = (enum kind)args->kind.value,
         .open_ended = find == FIND_END || find == FIND_NOTHING,
@@ -209,19 +208,19 @@ bool run_fit(struct call *call, const struct args *args, json_t *reply)
         .parts = parts,
     };
     if (find == FIND_END)
-        plea.args.end = plea.args.duration = (struct number){0};
-    if (!(args->id.name ? frame_change : frame_new)(call, find, &plea) ||
-        !plea_propose(call, &plea, reply) || !may_know(call, &plea) ||
-        !admit_times(call, plea_part(&plea, 0), reply))
+        booking.args.end = booking.args.duration = (struct number){0};
+    if (!(args->id.name ? frame_change : frame_new)(call, find, &booking) ||
+        !booking_propose(call, &booking, reply) || !may_know(call, &booking) ||
+        !admit_times(call, booking_part(&booking, 0), reply))
         return false;
-    const struct proposal *first = plea_part(&plea, 0);
+    const struct booking_part *first = booking_part(&booking, 0);
     put_text(reply, "pool", first->pool->row.name);
     put_terms(put_object(reply, "asked"), &first->draft.terms);
     put_unit(reply, &first->draft.terms);
     put_text(reply, "find", find == FIND_NOTHING ? NULL : find_names[find]);
     if (find != FIND_NOTHING)
-        answer(reply, call, &plea, find);
+        answer(reply, call, &booking, find);
     if (!args->find.given && !args->id.name && !args->per_node)
-        answer_options(reply, call, &plea, find == FIND_NOTHING);
+        answer_options(reply, call, &booking, find == FIND_NOTHING);
     return true;
 }

@@ -12,7 +12,7 @@
 struct chart {
     struct pool *pool;
     int64_t start, end;
-    GHashTable *drawn; /* the set of promises that have a bar, with no strand in it */
+    GHashTable *drawn; /* the set of promises that have a bar, with no child in it */
 };
 
 static bool read_span(struct call *call, const struct args *args, struct chart *chart)
@@ -36,8 +36,8 @@ static bool read_span(struct call *call, const struct args *args, struct chart *
     return true;
 }
 
-static void add_tenancies(const struct chart *chart, const struct promise *promise,
-                          GArray *tenancies)
+static void add_occupied_runs(const struct chart *chart, const struct promise *promise,
+                              GArray *occupied_runs)
 {
     const struct terms *terms = &promise->terms;
     const GArray *placement = is_on_nodes(promise) ? terms_table(terms, DETAIL_PLACEMENT) : NULL;
@@ -47,12 +47,12 @@ static void add_tenancies(const struct chart *chart, const struct promise *promi
         if (piece->start >= chart->end)
             break;
         int64_t end = terms->kind == KIND_LEASE ? promise->held_until : piece->end;
-        struct tenancy tenancy = {{promise, MAX(piece->start, chart->start), MIN(end, chart->end),
-                                   piece->nodes.each, NULL},
-                                  piece->nodes.first,
-                                  piece->nodes.stop};
-        if (tenancy.tenant.start < tenancy.tenant.end)
-            g_array_append_val(tenancies, tenancy);
+        struct occupied_run occupied_run = {{promise, MAX(piece->start, chart->start),
+                                             MIN(end, chart->end), piece->nodes.each, NULL},
+                                            piece->nodes.first,
+                                            piece->nodes.stop};
+        if (occupied_run.occupant.start < occupied_run.occupant.end)
+            g_array_append_val(occupied_runs, occupied_run);
     }
 }
 
@@ -68,45 +68,45 @@ static json_t *add_bar(json_t *bars, struct chart *chart, const struct promise *
     return bar;
 }
 
-struct tenant_bar {
-    const struct tenant *tenant;
+struct occupant_bar {
+    const struct occupant *occupant;
     json_t *bar;
 };
 
 /* Most promises have the same bar on each of their nodes, so the rows share one object for it.
- * `latest` has the last struct tenant_bar of each promise. */
-static void add_tenant_bar(json_t *bars, struct chart *chart, const struct tenant *tenant,
-                           GHashTable *latest)
+ * `latest` has the last struct occupant_bar of each promise. */
+static void add_occupant_bar(json_t *bars, struct chart *chart, const struct occupant *occupant,
+                             GHashTable *latest)
 {
-    const struct tenant_bar *last = g_hash_table_lookup(latest, tenant->promise);
-    if (last && last->tenant->start == tenant->start && last->tenant->end == tenant->end &&
-        last->tenant->slots == tenant->slots) {
+    const struct occupant_bar *last = g_hash_table_lookup(latest, occupant->promise);
+    if (last && last->occupant->start == occupant->start && last->occupant->end == occupant->end &&
+        last->occupant->slots == occupant->slots) {
         json_array_append(bars, last->bar);
         return;
     }
-    const struct terms *terms = &tenant->promise->terms;
-    struct tenant_bar made = {tenant,
-                              add_bar(bars, chart, tenant->promise, tenant->start, tenant->end)};
+    const struct terms *terms = &occupant->promise->terms;
+    struct occupant_bar made = {
+        occupant, add_bar(bars, chart, occupant->promise, occupant->start, occupant->end)};
     if (terms_partial(terms))
-        put_number(made.bar, "cores", tenant->slots * terms->details->slot.cores);
-    g_hash_table_insert(latest, (void *)tenant->promise, g_memdup2(&made, sizeof made));
+        put_number(made.bar, "cores", occupant->slots * terms->details->slot.cores);
+    g_hash_table_insert(latest, (void *)occupant->promise, g_memdup2(&made, sizeof made));
 }
 
 static void add_node_rows(json_t *rows, struct chart *chart, const GArray *nodes,
                           const GPtrArray *promises)
 {
-    g_autoptr(GArray) tenancies = g_array_new(FALSE, FALSE, sizeof(struct tenancy));
+    g_autoptr(GArray) occupied_runs = g_array_new(FALSE, FALSE, sizeof(struct occupied_run));
     for (guint i = 0; i < promises->len; i++)
-        add_tenancies(chart, promises->pdata[i], tenancies);
-    g_autoptr(GArray) groups = fold_nodes(nodes, tenancies);
+        add_occupied_runs(chart, promises->pdata[i], occupied_runs);
+    g_autoptr(GArray) groups = fold_nodes(nodes, occupied_runs);
     g_autoptr(GHashTable) latest = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     FOR_EACH (const struct node_group, group, groups) {
         json_t *row = append_object(rows);
         put_hosts(row, "hosts", chart->pool, group->nodes);
         put_number(row, "nodes", ranges_total(group->nodes));
         json_t *bars = put_list(row, "bars");
-        FOR_EACH (const struct tenant, tenant, group->tenants)
-            add_tenant_bar(bars, chart, tenant, latest);
+        FOR_EACH (const struct occupant, occupant, group->occupants)
+            add_occupant_bar(bars, chart, occupant, latest);
     }
 }
 
@@ -145,16 +145,16 @@ static void add_promise_row(json_t *rows, struct chart *chart, const struct prom
     }
 }
 
-static void add_outline(json_t *outlines, struct part part, int64_t now)
+static void add_outline(json_t *outlines, struct promise_ref part, int64_t now)
 {
-    struct promise_row row = part_row(part);
+    struct promise_row row = promise_row_of(part);
     json_t *outline = append_object(outlines);
     put_outline(outline, &row, now);
     if (terms_text(&row.terms, DETAIL_RULE))
         put_text(outline, "repeat", terms_text(&row.terms, DETAIL_RULE));
 }
 
-/* The promises as users know them, by start: a contract once, for all its strands. The caller
+/* The promises as users know them, by start: a contract once, for all its children. The caller
  * unrefs the array. */
 static GPtrArray *principals_of(const struct calendar *calendar, const GPtrArray *promises)
 {
@@ -184,10 +184,10 @@ bool run_gantt(struct call *call, const struct args *args, json_t *reply)
     put_text(reply, "pool", args->pool);
     put_time(reply, "start", chart.start);
     put_time(reply, "end", chart.end);
-    put_text(reply, "by", pool_roster(chart.pool) ? "node" : "promise");
+    put_text(reply, "by", pool_node_names(chart.pool) ? "node" : "promise");
     json_t *rows = put_list(reply, "rows");
     json_t *outlines = put_list(reply, "promises");
-    if (pool_roster(chart.pool))
+    if (pool_node_names(chart.pool))
         add_node_rows(rows, &chart, nodes, promises);
     g_autoptr(GPtrArray) principals = principals_of(chart.pool->calendar, promises);
     for (guint i = 0; i < principals->len; i++) {
@@ -195,7 +195,7 @@ bool run_gantt(struct call *call, const struct args *args, json_t *reply)
         if (!args->on && !g_hash_table_contains(drawn, promise))
             add_promise_row(rows, &chart, promise);
         if (g_hash_table_contains(drawn, promise))
-            add_outline(outlines, (struct part){chart.pool, promise}, call->moment.now);
+            add_outline(outlines, (struct promise_ref){chart.pool, promise}, call->moment.now);
     }
     return true;
 }

@@ -86,7 +86,7 @@ static void list_promise(const struct promise_row *row, void *context)
     promise_id_set(&id, row->project, row->name);
     struct rank rank = {row->terms.start, id.text, row->pool, row->terms.serial};
     listing->hid |= is_private(listing, row);
-    if (terms_details(&row->terms)->strand || is_private(listing, row) ||
+    if (terms_details(&row->terms)->child || is_private(listing, row) ||
         (listing->no_changes && approval_is_of_change(row)) ||
         (listing->after.id && by_start_then_id(&rank, &listing->after) <= 0) ||
         (listing->cut_off.id && by_start_then_id(&rank, &listing->cut_off) > 0))
@@ -162,7 +162,7 @@ bool run_list(struct call *call, const struct args *args, json_t *reply)
         struct pool *pool = pools->pdata[i];
         g_autoptr(GPtrArray) promises = calendar_all(pool->calendar);
         for (guint j = 0; j < promises->len; j++) {
-            struct promise_row row = part_row((struct part){pool, promises->pdata[j]});
+            struct promise_row row = promise_row_of((struct promise_ref){pool, promises->pdata[j]});
             if ((!args->project || g_str_equal(args->project, row.project)) &&
                 (!args->name || g_str_equal(args->name, row.name)))
                 list_promise(&row, &listing);
@@ -184,8 +184,8 @@ bool run_show(struct call *call, const struct args *args, json_t *reply)
     struct terms shown = {0};
     if (!parts || !call_new_times(call, args, true, &shown))
         return false;
-    FOR_EACH (struct part, part, parts) {
-        struct promise_row row = part_row(*part);
+    FOR_EACH (struct promise_ref, part, parts) {
+        struct promise_row row = promise_row_of(*part);
         list_promise(&row, &listing);
         json_t *promise = g_array_index(items, struct listed, items->len - 1).promise;
         put_standing(promise, call, *part, shown.start, shown.end);

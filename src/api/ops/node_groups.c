@@ -3,21 +3,21 @@
 #include "api/booking/proposal.h"
 #include "base/sorted.h"
 
-/* Neighbouring nodes that no tenancy parts. */
+/* Neighbouring nodes that no occupied run parts. */
 struct stretch {
     int64_t first, stop;
-    GPtrArray *tenants; /* into the tenancies */
+    GPtrArray *occupants; /* into the occupied runs */
 };
 
 static void clear_stretch(void *stretch)
 {
-    g_ptr_array_unref(((struct stretch *)stretch)->tenants);
+    g_ptr_array_unref(((struct stretch *)stretch)->occupants);
 }
 
 static void clear_group(void *group)
 {
     g_array_unref(((struct node_group *)group)->nodes);
-    g_array_unref(((struct node_group *)group)->tenants);
+    g_array_unref(((struct node_group *)group)->occupants);
 }
 
 static void add_cuts(GArray *cuts, int64_t first, int64_t stop)
@@ -26,13 +26,13 @@ static void add_cuts(GArray *cuts, int64_t first, int64_t stop)
     g_array_append_vals(cuts, both, 2);
 }
 
-static GArray *stretches_of(const GArray *nodes, const GArray *tenancies)
+static GArray *stretches_of(const GArray *nodes, const GArray *occupied_runs)
 {
     g_autoptr(GArray) cuts = ranges_new();
     FOR_EACH (const struct range, range, nodes)
         add_cuts(cuts, range->first, range->stop);
-    FOR_EACH (const struct tenancy, tenancy, tenancies)
-        add_cuts(cuts, tenancy->first, tenancy->stop);
+    FOR_EACH (const struct occupied_run, occupied_run, occupied_runs)
+        add_cuts(cuts, occupied_run->first, occupied_run->stop);
     ranges_tidy(cuts);
     GArray *stretches = g_array_new(FALSE, FALSE, sizeof(struct stretch));
     g_array_set_clear_func(stretches, clear_stretch);
@@ -46,23 +46,24 @@ static GArray *stretches_of(const GArray *nodes, const GArray *tenancies)
     return stretches;
 }
 
-static void move_in(GArray *stretches, const struct tenancy *tenancy)
+static void move_in(GArray *stretches, const struct occupied_run *occupied_run)
 {
-    guint low = FIRST_FROM(struct stretch, first, stretches, tenancy->first);
+    guint low = FIRST_FROM(struct stretch, first, stretches, occupied_run->first);
     for (; low < stretches->len; low++) {
         struct stretch *stretch = &g_array_index(stretches, struct stretch, low);
-        if (stretch->first >= tenancy->stop)
+        if (stretch->first >= occupied_run->stop)
             break;
-        g_ptr_array_add(stretch->tenants, (void *)&tenancy->tenant);
+        g_ptr_array_add(stretch->occupants, (void *)&occupied_run->occupant);
     }
 }
 
-static GArray *tenants_of(const struct stretch *stretch)
+static GArray *occupants_of(const struct stretch *stretch)
 {
-    GArray *tenants = g_array_sized_new(FALSE, FALSE, sizeof(struct tenant), stretch->tenants->len);
-    for (guint i = 0; i < stretch->tenants->len; i++)
-        g_array_append_vals(tenants, stretch->tenants->pdata[i], 1);
-    return tenants;
+    GArray *occupants =
+        g_array_sized_new(FALSE, FALSE, sizeof(struct occupant), stretch->occupants->len);
+    for (guint i = 0; i < stretch->occupants->len; i++)
+        g_array_append_vals(occupants, stretch->occupants->pdata[i], 1);
+    return occupants;
 }
 
 static void free_bytes(void *bytes)
@@ -70,25 +71,25 @@ static void free_bytes(void *bytes)
     g_bytes_unref(bytes);
 }
 
-GArray *fold_nodes(const GArray *nodes, const GArray *tenancies)
+GArray *fold_nodes(const GArray *nodes, const GArray *occupied_runs)
 {
-    g_autoptr(GArray) stretches = stretches_of(nodes, tenancies);
-    FOR_EACH (const struct tenancy, tenancy, tenancies)
-        move_in(stretches, tenancy);
+    g_autoptr(GArray) stretches = stretches_of(nodes, occupied_runs);
+    FOR_EACH (const struct occupied_run, occupied_run, occupied_runs)
+        move_in(stretches, occupied_run);
     GArray *groups = g_array_new(FALSE, FALSE, sizeof(struct node_group));
     g_array_set_clear_func(groups, clear_group);
-    /* From the bytes of a group's tenants to its nodes. */
+    /* From the bytes of a group's occupants to its nodes. */
     g_autoptr(GHashTable) known =
         g_hash_table_new_full(g_bytes_hash, g_bytes_equal, free_bytes, NULL);
     FOR_EACH (const struct stretch, stretch, stretches) {
-        g_autoptr(GArray) tenants = tenants_of(stretch);
+        g_autoptr(GArray) occupants = occupants_of(stretch);
         g_autoptr(GBytes) key =
-            g_bytes_new_static(tenants->data, tenants->len * sizeof(struct tenant));
+            g_bytes_new_static(occupants->data, occupants->len * sizeof(struct occupant));
         GArray *members = g_hash_table_lookup(known, key);
         if (!members) {
             members = ranges_new();
             g_hash_table_insert(known, g_bytes_ref(key), members);
-            g_array_append_vals(groups, &(struct node_group){members, g_array_ref(tenants)}, 1);
+            g_array_append_vals(groups, &(struct node_group){members, g_array_ref(occupants)}, 1);
         }
         ranges_append(members, stretch->first, stretch->stop, 1);
     }

@@ -1,4 +1,4 @@
-/* Folding a pool's nodes into groups that have the same tenants. The cost goes by the runs of
+/* Folding a pool's nodes into groups that have the same occupants. The cost goes by the runs of
  * nodes, not by the nodes. */
 #ifndef EARMARK_API_OPS_NODE_GROUPS_H
 #define EARMARK_API_OPS_NODE_GROUPS_H
@@ -6,26 +6,26 @@
 #include "api/call.h"
 
 /* What a promise has on each of some nodes. */
-struct tenant {
+struct occupant {
     const struct promise *promise;
     int64_t start, end;
     int64_t slots;
     const char *core_ids; /* may be NULL; equal texts must be one pointer */
 };
 
-struct tenancy {
-    struct tenant tenant;
+struct occupied_run {
+    struct occupant occupant;
     int64_t first, stop; /* the nodes */
 };
 
 struct node_group {
-    GArray *nodes;   /* a set */
-    GArray *tenants; /* in the order of the tenancies */
+    GArray *nodes;     /* a set */
+    GArray *occupants; /* in the order of the occupied runs */
 };
 
-/* Parts the set of nodes into struct node_group, by their lowest number. The tenancies must come
- * in one order for all nodes, such as by promise and time. The caller unrefs the array. */
-GArray *fold_nodes(const GArray *nodes, const GArray *tenancies);
+/* Parts the set of nodes into struct node_group, by their lowest number. The occupied runs must
+ * come in one order for all nodes, such as by promise and time. The caller unrefs the array. */
+GArray *fold_nodes(const GArray *nodes, const GArray *occupied_runs);
 
 /* The set of the pool's nodes that a view is of: those that `on` names, or all. The caller unrefs
  * it. */

@@ -22,35 +22,37 @@ static const char *const state_names[] = {"free", "reserved", "leased", "down"};
 static const enum node_state states_by_kind[] = {
     [KIND_LEASE] = NODE_LEASED, [KIND_RESERVATION] = NODE_RESERVED, [KIND_OUTAGE] = NODE_DOWN};
 
-struct survey {
+struct nodes_view {
     const struct pool *pool;
     int64_t now, at;
-    GArray *tenancies;
+    GArray *occupied_runs;
     GStringChunk *core_ids;
     int64_t totals[NODE_STATES];
 };
 
 /* Cores have IDs only once they are held, and then each node may have its own. */
-static void add_tenancies(struct survey *survey, const struct promise *promise, struct range range)
+static void add_occupied_runs(struct nodes_view *survey, const struct promise *promise,
+                              struct range range)
 {
     const struct terms *terms = &promise->terms;
-    struct tenant tenant = {promise, survey->at, terms->end, range.each, NULL};
+    struct occupant occupant = {promise, survey->at, terms->end, range.each, NULL};
     if (terms_repeat(terms))
-        tenant.end = promise_count_at(promise, survey->at, NEVER).end;
+        occupant.end = promise_count_at(promise, survey->at, NEVER).end;
     if (!terms_partial(terms) || survey->at != survey->now) {
-        g_array_append_vals(survey->tenancies, &(struct tenancy){tenant, range.first, range.stop},
-                            1);
+        g_array_append_vals(survey->occupied_runs,
+                            &(struct occupied_run){occupant, range.first, range.stop}, 1);
         return;
     }
     for (int64_t node = range.first; node < range.stop; node++) {
         g_autofree char *ids = core_ids_text(survey->pool, terms, node);
-        tenant.core_ids = g_string_chunk_insert_const(survey->core_ids, ids);
-        g_array_append_vals(survey->tenancies, &(struct tenancy){tenant, node, node + 1}, 1);
+        occupant.core_ids = g_string_chunk_insert_const(survey->core_ids, ids);
+        g_array_append_vals(survey->occupied_runs, &(struct occupied_run){occupant, node, node + 1},
+                            1);
     }
 }
 
 /* Returns how many of the slots that it is owed are on no node of the pool. */
-static int64_t survey_promise(struct survey *survey, const struct promise *promise)
+static int64_t survey_promise(struct nodes_view *survey, const struct promise *promise)
 {
     const struct terms *terms = &promise->terms;
     g_autoptr(GArray) nodes =
@@ -60,7 +62,7 @@ static int64_t survey_promise(struct survey *survey, const struct promise *promi
         g_autoptr(GArray) present =
             ranges_between(survey->pool->calendar->nodes, range->first, range->stop);
         placed += ranges_total(present) * range->each;
-        add_tenancies(survey, promise, *range);
+        add_occupied_runs(survey, promise, *range);
     }
     return (terms_details(terms)->first_available
                 ? arrivals_held(terms, survey->at)
@@ -68,64 +70,65 @@ static int64_t survey_promise(struct survey *survey, const struct promise *promi
            placed;
 }
 
-static int64_t cores_of(const struct survey *survey, const struct tenant *tenant)
+static int64_t cores_of(const struct nodes_view *survey, const struct occupant *occupant)
 {
-    return tenant->slots * calendar_slot(survey->pool->calendar, &tenant->promise->terms).cores;
+    return occupant->slots * calendar_slot(survey->pool->calendar, &occupant->promise->terms).cores;
 }
 
-static bool is_tentative(const struct survey *survey, const struct promise *promise)
+static bool is_tentative(const struct nodes_view *survey, const struct promise *promise)
 {
     const struct terms *terms = &promise->terms;
     const GArray *on = terms_table(terms, DETAIL_ON);
     struct span present = promise_count_at(promise, survey->now, NEVER);
     bool running = present.count > 0 && present.end > survey->at;
-    return !terms_table(terms, DETAIL_SHARES) && !(on && ranges_total(on) == 1) &&
+    return !terms_table(terms, DETAIL_PER_NODE) && !(on && ranges_total(on) == 1) &&
            (!running || terms_details(terms)->flexible);
 }
 
-static void put_holder(json_t *holder, const struct survey *survey, const struct tenant *tenant)
+static void put_holder(json_t *holder, const struct nodes_view *survey,
+                       const struct occupant *occupant)
 {
-    const struct terms *terms = &tenant->promise->terms;
-    put_text(holder, "id", calendar_principal(survey->pool->calendar, tenant->promise)->id);
+    const struct terms *terms = &occupant->promise->terms;
+    put_text(holder, "id", calendar_principal(survey->pool->calendar, occupant->promise)->id);
     put_text(holder, "state", state_names[states_by_kind[terms->kind]]);
-    put_time(holder, "end", tenant->end);
-    put_number(holder, "cores", cores_of(survey, tenant));
+    put_time(holder, "end", occupant->end);
+    put_number(holder, "cores", cores_of(survey, occupant));
     if (terms_partial(terms))
-        put_number(holder, "slots", tenant->slots);
-    if (tenant->core_ids)
-        put_text(holder, "core_ids", tenant->core_ids);
+        put_number(holder, "slots", occupant->slots);
+    if (occupant->core_ids)
+        put_text(holder, "core_ids", occupant->core_ids);
     if (terms_overdue(terms, survey->now))
         put_flag(holder, "overdue", true);
-    if (is_tentative(survey, tenant->promise))
+    if (is_tentative(survey, occupant->promise))
         put_flag(holder, "tentative", true);
 }
 
 /* A holder's leases use its reservations first, so it takes the larger of the two. */
-static int64_t cores_taken(const struct survey *survey, const GArray *tenants)
+static int64_t cores_taken(const struct nodes_view *survey, const GArray *occupants)
 {
     g_autoptr(GHashTable) unused = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     int64_t taken = 0;
-    FOR_EACH (const struct tenant, tenant, tenants) {
-        struct holder *holder = tenant->promise->holder;
+    FOR_EACH (const struct occupant, occupant, occupants) {
+        struct holder *holder = occupant->promise->holder;
         if (!g_hash_table_contains(unused, holder))
             g_hash_table_insert(unused, holder, g_new0(int64_t, 1));
         /* What the holder has reserved beyond what it has leased; negative the other way round. */
         int64_t *balance = g_hash_table_lookup(unused, holder);
-        int64_t sign = tenant->promise->terms.kind == KIND_LEASE ? -1 : 1;
-        taken += MAX(0, cores_of(survey, tenant) - MAX(0, -sign * *balance));
-        *balance += sign * cores_of(survey, tenant);
+        int64_t sign = occupant->promise->terms.kind == KIND_LEASE ? -1 : 1;
+        taken += MAX(0, cores_of(survey, occupant) - MAX(0, -sign * *balance));
+        *balance += sign * cores_of(survey, occupant);
     }
     return taken;
 }
 
-static void put_free_core_ids(json_t *object, const struct survey *survey,
+static void put_free_core_ids(json_t *object, const struct nodes_view *survey,
                               const struct node_group *group)
 {
     int64_t cores = survey->pool->row.cores;
     int64_t base = g_array_index(group->nodes, struct range, 0).first * cores;
     g_autoptr(GArray) left = ranges_of(base, base + cores, 1);
-    FOR_EACH (const struct tenant, tenant, group->tenants) {
-        const GArray *bound = terms_table(&tenant->promise->terms, DETAIL_CORE_IDS);
+    FOR_EACH (const struct occupant, occupant, group->occupants) {
+        const GArray *bound = terms_table(&occupant->promise->terms, DETAIL_CORE_IDS);
         g_autoptr(GArray) here = bound ? ranges_between(bound, base, base + cores) : ranges_new();
         ranges_drop(left, here);
     }
@@ -134,16 +137,16 @@ static void put_free_core_ids(json_t *object, const struct survey *survey,
     g_autofree char *text = ranges_text(left);
     /* A scheduler may not have said which cores are held. */
     if (!*survey->pool->row.cluster ||
-        ranges_total(left) == cores - cores_taken(survey, group->tenants))
+        ranges_total(left) == cores - cores_taken(survey, group->occupants))
         put_text(object, "free_core_ids", text);
 }
 
-static void put_group(json_t *object, struct survey *survey, const struct node_group *group)
+static void put_group(json_t *object, struct nodes_view *survey, const struct node_group *group)
 {
     enum node_state state = NODE_FREE;
-    FOR_EACH (const struct tenant, tenant, group->tenants)
-        state = MAX(state, states_by_kind[tenant->promise->terms.kind]);
-    int64_t free_cores = MAX(0, survey->pool->row.cores - cores_taken(survey, group->tenants));
+    FOR_EACH (const struct occupant, occupant, group->occupants)
+        state = MAX(state, states_by_kind[occupant->promise->terms.kind]);
+    int64_t free_cores = MAX(0, survey->pool->row.cores - cores_taken(survey, group->occupants));
     survey->totals[state] += ranges_total(group->nodes);
     put_hosts(object, "hosts", survey->pool, group->nodes);
     put_number(object, "nodes", ranges_total(group->nodes));
@@ -152,12 +155,12 @@ static void put_group(json_t *object, struct survey *survey, const struct node_g
     if (free_cores > 0 && state != NODE_FREE && survey->at == survey->now)
         put_free_core_ids(object, survey, group);
     json_t *holders = put_list(object, "holders");
-    FOR_EACH (const struct tenant, tenant, group->tenants)
-        put_holder(append_object(holders), survey, tenant);
+    FOR_EACH (const struct occupant, occupant, group->occupants)
+        put_holder(append_object(holders), survey, occupant);
 }
 
 /* Lists what is on no node, and returns how many nodes of that are down. */
-static int64_t survey_promises(struct survey *survey, json_t *unplaced)
+static int64_t survey_promises(struct nodes_view *survey, json_t *unplaced)
 {
     g_autoptr(GPtrArray) promises =
         calendar_during(survey->pool->calendar, survey->at, survey->at + 1);
@@ -180,7 +183,7 @@ static int64_t survey_promises(struct survey *survey, json_t *unplaced)
 
 static bool check_question(struct call *call, const struct pool *pool, int64_t at)
 {
-    if (!pool_roster(pool))
+    if (!pool_node_names(pool))
         return invalid(call->failure,
                        "the nodes of %s have no names, so nobody holds a particular one; 'gantt' "
                        "and 'forecast' show who holds how many, and 'pool set' with a list such "
@@ -199,15 +202,15 @@ bool run_nodes(struct call *call, const struct args *args, json_t *reply)
         pool && check_question(call, pool, at) ? nodes_in_view(call, pool, args->on) : NULL;
     if (!nodes)
         return false;
-    g_autoptr(GArray) tenancies = g_array_new(FALSE, FALSE, sizeof(struct tenancy));
+    g_autoptr(GArray) occupied_runs = g_array_new(FALSE, FALSE, sizeof(struct occupied_run));
     g_autoptr(GStringChunk) core_ids = g_string_chunk_new(1024);
-    struct survey survey = {pool, call->moment.now, at, tenancies, core_ids, {0}};
+    struct nodes_view survey = {pool, call->moment.now, at, occupied_runs, core_ids, {0}};
     put_text(reply, "pool", args->pool);
     put_time(reply, "at", at);
     put_number(reply, "nodes", ranges_total(nodes));
     put_number(reply, "cores", pool->row.cores);
     int64_t unnamed = survey_promises(&survey, put_list(reply, "unplaced"));
-    g_autoptr(GArray) groups = fold_nodes(nodes, tenancies);
+    g_autoptr(GArray) groups = fold_nodes(nodes, occupied_runs);
     json_t *list = put_list(reply, "groups");
     FOR_EACH (const struct node_group, group, groups)
         put_group(append_object(list), &survey, group);

@@ -33,8 +33,8 @@ static void end_outages(struct call *call, struct pool *pool, const GArray *gone
 {
     g_autoptr(GPtrArray) outages = calendar_group(pool->calendar, GROUP_NAMED_OUTAGES);
     for (guint i = 0; i < outages->len; i++) {
-        struct part part = {pool, outages->pdata[i]};
-        struct proposal proposal = proposal_of(part);
+        struct promise_ref part = {pool, outages->pdata[i]};
+        struct booking_part proposal = part_for_promise(part);
         struct terms *terms = &proposal.draft.terms;
         g_autoptr(GArray) left = g_array_copy(terms_table(terms, DETAIL_ON));
         ranges_drop(left, gone);
@@ -43,9 +43,9 @@ static void end_outages(struct call *call, struct pool *pool, const GArray *gone
         } else if (ranges_total(left) < terms->count) {
             struct details *details = ledger_edit_details(call->ledger, terms);
             details_set_table(details, DETAIL_ON, g_array_ref(left));
-            details_set_table(details, DETAIL_SHARES, g_array_ref(left));
+            details_set_table(details, DETAIL_PER_NODE, g_array_ref(left));
             terms->count = ranges_total(left);
-            enact(call, &proposal, NULL);
+            apply_part(call, &proposal, NULL);
         }
     }
 }
@@ -57,11 +57,11 @@ static void vacate(struct call *call, struct pool *pool, const GArray *gone)
     end_outages(call, pool, gone);
     g_autoptr(GPtrArray) promises = calendar_all(pool->calendar);
     for (guint i = 0; i < promises->len; i++) {
-        struct part part = {pool, promises->pdata[i]};
+        struct promise_ref part = {pool, promises->pdata[i]};
         struct terms terms = part.promise->terms;
         if (!piece_on(part.promise, gone, call->moment.now))
             continue;
-        ledger_edit_details(call->ledger, &terms)->unsettled = true;
+        ledger_edit_details(call->ledger, &terms)->placement_broken = true;
         ledger_change_promise(
             call->ledger, part, &terms,
             &(struct cause){"unsettle", call->cause.user, call->cause.via, false});
@@ -72,7 +72,7 @@ static void vacate(struct call *call, struct pool *pool, const GArray *gone)
 static int64_t left_behind(const struct pool *pool, const GArray *gone, json_t *reply)
 {
     const struct calendar *calendar = pool->calendar;
-    g_autoptr(GPtrArray) stranded = calendar_group(calendar, GROUP_UNSETTLED);
+    g_autoptr(GPtrArray) stranded = calendar_group(calendar, GROUP_PLACEMENT_BROKEN);
     g_autoptr(GArray) nodes = ranges_new();
     int64_t at = NEVER;
     for (guint i = stranded->len; i-- > 0;) {
@@ -98,15 +98,15 @@ static int64_t reshape(struct call *call, struct pool *pool, const struct pool_r
 {
     bool shrinks = row->nodes < pool->row.nodes;
     g_autoptr(GArray) gone = g_array_copy(pool->calendar->nodes);
-    g_autoptr(GArray) staying =
-        row->roster ? g_array_copy(roster_present(row->roster)) : ranges_of(0, row->nodes, 1);
+    g_autoptr(GArray) staying = row->node_names ? g_array_copy(node_names_present(row->node_names))
+                                                : ranges_of(0, row->nodes, 1);
     ranges_drop(gone, staying);
     if (gone->len > 0 && pool->calendar->placed > 0)
         vacate(call, pool, gone);
     ledger_put_pool(call->ledger, row, &call->cause);
-    if (row->roster)
-        ledger_place_all(call->ledger, pool, &call->cause);
-    ledger_settle(call->ledger, pool, call->moment.now, NEVER, &call->cause);
+    if (row->node_names)
+        place_all_promises(call->ledger, pool, &call->cause);
+    repair_after_change(call->ledger, pool, call->moment.now, NEVER, &call->cause);
     json_object_del(reply, "conflict");
     int64_t at = shrinks ? pool_outgrows(pool, row->nodes, reply) : NEVER;
     *by_count = at != NEVER;
@@ -139,7 +139,7 @@ bool pool_change(struct call *call, struct pool *pool, const struct pool_row *ro
                 (struct offers){calendar->placed > 0 ? NEVER : least, NEVER, NEVER});
     g_autofree char *what = describe_shortage(call, reply, at);
     return failed(call->failure, FAILURE_REFUSED, "%s, %s would be %s",
-                  by_count ? phrase_of("with %s", counted(row->nodes, "node").text).text
+                  by_count ? short_text_of("with %s", counted(row->nodes, "node").text).text
                            : "without those nodes",
                   row->name, what);
 }

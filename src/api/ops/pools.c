@@ -18,8 +18,8 @@ static void put_pool(json_t *object, const struct pool *pool, int64_t now)
     struct calendar_step step = calendar_step_at(pool->calendar, now, row->cores);
     put_text(object, "pool", row->name);
     put_number(object, "nodes", row->nodes);
-    if (row->roster)
-        put_hosts(object, "hosts", pool, roster_present(row->roster));
+    if (row->node_names)
+        put_hosts(object, "hosts", pool, node_names_present(row->node_names));
     put_number(object, "cores", row->cores);
     put_text(object, "memory", row->mebibytes ? memory_text(row->mebibytes).text : NULL);
     put_number(object, "gpus", row->gpus);
@@ -40,10 +40,10 @@ static bool check_unclaimed(struct call *call, const struct pool_row *row, const
     g_autoptr(GPtrArray) pools = ledger_pools(call->ledger);
     for (guint i = 0; i < pools->len; i++) {
         const struct pool *other = pools->pdata[i];
-        if (!pool_roster(other) || g_str_equal(other->row.name, row->name))
+        if (!pool_node_names(other) || g_str_equal(other->row.name, row->name))
             continue;
         for (guint j = 0; j < names->len; j++)
-            if (roster_find(pool_roster(other), names->pdata[j]) >= 0)
+            if (node_number(pool_node_names(other), names->pdata[j]) >= 0)
                 return invalid(call->failure, "%s is in the pool %s already",
                                quote(names->pdata[j]).text, other->row.name);
     }
@@ -57,15 +57,15 @@ static GArray *nodes_leaving(struct call *call, const struct args *args, const s
     if (args->remove)
         return nodes_named(call, pool, "remove", args->remove);
     GArray *leaving = ranges_new();
-    if (!args->nodes.given || !pool || !pool_roster(pool))
+    if (!args->nodes.given || !pool || !pool_node_names(pool))
         return leaving;
     g_autoptr(GArray) staying = ranges_new();
     for (guint i = 0; i < joining->len; i++) {
-        int64_t number = roster_find(pool_roster(pool), joining->pdata[i]);
+        int64_t number = node_number(pool_node_names(pool), joining->pdata[i]);
         ranges_append(staying, number, number + 1, number >= 0);
     }
     ranges_tidy(staying);
-    ranges_add(leaving, roster_present(pool_roster(pool)));
+    ranges_add(leaving, node_names_present(pool_node_names(pool)));
     ranges_drop(leaving, staying);
     return leaving;
 }
@@ -74,7 +74,7 @@ static GArray *nodes_leaving(struct call *call, const struct args *args, const s
 static bool apply_nodes(struct call *call, const struct args *args, const struct pool *pool,
                         struct pool_row *row)
 {
-    const struct roster *before = g_steal_pointer(&row->roster);
+    const struct node_names *before = g_steal_pointer(&row->node_names);
     bool by_count = args->nodes.given && args->nodes.value >= 0;
     if (args->nodes.given && (args->add || args->remove))
         return invalid(call->failure, "nodes can't go with add or remove");
@@ -84,7 +84,7 @@ static bool apply_nodes(struct call *call, const struct args *args, const struct
                               : "no names; give a count, or all their names, as nodes");
     row->nodes = by_count ? args->nodes.value : row->nodes;
     if (by_count || !(args->nodes.given || args->add || args->remove)) {
-        row->roster = roster_ref((struct roster *)before);
+        row->node_names = node_names_ref((struct node_names *)before);
         return true;
     }
     const char *hostlist = args->nodes.given ? args->nodes.text : args->add;
@@ -93,9 +93,9 @@ static bool apply_nodes(struct call *call, const struct args *args, const struct
     if (!joining || !check_unclaimed(call, row, joining))
         return failed_in(call->failure, args->add ? "add" : "nodes");
     g_autoptr(GArray) leaving = nodes_leaving(call, args, pool, joining);
-    row->roster = leaving ? roster_edit(before, joining, leaving, call->failure) : NULL;
-    row->nodes = row->roster ? ranges_total(roster_present(row->roster)) : 0;
-    return row->roster != NULL;
+    row->node_names = leaving ? node_names_edit(before, joining, leaving, call->failure) : NULL;
+    row->nodes = row->node_names ? ranges_total(node_names_present(row->node_names)) : 0;
+    return row->node_names != NULL;
 }
 
 static bool apply_settings(struct call *call, const struct args *args, struct pool_row *row)
@@ -138,7 +138,7 @@ bool run_pool_add(struct call *call, const struct args *args, json_t *reply)
     bool ok = apply_nodes(call, args, NULL, &row) && apply_settings(call, args, &row);
     if (ok)
         put_pool(reply, ledger_put_pool(call->ledger, &row, &call->cause), call->moment.now);
-    roster_unref(row.roster);
+    node_names_unref(row.node_names);
     return ok;
 }
 
@@ -158,7 +158,7 @@ bool run_pool_set(struct call *call, const struct args *args, json_t *reply)
         ledger_put_pool(call->ledger, &letting_go, &call->cause);
     }
     ok = ok && pool_change(call, pool, &row, reply);
-    roster_unref(row.roster);
+    node_names_unref(row.node_names);
     if (ok && row.rules.public_share > public_share)
         ok = shares_admit(call, pool->row.name, reply) &&
              put_exceeding(reply, call, NULL, args->pool);
@@ -187,15 +187,15 @@ bool run_pool_remove(struct call *call, const struct args *args, json_t *reply)
         return false;
     g_autoptr(GPtrArray) promises = calendar_all(pool->calendar);
     g_autoptr(GPtrArray) released = g_ptr_array_new_with_free_func(g_free);
-    int64_t strands = 0;
+    int64_t children = 0;
     for (guint i = promises->len; i-- > 0;) {
         const struct promise *promise = promises->pdata[i];
-        if (terms_details(&promise->terms)->strand)
-            strands++;
+        if (terms_details(&promise->terms)->child)
+            children++;
         else
             g_ptr_array_add(released, g_strdup(promise->id));
         if (promise->terms.kind == KIND_OUTAGE) {
-            ledger_release_promise(call->ledger, (struct part){pool, promise}, &call->cause);
+            ledger_release_promise(call->ledger, (struct promise_ref){pool, promise}, &call->cause);
             g_ptr_array_remove_index_fast(promises, i);
         }
     }
@@ -205,11 +205,12 @@ bool run_pool_remove(struct call *call, const struct args *args, json_t *reply)
         put_refusal(reply, "capacity", pool, NO_OFFERS);
         return failed(call->failure, FAILURE_REFUSED,
                       "%s still has %s, such as %s; release them first, or use force", args->pool,
-                      counted(promises->len - strands, "unfinished promise").text,
+                      counted(promises->len - children, "unfinished promise").text,
                       calendar_principal(pool->calendar, promises->pdata[0])->id);
     }
     for (guint i = 0; i < promises->len; i++)
-        ledger_release_promise(call->ledger, (struct part){pool, promises->pdata[i]}, &call->cause);
+        ledger_release_promise(call->ledger, (struct promise_ref){pool, promises->pdata[i]},
+                               &call->cause);
     if (!approval_reject_all(call, pool))
         return false;
     remove_pool_policies(call, pool);

@@ -68,7 +68,6 @@ bool run_clock_reset(struct call *call, const struct args *args, json_t *reply)
     put_time(reply, "now", call->clock);
     put_time(reply, "was", call->moment.now);
     json_t *revived = put_list(reply, "revived");
-    return call->clock == call->moment.now ||
-           ledger_reset_clock(call->ledger, call->clock, &call->cause, note_revival, revived,
-                              call->failure);
+    return call->clock == call->moment.now || clock_reset(call->ledger, call->clock, &call->cause,
+                                                          note_revival, revived, call->failure);
 }

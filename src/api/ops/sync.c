@@ -14,7 +14,7 @@ static bool same_nodes(const struct terms *a, const struct terms *b)
 {
     return memcmp(&terms_details(a)->slot, &terms_details(b)->slot, sizeof(struct shape)) == 0 &&
            ranges_equal(terms_table(a, DETAIL_ON), terms_table(b, DETAIL_ON)) &&
-           ranges_equal(terms_table(a, DETAIL_SHARES), terms_table(b, DETAIL_SHARES));
+           ranges_equal(terms_table(a, DETAIL_PER_NODE), terms_table(b, DETAIL_PER_NODE));
 }
 
 /* What is not told stays as it was. */
@@ -37,7 +37,7 @@ static void carry_over(struct ledger *ledger, struct terms *terms, const struct 
     if (!same_nodes(&told, old)) {
         struct details *details = ledger_edit_details(ledger, terms);
         details->slot = terms_details(&told)->slot;
-        for (enum detail_table i = DETAIL_ON; i <= DETAIL_SHARES; i++)
+        for (enum detail_table i = DETAIL_ON; i <= DETAIL_PER_NODE; i++)
             details_set_table(details, i,
                               terms_table(&told, i) ? g_array_ref(terms_table(&told, i)) : NULL);
     }
@@ -52,14 +52,14 @@ static void carry_over(struct ledger *ledger, struct terms *terms, const struct 
 }
 
 /* Adds the promise, or gives its end and size to `old`, which keeps its start if it has started. */
-static enum sync_effect record(struct call *call, struct proposal *fact, const char *name,
+static enum sync_effect record(struct call *call, struct booking_part *fact, const char *name,
                                const struct promise *old)
 {
     struct terms *terms = &fact->draft.terms;
     terms->start = call->moment.now;
     if (old && calendar_slot(fact->draft.calendar, terms).cores !=
                    calendar_slot(fact->draft.calendar, &old->terms).cores) {
-        release(call, (struct part){fact->pool, old});
+        release(call, (struct promise_ref){fact->pool, old});
         record(call, fact, name, NULL);
         return SYNC_CHANGED;
     }
@@ -69,9 +69,9 @@ static enum sync_effect record(struct call *call, struct proposal *fact, const c
     }
     if (old && terms_equal(terms, &old->terms))
         return SYNC_UNCHANGED;
-    decide(call, fact, EFFORT_BRIEF);
-    enact(call, fact, name);
-    arrangement_clear(&fact->arrangement);
+    try_fit(call, fact, EFFORT_BRIEF);
+    apply_part(call, fact, name);
+    placement_result_clear(&fact->result);
     return old ? SYNC_CHANGED : SYNC_ADDED;
 }
 
@@ -85,14 +85,14 @@ static bool check_kind(struct call *call, const struct promise *promise, enum ki
 /* A scheduler keeps a job that is outside its project's reservations off their nodes. Were it
  * counted as using them, they would move onto the job's nodes, and their own be promised to others.
  * So it has a holder that no reservation can have, since none has an empty name. */
-static void keep_outside(struct call *call, struct proposal *fact)
+static void keep_outside(struct call *call, struct booking_part *fact)
 {
     g_autofree char *holder = g_strconcat(fact->draft.project, "/", NULL);
     details_set_text(ledger_edit_details(call->ledger, &fact->draft.terms), DETAIL_HOLDER, holder);
 }
 
 /* It runs whoever it is that runs it, and even if its reservation is over. */
-static bool join_reservation(struct call *call, const struct args *lease, struct proposal *fact)
+static bool join_reservation(struct call *call, const struct args *lease, struct booking_part *fact)
 {
     const struct id *id = &lease->reservation;
     const struct promise *reservation =
@@ -123,7 +123,7 @@ static bool record_lease(struct call *call, struct pool *pool, const struct args
     if (!check_kind(call, old, KIND_LEASE))
         return false;
     if (old && has_outlived(pool, old, lease, now)) {
-        release(call, (struct part){pool, old});
+        release(call, (struct promise_ref){pool, old});
         vacancy_clear(vacancy);
         bool ok = record_lease(call, pool, lease, vacancy, effect);
         *effect = SYNC_CHANGED;
@@ -131,7 +131,7 @@ static bool record_lease(struct call *call, struct pool *pool, const struct args
     }
     if (!old && !lease->end.given && !lease->duration.given)
         return invalid(call->failure, "give an end, which may be 'never', or a duration");
-    struct proposal fact = {
+    struct booking_part fact = {
         .pool = pool,
         .draft = {pool->calendar, lease->project, NULL, {.kind = KIND_LEASE, .start = now}}};
     struct terms *terms = &fact.draft.terms;
@@ -140,8 +140,8 @@ static bool record_lease(struct call *call, struct pool *pool, const struct args
     if (!call_read_end(call, lease, lease->start.given ? lease->start.value : start, &terms->end) ||
         !size_read(call, lease, &fact))
         return false;
-    terms->outstays =
-        terms->end <= now && ((old && old->terms.outstays) || !pool->row.until_released);
+    terms->until_released =
+        terms->end <= now && ((old && old->terms.until_released) || !pool->row.until_released);
     if (!old && !join_reservation(call, lease, &fact))
         return false;
     if (lease->qos)
@@ -174,11 +174,11 @@ struct lease_report {
 };
 
 /* A lease is a fact even if a reservation has its name, so it then goes by another. */
-static void free_name(const struct pool *pool, struct args *lease, struct phrase *other,
+static void free_name(const struct pool *pool, struct args *lease, struct short_text *other,
                       json_t *reply)
 {
     const struct promise *namesake = calendar_find(pool->calendar, lease->project, lease->name);
-    *other = phrase_of("%s~lease", lease->name);
+    *other = short_text_of("%s~lease", lease->name);
     if (strlen(other->text) > MAX_NAME_BYTES)
         return;
     if (namesake && namesake->terms.kind != KIND_LEASE && reply) {
@@ -193,7 +193,7 @@ static void free_name(const struct pool *pool, struct args *lease, struct phrase
 }
 
 static bool read_lease(struct call *call, const struct pool *pool, json_t *item, struct args *lease,
-                       struct phrase *other_name, json_t *reply)
+                       struct short_text *other_name, json_t *reply)
 {
     *lease = (struct args){0};
     if (!fields_read_all(running_lease_fields, item, &call->moment, lease, call->failure))
@@ -209,7 +209,7 @@ static bool end_unlisted(struct call *call, struct pool *pool, const json_t *lea
     g_autoptr(GHashTable) listed = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     for (size_t i = 0; i < json_array_size(leases); i++) {
         struct args lease;
-        struct phrase other_name;
+        struct short_text other_name;
         if (!read_lease(call, pool, json_array_get(leases, i), &lease, &other_name, NULL) ||
             !(g_hash_table_add(listed, g_strconcat(lease.project, "/", lease.name, NULL)) ||
               invalid(call->failure, "'%s/%s' is listed twice", lease.project, lease.name)))
@@ -221,7 +221,7 @@ static bool end_unlisted(struct call *call, struct pool *pool, const json_t *lea
         const struct promise *promise = in_force->pdata[i];
         if (promise->terms.kind == KIND_LEASE && !g_hash_table_contains(listed, promise->id)) {
             g_ptr_array_add(report->ended, g_strdup(promise->id));
-            ledger_release_promise(call->ledger, (struct part){pool, promise}, &call->cause);
+            ledger_release_promise(call->ledger, (struct promise_ref){pool, promise}, &call->cause);
         }
     }
     return true;
@@ -235,7 +235,7 @@ static bool record_listed(struct call *call, struct pool *pool, const json_t *le
     for (size_t i = 0; i < json_array_size(leases); i++) {
         json_t *item = json_array_get(leases, i);
         struct args lease;
-        struct phrase other_name;
+        struct short_text other_name;
         enum sync_effect effect = SYNC_UNCHANGED;
         if ((json_object_get(item, "on") || json_object_get(item, "per_node")) != naming)
             continue;
@@ -266,13 +266,13 @@ static int64_t nodes_down(const struct pool *pool)
 static bool sync_down(struct call *call, struct pool *pool, struct number down, json_t *reply)
 {
     const struct promise *own = calendar_find(pool->calendar, SITE_PROJECT, SYNC_OUTAGE);
-    struct proposal fact = {
+    struct booking_part fact = {
         .pool = pool,
         .draft = {pool->calendar, SITE_PROJECT, NULL, {.kind = KIND_OUTAGE, .end = NEVER}}};
     if (!check_kind(call, own, KIND_OUTAGE))
         return false;
     if (own && down.value >= 0 && terms_table(&own->terms, DETAIL_ON))
-        release(call, (struct part){pool, g_steal_pointer(&own)});
+        release(call, (struct promise_ref){pool, g_steal_pointer(&own)});
     if (down.value < 0 && !size_read(call, &(struct args){.on = down.text}, &fact))
         return failed_in(call->failure, "down");
     if (down.value >= 0)
@@ -283,11 +283,11 @@ static bool sync_down(struct call *call, struct pool *pool, struct number down, 
     if (fact.draft.terms.count > 0)
         record(call, &fact, SYNC_OUTAGE, own);
     else if (own)
-        release(call, (struct part){pool, own});
+        release(call, (struct promise_ref){pool, own});
     if (told < nodes_down(pool))
-        reply_warn(reply, phrase_of("down is %" PRId64 ", but outages in force keep %s out of "
-                                    "service; release those that are over",
-                                    told, counted(nodes_down(pool), "node").text)
+        reply_warn(reply, short_text_of("down is %" PRId64 ", but outages in force keep %s out of "
+                                        "service; release those that are over",
+                                        told, counted(nodes_down(pool), "node").text)
                               .text);
     return true;
 }
@@ -303,7 +303,7 @@ bool run_sync(struct call *call, const struct args *args, json_t *reply)
         (args->leases && !sync_leases(call, pool, args->leases, &report, reply)))
         return false;
     if (ended->len > 0)
-        ledger_settle(call->ledger, pool, call->moment.now, NEVER, &call->cause);
+        repair_after_change(call->ledger, pool, call->moment.now, NEVER, &call->cause);
     put_text(reply, "pool", args->pool);
     put_sorted(reply, "added", added);
     put_sorted(reply, "changed", changed);

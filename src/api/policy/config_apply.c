@@ -21,7 +21,7 @@ static const char *const section_operations[] = {"pool.add", "project.set", "pol
                                                  "policy.set"};
 
 /* A section, as the request that would make it on an empty site. */
-struct wish {
+struct config_section {
     const struct section *section;
     enum section_kind kind;
     json_t *request;
@@ -30,7 +30,7 @@ struct wish {
 
 static void clear_wish(void *wish)
 {
-    json_decref(((struct wish *)wish)->request);
+    json_decref(((struct config_section *)wish)->request);
 }
 
 static void add_members(json_t *request, const struct section_setting *setting)
@@ -74,7 +74,7 @@ static bool add_setting(struct call *call, const struct field *fields, json_t *r
     return fields_read(lenient, alone, &call->moment, &(struct args){0}, call->failure);
 }
 
-static void put_names(struct wish *wish)
+static void put_names(struct config_section *wish)
 {
     const char *name = wish->section->name;
     const char *slash = wish->kind == SECTION_POLICY ? strchr(name, '/') : NULL;
@@ -104,9 +104,9 @@ static bool read_wish(struct call *call, const struct section *section, GArray *
                        "line %d: %s is no kind of section; there are pool, project, policy and "
                        "defaults",
                        section->line, quote(section->kind).text);
-    g_array_append_vals(wishes,
-                        &(struct wish){section, (enum section_kind)kind, json_object(), {0}}, 1);
-    struct wish *wish = &g_array_index(wishes, struct wish, wishes->len - 1);
+    g_array_append_vals(
+        wishes, &(struct config_section){section, (enum section_kind)kind, json_object(), {0}}, 1);
+    struct config_section *wish = &g_array_index(wishes, struct config_section, wishes->len - 1);
     const struct field *fields = operation_find(section_operations[kind])->fields;
     put_names(wish);
     FOR_EACH (const struct section_setting, setting, section->settings)
@@ -125,7 +125,7 @@ static bool read_wish(struct call *call, const struct section *section, GArray *
     return ok || failed_at(call, section);
 }
 
-static char *heading_of(const struct wish *wish)
+static char *heading_of(const struct config_section *wish)
 {
     struct policy policy = policy_blank(wish->args.project, wish->args.pool);
     if (wish->kind >= SECTION_POLICY)
@@ -137,13 +137,13 @@ static char *heading_of(const struct wish *wish)
 /* `headings` gains each section's. */
 static GArray *read_wishes(struct call *call, const GArray *sections, GHashTable *headings)
 {
-    g_autoptr(GArray) wishes = g_array_new(FALSE, FALSE, sizeof(struct wish));
+    g_autoptr(GArray) wishes = g_array_new(FALSE, FALSE, sizeof(struct config_section));
     g_array_set_clear_func(wishes, clear_wish);
     FOR_EACH (const struct section, section, sections) {
         if (!read_wish(call, section, wishes))
             return NULL;
-        if (!g_hash_table_add(headings,
-                              heading_of(&g_array_index(wishes, struct wish, wishes->len - 1)))) {
+        if (!g_hash_table_add(headings, heading_of(&g_array_index(wishes, struct config_section,
+                                                                  wishes->len - 1)))) {
             failure_set(call->failure, FAILURE_INVALID, "there is such a section already");
             failed_at(call, section);
             return NULL;
@@ -212,7 +212,7 @@ static bool apply_pool(struct call *call, const struct args *wished, json_t *rep
 static bool apply_pools(struct call *call, const GArray *wishes, json_t *reply)
 {
     g_autoptr(GPtrArray) waiting = g_ptr_array_new();
-    FOR_EACH (struct wish, wish, wishes) {
+    FOR_EACH (struct config_section, wish, wishes) {
         g_autoptr(json_t) outcome = json_object();
         size_t mark = ledger_mark(call->ledger);
         if (wish->kind != SECTION_POOL)
@@ -227,7 +227,7 @@ static bool apply_pools(struct call *call, const GArray *wishes, json_t *reply)
         }
     }
     for (guint i = 0; i < waiting->len; i++) {
-        const struct wish *wish = waiting->pdata[i];
+        const struct config_section *wish = waiting->pdata[i];
         if (!apply_pool(call, &wish->args, reply))
             return failed_at(call, wish->section);
     }
@@ -292,7 +292,7 @@ bool run_config_apply(struct call *call, const struct args *args, json_t *reply)
     if (!before || !remove_unlisted(&step, before, headings, reply) ||
         !apply_pools(&step, wishes, reply))
         return false;
-    FOR_EACH (const struct wish, wish, wishes)
+    FOR_EACH (const struct config_section, wish, wishes)
         if (wish->kind != SECTION_POOL &&
             !(wish->kind == SECTION_PROJECT ? run(&step, run_project_set, &wish->args, reply)
                                             : apply_policy(&step, &wish->args)))

@@ -11,16 +11,16 @@
 #include "formats/settings.h"
 #include "ledger/policies.h"
 
-typedef struct phrase wording(int64_t value);
+typedef struct short_text wording(int64_t value);
 
-static struct phrase count_text(int64_t count)
+static struct short_text count_text(int64_t count)
 {
-    return phrase_of("%" PRId64, count);
+    return short_text_of("%" PRId64, count);
 }
 
-static struct phrase flag_text(int64_t flag)
+static struct short_text flag_text(int64_t flag)
 {
-    return phrase_of("%s", flag ? "yes" : "no");
+    return short_text_of("%s", flag ? "yes" : "no");
 }
 
 static void put_unless(json_t *section, const char *key, int64_t value, int64_t usual,
@@ -40,8 +40,8 @@ static void put_pool(json_t *config, const struct pool *pool)
 {
     const struct pool_row *row = &pool->row;
     json_t *section = section_in(config, "pool", row->name);
-    if (row->roster && row->nodes > 0)
-        put_hosts(section, "nodes", pool, roster_present(row->roster));
+    if (row->node_names && row->nodes > 0)
+        put_hosts(section, "nodes", pool, node_names_present(row->node_names));
     else
         put_text(section, "nodes", count_text(row->nodes).text);
     put_unless(section, "cores", row->cores, 1, count_text);

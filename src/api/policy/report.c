@@ -13,43 +13,43 @@
 #define USUAL_WINDOW (30 * DAY)
 
 /* A project's footprint under one policy, within a window on either side of now. */
-struct standing {
+struct policy_standing {
     GArray *held, *leased;
     int64_t reserved_now, capacity;
 };
 
-struct gathering {
+struct footprint_sum {
     const struct ledger *ledger;
     const struct policy *share; /* only the pools that this governs count; NULL for all */
     struct footprint *footprint;
 };
 
-static bool is_counted(const struct gathering *gathering, const char *pool)
+static bool is_counted(const struct footprint_sum *gathering, const char *pool)
 {
     const struct policy *share = gathering->share;
     return !share || ledger_share(gathering->ledger, share->project, pool) == share;
 }
 
-static void add_stint(const struct meter_row *row, void *context)
+static void add_interval(const struct meter_row *row, void *context)
 {
-    const struct gathering *gathering = context;
+    const struct footprint_sum *gathering = context;
     if (is_counted(gathering, row->pool))
         g_array_append_val(
-            footprint_runs(gathering->footprint, row->pool, row->holder, row->stint.leased),
-            row->stint.run);
+            footprint_runs(gathering->footprint, row->pool, row->holder, row->interval.leased),
+            row->interval.run);
 }
 
-static struct standing standing_of(struct call *call, const char *project, const char *scope,
-                                   const struct policy *share, int64_t window)
+static struct policy_standing standing_of(struct call *call, const char *project, const char *scope,
+                                          const struct policy *share, int64_t window)
 {
     int64_t now = call->moment.now;
     g_autoptr(footprint_t) footprint = footprint_new();
     g_autoptr(GArray) reserved = ranges_new();
     g_autoptr(GPtrArray) pools = ledger_scope(call->ledger, scope);
-    struct gathering gathering = {call->ledger, share, footprint};
-    struct standing standing = {0};
-    ledger_each_stint(call->ledger, (struct meter_filter){project, scope, now - window, now},
-                      add_stint, &gathering);
+    struct footprint_sum gathering = {call->ledger, share, footprint};
+    struct policy_standing standing = {0};
+    ledger_each_interval(call->ledger, (struct meter_filter){project, scope, now - window, now},
+                         add_interval, &gathering);
     for (guint i = 0; i < pools->len; i++) {
         struct pool *pool = pools->pdata[i];
         if (!is_counted(&gathering, pool->row.name))
@@ -72,13 +72,13 @@ static struct standing standing_of(struct call *call, const char *project, const
     return standing;
 }
 
-static void standing_clear(struct standing *standing)
+static void standing_clear(struct policy_standing *standing)
 {
     g_array_unref(standing->held);
     g_array_unref(standing->leased);
 }
 
-typedef struct standing standing_t;
+typedef struct policy_standing standing_t;
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(standing_t, standing_clear)
 
 /* The fullest of the windows that have `now` in them, or that end with it. */
@@ -91,7 +91,7 @@ static struct window fullest(const GArray *held, int64_t window, int64_t now)
 }
 
 /* limit - used - idle - promised = left, in core-hours. */
-static void put_budget(json_t *budget, const struct standing *standing, struct bound bound,
+static void put_budget(json_t *budget, const struct policy_standing *standing, struct bound bound,
                        int64_t now)
 {
     area used = curve_area(standing->leased, now - bound.window, now);
@@ -109,7 +109,7 @@ static void put_budget(json_t *budget, const struct standing *standing, struct b
 }
 
 /* The same, in cores, for a share at every instant. */
-static void put_cores_now(json_t *budget, const struct standing *standing, int64_t limit,
+static void put_cores_now(json_t *budget, const struct policy_standing *standing, int64_t limit,
                           int64_t now)
 {
     int64_t used = ranges_at(standing->leased, now);
@@ -123,7 +123,8 @@ static void put_cores_now(json_t *budget, const struct standing *standing, int64
     put_number(budget, "over", MAX(0, held - limit));
 }
 
-static void put_steps(json_t *entry, const struct standing *standing, int64_t start, int64_t end)
+static void put_steps(json_t *entry, const struct policy_standing *standing, int64_t start,
+                      int64_t end)
 {
     json_t *steps = put_list(entry, "steps");
     for (guint next_held = 0, next_leased = 0; start < end;) {
@@ -141,7 +142,7 @@ static void put_yearly(json_t *entry, struct call *call, const char *project,
                        const struct policy *policy)
 {
     int64_t now = call->moment.now;
-    int64_t used = ledger_starts_in_year(call->ledger, project, policy_scope(policy), now);
+    int64_t used = starts_in_year(call->ledger, project, policy_scope(policy), now);
     json_t *yearly = put_object(entry, "reservations");
     put_number(yearly, "year", g_ascii_strtoll(instant_utc(now).text, NULL, 10));
     put_number(yearly, "limit", policy->reservations_per_year);
@@ -189,9 +190,9 @@ static bool applies(const struct call *call, const struct policy *policy, const 
                     const GPtrArray *pools)
 {
     for (guint i = 0; i < pools->len; i++) {
-        struct governors governors =
-            ledger_governors(call->ledger, project, ((struct pool *)pools->pdata[i])->row.name);
-        if (policy == governors.pool || policy == governors.site)
+        struct policies_in_force policies_in_force = ledger_policies_in_force(
+            call->ledger, project, ((struct pool *)pools->pdata[i])->row.name);
+        if (policy == policies_in_force.pool || policy == policies_in_force.site)
             return true;
     }
     return false;
@@ -223,9 +224,9 @@ bool run_report(struct call *call, const struct args *args, json_t *reply)
             !put_entry(append_object(entries), call, args->project, policies->pdata[i]))
             return false;
     if (!is_known(call, args->project, pools))
-        reply_warn(reply, phrase_of("%s has no policy of its own, no members and no unfinished "
-                                    "promise; check how it is spelt",
-                                    quote(args->project).text)
+        reply_warn(reply, short_text_of("%s has no policy of its own, no members and no unfinished "
+                                        "promise; check how it is spelt",
+                                        quote(args->project).text)
                               .text);
     struct policy none = policy_blank(args->project, args->pool);
     return json_array_size(entries) > 0 ||

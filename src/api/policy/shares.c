@@ -87,7 +87,8 @@ static bool adds_up(const struct ledger *ledger, const struct pool_row *pool, js
         " (the public share%s) = %" PRId64 " may be owned",
         pool ? pool->name : "the whole site", shares, counted(sum.owned, "core").text, sum.cores,
         sum.cores - sum.ownable,
-        pool ? phrase_of(" of %s%%", decimal_text(100 * pool->rules.public_share).text).text : "",
+        pool ? short_text_of(" of %s%%", decimal_text(100 * pool->rules.public_share).text).text
+             : "",
         sum.ownable);
 }
 
@@ -130,7 +131,7 @@ struct exceeding {
     int64_t more;
 };
 
-static void note_excess(struct exceeding *exceeding, struct part part, const char *rule)
+static void note_excess(struct exceeding *exceeding, struct promise_ref part, const char *rule)
 {
     if (json_array_size(exceeding->list) == MOST_EXCEEDING) {
         exceeding->more++;
@@ -142,7 +143,7 @@ static void note_excess(struct exceeding *exceeding, struct part part, const cha
     put_text(item, "rule", rule);
 }
 
-static void note_rule(struct part part, enum rule rule, void *exceeding)
+static void note_rule(struct promise_ref part, enum rule rule, void *exceeding)
 {
     note_excess(exceeding, part, rule_names[rule]);
 }
@@ -161,9 +162,9 @@ static void survey_pool(const struct call *call, struct pool *pool, const char *
         struct account account = account_of(promise->holder->name);
         const char *qos = ledger_tied_qos(call->ledger, account.name, pool->row.name);
         g_hash_table_add(accounts, g_strdup(account.name));
-        if (qos && terms->kind == KIND_RESERVATION && !terms_details(terms)->strand &&
+        if (qos && terms->kind == KIND_RESERVATION && !terms_details(terms)->child &&
             g_strcmp0(qos, terms_text(terms, DETAIL_QOS)) != 0)
-            note_excess(exceeding, (struct part){pool, promise}, "qos");
+            note_excess(exceeding, (struct promise_ref){pool, promise}, "qos");
     }
 }
 
@@ -178,7 +179,7 @@ bool put_exceeding(json_t *reply, struct call *call, const char *project, const 
         survey_pool(call, pools->pdata[i], project, accounts, &exceeding);
     g_autoptr(GList) names = g_list_sort(g_hash_table_get_keys(accounts), (GCompareFunc)g_strcmp0);
     for (GList *name = names; name; name = name->next)
-        ledger_each_excess(call->ledger, name->data, pool, note_rule, &exceeding);
+        limits_each_excess(call->ledger, name->data, pool, note_rule, &exceeding);
     if (exceeding.more)
         put_number(reply, "more_exceeding", exceeding.more);
     return pools != NULL;

@@ -14,10 +14,10 @@ enum {
     MAX_PERIODS = 100000,
 };
 
-/* The stints of one holder in one pool. */
+/* The intervals of one holder in one pool. */
 struct bundle {
     const char *key, *pool, *project; /* interned in the tally */
-    GArray *stints;
+    GArray *intervals;
 };
 
 struct rate {
@@ -30,31 +30,31 @@ struct heading {
     const char *project, *user;
 };
 
-struct total {
+struct usage_total {
     struct heading heading;
     const char *pool;
     area used, idle; /* core-seconds */
     area cost;       /* core-seconds times millionths */
 };
 
-struct tally {
+struct usage_sums {
     GStringChunk *texts;
     GHashTable *own;     /* the only projects that are wanted, or NULL for all */
     GHashTable *bundles; /* by "pool/holder" */
     GHashTable *rates;   /* by pool: struct rate, oldest first */
     GHashTable *labels;  /* struct label by serial, if the rows go by user or promise */
     GArray *periods;     /* int64_t: the start of each, and then the end of the last */
-    GHashTable *rows;    /* a set of struct total */
+    GHashTable *rows;    /* a set of struct usage_total */
     enum grouping by;
     int64_t earliest;
-    struct bundle *bundle; /* the one that is being gathered or charged */
-    struct total *total;   /* the row that was charged last */
+    struct bundle *bundle;     /* the one that is being gathered or charged */
+    struct usage_total *total; /* the row that was charged last */
     const GArray *bundle_rates;
 };
 
 static void free_bundle(void *bundle)
 {
-    g_array_unref(((struct bundle *)bundle)->stints);
+    g_array_unref(((struct bundle *)bundle)->intervals);
     g_free(bundle);
 }
 
@@ -75,9 +75,9 @@ static gboolean same_heading(const void *first, const void *second)
     return memcmp(first, second, sizeof(struct heading)) == 0;
 }
 
-static struct tally tally_new(enum grouping by)
+static struct usage_sums tally_new(enum grouping by)
 {
-    return (struct tally){
+    return (struct usage_sums){
         .texts = g_string_chunk_new(4096),
         .bundles = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, free_bundle),
         .rates = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, free_array),
@@ -89,7 +89,7 @@ static struct tally tally_new(enum grouping by)
     };
 }
 
-static void tally_clear(struct tally *tally)
+static void tally_clear(struct usage_sums *tally)
 {
     g_hash_table_unref(tally->rows);
     g_array_unref(tally->periods);
@@ -99,17 +99,17 @@ static void tally_clear(struct tally *tally)
     g_string_chunk_free(tally->texts);
 }
 
-typedef struct tally tally_t;
+typedef struct usage_sums tally_t;
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(tally_t, tally_clear)
 
-static const char *intern(struct tally *tally, const char *text)
+static const char *intern(struct usage_sums *tally, const char *text)
 {
     return text ? g_string_chunk_insert_const(tally->texts, text) : NULL;
 }
 
-static void note_stint(const struct meter_row *row, void *context)
+static void note_interval(const struct meter_row *row, void *context)
 {
-    struct tally *tally = context;
+    struct usage_sums *tally = context;
     char key[3 * (MAX_NAME_BYTES + 1)];
     stpcpy(stpcpy(stpcpy(key, row->pool), "/"), row->holder);
     bool same = tally->bundle && g_str_equal(tally->bundle->key, key);
@@ -121,17 +121,17 @@ static void note_stint(const struct meter_row *row, void *context)
         bundle = g_new(struct bundle, 1);
         *bundle = (struct bundle){intern(tally, key), intern(tally, row->pool),
                                   intern(tally, account.name),
-                                  g_array_new(FALSE, FALSE, sizeof(struct stint))};
+                                  g_array_new(FALSE, FALSE, sizeof(struct usage_interval))};
         g_hash_table_insert(tally->bundles, (char *)bundle->key, bundle);
     }
     tally->bundle = bundle;
-    g_array_append_val(bundle->stints, row->stint);
-    tally->earliest = MIN(tally->earliest, row->stint.run.first);
+    g_array_append_val(bundle->intervals, row->interval);
+    tally->earliest = MIN(tally->earliest, row->interval.run.first);
 }
 
 static void note_rate(const char *pool, int64_t since, int64_t millionths, void *context)
 {
-    struct tally *tally = context;
+    struct usage_sums *tally = context;
     GArray *rates = g_hash_table_lookup(tally->rates, pool);
     /* A pool's first rate also holds for jobs from before it was added. */
     if (!rates) {
@@ -144,7 +144,7 @@ static void note_rate(const char *pool, int64_t since, int64_t millionths, void 
 
 static void note_label(const struct label *label, void *context)
 {
-    struct tally *tally = context;
+    struct usage_sums *tally = context;
     if (g_hash_table_contains(tally->labels, &label->serial))
         return;
     struct label *kept = g_new(struct label, 1);
@@ -155,11 +155,11 @@ static void note_label(const struct label *label, void *context)
     g_hash_table_insert(tally->labels, &kept->serial, kept);
 }
 
-static struct total *total_of(GHashTable *rows, struct heading heading)
+static struct usage_total *total_of(GHashTable *rows, struct heading heading)
 {
-    struct total *total = g_hash_table_lookup(rows, &heading);
+    struct usage_total *total = g_hash_table_lookup(rows, &heading);
     if (!total) {
-        total = g_new0(struct total, 1);
+        total = g_new0(struct usage_total, 1);
         total->heading = heading;
         g_hash_table_add(rows, total);
     }
@@ -175,25 +175,25 @@ static struct range rate_at(const GArray *rates, int64_t time)
         next > 0 ? g_array_index(rates, struct rate, next - 1).millionths : 0};
 }
 
-static void charge(const struct stint *stint, void *context)
+static void charge(const struct usage_interval *interval, void *context)
 {
-    struct tally *tally = context;
+    struct usage_sums *tally = context;
     const GArray *periods = tally->periods;
     const struct label *label =
-        tally->by == BY_PROJECT ? NULL : g_hash_table_lookup(tally->labels, &stint->serial);
-    struct heading heading = {0, tally->by == BY_PROMISE ? stint->serial : 0,
+        tally->by == BY_PROJECT ? NULL : g_hash_table_lookup(tally->labels, &interval->serial);
+    struct heading heading = {0, tally->by == BY_PROMISE ? interval->serial : 0,
                               tally->bundle->project, label ? label->owner : NULL};
-    for (int64_t time = stint->run.first;
-         time < stint->run.stop && g_hash_table_size(tally->rows) <= MAX_USAGE_ROWS;) {
+    for (int64_t time = interval->run.first;
+         time < interval->run.stop && g_hash_table_size(tally->rows) <= MAX_USAGE_ROWS;) {
         struct range rate = rate_at(tally->bundle_rates, time);
         heading.period = sorted_first_above(periods->data, periods->len, sizeof time, 0, time) - 1;
-        int64_t until = MIN(MIN(stint->run.stop, rate.stop),
+        int64_t until = MIN(MIN(interval->run.stop, rate.stop),
                             g_array_index(periods, int64_t, heading.period + 1));
-        area amount = (area)(until - time) * stint->run.each;
+        area amount = (area)(until - time) * interval->run.each;
         if (!tally->total || !same_heading(tally->total, &heading))
             tally->total = total_of(tally->rows, heading);
-        struct total *total = tally->total;
-        *(stint->leased ? &total->used : &total->idle) += amount;
+        struct usage_total *total = tally->total;
+        *(interval->leased ? &total->used : &total->idle) += amount;
         total->cost += amount * rate.each;
         total->pool = tally->bundle->pool;
         time = until;
@@ -211,7 +211,7 @@ static int64_t next_period(GTimeZone *zone, int64_t time, enum period per)
 }
 
 /* Whole days or months, but for the first and last, which the filter may cut. */
-static bool lay_out_periods(struct call *call, struct tally *tally, struct meter_filter filter,
+static bool lay_out_periods(struct call *call, struct usage_sums *tally, struct meter_filter filter,
                             struct number per)
 {
     int64_t time =
@@ -226,10 +226,10 @@ static bool lay_out_periods(struct call *call, struct tally *tally, struct meter
 }
 
 /* The filter ends by now. */
-static bool tally_up(struct call *call, struct tally *tally, struct meter_filter filter,
+static bool tally_up(struct call *call, struct usage_sums *tally, struct meter_filter filter,
                      struct number per)
 {
-    ledger_each_stint(call->ledger, filter, note_stint, tally);
+    ledger_each_interval(call->ledger, filter, note_interval, tally);
     if (tally->by != BY_PROJECT)
         ledger_each_label(call->ledger, filter.start, filter.end, note_label, tally);
     if (!store_each_rate(ledger_store(call->ledger), note_rate, tally, call->failure) ||
@@ -241,7 +241,7 @@ static bool tally_up(struct call *call, struct tally *tally, struct meter_filter
          g_hash_table_iter_next(&next, NULL, &bundle);) {
         tally->bundle = bundle;
         tally->bundle_rates = g_hash_table_lookup(tally->rates, tally->bundle->pool);
-        meter_holder(tally->bundle->stints, charge, tally);
+        meter_holder(tally->bundle->intervals, charge, tally);
     }
     return g_hash_table_size(tally->rows) <= MAX_USAGE_ROWS ||
            invalid(
@@ -250,7 +250,7 @@ static bool tally_up(struct call *call, struct tally *tally, struct meter_filter
                MAX_USAGE_ROWS);
 }
 
-static void put_amounts(json_t *object, const struct total *total)
+static void put_amounts(json_t *object, const struct usage_total *total)
 {
     const area cent = CORE_HOUR * MILLION / 100;
     put_ratio(object, "used", total->used, HOUR);
@@ -269,14 +269,14 @@ static int by_heading(const void *first, const void *second)
     return order ? order : g_strcmp0(a->user, b->user);
 }
 
-static void add_total(struct total *sum, const struct total *total)
+static void add_total(struct usage_total *sum, const struct usage_total *total)
 {
     sum->used += total->used;
     sum->idle += total->idle;
     sum->cost += total->cost;
 }
 
-static void put_row(json_t *row, const struct tally *tally, const struct total *total)
+static void put_row(json_t *row, const struct usage_sums *tally, const struct usage_total *total)
 {
     const struct heading *heading = &total->heading;
     const struct label *label = g_hash_table_lookup(tally->labels, &heading->serial);
@@ -294,16 +294,16 @@ static void put_row(json_t *row, const struct tally *tally, const struct total *
     put_amounts(row, total);
 }
 
-static void put_totals(json_t *reply, const struct tally *tally, bool in_rows)
+static void put_totals(json_t *reply, const struct usage_sums *tally, bool in_rows)
 {
     g_autoptr(GHashTable) projects =
         g_hash_table_new_full(hash_heading, same_heading, g_free, NULL);
     g_autoptr(GList) totals = g_list_sort(g_hash_table_get_keys(tally->rows), by_heading);
     json_t *list = put_list(reply, "projects");
     json_t *rows = in_rows ? put_list(reply, "rows") : NULL;
-    struct total whole = {0};
+    struct usage_total whole = {0};
     for (GList *item = totals; item; item = item->next) {
-        const struct total *total = item->data;
+        const struct usage_total *total = item->data;
         if (total->used == 0 && total->idle == 0)
             continue;
         add_total(total_of(projects, (struct heading){.project = total->heading.project}), total);
@@ -314,7 +314,7 @@ static void put_totals(json_t *reply, const struct tally *tally, bool in_rows)
     g_autoptr(GList) sums = g_list_sort(g_hash_table_get_keys(projects), by_heading);
     for (GList *item = sums; item; item = item->next) {
         json_t *project = append_object(list);
-        put_text(project, "project", ((struct total *)item->data)->heading.project);
+        put_text(project, "project", ((struct usage_total *)item->data)->heading.project);
         put_amounts(project, item->data);
     }
     put_amounts(put_object(reply, "total"), &whole);

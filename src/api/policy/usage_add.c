@@ -25,9 +25,9 @@ static void note_namesake(const struct promise_row *row, void *context)
 static bool find_namesake(struct call *call, struct pool *pool, const char *project,
                           const char *name, struct namesake *namesake)
 {
-    struct part open = {pool, calendar_find(pool->calendar, project, name)};
+    struct promise_ref open = {pool, calendar_find(pool->calendar, project, name)};
     if (open.promise) {
-        struct promise_row row = part_row(open);
+        struct promise_row row = promise_row_of(open);
         note_namesake(&row, namesake);
     }
     return namesake->found ||

@@ -111,7 +111,7 @@ static void put_withdrawals(json_t *reply, const struct call *call, struct pool 
     g_autoptr(GPtrArray) promises = conflicts_to_withdraw(pool->calendar);
     for (guint i = 0; i < promises->len; i++) {
         const struct promise *promise = promises->pdata[i];
-        put_part(append_object(withdraw), call, (struct part){pool, promise});
+        put_open_promise(append_object(withdraw), call, (struct promise_ref){pool, promise});
         if (!g_hash_table_contains(dropped, promise->id))
             append_text(drop, promise->id);
     }
@@ -158,8 +158,8 @@ char *describe_shortage(const struct call *call, const json_t *reply, int64_t at
                      json_integer_value(json_object_get(conflict, "more"));
     GString *text = g_string_new(NULL);
     const char *units = json_string_value(json_object_get(conflict, "unit"));
-    struct phrase unit =
-        units ? phrase_of("%.*s", (int)strlen(units) - 1, units) : phrase_of("node");
+    struct short_text unit =
+        units ? short_text_of("%.*s", (int)strlen(units) - 1, units) : short_text_of("node");
     g_string_printf(
         text, "%s short on %s",
         counted(json_integer_value(json_object_get(conflict, "short_by")), unit.text).text,

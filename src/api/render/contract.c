@@ -48,11 +48,11 @@ static void put_window(json_t *object, const struct terms *terms, const struct s
 static void put_placement(json_t *object, const struct pool *pool, const struct promise *contract,
                           int64_t time)
 {
-    g_autoptr(GPtrArray) strands = contract_members(pool->calendar, contract, KIND_RESERVATION);
+    g_autoptr(GPtrArray) children = contract_members(pool->calendar, contract, KIND_RESERVATION);
     g_autoptr(GArray) nodes = ranges_new();
-    for (guint i = 0; i < strands->len; i++) {
+    for (guint i = 0; i < children->len; i++) {
         g_autoptr(GArray) more =
-            terms_nodes_at(&((struct promise *)strands->pdata[i])->terms, time);
+            terms_nodes_at(&((struct promise *)children->pdata[i])->terms, time);
         ranges_add(nodes, more);
     }
     if (nodes->len > 0)
@@ -82,7 +82,7 @@ void put_contract(json_t *object, const struct call *call, const struct promise_
         put_time(item, "end", next.end);
     }
     const struct pool *pool = ledger_pool(call->ledger, promise->pool);
-    if (promise->outcome == OUTCOME_OPEN && pool_roster(pool) && next.start != NEVER)
+    if (promise->outcome == OUTCOME_OPEN && pool_node_names(pool) && next.start != NEVER)
         put_placement(object, pool, calendar_find(pool->calendar, promise->project, promise->name),
                       MAX(now, next.start));
 }

@@ -57,7 +57,7 @@ void put_outline(json_t *object, const struct promise_row *promise, int64_t time
 
 void put_hosts(json_t *object, const char *key, const struct pool *pool, const GArray *nodes)
 {
-    g_autofree char *hosts = roster_hostlist(pool_roster(pool), nodes);
+    g_autofree char *hosts = node_names_hostlist(pool_node_names(pool), nodes);
     put_text(object, key, hosts);
 }
 
@@ -82,7 +82,7 @@ static void put_core_ids(json_t *object, const struct pool *pool, const struct t
         for (int64_t node = range->first; node < range->stop; node++) {
             g_autofree char *text = core_ids_text(pool, terms, node);
             if (*text)
-                put_text(ids, roster_name(pool_roster(pool), node), text);
+                put_text(ids, node_name(pool_node_names(pool), node), text);
         }
     }
 }
@@ -92,7 +92,7 @@ static void put_per_node(json_t *object, const struct pool *pool, const GArray *
     g_autoptr(GString) text = g_string_new(NULL);
     FOR_EACH (const struct range, range, shares) {
         g_autoptr(GArray) nodes = ranges_of(range->first, range->stop, 1);
-        g_autofree char *hosts = roster_hostlist(pool_roster(pool), nodes);
+        g_autofree char *hosts = node_names_hostlist(pool_node_names(pool), nodes);
         g_string_append_printf(text, "%s%s:%" PRId64, text->len ? "," : "", hosts, range->each);
     }
     put_text(object, "per_node", text->str);
@@ -120,8 +120,8 @@ static void put_nodes(json_t *object, const struct pool *pool, const struct prom
         put_hosts(object, "on", pool, terms_table(terms, DETAIL_ON));
     else if (terms->kind == KIND_OUTAGE)
         return;
-    if (terms_partial(terms) && terms_table(terms, DETAIL_SHARES))
-        put_per_node(object, pool, terms_table(terms, DETAIL_SHARES));
+    if (terms_partial(terms) && terms_table(terms, DETAIL_PER_NODE))
+        put_per_node(object, pool, terms_table(terms, DETAIL_PER_NODE));
     g_autoptr(GArray) nodes = terms_nodes_at(terms, telling_time(promise, now));
     if (nodes->len > 0)
         put_hosts(object, "placement", pool, nodes);
@@ -146,10 +146,11 @@ static void put_series(json_t *object, const struct promise_row *promise, int64_
     /* These read back, with the rule and the zone, as the same series. */
     json_t *first = put_object(object, "first");
     put_text(first, "start",
-             phrase_of("%.19s", instant_utc(MAX(details->wall_start, 0)).text).text);
+             short_text_of("%.19s", instant_utc(MAX(details->wall_start, 0)).text).text);
     if (details->wall_length)
-        put_text(first, "end",
-                 phrase_of("%.19s", instant_utc(details->wall_start + details->length).text).text);
+        put_text(
+            first, "end",
+            short_text_of("%.19s", instant_utc(details->wall_start + details->length).text).text);
     else
         put_number(first, "duration", details->length);
     const struct span *next = next_occurrence(&promise->terms, now);
@@ -228,7 +229,7 @@ void put_promise(json_t *object, const struct call *call, const struct promise_r
         return;
     }
     const struct pool *pool = ledger_pool(call->ledger, promise->pool);
-    if (pool && pool_roster(pool) && promise->terms.serial > pool->row.after_serial)
+    if (pool && pool_node_names(pool) && promise->terms.serial > pool->row.after_serial)
         put_nodes(object, pool, promise, now);
     if (details->texts[DETAIL_RESERVATION])
         put_text(object, "reservation", details->texts[DETAIL_RESERVATION]);
@@ -249,14 +250,14 @@ void put_promise(json_t *object, const struct call *call, const struct promise_r
     }
 }
 
-void put_part(json_t *object, const struct call *call, struct part part)
+void put_open_promise(json_t *object, const struct call *call, struct promise_ref part)
 {
-    struct promise_row row = part_row(part);
+    struct promise_row row = promise_row_of(part);
     put_promise(object, call, &row);
 }
 
 /* It has all its slots, and is in no conflict, while it runs or else when it next does. */
-static bool is_whole(struct part part, int64_t now)
+static bool is_whole(struct promise_ref part, int64_t now)
 {
     const struct terms *terms = &part.promise->terms;
     const struct span *next = next_occurrence(terms, now);
@@ -274,7 +275,7 @@ static bool is_whole(struct part part, int64_t now)
     return terms_full_at(terms) <= start;
 }
 
-void put_standing(json_t *object, const struct call *call, struct part part, int64_t start,
+void put_standing(json_t *object, const struct call *call, struct promise_ref part, int64_t start,
                   int64_t end)
 {
     const struct terms *terms = &part.promise->terms;
@@ -292,7 +293,7 @@ void put_standing(json_t *object, const struct call *call, struct part part, int
         json_t *item = append_object(list);
         put_occurrence(item, terms, span);
         g_autoptr(GArray) nodes = terms_nodes_at(terms, MAX(span->start, call->moment.now));
-        if (pool_roster(part.pool) && nodes->len > 0)
+        if (pool_node_names(part.pool) && nodes->len > 0)
             put_hosts(item, "placement", part.pool, nodes);
     }
 }

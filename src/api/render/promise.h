@@ -9,10 +9,10 @@ void put_outline(json_t *object, const struct promise_row *promise, int64_t time
 
 /* Sets every member that describes a promise. */
 void put_promise(json_t *object, const struct call *call, const struct promise_row *promise);
-void put_part(json_t *object, const struct call *call, struct part part);
+void put_open_promise(json_t *object, const struct call *call, struct promise_ref part);
 
 /* Sets `whole` for a reservation and, for a series, the `occurrences` that touch [start, end). */
-void put_standing(json_t *object, const struct call *call, struct part part, int64_t start,
+void put_standing(json_t *object, const struct call *call, struct promise_ref part, int64_t start,
                   int64_t end);
 
 /* Sets a member to the nodes that have any amount, as a hostlist. */

@@ -96,7 +96,7 @@ const char *unit_of(const struct terms *terms)
 void put_unit(json_t *object, const struct terms *terms)
 {
     if (terms_partial(terms))
-        put_text(object, "unit", phrase_of("%ss", unit_of(terms)).text);
+        put_text(object, "unit", short_text_of("%ss", unit_of(terms)).text);
 }
 
 void put_size(json_t *object, const struct terms *terms, int64_t count)

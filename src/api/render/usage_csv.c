@@ -9,10 +9,10 @@ enum {
     MOST_COLUMNS = 10
 };
 
-static struct phrase cell_of(const struct call *call, const json_t *row, const char *column)
+static struct short_text cell_of(const struct call *call, const json_t *row, const char *column)
 {
     const json_t *value = json_object_get(row, column);
-    struct phrase cell = {0};
+    struct short_text cell = {0};
     if (g_str_equal(column, "start") || g_str_equal(column, "end"))
         return instant_local(time_in(value), call->moment.zone);
     if (json_is_number(value))
@@ -35,7 +35,7 @@ void put_usage_csv(json_t *reply, const struct call *call, enum grouping by)
     sheet_write_row(text, columns, count);
     for (size_t i = 0; i < count_of(reply, "rows"); i++) {
         const json_t *row = item_of(reply, "rows", i);
-        struct phrase made[MOST_COLUMNS];
+        struct short_text made[MOST_COLUMNS];
         const char *cells[MOST_COLUMNS];
         for (size_t j = 0; j < count; j++) {
             made[j] = cell_of(call, row, columns[j]);

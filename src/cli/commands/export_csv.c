@@ -72,8 +72,8 @@ static void put_size_cells(json_t *row, const json_t *promise)
         copy_texts(row, promise, CELLS("per_node"));
         return;
     }
-    put_text(row, phrase_of("%ss", unit_word(promise)).text,
-             phrase_of("%" PRId64, size_of(promise)).text);
+    put_text(row, short_text_of("%ss", unit_word(promise)).text,
+             short_text_of("%" PRId64, size_of(promise)).text);
     copy_texts(row, promise, CELLS("on"));
 }
 
@@ -152,7 +152,7 @@ static bool put_exceptions(json_t *row, struct export *export, const json_t *ser
     if (!timetable_read(&timetable, export, series))
         return false;
     FOR_EACH (const struct occurrence, occurrence, timetable.occurrences) {
-        struct phrase nominal = instant_utc(occurrence->nominal);
+        struct short_text nominal = instant_utc(occurrence->nominal);
         if (occurrence->size == 0)
             g_string_append_printf(skipped, "%s%s", skipped->len ? "; " : "", nominal.text);
         else if (is_changed(occurrence, series, export->now))
@@ -248,7 +248,7 @@ static char *key_of(const json_t *promise, const char *member)
     return g_strconcat(text_of(promise, "pool"), "/", text_of(promise, member), NULL);
 }
 
-struct sheet {
+struct export_sheet {
     struct export *export;
     json_t *rows;
     GHashTable
@@ -257,7 +257,7 @@ struct sheet {
 };
 
 /* A lease may outlast the reservation that it named, and an import would then not find that. */
-static bool is_in_reservation(const struct sheet *sheet, const json_t *lease)
+static bool is_in_reservation(const struct export_sheet *sheet, const json_t *lease)
 {
     const char *id = text_of(lease, "reservation");
     g_autofree char *key = id ? key_of(lease, "reservation") : NULL;
@@ -266,7 +266,7 @@ static bool is_in_reservation(const struct sheet *sheet, const json_t *lease)
                   (sheet->export->one_project && !g_str_has_prefix(id, own)));
 }
 
-static bool add_row(struct sheet *sheet, const json_t *promise)
+static bool add_row(struct export_sheet *sheet, const json_t *promise)
 {
     json_t *row = append_object(sheet->rows);
     put_text(row, "end", "never");
@@ -313,7 +313,7 @@ bool export_csv(struct export *export, const json_t *reply)
     g_autoptr(GHashTable) reservations =
         g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     g_autoptr(json_t) rows = json_array();
-    struct sheet sheet = {export, rows, reservations, export->with_finished};
+    struct export_sheet sheet = {export, rows, reservations, export->with_finished};
     for (size_t i = 0; i < count_of(reply, "promises"); i++) {
         g_ptr_array_add(promises, (json_t *)item_of(reply, "promises", i));
         sheet.with_state |= flag_of(item_of(reply, "promises", i), "overdue");

@@ -105,11 +105,11 @@ static bool is_settled(const struct watch *watch)
     return !flag_of(watch->reply, "ok") || is_active(watch->part) || is_finished(watch->part);
 }
 
-static struct phrase due_text(const struct watch *watch)
+static struct short_text due_text(const struct watch *watch)
 {
     if (watch->start == NEVER)
-        return phrase_of("has no occurrence before the booking horizon");
-    return phrase_of("is due on %s", instant_spoken(watch->start, watch->view.zone).text);
+        return short_text_of("has no occurrence before the booking horizon");
+    return short_text_of("is due on %s", instant_spoken(watch->start, watch->view.zone).text);
 }
 
 /* `until` is on the monotonic clock. */

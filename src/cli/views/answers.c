@@ -18,9 +18,9 @@ void view_check(const struct view *view, const json_t *reply)
         say("That is so without these changes too, and they make nothing worse.");
 }
 
-static struct phrase length_text(int64_t start, int64_t end)
+static struct short_text length_text(int64_t start, int64_t end)
 {
-    return end == NEVER ? phrase_of("no limit") : duration_text(end - start);
+    return end == NEVER ? short_text_of("no limit") : duration_text(end - start);
 }
 
 static void print_options(const struct view *view, const json_t *reply)
@@ -33,7 +33,7 @@ static void print_options(const struct view *view, const json_t *reply)
         say("Add --%ss and --duration to find when something could start.", unit_word(reply));
         return;
     }
-    g_autofree char *units = g_ascii_strup(phrase_of(">%ss", unit_word(reply)).text, -1);
+    g_autofree char *units = g_ascii_strup(short_text_of(">%ss", unit_word(reply)).text, -1);
     struct table *table = table_create(CELLS(units, "UNTIL", "LASTING"));
     for (size_t i = 0; i < count_of(reply, "options"); i++) {
         const json_t *option = item_of(reply, "options", i);

@@ -28,40 +28,40 @@ const char *stage_unit(const json_t *stage)
     return json_object_get(stage, "cores") ? "cores" : "nodes";
 }
 
-struct phrase stage_amount(const json_t *stage, int64_t count)
+struct short_text stage_amount(const json_t *stage, int64_t count)
 {
-    struct phrase noun = phrase_of("%s", stage_unit(stage));
+    struct short_text noun = short_text_of("%s", stage_unit(stage));
     noun.text[strlen(noun.text) - 1] = '\0';
     return counted(count, noun.text);
 }
 
-struct phrase stage_text(const json_t *stage)
+struct short_text stage_text(const json_t *stage)
 {
     int64_t count = number_of(stage, stage_unit(stage));
     int64_t gang = number_of(stage, "gang");
     const json_t *slot = json_object_get(stage, "slot");
-    return phrase_of(
+    return short_text_of(
         "%s%s for %s%s", stage_amount(stage, count).text,
-        slot ? phrase_of(" (%s%s)", count == 1 ? "" : "each ", shape_text(slot).text).text : "",
+        slot ? short_text_of(" (%s%s)", count == 1 ? "" : "each ", shape_text(slot).text).text : "",
         duration_text(number_of(stage, "duration")).text,
-        gang < count ? phrase_of(", in gangs of %" PRId64, gang).text : "");
+        gang < count ? short_text_of(", in gangs of %" PRId64, gang).text : "");
 }
 
-struct phrase work_text(const json_t *contract)
+struct short_text work_text(const json_t *contract)
 {
     size_t stages = count_of(contract, "stages");
     const char *mode = text_of(contract, "mode");
     if (stages == 1)
         return size_text(contract);
     if (g_str_equal(mode, "any"))
-        return phrase_of("one of %zu stages", stages);
+        return short_text_of("one of %zu stages", stages);
     if (g_str_equal(mode, "all"))
-        return phrase_of("%zu stages", stages);
-    return phrase_of("%zu stages in order%s", stages,
-                     g_str_equal(mode, "order") ? "" : " without gaps");
+        return short_text_of("%zu stages", stages);
+    return short_text_of("%zu stages in order%s", stages,
+                         g_str_equal(mode, "order") ? "" : " without gaps");
 }
 
-struct phrase window_text(const struct view *view, const json_t *run)
+struct short_text window_text(const struct view *view, const json_t *run)
 {
     g_autoptr(json_t) window =
         json_pack("{ss* ss*}", "start", text_of(run, "arrival"), "end", text_of(run, "deadline"));
@@ -71,7 +71,7 @@ struct phrase window_text(const struct view *view, const json_t *run)
 char *contract_in_words(const struct view *view, const json_t *contract)
 {
     bool single = count_of(contract, "stages") == 1;
-    struct phrase work = single ? size_in_full(contract) : work_text(contract);
+    struct short_text work = single ? size_in_full(contract) : work_text(contract);
     bool recurs = is_series(contract);
     return g_strdup_printf("%s %s %s, %s%s", work.text, single ? "of" : "on",
                            text_of(contract, "pool"), recurs ? "with a window " : "",
@@ -86,7 +86,7 @@ static void say_stages(const json_t *contract)
     if (count == 1 && (text_of(contract, "repeat") || number_of(first, "gang") < size_of(contract)))
         say_detail("Work:", "%s", stage_text(first).text);
     for (size_t i = 0; count > 1 && i < MIN(count, STAGES_SHOWN); i++)
-        say_detail(phrase_of("Stage %zu:", i).text, "%s",
+        say_detail(short_text_of("Stage %zu:", i).text, "%s",
                    stage_text(item_of(contract, "stages", i)).text);
     if (count > STAGES_SHOWN)
         say_detail("", "and %s", counted((int64_t)(count - STAGES_SHOWN), "more stage").text);

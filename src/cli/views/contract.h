@@ -10,19 +10,19 @@ bool is_contract(const json_t *promise);
 bool may_move(const json_t *contract);
 
 /* So many of what the stage counts: "10 nodes", "24 cores" or "4 slots". */
-struct phrase stage_amount(const json_t *stage, int64_t count);
+struct short_text stage_amount(const json_t *stage, int64_t count);
 
 /* The member that has the stage's size: "nodes", "cores" or "slots". */
 const char *stage_unit(const json_t *stage);
 
 /* "40 nodes for 2h, in gangs of 10" */
-struct phrase stage_text(const json_t *stage);
+struct short_text stage_text(const json_t *stage);
 
 /* "40 nodes", or "3 stages in order". */
-struct phrase work_text(const json_t *contract);
+struct short_text work_text(const json_t *contract);
 
 /* From the `arrival` to the `deadline` of a contract or one of its occurrences, as span_of(). */
-struct phrase window_text(const struct view *view, const json_t *run);
+struct short_text window_text(const struct view *view, const json_t *run);
 
 /* What it is for, in which pool, and when. The caller frees it. */
 char *contract_in_words(const struct view *view, const json_t *contract);

@@ -4,16 +4,16 @@
 #include "cli/views/contract.h"
 
 /* Some gangs of a stage. */
-struct share {
+struct gang_group {
     int64_t count;
     int64_t longest; /* time that any of them has left */
 };
 
-struct progress {
-    struct share running, waiting;
+struct stage_remaining {
+    struct gang_group running, waiting;
 };
 
-static void add_stage(json_t *stages, const json_t *model, struct share share)
+static void add_stage(json_t *stages, const json_t *model, struct gang_group share)
 {
     if (share.count == 0)
         return;
@@ -23,15 +23,15 @@ static void add_stage(json_t *stages, const json_t *model, struct share share)
     json_array_append_new(stages, stage);
 }
 
-static struct progress *progress_of(const json_t *contract, int64_t now)
+static struct stage_remaining *progress_of(const json_t *contract, int64_t now)
 {
-    struct progress *stages = g_new0(struct progress, count_of(contract, "stages"));
+    struct stage_remaining *stages = g_new0(struct stage_remaining, count_of(contract, "stages"));
     for (size_t i = 0; i < count_of(contract, "plan"); i++) {
         const json_t *wave = item_of(contract, "plan", i);
         int64_t start = time_of(wave, "start");
         int64_t left = time_of(wave, "end") - MAX(start, now);
-        struct progress *stage = &stages[number_of(wave, "stage")];
-        struct share *share = start < now ? &stage->running : &stage->waiting;
+        struct stage_remaining *stage = &stages[number_of(wave, "stage")];
+        struct gang_group *share = start < now ? &stage->running : &stage->waiting;
         share->count += left > 0 ? number_of(wave, "count") : 0;
         share->longest = MAX(share->longest, left);
     }
@@ -44,16 +44,16 @@ static json_t *stages_left(const json_t *contract, int64_t now, bool ordered)
 {
     size_t count = count_of(contract, "stages");
     bool splits = !ordered && 2 * count <= MAX_STAGES;
-    g_autofree struct progress *progress = progress_of(contract, now);
+    g_autofree struct stage_remaining *progress = progress_of(contract, now);
     json_t *stages = json_array();
     for (size_t i = 0; i < count; i++) {
-        struct share running = progress[i].running;
-        struct share waiting = progress[i].waiting;
+        struct gang_group running = progress[i].running;
+        struct gang_group waiting = progress[i].waiting;
         if (splits)
             add_stage(stages, item_of(contract, "stages", i), running);
         else
-            waiting = (struct share){running.count + waiting.count,
-                                     MAX(running.longest, waiting.longest)};
+            waiting = (struct gang_group){running.count + waiting.count,
+                                          MAX(running.longest, waiting.longest)};
         add_stage(stages, item_of(contract, "stages", i), waiting);
     }
     return stages;

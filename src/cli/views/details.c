@@ -108,13 +108,13 @@ static char *names_listed(const json_t *promise, bool denied)
     static const char *const keys[] = {"users", "groups", "accounts"};
     GString *text = g_string_new(NULL);
     for (size_t i = 0; i < G_N_ELEMENTS(keys); i++) {
-        struct phrase joint = phrase_of("%s%s ", text->len ? "; " : "", keys[i]);
+        struct short_text joint = short_text_of("%s%s ", text->len ? "; " : "", keys[i]);
         for (size_t j = 0; j < count_of(promise, keys[i]); j++) {
             const char *name = json_string_value(item_of(promise, keys[i], j));
             if ((*name == '-') != denied)
                 continue;
             g_string_append_printf(text, "%s%s", joint.text, name + denied);
-            joint = phrase_of(", ");
+            joint = short_text_of(", ");
         }
     }
     return g_string_free(text, FALSE);

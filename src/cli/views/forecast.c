@@ -24,7 +24,7 @@ static const char *const layer_keys[] = {"down", "leased", "reserved"};
 static const char layer_marks[] = "x#=";
 static const enum tone layer_tones[] = {TONE_WARNING, TONE_GOOD, TONE_CALM};
 
-struct row {
+struct forecast_row {
     int64_t start;
     const json_t *step;
 };
@@ -87,29 +87,29 @@ static int64_t period_end(int64_t time, int64_t period, GTimeZone *zone)
 /* With a period, each row is the busiest of the steps that it touches. */
 static GArray *choose_rows(const json_t *reply, int64_t period, GTimeZone *zone)
 {
-    GArray *rows = g_array_new(FALSE, FALSE, sizeof(struct row));
+    GArray *rows = g_array_new(FALSE, FALSE, sizeof(struct forecast_row));
     int64_t boundary = 0;
     for (size_t i = 0; i < count_of(reply, "steps"); i++) {
         const json_t *step = item_of(reply, "steps", i);
-        struct row row = {time_of(step, "start"), step};
+        struct forecast_row row = {time_of(step, "start"), step};
         if (!period || i == 0) {
             boundary = period ? period_end(row.start, period, zone) : 0;
             g_array_append_val(rows, row);
             continue;
         }
         while (boundary <= row.start) {
-            struct row next = {boundary,
-                               boundary < row.start ? item_of(reply, "steps", i - 1) : step};
+            struct forecast_row next = {
+                boundary, boundary < row.start ? item_of(reply, "steps", i - 1) : step};
             g_array_append_val(rows, next);
             boundary = period_end(boundary, period, zone);
         }
-        struct row *last = &g_array_index(rows, struct row, rows->len - 1);
+        struct forecast_row *last = &g_array_index(rows, struct forecast_row, rows->len - 1);
         if (number_of(step, "free") < number_of(last->step, "free"))
             last->step = step;
     }
     const json_t *final = item_of(reply, "steps", count_of(reply, "steps") - 1);
-    struct row after = {boundary, final};
-    if (g_array_index(rows, struct row, rows->len - 1).step != final &&
+    struct forecast_row after = {boundary, final};
+    if (g_array_index(rows, struct forecast_row, rows->len - 1).step != final &&
         boundary < time_of(reply, "end"))
         g_array_append_val(rows, after);
     return rows;
@@ -120,20 +120,20 @@ static void print_rows(const struct view *view, const GArray *rows, int64_t capa
     int time_width = 0;
     int width = (int)strlen("RESERVED");
     for (guint i = 0; i < rows->len; i++) {
-        const struct row *row = &g_array_index(rows, struct row, i);
+        const struct forecast_row *row = &g_array_index(rows, struct forecast_row, i);
         time_width = MAX(time_width, (int)strlen(instant_local(row->start, view->zone).text));
         width = MAX(width, (int)strlen(number_cell(row->step, "free").text));
     }
-    width = MAX(width, (int)strlen(phrase_of("%" PRId64, capacity).text));
+    width = MAX(width, (int)strlen(short_text_of("%" PRId64, capacity).text));
     int bar_width = terminal_width() - time_width - 4 * (width + 1) - 3;
     bar_width = CLAMP(bar_width, NARROWEST_BAR, WIDEST_BAR);
     announce(TONE_STRONG,
-             phrase_of("%-*s %*s %*s %*s %*s", time_width, "FROM", width, "LEASED", width,
-                       "RESERVED", width, "DOWN", width, "FREE")
+             short_text_of("%-*s %*s %*s %*s %*s", time_width, "FROM", width, "LEASED", width,
+                           "RESERVED", width, "DOWN", width, "FREE")
                  .text,
              "%s", "");
     for (guint i = 0; i < rows->len; i++) {
-        const struct row *row = &g_array_index(rows, struct row, i);
+        const struct forecast_row *row = &g_array_index(rows, struct forecast_row, i);
         g_autofree char *bar = draw_bar(row->step, capacity, bar_width);
         printf("%-*s %*" PRId64 " %*" PRId64 " %*" PRId64 " %*" PRId64 "  %s\n", time_width,
                instant_local(row->start, view->zone).text, width, number_of(row->step, "leased"),

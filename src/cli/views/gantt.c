@@ -43,7 +43,7 @@ struct cell {
     int64_t seconds; /* of the column that its promise takes */
 };
 
-struct chart {
+struct gantt_view {
     const struct view *view;
     struct axis axis;
     int label_width, size_width;
@@ -60,7 +60,7 @@ static enum rank rank_of(const json_t *promise)
                                  CELLS("", "reservation", "lease", "outage"));
 }
 
-static void find_figures(struct chart *chart, const json_t *reply)
+static void find_figures(struct gantt_view *chart, const json_t *reply)
 {
     for (size_t i = 0; i < count_of(reply, "promises"); i++) {
         const json_t *promise = item_of(reply, "promises", i);
@@ -95,7 +95,7 @@ static int in_order(const void *first, const void *second)
 }
 
 /* If there are too few letters, they go to the promises that take most of the chart. */
-static void give_letters(struct chart *chart, enum rank rank)
+static void give_letters(struct gantt_view *chart, enum rank rank)
 {
     g_autoptr(GPtrArray) chosen = g_ptr_array_new();
     FOR_EACH (struct figure, figure, chart->figures)
@@ -124,7 +124,7 @@ static int lane_for(struct cell lanes[][MOST_COLUMNS], const struct figure *figu
 }
 
 /* Returns the lane that it is drawn in. */
-static int draw_bar(struct chart *chart, struct cell lanes[][MOST_COLUMNS], const json_t *bar)
+static int draw_bar(struct gantt_view *chart, struct cell lanes[][MOST_COLUMNS], const json_t *bar)
 {
     const struct figure *figure = g_hash_table_lookup(chart->by_id, text_of(bar, "id"));
     int64_t start = time_of(bar, "start");
@@ -150,7 +150,7 @@ static int draw_bar(struct chart *chart, struct cell lanes[][MOST_COLUMNS], cons
     return lane;
 }
 
-static void print_lane(const struct chart *chart, const char *label, const char *size,
+static void print_lane(const struct gantt_view *chart, const char *label, const char *size,
                        const struct cell *cells)
 {
     g_autofree char *fitted = text_fitted(label, chart->label_width);
@@ -170,13 +170,13 @@ static const char *label_of(const json_t *row)
     return text_of(row, text_of(row, "hosts") ? "hosts" : "id");
 }
 
-static struct phrase size_cell(const json_t *row)
+static struct short_text size_cell(const json_t *row)
 {
     return text_of(row, "unit") ? size_text(row) : number_cell(row, "nodes");
 }
 
 /* Whole nodes are drawn first, so that the parts find their own lanes. */
-static void print_row(struct chart *chart, const json_t *row)
+static void print_row(struct gantt_view *chart, const json_t *row)
 {
     struct cell lanes[MOST_LANES + 1][MOST_COLUMNS] = {0};
     int last_lane = 0;
@@ -195,7 +195,7 @@ static void print_row(struct chart *chart, const json_t *row)
         print_lane(chart, "", "", lanes[lane]);
 }
 
-static void measure(struct chart *chart, const json_t *reply)
+static void measure(struct gantt_view *chart, const json_t *reply)
 {
     int width = terminal_width();
     chart->label_width = (int)strlen("PROMISE");
@@ -211,15 +211,15 @@ static void measure(struct chart *chart, const json_t *reply)
               chart->view->zone);
 }
 
-static void print_axis(const struct chart *chart, bool by_node)
+static void print_axis(const struct gantt_view *chart, bool by_node)
 {
     g_autoptr(GString) labels = g_string_new(NULL);
     g_autoptr(GString) ruler = g_string_new(NULL);
     axis_draw(&chart->axis, labels, ruler);
     say("%*s%s", chart->label_width + chart->size_width + 4, "", labels->str);
     announce(TONE_STRONG,
-             phrase_of("%-*s  %*s ", chart->label_width, by_node ? "NODES" : "PROMISE",
-                       chart->size_width, by_node ? "COUNT" : "NODES")
+             short_text_of("%-*s  %*s ", chart->label_width, by_node ? "NODES" : "PROMISE",
+                           chart->size_width, by_node ? "COUNT" : "NODES")
                  .text,
              "%s", ruler->str);
 }
@@ -232,7 +232,7 @@ static const char *notes_on(const json_t *promise)
 }
 
 /* Returns how many leases and reservations on nodes were left without a letter. */
-static int64_t print_key(const struct chart *chart)
+static int64_t print_key(const struct gantt_view *chart)
 {
     bool wide = terminal_is_wide();
     struct table *table = NULL;
@@ -245,7 +245,7 @@ static int64_t print_key(const struct chart *chart)
             continue;
         table = table ? table
                       : table_create(CELLS("MARK", "PROMISE", ">SIZE", "START", "END", "NOTES"));
-        table_add(table, CELLS(phrase_of("%c", figure->mark).text, text_of(promise, "id"),
+        table_add(table, CELLS(short_text_of("%c", figure->mark).text, text_of(promise, "id"),
                                size_text(promise).text,
                                wide ? time_cell(chart->view, promise, "start").text : "",
                                wide ? time_cell(chart->view, promise, "end").text : "",
@@ -258,7 +258,7 @@ static int64_t print_key(const struct chart *chart)
     return unlettered;
 }
 
-static void print_legend(const struct chart *chart, bool by_node)
+static void print_legend(const struct gantt_view *chart, bool by_node)
 {
     blank_line();
     int64_t unlettered = print_key(chart);
@@ -276,7 +276,7 @@ static void print_legend(const struct chart *chart, bool by_node)
 }
 
 /* The rows of promises come last. Among nodes, they are those that are on none. */
-static void print_rows(struct chart *chart, const json_t *reply, bool by_node)
+static void print_rows(struct gantt_view *chart, const json_t *reply, bool by_node)
 {
     for (size_t i = 0; i < count_of(reply, "rows"); i++) {
         const json_t *row = item_of(reply, "rows", i);
@@ -298,7 +298,7 @@ void view_gantt(const struct view *view, const json_t *reply)
     }
     g_autoptr(GArray) figures = g_array_new(FALSE, FALSE, sizeof(struct figure));
     g_autoptr(GHashTable) by_id = g_hash_table_new(g_str_hash, g_str_equal);
-    struct chart chart = {.view = view, .figures = figures, .by_id = by_id};
+    struct gantt_view chart = {.view = view, .figures = figures, .by_id = by_id};
     bool by_node = has_text(reply, "by", "node");
     find_figures(&chart, reply);
     give_letters(&chart, RANK_LEASE);

@@ -5,8 +5,8 @@
 #include "cli/views/details.h"
 #include "cli/views/view.h"
 
-static void describe_change(GString *text, const char *name, struct phrase before,
-                            struct phrase after)
+static void describe_change(GString *text, const char *name, struct short_text before,
+                            struct short_text after)
 {
     if (!g_str_equal(before.text, after.text))
         g_string_append_printf(text, "%s%s %s -> %s", text->len ? ", " : "", name, before.text,
@@ -44,8 +44,9 @@ static char *describe_entry(const struct view *view, const json_t *entry)
     const json_t *was = json_object_get(entry, "was");
     GString *text = g_string_new(text_of(entry, "detail"));
     if (was) {
-        describe_change(text, phrase_of("%ss", unit_word(entry)).text,
-                        phrase_of("%" PRId64, size_of(was)), phrase_of("%" PRId64, size_of(entry)));
+        describe_change(text, short_text_of("%ss", unit_word(entry)).text,
+                        short_text_of("%" PRId64, size_of(was)),
+                        short_text_of("%" PRId64, size_of(entry)));
         describe_change(text, "start", time_cell(view, was, "start"),
                         time_cell(view, entry, "start"));
         describe_change(text, "end", time_cell(view, was, "end"), time_cell(view, entry, "end"));

@@ -6,7 +6,7 @@
 #include "cli/views/view.h"
 
 /* Takes a line's worth from the front of a hostlist, ending it after a comma. */
-static struct phrase take_hosts(const char **hosts)
+static struct short_text take_hosts(const char **hosts)
 {
     size_t length = strnlen(*hosts, HOSTS_IN_CELL + 1);
     if (length > HOSTS_IN_CELL) {
@@ -14,15 +14,15 @@ static struct phrase take_hosts(const char **hosts)
         length = comma ? (size_t)(comma - *hosts) : strcspn(*hosts, ",");
         length += (*hosts)[length] == ',';
     }
-    struct phrase line = phrase_of("%.*s", (int)length, *hosts);
+    struct short_text line = short_text_of("%.*s", (int)length, *hosts);
     *hosts += length;
     return line;
 }
 
-static struct phrase until_cell(const struct view *view, const json_t *holder)
+static struct short_text until_cell(const struct view *view, const json_t *holder)
 {
-    return phrase_of("%s%s", time_cell(view, holder, "end").text,
-                     flag_of(holder, "overdue") ? " (overdue)" : "");
+    return short_text_of("%s%s", time_cell(view, holder, "end").text,
+                         flag_of(holder, "overdue") ? " (overdue)" : "");
 }
 
 /* A line for each holder, one for what they leave free, and as many as the hostlist needs. */
@@ -30,7 +30,7 @@ static void add_group(struct table *table, const struct view *view, const json_t
                       bool with_cores)
 {
     const char *hosts = text_of(group, "hosts");
-    struct phrase count = number_cell(group, "nodes");
+    struct short_text count = number_cell(group, "nodes");
     for (size_t i = 0; i < count_of(group, "holders"); i++, *count.text = '\0') {
         const json_t *holder = item_of(group, "holders", i);
         g_autofree char *id =

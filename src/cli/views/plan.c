@@ -32,7 +32,7 @@ static void add_waves(struct drawing *drawing, const json_t *contract)
 
 static void print_row(const struct drawing *drawing, size_t row, bool shared)
 {
-    printf("%-*s  ", LABEL_WIDTH, phrase_of("%zu%s", row, shared ? "+" : "").text);
+    printf("%-*s  ", LABEL_WIDTH, short_text_of("%zu%s", row, shared ? "+" : "").text);
     int waves = 0;
     for (int column = 0; column < drawing->axis.columns; column++) {
         bool ran = waves > 0;

@@ -5,13 +5,13 @@
 
 #include "base/duration.h"
 
-struct phrase decimal_cell(const json_t *object, const char *key, int decimals)
+struct short_text decimal_cell(const json_t *object, const char *key, int decimals)
 {
     const json_t *value = json_object_get(object, key);
-    struct phrase cell = {0};
+    struct short_text cell = {0};
     if (!json_is_number(value))
         return cell;
-    g_ascii_formatd(cell.text, sizeof cell.text, phrase_of("%%.%df", decimals).text,
+    g_ascii_formatd(cell.text, sizeof cell.text, short_text_of("%%.%df", decimals).text,
                     json_number_value(value));
     size_t length = strlen(cell.text);
     while (decimals > 0 && cell.text[length - 1] == '0')
@@ -20,23 +20,23 @@ struct phrase decimal_cell(const json_t *object, const char *key, int decimals)
     return cell;
 }
 
-static struct phrase length_cell(const json_t *object, const char *key)
+static struct short_text length_cell(const json_t *object, const char *key)
 {
-    return number_of(object, key) ? duration_text(number_of(object, key)) : (struct phrase){0};
+    return number_of(object, key) ? duration_text(number_of(object, key)) : (struct short_text){0};
 }
 
-struct phrase share_text(const json_t *policy)
+struct short_text share_text(const json_t *policy)
 {
-    struct phrase cores = counted(number_of(policy, "owns_cores"), "core");
-    struct phrase nodes = decimal_cell(policy, "owns", 2);
+    struct short_text cores = counted(number_of(policy, "owns_cores"), "core");
+    struct short_text nodes = decimal_cell(policy, "owns", 2);
     if (*nodes.text && number_of(policy, "owns") != number_of(policy, "owns_cores"))
-        cores = phrase_of("%s node%s (%s)", nodes.text, g_str_equal(nodes.text, "1") ? "" : "s",
-                          cores.text);
+        cores = short_text_of("%s node%s (%s)", nodes.text, g_str_equal(nodes.text, "1") ? "" : "s",
+                              cores.text);
     else if (*nodes.text)
         cores = counted(number_of(policy, "owns"), "node");
-    return number_of(policy, "window") ? phrase_of("%s, averaged over any %s", cores.text,
-                                                   length_cell(policy, "window").text)
-                                       : phrase_of("%s, at every instant", cores.text);
+    return number_of(policy, "window") ? short_text_of("%s, averaged over any %s", cores.text,
+                                                       length_cell(policy, "window").text)
+                                       : short_text_of("%s, at every instant", cores.text);
 }
 
 static const char *or_else(const char *text, const char *other)
@@ -49,28 +49,31 @@ const char *scope_of(const json_t *object)
     return or_else(text_of(object, "pool"), "the whole site");
 }
 
-static struct phrase quota_text(const json_t *policy)
+static struct short_text quota_text(const json_t *policy)
 {
     const json_t *quota = json_object_get(policy, "quota");
     return json_is_object(quota)
-               ? phrase_of("%s core-hours in %s", decimal_cell(quota, "core_hours", 6).text,
-                           length_cell(quota, "window").text)
-               : (struct phrase){0};
+               ? short_text_of("%s core-hours in %s", decimal_cell(quota, "core_hours", 6).text,
+                               length_cell(quota, "window").text)
+               : (struct short_text){0};
 }
 
 void add_pool_rules(GStrvBuilder *settings, const json_t *pool)
 {
     double public_share = json_number_value(json_object_get(pool, "public_share"));
-    struct phrase approval = decimal_cell(pool, "approval_above", 6);
+    struct short_text approval = decimal_cell(pool, "approval_above", 6);
     if (public_share > 0)
-        g_strv_builder_add(settings, phrase_of("%g%% public", 100 * public_share).text);
+        g_strv_builder_add(settings, short_text_of("%g%% public", 100 * public_share).text);
     if (*approval.text)
-        g_strv_builder_add(settings, phrase_of("approval above %s core-hours", approval.text).text);
+        g_strv_builder_add(settings,
+                           short_text_of("approval above %s core-hours", approval.text).text);
     if (number_of(pool, "idle_after"))
         g_strv_builder_add(
-            settings, phrase_of("reclaims after %s", length_cell(pool, "idle_after").text).text);
+            settings,
+            short_text_of("reclaims after %s", length_cell(pool, "idle_after").text).text);
     if (json_number_value(json_object_get(pool, "rate")) > 0)
-        g_strv_builder_add(settings, phrase_of("rate %s", decimal_cell(pool, "rate", 6).text).text);
+        g_strv_builder_add(settings,
+                           short_text_of("rate %s", decimal_cell(pool, "rate", 6).text).text);
 }
 
 static void say_approval(const char *label, const json_t *promise)
@@ -78,7 +81,7 @@ static void say_approval(const char *label, const json_t *promise)
     const json_t *approval = json_object_get(promise, "approval");
     const char *status = text_of(approval, "status");
     const char *reason = text_of(promise, "reason");
-    struct phrase hours = decimal_cell(approval, "core_hours", 2);
+    struct short_text hours = decimal_cell(approval, "core_hours", 2);
     if (g_str_equal(status, "pending"))
         say_detail(
             label, "%s asked for %s%s; %s until an admin approves it", text_of(approval, "user"),
@@ -120,17 +123,17 @@ void add_policy_notes(GStrvBuilder *notes, const struct view *view, const json_t
     if (text_of(promise, "tier"))
         g_strv_builder_add(notes, text_of(promise, "tier"));
     if (text_of(promise, "qos"))
-        g_strv_builder_add(notes, phrase_of("QoS %s", text_of(promise, "qos")).text);
+        g_strv_builder_add(notes, short_text_of("QoS %s", text_of(promise, "qos")).text);
     if (flag_of(approval, "change"))
         g_strv_builder_add(notes, "a change");
     if (approval && !has_text(approval, "status", "pending"))
         g_strv_builder_add(notes, text_of(approval, "status"));
     else if (approval)
-        g_strv_builder_add(notes, phrase_of("asked by %s", text_of(approval, "user")).text);
+        g_strv_builder_add(notes, short_text_of("asked by %s", text_of(approval, "user")).text);
     if (text_of(promise, "reclaim_at"))
-        g_strv_builder_add(
-            notes,
-            phrase_of("reclaimed on %s if idle", time_cell(view, promise, "reclaim_at").text).text);
+        g_strv_builder_add(notes, short_text_of("reclaimed on %s if idle",
+                                                time_cell(view, promise, "reclaim_at").text)
+                                      .text);
     if (flag_of(promise, "reclaimed"))
         g_strv_builder_add(notes, "reclaimed");
 }
@@ -143,8 +146,9 @@ void say_excesses(const json_t *reply)
         announce(TONE_WARNING, "Warning:", "it was forced past the policy's %s.", overridden);
     if (count == 0)
         return;
-    announce(TONE_WARNING, "Note:", "%s over a limit. Nothing is cancelled, but none can grow.",
-             phrase_of("%s %s", counted(count, "promise").text, count == 1 ? "is" : "are").text);
+    announce(
+        TONE_WARNING, "Note:", "%s over a limit. Nothing is cancelled, but none can grow.",
+        short_text_of("%s %s", counted(count, "promise").text, count == 1 ? "is" : "are").text);
     struct table *table = table_create(CELLS("ID", "POOL", "RULE"));
     for (size_t i = 0; i < count_of(reply, "exceeding"); i++) {
         const json_t *item = item_of(reply, "exceeding", i);

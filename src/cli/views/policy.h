@@ -5,10 +5,10 @@
 #include "cli/views/view.h"
 
 /* A member that may have a fraction, with at most so many decimals; "" if it is no number. */
-struct phrase decimal_cell(const json_t *object, const char *key, int decimals);
+struct short_text decimal_cell(const json_t *object, const char *key, int decimals);
 
 /* "4 nodes (128 cores), averaged over any 30d" */
-struct phrase share_text(const json_t *policy);
+struct short_text share_text(const json_t *policy);
 
 /* The object's pool, or "the whole site". */
 const char *scope_of(const json_t *object);

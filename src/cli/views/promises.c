@@ -139,20 +139,20 @@ static char *notes_on(const struct view *view, const json_t *promise)
         g_strv_builder_add(notes, rule_text(promise).text);
     if (flag_of(promise, "first_available") && !is_finished(promise) &&
         number_of(promise, "held") < size_of(promise))
-        g_strv_builder_add(notes, phrase_of("holds %" PRId64, number_of(promise, "held")).text);
+        g_strv_builder_add(notes, short_text_of("holds %" PRId64, number_of(promise, "held")).text);
     if (flag_of(promise, "flexible"))
         g_strv_builder_add(notes, "flexible");
     if (count_of(promise, "stages") > 1)
         g_strv_builder_add(notes, work_text(promise).text);
     if (text_of(promise, "deadline"))
         g_strv_builder_add(notes,
-                           phrase_of("due %s", time_cell(view, promise, "deadline").text).text);
+                           short_text_of("due %s", time_cell(view, promise, "deadline").text).text);
     if (is_contract(promise) && (may_move(promise) || flag_of(promise, "fixed")))
         g_strv_builder_add(notes, may_move(promise) ? "may move" : "fixed");
     if (flag_of(promise, "by_name") && !is_contract(promise))
         g_strv_builder_add(notes, "by name");
     if (text_of(promise, "reservation"))
-        g_strv_builder_add(notes, phrase_of("in %s", text_of(promise, "reservation")).text);
+        g_strv_builder_add(notes, short_text_of("in %s", text_of(promise, "reservation")).text);
     add_policy_notes(notes, view, promise);
     g_auto(GStrv) texts = g_strv_builder_end(notes);
     return g_strjoinv("; ", texts);
@@ -165,9 +165,9 @@ static void add_promise(struct table *table, const struct view *view, const json
     const json_t *times = next ? next : promise;
     const json_t *sized = is_contract(promise) ? promise : times;
     g_autofree char *notes = notes_on(view, promise);
-    struct phrase hosts =
-        phrase_of("%s%s", hosts_cell(text_of(promise, "placement"), HOSTS_IN_CELL).text,
-                  is_tentative(promise) ? "*" : "");
+    struct short_text hosts =
+        short_text_of("%s%s", hosts_cell(text_of(promise, "placement"), HOSTS_IN_CELL).text,
+                      is_tentative(promise) ? "*" : "");
     table_add(table,
               CELLS(text_of(promise, "id"), text_of(promise, "kind"), text_of(promise, "pool"),
                     (with_units ? size_text(sized) : number_cell(sized, "nodes")).text,

@@ -17,7 +17,7 @@ enum {
 #define TIME_TO_PASTE (5 * MINUTE)
 
 /* What an offer does to the request. Both lists end with NULL. */
-struct amendment {
+struct option_edit {
     const char *const *dropped;
     const char *const *added; /* a field's name and then its value, which for a flag is "" */
     bool of_times;            /* in an atomic, it is for all the requests that the offers cover */
@@ -62,7 +62,7 @@ static void append_options(GString *line, const struct invocation *invocation,
             append_option(line, option->name, option->value);
 }
 
-static void print_command(const struct invocation *invocation, struct amendment amendment)
+static void print_command(const struct invocation *invocation, struct option_edit amendment)
 {
     g_autoptr(GString) line = g_string_new(" ");
     g_autoptr(GString) dashed = g_string_new(NULL);
@@ -75,7 +75,7 @@ static void print_command(const struct invocation *invocation, struct amendment 
     say("%s%s%s", line->str, dashed->len ? " --" : "", dashed->str);
 }
 
-static void amend(json_t *request, struct amendment amendment)
+static void amend(json_t *request, struct option_edit amendment)
 {
     for (const char *const *name = amendment.dropped; *name; name++)
         json_object_del(request, *name);
@@ -84,7 +84,7 @@ static void amend(json_t *request, struct amendment amendment)
 }
 
 /* The indexes of the atomic's requests that the amendment is for. The caller owns the list. */
-static json_t *covered_by(const struct refusal *refusal, struct amendment amendment)
+static json_t *covered_by(const struct refusal *refusal, struct option_edit amendment)
 {
     json_t *covers = json_object_get(refusal->offers, "covers");
     return covers && amendment.of_times
@@ -93,7 +93,7 @@ static json_t *covered_by(const struct refusal *refusal, struct amendment amendm
 }
 
 /* A copy of the whole request, as the offer would have it. */
-static json_t *amended(const struct refusal *refusal, struct amendment amendment)
+static json_t *amended(const struct refusal *refusal, struct option_edit amendment)
 {
     json_t *request = json_deep_copy(refusal->view->request);
     json_object_del(request, "key");
@@ -110,7 +110,7 @@ static json_t *amended(const struct refusal *refusal, struct amendment amendment
 }
 
 /* ", in requests 1, 2", counting from 1 as messages do. */
-static char *covered_text(const struct refusal *refusal, struct amendment amendment)
+static char *covered_text(const struct refusal *refusal, struct option_edit amendment)
 {
     g_autoptr(json_t) covered = covered_by(refusal, amendment);
     GString *text = g_string_new(json_array_size(covered) > 1 ? ", in requests" : ", in request");
@@ -122,7 +122,7 @@ static char *covered_text(const struct refusal *refusal, struct amendment amendm
 
 /* The requests may have come from a file, so they are written out, unless that is too long. */
 static void print_atomic(const struct refusal *refusal, const char *meaning,
-                         struct amendment amendment)
+                         struct option_edit amendment)
 {
     g_autoptr(json_t) request = amended(refusal, amendment);
     g_autofree char *covered = covered_text(refusal, amendment);
@@ -141,13 +141,14 @@ static void print_atomic(const struct refusal *refusal, const char *meaning,
 }
 
 /* `meaning` starts in lower case. */
-static void print_offer(struct refusal *refusal, struct phrase meaning, struct amendment amendment)
+static void print_offer(struct refusal *refusal, struct short_text meaning,
+                        struct option_edit amendment)
 {
     if (refusal->printed++ == 0) {
         blank_line();
         *meaning.text = g_ascii_toupper(*meaning.text);
     } else {
-        meaning = phrase_of("Or %s", meaning.text);
+        meaning = short_text_of("Or %s", meaning.text);
     }
     if (is_op(refusal->view->request, "atomic")) {
         print_atomic(refusal, meaning.text, amendment);
@@ -158,7 +159,7 @@ static void print_offer(struct refusal *refusal, struct phrase meaning, struct a
 }
 
 /* The reply that the amended request would get, for the caller to own, or NULL if it fails. */
-static json_t *try_out(const struct refusal *refusal, struct amendment amendment)
+static json_t *try_out(const struct refusal *refusal, struct option_edit amendment)
 {
     json_t *request = amended(refusal, amendment);
     put_flag(request, "dry_run", true);
@@ -219,20 +220,20 @@ static void offer_size(struct refusal *refusal)
     if (changes_nothing(refusal, size, time_of(asked, "start"), time_of(asked, "end")))
         return;
     const char *unit = unit_word(asked);
-    struct phrase field = has_any(refusal->request, CELLS("slots", "slot"))
-                              ? phrase_of("slots")
-                              : phrase_of("%ss", unit);
+    struct short_text field = has_any(refusal->request, CELLS("slots", "slot"))
+                                  ? short_text_of("slots")
+                                  : short_text_of("%ss", unit);
     const char *on = text_of(refusal->request, "on");
     print_offer(refusal,
-                phrase_of("make it %s%s%s", counted(size, unit).text, on ? " of " : "",
-                          hosts_cell(on, HOSTS_IN_CELL).text),
-                (struct amendment){CELLS("nodes", "cores", "slots"),
-                                   CELLS(field.text, number_cell(refusal->offers, "size").text),
-                                   false});
+                short_text_of("make it %s%s%s", counted(size, unit).text, on ? " of " : "",
+                              hosts_cell(on, HOSTS_IN_CELL).text),
+                (struct option_edit){CELLS("nodes", "cores", "slots"),
+                                     CELLS(field.text, number_cell(refusal->offers, "size").text),
+                                     false});
 }
 
 /* A request inside an atomic may have a zone of its own. */
-static struct phrase offered_time(const struct refusal *refusal, const char *key)
+static struct short_text offered_time(const struct refusal *refusal, const char *key)
 {
     if (is_op(refusal->view->request, "atomic"))
         return instant_utc(time_of(refusal->offers, key));
@@ -244,9 +245,9 @@ static void offer_end(struct refusal *refusal)
     if (!changes_nothing(refusal, size_of(refusal->asked), time_of(refusal->asked, "start"),
                          time_of(refusal->offers, "end")))
         print_offer(refusal,
-                    phrase_of("end on %s", spoken(refusal->view, refusal->offers, "end").text),
-                    (struct amendment){CELLS("end", "duration"),
-                                       CELLS("end", offered_time(refusal, "end").text), true});
+                    short_text_of("end on %s", spoken(refusal->view, refusal->offers, "end").text),
+                    (struct option_edit){CELLS("end", "duration"),
+                                         CELLS("end", offered_time(refusal, "end").text), true});
 }
 
 /* An overdue lease is counted one second at a time, so the next always looks free. */
@@ -265,15 +266,15 @@ static void offer_start(struct refusal *refusal)
     if (waits_for_overdue(refusal) ||
         changes_nothing(refusal, size_of(asked), time, instant_after(time, length)))
         return;
-    struct phrase meaning =
-        phrase_of("start on %s", spoken(refusal->view, refusal->offers, "start").text);
-    struct phrase start = offered_time(refusal, "start");
+    struct short_text meaning =
+        short_text_of("start on %s", spoken(refusal->view, refusal->offers, "start").text);
+    struct short_text start = offered_time(refusal, "start");
     if (length == NEVER || invocation_value(refusal->view->invocation, "duration"))
         print_offer(refusal, meaning,
-                    (struct amendment){CELLS("start"), CELLS("start", start.text), true});
+                    (struct option_edit){CELLS("start"), CELLS("start", start.text), true});
     else
         print_offer(refusal, meaning,
-                    (struct amendment){
+                    (struct option_edit){
                         CELLS("start", "end"),
                         CELLS("start", start.text, "duration", duration_text(length).text), true});
 }
@@ -289,8 +290,8 @@ static int64_t lasting_deadline(const struct refusal *refusal)
         is_op(refusal->view->request, "atomic"))
         return deadline;
     g_autoptr(json_t) granted =
-        try_out(refusal, (struct amendment){CELLS("deadline"),
-                                            CELLS("deadline", instant_utc(later).text), false});
+        try_out(refusal, (struct option_edit){CELLS("deadline"),
+                                              CELLS("deadline", instant_utc(later).text), false});
     bool slips = time_of(granted, "arrival") <= g_get_real_time() / G_USEC_PER_SEC ||
                  (arrival && *arrival == '+');
     return granted && slips ? later : deadline;
@@ -314,13 +315,13 @@ static void offer_deadline(struct refusal *refusal)
 {
     const struct view *view = refusal->view;
     int64_t time = lasting_deadline(refusal);
-    struct phrase meaning =
-        phrase_of("make the deadline %s", instant_spoken(time, view->zone).text);
-    struct phrase deadline =
+    struct short_text meaning =
+        short_text_of("make the deadline %s", instant_spoken(time, view->zone).text);
+    struct short_text deadline =
         is_op(view->request, "atomic") ? instant_utc(time) : instant_local(time, view->zone);
     char *stages = piped_stages(view);
     print_offer(refusal, meaning,
-                (struct amendment){
+                (struct option_edit){
                     CELLS("deadline", stages ? "stages" : NULL),
                     CELLS("deadline", deadline.text, stages ? "stages" : NULL, stages), false});
     free(stages);
@@ -330,11 +331,11 @@ static void offer_deadline(struct refusal *refusal)
 static void offer_reservation(struct refusal *refusal)
 {
     const char *id = text_of(refusal->offers, "reservation");
-    struct amendment naming = {CELLS("reservation"), CELLS("reservation", id), false};
+    struct option_edit naming = {CELLS("reservation"), CELLS("reservation", id), false};
     bool alone = refusal->request == refusal->view->request;
     g_autoptr(json_t) granted = alone ? NULL : try_out(refusal, naming);
     if (alone || granted)
-        print_offer(refusal, phrase_of("put it in the reservation %s", id), naming);
+        print_offer(refusal, short_text_of("put it in the reservation %s", id), naming);
 }
 
 static void offer_qos(struct refusal *refusal)
@@ -342,31 +343,33 @@ static void offer_qos(struct refusal *refusal)
     const char *qos = text_of(json_object_get(refusal->reply, "policy"), "limit");
     if (!qos)
         return;
-    struct amendment tying = {CELLS("qos"), CELLS("qos", qos), false};
+    struct option_edit tying = {CELLS("qos"), CELLS("qos", qos), false};
     g_autoptr(json_t) granted = try_out(refusal, tying);
     if (granted)
-        print_offer(refusal, phrase_of("give it the QoS %s", qos), tying);
+        print_offer(refusal, short_text_of("give it the QoS %s", qos), tying);
 }
 
 static void offer_skipping(struct refusal *refusal)
 {
-    struct amendment skipping = {CELLS("skip_conflicts"), CELLS("skip_conflicts", ""), false};
+    struct option_edit skipping = {CELLS("skip_conflicts"), CELLS("skip_conflicts", ""), false};
     g_autoptr(json_t) granted = try_out(refusal, skipping);
     if (granted)
-        print_offer(refusal,
-                    phrase_of("skip what doesn't fit, leaving out %s",
-                              counted((int64_t)count_of(granted, "skipped"), "occurrence").text),
-                    skipping);
+        print_offer(
+            refusal,
+            short_text_of("skip what doesn't fit, leaving out %s",
+                          counted((int64_t)count_of(granted, "skipped"), "occurrence").text),
+            skipping);
 }
 
 static void offer_waiting(struct refusal *refusal)
 {
-    struct amendment waiting = {CELLS("first_available"), CELLS("first_available", ""), false};
+    struct option_edit waiting = {CELLS("first_available"), CELLS("first_available", ""), false};
     g_autoptr(json_t) granted = try_out(refusal, waiting);
     if (granted)
         print_offer(refusal,
-                    phrase_of("take %ss as they free up, and have all by %s", unit_word(granted),
-                              spoken(refusal->view, granted, "full_at").text),
+                    short_text_of("take %ss as they free up, and have all by %s",
+                                  unit_word(granted),
+                                  spoken(refusal->view, granted, "full_at").text),
                     waiting);
 }
 

@@ -36,36 +36,36 @@ struct recurrence series_pattern(const json_t *series)
     return pattern;
 }
 
-static struct phrase wall_text(int64_t wall, const char *format)
+static struct short_text wall_text(int64_t wall, const char *format)
 {
     g_autoptr(GDateTime) time = g_date_time_new_from_unix_utc(wall);
     g_autofree char *text = time ? g_date_time_format(time, format) : NULL;
-    return phrase_of("%s", text ? text : "");
+    return short_text_of("%s", text ? text : "");
 }
 
-static struct phrase clock_text(int64_t wall)
+static struct short_text clock_text(int64_t wall)
 {
     return wall_text(wall, wall % MINUTE ? "%T" : "%R");
 }
 
 /* "Mon, Wed" or "2nd Tue". It is empty if a day's ordinal has no short name. */
-static struct phrase days_text(const struct rrule_list *days)
+static struct short_text days_text(const struct rrule_list *days)
 {
     static const char *const ordinals[] = {"last ", "", "1st ", "2nd ", "3rd ", "4th ", "5th "};
     g_autoptr(GString) text = g_string_new(NULL);
     for (int i = 0; i < days->count; i++) {
         int shifted = days->values[i] + DAYS;
         if (shifted < 0 || shifted / DAYS >= (int)G_N_ELEMENTS(ordinals))
-            return phrase_of("%s", "");
+            return short_text_of("%s", "");
         g_string_append_printf(text, "%s%s%s", i ? ", " : "", ordinals[shifted / DAYS],
                                day_names[shifted % DAYS]);
     }
-    return phrase_of("%s",
-                     g_str_equal(text->str, "Mon, Tue, Wed, Thu, Fri") ? "weekday" : text->str);
+    return short_text_of("%s",
+                         g_str_equal(text->str, "Mon, Tue, Wed, Thu, Fri") ? "weekday" : text->str);
 }
 
 /* Empty unless the rule is a plain one. */
-static struct phrase rule_in_words(struct recurrence pattern)
+static struct short_text rule_in_words(struct recurrence pattern)
 {
     static const char *const periods[] = {"hour", "day", "week", "month", "year"};
     struct rrule rule;
@@ -74,42 +74,43 @@ static struct phrase rule_in_words(struct recurrence pattern)
     for (int by = 0; plain && by < BY_LISTS; by++)
         plain = by == BY_DAY || rule.by[by].count == 0;
     if (!plain)
-        return phrase_of("%s", "");
+        return short_text_of("%s", "");
     bool has_days = rule.by[BY_DAY].count > 0;
-    struct phrase period = rule.interval == 1 ? phrase_of("%s", periods[rule.frequency])
-                                              : counted(rule.interval, periods[rule.frequency]);
+    struct short_text period = rule.interval == 1 ? short_text_of("%s", periods[rule.frequency])
+                                                  : counted(rule.interval, periods[rule.frequency]);
     if (rule.frequency == FREQ_DAILY && !has_days)
-        return phrase_of("every %s", period.text);
+        return short_text_of("every %s", period.text);
     const char *format = rule.frequency == FREQ_MONTHLY ? "day %-d" : "%b %-d";
-    struct phrase days =
+    struct short_text days =
         has_days ? days_text(&rule.by[BY_DAY])
                  : wall_text(pattern.wall_start, rule.frequency == FREQ_WEEKLY ? "%a" : format);
     if (!*days.text)
         return days;
     if (rule.frequency <= FREQ_WEEKLY && rule.interval == 1)
-        return phrase_of("every %s", days.text);
-    return phrase_of("every %s on %s%s", period.text,
-                     g_ascii_isupper(*days.text) || !has_days ? "" : "the ", days.text);
+        return short_text_of("every %s", days.text);
+    return short_text_of("every %s on %s%s", period.text,
+                         g_ascii_isupper(*days.text) || !has_days ? "" : "the ", days.text);
 }
 
-struct phrase rule_text(const json_t *series)
+struct short_text rule_text(const json_t *series)
 {
-    struct phrase words = rule_in_words(series_pattern(series));
-    return *words.text ? words : phrase_of("%s", text_of(series, "repeat"));
+    struct short_text words = rule_in_words(series_pattern(series));
+    return *words.text ? words : short_text_of("%s", text_of(series, "repeat"));
 }
 
-struct phrase series_text(const json_t *series)
+struct short_text series_text(const json_t *series)
 {
     struct recurrence pattern = series_pattern(series);
-    struct phrase words = rule_in_words(pattern);
+    struct short_text words = rule_in_words(pattern);
     const char *zone = text_of(series, "tz");
     if (!*words.text)
-        return phrase_of("repeating, for %s each time", duration_text(pattern.length).text);
+        return short_text_of("repeating, for %s each time", duration_text(pattern.length).text);
     if (pattern.wall_length && pattern.length < DAY)
-        return phrase_of("%s from %s to %s (%s)", words.text, clock_text(pattern.wall_start).text,
-                         clock_text(pattern.wall_start + pattern.length).text, zone);
-    return phrase_of("%s at %s (%s) for %s", words.text, clock_text(pattern.wall_start).text, zone,
-                     duration_text(pattern.length).text);
+        return short_text_of("%s from %s to %s (%s)", words.text,
+                             clock_text(pattern.wall_start).text,
+                             clock_text(pattern.wall_start + pattern.length).text, zone);
+    return short_text_of("%s at %s (%s) for %s", words.text, clock_text(pattern.wall_start).text,
+                         zone, duration_text(pattern.length).text);
 }
 
 static void say_skipped(const struct view *view, const json_t *series)

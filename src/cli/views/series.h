@@ -12,10 +12,10 @@ bool is_series(const json_t *promise);
 struct recurrence series_pattern(const json_t *series);
 
 /* "every Mon, Wed", or the rule itself if it has no short wording. */
-struct phrase rule_text(const json_t *series);
+struct short_text rule_text(const json_t *series);
 
 /* "every Mon, Wed at 09:00 (America/Denver) for 2h" */
-struct phrase series_text(const json_t *series);
+struct short_text series_text(const json_t *series);
 
 /* Its rule, the occurrence that is running or next, and those that it skips. */
 void say_series(const struct view *view, const json_t *series);

@@ -8,13 +8,13 @@ static char *settings_of(const json_t *pool)
     g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
     if (number_of(pool, "headroom"))
         g_strv_builder_add(builder,
-                           phrase_of("headroom %" PRId64, number_of(pool, "headroom")).text);
+                           short_text_of("headroom %" PRId64, number_of(pool, "headroom")).text);
     if (flag_of(pool, "advisory"))
         g_strv_builder_add(builder, "advisory");
     if (flag_of(pool, "until_released"))
         g_strv_builder_add(builder, "until released");
     if (text_of(pool, "cluster"))
-        g_strv_builder_add(builder, phrase_of("enforced on %s", text_of(pool, "cluster")).text);
+        g_strv_builder_add(builder, short_text_of("enforced on %s", text_of(pool, "cluster")).text);
     add_pool_rules(builder, pool);
     g_auto(GStrv) settings = g_strv_builder_end(builder);
     return g_strjoinv(", ", settings);

@@ -13,9 +13,9 @@ enum {
     LABEL_WIDTH = 9,
 };
 
-static struct phrase fixed_cell(const json_t *object, const char *key)
+static struct short_text fixed_cell(const json_t *object, const char *key)
 {
-    struct phrase cell;
+    struct short_text cell;
     g_ascii_formatd(cell.text, sizeof cell.text, "%.2f",
                     json_number_value(json_object_get(object, key)));
     return cell;
@@ -51,9 +51,9 @@ void view_usage(const struct view *view, const json_t *reply)
                                              "USER", ">USED", ">IDLE", ">CHARGED", ">COST"));
     for (size_t i = 0; i < count_of(reply, key); i++) {
         const json_t *row = item_of(reply, key, i);
-        struct phrase period = {0};
+        struct short_text period = {0};
         if (per)
-            period = phrase_of("%.*s", monthly ? 7 : 10, time_cell(view, row, "start").text);
+            period = short_text_of("%.*s", monthly ? 7 : 10, time_cell(view, row, "start").text);
         add_usage(table, period.text, text_of(row, "project"), row, costs);
     }
     if (count_of(reply, key) > 1)
@@ -85,20 +85,20 @@ static void say_budget(const struct view *view, const json_t *budget, const char
                        const char *use)
 {
     bool averaged = number_of(budget, "window") > 0;
-    struct phrase when =
-        averaged ? phrase_of("in the last %s", duration_text(number_of(budget, "window")).text)
-                 : phrase_of("now");
+    struct short_text when =
+        averaged ? short_text_of("in the last %s", duration_text(number_of(budget, "window")).text)
+                 : short_text_of("now");
     say_line(" ", budget, "limit", whence);
-    say_line("-", budget, "used", phrase_of("used by leases %s", when.text).text);
+    say_line("-", budget, "used", short_text_of("used by leases %s", when.text).text);
     say_line("-", budget, "idle",
-             phrase_of("reserved but idle %s, which counts too", when.text).text);
+             short_text_of("reserved but idle %s, which counts too", when.text).text);
     if (has_any(budget, "promised"))
         say_line("-", budget, "promised",
-                 phrase_of("more by %s, when promises make the window fullest",
-                           spoken(view, budget, "fullest_at").text)
+                 short_text_of("more by %s, when promises make the window fullest",
+                               spoken(view, budget, "fullest_at").text)
                      .text);
     say_line("=", budget, "left",
-             phrase_of("%s left %s", averaged ? "core-hours" : "cores", use).text);
+             short_text_of("%s left %s", averaged ? "core-hours" : "cores", use).text);
     if (has_any(budget, "over"))
         say("  It is over by %s.", decimal_cell(budget, "over", 2).text);
 }
@@ -106,11 +106,11 @@ static void say_budget(const struct view *view, const json_t *budget, const char
 static void say_share(const struct view *view, const json_t *entry)
 {
     const json_t *share = json_object_get(entry, "share");
-    struct phrase whence = phrase_of("cores owned");
+    struct short_text whence = short_text_of("cores owned");
     if (number_of(entry, "window"))
-        whence = phrase_of("core-hours owned: %s x %g hours",
-                           counted(number_of(entry, "owns_cores"), "core").text,
-                           (double)number_of(entry, "window") / (double)HOUR);
+        whence = short_text_of("core-hours owned: %s x %g hours",
+                               counted(number_of(entry, "owns_cores"), "core").text,
+                               (double)number_of(entry, "window") / (double)HOUR);
     say("It owns %s.", share_text(entry).text);
     say_budget(view, share, whence.text, "at priority; beyond that, work is of tier normal");
     blank_line();
@@ -162,7 +162,8 @@ static void print_chart(const struct view *view, const json_t *entry)
         }
         double label = at_share ? owned : top;
         say("%*s |%s", LABEL_WIDTH,
-            at_share || row == CHART_ROWS ? phrase_of("%.*f", label < 10 ? 1 : 0, label).text : "",
+            at_share || row == CHART_ROWS ? short_text_of("%.*f", label < 10 ? 1 : 0, label).text
+                                          : "",
             g_strchomp(line->str));
     }
     g_autoptr(GString) labels = g_string_new(NULL);
@@ -209,14 +210,14 @@ static void say_entry(const struct view *view, const json_t *entry)
 static void say_section(const struct view *view, const json_t *entry, const char *remark)
 {
     blank_line();
-    announce(TONE_STRONG, phrase_of("In %s", scope_of(entry)).text, "%s", remark);
+    announce(TONE_STRONG, short_text_of("In %s", scope_of(entry)).text, "%s", remark);
     say_entry(view, entry);
 }
 
 void view_report(const struct view *view, const json_t *reply)
 {
-    announce(TONE_STRONG, phrase_of("Report for %s,", text_of(reply, "project")).text, "as of %s",
-             spoken(view, reply, "now").text);
+    announce(TONE_STRONG, short_text_of("Report for %s,", text_of(reply, "project")).text,
+             "as of %s", spoken(view, reply, "now").text);
     if (count_of(reply, "policies") == 0)
         say_section(view, json_object_get(reply, "recent"), "(no policy applies)");
     for (size_t i = 0; i < count_of(reply, "policies"); i++) {

@@ -15,12 +15,12 @@ bool has_text(const json_t *object, const char *key, const char *text)
     return g_strcmp0(text_of(object, key), text) == 0;
 }
 
-struct phrase number_cell(const json_t *object, const char *key)
+struct short_text number_cell(const json_t *object, const char *key)
 {
-    return phrase_of("%" PRId64, number_of(object, key));
+    return short_text_of("%" PRId64, number_of(object, key));
 }
 
-struct phrase time_cell(const struct view *view, const json_t *object, const char *key)
+struct short_text time_cell(const struct view *view, const json_t *object, const char *key)
 {
     return instant_local(time_of(object, key), view->zone);
 }
@@ -37,31 +37,31 @@ int64_t size_of(const json_t *object)
     return number_of(object, json_object_get(object, "slots") ? "slots" : "nodes");
 }
 
-struct phrase amount_of(const json_t *object, const char *key)
+struct short_text amount_of(const json_t *object, const char *key)
 {
     return counted(number_of(object, key), unit_word(object));
 }
 
-struct phrase shape_text(const json_t *shape)
+struct short_text shape_text(const json_t *shape)
 {
     const char *memory = text_of(shape, "memory");
     int64_t gpus = number_of(shape, "gpus");
-    return phrase_of("%s%s%s%s%s", counted(number_of(shape, "cores"), "core").text,
-                     memory ? ", " : "", memory ? memory : "", gpus ? ", " : "",
-                     gpus ? counted(gpus, "GPU").text : "");
+    return short_text_of("%s%s%s%s%s", counted(number_of(shape, "cores"), "core").text,
+                         memory ? ", " : "", memory ? memory : "", gpus ? ", " : "",
+                         gpus ? counted(gpus, "GPU").text : "");
 }
 
-struct phrase size_text(const json_t *object)
+struct short_text size_text(const json_t *object)
 {
     return counted(size_of(object), unit_word(object));
 }
 
-struct phrase size_in_full(const json_t *object)
+struct short_text size_in_full(const json_t *object)
 {
     if (!g_str_equal(unit_word(object), "slot"))
         return size_text(object);
-    return phrase_of("%s (%s%s)", size_text(object).text, size_of(object) == 1 ? "" : "each ",
-                     shape_text(json_object_get(object, "slot")).text);
+    return short_text_of("%s (%s%s)", size_text(object).text, size_of(object) == 1 ? "" : "each ",
+                         shape_text(json_object_get(object, "slot")).text);
 }
 
 bool has_parts(const json_t *object, const char *key)
@@ -73,29 +73,29 @@ bool has_parts(const json_t *object, const char *key)
 }
 
 /* It is cut after a comma if it can be, so that no number is shown in part. */
-struct phrase hosts_cell(const char *hosts, size_t most)
+struct short_text hosts_cell(const char *hosts, size_t most)
 {
     if (!hosts || strlen(hosts) <= most)
-        return phrase_of("%s", hosts ? hosts : "");
+        return short_text_of("%s", hosts ? hosts : "");
     size_t room = most - strlen("...");
     const char *comma = g_strrstr_len(hosts, (gssize)room, ",");
-    return phrase_of("%.*s...", (int)(comma ? (size_t)(comma + 1 - hosts) : room), hosts);
+    return short_text_of("%.*s...", (int)(comma ? (size_t)(comma + 1 - hosts) : room), hosts);
 }
 
-struct phrase spoken(const struct view *view, const json_t *object, const char *key)
+struct short_text spoken(const struct view *view, const json_t *object, const char *key)
 {
     return instant_spoken(time_of(object, key), view->zone);
 }
 
-struct phrase span_of(const struct view *view, const json_t *object)
+struct short_text span_of(const struct view *view, const json_t *object)
 {
     int64_t length = length_between(time_of(object, "start"), time_of(object, "end"));
     if (length == NEVER)
-        return phrase_of("from %s, with no end", spoken(view, object, "start").text);
+        return short_text_of("from %s, with no end", spoken(view, object, "start").text);
     if (length < 0)
-        return phrase_of("due to end on %s", spoken(view, object, "end").text);
-    return phrase_of("from %s until %s (%s)", spoken(view, object, "start").text,
-                     spoken(view, object, "end").text, duration_text(length).text);
+        return short_text_of("due to end on %s", spoken(view, object, "end").text);
+    return short_text_of("from %s until %s (%s)", spoken(view, object, "start").text,
+                         spoken(view, object, "end").text, duration_text(length).text);
 }
 
 char *joined_up_to(const json_t *object, const char *key, size_t most)
@@ -131,7 +131,7 @@ char *command_for(const struct view *view, const char *name, const char *argumen
     append_word(line, name);
     const char *place = invocation_value(view->invocation, "server") ? "server" : "db";
     if (invocation_value(view->invocation, place)) {
-        append_word(line, phrase_of("--%s", place).text);
+        append_word(line, short_text_of("--%s", place).text);
         append_word(line, invocation_value(view->invocation, place));
     }
     if (*argument == '-')
@@ -151,7 +151,7 @@ void say_conflict(const struct view *view, enum tone tone, const char *lead, con
     const char *resource = text_of(conflict, "resource");
     announce(tone, lead, "%s %s %s short%s on %s%s%s.", pool ? pool : text_of(reply, "pool"), verb,
              amount_of(conflict, "short_by").text,
-             resource ? phrase_of(", for want of %s,", resource).text : "",
+             resource ? short_text_of(", for want of %s,", resource).text : "",
              spoken(view, conflict, "at").text, *with ? ", beside " : "", with);
 }
 

@@ -20,8 +20,8 @@ struct view {
 bool has_text(const json_t *object, const char *key, const char *text);
 
 /* A member for a cell: a number, or a time as instant_local() writes it. */
-struct phrase number_cell(const json_t *object, const char *key);
-struct phrase time_cell(const struct view *view, const json_t *object, const char *key);
+struct short_text number_cell(const json_t *object, const char *key);
+struct short_text time_cell(const struct view *view, const json_t *object, const char *key);
 
 /* What the object's sizes count: "node", "core" or "slot". */
 const char *unit_word(const json_t *object);
@@ -30,28 +30,28 @@ const char *unit_word(const json_t *object);
 int64_t size_of(const json_t *object);
 
 /* "24 cores", for a member that is counted in the object's unit. */
-struct phrase amount_of(const json_t *object, const char *key);
+struct short_text amount_of(const json_t *object, const char *key);
 
 /* "2 cores, 4G, 1 GPU", of a pool's nodes or of a slot. */
-struct phrase shape_text(const json_t *shape);
+struct short_text shape_text(const json_t *shape);
 
 /* "10 nodes", "24 cores" or "4 slots". */
-struct phrase size_text(const json_t *object);
+struct short_text size_text(const json_t *object);
 
 /* The same, with what each slot has. */
-struct phrase size_in_full(const json_t *object);
+struct short_text size_in_full(const json_t *object);
 
 /* Whether any item of the list under this key counts something other than nodes. */
 bool has_parts(const json_t *object, const char *key);
 
 /* A hostlist of at most `most` characters, with "..." for what is left out. NULL gives "". */
-struct phrase hosts_cell(const char *hosts, size_t most);
+struct short_text hosts_cell(const char *hosts, size_t most);
 
 /* A time for a sentence. */
-struct phrase spoken(const struct view *view, const json_t *object, const char *key);
+struct short_text spoken(const struct view *view, const json_t *object, const char *key);
 
 /* "from <start> until <end> (7d)" */
-struct phrase span_of(const struct view *view, const json_t *object);
+struct short_text span_of(const struct view *view, const json_t *object);
 
 /* The first of a list of texts, with commas and then "and 12 more". The caller frees it. */
 char *joined(const json_t *object, const char *key);

@@ -125,16 +125,17 @@ static bool sort_out(struct step *step, const json_t *access, struct audience *a
                 add_name(denial ? audience->denied[list] : audience->admitted[list], name + denial);
             else if (!denial)
                 add_name(audience->unknown,
-                         phrase_of("the %s %s", list_nouns[list], quote(name).text).text);
+                         short_text_of("the %s %s", list_nouns[list], quote(name).text).text);
         }
     }
     return true;
 }
 
-static struct phrase unknown_text(const GPtrArray *unknown)
+static struct short_text unknown_text(const GPtrArray *unknown)
 {
-    return phrase_of("Slurm doesn't know %s%s", (const char *)unknown->pdata[0],
-                     unknown->len > 1 ? phrase_of(" and %u more", unknown->len - 1).text : "");
+    return short_text_of("Slurm doesn't know %s%s", (const char *)unknown->pdata[0],
+                         unknown->len > 1 ? short_text_of(" and %u more", unknown->len - 1).text
+                                          : "");
 }
 
 static bool simplify(struct step *step, struct audience *audience)

@@ -61,7 +61,7 @@ bool slurm_read_accounts(struct step *step)
     g_autoptr(json_t) associations = read_table(
         step,
         ARGS("sacctmgr", "-n", "-P", "show", "association",
-             phrase_of("cluster=%s", step->cluster->name).text, "format=account,user,qos"),
+             short_text_of("cluster=%s", step->cluster->name).text, "format=account,user,qos"),
         ARGS("account", "user", "qos"));
     const char *const *show_qos =
         ARGS("sacctmgr", "-n", "-P", "show", "qos", "format=name,priority,grptres");
@@ -107,9 +107,10 @@ bool slurm_ensure_qos(struct step *step, const char *name, const char *priority)
     json_t *qos = json_object_get(all, name);
     if (qos && (!priority || g_str_equal(priority, text_of(qos, "priority"))))
         return true;
-    struct phrase value = priority ? phrase_of("%s", priority) : phrase_of("%d", NEW_QOS_PRIORITY);
-    struct phrase setting = phrase_of("Priority=%s", value.text);
-    struct phrase which = phrase_of("name=%s", name);
+    struct short_text value =
+        priority ? short_text_of("%s", priority) : short_text_of("%d", NEW_QOS_PRIORITY);
+    struct short_text setting = short_text_of("Priority=%s", value.text);
+    struct short_text which = short_text_of("name=%s", name);
     if (!slurm_manage(step, qos ? ARGS("sacctmgr", "-i", "modify", "qos", "where", which.text,
                                        "set", setting.text)
                                 : ARGS("sacctmgr", "-i", "add", "qos", which.text, setting.text)))
@@ -148,16 +149,17 @@ bool slurm_grant_qos(struct step *step, const char *qos, const char *project, co
     for (const json_t *lacking = NULL; (lacking = first_lacking(slurm, qos, project, other));) {
         const char *user = text_of(lacking, "user");
         const char *account = text_of(lacking, "account");
-        struct phrase whom = phrase_of("%s%sthe account %s", user, *user ? " in " : "", account);
+        struct short_text whom =
+            short_text_of("%s%sthe account %s", user, *user ? " in " : "", account);
         if (g_strcmp0(previous, whom.text) == 0)
             return invalid(step->failure, "%s was given the QoS %s, but lacks it", whom.text, qos);
         g_free(previous);
         previous = g_strdup(whom.text);
         if (!slurm_manage(step, ARGS("sacctmgr", "-i", "modify", *user ? "user" : "account", "set",
-                                     phrase_of("qos+=%s", qos).text, "where",
-                                     phrase_of("cluster=%s", step->cluster->name).text,
-                                     phrase_of("name=%s", *user ? user : account).text,
-                                     *user ? phrase_of("account=%s", account).text : NULL)))
+                                     short_text_of("qos+=%s", qos).text, "where",
+                                     short_text_of("cluster=%s", step->cluster->name).text,
+                                     short_text_of("name=%s", *user ? user : account).text,
+                                     *user ? short_text_of("account=%s", account).text : NULL)))
             return false;
         step_tell(step, "give the QoS %s to %s", qos, whom.text);
         slurm->accounts_read_at = step->dry_run ? slurm->accounts_read_at : 0;
@@ -173,8 +175,8 @@ bool slurm_limit_qos(struct step *step, const char *name, int64_t cpus)
     if (number_of(qos, "limit") == cpus)
         return true;
     if (!slurm_manage(step, ARGS("sacctmgr", "-i", "modify", "qos", "where",
-                                 phrase_of("name=%s", name).text, "set",
-                                 phrase_of("GrpTRES=cpu=%" PRId64, cpus).text)))
+                                 short_text_of("name=%s", name).text, "set",
+                                 short_text_of("GrpTRES=cpu=%" PRId64, cpus).text)))
         return false;
     step_tell(step, "limit the QoS %s to %s", name, counted(cpus, "CPU").text);
     put_number(qos, "limit", cpus);

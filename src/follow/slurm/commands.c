@@ -61,11 +61,11 @@ bool slurm_do(struct step *step, const char *const *argv)
     return output != NULL;
 }
 
-struct phrase slurm_time(const char *key, int64_t time)
+struct short_text slurm_time(const char *key, int64_t time)
 {
     if (time <= real_now())
-        return phrase_of("%s=now", key);
-    return phrase_of("%s=uts%" PRId64, key, time == NEVER ? SLURM_NEVER : time);
+        return short_text_of("%s=now", key);
+    return short_text_of("%s=uts%" PRId64, key, time == NEVER ? SLURM_NEVER : time);
 }
 
 static void add_setting(GStrvBuilder *settings, const char *key, const char *value)

@@ -79,8 +79,8 @@ static const char *pick(struct step *step, const char *role, GArray *cores, stru
                         bool idle)
 {
     struct slurm *slurm = slurm_of(step);
-    struct phrase name =
-        slurm_scratch_name(slurm, phrase_of("%s%u", role, slurm->scratch->len).text);
+    struct short_text name =
+        slurm_scratch_name(slurm, short_text_of("%s%u", role, slurm->scratch->len).text);
     struct hold helper = {
         .name = name.text, .start = window.start, .end = window.end, .cores = cores};
     if (!slurm_create(step, &helper, idle ? ARGS(NULL) : IGNORING_JOBS))

@@ -46,8 +46,8 @@ static json_t *set_end(struct step *step, const struct job *job, int64_t end)
 
 static bool set_limit(struct step *step, const char *id, int64_t limit)
 {
-    return slurm_do(step, ARGS("scontrol", "update", phrase_of("JobId=%s", id).text,
-                               phrase_of("TimeLimit=%" PRId64, limit / MINUTE).text));
+    return slurm_do(step, ARGS("scontrol", "update", short_text_of("JobId=%s", id).text,
+                               short_text_of("TimeLimit=%" PRId64, limit / MINUTE).text));
 }
 
 /* The node has room for a later reservation of cores, but Slurm may have given that the job's, and

@@ -9,9 +9,9 @@ enum {
     LEAST_SECONDS = 45,   /* that it has left whenever work under it begins */
 };
 
-struct phrase slurm_scratch_name(const struct slurm *slurm, const char *role)
+struct short_text slurm_scratch_name(const struct slurm *slurm, const char *role)
 {
-    return phrase_of("%s.~%s", slurm->backend.tag, role);
+    return short_text_of("%s.~%s", slurm->backend.tag, role);
 }
 
 bool slurm_clear_scratch(struct step *step)
@@ -27,7 +27,7 @@ bool slurm_clear_scratch(struct step *step)
 
 static bool raise_fence(struct step *step, GArray *nodes, int64_t end)
 {
-    struct phrase name = slurm_scratch_name(slurm_of(step), "fence");
+    struct short_text name = slurm_scratch_name(slurm_of(step), "fence");
     int64_t start = real_now() + FLOAT_SECONDS;
     struct hold fence = {
         .name = name.text, .start = start, .end = end, .cores = nodes, .whole = true};
@@ -38,7 +38,7 @@ static bool raise_fence(struct step *step, GArray *nodes, int64_t end)
 static bool set_fence(struct step *step, GArray *nodes, int64_t end)
 {
     struct slurm *slurm = slurm_of(step);
-    struct phrase name = slurm_scratch_name(slurm, "fence");
+    struct short_text name = slurm_scratch_name(slurm, "fence");
     g_autoptr(GArray) set = nodes;
     ranges_level(set, 1);
     g_autofree char *hosts = cluster_hostlist(step->cluster, set);

@@ -30,9 +30,9 @@ enum queue_field {
 
 static const char queue_letters[] = "AiTuaqvCNSelr";
 
-static struct phrase new_mark(void)
+static struct short_text new_mark(void)
 {
-    return phrase_of("|%08x|", g_random_int());
+    return short_text_of("|%08x|", g_random_int());
 }
 
 /* Takes the next line's fields, each of which has the mark after it. */
@@ -56,7 +56,7 @@ static int64_t read_limit(const char *text)
     int64_t seconds = 0;
     const char *hours = strchr(text, ':') == strrchr(text, ':') ? "0:" : "";
     return g_ascii_isdigit(*text) &&
-                   duration_parse(phrase_of("%s%s", hours, text).text, &seconds, &ignored)
+                   duration_parse(short_text_of("%s%s", hours, text).text, &seconds, &ignored)
                ? seconds
                : NEVER;
 }
@@ -93,7 +93,7 @@ static bool read_job(struct cluster *cluster, char **fields, struct failure *fai
     int64_t end = slurm_number(fields[QUEUE_END]);
     struct job job = {
         .id = cluster_text(cluster, id),
-        .name = cluster_text(cluster, phrase_of("job-%s", fields[QUEUE_NUMBER]).text),
+        .name = cluster_text(cluster, short_text_of("job-%s", fields[QUEUE_NUMBER]).text),
         .user = text_or_none(cluster, fields[QUEUE_USER]),
         .account = text_or_none(cluster, fields[QUEUE_ACCOUNT]),
         .qos = text_or_none(cluster, fields[QUEUE_QOS]),
@@ -116,7 +116,7 @@ static bool read_job(struct cluster *cluster, char **fields, struct failure *fai
 
 static bool read_queue(struct slurm *slurm, struct cluster *cluster, struct failure *failure)
 {
-    struct phrase mark = new_mark();
+    struct short_text mark = new_mark();
     g_autoptr(GString) format = g_string_new(NULL);
     for (const char *letter = queue_letters; *letter; letter++)
         g_string_append_printf(format, "%%%c%s", *letter, mark.text);
@@ -144,9 +144,9 @@ static bool is_partial(const struct cluster *cluster, const struct job *job)
            job->threads < ranges_total(job->cores) * threads_on(cluster, job->cores);
 }
 
-static struct phrase key_of(const struct job *job)
+static struct short_text key_of(const struct job *job)
 {
-    return phrase_of("%s %" PRId64 " %" PRId64, job->name, job->start, job->threads);
+    return short_text_of("%s %" PRId64 " %" PRId64, job->name, job->start, job->threads);
 }
 
 /* Keeps "hosts ids " for each of the line's "  Nodes=hosts CPU_IDs=ids". A job's name can have a
@@ -272,7 +272,7 @@ enum past_field {
 static void read_finished(struct cluster *cluster, char **fields, GArray *jobs)
 {
     struct job job = {
-        .name = cluster_text(cluster, phrase_of("job-%s", fields[PAST_NUMBER]).text),
+        .name = cluster_text(cluster, short_text_of("job-%s", fields[PAST_NUMBER]).text),
         .user = cluster_text(cluster, fields[PAST_USER]),
         .account = cluster_text(cluster, fields[PAST_ACCOUNT]),
         .holds = cluster_text(cluster, fields[PAST_HOLD]),
@@ -291,11 +291,11 @@ bool slurm_history(struct step *step, int64_t since, GArray *jobs)
 {
     if (!slurm_of(step)->has_accounting)
         return true;
-    struct phrase mark = new_mark();
+    struct short_text mark = new_mark();
     g_autofree char *text = slurm_read(
         slurm_of(step),
-        ARGS("sacct", "-a", "-X", "-n", "-p", phrase_of("--delimiter=%s", mark.text).text, "-S",
-             phrase_of("uts%" PRId64, since).text, "-E", "now", "-o",
+        ARGS("sacct", "-a", "-X", "-n", "-p", short_text_of("--delimiter=%s", mark.text).text, "-S",
+             short_text_of("uts%" PRId64, since).text, "-E", "now", "-o",
              "JobIDRaw,User,Account,Reservation,Start,End,AllocCPUS,NodeList"),
         step->failure);
     for (char *rest = text; text && *rest;) {

@@ -19,9 +19,9 @@
 #define NEAR WEEK
 
 /* What one project owns under one QoS, in all the cluster's pools, in Slurm's CPUs. */
-struct share {
+struct owner_share {
     const char *project, *normal_qos;
-    struct phrase qos, inside;
+    struct short_text qos, inside;
     int64_t cpus; /* that may run outside its reservations */
     int64_t reserved;
     int64_t window;    /* or 0 */
@@ -33,8 +33,8 @@ struct share {
 
 static void clear_share(void *share)
 {
-    g_array_unref(((struct share *)share)->booked);
-    g_ptr_array_unref(((struct share *)share)->beyond);
+    g_array_unref(((struct owner_share *)share)->booked);
+    g_ptr_array_unref(((struct owner_share *)share)->beyond);
 }
 
 static int64_t threads_in(const struct cluster *cluster, const char *pool)
@@ -46,7 +46,7 @@ static int64_t threads_in(const struct cluster *cluster, const char *pool)
 }
 
 /* Adds the project's reservations and contracts in the pool or, given NULL, in all. */
-static void add_booked(const struct step *step, struct share *share, const char *pool)
+static void add_booked(const struct step *step, struct owner_share *share, const char *pool)
 {
     for (size_t i = 0; i < count_of(step->plan, "promises"); i++) {
         const json_t *promise = item_of(step->plan, "promises", i);
@@ -66,24 +66,24 @@ static void add_booked(const struct step *step, struct share *share, const char 
     ranges_tidy(share->booked);
 }
 
-static struct share *share_of(GArray *shares, const char *project, const char *qos)
+static struct owner_share *share_of(GArray *shares, const char *project, const char *qos)
 {
-    FOR_EACH (struct share, share, shares)
+    FOR_EACH (struct owner_share, share, shares)
         if (g_str_equal(share->project, project) && g_str_equal(share->qos.text, qos))
             return share;
-    struct share share = {.project = project,
-                          .normal_qos = "normal",
-                          .qos = phrase_of("%s", qos),
-                          .inside = phrase_of("%s" INSIDE_SUFFIX, qos),
-                          .booked = ranges_new(),
-                          .beyond = g_ptr_array_new()};
+    struct owner_share share = {.project = project,
+                                .normal_qos = "normal",
+                                .qos = short_text_of("%s", qos),
+                                .inside = short_text_of("%s" INSIDE_SUFFIX, qos),
+                                .booked = ranges_new(),
+                                .beyond = g_ptr_array_new()};
     g_array_append_val(shares, share);
-    return &g_array_index(shares, struct share, shares->len - 1);
+    return &g_array_index(shares, struct owner_share, shares->len - 1);
 }
 
 static GArray *gather_shares(struct step *step, const json_t *reply)
 {
-    GArray *shares = g_array_new(FALSE, TRUE, sizeof(struct share));
+    GArray *shares = g_array_new(FALSE, TRUE, sizeof(struct owner_share));
     g_array_set_clear_func(shares, clear_share);
     for (size_t i = 0; i < count_of(reply, "shares"); i++) {
         const json_t *item = item_of(reply, "shares", i);
@@ -92,7 +92,7 @@ static GArray *gather_shares(struct step *step, const json_t *reply)
             text_of(item, "qos") ? g_ascii_strdown(text_of(item, "qos"), -1) : NULL;
         if (!qos || !name_is_plain(qos) || threads == 0)
             continue;
-        struct share *share = share_of(shares, text_of(item, "project"), qos);
+        struct owner_share *share = share_of(shares, text_of(item, "project"), qos);
         if (text_of(item, "normal_qos") && name_is_plain(text_of(item, "normal_qos")))
             share->normal_qos = text_of(item, "normal_qos");
         share->cpus += number_of(item, "priority_cores") * threads;
@@ -106,29 +106,29 @@ static GArray *gather_shares(struct step *step, const json_t *reply)
     return shares;
 }
 
-static bool is_owners(const struct job *job, const struct share *share)
+static bool is_owners(const struct job *job, const struct owner_share *share)
 {
     return job->account && g_ascii_strcasecmp(job->account, share->project) == 0;
 }
 
-static bool is_inside(const struct job *job, const struct share *share)
+static bool is_inside(const struct job *job, const struct owner_share *share)
 {
-    return job->holds && strstr(job->holds, phrase_of("@%s", share->inside.text).text);
+    return job->holds && strstr(job->holds, short_text_of("@%s", share->inside.text).text);
 }
 
-static bool asks_priority(const struct job *job, const struct share *share)
+static bool asks_priority(const struct job *job, const struct owner_share *share)
 {
     return g_strcmp0(job->qos, share->qos.text) == 0 ||
            g_strcmp0(job->qos, share->inside.text) == 0;
 }
 
-static bool is_priority_outside(const struct job *job, const struct share *share)
+static bool is_priority_outside(const struct job *job, const struct owner_share *share)
 {
     return asks_priority(job, share) && is_owners(job, share) && !is_inside(job, share);
 }
 
 /* The CPUs of the owner's jobs that run under this QoS. */
-static int64_t running_under(const struct cluster *cluster, const struct share *share,
+static int64_t running_under(const struct cluster *cluster, const struct owner_share *share,
                              const char *qos, bool only_outside)
 {
     int64_t cpus = 0;
@@ -141,7 +141,7 @@ static int64_t running_under(const struct cluster *cluster, const struct share *
 
 /* A job that outlives its reservation, or is about to, still has the companion. Slurm doesn't count
  * it, so it comes off the limit. */
-static int64_t limit_now(const struct cluster *cluster, const struct share *share)
+static int64_t limit_now(const struct cluster *cluster, const struct owner_share *share)
 {
     int64_t outside = running_under(cluster, share, share->inside.text, true);
     int64_t beyond = running_under(cluster, share, share->inside.text, false) - share->reserved;
@@ -157,7 +157,7 @@ static bool could_start(const struct job *job)
 
 /* Ranges over time: what the share will have left at the start of each of the owner's later
  * reservations, beside the priority jobs that run now. An amount may be 0 or less. */
-static GArray *room_ahead(const struct cluster *cluster, const struct share *share)
+static GArray *room_ahead(const struct cluster *cluster, const struct owner_share *share)
 {
     GArray *ahead = ranges_new();
     FOR_EACH (const struct range, run, share->window ? NULL : share->booked) {
@@ -181,7 +181,7 @@ static int64_t least_before(const GArray *ahead, int64_t time)
 }
 
 /* Finds the limit, and the jobs beyond the share. The oldest pending have the first claim. */
-static void apportion(struct step *step, struct share *share)
+static void apportion(struct step *step, struct owner_share *share)
 {
     const struct cluster *cluster = step->cluster;
     int64_t most = limit_now(cluster, share);
@@ -215,15 +215,15 @@ static void apportion(struct step *step, struct share *share)
 /* A job that has started meanwhile, or may not have that QoS, keeps its own. */
 static bool requalify(struct step *step, struct job *job, const char *qos, const char *why)
 {
-    if (!slurm_manage(step, ARGS("scontrol", "update", phrase_of("JobId=%s", job->id).text,
-                                 phrase_of("QOS=%s", qos).text)))
-        return step_bear(step, phrase_of("job %s", job->id).text);
+    if (!slurm_manage(step, ARGS("scontrol", "update", short_text_of("JobId=%s", job->id).text,
+                                 short_text_of("QOS=%s", qos).text)))
+        return step_bear(step, short_text_of("job %s", job->id).text);
     step_tell(step, "give job %s the QoS %s, since it is %s", job->id, qos, why);
     job->qos = cluster_text(step->cluster, qos);
     return true;
 }
 
-static bool demote_beyond(struct step *step, const struct share *share)
+static bool demote_beyond(struct step *step, const struct owner_share *share)
 {
     for (guint i = 0; i < share->beyond->len; i++)
         if (!requalify(step, share->beyond->pdata[i], share->normal_qos,
@@ -233,7 +233,7 @@ static bool demote_beyond(struct step *step, const struct share *share)
 }
 
 /* Gives the companion to the pending jobs that are inside, and to no others. */
-static bool relabel_pending(struct step *step, const struct share *share)
+static bool relabel_pending(struct step *step, const struct owner_share *share)
 {
     FOR_EACH (struct job, job, step->cluster->jobs) {
         if (job->running || !asks_priority(job, share))
@@ -251,14 +251,14 @@ static bool relabel_pending(struct step *step, const struct share *share)
 static int64_t limit_of(const GArray *shares, const char *qos)
 {
     int64_t limit = 0;
-    FOR_EACH (const struct share, share, shares)
+    FOR_EACH (const struct owner_share, share, shares)
         if (g_str_equal(share->qos.text, qos))
             limit += share->limit;
     return limit;
 }
 
 /* The jobs beyond the share go before the limit rises, or they could take the others' room. */
-static bool keep_share(struct step *step, const GArray *shares, const struct share *share)
+static bool keep_share(struct step *step, const GArray *shares, const struct owner_share *share)
 {
     const char *own = share->qos.text;
     const char *inside = share->inside.text;
@@ -277,9 +277,9 @@ bool slurm_keep_shares(struct step *step, const json_t *reply)
         return true;
     if (!slurm_read_accounts(step))
         return false;
-    FOR_EACH (struct share, share, shares)
+    FOR_EACH (struct owner_share, share, shares)
         apportion(step, share);
-    FOR_EACH (const struct share, share, shares)
+    FOR_EACH (const struct owner_share, share, shares)
         if (!keep_share(step, shares, share) && !step_bear(step, share->project))
             return false;
     return true;

@@ -37,8 +37,8 @@ static bool create(struct step *step, struct hold *hold, struct hold *like)
         return slurm_create_cores(step, hold, like);
     return slurm_create(
         step, hold,
-        ARGS(phrase_of("Flags=IGNORE_JOBS,NO_HOLD_JOBS_AFTER_END%s%s",
-                       hold->maintenance ? ",MAINT" : "", hold->shares ? ",OVERLAP" : "")
+        ARGS(short_text_of("Flags=IGNORE_JOBS,NO_HOLD_JOBS_AFTER_END%s%s",
+                           hold->maintenance ? ",MAINT" : "", hold->shares ? ",OVERLAP" : "")
                  .text));
 }
 
@@ -120,8 +120,8 @@ static bool move(struct step *step, const GPtrArray *jobs, const char *holds)
         const struct job *job = jobs->pdata[i];
         if (leaves_qos(job, holds)) {
             int length = (int)(strlen(job->qos) - strlen(INSIDE_SUFFIX));
-            if (!slurm_do(step, ARGS("scontrol", "update", phrase_of("JobId=%s", job->id).text,
-                                     target, phrase_of("QOS=%.*s", length, job->qos).text)))
+            if (!slurm_do(step, ARGS("scontrol", "update", short_text_of("JobId=%s", job->id).text,
+                                     target, short_text_of("QOS=%.*s", length, job->qos).text)))
                 return false;
         } else {
             g_string_append_printf(ids, "%s%s", ids->len ? "," : "JobId=", job->id);

@@ -50,7 +50,7 @@ char *slurm_read(struct slurm *slurm, const char *const *argv, struct failure *f
 bool slurm_do(struct step *step, const char *const *argv);
 
 /* "StartTime=uts1798303752", or "StartTime=now" for a time that has come. */
-struct phrase slurm_time(const char *key, int64_t time);
+struct short_text slurm_time(const char *key, int64_t time);
 
 /* Each of these two takes further settings, NULL-terminated. */
 
@@ -89,7 +89,7 @@ bool slurm_history(struct step *step, int64_t since, GArray *jobs);
 /* slurm_fence.c */
 
 /* "<tag>.~<role>": no promise's hold has such a name. */
-struct phrase slurm_scratch_name(const struct slurm *slurm, const char *role);
+struct short_text slurm_scratch_name(const struct slurm *slurm, const char *role);
 bool slurm_clear_scratch(struct step *step);
 bool slurm_fence(struct step *step, const GArray *nodes);
 bool slurm_unfence(struct step *step, const GArray *nodes, int64_t seconds);

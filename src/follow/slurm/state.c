@@ -14,8 +14,8 @@ static bool not_understood(struct failure *failure, const char *command, const c
 
 static char *setting_in(const char *configuration, const char *key)
 {
-    g_autoptr(GRegex) pattern =
-        g_regex_new(phrase_of("^%s += (\\S+)", key).text, G_REGEX_MULTILINE | G_REGEX_RAW, 0, NULL);
+    g_autoptr(GRegex) pattern = g_regex_new(short_text_of("^%s += (\\S+)", key).text,
+                                            G_REGEX_MULTILINE | G_REGEX_RAW, 0, NULL);
     g_autoptr(GMatchInfo) match = NULL;
     return g_regex_match(pattern, configuration, 0, &match) ? g_match_info_fetch(match, 1) : NULL;
 }
@@ -31,7 +31,7 @@ static bool read_configuration(struct slurm *slurm, struct failure *failure)
     g_autofree char *hidden = setting_in(text, "PrivateData");
     g_autofree char *owner = setting_in(text, "SlurmUser");
     if (hidden && owner && !g_str_equal(hidden, "none") && geteuid() != 0 &&
-        !g_str_has_suffix(owner, phrase_of("(%u)", geteuid()).text))
+        !g_str_has_suffix(owner, short_text_of("(%u)", geteuid()).text))
         return invalid(failure, "PrivateData may hide jobs from this user; run as root or %s",
                        owner);
     slurm->has_accounting = g_strcmp0(storage, "accounting_storage/slurmdbd") == 0;

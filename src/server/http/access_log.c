@@ -94,9 +94,10 @@ void access_log_add(struct access_log *log, const struct visit_state *state, uns
     append_word(line, state->caller.user);
     append_word(line, state->method);
     append_word(line, state->target);
-    g_string_append(line, phrase_of(" %u %zu %" PRId64 ".%03" PRId64 "ms\n", status,
-                                    state->answer_length, microseconds / 1000, microseconds % 1000)
-                              .text);
+    g_string_append(line,
+                    short_text_of(" %u %zu %" PRId64 ".%03" PRId64 "ms\n", status,
+                                  state->answer_length, microseconds / 1000, microseconds % 1000)
+                        .text);
     pthread_mutex_lock(&log->lock);
     if (log->waiting->len < MOST_WAITING)
         g_string_append_len(log->waiting, line->str, (gssize)line->len);

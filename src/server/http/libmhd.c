@@ -6,6 +6,7 @@ struct libmhd mhd;
 
 bool libmhd_load(struct failure *failure)
 {
-    static const struct late_function functions[] = {LIBMHD_FUNCTIONS(LATE_FUNCTION){NULL, NULL}};
-    return late_load(LIBMICROHTTPD_SONAME, functions, failure);
+    static const struct dynlib_function functions[] = {
+        LIBMHD_FUNCTIONS(DYNLIB_FUNCTION){NULL, NULL}};
+    return dynlib_load(LIBMICROHTTPD_SONAME, functions, failure);
 }

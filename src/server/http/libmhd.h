@@ -24,7 +24,7 @@
 
 /* Empty until libmhd_load() has succeeded. */
 extern struct libmhd {
-    LIBMHD_FUNCTIONS(LATE_MEMBER)
+    LIBMHD_FUNCTIONS(DYNLIB_MEMBER)
 } mhd;
 
 bool libmhd_load(struct failure *failure);

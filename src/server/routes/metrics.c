@@ -17,7 +17,7 @@ enum {
 /* In microseconds. */
 static const int64_t bounds[] = {250, 1000, 2500, 10000, 25000, 100000, 250000, 1000000, 10000000};
 
-struct tally {
+struct route_counts {
     int64_t by_status[STATUSES];
     int64_t within[G_N_ELEMENTS(bounds)];
     int64_t count, microseconds;
@@ -55,9 +55,9 @@ void metrics_count(struct metrics *metrics, const char *route, unsigned status,
                    int64_t microseconds)
 {
     pthread_mutex_lock(&metrics->lock);
-    struct tally *tally = g_tree_lookup(metrics->tallies, route);
+    struct route_counts *tally = g_tree_lookup(metrics->tallies, route);
     if (!tally) {
-        tally = g_new0(struct tally, 1);
+        tally = g_new0(struct route_counts, 1);
         g_tree_insert(metrics->tallies, (void *)route, tally);
     }
     tally->by_status[status % STATUSES]++;
@@ -82,7 +82,7 @@ static void add_lone(GString *text, const char *name, const char *type, const ch
 
 static gboolean add_counts(void *route, void *value, void *text)
 {
-    const struct tally *tally = value;
+    const struct route_counts *tally = value;
     for (int status = 0; status < STATUSES; status++)
         if (tally->by_status[status])
             g_string_append_printf(text,
@@ -93,7 +93,7 @@ static gboolean add_counts(void *route, void *value, void *text)
 
 static gboolean add_times(void *route, void *value, void *text)
 {
-    const struct tally *tally = value;
+    const struct route_counts *tally = value;
     const char *op = route;
     for (size_t i = 0; i < G_N_ELEMENTS(bounds); i++)
         g_string_append_printf(text,

@@ -7,7 +7,7 @@
 
 static json_t *reference(const char *section, const char *name)
 {
-    return json_pack("{ss}", "$ref", phrase_of("#/components/%s/%s", section, name).text);
+    return json_pack("{ss}", "$ref", short_text_of("#/components/%s/%s", section, name).text);
 }
 
 static json_t *of_type(const char *type)
@@ -116,7 +116,7 @@ static json_t *describe_method(const struct operation *operation, const char *su
 {
     json_t *method = json_object();
     put_text(method, "operationId",
-             g_strdelimit(phrase_of("%s%s", operation->name, suffix).text, ".", '_'));
+             g_strdelimit(short_text_of("%s%s", operation->name, suffix).text, ".", '_'));
     put_text(method, "summary", operation->summary);
     if (operation->for_admins)
         put_text(method, "description", "For admins.");
@@ -179,7 +179,7 @@ json_t *openapi_document(void)
     json_t *paths = json_object();
     const struct operation *operation = NULL;
     for (size_t i = 0; (operation = operation_at(i)); i++)
-        put(paths, phrase_of(API_PREFIX "%s", operation->name).text, describe_path(operation));
+        put(paths, short_text_of(API_PREFIX "%s", operation->name).text, describe_path(operation));
     return json_pack("{ss s{ss ss ss} s[{s[]} {s[]}] so so}", "openapi", "3.0.3", "info", "title",
                      "earmark", "description",
                      "Admission control and advance reservations for shared clusters", "version",

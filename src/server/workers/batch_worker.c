@@ -11,7 +11,7 @@ struct waiter {
     void *context;
 };
 
-struct lane {
+struct batch_worker {
     struct service *service;
     pthread_t thread;
     pthread_mutex_t lock;
@@ -21,7 +21,7 @@ struct lane {
 };
 
 /* Exchanges an empty array for the waiters. It comes back empty once the lane is closed. */
-static GArray *take_waiters(struct lane *lane, GArray *empty)
+static GArray *take_waiters(struct batch_worker *lane, GArray *empty)
 {
     pthread_mutex_lock(&lane->lock);
     while (lane->waiters->len == 0 && !lane->closed)
@@ -34,7 +34,7 @@ static GArray *take_waiters(struct lane *lane, GArray *empty)
 
 static void *run(void *context)
 {
-    struct lane *lane = context;
+    struct batch_worker *lane = context;
     g_autoptr(GPtrArray) errands = g_ptr_array_new();
     GArray *waiters = g_array_new(FALSE, FALSE, sizeof(struct waiter));
     while ((waiters = take_waiters(lane, waiters))->len > 0) {
@@ -50,9 +50,9 @@ static void *run(void *context)
     return NULL;
 }
 
-struct lane *lane_create(struct service *service)
+struct batch_worker *lane_create(struct service *service)
 {
-    struct lane *lane = g_new0(struct lane, 1);
+    struct batch_worker *lane = g_new0(struct batch_worker, 1);
     lane->service = service;
     lane->waiters = g_array_new(FALSE, FALSE, sizeof(struct waiter));
     waiting_init(&lane->lock, &lane->arrived);
@@ -60,7 +60,7 @@ struct lane *lane_create(struct service *service)
     return lane;
 }
 
-void lane_destroy(struct lane *lane)
+void lane_destroy(struct batch_worker *lane)
 {
     pthread_mutex_lock(&lane->lock);
     lane->closed = true;
@@ -73,7 +73,7 @@ void lane_destroy(struct lane *lane)
     g_free(lane);
 }
 
-void lane_send(struct lane *lane, struct errand *errand, void (*served)(void *context),
+void lane_send(struct batch_worker *lane, struct errand *errand, void (*served)(void *context),
                void *context)
 {
     pthread_mutex_lock(&lane->lock);
@@ -87,7 +87,7 @@ static void post(void *semaphore)
     sem_post(semaphore);
 }
 
-void lane_pass(struct lane *lane, struct errand *errand)
+void lane_pass(struct batch_worker *lane, struct errand *errand)
 {
     sem_t served;
     sem_init(&served, 0, 0);

@@ -5,19 +5,19 @@
 
 #include "api/service.h"
 
-struct lane;
+struct batch_worker;
 
 /* Takes over the service. */
-struct lane *lane_create(struct service *service);
+struct batch_worker *lane_create(struct service *service);
 
 /* Nobody may be in it. */
-void lane_destroy(struct lane *lane);
+void lane_destroy(struct batch_worker *lane);
 
 /* Returns when the service has seen the errand, and any write is durable. */
-void lane_pass(struct lane *lane, struct errand *errand);
+void lane_pass(struct batch_worker *lane, struct errand *errand);
 
 /* Returns at once, and calls `served` then instead, on the lane's thread. */
-void lane_send(struct lane *lane, struct errand *errand, void (*served)(void *context),
+void lane_send(struct batch_worker *lane, struct errand *errand, void (*served)(void *context),
                void *context);
 
 #endif

@@ -24,7 +24,7 @@ enum {
 };
 
 struct crew {
-    struct lane *questions, *writes;
+    struct batch_worker *questions, *writes;
     struct spares *surveyors, *searchers;
     struct turns *writing, *asking; /* by pool, for searches */
     struct haste haste;
@@ -118,7 +118,7 @@ static void take_turn(struct crew *crew, struct errand *errand, bool writes, boo
     } else {
         turns_take(turns, pool);
         struct service *searcher = spares_take(crew->searchers);
-        service_deliberate(searcher, errand);
+        service_run_slow(searcher, errand);
         spares_give(crew->searchers, searcher);
         turns_end(turns, pool);
     }
@@ -240,7 +240,7 @@ static struct service *open_service(struct opening *opening, const struct haste 
     return service;
 }
 
-static struct lane *open_lane(struct opening *opening, const struct haste *haste)
+static struct batch_worker *open_lane(struct opening *opening, const struct haste *haste)
 {
     struct service *service = open_service(opening, haste);
     if (!service)

@@ -12,7 +12,7 @@ struct order {
     const struct yarn_reservation *replaces; /* an open one, or NULL */
 };
 
-static bool read_id(struct yarn_call *call, struct phrase *id)
+static bool read_id(struct yarn_call *call, struct short_text *id)
 {
     const char *text = NULL;
     return yarn_read_text(call->body, "reservation-id", &text, call->failure) &&
@@ -211,7 +211,7 @@ bool yarn_submit(struct yarn_call *call)
 {
     g_auto(yarn_definition_t) definition = {0};
     g_auto(yarn_reservation_t) found = {0};
-    struct phrase id;
+    struct short_text id;
     struct order order = {.project = call->project,
                           .id = id.text,
                           .user = call->visit->user,
@@ -238,7 +238,7 @@ bool yarn_update(struct yarn_call *call)
 {
     g_auto(yarn_definition_t) definition = {0};
     g_auto(yarn_reservation_t) old = {0};
-    struct phrase id;
+    struct short_text id;
     if (!yarn_definition_read(call->body, &definition, call->failure) || !read_id(call, &id) ||
         !find_to_change(call, id.text, &old) || !check_deadline(call, &definition))
         return false;
@@ -255,7 +255,7 @@ bool yarn_update(struct yarn_call *call)
 bool yarn_delete(struct yarn_call *call)
 {
     g_auto(yarn_reservation_t) old = {0};
-    struct phrase id;
+    struct short_text id;
     if (!read_id(call, &id) || !find_to_change(call, id.text, &old))
         return false;
     if (yarn_is_deleted(&old))

@@ -165,7 +165,7 @@ static void put_stage(json_t *object, const struct yarn_stage *stage, bool count
     json_t *slot = put_object(object, "slot");
     put_number(slot, "cores", MAX(stage->cores, 1));
     if (counts_memory && stage->memory > 0)
-        put_text(slot, "memory", phrase_of("%" PRId64 "M", stage->memory).text);
+        put_text(slot, "memory", short_text_of("%" PRId64 "M", stage->memory).text);
 }
 
 json_t *yarn_definition_terms(const struct yarn_definition *definition, int64_t now,
@@ -189,6 +189,7 @@ json_t *yarn_definition_terms(const struct yarn_definition *definition, int64_t 
     else if (definition->period > 0)
         put_text(
             terms, "repeat",
-            phrase_of("FREQ=HOURLY;INTERVAL=%" PRId64, definition->period / SHORTEST_PERIOD).text);
+            short_text_of("FREQ=HOURLY;INTERVAL=%" PRId64, definition->period / SHORTEST_PERIOD)
+                .text);
     return terms;
 }

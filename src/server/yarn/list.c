@@ -13,7 +13,7 @@ struct selection {
     bool with_allocations;
 };
 
-struct window {
+struct yarn_window {
     int64_t arrival, deadline;
 };
 
@@ -24,13 +24,13 @@ struct delta {
 };
 
 /* The first that ends after `time`, if it recurs. */
-static struct window window_after(const struct yarn_definition *definition, int64_t time)
+static struct yarn_window window_after(const struct yarn_definition *definition, int64_t time)
 {
-    struct window window = {definition->arrival, definition->deadline};
+    struct yarn_window window = {definition->arrival, definition->deadline};
     if (definition->period == 0 || time < window.deadline)
         return window;
     int64_t shift = ((time - window.deadline) / definition->period + 1) * definition->period;
-    return (struct window){window.arrival + shift, window.deadline + shift};
+    return (struct yarn_window){window.arrival + shift, window.deadline + shift};
 }
 
 static bool is_selected(const struct yarn_reservation *reservation,
@@ -40,7 +40,7 @@ static bool is_selected(const struct yarn_reservation *reservation,
     if (yarn_is_deleted(reservation) || yarn_is_pending(reservation) ||
         (!yarn_is_open(reservation) && definition->deadline <= now * MILLISECONDS - RETENTION))
         return false;
-    struct window window = window_after(definition, selection->start);
+    struct yarn_window window = window_after(definition, selection->start);
     return selection->id ||
            (window.deadline > selection->start && window.arrival <= selection->end);
 }
@@ -57,7 +57,7 @@ static GArray *deltas_of(const struct yarn_reservation *reservation)
 {
     const json_t *contract = reservation->contract;
     const GArray *stages = reservation->definition.stages;
-    struct window window =
+    struct yarn_window window =
         window_after(&reservation->definition, time_of(contract, "deadline") * MILLISECONDS - 1);
     struct delta edges[] = {{.time = window.arrival}, {.time = window.deadline}};
     GArray *deltas = g_array_new(FALSE, FALSE, sizeof(struct delta));
@@ -120,7 +120,8 @@ static void put_entry(json_t *entry, const struct yarn_reservation *reservation,
     yarn_definition_put(entry, &definition);
 }
 
-static bool read_selection(struct yarn_call *call, struct selection *selection, struct phrase *id)
+static bool read_selection(struct yarn_call *call, struct selection *selection,
+                           struct short_text *id)
 {
     const char *id_text = visit_query(call->visit, "reservation-id");
     const char *include = visit_query(call->visit, "include-resource-allocations");
@@ -160,7 +161,7 @@ bool yarn_list(struct yarn_call *call)
 {
     const char *queue = visit_query(call->visit, "queue");
     struct selection selection;
-    struct phrase id;
+    struct short_text id;
     if (!read_selection(call, &selection, &id))
         return false;
     if (queue && !text_check_name(queue, call->failure))

@@ -68,7 +68,7 @@ bool yarn_reservation_of(json_t *promise, struct yarn_reservation *reservation)
     const char *name = text_of(promise, "name");
     const char *text = text_of(promise, "note");
     struct failure ignored;
-    struct phrase id;
+    struct short_text id;
     if (!text || !yarn_parse_id(name, &id, &ignored) || !g_str_equal(id.text, name))
         return false;
     g_autoptr(json_t) note = json_loads(text, 0, NULL);

@@ -164,7 +164,7 @@ void yarn_route(struct visit *visit, const struct yarn_settings *settings)
             "list, under " ROOT);
     } else if (!g_str_equal(visit->method, route->method)) {
         yarn_answer_error(visit, MHD_HTTP_METHOD_NOT_ALLOWED,
-                          phrase_of("use %s", route->method).text);
+                          short_text_of("use %s", route->method).text);
         visit_add_header(visit, "Allow", route->method);
     } else {
         follow(route, visit, settings->project ? settings->project : visit->user);

@@ -46,7 +46,7 @@ json_t *yarn_read_list(const json_t *object, const char *key)
 
 void yarn_put_number(json_t *object, const char *key, int64_t number)
 {
-    put_text(object, key, phrase_of("%" PRId64, number).text);
+    put_text(object, key, short_text_of("%" PRId64, number).text);
 }
 
 void yarn_put_list(json_t *object, const char *key, json_t *list)
@@ -62,7 +62,7 @@ void yarn_put_resource(json_t *object, const char *key, int64_t memory, int64_t 
     yarn_put_number(resource, "vCores", cores);
 }
 
-bool yarn_parse_id(const char *text, struct phrase *id, struct failure *failure)
+bool yarn_parse_id(const char *text, struct short_text *id, struct failure *failure)
 {
     if (!text)
         return invalid(failure, "reservation-id is missing; new-reservation gives one");
@@ -76,12 +76,12 @@ bool yarn_parse_id(const char *text, struct phrase *id, struct failure *failure)
     if (!yarn_parse_number("reservation-id", parts[1], &time, failure) ||
         !yarn_parse_number("reservation-id", parts[2], &serial, failure))
         return false;
-    *id = phrase_of(ID_FORMAT, time, serial);
+    *id = short_text_of(ID_FORMAT, time, serial);
     return true;
 }
 
-struct phrase yarn_new_id(void)
+struct short_text yarn_new_id(void)
 {
-    return phrase_of(ID_FORMAT, g_get_real_time() / (G_USEC_PER_SEC / MILLISECONDS),
-                     (int64_t)g_random_int_range(1, INT32_MAX));
+    return short_text_of(ID_FORMAT, g_get_real_time() / (G_USEC_PER_SEC / MILLISECONDS),
+                         (int64_t)g_random_int_range(1, INT32_MAX));
 }

@@ -32,9 +32,9 @@ void yarn_put_list(json_t *object, const char *key, json_t *list);
 void yarn_put_resource(json_t *object, const char *key, int64_t memory, int64_t cores);
 
 /* Ids are compared by their two numbers, so this gives the one spelling that YARN would print. */
-bool yarn_parse_id(const char *text, struct phrase *id, struct failure *failure);
+bool yarn_parse_id(const char *text, struct short_text *id, struct failure *failure);
 
 /* The second number is random, since servers share no counter. */
-struct phrase yarn_new_id(void);
+struct short_text yarn_new_id(void);
 
 #endif

@@ -13,7 +13,7 @@ enum {
     SLOW_FAILURE_US = G_USEC_PER_SEC
 };
 
-struct connection {
+struct postgres_connection {
     char *url;
     struct pipeline *pipeline; /* NULL after a failure */
     struct problem problem;    /* the latest */
@@ -21,7 +21,7 @@ struct connection {
     bool writing;
 };
 
-struct cursor {
+struct postgres_cursor {
     PGresult *rows;
     int index;
     GPtrArray *blobs; /* those taken from this row */
@@ -29,12 +29,12 @@ struct cursor {
 
 static bool give_up(struct store *store, struct failure *failure)
 {
-    struct connection *connection = store->connection;
+    struct postgres_connection *connection = store->connection;
     pipeline_close(g_steal_pointer(&connection->pipeline), false);
     return sql_reject(store, connection->problem.words.text, failure);
 }
 
-static bool dial(struct connection *connection)
+static bool dial(struct postgres_connection *connection)
 {
     int64_t start = g_get_monotonic_time();
     pipeline_close(g_steal_pointer(&connection->pipeline), false);
@@ -51,25 +51,26 @@ static bool open_url(struct store *store, const char *url, enum sql_opening open
                      struct failure *failure)
 {
     (void)opening;
-    struct connection *connection = store->connection = g_new0(struct connection, 1);
+    struct postgres_connection *connection = store->connection =
+        g_new0(struct postgres_connection, 1);
     connection->url = g_strdup(url);
     return dial(connection) || give_up(store, failure);
 }
 
 static void close_connection(struct store *store, bool inherited)
 {
-    struct connection *connection = store->connection;
+    struct postgres_connection *connection = store->connection;
     pipeline_close(connection->pipeline, inherited);
     g_free(connection->url);
     g_free(connection);
 }
 
-static bool post(struct connection *connection, struct sql_query query)
+static bool post(struct postgres_connection *connection, struct sql_query query)
 {
     return connection->pipeline && pipeline_send(connection->pipeline, query, &connection->problem);
 }
 
-static bool settle(struct connection *connection)
+static bool settle(struct postgres_connection *connection)
 {
     return connection->pipeline && pipeline_settle(connection->pipeline, &connection->problem);
 }
@@ -82,7 +83,8 @@ static void free_blob(void *blob)
 static bool read_rows(PGresult *rows, sql_row_reader *read, void *context)
 {
     g_autoptr(GPtrArray) blobs = g_ptr_array_new_with_free_func(free_blob);
-    for (struct cursor cursor = {rows, 0, blobs}; cursor.index < pq.ntuples(rows); cursor.index++) {
+    for (struct postgres_cursor cursor = {rows, 0, blobs}; cursor.index < pq.ntuples(rows);
+         cursor.index++) {
         g_ptr_array_set_size(blobs, 0);
         if (!read(&(struct sql_row){.driver = &postgres_driver, .result = &cursor}, context))
             return false;
@@ -93,7 +95,7 @@ static bool read_rows(PGresult *rows, sql_row_reader *read, void *context)
 static bool run(struct store *store, struct sql_query query, sql_row_reader *read, void *context,
                 struct failure *failure)
 {
-    struct connection *connection = store->connection;
+    struct postgres_connection *connection = store->connection;
     if (!post(connection, query))
         return give_up(store, failure);
     for (bool more = read != NULL; more;) {
@@ -114,7 +116,7 @@ static bool run(struct store *store, struct sql_query query, sql_row_reader *rea
 
 static bool run_script(struct store *store, const char *script, struct failure *failure)
 {
-    struct connection *connection = store->connection;
+    struct postgres_connection *connection = store->connection;
     return (settle(connection) &&
             pipeline_run_script(connection->pipeline, script, &connection->problem)) ||
            give_up(store, failure);
@@ -122,7 +124,7 @@ static bool run_script(struct store *store, const char *script, struct failure *
 
 /* A writer must see what was committed while it waited, and nothing changes once it has the lock.
  */
-static bool try_begin(struct connection *connection)
+static bool try_begin(struct postgres_connection *connection)
 {
     if (!connection->writing)
         return post(connection, SQL_PLAIN("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY")) &&
@@ -133,7 +135,7 @@ static bool try_begin(struct connection *connection)
 
 static bool begin(struct store *store, bool for_writing, struct failure *failure)
 {
-    struct connection *connection = store->connection;
+    struct postgres_connection *connection = store->connection;
     connection->writing = for_writing;
     if (connection->pipeline && !pipeline_is_worn(connection->pipeline)) {
         if (try_begin(connection))
@@ -148,7 +150,7 @@ static bool begin(struct store *store, bool for_writing, struct failure *failure
 /* Settling first tells writes that surely failed from those whose fate is unknown. */
 static bool commit(struct store *store, struct failure *failure)
 {
-    struct connection *connection = store->connection;
+    struct postgres_connection *connection = store->connection;
     if (!settle(connection))
         return give_up(store, failure);
     if (post(connection, SQL_PLAIN("COMMIT")) && settle(connection))
@@ -159,14 +161,14 @@ static bool commit(struct store *store, struct failure *failure)
 
 static void rollback(struct store *store)
 {
-    struct connection *connection = store->connection;
+    struct postgres_connection *connection = store->connection;
     if (!post(connection, SQL_PLAIN("ROLLBACK")) || !settle(connection))
         pipeline_close(g_steal_pointer(&connection->pipeline), false);
 }
 
 static const char *column_text(const struct sql_row *row)
 {
-    const struct cursor *cursor = row->result;
+    const struct postgres_cursor *cursor = row->result;
     return pq.getisnull(cursor->rows, cursor->index, row->column)
                ? NULL
                : pq.getvalue(cursor->rows, cursor->index, row->column);
@@ -187,14 +189,14 @@ static struct sql_value column_blob(const struct sql_row *row)
     size_t size = 0;
     uint8_t *blob = text ? pq.unescapeBytea((const unsigned char *)text, &size) : NULL;
     if (blob)
-        g_ptr_array_add(((struct cursor *)row->result)->blobs, blob);
+        g_ptr_array_add(((struct postgres_cursor *)row->result)->blobs, blob);
     return (struct sql_value){.blob = size > 0 ? blob : NULL, .size = size};
 }
 
 static struct sql_value column_value(const struct sql_row *row)
 {
     const char *text = column_text(row);
-    Oid type = pq.ftype(((struct cursor *)row->result)->rows, row->column);
+    Oid type = pq.ftype(((struct postgres_cursor *)row->result)->rows, row->column);
     if (!text || type == TYPE_TEXT)
         return SQL_TEXT(text);
     return type == TYPE_BYTEA ? column_blob(row) : SQL_NUMBER(column_number(row));

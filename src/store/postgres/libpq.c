@@ -6,6 +6,7 @@ struct libpq pq;
 
 bool libpq_load(struct failure *failure)
 {
-    static const struct late_function functions[] = {LIBPQ_FUNCTIONS(LATE_FUNCTION){NULL, NULL}};
-    return late_load(LIBPQ_SONAME, functions, failure);
+    static const struct dynlib_function functions[] = {
+        LIBPQ_FUNCTIONS(DYNLIB_FUNCTION){NULL, NULL}};
+    return dynlib_load(LIBPQ_SONAME, functions, failure);
 }

@@ -39,7 +39,7 @@
 
 /* Empty until libpq_load() has succeeded. */
 extern struct libpq {
-    LIBPQ_FUNCTIONS(LATE_MEMBER)
+    LIBPQ_FUNCTIONS(DYNLIB_MEMBER)
 } pq;
 
 bool libpq_load(struct failure *failure);

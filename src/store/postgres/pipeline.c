@@ -33,7 +33,7 @@ static bool describe(struct problem *problem, const char *what, const char *mess
 {
     g_autofree char *line = g_strndup(message, strcspn(message, "\n"));
     g_autofree char *shown = text_printable(line);
-    *problem = (struct problem){.words = phrase_of("%s: %s", what, shown)};
+    *problem = (struct problem){.words = short_text_of("%s: %s", what, shown)};
     return false;
 }
 
@@ -82,7 +82,7 @@ static bool await_result(struct pipeline *pipeline, struct problem *problem)
         if (ready == 0)
             return describe(
                 problem, "does not answer",
-                phrase_of("it was silent for %d seconds", pipeline->patience_ms / 1000).text);
+                short_text_of("it was silent for %d seconds", pipeline->patience_ms / 1000).text);
         if (ready < 0 && errno != EINTR)
             return describe(problem, "can't be waited for", g_strerror(errno));
         if (!pq.consumeInput(conn))

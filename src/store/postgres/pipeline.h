@@ -14,7 +14,7 @@
 struct pipeline;
 
 struct problem {
-    struct phrase words;
+    struct short_text words;
     bool hung_up; /* the server had closed the connection, so a new one may do better */
 };
 

@@ -7,9 +7,9 @@ enum flag {
     FLAG_PRESENT = 1,
     FLAG_FLEXIBLE = 2,
     FLAG_FIRST_AVAILABLE = 4,
-    FLAG_UNSETTLED = 8,
+    FLAG_PLACEMENT_BROKEN = 8,
     FLAG_WALL_LENGTH = 16,
-    FLAG_STRAND = 32,
+    FLAG_CHILD = 32,
     FLAG_FIXED = 64,
     FLAG_EXEMPT = 1 << 20,
     FLAG_RECLAIMED = 1 << 21,
@@ -101,9 +101,9 @@ bool take_details(struct sql_row *row, const struct details **taken)
     *taken = details;
     details->flexible = flags & FLAG_FLEXIBLE;
     details->first_available = flags & FLAG_FIRST_AVAILABLE;
-    details->unsettled = flags & FLAG_UNSETTLED;
+    details->placement_broken = flags & FLAG_PLACEMENT_BROKEN;
     details->wall_length = flags & FLAG_WALL_LENGTH;
-    details->strand = flags & FLAG_STRAND;
+    details->child = flags & FLAG_CHILD;
     details->fixed = flags & FLAG_FIXED;
     details->exempt = flags & FLAG_EXEMPT;
     details->reclaimed = flags & FLAG_RECLAIMED;
@@ -127,8 +127,8 @@ static int64_t flags_of(const struct details *details)
 {
     return FLAG_PRESENT | (details->flexible ? FLAG_FLEXIBLE : 0) |
            (details->first_available ? FLAG_FIRST_AVAILABLE : 0) |
-           (details->unsettled ? FLAG_UNSETTLED : 0) |
-           (details->wall_length ? FLAG_WALL_LENGTH : 0) | (details->strand ? FLAG_STRAND : 0) |
+           (details->placement_broken ? FLAG_PLACEMENT_BROKEN : 0) |
+           (details->wall_length ? FLAG_WALL_LENGTH : 0) | (details->child ? FLAG_CHILD : 0) |
            (details->fixed ? FLAG_FIXED : 0) | (details->exempt ? FLAG_EXEMPT : 0) |
            (details->reclaimed ? FLAG_RECLAIMED : 0) | (int64_t)details->mode * MODE_UNIT |
            (int64_t)details->preference * PREFERENCE_UNIT;

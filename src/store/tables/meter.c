@@ -4,18 +4,18 @@
 
 #include "store/sql.h"
 
-#define SELECT_STINTS                                                                              \
+#define SELECT_INTERVALS                                                                           \
     "SELECT pool, coalesce(holder, project), start_at, end_at, cores, serial, leased FROM meter"   \
     " WHERE end_at > ?1 AND start_at < ?2 AND (?3 IS NULL OR pool = ?3)"
 
 #define FILTER_VALUES(filter)                                                                      \
     SQL_NUMBER((filter)->start), SQL_NUMBER((filter)->end), SQL_TEXT((filter)->pool)
 
-struct visit {
+struct meter_visit {
     union {
-        meter_visitor *stint;
+        meter_visitor *interval;
         label_visitor *label;
-        beginning_visitor *beginning;
+        counted_start_visitor *counted_start;
         rate_visitor *rate;
     };
     void *context;
@@ -27,57 +27,58 @@ static bool is_text(const char *text, size_t names)
     return text && strlen(text) < names * (MAX_NAME_BYTES + 1);
 }
 
-static bool read_stint(struct sql_row *row, void *context)
+static bool read_interval(struct sql_row *row, void *context)
 {
-    const struct visit *visit = context;
+    const struct meter_visit *visit = context;
     struct meter_row meter;
-    struct range *run = &meter.stint.run;
+    struct range *run = &meter.interval.run;
     meter.pool = sql_take_text(row);
     meter.holder = sql_take_text(row);
     run->first = sql_take_number(row);
     run->stop = sql_take_number(row);
     run->each = sql_take_number(row);
-    meter.stint.serial = sql_take_number(row);
-    meter.stint.leased = sql_take_number(row);
+    meter.interval.serial = sql_take_number(row);
+    meter.interval.leased = sql_take_number(row);
     *run = (struct range){MAX(run->first, visit->filter->start), MIN(run->stop, visit->filter->end),
                           run->each};
     bool sound = is_text(meter.pool, 1) && is_text(meter.holder, 2) && run->first <= run->stop &&
                  run->each / MAX_STAGES <= MAX_CORES && run->each / MAX_STAGES >= -MAX_CORES;
     if (sound)
-        visit->stint(&meter, visit->context);
+        visit->interval(&meter, visit->context);
     return sound;
 }
 
-bool store_each_stint(struct store *store, const struct meter_filter *filter, meter_visitor *visit,
-                      void *context, struct failure *failure)
+bool store_each_interval(struct store *store, const struct meter_filter *filter,
+                         meter_visitor *visit, void *context, struct failure *failure)
 {
     return sql_run(store,
-                   filter->project ? SQL(SELECT_STINTS " AND project = ?4", FILTER_VALUES(filter),
-                                         SQL_TEXT(filter->project))
-                                   : SQL(SELECT_STINTS, FILTER_VALUES(filter)),
-                   read_stint, &(struct visit){.stint = visit, context, filter}, failure);
+                   filter->project ? SQL(SELECT_INTERVALS " AND project = ?4",
+                                         FILTER_VALUES(filter), SQL_TEXT(filter->project))
+                                   : SQL(SELECT_INTERVALS, FILTER_VALUES(filter)),
+                   read_interval, &(struct meter_visit){.interval = visit, context, filter},
+                   failure);
 }
 
-bool store_append_stint(struct store *store, const struct meter_row *row, int64_t seq,
-                        struct failure *failure)
+bool store_append_interval(struct store *store, const struct meter_row *row, int64_t seq,
+                           struct failure *failure)
 {
-    const struct stint *stint = &row->stint;
+    const struct usage_interval *interval = &row->interval;
     struct account account = account_of(row->holder);
     return sql_write(store,
                      SQL("INSERT INTO meter (project, end_at, seq, start_at, pool, holder, serial, "
                          "leased, cores)"
                          " VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9)",
-                         SQL_TEXT(account.name), SQL_NUMBER(stint->run.stop), SQL_NUMBER(seq),
-                         SQL_NUMBER(stint->run.first), SQL_TEXT(row->pool),
+                         SQL_TEXT(account.name), SQL_NUMBER(interval->run.stop), SQL_NUMBER(seq),
+                         SQL_NUMBER(interval->run.first), SQL_TEXT(row->pool),
                          SQL_TEXT(strchr(row->holder, '/') ? row->holder : NULL),
-                         SQL_NUMBER(stint->serial), SQL_NUMBER(stint->leased),
-                         SQL_NUMBER(stint->run.each)),
+                         SQL_NUMBER(interval->serial), SQL_NUMBER(interval->leased),
+                         SQL_NUMBER(interval->run.each)),
                      failure);
 }
 
 static bool read_label(struct sql_row *row, void *context)
 {
-    const struct visit *visit = context;
+    const struct meter_visit *visit = context;
     struct label label;
     label.serial = sql_take_number(row);
     label.project = sql_take_text(row);
@@ -97,45 +98,46 @@ bool store_each_label(struct store *store, int64_t start, int64_t end, label_vis
                        " SELECT serial FROM meter WHERE end_at > ?1 AND start_at < ?2"
                        " UNION ALL SELECT serial FROM promise WHERE outcome = 0)",
                        SQL_NUMBER(start), SQL_NUMBER(end)),
-                   read_label, &(struct visit){.label = visit, context, NULL}, failure);
+                   read_label, &(struct meter_visit){.label = visit, context, NULL}, failure);
 }
 
-static bool read_beginning(struct sql_row *row, void *context)
+static bool read_counted_start(struct sql_row *row, void *context)
 {
-    const struct visit *visit = context;
-    struct beginning beginning;
-    beginning.pool = sql_take_text(row);
-    beginning.name = sql_take_text(row);
-    beginning.start = sql_take_number(row);
-    if (beginning.name)
-        visit->beginning(&beginning, visit->context);
-    return beginning.name != NULL;
+    const struct meter_visit *visit = context;
+    struct counted_start counted_start;
+    counted_start.pool = sql_take_text(row);
+    counted_start.name = sql_take_text(row);
+    counted_start.start = sql_take_number(row);
+    if (counted_start.name)
+        visit->counted_start(&counted_start, visit->context);
+    return counted_start.name != NULL;
 }
 
-bool store_each_beginning(struct store *store, const struct meter_filter *filter,
-                          beginning_visitor *visit, void *context, struct failure *failure)
+bool store_each_counted_start(struct store *store, const struct meter_filter *filter,
+                              counted_start_visitor *visit, void *context, struct failure *failure)
 {
     return sql_run(store,
                    SQL("SELECT pool, name, start_at FROM began WHERE start_at >= ?1"
                        " AND start_at < ?2 AND (?3 IS NULL OR pool = ?3) AND project = ?4",
                        FILTER_VALUES(filter), SQL_TEXT(filter->project)),
-                   read_beginning, &(struct visit){.beginning = visit, context, filter}, failure);
+                   read_counted_start,
+                   &(struct meter_visit){.counted_start = visit, context, filter}, failure);
 }
 
-bool store_add_beginning(struct store *store, const char *project,
-                         const struct beginning *beginning, struct failure *failure)
+bool store_add_counted_start(struct store *store, const char *project,
+                             const struct counted_start *counted_start, struct failure *failure)
 {
     return sql_write(store,
                      SQL("INSERT INTO began (project, start_at, name, pool) VALUES (?1, ?2, ?3, ?4)"
                          " ON CONFLICT DO NOTHING",
-                         SQL_TEXT(project), SQL_NUMBER(beginning->start), SQL_TEXT(beginning->name),
-                         SQL_TEXT(beginning->pool)),
+                         SQL_TEXT(project), SQL_NUMBER(counted_start->start),
+                         SQL_TEXT(counted_start->name), SQL_TEXT(counted_start->pool)),
                      failure);
 }
 
 static bool read_rate(struct sql_row *row, void *context)
 {
-    const struct visit *visit = context;
+    const struct meter_visit *visit = context;
     const char *pool = sql_take_text(row);
     int64_t since = sql_take_number(row);
     int64_t rate = sql_take_number(row);
@@ -149,7 +151,7 @@ bool store_each_rate(struct store *store, rate_visitor *visit, void *context,
                      struct failure *failure)
 {
     return sql_run(store, SQL_PLAIN("SELECT pool, since_at, rate FROM pool_rate ORDER BY since_at"),
-                   read_rate, &(struct visit){.rate = visit, context, NULL}, failure);
+                   read_rate, &(struct meter_visit){.rate = visit, context, NULL}, failure);
 }
 
 bool store_write_rate(struct store *store, const char *pool, int64_t since, int64_t rate,

@@ -14,18 +14,18 @@ struct meter_filter {
 
 struct meter_row {
     const char *pool, *holder;
-    struct stint stint;
+    struct usage_interval interval;
 };
 
 typedef void meter_visitor(const struct meter_row *row, void *context);
 
-/* The stints are cut to the filter's times. */
-bool store_each_stint(struct store *store, const struct meter_filter *filter, meter_visitor *visit,
-                      void *context, struct failure *failure);
+/* The intervals are cut to the filter's times. */
+bool store_each_interval(struct store *store, const struct meter_filter *filter,
+                         meter_visitor *visit, void *context, struct failure *failure);
 
-/* `seq` is that of the log's entry. No two of its stints have the same start. */
-bool store_append_stint(struct store *store, const struct meter_row *row, int64_t seq,
-                        struct failure *failure);
+/* `seq` is that of the log's entry. No two of its intervals have the same start. */
+bool store_append_interval(struct store *store, const struct meter_row *row, int64_t seq,
+                           struct failure *failure);
 
 struct label {
     int64_t serial;
@@ -35,22 +35,22 @@ struct label {
 
 typedef void label_visitor(const struct label *label, void *context);
 
-/* Visits the promises that have stints in [start, end), and all that are open. */
+/* Visits the promises that have intervals in [start, end), and all that are open. */
 bool store_each_label(struct store *store, int64_t start, int64_t end, label_visitor *visit,
                       void *context, struct failure *failure);
 
-struct beginning {
+struct counted_start {
     const char *pool, *name;
     int64_t start;
 };
 
-typedef void beginning_visitor(const struct beginning *beginning, void *context);
+typedef void counted_start_visitor(const struct counted_start *counted_start, void *context);
 
 /* The filter has a project. */
-bool store_each_beginning(struct store *store, const struct meter_filter *filter,
-                          beginning_visitor *visit, void *context, struct failure *failure);
-bool store_add_beginning(struct store *store, const char *project,
-                         const struct beginning *beginning, struct failure *failure);
+bool store_each_counted_start(struct store *store, const struct meter_filter *filter,
+                              counted_start_visitor *visit, void *context, struct failure *failure);
+bool store_add_counted_start(struct store *store, const char *project,
+                             const struct counted_start *counted_start, struct failure *failure);
 
 typedef void rate_visitor(const char *pool, int64_t since, int64_t rate, void *context);
 

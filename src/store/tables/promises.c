@@ -29,15 +29,15 @@
 
 /* The values are stored. */
 enum mark {
-    MARK_OUTSTAYS = 1,
+    MARK_UNTIL_RELEASED = 1,
     MARK_AHEAD = 2,
     MARK_PRIORITY = 4,
 };
 
 static int64_t marks_of(const struct terms *terms)
 {
-    return (terms->outstays ? MARK_OUTSTAYS : 0) | (terms->ahead ? MARK_AHEAD : 0) |
-           (terms->priority ? MARK_PRIORITY : 0);
+    return (terms->until_released ? MARK_UNTIL_RELEASED : 0) |
+           (terms->booked_ahead ? MARK_AHEAD : 0) | (terms->priority ? MARK_PRIORITY : 0);
 }
 
 static bool is_name(const char *text)
@@ -63,8 +63,8 @@ static bool take_columns(struct sql_row *row, struct promise_row *promise)
     terms->end = sql_take_number(row);
     terms->count = sql_take_number(row);
     int64_t marks = sql_take_number(row);
-    terms->outstays = marks & MARK_OUTSTAYS;
-    terms->ahead = marks & MARK_AHEAD;
+    terms->until_released = marks & MARK_UNTIL_RELEASED;
+    terms->booked_ahead = marks & MARK_AHEAD;
     terms->priority = marks & MARK_PRIORITY;
     uint64_t outcome = (uint64_t)sql_take_number(row);
     terms->kind = (enum kind)MIN(kind, KIND_OUTAGE);

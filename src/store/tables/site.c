@@ -100,9 +100,9 @@ static bool read_pool(struct sql_row *row, void *context)
         !within(pool.headroom, MAX_NODES) || !within(pool.cores, MAX_PER_NODE) || pool.cores == 0 ||
         !are_sound(&pool.rules))
         return false;
-    pool.roster = hosts ? roster_create(hosts, present) : NULL;
+    pool.node_names = hosts ? node_names_create(hosts, present) : NULL;
     visit->visit(&pool, visit->context);
-    roster_unref(pool.roster);
+    node_names_unref(pool.node_names);
     return true;
 }
 
@@ -120,7 +120,8 @@ bool store_each_pool(struct store *store, pool_visitor *visit, void *context,
 bool store_write_pool(struct store *store, const struct pool_row *pool, int64_t now,
                       struct failure *failure)
 {
-    struct sql_value present = table_pack(pool->roster ? roster_present(pool->roster) : NULL);
+    struct sql_value present =
+        table_pack(pool->node_names ? node_names_present(pool->node_names) : NULL);
     bool written = sql_write(
         store,
         SQL("INSERT INTO pool (name, added_at, nodes, cores, mebibytes, gpus, headroom, advisory,"
@@ -136,7 +137,7 @@ bool store_write_pool(struct store *store, const struct pool_row *pool, int64_t 
             SQL_NUMBER(pool->mebibytes), SQL_NUMBER(pool->gpus), SQL_NUMBER(pool->headroom),
             SQL_NUMBER(pool->advisory), SQL_NUMBER(pool->until_released),
             SQL_NUMBER(pool->after_serial),
-            SQL_TEXT(pool->roster ? roster_all(pool->roster) : NULL), present,
+            SQL_TEXT(pool->node_names ? node_names_all(pool->node_names) : NULL), present,
             SQL_TEXT(pool->cluster), SQL_NUMBER(pool->rules.public_share),
             SQL_NUMBER(pool->rules.rate), SQL_NUMBER(pool->rules.approval_above),
             SQL_NUMBER(pool->rules.idle_after), SQL_NUMBER(pool->rules.idle_since)),
