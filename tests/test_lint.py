@@ -1,13 +1,17 @@
+import re
 import subprocess
+from collections import Counter
+from pathlib import Path
 
 import pytest
 
 from harness import BUILD, ROOT
 
 FOLDERS = ["src", "include", "bench", "examples", "tests", "bindings", "packaging"]
-# Each may include only those before it.
-LAYERS = ["base", "plan", "schedule", "policy", "store", "ledger", "verify", "formats", "service",
-          "client", "replay", "follow", "http", "cli"]
+# Each may include only those before it. A folder that is not named belongs to its parent.
+LAYERS = ["base", "model", "count", "place", "contracts", "policy", "store", "ledger",
+          "admit/limits", "admit/replan", "admit/repair", "admit", "verify", "formats", "api",
+          "client", "replay", "follow", "server", "cli"]
 
 
 def files(*patterns):
@@ -58,7 +62,23 @@ def test_javascript(tool):
     passes(*f"node_modules/.bin/{tool}".split())
 
 
+def layer_of(path):
+    """Fails for a file in a new folder of src/, until that is given its layer."""
+    return LAYERS.index(next(str(folder) for folder in Path(path).parents if str(folder) in LAYERS))
+
+
+def sources():
+    return {str(path.relative_to(ROOT / "src")): path.read_text()
+            for path in (ROOT / "src").rglob("*.[ch]")}
+
+
 def test_dependencies_point_one_way():
-    for path in ROOT.glob("src/*/*.[ch]"):
-        for later in LAYERS[LAYERS.index(path.parent.name) + 1:]:
-            assert f'#include "{later}/' not in path.read_text(), path
+    assert [(name, included) for name, text in sources().items()
+            for included in re.findall(r'#include "(\w+/.*)"', text)
+            if layer_of(included) > layer_of(name)] == []
+
+
+def test_a_struct_name_has_one_meaning():
+    names = Counter(name for text in sources().values()
+                    for name in re.findall(r"^struct (\w+) \{", text, re.MULTILINE))
+    assert len(names) > 100 and [name for name, count in names.items() if count > 1] == []

@@ -5,6 +5,7 @@ admit_sources = files(
   'limits/usage.c',
   'limits/yearly.c',
   'repair/advance.c',
+  'repair/changes.c',
   'repair/clock.c',
   'repair/reclaim.c',
   'repair/renewal.c',

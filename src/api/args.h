@@ -3,9 +3,52 @@
 #ifndef EARMARK_API_ARGS_H
 #define EARMARK_API_ARGS_H
 
-#include "api/follow_args.h"
-#include "api/policy_args.h"
-#include "api/server_args.h"
+#include "api/field.h"
+
+enum state {
+    STATE_PENDING,
+    STATE_SCHEDULED,
+    STATE_ACTIVE,
+    STATE_ENDED,
+    STATE_CANCELLED,
+};
+
+/* Indexed by enum state, and NULL-terminated. */
+extern const char *const promise_state_names[];
+
+enum grouping {
+    BY_PROJECT,
+    BY_USER,
+    BY_PROMISE,
+};
+
+enum period {
+    PER_DAY,
+    PER_MONTH,
+};
+
+struct policy_args {
+    struct number owns, owns_cores, window, max_nodes, max_duration, reservations_per_year;
+    struct number public_share, approval_above, idle_after, rate;
+    struct number core_hours, exempt, pending_change, state, by, per, csv;
+    const char *normal_qos, *reason;
+    json_t *quota, *unset, *jobs;
+};
+
+/* The members of `quota`, and the items of `jobs`. */
+extern const struct field quota_fields[];
+extern const struct field job_fields[];
+
+struct server_args {
+    const char *label, *token_id, *cursor;
+    struct number admin, expires, limit, wait;
+};
+
+struct follow_args {
+    const char *cluster, *follower, *replaces, *core_ids, *version;
+    struct number resign, metered, terse;
+    json_t *marks, *enforcement;
+};
 
 enum find {
     FIND_SIZE,

@@ -3,6 +3,7 @@
 #ifndef EARMARK_API_CALL_H
 #define EARMARK_API_CALL_H
 
+#include "admit/repair/repair.h"
 #include "api/args.h"
 #include "ledger/ledger.h"
 

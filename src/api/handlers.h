@@ -73,4 +73,10 @@ enum sync_effect {
 bool record_running_lease(struct call *call, struct pool *pool, const struct args *lease,
                           enum sync_effect *effect);
 
+/* server_tokens.c */
+handler run_token_add, run_token_list, run_token_revoke, run_whoami;
+
+/* server_feed.c */
+handler run_feed;
+
 #endif

@@ -15,7 +15,6 @@ api_sources = files(
   'call.c',
   'dispatch.c',
   'field.c',
-  'followers/claim.c',
   'followers/operations.c',
   'followers/plan.c',
   'followers/status.c',

@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include "admit/repair/repair.h"
 #include "api/dispatch.h"
 #include "api/render/reply.h"
 #include "api/session.h"
@@ -95,7 +96,7 @@ bool service_open(struct service *service, struct failure *failure)
     ledger_destroy(g_steal_pointer(&service->ledger));
     struct store *store = store_open(service->database, &service->created, failure);
     if (store)
-        service->ledger = ledger_create(store);
+        service->ledger = ledger_create(store, advance_pool);
     if (store && service->haste)
         ledger_hurry(service->ledger);
     service->opener = getpid();

@@ -38,7 +38,6 @@ cli_sources = files(
   'views/server.c',
   'views/site.c',
   'views/usage.c',
-  'views/verify.c',
   'views/view.c',
   'views/wording.c',
 )

@@ -5,7 +5,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "api/render/reply.h"
+#include "base/json.h"
 #include "cli/includes.h"
 #include "client/client.h"
 

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "api/render/reply.h"
+#include "base/json.h"
 #include "base/text.h"
 
 enum {

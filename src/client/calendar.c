@@ -258,12 +258,9 @@ size_t earmark_calendar_in_force(const struct earmark_calendar *calendar, int64_
     for (size_t i = 0; i < MIN(room, found->len); i++) {
         const struct promise *promise = found->pdata[i];
         const struct terms *terms = &promise->terms;
-        promises[i] = (struct earmark_promise){promise_project(promise),
-                                               promise->name,
-                                               (enum earmark_kind)terms->kind,
-                                               terms->start,
-                                               terms->end,
-                                               terms->count};
+        promises[i] = (struct earmark_promise){
+            promise->project, promise->name, (enum earmark_kind)terms->kind,
+            terms->start,     terms->end,    terms->count};
     }
     return found->len;
 }

@@ -338,6 +338,7 @@ const struct promise *calendar_add(struct calendar *calendar, const char *projec
     memcpy(promise->id + size, project, extra);
     promise->name = promise->id + project_size;
     promise->holder = join_holder(calendar, terms_holder(terms, project));
+    promise->project = extra ? promise->id + size : promise->holder->name;
     g_hash_table_add(calendar->ids, promise->id);
     if (calendar->accounts)
         g_hash_table_add(account_set(calendar, promise), promise);

@@ -5,7 +5,6 @@ count_sources = files(
   'first_available.c',
   'fit.c',
   'holder.c',
-  'levels.c',
   'room.c',
   'time_index.c',
   'timeline.c',

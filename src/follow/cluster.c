@@ -3,7 +3,6 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "api/render/reply.h"
 #include "base/hostlist.h"
 #include "base/json.h"
 #include "base/text.h"

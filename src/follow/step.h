@@ -2,7 +2,6 @@
 #ifndef EARMARK_FOLLOW_STEP_H
 #define EARMARK_FOLLOW_STEP_H
 
-#include "api/render/reply.h"
 #include "base/json.h"
 #include "base/text.h"
 #include "follow/follower.h"

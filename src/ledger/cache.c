@@ -1,7 +1,6 @@
 /* Keeping the cache in step with the store: transactions, first loads and catching up. */
 #include <string.h>
 
-#include "admit/repair/repair.h"
 #include "ledger/journal.h"
 #include "store/tables/policies.h"
 
@@ -34,10 +33,11 @@ static void free_details(void *details)
     details_unref(details);
 }
 
-struct ledger *ledger_create(struct store *store)
+struct ledger *ledger_create(struct store *store, pool_advance *advance)
 {
     struct ledger *ledger = g_new0(struct ledger, 1);
     ledger->store = store;
+    ledger->advance = advance;
     ledger->members = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, free_members);
     ledger->policies = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
     ledger->pasts = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, past_free);
@@ -298,7 +298,7 @@ bool ledger_load(struct ledger *ledger, struct pool *pool, struct failure *failu
     }
     /* What time does outlasts the request, and so is never hurried. */
     pool->calendar->put_off = NULL;
-    advance_pool(ledger, pool);
+    ledger->advance(ledger, pool);
     pool->calendar->put_off = ledger->hurried ? &ledger->put_off : NULL;
     pool->calendar->name = pool->row.name;
     pool->loaded_for = ledger->request;

@@ -1,11 +1,13 @@
-/* The ledger's state. Private to src/ledger. */
+/* The ledger's state. Only src/ledger and src/admit look inside it. */
 #ifndef EARMARK_LEDGER_CACHE_H
 #define EARMARK_LEDGER_CACHE_H
 
 #include "ledger/ledger.h"
+#include "store/store.h"
 
 struct ledger {
     struct store *store;
+    pool_advance *advance;
     struct site_row site;
     bool site_changed; /* in this transaction */
     int64_t now;
@@ -58,5 +60,8 @@ void past_free(void *past);
 
 /* Call it when a promise that is already over is added, or taken back. */
 void cache_forget_past(struct ledger *ledger, const struct promise_row *added);
+
+/* The settings that differ, or every one if `before` is NULL. The caller frees it. */
+char *pool_change_text(const struct pool_row *before, const struct pool_row *after);
 
 #endif

@@ -1,7 +1,6 @@
 /* The changes: each is made to the cache and entered in the journal. */
-#include "admit/repair/repair.h"
+#include "ledger/cache.h"
 #include "ledger/journal.h"
-#include "ledger/pool_text.h"
 
 struct details *ledger_edit_details(struct ledger *ledger, struct terms *terms)
 {
@@ -40,7 +39,7 @@ struct promise_row ledger_release_promise(struct ledger *ledger, struct promise_
         row.terms.end = ledger->now;
     struct effect *effect = journal_add_promise(ledger, part.pool, part.promise, &row, cause);
     calendar_remove(part.pool->calendar, part.promise);
-    reclaim_note_use(ledger, part.pool, &effect->entry.subject, cause);
+
     return effect->entry.subject;
 }
 
@@ -71,16 +70,6 @@ static void change_pool(struct ledger *ledger, struct pool *pool, struct pool_ch
     cache_set_pool(pool, &change.after, change.exists);
 }
 
-static void release_overdue(struct ledger *ledger, struct pool *pool, const struct cause *cause)
-{
-    g_autoptr(GPtrArray) held = calendar_during(pool->calendar, ledger->now, ledger->now + 1);
-    for (guint i = 0; i < held->len; i++) {
-        const struct promise *promise = held->pdata[i];
-        if (terms_overdue(&promise->terms, ledger->now) && !promise->terms.until_released)
-            ledger_release_promise(ledger, (struct promise_ref){pool, promise}, cause);
-    }
-}
-
 struct pool *ledger_put_pool(struct ledger *ledger, const struct pool_row *row,
                              const struct cause *cause)
 {
@@ -90,8 +79,7 @@ struct pool *ledger_put_pool(struct ledger *ledger, const struct pool_row *row,
         pool->calendar = calendar_create(0);
     if (!pool->exists)
         calendar_set_now(pool->calendar, ledger->now, NULL, NULL);
-    if (pool->row.until_released && !row->until_released)
-        release_overdue(ledger, pool, cause);
+
     g_autofree char *detail = pool_change_text(pool->exists ? &pool->row : NULL, row);
     if (*detail)
         change_pool(ledger, pool,
@@ -115,4 +103,26 @@ void ledger_put_members(struct ledger *ledger, const char *project, char **users
     journal_add(ledger, EFFECT_MEMBERS, &entry)->members_before =
         g_strdupv(g_hash_table_lookup(ledger->members, project));
     g_hash_table_insert(ledger->members, g_strdup(project), users);
+}
+
+void ledger_record_placement(struct ledger *ledger, struct pool *pool,
+                             const struct placement_result *result, struct terms *terms,
+                             const struct cause *cause)
+{
+    FOR_EACH (const struct move, move, result->moves)
+        ledger_set_table(ledger, (struct promise_ref){pool, move->promise}, DETAIL_PLACEMENT,
+                         move->placement, cause_after(cause, "move"));
+    if (result->placement) {
+        struct details *details = ledger_edit_details(ledger, terms);
+        details_set_table(details, DETAIL_PLACEMENT, g_array_ref(result->placement));
+        details->placement_broken = result->placement_broken;
+    }
+}
+
+void ledger_set_table(struct ledger *ledger, struct promise_ref part, enum detail_table which,
+                      GArray *table, struct cause cause)
+{
+    struct terms terms = part.promise->terms;
+    details_set_table(ledger_edit_details(ledger, &terms), which, g_array_ref(table));
+    ledger_change_promise(ledger, part, &terms, &cause);
 }

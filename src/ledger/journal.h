@@ -1,4 +1,4 @@
-/* The changes made to the cache and not yet stored. Private to src/ledger. */
+/* The changes made to the cache and not yet stored. Only src/ledger and src/admit read them. */
 #ifndef EARMARK_LEDGER_JOURNAL_H
 #define EARMARK_LEDGER_JOURNAL_H
 

@@ -38,8 +38,11 @@ struct promise_ref {
     const struct promise *promise;
 };
 
-/* Takes over the store. */
-struct ledger *ledger_create(struct store *store);
+/* Does to a loaded pool all that has fallen due by the request's time. */
+typedef void pool_advance(struct ledger *ledger, struct pool *pool);
+
+/* Takes over the store. What time does takes decisions, which are made above the ledger. */
+struct ledger *ledger_create(struct store *store, pool_advance *advance);
 
 /* NULL is allowed. */
 void ledger_destroy(struct ledger *ledger);
@@ -117,8 +120,7 @@ GPtrArray *ledger_projects(struct ledger *ledger, struct failure *failure);
 /* The changes. None can fail, and none is checked: admission is the caller's. A pool that is
  * changed, or whose promises are, must be loaded. */
 
-/* Adds the pool, or changes the one of that name. Turning `until_released` off releases the leases
- * that it alone kept. */
+/* Adds the pool, or changes the one of that name.  */
 struct pool *ledger_put_pool(struct ledger *ledger, const struct pool_row *row,
                              const struct cause *cause);
 
@@ -146,36 +148,20 @@ struct promise_row ledger_record(struct ledger *ledger, struct pool *pool,
 /* Gives the terms a copy of their details, to be changed until they are handed to the ledger. */
 struct details *ledger_edit_details(struct ledger *ledger, struct terms *terms);
 
-/* Makes the placement result's moves, and puts its placement, if it has one, in the terms. */
-void record_placement(struct ledger *ledger, struct pool *pool,
-                      const struct placement_result *result, struct terms *terms,
-                      const struct cause *cause);
-
-/* Gives the pool a witness, if it has been going by the count alone. */
-void place_all_promises(struct ledger *ledger, struct pool *pool, const struct cause *cause);
-
-/* Call it after changing a pool's promises. Where that has freed or broken anything, in [start,
- * end), what is broken is mended or planned anew, and first-available reservations are filled.
- * Cores are then bound, and tiers set.
- */
-void repair_after_change(struct ledger *ledger, struct pool *pool, int64_t start, int64_t end,
-                         const struct cause *cause);
-
-/* The occurrences of the series in `details` that start after `after` and are not over, as spans of
- * `count` slots, to well beyond the horizon. Sets `expanded_until`. The caller unrefs the array. */
-GArray *series_expand(const struct ledger *ledger, struct details *details, int64_t after,
-                      int64_t count, struct failure *failure);
-
 /* Ends or cancels the promise now, frees it, and returns what is left of it. */
 struct promise_row ledger_release_promise(struct ledger *ledger, struct promise_ref part,
                                           const struct cause *cause);
 
-/* Sets back a clock that ran ahead, as the request's only change. Promises that expired after
- * `now` are open again, under a longer name if theirs was taken, and are shown to `on_revival`. */
-bool clock_reset(struct ledger *ledger, int64_t now, const struct cause *cause,
-                 promise_visitor *on_revival, void *context, struct failure *failure);
-
 /* A view of an unfinished promise, which borrows its text. */
 struct promise_row promise_row_of(struct promise_ref part);
+
+/* Gives an unfinished promise one other table, which is shared. */
+void ledger_set_table(struct ledger *ledger, struct promise_ref part, enum detail_table which,
+                      GArray *table, struct cause cause);
+
+/* Makes the result's moves, and puts its placement, if it has one, in the terms. */
+void ledger_record_placement(struct ledger *ledger, struct pool *pool,
+                             const struct placement_result *result, struct terms *terms,
+                             const struct cause *cause);
 
 #endif

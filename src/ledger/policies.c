@@ -2,7 +2,6 @@
 
 #include <string.h>
 
-#include "admit/repair/repair.h"
 #include "ledger/journal.h"
 
 bool ledger_has_policies(const struct ledger *ledger)
@@ -96,9 +95,6 @@ static void change_policy(struct ledger *ledger, const struct policy *policy, bo
                             .detail = detail};
     journal_add(ledger, EFFECT_POLICY, &entry)->policy_change = g_memdup2(&change, sizeof change);
     cache_set_policy(ledger, &change.after, exists);
-    if (change.before.owns_cores != (exists ? change.after.owns_cores : NEVER) ||
-        change.before.window != change.after.window)
-        tiers_update_project(ledger, change.after.project, cause);
 }
 
 void ledger_put_policy(struct ledger *ledger, const struct policy *policy,

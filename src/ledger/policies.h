@@ -36,7 +36,6 @@ const struct policy *ledger_share(const struct ledger *ledger, const char *proje
 /* The QoS that its reservations there are tied to, or NULL. */
 const char *ledger_tied_qos(const struct ledger *ledger, const char *project, const char *pool);
 
-/* Each gives the project's promises their tiers afresh, if what it owns has changed. */
 void ledger_put_policy(struct ledger *ledger, const struct policy *policy,
                        const struct cause *cause);
 void ledger_remove_policy(struct ledger *ledger, const struct policy *policy,

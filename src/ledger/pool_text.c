@@ -1,4 +1,5 @@
-#include "ledger/pool_text.h"
+/* A change of a pool, as the log tells of it. */
+#include "ledger/cache.h"
 
 #include <inttypes.h>
 

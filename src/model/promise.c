@@ -3,7 +3,6 @@
 #include <string.h>
 
 #include "base/sorted.h"
-#include "count/holder.h"
 
 const char *const kind_names[] = {"lease", "reservation", "outage", NULL};
 
@@ -12,12 +11,6 @@ int promise_id_set(struct promise_id *id, const char *project, const char *name)
     char *slash = stpcpy(id->text, project);
     *slash = '/';
     return (int)(stpcpy(slash + 1, name) - id->text);
-}
-
-const char *promise_project(const struct promise *promise)
-{
-    return terms_text(&promise->terms, DETAIL_HOLDER) ? strchr(promise->name, '\0') + 1
-                                                      : promise->holder->name;
 }
 
 struct account account_of(const char *holder)

@@ -38,6 +38,7 @@ struct promise {
     int64_t held_until;              /* the end, unless the lease is overdue */
     struct terms terms;
     struct holder *holder;
+    const char *project;
     const char *name; /* the tail of the id */
     char id[];        /* if its holder is not its project, the project follows */
 };
@@ -48,8 +49,6 @@ struct promise_id {
 
 /* Writes "project/name" and returns its length. Neither part may exceed MAX_NAME_BYTES. */
 int promise_id_set(struct promise_id *id, const char *project, const char *name);
-
-const char *promise_project(const struct promise *promise);
 
 /* Orders an array of pointers to promises, oldest first. */
 int promise_compare(const void *first, const void *second);

@@ -1,5 +1,5 @@
 /* Placing fluid units, which may change nodes at any instant, in what the others leave. Private to
- * src/plan. */
+ * src/place. */
 #ifndef EARMARK_PLACE_FLEXIBLE_H
 #define EARMARK_PLACE_FLEXIBLE_H
 

@@ -1,4 +1,4 @@
-/* Finding nodes for some slots without moving anything. Private to src/plan.
+/* Finding nodes for some slots without moving anything. Private to src/place.
  *
  * It prefers what the holder has already, then nodes that are partly taken, and then the lowest
  * numbers. The cost follows the pieces that overlap the want, not the number of their nodes.

@@ -1,4 +1,4 @@
-/* What a new or changed promise keeps of its place, and what it still needs. Private to src/plan.
+/* What a new or changed promise keeps of its place, and what it still needs. Private to src/place.
  */
 #ifndef EARMARK_PLACE_KEEP_NODES_H
 #define EARMARK_PLACE_KEEP_NODES_H

@@ -1,5 +1,5 @@
 /* The puzzle that a search solves: units, each of which needs one node for all of its interval,
- * and a lane for each node that lists the units on it. Private to src/plan.
+ * and a lane for each node that lists the units on it. Private to src/place.
  *
  *     lane 0   [--a--)  [----b----)        pending: [--d--)
  *     lane 1      [---c---)     [-e-)

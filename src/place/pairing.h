@@ -1,4 +1,4 @@
-/* Packing one holder's leases into its reservations before a search. Private to src/plan.
+/* Packing one holder's leases into its reservations before a search. Private to src/place.
  *
  * A track is a unit that stands for a run of leases and a run of reservations, which follow it to
  * its node. One sweep makes them, so that the search need not find the fit by chance:

@@ -1,4 +1,4 @@
-/* Showing that no search could find a place. Private to src/plan. Each function fills the
+/* Showing that no search could find a place. Private to src/place. Each function fills the
  * placement result's account of the failure if it returns true. */
 #ifndef EARMARK_PLACE_PROOF_H
 #define EARMARK_PLACE_PROOF_H

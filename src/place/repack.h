@@ -1,4 +1,4 @@
-/* From a witness to lanes, through one search, and back. Private to src/plan. */
+/* From a witness to lanes, through one search, and back. Private to src/place. */
 #ifndef EARMARK_PLACE_REPACK_H
 #define EARMARK_PLACE_REPACK_H
 

@@ -1,4 +1,4 @@
-/* The search for a place for every pending unit. Private to src/plan.
+/* The search for a place for every pending unit. Private to src/place.
  *
  * Each step takes a pending unit and tries three things in turn:
  *   1. a lane that has room;

@@ -1,4 +1,4 @@
-/* Making room in a large pool, where a search node by node is slow. Private to src/plan.
+/* Making room in a large pool, where a search node by node is slow. Private to src/place.
  *
  * Wants are placed in order of start. One that finds too few free nodes takes those that are free
  * when it starts, from what starts later and may move, which is then wanted in its turn. Without

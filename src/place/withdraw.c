@@ -82,10 +82,10 @@ static bool fits(const struct calendar *kept, const struct promise *promise)
 {
     const struct terms *terms = &promise->terms;
     if (!calendar_has(kept, GROUP_FIRST_AVAILABLE) && !terms_details(terms)->first_available) {
-        struct count_query query = count_query_for(kept, promise_project(promise), terms, NULL, 0);
+        struct count_query query = count_query_for(kept, promise->project, terms, NULL, 0);
         return room_admits(&query, NULL);
     }
-    struct edit edit = {promise_project(promise), NULL, *terms};
+    struct edit edit = {promise->project, NULL, *terms};
     struct feasibility verdict = check_edits(kept, &edit, 1);
     return verdict.feasible || verdict.admissible;
 }
@@ -130,7 +130,7 @@ static bool keep(struct calendar *kept, const struct promise *promise, bool coun
     if (!is_fact && !fits(kept, promise))
         return false;
     const struct promise *added =
-        calendar_add(kept, promise_project(promise), promise->name, &promise->terms);
+        calendar_add(kept, promise->project, promise->name, &promise->terms);
     if (counting_tells || settles(kept, added) || is_fact)
         return true;
     calendar_remove(kept, added);
@@ -158,7 +158,7 @@ static void withdraw_unmended(const struct calendar *calendar, const GPtrArray *
     for (guint i = 0; i < involved->len; i++) {
         const struct promise *promise = involved->pdata[i];
         if (!g_hash_table_contains(withdrawn, promise))
-            calendar_add(left, promise_project(promise), promise->name, &promise->terms);
+            calendar_add(left, promise->project, promise->name, &promise->terms);
     }
     g_autoptr(GPtrArray) suspects = clashes_suspects(calendar);
     for (guint i = 0; i < suspects->len; i++) {

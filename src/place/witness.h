@@ -1,5 +1,5 @@
 /* A witness is a pool's witness as it would be after a change: the calendar's placements, with some
- * replaced. The calendar itself is left alone. Private to src/plan. */
+ * replaced. The calendar itself is left alone. Private to src/place. */
 #ifndef EARMARK_PLACE_WITNESS_H
 #define EARMARK_PLACE_WITNESS_H
 

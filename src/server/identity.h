@@ -1,4 +1,4 @@
-/* Who is asking. Private to src/http. */
+/* Who is asking. Private to src/server. */
 #ifndef EARMARK_SERVER_IDENTITY_H
 #define EARMARK_SERVER_IDENTITY_H
 

@@ -2,7 +2,6 @@
 
 #include <string.h>
 
-#include "api/render/reply.h"
 #include "base/json.h"
 #include "server/routes/api.h"
 

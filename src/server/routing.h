@@ -1,4 +1,4 @@
-/* Which route answers a request, and what is turned away before any does. Private to src/http. */
+/* Which route answers a request, and what is turned away before any does. Private to src/server. */
 #ifndef EARMARK_SERVER_ROUTING_H
 #define EARMARK_SERVER_ROUTING_H
 

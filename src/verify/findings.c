@@ -1,6 +1,7 @@
 #include "verify/findings.h"
 
 #include "base/instant.h"
+#include "verify/survey.h"
 
 enum {
     MOST_LISTED = 100 /* of each topic */
@@ -84,4 +85,27 @@ struct short_text findings_when(const struct findings *findings, int64_t time)
 {
     return (time >= 0 && time <= MAX_TIME) || time == NEVER ? instant_spoken(time, findings->zone)
                                                             : short_text_of("%" PRId64, time);
+}
+
+struct short_text nodes_short_text(const struct pool_audit *survey, int64_t first, int64_t stop)
+{
+    const struct node_names *node_names = survey->pool->node_names;
+    g_autoptr(GArray) nodes = ranges_of(first, stop, 1);
+    if (node_names)
+        ranges_keep(nodes, node_names_present(node_names));
+    if (!node_names || ranges_total(nodes) < stop - first)
+        return short_text_of("node number %" PRId64, first);
+    g_autofree char *hosts = node_names_hostlist(node_names, nodes);
+    return short_text_of("%s", hosts);
+}
+
+char *ids_at(const GArray *loads, int64_t instant)
+{
+    g_autoptr(GPtrArray) ids = g_ptr_array_new_with_free_func(g_free);
+    FOR_EACH (const struct held_amount, load, loads)
+        if (load->start <= instant && instant < load->end && ids->len < MAX_BLOCKERS_NAMED)
+            g_ptr_array_add(ids, g_strdup(known_id(load->row).text));
+    text_sort(ids);
+    g_ptr_array_add(ids, NULL);
+    return g_strjoinv(", ", (char **)ids->pdata);
 }

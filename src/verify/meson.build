@@ -10,5 +10,4 @@ verify_sources = files(
   'series.c',
   'troubles.c',
   'verify.c',
-  'wording.c',
 )

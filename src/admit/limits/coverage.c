@@ -1,6 +1,5 @@
 /* A lease that is booked inside a reservation doesn't count as one itself, until that goes. */
 #include "admit/limits/usage.h"
-#include "admit/repair/repair.h"
 #include "ledger/journal.h"
 
 static bool is_booked_inside(const struct promise *lease, int64_t now)

@@ -74,7 +74,7 @@ static bool exceeds(const struct readings *readings, const struct limit *limit, 
 static enum rule first_exceeded(const struct readings *readings, struct promise_ref part)
 {
     const struct promise *promise = part.promise;
-    struct usage_change itself = {part.pool, promise_project(promise), promise->name, NULL,
+    struct usage_change itself = {part.pool, promise->project, promise->name, NULL,
                                   &promise->terms};
     g_autoptr(GArray) limits = g_array_new(FALSE, FALSE, sizeof(struct limit));
     for (enum rule rule = 0; rule < RULES && !terms_details(&promise->terms)->child; rule++)

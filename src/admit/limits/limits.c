@@ -115,8 +115,8 @@ bool limits_are_kept(struct ledger *ledger, const struct usage_change *list, siz
             ahead->booked_ahead = true;
             g_ptr_array_add(booked, ahead);
             g_array_append_vals(all,
-                                &(struct usage_change){list[i].pool, promise_project(lease),
-                                                       lease->name, &lease->terms, ahead},
+                                &(struct usage_change){list[i].pool, lease->project, lease->name,
+                                                       &lease->terms, ahead},
                                 1);
         }
         if (leases->len == 0 || keep_limits(ledger, (void *)all->data, all->len, violation))

@@ -4,6 +4,7 @@
 #ifndef EARMARK_ADMIT_LIMITS_LIMITS_H
 #define EARMARK_ADMIT_LIMITS_LIMITS_H
 
+#include "ledger/journal.h"
 #include "ledger/meter.h"
 #include "policy/windows.h"
 
@@ -80,5 +81,8 @@ int64_t year_start(int64_t time, int years_later);
 
 /* How many of its yearly reservations the project has taken in the year that has `time`. */
 int64_t starts_in_year(struct ledger *ledger, const char *project, const char *pool, int64_t time);
+
+/* Marks as booked ahead the leases that an effect has left outside their reservation. */
+void mark_uncovered_leases(struct ledger *ledger, const struct effect *effect);
 
 #endif

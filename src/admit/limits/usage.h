@@ -1,4 +1,4 @@
-/* Which rules bear on a promise, and reading what they measure. Private to src/ledger. */
+/* Which rules bear on a promise, and reading what they measure. Private to this folder. */
 #ifndef EARMARK_ADMIT_LIMITS_USAGE_H
 #define EARMARK_ADMIT_LIMITS_USAGE_H
 

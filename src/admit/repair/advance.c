@@ -1,5 +1,5 @@
 /* Bringing a pool up to now. */
-#include "admit/repair/repair.h"
+#include "admit/repair/private.h"
 
 struct expiry {
     struct ledger *ledger;

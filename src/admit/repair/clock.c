@@ -2,6 +2,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "admit/repair/repair.h"
 #include "base/instant.h"
 #include "ledger/journal.h"
 #include "place/overlaps.h"

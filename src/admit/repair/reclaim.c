@@ -1,7 +1,7 @@
 /* Taking back reservations that stand idle. */
 #include <string.h>
 
-#include "admit/repair/repair.h"
+#include "admit/repair/private.h"
 #include "base/sorted.h"
 #include "ledger/policies.h"
 #include "place/series.h"

@@ -1,5 +1,5 @@
 /* Expanding a series' rule, at first and again as the horizon moves. */
-#include "admit/repair/repair.h"
+#include "admit/repair/private.h"
 #include "admit/replan/contracts.h"
 #include "base/instant.h"
 #include "base/recurrence.h"
@@ -33,7 +33,7 @@ GArray *series_expand(const struct ledger *ledger, struct details *details, int6
 static void renew(struct ledger *ledger, struct promise_ref part)
 {
     const struct terms *old = &part.promise->terms;
-    struct draft draft = {part.pool->calendar, promise_project(part.promise), part.promise, *old};
+    struct draft draft = {part.pool->calendar, part.promise->project, part.promise, *old};
     struct details *details = ledger_edit_details(ledger, &draft.terms);
     int64_t after = details->expanded_until;
     struct failure ignored;
@@ -49,7 +49,7 @@ static void renew(struct ledger *ledger, struct promise_ref part)
         place_regardless(&draft, &result);
     }
     struct cause cause = {.action = "renew"};
-    record_placement(ledger, part.pool, &result, &draft.terms, &cause);
+    ledger_record_placement(ledger, part.pool, &result, &draft.terms, &cause);
     ledger_change_promise(ledger, part, &draft.terms, &cause);
     placement_result_clear(&result);
 }

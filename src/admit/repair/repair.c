@@ -1,5 +1,6 @@
-#include "admit/repair/repair.h"
+#include "admit/repair/private.h"
 
+#include "admit/replan/contracts.h"
 #include "count/first_available.h"
 #include "ledger/journal.h"
 #include "place/core_ids.h"
@@ -11,14 +12,6 @@ enum {
     MOST_LEVELS = 32,
 };
 
-static void set_table(struct ledger *ledger, struct promise_ref part, enum detail_table which,
-                      GArray *table, struct cause cause)
-{
-    struct terms terms = part.promise->terms;
-    details_set_table(ledger_edit_details(ledger, &terms), which, g_array_ref(table));
-    ledger_change_promise(ledger, part, &terms, &cause);
-}
-
 static void set_placement_broken(struct ledger *ledger, struct promise_ref part,
                                  bool placement_broken, const struct cause *cause)
 {
@@ -28,26 +21,12 @@ static void set_placement_broken(struct ledger *ledger, struct promise_ref part,
     ledger_change_promise(ledger, part, &terms, &settling);
 }
 
-void record_placement(struct ledger *ledger, struct pool *pool,
-                      const struct placement_result *result, struct terms *terms,
-                      const struct cause *cause)
-{
-    FOR_EACH (const struct move, move, result->moves)
-        set_table(ledger, (struct promise_ref){pool, move->promise}, DETAIL_PLACEMENT,
-                  move->placement, cause_after(cause, "move"));
-    if (result->placement) {
-        struct details *details = ledger_edit_details(ledger, terms);
-        details_set_table(details, DETAIL_PLACEMENT, g_array_ref(result->placement));
-        details->placement_broken = result->placement_broken;
-    }
-}
-
 static void place_one_again(struct ledger *ledger, struct promise_ref part, enum effort effort,
                             const struct cause *cause)
 {
     struct placement_result result = {0};
     place_again(part.pool->calendar, part.promise, effort, &result);
-    record_placement(ledger, part.pool, &result, NULL, cause);
+    ledger_record_placement(ledger, part.pool, &result, NULL, cause);
     placement_result_clear(&result);
 }
 
@@ -123,14 +102,14 @@ void repair_placements(struct ledger *ledger, struct pool *pool, int64_t start, 
 static bool try_arrivals(struct ledger *ledger, struct promise_ref part, GArray *spans,
                          enum effort effort, const struct cause *cause)
 {
-    struct draft draft = {part.pool->calendar, promise_project(part.promise), part.promise,
+    struct draft draft = {part.pool->calendar, part.promise->project, part.promise,
                           part.promise->terms};
     details_set_table(ledger_edit_details(ledger, &draft.terms), DETAIL_SPANS, spans);
     struct placement_result result = {0};
     bool placed = !place_needed(draft.calendar, &draft.terms) || place(&draft, effort, &result);
     if (placed) {
         struct cause arrival = cause_after(cause, "fill");
-        record_placement(ledger, part.pool, &result, &draft.terms, cause);
+        ledger_record_placement(ledger, part.pool, &result, &draft.terms, cause);
         ledger_change_promise(ledger, part, &draft.terms, &arrival);
     }
     placement_result_clear(&result);
@@ -178,8 +157,8 @@ void bind_core_ids(struct ledger *ledger, struct pool *pool, const struct cause 
         return;
     g_autoptr(GArray) bindings = cores_bind(pool->calendar);
     FOR_EACH (struct binding, binding, bindings)
-        set_table(ledger, (struct promise_ref){pool, binding->promise}, DETAIL_CORE_IDS,
-                  binding->core_ids, cause_after(cause, "bind"));
+        ledger_set_table(ledger, (struct promise_ref){pool, binding->promise}, DETAIL_CORE_IDS,
+                         binding->core_ids, cause_after(cause, "bind"));
 }
 
 void repair_after_change(struct ledger *ledger, struct pool *pool, int64_t start, int64_t end,

@@ -1,49 +1,44 @@
-/* What follows from a change, or from time passing, without anyone asking for it. Private to
- * src/ledger. */
+/* What follows from a change, or from time passing, without anyone asking for it. A pool that is
+ * given must be loaded. */
 #ifndef EARMARK_ADMIT_REPAIR_REPAIR_H
 #define EARMARK_ADMIT_REPAIR_REPAIR_H
 
-#include "ledger/journal.h"
+#include "ledger/ledger.h"
 
-/* The action of an effect that takes back an idle reservation. */
-#define RECLAIMING "reclaim"
+/* Ends what is over, binds cores as they arrive, moves what an overdue lease is in the way of,
+ * reclaims what is idle, and extends series as the horizon moves. */
+pool_advance advance_pool;
 
-/* Finds other nodes, where it can, for what has lost its own in [start, end). */
-void repair_placements(struct ledger *ledger, struct pool *pool, int64_t start, int64_t end,
-                       enum effort effort, const struct cause *cause);
+/* Call it after changing a pool's promises. Where that has freed or broken anything, in [start,
+ * end), what is broken is placed or planned anew, and first-available reservations are filled.
+ * Cores are then bound, and tiers set. */
+void repair_after_change(struct ledger *ledger, struct pool *pool, int64_t start, int64_t end,
+                         const struct cause *cause);
 
-/* Gives IDs to the cores that have arrived. */
-void bind_core_ids(struct ledger *ledger, struct pool *pool, const struct cause *cause);
+/* Gives the pool a witness, if it has been going by the count alone. */
+void place_all_promises(struct ledger *ledger, struct pool *pool, const struct cause *cause);
 
-/* passing.c: brings a loaded pool up to the request's time: ends what is over, binds cores as they
- * arrive, moves what an overdue lease is in the way of, and extends series as the horizon moves. */
-void advance_pool(struct ledger *ledger, struct pool *pool);
+/* The occurrences of the series in `details` that start after `after` and are not over, as spans of
+ * `count` slots, to well beyond the horizon. Sets `expanded_until`. The caller unrefs the array. */
+GArray *series_expand(const struct ledger *ledger, struct details *details, int64_t after,
+                      int64_t count, struct failure *failure);
 
-/* The same, to an earlier time that becomes the ledger's, and without reclaiming or extending. */
-void advance_pool_to(struct ledger *ledger, struct pool *pool, int64_t time);
+/* Sets back a clock that ran ahead, as the request's only change. Promises that expired after
+ * `now` are open again, under a longer name if theirs was taken, and are shown to `on_revival`. */
+bool clock_reset(struct ledger *ledger, int64_t now, const struct cause *cause,
+                 promise_visitor *on_revival, void *context, struct failure *failure);
 
-/* reclaim.c: ends each reservation that has been idle too long by `now`, when that fell due. */
-void reclaim_idle(struct ledger *ledger, struct pool *pool, int64_t now);
+/* As ledger_release_promise(), and a lease restarts its reservations' idle timers. */
+struct promise_row end_promise(struct ledger *ledger, struct promise_ref part,
+                               const struct cause *cause);
 
-/* reclaim.c: restarts the idle timers of the reservations that a finished lease was in. */
-void reclaim_note_use(struct ledger *ledger, struct pool *pool, const struct promise_row *lease,
-                      const struct cause *cause);
+/* As ledger_put_pool(). Turning `until_released` off releases the leases that it alone kept. */
+struct pool *record_pool(struct ledger *ledger, const struct pool_row *row,
+                         const struct cause *cause);
 
-/* tiering.c: sets the tiers that the journal's latest effects bear on, or all of a project's. */
-void tiers_update(struct ledger *ledger, const struct cause *cause);
-void tiers_update_project(struct ledger *ledger, const char *project, const struct cause *cause);
-
-/* tiering.c: gives priority to what fits in the shares that reclaiming has freed since `mark`. It
- * may load other pools, so this one must be up to date. */
-void tiers_promote(struct ledger *ledger, size_t mark);
-
-/* uncover.c: marks as booked ahead the leases that an effect has left outside their reservation. */
-void mark_uncovered_leases(struct ledger *ledger, const struct effect *effect);
-
-/* renewal.c: gives each series the occurrences that the horizon has come near. */
-void series_renew(struct ledger *ledger, struct pool *pool);
-
-/* replanning.c: moves the contracts that are in a conflict out of it, where it can. */
-void replan_out_of_conflicts(struct ledger *ledger, struct pool *pool, const struct cause *cause);
+/* Each gives the project's promises their tiers afresh, if what it owns has changed. */
+void record_policy(struct ledger *ledger, const struct policy *policy, const struct cause *cause);
+void record_policy_removal(struct ledger *ledger, const struct policy *policy,
+                           const struct cause *cause);
 
 #endif

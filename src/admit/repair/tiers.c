@@ -1,7 +1,7 @@
 /* Keeping owners' tiers in step with their promises. */
 #include "policy/tiers.h"
 #include "admit/limits/limits.h"
-#include "admit/repair/repair.h"
+#include "admit/repair/private.h"
 #include "base/instant.h"
 #include "ledger/journal.h"
 #include "ledger/policies.h"

@@ -36,7 +36,7 @@ static bool put_child(struct ledger *ledger, struct pool *pool, struct draft *dr
         placement_result_clear(&result);
         place_regardless(draft, &result);
     }
-    record_placement(ledger, pool, &result, &draft->terms, cause);
+    ledger_record_placement(ledger, pool, &result, &draft->terms, cause);
     placement_result_clear(&result);
     if (draft->replaces)
         ledger_change_promise(ledger, (struct promise_ref){pool, draft->replaces}, &draft->terms,
@@ -87,7 +87,7 @@ static void retract(struct ledger *ledger, struct promise_ref contract, const st
         if (!kept || kept->len == 0) {
             ledger_release_promise(ledger, (struct promise_ref){pool, old}, cause);
         } else if (kept->len < had->len - spans_after(had, pool->calendar->now)) {
-            struct draft draft = {pool->calendar, promise_project(old), old,
+            struct draft draft = {pool->calendar, old->project, old,
                                   child_terms(ledger, contract.promise, old, child->slot, kept)};
             put_child(ledger, pool, &draft, NULL, NULL, cause);
         }
@@ -111,7 +111,7 @@ bool children_extend(struct ledger *ledger, struct promise_ref contract,
                      struct placement_result *failed, const struct cause *cause)
 {
     const struct calendar *calendar = contract.pool->calendar;
-    const char *project = promise_project(contract.promise);
+    const char *project = contract.promise->project;
     g_autoptr(GArray) children = contract_children(&contract.promise->terms, calendar->now);
     FOR_EACH (struct child_reservation, child, children) {
         const struct promise *old = calendar_find(calendar, project, child->name);

@@ -1,4 +1,4 @@
-/* Keeping contracts' children in step with their plans. Private to src/ledger. */
+/* Keeping contracts' children in step with their plans. Private to this folder. */
 #ifndef EARMARK_ADMIT_REPLAN_CHILDREN_H
 #define EARMARK_ADMIT_REPLAN_CHILDREN_H
 

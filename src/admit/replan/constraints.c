@@ -8,7 +8,7 @@
 static bool is_limited(const struct ledger *ledger, const struct pool *pool,
                        const struct promise *contract)
 {
-    return ledger_governs(ledger, promise_project(contract), pool->row.name);
+    return ledger_governs(ledger, contract->project, pool->row.name);
 }
 
 void hold_limited_contracts(struct ledger *ledger, struct pool *pool, struct planner *planner)
@@ -35,8 +35,8 @@ bool moves_keep_limits(struct ledger *ledger, struct pool *pool, const GArray *m
         struct terms *terms = &moved[count];
         *terms = contract->terms;
         contract_set_plan(terms, ledger_edit_details(ledger, terms), g_array_copy(move->plan));
-        list[count++] = (struct usage_change){pool, promise_project(contract), contract->name,
-                                              &contract->terms, terms};
+        list[count++] =
+            (struct usage_change){pool, contract->project, contract->name, &contract->terms, terms};
     }
     return count == 0 || limits_are_kept(ledger, list, count, violation);
 }

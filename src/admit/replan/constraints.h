@@ -1,5 +1,5 @@
 /* What the plans that were tried for a contract have shown, and how that steers the next. Private
- * to src/ledger. */
+ * to this folder. */
 #ifndef EARMARK_ADMIT_REPLAN_CONSTRAINTS_H
 #define EARMARK_ADMIT_REPLAN_CONSTRAINTS_H
 

@@ -148,7 +148,7 @@ static enum attempt try_limits(struct ledger *ledger, struct contract_change *ch
                                const struct terms *terms, const GArray *moves)
 {
     const struct promise *old = change->replaces;
-    struct usage_change own = {change->pool, old ? promise_project(old) : change->project,
+    struct usage_change own = {change->pool, old ? old->project : change->project,
                                old ? old->name : change->name, old ? &old->terms : NULL, terms};
     struct violation violation;
     if (!ledger_has_policies(ledger) ||

@@ -43,7 +43,7 @@ int64_t replan_earliest_deadline(struct ledger *ledger, const struct contract_ch
 void replan_trim_contract(struct ledger *ledger, struct promise_ref part, const struct terms *terms,
                           const struct cause *cause);
 
-/* replanning.c */
+/* moves.c */
 
 /* Moves contracts so that the count has room for the edits. Returns whether it moved any. */
 bool replan_make_room(struct ledger *ledger, struct pool *pool, const struct edit *edits,
@@ -56,5 +56,8 @@ void replan_make_some_room(struct ledger *ledger, struct pool *pool, const struc
 /* Moves all that may move out of [start, end). Returns whether it moved any. */
 bool replan_make_way(struct ledger *ledger, struct pool *pool, int64_t start, int64_t end,
                      int64_t headroom, const struct cause *cause);
+
+/* Moves the contracts that are in a conflict out of it, where it can. */
+void replan_out_of_conflicts(struct ledger *ledger, struct pool *pool, const struct cause *cause);
 
 #endif

@@ -1,8 +1,8 @@
 /* Moving contracts: to make room for others, or out of a conflict. */
-#include "admit/repair/repair.h"
 #include "admit/replan/children.h"
 #include "admit/replan/constraints.h"
 #include "contracts/contract.h"
+#include "ledger/journal.h"
 #include "ledger/policies.h"
 #include "place/conflicts.h"
 

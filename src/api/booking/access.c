@@ -83,7 +83,7 @@ static bool is_listed(struct call *call, const struct terms *terms, const char *
 
 bool access_allows(struct call *call, const struct promise *reservation, const char *project)
 {
-    bool same_project = g_str_equal(project, promise_project(reservation));
+    bool same_project = g_str_equal(project, reservation->project);
     if (!has_lists(&reservation->terms))
         return same_project && is_member(call, project);
     return (same_project || is_member(call, project)) &&

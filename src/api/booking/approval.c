@@ -165,7 +165,7 @@ static char *request_text(const struct call *call, const char *op, const struct 
 void approval_await(struct call *call, const char *op, const struct args *args,
                     struct promise_ref part, size_t mark, json_t *reply)
 {
-    struct short_text project = short_text_of("%s", promise_project(part.promise));
+    struct short_text project = short_text_of("%s", part.promise->project);
     struct short_text name = short_text_of("%s", part.promise->name);
     struct promise_row row = {part.pool->row.name, project.text, name.text, part.promise->terms,
                               OUTCOME_PENDING};
@@ -296,8 +296,7 @@ bool put_requested_change(json_t *object, struct call *call, struct promise_ref 
     struct failure not_a_member;
     struct call asking = *call;
     asking.failure = &not_a_member;
-    struct row_filter filter = {part.pool->row.name, promise_project(part.promise),
-                                part.promise->name};
+    struct row_filter filter = {part.pool->row.name, part.promise->project, part.promise->name};
     bool asks_approval = part.pool->row.rules.approval_above != NEVER;
     return !call_may_act(&asking, filter.project, KIND_RESERVATION) ||
            (asks_approval ? ledger_each_finished : ledger_each_pending)(

@@ -175,7 +175,7 @@ struct promise_ref apply_part(struct call *call, struct booking_part *proposal, 
         place_regardless(draft, &regardless);
         result = &regardless;
     }
-    record_placement(call->ledger, part.pool, result, terms, &call->cause);
+    ledger_record_placement(call->ledger, part.pool, result, terms, &call->cause);
     placement_result_clear(&regardless);
     settle_pin(call, proposal);
 

@@ -70,8 +70,8 @@ bool admit_release(struct call *call, struct promise_ref part, const struct term
                    json_t *reply)
 {
     const struct promise *promise = part.promise;
-    struct usage_change change = {part.pool, promise_project(promise), promise->name,
-                                  &promise->terms, left};
+    struct usage_change change = {part.pool, promise->project, promise->name, &promise->terms,
+                                  left};
     struct violation violation;
     if (promise->terms.kind != KIND_RESERVATION || promise->holder->leases == 0 || call->force ||
         limits_are_kept(call->ledger, &change, 1, &violation))

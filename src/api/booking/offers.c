@@ -359,7 +359,7 @@ const struct promise *offer_reservation(struct call *call, const struct booking 
             continue;
         struct booking naming = *booking;
         naming.args.reservation.name = promise->name;
-        g_strlcpy(naming.args.reservation.project, promise_project(promise),
+        g_strlcpy(naming.args.reservation.project, promise->project,
                   sizeof naming.args.reservation.project);
         tried++;
         if (grants(&prober, naming))

@@ -25,8 +25,7 @@ struct booking_part part_for_promise(struct promise_ref part)
 {
     return (struct booking_part){
         .pool = part.pool,
-        .draft = {part.pool->calendar, promise_project(part.promise), part.promise,
-                  part.promise->terms},
+        .draft = {part.pool->calendar, part.promise->project, part.promise, part.promise->terms},
     };
 }
 

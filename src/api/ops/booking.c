@@ -202,10 +202,10 @@ struct promise_row release(struct call *call, struct promise_ref part)
             ? contract_members(part.pool->calendar, part.promise, KIND_RESERVATION)
             : g_ptr_array_new();
     for (guint i = 0; i < children->len; i++)
-        ledger_release_promise(call->ledger, (struct promise_ref){part.pool, children->pdata[i]},
-                               &call->cause);
+        end_promise(call->ledger, (struct promise_ref){part.pool, children->pdata[i]},
+                    &call->cause);
     access_repin_leases(call, part, NULL);
-    struct promise_row row = ledger_release_promise(call->ledger, part, &call->cause);
+    struct promise_row row = end_promise(call->ledger, part, &call->cause);
     repair_after_change(call->ledger, part.pool, start, end, &call->cause);
     return row;
 }

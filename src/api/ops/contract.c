@@ -58,9 +58,9 @@ static int64_t earliest_deadline(struct call *call, const struct contract_change
         return NEVER;
     int64_t deadline = replan_earliest_deadline(call->ledger, change, horizon, &call->cause);
     const struct promise *old = change->replaces;
-    bool placing = contract_needs_places(change) ||
-                   ledger_governs(call->ledger, old ? promise_project(old) : change->project,
-                                  change->pool->row.name);
+    bool placing =
+        contract_needs_places(change) ||
+        ledger_governs(call->ledger, old ? old->project : change->project, change->pool->row.name);
     for (int i = 0;
          deadline != NEVER && placing && (deadline <= missed || !meets(call, *change, deadline));
          i++) {
@@ -198,7 +198,7 @@ static bool tie_qos(struct call *call, const struct args *args, struct contract_
     struct pool *pool = change->pool;
     struct booking_part tied = {
         .pool = pool,
-        .draft = {pool->calendar, old ? promise_project(old) : args->project, old, change->terms}};
+        .draft = {pool->calendar, old ? old->project : args->project, old, change->terms}};
     const char *qos =
         args->qos || old ? args->qos : ledger_tied_qos(call->ledger, args->project, pool->row.name);
     bool ok = qos_settle(call, qos, &tied, reply);

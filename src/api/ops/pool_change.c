@@ -103,7 +103,7 @@ static int64_t reshape(struct call *call, struct pool *pool, const struct pool_r
     ranges_drop(gone, staying);
     if (gone->len > 0 && pool->calendar->placed > 0)
         vacate(call, pool, gone);
-    ledger_put_pool(call->ledger, row, &call->cause);
+    record_pool(call->ledger, row, &call->cause);
     if (row->node_names)
         place_all_promises(call->ledger, pool, &call->cause);
     repair_after_change(call->ledger, pool, call->moment.now, NEVER, &call->cause);

@@ -137,7 +137,7 @@ bool run_pool_add(struct call *call, const struct args *args, json_t *reply)
     g_strlcpy(row.name, args->pool, sizeof row.name);
     bool ok = apply_nodes(call, args, NULL, &row) && apply_settings(call, args, &row);
     if (ok)
-        put_pool(reply, ledger_put_pool(call->ledger, &row, &call->cause), call->moment.now);
+        put_pool(reply, record_pool(call->ledger, &row, &call->cause), call->moment.now);
     node_names_unref(row.node_names);
     return ok;
 }
@@ -155,7 +155,7 @@ bool run_pool_set(struct call *call, const struct args *args, json_t *reply)
     if (ok && pool->row.until_released && !row.until_released) {
         struct pool_row letting_go = pool->row;
         letting_go.until_released = false;
-        ledger_put_pool(call->ledger, &letting_go, &call->cause);
+        record_pool(call->ledger, &letting_go, &call->cause);
     }
     ok = ok && pool_change(call, pool, &row, reply);
     node_names_unref(row.node_names);
@@ -195,7 +195,7 @@ bool run_pool_remove(struct call *call, const struct args *args, json_t *reply)
         else
             g_ptr_array_add(released, g_strdup(promise->id));
         if (promise->terms.kind == KIND_OUTAGE) {
-            ledger_release_promise(call->ledger, (struct promise_ref){pool, promise}, &call->cause);
+            end_promise(call->ledger, (struct promise_ref){pool, promise}, &call->cause);
             g_ptr_array_remove_index_fast(promises, i);
         }
     }
@@ -209,8 +209,7 @@ bool run_pool_remove(struct call *call, const struct args *args, json_t *reply)
                       calendar_principal(pool->calendar, promises->pdata[0])->id);
     }
     for (guint i = 0; i < promises->len; i++)
-        ledger_release_promise(call->ledger, (struct promise_ref){pool, promises->pdata[i]},
-                               &call->cause);
+        end_promise(call->ledger, (struct promise_ref){pool, promises->pdata[i]}, &call->cause);
     if (!approval_reject_all(call, pool))
         return false;
     remove_pool_policies(call, pool);

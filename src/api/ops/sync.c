@@ -221,7 +221,7 @@ static bool end_unlisted(struct call *call, struct pool *pool, const json_t *lea
         const struct promise *promise = in_force->pdata[i];
         if (promise->terms.kind == KIND_LEASE && !g_hash_table_contains(listed, promise->id)) {
             g_ptr_array_add(report->ended, g_strdup(promise->id));
-            ledger_release_promise(call->ledger, (struct promise_ref){pool, promise}, &call->cause);
+            end_promise(call->ledger, (struct promise_ref){pool, promise}, &call->cause);
         }
     }
     return true;

@@ -172,7 +172,7 @@ static bool remove_unlisted(struct call *call, json_t *before, GHashTable *headi
     for (guint i = 0; i < policies->len; i++) {
         g_autofree char *heading = config_policy_heading(policies->pdata[i]);
         if (!g_hash_table_contains(headings, heading))
-            ledger_remove_policy(call->ledger, policies->pdata[i], &call->cause);
+            record_policy_removal(call->ledger, policies->pdata[i], &call->cause);
     }
     g_autoptr(json_t) nobody = json_array();
     const char *heading = NULL;
@@ -239,7 +239,7 @@ static bool apply_policy(struct call *call, const struct args *args)
     struct policy policy = policy_blank(args->project, args->pool);
     if ((args->pool && !call_pool(call, args->pool)) || !policy_read(call, args, &policy))
         return false;
-    ledger_put_policy(call->ledger, &policy, &call->cause);
+    record_policy(call->ledger, &policy, &call->cause);
     return true;
 }
 

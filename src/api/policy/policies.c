@@ -201,7 +201,7 @@ bool run_policy_set(struct call *call, const struct args *args, json_t *reply)
     int64_t owned = shares_total(call->ledger);
     if (!policy_read(call, args, &policy))
         return false;
-    ledger_put_policy(call->ledger, &policy, &call->cause);
+    record_policy(call->ledger, &policy, &call->cause);
     if (shares_total(call->ledger) > owned && !shares_admit(call, args->pool, reply))
         return false;
     put_policy(reply, call, &policy);
@@ -234,7 +234,7 @@ bool run_policy_remove(struct call *call, const struct args *args, json_t *reply
                       args->project ? quote(args->project).text : "",
                       args->pool ? args->pool : "the whole site");
     put_policy(reply, call, policy);
-    ledger_remove_policy(call->ledger, policy, &call->cause);
+    record_policy_removal(call->ledger, policy, &call->cause);
     return put_exceeding(reply, call, args->project, args->pool);
 }
 
@@ -243,5 +243,5 @@ void remove_pool_policies(struct call *call, const struct pool *pool)
     g_autoptr(GPtrArray) policies = ledger_policies(call->ledger);
     for (guint i = 0; i < policies->len; i++)
         if (g_str_equal(((struct policy *)policies->pdata[i])->pool, pool->row.name))
-            ledger_remove_policy(call->ledger, policies->pdata[i], &call->cause);
+            record_policy_removal(call->ledger, policies->pdata[i], &call->cause);
 }

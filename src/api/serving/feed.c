@@ -2,9 +2,9 @@
 
 #include <inttypes.h>
 
+#include "api/handlers.h"
 #include "api/render/promise.h"
 #include "api/render/reply.h"
-#include "api/server_handlers.h"
 #include "base/json.h"
 
 enum {

@@ -1,7 +1,7 @@
 /* The operations for tokens and the feed of changes. */
 #include "api/declare.h"
+#include "api/handlers.h"
 #include "api/paging.h"
-#include "api/server_handlers.h"
 
 const struct operation server_operations[] = {
     {

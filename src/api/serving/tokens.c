@@ -3,9 +3,9 @@
 #include <errno.h>
 #include <sys/random.h>
 
+#include "api/handlers.h"
 #include "api/paging.h"
 #include "api/render/reply.h"
-#include "api/server_handlers.h"
 #include "base/duration.h"
 #include "base/instant.h"
 #include "store/tables/tokens.h"

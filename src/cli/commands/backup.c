@@ -1,7 +1,7 @@
 /* `backup` and `restore`, which work on the database itself. */
 #include "store/backup.h"
 
-#include "api/render/reply.h"
+#include "base/json.h"
 #include "cli/ask.h"
 #include "cli/terminal.h"
 #include "client/config.h"

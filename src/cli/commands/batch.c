@@ -5,7 +5,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "api/render/reply.h"
+#include "base/json.h"
 #include "cli/ask.h"
 #include "cli/request.h"
 

@@ -1,7 +1,7 @@
 /* `export`: asks for the promises or the pools, and has them written in a format. */
 #include "cli/commands/export.h"
 
-#include "api/render/reply.h"
+#include "base/json.h"
 #include "cli/views/view.h"
 
 struct export_args {

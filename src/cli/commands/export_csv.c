@@ -4,14 +4,13 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "api/render/reply.h"
 #include "base/duration.h"
 #include "base/instant.h"
+#include "base/json.h"
 #include "base/ranges.h"
 #include "base/zone.h"
 #include "cli/commands/export.h"
 #include "cli/views/contract.h"
-#include "cli/views/contract_remaining.h"
 #include "cli/views/details.h"
 #include "cli/views/policy.h"
 #include "cli/views/series.h"

@@ -6,9 +6,9 @@
  */
 #include <inttypes.h>
 
-#include "api/render/reply.h"
 #include "base/duration.h"
 #include "base/instant.h"
+#include "base/json.h"
 #include "base/ranges.h"
 #include "base/rrule.h"
 #include "base/zone.h"

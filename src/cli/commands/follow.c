@@ -1,9 +1,9 @@
 /* `follow slurm`, `follow exec` and `extend-job`. */
 #include <signal.h>
 
-#include "api/render/reply.h"
 #include "base/duration.h"
 #include "base/instant.h"
+#include "base/json.h"
 #include "cli/ask.h"
 #include "cli/views/view.h"
 #include "follow/follower.h"

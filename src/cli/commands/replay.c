@@ -4,8 +4,8 @@
 #include <inttypes.h>
 #include <unistd.h>
 
-#include "api/render/reply.h"
 #include "base/duration.h"
+#include "base/json.h"
 #include "cli/ask.h"
 #include "cli/request.h"
 #include "cli/terminal.h"

@@ -3,8 +3,8 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "api/render/reply.h"
 #include "base/duration.h"
+#include "base/json.h"
 #include "cli/views/series.h"
 
 enum {

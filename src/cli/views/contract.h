@@ -2,6 +2,9 @@
 #ifndef EARMARK_CLI_VIEWS_CONTRACT_H
 #define EARMARK_CLI_VIEWS_CONTRACT_H
 
+#include <jansson.h>
+#include <stdint.h>
+
 #include "cli/views/wording.h"
 
 bool is_contract(const json_t *promise);
@@ -29,5 +32,13 @@ char *contract_in_words(const struct view *view, const json_t *contract);
 
 /* A line each for its window, its first few stages, and whether it may move. */
 void say_contract(const struct view *view, const json_t *contract);
+
+/* A copy of the reply's contract, for the caller to own. If it has started and doesn't recur, its
+ * `stages` and `mode` are those that would do what is left at `now`. */
+json_t *contract_remainder(const json_t *contract, int64_t now);
+
+/* A chart with a row for each stage, and the first and last waves. Nothing if it has no plan,
+ * or was cancelled. */
+void print_plan(const struct view *view, const json_t *contract);
 
 #endif

@@ -1,7 +1,7 @@
-#include "cli/views/contract_remaining.h"
-
-#include "api/render/reply.h"
+/* What a contract has still to do. */
 #include "cli/views/contract.h"
+
+#include "base/json.h"
 
 /* Some gangs of a stage. */
 struct gang_group {

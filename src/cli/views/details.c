@@ -2,8 +2,8 @@
 
 #include <inttypes.h>
 
-#include "api/render/reply.h"
 #include "base/hostlist.h"
+#include "base/json.h"
 #include "cli/views/contract.h"
 #include "cli/views/follow.h"
 #include "cli/views/policy.h"

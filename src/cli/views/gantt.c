@@ -2,8 +2,8 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "api/render/reply.h"
 #include "base/duration.h"
+#include "base/json.h"
 #include "base/ranges.h"
 #include "cli/views/axis.h"
 #include "cli/views/contract.h"

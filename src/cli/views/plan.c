@@ -1,11 +1,11 @@
-#include "cli/views/plan.h"
+/* A contract's plan, drawn inside its window and listed. */
+#include "cli/views/contract.h"
 
 #include <inttypes.h>
 #include <string.h>
 
 #include "base/duration.h"
 #include "cli/views/axis.h"
-#include "cli/views/contract.h"
 
 enum {
     MOST_ROWS = 20, /* the stages from the last row's on share it */

@@ -1,11 +1,10 @@
 /* Promises, one at a time and in tables. */
 #include <inttypes.h>
 
-#include "api/render/reply.h"
+#include "base/json.h"
 #include "cli/ask.h"
 #include "cli/views/contract.h"
 #include "cli/views/details.h"
-#include "cli/views/plan.h"
 #include "cli/views/policy.h"
 #include "cli/views/series.h"
 

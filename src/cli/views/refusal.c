@@ -2,9 +2,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "api/render/reply.h"
 #include "base/duration.h"
 #include "base/instant.h"
+#include "base/json.h"
 #include "base/ranges.h"
 #include "cli/ask.h"
 #include "cli/views/series.h"

@@ -2,9 +2,9 @@
 
 #include <inttypes.h>
 
-#include "api/render/reply.h"
 #include "base/duration.h"
 #include "base/instant.h"
+#include "base/json.h"
 #include "base/rrule.h"
 #include "cli/ask.h"
 #include "cli/views/contract.h"

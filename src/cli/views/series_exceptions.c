@@ -1,9 +1,9 @@
 /* How a series differs from its rule: its occurrences, set beside those that the rule gives. */
 #include <stdlib.h>
 
-#include "api/render/reply.h"
 #include "base/duration.h"
 #include "base/instant.h"
+#include "base/json.h"
 #include "base/ranges.h"
 #include "base/rrule.h"
 #include "base/zone.h"

@@ -2,6 +2,7 @@
  * first, which is admitted like any change. */
 #include <inttypes.h>
 
+#include "api/render/reply.h"
 #include "base/duration.h"
 #include "count/calendar.h"
 #include "follow/names.h"

@@ -1,5 +1,5 @@
 /* A line on standard error for each request. A thread of its own writes them, so that a reader who
- * falls behind holds nobody up. Private to src/http. */
+ * falls behind holds nobody up. Private to src/server. */
 #ifndef EARMARK_SERVER_HTTP_ACCESS_LOG_H
 #define EARMARK_SERVER_HTTP_ACCESS_LOG_H
 

@@ -3,7 +3,7 @@
 #include <pthread.h>
 #include <string.h>
 
-#include "api/render/reply.h"
+#include "base/json.h"
 #include "server/routing.h"
 
 enum {

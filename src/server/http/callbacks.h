@@ -1,5 +1,5 @@
 /* A request's way through the server, as libmicrohttpd's callbacks. The context of each is the
- * struct house. Private to src/http. */
+ * struct house. Private to src/server. */
 #ifndef EARMARK_SERVER_HTTP_CALLBACKS_H
 #define EARMARK_SERVER_HTTP_CALLBACKS_H
 

@@ -1,6 +1,6 @@
 /* The open connections. Each has a deadline for whatever it is doing, past which it is closed, and
  * when there are too many the one that has kept the server waiting longest makes way. Private to
- * src/http. */
+ * src/server. */
 #ifndef EARMARK_SERVER_HTTP_CONNECTIONS_H
 #define EARMARK_SERVER_HTTP_CONNECTIONS_H
 

@@ -1,4 +1,4 @@
-/* The functions of libmicrohttpd that earmark calls. Private to src/http. */
+/* The functions of libmicrohttpd that earmark calls. Private to src/server. */
 #ifndef EARMARK_SERVER_HTTP_LIBMHD_H
 #define EARMARK_SERVER_HTTP_LIBMHD_H
 

@@ -1,5 +1,5 @@
 /* An address that the server answers on, with a thread that takes connections and another,
- * libmicrohttpd's, that reads and writes them all. Private to src/http. */
+ * libmicrohttpd's, that reads and writes them all. Private to src/server. */
 #ifndef EARMARK_SERVER_HTTP_LISTENER_H
 #define EARMARK_SERVER_HTTP_LISTENER_H
 

@@ -1,4 +1,4 @@
-/* The server's side of a request. Private to src/http. */
+/* The server's side of a request. Private to src/server. */
 #ifndef EARMARK_SERVER_HTTP_REQUEST_H
 #define EARMARK_SERVER_HTTP_REQUEST_H
 

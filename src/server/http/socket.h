@@ -1,4 +1,4 @@
-/* A socket that takes connections. Private to src/http. */
+/* A socket that takes connections. Private to src/server. */
 #ifndef EARMARK_SERVER_HTTP_SOCKET_H
 #define EARMARK_SERVER_HTTP_SOCKET_H
 

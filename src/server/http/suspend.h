@@ -1,6 +1,6 @@
 /* The thread that reads and writes all of a door's connections must never wait. A request that has
  * to wait pauses its connection, and libmicrohttpd repeats its last call when the pause ends.
- * Private to src/http. */
+ * Private to src/server. */
 #ifndef EARMARK_SERVER_HTTP_SUSPEND_H
 #define EARMARK_SERVER_HTTP_SUSPEND_H
 

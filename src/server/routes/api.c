@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "api/operations.h"
-#include "api/render/reply.h"
+#include "base/json.h"
 #include "base/text.h"
 #include "base/zone.h"
 #include "client/client.h"

@@ -1,4 +1,4 @@
-/* The routes under /v1/. Private to src/http. */
+/* The routes under /v1/. Private to src/server. */
 #ifndef EARMARK_SERVER_ROUTES_API_H
 #define EARMARK_SERVER_ROUTES_API_H
 

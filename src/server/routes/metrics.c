@@ -6,7 +6,6 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-#include "api/render/reply.h"
 #include "base/json.h"
 #include "server/http/request.h"
 

@@ -1,4 +1,4 @@
-/* What Prometheus reads. Private to src/http. */
+/* What Prometheus reads. Private to src/server. */
 #ifndef EARMARK_SERVER_ROUTES_METRICS_H
 #define EARMARK_SERVER_ROUTES_METRICS_H
 

@@ -2,7 +2,7 @@
 #include "server/routes/api.h"
 
 #include "api/operations.h"
-#include "api/render/reply.h"
+#include "base/json.h"
 #include "base/text.h"
 
 static json_t *reference(const char *section, const char *name)

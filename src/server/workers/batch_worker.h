@@ -1,5 +1,5 @@
 /* A thread with a service, which takes together all the errands that are waiting, so that they
- * share a transaction. Private to src/http. */
+ * share a transaction. Private to src/server. */
 #ifndef EARMARK_SERVER_WORKERS_BATCH_WORKER_H
 #define EARMARK_SERVER_WORKERS_BATCH_WORKER_H
 

@@ -7,7 +7,7 @@
  *     searchers   spares for whatever the others have put off
  *
  * Only a searcher searches. It takes its pool's turn first, and decides outside the write lock; the
- * lane holds back writes to that pool meanwhile, and no others. Private to src/http.
+ * lane holds back writes to that pool meanwhile, and no others. Private to src/server.
  */
 #ifndef EARMARK_SERVER_WORKERS_DISPATCHER_H
 #define EARMARK_SERVER_WORKERS_DISPATCHER_H

@@ -1,5 +1,5 @@
 /* One thread that watches the end of the log for all who wait on the feed, and now and then has the
- * server do its rounds. Private to src/http. */
+ * server do its rounds. Private to src/server. */
 #ifndef EARMARK_SERVER_WORKERS_LOG_WATCHER_H
 #define EARMARK_SERVER_WORKERS_LOG_WATCHER_H
 

@@ -1,4 +1,4 @@
-/* Names that one thread at a time may hold, in the order of asking. Private to src/http. */
+/* Names that one thread at a time may hold, in the order of asking. Private to src/server. */
 #ifndef EARMARK_SERVER_WORKERS_POOL_LOCK_H
 #define EARMARK_SERVER_WORKERS_POOL_LOCK_H
 

@@ -1,4 +1,5 @@
-/* Services for requests that may take long, each used by one thread at a time. Private to src/http.
+/* Services for requests that may take long, each used by one thread at a time. Private to
+ * src/server.
  */
 #ifndef EARMARK_SERVER_WORKERS_SERVICE_POOL_H
 #define EARMARK_SERVER_WORKERS_SERVICE_POOL_H

@@ -1,5 +1,5 @@
 /* Threads and timed waits. They are POSIX's, since ThreadSanitizer can't see GLib's locks. Private
- * to src/http. */
+ * to src/server. */
 #ifndef EARMARK_SERVER_WORKERS_THREADS_H
 #define EARMARK_SERVER_WORKERS_THREADS_H
 

@@ -5,6 +5,7 @@
 
 #include "base/duration.h"
 #include "base/instant.h"
+#include "base/ranges.h"
 
 #define SHORTEST_PERIOD (HOUR * MILLISECONDS)
 #define LONGEST_PERIOD (DAY * MILLISECONDS)

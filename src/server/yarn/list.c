@@ -1,4 +1,5 @@
 /* YARN's `list`. */
+#include "base/bounds.h"
 #include "base/duration.h"
 #include "base/json.h"
 #include "server/yarn/reservation.h"

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "base/bounds.h"
 #include "base/json.h"
 
 void yarn_reservation_clear(struct yarn_reservation *reservation)

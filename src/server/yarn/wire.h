@@ -3,7 +3,7 @@
 #ifndef EARMARK_SERVER_YARN_WIRE_H
 #define EARMARK_SERVER_YARN_WIRE_H
 
-#include "api/render/reply.h"
+#include "base/json.h"
 #include "base/text.h"
 
 enum {
