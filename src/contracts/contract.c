@@ -10,9 +10,9 @@ const char *const preference_names[] = {"flat", "early", "late", NULL};
 
 GArray *contract_waves(const struct details *contract, int64_t start, int64_t end)
 {
-    const GArray *plan = contract->tables[DETAIL_PLAN];
+    const GArray *plan = contract->contract.plan;
     guint low = FIRST_FROM(struct wave, start, plan, start);
-    GArray *waves = details_new_table(DETAIL_PLAN);
+    GArray *waves = waves_new();
     for (; low < plan->len && g_array_index(plan, struct wave, low).start < end; low++)
         g_array_append_val(waves, g_array_index(plan, struct wave, low));
     return waves;
@@ -29,7 +29,7 @@ struct span contract_run(const struct details *contract, const struct span *wind
 
 struct span contract_next(const struct terms *terms, int64_t time)
 {
-    const GArray *windows = terms_table(terms, DETAIL_WINDOWS);
+    const GArray *windows = terms_details(terms)->contract.windows;
     for (guint i = spans_after(windows, time); i < windows->len; i++) {
         struct span run = contract_run(terms->details, &g_array_index(windows, struct span, i));
         if (run.end > time)
@@ -68,15 +68,15 @@ void contract_set_plan(struct terms *terms, struct details *details, GArray *pla
         else
             g_array_index(plan, struct wave, kept++) = *wave;
     }
-    details_set_table(details, DETAIL_PLAN, g_array_set_size(plan, kept));
-    if (kept > 0 && details->mode == MODE_ANY) {
+    details_set_array(&details->contract.plan, g_array_set_size(plan, kept));
+    if (kept > 0 && details->contract.mode == MODE_ANY) {
         const struct stage *chosen = contract_stage(details, &g_array_index(plan, struct wave, 0));
         terms->count = chosen->count;
         details->slot = chosen->slot;
     }
     if (kept > 0)
         terms->start = g_array_index(plan, struct wave, 0).start;
-    terms->end = details->expanded_until == NEVER ? end : NEVER;
+    terms->end = details->when.expanded_until == NEVER ? end : NEVER;
 }
 
 static GPtrArray *members_during(const struct calendar *calendar, const struct promise *contract,
@@ -125,7 +125,7 @@ GArray *contract_children(const struct terms *terms, int64_t now)
 {
     GArray *children = g_array_new(FALSE, FALSE, sizeof(struct child_reservation));
     g_autoptr(GArray) free_from = g_array_new(FALSE, TRUE, sizeof(int64_t));
-    FOR_EACH (const struct wave, wave, terms_table(terms, DETAIL_PLAN)) {
+    FOR_EACH (const struct wave, wave, terms_details(terms)->contract.plan) {
         struct shape slot = contract_stage(terms->details, wave)->slot;
         guint i = 0;
         while (i < children->len &&
@@ -134,8 +134,7 @@ GArray *contract_children(const struct terms *terms, int64_t now)
                        sizeof slot) != 0))
             i++;
         if (i == children->len) {
-            struct child_reservation child = {.slot = slot,
-                                              .spans = details_new_table(DETAIL_SPANS)};
+            struct child_reservation child = {.slot = slot, .spans = spans_new()};
             g_snprintf(child.name, sizeof child.name, "/%" PRId64 ".%u", terms->serial, i);
             g_array_append_val(children, child);
             g_array_set_size(free_from, children->len);

@@ -20,7 +20,7 @@ extern const char *const preference_names[];
 static inline const struct stage *contract_stage(const struct details *contract,
                                                  const struct wave *wave)
 {
-    return &g_array_index(contract->tables[DETAIL_STAGES], struct stage, wave->stage);
+    return &g_array_index(contract->contract.stages, struct stage, wave->stage);
 }
 
 static inline struct shape stage_slot(const struct calendar *calendar, const struct stage *stage)

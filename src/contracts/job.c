@@ -1,10 +1,5 @@
 #include "contracts/job.h"
 
-GArray *waves_new(void)
-{
-    return details_new_table(DETAIL_PLAN);
-}
-
 static void count_wave(struct load *load, const struct contract_job *job, const struct wave *wave,
                        int64_t sign)
 {

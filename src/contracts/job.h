@@ -25,8 +25,6 @@ struct load {
     int64_t work; /* about how many searches of the timeline have been made */
 };
 
-GArray *waves_new(void);
-
 /* Adds the waves to the load or, with a sign of -1, takes them out. */
 void load_count(struct load *load, const struct contract_job *job, const GArray *waves,
                 int64_t sign);

@@ -47,7 +47,7 @@ static struct contract_job job_of(const struct planner *planner,
                                   const struct assignment *assignment)
 {
     const struct calendar *calendar = planner->calendar;
-    const GArray *stages = assignment->contract->tables[DETAIL_STAGES];
+    const GArray *stages = assignment->contract->contract.stages;
     struct job_stage *tasks = g_new0(struct job_stage, stages->len);
     struct job_stage *task = tasks;
     FOR_EACH (const struct stage, stage, stages) {
@@ -61,7 +61,7 @@ static struct contract_job job_of(const struct planner *planner,
     }
     return (struct contract_job){MAX(assignment->arrival, calendar->now),
                                  assignment->deadline,
-                                 assignment->contract->mode,
+                                 assignment->contract->contract.mode,
                                  tasks,
                                  (int)stages->len,
                                  waves_new()};
@@ -123,7 +123,7 @@ static void add_shares_of_nodes(const struct planner *planner, GArray *batch, in
         const struct terms *terms = &((struct promise *)during->pdata[i])->terms;
         struct shape slot = calendar_slot(planner->calendar, terms);
         int64_t beyond =
-            terms_text(terms, DETAIL_RESERVATION) ? 0 : weight_of(planner, slot) - slot.cores;
+            terms_details(terms)->reservation ? 0 : weight_of(planner, slot) - slot.cores;
         g_autoptr(GArray) spans = beyond > 0 ? calendar_spans(planner->calendar, terms) : NULL;
         FOR_EACH (struct span, span, spans)
             if (span->start < end && span->end > start)
@@ -175,7 +175,7 @@ void planner_confine(struct planner *planner, int64_t start, int64_t end, int64_
 
 void planner_hold(struct planner *planner, const struct promise *contract)
 {
-    FOR_EACH (struct span, window, terms_table(&contract->terms, DETAIL_WINDOWS))
+    FOR_EACH (struct span, window, terms_details(&contract->terms)->contract.windows)
         g_hash_table_insert(planner->by_window, window, NULL);
 }
 
@@ -231,8 +231,8 @@ static GPtrArray *movables_during(struct planner *planner, int64_t start, int64_
     GPtrArray *found = g_ptr_array_new();
     for (guint i = 0; i < planner->contracts->len; i++) {
         const struct promise *contract = planner->contracts->pdata[i];
-        const GArray *windows = terms_table(&contract->terms, DETAIL_WINDOWS);
-        if (contract == planner->except || contract->terms.details->fixed)
+        const GArray *windows = terms_details(&contract->terms)->contract.windows;
+        if (contract == planner->except || contract->terms.details->contract.fixed)
             continue;
         for (guint j = spans_after(windows, start);
              j < windows->len && (broken_too || found->len < MOST_MOVED); j++) {
@@ -324,7 +324,7 @@ static bool plan_job(struct planner *planner, struct contract_job *job, enum pre
 bool planner_assign(struct planner *planner, const struct assignment *assignment, GArray *plan)
 {
     struct contract_job job = job_of(planner, assignment);
-    bool planned = plan_job(planner, &job, assignment->contract->preference);
+    bool planned = plan_job(planner, &job, assignment->contract->contract.preference);
     append_plan(plan, assignment->contract, job.waves);
     job_clear(&job);
     return planned;
@@ -403,7 +403,8 @@ static void rescue(struct planner *planner, struct movable_window *movable)
         return;
     g_autoptr(GArray) before = g_array_copy(job->waves);
     job_drop_waves(&planner->load, job, 0);
-    movable->broken = !plan_job(planner, job, movable->contract->terms.details->preference);
+    movable->broken =
+        !plan_job(planner, job, movable->contract->terms.details->contract.preference);
     planner->failed_rescues += movable->broken;
     FOR_EACH (struct wave, wave, movable->broken ? before : NULL)
         job_add_wave(&planner->load, job, (int)wave->stage, wave->start, wave->count);
@@ -444,7 +445,7 @@ GArray *planner_moves(const struct planner *planner)
             continue;
         GArray *plan = g_hash_table_lookup(plans, contract);
         if (!plan) {
-            plan = g_array_copy(contract->tables[DETAIL_PLAN]);
+            plan = g_array_copy(contract->contract.plan);
             g_hash_table_insert(plans, (void *)contract, plan);
             g_array_append_vals(moves, &(struct replan){movable->contract, plan}, 1);
         }

@@ -113,9 +113,8 @@ const struct promise *calendar_find_id(const struct calendar *calendar, const ch
 const struct promise *calendar_principal(const struct calendar *calendar,
                                          const struct promise *promise)
 {
-    const struct promise *contract = terms_details(&promise->terms)->child
-                                         ? calendar_find_id(calendar, promise->holder->name)
-                                         : NULL;
+    const char *parent = terms_details(&promise->terms)->parent;
+    const struct promise *contract = parent ? calendar_find_id(calendar, parent) : NULL;
     return contract ? contract : promise;
 }
 
@@ -149,8 +148,8 @@ GPtrArray *calendar_all(const struct calendar *calendar)
 
 GArray *calendar_spans(const struct calendar *calendar, const struct terms *terms)
 {
-    GArray *spans = details_new_table(DETAIL_SPANS);
-    const GArray *stored = terms_table(terms, DETAIL_SPANS);
+    GArray *spans = spans_new();
+    const GArray *stored = terms_spans(terms);
     struct span only = {terms->start, calendar_held_until(calendar, terms), terms->count, 0};
     for (guint i = 0; i < (stored ? stored->len : 1); i++) {
         struct span span = stored ? g_array_index(stored, struct span, i) : only;
@@ -183,11 +182,11 @@ GPtrArray *calendar_group(const struct calendar *calendar, enum promise_group gr
 
 static GHashTable *account_set(struct calendar *calendar, const struct promise *promise)
 {
-    struct account account = account_of(promise->holder->name);
-    GHashTable *set = g_hash_table_lookup(calendar->accounts, account.name);
+    const char *account = promise->holder->account;
+    GHashTable *set = g_hash_table_lookup(calendar->accounts, account);
     if (!set) {
         set = g_hash_table_new(NULL, NULL);
-        g_hash_table_insert(calendar->accounts, g_strdup(account.name), set);
+        g_hash_table_insert(calendar->accounts, g_strdup(account), set);
     }
     return set;
 }
@@ -261,11 +260,11 @@ static void classify(struct calendar *calendar, const struct promise *promise, i
 {
     const struct terms *terms = &promise->terms;
     const bool belongs[GROUPS] = {
-        [GROUP_NAMED_OUTAGES] = terms->kind == KIND_OUTAGE && terms_table(terms, DETAIL_ON),
+        [GROUP_NAMED_OUTAGES] = terms->kind == KIND_OUTAGE && terms_details(terms)->where.on,
         [GROUP_PLACEMENT_BROKEN] = terms->details->placement_broken,
         [GROUP_PARTIAL] = terms_partial(terms),
-        [GROUP_FIRST_AVAILABLE] = terms->details->first_available,
-        [GROUP_SERIES] = terms_repeat(terms),
+        [GROUP_FIRST_AVAILABLE] = terms_first_available(terms),
+        [GROUP_SERIES] = terms_intermittent(terms),
         [GROUP_CONTRACTS] = terms_contract(terms),
     };
     for (int i = 0; i < GROUPS; i++) {
@@ -275,7 +274,7 @@ static void classify(struct calendar *calendar, const struct promise *promise, i
             g_hash_table_remove(calendar->groups[i], promise);
     }
     calendar->cores_bound &= !terms_partial(terms) || terms->start > calendar->now;
-    calendar->placed += terms_table(terms, DETAIL_PLACEMENT) ? sign : 0;
+    calendar->placed += terms_details(terms)->placement ? sign : 0;
     calendar->constrained += terms_constrained(terms) ? sign : 0;
 }
 
@@ -313,13 +312,15 @@ static void withdraw(struct calendar *calendar, const struct promise *promise, b
         promise->holder->leases -= g_hash_table_remove(promise->holder->lease_set, promise);
 }
 
-static struct holder *join_holder(struct calendar *calendar, const char *name)
+static struct holder *join_holder(struct calendar *calendar, const char *name, const char *account)
 {
     struct holder *holder = holder_of(g_hash_table_lookup(calendar->holders, name));
     if (!holder) {
         size_t size = strlen(name) + 1;
-        holder = g_malloc0(sizeof *holder + size);
+        size_t account_size = strlen(account) + 1;
+        holder = g_malloc0(sizeof *holder + size + account_size);
         memcpy(holder->name, name, size);
+        holder->account = memcpy(holder->name + size, account, account_size);
         g_hash_table_add(calendar->holders, holder->name);
     }
     holder->promises++;
@@ -332,12 +333,13 @@ const struct promise *calendar_add(struct calendar *calendar, const char *projec
     struct promise_id id;
     size_t size = (size_t)promise_id_set(&id, project, name) + 1;
     size_t project_size = strlen(project) + 1;
-    size_t extra = terms_text(terms, DETAIL_HOLDER) ? project_size : 0;
+    size_t extra = terms_details(terms)->holder.key ? project_size : 0;
     struct promise *promise = g_malloc(sizeof *promise + size + extra);
     memcpy(promise->id, id.text, size);
     memcpy(promise->id + size, project, extra);
     promise->name = promise->id + project_size;
-    promise->holder = join_holder(calendar, terms_holder(terms, project));
+    promise->holder =
+        join_holder(calendar, terms_holder(terms, project), terms_account(terms, project));
     promise->project = extra ? promise->id + size : promise->holder->name;
     g_hash_table_add(calendar->ids, promise->id);
     if (calendar->accounts)
@@ -349,7 +351,7 @@ const struct promise *calendar_add(struct calendar *calendar, const char *projec
 /* Moving a series to other nodes should not cost a recount of all its occurrences. */
 static bool counts_the_same(const struct terms *a, const struct terms *b)
 {
-    return terms_repeat(a) && terms_table(a, DETAIL_SPANS) == terms_table(b, DETAIL_SPANS);
+    return terms_intermittent(a) && terms_spans(a) == terms_spans(b);
 }
 
 void calendar_change(struct calendar *calendar, const struct promise *promise,

@@ -98,7 +98,7 @@ GArray *calendar_spans(const struct calendar *calendar, const struct terms *term
 /* The group's promises, oldest first. */
 GPtrArray *calendar_group(const struct calendar *calendar, enum promise_group group);
 
-/* The promises that a project answers for (see account_of()), in no order. */
+/* The promises that a project answers for (see terms_account()), in no order. */
 GPtrArray *calendar_account(struct calendar *calendar, const char *project);
 
 /* The project's leases that hold nodes at an instant of [start, end) when its reservations don't

@@ -40,7 +40,7 @@ static void add_terms(GArray *shifts, const struct calendar *calendar, const cha
                       const struct terms *terms, int64_t sign)
 {
     const char *holder = terms_holder(terms, project);
-    const GArray *spans = terms->count > 0 ? terms_table(terms, DETAIL_SPANS) : NULL;
+    const GArray *spans = terms->count > 0 ? terms_spans(terms) : NULL;
     int64_t each = sign * calendar_slot(calendar, terms).cores;
     FOR_EACH (const struct span, span, spans)
         add_span(shifts, holder, terms->kind, MAX(span->start, calendar->now), span->end,
@@ -120,7 +120,7 @@ GArray *check_demand_changes(const struct calendar *calendar, const struct edit 
                              size_t count)
 {
     g_autoptr(GArray) shifts = shifts_of(calendar, edits, count);
-    GArray *changes = details_new_table(DETAIL_SPANS);
+    GArray *changes = spans_new();
     struct span change = {0};
     FOR_EACH (struct shift, shift, shifts) {
         change.end = shift->time;

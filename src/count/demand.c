@@ -44,8 +44,8 @@ static GPtrArray *outages_sharing_nodes(const struct calendar *calendar, const s
         struct terms *other = &((struct promise *)key)->terms;
         if (other->start >= terms->end || other->end <= terms->start)
             continue;
-        g_autoptr(GArray) shared = g_array_copy(terms_table(other, DETAIL_ON));
-        ranges_keep(shared, terms_table(terms, DETAIL_ON));
+        g_autoptr(GArray) shared = g_array_copy(terms_details(other)->where.on);
+        ranges_keep(shared, terms_details(terms)->where.on);
         if (shared->len > 0)
             g_ptr_array_add(sharing, other);
     }
@@ -57,7 +57,7 @@ static void count_named_outage(struct calendar *calendar, const struct terms *te
 {
     g_autoptr(GPtrArray) others = outages_sharing_nodes(calendar, terms);
     for (int64_t time = terms->start, until = 0; time < terms->end; time = until) {
-        g_autoptr(GArray) alone = g_array_copy(terms_table(terms, DETAIL_ON));
+        g_autoptr(GArray) alone = g_array_copy(terms_details(terms)->where.on);
         until = terms->end;
         for (guint i = 0; i < others->len; i++) {
             const struct terms *other = others->pdata[i];
@@ -65,7 +65,7 @@ static void count_named_outage(struct calendar *calendar, const struct terms *te
                 continue;
             until = MIN(until, other->start > time ? other->start : other->end);
             if (other->start <= time)
-                ranges_drop(alone, terms_table(other, DETAIL_ON));
+                ranges_drop(alone, terms_details(other)->where.on);
         }
         count_down(calendar, time, until, ranges_total(alone) * each);
     }
@@ -80,7 +80,7 @@ static void offset_waiting(struct calendar *calendar, const struct promise *rese
     int64_t each = calendar_slot(calendar, terms).cores;
     int64_t awaited = terms->count * each;
     int64_t time = terms->start;
-    FOR_EACH (const struct span, span, terms_table(terms, DETAIL_SPANS)) {
+    FOR_EACH (const struct span, span, terms_details(terms)->when.arrivals) {
         while (time < span->start) {
             struct run spare =
                 timeline_run(&reservation->holder->spare, time, span->start, -awaited, 0);
@@ -96,7 +96,7 @@ static void offset_waiting(struct calendar *calendar, const struct promise *rese
 static const struct promise *waiting_host(const struct calendar *calendar,
                                           const struct promise *lease)
 {
-    if (!terms_text(&lease->terms, DETAIL_HOLDER))
+    if (!terms_by_name(&lease->terms))
         return NULL;
     GHashTableIter next;
     void *host = NULL;
@@ -123,7 +123,7 @@ static void count_arrivals(struct calendar *calendar, const struct promise *prom
     const struct terms *terms = &promise->terms;
     if (each < 0)
         offset_waiting(calendar, promise, -1);
-    FOR_EACH (const struct span, span, terms_table(terms, DETAIL_SPANS)) {
+    FOR_EACH (const struct span, span, terms_details(terms)->when.arrivals) {
         count_in_holder(calendar, promise->holder, span->start, span->end, 0, span->count * each);
         add_demand(calendar, terms->start, span->start, span->count * each);
         timeline_add(&calendar->waiting, terms->start, span->start, span->count * each);
@@ -137,7 +137,7 @@ static void count_occurrences(struct calendar *calendar, const struct promise *p
                               int64_t each)
 {
     GArray *reserved = timeline_batch_new();
-    FOR_EACH (const struct span, span, terms_table(&promise->terms, DETAIL_SPANS)) {
+    FOR_EACH (const struct span, span, terms_details(&promise->terms)->when.occurrences) {
         add_effect(calendar, promise->holder, span->start, span->end, 0, span->count * each);
         timeline_batch_add(reserved, span->start, span->end, span->count * each);
     }
@@ -151,18 +151,20 @@ void demand_count(struct calendar *calendar, const struct promise *promise, int6
     int64_t cores = terms->count * each;
     switch (terms->kind) {
     case KIND_RESERVATION:
-        if (terms_repeat(terms))
+        if (terms_intermittent(terms))
             count_occurrences(calendar, promise, each);
-        else if (terms_table(terms, DETAIL_SPANS))
+        else if (terms_first_available(terms))
             count_arrivals(calendar, promise, each);
         else
             count_in_holder(calendar, promise->holder, terms->start, terms->end, 0, cores);
+        break;
+    case KIND_CONTRACT:
         break;
     case KIND_LEASE:
         count_lease(calendar, promise, cores);
         break;
     case KIND_OUTAGE:
-        if (terms_table(terms, DETAIL_ON))
+        if (terms_details(terms)->where.on)
             count_named_outage(calendar, terms, each);
         else
             count_down(calendar, terms->start, terms->end, cores);

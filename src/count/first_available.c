@@ -13,7 +13,7 @@ int64_t arrivals_full_at(const struct count_query *query, int64_t from)
 int64_t arrivals_held(const struct terms *terms, int64_t time)
 {
     int64_t held = 0;
-    FOR_EACH (const struct span, span, terms_table(terms, DETAIL_SPANS))
+    FOR_EACH (const struct span, span, terms_details(terms)->when.arrivals)
         held += span->start <= time ? span->count : 0;
     return held;
 }
@@ -21,7 +21,7 @@ int64_t arrivals_held(const struct terms *terms, int64_t time)
 /* Takes arrivals as ranges [time, time + 1), and keeps the earliest `terms->count` of them. */
 static GArray *spans_of(GArray *arrivals, const struct terms *terms)
 {
-    GArray *spans = details_new_table(DETAIL_SPANS);
+    GArray *spans = spans_new();
     int64_t left = terms->count;
     ranges_tidy(arrivals);
     FOR_EACH (struct range, range, arrivals) {
@@ -45,7 +45,7 @@ GArray *arrivals_adjust(const struct calendar *calendar, const struct terms *old
     g_autoptr(GArray) arrivals = ranges_new();
     int64_t earliest = MAX(terms->start, calendar->now);
     int64_t given = 0;
-    FOR_EACH (const struct span, span, old ? terms_table(old, DETAIL_SPANS) : NULL) {
+    FOR_EACH (const struct span, span, old ? terms_details(old)->when.arrivals : NULL) {
         if (span->start < terms->end) {
             arrive(arrivals, MAX(span->start, earliest), span->count);
             given += span->count;
@@ -60,7 +60,7 @@ GArray *arrivals_bring_forward(const struct calendar *calendar, const struct ter
 {
     g_autoptr(GArray) arrivals = ranges_new();
     arrive(arrivals, time, count);
-    FOR_EACH (const struct span, span, terms_table(terms, DETAIL_SPANS)) {
+    FOR_EACH (const struct span, span, terms_details(terms)->when.arrivals) {
         int64_t hastened = span->start > time ? MIN(count, span->count) : 0;
         count -= hastened;
         arrive(arrivals, MAX(span->start, calendar->now), span->count - hastened);
@@ -82,7 +82,7 @@ static struct run available_at(const struct calendar *calendar, const struct pro
             continue;
         int64_t awaited = 0;
         until = terms->start > time ? MIN(until, terms->start) : until;
-        FOR_EACH (const struct span, span, terms_table(terms, DETAIL_SPANS)) {
+        FOR_EACH (const struct span, span, terms_details(terms)->when.arrivals) {
             until = span->start > time ? MIN(until, span->start) : until;
             if (terms->start <= time && time < span->start)
                 awaited += span->count * calendar_slot(calendar, terms).cores;
@@ -103,7 +103,7 @@ GArray *arrivals_possible(const struct calendar *calendar, const struct promise 
 {
     const struct terms *terms = &promise->terms;
     g_autoptr(GPtrArray) waiting = calendar_group(calendar, GROUP_FIRST_AVAILABLE);
-    GArray *levels = details_new_table(DETAIL_SPANS);
+    GArray *levels = spans_new();
     for (int64_t time = MAX(terms->start, calendar->now); time < terms_full_at(terms);) {
         struct run available = available_at(calendar, promise, waiting, time);
         struct span level = {time, terms->end, MIN(available.value, terms->count), 0};

@@ -12,7 +12,8 @@ struct holder {
     struct timeline spare; /* reserved - leased */
     int64_t promises, leases;
     GHashTable *lease_set; /* the calendar's; NULL until it has had one */
-    char name[];           /* a project, or the id of a reservation */
+    const char *account;   /* the project that answers for it */
+    char name[];           /* its key, as terms_holder() gives it; the account follows */
 };
 
 /* How demand changes at `start` if the holder leases and reserves that many cores more (or fewer),

@@ -18,7 +18,7 @@ struct count_query count_query_for(const struct calendar *calendar, const char *
         .start = MAX(terms_full_at(terms), calendar->now),
         .end = calendar_held_until(calendar, terms),
         .count = terms->count,
-        .occurrences = terms_repeat(terms) ? terms_table(terms, DETAIL_SPANS) : NULL,
+        .occurrences = terms_intermittent(terms) ? terms_spans(terms) : NULL,
     };
 }
 

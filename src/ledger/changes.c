@@ -109,20 +109,16 @@ void ledger_record_placement(struct ledger *ledger, struct pool *pool,
                              const struct placement_result *result, struct terms *terms,
                              const struct cause *cause)
 {
-    FOR_EACH (const struct move, move, result->moves)
-        ledger_set_table(ledger, (struct promise_ref){pool, move->promise}, DETAIL_PLACEMENT,
-                         move->placement, cause_after(cause, "move"));
+    struct cause moving = cause_after(cause, "move");
+    FOR_EACH (const struct move, move, result->moves) {
+        struct terms moved = move->promise->terms;
+        details_set_array(&ledger_edit_details(ledger, &moved)->placement,
+                          g_array_ref(move->placement));
+        ledger_change_promise(ledger, (struct promise_ref){pool, move->promise}, &moved, &moving);
+    }
     if (result->placement) {
         struct details *details = ledger_edit_details(ledger, terms);
-        details_set_table(details, DETAIL_PLACEMENT, g_array_ref(result->placement));
+        details_set_array(&details->placement, g_array_ref(result->placement));
         details->placement_broken = result->placement_broken;
     }
-}
-
-void ledger_set_table(struct ledger *ledger, struct promise_ref part, enum detail_table which,
-                      GArray *table, struct cause cause)
-{
-    struct terms terms = part.promise->terms;
-    details_set_table(ledger_edit_details(ledger, &terms), which, g_array_ref(table));
-    ledger_change_promise(ledger, part, &terms, &cause);
 }

@@ -155,10 +155,6 @@ struct promise_row ledger_release_promise(struct ledger *ledger, struct promise_
 /* A view of an unfinished promise, which borrows its text. */
 struct promise_row promise_row_of(struct promise_ref part);
 
-/* Gives an unfinished promise one other table, which is shared. */
-void ledger_set_table(struct ledger *ledger, struct promise_ref part, enum detail_table which,
-                      GArray *table, struct cause cause);
-
 /* Makes the result's moves, and puts its placement, if it has one, in the terms. */
 void ledger_record_placement(struct ledger *ledger, struct pool *pool,
                              const struct placement_result *result, struct terms *terms,

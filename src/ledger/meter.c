@@ -39,12 +39,17 @@ static const char *holder_in(const struct effect *effect)
     return terms_holder(&effect->entry.subject.terms, effect->entry.subject.project);
 }
 
+static const char *account_in(const struct effect *effect)
+{
+    return terms_account(&effect->entry.subject.terms, effect->entry.subject.project);
+}
+
 static bool concerns(const struct meter_filter *filter, const struct effect *effect)
 {
     const struct promise_row *subject = &effect->entry.subject;
     return effect->entry.time >= filter->start && subject->terms.serial != 0 &&
            (!filter->pool || g_str_equal(filter->pool, subject->pool)) &&
-           (!filter->project || g_str_equal(filter->project, account_of(holder_in(effect)).name));
+           (!filter->project || g_str_equal(filter->project, account_in(effect)));
 }
 
 /* The terms before and after an effect, or NULL where they say nothing of the past. */
@@ -90,7 +95,7 @@ static void each_correction(const struct effect *effect, int64_t start, int64_t 
         ranges_subtract(dropped, says);
         ranges_subtract(says, said);
     }
-    struct meter_row row = {subject->pool, holder_in(effect),
+    struct meter_row row = {subject->pool, account_in(effect), holder_in(effect),
                             (struct usage_interval){.serial = subject->terms.serial,
                                                     .leased = subject->terms.kind == KIND_LEASE}};
     visit_runs(row, dropped, 1, visit, context);
@@ -122,7 +127,7 @@ void ledger_each_interval(struct ledger *ledger, struct meter_filter filter, met
             const struct terms *terms = &promise->terms;
             held_append(ledger_held(pool, terms), filter.start, filter.end, 1,
                         g_array_set_size(runs, 0));
-            struct meter_row row = {pool->row.name, promise->holder->name,
+            struct meter_row row = {pool->row.name, promise->holder->account, promise->holder->name,
                                     (struct usage_interval){.serial = terms->serial,
                                                             .leased = terms->kind == KIND_LEASE}};
             visit_runs(row, runs, 1, visit, context);
@@ -161,11 +166,11 @@ void past_free(void *past)
 
 void cache_forget_past(struct ledger *ledger, const struct promise_row *added)
 {
-    struct account account = account_of(terms_holder(&added->terms, added->project));
+    const char *account = terms_account(&added->terms, added->project);
     struct promise_id key;
-    promise_id_set(&key, account.name, added->pool);
+    promise_id_set(&key, account, added->pool);
     g_hash_table_remove(ledger->pasts, key.text);
-    promise_id_set(&key, account.name, "");
+    promise_id_set(&key, account, "");
     g_hash_table_remove(ledger->pasts, key.text);
 }
 
@@ -279,9 +284,9 @@ static void store_interval(const struct meter_row *row, void *context)
 static void store_counted_start(const struct counted_start *counted_start, void *context)
 {
     struct storing *storing = context;
-    storing->ok = storing->ok && store_add_counted_start(
-                                     storing->store, account_of(holder_in(storing->effect)).name,
-                                     counted_start, storing->failure);
+    storing->ok =
+        storing->ok && store_add_counted_start(storing->store, account_in(storing->effect),
+                                               counted_start, storing->failure);
 }
 
 bool meter_store_effect(struct ledger *ledger, const struct effect *effect, struct failure *failure)

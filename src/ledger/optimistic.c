@@ -30,9 +30,8 @@ static void review_entry(const struct log_row *entry, void *context)
         entry->subject.terms.serial ? ledger_pool(ledger, entry->subject.pool) : NULL;
     review->matters |=
         !pool || pool->loaded_for == ledger->request ||
-        g_hash_table_contains(
-            ledger->surveyed,
-            account_of(terms_holder(&entry->subject.terms, entry->subject.project)).name);
+        g_hash_table_contains(ledger->surveyed,
+                              terms_account(&entry->subject.terms, entry->subject.project));
 }
 
 static bool changes_only_promises(const struct ledger *ledger)

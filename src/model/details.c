@@ -1,16 +1,31 @@
 #include "model/details.h"
 
+#include <stddef.h>
+#include <string.h>
+
+#define AT(member) offsetof(struct details, member)
+
+/* The members that are counted by reference. */
+static const size_t texts[] = {
+    AT(when.rule),    AT(when.zone),     AT(holder.account),  AT(holder.key),  AT(parent),
+    AT(access.users), AT(access.groups), AT(access.accounts), AT(reservation), AT(guest),
+    AT(qos),          AT(note),          AT(enforcement),     AT(request),     AT(reason)};
+static const size_t arrays[] = {AT(when.occurrences), AT(when.arrivals),    AT(when.skipped),
+                                AT(where.on),         AT(where.within),     AT(where.per_node),
+                                AT(contract.stages),  AT(contract.windows), AT(contract.plan),
+                                AT(placement),        AT(core_ids)};
+
 struct details *details_copy(const struct details *details)
 {
     if (!details)
         return g_rc_box_new0(struct details);
     struct details *copy = g_rc_box_dup(sizeof *details, (struct details *)details);
-    for (int i = 0; i < DETAIL_TEXTS; i++)
-        if (copy->texts[i])
-            g_ref_string_acquire(copy->texts[i]);
-    for (int i = 0; i < DETAIL_TABLES; i++)
-        if (copy->tables[i])
-            g_array_ref(copy->tables[i]);
+    for (size_t i = 0; i < G_N_ELEMENTS(texts); i++)
+        if (G_STRUCT_MEMBER(char *, copy, texts[i]))
+            g_ref_string_acquire(G_STRUCT_MEMBER(char *, copy, texts[i]));
+    for (size_t i = 0; i < G_N_ELEMENTS(arrays); i++)
+        if (G_STRUCT_MEMBER(GArray *, copy, arrays[i]))
+            g_array_ref(G_STRUCT_MEMBER(GArray *, copy, arrays[i]));
     return copy;
 }
 
@@ -21,10 +36,10 @@ const struct details *details_ref(const struct details *details)
 
 static void clear_details(void *details)
 {
-    for (enum detail_text i = 0; i < DETAIL_TEXTS; i++)
-        details_set_text(details, i, NULL);
-    for (enum detail_table i = 0; i < DETAIL_TABLES; i++)
-        details_set_table(details, i, NULL);
+    for (size_t i = 0; i < G_N_ELEMENTS(texts); i++)
+        details_set_text(G_STRUCT_MEMBER_P(details, texts[i]), NULL);
+    for (size_t i = 0; i < G_N_ELEMENTS(arrays); i++)
+        details_set_array(G_STRUCT_MEMBER_P(details, arrays[i]), NULL);
 }
 
 void details_unref(const struct details *details)
@@ -33,36 +48,86 @@ void details_unref(const struct details *details)
         g_rc_box_release_full((struct details *)details, clear_details);
 }
 
-void details_set_text(struct details *details, enum detail_text which, const char *text)
+void details_set_text(char **member, const char *text)
 {
-    char *old = details->texts[which];
-    details->texts[which] = text ? g_ref_string_new(text) : NULL;
+    char *old = *member;
+    *member = text ? g_ref_string_new(text) : NULL;
     if (old)
         g_ref_string_release(old);
 }
 
-void details_set_table(struct details *details, enum detail_table which, GArray *table)
+void details_set_array(GArray **member, GArray *array)
 {
-    if (details->tables[which])
-        g_array_unref(details->tables[which]);
-    details->tables[which] = table;
+    if (*member)
+        g_array_unref(*member);
+    *member = array;
 }
 
-GArray *details_new_table(enum detail_table which)
+/* Keys are stored. No name has a slash or is empty, so none of these can be another's. */
+void details_set_holder(struct details *details, enum holder_scope scope, const char *account,
+                        const char *reservation)
 {
-    switch (which) {
-    case DETAIL_STAGES:
-        return g_array_new(FALSE, FALSE, sizeof(struct stage));
-    case DETAIL_PLAN:
-        return g_array_new(FALSE, FALSE, sizeof(struct wave));
-    case DETAIL_WINDOWS:
-    case DETAIL_SPANS:
-        return g_array_new(FALSE, FALSE, sizeof(struct span));
-    case DETAIL_SKIPPED:
-        return g_array_new(FALSE, FALSE, sizeof(int64_t));
-    case DETAIL_PLACEMENT:
-        return g_array_new(FALSE, FALSE, sizeof(struct piece));
-    default:
-        return ranges_new();
-    }
+    if (scope == HOLDER_UNRESERVED)
+        reservation = "";
+    g_autofree char *key = scope == HOLDER_PROJECT
+                               ? g_strdup(account)
+                               : g_strconcat(account, "/", reservation ? reservation : "/", NULL);
+    details_share_holder(details, &(struct holder_id){scope, (char *)account, key});
+}
+
+void details_share_holder(struct details *details, const struct holder_id *holder)
+{
+
+    details->holder.scope = holder->scope;
+    details_set_text(&details->holder.account, holder->account);
+    details_set_text(&details->holder.key, holder->key);
+}
+
+void details_set_holder_by_key(struct details *details, const char *key)
+{
+    const char *slash = key ? strchr(key, '/') : NULL;
+    g_autofree char *account = key ? g_strndup(key, strcspn(key, "/")) : NULL;
+    enum holder_scope scope = slash && slash[1] ? HOLDER_RESERVATION : HOLDER_UNRESERVED;
+    details_share_holder(details,
+                         &(struct holder_id){slash ? scope : HOLDER_PROJECT, account, (char *)key});
+}
+
+GArray *spans_new(void)
+{
+    return g_array_new(FALSE, FALSE, sizeof(struct span));
+}
+
+GArray *times_new(void)
+{
+    return g_array_new(FALSE, FALSE, sizeof(int64_t));
+}
+
+GArray *stages_new(void)
+{
+    return g_array_new(FALSE, FALSE, sizeof(struct stage));
+}
+
+GArray *waves_new(void)
+{
+    return g_array_new(FALSE, FALSE, sizeof(struct wave));
+}
+
+static bool same_array(const GArray *a, const GArray *b)
+{
+    if (!a || !b || a->len == 0)
+        return (a ? a->len : 0) == (b ? b->len : 0);
+    size_t size = (size_t)a->len * g_array_get_element_size((GArray *)a);
+    return a->len == b->len && memcmp(a->data, b->data, size) == 0;
+}
+
+bool details_same_contents(const struct details *a, const struct details *b)
+{
+    bool same = true;
+    for (size_t i = 0; i < G_N_ELEMENTS(texts); i++)
+        same &= g_strcmp0(G_STRUCT_MEMBER(char *, a, texts[i]),
+                          G_STRUCT_MEMBER(char *, b, texts[i])) == 0;
+    for (size_t i = 0; i < G_N_ELEMENTS(arrays); i++)
+        same &= same_array(G_STRUCT_MEMBER(GArray *, a, arrays[i]),
+                           G_STRUCT_MEMBER(GArray *, b, arrays[i]));
+    return same;
 }

@@ -1,4 +1,4 @@
-/* All that a promise can have beyond its times and count. Most promises have none of it.
+/* All that a promise can have beyond its kind, times and count. Most promises have none of it.
  *
  * Details are shared, by reference count, and never change once a calendar has them: a change is
  * made to a copy. The same goes for the texts (GRefString) and arrays in them, which may be NULL.
@@ -52,56 +52,92 @@ enum preference {
     PREFER_LATE = 2,
 };
 
-enum detail_text {
-    DETAIL_HOLDER,      /* if that is not the project: the id of a reservation */
-    DETAIL_RESERVATION, /* the id that a lease named */
-    DETAIL_GUEST,       /* who made the lease, if only the reservation's lists let them */
-    DETAIL_USERS,       /* these three have a name on each line */
-    DETAIL_GROUPS,
-    DETAIL_ACCOUNTS,
-    DETAIL_RULE,
-    DETAIL_ZONE,
-    DETAIL_NOTE,
-    DETAIL_QOS,         /* that of a lease, or the one that a reservation is tied to */
-    DETAIL_ENFORCEMENT, /* what a follower last said of it, as JSON */
-    DETAIL_REQUEST,     /* of one that awaits approval: the request, as JSON */
-    DETAIL_REASON,      /* why it was rejected */
-    DETAIL_TEXTS,
+/* When, between its start and end, a promise holds its slots. */
+enum timing {
+    TIMING_ONCE,            /* throughout */
+    TIMING_SERIES,          /* during the occurrences of its rule */
+    TIMING_FIRST_AVAILABLE, /* each from its arrival */
+    TIMING_PLANNED,         /* as a contract's plan says: the children do, and the contract never */
 };
 
-enum detail_table {
-    DETAIL_ON,        /* ranges: the set of nodes that it is pinned to */
-    DETAIL_WITHIN,    /* ranges: for a lease without a pin, that of its reservation */
-    DETAIL_PER_NODE,  /* ranges: the slots that it must have on each node */
-    DETAIL_SPANS,     /* spans, by start: a series' occurrences, or slots as they arrive */
-    DETAIL_SKIPPED,   /* int64_t: the nominal starts that a series leaves out, in order */
-    DETAIL_PLACEMENT, /* pieces, by start: its part of the pool's witness */
-    DETAIL_CORE_IDS,  /* ranges: the set of node * cores a node + core, for those held now */
-    DETAIL_STAGES,    /* stages: a promise that has them is a contract (contracts/contract.h) */
-    DETAIL_WINDOWS,   /* spans, by start: from each arrival to its deadline */
-    DETAIL_PLAN,      /* waves, by start */
-    DETAIL_TABLES,
+struct when {
+    enum timing timing;
+    GArray *occurrences; /* struct span, apart and by start: a series', or a child's waves */
+    GArray *arrivals;    /* struct span, by start: a first-available reservation's slots */
+    /* Of a series, or of a contract that recurs, as in base/recurrence.h: */
+    char *rule, *zone;
+    int64_t wall_start, length;
+    bool wall_length;
+    int64_t expanded_until; /* it has no other occurrence up to here; may be NEVER */
+    GArray *skipped;        /* int64_t: the nominal starts that it leaves out, in order */
+};
+
+/* Which nodes it may have. The arrays are ranges of nodes. */
+struct where {
+    GArray *on;       /* the set that it is pinned to */
+    GArray *within;   /* for a lease without a pin, that of its reservation */
+    GArray *per_node; /* the slots that it must have on each */
+    bool flexible;    /* its nodes may be exchanged at any instant */
+};
+
+/* A holder's leases and reservations offset each other. */
+enum holder_scope {
+    HOLDER_PROJECT,     /* all of a project's that have no other */
+    HOLDER_RESERVATION, /* one reservation or contract, and the leases that name it */
+    HOLDER_UNRESERVED, /* leases that are to use no reservation, such as a scheduler's other jobs */
+};
+
+struct holder_id {
+    enum holder_scope scope;
+    /* Both are NULL for the promise's own project. */
+    char *account; /* the project that answers for it */
+    char *key;     /* tells it from every other in the pool. For a reservation, it is its id. */
+};
+
+/* Who may lease in a reservation. Each has a name on each line. */
+struct access_lists {
+    char *users, *groups, *accounts;
+};
+
+/* See contracts/contract.h. */
+struct contract_terms {
+    GArray *stages;  /* struct stage */
+    GArray *windows; /* struct span, by start: from each arrival to its deadline */
+    GArray *plan;    /* struct wave, by start */
+    enum mode mode;
+    enum preference preference;
+    bool fixed;
 };
 
 struct details {
     struct shape slot; /* all 0 for whole nodes */
-    bool flexible;
-    bool first_available;
-    bool placement_broken; /* it may lack a place, or share one. Of two that clash, one has this set
-                            */
-    bool wall_length;
-    bool child; /* it holds part of a contract's plan */
-    bool fixed;
-    bool exempt;    /* from being reclaimed when idle */
-    bool reclaimed; /* that is how it ended */
-    enum mode mode;
-    enum preference preference;
-    int64_t wall_start, length; /* of a series, as in base/recurrence.h */
-    int64_t expanded_until;     /* the series has no other occurrence up to here; may be NEVER */
-    int64_t written_at;         /* its placement and core IDs were true then */
-    int64_t idle_since;         /* it has been in use up to then, by leases that are over */
-    char *texts[DETAIL_TEXTS];
-    GArray *tables[DETAIL_TABLES];
+    struct when when;
+    struct where where;
+    struct holder_id holder;
+    char *parent; /* the id of the contract whose waves it holds. Users see only the parent. */
+    struct access_lists access;
+    struct contract_terms contract;
+
+    /* The nodes that it has: */
+    GArray *placement;     /* struct piece, by start: its part of the pool's witness */
+    GArray *core_ids;      /* ranges: the set of node * cores a node + core, for those held now */
+    int64_t written_at;    /* both were true then */
+    bool placement_broken; /* it may lack a place, or share one. Of two that clash, one has this */
+
+    /* Of a lease: */
+    char *reservation; /* the id that it named */
+    char *guest;       /* who made it, if only the reservation's lists let them */
+
+    /* Of reclaiming: */
+    bool exempt;
+    bool reclaimed;     /* that is how it ended */
+    int64_t idle_since; /* it has been in use up to then, by leases that are over */
+
+    char *qos; /* that of a lease, or the one that a reservation is tied to */
+    char *note;
+    char *enforcement; /* what a follower last said of it, as JSON */
+    char *request;     /* of one that awaits approval: the request, as JSON */
+    char *reason;      /* why that was rejected */
 };
 
 /* Each takes NULL, which stands for no details. */
@@ -109,13 +145,27 @@ struct details *details_copy(const struct details *details);
 const struct details *details_ref(const struct details *details);
 void details_unref(const struct details *details);
 
-/* Copies the text, which may be NULL. */
-void details_set_text(struct details *details, enum detail_text which, const char *text);
+/* Whether all their texts and arrays are equal. An empty array is equal to none. */
+bool details_same_contents(const struct details *a, const struct details *b);
 
-/* Takes over the table, which may be NULL. */
-void details_set_table(struct details *details, enum detail_table which, GArray *table);
+/* Each sets a member of details that are being edited. The text is copied, and the array taken
+ * over. Either may be NULL. */
+void details_set_text(char **member, const char *text);
+void details_set_array(GArray **member, GArray *array);
 
-/* An empty array of that table's kind of element. Each kind is made of int64_t alone. */
-GArray *details_new_table(enum detail_table which);
+/* `reservation` is a name in the project `account`, or NULL for one that has none yet. It counts
+ * only for that scope. A NULL account is the promise's own project. */
+void details_set_holder(struct details *details, enum holder_scope scope, const char *account,
+                        const char *reservation);
+void details_share_holder(struct details *details, const struct holder_id *holder);
+
+/* The holder that has this key, which may be NULL, as the store keeps it. */
+void details_set_holder_by_key(struct details *details, const char *key);
+
+/* Empty arrays. Each kind of element is made of int64_t alone. */
+GArray *spans_new(void);
+GArray *times_new(void);
+GArray *stages_new(void);
+GArray *waves_new(void);
 
 #endif

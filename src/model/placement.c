@@ -10,7 +10,7 @@ enum {
 
 GArray *placement_new(void)
 {
-    return details_new_table(DETAIL_PLACEMENT);
+    return g_array_new(FALSE, FALSE, sizeof(struct piece));
 }
 
 static guint first_starting_from(const GArray *placement, int64_t time)
@@ -154,9 +154,9 @@ void placement_reach_back(GArray *placement, const GArray *spans)
 
 guint placement_after(const GArray *placement, const struct terms *terms, int64_t time)
 {
-    if (!terms_repeat(terms))
+    if (!terms_intermittent(terms))
         return 0;
-    const GArray *spans = terms_table(terms, DETAIL_SPANS);
+    const GArray *spans = terms_spans(terms);
     guint index = spans_after(spans, time);
     return index < spans->len
                ? first_starting_from(placement, g_array_index(spans, struct span, index).start)
@@ -181,6 +181,6 @@ GArray *placement_at(const GArray *placement, const struct terms *terms, int64_t
 
 GArray *terms_nodes_at(const struct terms *terms, int64_t time)
 {
-    const GArray *placement = terms_table(terms, DETAIL_PLACEMENT);
+    const GArray *placement = terms_details(terms)->placement;
     return placement ? placement_at(placement, terms, time) : ranges_new();
 }

@@ -6,18 +6,27 @@
 
 const char *const kind_names[] = {"lease", "reservation", "outage", NULL};
 
+const struct details no_details;
+
+const char *kind_name(enum kind kind)
+{
+    return kind == KIND_CONTRACT ? "contract" : kind_names[kind];
+}
+
+const GArray *terms_spans(const struct terms *terms)
+{
+    static const GArray none;
+    const struct when *when = &terms_details(terms)->when;
+    if (terms_contract(terms))
+        return &none;
+    return terms_first_available(terms) ? when->arrivals : when->occurrences;
+}
+
 int promise_id_set(struct promise_id *id, const char *project, const char *name)
 {
     char *slash = stpcpy(id->text, project);
     *slash = '/';
     return (int)(stpcpy(slash + 1, name) - id->text);
-}
-
-struct account account_of(const char *holder)
-{
-    struct account account;
-    g_strlcpy(account.name, holder, MIN(strcspn(holder, "/") + 1, sizeof account.name));
-    return account;
 }
 
 int promise_compare(const void *first, const void *second)
@@ -34,12 +43,6 @@ int promise_compare_starts(const void *first, const void *second)
     return a != b ? (a > b) - (a < b) : promise_compare(first, second);
 }
 
-const struct details *terms_details(const struct terms *terms)
-{
-    static const struct details none;
-    return terms->details ? terms->details : &none;
-}
-
 guint spans_after(const GArray *spans, int64_t time)
 {
     return FIRST_ABOVE(struct span, end, spans, time);
@@ -49,8 +52,8 @@ struct span promise_count_at(const struct promise *promise, int64_t start, int64
 {
     const struct terms *terms = &promise->terms;
     struct span next = {terms->start, promise->held_until, terms->count, 0};
-    if (terms_repeat(terms)) {
-        const GArray *spans = terms_table(terms, DETAIL_SPANS);
+    if (terms_intermittent(terms)) {
+        const GArray *spans = terms_spans(terms);
         guint index = spans_after(spans, start);
         next = index < spans->len ? g_array_index(spans, struct span, index) : (struct span){0};
     }
@@ -63,8 +66,15 @@ struct span promise_count_at(const struct promise *promise, int64_t start, int64
 
 int64_t terms_full_at(const struct terms *terms)
 {
-    const GArray *spans = terms_table(terms, DETAIL_SPANS);
-    if (!terms_details(terms)->first_available || !spans || spans->len == 0)
+    const GArray *spans = terms_spans(terms);
+    if (!terms_first_available(terms) || !spans || spans->len == 0)
         return terms->start;
     return g_array_index(spans, struct span, spans->len - 1).start;
+}
+
+void details_set_holder_of(struct details *details, const struct terms *terms, const char *project)
+{
+    details_share_holder(details, &(struct holder_id){terms_details(terms)->holder.scope,
+                                                      (char *)terms_account(terms, project),
+                                                      (char *)terms_holder(terms, project)});
 }

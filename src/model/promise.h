@@ -8,15 +8,18 @@
 /* The project that outages belong to. */
 #define SITE_PROJECT "site"
 
-/* The values are stored, and public. */
+/* The first three values are stored, and public. */
 enum kind {
     KIND_LEASE = 0,
     KIND_RESERVATION = 1,
     KIND_OUTAGE = 2,
+    KIND_CONTRACT,
 };
 
-/* Indexed by kind, and NULL-terminated. */
+/* Of the kinds that a request can give, NULL-terminated. */
 extern const char *const kind_names[];
+
+const char *kind_name(enum kind kind);
 
 struct terms {
     enum kind kind;
@@ -59,17 +62,18 @@ int promise_compare_starts(const void *first, const void *second);
 /* How many slots the promise counts for at `start`, and until when, up to `end`, that stays so. */
 struct span promise_count_at(const struct promise *promise, int64_t start, int64_t end);
 
-/* Never NULL: terms without details have all zeroes. */
-const struct details *terms_details(const struct terms *terms);
+extern const struct details no_details;
 
-static inline const char *terms_text(const struct terms *terms, enum detail_text which)
+/* Never NULL: terms without details have all zeroes. */
+static inline const struct details *terms_details(const struct terms *terms)
 {
-    return terms->details ? terms->details->texts[which] : NULL;
+    return terms->details ? terms->details : &no_details;
 }
 
-static inline GArray *terms_table(const struct terms *terms, enum detail_table which)
+/* Whether it sets slots aside for its holder's leases. */
+static inline bool terms_reserve(const struct terms *terms)
 {
-    return terms->details ? terms->details->tables[which] : NULL;
+    return terms->kind == KIND_RESERVATION || terms->kind == KIND_CONTRACT;
 }
 
 static inline bool terms_equal(const struct terms *a, const struct terms *b)
@@ -94,49 +98,61 @@ static inline bool terms_partial(const struct terms *terms)
     return terms->details && terms->details->slot.cores > 0;
 }
 
-/* Whether it holds slots only during its spans, which don't overlap: a series, a contract or a
- * child. */
-static inline bool terms_repeat(const struct terms *terms)
+/* Whether it holds slots only during its spans, which don't overlap. */
+static inline bool terms_intermittent(const struct terms *terms)
 {
-    return terms_table(terms, DETAIL_SPANS) && !terms->details->first_available;
+    enum timing timing = terms_details(terms)->when.timing;
+    return timing == TIMING_SERIES || timing == TIMING_PLANNED;
 }
+
+static inline bool terms_first_available(const struct terms *terms)
+{
+    return terms_details(terms)->when.timing == TIMING_FIRST_AVAILABLE;
+}
+
+/* Its occurrences or its arrivals, only to be read; or NULL if it holds all of its count from its
+ * start to its end. */
+const GArray *terms_spans(const struct terms *terms);
 
 static inline bool terms_contract(const struct terms *terms)
 {
-    return terms_table(terms, DETAIL_STAGES) != NULL;
-}
-
-/* The kind, as users know it. */
-static inline const char *terms_kind_name(const struct terms *terms)
-{
-    return terms_contract(terms) ? "contract" : kind_names[terms->kind];
+    return terms->kind == KIND_CONTRACT;
 }
 
 /* Whether counting alone can't tell that there is a place for it. */
 static inline bool terms_constrained(const struct terms *terms)
 {
-    return terms_partial(terms) || terms_table(terms, DETAIL_ON) ||
-           terms_table(terms, DETAIL_WITHIN) || terms_table(terms, DETAIL_PER_NODE);
+    return terms_partial(terms) || terms_details(terms)->where.on ||
+           terms_details(terms)->where.within || terms_details(terms)->where.per_node;
 }
 
-/* The name of the holder of a promise of this project. */
+/* Whether it is a reservation that only the leases that name it use, or such a lease. */
+static inline bool terms_by_name(const struct terms *terms)
+{
+    return terms_details(terms)->holder.scope == HOLDER_RESERVATION;
+}
+
+/* The key of the holder of a promise of this project. */
 static inline const char *terms_holder(const struct terms *terms, const char *project)
 {
-    const char *holder = terms_text(terms, DETAIL_HOLDER);
-    return holder ? holder : project;
+    const char *key = terms_details(terms)->holder.key;
+    return key ? key : project;
 }
 
-/* The project that answers for a holder: its own, or the one whose reservation it is. */
-struct account {
-    char name[MAX_NAME_BYTES + 1];
-};
-
-struct account account_of(const char *holder);
+/* The project that answers for it: its own, or the one whose reservation it is in. */
+static inline const char *terms_account(const struct terms *terms, const char *project)
+{
+    const char *account = terms_details(terms)->holder.account;
+    return account ? account : project;
+}
 
 /* The index of the first of a series' occurrences that ends after `time`. */
 guint spans_after(const GArray *spans, int64_t time);
 
 /* When a first-available reservation has all its slots. For any other promise, its start. */
 int64_t terms_full_at(const struct terms *terms);
+
+/* Gives the details the holder of a promise of this project on these terms. */
+void details_set_holder_of(struct details *details, const struct terms *terms, const char *project);
 
 #endif

@@ -104,7 +104,7 @@ static bool are_wanted(const GArray *ids, const GArray *wanted, int64_t cores)
 
 static void keep_old(struct binder *binder, int64_t cores)
 {
-    const GArray *old = terms_table(&binder->promise->terms, DETAIL_CORE_IDS);
+    const GArray *old = terms_details(&binder->promise->terms)->core_ids;
     if (old && binder->ids->len == 0 && are_wanted(old, binder->wanted, cores))
         g_array_append_vals(binder->ids, old->data, old->len);
     else if (old)
@@ -122,7 +122,7 @@ static void bind_within_holder(struct binder *binder, const GArray *binders, int
         bound_to(binders, promise->holder, kind == KIND_LEASE ? KIND_RESERVATION : KIND_LEASE);
     g_autoptr(GArray) used = bound_to(binders, promise->holder, kind);
     ranges_drop(offered, used);
-    const GArray *old = terms_table(&promise->terms, DETAIL_CORE_IDS);
+    const GArray *old = terms_details(&promise->terms)->core_ids;
     if (old) {
         g_autoptr(GArray) both = g_array_copy(offered);
         ranges_keep(both, old);
@@ -146,7 +146,7 @@ static GArray *changes_among(const GArray *binders)
     GArray *changes = g_array_new(FALSE, FALSE, sizeof(struct binding));
     g_array_set_clear_func(changes, clear_binding);
     FOR_EACH (const struct binder, binder, binders)
-        if (!ranges_equal(binder->ids, terms_table(&binder->promise->terms, DETAIL_CORE_IDS)))
+        if (!ranges_equal(binder->ids, terms_details(&binder->promise->terms)->core_ids))
             g_array_append_vals(changes,
                                 &(struct binding){binder->promise, g_array_ref(binder->ids)}, 1);
     return changes;

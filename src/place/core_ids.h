@@ -8,7 +8,7 @@
 
 struct binding {
     const struct promise *promise;
-    GArray *core_ids; /* as DETAIL_CORE_IDS */
+    GArray *core_ids; /* as in struct details */
 };
 
 /* The bindings that must change for the calendar's now, as struct binding. The caller unrefs them.

@@ -55,8 +55,8 @@ static GArray *slots_at(const GArray *pieces, int64_t time, int64_t *until)
 static GArray *shares_and_found(const struct heir *heir, const struct span *span, const GArray *old)
 {
     const struct promise *replaced = heir->witness->replaced;
-    GArray *slots = g_array_copy(terms_table(&heir->witness->subject->terms, DETAIL_PER_NODE));
-    if (!replaced || !ranges_equal(slots, terms_table(&replaced->terms, DETAIL_PER_NODE)))
+    GArray *slots = g_array_copy(terms_details(&heir->witness->subject->terms)->where.per_node);
+    if (!replaced || !ranges_equal(slots, terms_details(&replaced->terms)->where.per_node))
         return slots;
     int64_t until = span->end;
     g_autoptr(GArray) had = slots_at(old, span->start, &until);
@@ -159,8 +159,8 @@ static void extend(const struct heir *heir, struct piece piece, int64_t old_end,
 /* Drops the slots on nodes that the subject may not use, or all if the pieces are not steady. */
 static void keep_pinned(const struct heir *heir, const struct span *span, GArray *pieces)
 {
-    const GArray *pin = terms_table(&heir->witness->subject->terms, DETAIL_ON);
-    if (!pin || pin == terms_table(&heir->witness->replaced->terms, DETAIL_ON))
+    const GArray *pin = terms_details(&heir->witness->subject->terms)->where.on;
+    if (!pin || pin == terms_details(&heir->witness->replaced->terms)->where.on)
         return;
     int64_t until = span->end;
     g_autoptr(GArray) nodes = slots_at(pieces, span->start, &until);
@@ -200,7 +200,7 @@ static void inherit_span(const struct heir *heir, const struct span *span)
     }
     g_autoptr(GArray) pieces = old_pieces(heir, kept.start, kept.end);
     int64_t needed = span->count;
-    if (terms_details(&old->terms)->first_available) {
+    if (terms_first_available(&old->terms)) {
         keep_arrival(heir, &kept, pieces);
     } else {
         int64_t placed = count_at_start(pieces, &kept);
@@ -221,7 +221,7 @@ void inherit(struct witness *witness, GArray *taken)
     struct heir heir = {witness, witness_edit(witness, witness->subject), taken,
                         witness->calendar->now};
     g_autoptr(GArray) spans = calendar_spans(witness->calendar, terms);
-    const GArray *shares = terms_table(terms, DETAIL_PER_NODE);
+    const GArray *shares = terms_details(terms)->where.per_node;
     FOR_EACH (struct span, span, spans) {
         if (shares && span->count == terms->count)
             inherit_shares(&heir, span);

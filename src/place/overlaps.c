@@ -147,7 +147,7 @@ GArray *clashes_missing(const struct witness *witness, const struct promise *pro
         }
         if (want.slots > 0)
             g_array_append_val(missing, want);
-        if (terms_details(&promise->terms)->first_available)
+        if (terms_first_available(&promise->terms))
             earlier += span->count - MAX(want.slots, 0);
     }
     return missing;

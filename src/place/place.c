@@ -116,7 +116,7 @@ static void make_way(struct witness *witness, const GArray *taken)
 /* The start of the promise's occurrence, or only span, that is in force at `time`. */
 static int64_t span_start(const struct promise *promise, int64_t time)
 {
-    const GArray *spans = terms_table(&promise->terms, DETAIL_SPANS);
+    const GArray *spans = terms_spans(&promise->terms);
     return spans ? g_array_index(spans, struct span, spans_after(spans, time)).start
                  : promise->terms.start;
 }
@@ -124,7 +124,7 @@ static int64_t span_start(const struct promise *promise, int64_t time)
 static bool is_handed_over(const struct promise *promise, const struct piece *piece, int64_t now)
 {
     if (promise->terms.kind != KIND_RESERVATION || promise_fluid(promise) ||
-        terms_details(&promise->terms)->first_available)
+        terms_first_available(&promise->terms))
         return false;
     return piece->end < promise_count_at(promise, piece->start, NEVER).end ||
            piece->start > MAX(now, span_start(promise, piece->start));

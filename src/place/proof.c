@@ -157,8 +157,7 @@ bool proves_displaced_stuck(const struct witness *witness, struct placement_resu
         /* All its slots count, and not only those that were lifted. */
         struct unplaced whole = *want;
         struct span span = promise_count_at(want->promise, want->start, want->end);
-        if (!terms_table(&want->promise->terms, DETAIL_SPANS) ||
-            terms_repeat(&want->promise->terms))
+        if (!terms_spans(&want->promise->terms) || terms_intermittent(&want->promise->terms))
             whole.slots =
                 terms_details(&want->promise->terms)->placement_broken ? want->slots : span.count;
         int64_t lacking = lacking_until(witness, whole, want->end, OBSTACLES_UNYIELDING);

@@ -286,7 +286,7 @@ static bool continues(const struct unit *unit, const struct unit *next)
 {
     return next->promise == unit->promise && next->node == unit->node &&
            next->use.start == unit->use.end && next->use.slots == unit->use.slots &&
-           !terms_repeat(&unit->promise->terms);
+           !terms_intermittent(&unit->promise->terms);
 }
 
 static void drop_pieces_within(GArray *placement, const struct repack_window *window)

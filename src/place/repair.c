@@ -41,7 +41,7 @@ static GArray *nodes_to_leave(const struct witness *witness, const struct clash 
     if (allocation_movable(&clash->own, now) || any_will_do)
         return nodes;
     bool never_had = other && was_kept_out(terms, &other->terms, now);
-    if (terms_table(terms, DETAIL_PER_NODE) || (terms->kind == KIND_LEASE && !never_had))
+    if (terms_details(terms)->where.per_node || (terms->kind == KIND_LEASE && !never_had))
         g_array_set_size(nodes, 0);
     else if (terms->kind == KIND_RESERVATION)
         drop_busy(witness, clash, nodes);
@@ -69,7 +69,7 @@ static GArray *needs_of(const struct witness *witness, const struct promise *pro
     g_autoptr(GArray) own = g_array_new(FALSE, FALSE, sizeof(struct allocation));
     witness_allocations_of(witness, promise, now, NEVER, own);
     /* What is on exact nodes leaves none of them, and finding clashes looks at every promise. */
-    bool stays = witness->calendar->named && terms_table(&promise->terms, DETAIL_PER_NODE);
+    bool stays = witness->calendar->named && terms_details(&promise->terms)->where.per_node;
     FOR_EACH (struct allocation, allocation, own) {
         struct piece piece = allocation->piece;
         g_autoptr(GArray) clashes = clashes_new();

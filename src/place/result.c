@@ -20,7 +20,7 @@ void placement_result_clear(struct placement_result *result)
 
 static bool is_unmoved(const struct calendar *calendar, const struct move *move)
 {
-    GArray *stored = terms_table(&move->promise->terms, DETAIL_PLACEMENT);
+    GArray *stored = terms_details(&move->promise->terms)->placement;
     if (!stored)
         return false;
     struct witness fresh;

@@ -9,30 +9,32 @@ enum {
 void series_set_spans(struct terms *terms, struct details *details, GArray *spans)
 {
     g_array_sort(spans, sorted_by_first_member);
-    details_set_table(details, DETAIL_SPANS, spans);
+    details_set_array(&details->when.occurrences, spans);
+    if (details->when.timing == TIMING_ONCE)
+        details->when.timing = TIMING_SERIES;
     if (spans->len > 0) {
         terms->start = g_array_index(spans, struct span, 0).start;
         terms->end = g_array_index(spans, struct span, spans->len - 1).end;
     }
-    if (details->expanded_until != NEVER)
+    if (details->when.expanded_until != NEVER)
         terms->end = NEVER;
     /* Cores are unbound only from what is under way, and this may no longer be. */
     if (terms->start > details->written_at)
-        details_set_table(details, DETAIL_CORE_IDS, NULL);
+        details_set_array(&details->core_ids, NULL);
 }
 
 void series_note_all_skipped(struct details *details, GArray *nominal)
 {
-    const GArray *before = details->tables[DETAIL_SKIPPED];
+    const GArray *before = details->when.skipped;
     if (before)
         g_array_append_vals(nominal, before->data, before->len);
     g_array_sort(nominal, sorted_by_first_member);
-    details_set_table(details, DETAIL_SKIPPED, g_array_ref(nominal));
+    details_set_array(&details->when.skipped, g_array_ref(nominal));
 }
 
 void series_note_skipped(struct details *details, int64_t nominal)
 {
-    g_autoptr(GArray) one = details_new_table(DETAIL_SKIPPED);
+    g_autoptr(GArray) one = times_new();
     series_note_all_skipped(details, g_array_append_val(one, nominal));
 }
 
@@ -48,9 +50,8 @@ static struct draft draft_of(const struct draft *series, const struct span *span
     struct draft some = *series;
     struct details *details = details_copy(series->terms.details);
     some.terms.details = details;
-    details->expanded_until = NEVER;
-    series_set_spans(&some.terms, details,
-                     g_array_append_vals(details_new_table(DETAIL_SPANS), spans, count));
+    details->when.expanded_until = NEVER;
+    series_set_spans(&some.terms, details, g_array_append_vals(spans_new(), spans, count));
     return some;
 }
 
@@ -92,9 +93,9 @@ void series_skip_conflicts(struct draft *draft, struct details *details, int64_t
         count_query_for(calendar, draft->project, &draft->terms, draft->replaces, headroom);
     bool needs_place =
         place_needed(calendar, &draft->terms) && !place_assured(calendar, &draft->terms);
-    g_autoptr(GArray) kept = details_new_table(DETAIL_SPANS);
-    g_autoptr(GArray) unproven = details_new_table(DETAIL_SPANS);
-    g_autoptr(GArray) skipped = details_new_table(DETAIL_SKIPPED);
+    g_autoptr(GArray) kept = spans_new();
+    g_autoptr(GArray) unproven = spans_new();
+    g_autoptr(GArray) skipped = times_new();
     FOR_EACH (const struct span, span, query.occurrences) {
         struct count_query one = count_query_for_occurrence(&query, span);
         if (span->start <= after || one.start == one.end)

@@ -81,7 +81,7 @@ static GHashTable *promises_clashing(const struct calendar *calendar)
 static bool fits(const struct calendar *kept, const struct promise *promise)
 {
     const struct terms *terms = &promise->terms;
-    if (!calendar_has(kept, GROUP_FIRST_AVAILABLE) && !terms_details(terms)->first_available) {
+    if (!calendar_has(kept, GROUP_FIRST_AVAILABLE) && !terms_first_available(terms)) {
         struct count_query query = count_query_for(kept, promise->project, terms, NULL, 0);
         return room_admits(&query, NULL);
     }
@@ -97,7 +97,7 @@ static void mend_in(struct calendar *kept, const struct promise *promise)
     FOR_EACH (struct move, move, result.moves) {
         struct terms terms = move->promise->terms;
         struct details *details = details_copy(terms.details);
-        details_set_table(details, DETAIL_PLACEMENT, g_array_ref(move->placement));
+        details_set_array(&details->placement, g_array_ref(move->placement));
         terms.details = details;
         calendar_change(kept, move->promise, &terms);
         details_unref(details);

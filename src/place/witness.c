@@ -39,7 +39,7 @@ GArray *witness_edit(struct witness *witness, const struct promise *promise)
     GArray *placement = g_hash_table_lookup(witness->placements, promise);
     if (placement)
         return placement;
-    GArray *stored = terms_table(&promise->terms, DETAIL_PLACEMENT);
+    GArray *stored = terms_details(&promise->terms)->placement;
     placement = stored && promise != witness->subject ? g_array_copy(stored) : placement_new();
     if (promise->terms.kind == KIND_LEASE)
         FOR_EACH (struct piece, piece, placement)
@@ -53,7 +53,7 @@ void witness_allocations_of(const struct witness *witness, const struct promise 
 {
     const GArray *placement = g_hash_table_lookup(witness->placements, promise);
     if (!placement && promise != witness->subject)
-        placement = terms_table(&promise->terms, DETAIL_PLACEMENT);
+        placement = terms_details(&promise->terms)->placement;
     if (!placement)
         return;
     for (guint i = placement_after(placement, &promise->terms, start); i < placement->len; i++) {
@@ -100,20 +100,20 @@ void witness_want(struct witness *witness, const struct promise *promise, int64_
 
 const GArray *promise_pin(const struct promise *promise)
 {
-    const GArray *on = terms_table(&promise->terms, DETAIL_ON);
-    return on ? on : terms_table(&promise->terms, DETAIL_WITHIN);
+    const GArray *on = terms_details(&promise->terms)->where.on;
+    return on ? on : terms_details(&promise->terms)->where.within;
 }
 
 bool promise_fluid(const struct promise *promise)
 {
     const struct terms *terms = &promise->terms;
-    return !terms_table(terms, DETAIL_PER_NODE) &&
-           (terms->kind == KIND_OUTAGE || terms_details(terms)->flexible);
+    return !terms_details(terms)->where.per_node &&
+           (terms->kind == KIND_OUTAGE || terms_details(terms)->where.flexible);
 }
 
 bool allocation_movable(const struct allocation *allocation, int64_t now)
 {
-    return !terms_table(&allocation->promise->terms, DETAIL_PER_NODE) &&
+    return !terms_details(&allocation->promise->terms)->where.per_node &&
            (allocation->piece.start > now || promise_fluid(allocation->promise));
 }
 
@@ -121,7 +121,7 @@ bool allocation_yields(const struct allocation *allocation, int64_t now)
 {
     const struct promise *promise = allocation->promise;
     return promise->terms.kind == KIND_RESERVATION && promise->holder->leases > 0 &&
-           allocation->piece.start <= now && !terms_table(&promise->terms, DETAIL_PER_NODE);
+           allocation->piece.start <= now && !terms_details(&promise->terms)->where.per_node;
 }
 
 struct node_use witness_use(const struct witness *witness, const struct promise *promise,

@@ -24,17 +24,17 @@ void held_append(struct held held, int64_t start, int64_t end, int64_t factor, G
 {
     const struct terms *terms = held.terms;
     const struct details *details = terms_details(terms);
-    const GArray *spans = details->tables[DETAIL_SPANS];
+    const GArray *spans = terms_spans(terms);
     const struct clip clip = {start, end, factor, runs};
     int64_t unit = cores_of(details->slot, held.node_cores);
-    if (terms->kind == KIND_OUTAGE || details->child)
+    if (terms->kind == KIND_OUTAGE || details->parent)
         return;
     if (terms_contract(terms)) {
-        FOR_EACH (const struct wave, wave, details->tables[DETAIL_PLAN])
+        FOR_EACH (const struct wave, wave, details->contract.plan)
             append_run(&clip, wave->start, wave->end,
                        wave->count *
                            cores_of(contract_stage(details, wave)->slot, held.node_cores));
-    } else if (details->first_available) {
+    } else if (terms_first_available(terms)) {
         FOR_EACH (const struct span, span, spans)
             append_run(&clip, span->start, MIN(span->end, held.now), span->count * unit);
         append_run(&clip, MAX(terms->start, held.now), terms->end, terms->count * unit);
@@ -74,8 +74,8 @@ GArray *held_beyond(struct held held, const struct terms *other)
 /* From the first start to the last end of each window that has a plan. */
 static GArray *contract_runs(const struct terms *terms)
 {
-    GArray *runs = details_new_table(DETAIL_SPANS);
-    FOR_EACH (const struct span, window, terms_table(terms, DETAIL_WINDOWS)) {
+    GArray *runs = spans_new();
+    FOR_EACH (const struct span, window, terms_details(terms)->contract.windows) {
         struct span run = contract_run(terms->details, window);
         if (run.start != NEVER)
             g_array_append_val(runs, run);
@@ -87,10 +87,9 @@ static GArray *runs_of(const struct terms *terms)
 {
     if (terms_contract(terms))
         return contract_runs(terms);
-    if (terms_repeat(terms))
-        return g_array_ref(terms_table(terms, DETAIL_SPANS));
-    return g_array_append_vals(details_new_table(DETAIL_SPANS),
-                               &(struct span){terms->start, terms->end, 0, 0}, 1);
+    if (terms_intermittent(terms))
+        return g_array_ref(terms_details(terms)->when.occurrences);
+    return g_array_append_vals(spans_new(), &(struct span){terms->start, terms->end, 0, 0}, 1);
 }
 
 struct span held_longest(struct held held)

@@ -32,9 +32,8 @@ struct span held_longest(struct held held);
 /* Whether it counts as a reservation for approval, the yearly count and the public share. */
 static inline bool terms_booked(const struct terms *terms)
 {
-    return terms->kind == KIND_LEASE
-               ? terms->booked_ahead
-               : terms->kind == KIND_RESERVATION && !terms_details(terms)->child;
+    return terms->kind == KIND_LEASE ? terms->booked_ahead
+                                     : terms_reserve(terms) && !terms_details(terms)->parent;
 }
 
 /* The starts in [start, end) that the yearly count takes, as int64_t in order: its own, or one for

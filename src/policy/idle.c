@@ -6,8 +6,8 @@
 bool idle_applies(const struct terms *terms)
 {
     const struct details *details = terms_details(terms);
-    return terms->kind == KIND_RESERVATION && !details->exempt && !details->child &&
-           !terms_contract(terms) && (terms->end != NEVER || terms_repeat(terms));
+    return terms->kind == KIND_RESERVATION && !details->exempt && !details->parent &&
+           !terms_contract(terms) && (terms->end != NEVER || terms_intermittent(terms));
 }
 
 /* When the holder has a lease. */
@@ -70,8 +70,8 @@ GArray *idle_forfeits(const struct calendar *calendar, const struct pool_rules *
         return forfeits;
     int64_t since = MAX(rules->idle_since, terms_details(terms)->idle_since);
     g_autoptr(GArray) busy = busy_times(calendar, reservation->holder, now);
-    if (terms_repeat(terms)) {
-        add_series_forfeits(forfeits, terms_table(terms, DETAIL_SPANS), busy,
+    if (terms_intermittent(terms)) {
+        add_series_forfeits(forfeits, terms_details(terms)->when.occurrences, busy,
                             (struct range){since, MAX(now, until), 0}, rules->idle_after);
         return forfeits;
     }

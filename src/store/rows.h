@@ -42,6 +42,12 @@ enum outcome {
     OUTCOME_APPROVED = 5,  /* such a request, now that the promise has a row of its own */
 };
 
+/* A contract is stored as a reservation that has stages. */
+static inline enum kind stored_kind(const struct terms *terms)
+{
+    return terms_reserve(terms) ? KIND_RESERVATION : terms->kind;
+}
+
 struct promise_row {
     const char *pool;
     const char *project;

@@ -22,34 +22,36 @@ static const char *fault_of_wave(const struct wave *wave, const struct stage *st
 static const char *fault_of_stages(const struct details *contract,
                                    const struct stage_progress *progress)
 {
-    const GArray *stages = contract->tables[DETAIL_STAGES];
-    bool ordered = contract->mode == MODE_ORDER || contract->mode == MODE_ORDER_NO_GAP;
+    const GArray *stages = contract->contract.stages;
+    bool ordered =
+        contract->contract.mode == MODE_ORDER || contract->contract.mode == MODE_ORDER_NO_GAP;
     guint run = 0;
     for (guint i = 0; i < stages->len; i++) {
         run += progress[i].count > 0;
         if (progress[i].count != g_array_index(stages, struct stage, i).count &&
-            (progress[i].count > 0 || contract->mode != MODE_ANY))
+            (progress[i].count > 0 || contract->contract.mode != MODE_ANY))
             return "does not have the size of each stage";
         if (ordered && i > 0 && progress[i].start < progress[i - 1].end)
             return "starts a stage before the one before it ends";
     }
-    return contract->mode == MODE_ANY && run != 1 ? "does not run exactly one stage" : NULL;
+    return contract->contract.mode == MODE_ANY && run != 1 ? "does not run exactly one stage"
+                                                           : NULL;
 }
 
 /* Judges the window's waves, which are those of the plan from `first` up to `stop`. */
 static const char *fault_of_window(const struct details *contract, const struct span *window,
                                    guint first, guint stop)
 {
-    const GArray *stages = contract->tables[DETAIL_STAGES];
+    const GArray *stages = contract->contract.stages;
     g_autofree struct stage_progress *progress = g_new0(struct stage_progress, stages->len);
     int64_t busy_until = 0;
     for (guint i = first; i < stop; i++) {
-        const struct wave *wave = &g_array_index(contract->tables[DETAIL_PLAN], struct wave, i);
+        const struct wave *wave = &g_array_index(contract->contract.plan, struct wave, i);
         const char *fault =
             fault_of_wave(wave, &g_array_index(stages, struct stage, wave->stage), window);
         if (fault)
             return fault;
-        if (contract->mode == MODE_ORDER_NO_GAP && i > first && wave->start > busy_until)
+        if (contract->contract.mode == MODE_ORDER_NO_GAP && i > first && wave->start > busy_until)
             return "has a gap";
         busy_until = MAX(busy_until, wave->end);
         struct stage_progress *stage = &progress[wave->stage];
@@ -64,8 +66,8 @@ static void check_plan(const struct pool_audit *survey, const struct promise_row
 {
     const struct details *contract = row->terms.details;
     const struct promise_history *history = history_of_promise(survey->history, row->terms.serial);
-    const GArray *plan = contract->tables[DETAIL_PLAN];
-    const GArray *windows = contract->tables[DETAIL_WINDOWS];
+    const GArray *plan = contract->contract.plan;
+    const GArray *windows = contract->contract.windows;
     FOR_EACH (const struct span, window, windows) {
         guint first = FIRST_FROM(struct wave, start, plan, window->start);
         guint stop = FIRST_FROM(struct wave, start, plan, window->end);
@@ -129,7 +131,7 @@ void check_contracts(const struct pool_audit *survey)
         struct stored_promise *entry = survey->entries->pdata[i];
         if (terms_contract(&entry->row.terms))
             check_plan(survey, &entry->row);
-        if (terms_contract(&entry->row.terms) || terms_details(&entry->row.terms)->child)
+        if (terms_contract(&entry->row.terms) || terms_details(&entry->row.terms)->parent)
             g_ptr_array_add(members, entry);
     }
     g_ptr_array_sort(members, by_holder);

@@ -20,7 +20,7 @@ static GArray *cores_by_node(const GArray *ids, int64_t cores)
 static GArray *cores_due(const struct terms *terms, int64_t now)
 {
     GArray *counts = ranges_new();
-    FOR_EACH (const struct piece, piece, terms_table(terms, DETAIL_PLACEMENT)) {
+    FOR_EACH (const struct piece, piece, terms_details(terms)->placement) {
         struct range run = piece->nodes;
         run.each *= terms->details->slot.cores;
         if (piece->start <= now && (now < piece->end || terms->kind == KIND_LEASE))
@@ -34,7 +34,7 @@ static void check_number(const struct pool_audit *survey, const struct promise_r
                          bool troubled)
 {
     g_autoptr(GArray) bound =
-        cores_by_node(terms_table(&row->terms, DETAIL_CORE_IDS), survey->node.cores);
+        cores_by_node(terms_details(&row->terms)->core_ids, survey->node.cores);
     g_autoptr(GArray) due = cores_due(&row->terms, survey->now);
     g_autoptr(GArray) wrong = g_array_copy(bound);
     ranges_subtract(wrong, due);
@@ -85,7 +85,7 @@ void check_cores(struct pool_audit *survey)
         if (!terms_partial(terms))
             continue;
         check_number(survey, &entry->row, troubled);
-        FOR_EACH (const struct range, run, terms_table(terms, DETAIL_CORE_IDS)) {
+        FOR_EACH (const struct range, run, terms_details(terms)->core_ids) {
             struct held_span hold = {run->first, run->stop, 1, {.cores = 1}};
             struct held_amount load = load_of(&hold, use_of(terms), entry->holder, &entry->row);
             g_array_append_val(loads, load);

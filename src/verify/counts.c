@@ -33,13 +33,13 @@ static GArray *loads_of(const struct pool_audit *survey)
         const struct terms *terms = &entry->row.terms;
         FOR_EACH (const struct held_span, hold, terms_contract(terms) ? NULL : entry->holds) {
             struct held_amount load = load_of(hold, use_of(terms), entry->holder, &entry->row);
-            const GArray *on = terms_table(terms, DETAIL_ON);
+            const GArray *on = terms_details(terms)->where.on;
             struct outage_edge ends[] = {{hold->start, on, true}, {hold->end, on, false}};
             if (load.use == USE_DOWN_BY_NAME)
                 g_array_append_vals(edges, ends, 2);
             else
                 g_array_append_val(loads, load);
-            if (terms_details(terms)->first_available) {
+            if (terms_first_available(terms)) {
                 load.use = USE_AWAITED;
                 load.start = terms->start;
                 load.end = hold->start;

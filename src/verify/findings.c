@@ -72,8 +72,8 @@ void findings_add_about(struct findings *findings, enum topic topic, const struc
 struct promise_id known_id(const struct promise_row *row)
 {
     struct promise_id id;
-    const char *contract = terms_text(&row->terms, DETAIL_HOLDER);
-    if (contract && row->terms.details->child)
+    const char *contract = terms_details(&row->terms)->parent;
+    if (contract)
         g_strlcpy(id.text, contract, sizeof id.text);
     else
         g_snprintf(id.text, sizeof id.text, "%s/%s", row->project ? row->project : "",

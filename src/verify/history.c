@@ -41,8 +41,8 @@ static guint digest_of(const struct promise_row *row)
 {
     const struct terms *terms = &row->terms;
     const char *texts[] = {row->pool, row->project, row->name};
-    guint digest =
-        terms->kind * 8U + terms->until_released * 4U + terms->booked_ahead * 2U + terms->priority;
+    guint digest = stored_kind(terms) * 8U + terms->until_released * 4U + terms->booked_ahead * 2U +
+                   terms->priority;
     for (size_t i = 0; i < G_N_ELEMENTS(texts); i++)
         digest = digest * 16777619U + (texts[i] ? g_str_hash(texts[i]) : 0);
     return digest;

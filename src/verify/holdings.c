@@ -5,11 +5,11 @@
 GArray *holds_of(const struct terms *terms, struct shape node, int64_t leased_until)
 {
     GArray *holds = g_array_new(FALSE, FALSE, sizeof(struct held_span));
-    const GArray *stages = terms_table(terms, DETAIL_STAGES);
-    const GArray *spans = terms_table(terms, DETAIL_SPANS);
+    const GArray *stages = terms_details(terms)->contract.stages;
+    const GArray *spans = terms_spans(terms);
     struct shape slot = slot_of(terms, node);
     if (stages) {
-        FOR_EACH (const struct wave, wave, terms_table(terms, DETAIL_PLAN)) {
+        FOR_EACH (const struct wave, wave, terms_details(terms)->contract.plan) {
             slot = g_array_index(stages, struct stage, wave->stage).slot;
             struct held_span hold = {wave->start, wave->end, wave->count, slot.cores ? slot : node};
             g_array_append_val(holds, hold);

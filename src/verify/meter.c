@@ -78,10 +78,9 @@ void meter_check_row(const struct history *history, const struct promise_history
         return;
     area metered = promise->metered;
     area held = promise->slot_seconds * slot_of(terms, (struct shape){.cores = pool->cores}).cores;
-    if (terms_table(terms, DETAIL_SPANS))
+    if (terms_spans(terms))
         held = held_between(terms, pool->cores, promise->first_at, promise->last_at);
-    if (terms->kind == KIND_OUTAGE || terms_details(terms)->child ||
-        terms_text(terms, DETAIL_REQUEST))
+    if (terms->kind == KIND_OUTAGE || terms_details(terms)->parent || terms_details(terms)->request)
         held = 0;
     else if (row->outcome == OUTCOME_OPEN)
         metered += held_between(terms, pool->cores, 0, promise->last_at);

@@ -13,7 +13,7 @@ static void add_tenancies(const struct pool_audit *survey, const struct stored_p
                           GArray *tenancies)
 {
     const struct terms *terms = &entry->row.terms;
-    FOR_EACH (const struct piece, piece, terms_table(terms, DETAIL_PLACEMENT)) {
+    FOR_EACH (const struct piece, piece, terms_details(terms)->placement) {
         struct node_holding tenancy = {piece->nodes, MAX(piece->start, survey->now), piece->end,
                                        entry};
         /* However overdue a lease is, it keeps its nodes. */
@@ -28,9 +28,9 @@ static void check_pin(struct pool_audit *survey, const struct node_holding *tena
                       const GArray *present)
 {
     const struct promise_row *row = &tenancy->entry->row;
-    const GArray *on = terms_table(&row->terms, DETAIL_ON);
-    const GArray *pin = on ? on : terms_table(&row->terms, DETAIL_WITHIN);
-    const GArray *shares = terms_table(&row->terms, DETAIL_PER_NODE);
+    const GArray *on = terms_details(&row->terms)->where.on;
+    const GArray *pin = on ? on : terms_details(&row->terms)->where.within;
+    const GArray *shares = terms_details(&row->terms)->where.per_node;
     g_autoptr(GArray) astray =
         ranges_of(tenancy->nodes.first, tenancy->nodes.stop, tenancy->nodes.each);
     g_autoptr(GArray) absent = g_array_copy(astray);
@@ -164,7 +164,7 @@ void check_nodes(struct pool_audit *survey)
     bool needed = needs_placements(survey);
     for (guint i = 0; i < survey->entries->len; i++) {
         const struct stored_promise *entry = survey->entries->pdata[i];
-        if (!needed && !terms_table(&entry->row.terms, DETAIL_PLACEMENT))
+        if (!needed && !terms_details(&entry->row.terms)->placement)
             continue;
         survey->findings->checked.placements++;
         add_tenancies(survey, entry, g_array_set_size(own, 0));

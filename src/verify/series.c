@@ -32,11 +32,11 @@ static GArray *expand(const struct series *series, int64_t after, int64_t until)
 {
     const struct details *details = series->row->terms.details;
     struct failure failure = {.message = "its first occurrence has no sensible time"};
-    bool sound = details->wall_start > -DAY && details->wall_start <= MAX_TIME &&
-                 details->length > 0 && details->length <= MAX_TIME;
-    g_autoptr(GTimeZone) zone = sound ? zone_load(details->texts[DETAIL_ZONE], &failure) : NULL;
-    struct recurrence recurrence = {details->texts[DETAIL_RULE], zone, details->wall_start,
-                                    details->length, details->wall_length};
+    bool sound = details->when.wall_start > -DAY && details->when.wall_start <= MAX_TIME &&
+                 details->when.length > 0 && details->when.length <= MAX_TIME;
+    g_autoptr(GTimeZone) zone = sound ? zone_load(details->when.zone, &failure) : NULL;
+    struct recurrence recurrence = {details->when.rule, zone, details->when.wall_start,
+                                    details->when.length, details->when.wall_length};
     GArray *given =
         zone ? recurrence_expand(&recurrence, after, until, &(bool){false}, &failure) : NULL;
     if (!given)
@@ -54,7 +54,7 @@ static void check_occurrence(const struct series *series, const struct span *spa
     if (!given)
         findings_add_about(survey->findings, TOPIC_SERIES, series->row,
                            "it has an occurrence on %s that its rule, %s, does not give",
-                           survey_when(survey, span->start).text, terms_text(terms, DETAIL_RULE));
+                           survey_when(survey, span->start).text, terms_details(terms)->when.rule);
     else if (!series->edited && (span->start != given->start || span->end != given->end ||
                                  (!terms_contract(terms) && span->count != terms->count)))
         findings_add_about(survey->findings, TOPIC_SERIES, series->row,
@@ -69,7 +69,7 @@ static void compare(const struct series *series, GArray *given, int64_t after)
     g_autoptr(GHashTable) awaited = g_hash_table_new(g_int64_hash, g_int64_equal);
     FOR_EACH (struct interval, interval, given)
         g_hash_table_add(awaited, &interval->start);
-    FOR_EACH (const int64_t, nominal, terms_table(&series->row->terms, DETAIL_SKIPPED))
+    FOR_EACH (const int64_t, nominal, terms_details(&series->row->terms)->when.skipped)
         g_hash_table_remove(awaited, nominal);
     int64_t busy_until = 0;
     FOR_EACH (const struct span, span, series->spans) {
@@ -92,11 +92,12 @@ void check_series(const struct pool_audit *survey, const struct promise_row *row
 {
     const struct terms *terms = &row->terms;
     const struct promise_history *history = history_of_promise(survey->history, terms->serial);
-    struct series series = {
-        survey, row, terms_table(terms, terms_contract(terms) ? DETAIL_WINDOWS : DETAIL_SPANS),
-        !history || history->edited};
+    struct series series = {survey, row,
+                            terms_contract(terms) ? terms_details(terms)->contract.windows
+                                                  : terms_spans(terms),
+                            !history || history->edited};
     int64_t after = MAX(survey->now, history ? history->edited_at : 0);
-    int64_t until = terms->details->expanded_until;
+    int64_t until = terms->details->when.expanded_until;
     if (until == NEVER) {
         until = instant_horizon(survey->now);
         FOR_EACH (const struct span, span, series.spans)

@@ -35,7 +35,7 @@ static inline struct short_text survey_when(const struct pool_audit *survey, int
 static inline enum use use_of(const struct terms *terms)
 {
     if (terms->kind == KIND_OUTAGE)
-        return terms_table(terms, DETAIL_ON) ? USE_DOWN_BY_NAME : USE_DOWN;
+        return terms_details(terms)->where.on ? USE_DOWN_BY_NAME : USE_DOWN;
     return terms->kind == KIND_LEASE ? USE_LEASED : USE_RESERVED;
 }
 

@@ -120,14 +120,6 @@ static void prepare(const struct pool_audit *survey)
     }
 }
 
-static bool same_table(const GArray *a, const GArray *b)
-{
-    if (!a || !b || a->len == 0)
-        return (a ? a->len : 0) == (b ? b->len : 0);
-    size_t size = (size_t)a->len * g_array_get_element_size((GArray *)a);
-    return a->len == b->len && memcmp(a->data, b->data, size) == 0;
-}
-
 static bool same_terms(const struct terms *a, const struct terms *b)
 {
     bool same = a->serial == b->serial && a->kind == b->kind && a->start == b->start &&
@@ -135,11 +127,7 @@ static bool same_terms(const struct terms *a, const struct terms *b)
                 a->until_released == b->until_released && a->booked_ahead == b->booked_ahead &&
                 a->priority == b->priority &&
                 !memcmp(&terms_details(a)->slot, &terms_details(b)->slot, sizeof(struct shape));
-    for (enum detail_text i = 0; i < DETAIL_TEXTS; i++)
-        same &= g_strcmp0(terms_text(a, i), terms_text(b, i)) == 0;
-    for (enum detail_table i = 0; i < DETAIL_TABLES; i++)
-        same &= same_table(terms_table(a, i), terms_table(b, i));
-    return same;
+    return same && details_same_contents(terms_details(a), terms_details(b));
 }
 
 /* A process that stays running goes by the log, and so misses any other change to the rows. */
@@ -183,7 +171,7 @@ static void check_pool(struct inquiry *inquiry, const struct pool *pool, GPtrArr
     for (guint i = 0; i < entries->len; i++) {
         const struct promise_row *promise =
             &((const struct stored_promise *)entries->pdata[i])->row;
-        if (terms_text(&promise->terms, DETAIL_RULE))
+        if (terms_details(&promise->terms)->when.rule)
             check_series(&survey, promise);
     }
 }

@@ -131,9 +131,9 @@ static void fuzz_text(const struct input *input)
 
 static void fuzz_blob(const struct input *input)
 {
-    for (enum detail_table kind = 0; kind < DETAIL_TABLES; kind++) {
-        g_autoptr(GArray) table = details_new_table(kind);
-        g_autoptr(GArray) again = details_new_table(kind);
+    for (guint columns = 1; columns <= sizeof(struct stage) / sizeof(int64_t); columns++) {
+        g_autoptr(GArray) table = g_array_new(FALSE, FALSE, columns * sizeof(int64_t));
+        g_autoptr(GArray) again = g_array_new(FALSE, FALSE, columns * sizeof(int64_t));
         g_autofree uint8_t *blob = g_memdup2(input->text, input->size);
         if (!table_unpack(table, blob, input->size))
             continue;

@@ -12,7 +12,7 @@ GPtrArray *leases_uncovered_by(const struct usage_change *change)
     const struct calendar *calendar = change->pool->calendar;
     const struct holder *holder = calendar_holder(calendar, usage_change_holder(change));
     GPtrArray *leases = g_ptr_array_new();
-    if (!change->was || change->was->kind != KIND_RESERVATION || holder->leases == 0)
+    if (!change->was || !terms_reserve(change->was) || holder->leases == 0)
         return leases;
     g_autoptr(GArray) lost = held_beyond(ledger_held(change->pool, change->was), change->terms);
     GHashTableIter next;
@@ -40,8 +40,7 @@ void mark_uncovered_leases(struct ledger *ledger, const struct effect *effect)
     const struct promise_row *subject = &entry->subject;
     const struct holder *holder =
         calendar_holder(effect->pool->calendar, terms_holder(&subject->terms, subject->project));
-    if (entry->was.count == 0 || entry->was.kind != KIND_RESERVATION || !holder ||
-        holder->leases == 0)
+    if (entry->was.count == 0 || !terms_reserve(&entry->was) || !holder || holder->leases == 0)
         return;
     g_autoptr(GArray) lost = held_beyond(ledger_held(effect->pool, &entry->was),
                                          subject->outcome == OUTCOME_OPEN ? &subject->terms : NULL);

@@ -52,7 +52,7 @@ static bool starts_too_often(const struct readings *readings, const struct limit
         if (!g_hash_table_contains(readings->years, key.text))
             g_hash_table_insert(
                 readings->years, g_strdup(key.text),
-                GINT_TO_POINTER(starts_in_year(readings->ledger, limit->account.name, limit->pool,
+                GINT_TO_POINTER(starts_in_year(readings->ledger, limit->account, limit->pool,
                                                *start) > limit->bound.limit));
         if (g_hash_table_lookup(readings->years, key.text))
             return true;
@@ -77,7 +77,7 @@ static enum rule first_exceeded(const struct readings *readings, struct promise_
     struct usage_change itself = {part.pool, promise->project, promise->name, NULL,
                                   &promise->terms};
     g_autoptr(GArray) limits = g_array_new(FALSE, FALSE, sizeof(struct limit));
-    for (enum rule rule = 0; rule < RULES && !terms_details(&promise->terms)->child; rule++)
+    for (enum rule rule = 0; rule < RULES && !terms_details(&promise->terms)->parent; rule++)
         limits_add(readings->ledger, &itself, rule, limits);
     FOR_EACH (const struct limit, limit, limits)
         if (exceeds(readings, limit, ledger_held(part.pool, &promise->terms)))

@@ -12,7 +12,7 @@ static struct range hull_of(struct ledger *ledger, struct changes changes,
 {
     struct range hull = {NEVER, 0, 0};
     for (const struct usage_change *change = changes.stop; change-- != changes.first;) {
-        if (!limit_counts(ledger, &violation->limit, change->pool, usage_change_holder(change),
+        if (!limit_counts(ledger, &violation->limit, change->pool, usage_change_account(change),
                           change->terms))
             continue;
         hull.first = MIN(hull.first, MAX(change->terms->start, ledger->now));
@@ -56,13 +56,13 @@ static bool keeps_to_duration(struct ledger *ledger, struct changes changes,
     int64_t most = (int64_t)violation->limit.bound.limit;
     for (const struct usage_change *change = changes.first; change != changes.stop; change++) {
         const struct terms *was = change->was;
-        if (!limit_counts(ledger, &violation->limit, change->pool, usage_change_holder(change),
+        if (!limit_counts(ledger, &violation->limit, change->pool, usage_change_account(change),
                           change->terms))
             continue;
         struct span longest = held_longest(ledger_held(change->pool, change->terms));
         int64_t before = was ? length_of(held_longest(ledger_held(change->pool, was))) : 0;
         /* A contract that is planned anew has run all the same. */
-        if (was && was->start < ledger->now && !terms_text(was, DETAIL_RULE))
+        if (was && was->start < ledger->now && !terms_details(was)->when.rule)
             longest.start = was->start;
         if (length_of(longest) <= MAX(most, before))
             continue;
@@ -172,7 +172,7 @@ int64_t limits_retry_at(struct ledger *ledger, const struct violation *violation
     if (limit->rule == RULE_RESERVATIONS_PER_YEAR)
         return terms->kind == KIND_LEASE ? MIN(violation->end, credit) : violation->end;
     for (const struct usage_change *change = list; change < list + count; change++)
-        if (limit_counts(ledger, limit, change->pool, usage_change_holder(change), change->terms))
+        if (limit_counts(ledger, limit, change->pool, usage_change_account(change), change->terms))
             run.each += change->terms->count * limit_weight(limit, change->pool) *
                         calendar_slot(change->pool->calendar, change->terms).cores;
     /* The answer is seldom far off, and a series makes it costly to look at all of the future. */

@@ -21,7 +21,7 @@ struct limit {
     enum rule rule;
     const struct policy *policy; /* NULL for the public share */
     const char *pool;            /* NULL for the whole site */
-    struct account account;
+    char account[MAX_NAME_BYTES + 1];
     struct bound bound; /* in seconds, starts or core-seconds; see limit_weight() */
 };
 

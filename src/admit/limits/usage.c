@@ -30,32 +30,37 @@ const char *usage_change_holder(const struct usage_change *change)
     return terms_holder(change->terms ? change->terms : change->was, change->project);
 }
 
+const char *usage_change_account(const struct usage_change *change)
+{
+    return terms_account(change->terms ? change->terms : change->was, change->project);
+}
+
 bool limit_counts(const struct ledger *ledger, const struct limit *limit, const struct pool *pool,
-                  const char *holder, const struct terms *terms)
+                  const char *account, const struct terms *terms)
 {
     if (!terms || (limit->pool && !g_str_equal(limit->pool, pool->row.name)))
         return false;
     if (limit->rule == RULE_PUBLIC_SHARE)
-        return terms_booked(terms) && ledger_share(ledger, account_of(holder).name, limit->pool);
-    return g_str_equal(account_of(holder).name, limit->account.name);
+        return terms_booked(terms) && ledger_share(ledger, account, limit->pool);
+    return g_str_equal(account, limit->account);
 }
 
 static void limit_usage_add(const struct limit_usage *usage, const struct pool *pool,
-                            const char *holder, const struct terms *terms, int64_t sign)
+                            const char *project, const struct terms *terms, int64_t sign)
 {
     if (terms && terms->start < usage->end &&
         (terms->end > usage->start || terms->end <= usage->ledger->now) &&
-        limit_counts(usage->ledger, usage->limit, pool, holder, terms))
-        held_append(
-            ledger_held(pool, terms), usage->start, usage->end,
-            sign * limit_weight(usage->limit, pool),
-            footprint_runs(usage->footprint, pool->row.name, holder, terms->kind == KIND_LEASE));
+        limit_counts(usage->ledger, usage->limit, pool, terms_account(terms, project), terms))
+        held_append(ledger_held(pool, terms), usage->start, usage->end,
+                    sign * limit_weight(usage->limit, pool),
+                    footprint_runs(usage->footprint, pool->row.name, terms_holder(terms, project),
+                                   terms->kind == KIND_LEASE));
 }
 
 static GPtrArray *candidates_in(const struct limit_usage *usage, struct pool *pool)
 {
     if (usage->limit->rule != RULE_PUBLIC_SHARE)
-        return calendar_account(pool->calendar, usage->limit->account.name);
+        return calendar_account(pool->calendar, usage->limit->account);
     GPtrArray *during = g_ptr_array_new();
     time_index_during(&pool->calendar->time_index, usage->start, usage->end, during);
     return during;
@@ -65,19 +70,18 @@ struct limit_usage limit_usage_of(struct ledger *ledger, const struct limit *lim
                                   int64_t end)
 {
     int64_t margin = limit->bound.window - 1;
-    g_autoptr(GPtrArray) pools = ledger_scope_of(ledger, limit->account.name, limit->pool);
-    struct limit_usage usage = {
-        ledger,
-        limit,
-        MAX(start - margin, ledger->now),
-        instant_after(margin, end),
-        footprint_new(),
-        ledger_past(ledger, limit->account.name, limit->pool, start - margin)};
+    g_autoptr(GPtrArray) pools = ledger_scope_of(ledger, limit->account, limit->pool);
+    struct limit_usage usage = {ledger,
+                                limit,
+                                MAX(start - margin, ledger->now),
+                                instant_after(margin, end),
+                                footprint_new(),
+                                ledger_past(ledger, limit->account, limit->pool, start - margin)};
     for (guint i = 0; i < pools->len; i++) {
         g_autoptr(GPtrArray) promises = candidates_in(&usage, pools->pdata[i]);
         for (guint j = 0; j < promises->len; j++) {
             const struct promise *promise = promises->pdata[j];
-            limit_usage_add(&usage, pools->pdata[i], promise->holder->name, &promise->terms, 1);
+            limit_usage_add(&usage, pools->pdata[i], promise->project, &promise->terms, 1);
         }
     }
     return usage;
@@ -92,9 +96,8 @@ GArray *limit_usage_curve(const struct limit_usage *usage)
 GArray *limit_usage_amended(struct limit_usage *usage, struct changes changes, bool left_out)
 {
     for (const struct usage_change *change = changes.first; change != changes.stop; change++) {
-        limit_usage_add(usage, change->pool, usage_change_holder(change), change->was, -1);
-        limit_usage_add(usage, change->pool, usage_change_holder(change),
-                        left_out ? NULL : change->terms, 1);
+        limit_usage_add(usage, change->pool, change->project, change->was, -1);
+        limit_usage_add(usage, change->pool, change->project, left_out ? NULL : change->terms, 1);
     }
     GArray *curve = limit_usage_curve(usage);
     footprint_free(usage->footprint);
@@ -114,7 +117,7 @@ static void add_limit(GArray *limits, const struct limit *limit)
 {
     FOR_EACH (const struct limit, other, limits)
         if (other->rule == limit->rule && other->policy == limit->policy &&
-            other->pool == limit->pool && g_str_equal(other->account.name, limit->account.name))
+            other->pool == limit->pool && g_str_equal(other->account, limit->account))
             return;
     g_array_append_vals(limits, limit, 1);
 }
@@ -123,9 +126,9 @@ void limits_add(const struct ledger *ledger, const struct usage_change *change, 
                 GArray *limits)
 {
     const struct pool_row *pool = &change->pool->row;
-    struct account account = account_of(usage_change_holder(change));
+    const char *account = usage_change_account(change);
     struct policies_in_force policies_in_force =
-        ledger_policies_in_force(ledger, account.name, pool->name);
+        ledger_policies_in_force(ledger, account, pool->name);
     const struct policy *policies[] = {policies_in_force.pool, policies_in_force.site};
     if (!change->terms || change->terms->kind == KIND_OUTAGE)
         return;
@@ -133,7 +136,8 @@ void limits_add(const struct ledger *ledger, const struct usage_change *change, 
         const struct policy *policy = policies[i];
         if (!policy || policy_limit(policy, rule) == NEVER)
             continue;
-        struct limit limit = {rule, policy, policy_scope(policy), account, {0}};
+        struct limit limit = {.rule = rule, .policy = policy, .pool = policy_scope(policy)};
+        g_strlcpy(limit.account, account, sizeof limit.account);
         limit.bound =
             rule == RULE_QUOTA
                 ? (struct bound){policy->quota_window, area_of_hours(policy->quota)}
@@ -141,7 +145,7 @@ void limits_add(const struct ledger *ledger, const struct usage_change *change, 
         add_limit(limits, &limit);
     }
     if (rule == RULE_PUBLIC_SHARE && pool->rules.public_share > 0 && terms_booked(change->terms) &&
-        ledger_share(ledger, account.name, pool->name)) {
+        ledger_share(ledger, account, pool->name)) {
         int64_t ownable = ownable_cores(pool->nodes * pool->cores, pool->rules.public_share);
         add_limit(limits, &(struct limit){.rule = rule, .pool = pool->name, .bound = {1, ownable}});
     }

@@ -10,6 +10,7 @@ struct changes {
 };
 
 const char *usage_change_holder(const struct usage_change *change);
+const char *usage_change_account(const struct usage_change *change);
 
 /* Appends the limits of this rule that bear on the change, unless the array has them. */
 void limits_add(const struct ledger *ledger, const struct usage_change *change, enum rule rule,
@@ -17,7 +18,7 @@ void limits_add(const struct ledger *ledger, const struct usage_change *change, 
 
 /* Whether the limit counts a promise on these terms, which may be NULL. */
 bool limit_counts(const struct ledger *ledger, const struct limit *limit, const struct pool *pool,
-                  const char *holder, const struct terms *terms);
+                  const char *account, const struct terms *terms);
 
 /* What a limit of cores measures. */
 struct limit_usage {

@@ -45,11 +45,11 @@ static struct window count_year(struct ledger *ledger, const struct limit *limit
     g_autoptr(GHashTable) votes = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     struct start_count tally = {votes, 0, 1};
     ledger_each_counted_start(
-        ledger, &(struct meter_filter){limit->account.name, limit->pool, year.first, year.stop},
-        vote, &tally);
+        ledger, &(struct meter_filter){limit->account, limit->pool, year.first, year.stop}, vote,
+        &tally);
     int64_t before = tally.count;
     for (const struct usage_change *change = changes.first; change != changes.stop; change++) {
-        if (!limit_counts(ledger, limit, change->pool, usage_change_holder(change),
+        if (!limit_counts(ledger, limit, change->pool, usage_change_account(change),
                           change->terms ? change->terms : change->was))
             continue;
         vote_on(&tally, change->name, change->was, to_come, -1);
@@ -60,7 +60,8 @@ static struct window count_year(struct ledger *ledger, const struct limit *limit
 
 int64_t starts_in_year(struct ledger *ledger, const char *project, const char *pool, int64_t time)
 {
-    struct limit limit = {.pool = pool, .account = account_of(project)};
+    struct limit limit = {.pool = pool};
+    g_strlcpy(limit.account, project, sizeof limit.account);
     return (int64_t)count_year(ledger, &limit, (struct changes){NULL, NULL}, time).before;
 }
 
@@ -68,7 +69,7 @@ bool keeps_to_yearly_count(struct ledger *ledger, struct changes changes,
                            struct violation *violation)
 {
     for (const struct usage_change *change = changes.first; change != changes.stop; change++) {
-        if (!limit_counts(ledger, &violation->limit, change->pool, usage_change_holder(change),
+        if (!limit_counts(ledger, &violation->limit, change->pool, usage_change_account(change),
                           change->terms))
             continue;
         g_autoptr(GArray) starts = booked_starts(change->terms, ledger->now, limits_sight(ledger));

@@ -56,7 +56,7 @@ static GArray *edges_between(const struct calendar *calendar, int64_t since, int
     time_index_during(&calendar->time_index, since, until + 1, promises);
     for (guint i = 0; i < promises->len; i++) {
         const struct terms *terms = &((struct promise *)promises->pdata[i])->terms;
-        const GArray *placement = terms_table(terms, DETAIL_PLACEMENT);
+        const GArray *placement = terms_details(terms)->placement;
         note_edge(edges, terms->start, since, until);
         note_edge(edges, terms->end, since, until);
         for (guint j = placement ? placement_after(placement, terms, since) : 0;

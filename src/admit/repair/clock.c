@@ -40,10 +40,10 @@ static void revive(const struct promise_row *expired, void *context)
     if (row.terms.details && row.terms.serial <= pool->row.after_serial)
         return;
     /* Its nodes may have gone to others since. */
-    if (terms_table(&row.terms, DETAIL_PLACEMENT)) {
+    if (terms_details(&row.terms)->placement) {
         struct details *details = ledger_edit_details(revival->ledger, &row.terms);
         details->placement_broken = true;
-        details_set_table(details, DETAIL_CORE_IDS, NULL);
+        details_set_array(&details->core_ids, NULL);
     }
     journal_add_promise(revival->ledger, pool, NULL, &row, revival->cause);
     cache_set_promise(pool, &row);
@@ -57,18 +57,18 @@ static void rewind_placements(struct ledger *ledger, struct pool *pool, const st
     for (guint i = 0; i < promises->len; i++) {
         struct promise_ref part = {pool, promises->pdata[i]};
         struct terms terms = part.promise->terms;
-        if (!terms_table(&terms, DETAIL_PLACEMENT) || (terms.details->written_at <= ledger->now &&
-                                                       clashes_none(pool->calendar, part.promise)))
+        if (!terms_details(&terms)->placement || (terms.details->written_at <= ledger->now &&
+                                                  clashes_none(pool->calendar, part.promise)))
             continue;
         g_autoptr(GArray) spans = calendar_spans(pool->calendar, &terms);
-        GArray *placement = g_array_copy(terms_table(&terms, DETAIL_PLACEMENT));
+        GArray *placement = g_array_copy(terms_details(&terms)->placement);
         placement_tidy(placement, ledger->now);
         placement_reach_back(placement, spans);
         struct details *details = ledger_edit_details(ledger, &terms);
-        details_set_table(details, DETAIL_PLACEMENT, placement);
+        details_set_array(&details->placement, placement);
         details->placement_broken = true;
         if (terms.start > ledger->now)
-            details_set_table(details, DETAIL_CORE_IDS, NULL);
+            details_set_array(&details->core_ids, NULL);
         ledger_change_promise(ledger, part, &terms, cause);
     }
 }

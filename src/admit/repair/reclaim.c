@@ -29,7 +29,7 @@ void reclaim_note_use(struct ledger *ledger, struct pool *pool, const struct pro
     if (pool->row.rules.idle_after == NEVER || lease->terms.kind != KIND_LEASE ||
         lease->outcome == OUTCOME_CANCELLED || !holder || holder->promises == holder->leases)
         return;
-    g_autoptr(GPtrArray) promises = calendar_account(pool->calendar, account_of(holder->name).name);
+    g_autoptr(GPtrArray) promises = calendar_account(pool->calendar, holder->account);
     g_ptr_array_sort(promises, promise_compare);
     struct cause using = cause_after(cause, "use");
     int64_t end = lease->terms.end;
@@ -56,21 +56,21 @@ static int64_t end_within(const GArray *forfeits, int64_t start, int64_t end)
 /* Returns whether the series has anything left. */
 static bool cut_occurrences(struct terms *terms, struct details *details, const GArray *forfeits)
 {
-    GArray *spans = g_array_copy(details->tables[DETAIL_SPANS]);
+    GArray *spans = g_array_copy(details->when.occurrences);
     details->reclaimed =
         g_array_index(forfeits, struct range, forfeits->len - 1).stop == terms->end;
     FOR_EACH (struct span, span, spans)
         span->end = end_within(forfeits, span->start, span->end);
     series_set_spans(terms, details, spans);
-    details_set_table(details, DETAIL_CORE_IDS, NULL);
-    GArray *placement = details->tables[DETAIL_PLACEMENT] ? placement_new() : NULL;
-    FOR_EACH (const struct piece, piece, details->tables[DETAIL_PLACEMENT]) {
+    details_set_array(&details->core_ids, NULL);
+    GArray *placement = details->placement ? placement_new() : NULL;
+    FOR_EACH (const struct piece, piece, details->placement) {
         struct piece kept = {piece->start, end_within(forfeits, piece->start, piece->end),
                              piece->nodes};
         if (kept.end > MAX(kept.start, details->written_at))
             g_array_append_val(placement, kept);
     }
-    details_set_table(details, DETAIL_PLACEMENT, placement);
+    details_set_array(&details->placement, placement);
     return terms->end > details->written_at;
 }
 
@@ -87,7 +87,7 @@ static void reclaim(struct ledger *ledger, struct promise_ref part, int64_t unti
     first->first = MIN(MAX(first->first, ledger->now), first->stop);
     struct promise_row row = promise_row_of(part);
     struct details *details = ledger_edit_details(ledger, &row.terms);
-    if (terms_repeat(&row.terms) && cut_occurrences(&row.terms, details, forfeits)) {
+    if (terms_intermittent(&row.terms) && cut_occurrences(&row.terms, details, forfeits)) {
         ledger_change_promise(ledger, part, &row.terms, &cause);
     } else {
         details->reclaimed = true;

@@ -9,17 +9,17 @@
 GArray *series_expand(const struct ledger *ledger, struct details *details, int64_t after,
                       int64_t count, struct failure *failure)
 {
-    g_autoptr(GTimeZone) zone = zone_load(details->texts[DETAIL_ZONE], failure);
-    struct recurrence recurrence = {details->texts[DETAIL_RULE], zone, details->wall_start,
-                                    details->length, details->wall_length};
+    g_autoptr(GTimeZone) zone = zone_load(details->when.zone, failure);
+    struct recurrence recurrence = {details->when.rule, zone, details->when.wall_start,
+                                    details->when.length, details->when.wall_length};
     int64_t until = MIN(instant_horizon(ledger->now) + SERIES_MARGIN, MAX_TIME);
     bool more = false;
     g_autoptr(GArray) found =
         zone ? recurrence_expand(&recurrence, after, until, &more, failure) : NULL;
     if (!found)
         return NULL;
-    details->expanded_until = more && until < MAX_TIME ? until : NEVER;
-    GArray *spans = details_new_table(DETAIL_SPANS);
+    details->when.expanded_until = more && until < MAX_TIME ? until : NEVER;
+    GArray *spans = spans_new();
     FOR_EACH (struct interval, interval, found) {
         struct span span = {MAX(interval->start, ledger->now), interval->end, count,
                             interval->start};
@@ -35,12 +35,12 @@ static void renew(struct ledger *ledger, struct promise_ref part)
     const struct terms *old = &part.promise->terms;
     struct draft draft = {part.pool->calendar, part.promise->project, part.promise, *old};
     struct details *details = ledger_edit_details(ledger, &draft.terms);
-    int64_t after = details->expanded_until;
+    int64_t after = details->when.expanded_until;
     struct failure ignored;
     GArray *spans = series_expand(ledger, details, after, old->count, &ignored);
     if (!spans)
         return;
-    const GArray *known = terms_table(old, DETAIL_SPANS);
+    const GArray *known = terms_details(old)->when.occurrences;
     series_set_spans(&draft.terms, details, g_array_prepend_vals(spans, known->data, known->len));
     series_skip_conflicts(&draft, details, after, 0);
     struct placement_result result = {0};
@@ -60,13 +60,13 @@ static void renew_contract(struct ledger *ledger, struct promise_ref part)
     struct contract_change change = {
         .pool = part.pool, .replaces = part.promise, .terms = part.promise->terms};
     struct details *details = ledger_edit_details(ledger, &change.terms);
-    const GArray *known = details->tables[DETAIL_WINDOWS];
+    const GArray *known = details->contract.windows;
     struct failure ignored;
-    GArray *windows = series_expand(ledger, details, details->expanded_until, 1, &ignored);
+    GArray *windows = series_expand(ledger, details, details->when.expanded_until, 1, &ignored);
     if (!windows)
         return;
     change.from = known->len ? g_array_index(known, struct span, known->len - 1).end : 0;
-    details_set_table(details, DETAIL_WINDOWS,
+    details_set_array(&details->contract.windows,
                       g_array_prepend_vals(windows, known->data, known->len));
     struct cause cause = {.action = "renew"};
     if (!replan_contract(ledger, &change, &cause)) {
@@ -81,12 +81,13 @@ void series_renew(struct ledger *ledger, struct pool *pool)
     g_autoptr(GPtrArray) series = calendar_group(pool->calendar, GROUP_SERIES);
     int64_t soonest = NEVER;
     for (guint i = 0; i < series->len; i++)
-        soonest = MIN(soonest, ((struct promise *)series->pdata[i])->terms.details->expanded_until);
+        soonest =
+            MIN(soonest, ((struct promise *)series->pdata[i])->terms.details->when.expanded_until);
     if (soonest >= instant_horizon(ledger->now) + SERIES_LEAST_MARGIN)
         return;
     /* Planning a contract can free children, which have no rule. */
     for (guint i = series->len; i-- > 0;)
-        if (((struct promise *)series->pdata[i])->terms.details->expanded_until == NEVER)
+        if (((struct promise *)series->pdata[i])->terms.details->when.expanded_until == NEVER)
             g_ptr_array_remove_index(series, i);
     for (guint i = 0; i < series->len; i++) {
         struct promise_ref part = {pool, series->pdata[i]};

@@ -38,7 +38,7 @@ void place_all_promises(struct ledger *ledger, struct pool *pool, const struct c
     g_ptr_array_sort(promises, promise_compare_starts);
     for (guint i = 0; i < promises->len; i++) {
         struct promise_ref part = {pool, promises->pdata[i]};
-        if (terms_table(&part.promise->terms, DETAIL_PLACEMENT))
+        if (terms_details(&part.promise->terms)->placement)
             continue;
         place_one_again(ledger, part, EFFORT_BRIEF, cause);
         if (!clashes_none(pool->calendar, part.promise))
@@ -104,7 +104,7 @@ static bool try_arrivals(struct ledger *ledger, struct promise_ref part, GArray 
 {
     struct draft draft = {part.pool->calendar, part.promise->project, part.promise,
                           part.promise->terms};
-    details_set_table(ledger_edit_details(ledger, &draft.terms), DETAIL_SPANS, spans);
+    details_set_array(&ledger_edit_details(ledger, &draft.terms)->when.arrivals, spans);
     struct placement_result result = {0};
     bool placed = !place_needed(draft.calendar, &draft.terms) || place(&draft, effort, &result);
     if (placed) {
@@ -129,10 +129,10 @@ static void fill_first_available(struct ledger *ledger, struct promise_ref part,
         GArray *spans =
             gain > 0 ? arrivals_bring_forward(calendar, &hoped, level->start, gain) : NULL;
         if (spans)
-            details_set_table(ledger_edit_details(ledger, &hoped), DETAIL_SPANS, spans);
+            details_set_array(&ledger_edit_details(ledger, &hoped)->when.arrivals, spans);
     }
     if (hoped.details == terms->details ||
-        try_arrivals(ledger, part, g_array_ref(terms_table(&hoped, DETAIL_SPANS)), EFFORT_BRIEF,
+        try_arrivals(ledger, part, g_array_ref(terms_details(&hoped)->when.arrivals), EFFORT_BRIEF,
                      cause))
         return;
     g_autoptr(GArray) times = arrivals_chances(calendar, terms, MOST_LEVELS);
@@ -156,9 +156,14 @@ void bind_core_ids(struct ledger *ledger, struct pool *pool, const struct cause 
         !calendar_has(pool->calendar, GROUP_PARTIAL))
         return;
     g_autoptr(GArray) bindings = cores_bind(pool->calendar);
-    FOR_EACH (struct binding, binding, bindings)
-        ledger_set_table(ledger, (struct promise_ref){pool, binding->promise}, DETAIL_CORE_IDS,
-                         binding->core_ids, cause_after(cause, "bind"));
+    struct cause binding_cause = cause_after(cause, "bind");
+    FOR_EACH (struct binding, binding, bindings) {
+        struct terms terms = binding->promise->terms;
+        details_set_array(&ledger_edit_details(ledger, &terms)->core_ids,
+                          g_array_ref(binding->core_ids));
+        ledger_change_promise(ledger, (struct promise_ref){pool, binding->promise}, &terms,
+                              &binding_cause);
+    }
 }
 
 void repair_after_change(struct ledger *ledger, struct pool *pool, int64_t start, int64_t end,

@@ -147,9 +147,8 @@ static void note_effect(struct ledger *ledger, struct effect *effect, GArray *up
 {
     const struct log_row *entry = &effect->entry;
     const struct terms *terms = &entry->subject.terms;
-    const char *holder = terms_holder(terms, entry->subject.project);
-    struct account account = account_of(holder);
-    const struct policy *share = ledger_share(ledger, account.name, entry->subject.pool);
+    const char *account = terms_account(terms, entry->subject.project);
+    const struct policy *share = ledger_share(ledger, account, entry->subject.pool);
     const struct terms *was = entry->was.count > 0 ? &entry->was : NULL;
     const struct terms *is = entry->subject.outcome == OUTCOME_OPEN ? terms : NULL;
     if (!share)
@@ -162,7 +161,7 @@ static void note_effect(struct ledger *ledger, struct effect *effect, GArray *up
         update->gained =
             (struct range){MIN(update->gained.first, terms->start),
                            MAX(update->gained.stop, MAX(terms->end, ledger->now + 1)), 0};
-    update->pushes |= gained->len > 0 && terms->kind == KIND_RESERVATION;
+    update->pushes |= gained->len > 0 && terms_reserve(terms);
     if (gained->len > 0 || g_hash_table_contains(update->tested, &terms->serial))
         g_hash_table_insert(update->tested, (void *)&terms->serial, effect);
 }

@@ -11,11 +11,13 @@ static struct terms child_terms(struct ledger *ledger, const struct promise *con
 {
     struct terms terms = old ? old->terms : (struct terms){.kind = KIND_RESERVATION};
     struct details *details = ledger_edit_details(ledger, &terms);
-    details->child = true;
+    details->when.timing = TIMING_PLANNED;
     details->slot = slot;
-    details->expanded_until = NEVER;
-    if (!old)
-        details_set_text(details, DETAIL_HOLDER, contract->id);
+    details->when.expanded_until = NEVER;
+    if (!old) {
+        details_set_holder_of(details, &contract->terms, contract->project);
+        details_set_text(&details->parent, contract->id);
+    }
     terms.count = 0;
     FOR_EACH (struct span, span, spans)
         terms.count = MAX(terms.count, span->count);
@@ -49,7 +51,7 @@ static bool put_child(struct ledger *ledger, struct pool *pool, struct draft *dr
 /* The spans that are in both, as they are. */
 static GArray *spans_in_common(const GArray *spans, const GArray *others)
 {
-    GArray *common = details_new_table(DETAIL_SPANS);
+    GArray *common = spans_new();
     FOR_EACH (const struct span, span, spans) {
         guint index = spans_after(others, span->start);
         if (index < others->len &&
@@ -80,8 +82,8 @@ static void retract(struct ledger *ledger, struct promise_ref contract, const st
     for (guint i = 0; i < present->len; i++) {
         const struct promise *old = present->pdata[i];
         const struct child_reservation *child = successor_of(old, children);
-        const GArray *had = terms_table(&old->terms, DETAIL_SPANS);
-        if (!old->terms.details->child || (child && lazily && pool->calendar->placed == 0))
+        const GArray *had = terms_details(&old->terms)->when.occurrences;
+        if (!old->terms.details->parent || (child && lazily && pool->calendar->placed == 0))
             continue;
         g_autoptr(GArray) kept = child ? spans_in_common(child->spans, had) : NULL;
         if (!kept || kept->len == 0) {
@@ -102,7 +104,7 @@ void children_retract(struct ledger *ledger, struct promise_ref contract, const 
 
 static bool has_all(const struct promise *old, const GArray *spans, int64_t now)
 {
-    const GArray *had = terms_table(&old->terms, DETAIL_SPANS);
+    const GArray *had = terms_details(&old->terms)->when.occurrences;
     g_autoptr(GArray) common = spans_in_common(spans, had);
     return common->len == spans->len && common->len == had->len - spans_after(had, now);
 }

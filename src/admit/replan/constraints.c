@@ -54,7 +54,7 @@ static void confine(struct replan_constraints *constraints, const GArray *most, 
 
 static int64_t last_deadline(const struct terms *terms)
 {
-    const GArray *windows = terms_table(terms, DETAIL_WINDOWS);
+    const GArray *windows = terms_details(terms)->contract.windows;
     return g_array_index(windows, struct span, windows->len - 1).end;
 }
 
@@ -101,7 +101,7 @@ static bool constrain_by_quota(struct ledger *ledger, struct replan_constraints 
     int64_t end = last_deadline(own->terms);
     g_autoptr(GArray) taken = limit_usage_of_others(ledger, limit, own, 1, ledger->now, end);
     g_autoptr(GArray) kept = ranges_new();
-    FOR_EACH (const struct wave, wave, contract->tables[DETAIL_PLAN]) {
+    FOR_EACH (const struct wave, wave, contract->contract.plan) {
         const struct stage *stage = contract_stage(contract, wave);
         struct range gang = {MAX(wave->start, ledger->now), wave->end,
                              stage->gang * stage_slot(own->pool->calendar, stage).cores};
@@ -115,9 +115,9 @@ static bool constrain_by_quota(struct ledger *ledger, struct replan_constraints 
         if (fitting == gangs)
             continue;
         int64_t resumption = windows_earliest(limit->bound, taken, gang, end);
-        if (resumption == NEVER && !terms_text(own->terms, DETAIL_RULE))
+        if (resumption == NEVER && !terms_details(own->terms)->when.rule)
             return false;
-        const GArray *windows = contract->tables[DETAIL_WINDOWS];
+        const GArray *windows = contract->contract.windows;
         int64_t deadline =
             g_array_index(windows, struct span, spans_after(windows, gang.first)).end;
         confine(constraints, kept, gang.first, MIN(resumption, deadline));
@@ -129,16 +129,16 @@ static bool constrain_by_quota(struct ledger *ledger, struct replan_constraints 
 /* Of a choice of stages, the one that was chosen is made too long to be chosen again. */
 static bool bar_stage(struct replan_constraints *constraints, const struct details *contract)
 {
-    const GArray *plan = contract->tables[DETAIL_PLAN];
-    if (contract->mode != MODE_ANY || plan->len == 0)
+    const GArray *plan = contract->contract.plan;
+    if (contract->contract.mode != MODE_ANY || plan->len == 0)
         return false;
-    GArray *stages = g_array_copy(constraints->steer->tables[DETAIL_STAGES]);
-    details_set_table(constraints->steer, DETAIL_STAGES, stages);
+    GArray *stages = g_array_copy(constraints->steer->contract.stages);
+    details_set_array(&constraints->steer->contract.stages, stages);
     struct stage *chosen =
         &g_array_index(stages, struct stage, g_array_index(plan, struct wave, plan->len - 1).stage);
     bool was_barred = chosen->duration == MAX_TIME;
     chosen->duration = MAX_TIME;
-    constraints->steer->preference = PREFER_EARLY;
+    constraints->steer->contract.preference = PREFER_EARLY;
     constraints->knows_allowance = false;
     g_array_set_size(constraints->confined, 0);
     return !was_barred;
@@ -146,8 +146,8 @@ static bool bar_stage(struct replan_constraints *constraints, const struct detai
 
 static bool prefer(struct replan_constraints *constraints, enum preference preference)
 {
-    bool differs = constraints->steer->preference != preference;
-    constraints->steer->preference = preference;
+    bool differs = constraints->steer->contract.preference != preference;
+    constraints->steer->contract.preference = preference;
     return differs;
 }
 
@@ -165,8 +165,8 @@ bool constrain_by_limit(struct ledger *ledger, struct replan_constraints *constr
     switch (violation->limit.rule) {
     case RULE_MAX_DURATION:
         /* A plan that is pushed to one end of its window is the shortest. */
-        return (constraints->steer->preference != PREFER_LATE || first)
-                   ? prefer(constraints, constraints->steer->preference == PREFER_EARLY
+        return (constraints->steer->contract.preference != PREFER_LATE || first)
+                   ? prefer(constraints, constraints->steer->contract.preference == PREFER_EARLY
                                              ? PREFER_LATE
                                              : PREFER_EARLY)
                    : bar_stage(constraints, contract);

@@ -40,11 +40,11 @@ static bool plan_windows(struct ledger *ledger, struct contract_change *change,
                          struct terms *terms)
 {
     struct details *details = ledger_edit_details(ledger, terms);
-    g_autoptr(GArray) plan = g_array_copy(details->tables[DETAIL_PLAN]);
-    g_autoptr(GArray) kept = details_new_table(DETAIL_WINDOWS);
-    g_autoptr(GArray) skipped = details_new_table(DETAIL_SKIPPED);
+    g_autoptr(GArray) plan = g_array_copy(details->contract.plan);
+    g_autoptr(GArray) kept = spans_new();
+    g_autoptr(GArray) skipped = times_new();
     bool any = plan->len > 0;
-    FOR_EACH (const struct span, window, details->tables[DETAIL_WINDOWS]) {
+    FOR_EACH (const struct span, window, details->contract.windows) {
         struct assignment assignment = {constraints->steer ? constraints->steer : details,
                                         window->start, window->end};
         bool planned = window->end <= change->from || planner_assign(planner, &assignment, plan);
@@ -70,7 +70,7 @@ static bool plan_windows(struct ledger *ledger, struct contract_change *change,
     }
     if (skipped->len > 0)
         series_note_all_skipped(details, skipped);
-    details_set_table(details, DETAIL_WINDOWS, g_steal_pointer(&kept));
+    details_set_array(&details->contract.windows, g_steal_pointer(&kept));
     contract_set_plan(terms, details, g_steal_pointer(&plan));
     return true;
 }
@@ -91,7 +91,7 @@ static void constrain_by_nodes(struct replan_constraints *constraints,
     int64_t at = failed->shortage.at;
     if (!change->lacks_nodes) {
         change->lacks_nodes = true;
-        const GArray *windows = terms_table(terms, DETAIL_WINDOWS);
+        const GArray *windows = terms_details(terms)->contract.windows;
         change->stuck =
             g_array_index(windows, struct span, MIN(spans_after(windows, at), windows->len - 1));
         change->bottleneck = (struct wave){
@@ -115,7 +115,7 @@ static void constrain_by_nodes(struct replan_constraints *constraints,
 
 bool contract_needs_places(const struct contract_change *change)
 {
-    FOR_EACH (const struct stage, stage, terms_table(&change->terms, DETAIL_STAGES))
+    FOR_EACH (const struct stage, stage, terms_details(&change->terms)->contract.stages)
         if (stage->slot.cores > 0)
             return true;
     return place_needed(change->pool->calendar, &change->terms);
@@ -126,7 +126,7 @@ static const struct promise *put_contract(struct ledger *ledger,
                                           const struct cause *cause)
 {
     if (contract_needs_places(change))
-        details_set_table(ledger_edit_details(ledger, terms), DETAIL_PLACEMENT, placement_new());
+        details_set_array(&ledger_edit_details(ledger, terms)->placement, placement_new());
     if (!change->replaces)
         return ledger_add_promise(ledger, change->pool, change->project, change->name, terms,
                                   cause);
@@ -159,7 +159,7 @@ static enum attempt try_limits(struct ledger *ledger, struct contract_change *ch
         return ATTEMPT_LIMITED;
     }
     if (!change->violated) {
-        const GArray *windows = terms_table(terms, DETAIL_WINDOWS);
+        const GArray *windows = terms_details(terms)->contract.windows;
         change->violated = true;
         change->violation = violation;
         change->stuck = g_array_index(windows, struct span,
@@ -210,8 +210,8 @@ bool replan_contract(struct ledger *ledger, struct contract_change *change,
                      const struct cause *cause)
 {
     size_t mark = ledger_mark(ledger);
-    g_autoptr(GArray) avoided = details_new_table(DETAIL_SPANS);
-    g_autoptr(GArray) confined = details_new_table(DETAIL_SPANS);
+    g_autoptr(GArray) avoided = spans_new();
+    g_autoptr(GArray) confined = spans_new();
     /* What time alone does to one pool can't depend on others, as limits may. */
     struct replan_constraints constraints = {
         .avoided = avoided, .confined = confined, .holds_limited = cause_is_time(cause)};
@@ -236,7 +236,7 @@ int64_t replan_earliest_deadline(struct ledger *ledger, const struct contract_ch
 {
     size_t mark = ledger_mark(ledger);
     const struct span *window =
-        &g_array_index(terms_table(&change->terms, DETAIL_WINDOWS), struct span, 0);
+        &g_array_index(terms_details(&change->terms)->contract.windows, struct span, 0);
     lift_old_plan(ledger, change, cause);
     struct planner *planner = planner_for(ledger, change, &(struct replan_constraints){0});
     int64_t deadline = planner_earliest_deadline(

@@ -13,17 +13,24 @@ enum {
     RECORD_BYTES = 1 << 20 /* for a user's or a group's entry */
 };
 
-static const enum detail_text lists[] = {DETAIL_USERS, DETAIL_GROUPS, DETAIL_ACCOUNTS};
+enum access_list {
+    LIST_USERS,
+    LIST_GROUPS,
+    LIST_ACCOUNTS,
+    LISTS,
+};
 
 static bool has_lists(const struct terms *terms)
 {
-    return terms_text(terms, DETAIL_USERS) || terms_text(terms, DETAIL_GROUPS) ||
-           terms_text(terms, DETAIL_ACCOUNTS);
+    return terms_details(terms)->access.users || terms_details(terms)->access.groups ||
+           terms_details(terms)->access.accounts;
 }
 
-static char **names_in(const struct terms *terms, enum detail_text list)
+static char **names_in(const struct terms *terms, enum access_list list)
 {
-    return g_strsplit(terms_text(terms, list) ? terms_text(terms, list) : "", "\n", 0);
+    const struct access_lists *access = &terms_details(terms)->access;
+    const char *const texts[LISTS] = {access->users, access->groups, access->accounts};
+    return g_strsplit(texts[list] ? texts[list] : "", "\n", 0);
 }
 
 static bool is_in_group(const char *user, const char *name)
@@ -50,15 +57,15 @@ static bool is_member(struct call *call, const char *project)
 }
 
 /* An admin or a back end vouches for its user, whom earmark doesn't know. Its project is known. */
-static bool matches(struct call *call, enum detail_text list, const char *name, const char *project,
+static bool matches(struct call *call, enum access_list list, const char *name, const char *project,
                     bool denial)
 {
-    if (list == DETAIL_ACCOUNTS)
+    if (list == LIST_ACCOUNTS)
         return call->role == ROLE_MEMBER ? is_member(call, name) : g_str_equal(name, project);
     if (call->role != ROLE_MEMBER)
         return !denial;
-    return list == DETAIL_USERS ? g_str_equal(name, call->cause.user)
-                                : is_in_group(call->cause.user, name);
+    return list == LIST_USERS ? g_str_equal(name, call->cause.user)
+                              : is_in_group(call->cause.user, name);
 }
 
 /* Any one match lets the caller in, unless a denial matches. With only denials, all others are in.
@@ -67,11 +74,11 @@ static bool is_listed(struct call *call, const struct terms *terms, const char *
 {
     bool named = false;
     bool only_denials = true;
-    for (size_t i = 0; i < G_N_ELEMENTS(lists); i++) {
-        g_auto(GStrv) names = names_in(terms, lists[i]);
+    for (enum access_list i = 0; i < LISTS; i++) {
+        g_auto(GStrv) names = names_in(terms, i);
         for (char **name = names; *name; name++) {
             bool denial = **name == '-';
-            bool match = matches(call, lists[i], *name + denial, project, denial);
+            bool match = matches(call, i, *name + denial, project, denial);
             if (match && denial)
                 return false;
             named |= match;
@@ -93,8 +100,8 @@ bool access_allows(struct call *call, const struct promise *reservation, const c
 static bool admits_anybody(const struct terms *terms)
 {
     bool only_denials = true;
-    for (size_t i = 0; i < G_N_ELEMENTS(lists); i++) {
-        g_auto(GStrv) names = names_in(terms, lists[i]);
+    for (enum access_list i = 0; i < LISTS; i++) {
+        g_auto(GStrv) names = names_in(terms, i);
         for (char **name = names; *name; name++) {
             g_autofree char *denial = g_strconcat("-", *name, NULL);
             if (**name != '-' && !g_strv_contains((const char *const *)names, denial))
@@ -135,14 +142,14 @@ bool access_read_lists(struct call *call, const struct args *args, struct bookin
     struct terms *terms = &proposal->draft.terms;
     if (!args->users && !args->groups && !args->accounts)
         return true;
-    if (proposal->draft.replaces &&
-        (terms->kind != KIND_RESERVATION || !terms_text(terms, DETAIL_HOLDER)))
+    if (proposal->draft.replaces && (!terms_reserve(terms) || !terms_by_name(terms)))
         return invalid(call->failure,
                        "'%s' is its whole project's, so it can't be given lists of who "
                        "may use it",
                        proposal->draft.replaces->id);
-    struct details *details = ledger_edit_details(call->ledger, terms);
-    for (size_t i = 0; i < G_N_ELEMENTS(lists); i++) {
+    struct access_lists *access = &ledger_edit_details(call->ledger, terms)->access;
+    char **lists[LISTS] = {&access->users, &access->groups, &access->accounts};
+    for (enum access_list i = 0; i < LISTS; i++) {
         g_autoptr(GString) text = g_string_new(NULL);
         for (size_t j = 0; j < json_array_size(given[i]); j++)
             g_string_append_printf(text, "%s%s", j ? "\n" : "",
@@ -151,7 +158,7 @@ bool access_read_lists(struct call *call, const struct args *args, struct bookin
             return invalid(call->failure,
                            "a '-' in a list of who may use it needs a name after it");
         if (given[i])
-            details_set_text(details, lists[i], text->len ? text->str : NULL);
+            details_set_text(lists[i], text->len ? text->str : NULL);
     }
     warn_of_unknown_groups(args->groups, reply);
     if (admits_anybody(terms))
@@ -170,10 +177,10 @@ static const struct promise *reservation_named(struct call *call, const struct p
         failure_set(call->failure, FAILURE_NOT_FOUND,
                     "reservation: there is no unfinished '%s/%s' in %s", id->project, id->name,
                     pool->row.name);
-    else if (found->terms.kind != KIND_RESERVATION)
+    else if (!terms_reserve(&found->terms))
         failure_set(call->failure, FAILURE_INVALID, "reservation: '%s' is a promise of kind %s",
-                    found->id, kind_names[found->terms.kind]);
-    return found && found->terms.kind == KIND_RESERVATION ? found : NULL;
+                    found->id, kind_name(found->terms.kind));
+    return found && terms_reserve(&found->terms) ? found : NULL;
 }
 
 static bool check_allowed(struct call *call, const struct promise *reservation,
@@ -198,11 +205,11 @@ static bool enter(struct call *call, const struct promise *reservation, struct b
     if (!check_allowed(call, reservation, lease, reply))
         return false;
     struct details *details = ledger_edit_details(call->ledger, &lease->draft.terms);
-    details_set_text(details, DETAIL_RESERVATION, reservation->id);
+    details_set_text(&details->reservation, reservation->id);
     if (!g_str_equal(reservation->holder->name, project))
-        details_set_text(details, DETAIL_HOLDER, reservation->holder->name);
+        details_set_holder_of(details, &reservation->terms, reservation->project);
     if (!is_member(call, project))
-        details_set_text(details, DETAIL_GUEST, call->cause.user);
+        details_set_text(&details->guest, call->cause.user);
     return true;
 }
 
@@ -214,8 +221,8 @@ static GArray *nodes_at_start(const struct promise *reservation, const struct dr
 
 static bool is_pinned_within(const struct booking_part *lease, const struct promise *reservation)
 {
-    GArray *on = terms_table(&lease->draft.terms, DETAIL_PER_NODE);
-    on = on ? on : terms_table(&lease->draft.terms, DETAIL_ON);
+    GArray *on = terms_details(&lease->draft.terms)->where.per_node;
+    on = on ? on : terms_details(&lease->draft.terms)->where.on;
     g_autoptr(GArray) outside = on ? g_array_copy(on) : ranges_new();
     g_autoptr(GArray) held = nodes_at_start(reservation, &lease->draft);
     ranges_drop(outside, held);
@@ -279,7 +286,7 @@ static bool outgrows_reserved(const struct call *call, const struct booking_part
 static bool confine(struct call *call, const struct args *args, const struct promise *reservation,
                     struct booking_part *lease, json_t *reply)
 {
-    const char *id = terms_text(&lease->draft.terms, DETAIL_RESERVATION);
+    const char *id = terms_details(&lease->draft.terms)->reservation;
     if ((args->on || args->per_node || args->add) &&
         !(reservation && is_pinned_within(lease, reservation)))
         failure_set(call->failure, FAILURE_REFUSED, "%s may lease only on the nodes of '%s'",
@@ -303,7 +310,7 @@ static bool grows(const struct draft *lease)
 /* Elsewhere it would count against the reservation, and so keep others from its idle nodes. */
 static bool uses_its_nodes(const struct terms *reservation, GArray *on)
 {
-    const GArray *pin = terms_table(reservation, DETAIL_ON);
+    const GArray *pin = terms_details(reservation)->where.on;
     if (!pin || !on)
         return true;
     g_autoptr(GArray) inside = g_array_copy(on);
@@ -325,9 +332,9 @@ static void keep_to_reservation(const struct draft *lease, const struct promise 
 void access_narrow(const struct booking_part *proposal, GArray *candidates)
 {
     const struct draft *lease = &proposal->draft;
-    const char *id = terms_text(&lease->terms, DETAIL_RESERVATION);
+    const char *id = terms_details(&lease->terms)->reservation;
     const struct promise *reservation = id ? calendar_find_id(lease->calendar, id) : NULL;
-    const GArray *pin = reservation ? terms_table(&reservation->terms, DETAIL_ON) : NULL;
+    const GArray *pin = reservation ? terms_details(&reservation->terms)->where.on : NULL;
     if (reservation && proposal->confined)
         keep_to_reservation(lease, reservation, candidates);
     if (!pin)
@@ -345,9 +352,9 @@ static bool would_evade(const struct call *call, const struct booking_part *leas
 {
     const char *project = lease->draft.project;
     const char *pool = lease->pool->row.name;
-    struct account host = account_of(terms_holder(&lease->draft.terms, project));
-    return !call->force && !g_str_equal(host.name, project) &&
-           (ledger_governs(call->ledger, host.name, pool) ||
+    const char *host = terms_account(&lease->draft.terms, project);
+    return !call->force && !g_str_equal(host, project) &&
+           (ledger_governs(call->ledger, host, pool) ||
             ledger_governs(call->ledger, project, pool));
 }
 
@@ -357,8 +364,7 @@ bool access_join(struct call *call, const struct args *args, struct booking_part
     struct terms *terms = &proposal->draft.terms;
     const struct promise *reservation = NULL;
     if (proposal->draft.replaces) {
-        reservation =
-            calendar_find_id(proposal->draft.calendar, terms_text(terms, DETAIL_RESERVATION));
+        reservation = calendar_find_id(proposal->draft.calendar, terms_details(terms)->reservation);
         if (reservation && grows(&proposal->draft) &&
             !check_allowed(call, reservation, proposal, reply))
             return false;
@@ -368,16 +374,16 @@ bool access_join(struct call *call, const struct args *args, struct booking_part
             return false;
     }
     /* A lease that the reservation covers belongs on the reservation's nodes. */
-    GArray *pin = reservation ? terms_table(&reservation->terms, DETAIL_ON) : NULL;
+    GArray *pin = reservation ? terms_details(&reservation->terms)->where.on : NULL;
     pin = pin && access_covers(call, proposal) ? pin : NULL;
-    if (pin != terms_table(terms, DETAIL_WITHIN))
-        details_set_table(ledger_edit_details(call->ledger, terms), DETAIL_WITHIN,
+    if (pin != terms_details(terms)->where.within)
+        details_set_array(&ledger_edit_details(call->ledger, terms)->where.within,
                           pin ? g_array_ref(pin) : NULL);
     proposal->confined = !is_member(call, proposal->draft.project) || would_evade(call, proposal);
     if (proposal->confined)
         return confine(call, args, reservation, proposal, reply);
     return !reservation || !(args->on || args->per_node || args->add) || call->force ||
-           uses_its_nodes(&reservation->terms, terms_table(terms, DETAIL_ON)) ||
+           uses_its_nodes(&reservation->terms, terms_details(terms)->where.on) ||
            invalid(call->failure,
                    "on: a lease in '%s' must use that reservation's nodes before any others",
                    reservation->id);
@@ -386,20 +392,20 @@ bool access_join(struct call *call, const struct args *args, struct booking_part
 void access_repin_leases(struct call *call, struct promise_ref reservation, GArray *pin)
 {
     const struct promise *old = reservation.promise;
-    const GArray *before = terms_table(&old->terms, DETAIL_ON);
-    if (old->terms.kind != KIND_RESERVATION || old->holder->leases == 0 || !before ||
+    const GArray *before = terms_details(&old->terms)->where.on;
+    if (!terms_reserve(&old->terms) || old->holder->leases == 0 || !before ||
         ranges_equal(before, pin))
         return;
     g_autoptr(GPtrArray) promises = calendar_all(reservation.pool->calendar);
     for (guint i = 0; i < promises->len; i++) {
         struct promise_ref lease = {reservation.pool, promises->pdata[i]};
         struct terms terms = lease.promise->terms;
-        if (lease.promise->holder != old->holder || !terms_table(&terms, DETAIL_WITHIN))
+        if (lease.promise->holder != old->holder || !terms_details(&terms)->where.within)
             continue;
         g_autoptr(GArray) outside = terms_nodes_at(&terms, terms.start);
         if (pin)
             ranges_drop(outside, pin);
-        details_set_table(ledger_edit_details(call->ledger, &terms), DETAIL_WITHIN,
+        details_set_array(&ledger_edit_details(call->ledger, &terms)->where.within,
                           pin && outside->len == 0 ? g_array_ref(pin) : NULL);
         struct cause repinning = cause_after(&call->cause, "repin");
         ledger_change_promise(call->ledger, lease, &terms, &repinning);

@@ -14,7 +14,7 @@
 static bool has_plain_times(const struct booking *booking)
 {
     FOR_EACH (struct booking_part, part, booking->parts)
-        if (terms_repeat(&part->draft.terms))
+        if (terms_intermittent(&part->draft.terms))
             return false;
     return true;
 }
@@ -62,7 +62,7 @@ static const char *beyond_horizon(const struct booking_part *part, int64_t horiz
     const struct terms *old = part->draft.replaces ? &part->draft.replaces->terms : NULL;
     if (terms->start > horizon && (!old || terms->start != old->start))
         return "start";
-    if (terms->end > horizon && terms->end != NEVER && !terms_repeat(terms) &&
+    if (terms->end > horizon && terms->end != NEVER && !terms_intermittent(terms) &&
         (!old || terms->end != old->end))
         return "end";
     return NULL;
@@ -138,7 +138,7 @@ static struct short_text subject_of(const struct call *call, const struct bookin
     switch (part->result.obstacle) {
     case OBSTACLE_NODES_TAKEN:
         return short_text_of("%s has enough in number, but %s are taken: it would be", pool->name,
-                             terms_table(terms, DETAIL_ON) ||
+                             terms_details(terms)->where.on ||
                                      terms_running_lease(terms, call->moment.now - 1)
                                  ? "the nodes that it needs"
                                  : "all the nodes that could last throughout");

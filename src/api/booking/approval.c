@@ -42,7 +42,7 @@ bool approval_needed(const struct call *call, const struct pool *pool, const str
 
 static json_t *stored_request(const struct terms *terms)
 {
-    const char *text = terms_text(terms, DETAIL_REQUEST);
+    const char *text = terms_details(terms)->request;
     return text ? json_loads(text, 0, NULL) : NULL;
 }
 
@@ -135,7 +135,7 @@ static GArray *pending_list_for(struct call *call, const struct args *args)
 static struct promise_row conclude(struct call *call, struct pending_request *pending,
                                    enum outcome outcome, const char *reason)
 {
-    details_set_text(ledger_edit_details(call->ledger, &pending->terms), DETAIL_REASON, reason);
+    details_set_text(&ledger_edit_details(call->ledger, &pending->terms)->reason, reason);
     struct promise_row row = row_of(pending, outcome);
     return ledger_record(call->ledger, pending->pool, &row, &call->cause);
 }
@@ -151,10 +151,10 @@ static char *request_text(const struct call *call, const char *op, const struct 
     json_t *request = put_object(stored, "request");
     put_text(request, "op", op);
     fields_write(operation_find(op)->fields, args, request);
-    if (terms_text(terms, DETAIL_ZONE))
-        put_text(request, "tz", terms_text(terms, DETAIL_ZONE));
+    if (terms_details(terms)->when.zone)
+        put_text(request, "tz", terms_details(terms)->when.zone);
     /* A series keeps the time of day at which it was asked for. */
-    if (terms_text(terms, DETAIL_RULE) && !args->id.name) {
+    if (terms_details(terms)->when.rule && !args->id.name) {
         const char *field = terms_contract(terms) ? "arrival" : "start";
         if (!json_object_get(request, field))
             put_number(request, field, call->moment.now);
@@ -172,11 +172,11 @@ void approval_await(struct call *call, const char *op, const struct args *args,
     row.terms.serial = 0;
     struct details *details = ledger_edit_details(call->ledger, &row.terms);
     char *request = request_text(call, op, args, part);
-    details_set_text(details, DETAIL_REQUEST, request);
+    details_set_text(&details->request, request);
     free(request);
-    details_set_text(details, DETAIL_ENFORCEMENT, NULL);
-    details_set_table(details, DETAIL_PLACEMENT, NULL);
-    details_set_table(details, DETAIL_CORE_IDS, NULL);
+    details_set_text(&details->enforcement, NULL);
+    details_set_array(&details->placement, NULL);
+    details_set_array(&details->core_ids, NULL);
     ledger_undo_to(call->ledger, mark);
     row = ledger_record(call->ledger, part.pool, &row, &call->cause);
     put_promise(reply, call, &row);
@@ -259,7 +259,7 @@ bool approval_reject_all(struct call *call, struct pool *pool)
 void put_approval(json_t *object, const struct call *call, const struct promise_row *row)
 {
     g_autoptr(json_t) stored = stored_request(&row->terms);
-    const char *reason = terms_text(&row->terms, DETAIL_REASON);
+    const char *reason = terms_details(&row->terms)->reason;
     json_t *approval = put_object(object, "approval");
     const char *status = reason ? "rejected" : "withdrawn";
     if (row->outcome == OUTCOME_PENDING)

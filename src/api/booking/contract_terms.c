@@ -63,7 +63,7 @@ static bool read_list(struct call *call, const json_t *list, struct pool *pool, 
 static bool read_stages(struct call *call, const struct args *args, struct pool *pool,
                         struct details *details)
 {
-    const GArray *old = details->tables[DETAIL_STAGES];
+    const GArray *old = details->contract.stages;
     if (args->stages && describes_a_stage(args))
         return invalid(call->failure,
                        "give stages, or the size, duration and gang of a single one, but not both");
@@ -72,7 +72,7 @@ static bool read_stages(struct call *call, const struct args *args, struct pool 
     if (!args->stages && old && old->len > 1)
         return invalid(call->failure, "it has %u stages, so give them all again as stages",
                        old->len);
-    g_autoptr(GArray) stages = details_new_table(DETAIL_STAGES);
+    g_autoptr(GArray) stages = stages_new();
     struct stage only = old ? g_array_index(old, struct stage, 0) : (struct stage){0};
     if (args->stages ? !read_list(call, args->stages, pool, stages)
                      : !read_stage(call, args, pool, &only))
@@ -82,7 +82,7 @@ static bool read_stages(struct call *call, const struct args *args, struct pool 
     int64_t gangs = 0;
     FOR_EACH (struct stage, stage, stages)
         gangs += stage->count / stage->gang;
-    details_set_table(details, DETAIL_STAGES, g_steal_pointer(&stages));
+    details_set_array(&details->contract.stages, g_steal_pointer(&stages));
     return gangs <= MAX_GANGS ||
            invalid(call->failure,
                    "gang: %" PRId64 " gangs are more than the limit of %d; make them larger", gangs,
@@ -93,7 +93,7 @@ static bool read_stages(struct call *call, const struct args *args, struct pool 
 static void set_size(const struct calendar *calendar, struct terms *terms, struct details *details)
 {
     int64_t most = 0;
-    FOR_EACH (const struct stage, stage, details->tables[DETAIL_STAGES]) {
+    FOR_EACH (const struct stage, stage, details->contract.stages) {
         int64_t cores = stage->count * stage_slot(calendar, stage).cores;
         if (cores > most) {
             most = cores;
@@ -105,12 +105,12 @@ static void set_size(const struct calendar *calendar, struct terms *terms, struc
 
 static int64_t least_length(const struct details *details)
 {
-    const GArray *stages = details->tables[DETAIL_STAGES];
+    const GArray *stages = details->contract.stages;
     g_autofree struct job_stage *tasks = g_new0(struct job_stage, stages->len);
     for (guint i = 0; i < stages->len; i++)
         tasks[i].duration = g_array_index(stages, struct stage, i).duration;
-    return job_length(
-        &(struct contract_job){.mode = details->mode, .tasks = tasks, .count = (int)stages->len});
+    return job_length(&(struct contract_job){
+        .mode = details->contract.mode, .tasks = tasks, .count = (int)stages->len});
 }
 
 static bool too_short(struct call *call, const struct details *details, struct span window)
@@ -127,7 +127,7 @@ static bool too_short(struct call *call, const struct details *details, struct s
 
 static bool read_window(struct call *call, const struct args *args, struct details *details)
 {
-    const GArray *old = details->tables[DETAIL_WINDOWS];
+    const GArray *old = details->contract.windows;
     struct span window = old ? g_array_index(old, struct span, 0)
                              : (struct span){.start = call->moment.now, .count = 1};
     if (args->skip_conflicts.value)
@@ -138,15 +138,14 @@ static bool read_window(struct call *call, const struct args *args, struct detai
         window.start = MAX(args->arrival.value, call->moment.now);
     window.end = args->deadline.given ? args->deadline.value : window.end;
     window.nominal = window.start;
-    details->expanded_until = NEVER;
-    details_set_table(details, DETAIL_WINDOWS,
-                      g_array_append_val(details_new_table(DETAIL_WINDOWS), window));
+    details->when.expanded_until = NEVER;
+    details_set_array(&details->contract.windows, g_array_append_val(spans_new(), window));
     return true;
 }
 
 static bool was_skipped(const struct details *details, int64_t nominal)
 {
-    GArray *skipped = details->tables[DETAIL_SKIPPED];
+    GArray *skipped = details->when.skipped;
     return skipped && g_array_binary_search(skipped, &nominal, sorted_by_first_member, NULL);
 }
 
@@ -157,7 +156,7 @@ static bool read_windows(struct call *call, const struct args *args, struct cont
 {
     struct args pattern = {.start = args->arrival, .end = args->deadline, .repeat = args->repeat};
     int64_t length = least_length(details);
-    if (args->deadline.given && !details->texts[DETAIL_RULE] &&
+    if (args->deadline.given && !details->when.rule &&
         args->deadline.value - (args->arrival.given ? args->arrival.value : call->moment.now) <
             length)
         return too_short(call, details,
@@ -167,17 +166,17 @@ static bool read_windows(struct call *call, const struct args *args, struct cont
      */
     const struct span *meant = NULL;
     FOR_EACH (const struct span, window,
-              args->deadline.given && !args->arrival.given ? details->tables[DETAIL_WINDOWS] : NULL)
+              args->deadline.given && !args->arrival.given ? details->contract.windows : NULL)
         meant = window->start < args->deadline.value ? window : meant;
     if (meant) {
-        details->length = MAX(1, details->length + args->deadline.value - meant->end);
+        details->when.length = MAX(1, details->when.length + args->deadline.value - meant->end);
         pattern.end.given = false;
     }
     g_autoptr(GArray) fresh = repeat_expand(call, &pattern, details, 1);
     if (!fresh)
         return false;
-    GArray *windows = details_new_table(DETAIL_WINDOWS);
-    FOR_EACH (const struct span, window, details->tables[DETAIL_WINDOWS]) {
+    GArray *windows = spans_new();
+    FOR_EACH (const struct span, window, details->contract.windows) {
         g_autoptr(GArray) waves =
             contract_waves(details, window->start, MIN(window->end, call->moment.now));
         if (waves->len > 0 || window->end <= call->moment.now) {
@@ -195,7 +194,7 @@ static bool read_windows(struct call *call, const struct args *args, struct cont
         else
             any_too_short = true;
     }
-    details_set_table(details, DETAIL_WINDOWS, windows);
+    details_set_array(&details->contract.windows, windows);
     return windows->len > kept || (change->from > call->moment.now && !any_too_short) ||
            invalid(
                call->failure,
@@ -206,9 +205,9 @@ static bool read_windows(struct call *call, const struct args *args, struct cont
 /* Whether the request changes what is to run, and not only when. */
 static bool changes_work(const struct details *details, const struct details *old)
 {
-    const GArray *stages = details->tables[DETAIL_STAGES];
-    const GArray *before = old->tables[DETAIL_STAGES];
-    return details->mode != old->mode || stages->len != before->len ||
+    const GArray *stages = details->contract.stages;
+    const GArray *before = old->contract.stages;
+    return details->contract.mode != old->contract.mode || stages->len != before->len ||
            memcmp(stages->data, before->data, stages->len * sizeof(struct stage)) != 0;
 }
 
@@ -241,14 +240,14 @@ static bool read_once(struct call *call, const struct args *args, struct contrac
     const struct terms *old = change->replaces ? &change->replaces->terms : NULL;
     if (!read_window(call, args, details))
         return false;
-    struct span window = g_array_index(details->tables[DETAIL_WINDOWS], struct span, 0);
+    struct span window = g_array_index(details->contract.windows, struct span, 0);
     if (old && !changes_work(details, old->details)) {
         if (old->start < call->moment.now)
             return stay_running(call, change, window);
         if (!args->prefer.given && window.start <= old->start && window.end >= old->end)
             return keep_plan(change);
     }
-    details_set_table(details, DETAIL_PLAN, details_new_table(DETAIL_PLAN));
+    details_set_array(&details->contract.plan, waves_new());
     window.start = MAX(window.start, call->moment.now);
     return window.end - window.start >= least_length(details) || too_short(call, details, window);
 }
@@ -258,7 +257,7 @@ static bool read_recurring(struct call *call, const struct args *args,
 {
     const struct promise *old = change->replaces;
     bool reworked = old && changes_work(details, old->terms.details);
-    if (old && !details->texts[DETAIL_RULE])
+    if (old && !details->when.rule)
         return invalid(call->failure, "repeat: '%s' was made to run once; make a new contract",
                        old->id);
     if (old && !reworked && !args->prefer.given && !args->repeat && !args->arrival.given &&
@@ -271,7 +270,7 @@ static bool read_recurring(struct call *call, const struct args *args,
                        "'%s' is running; change its stages or mode after %s, or release that "
                        "occurrence first",
                        old->id, call_when(call, change->from).text);
-    details_set_table(details, DETAIL_PLAN,
+    details_set_array(&details->contract.plan,
                       contract_waves(details, 0, reworked ? 0 : change->from));
     return true;
 }
@@ -280,16 +279,17 @@ bool contract_read(struct call *call, const struct args *args, struct contract_c
 {
     struct terms *terms = &change->terms;
     struct details *details = ledger_edit_details(call->ledger, terms);
-    bool recurs = args->repeat || details->texts[DETAIL_RULE];
-    details->mode = args->mode.given ? (enum mode)args->mode.value : details->mode;
-    details->preference =
-        args->prefer.given ? (enum preference)args->prefer.value : details->preference;
-    details->fixed = args->fixed.given ? args->fixed.value : details->fixed;
+    bool recurs = args->repeat || details->when.rule;
+    details->contract.mode =
+        args->mode.given ? (enum mode)args->mode.value : details->contract.mode;
+    details->contract.preference =
+        args->prefer.given ? (enum preference)args->prefer.value : details->contract.preference;
+    details->contract.fixed = args->fixed.given ? args->fixed.value : details->contract.fixed;
     if (args->note && strlen(args->note) > MAX_NOTE_BYTES)
         return invalid(call->failure, "note: it is longer than the limit of %d bytes",
                        MAX_NOTE_BYTES);
     if (args->note)
-        details_set_text(details, DETAIL_NOTE, *args->note ? args->note : NULL);
+        details_set_text(&details->note, *args->note ? args->note : NULL);
     change->from = call->moment.now;
     change->skip_after = args->skip_conflicts.value ? -1 : instant_horizon(call->moment.now);
     if (!read_stages(call, args, change->pool, details))

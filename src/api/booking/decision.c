@@ -17,8 +17,7 @@ bool part_is_enforced(const struct booking_part *proposal)
 bool part_needs_trial(const struct booking_part *proposal)
 {
     const struct draft *draft = &proposal->draft;
-    return terms_details(&draft->terms)->first_available ||
-           calendar_has(draft->calendar, GROUP_CONTRACTS) ||
+    return terms_first_available(&draft->terms) || calendar_has(draft->calendar, GROUP_CONTRACTS) ||
            (place_needed(draft->calendar, &draft->terms) &&
             !place_assured(draft->calendar, &draft->terms));
 }
@@ -38,7 +37,7 @@ static bool postpone(struct call *call, struct booking_part *proposal, enum effo
         if (from == later.terms.end)
             break;
         GArray *spans = arrivals_adjust(later.calendar, old, &later.terms, from);
-        details_set_table(ledger_edit_details(call->ledger, &later.terms), DETAIL_SPANS, spans);
+        details_set_array(&ledger_edit_details(call->ledger, &later.terms)->when.arrivals, spans);
         struct placement_result result = {0};
         if (place(&later, MIN(effort, EFFORT_BRIEF), &result)) {
             placement_result_clear(&proposal->result);
@@ -61,8 +60,8 @@ bool try_place(struct call *call, struct booking_part *proposal, enum effort eff
         placement_result_clear(&proposal->result);
         return true;
     }
-    return terms_details(&draft->terms)->first_available &&
-           !terms_table(&draft->terms, DETAIL_PER_NODE) && postpone(call, proposal, effort);
+    return terms_first_available(&draft->terms) && !terms_details(&draft->terms)->where.per_node &&
+           postpone(call, proposal, effort);
 }
 
 /* What a first-available reservation has been given must fit in all of an extension, but what it
@@ -72,7 +71,7 @@ static bool count_fits(const struct call *call, struct booking_part *proposal)
     const struct draft *draft = &proposal->draft;
     struct shortage *shortage = &proposal->result.shortage;
     struct count_query query = part_query(call, proposal);
-    if (!draft->replaces || !terms_details(&draft->terms)->first_available)
+    if (!draft->replaces || !terms_first_available(&draft->terms))
         return room_admits(&query, shortage);
     struct count_query given = query;
     given.count = MIN(query.count, draft->replaces->terms.count);
@@ -98,7 +97,7 @@ static bool try_fit_as_planned(struct call *call, struct booking_part *proposal,
     const struct draft *draft = &proposal->draft;
     struct placement_result *result = &proposal->result;
     placement_result_clear(result);
-    if (draft->terms.kind == KIND_OUTAGE && terms_table(&draft->terms, DETAIL_ON))
+    if (draft->terms.kind == KIND_OUTAGE && terms_details(&draft->terms)->where.on)
         return true;
     if (count_fits(call, proposal))
         return try_place(call, proposal, effort);
@@ -131,7 +130,7 @@ bool try_fit(struct call *call, struct booking_part *proposal, enum effort effor
         return false;
     }
     /* It is nodes that are lacking, so the contracts try to keep clear of it altogether. */
-    if (counts && !terms_repeat(&draft->terms) &&
+    if (counts && !terms_intermittent(&draft->terms) &&
         replan_make_way(call->ledger, proposal->pool, MAX(draft->terms.start, call->moment.now),
                         draft->terms.end, headroom, &call->cause) &&
         try_fit_as_planned(call, proposal, effort))
@@ -151,10 +150,10 @@ static void settle_pin(struct call *call, struct booking_part *proposal)
     /* Forced, it may lack some. Those must stay free to come from anywhere. */
     if (exact && ranges_total(slots) < terms->count)
         return;
-    details_set_table(details, DETAIL_PER_NODE, exact ? g_array_copy(slots) : NULL);
+    details_set_array(&details->where.per_node, exact ? g_array_copy(slots) : NULL);
     ranges_level(slots, 1);
     if (exact)
-        details_set_table(details, DETAIL_ON, g_steal_pointer(&slots));
+        details_set_array(&details->where.on, g_steal_pointer(&slots));
 }
 
 struct promise_ref apply_part(struct call *call, struct booking_part *proposal, const char *name)
@@ -182,12 +181,12 @@ struct promise_ref apply_part(struct call *call, struct booking_part *proposal, 
     /* A new promise that fits frees nothing, and breaks nothing. */
     bool disturbs = part.promise || proposal->result.obstacle != OBSTACLE_NONE ||
                     terms->kind == KIND_OUTAGE || terms_details(terms)->placement_broken ||
-                    terms_details(terms)->first_available;
+                    terms_first_available(terms);
     const struct promise *old = part.promise;
     int64_t start = old ? MIN(old->terms.start, terms->start) : terms->start;
     int64_t end = MAX(old ? old->held_until : 0, calendar_held_until(draft->calendar, terms));
     if (old) {
-        access_repin_leases(call, part, terms_table(terms, DETAIL_ON));
+        access_repin_leases(call, part, terms_details(terms)->where.on);
         ledger_change_promise(call->ledger, part, terms, &call->cause);
     } else {
         part.promise =

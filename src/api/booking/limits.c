@@ -32,8 +32,7 @@ static bool is_limited(const struct call *call, const struct booking_part *part)
 {
     const struct draft *draft = &part->draft;
     return ledger_has_policies(call->ledger) && draft->terms.kind != KIND_OUTAGE &&
-           ledger_governs(call->ledger,
-                          account_of(terms_holder(&draft->terms, draft->project)).name,
+           ledger_governs(call->ledger, terms_account(&draft->terms, draft->project),
                           part->pool->row.name);
 }
 
@@ -73,7 +72,7 @@ bool admit_release(struct call *call, struct promise_ref part, const struct term
     struct usage_change change = {part.pool, promise->project, promise->name, &promise->terms,
                                   left};
     struct violation violation;
-    if (promise->terms.kind != KIND_RESERVATION || promise->holder->leases == 0 || call->force ||
+    if (!terms_reserve(&promise->terms) || promise->holder->leases == 0 || call->force ||
         limits_are_kept(call->ledger, &change, 1, &violation))
         return true;
     put_violation(reply, call, &violation);
@@ -95,9 +94,9 @@ void skip_over_limits(struct call *call, struct booking_part *series)
     ranges_subtract(allowance, had);
     ranges_subtract(over, had);
     ranges_subtract(over, allowance);
-    g_autoptr(GArray) kept = details_new_table(DETAIL_SPANS);
-    g_autoptr(GArray) skipped = details_new_table(DETAIL_SKIPPED);
-    FOR_EACH (const struct span, span, terms_table(terms, DETAIL_SPANS)) {
+    g_autoptr(GArray) kept = spans_new();
+    g_autoptr(GArray) skipped = times_new();
+    FOR_EACH (const struct span, span, terms_details(terms)->when.occurrences) {
         bool has_begun = change.was && span->start <= now;
         if (has_begun || curve_area(over, span->start, span->end) == 0)
             g_array_append_val(kept, *span);
@@ -154,8 +153,7 @@ void put_violation_conflict(json_t *reply, const struct violation *violation, st
     for (guint i = with->len; i-- > 0;) {
         const struct promise *other = calendar_principal(calendar, with->pdata[i]);
         if (other == replaces || (only_booked && !terms_booked(&other->terms)) ||
-            (limit->policy &&
-             !g_str_equal(account_of(other->holder->name).name, limit->account.name)))
+            (limit->policy && !g_str_equal(other->holder->account, limit->account)))
             g_ptr_array_remove_index_fast(with, i);
     }
     struct shortage shortage = {
@@ -196,7 +194,7 @@ static bool refuse_rule(struct call *call, const struct violation *violation)
     const struct window *worst = &violation->worst;
     if (limit->rule == RULE_PUBLIC_SHARE)
         return refuse_public_share(call, violation);
-    const char *who = *limit->account.name ? limit->account.name : "a project";
+    const char *who = *limit->account ? limit->account : "a project";
     const char *where = limit->pool ? limit->pool : "the whole site";
     int64_t most = policy_limit(limit->policy, limit->rule);
     int64_t unit = reply_unit(call, limit);

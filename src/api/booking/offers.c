@@ -42,7 +42,7 @@ static int64_t searches_afforded(const struct booking *booking)
     int64_t pieces = 1;
     for (guint i = 0; i < promises->len; i++) {
         GArray *placement =
-            terms_table(&((struct promise *)promises->pdata[i])->terms, DETAIL_PLACEMENT);
+            terms_details(&((struct promise *)promises->pdata[i])->terms)->placement;
         pieces += placement ? placement->len : 0;
     }
     return CLAMP(SEARCHED_SIZE / (pieces * nodes), LEAST_SEARCHES, MOST_SEARCHES);
@@ -109,8 +109,8 @@ int64_t offer_size(struct call *call, const struct booking *booking, int64_t at_
         return 0;
     /* Here the count that is tried is not the whole promise's, or need not fit at once. */
     bool indirect = args->occurrence.given || (args->on && args->id.name) ||
-                    terms_details(&part->draft.terms)->first_available ||
-                    args->skip_conflicts.value || has_contracts(booking);
+                    terms_first_available(&part->draft.terms) || args->skip_conflicts.value ||
+                    has_contracts(booking);
     struct args sized = *args;
     if (indirect && !booking->asks_only && size_field(&sized, &part->draft.terms)->given)
         at_most = MIN(at_most, size_field(&sized, &part->draft.terms)->value);
@@ -352,8 +352,7 @@ const struct promise *offer_reservation(struct call *call, const struct booking 
     struct prober prober = {.call = call};
     for (guint i = 0, tried = 0; i < during->len && tried < MOST_RESERVATIONS; i++) {
         const struct promise *promise = during->pdata[i];
-        if (promise->terms.kind != KIND_RESERVATION ||
-            !terms_text(&promise->terms, DETAIL_HOLDER) ||
+        if (!terms_reserve(&promise->terms) || !terms_by_name(&promise->terms) ||
             (i > 0 && promise == during->pdata[i - 1]) ||
             !access_allows(call, promise, draft->project))
             continue;

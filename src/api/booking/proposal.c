@@ -38,7 +38,7 @@ struct count_query part_query(const struct call *call, const struct booking_part
     struct count_query query =
         count_query_for(draft->calendar, draft->project, &draft->terms, draft->replaces, headroom);
     /* What a first-available reservation has been given must fit in all of an extension. */
-    if (draft->replaces && terms_details(&draft->terms)->first_available)
+    if (draft->replaces && terms_first_available(&draft->terms))
         query.start = MAX(MIN(query.start, draft->replaces->terms.end),
                           MAX(draft->terms.start, call->moment.now));
     return query;
@@ -56,11 +56,12 @@ static bool await_slots(struct call *call, struct booking_part *proposal)
         return invalid(call->failure, "end: it would have nothing by then; release it instead");
     int64_t start = MAX(terms->start, call->moment.now);
     struct count_query query = part_query(call, proposal);
-    int64_t full_at = terms_table(terms, DETAIL_PER_NODE) ? start : arrivals_full_at(&query, start);
+    int64_t full_at =
+        terms_details(terms)->where.per_node ? start : arrivals_full_at(&query, start);
     if (full_at == query.end || full_at > instant_horizon(call->moment.now))
         full_at = start;
     GArray *spans = arrivals_adjust(proposal->draft.calendar, old, terms, full_at);
-    details_set_table(ledger_edit_details(call->ledger, terms), DETAIL_SPANS, spans);
+    details_set_array(&ledger_edit_details(call->ledger, terms)->when.arrivals, spans);
     return true;
 }
 
@@ -87,9 +88,8 @@ static void skip_conflicts(struct call *call, const struct args *args,
 static bool is_own_holder(const struct terms *terms)
 {
     const struct details *details = terms_details(terms);
-    return terms_constrained(terms) || details->first_available || details->texts[DETAIL_USERS] ||
-           details->texts[DETAIL_GROUPS] || details->texts[DETAIL_ACCOUNTS] ||
-           details->texts[DETAIL_QOS];
+    return terms_constrained(terms) || terms_first_available(terms) || details->access.users ||
+           details->access.groups || details->access.accounts || details->qos;
 }
 
 static bool propose_reservation(struct call *call, const struct args *args,
@@ -102,18 +102,17 @@ static bool propose_reservation(struct call *call, const struct args *args,
         return invalid(call->failure, "skip_conflicts is for a series: give repeat too");
     if (args->flexible.value || args->first_available.value) {
         struct details *details = ledger_edit_details(call->ledger, terms);
-        details->flexible = args->flexible.value;
-        details->first_available = args->first_available.value;
-        if (details->first_available)
-            details_set_table(details, DETAIL_PER_NODE, NULL);
+        details->where.flexible = args->flexible.value;
+        if (args->first_available.value) {
+            details->when.timing = TIMING_FIRST_AVAILABLE;
+            details_set_array(&details->where.per_node, NULL);
+        }
     }
     if (!access_read_lists(call, args, proposal, reply))
         return false;
-    if (is_own_holder(terms)) {
-        struct promise_id id;
-        promise_id_set(&id, proposal->draft.project, args->name ? args->name : "");
-        details_set_text(ledger_edit_details(call->ledger, terms), DETAIL_HOLDER, id.text);
-    }
+    if (is_own_holder(terms))
+        details_set_holder(ledger_edit_details(call->ledger, terms), HOLDER_RESERVATION,
+                           proposal->draft.project, args->name);
     if (args->repeat && !repeat_read(call, args, proposal))
         return false;
     if (args->repeat)
@@ -131,7 +130,7 @@ bool propose_new(struct call *call, const struct args *args, bool open_ended,
          !call_new_times(call, args, open_ended || terms->kind == KIND_OUTAGE, terms)))
         return false;
     if (args->qos)
-        details_set_text(ledger_edit_details(call->ledger, terms), DETAIL_QOS, args->qos);
+        details_set_text(&ledger_edit_details(call->ledger, terms)->qos, args->qos);
     if (terms->kind == KIND_RESERVATION)
         return propose_reservation(call, args, proposal, reply);
     return !args->reservation.name || access_join(call, args, proposal, reply);
@@ -163,13 +162,13 @@ bool propose_change(struct call *call, const struct args *args, struct booking_p
                        "'%s' is a contract; to ask about a change of it, use update with dry_run",
                        proposal->draft.replaces->id);
     if (!size_edit(call, args, proposal) || !access_read_lists(call, args, proposal, reply) ||
-        !(terms_repeat(terms) ? repeat_edit : edit_times)(call, args, proposal))
+        !(terms_intermittent(terms) ? repeat_edit : edit_times)(call, args, proposal))
         return false;
-    if (terms_repeat(terms) && !args->occurrence.given)
+    if (terms_intermittent(terms) && !args->occurrence.given)
         skip_conflicts(call, args, proposal);
-    if (terms_details(terms)->first_available)
+    if (terms_first_available(terms))
         return await_slots(call, proposal);
-    return !terms_text(terms, DETAIL_RESERVATION) || access_join(call, args, proposal, reply);
+    return !terms_details(terms)->reservation || access_join(call, args, proposal, reply);
 }
 
 /* The idle timer starts afresh for a reservation that it did not apply to. */

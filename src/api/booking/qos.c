@@ -10,7 +10,7 @@ static bool refuse_qos(const struct booking_part *proposal, const char *required
     json_t *policy = put_object(reply, "policy");
     put_text(policy, "rule", "qos");
     put_text(policy, "limit", required);
-    put_text(policy, "used", terms_text(&proposal->draft.terms, DETAIL_QOS));
+    put_text(policy, "used", terms_details(&proposal->draft.terms)->qos);
     put_refusal(reply, "qos", proposal->pool, NO_OFFERS);
     return false;
 }
@@ -18,13 +18,13 @@ static bool refuse_qos(const struct booking_part *proposal, const char *required
 static bool settle_lease(struct call *call, const struct booking_part *lease, json_t *reply)
 {
     const struct draft *draft = &lease->draft;
-    const char *holder = terms_text(&draft->terms, DETAIL_HOLDER);
+    const char *holder = terms_details(&draft->terms)->holder.key;
     const struct promise *reservation = holder ? calendar_find_id(draft->calendar, holder) : NULL;
-    const char *required = reservation ? terms_text(&reservation->terms, DETAIL_QOS) : NULL;
-    const char *qos = terms_text(&draft->terms, DETAIL_QOS);
+    const char *required = reservation ? terms_details(&reservation->terms)->qos : NULL;
+    const char *qos = terms_details(&draft->terms)->qos;
     const struct terms *old = draft->replaces ? &draft->replaces->terms : NULL;
     /* One that got in by force may still shrink. */
-    bool no_worse = old && g_strcmp0(qos, terms_text(old, DETAIL_QOS)) == 0 &&
+    bool no_worse = old && g_strcmp0(qos, terms_details(old)->qos) == 0 &&
                     draft->terms.count <= old->count && draft->terms.start >= old->start &&
                     draft->terms.end <= old->end;
     if (!required || g_strcmp0(qos, required) == 0 || no_worse || call->force)
@@ -47,7 +47,7 @@ static const struct promise *lease_without(const struct calendar *calendar, cons
     for (g_hash_table_iter_init(&next, holder->lease_set);
          g_hash_table_iter_next(&next, &key, NULL);) {
         const struct promise *lease = key;
-        if (g_strcmp0(terms_text(&lease->terms, DETAIL_QOS), qos) != 0 &&
+        if (g_strcmp0(terms_details(&lease->terms)->qos, qos) != 0 &&
             (!oldest || lease->terms.serial < oldest->terms.serial))
             oldest = lease;
     }
@@ -58,7 +58,7 @@ static bool settle_reservation(struct call *call, const char *qos,
                                const struct booking_part *proposal, json_t *reply)
 {
     const struct draft *draft = &proposal->draft;
-    const char *holder = terms_text(&draft->terms, DETAIL_HOLDER);
+    const char *holder = terms_details(&draft->terms)->holder.key;
     const char *required = ledger_tied_qos(call->ledger, draft->project, proposal->pool->row.name);
     if (!holder)
         return invalid(call->failure,
@@ -83,8 +83,8 @@ static const char *overdue_tie(const struct call *call, const struct booking_par
 {
     const struct draft *draft = &proposal->draft;
     const char *required = ledger_tied_qos(call->ledger, draft->project, proposal->pool->row.name);
-    if (!required || !draft->replaces || draft->terms.kind != KIND_RESERVATION || call->force ||
-        g_strcmp0(required, terms_text(&draft->terms, DETAIL_QOS)) == 0)
+    if (!required || !draft->replaces || !terms_reserve(&draft->terms) || call->force ||
+        g_strcmp0(required, terms_details(&draft->terms)->qos) == 0)
         return NULL;
     g_autoptr(GArray) gained =
         held_beyond(ledger_held(proposal->pool, &draft->terms), &draft->replaces->terms);
@@ -95,7 +95,7 @@ bool qos_settle(struct call *call, const char *qos, struct booking_part *proposa
 {
     struct terms *terms = &proposal->draft.terms;
     const char *overdue = qos ? NULL : overdue_tie(call, proposal);
-    if (overdue && !terms_text(terms, DETAIL_HOLDER)) {
+    if (overdue && !terms_by_name(terms)) {
         failure_set(
             call->failure, FAILURE_REFUSED,
             "'%s' is from before policy tied its project's reservations to the QoS %s, so it "
@@ -106,11 +106,11 @@ bool qos_settle(struct call *call, const char *qos, struct booking_part *proposa
     qos = qos ? qos : overdue;
     if (qos && terms->kind == KIND_OUTAGE)
         return invalid(call->failure, "qos: an outage has none");
-    if (qos && g_strcmp0(qos, terms_text(terms, DETAIL_QOS)) != 0)
-        details_set_text(ledger_edit_details(call->ledger, terms), DETAIL_QOS, qos);
+    if (qos && g_strcmp0(qos, terms_details(terms)->qos) != 0)
+        details_set_text(&ledger_edit_details(call->ledger, terms)->qos, qos);
     if (terms->kind == KIND_LEASE)
         return settle_lease(call, proposal, reply);
     if (!proposal->draft.replaces)
-        qos = terms_text(terms, DETAIL_QOS);
+        qos = terms_details(terms)->qos;
     return !qos || settle_reservation(call, qos, proposal, reply);
 }

@@ -21,21 +21,22 @@ static int64_t wall_time(const struct call *call, GTimeZone *zone, struct number
 /* Sets the start and length of the first occurrence, as far as they are given. */
 static bool read_pattern(struct call *call, const struct args *args, struct details *details)
 {
-    g_autoptr(GTimeZone) zone = zone_load(details->texts[DETAIL_ZONE], call->failure);
+    g_autoptr(GTimeZone) zone = zone_load(details->when.zone, call->failure);
     if (!zone)
         return invalid(call->failure,
                        "tz: a series needs a zone with a name, such as America/Denver");
     if (args->start.given)
-        details->wall_start = wall_time(call, zone, args->start);
+        details->when.wall_start = wall_time(call, zone, args->start);
     int64_t end = 0;
-    if (!call_read_end(call, args, zone_from_wall(zone, details->wall_start), &end))
+    if (!call_read_end(call, args, zone_from_wall(zone, details->when.wall_start), &end))
         return false;
     if (end != 0 && end != NEVER) {
-        details->wall_length = args->end.given;
-        details->length = args->end.given ? wall_time(call, zone, args->end) - details->wall_start
-                                          : args->duration.value;
+        details->when.wall_length = args->end.given;
+        details->when.length = args->end.given
+                                   ? wall_time(call, zone, args->end) - details->when.wall_start
+                                   : args->duration.value;
     }
-    return (end != NEVER && details->length > 0) ||
+    return (end != NEVER && details->when.length > 0) ||
            invalid(call->failure, "give the duration of each occurrence, or an end after the start "
                                   "for the first; the rule's COUNT or UNTIL ends the series");
 }
@@ -43,13 +44,13 @@ static bool read_pattern(struct call *call, const struct args *args, struct deta
 static bool read_rule(struct call *call, const char *rule, struct details *details)
 {
     g_autofree char *clean = recurrence_clean(rule, call->failure);
-    details_set_text(details, DETAIL_RULE, clean);
+    details_set_text(&details->when.rule, clean);
     return clean || failed_in(call->failure, "repeat");
 }
 
 static GArray *expand(struct call *call, struct details *details, int64_t count)
 {
-    int64_t after = call->moment.now - details->length - DAY;
+    int64_t after = call->moment.now - details->when.length - DAY;
     GArray *spans = series_expand(call->ledger, details, after, count, call->failure);
     if (!spans)
         failure_locate(call->failure, "repeat");
@@ -67,15 +68,15 @@ static bool set_spans(struct call *call, struct terms *terms, struct details *de
                            call_when(call, span[1].start).text);
     return spans_after(spans, call->moment.now) < spans->len ||
            invalid(call->failure, "repeat: %s has no occurrence from now to the booking horizon",
-                   quote(details->texts[DETAIL_RULE]).text);
+                   quote(details->when.rule).text);
 }
 
 GArray *repeat_expand(struct call *call, const struct args *args, struct details *details,
                       int64_t count)
 {
-    if (!details->texts[DETAIL_ZONE]) {
-        details_set_text(details, DETAIL_ZONE, g_time_zone_get_identifier(call->moment.zone));
-        details->wall_start = zone_to_wall(call->moment.zone, call->moment.now);
+    if (!details->when.zone) {
+        details_set_text(&details->when.zone, g_time_zone_get_identifier(call->moment.zone));
+        details->when.wall_start = zone_to_wall(call->moment.zone, call->moment.now);
     }
     if ((args->repeat && !read_rule(call, args->repeat, details)) ||
         !read_pattern(call, args, details))
@@ -117,7 +118,7 @@ static bool edit_occurrence(struct call *call, const struct args *args,
                             struct booking_part *proposal, struct details *details)
 {
     struct terms *terms = &proposal->draft.terms;
-    g_autoptr(GArray) spans = g_array_copy(details->tables[DETAIL_SPANS]);
+    g_autoptr(GArray) spans = g_array_copy(details->when.occurrences);
     struct span *span = repeat_find(call, proposal->draft.replaces, spans, args->occurrence.value);
     if (!span)
         return false;
@@ -162,14 +163,14 @@ static char *rule_ending(const char *rule, int64_t end)
 static GArray *carry_over(const struct call *call, const struct details *old, GArray *fresh,
                           bool same_length)
 {
-    GArray *spans = details_new_table(DETAIL_SPANS);
+    GArray *spans = spans_new();
     g_autoptr(GHashTable) given = g_hash_table_new(g_int64_hash, g_int64_equal);
     FOR_EACH (struct span, span, fresh)
         g_hash_table_insert(given, &span->nominal, span);
-    FOR_EACH (int64_t, nominal, old->tables[DETAIL_SKIPPED])
+    FOR_EACH (int64_t, nominal, old->when.skipped)
         g_hash_table_remove(given, nominal);
     int64_t busy_until = 0;
-    FOR_EACH (struct span, span, old->tables[DETAIL_SPANS]) {
+    FOR_EACH (struct span, span, old->when.occurrences) {
         struct span kept = *span;
         const struct span *again = g_hash_table_lookup(given, &span->nominal);
         g_hash_table_remove(given, &span->nominal);
@@ -195,11 +196,11 @@ static GArray *redraw(struct call *call, const struct args *args, const struct t
     bool ends = args->end.given && !args->start.given;
     if (args->repeat && !read_rule(call, args->repeat, details))
         return NULL;
-    g_autofree char *rule = ends ? rule_ending(details->texts[DETAIL_RULE], args->end.value) : NULL;
+    g_autofree char *rule = ends ? rule_ending(details->when.rule, args->end.value) : NULL;
     if ((rule && !read_rule(call, rule, details)) || !read_pattern(call, &pattern, details))
         return NULL;
     g_autoptr(GArray) fresh = expand(call, details, terms->count);
-    return fresh ? carry_over(call, old, fresh, details->length == old->length) : NULL;
+    return fresh ? carry_over(call, old, fresh, details->when.length == old->when.length) : NULL;
 }
 
 bool repeat_edit(struct call *call, const struct args *args, struct booking_part *proposal)
@@ -211,7 +212,7 @@ bool repeat_edit(struct call *call, const struct args *args, struct booking_part
         return edit_occurrence(call, args, proposal, details);
     bool retimed = args->start.given || args->end.given || args->duration.given || args->repeat;
     GArray *spans =
-        retimed ? redraw(call, args, terms, details, old) : g_array_copy(old->tables[DETAIL_SPANS]);
+        retimed ? redraw(call, args, terms, details, old) : g_array_copy(old->when.occurrences);
     FOR_EACH (struct span, span, spans)
         if (size_is_given(args) && span->end > call->moment.now)
             span->count = terms->count;
@@ -221,10 +222,10 @@ bool repeat_edit(struct call *call, const struct args *args, struct booking_part
 bool repeat_skip(struct call *call, int64_t start, struct booking_part *proposal, struct span *left)
 {
     struct terms *terms = &proposal->draft.terms;
-    if (!terms_repeat(terms))
+    if (!terms_intermittent(terms))
         return invalid(call->failure, "occurrence: '%s' is no series",
                        proposal->draft.replaces->id);
-    g_autoptr(GArray) spans = g_array_copy(terms_table(terms, DETAIL_SPANS));
+    g_autoptr(GArray) spans = g_array_copy(terms_details(terms)->when.occurrences);
     struct span *span = repeat_find(call, proposal->draft.replaces, spans, start);
     if (!span)
         return false;

@@ -73,19 +73,24 @@ static int64_t slots_a_node(const struct booking_part *proposal)
     return shape_slots(calendar->node, calendar_slot(calendar, &proposal->draft.terms));
 }
 
-/* Copies the ranges, which may be NULL. */
-static void set_nodes(struct call *call, struct booking_part *proposal, enum detail_table which,
-                      GArray *nodes)
+/* Each copies the ranges, which may be NULL. */
+static void set_on(struct call *call, struct booking_part *proposal, GArray *nodes)
 {
-    details_set_table(ledger_edit_details(call->ledger, &proposal->draft.terms), which,
+    details_set_array(&ledger_edit_details(call->ledger, &proposal->draft.terms)->where.on,
                       nodes ? g_array_copy(nodes) : NULL);
+}
+
+static void set_per_node(struct call *call, struct booking_part *proposal, GArray *slots)
+{
+    details_set_array(&ledger_edit_details(call->ledger, &proposal->draft.terms)->where.per_node,
+                      slots ? g_array_copy(slots) : NULL);
 }
 
 /* Where the pin leaves no choice, the promise has shares. */
 static bool derive_shares(struct call *call, struct booking_part *proposal)
 {
     const struct terms *terms = &proposal->draft.terms;
-    g_autoptr(GArray) shares = g_array_copy(terms_table(terms, DETAIL_ON));
+    g_autoptr(GArray) shares = g_array_copy(terms_details(terms)->where.on);
     int64_t nodes = ranges_total(shares);
     int64_t most = nodes * slots_a_node(proposal);
     if (!terms_partial(terms) &&
@@ -93,9 +98,9 @@ static bool derive_shares(struct call *call, struct booking_part *proposal)
         return invalid(call->failure, "nodes: it is for %s, but on names %" PRId64,
                        counted(terms->count, "node").text, nodes);
     bool exact = (terms->count == most || (nodes == 1 && terms->count < most)) &&
-                 !terms_details(terms)->first_available;
+                 !terms_first_available(terms);
     ranges_level(shares, terms->count / nodes);
-    set_nodes(call, proposal, DETAIL_PER_NODE, exact ? shares : NULL);
+    set_per_node(call, proposal, exact ? shares : NULL);
     return true;
 }
 
@@ -106,7 +111,7 @@ static bool pin(struct call *call, const struct args *args, struct booking_part 
         return false;
     if (!count_is_given(args))
         proposal->draft.terms.count = MAX(1, ranges_total(on) * slots_a_node(proposal));
-    set_nodes(call, proposal, DETAIL_ON, on);
+    set_on(call, proposal, on);
     return derive_shares(call, proposal);
 }
 
@@ -118,9 +123,9 @@ static bool pin_shares(struct call *call, struct booking_part *proposal, GArray 
                            node_name(pool_node_names(proposal->pool), range->first),
                            counted(slots_a_node(proposal), unit_of(&proposal->draft.terms)).text);
     proposal->draft.terms.count = ranges_total(shares);
-    set_nodes(call, proposal, DETAIL_PER_NODE, shares);
+    set_per_node(call, proposal, shares);
     ranges_level(shares, 1);
-    set_nodes(call, proposal, DETAIL_ON, shares);
+    set_on(call, proposal, shares);
     return shares->len > 0 || leaves_nothing(call);
 }
 
@@ -216,9 +221,9 @@ bool size_read(struct call *call, const struct args *args, struct booking_part *
 /* The slots that it has on each node, if that is settled. The caller unrefs them. */
 static GArray *settled_slots(const struct call *call, const struct terms *terms)
 {
-    if (terms_table(terms, DETAIL_PER_NODE))
-        return g_array_copy(terms_table(terms, DETAIL_PER_NODE));
-    if (terms_repeat(terms) || terms->kind == KIND_OUTAGE ||
+    if (terms_details(terms)->where.per_node)
+        return g_array_copy(terms_details(terms)->where.per_node);
+    if (terms_intermittent(terms) || terms->kind == KIND_OUTAGE ||
         terms_full_at(terms) > call->moment.now)
         return NULL;
     return terms_nodes_at(terms, call->moment.now);
@@ -253,13 +258,13 @@ static bool reshape(struct call *call, struct booking_part *proposal, GArray *sl
     const struct terms *old = &proposal->draft.replaces->terms;
     if (!pin_shares(call, proposal, slots))
         return false;
-    if (terms_table(old, DETAIL_PER_NODE))
+    if (terms_details(old)->where.per_node)
         return true;
     proposal->pinning = PINNING_NO_PER_NODE;
-    if (terms_table(old, DETAIL_ON))
-        ranges_add(slots, terms_table(old, DETAIL_ON));
+    if (terms_details(old)->where.on)
+        ranges_add(slots, terms_details(old)->where.on);
     ranges_level(slots, 1);
-    set_nodes(call, proposal, DETAIL_ON, terms_table(old, DETAIL_ON) ? slots : NULL);
+    set_on(call, proposal, terms_details(old)->where.on ? slots : NULL);
     return true;
 }
 
@@ -283,16 +288,16 @@ static bool repin(struct call *call, const struct args *args, struct booking_par
 static bool resize(struct call *call, struct booking_part *proposal)
 {
     const struct terms *terms = &proposal->draft.terms;
-    const GArray *shares = terms_table(terms, DETAIL_PER_NODE);
-    if (!terms_table(terms, DETAIL_ON) || terms->count == proposal->draft.replaces->terms.count)
+    const GArray *shares = terms_details(terms)->where.per_node;
+    if (!terms_details(terms)->where.on || terms->count == proposal->draft.replaces->terms.count)
         return true;
-    if (!shares || terms_repeat(terms) || terms->kind == KIND_OUTAGE)
+    if (!shares || terms_intermittent(terms) || terms->kind == KIND_OUTAGE)
         return derive_shares(call, proposal);
     proposal->pinning = PINNING_EXACT;
     if (terms->count < ranges_total(shares))
-        set_nodes(call, proposal, DETAIL_PER_NODE, NULL);
+        set_per_node(call, proposal, NULL);
     else if (!terms_partial(terms))
-        set_nodes(call, proposal, DETAIL_ON, NULL);
+        set_on(call, proposal, NULL);
     return true;
 }
 
@@ -300,7 +305,7 @@ static bool resize(struct call *call, struct booking_part *proposal)
 static bool check_stays(struct call *call, const struct booking_part *proposal)
 {
     const struct promise *old = proposal->draft.replaces;
-    const GArray *on = terms_table(&proposal->draft.terms, DETAIL_ON);
+    const GArray *on = terms_details(&proposal->draft.terms)->where.on;
     if (!on || !terms_running_lease(&old->terms, call->moment.now))
         return true;
     g_autoptr(GArray) kept = terms_nodes_at(&old->terms, call->moment.now);

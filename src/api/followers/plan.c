@@ -29,11 +29,11 @@ struct plan_listing {
 static int64_t run_of(const struct plan_listing *listing, const struct span *span)
 {
     const struct terms *whole = &listing->part.promise->terms;
-    if (!terms_repeat(listing->terms))
+    if (!terms_intermittent(listing->terms))
         return NEVER;
     if (!terms_contract(whole))
         return span->nominal;
-    return span->start == whole->start && !terms_text(whole, DETAIL_RULE) ? NEVER : span->start;
+    return span->start == whole->start && !terms_details(whole)->when.rule ? NEVER : span->start;
 }
 
 static void list_piece(const struct plan_listing *listing, const struct span *span,
@@ -66,7 +66,7 @@ static bool is_shielded(const struct plan_listing *listing, const struct span *s
 
 static void list_span(const struct plan_listing *listing, const struct span *span)
 {
-    const GArray *placement = terms_table(listing->terms, DETAIL_PLACEMENT);
+    const GArray *placement = terms_details(listing->terms)->placement;
     if (!pool_node_names(listing->part.pool)) {
         list_piece(listing, span, (struct piece){span->start, span->end, {0, 1, span->count}});
         return;
@@ -84,19 +84,19 @@ static void list_span(const struct plan_listing *listing, const struct span *spa
 static void list_pieces(struct plan_listing *listing)
 {
     const struct terms *terms = listing->terms;
-    const GArray *spans = terms_table(terms, DETAIL_SPANS);
-    if (!spans || (!terms_repeat(terms) && pool_node_names(listing->part.pool))) {
+    const GArray *spans = terms_spans(terms);
+    if (!spans || (!terms_intermittent(terms) && pool_node_names(listing->part.pool))) {
         list_span(listing, &(struct span){terms->start, terms->end, terms->count, 0});
         return;
     }
     g_autoptr(GArray) shielded = ranges_new();
-    guint first = terms_repeat(terms) ? spans_after(spans, listing->now) : 0;
+    guint first = terms_intermittent(terms) ? spans_after(spans, listing->now) : 0;
     listing->shielded = shielded;
     for (guint i = first; i < spans->len; i++) {
         const struct span *span = &g_array_index(spans, struct span, i);
         if (i > first && span->start > listing->now + FARTHEST_REACH)
             break;
-        if (!terms_repeat(terms) || !is_shielded(listing, span))
+        if (!terms_intermittent(terms) || !is_shielded(listing, span))
             list_span(listing, span);
     }
 }
@@ -107,7 +107,7 @@ static void list_promise(json_t *item, const struct call *call, struct promise_r
     json_object_del(item, "plan");
     json_object_del(item, "skipped");
     put_text(item, "version", followed_version(part).text);
-    put_text(item, "qos", terms_text(&part.promise->terms, DETAIL_QOS));
+    put_text(item, "qos", terms_details(&part.promise->terms)->qos);
     json_t *mark = followed_mark(part);
     put(item, "enforcement", mark ? mark : json_null());
     struct plan_listing listing = {

@@ -13,7 +13,7 @@
 bool followed_is_enforceable(const struct pool *pool, const struct promise_row *promise)
 {
     return *pool->row.cluster && promise->terms.kind != KIND_LEASE &&
-           !terms_details(&promise->terms)->child &&
+           !terms_details(&promise->terms)->parent &&
            !(promise->terms.kind == KIND_OUTAGE && g_str_equal(promise->name, SYNC_OUTAGE));
 }
 
@@ -26,31 +26,32 @@ GPtrArray *followed_holders(struct promise_ref part)
     return holders;
 }
 
-static void stir(uint64_t *hash, int64_t value)
+static void hash_in(uint64_t *hash, int64_t value)
 {
     *hash = (*hash ^ (*hash >> 29) ^ (uint64_t)value) * UINT64_C(0x9e3779b97f4a7c15);
 }
 
 struct short_text followed_version(struct promise_ref part)
 {
-    static const enum detail_text texts[] = {DETAIL_USERS, DETAIL_GROUPS, DETAIL_ACCOUNTS,
-                                             DETAIL_QOS};
     const struct terms *terms = &part.promise->terms;
+    const struct details *details = terms_details(terms);
+    const char *const texts[] = {details->access.users, details->access.groups,
+                                 details->access.accounts, details->qos};
     uint64_t hash = g_str_hash(part.pool->row.cluster);
-    stir(&hash, terms->serial);
-    stir(&hash, terms->start);
-    stir(&hash, terms->end);
-    stir(&hash, terms->count);
+    hash_in(&hash, terms->serial);
+    hash_in(&hash, terms->start);
+    hash_in(&hash, terms->end);
+    hash_in(&hash, terms->count);
     for (size_t i = 0; i < G_N_ELEMENTS(texts); i++)
-        stir(&hash, terms_text(terms, texts[i]) ? g_str_hash(terms_text(terms, texts[i])) : 0);
+        hash_in(&hash, texts[i] ? g_str_hash(texts[i]) : 0);
     g_autoptr(GPtrArray) holders = followed_holders(part);
     for (guint i = 0; i < holders->len; i++) {
         const struct terms *own = &((const struct promise *)holders->pdata[i])->terms;
         GArray *table =
-            terms_table(own, pool_node_names(part.pool) ? DETAIL_PLACEMENT : DETAIL_SPANS);
+            pool_node_names(part.pool) ? terms_details(own)->placement : (GArray *)terms_spans(own);
         size_t words = table ? table->len * (g_array_get_element_size(table) / sizeof hash) : 0;
         for (size_t j = 0; j < words; j++)
-            stir(&hash, g_array_index(table, int64_t, j));
+            hash_in(&hash, g_array_index(table, int64_t, j));
     }
     return short_text_of("%016" PRIx64, hash);
 }
@@ -58,7 +59,7 @@ struct short_text followed_version(struct promise_ref part)
 /* A reservation of the scheduler's own stays one, however it is edited here. */
 json_t *followed_mark(struct promise_ref part)
 {
-    const char *text = terms_text(&part.promise->terms, DETAIL_ENFORCEMENT);
+    const char *text = terms_details(&part.promise->terms)->enforcement;
     g_autoptr(json_t) stored = text ? json_loads(text, 0, NULL) : NULL;
     json_t *mark = json_object_get(stored, "enforcement");
     if (!mark || g_strcmp0(text_of(stored, "version"), followed_version(part).text) == 0)
@@ -70,7 +71,7 @@ json_t *followed_mark(struct promise_ref part)
 static bool lacks_core_ids(const struct terms *terms, int64_t now)
 {
     g_autoptr(GArray) slots = terms_partial(terms) ? terms_nodes_at(terms, now) : NULL;
-    const GArray *ids = terms_table(terms, DETAIL_CORE_IDS);
+    const GArray *ids = terms_details(terms)->core_ids;
     return slots && terms->start <= now &&
            ranges_total(slots) * terms->details->slot.cores != (ids ? ranges_total(ids) : 0);
 }
@@ -151,9 +152,9 @@ bool followed_set_core_ids(struct call *call, const struct pool *pool, const cha
                            quote(text).text, pool->row.name);
     ranges_tidy(ids);
     ranges_level(ids, 1);
-    const GArray *old = terms_table(terms, DETAIL_CORE_IDS);
+    const GArray *old = terms_details(terms)->core_ids;
     if (old ? !ranges_equal(ids, old) : ids->len > 0)
-        details_set_table(ledger_edit_details(call->ledger, terms), DETAIL_CORE_IDS,
+        details_set_array(&ledger_edit_details(call->ledger, terms)->core_ids,
                           g_steal_pointer(&ids));
     return true;
 }
@@ -177,8 +178,8 @@ static bool record_mark(struct call *call, json_t *item, int64_t *changed)
     g_autoptr(json_t) stored =
         json_pack("{ss sO}", "version", version.text, "enforcement", mark.follow.enforcement);
     char *text = json_dumps(stored, JSON_COMPACT | JSON_SORT_KEYS);
-    if (g_strcmp0(text, terms_text(&terms, DETAIL_ENFORCEMENT)) != 0)
-        details_set_text(ledger_edit_details(call->ledger, &terms), DETAIL_ENFORCEMENT, text);
+    if (g_strcmp0(text, terms_details(&terms)->enforcement) != 0)
+        details_set_text(&ledger_edit_details(call->ledger, &terms)->enforcement, text);
     free(text);
     if (!terms_equal(&terms, &part.promise->terms)) {
         ledger_change_promise(call->ledger, part, &terms,

@@ -22,7 +22,7 @@ static void count_promise(struct node_count *nodes, const struct calendar *calen
 {
     int64_t stop = g_array_index(calendar->nodes, struct range, calendar->nodes->len - 1).stop;
     bool runs = terms_running_lease(terms, calendar->now) && counts_only_cores(terms);
-    FOR_EACH (const struct piece, piece, terms_table(terms, DETAIL_PLACEMENT)) {
+    FOR_EACH (const struct piece, piece, terms_details(terms)->placement) {
         if (piece->end <= calendar->now && terms->kind != KIND_LEASE)
             continue;
         for (int64_t node = piece->nodes.first; node < MIN(piece->nodes.stop, stop); node++) {
@@ -51,7 +51,7 @@ bool vacancy_takes(struct vacancy *vacancy, struct call *call, struct booking_pa
 {
     const struct calendar *calendar = lease->draft.calendar;
     struct terms *terms = &lease->draft.terms;
-    const GArray *shares = terms_table(terms, DETAIL_PER_NODE);
+    const GArray *shares = terms_details(terms)->where.per_node;
     if (!*lease->pool->row.cluster || !shares || !counts_only_cores(terms) ||
         terms->end <= calendar->now)
         return false;
@@ -65,7 +65,7 @@ bool vacancy_takes(struct vacancy *vacancy, struct call *call, struct booking_pa
                 return false;
     GArray *placement = placement_new();
     placement_add(placement, terms->start, terms->end, shares);
-    details_set_table(ledger_edit_details(call->ledger, terms), DETAIL_PLACEMENT, placement);
+    details_set_array(&ledger_edit_details(call->ledger, terms)->placement, placement);
     ledger_add_promise(call->ledger, lease->pool, lease->draft.project, name, terms, &call->cause);
     count_promise(vacancy->nodes, calendar, terms);
     return true;

@@ -158,7 +158,7 @@ static struct promise_ref part_of(struct call *call, const struct args *args)
 static bool check_skips(struct call *call, const struct args *args, const GArray *allowed)
 {
     FOR_EACH (const int64_t, arrival,
-              terms_table(&part_of(call, args).promise->terms, DETAIL_SKIPPED))
+              terms_details(&part_of(call, args).promise->terms)->when.skipped)
         if (*arrival <= instant_horizon(call->moment.now) && !ranges_at(allowed, *arrival))
             return failed(call->failure, FAILURE_REFUSED,
                           "no plan in %s fits the window that opens on %s", args->pool,
@@ -169,7 +169,7 @@ static bool check_skips(struct call *call, const struct args *args, const GArray
 static bool give_up_windows(struct call *call, const struct args *args, const GArray *arrivals)
 {
     g_autoptr(GArray) windows =
-        g_array_copy(terms_table(&part_of(call, args).promise->terms, DETAIL_WINDOWS));
+        g_array_copy(terms_details(&part_of(call, args).promise->terms)->contract.windows);
     FOR_EACH (const struct span, window, windows) {
         if (!ranges_at(arrivals, window->nominal))
             continue;

@@ -67,8 +67,8 @@ static bool change(struct call *call, const char *text, const struct draft *seri
     if (!ruled && nominal > call->moment.now &&
         (!change.start.given || change.start.value > call->moment.now))
         return no_occurrence(call, nominal);
-    int64_t length =
-        ruled ? g_array_index(spans, struct span, index).end - nominal : terms->details->length;
+    int64_t length = ruled ? g_array_index(spans, struct span, index).end - nominal
+                           : terms->details->when.length;
     struct span span = {change.start.given ? change.start.value : nominal, change.end.value,
                         change.size.given ? change.size.value : terms->count, nominal};
     span.end = change.end.given ? span.end : span.start + length;
@@ -92,7 +92,7 @@ static bool read_exceptions(struct call *call, const struct series_history *hist
 {
     g_auto(GStrv) skips = g_strsplit_set(history->skipped ? history->skipped : "", ";\n", 0);
     g_auto(GStrv) changes = g_strsplit_set(history->changed ? history->changed : "", ";\n", 0);
-    g_autoptr(GArray) strays = details_new_table(DETAIL_SPANS);
+    g_autoptr(GArray) strays = spans_new();
     for (char **text = changes; *text; text++)
         if (*g_strstrip(*text) && !change(call, *text, &proposal->draft, spans, strays))
             return failed_in(call->failure, "changed");
@@ -116,12 +116,12 @@ static bool restore_series(struct call *call, const struct series_history *histo
                            struct booking_part *proposal)
 {
     struct terms *terms = &proposal->draft.terms;
-    g_autoptr(GArray) spans = g_array_copy(terms_table(terms, DETAIL_SPANS));
+    g_autoptr(GArray) spans = g_array_copy(terms_details(terms)->when.occurrences);
     if (!read_exceptions(call, history, proposal, spans))
         return false;
     struct details *details = ledger_edit_details(call->ledger, terms);
-    GArray *kept = details_new_table(DETAIL_SPANS);
-    GArray *skipped = details_new_table(DETAIL_SKIPPED);
+    GArray *kept = spans_new();
+    GArray *skipped = times_new();
     FOR_EACH (const struct span, span, spans) {
         if (span->count > 0)
             g_array_append_val(kept, *span);
@@ -129,10 +129,9 @@ static bool restore_series(struct call *call, const struct series_history *histo
             g_array_append_val(skipped, span->nominal);
     }
     /* Those that were left out beyond the horizon come after all of these. */
-    if (details->tables[DETAIL_SKIPPED])
-        g_array_append_vals(skipped, details->tables[DETAIL_SKIPPED]->data,
-                            details->tables[DETAIL_SKIPPED]->len);
-    details_set_table(details, DETAIL_SKIPPED, skipped);
+    if (details->when.skipped)
+        g_array_append_vals(skipped, details->when.skipped->data, details->when.skipped->len);
+    details_set_array(&details->when.skipped, skipped);
     series_set_spans(terms, details, kept);
     return check_spans(call, kept);
 }
@@ -146,7 +145,8 @@ static GArray *read_placement(struct call *call, const struct args *args, const 
     *(partial ? &pinned.per_node : &pinned.on) = placement;
     struct booking_part twin = {.pool = proposal->pool,
                                 .draft = {.calendar = proposal->draft.calendar}};
-    return size_read(call, &pinned, &twin) ? terms_table(&twin.draft.terms, DETAIL_PER_NODE) : NULL;
+    return size_read(call, &pinned, &twin) ? terms_details(&twin.draft.terms)->where.per_node
+                                           : NULL;
 }
 
 static bool lies_within(const GArray *shares, const GArray *pin)
@@ -163,11 +163,12 @@ static bool restore_placement(struct call *call, GArray *shares, struct booking_
 {
     struct terms *terms = &proposal->draft.terms;
     struct terms floating = *terms;
-    if (terms_table(terms, DETAIL_PER_NODE))
-        return ranges_equal(shares, terms_table(terms, DETAIL_PER_NODE));
-    if (ranges_total(shares) != terms->count || !lies_within(shares, terms_table(terms, DETAIL_ON)))
+    if (terms_details(terms)->where.per_node)
+        return ranges_equal(shares, terms_details(terms)->where.per_node);
+    if (ranges_total(shares) != terms->count ||
+        !lies_within(shares, terms_details(terms)->where.on))
         return false;
-    details_set_table(ledger_edit_details(call->ledger, terms), DETAIL_PER_NODE,
+    details_set_array(&ledger_edit_details(call->ledger, terms)->where.per_node,
                       g_array_ref(shares));
     bool granted = try_fit(call, proposal, EFFORT_FULL);
     if (granted)
@@ -179,8 +180,8 @@ static bool restore_placement(struct call *call, GArray *shares, struct booking_
 
 static bool takes_placement(const struct call *call, const struct terms *terms)
 {
-    return terms->start <= call->moment.now && terms->kind != KIND_OUTAGE && !terms_repeat(terms) &&
-           !terms_details(terms)->first_available;
+    return terms->start <= call->moment.now && terms->kind != KIND_OUTAGE &&
+           !terms_intermittent(terms) && !terms_first_available(terms);
 }
 
 static bool restore(struct call *call, const struct args *args,
@@ -188,13 +189,13 @@ static bool restore(struct call *call, const struct args *args,
                     bool *displaced)
 {
     struct terms *terms = &proposal->draft.terms;
-    if (history->by_name.given && !history->by_name.value && terms_table(terms, DETAIL_ON) &&
+    if (history->by_name.given && !history->by_name.value && terms_details(terms)->where.on &&
         !args->users && !args->groups && !args->accounts && !args->first_available.value)
-        details_set_text(ledger_edit_details(call->ledger, terms), DETAIL_HOLDER, NULL);
-    if (terms_repeat(terms) && (history->skipped || history->changed) &&
+        details_set_holder(ledger_edit_details(call->ledger, terms), HOLDER_PROJECT, NULL, NULL);
+    if (terms_intermittent(terms) && (history->skipped || history->changed) &&
         !restore_series(call, history, proposal))
         return false;
-    if (terms_repeat(terms) && args->skip_conflicts.value)
+    if (terms_intermittent(terms) && args->skip_conflicts.value)
         series_skip_conflicts(&proposal->draft, ledger_edit_details(call->ledger, terms), 0,
                               call_headroom(call, proposal->pool));
     if (!history->placement || !takes_placement(call, terms))

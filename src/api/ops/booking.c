@@ -36,14 +36,14 @@ bool choose_name(struct call *call, const struct pool *pool, const char *project
                ? invalid(call->failure,
                          "name: '%s' is in use by an unfinished %s in %s; update that, or choose "
                          "another name",
-                         namesake->id, terms_kind_name(&namesake->terms), pool->row.name)
+                         namesake->id, kind_name(namesake->terms.kind), pool->row.name)
                : approval_leaves_name(call, pool, project, given);
 }
 
 static void put_already_leased(json_t *reply, const struct draft *reservation)
 {
     const struct terms *terms = &reservation->terms;
-    if (terms_text(terms, DETAIL_HOLDER) || terms_repeat(terms))
+    if (terms_by_name(terms) || terms_intermittent(terms))
         return;
     g_autoptr(GPtrArray) leases = calendar_uncovered_leases(
         reservation->calendar, reservation->project, terms->start, terms->end);
@@ -115,7 +115,7 @@ bool run_outage(struct call *call, const struct args *args, json_t *reply)
 
 static bool is_guest_in(const struct call *call, const struct terms *terms)
 {
-    return g_strcmp0(terms_text(terms, DETAIL_GUEST), call->cause.user) == 0;
+    return g_strcmp0(terms_details(terms)->guest, call->cause.user) == 0;
 }
 
 /* The parts of the promise, if the caller may change them all. */
@@ -230,8 +230,8 @@ static bool release_occurrence(struct call *call, struct promise_ref part, int64
     if (!repeat_skip(call, start, &proposal, &left) ||
         !admit_release(call, part, &proposal.draft.terms, reply))
         return false;
-    const GArray *spans = terms_table(&proposal.draft.terms, DETAIL_SPANS);
-    if (proposal.draft.terms.details->expanded_until == NEVER &&
+    const GArray *spans = terms_details(&proposal.draft.terms)->when.occurrences;
+    if (proposal.draft.terms.details->when.expanded_until == NEVER &&
         spans_after(spans, call->moment.now) == spans->len) {
         struct promise_row row = release(call, part);
         put_promise(reply, call, &row);

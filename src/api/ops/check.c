@@ -70,9 +70,10 @@ static bool apply_change(struct call *call, const struct args *change,
         terms->count = 0;
         return true;
     }
-    if (terms->count > 0 && change->kind.given && change->kind.value != terms->kind)
+    if (terms->count > 0 && change->kind.given &&
+        change->kind.value != (terms_reserve(terms) ? KIND_RESERVATION : terms->kind))
         return invalid(call->failure, "kind: '%s' is a name in use by a promise of kind %s",
-                       change->name, terms_kind_name(terms));
+                       change->name, kind_name(terms->kind));
     if (terms->count > 0 && proposal->draft.replaces)
         return propose_change(call, change, proposal, reply);
     if (terms->count > 0)
@@ -124,7 +125,7 @@ static bool has_own_change(const struct args *args)
 
 static bool is_named_outage(const struct terms *terms)
 {
-    return terms->kind == KIND_OUTAGE && terms_table(terms, DETAIL_ON);
+    return terms->kind == KIND_OUTAGE && terms_details(terms)->where.on;
 }
 
 /* Outages that name nodes can't simply be added up, and are left to the trial. */

@@ -30,9 +30,9 @@ static bool would_grant(struct call *call, struct contract_change change)
 
 static bool meets(struct call *call, struct contract_change change, int64_t deadline)
 {
-    GArray *windows = g_array_copy(terms_table(&change.terms, DETAIL_WINDOWS));
+    GArray *windows = g_array_copy(terms_details(&change.terms)->contract.windows);
     g_array_index(windows, struct span, 0).end = deadline;
-    details_set_table(ledger_edit_details(call->ledger, &change.terms), DETAIL_WINDOWS, windows);
+    details_set_array(&ledger_edit_details(call->ledger, &change.terms)->contract.windows, windows);
     return would_grant(call, change);
 }
 
@@ -54,7 +54,7 @@ static int64_t earliest_deadline(struct call *call, const struct contract_change
     const struct calendar *calendar = change->pool->calendar;
     int64_t horizon = instant_horizon(call->moment.now);
     int64_t missed = change->stuck.end;
-    if (terms_text(&change->terms, DETAIL_RULE) || call->terse)
+    if (terms_details(&change->terms)->when.rule || call->terse)
         return NEVER;
     int64_t deadline = replan_earliest_deadline(call->ledger, change, horizon, &call->cause);
     const struct promise *old = change->replaces;
@@ -144,7 +144,8 @@ static bool refuse(struct call *call, struct contract_change *change, json_t *re
     put_time(json_object_get(reply, "offers"), "deadline", earliest_deadline(call, change));
     g_autofree char *shortage = describe_shortage(call, reply, change->bottleneck.start);
     struct short_text stage = short_text_of("stage %" PRId64, change->bottleneck.stage);
-    const char *subject = terms_table(&change->terms, DETAIL_STAGES)->len > 1 ? stage.text : "it";
+    const char *subject =
+        terms_details(&change->terms)->contract.stages->len > 1 ? stage.text : "it";
     if (g_str_equal(reason, "capacity"))
         return failed(call->failure, FAILURE_REFUSED,
                       "one gang is more than the cores, memory and GPUs of all of %s could hold: "
@@ -158,13 +159,13 @@ static bool refuse(struct call *call, struct contract_change *change, json_t *re
 
 static bool check_horizon(struct call *call, const struct contract_change *change, json_t *reply)
 {
-    const GArray *windows = terms_table(&change->terms, DETAIL_WINDOWS);
+    const GArray *windows = terms_details(&change->terms)->contract.windows;
     int64_t horizon = instant_horizon(call->moment.now);
     int64_t deadline = g_array_index(windows, struct span, 0).end;
     if (deadline <= horizon)
         return true;
     put_refusal(reply, "horizon", change->pool, NO_OFFERS);
-    bool offered = windows->len == 1 && !terms_text(&change->terms, DETAIL_RULE) &&
+    bool offered = windows->len == 1 && !terms_details(&change->terms)->when.rule &&
                    g_array_index(windows, struct span, 0).start < horizon &&
                    meets(call, *change, horizon);
     put_time(json_object_get(reply, "offers"), "deadline", offered ? horizon : NEVER);
@@ -245,17 +246,15 @@ bool run_contract(struct call *call, const struct args *args, json_t *reply)
         .pool = call_pool(call, args->pool),
         .project = args->project,
         .name = name.text,
-        .terms.kind = KIND_RESERVATION,
+        .terms.kind = KIND_CONTRACT,
     };
     if (!change.pool || !call_may_act(call, args->project, KIND_RESERVATION) ||
         !choose_name(call, change.pool, args->project, args->name, "contract", &name))
         return false;
     struct details *details = ledger_edit_details(call->ledger, &change.terms);
-    struct promise_id id;
-    promise_id_set(&id, args->project, name.text);
-    details_set_text(details, DETAIL_HOLDER, id.text);
-    details_set_table(details, DETAIL_SPANS, details_new_table(DETAIL_SPANS));
-    details_set_table(details, DETAIL_PLAN, details_new_table(DETAIL_PLAN));
+    details_set_holder(details, HOLDER_RESERVATION, args->project, name.text);
+    details->when.timing = TIMING_PLANNED;
+    details_set_array(&details->contract.plan, waves_new());
     return carry_out(call, args, &change, reply);
 }
 
@@ -278,22 +277,22 @@ bool contract_skip(struct call *call, struct promise_ref part, int64_t arrival, 
 {
     int64_t now = call->moment.now;
     struct terms terms = part.promise->terms;
-    if (!terms_text(&terms, DETAIL_RULE))
+    if (!terms_details(&terms)->when.rule)
         return invalid(call->failure, "occurrence: '%s' doesn't recur", part.promise->id);
     struct details *details = ledger_edit_details(call->ledger, &terms);
-    g_autoptr(GArray) windows = g_array_copy(details->tables[DETAIL_WINDOWS]);
+    g_autoptr(GArray) windows = g_array_copy(details->contract.windows);
     const struct span *found = repeat_find(call, part.promise, windows, arrival);
     if (!found)
         return false;
     struct span window = *found;
     g_autoptr(GArray) begun = contract_waves(details, window.start, MIN(now + 1, window.end));
-    GArray *plan = g_array_copy(details->tables[DETAIL_PLAN]);
+    GArray *plan = g_array_copy(details->contract.plan);
     plan_drop(plan, MAX(window.start, now), window.end);
     FOR_EACH (struct wave, wave, begun->len ? plan : NULL)
         wave->end = wave->start < now ? MIN(wave->end, now) : wave->end;
     g_array_remove_index(windows, (guint)(found - &g_array_index(windows, struct span, 0)));
     series_note_skipped(details, window.nominal);
-    details_set_table(details, DETAIL_WINDOWS, g_steal_pointer(&windows));
+    details_set_array(&details->contract.windows, g_steal_pointer(&windows));
     contract_set_plan(&terms, details, plan);
     if (!admit_release(call, part, &terms, reply))
         return false;

@@ -73,7 +73,7 @@ static bool frame_change(struct call *call, int find, struct booking *booking)
                        args->id.project, args->id.name, parts->len);
     FOR_EACH (struct promise_ref, part, parts) {
         const struct terms *terms = &part->promise->terms;
-        if (terms_repeat(terms) && !terms_contract(terms) && find != FIND_SIZE)
+        if (terms_intermittent(terms) && !terms_contract(terms) && find != FIND_SIZE)
             return invalid(call->failure, "'%s' is a series, so only its size can be found",
                            part->promise->id);
         if (find == FIND_START && terms->start <= call->moment.now)
@@ -103,15 +103,15 @@ static bool fits_pinned(const struct call *call, const struct booking *booking)
     struct booking_part *part = booking_part(booking, 0);
     struct call asking = *call;
     struct terms *terms = &part->draft.terms;
-    if (part->draft.replaces || terms_table(terms, DETAIL_ON))
+    if (part->draft.replaces || terms_details(terms)->where.on)
         return true;
     struct details *details = ledger_edit_details(call->ledger, terms);
-    details_set_table(details, DETAIL_ON,
-                      g_array_ref(details->tables[DETAIL_WITHIN] ? details->tables[DETAIL_WITHIN]
-                                                                 : part->draft.calendar->nodes));
-    g_autofree char *unused_holder = g_strconcat(part->draft.project, "//", NULL);
+    details_set_array(
+        &details->where.on,
+        g_array_ref(details->where.within ? details->where.within : part->draft.calendar->nodes));
+
     if (terms->kind == KIND_RESERVATION)
-        details_set_text(details, DETAIL_HOLDER, unused_holder);
+        details_set_holder(details, HOLDER_RESERVATION, part->draft.project, NULL);
     return try_fit(&asking, part, EFFORT_BRIEF) && booking_is_permitted(call, booking);
 }
 
@@ -188,7 +188,7 @@ static bool may_know(struct call *call, const struct booking *booking)
         const struct draft *draft = &part->draft;
         struct policies_in_force policies_in_force =
             ledger_policies_in_force(call->ledger, draft->project, part->pool->row.name);
-        if (*draft->project && !terms_text(&draft->terms, DETAIL_RESERVATION) &&
+        if (*draft->project && !terms_details(&draft->terms)->reservation &&
             (goes_by_usage(policies_in_force.pool) || goes_by_usage(policies_in_force.site)) &&
             !call_may_act(call, draft->project, KIND_LEASE))
             return false;

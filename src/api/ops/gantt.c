@@ -40,7 +40,7 @@ static void add_occupied_runs(const struct chart *chart, const struct promise *p
                               GArray *occupied_runs)
 {
     const struct terms *terms = &promise->terms;
-    const GArray *placement = is_on_nodes(promise) ? terms_table(terms, DETAIL_PLACEMENT) : NULL;
+    const GArray *placement = is_on_nodes(promise) ? terms_details(terms)->placement : NULL;
     for (guint i = placement ? placement_after(placement, terms, chart->start) : 0;
          placement && i < placement->len; i++) {
         const struct piece *piece = &g_array_index(placement, struct piece, i);
@@ -115,7 +115,7 @@ static void add_contract_bars(json_t *bars, struct chart *chart, const struct pr
 {
     int64_t start = chart->start;
     int64_t end = chart->start;
-    FOR_EACH (const struct wave, wave, terms_table(&contract->terms, DETAIL_PLAN)) {
+    FOR_EACH (const struct wave, wave, terms_details(&contract->terms)->contract.plan) {
         if (wave->start >= chart->end)
             break;
         if (wave->start > end && start < end)
@@ -150,8 +150,8 @@ static void add_outline(json_t *outlines, struct promise_ref part, int64_t now)
     struct promise_row row = promise_row_of(part);
     json_t *outline = append_object(outlines);
     put_outline(outline, &row, now);
-    if (terms_text(&row.terms, DETAIL_RULE))
-        put_text(outline, "repeat", terms_text(&row.terms, DETAIL_RULE));
+    if (terms_details(&row.terms)->when.rule)
+        put_text(outline, "repeat", terms_details(&row.terms)->when.rule);
 }
 
 /* The promises as users know them, by start: a contract once, for all its children. The caller

@@ -76,7 +76,7 @@ static bool is_private(const struct listing *listing, const struct promise_row *
 {
     return listing->own && row->outcome != OUTCOME_OPEN &&
            !g_hash_table_contains(listing->own, row->project) &&
-           g_strcmp0(terms_text(&row->terms, DETAIL_GUEST), listing->call->cause.user) != 0;
+           g_strcmp0(terms_details(&row->terms)->guest, listing->call->cause.user) != 0;
 }
 
 static void list_promise(const struct promise_row *row, void *context)
@@ -86,7 +86,7 @@ static void list_promise(const struct promise_row *row, void *context)
     promise_id_set(&id, row->project, row->name);
     struct rank rank = {row->terms.start, id.text, row->pool, row->terms.serial};
     listing->hid |= is_private(listing, row);
-    if (terms_details(&row->terms)->child || is_private(listing, row) ||
+    if (terms_details(&row->terms)->parent || is_private(listing, row) ||
         (listing->no_changes && approval_is_of_change(row)) ||
         (listing->after.id && by_start_then_id(&rank, &listing->after) <= 0) ||
         (listing->cut_off.id && by_start_then_id(&rank, &listing->cut_off) > 0))

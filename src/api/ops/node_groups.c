@@ -103,5 +103,5 @@ GArray *nodes_in_view(struct call *call, const struct pool *pool, const char *on
 
 bool is_on_nodes(const struct promise *promise)
 {
-    return promise->terms.kind != KIND_OUTAGE || terms_table(&promise->terms, DETAIL_ON);
+    return promise->terms.kind != KIND_OUTAGE || terms_details(&promise->terms)->where.on;
 }

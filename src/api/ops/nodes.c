@@ -36,7 +36,7 @@ static void add_occupied_runs(struct nodes_view *survey, const struct promise *p
 {
     const struct terms *terms = &promise->terms;
     struct occupant occupant = {promise, survey->at, terms->end, range.each, NULL};
-    if (terms_repeat(terms))
+    if (terms_intermittent(terms))
         occupant.end = promise_count_at(promise, survey->at, NEVER).end;
     if (!terms_partial(terms) || survey->at != survey->now) {
         g_array_append_vals(survey->occupied_runs,
@@ -64,9 +64,8 @@ static int64_t survey_promise(struct nodes_view *survey, const struct promise *p
         placed += ranges_total(present) * range->each;
         add_occupied_runs(survey, promise, *range);
     }
-    return (terms_details(terms)->first_available
-                ? arrivals_held(terms, survey->at)
-                : promise_count_at(promise, survey->at, NEVER).count) -
+    return (terms_first_available(terms) ? arrivals_held(terms, survey->at)
+                                         : promise_count_at(promise, survey->at, NEVER).count) -
            placed;
 }
 
@@ -78,11 +77,11 @@ static int64_t cores_of(const struct nodes_view *survey, const struct occupant *
 static bool is_tentative(const struct nodes_view *survey, const struct promise *promise)
 {
     const struct terms *terms = &promise->terms;
-    const GArray *on = terms_table(terms, DETAIL_ON);
+    const GArray *on = terms_details(terms)->where.on;
     struct span present = promise_count_at(promise, survey->now, NEVER);
     bool running = present.count > 0 && present.end > survey->at;
-    return !terms_table(terms, DETAIL_PER_NODE) && !(on && ranges_total(on) == 1) &&
-           (!running || terms_details(terms)->flexible);
+    return !terms_details(terms)->where.per_node && !(on && ranges_total(on) == 1) &&
+           (!running || terms_details(terms)->where.flexible);
 }
 
 static void put_holder(json_t *holder, const struct nodes_view *survey,
@@ -128,7 +127,7 @@ static void put_free_core_ids(json_t *object, const struct nodes_view *survey,
     int64_t base = g_array_index(group->nodes, struct range, 0).first * cores;
     g_autoptr(GArray) left = ranges_of(base, base + cores, 1);
     FOR_EACH (const struct occupant, occupant, group->occupants) {
-        const GArray *bound = terms_table(&occupant->promise->terms, DETAIL_CORE_IDS);
+        const GArray *bound = terms_details(&occupant->promise->terms)->core_ids;
         g_autoptr(GArray) here = bound ? ranges_between(bound, base, base + cores) : ranges_new();
         ranges_drop(left, here);
     }
@@ -174,7 +173,7 @@ static int64_t survey_promises(struct nodes_view *survey, json_t *unplaced)
         json_t *item = append_object(unplaced);
         const struct promise *principal = calendar_principal(survey->pool->calendar, promise);
         put_text(item, "id", principal->id);
-        put_text(item, "kind", terms_kind_name(&principal->terms));
+        put_text(item, "kind", kind_name(principal->terms.kind));
         put_size(item, &promise->terms, lacking);
         down += promise->terms.kind == KIND_OUTAGE ? lacking : 0;
     }

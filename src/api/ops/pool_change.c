@@ -20,7 +20,7 @@ int64_t pool_outgrows(const struct pool *pool, int64_t nodes, json_t *reply)
 /* The first of the promise's pieces that is on one of these nodes, or NULL. */
 static const struct piece *piece_on(const struct promise *promise, const GArray *nodes, int64_t now)
 {
-    FOR_EACH (const struct piece, piece, terms_table(&promise->terms, DETAIL_PLACEMENT)) {
+    FOR_EACH (const struct piece, piece, terms_details(&promise->terms)->placement) {
         g_autoptr(GArray) shared = ranges_between(nodes, piece->nodes.first, piece->nodes.stop);
         if (shared->len > 0 && (piece->end > now || promise->terms.kind == KIND_LEASE))
             return piece;
@@ -36,14 +36,14 @@ static void end_outages(struct call *call, struct pool *pool, const GArray *gone
         struct promise_ref part = {pool, outages->pdata[i]};
         struct booking_part proposal = part_for_promise(part);
         struct terms *terms = &proposal.draft.terms;
-        g_autoptr(GArray) left = g_array_copy(terms_table(terms, DETAIL_ON));
+        g_autoptr(GArray) left = g_array_copy(terms_details(terms)->where.on);
         ranges_drop(left, gone);
         if (left->len == 0) {
             release(call, part);
         } else if (ranges_total(left) < terms->count) {
             struct details *details = ledger_edit_details(call->ledger, terms);
-            details_set_table(details, DETAIL_ON, g_array_ref(left));
-            details_set_table(details, DETAIL_PER_NODE, g_array_ref(left));
+            details_set_array(&details->where.on, g_array_ref(left));
+            details_set_array(&details->where.per_node, g_array_ref(left));
             terms->count = ranges_total(left);
             apply_part(call, &proposal, NULL);
         }

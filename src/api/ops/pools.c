@@ -190,7 +190,7 @@ bool run_pool_remove(struct call *call, const struct args *args, json_t *reply)
     int64_t children = 0;
     for (guint i = promises->len; i-- > 0;) {
         const struct promise *promise = promises->pdata[i];
-        if (terms_details(&promise->terms)->child)
+        if (terms_details(&promise->terms)->parent)
             children++;
         else
             g_ptr_array_add(released, g_strdup(promise->id));

@@ -13,17 +13,17 @@
 static bool same_nodes(const struct terms *a, const struct terms *b)
 {
     return memcmp(&terms_details(a)->slot, &terms_details(b)->slot, sizeof(struct shape)) == 0 &&
-           ranges_equal(terms_table(a, DETAIL_ON), terms_table(b, DETAIL_ON)) &&
-           ranges_equal(terms_table(a, DETAIL_PER_NODE), terms_table(b, DETAIL_PER_NODE));
+           ranges_equal(terms_details(a)->where.on, terms_details(b)->where.on) &&
+           ranges_equal(terms_details(a)->where.per_node, terms_details(b)->where.per_node);
 }
 
 /* What is not told stays as it was. */
 static bool same_labels(const struct terms *told, const struct terms *old)
 {
-    const char *qos = terms_text(told, DETAIL_QOS);
-    const GArray *ids = terms_table(told, DETAIL_CORE_IDS);
-    return (!qos || g_strcmp0(qos, terms_text(old, DETAIL_QOS)) == 0) &&
-           (!ids || ranges_equal(ids, terms_table(old, DETAIL_CORE_IDS)));
+    const char *qos = terms_details(told)->qos;
+    const GArray *ids = terms_details(told)->core_ids;
+    return (!qos || g_strcmp0(qos, terms_details(old)->qos) == 0) &&
+           (!ids || ranges_equal(ids, terms_details(old)->core_ids));
 }
 
 /* Makes the terms the old ones, but for the end, size, nodes and labels that they tell. */
@@ -37,17 +37,20 @@ static void carry_over(struct ledger *ledger, struct terms *terms, const struct 
     if (!same_nodes(&told, old)) {
         struct details *details = ledger_edit_details(ledger, terms);
         details->slot = terms_details(&told)->slot;
-        for (enum detail_table i = DETAIL_ON; i <= DETAIL_PER_NODE; i++)
-            details_set_table(details, i,
-                              terms_table(&told, i) ? g_array_ref(terms_table(&told, i)) : NULL);
+        const struct where *where = &terms_details(&told)->where;
+        details_set_array(&details->where.on, where->on ? g_array_ref(where->on) : NULL);
+        details_set_array(&details->where.within,
+                          where->within ? g_array_ref(where->within) : NULL);
+        details_set_array(&details->where.per_node,
+                          where->per_node ? g_array_ref(where->per_node) : NULL);
     }
     if (!same_labels(&told, old)) {
         struct details *details = ledger_edit_details(ledger, terms);
-        GArray *ids = terms_table(&told, DETAIL_CORE_IDS);
-        if (terms_text(&told, DETAIL_QOS))
-            details_set_text(details, DETAIL_QOS, terms_text(&told, DETAIL_QOS));
+        GArray *ids = terms_details(&told)->core_ids;
+        if (terms_details(&told)->qos)
+            details_set_text(&details->qos, terms_details(&told)->qos);
         if (ids)
-            details_set_table(details, DETAIL_CORE_IDS, g_array_ref(ids));
+            details_set_array(&details->core_ids, g_array_ref(ids));
     }
 }
 
@@ -79,16 +82,16 @@ static bool check_kind(struct call *call, const struct promise *promise, enum ki
 {
     return !promise || promise->terms.kind == kind ||
            invalid(call->failure, "name: '%s' is in use by an unfinished %s", promise->id,
-                   terms_kind_name(&promise->terms));
+                   kind_name(promise->terms.kind));
 }
 
 /* A scheduler keeps a job that is outside its project's reservations off their nodes. Were it
  * counted as using them, they would move onto the job's nodes, and their own be promised to others.
- * So it has a holder that no reservation can have, since none has an empty name. */
+ */
 static void keep_outside(struct call *call, struct booking_part *fact)
 {
-    g_autofree char *holder = g_strconcat(fact->draft.project, "/", NULL);
-    details_set_text(ledger_edit_details(call->ledger, &fact->draft.terms), DETAIL_HOLDER, holder);
+    details_set_holder(ledger_edit_details(call->ledger, &fact->draft.terms), HOLDER_UNRESERVED,
+                       fact->draft.project, NULL);
 }
 
 /* It runs whoever it is that runs it, and even if its reservation is over. */
@@ -108,7 +111,7 @@ static bool join_reservation(struct call *call, const struct args *lease, struct
 static bool has_outlived(const struct pool *pool, const struct promise *job,
                          const struct args *lease, int64_t now)
 {
-    const char *id = terms_text(&job->terms, DETAIL_RESERVATION);
+    const char *id = terms_details(&job->terms)->reservation;
     if (!*pool->row.cluster || !id || lease->reservation.name || !lease->end.given)
         return false;
     const struct promise *reservation = calendar_find_id(pool->calendar, id);
@@ -145,7 +148,7 @@ static bool record_lease(struct call *call, struct pool *pool, const struct args
     if (!old && !join_reservation(call, lease, &fact))
         return false;
     if (lease->qos)
-        details_set_text(ledger_edit_details(call->ledger, terms), DETAIL_QOS, lease->qos);
+        details_set_text(&ledger_edit_details(call->ledger, terms)->qos, lease->qos);
     if (!followed_set_core_ids(call, pool, lease->follow.core_ids, terms))
         return false;
     struct call on_behalf = *call;
@@ -184,7 +187,7 @@ static void free_name(const struct pool *pool, struct args *lease, struct short_
     if (namesake && namesake->terms.kind != KIND_LEASE && reply) {
         g_autofree char *warning = g_strdup_printf(
             "'%s' is the name of an unfinished %s, so the lease is recorded as '%s~lease'",
-            namesake->id, terms_kind_name(&namesake->terms), namesake->id);
+            namesake->id, kind_name(namesake->terms.kind), namesake->id);
         reply_warn(reply, warning);
     }
     if (namesake ? namesake->terms.kind != KIND_LEASE
@@ -271,7 +274,7 @@ static bool sync_down(struct call *call, struct pool *pool, struct number down, 
         .draft = {pool->calendar, SITE_PROJECT, NULL, {.kind = KIND_OUTAGE, .end = NEVER}}};
     if (!check_kind(call, own, KIND_OUTAGE))
         return false;
-    if (own && down.value >= 0 && terms_table(&own->terms, DETAIL_ON))
+    if (own && down.value >= 0 && terms_details(&own->terms)->where.on)
         release(call, (struct promise_ref){pool, g_steal_pointer(&own)});
     if (down.value < 0 && !size_read(call, &(struct args){.on = down.text}, &fact))
         return failed_in(call->failure, "down");

@@ -159,11 +159,11 @@ static void survey_pool(const struct call *call, struct pool *pool, const char *
     for (guint i = 0; i < promises->len; i++) {
         const struct promise *promise = promises->pdata[i];
         const struct terms *terms = &promise->terms;
-        struct account account = account_of(promise->holder->name);
-        const char *qos = ledger_tied_qos(call->ledger, account.name, pool->row.name);
-        g_hash_table_add(accounts, g_strdup(account.name));
-        if (qos && terms->kind == KIND_RESERVATION && !terms_details(terms)->child &&
-            g_strcmp0(qos, terms_text(terms, DETAIL_QOS)) != 0)
+        const char *account = promise->holder->account;
+        const char *qos = ledger_tied_qos(call->ledger, account, pool->row.name);
+        g_hash_table_add(accounts, g_strdup(account));
+        if (qos && terms_reserve(terms) && !terms_details(terms)->parent &&
+            g_strcmp0(qos, terms_details(terms)->qos) != 0)
             note_excess(exceeding, (struct promise_ref){pool, promise}, "qos");
     }
 }

@@ -115,13 +115,13 @@ static void note_interval(const struct meter_row *row, void *context)
     bool same = tally->bundle && g_str_equal(tally->bundle->key, key);
     struct bundle *bundle = same ? tally->bundle : g_hash_table_lookup(tally->bundles, key);
     if (!bundle) {
-        struct account account = account_of(row->holder);
-        if (tally->own && !g_hash_table_contains(tally->own, account.name))
+        const char *account = row->account;
+        if (tally->own && !g_hash_table_contains(tally->own, account))
             return;
         bundle = g_new(struct bundle, 1);
-        *bundle = (struct bundle){intern(tally, key), intern(tally, row->pool),
-                                  intern(tally, account.name),
-                                  g_array_new(FALSE, FALSE, sizeof(struct usage_interval))};
+        *bundle =
+            (struct bundle){intern(tally, key), intern(tally, row->pool), intern(tally, account),
+                            g_array_new(FALSE, FALSE, sizeof(struct usage_interval))};
         g_hash_table_insert(tally->bundles, (char *)bundle->key, bundle);
     }
     tally->bundle = bundle;

@@ -15,7 +15,8 @@ static void note_namesake(const struct promise_row *row, void *context)
     struct namesake *namesake = context;
     const struct terms *terms = &row->terms;
     bool ran = row->outcome == OUTCOME_EXPIRED || row->outcome == OUTCOME_RELEASED;
-    if (terms->kind != namesake->kind || terms->start > namesake->end ||
+    if ((terms_reserve(terms) ? KIND_RESERVATION : terms->kind) != namesake->kind ||
+        terms->start > namesake->end ||
         (row->outcome != OUTCOME_OPEN && (!ran || terms->end < namesake->start)))
         return;
     namesake->found = true;
@@ -55,13 +56,13 @@ static bool add_job(struct call *call, struct pool *pool, const struct args *job
         return true;
     struct details *details = ledger_edit_details(call->ledger, &terms);
     details->slot.cores = 1;
-    details_set_text(details, DETAIL_QOS, job->qos);
+    details_set_text(&details->qos, job->qos);
     if (host.found) {
         struct promise_id id;
         promise_id_set(&id, job->reservation.project, job->reservation.name);
-        details_set_text(details, DETAIL_RESERVATION, id.text);
+        details_set_text(&details->reservation, id.text);
         if (!g_str_equal(host.holder.text, job->project))
-            details_set_text(details, DETAIL_HOLDER, host.holder.text);
+            details_set_holder_by_key(details, host.holder.text);
     }
     struct cause cause = call->cause;
     if (job->user)

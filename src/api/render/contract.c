@@ -10,7 +10,7 @@
 static void put_stages(json_t *object, const struct details *contract)
 {
     json_t *list = put_list(object, "stages");
-    FOR_EACH (const struct stage, stage, contract->tables[DETAIL_STAGES]) {
+    FOR_EACH (const struct stage, stage, contract->contract.stages) {
         json_t *item = append_object(list);
         struct details shape = {.slot = stage->slot};
         struct terms terms = {.details = &shape};
@@ -62,21 +62,21 @@ static void put_placement(json_t *object, const struct pool *pool, const struct 
 void put_contract(json_t *object, const struct call *call, const struct promise_row *promise)
 {
     const struct details *details = promise->terms.details;
-    const GArray *windows = details->tables[DETAIL_WINDOWS];
+    const GArray *windows = details->contract.windows;
     int64_t now = MIN(call->moment.now, promise->terms.end - 1);
     struct span next = contract_next(&promise->terms, now);
     put_flag(object, "by_name", true);
-    put_text(object, "mode", mode_names[details->mode]);
-    put_text(object, "prefer", preference_names[details->preference]);
-    put_flag(object, "fixed", details->fixed);
-    if (details->texts[DETAIL_NOTE])
-        put_text(object, "note", details->texts[DETAIL_NOTE]);
+    put_text(object, "mode", mode_names[details->contract.mode]);
+    put_text(object, "prefer", preference_names[details->contract.preference]);
+    put_flag(object, "fixed", details->contract.fixed);
+    if (details->note)
+        put_text(object, "note", details->note);
     put_stages(object, details);
     if (windows->len > 0)
         put_window(object, &promise->terms,
                    &g_array_index(windows, struct span,
                                   MIN(spans_after(windows, next.start), windows->len - 1)));
-    if (details->texts[DETAIL_RULE] && promise->outcome == OUTCOME_OPEN && next.start != NEVER) {
+    if (details->when.rule && promise->outcome == OUTCOME_OPEN && next.start != NEVER) {
         json_t *item = put_object(object, "next");
         put_time(item, "start", next.start);
         put_time(item, "end", next.end);
@@ -90,7 +90,7 @@ void put_contract(json_t *object, const struct call *call, const struct promise_
 void put_windows(json_t *object, const struct terms *terms, int64_t start, int64_t end)
 {
     json_t *list = put_list(object, "occurrences");
-    FOR_EACH (const struct span, window, terms_table(terms, DETAIL_WINDOWS)) {
+    FOR_EACH (const struct span, window, terms_details(terms)->contract.windows) {
         if (window->end <= start || window->start >= end)
             continue;
         json_t *item = append_object(list);

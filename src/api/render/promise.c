@@ -19,17 +19,18 @@ const char *const promise_state_names[] = {"pending", "scheduled", "active",
 /* The series' occurrence that is running or next, or NULL. */
 static const struct span *next_occurrence(const struct terms *terms, int64_t now)
 {
-    const GArray *spans = terms_table(terms, DETAIL_SPANS);
-    guint index = terms_repeat(terms) ? spans_after(spans, now) : 0;
-    return terms_repeat(terms) && index < spans->len ? &g_array_index(spans, struct span, index)
-                                                     : NULL;
+    const GArray *spans = terms_spans(terms);
+    guint index = terms_intermittent(terms) ? spans_after(spans, now) : 0;
+    return terms_intermittent(terms) && index < spans->len
+               ? &g_array_index(spans, struct span, index)
+               : NULL;
 }
 
 static const char *state_of(const struct promise_row *promise, int64_t now)
 {
     const struct span *next = next_occurrence(&promise->terms, now);
     if (promise->outcome == OUTCOME_OPEN && terms_contract(&promise->terms) &&
-        terms_text(&promise->terms, DETAIL_RULE))
+        terms_details(&promise->terms)->when.rule)
         return contract_next(&promise->terms, now).start <= now ? "active" : "scheduled";
     if (promise->outcome == OUTCOME_OPEN)
         return (next ? next->start : promise->terms.start) <= now ? "active" : "scheduled";
@@ -45,7 +46,7 @@ void put_outline(json_t *object, const struct promise_row *promise, int64_t time
     struct promise_id id;
     promise_id_set(&id, promise->project, promise->name);
     put_text(object, "id", id.text);
-    put_text(object, "kind", terms_kind_name(&promise->terms));
+    put_text(object, "kind", kind_name(promise->terms.kind));
     put_text(object, "pool", promise->pool);
     put_text(object, "project", promise->project);
     put_text(object, "name", promise->name);
@@ -64,7 +65,7 @@ void put_hosts(json_t *object, const char *key, const struct pool *pool, const G
 char *core_ids_text(const struct pool *pool, const struct terms *terms, int64_t node)
 {
     int64_t first = node * pool->row.cores;
-    const GArray *all = terms_table(terms, DETAIL_CORE_IDS);
+    const GArray *all = terms_details(terms)->core_ids;
     g_autoptr(GArray) ids =
         all ? ranges_between(all, first, first + pool->row.cores) : ranges_new();
     FOR_EACH (struct range, range, ids)
@@ -76,7 +77,7 @@ static void put_core_ids(json_t *object, const struct pool *pool, const struct t
                          int64_t now)
 {
     g_autoptr(GArray) nodes = terms_nodes_at(terms, now);
-    const GArray *bound = terms_table(terms, DETAIL_CORE_IDS);
+    const GArray *bound = terms_details(terms)->core_ids;
     json_t *ids = bound && bound->len ? put_object(object, "core_ids") : NULL;
     FOR_EACH (struct range, range, ids ? nodes : NULL) {
         for (int64_t node = range->first; node < range->stop; node++) {
@@ -105,8 +106,8 @@ static int64_t telling_time(const struct promise_row *promise, int64_t now)
     if (promise->outcome == OUTCOME_EXPIRED || promise->outcome == OUTCOME_RELEASED)
         now = terms->end - 1;
     const struct span *next = next_occurrence(terms, now);
-    if (terms_details(terms)->first_available)
-        next = &g_array_index(terms_table(terms, DETAIL_SPANS), struct span, 0);
+    if (terms_first_available(terms))
+        next = &g_array_index(terms_details(terms)->when.arrivals, struct span, 0);
     return MAX(now, next ? next->start : terms->start);
 }
 
@@ -116,12 +117,12 @@ static void put_nodes(json_t *object, const struct pool *pool, const struct prom
                       int64_t now)
 {
     const struct terms *terms = &promise->terms;
-    if (terms_table(terms, DETAIL_ON))
-        put_hosts(object, "on", pool, terms_table(terms, DETAIL_ON));
+    if (terms_details(terms)->where.on)
+        put_hosts(object, "on", pool, terms_details(terms)->where.on);
     else if (terms->kind == KIND_OUTAGE)
         return;
-    if (terms_partial(terms) && terms_table(terms, DETAIL_PER_NODE))
-        put_per_node(object, pool, terms_table(terms, DETAIL_PER_NODE));
+    if (terms_partial(terms) && terms_details(terms)->where.per_node)
+        put_per_node(object, pool, terms_details(terms)->where.per_node);
     g_autoptr(GArray) nodes = terms_nodes_at(terms, telling_time(promise, now));
     if (nodes->len > 0)
         put_hosts(object, "placement", pool, nodes);
@@ -141,24 +142,25 @@ static void put_occurrence(json_t *object, const struct terms *terms, const stru
 static void put_series(json_t *object, const struct promise_row *promise, int64_t now)
 {
     const struct details *details = promise->terms.details;
-    put_text(object, "repeat", details->texts[DETAIL_RULE]);
-    put_text(object, "tz", details->texts[DETAIL_ZONE]);
+    put_text(object, "repeat", details->when.rule);
+    put_text(object, "tz", details->when.zone);
     /* These read back, with the rule and the zone, as the same series. */
     json_t *first = put_object(object, "first");
     put_text(first, "start",
-             short_text_of("%.19s", instant_utc(MAX(details->wall_start, 0)).text).text);
-    if (details->wall_length)
-        put_text(
-            first, "end",
-            short_text_of("%.19s", instant_utc(details->wall_start + details->length).text).text);
+             short_text_of("%.19s", instant_utc(MAX(details->when.wall_start, 0)).text).text);
+    if (details->when.wall_length)
+        put_text(first, "end",
+                 short_text_of("%.19s",
+                               instant_utc(details->when.wall_start + details->when.length).text)
+                     .text);
     else
-        put_number(first, "duration", details->length);
+        put_number(first, "duration", details->when.length);
     const struct span *next = next_occurrence(&promise->terms, now);
     if (next && promise->outcome == OUTCOME_OPEN)
         put_occurrence(put_object(object, "next"), &promise->terms, next);
     json_t *skipped = put_list(object, "skipped");
     int64_t horizon = instant_horizon(now);
-    FOR_EACH (const int64_t, start, details->tables[DETAIL_SKIPPED])
+    FOR_EACH (const int64_t, start, details->when.skipped)
         if (*start <= horizon)
             append_text(skipped, instant_utc(*start).text);
 }
@@ -188,16 +190,15 @@ static void put_policy_marks(json_t *object, const struct call *call,
     int64_t now = call->moment.now;
     if (terms->priority ||
         (terms->kind != KIND_OUTAGE && ledger_has_policies(call->ledger) &&
-         ledger_share(call->ledger, account_of(terms_holder(terms, promise->project)).name,
-                      promise->pool)))
+         ledger_share(call->ledger, terms_account(terms, promise->project), promise->pool)))
         put_text(object, "tier", terms->priority ? "priority" : "normal");
-    if (details->texts[DETAIL_QOS])
-        put_text(object, "qos", details->texts[DETAIL_QOS]);
+    if (details->qos)
+        put_text(object, "qos", details->qos);
     if (details->reclaimed)
         put_flag(object, "reclaimed", true);
-    if (details->texts[DETAIL_REQUEST])
+    if (details->request)
         put_approval(object, call, promise);
-    const struct pool *pool = promise->outcome == OUTCOME_OPEN && terms->kind == KIND_RESERVATION
+    const struct pool *pool = promise->outcome == OUTCOME_OPEN && terms_reserve(terms)
                                   ? ledger_pool(call->ledger, promise->pool)
                                   : NULL;
     if (!pool || pool->row.rules.idle_after == NEVER)
@@ -222,7 +223,7 @@ void put_promise(json_t *object, const struct call *call, const struct promise_r
     put_enforcement(object, call, promise);
     if (!details)
         return;
-    if (details->texts[DETAIL_RULE])
+    if (details->when.rule)
         put_series(object, promise, now);
     if (terms_contract(&promise->terms)) {
         put_contract(object, call, promise);
@@ -231,16 +232,16 @@ void put_promise(json_t *object, const struct call *call, const struct promise_r
     const struct pool *pool = ledger_pool(call->ledger, promise->pool);
     if (pool && pool_node_names(pool) && promise->terms.serial > pool->row.after_serial)
         put_nodes(object, pool, promise, now);
-    if (details->texts[DETAIL_RESERVATION])
-        put_text(object, "reservation", details->texts[DETAIL_RESERVATION]);
-    put_names(object, "users", details->texts[DETAIL_USERS]);
-    put_names(object, "groups", details->texts[DETAIL_GROUPS]);
-    put_names(object, "accounts", details->texts[DETAIL_ACCOUNTS]);
-    if (promise->terms.kind == KIND_RESERVATION && details->texts[DETAIL_HOLDER])
+    if (details->reservation)
+        put_text(object, "reservation", details->reservation);
+    put_names(object, "users", details->access.users);
+    put_names(object, "groups", details->access.groups);
+    put_names(object, "accounts", details->access.accounts);
+    if (terms_reserve(&promise->terms) && terms_by_name(&promise->terms))
         put_flag(object, "by_name", true);
-    if (details->flexible)
+    if (details->where.flexible)
         put_flag(object, "flexible", true);
-    if (details->first_available) {
+    if (terms_first_available(&promise->terms)) {
         put_flag(object, "first_available", true);
         put_number(object, "held",
                    promise->outcome == OUTCOME_OPEN && pool
@@ -279,15 +280,15 @@ void put_standing(json_t *object, const struct call *call, struct promise_ref pa
                   int64_t end)
 {
     const struct terms *terms = &part.promise->terms;
-    if (terms->kind == KIND_RESERVATION)
+    if (terms_reserve(terms))
         put_flag(object, "whole", is_whole(part, call->moment.now));
     end = MIN(end, instant_horizon(call->moment.now) + 1);
-    if (terms_contract(terms) && terms_text(terms, DETAIL_RULE))
+    if (terms_contract(terms) && terms_details(terms)->when.rule)
         put_windows(object, terms, start, end);
-    if (!terms_repeat(terms) || terms_contract(terms))
+    if (!terms_intermittent(terms) || terms_contract(terms))
         return;
     json_t *list = put_list(object, "occurrences");
-    FOR_EACH (const struct span, span, terms_table(terms, DETAIL_SPANS)) {
+    FOR_EACH (const struct span, span, terms_spans(terms)) {
         if (span->end <= start || span->start >= end)
             continue;
         json_t *item = append_object(list);

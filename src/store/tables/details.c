@@ -1,5 +1,9 @@
 #include "store/tables/details.h"
 
+#include <stddef.h>
+#include <string.h>
+
+#include "model/placement.h"
 #include "store/packing.h"
 
 /* The values are stored. */
@@ -36,120 +40,186 @@ static bool is_range(const struct range *range, int64_t limit)
            range->each > 0 && range->each <= MAX_PER_NODE;
 }
 
-static bool is_sound(const GArray *table, enum detail_table which)
+static bool is_stage(const void *element)
 {
-    bool sound = true;
-    if (which == DETAIL_STAGES) {
-        FOR_EACH (const struct stage, stage, table)
-            sound &= stage->gang > 0 && stage->gang <= stage->count && stage->count <= MAX_SLOTS &&
-                     stage->duration > 0 && stage->duration <= MAX_TIME && stage->slot.cores >= 0 &&
-                     stage->slot.cores <= MAX_PER_NODE;
-    } else if (which == DETAIL_PLAN) {
-        FOR_EACH (const struct wave, wave, table)
-            sound &=
-                is_interval(wave->start, wave->end) && wave->count > 0 && wave->count <= MAX_SLOTS;
-    } else if (which == DETAIL_SPANS || which == DETAIL_WINDOWS) {
-        FOR_EACH (const struct span, span, table)
-            sound &=
-                is_interval(span->start, span->end) && span->count > 0 && span->count <= MAX_SLOTS;
-    } else if (which == DETAIL_PLACEMENT) {
-        FOR_EACH (const struct piece, piece, table)
-            sound &=
-                is_interval(piece->start, piece->end) && is_range(&piece->nodes, MAX_NAMED_NODES);
-    } else if (which == DETAIL_SKIPPED) {
-        FOR_EACH (const int64_t, time, table)
-            sound &= is_interval(*time, *time);
-    } else {
-        int64_t limit = (int64_t)MAX_NAMED_NODES * (which == DETAIL_CORE_IDS ? MAX_PER_NODE : 1);
-        FOR_EACH (const struct range, range, table)
-            sound &= is_range(range, limit);
-    }
-    return sound;
+    const struct stage *stage = element;
+    return stage->gang > 0 && stage->gang <= stage->count && stage->count <= MAX_SLOTS &&
+           stage->duration > 0 && stage->duration <= MAX_TIME && stage->slot.cores >= 0 &&
+           stage->slot.cores <= MAX_PER_NODE;
 }
 
-static bool take_tables(struct sql_row *row, struct details *details)
+static bool is_wave(const void *element)
+{
+    const struct wave *wave = element;
+    return is_interval(wave->start, wave->end) && wave->count > 0 && wave->count <= MAX_SLOTS;
+}
+
+static bool is_span(const void *element)
+{
+    const struct span *span = element;
+    return is_interval(span->start, span->end) && span->count > 0 && span->count <= MAX_SLOTS;
+}
+
+static bool is_piece(const void *element)
+{
+    const struct piece *piece = element;
+    return is_interval(piece->start, piece->end) && is_range(&piece->nodes, MAX_NAMED_NODES);
+}
+
+static bool is_time(const void *element)
+{
+    return is_interval(*(const int64_t *)element, *(const int64_t *)element);
+}
+
+static bool is_node_range(const void *element)
+{
+    return is_range(element, MAX_NAMED_NODES);
+}
+
+static bool is_id_range(const void *element)
+{
+    return is_range(element, (int64_t)MAX_NAMED_NODES * MAX_PER_NODE);
+}
+
+#define AT(member) offsetof(struct details, member)
+
+/* The members that follow the numbers, in the order of DETAIL_COLUMNS. */
+static const size_t texts[] = {
+    AT(holder.key),      AT(reservation), AT(guest),     AT(access.users), AT(access.groups),
+    AT(access.accounts), AT(when.rule),   AT(when.zone), AT(note),         AT(qos),
+    AT(enforcement),     AT(request),     AT(reason)};
+
+static const struct array_column {
+    size_t offset;
+    GArray *(*create)(void);
+    bool (*is_sound)(const void *element);
+} arrays[] = {
+    {AT(where.on), ranges_new, is_node_range},
+    {AT(where.within), ranges_new, is_node_range},
+    {AT(where.per_node), ranges_new, is_node_range},
+    {AT(when.occurrences), spans_new, is_span}, /* or the arrivals; and empty for a contract */
+    {AT(when.skipped), times_new, is_time},
+    {AT(placement), placement_new, is_piece},
+    {AT(core_ids), ranges_new, is_id_range},
+    {AT(contract.stages), stages_new, is_stage},
+    {AT(contract.windows), spans_new, is_span},
+    {AT(contract.plan), waves_new, is_wave},
+};
+
+static bool take_arrays(struct sql_row *row, struct details *details)
 {
     bool sound = true;
-    for (enum detail_table i = 0; i < DETAIL_TABLES; i++) {
+    for (size_t i = 0; i < G_N_ELEMENTS(arrays); i++) {
         struct sql_value blob = sql_take_blob(row);
         if (!blob.blob)
             continue;
-        details->tables[i] = details_new_table(i);
-        sound &= table_unpack(details->tables[i], blob.blob, blob.size) &&
-                 is_sound(details->tables[i], i);
+        GArray *array = arrays[i].create();
+        G_STRUCT_MEMBER(GArray *, details, arrays[i].offset) = array;
+        sound &= table_unpack(array, blob.blob, blob.size);
+        for (size_t j = 0, size = g_array_get_element_size(array); j < array->len; j++)
+            sound &= arrays[i].is_sound(array->data + j * size);
     }
     return sound;
 }
 
-static bool is_whole_contract(const struct details *details)
+static bool is_whole_contract(const struct contract_terms *contract)
 {
-    const GArray *stages = details->tables[DETAIL_STAGES];
-    bool whole = !stages || (stages->len > 0 && details->tables[DETAIL_WINDOWS] &&
-                             details->tables[DETAIL_PLAN]);
-    FOR_EACH (const struct wave, wave, stages ? details->tables[DETAIL_PLAN] : NULL)
-        whole &= wave->stage >= 0 && wave->stage < stages->len;
+    bool whole = contract->stages->len > 0 && contract->windows && contract->plan;
+    FOR_EACH (const struct wave, wave, contract->plan)
+        whole &= wave->stage >= 0 && wave->stage < contract->stages->len;
     return whole;
 }
 
-bool take_details(struct sql_row *row, const struct details **taken)
+static void take_flags(int64_t flags, struct details *details)
+{
+    details->where.flexible = flags & FLAG_FLEXIBLE;
+    details->placement_broken = flags & FLAG_PLACEMENT_BROKEN;
+    details->when.wall_length = flags & FLAG_WALL_LENGTH;
+    details->contract.fixed = flags & FLAG_FIXED;
+    details->exempt = flags & FLAG_EXEMPT;
+    details->reclaimed = flags & FLAG_RECLAIMED;
+    details->contract.mode = (enum mode)((uint64_t)flags / MODE_UNIT % 4);
+    details->contract.preference = (enum preference)((uint64_t)flags / PREFERENCE_UNIT % 4 % 3);
+}
+
+/* The kind, timing, holder and parent are stored only by what they imply. Returns whether the
+ * columns agree on them. */
+static bool derive_types(int64_t flags, struct terms *terms, struct details *details)
+{
+    struct when *when = &details->when;
+    bool has_spans = when->occurrences != NULL;
+    g_autofree char *key = g_strdup(details->holder.key);
+    details_set_holder_by_key(details, key);
+    if (details->contract.stages) {
+        terms->kind = KIND_CONTRACT;
+        when->timing = TIMING_PLANNED;
+        details_set_array(&when->occurrences, NULL);
+    } else if (flags & FLAG_FIRST_AVAILABLE) {
+        when->timing = TIMING_FIRST_AVAILABLE;
+        when->arrivals = g_steal_pointer(&when->occurrences);
+    } else if (flags & FLAG_CHILD) {
+        when->timing = TIMING_PLANNED;
+        details_set_text(&details->parent, key);
+    } else if (has_spans) {
+        when->timing = TIMING_SERIES;
+    }
+    return (has_spans || (when->timing == TIMING_ONCE && !when->rule)) &&
+           !when->rule == !when->zone &&
+           (!key || strlen(details->holder.account) <= MAX_NAME_BYTES) &&
+           (!details->contract.stages || is_whole_contract(&details->contract));
+}
+
+bool take_details(struct sql_row *row, struct terms *terms)
 {
     int64_t flags = sql_take_number(row);
-    *taken = NULL;
+    terms->details = NULL;
     if (!flags)
         return true;
     struct details *details = details_copy(NULL);
-    *taken = details;
-    details->flexible = flags & FLAG_FLEXIBLE;
-    details->first_available = flags & FLAG_FIRST_AVAILABLE;
-    details->placement_broken = flags & FLAG_PLACEMENT_BROKEN;
-    details->wall_length = flags & FLAG_WALL_LENGTH;
-    details->child = flags & FLAG_CHILD;
-    details->fixed = flags & FLAG_FIXED;
-    details->exempt = flags & FLAG_EXEMPT;
-    details->reclaimed = flags & FLAG_RECLAIMED;
-    details->mode = (enum mode)((uint64_t)flags / MODE_UNIT % 4);
-    details->preference = (enum preference)((uint64_t)flags / PREFERENCE_UNIT % 4 % 3);
-    int64_t *numbers[] = {&details->slot.cores, &details->slot.mebibytes, &details->slot.gpus,
-                          &details->wall_start, &details->length,         &details->expanded_until,
-                          &details->written_at, &details->idle_since};
+    terms->details = details;
+    take_flags(flags, details);
+    int64_t *numbers[] = {&details->slot.cores,  &details->slot.mebibytes,
+                          &details->slot.gpus,   &details->when.wall_start,
+                          &details->when.length, &details->when.expanded_until,
+                          &details->written_at,  &details->idle_since};
     for (size_t i = 0; i < G_N_ELEMENTS(numbers); i++)
         *numbers[i] = sql_take_number(row);
-    for (enum detail_text i = 0; i < DETAIL_TEXTS; i++)
-        details_set_text(details, i, sql_take_text(row));
-    bool needs_spans = details->texts[DETAIL_RULE] || details->first_available;
-    return take_tables(row, details) && is_whole_contract(details) &&
-           (!needs_spans || details->tables[DETAIL_SPANS]) && details->slot.cores >= 0 &&
-           details->slot.cores <= MAX_PER_NODE &&
-           !details->texts[DETAIL_RULE] == !details->texts[DETAIL_ZONE];
+    for (size_t i = 0; i < G_N_ELEMENTS(texts); i++)
+        details_set_text(G_STRUCT_MEMBER_P(details, texts[i]), sql_take_text(row));
+    return take_arrays(row, details) && derive_types(flags, terms, details) &&
+           details->slot.cores >= 0 && details->slot.cores <= MAX_PER_NODE;
 }
 
 static int64_t flags_of(const struct details *details)
 {
-    return FLAG_PRESENT | (details->flexible ? FLAG_FLEXIBLE : 0) |
-           (details->first_available ? FLAG_FIRST_AVAILABLE : 0) |
+    return FLAG_PRESENT | (details->where.flexible ? FLAG_FLEXIBLE : 0) |
+           (details->when.timing == TIMING_FIRST_AVAILABLE ? FLAG_FIRST_AVAILABLE : 0) |
            (details->placement_broken ? FLAG_PLACEMENT_BROKEN : 0) |
-           (details->wall_length ? FLAG_WALL_LENGTH : 0) | (details->child ? FLAG_CHILD : 0) |
-           (details->fixed ? FLAG_FIXED : 0) | (details->exempt ? FLAG_EXEMPT : 0) |
-           (details->reclaimed ? FLAG_RECLAIMED : 0) | (int64_t)details->mode * MODE_UNIT |
-           (int64_t)details->preference * PREFERENCE_UNIT;
+           (details->when.wall_length ? FLAG_WALL_LENGTH : 0) | (details->parent ? FLAG_CHILD : 0) |
+           (details->contract.fixed ? FLAG_FIXED : 0) | (details->exempt ? FLAG_EXEMPT : 0) |
+           (details->reclaimed ? FLAG_RECLAIMED : 0) | (int64_t)details->contract.mode * MODE_UNIT |
+           (int64_t)details->contract.preference * PREFERENCE_UNIT;
 }
 
 bool store_write_details(struct store *store, const struct terms *terms, struct failure *failure)
 {
-    const struct details *details = terms_details(terms);
-    struct sql_value values[NUMBERS + DETAIL_TEXTS + DETAIL_TABLES] = {
-        SQL_NUMBER(terms->serial),       SQL_NUMBER(flags_of(details)),
-        SQL_NUMBER(details->slot.cores), SQL_NUMBER(details->slot.mebibytes),
-        SQL_NUMBER(details->slot.gpus),  SQL_NUMBER(details->wall_start),
-        SQL_NUMBER(details->length),     SQL_NUMBER(details->expanded_until),
-        SQL_NUMBER(details->written_at), SQL_NUMBER(details->idle_since),
+    struct details details = *terms_details(terms);
+    g_autoptr(GArray) none = terms_contract(terms) ? spans_new() : NULL;
+    details.when.occurrences = none ? none : (GArray *)terms_spans(terms);
+    struct sql_value values[NUMBERS + G_N_ELEMENTS(texts) + G_N_ELEMENTS(arrays)] = {
+        SQL_NUMBER(terms->serial),       SQL_NUMBER(flags_of(&details)),
+        SQL_NUMBER(details.slot.cores),  SQL_NUMBER(details.slot.mebibytes),
+        SQL_NUMBER(details.slot.gpus),   SQL_NUMBER(details.when.wall_start),
+        SQL_NUMBER(details.when.length), SQL_NUMBER(details.when.expanded_until),
+        SQL_NUMBER(details.written_at),  SQL_NUMBER(details.idle_since),
     };
+    struct sql_value *next = values + NUMBERS;
     g_autoptr(GPtrArray) packed = g_ptr_array_new_with_free_func(g_free);
-    for (int i = 0; i < DETAIL_TEXTS; i++)
-        values[NUMBERS + i] = SQL_TEXT(details->texts[i]);
-    for (int i = 0; i < DETAIL_TABLES; i++) {
-        values[NUMBERS + DETAIL_TEXTS + i] = table_pack(details->tables[i]);
-        g_ptr_array_add(packed, (void *)values[NUMBERS + DETAIL_TEXTS + i].blob);
+    for (size_t i = 0; i < G_N_ELEMENTS(texts); i++)
+        *next++ = SQL_TEXT(G_STRUCT_MEMBER(char *, &details, texts[i]));
+    for (size_t i = 0; i < G_N_ELEMENTS(arrays); i++) {
+        *next = table_pack(G_STRUCT_MEMBER(GArray *, &details, arrays[i].offset));
+        g_ptr_array_add(packed, (void *)next++->blob);
     }
     struct sql_query query = {
         .text = "INSERT INTO detail (serial, " DETAIL_COLUMNS ") VALUES (?1, " DETAIL_VALUES ")"

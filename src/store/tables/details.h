@@ -13,6 +13,9 @@
 
 /* Takes those columns of a left join. `*details` is then NULL, or the caller's to unref. Returns
  * whether the engine can safely be given them. */
-bool take_details(struct sql_row *row, const struct details **details);
+bool take_details(struct sql_row *row, struct terms *terms);
+
+/* A condition on a row of `detail`. */
+#define DETAIL_HAS_PARENT "flags / 32 % 2 = 1"
 
 #endif

@@ -5,7 +5,8 @@
 #include "store/sql.h"
 
 #define SELECT_INTERVALS                                                                           \
-    "SELECT pool, coalesce(holder, project), start_at, end_at, cores, serial, leased FROM meter"   \
+    "SELECT pool, project, coalesce(holder, project), start_at, end_at, cores, serial, leased "    \
+    "FROM meter"                                                                                   \
     " WHERE end_at > ?1 AND start_at < ?2 AND (?3 IS NULL OR pool = ?3)"
 
 #define FILTER_VALUES(filter)                                                                      \
@@ -33,6 +34,7 @@ static bool read_interval(struct sql_row *row, void *context)
     struct meter_row meter;
     struct range *run = &meter.interval.run;
     meter.pool = sql_take_text(row);
+    meter.account = sql_take_text(row);
     meter.holder = sql_take_text(row);
     run->first = sql_take_number(row);
     run->stop = sql_take_number(row);
@@ -41,8 +43,9 @@ static bool read_interval(struct sql_row *row, void *context)
     meter.interval.leased = sql_take_number(row);
     *run = (struct range){MAX(run->first, visit->filter->start), MIN(run->stop, visit->filter->end),
                           run->each};
-    bool sound = is_text(meter.pool, 1) && is_text(meter.holder, 2) && run->first <= run->stop &&
-                 run->each / MAX_STAGES <= MAX_CORES && run->each / MAX_STAGES >= -MAX_CORES;
+    bool sound = is_text(meter.pool, 1) && is_text(meter.account, 1) && is_text(meter.holder, 2) &&
+                 run->first <= run->stop && run->each / MAX_STAGES <= MAX_CORES &&
+                 run->each / MAX_STAGES >= -MAX_CORES;
     if (sound)
         visit->interval(&meter, visit->context);
     return sound;
@@ -63,14 +66,14 @@ bool store_append_interval(struct store *store, const struct meter_row *row, int
                            struct failure *failure)
 {
     const struct usage_interval *interval = &row->interval;
-    struct account account = account_of(row->holder);
+    const char *account = row->account;
     return sql_write(store,
                      SQL("INSERT INTO meter (project, end_at, seq, start_at, pool, holder, serial, "
                          "leased, cores)"
                          " VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9)",
-                         SQL_TEXT(account.name), SQL_NUMBER(interval->run.stop), SQL_NUMBER(seq),
+                         SQL_TEXT(account), SQL_NUMBER(interval->run.stop), SQL_NUMBER(seq),
                          SQL_NUMBER(interval->run.first), SQL_TEXT(row->pool),
-                         SQL_TEXT(strchr(row->holder, '/') ? row->holder : NULL),
+                         SQL_TEXT(g_str_equal(row->holder, account) ? NULL : row->holder),
                          SQL_NUMBER(interval->serial), SQL_NUMBER(interval->leased),
                          SQL_NUMBER(interval->run.each)),
                      failure);

@@ -13,7 +13,7 @@ struct meter_filter {
 };
 
 struct meter_row {
-    const char *pool, *holder;
+    const char *pool, *account, *holder;
     struct usage_interval interval;
 };
 

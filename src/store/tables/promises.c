@@ -11,9 +11,10 @@
 
 #define PROMISE_VALUES(row)                                                                        \
     SQL_NUMBER((row)->terms.serial), SQL_TEXT((row)->pool), SQL_TEXT((row)->project),              \
-        SQL_TEXT((row)->name), SQL_NUMBER((row)->terms.kind), SQL_NUMBER((row)->terms.start),      \
-        SQL_NUMBER((row)->terms.end), SQL_NUMBER((row)->terms.count),                              \
-        SQL_NUMBER(marks_of(&(row)->terms)), SQL_NUMBER((row)->outcome)
+        SQL_TEXT((row)->name), SQL_NUMBER(stored_kind(&(row)->terms)),                             \
+        SQL_NUMBER((row)->terms.start), SQL_NUMBER((row)->terms.end),                              \
+        SQL_NUMBER((row)->terms.count), SQL_NUMBER(marks_of(&(row)->terms)),                       \
+        SQL_NUMBER((row)->outcome)
 
 #define LOG_COLUMNS                                                                                \
     "seq, at, action, user_name, via, forced, detail, was_start_at, was_end_at, "                  \
@@ -78,7 +79,7 @@ static bool take_promise(struct sql_row *row, struct promise_row *promise)
 {
     struct terms *terms = &promise->terms;
     bool known = take_columns(row, promise);
-    return take_details(row, &terms->details) && known && is_name(promise->pool) &&
+    return take_details(row, terms) && known && is_name(promise->pool) &&
            is_name(promise->project) && is_name(promise->name) && is_time(terms->start) &&
            (is_time(terms->end) || terms->end == NEVER) && terms->count > 0 &&
            terms->count <= (terms_partial(terms) ? MAX_SLOTS : MAX_NODES);
@@ -235,7 +236,8 @@ static bool read_log_entry(struct sql_row *row, void *context)
     "SELECT chosen.*, " DETAIL_COLUMNS " FROM (SELECT " LOG_COLUMNS                                \
     " FROM log WHERE " MATCHES_FILTER                                                              \
     " AND (?4 IS NULL OR user_name = ?4 OR via = ?4) AND seq > ?5 AND seq <= ?9 AND at >= ?6"      \
-    " AND (?8 = 0 OR name IS NULL OR name NOT LIKE '/%')"                                          \
+    " AND (?8 = 0 OR NOT EXISTS (SELECT 1 FROM detail WHERE detail.serial = log.serial "           \
+    "AND " DETAIL_HAS_PARENT "))"                                                                  \
     " ORDER BY seq " order " LIMIT ?7) AS chosen LEFT JOIN detail USING (serial) ORDER BY seq"
 
 bool store_each_log_entry(struct store *store, const struct log_filter *filter, log_visitor *visit,
