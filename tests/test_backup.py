@@ -201,7 +201,7 @@ def test_a_backup_that_fails_keeps_the_one_before(pool):
 def test_a_backup_creates_and_upgrades_nothing(site):
     assert "No such file" in site.run("backup", site.folder / "copy", status=3).stderr
     assert os.listdir(site.folder) == []
-    sample = ROOT / "tests" / "samples" / "format-1.db"
+    sample = ROOT / "tests" / "samples" / "format-4.db"
     shutil.copy(sample, site.db)
     site.run("backup", site.folder / "copy")
     assert site.db.read_bytes() == sample.read_bytes()

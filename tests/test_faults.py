@@ -120,7 +120,7 @@ def test_each_write_of_a_commit_fails(site, error, lasting, requests):
 
 
 @FAULTS
-@pytest.mark.parametrize("sample", [None, "format-1.db"], ids=["creation", "upgrade"])
+@pytest.mark.parametrize("sample", [None, "format-4.db"], ids=["creation", "upgrade"])
 def test_each_write_of_a_migration_fails(site, error, lasting, sample):
     if sample:
         shutil.copy(ROOT / "tests" / "samples" / sample, site.db)

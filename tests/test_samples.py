@@ -12,6 +12,13 @@ import pytest
 from harness import ROOT
 
 SAMPLES = ROOT / "tests" / "samples"
+EACH_SAMPLE = pytest.mark.parametrize("sample", sorted(SAMPLES.glob("*.db")),
+                                      ids=lambda path: path.stem)
+
+
+def schema_of(db):
+    return {re.sub(r"\s+", " ", sql or name)
+            for name, sql in db.execute("SELECT name, sql FROM sqlite_schema")}
 
 
 @pytest.fixture
@@ -20,9 +27,9 @@ def newest(pool):
     pool.restart()
     with closing(sqlite3.connect(pool.db)) as db:
         sample = SAMPLES / f"format-{db.execute('PRAGMA user_version').fetchone()[0]}.db"
-        schema = db.execute("SELECT sql FROM sqlite_schema").fetchall()
+        schema = schema_of(db)
     with closing(sqlite3.connect(f"file:{sample}?immutable=1", uri=True)) as db:
-        assert set(db.execute("SELECT sql FROM sqlite_schema")) == set(schema)
+        assert schema_of(db) == schema, "make it anew: tests/samples/make.py build/earmark"
         yield db
 
 
@@ -54,11 +61,33 @@ def test_the_newest_sample_uses_every_stored_value(newest):
     assert used("outcome", "promise") == stored_values("store/rows.h", "OUTCOME")
     assert used("flags / 256 % 4", "detail") == stored_values("model/details.h", "MODE")
     assert used("flags / 1024 % 4", "detail") == stored_values("model/details.h", "PREFER")
-    assert bits("marks", "promise") == stored_values("store/promises.c", "MARK")
-    assert bits("flags", "detail") >= stored_values("store/details.c", "FLAG")
+    assert bits("marks", "promise") == stored_values("store/tables/promises.c", "MARK")
+    assert bits("flags", "detail") >= stored_values("store/tables/details.c", "FLAG")
 
 
-@pytest.mark.parametrize("sample", sorted(SAMPLES.glob("*.db")), ids=lambda path: path.stem)
+@EACH_SAMPLE
+def test_an_upgraded_database_has_the_schema_of_a_new_one(site, sample):
+    shutil.copy(sample, site.db)
+    site.run("pool", "list")
+    site.run("pool", "add", "p", "--nodes", "1", "--db", site.folder / "new.db")
+    with closing(sqlite3.connect(site.db)) as old:
+        with closing(sqlite3.connect(site.folder / "new.db")) as new:
+            assert schema_of(old) == schema_of(new)
+
+
+@pytest.mark.parametrize("version", [1, 2, 3])
+def test_a_format_that_was_never_released_is_refused(site, version):
+    shutil.copy(SAMPLES / "format-4.db", site.db)
+    with closing(sqlite3.connect(site.db)) as db:
+        db.execute(f"PRAGMA user_version = {version}")
+    before = site.db.read_bytes()
+    for words in (["list"], ["backup", site.folder / "copy"],
+                  ["restore", site.db, "--db", site.folder / "other.db"]):
+        assert f"never released: its format is {version}" in site.run(*words, status=3).stderr
+    assert site.db.read_bytes() == before
+
+
+@EACH_SAMPLE
 def test_verify_finds_nothing_in_a_sample(site, sample):
     shutil.copy(sample, site.db)
     assert site.ok("verify")["disagreements"] == []

@@ -18,7 +18,7 @@ static struct store *open_snapshot(const char *location, enum sql_opening openin
 {
     struct store *store = sql_connect(location, opening, failure);
     if (store && store_begin(store, false, failure) &&
-        schema_identify(store, earmark_migrations.latest, version, failure) &&
+        schema_identify(store, &earmark_migrations, version, failure) &&
         (*version > 0 || sql_reject(store, "is empty: it holds no site", failure)))
         return store;
     store_close(store);
@@ -49,7 +49,7 @@ static bool take_inventory(struct store *store, struct inventory *inventory,
 static bool fill(struct store *empty, struct store *snapshot, int64_t version,
                  struct failure *failure)
 {
-    struct migrations migrations = {earmark_migrations.steps, version};
+    struct migrations migrations = schema_up_to(version);
     return schema_migrate(empty, &migrations, &(bool){false}, failure) &&
            store_begin(empty, true, failure) && copy_tables(snapshot, empty, version, failure) &&
            store_commit(empty, failure);

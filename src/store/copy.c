@@ -32,7 +32,7 @@ static struct store *open_model(int64_t version, GArray *tables, struct failure 
                   "  group_concat(substr(c.type, 1, 1), '') AS types"
                   "  FROM sqlite_schema AS t, pragma_table_info(t.name) AS c"
                   "  WHERE t.type = 'table' GROUP BY t.name)");
-    struct migrations migrations = {earmark_migrations.steps, version};
+    struct migrations migrations = schema_up_to(version);
     struct store *model = sql_connect_scratch(failure);
     if (model && schema_migrate(model, &migrations, &(bool){false}, failure) &&
         sql_run(model, query, read_table, tables, failure))

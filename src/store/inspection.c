@@ -79,7 +79,7 @@ static bool each_missing_index(struct store *store, flaw_visitor *visit, void *c
     if (!sql_run(store, SQL_PLAIN(store->driver->indexes), add_name, present, failure))
         return false;
     g_autoptr(GRegex) creation = g_regex_new("CREATE (?:UNIQUE )?INDEX (\\w+)[^;]*", 0, 0, NULL);
-    for (int64_t i = 0; i < earmark_migrations.latest; i++) {
+    for (int64_t i = 0; i <= earmark_migrations.latest - earmark_migrations.oldest; i++) {
         g_autoptr(GMatchInfo) match = NULL;
         g_regex_match(creation, earmark_migrations.steps[i], 0, &match);
         for (; g_match_info_matches(match); g_match_info_next(match, NULL)) {

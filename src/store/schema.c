@@ -5,16 +5,30 @@
 #include "base/text.h"
 #include "store/driver.h"
 
-static bool read_known_version(struct store *store, int64_t latest, int64_t *version,
-                               struct failure *failure)
+struct migrations schema_up_to(int64_t version)
+{
+    struct migrations migrations = earmark_migrations;
+    migrations.latest = version;
+    return migrations;
+}
+
+static bool read_known_version(struct store *store, const struct migrations *migrations,
+                               int64_t *version, struct failure *failure)
 {
     if (!sql_run(store, SQL_PLAIN(store->driver->version), sql_read_number, version, failure))
         return false;
-    return *version <= latest ||
+    if (*version > 0 && *version < migrations->oldest)
+        return sql_reject(store,
+                          short_text_of("is from a build of earmark that was never released: its "
+                                        "format is %" PRId64 "; open it once with earmark 0.1.0",
+                                        *version)
+                              .text,
+                          failure);
+    return *version <= migrations->latest ||
            sql_reject(store,
                       short_text_of("is from a newer version of earmark: its format is %" PRId64
                                     ", and this version reads up to %" PRId64,
-                                    *version, latest)
+                                    *version, migrations->latest)
                           .text,
                       failure);
 }
@@ -22,7 +36,7 @@ static bool read_known_version(struct store *store, int64_t latest, int64_t *ver
 bool schema_still_current(struct store *store, struct failure *failure)
 {
     int64_t version = 0;
-    return read_known_version(store, earmark_migrations.latest, &version, failure);
+    return read_known_version(store, &earmark_migrations, &version, failure);
 }
 
 struct schema_state {
@@ -37,12 +51,13 @@ static bool read_census(struct sql_row *row, void *context)
     return true;
 }
 
-bool schema_identify(struct store *store, int64_t latest, int64_t *version, struct failure *failure)
+bool schema_identify(struct store *store, const struct migrations *migrations, int64_t *version,
+                     struct failure *failure)
 {
     struct schema_state census = {0};
     *version = 0;
     if (!sql_run(store, SQL_PLAIN(store->driver->census), read_census, &census, failure) ||
-        (census.marked && !read_known_version(store, latest, version, failure)))
+        (census.marked && !read_known_version(store, migrations, version, failure)))
         return false;
     if (census.marked && store->driver->check_whole && !store->driver->check_whole(store, failure))
         return false;
@@ -53,11 +68,11 @@ bool schema_migrate(struct store *store, const struct migrations *migrations, bo
                     struct failure *failure)
 {
     int64_t found = 0;
-    if (!store_begin(store, true, failure) ||
-        !schema_identify(store, migrations->latest, &found, failure))
+    if (!store_begin(store, true, failure) || !schema_identify(store, migrations, &found, failure))
         return false;
-    for (int64_t version = found; version < migrations->latest; version++)
-        if (!sql_run_script(store, migrations->steps[version], failure))
+    for (int64_t version = MAX(found + 1, migrations->oldest); version <= migrations->latest;
+         version++)
+        if (!sql_run_script(store, migrations->steps[version - migrations->oldest], failure))
             return false;
     struct short_text stamp = short_text_of("%s%" PRId64, store->driver->stamp, migrations->latest);
     if (!sql_run_script(store, stamp.text, failure) || !store_commit(store, failure))
@@ -73,8 +88,8 @@ struct store *schema_open(const char *location, const struct migrations *migrati
     struct store *store = sql_connect(location, SQL_CREATE, failure);
     int64_t version = 0;
     if (store && store_begin(store, false, failure) &&
-        schema_identify(store, migrations->latest, &version, failure) &&
-        store_commit(store, failure) && sql_configure(store, failure) &&
+        schema_identify(store, migrations, &version, failure) && store_commit(store, failure) &&
+        sql_configure(store, failure) &&
         (version == migrations->latest || schema_migrate(store, migrations, created, failure)))
         return store;
     store_close(store);

@@ -4,22 +4,26 @@
 
 #include "store/store.h"
 
-/* steps[n] takes a database from version n to n + 1. Version 0 is an empty database. */
+/* The first step takes an empty database, which is version 0, to the oldest version. Each later
+ * step takes it to the next. */
 struct migrations {
     const char *const *steps;
-    int64_t latest;
+    int64_t oldest, latest;
 };
 
 extern const struct migrations earmark_migrations;
+
+/* Those of earmark's migrations that lead to this version. */
+struct migrations schema_up_to(int64_t version);
 
 /* store_open(), up to the latest of these migrations. They all run in one transaction. */
 struct store *schema_open(const char *location, const struct migrations *migrations, bool *created,
                           struct failure *failure);
 
-/* Finds the version, and fails if the database is not earmark's, is cut short or is newer than
- * `latest`. Call it in a transaction, lest another process make the schema between the questions.
- */
-bool schema_identify(struct store *store, int64_t latest, int64_t *version,
+/* Finds the version, and fails if the database is not earmark's, is cut short or is of a version
+ * that the migrations don't know. Call it in a transaction, lest another process make the schema
+ * between the questions. */
+bool schema_identify(struct store *store, const struct migrations *migrations, int64_t *version,
                      struct failure *failure);
 
 /* Runs the steps that the database lacks, in a transaction of its own. */

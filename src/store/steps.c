@@ -1,32 +1,43 @@
-/* The schema, as the steps that lead from an empty database to the present format. */
+/* The schema, as the steps that lead from an empty database to the present format. A released step
+ * is never edited: add another, and a sample to tests/samples. */
 #include "store/schema.h"
 
-/* A released step is never edited: add another, and a sample to tests/samples. */
-static const char *const steps[] = {
+enum {
+    OLDEST_FORMAT = 4
+};
+
+static const char format_4[] =
     "CREATE TABLE site ("
-    "  clock INTEGER NOT NULL, test_clock INTEGER NOT NULL,"
-    "  last_seq INTEGER NOT NULL, last_serial INTEGER NOT NULL);"
-    "INSERT INTO site VALUES (0, 0, 0, 0);"
+    "  clock INTEGER NOT NULL, test_clock INTEGER NOT NULL, last_seq INTEGER NOT NULL,"
+    "  last_serial INTEGER NOT NULL, generation INTEGER NOT NULL DEFAULT 0);"
+    "INSERT INTO site VALUES (0, 0, 0, 0, 0);"
 
     "CREATE TABLE pool ("
     "  name TEXT NOT NULL, added_at INTEGER NOT NULL, removed_at INTEGER,"
     "  nodes INTEGER NOT NULL, cores INTEGER NOT NULL, mebibytes INTEGER NOT NULL,"
     "  gpus INTEGER NOT NULL, headroom INTEGER NOT NULL, advisory INTEGER NOT NULL,"
-    "  until_released INTEGER NOT NULL);"
+    "  until_released INTEGER NOT NULL, hosts TEXT, present BLOB,"
+    "  after_serial INTEGER NOT NULL DEFAULT 0, cluster_name TEXT,"
+    "  public_share INTEGER NOT NULL DEFAULT 0, rate INTEGER NOT NULL DEFAULT 0,"
+    "  approval_above INTEGER NOT NULL DEFAULT 9223372036854775807,"
+    "  idle_after INTEGER NOT NULL DEFAULT 9223372036854775807,"
+    "  idle_since INTEGER NOT NULL DEFAULT 0);"
     "CREATE UNIQUE INDEX pool_current ON pool (name) WHERE removed_at IS NULL;"
 
     "CREATE TABLE member ("
     "  project TEXT NOT NULL, user_name TEXT NOT NULL,"
     "  PRIMARY KEY (project, user_name)) WITHOUT ROWID;"
+    "CREATE INDEX member_user ON member (user_name);"
 
     "CREATE TABLE promise ("
     "  serial INTEGER PRIMARY KEY, pool TEXT NOT NULL, project TEXT NOT NULL, name TEXT NOT NULL,"
     "  kind INTEGER NOT NULL, start_at INTEGER NOT NULL, end_at INTEGER NOT NULL,"
-    "  nodes INTEGER NOT NULL, outstays INTEGER NOT NULL, outcome INTEGER NOT NULL, owner TEXT);"
+    "  nodes INTEGER NOT NULL, marks INTEGER NOT NULL, outcome INTEGER NOT NULL, owner TEXT);"
     "CREATE INDEX promise_open ON promise ("
-    "  pool, serial, project, name, kind, start_at, end_at, nodes, outstays, outcome)"
+    "  pool, serial, project, name, kind, start_at, end_at, nodes, marks, outcome)"
     "  WHERE outcome = 0;"
     "CREATE INDEX promise_id ON promise (project, name);"
+    "CREATE INDEX promise_pending ON promise (pool) WHERE outcome = 4;"
 
     "CREATE TABLE log ("
     "  seq INTEGER PRIMARY KEY, at INTEGER NOT NULL, action TEXT NOT NULL, user_name TEXT,"
@@ -34,54 +45,32 @@ static const char *const steps[] = {
     "  was_start_at INTEGER NOT NULL, was_end_at INTEGER NOT NULL, was_nodes INTEGER NOT NULL,"
     "  serial INTEGER NOT NULL, pool TEXT, project TEXT, name TEXT, kind INTEGER NOT NULL,"
     "  start_at INTEGER NOT NULL, end_at INTEGER NOT NULL, nodes INTEGER NOT NULL,"
-    "  outstays INTEGER NOT NULL, outcome INTEGER NOT NULL);"
+    "  marks INTEGER NOT NULL, outcome INTEGER NOT NULL);"
 
     "CREATE TABLE request_key ("
     "  user_name TEXT NOT NULL, request_key TEXT NOT NULL, at INTEGER NOT NULL,"
-    "  digest TEXT NOT NULL, reply TEXT NOT NULL, PRIMARY KEY (user_name, request_key));",
+    "  digest TEXT NOT NULL, reply TEXT NOT NULL, PRIMARY KEY (user_name, request_key));"
+    "CREATE INDEX request_key_at ON request_key (at);"
 
-    "ALTER TABLE pool ADD COLUMN hosts TEXT;"
-    "ALTER TABLE pool ADD COLUMN present BLOB;"
-    "ALTER TABLE pool ADD COLUMN after_serial INTEGER NOT NULL DEFAULT 0;"
     "CREATE TABLE detail ("
     "  serial INTEGER PRIMARY KEY, flags INTEGER NOT NULL, slot_cores INTEGER NOT NULL,"
     "  slot_mebibytes INTEGER NOT NULL, slot_gpus INTEGER NOT NULL, wall_start INTEGER NOT NULL,"
     "  length INTEGER NOT NULL, expanded_until INTEGER NOT NULL, written_at INTEGER NOT NULL,"
     "  holder TEXT, reservation TEXT, guest TEXT, users TEXT, user_groups TEXT, accounts TEXT,"
     "  rule TEXT, zone TEXT, on_nodes BLOB, within_nodes BLOB, shares BLOB, spans BLOB,"
-    "  skipped BLOB, placement BLOB, core_ids BLOB);",
-
-    "ALTER TABLE detail ADD COLUMN stages BLOB;"
-    "ALTER TABLE detail ADD COLUMN windows BLOB;"
-    "ALTER TABLE detail ADD COLUMN plan BLOB;",
+    "  skipped BLOB, placement BLOB, core_ids BLOB, stages BLOB, windows BLOB, plan BLOB,"
+    "  note TEXT, enforcement TEXT, idle_since INTEGER NOT NULL DEFAULT 0, request TEXT,"
+    "  reason TEXT, qos TEXT);"
 
     "CREATE TABLE token ("
     "  id TEXT NOT NULL PRIMARY KEY, digest TEXT NOT NULL, user_name TEXT NOT NULL,"
     "  admin INTEGER NOT NULL, label TEXT, added_at INTEGER NOT NULL, expires_at INTEGER NOT NULL,"
     "  revoked_at INTEGER);"
     "CREATE UNIQUE INDEX token_digest ON token (digest);"
-    "CREATE INDEX member_user ON member (user_name);"
-    "CREATE INDEX request_key_at ON request_key (at);"
-    "ALTER TABLE site ADD COLUMN generation INTEGER NOT NULL DEFAULT 0;"
 
-    "ALTER TABLE detail ADD COLUMN note TEXT;"
-    "ALTER TABLE pool ADD COLUMN cluster_name TEXT;"
-    "ALTER TABLE detail ADD COLUMN enforcement TEXT;"
     "CREATE TABLE follower ("
     "  cluster_name TEXT NOT NULL PRIMARY KEY, tag TEXT NOT NULL, holder TEXT NOT NULL,"
     "  expires_at INTEGER NOT NULL, metered_until INTEGER NOT NULL);"
-
-    "ALTER TABLE promise RENAME COLUMN outstays TO marks;"
-    "ALTER TABLE log RENAME COLUMN outstays TO marks;"
-    "CREATE INDEX promise_pending ON promise (pool) WHERE outcome = 4;"
-    "ALTER TABLE pool ADD COLUMN public_share INTEGER NOT NULL DEFAULT 0;"
-    "ALTER TABLE pool ADD COLUMN rate INTEGER NOT NULL DEFAULT 0;"
-    "ALTER TABLE pool ADD COLUMN approval_above INTEGER NOT NULL DEFAULT 9223372036854775807;"
-    "ALTER TABLE pool ADD COLUMN idle_after INTEGER NOT NULL DEFAULT 9223372036854775807;"
-    "ALTER TABLE pool ADD COLUMN idle_since INTEGER NOT NULL DEFAULT 0;"
-    "ALTER TABLE detail ADD COLUMN idle_since INTEGER NOT NULL DEFAULT 0;"
-    "ALTER TABLE detail ADD COLUMN request TEXT;"
-    "ALTER TABLE detail ADD COLUMN reason TEXT;"
 
     "CREATE TABLE policy ("
     "  project TEXT NOT NULL, pool TEXT NOT NULL, qos TEXT NOT NULL, normal_qos TEXT NOT NULL,"
@@ -101,10 +90,14 @@ static const char *const steps[] = {
 
     "CREATE TABLE pool_rate ("
     "  pool TEXT NOT NULL, since_at INTEGER NOT NULL, rate INTEGER NOT NULL,"
-    "  PRIMARY KEY (pool, since_at));"
-    "INSERT INTO pool_rate SELECT name, 0, 0 FROM pool WHERE removed_at IS NULL;"
+    "  PRIMARY KEY (pool, since_at));";
 
-    "ALTER TABLE detail ADD COLUMN qos TEXT;",
+static const char format_5[] = "";
+
+static const char *const steps[] = {format_4, format_5};
+
+const struct migrations earmark_migrations = {
+    .steps = steps,
+    .oldest = OLDEST_FORMAT,
+    .latest = OLDEST_FORMAT + G_N_ELEMENTS(steps) - 1,
 };
-
-const struct migrations earmark_migrations = {steps, G_N_ELEMENTS(steps)};

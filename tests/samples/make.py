@@ -1,16 +1,19 @@
 #!/usr/bin/env python3
-"""Make the sample of the present format: make.py PROGRAM tests/samples/format-N
+"""Make the sample of the present format: make.py PROGRAM
 
-It writes format-N.db, and format-N.jsonl with the answers that later versions must give from it.
-Once a format is released, its sample is never made again.
+Beside itself it writes format-N.db, and format-N.jsonl with the answers that later versions must
+give from it. Once a format is released, its sample is never made again.
 """
 
 import json
+import sqlite3
 import subprocess
 import sys
 import tempfile
+from contextlib import closing
 from pathlib import Path
 
+RELEASED = 4
 NOW = "2027-03-04T12:00:00Z"
 
 
@@ -144,16 +147,23 @@ def without(value, names):
     return [without(item, names) for item in value] if isinstance(value, list) else value
 
 
-def main(program, stem):
-    sample = Path(stem + ".db")
-    sample.unlink(missing_ok=True)
+def sample_for(database):
+    with closing(sqlite3.connect(database)) as db:
+        version, = db.execute("PRAGMA user_version").fetchone()
+    if version <= RELEASED:
+        sys.exit(f"format {version} is released, so its sample stays as it is")
+    return Path(__file__).with_name(f"format-{version}.db")
+
+
+def main(program):
     with tempfile.TemporaryDirectory() as folder:
         first, restored = f"{folder}/first.db", f"{folder}/restored.db"
         run(program, first, "batch", lines=SITE + PAST + PRESENT)
         run(program, restored, "restore", first)
-        run(program, restored, "backup", sample)
+        sample = sample_for(first)
+        run(program, restored, "backup", sample, "--force")
         replies = map(json.loads, run(program, restored, "batch", lines=QUESTIONS))
-    Path(stem + ".jsonl").write_text("".join(
+    sample.with_suffix(".jsonl").write_text("".join(
         json.dumps([question, without(reply, UNSTABLE.get(question["op"], ()))],
                    separators=(",", ":")) + "\n" for question, reply in zip(QUESTIONS, replies)))
 

@@ -19,7 +19,8 @@ static int64_t open_at(const char *path, int64_t version, bool *created, struct 
 {
     int64_t number = -1;
     *created = false;
-    struct store *store = schema_open(path, &(struct migrations){steps, version}, created, failure);
+    struct store *store =
+        schema_open(path, &(struct migrations){steps, 1, version}, created, failure);
     if (store)
         sql_run(store, SQL_PLAIN("SELECT n FROM t"), sql_read_number, &number, failure);
     store_close(store);

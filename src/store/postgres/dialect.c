@@ -44,6 +44,6 @@ char *dialect_statement(struct sql_query query)
 char *dialect_script(const char *script)
 {
     g_autofree char *body = g_strchomp(dialect_statement(SQL_PLAIN(script)));
-    return g_strconcat("DO $script$ BEGIN ", body, g_str_has_suffix(body, ";") ? "" : ";",
+    return g_strconcat("DO $script$ BEGIN ", body, !*body || g_str_has_suffix(body, ";") ? "" : ";",
                        " END $script$", NULL);
 }
