@@ -17,7 +17,7 @@ bool plan_gangs(struct load *load, struct contract_job *job, int stage, int64_t 
             return false;
         int64_t end = from + task->duration;
         int64_t peak = timeline_peak(&load->taken, from, end);
-        load->work += 2;
+        load_charge(load, 2);
         if (peak > level) {
             from = timeline_first_above(&load->taken, from, end, level);
             continue;
@@ -88,7 +88,7 @@ static bool plan_sequence(struct load *load, struct contract_job *job)
         g_array_append_vals(bounds, &(struct wave){job->arrival, 0, job->tasks[stage].gangs, stage},
                             1);
     for (int64_t most = load->work + MOST_WORK_ON_GAPS;
-         load->work < most && plan_in_order(load, job, bounds);) {
+         load_may_work(load, most) && plan_in_order(load, job, bounds);) {
         if (job->mode == MODE_ORDER || !close_gaps(job, bounds))
             return true;
         job_drop_waves(load, job, 0);

@@ -100,7 +100,7 @@ static int64_t most_to_start(struct plan_search *search, const struct choice *ch
     int64_t ready = is_wanted(choice) ? ready_at(choice) : NEVER;
     if (time < ready || time + task->duration > job->deadline)
         return 0;
-    load->work += 2;
+    load_charge(load, 2);
     if (job->mode != MODE_ORDER_NO_GAP && time > ready &&
         timeline_at(&load->taken, time - 1) + task->cores <= load->limit)
         return 0;
@@ -120,7 +120,8 @@ static bool choose(struct plan_search *search, int64_t time, int index)
         return search_from(search, next_instant(search, time));
     struct choice *choice = &search->choices[index];
     guint planned = choice->job->waves->len;
-    for (int64_t gangs = most; gangs > 0 && search->load->work < search->most_work; gangs--) {
+    for (int64_t gangs = most; gangs > 0 && load_may_work(search->load, search->most_work);
+         gangs--) {
         job_add_wave(search->load, choice->job, choice->stage, time, gangs);
         choice->left -= gangs;
         if (choose(search, time, index + 1))
@@ -151,7 +152,7 @@ static bool search_from(struct plan_search *search, int64_t time)
     bool done = true;
     for (int i = 0; i < search->count; i++)
         done &= !is_wanted(&search->choices[i]);
-    if (done || time == NEVER || search->load->work >= search->most_work ||
+    if (done || time == NEVER || !load_may_work(search->load, search->most_work) ||
         search->depth >= MOST_DEPTH)
         return done;
     for (int i = 0; i < search->count; i += search->choices[i].job->count)

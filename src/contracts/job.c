@@ -5,7 +5,7 @@ static void count_wave(struct load *load, const struct contract_job *job, const 
 {
     timeline_add(&load->taken, wave->start, wave->end,
                  sign * wave->count * job->tasks[wave->stage].cores);
-    load->work += 2;
+    load_charge(load, 2);
 }
 
 void load_count(struct load *load, const struct contract_job *job, const GArray *waves,
@@ -34,7 +34,7 @@ bool job_try_waves(struct load *load, struct contract_job *job, const GArray *wa
 {
     FOR_EACH (const struct wave, wave, waves) {
         int64_t level = load->limit - wave->count * job->tasks[wave->stage].cores;
-        load->work++;
+        load_charge(load, 1);
         if (timeline_first_above(&load->taken, wave->start, wave->end, level) < wave->end) {
             job_drop_waves(load, job, 0);
             return false;
@@ -81,7 +81,7 @@ double load_free_area(struct load *load, int64_t start, int64_t end)
         struct run run = timeline_run(&load->taken, start, end, INT64_MIN, load->limit);
         area += (double)(load->limit - run.value) * (double)(run.end - start);
         start = run.end;
-        load->work++;
+        load_charge(load, 1);
     }
     return area;
 }

@@ -2,6 +2,7 @@
 #ifndef EARMARK_CONTRACTS_JOB_H
 #define EARMARK_CONTRACTS_JOB_H
 
+#include "base/budget.h"
 #include "count/timeline.h"
 #include "model/details.h"
 
@@ -23,7 +24,20 @@ struct load {
     struct timeline taken;
     int64_t limit;
     int64_t work; /* about how many searches of the timeline have been made */
+    struct budget *budget;
 };
+
+static inline void load_charge(struct load *load, int64_t searches)
+{
+    load->work += searches;
+    budget_spend(load->budget, WORK_A_LOOKUP * searches);
+}
+
+/* Whether a search that may bring the load's work up to `most` can go on. */
+static inline bool load_may_work(const struct load *load, int64_t most)
+{
+    return load->work < most && !budget_exceeded(load->budget);
+}
 
 /* Adds the waves to the load or, with a sign of -1, takes them out. */
 void load_count(struct load *load, const struct contract_job *job, const GArray *waves,

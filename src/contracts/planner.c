@@ -99,6 +99,7 @@ struct planner *planner_create(const struct calendar *calendar, int64_t headroom
     planner->except = except;
     planner->by_node = by_node;
     planner->load.limit = calendar->capacity - headroom * calendar->node.cores;
+    planner->load.budget = calendar->budget;
     planner->movables = g_ptr_array_new_with_free_func(free_movable);
     planner->by_window = g_hash_table_new(NULL, NULL);
     return planner;
@@ -297,7 +298,7 @@ static bool run_goal(struct planner *planner, const struct planning_goal *goal)
         if (movables->len == moved || (ring >= RINGS && movables->len > FEW_MOVED) ||
             (ring > 0 && movables->len == MOST_MOVED))
             break;
-        if (!calendar_may_search(planner->calendar))
+        if (budget_exceeded(planner->calendar->budget))
             break;
         moved = movables->len;
         outcome = move_all(planner, movables, goal);
@@ -311,7 +312,7 @@ static bool run_goal(struct planner *planner, const struct planning_goal *goal)
 
 static bool plan_job(struct planner *planner, struct contract_job *job, enum preference preference)
 {
-    if (!calendar_may_search(planner->calendar))
+    if (budget_exceeded(planner->calendar->budget))
         return false;
     cover(planner, job->arrival, job->deadline);
     if (!plan_somehow(&planner->load, job) &&
@@ -359,7 +360,7 @@ int64_t planner_earliest_deadline(struct planner *planner, const struct assignme
 {
     struct contract_job job = job_of(planner, assignment);
     int64_t end = NEVER;
-    while (end == NEVER && job.deadline < latest && calendar_may_search(planner->calendar)) {
+    while (end == NEVER && job.deadline < latest && !budget_exceeded(planner->calendar->budget)) {
         job.deadline = MIN(job.deadline + 3 * (job.deadline - job.arrival), latest);
         cover(planner, job.arrival, job.deadline);
         end = plan_earliest(&planner->load, &job) ? job_end(&job) : NEVER;

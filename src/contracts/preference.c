@@ -37,7 +37,7 @@ static GArray *latest_waves(const struct load *load, const struct contract_job *
         timeline_batch_add(batch, mirror - run.end, mirror - time, run.value);
         time = run.end;
     }
-    struct load mirrored = {.limit = load->limit};
+    struct load mirrored = {.limit = load->limit, .budget = load->budget};
     timeline_add_batch(&mirrored.taken, batch);
     g_autofree struct job_stage *tasks = g_new(struct job_stage, (size_t)job->count);
     for (int stage = 0; stage < job->count; stage++)
@@ -67,7 +67,7 @@ static GArray *flattest_waves(struct load *load, struct contract_job *job, int64
     GArray *best = NULL;
     int64_t limit = load->limit;
     int64_t most_work = load->work + FLATTENING_WORK;
-    for (int64_t too_low = 0; too_low + 1 < peak && load->work < most_work;) {
+    for (int64_t too_low = 0; too_low + 1 < peak && load_may_work(load, most_work);) {
         load->limit = too_low + (peak - too_low) / 2;
         if (!plan_earliest(load, job)) {
             too_low = load->limit;

@@ -57,7 +57,7 @@ static int plan_each(const struct team *team, int first, int stop)
     for (int i = first; i < stop; i++) {
         struct contract_job *job = team->members[i].job;
         if (job->waves->len == 0 &&
-            (team->load->work > team->most_work || !plan_earliest(team->load, job)))
+            (!load_may_work(team->load, team->most_work + 1) || !plan_earliest(team->load, job)))
             return i;
     }
     return stop;

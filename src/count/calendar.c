@@ -53,8 +53,7 @@ struct calendar *calendar_create_like(const struct calendar *model)
                        model->named ? model->nodes : NULL);
     calendar->until_released = model->until_released;
     calendar->now = model->now;
-    calendar->put_off = model->put_off;
-    calendar->name = model->name;
+    calendar->budget = model->budget;
     return calendar;
 }
 
@@ -127,6 +126,7 @@ GPtrArray *calendar_during(const struct calendar *calendar, int64_t start, int64
 {
     GPtrArray *found = g_ptr_array_new();
     time_index_during(&calendar->time_index, start, end, found);
+    budget_spend(calendar->budget, WORK_A_LOOKUP * ((int64_t)found->len + 1));
     if (!calendar_has(calendar, GROUP_SERIES))
         return found;
     guint kept = 0;
@@ -143,6 +143,7 @@ GPtrArray *calendar_all(const struct calendar *calendar)
 {
     GPtrArray *found = g_ptr_array_new();
     time_index_during(&calendar->time_index, calendar->now, NEVER, found);
+    budget_spend(calendar->budget, WORK_A_LOOKUP * (int64_t)found->len);
     return found;
 }
 
@@ -151,6 +152,7 @@ GArray *calendar_spans(const struct calendar *calendar, const struct terms *term
     GArray *spans = spans_new();
     const GArray *stored = terms_spans(terms);
     struct span only = {terms->start, calendar_held_until(calendar, terms), terms->count, 0};
+    budget_spend(calendar->budget, stored ? stored->len : 1);
     for (guint i = 0; i < (stored ? stored->len : 1); i++) {
         struct span span = stored ? g_array_index(stored, struct span, i) : only;
         span.start = MAX(span.start, calendar->now);
@@ -286,6 +288,12 @@ static void note_lease(struct promise *lease)
     holder->leases += g_hash_table_add(holder->lease_set, lease);
 }
 
+static void charge_for_counting(const struct calendar *calendar, const struct terms *terms)
+{
+    const GArray *spans = terms_spans(terms);
+    budget_spend(calendar->budget, WORK_A_SPAN * (1 + (int64_t)(spans ? spans->len : 0)));
+}
+
 static void enter(struct calendar *calendar, struct promise *promise, const struct terms *terms,
                   bool counted)
 {
@@ -293,8 +301,10 @@ static void enter(struct calendar *calendar, struct promise *promise, const stru
     promise->held_until = calendar_held_until(calendar, terms);
     if (terms->kind == KIND_LEASE)
         note_lease(promise);
-    if (!counted)
+    if (!counted) {
+        charge_for_counting(calendar, terms);
         demand_count(calendar, promise, 1);
+    }
     if (details_ref(terms->details))
         classify(calendar, promise, 1);
     time_index_add(&calendar->time_index, promise);
@@ -306,8 +316,10 @@ static void withdraw(struct calendar *calendar, const struct promise *promise, b
     time_index_remove(&calendar->time_index, promise);
     if (promise->terms.details)
         classify(calendar, promise, -1);
-    if (!stays_counted)
+    if (!stays_counted) {
+        charge_for_counting(calendar, &promise->terms);
         demand_count(calendar, promise, -1);
+    }
     if (promise->terms.kind == KIND_LEASE)
         promise->holder->leases -= g_hash_table_remove(promise->holder->lease_set, promise);
 }

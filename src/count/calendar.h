@@ -12,6 +12,7 @@
 #ifndef EARMARK_COUNT_CALENDAR_H
 #define EARMARK_COUNT_CALENDAR_H
 
+#include "base/budget.h"
 #include "count/holder.h"
 #include "count/time_index.h"
 
@@ -41,19 +42,10 @@ struct calendar {
     GHashTable *groups[GROUPS];
     GHashTable *accounts;        /* a set of promises for each; NULL until it is first asked for */
     int64_t placed, constrained; /* how many promises have a placement, or terms_constrained() */
-    bool cores_bound; /* for cores.h; cleared when time passes, or a running promise of parts
-                         changes */
-    /* If the owner sets these, every search gives up at once, and sets `*put_off` to the name. */
-    const char **put_off, *name;
+    bool cores_bound;      /* for cores.h; cleared when time passes, or a running promise of parts
+                              changes */
+    struct budget *budget; /* the owner may set it, and all work on the calendar is charged to it */
 };
-
-/* Whether a search, which may take long, is to be tried. */
-static inline bool calendar_may_search(const struct calendar *calendar)
-{
-    if (calendar->put_off)
-        *calendar->put_off = calendar->name;
-    return !calendar->put_off;
-}
 
 /* The new calendar's `now` is 0, and its nodes have one core each. */
 struct calendar *calendar_create(int64_t nodes);

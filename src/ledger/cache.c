@@ -262,14 +262,26 @@ void ledger_hurry(struct ledger *ledger)
 
 const char *ledger_put_off(const struct ledger *ledger)
 {
-    return ledger->put_off;
+    if (!budget_exceeded(&ledger->budget))
+        return NULL;
+    g_autoptr(GPtrArray) pools = ledger_pools(ledger);
+    for (guint i = 0; i < pools->len; i++)
+        if (((struct pool *)pools->pdata[i])->loaded_for == ledger->request)
+            return ((struct pool *)pools->pdata[i])->row.name;
+    return "";
+}
+
+struct budget *ledger_budget(struct ledger *ledger)
+{
+    return &ledger->budget;
 }
 
 int64_t ledger_set_now(struct ledger *ledger, int64_t now)
 {
     ledger->request++;
     g_hash_table_remove_all(ledger->surveyed);
-    ledger->put_off = NULL;
+    ledger->budget = (struct budget){.most_work = ledger->hurried ? 2000000 : INT64_MAX,
+                                     .most_items = INT64_MAX};
     g_ptr_array_set_size(ledger->edited, 0);
     now = MAX(now, ledger->site.clock);
     if (now < ledger->now)
@@ -296,11 +308,12 @@ bool ledger_load(struct ledger *ledger, struct pool *pool, struct failure *failu
         if (!loaded)
             return false;
     }
-    /* What time does outlasts the request, and so is never hurried. */
-    pool->calendar->put_off = NULL;
+    /* What time does outlasts the request, and so is never cut short, in this pool or another. */
+    struct budget budget = ledger->budget;
+    ledger->budget = (struct budget){.most_work = INT64_MAX, .most_items = INT64_MAX};
+    pool->calendar->budget = &ledger->budget;
     ledger->advance(ledger, pool);
-    pool->calendar->put_off = ledger->hurried ? &ledger->put_off : NULL;
-    pool->calendar->name = pool->row.name;
+    ledger->budget = budget;
     pool->loaded_for = ledger->request;
     return true;
 }

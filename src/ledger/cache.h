@@ -26,7 +26,7 @@ struct ledger {
     GHashTable *surveyed;   /* the set of projects that it has looked at across the site */
     bool has_rules;         /* the pools' rows and the policies are all here */
     bool hurried;
-    const char *put_off;
+    struct budget budget; /* the request's */
 };
 
 /* Brings the cache to the site's row, which has just been read. */

@@ -65,6 +65,9 @@ int64_t ledger_set_now(struct ledger *ledger, int64_t now);
 bool ledger_keep(struct ledger *ledger, bool pretended, struct failure *failure);
 void ledger_discard(struct ledger *ledger);
 
+/* The request's, which each loaded calendar has too. What time does to a pool is not charged. */
+struct budget *ledger_budget(struct ledger *ledger);
+
 /* From now on a request's searches give up at once, and ledger_put_off() tells of that. */
 void ledger_hurry(struct ledger *ledger);
 

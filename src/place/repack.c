@@ -341,14 +341,21 @@ static bool run(struct puzzle *puzzle, int64_t share)
     int64_t least = WORK_A_PENDING_LANE * (int64_t)(lanes->pending->len + puzzle->fluid->len) *
                     MIN(lanes->count, 256);
     int64_t most = (MIN(WORK_A_UNIT * puzzle->window->units, MOST_WORK) + least) * share / 64;
+    struct budget *budget = puzzle->witness->calendar->budget;
+    most = budget_cap(budget, most);
     lanes->work = 0;
-    return search_run(lanes, most) && pour(lanes, puzzle->fluid, most) && search_run(lanes, most);
+    bool solved =
+        search_run(lanes, most) && pour(lanes, puzzle->fluid, most) && search_run(lanes, most);
+    budget_spend(budget, lanes->work);
+    return solved;
 }
 
 /* `share` is of 64. */
 static bool attempt(struct witness *witness, const struct repack_window *window,
                     enum packing packing, int64_t share)
 {
+    if (!budget_spend(witness->calendar->budget, WORK_A_SPAN * window->units))
+        return false;
     g_autoptr(GArray) fluid = g_array_new(FALSE, FALSE, sizeof(int32_t));
     struct puzzle puzzle = {.witness = witness, .window = window, .fluid = fluid};
     lanes_init(&puzzle.lanes, witness->calendar->node, witness->calendar->nodes,
@@ -392,7 +399,7 @@ static bool solve_everywhere(struct witness *witness, bool may_cut)
 
 bool puzzle_solve(struct witness *witness, enum effort effort, bool may_cut)
 {
-    if (effort == EFFORT_NONE || !calendar_may_search(witness->calendar))
+    if (effort == EFFORT_NONE || budget_exceeded(witness->calendar->budget))
         return false;
     if (ranges_total(witness->calendar->nodes) >= LARGE_POOL &&
         cascade(witness, (int64_t)effort * CASCADE_STEPS))
