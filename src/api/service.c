@@ -53,20 +53,20 @@ int64_t service_clock(const struct service *service)
     return CLAMP(g_get_real_time() / G_USEC_PER_SEC, 0, MAX_TIME);
 }
 
-bool service_read_envelope(struct service *service, const struct errand *errand, struct call *call,
-                           struct envelope *envelope)
+bool service_read_envelope(struct service *service, const struct request *request,
+                           struct call *call, struct envelope *envelope)
 {
-    json_t *request = errand->exchange.request;
-    const struct caller *caller = errand->caller;
+    json_t *body = request->body;
+    const struct caller *caller = request->caller;
     GTimeZone *zone = NULL;
-    const json_t *now = json_object_get(request, "now");
+    const json_t *now = json_object_get(body, "now");
     if (json_is_null(now))
         service->pretended_now = (struct number){0};
     else if (now && caller && !caller->may_pretend)
         return invalid(call->failure, "now: only a server started with --test-clock takes it");
     call->moment = (struct moment){service_clock(service),
                                    caller && caller->zone ? caller->zone : service->local_zone};
-    bool ok = envelope_read(request, &call->moment, &zone, envelope, call->failure);
+    bool ok = envelope_read(body, &call->moment, &zone, envelope, call->failure);
     if (zone) {
         g_time_zone_unref(service->recent_zone);
         service->recent_zone = zone;
@@ -78,9 +78,9 @@ bool service_read_envelope(struct service *service, const struct errand *errand,
 
 bool service_pretend(struct service *service, const char *now, struct failure *failure)
 {
-    g_autoptr(json_t) request = json_object();
-    put_text(request, "now", now);
-    return service_read_envelope(service, &(struct errand){.exchange.request = request},
+    g_autoptr(json_t) body = json_object();
+    put_text(body, "now", now);
+    return service_read_envelope(service, &(struct request){.body = body},
                                  &(struct call){.failure = failure}, &(struct envelope){0});
 }
 
@@ -103,38 +103,38 @@ bool service_open(struct service *service, struct failure *failure)
     return store != NULL;
 }
 
-bool request_writes(const json_t *request)
+bool request_writes(const json_t *body)
 {
-    const char *op = text_of(request, "op");
+    const char *op = text_of(body, "op");
     const struct operation *operation = op ? operation_find(op) : NULL;
-    return operation && operation->access == ACCESS_WRITE && !flag_of(request, "dry_run");
+    return operation && operation->access == ACCESS_WRITE && !flag_of(body, "dry_run");
 }
 
-void service_serve(struct service *service, struct errand *const *errands, size_t count)
+void service_serve(struct service *service, struct request *const *requests, size_t count)
 {
-    session_run(service, NULL, errands, count);
+    session_run(service, NULL, requests, count);
 }
 
-void service_run_slow(struct service *service, struct errand *errand)
+void service_run_slow(struct service *service, struct request *request)
 {
     for (struct optimistic optimistic = {.tries_left = MOST_OPTIMISTIC_TRIES};
          optimistic.tries_left > 0;) {
-        session_run(service, &optimistic, &errand, 1);
-        if (errand->exchange.reply)
+        session_run(service, &optimistic, &request, 1);
+        if (request->reply)
             return;
     }
-    session_run(service, NULL, &errand, 1);
+    session_run(service, NULL, &request, 1);
 }
 
 void service_answer(struct service *service, struct exchange *exchanges, size_t count)
 {
-    g_autofree struct errand *errands = g_new(struct errand, count);
-    g_autofree struct errand **list = g_new(struct errand *, count);
+    g_autofree struct request *requests = g_new(struct request, count);
+    g_autofree struct request **list = g_new(struct request *, count);
     for (size_t i = 0; i < count; i++) {
-        errands[i] = (struct errand){.exchange = exchanges[i]};
-        list[i] = &errands[i];
+        requests[i] = (struct request){.body = exchanges[i].request, .reply = exchanges[i].reply};
+        list[i] = &requests[i];
     }
     service_serve(service, list, count);
     for (size_t i = 0; i < count; i++)
-        exchanges[i] = errands[i].exchange;
+        exchanges[i].reply = requests[i].reply;
 }

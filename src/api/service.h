@@ -25,13 +25,13 @@ struct caller {
     bool may_pretend; /* their requests may carry `now` */
 };
 
-/* An exchange on someone's behalf. */
-struct errand {
-    struct exchange exchange;
+/* A request on someone's behalf. Its owner drops both references. */
+struct request {
+    json_t *body, *reply;  /* as in an exchange */
     struct caller *caller; /* NULL for whoever opened the database, who is an admin */
-    char
-        *put_off; /* set in place of the reply: the pool whose turn it needs. Its owner frees it. */
-    bool searches; /* it was put off for a search of its own, and not for another's */
+    char *
+        deferred; /* set in place of the reply: the pool whose turn it needs. Its owner frees it. */
+    bool searches; /* it was deferred for a search of its own, and not for another's */
 };
 
 /* What a service in a hurry must know: whether a write is being deliberated in the pool. */
@@ -46,7 +46,7 @@ struct service *service_create(const char *database, const struct failure *troub
 /* NULL is allowed. */
 void service_destroy(struct service *service);
 
-/* Has the service put off every errand that needs a search, and every write to a pool that is
+/* Has the service deferred every request that needs a search, and every write to a pool that is
  * taken. Call it before the database is opened. The haste is borrowed, and NULL is none. */
 void service_hurry(struct service *service, const struct haste *haste);
 
@@ -61,11 +61,11 @@ bool service_pretend(struct service *service, const char *now, struct failure *f
 void service_answer(struct service *service, struct exchange *exchanges, size_t count);
 
 /* The same, with each caller's rights. One caller's `now` counts only for their own request. */
-void service_serve(struct service *service, struct errand *const *errands, size_t count);
+void service_serve(struct service *service, struct request *const *requests, size_t count);
 
-/* The same for one errand, which may take long: a write is decided outside the write lock, unless
+/* The same for one request, which may take long: a write is decided outside the write lock, unless
  * others keep changing what it depends on. */
-void service_run_slow(struct service *service, struct errand *errand);
+void service_run_slow(struct service *service, struct request *request);
 
 /* Whether the request, if it is valid, takes the database's write lock. */
 bool request_writes(const json_t *request);

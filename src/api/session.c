@@ -46,7 +46,7 @@ static enum transaction needed_for(const struct session *session, bool writes)
 /* One request, once it is understood. */
 struct task {
     struct session *session;
-    struct errand *errand;
+    struct request *request;
     struct call *call;
     const struct operation *operation;
     const char *key;
@@ -58,52 +58,52 @@ static const char *obstacle(const struct task *task)
 {
     const struct haste *haste = task->session->service->haste;
     const struct call *call = task->call;
-    task->errand->searches = ledger_put_off(call->ledger) != NULL;
-    if (!haste || task->errand->searches || !task->writes || call->failure->code != FAILURE_NONE)
+    task->request->searches = ledger_put_off(call->ledger) != NULL;
+    if (!haste || task->request->searches || !task->writes || call->failure->code != FAILURE_NONE)
         return ledger_put_off(call->ledger);
     return ledger_changed_pool(call->ledger, haste->is_taken, haste->context);
 }
 
 /* Even without a search, a series can take long, as can the account of why a contract has no plan.
  */
-static bool is_put_off_untried(const struct task *task)
+static bool is_deferred_untried(const struct task *task)
 {
-    const json_t *request = task->errand->exchange.request;
-    const char *pool = text_of(request, "pool");
+    const json_t *body = task->request->body;
+    const char *pool = text_of(body, "pool");
     if (!task->session->service->haste || !pool || !ledger_pool(task->call->ledger, pool) ||
-        (task->operation->run != run_contract && !text_of(request, "repeat")))
+        (task->operation->run != run_contract && !text_of(body, "repeat")))
         return false;
-    task->errand->put_off = g_strdup(pool);
-    task->errand->searches = true;
+    task->request->deferred = g_strdup(pool);
+    task->request->searches = true;
     return true;
 }
 
-/* Runs the handler. NULL if the errand is put off, or the store has failed. */
+/* Runs the handler. NULL if the request is deferred, or the store has failed. */
 static json_t *decide(const struct task *task)
 {
     struct call *call = task->call;
-    struct errand *errand = task->errand;
-    if (is_put_off_untried(task))
+    struct request *request = task->request;
+    if (is_deferred_untried(task))
         return NULL;
-    g_autoptr(json_t) reply = dispatch_run(call, task->operation, errand->exchange.request);
+    g_autoptr(json_t) reply = dispatch_run(call, task->operation, request->body);
     if (call->failure->code == FAILURE_UNAVAILABLE)
         return NULL;
-    errand->put_off = g_strdup(obstacle(task));
-    if (!task->writes || errand->put_off || call->failure->code != FAILURE_NONE) {
+    request->deferred = g_strdup(obstacle(task));
+    if (!task->writes || request->deferred || call->failure->code != FAILURE_NONE) {
         ledger_discard(call->ledger);
         /* The next write would log what time did here, and so spoil a search in this pool. */
         if (task->writes && task->session->service->haste)
             ledger_undo_to(call->ledger, 0);
     }
-    if (!errand->put_off)
+    if (!request->deferred)
         return g_steal_pointer(&reply);
     call->failure->code = FAILURE_NONE;
     return NULL;
 }
 
 /* Takes the write lock for what was decided without it. False if the decision does not stand: the
- * store has failed, the gamble is lost, or `*first` is the reply that the key has got meanwhile. */
-static bool collect(const struct task *task, json_t **first)
+ * store has failed, it is stale, or `*first` is the reply that the key has got meanwhile. */
+static bool validate(const struct task *task, json_t **first)
 {
     struct call *call = task->call;
     struct session *session = task->session;
@@ -111,10 +111,9 @@ static bool collect(const struct task *task, json_t **first)
     call->failure->code = FAILURE_NONE;
     session->transaction = TRANSACTION_WRITE;
     if (!optimistic_validate(call->ledger, session->optimistic, call->failure) ||
-        session->optimistic->lost)
+        session->optimistic->stale)
         return false;
-    if (task->key &&
-        (!key_recall(call, task->key, task->errand->exchange.request, first) || *first)) {
+    if (task->key && (!key_recall(call, task->key, task->request->body, first) || *first)) {
         /* Undoing would give back serials that are no longer the last. */
         ledger_abort(call->ledger);
         session->transaction = TRANSACTION_NONE;
@@ -129,9 +128,9 @@ static json_t *run_write(const struct task *task)
 {
     struct call *call = task->call;
     struct optimistic *optimistic = task->session->optimistic;
-    json_t *request = task->errand->exchange.request;
+    json_t *body = task->request->body;
     json_t *first = NULL;
-    if (task->key && (!key_recall(call, task->key, request, &first) || first))
+    if (task->key && (!key_recall(call, task->key, body, &first) || first))
         return first;
     if (optimistic)
         optimistic_begin(call->ledger, optimistic);
@@ -139,10 +138,10 @@ static json_t *run_write(const struct task *task)
     bool granted = call->failure->code == FAILURE_NONE;
     if (!reply || (!granted && !(task->key && call->failure->code == FAILURE_REFUSED)))
         return g_steal_pointer(&reply);
-    if (optimistic && !collect(task, &first))
+    if (optimistic && !validate(task, &first))
         return first;
     bool stored = (!granted || ledger_keep(call->ledger, task->pretended, call->failure)) &&
-                  (!task->key || key_remember(call, task->key, request, reply));
+                  (!task->key || key_remember(call, task->key, body, reply));
     return stored ? g_steal_pointer(&reply) : NULL;
 }
 
@@ -176,10 +175,10 @@ static void reject_pretence(const struct call *call, const struct envelope *enve
 }
 
 /* A token is proved in the transaction that it acts in, so a revoked one never acts again. */
-static bool prove(struct session *session, const struct errand *errand, struct failure *failure)
+static bool prove(struct session *session, const struct request *request, struct failure *failure)
 {
-    struct caller *caller = errand->caller;
-    bool writes = request_writes(errand->exchange.request);
+    struct caller *caller = request->caller;
+    bool writes = request_writes(request->body);
     if (!enter(session, needed_for(session, writes), failure))
         return false;
     *caller->user = '\0';
@@ -193,10 +192,10 @@ static bool prove(struct session *session, const struct errand *errand, struct f
            g_hash_table_insert(session->proved, caller->digest, caller);
 }
 
-static bool identify(struct session *session, const struct errand *errand, struct call *call)
+static bool identify(struct session *session, const struct request *request, struct call *call)
 {
-    const struct caller *caller = errand->caller;
-    if (caller && *caller->digest && !prove(session, errand, call->failure))
+    const struct caller *caller = request->caller;
+    if (caller && *caller->digest && !prove(session, request, call->failure))
         return false;
     call->role = !caller || caller->admin ? ROLE_ADMIN : ROLE_MEMBER;
     call->cause.user = caller ? caller->user : g_get_user_name();
@@ -204,20 +203,20 @@ static bool identify(struct session *session, const struct errand *errand, struc
 }
 
 /* Returns the reply, or NULL if the call's failure, which may be none, is all there is to say. */
-static json_t *carry_out(struct session *session, struct call *call, struct errand *errand)
+static json_t *carry_out(struct session *session, struct call *call, struct request *request)
 {
     struct service *service = session->service;
-    json_t *request = errand->exchange.request;
+    json_t *body = request->body;
     struct number earlier_now = service->pretended_now;
     struct envelope envelope = {0};
-    if (!identify(session, errand, call) ||
-        !service_read_envelope(service, errand, call, &envelope))
+    if (!identify(session, request, call) ||
+        !service_read_envelope(service, request, call, &envelope))
         return NULL;
-    const struct operation *operation = dispatch_find(request, &envelope, call->failure);
+    const struct operation *operation = dispatch_find(body, &envelope, call->failure);
     if (!operation || !dispatch_authorize(call, operation, &envelope))
         return NULL;
     if (operation->access == ACCESS_NONE)
-        return dispatch_run(call, operation, request);
+        return dispatch_run(call, operation, body);
     bool writes = operation->access == ACCESS_WRITE && !envelope.dry_run.value;
     if (!enter(session, needed_for(session, writes), call->failure))
         return NULL;
@@ -232,7 +231,7 @@ static json_t *carry_out(struct session *session, struct call *call, struct erra
     }
     call->clock = service_clock(service);
     call->moment.now = ledger_set_now(call->ledger, call->clock);
-    struct task task = {session, errand, call, operation, envelope.key, writes, pretended};
+    struct task task = {session, request, call, operation, envelope.key, writes, pretended};
     json_t *reply = writes ? run_write(&task) : run_read(&task);
     if (reply && !pretended && site->clock - call->clock > TOLERATED_SKEW)
         warn_of_skew(call, reply);
@@ -240,22 +239,21 @@ static json_t *carry_out(struct session *session, struct call *call, struct erra
 }
 
 /* Returns false if the store failed, which undoes the writes that were answered in this pass. */
-static bool answer_all(struct session *session, struct errand *const *errands, size_t count)
+static bool answer_all(struct session *session, struct request *const *requests, size_t count)
 {
     struct failure failure;
     struct number shared_now = session->service->pretended_now;
     for (size_t i = 0; i < count; i++) {
-        struct exchange *exchange = &errands[i]->exchange;
-        if (!exchange->request)
+        if (!requests[i]->body)
             continue;
         failure.code = FAILURE_NONE;
         session->turned_away = false;
-        g_free(g_steal_pointer(&errands[i]->put_off));
-        json_t *reply = carry_out(session, &(struct call){.failure = &failure}, errands[i]);
-        if (errands[i]->caller)
+        g_free(g_steal_pointer(&requests[i]->deferred));
+        json_t *reply = carry_out(session, &(struct call){.failure = &failure}, requests[i]);
+        if (requests[i]->caller)
             session->service->pretended_now = shared_now;
-        json_decref(exchange->reply);
-        exchange->reply = reply || !failure.code ? reply : reply_of_failure(&failure, NULL);
+        json_decref(requests[i]->reply);
+        requests[i]->reply = reply || !failure.code ? reply : reply_of_failure(&failure, NULL);
         if (failure.code == FAILURE_UNAVAILABLE && !session->turned_away) {
             session->trouble = failure;
             return false;
@@ -265,7 +263,7 @@ static bool answer_all(struct session *session, struct errand *const *errands, s
 }
 
 void session_run(struct service *service, struct optimistic *optimistic,
-                 struct errand *const *errands, size_t count)
+                 struct request *const *requests, size_t count)
 {
     struct number first_now = service->pretended_now;
     g_autoptr(GHashTable) proved = g_hash_table_new(g_str_hash, g_str_equal);
@@ -273,7 +271,7 @@ void session_run(struct service *service, struct optimistic *optimistic,
         .service = service, .optimistic = optimistic, .most = TRANSACTION_WRITE, .proved = proved};
     /* After a failure all are answered again, so that each write says that it failed, and no read
      * shows one. If it was a read that failed, the store is not tried again. */
-    while (!answer_all(&session, errands, count)) {
+    while (!answer_all(&session, requests, count)) {
         session.optimistic = NULL;
         session.most =
             session.transaction == TRANSACTION_WRITE ? TRANSACTION_READ : TRANSACTION_NONE;

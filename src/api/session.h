@@ -17,7 +17,7 @@ struct service {
     GTimeZone *local_zone;
     GTimeZone *recent_zone; /* while this is held, GLib need not load it again */
     struct number pretended_now;
-    const struct haste *haste; /* NULL unless it puts off searches */
+    const struct haste *haste; /* NULL unless it defers searches */
 };
 
 enum transaction {
@@ -39,11 +39,12 @@ struct session {
 int64_t service_clock(const struct service *service);
 
 /* A `now` counts from here on, even if the rest of its request is wrong. Null is the real clock. */
-bool service_read_envelope(struct service *service, const struct errand *errand, struct call *call,
-                           struct envelope *envelope);
+bool service_read_envelope(struct service *service, const struct request *request,
+                           struct call *call, struct envelope *envelope);
 
-/* Gives each errand its reply, unless it is put off or the gamble, which may be NULL, is lost. */
+/* Gives each request its reply, unless it is deferred or `optimistic`, which may be NULL, is stale.
+ */
 void session_run(struct service *service, struct optimistic *optimistic,
-                 struct errand *const *errands, size_t count);
+                 struct request *const *requests, size_t count);
 
 #endif

@@ -14,7 +14,7 @@ void optimistic_begin(struct ledger *ledger, struct optimistic *optimistic)
         ledger->site.last_serial = optimistic->after;
     optimistic->base = ledger->site.last_serial;
     optimistic->began = g_get_monotonic_time();
-    optimistic->lost = false;
+    optimistic->stale = false;
 }
 
 struct review {
@@ -66,10 +66,10 @@ static bool review_log(struct ledger *ledger, const struct site_row *site, bool 
     return ok;
 }
 
-static bool lose(struct ledger *ledger, struct optimistic *optimistic, const struct site_row *site,
-                 int64_t serials, struct failure *failure)
+static bool prepare_retry(struct ledger *ledger, struct optimistic *optimistic,
+                          const struct site_row *site, int64_t serials, struct failure *failure)
 {
-    optimistic->lost = true;
+    optimistic->stale = true;
     ledger_undo_to(ledger, 0);
     if (!cache_update(ledger, site, failure))
         return false;
@@ -97,7 +97,7 @@ bool optimistic_validate(struct ledger *ledger, struct optimistic *optimistic,
     bool serials_taken =
         serials > optimistic->count && site.last_serial != optimistic->base + optimistic->count;
     if (stale || serials_taken)
-        return lose(ledger, optimistic, &site, serials, failure);
+        return prepare_retry(ledger, optimistic, &site, serials, failure);
     if (site.last_seq > ledger->site.last_seq && !cache_apply_log(ledger, failure))
         return false;
     site.last_serial = MAX(site.last_serial, ledger->site.last_serial);

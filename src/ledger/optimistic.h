@@ -4,12 +4,12 @@
  *       ledger_set_now
  *       optimistic_begin          and the request changes the cache as usual
  *       optimistic_validate        takes the write lock, and sees what others have logged meanwhile
- *       ledger_keep           if the gamble was won
+ *       ledger_keep           unless it is stale
  *     ledger_commit
  *
- * It is won unless they changed a pool that the request loaded or a project that it surveyed, or
- * took the serials that it gave to new promises. A lost one sets serials aside, so the next try
- * can't be lost in that way.
+ * It is stale if they changed a pool that the request loaded or a project that it surveyed, or
+ * took the serials that it gave to new promises. A stale one sets serials aside, so the next try
+ * can't be stale in that way.
  */
 #ifndef EARMARK_LEDGER_OPTIMISTIC_H
 #define EARMARK_LEDGER_OPTIMISTIC_H
@@ -22,12 +22,12 @@ struct optimistic {
     int64_t after, count; /* the serials that are set aside */
     int64_t base;         /* the serial after which this try numbers its promises */
     int64_t began;        /* on the monotonic clock */
-    bool lost;
+    bool stale;
 };
 
 void optimistic_begin(struct ledger *ledger, struct optimistic *optimistic);
 
-/* If the gamble is lost, the request's changes are undone. */
+/* If it is stale, the request's changes are undone. */
 bool optimistic_validate(struct ledger *ledger, struct optimistic *optimistic,
                          struct failure *failure);
 

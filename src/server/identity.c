@@ -51,12 +51,12 @@ void trust_clear(struct trust *trust)
     g_array_unref(trust->proxy_uids);
 }
 
-static bool take_name(const struct trust *trust, struct visit *visit, const char *user)
+static bool take_name(const struct trust *trust, struct http_request *http, const char *user)
 {
     struct failure failure;
     if (!text_check_label(user, &failure))
-        return visit_reject(visit, MHD_HTTP_UNAUTHORIZED, "the user's name: %s", failure.message);
-    struct caller *caller = &visit->state->caller;
+        return http_reject(http, MHD_HTTP_UNAUTHORIZED, "the user's name: %s", failure.message);
+    struct caller *caller = &http->caller;
     g_strlcpy(caller->user, user, sizeof caller->user);
     const json_t *admins = trust->settings->admins;
     for (size_t i = 0; i < json_array_size(admins); i++)
@@ -65,21 +65,21 @@ static bool take_name(const struct trust *trust, struct visit *visit, const char
 }
 
 /* Root and the server's own user could open the database anyway. */
-static bool take_uid(const struct trust *trust, struct visit *visit, uid_t uid)
+static bool take_uid(const struct trust *trust, struct http_request *http, uid_t uid)
 {
     char buffer[ACCOUNT_BYTES];
     struct passwd account;
     struct passwd *found = NULL;
     if (getpwuid_r(uid, &account, buffer, sizeof buffer, &found) != 0 || !found)
-        return visit_reject(visit, MHD_HTTP_UNAUTHORIZED, "the server knows no user with the ID %u",
-                            uid);
-    if (!take_name(trust, visit, account.pw_name))
+        return http_reject(http, MHD_HTTP_UNAUTHORIZED, "the server knows no user with the ID %u",
+                           uid);
+    if (!take_name(trust, http, account.pw_name))
         return false;
-    visit->state->caller.admin |= uid == 0 || uid == geteuid();
+    http->caller.admin |= uid == 0 || uid == geteuid();
     return true;
 }
 
-static bool take_munge(const struct trust *trust, struct visit *visit, const char *credential)
+static bool take_munge(const struct trust *trust, struct http_request *http, const char *credential)
 {
     munge_ctx_t context = munge_ctx_create();
     if (trust->settings->munge_socket)
@@ -93,11 +93,11 @@ static bool take_munge(const struct trust *trust, struct visit *visit, const cha
     free(payload);
     munge_ctx_destroy(context);
     if (error == EMUNGE_SOCKET || error == EMUNGE_TIMEOUT)
-        return visit_reject(visit, MHD_HTTP_SERVICE_UNAVAILABLE, "the server can't reach munged");
+        return http_reject(http, MHD_HTTP_SERVICE_UNAVAILABLE, "the server can't reach munged");
     if (error != EMUNGE_SUCCESS || !is_ours)
-        return visit_reject(visit, MHD_HTTP_UNAUTHORIZED, "the MUNGE credential is not good: %s",
-                            error ? munge_strerror(error) : "it was made for another service");
-    return take_uid(trust, visit, uid);
+        return http_reject(http, MHD_HTTP_UNAUTHORIZED, "the MUNGE credential is not good: %s",
+                           error ? munge_strerror(error) : "it was made for another service");
+    return take_uid(trust, http, uid);
 }
 
 /* What follows the scheme, or NULL if the header has another. */
@@ -138,17 +138,17 @@ static enum MHD_Result count_header(void *context, enum MHD_ValueKind kind, cons
     return MHD_YES;
 }
 
-/* A proxy that adds its header, and leaves the visitor's own, must not let the visitor choose. */
-static bool take_proxys_word(const struct trust *trust, struct visit *visit)
+/* A proxy that adds its header, and leaves the client's own, must not let the client choose. */
+static bool take_proxys_word(const struct trust *trust, struct http_request *http)
 {
     const char *header = trust->settings->proxy_header;
     struct header_count tally = {header ? header : USUAL_PROXY_HEADER, 0};
-    mhd.get_connection_values(visit->state->connection, MHD_HEADER_KIND, count_header, &tally);
+    mhd.get_connection_values(http->handle, MHD_HEADER_KIND, count_header, &tally);
     if (tally.count > 1)
-        return visit_reject(visit, MHD_HTTP_UNAUTHORIZED, "%s is given twice", tally.name);
-    const char *user = visit_header(visit, tally.name);
-    visit->state->by_proxy = true;
-    return !user || !*user || take_name(trust, visit, user);
+        return http_reject(http, MHD_HTTP_UNAUTHORIZED, "%s is given twice", tally.name);
+    const char *user = http_header(http, tally.name);
+    http->by_proxy = true;
+    return !user || !*user || take_name(trust, http, user);
 }
 
 static bool names_host(const char *origin, const char *host)
@@ -158,47 +158,48 @@ static bool names_host(const char *origin, const char *host)
 }
 
 /* Only a browser can set Sec-Fetch-Site. An older one, or one on plain HTTP, gives just Origin. */
-static bool is_from_other_site(const struct visit *visit)
+static bool is_from_other_site(const struct http_request *http)
 {
-    const char *site = visit_header(visit, "Sec-Fetch-Site");
+    const char *site = http_header(http, "Sec-Fetch-Site");
     if (site)
         return !g_str_equal(site, "same-origin") && !g_str_equal(site, "none");
-    const char *origin = visit_header(visit, "Origin");
-    return origin && !names_host(origin, visit_header(visit, "Host")) &&
-           !names_host(origin, visit_header(visit, "X-Forwarded-Host"));
+    const char *origin = http_header(http, "Origin");
+    return origin && !names_host(origin, http_header(http, "Host")) &&
+           !names_host(origin, http_header(http, "X-Forwarded-Host"));
 }
 
-bool identity_read_token(const struct trust *trust, struct visit *visit)
+bool identity_read_token(const struct trust *trust, struct http_request *http)
 {
-    const char *header = visit_header(visit, "Authorization");
+    const char *header = http_header(http, "Authorization");
     const char *token = header ? after_scheme(header, "Bearer") : NULL;
     /* A proxy may pass on the token of its own sign-on. */
-    if (!token || is_from_other_site(visit) ||
-        (!g_str_has_prefix(token, TOKEN_PREFIX) && is_proxy(trust, link_peer(visit->state->link))))
+    if (!token || is_from_other_site(http) ||
+        (!g_str_has_prefix(token, TOKEN_PREFIX) &&
+         is_proxy(trust, connection_peer(http->connection))))
         return false;
-    token_present(&visit->state->caller, token);
+    token_present(&http->caller, token);
     return true;
 }
 
-bool identity_read(const struct trust *trust, struct visit *visit)
+bool identity_read(const struct trust *trust, struct http_request *http)
 {
-    if (is_from_other_site(visit))
-        return visit_reject(visit, MHD_HTTP_FORBIDDEN, "another site's page may not ask");
-    if (identity_read_token(trust, visit))
+    if (is_from_other_site(http))
+        return http_reject(http, MHD_HTTP_FORBIDDEN, "another site's page may not ask");
+    if (identity_read_token(trust, http))
         return true;
-    const char *header = visit_header(visit, "Authorization");
+    const char *header = http_header(http, "Authorization");
     const char *credential = header && trust->munge ? after_scheme(header, "MUNGE") : NULL;
-    const struct peer *peer = link_peer(visit->state->link);
+    const struct peer *peer = connection_peer(http->connection);
     if (credential)
-        return take_munge(trust, visit, credential);
+        return take_munge(trust, http, credential);
     if (is_proxy(trust, peer))
-        return take_proxys_word(trust, visit);
+        return take_proxys_word(trust, http);
     if (header)
-        return visit_reject(visit, MHD_HTTP_UNAUTHORIZED,
-                            "this server takes only 'Authorization: Bearer TOKEN'%s",
-                            trust->munge ? " and 'Authorization: MUNGE CREDENTIAL'" : "");
+        return http_reject(http, MHD_HTTP_UNAUTHORIZED,
+                           "this server takes only 'Authorization: Bearer TOKEN'%s",
+                           trust->munge ? " and 'Authorization: MUNGE CREDENTIAL'" : "");
     /* What a browser or a proxy sends through the socket is not the wish of the peer's user. */
-    bool relayed = visit_is_from_page(visit) || visit_header(visit, "X-Forwarded-For") ||
-                   visit_header(visit, "Forwarded");
-    return !peer->is_local || relayed || take_uid(trust, visit, peer->uid);
+    bool relayed = http_is_from_page(http) || http_header(http, "X-Forwarded-For") ||
+                   http_header(http, "Forwarded");
+    return !peer->is_local || relayed || take_uid(trust, http, peer->uid);
 }

@@ -2,11 +2,12 @@
 #ifndef EARMARK_SERVER_IDENTITY_H
 #define EARMARK_SERVER_IDENTITY_H
 
-#include "server/route.h"
 #include "server/server.h"
 
 #define NO_CREDENTIALS                                                                             \
     "there are no credentials: set EARMARK_TOKEN, or send 'Authorization: Bearer TOKEN'"
+
+struct http_request;
 
 /* Whose word the server takes. */
 struct trust {
@@ -21,12 +22,12 @@ bool trust_init(struct trust *trust, const struct server_settings *settings,
                 struct failure *failure);
 void trust_clear(struct trust *trust);
 
-/* Gives the visit's caller a user, a token that is still to be proved, or nothing if there are no
+/* Gives the request's caller a user, a token that is still to be proved, or nothing if there are no
  * credentials. If they are wrong, or another site's page is asking, it answers and returns false.
  */
-bool identity_read(const struct trust *trust, struct visit *visit);
+bool identity_read(const struct trust *trust, struct http_request *http);
 
 /* The same if the credentials are a token. Otherwise it does nothing, and returns false. */
-bool identity_read_token(const struct trust *trust, struct visit *visit);
+bool identity_read_token(const struct trust *trust, struct http_request *http);
 
 #endif

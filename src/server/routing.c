@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/json.h"
+#include "server/route.h"
 #include "server/routes/api.h"
 
 enum {
@@ -11,78 +12,77 @@ enum {
     MOST_VALUES = 2000000,
 };
 
-static bool is_get(const struct visit *visit, const char *path)
+static bool is_get(const struct http_request *http, const char *path)
 {
-    return g_str_equal(visit->method, "GET") && g_str_equal(visit->path, path);
+    return g_str_equal(http->method, "GET") && g_str_equal(http->path, path);
 }
 
-static bool is_yarns(const struct visit *visit)
+static bool is_yarns(const struct http_request *http)
 {
-    return g_str_has_prefix(visit->path, "/ws/") || g_str_equal(visit->path, "/cluster");
+    return g_str_has_prefix(http->path, "/ws/") || g_str_equal(http->path, "/cluster");
 }
 
 /* It tells anyone whether the database answers, and nothing more. */
-static void health_route(struct visit *visit)
+static void health_route(struct http_request *http)
 {
-    struct house *house = visit->state->house;
+    struct server *server = http->server;
     g_autoptr(json_t) request = json_pack("{ss}", "op", "clock");
-    g_autoptr(json_t) reply = crew_ask(house->crew, &(struct caller){.user = "healthz"}, request);
+    g_autoptr(json_t) reply =
+        dispatcher_ask(server->dispatcher, &(struct caller){.user = "healthz"}, request);
     g_autoptr(json_t) healthy = json_pack("{sb}", "ok", true);
     if (flag_of(reply, "ok"))
-        visit_answer_json(visit, MHD_HTTP_OK, healthy);
+        http_answer_json(http, MHD_HTTP_OK, healthy);
     else
-        visit_reject(visit, MHD_HTTP_SERVICE_UNAVAILABLE, "the database is away");
+        http_reject(http, MHD_HTTP_SERVICE_UNAVAILABLE, "the database is away");
 }
 
-static bool answer_public(struct visit *visit)
+static bool answer_public(struct http_request *http)
 {
-    if (is_get(visit, "/healthz")) {
-        visit->state->route = "healthz";
-        health_route(visit);
-    } else if (g_str_equal(visit->method, "GET") && portal_route(visit)) {
-        visit->state->route = "portal";
+    if (is_get(http, "/healthz")) {
+        http->route = "healthz";
+        health_route(http);
+    } else if (g_str_equal(http->method, "GET") && portal_route(http)) {
+        http->route = "portal";
     }
-    return visit->state->response != NULL;
+    return http->response != NULL;
 }
 
 /* No form, and no other site's script, can make a browser send this type unasked. */
-static bool check_type(struct visit *visit)
+static bool check_type(struct http_request *http)
 {
-    const char *type = visit_header(visit, MHD_HTTP_HEADER_CONTENT_TYPE);
+    const char *type = http_header(http, MHD_HTTP_HEADER_CONTENT_TYPE);
     size_t length = type ? strcspn(type, "; ") : 0;
     bool is_json = length == strlen("application/json") &&
                    g_ascii_strncasecmp(type, "application/json", length) == 0;
-    bool has_body =
-        visit_stated_length(visit) || visit_header(visit, MHD_HTTP_HEADER_TRANSFER_ENCODING);
-    bool matters = visit->state->by_proxy || (is_yarns(visit) && has_body);
-    return is_json || !matters || !g_str_equal(visit->method, "POST") ||
-           visit_reject(visit, MHD_HTTP_UNSUPPORTED_MEDIA_TYPE,
-                        "the Content-Type must be application/json");
+    bool has_body = visitd_length(http) || http_header(http, MHD_HTTP_HEADER_TRANSFER_ENCODING);
+    bool matters = http->by_proxy || (is_yarns(http) && has_body);
+    return is_json || !matters || !g_str_equal(http->method, "POST") ||
+           http_reject(http, MHD_HTTP_UNSUPPORTED_MEDIA_TYPE,
+                       "the Content-Type must be application/json");
 }
 
-bool routing_screen(struct visit *visit)
+bool routing_screen(struct http_request *http)
 {
-    struct visit_state *state = visit->state;
-    if (state->screened)
-        return !state->response;
-    state->screened = true;
-    if (is_yarns(visit)) {
-        state->route = "yarn";
-        state->answer_error = yarn_answer_error;
+    if (http->screened)
+        return !http->response;
+    http->screened = true;
+    if (is_yarns(http)) {
+        http->route = "yarn";
+        http->answer_error = yarn_answer_error;
     }
-    if (strstr(state->target, "%00"))
-        return visit_reject(visit, MHD_HTTP_BAD_REQUEST, "a path can't hold %%00");
-    return !answer_public(visit) && identity_read(&state->house->trust, visit) && check_type(visit);
+    if (strstr(http->target, "%00"))
+        return http_reject(http, MHD_HTTP_BAD_REQUEST, "a path can't hold %%00");
+    return !answer_public(http) && identity_read(&http->server->trust, http) && check_type(http);
 }
 
 /* Parsed JSON can take a hundred times the room of its text, so its shape is looked at first. */
-static bool has_modest_shape(const struct visit *visit)
+static bool has_modest_shape(const struct http_request *http)
 {
     int depth = 0;
     int containers = 0;
     int values = 0;
     bool quoted = false;
-    for (const char *at = visit->body; *at && depth <= MOST_DEPTH; at++) {
+    for (const char *at = http->body; *at && depth <= MOST_DEPTH; at++) {
         if (quoted && *at == '\\' && at[1]) {
             at++;
         } else if (*at == '"') {
@@ -96,45 +96,43 @@ static bool has_modest_shape(const struct visit *visit)
     return depth <= MOST_DEPTH && containers <= MOST_CONTAINERS && values < MOST_VALUES;
 }
 
-static void route(struct visit *visit)
+static void route(struct http_request *http)
 {
-    struct visit_state *state = visit->state;
-    if (is_get(visit, API_PREFIX "openapi.json") || is_get(visit, "/openapi.json")) {
-        state->route = "openapi";
-        g_autoptr(json_t) document = visit_prove(visit) ? openapi_document() : NULL;
+    if (is_get(http, API_PREFIX "openapi.json") || is_get(http, "/openapi.json")) {
+        http->route = "openapi";
+        g_autoptr(json_t) document = http_prove(http) ? openapi_document() : NULL;
         if (document)
-            visit_answer_json(visit, MHD_HTTP_OK, document);
-    } else if (g_str_has_prefix(visit->path, API_PREFIX)) {
-        api_route(visit);
-    } else if (is_get(visit, "/metrics")) {
-        state->route = "metrics";
-        metrics_route(visit);
-    } else if (is_yarns(visit)) {
-        if ((!*state->caller.user && !*state->caller.digest) || visit_prove(visit))
-            yarn_route(visit, &state->house->yarn);
-    } else if (visit_prove(visit)) {
-        visit_reject(visit, MHD_HTTP_NOT_FOUND, "there is no such path; the API is under /v1/");
+            http_answer_json(http, MHD_HTTP_OK, document);
+    } else if (g_str_has_prefix(http->path, API_PREFIX)) {
+        api_route(http);
+    } else if (is_get(http, "/metrics")) {
+        http->route = "metrics";
+        metrics_route(http);
+    } else if (is_yarns(http)) {
+        if ((!*http->caller.user && !*http->caller.digest) || http_prove(http))
+            yarn_route(http);
+    } else if (http_prove(http)) {
+        http_reject(http, MHD_HTTP_NOT_FOUND, "there is no such path; the API is under /v1/");
     }
 }
 
-void routing_answer(struct visit *visit)
+void routing_answer(struct http_request *http)
 {
-    if (!routing_screen(visit))
+    if (!routing_screen(http))
         return;
-    if (has_modest_shape(visit))
-        route(visit);
-    else if (visit_prove(visit))
-        visit_reject(visit, MHD_HTTP_BAD_REQUEST,
-                     "a request may be nested %d deep, and hold %d values of which %d are objects "
-                     "or lists",
-                     MOST_DEPTH, MOST_VALUES, MOST_CONTAINERS);
+    if (has_modest_shape(http))
+        route(http);
+    else if (http_prove(http))
+        http_reject(http, MHD_HTTP_BAD_REQUEST,
+                    "a request may be nested %d deep, and hold %d values of which %d are objects "
+                    "or lists",
+                    MOST_DEPTH, MOST_VALUES, MOST_CONTAINERS);
 }
 
-json_t *routing_plain_request(struct visit *visit)
+json_t *routing_plain_request(struct http_request *http)
 {
-    struct visit_state *state = visit->state;
-    bool is_plain = !state->screened && g_str_has_prefix(visit->path, API_PREFIX) &&
-                    !strstr(state->target, "%00") && has_modest_shape(visit) &&
-                    identity_read_token(&state->house->trust, visit);
-    return is_plain ? api_sound_request(visit) : NULL;
+    bool is_plain = !http->screened && g_str_has_prefix(http->path, API_PREFIX) &&
+                    !strstr(http->target, "%00") && has_modest_shape(http) &&
+                    identity_read_token(&http->server->trust, http);
+    return is_plain ? api_sound_request(http) : NULL;
 }

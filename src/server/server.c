@@ -7,12 +7,6 @@
 #include "base/text.h"
 #include "server/http/listener.h"
 
-struct server {
-    struct house house;
-    GArray *doors;
-    struct tls tls;
-};
-
 static bool read_pem(const char *option, const char *path, const char *kind, char **text,
                      struct failure *failure)
 {
@@ -28,48 +22,47 @@ static bool read_tls(struct server *server, const struct server_settings *settin
 {
     if (!settings->tls_cert)
         return !settings->tls_key || invalid(failure, "--tls-key needs --tls-cert");
-    return read_pem("--tls-cert", settings->tls_cert, "CERTIFICATE", &server->tls.certificate,
+    return read_pem("--tls-cert", settings->tls_cert, "CERTIFICATE", &server->tls_certificate,
                     failure) &&
            read_pem("--tls-key", settings->tls_key ? settings->tls_key : settings->tls_cert,
-                    "PRIVATE KEY", &server->tls.key, failure);
+                    "PRIVATE KEY", &server->tls_key, failure);
 }
 
-static bool add_door(struct server *server, const char *address, struct failure *failure)
+static bool add_listener(struct server *server, const char *address, struct failure *failure)
 {
-    struct door door = {0};
-    if (!listener_open(&door.listener, address, server->tls.certificate, failure))
+    struct listener listener = {0};
+    if (!listen_socket_open(&listener.socket, address, server->tls_certificate, failure))
         return false;
-    g_array_append_val(server->doors, door);
-    if (door.listener.is_exposed && !server->tls.certificate)
+    g_array_append_val(server->listeners, listener);
+    if (listener.socket.is_exposed && !server->tls_certificate)
         (void)fprintf(stderr,
                       "earmark: warning: %s has no TLS, so tokens cross the network in the clear\n",
-                      door.listener.url);
+                      listener.socket.url);
     return true;
 }
 
-static bool add_doors(struct server *server, const json_t *addresses, struct failure *failure)
+static bool add_listeners(struct server *server, const json_t *addresses, struct failure *failure)
 {
     for (size_t i = 0; i < json_array_size(addresses); i++)
-        if (!add_door(server, json_string_value(json_array_get(addresses, i)), failure))
+        if (!add_listener(server, json_string_value(json_array_get(addresses, i)), failure))
             return false;
-    return server->doors->len > 0 || add_door(server, USUAL_ADDRESS, failure);
+    return server->listeners->len > 0 || add_listener(server, USUAL_ADDRESS, failure);
 }
 
 static bool start(struct server *server, const struct server_settings *settings, bool *created,
                   struct failure *failure)
 {
-    struct house *house = &server->house;
-    if (!trust_init(&house->trust, settings, failure) || !read_tls(server, settings, failure))
+    if (!trust_init(&server->trust, settings, failure) || !read_tls(server, settings, failure))
         return false;
-    if (settings->now && !house->test_clock)
+    if (settings->now && !settings->test_clock.value)
         return invalid(failure, "now: a server takes it only with --test-clock");
-    if (!add_doors(server, settings->listen, failure))
+    if (!add_listeners(server, settings->listen, failure))
         return false;
-    house->crew = crew_create(settings->database, settings->now, created, failure);
-    if (!house->crew)
+    server->dispatcher = dispatcher_create(settings->database, settings->now, created, failure);
+    if (!server->dispatcher)
         return false;
-    FOR_EACH (struct door, door, server->doors)
-        if (!door_open(door, house, &server->tls, failure))
+    FOR_EACH (struct listener, listener, server->listeners)
+        if (!listener_open(listener, server, failure))
             return false;
     return true;
 }
@@ -82,14 +75,13 @@ struct server *server_start(const struct server_settings *settings, bool *create
     /* Jansson would otherwise choose its seed on whichever threads come first. */
     json_object_seed(0);
     struct server *server = g_new0(struct server, 1);
-    server->doors = g_array_new(FALSE, FALSE, sizeof(struct door));
-    server->house = (struct house){
+    *server = (struct server){
+        .settings = settings,
+        .listeners = g_array_new(FALSE, FALSE, sizeof(struct listener)),
         .log = access_log_create(),
-        .links = links_create(),
+        .connections = connections_create(),
         .metrics = metrics_create(),
-        .pauses = pauses_create(),
-        .yarn = {settings->yarn_trust_user_name.value, settings->yarn_project},
-        .test_clock = settings->test_clock.value,
+        .suspensions = suspensions_create(),
     };
     if (start(server, settings, created, failure))
         return server;
@@ -99,30 +91,29 @@ struct server *server_start(const struct server_settings *settings, bool *create
 
 const char *server_url(const struct server *server, size_t index)
 {
-    return index < server->doors->len
-               ? g_array_index(server->doors, struct door, index).listener.url
+    return index < server->listeners->len
+               ? g_array_index(server->listeners, struct listener, index).socket.url
                : NULL;
 }
 
 void server_stop(struct server *server)
 {
-    struct house *house = &server->house;
-    FOR_EACH (struct door, door, server->doors)
-        door_bar(door);
-    if (house->crew)
-        crew_stop_waiting(house->crew);
-    links_drain(house->links);
-    pauses_close(house->pauses);
-    FOR_EACH (struct door, door, server->doors)
-        door_close(door);
-    crew_destroy(house->crew);
-    access_log_destroy(house->log);
-    pauses_destroy(house->pauses);
-    links_destroy(house->links);
-    metrics_destroy(house->metrics);
-    trust_clear(&house->trust);
-    g_array_unref(server->doors);
-    g_free(server->tls.certificate);
-    g_free(server->tls.key);
+    FOR_EACH (struct listener, listener, server->listeners)
+        listener_stop_accepting(listener);
+    if (server->dispatcher)
+        dispatcher_stop_waiting(server->dispatcher);
+    connections_drain(server->connections);
+    suspensions_close(server->suspensions);
+    FOR_EACH (struct listener, listener, server->listeners)
+        listener_close(listener);
+    dispatcher_destroy(server->dispatcher);
+    access_log_destroy(server->log);
+    suspensions_destroy(server->suspensions);
+    connections_destroy(server->connections);
+    metrics_destroy(server->metrics);
+    trust_clear(&server->trust);
+    g_array_unref(server->listeners);
+    g_free(server->tls_certificate);
+    g_free(server->tls_key);
     g_free(server);
 }

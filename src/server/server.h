@@ -1,5 +1,5 @@
 /* The HTTP server. Each address that it listens on has a thread, which reads requests, hands them
- * to the crew, and writes the replies. */
+ * to the dispatcher, and writes the replies. */
 #ifndef EARMARK_SERVER_SERVER_H
 #define EARMARK_SERVER_SERVER_H
 

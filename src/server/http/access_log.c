@@ -17,7 +17,7 @@ enum {
 struct access_log {
     pthread_t thread;
     pthread_mutex_t lock;
-    pthread_cond_t roused;
+    pthread_cond_t wake;
     GString *waiting;
     int64_t left_out;
     bool closed;
@@ -28,7 +28,7 @@ static GString *take_lines(struct access_log *log)
 {
     pthread_mutex_lock(&log->lock);
     while (log->waiting->len == 0 && !log->closed)
-        pthread_cond_wait(&log->roused, &log->lock);
+        pthread_cond_wait(&log->wake, &log->lock);
     GString *lines = log->waiting->len > 0 ? log->waiting : NULL;
     if (lines)
         log->waiting = g_string_new(NULL);
@@ -55,19 +55,15 @@ struct access_log *access_log_create(void)
 {
     struct access_log *log = g_new0(struct access_log, 1);
     log->waiting = g_string_new(NULL);
-    waiting_init(&log->lock, &log->roused);
+    waiting_init(&log->lock, &log->wake);
     log->thread = start_thread(write_lines, log);
     return log;
 }
 
 void access_log_destroy(struct access_log *log)
 {
-    pthread_mutex_lock(&log->lock);
-    log->closed = true;
-    pthread_cond_signal(&log->roused);
-    pthread_mutex_unlock(&log->lock);
-    pthread_join(log->thread, NULL);
-    waiting_clear(&log->lock, &log->roused);
+    stop_thread(log->thread, &log->lock, &log->wake, &log->closed);
+    waiting_clear(&log->lock, &log->wake);
     g_string_free(log->waiting, TRUE);
     g_free(log);
 }
@@ -85,24 +81,24 @@ static void append_word(GString *line, const char *text)
             g_string_append_printf(line, "%%%02X", (unsigned char)text[i]);
 }
 
-void access_log_add(struct access_log *log, const struct visit_state *state, unsigned status,
+void access_log_add(struct access_log *log, const struct http_request *http, unsigned status,
                     int64_t microseconds)
 {
     g_autoptr(GString) line = g_string_sized_new(LOGGED_PATH);
     g_string_append(line, instant_utc(g_get_real_time() / G_USEC_PER_SEC).text);
-    append_word(line, link_peer(state->link)->name);
-    append_word(line, state->caller.user);
-    append_word(line, state->method);
-    append_word(line, state->target);
+    append_word(line, connection_peer(http->connection)->name);
+    append_word(line, http->caller.user);
+    append_word(line, http->sent_method);
+    append_word(line, http->target);
     g_string_append(line,
                     short_text_of(" %u %zu %" PRId64 ".%03" PRId64 "ms\n", status,
-                                  state->answer_length, microseconds / 1000, microseconds % 1000)
+                                  http->answer_length, microseconds / 1000, microseconds % 1000)
                         .text);
     pthread_mutex_lock(&log->lock);
     if (log->waiting->len < MOST_WAITING)
         g_string_append_len(log->waiting, line->str, (gssize)line->len);
     else
         log->left_out++;
-    pthread_cond_signal(&log->roused);
+    pthread_cond_signal(&log->wake);
     pthread_mutex_unlock(&log->lock);
 }

@@ -6,7 +6,7 @@
 #include <stdint.h>
 
 struct access_log;
-struct visit_state;
+struct http_request;
 
 struct access_log *access_log_create(void);
 
@@ -14,7 +14,7 @@ struct access_log *access_log_create(void);
 void access_log_destroy(struct access_log *log);
 
 /* If too much is waiting, the line is left out, and a later one says how many were. */
-void access_log_add(struct access_log *log, const struct visit_state *state, unsigned status,
+void access_log_add(struct access_log *log, const struct http_request *http, unsigned status,
                     int64_t microseconds);
 
 #endif

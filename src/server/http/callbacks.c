@@ -11,236 +11,233 @@ enum {
     STATUS_ABANDONED = 499, /* logged for a request that got no answer from earmark */
 };
 
-void on_connection(void *house, struct MHD_Connection *connection, void **link,
+void on_connection(void *server, struct MHD_Connection *handle, void **connection,
                    enum MHD_ConnectionNotificationCode code)
 {
-    struct links *links = ((struct house *)house)->links;
+    struct connections *connections = ((struct server *)server)->connections;
     if (code == MHD_CONNECTION_NOTIFY_STARTED)
-        *link = link_open(
-            links,
-            mhd.get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd);
+        *connection = connection_open(
+            connections,
+            mhd.get_connection_info(handle, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd);
     else
-        link_close(links, *link);
+        connection_close(connections, *connection);
 }
 
-static void enter(struct visit_state *state, enum phase phase)
+static void enter(struct http_request *http, enum phase phase)
 {
-    link_enter(state->house->links, state->link, phase);
+    connection_enter(http->server->connections, http->connection, phase);
 }
 
-void *on_request_line(void *house, const char *target, struct MHD_Connection *connection)
+void *on_request_line(void *server, const char *target, struct MHD_Connection *handle)
 {
-    struct link *link =
-        mhd.get_connection_info(connection, MHD_CONNECTION_INFO_SOCKET_CONTEXT)->socket_context;
-    struct visit_state *state = g_new(struct visit_state, 1);
-    *state = (struct visit_state){
-        .visit.state = state,
-        .house = house,
+    struct connection *connection =
+        mhd.get_connection_info(handle, MHD_CONNECTION_INFO_SOCKET_CONTEXT)->socket_context;
+    struct http_request *http = g_new(struct http_request, 1);
+    *http = (struct http_request){
+        .server = server,
+        .handle = handle,
         .connection = connection,
-        .link = link,
         .began = g_get_monotonic_time(),
         .target = g_strndup(target ? target : "", target ? strcspn(target, "?") : 0),
-        .method = "-",
-        .caller.may_pretend = ((struct house *)house)->test_clock,
+        .sent_method = "-",
+        .caller.may_pretend = ((struct server *)server)->settings->test_clock.value,
         .route = "other",
     };
-    enter(state, PHASE_TRANSFER);
-    return state;
+    enter(http, PHASE_TRANSFER);
+    return http;
 }
 
-static bool reject_size(struct visit *visit)
+static bool reject_size(struct http_request *http)
 {
-    return visit_reject(visit, MHD_HTTP_CONTENT_TOO_LARGE,
-                        "the request is larger than the limit of %d MiB", MAX_REQUEST_BYTES >> 20);
+    return http_reject(http, MHD_HTTP_CONTENT_TOO_LARGE,
+                       "the request is larger than the limit of %d MiB", MAX_REQUEST_BYTES >> 20);
 }
 
 /* Only so many large bodies are held at once. */
-static bool make_room(struct visit_state *state, size_t length)
+static bool make_room(struct http_request *http, size_t length)
 {
     if (length > MAX_REQUEST_BYTES)
-        return reject_size(&state->visit);
-    if (length <= SMALL_BODY || state->room >= length)
+        return reject_size(http);
+    if (length <= SMALL_BODY || http->room >= length)
         return true;
-    if (!links_take_room(state->house->links, length - state->room))
-        return visit_reject(&state->visit, MHD_HTTP_SERVICE_UNAVAILABLE,
-                            "too many large requests are arriving; send it again");
-    state->room = length;
+    if (!connections_take_room(http->server->connections, length - http->room))
+        return http_reject(http, MHD_HTTP_SERVICE_UNAVAILABLE,
+                           "too many large requests are arriving; send it again");
+    http->room = length;
     return true;
 }
 
-static enum MHD_Result send_answer(struct visit_state *state)
+static enum MHD_Result send_answer(struct http_request *http)
 {
-    struct visit *visit = &state->visit;
-    visit_add_header(visit, "X-Content-Type-Options", "nosniff");
-    if (!mhd.get_response_header(state->response, MHD_HTTP_HEADER_CACHE_CONTROL))
-        visit_add_header(visit, MHD_HTTP_HEADER_CACHE_CONTROL, "no-store");
-    if (state->status == MHD_HTTP_UNAUTHORIZED)
-        visit_add_header(visit, MHD_HTTP_HEADER_WWW_AUTHENTICATE,
-                         state->house->trust.munge ? "Bearer realm=\"earmark\", MUNGE"
-                                                   : "Bearer realm=\"earmark\"");
-    if (state->status == MHD_HTTP_SERVICE_UNAVAILABLE)
-        visit_add_header(visit, MHD_HTTP_HEADER_RETRY_AFTER, "1");
-    if (links_draining(state->house->links))
-        visit_add_header(visit, MHD_HTTP_HEADER_CONNECTION, "close");
-    enter(state, PHASE_TRANSFER);
-    if (state->answer_length > SMALL_BODY)
-        link_allow(state->house->links, state->link, state->answer_length);
-    return mhd.queue_response(state->connection, state->status, state->response);
+    http_add_header(http, "X-Content-Type-Options", "nosniff");
+    if (!mhd.get_response_header(http->response, MHD_HTTP_HEADER_CACHE_CONTROL))
+        http_add_header(http, MHD_HTTP_HEADER_CACHE_CONTROL, "no-store");
+    if (http->status == MHD_HTTP_UNAUTHORIZED)
+        http_add_header(http, MHD_HTTP_HEADER_WWW_AUTHENTICATE,
+                        http->server->trust.munge ? "Bearer realm=\"earmark\", MUNGE"
+                                                  : "Bearer realm=\"earmark\"");
+    if (http->status == MHD_HTTP_SERVICE_UNAVAILABLE)
+        http_add_header(http, MHD_HTTP_HEADER_RETRY_AFTER, "1");
+    if (connections_draining(http->server->connections))
+        http_add_header(http, MHD_HTTP_HEADER_CONNECTION, "close");
+    enter(http, PHASE_TRANSFER);
+    if (http->answer_length > SMALL_BODY)
+        connection_allow(http->server->connections, http->connection, http->answer_length);
+    return mhd.queue_response(http->handle, http->status, http->response);
 }
 
 /* No answer can be sent in the middle of a body, so the rest of a refused one is dropped, up to a
  * point. */
-static bool receive_part(struct visit_state *state, const char *part, size_t length)
+static bool receive_part(struct http_request *http, const char *part, size_t length)
 {
-    state->visit.body_length += length;
-    if (!state->response && make_room(state, state->visit.body_length)) {
-        g_string_append_len(state->body, part, (gssize)length);
-        if (state->room > 0)
-            link_allow(state->house->links, state->link, length);
+    http->body_length += length;
+    if (!http->response && make_room(http, http->body_length)) {
+        g_string_append_len(http->received, part, (gssize)length);
+        if (http->room > 0)
+            connection_allow(http->server->connections, http->connection, length);
     }
-    return state->visit.body_length <= 2 * (size_t)MAX_REQUEST_BYTES;
+    return http->body_length <= 2 * (size_t)MAX_REQUEST_BYTES;
 }
 
-static bool begin_pause(struct visit_state *state)
+static bool suspend(struct http_request *http)
 {
-    enter(state, PHASE_WORK);
-    return pause_begin(state->house->pauses, state->connection);
+    enter(http, PHASE_WORK);
+    return suspension_begin(http->server->suspensions, http->handle);
 }
 
-static void end_pause(void *context)
+static void resume(void *context)
 {
-    struct visit_state *state = context;
-    enter(state, PHASE_TRANSFER);
-    pause_end(state->house->pauses, state->connection);
+    struct http_request *http = context;
+    enter(http, PHASE_TRANSFER);
+    suspension_end(http->server->suspensions, http->handle);
 }
 
-static void *work_aside(void *context)
+static void *work_and_resume(void *context)
 {
-    struct visit_state *state = context;
-    state->work(&state->visit);
-    end_pause(state);
+    struct http_request *http = context;
+    http->work(http);
+    resume(http);
     return NULL;
 }
 
 /* Does work that may wait on a thread of its own. If there is none to be had, everybody waits. */
-static enum MHD_Result step_aside(struct visit_state *state, void (*work)(struct visit *visit))
+static enum MHD_Result run_on_thread(struct http_request *http,
+                                     void (*work)(struct http_request *http))
 {
-    state->work = work;
-    if (!begin_pause(state))
+    http->work = work;
+    if (!suspend(http))
         return MHD_NO;
     pthread_t thread = 0;
-    if (pthread_create(&thread, NULL, work_aside, state) == 0)
+    if (pthread_create(&thread, NULL, work_and_resume, http) == 0)
         pthread_detach(thread);
     else
-        work_aside(state);
+        work_and_resume(http);
     return MHD_YES;
 }
 
 /* Only a known caller may send a large body. */
-static void vet_sender(struct visit *visit)
+static void check_sender(struct http_request *http)
 {
-    size_t length = visit_stated_length(visit);
-    if (routing_screen(visit) && (length > MAX_REQUEST_BYTES || visit_prove(visit)))
-        make_room(visit->state, length);
+    size_t length = visitd_length(http);
+    if (routing_screen(http) && (length > MAX_REQUEST_BYTES || http_prove(http)))
+        make_room(http, length);
 }
 
-/* Most requests go straight to a lane, and need no thread. */
-static enum MHD_Result start_answer(struct visit_state *state)
+/* Most requests go straight to a worker, and need no thread. */
+static enum MHD_Result start_answer(struct http_request *http)
 {
-    state->visit.body = state->body->str;
-    g_autoptr(json_t) request = routing_plain_request(&state->visit);
-    if (!request || !crew_is_brief(request))
-        return step_aside(state, routing_answer);
-    state->errand =
-        (struct errand){.exchange.request = g_steal_pointer(&request), .caller = &state->caller};
-    if (!begin_pause(state))
+    http->body = http->received->str;
+    g_autoptr(json_t) body = routing_plain_request(http);
+    if (!body || !dispatcher_is_brief(body))
+        return run_on_thread(http, routing_answer);
+    http->request = (struct request){.body = g_steal_pointer(&body), .caller = &http->caller};
+    if (!suspend(http))
         return MHD_NO;
-    crew_begin(state->house->crew, &state->errand, end_pause, state);
+    dispatcher_begin(http->server->dispatcher, &http->request, resume, http);
     return MHD_YES;
 }
 
-static void finish_errand(struct visit *visit)
+static void finish_request(struct http_request *http)
 {
-    struct errand *errand = &visit->state->errand;
-    crew_finish(visit->state->house->crew, errand);
-    visit_show_caller(visit);
-    visit_answer_reply(visit, errand->exchange.reply);
+    struct request *request = &http->request;
+    dispatcher_finish(http->server->dispatcher, request);
+    http_show_caller(http);
+    http_answer_reply(http, request->reply);
 }
 
 /* The request has all arrived. */
-static enum MHD_Result answer(struct visit_state *state)
+static enum MHD_Result answer(struct http_request *http)
 {
-    if (state->response)
-        return send_answer(state);
-    /* If it were paused at the first of these calls, libmicrohttpd would go on reading afterwards,
-     * and hang up on a caller who has closed their own side. */
-    if (!state->arrived) {
-        state->arrived = true;
+    if (http->response)
+        return send_answer(http);
+    /* If it were suspended at the first of these calls, libmicrohttpd would go on reading
+     * afterwards, and hang up on a caller who has closed their own side. */
+    if (!http->arrived) {
+        http->arrived = true;
         return MHD_YES;
     }
-    if (!state->errand.caller)
-        return start_answer(state);
-    if (crew_would_wait(&state->errand))
-        return step_aside(state, finish_errand);
-    finish_errand(&state->visit);
-    return send_answer(state);
+    if (!http->request.caller)
+        return start_answer(http);
+    if (dispatcher_would_wait(&http->request))
+        return run_on_thread(http, finish_request);
+    finish_request(http);
+    return send_answer(http);
 }
 
-enum MHD_Result on_request(void *house, struct MHD_Connection *connection, const char *path,
+enum MHD_Result on_request(void *server, struct MHD_Connection *handle, const char *path,
                            const char *method, const char *version, const char *part,
-                           size_t *part_length, void **visit_state)
+                           size_t *part_length, void **context)
 {
-    (void)house;
-    (void)connection;
+    (void)server;
+    (void)handle;
     (void)version;
-    struct visit_state *state = *visit_state;
-    struct visit *visit = &state->visit;
-    if (!visit->path) {
-        visit->method = g_str_equal(method, "HEAD") ? "GET" : method;
-        visit->path = path;
-        g_strlcpy(state->method, method, sizeof state->method);
+    struct http_request *http = *context;
+    if (!http->path) {
+        http->method = g_str_equal(method, "HEAD") ? "GET" : method;
+        http->path = path;
+        g_strlcpy(http->sent_method, method, sizeof http->sent_method);
     }
-    size_t length = state->body ? visit->body_length + *part_length : visit_stated_length(visit);
-    if (length > SMALL_BODY && !state->screened)
-        return step_aside(state, vet_sender);
-    if (!state->body) {
-        state->body = g_string_new(NULL);
-        enter(state, PHASE_TRANSFER);
+    size_t length = http->received ? http->body_length + *part_length : visitd_length(http);
+    if (length > SMALL_BODY && !http->screened)
+        return run_on_thread(http, check_sender);
+    if (!http->received) {
+        http->received = g_string_new(NULL);
+        enter(http, PHASE_TRANSFER);
         /* An answer that doesn't wait for the body costs the connection. */
-        return state->response ? send_answer(state) : MHD_YES;
+        return http->response ? send_answer(http) : MHD_YES;
     }
     if (*part_length == 0)
-        return answer(state);
-    bool goes_on = receive_part(state, part, *part_length);
+        return answer(http);
+    bool goes_on = receive_part(http, part, *part_length);
     *part_length = 0;
     return goes_on ? MHD_YES : MHD_NO;
 }
 
-void on_completion(void *house, struct MHD_Connection *connection, void **visit_state,
+void on_completion(void *server, struct MHD_Connection *handle, void **context,
                    enum MHD_RequestTerminationCode code)
 {
-    (void)house;
-    (void)connection;
+    (void)server;
+    (void)handle;
     (void)code;
-    struct visit_state *state = g_steal_pointer(visit_state);
-    if (!state)
+    struct http_request *http = g_steal_pointer(context);
+    if (!http)
         return;
-    unsigned status = state->response ? state->status : STATUS_ABANDONED;
-    int64_t microseconds = g_get_monotonic_time() - state->began;
-    access_log_add(state->house->log, state, status, microseconds);
-    metrics_count(state->house->metrics, state->route, status, microseconds);
-    if (state->room > 0)
-        links_give_room(state->house->links, state->room);
-    enter(state, PHASE_IDLE);
-    if (state->response)
-        mhd.destroy_response(state->response);
-    if (state->body)
-        g_string_free(state->body, TRUE);
-    if (state->caller.zone)
-        g_time_zone_unref(state->caller.zone);
-    json_decref(state->errand.exchange.request);
-    json_decref(state->errand.exchange.reply);
-    g_free(state->errand.put_off);
-    g_free(state->target);
-    g_free(state);
+    unsigned status = http->response ? http->status : STATUS_ABANDONED;
+    int64_t microseconds = g_get_monotonic_time() - http->began;
+    access_log_add(http->server->log, http, status, microseconds);
+    metrics_count(http->server->metrics, http->route, status, microseconds);
+    if (http->room > 0)
+        connections_give_room(http->server->connections, http->room);
+    enter(http, PHASE_IDLE);
+    if (http->response)
+        mhd.destroy_response(http->response);
+    if (http->received)
+        g_string_free(http->received, TRUE);
+    if (http->caller.zone)
+        g_time_zone_unref(http->caller.zone);
+    json_decref(http->request.body);
+    json_decref(http->request.reply);
+    g_free(http->request.deferred);
+    g_free(http->target);
+    g_free(http);
 }

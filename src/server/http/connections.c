@@ -12,12 +12,12 @@
 
 enum {
     SWEEP_USEC = 250000,
-    OTHER_FILES = 200, /* the database's, and those of links that are closing */
+    OTHER_FILES = 200, /* the database's, and those of connections that are closing */
     MOST_ROOM = 128 << 20,
-    LAST_CALL_SECONDS = 1, /* for a new link's first request, once the server is stopping */
+    LAST_CALL_SECONDS = 1, /* for a new connection's first request, once the server is stopping */
 };
 
-struct link {
+struct connection {
     GList place; /* in `open`, until it is cut */
     int socket;
     struct peer peer;
@@ -26,7 +26,7 @@ struct link {
     bool cut;
 };
 
-struct links {
+struct connections {
     pthread_mutex_t lock;
     pthread_cond_t changed;
     pthread_t sweeper;
@@ -37,65 +37,64 @@ struct links {
     bool finished;
 };
 
-/* libmicrohttpd then finds the socket dead, and closes the link. */
-static void cut(struct links *links, struct link *link)
+/* libmicrohttpd then finds the socket dead, and closes the connection. */
+static void cut(struct connections *connections, struct connection *connection)
 {
-    shutdown(link->socket, SHUT_RDWR);
-    g_queue_unlink(&links->open, &link->place);
-    link->cut = true;
+    shutdown(connection->socket, SHUT_RDWR);
+    g_queue_unlink(&connections->open, &connection->place);
+    connection->cut = true;
 }
 
-static int64_t deadline_of(const struct links *links, const struct link *link)
+static int64_t deadline_of(const struct connections *connections,
+                           const struct connection *connection)
 {
-    if (links->draining && link->phase == PHASE_IDLE)
-        return link->since;
-    if (links->draining && link->phase == PHASE_NEW)
-        return link->since + LAST_CALL_SECONDS * G_TIME_SPAN_SECOND;
-    return link->deadline;
+    if (connections->draining && connection->phase == PHASE_IDLE)
+        return connection->since;
+    if (connections->draining && connection->phase == PHASE_NEW)
+        return connection->since + LAST_CALL_SECONDS * G_TIME_SPAN_SECOND;
+    return connection->deadline;
 }
 
 static void *sweep(void *context)
 {
-    struct links *links = context;
-    pthread_mutex_lock(&links->lock);
-    while (!links->finished) {
+    struct connections *connections = context;
+    pthread_mutex_lock(&connections->lock);
+    while (!connections->finished) {
         int64_t now = g_get_monotonic_time();
-        for (GList *next = links->open.head; next;) {
-            struct link *link = next->data;
+        for (GList *next = connections->open.head; next;) {
+            struct connection *connection = next->data;
             next = next->next;
-            if (deadline_of(links, link) <= now)
-                cut(links, link);
+            if (deadline_of(connections, connection) <= now)
+                cut(connections, connection);
         }
-        wait_until(&links->changed, &links->lock, now + SWEEP_USEC);
+        wait_until(&connections->changed, &connections->lock, now + SWEEP_USEC);
     }
-    pthread_mutex_unlock(&links->lock);
+    pthread_mutex_unlock(&connections->lock);
     return NULL;
 }
 
-struct links *links_create(void)
+struct connections *connections_create(void)
 {
     struct rlimit files = {0};
     getrlimit(RLIMIT_NOFILE, &files);
-    files.rlim_cur = MAX(files.rlim_cur, MIN(files.rlim_max, 2 * (rlim_t)MOST_LINKS));
+    files.rlim_cur = MAX(files.rlim_cur, MIN(files.rlim_max, 2 * (rlim_t)MOST_CONNECTIONS));
     setrlimit(RLIMIT_NOFILE, &files);
 
-    struct links *links = g_new0(struct links, 1);
-    links->most = MIN(MOST_LINKS, files.rlim_cur - MIN(OTHER_FILES, files.rlim_cur / 2));
-    links->room = MOST_ROOM;
-    waiting_init(&links->lock, &links->changed);
-    links->sweeper = start_thread(sweep, links);
-    return links;
+    struct connections *connections = g_new0(struct connections, 1);
+    connections->most =
+        MIN(MOST_CONNECTIONS, files.rlim_cur - MIN(OTHER_FILES, files.rlim_cur / 2));
+    connections->room = MOST_ROOM;
+    waiting_init(&connections->lock, &connections->changed);
+    connections->sweeper = start_thread(sweep, connections);
+    return connections;
 }
 
-void links_destroy(struct links *links)
+void connections_destroy(struct connections *connections)
 {
-    pthread_mutex_lock(&links->lock);
-    links->finished = true;
-    pthread_cond_broadcast(&links->changed);
-    pthread_mutex_unlock(&links->lock);
-    pthread_join(links->sweeper, NULL);
-    waiting_clear(&links->lock, &links->changed);
-    g_free(links);
+    stop_thread(connections->sweeper, &connections->lock, &connections->changed,
+                &connections->finished);
+    waiting_clear(&connections->lock, &connections->changed);
+    g_free(connections);
 }
 
 static struct peer peer_of(int socket)
@@ -118,108 +117,111 @@ static struct peer peer_of(int socket)
     return peer;
 }
 
-static void make_way(struct links *links)
+static void make_way(struct connections *connections)
 {
-    struct link *slowest = NULL;
-    for (GList *place = links->open.head; place; place = place->next) {
-        struct link *link = place->data;
-        if (link->phase != PHASE_WORK && (!slowest || link->since < slowest->since))
-            slowest = link;
+    struct connection *slowest = NULL;
+    for (GList *place = connections->open.head; place; place = place->next) {
+        struct connection *connection = place->data;
+        if (connection->phase != PHASE_WORK && (!slowest || connection->since < slowest->since))
+            slowest = connection;
     }
     if (slowest)
-        cut(links, slowest);
+        cut(connections, slowest);
 }
 
-static void enter(struct link *link, enum phase phase)
+static void enter(struct connection *connection, enum phase phase)
 {
     int64_t seconds = phase == PHASE_IDLE ? IDLE_SECONDS : PATIENCE_SECONDS;
-    link->phase = phase;
-    link->since = g_get_monotonic_time();
-    link->deadline = phase == PHASE_WORK ? INT64_MAX : link->since + seconds * G_USEC_PER_SEC;
+    connection->phase = phase;
+    connection->since = g_get_monotonic_time();
+    connection->deadline =
+        phase == PHASE_WORK ? INT64_MAX : connection->since + seconds * G_USEC_PER_SEC;
 }
 
-struct link *link_open(struct links *links, int socket)
+struct connection *connection_open(struct connections *connections, int socket)
 {
-    struct link *link = g_new0(struct link, 1);
-    *link = (struct link){.place.data = link, .socket = socket, .peer = peer_of(socket)};
-    enter(link, PHASE_NEW);
-    pthread_mutex_lock(&links->lock);
-    g_queue_push_tail_link(&links->open, &link->place);
-    links->unclosed++;
-    if (links->open.length > links->most)
-        make_way(links);
-    pthread_mutex_unlock(&links->lock);
-    return link;
+    struct connection *connection = g_new0(struct connection, 1);
+    *connection =
+        (struct connection){.place.data = connection, .socket = socket, .peer = peer_of(socket)};
+    enter(connection, PHASE_NEW);
+    pthread_mutex_lock(&connections->lock);
+    g_queue_push_tail_link(&connections->open, &connection->place);
+    connections->unclosed++;
+    if (connections->open.length > connections->most)
+        make_way(connections);
+    pthread_mutex_unlock(&connections->lock);
+    return connection;
 }
 
-void link_close(struct links *links, struct link *link)
+void connection_close(struct connections *connections, struct connection *connection)
 {
-    pthread_mutex_lock(&links->lock);
-    if (!link->cut)
-        cut(links, link);
-    links->unclosed--;
-    if (links->draining)
-        pthread_cond_broadcast(&links->changed);
-    pthread_mutex_unlock(&links->lock);
-    g_free(link);
+    pthread_mutex_lock(&connections->lock);
+    if (!connection->cut)
+        cut(connections, connection);
+    connections->unclosed--;
+    if (connections->draining)
+        pthread_cond_broadcast(&connections->changed);
+    pthread_mutex_unlock(&connections->lock);
+    g_free(connection);
 }
 
-const struct peer *link_peer(const struct link *link)
+const struct peer *connection_peer(const struct connection *connection)
 {
-    return &link->peer;
+    return &connection->peer;
 }
 
-void link_enter(struct links *links, struct link *link, enum phase phase)
+void connection_enter(struct connections *connections, struct connection *connection,
+                      enum phase phase)
 {
-    pthread_mutex_lock(&links->lock);
-    enter(link, phase);
-    if (links->draining)
-        pthread_cond_broadcast(&links->changed);
-    pthread_mutex_unlock(&links->lock);
+    pthread_mutex_lock(&connections->lock);
+    enter(connection, phase);
+    if (connections->draining)
+        pthread_cond_broadcast(&connections->changed);
+    pthread_mutex_unlock(&connections->lock);
 }
 
-void link_allow(struct links *links, struct link *link, size_t bytes)
+void connection_allow(struct connections *connections, struct connection *connection, size_t bytes)
 {
-    pthread_mutex_lock(&links->lock);
-    link->deadline += (int64_t)bytes * G_USEC_PER_SEC / LEAST_BYTES_A_SECOND;
-    pthread_mutex_unlock(&links->lock);
+    pthread_mutex_lock(&connections->lock);
+    connection->deadline += (int64_t)bytes * G_USEC_PER_SEC / LEAST_BYTES_A_SECOND;
+    pthread_mutex_unlock(&connections->lock);
 }
 
-size_t links_count(struct links *links)
+size_t connections_count(struct connections *connections)
 {
-    pthread_mutex_lock(&links->lock);
-    size_t count = links->open.length;
-    pthread_mutex_unlock(&links->lock);
+    pthread_mutex_lock(&connections->lock);
+    size_t count = connections->open.length;
+    pthread_mutex_unlock(&connections->lock);
     return count;
 }
 
-bool links_take_room(struct links *links, size_t bytes)
+bool connections_take_room(struct connections *connections, size_t bytes)
 {
-    pthread_mutex_lock(&links->lock);
-    bool fits = bytes <= links->room;
-    links->room -= fits ? bytes : 0;
-    pthread_mutex_unlock(&links->lock);
+    pthread_mutex_lock(&connections->lock);
+    bool fits = bytes <= connections->room;
+    connections->room -= fits ? bytes : 0;
+    pthread_mutex_unlock(&connections->lock);
     return fits;
 }
 
-void links_give_room(struct links *links, size_t bytes)
+void connections_give_room(struct connections *connections, size_t bytes)
 {
-    pthread_mutex_lock(&links->lock);
-    links->room += bytes;
-    pthread_mutex_unlock(&links->lock);
+    pthread_mutex_lock(&connections->lock);
+    connections->room += bytes;
+    pthread_mutex_unlock(&connections->lock);
 }
 
-void links_drain(struct links *links)
+void connections_drain(struct connections *connections)
 {
-    pthread_mutex_lock(&links->lock);
-    links->draining = true;
-    pthread_cond_broadcast(&links->changed);
-    while (links->unclosed > 0)
-        pthread_cond_wait(&links->changed, &links->lock);
-    pthread_mutex_unlock(&links->lock);
+    pthread_mutex_lock(&connections->lock);
+    connections->draining = true;
+    pthread_cond_broadcast(&connections->changed);
+    while (connections->unclosed > 0)
+        pthread_cond_wait(&connections->changed, &connections->lock);
+    pthread_mutex_unlock(&connections->lock);
 }
 
-bool links_draining(struct links *links)
+bool connections_draining(struct connections *connections)
 {
-    return links->draining;
+    return connections->draining;
 }

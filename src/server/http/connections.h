@@ -10,7 +10,7 @@
 #include <sys/types.h>
 
 enum {
-    MOST_LINKS = 2000,
+    MOST_CONNECTIONS = 2000,
     IDLE_SECONDS = 60,           /* between requests */
     PATIENCE_SECONDS = 10,       /* for a first request, for headers, and for a body either way, */
     LEAST_BYTES_A_SECOND = 65536 /* which earns more time at this rate */
@@ -29,35 +29,36 @@ enum phase {
     PHASE_WORK,
 };
 
-struct links;
-struct link;
+struct connections;
+struct connection;
 
 /* Raises the process's limit on open files, if it needs to and can. */
-struct links *links_create(void);
+struct connections *connections_create(void);
 
-/* Every link must be closed. */
-void links_destroy(struct links *links);
+/* Every connection must be closed. */
+void connections_destroy(struct connections *connections);
 
-/* The socket stays the caller's, who must keep it open until link_close(). */
-struct link *link_open(struct links *links, int socket);
-void link_close(struct links *links, struct link *link);
+/* The socket stays the caller's, who must keep it open until connection_close(). */
+struct connection *connection_open(struct connections *connections, int socket);
+void connection_close(struct connections *connections, struct connection *connection);
 
-const struct peer *link_peer(const struct link *link);
+const struct peer *connection_peer(const struct connection *connection);
 
 /* Starts the phase's time. */
-void link_enter(struct links *links, struct link *link, enum phase phase);
+void connection_enter(struct connections *connections, struct connection *connection,
+                      enum phase phase);
 
 /* Gives the transfer more time, for so many bytes. */
-void link_allow(struct links *links, struct link *link, size_t bytes);
+void connection_allow(struct connections *connections, struct connection *connection, size_t bytes);
 
-size_t links_count(struct links *links);
+size_t connections_count(struct connections *connections);
 
 /* Takes room for a large body, from what all may hold together. */
-bool links_take_room(struct links *links, size_t bytes);
-void links_give_room(struct links *links, size_t bytes);
+bool connections_take_room(struct connections *connections, size_t bytes);
+void connections_give_room(struct connections *connections, size_t bytes);
 
-/* Closes the links as they fall idle, and returns when none is left. */
-void links_drain(struct links *links);
-bool links_draining(struct links *links);
+/* Closes the connections as they fall idle, and returns when none is left. */
+void connections_drain(struct connections *connections);
+bool connections_draining(struct connections *connections);
 
 #endif

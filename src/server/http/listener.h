@@ -8,25 +8,19 @@
 #include "server/http/request.h"
 #include "server/http/socket.h"
 
-/* In PEM form. Both are NULL if there is no TLS. */
-struct tls {
-    char *certificate, *key;
-};
-
-struct door {
-    struct listener listener;
+struct listener {
+    struct listen_socket socket;
     struct MHD_Daemon *daemon; /* NULL until it is open */
-    pthread_t keeper;
+    pthread_t acceptor;
 };
 
-/* The listener is open, and the door must not move afterwards. */
-bool door_open(struct door *door, struct house *house, const struct tls *tls,
-               struct failure *failure);
+/* The listener is open, and the listener must not move afterwards. */
+bool listener_open(struct listener *listener, struct server *server, struct failure *failure);
 
 /* Whoever connects from now on is refused at once, and can try another server. */
-void door_bar(struct door *door);
+void listener_stop_accepting(struct listener *listener);
 
-/* It must be barred, and no connection may be paused. */
-void door_close(struct door *door);
+/* It must have stopped accepting, and no connection may be suspended. */
+void listener_close(struct listener *listener);
 
 #endif

@@ -10,7 +10,7 @@
 
 #include "base/text.h"
 
-static bool start(struct listener *listener, const struct sockaddr *address, socklen_t size,
+static bool start(struct listen_socket *listening, const struct sockaddr *address, socklen_t size,
                   struct failure *failure)
 {
     int on = 1;
@@ -19,7 +19,7 @@ static bool start(struct listener *listener, const struct sockaddr *address, soc
         setsockopt(fd, IPPROTO_IPV6, IPV6_V6ONLY, &on, sizeof on);
     if (fd >= 0 && setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &on, sizeof on) == 0 &&
         bind(fd, address, size) == 0 && listen(fd, SOMAXCONN) == 0) {
-        listener->socket = fd;
+        listening->fd = fd;
         return true;
     }
     failure_set(failure, FAILURE_UNAVAILABLE, "%s", g_strerror(errno));
@@ -42,7 +42,7 @@ static bool is_abandoned(const struct sockaddr_un *address)
     return refused;
 }
 
-static bool open_unix(struct listener *listener, const char *path, struct failure *failure)
+static bool open_unix(struct listen_socket *listening, const char *path, struct failure *failure)
 {
     struct sockaddr_un address = {.sun_family = AF_UNIX};
     if (!*path ||
@@ -50,30 +50,31 @@ static bool open_unix(struct listener *listener, const char *path, struct failur
         return invalid(failure, "a socket's path has 1 to %zu bytes", sizeof address.sun_path - 1);
     if (is_abandoned(&address))
         unlink(path);
-    if (!start(listener, (struct sockaddr *)&address, sizeof address, failure))
+    if (!start(listening, (struct sockaddr *)&address, sizeof address, failure))
         return false;
     /* Anyone may connect, since the kernel says who they are. */
     chmod(path, S_IRUSR | S_IWUSR | S_IRGRP | S_IWGRP | S_IROTH | S_IWOTH);
-    listener->path = g_canonicalize_filename(path, NULL);
-    listener->url = g_strconcat("unix:", listener->path, NULL);
+    listening->path = g_canonicalize_filename(path, NULL);
+    listening->url = g_strconcat("unix:", listening->path, NULL);
     return true;
 }
 
-static void describe(struct listener *listener, bool tls)
+static void describe(struct listen_socket *listening, bool tls)
 {
     struct sockaddr_storage address = {0};
     socklen_t size = sizeof address;
     char host[NI_MAXHOST] = "";
     char port[NI_MAXSERV] = "";
-    getsockname(listener->socket, (struct sockaddr *)&address, &size);
+    getsockname(listening->fd, (struct sockaddr *)&address, &size);
     getnameinfo((struct sockaddr *)&address, size, host, sizeof host, port, sizeof port,
                 NI_NUMERICHOST | NI_NUMERICSERV);
-    listener->url = g_strdup_printf(strchr(host, ':') ? "%s://[%s]:%s" : "%s://%s:%s",
-                                    tls ? "https" : "http", host, port);
-    listener->is_exposed = !g_str_has_prefix(host, "127.") && !g_str_equal(host, "::1");
+    listening->url = g_strdup_printf(strchr(host, ':') ? "%s://[%s]:%s" : "%s://%s:%s",
+                                     tls ? "https" : "http", host, port);
+    listening->is_exposed = !g_str_has_prefix(host, "127.") && !g_str_equal(host, "::1");
 }
 
-static bool open_tcp(struct listener *listener, const char *text, bool tls, struct failure *failure)
+static bool open_tcp(struct listen_socket *listening, const char *text, bool tls,
+                     struct failure *failure)
 {
     const char *colon = strrchr(text, ':');
     const char *port = colon ? colon + 1 : text;
@@ -91,10 +92,10 @@ static bool open_tcp(struct listener *listener, const char *text, bool tls, stru
     const struct addrinfo *chosen = found;
     while (chosen->ai_family != AF_INET && chosen->ai_next)
         chosen = chosen->ai_next;
-    bool started = start(listener, chosen->ai_addr, chosen->ai_addrlen, failure);
+    bool started = start(listening, chosen->ai_addr, chosen->ai_addrlen, failure);
     freeaddrinfo(found);
     if (started)
-        describe(listener, tls);
+        describe(listening, tls);
     return started;
 }
 
@@ -103,23 +104,23 @@ static const char *after(const char *text, const char *prefix)
     return g_str_has_prefix(text, prefix) ? text + strlen(prefix) : text;
 }
 
-bool listener_open(struct listener *listener, const char *address, bool tls,
-                   struct failure *failure)
+bool listen_socket_open(struct listen_socket *listening, const char *address, bool tls,
+                        struct failure *failure)
 {
-    *listener = (struct listener){0};
+    *listening = (struct listen_socket){0};
     bool is_unix = g_str_has_prefix(address, "unix:") || *address == '/';
     const char *path = after(address, g_str_has_prefix(address, "unix:///") ? "unix://" : "unix:");
-    return (is_unix
-                ? open_unix(listener, path, failure)
-                : open_tcp(listener, after(address, tls ? "https://" : "http://"), tls, failure)) ||
+    return (is_unix ? open_unix(listening, path, failure)
+                    : open_tcp(listening, after(address, tls ? "https://" : "http://"), tls,
+                               failure)) ||
            failed_in(failure, "can't listen on %s", quote(address).text);
 }
 
-void listener_close(struct listener *listener)
+void listen_socket_close(struct listen_socket *listening)
 {
-    close(listener->socket);
-    if (listener->path)
-        unlink(listener->path);
-    g_free(listener->path);
-    g_free(listener->url);
+    close(listening->fd);
+    if (listening->path)
+        unlink(listening->path);
+    g_free(listening->path);
+    g_free(listening->url);
 }

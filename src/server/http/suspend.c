@@ -2,51 +2,51 @@
 
 #include "server/workers/threads.h"
 
-struct pauses {
+struct suspensions {
     pthread_mutex_t lock;
     pthread_cond_t all_ended;
     int count;
     bool closed;
 };
 
-struct pauses *pauses_create(void)
+struct suspensions *suspensions_create(void)
 {
-    struct pauses *pauses = g_new0(struct pauses, 1);
-    waiting_init(&pauses->lock, &pauses->all_ended);
-    return pauses;
+    struct suspensions *suspensions = g_new0(struct suspensions, 1);
+    waiting_init(&suspensions->lock, &suspensions->all_ended);
+    return suspensions;
 }
 
-void pauses_destroy(struct pauses *pauses)
+void suspensions_destroy(struct suspensions *suspensions)
 {
-    waiting_clear(&pauses->lock, &pauses->all_ended);
-    g_free(pauses);
+    waiting_clear(&suspensions->lock, &suspensions->all_ended);
+    g_free(suspensions);
 }
 
-void pauses_close(struct pauses *pauses)
+void suspensions_close(struct suspensions *suspensions)
 {
-    pthread_mutex_lock(&pauses->lock);
-    pauses->closed = true;
-    while (pauses->count > 0)
-        pthread_cond_wait(&pauses->all_ended, &pauses->lock);
-    pthread_mutex_unlock(&pauses->lock);
+    pthread_mutex_lock(&suspensions->lock);
+    suspensions->closed = true;
+    while (suspensions->count > 0)
+        pthread_cond_wait(&suspensions->all_ended, &suspensions->lock);
+    pthread_mutex_unlock(&suspensions->lock);
 }
 
-bool pause_begin(struct pauses *pauses, struct MHD_Connection *connection)
+bool suspension_begin(struct suspensions *suspensions, struct MHD_Connection *handle)
 {
-    pthread_mutex_lock(&pauses->lock);
-    bool begins = !pauses->closed;
-    pauses->count += begins;
-    pthread_mutex_unlock(&pauses->lock);
+    pthread_mutex_lock(&suspensions->lock);
+    bool begins = !suspensions->closed;
+    suspensions->count += begins;
+    pthread_mutex_unlock(&suspensions->lock);
     if (begins)
-        mhd.suspend_connection(connection);
+        mhd.suspend_connection(handle);
     return begins;
 }
 
-void pause_end(struct pauses *pauses, struct MHD_Connection *connection)
+void suspension_end(struct suspensions *suspensions, struct MHD_Connection *handle)
 {
-    mhd.resume_connection(connection);
-    pthread_mutex_lock(&pauses->lock);
-    if (--pauses->count == 0)
-        pthread_cond_signal(&pauses->all_ended);
-    pthread_mutex_unlock(&pauses->lock);
+    mhd.resume_connection(handle);
+    pthread_mutex_lock(&suspensions->lock);
+    if (--suspensions->count == 0)
+        pthread_cond_signal(&suspensions->all_ended);
+    pthread_mutex_unlock(&suspensions->lock);
 }

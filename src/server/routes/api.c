@@ -74,25 +74,24 @@ static enum MHD_Result on_parameter(void *context, enum MHD_ValueKind kind, cons
                : MHD_NO;
 }
 
-static json_t *read_query(const struct visit *visit, const struct operation *operation,
+static json_t *read_query(const struct http_request *http, const struct operation *operation,
                           struct failure *failure)
 {
     g_autoptr(json_t) request = json_object();
-    mhd.get_connection_values_n(visit->state->connection, MHD_GET_ARGUMENT_KIND, on_parameter,
+    mhd.get_connection_values_n(http->handle, MHD_GET_ARGUMENT_KIND, on_parameter,
                                 &(struct query){operation, request, failure});
     return failure->code == FAILURE_NONE ? g_steal_pointer(&request) : NULL;
 }
 
 /* A field in the query would be passed over, and dry_run is one. */
-static json_t *read_body(const struct visit *visit, struct failure *failure)
+static json_t *read_body(const struct http_request *http, struct failure *failure)
 {
-    if (mhd.get_connection_values(visit->state->connection, MHD_GET_ARGUMENT_KIND, NULL, NULL) >
-        0) {
+    if (mhd.get_connection_values(http->handle, MHD_GET_ARGUMENT_KIND, NULL, NULL) > 0) {
         failure_set(failure, FAILURE_INVALID, "a POST has its fields in its body, not in a query");
         return NULL;
     }
-    const char *text = text_after_bom(visit->body);
-    size_t length = visit->body_length - (size_t)(text - visit->body);
+    const char *text = text_after_bom(http->body);
+    size_t length = http->body_length - (size_t)(text - http->body);
     return length ? client_parse(text, length, failure) : json_object();
 }
 
@@ -106,21 +105,21 @@ static bool name_operation(json_t *request, const char *op, struct failure *fail
     return true;
 }
 
-static bool read_zone(struct visit *visit, struct failure *failure)
+static bool read_zone(struct http_request *http, struct failure *failure)
 {
-    struct caller *caller = &visit->state->caller;
-    const char *name = visit_header(visit, ZONE_HEADER);
+    struct caller *caller = &http->caller;
+    const char *name = http_header(http, ZONE_HEADER);
     if (name && !caller->zone)
         caller->zone = zone_load(name, failure);
     return !name || caller->zone || failed_in(failure, ZONE_HEADER);
 }
 
 /* NULL if the path names none. */
-static const struct operation *operation_of(struct visit *visit)
+static const struct operation *operation_of(struct http_request *http)
 {
-    const struct operation *operation = operation_find(visit->path + strlen(API_PREFIX));
+    const struct operation *operation = operation_find(http->path + strlen(API_PREFIX));
     if (operation)
-        visit->state->route = operation->name;
+        http->route = operation->name;
     return operation;
 }
 
@@ -129,54 +128,54 @@ static bool needs_post(const struct operation *operation)
     return operation && operation->access == ACCESS_WRITE;
 }
 
-static bool takes_method(const struct visit *visit, const struct operation *operation)
+static bool takes_method(const struct http_request *http, const struct operation *operation)
 {
-    return g_str_equal(visit->method, "POST") ||
-           (g_str_equal(visit->method, "GET") && !needs_post(operation));
+    return g_str_equal(http->method, "POST") ||
+           (g_str_equal(http->method, "GET") && !needs_post(operation));
 }
 
-static void reject_method(struct visit *visit, const struct operation *operation)
+static void reject_method(struct http_request *http, const struct operation *operation)
 {
     bool writes = needs_post(operation);
-    visit_reject(visit, MHD_HTTP_METHOD_NOT_ALLOWED, "use POST%s",
-                 writes ? ", since this operation changes things" : " or GET");
-    visit_add_header(visit, MHD_HTTP_HEADER_ALLOW, writes ? "POST" : "GET, HEAD, POST");
+    http_reject(http, MHD_HTTP_METHOD_NOT_ALLOWED, "use POST%s",
+                writes ? ", since this operation changes things" : " or GET");
+    http_add_header(http, MHD_HTTP_HEADER_ALLOW, writes ? "POST" : "GET, HEAD, POST");
 }
 
-static json_t *read_request(struct visit *visit, const struct operation *operation,
+static json_t *read_request(struct http_request *http, const struct operation *operation,
                             struct failure *failure)
 {
     failure->code = FAILURE_NONE;
-    g_autoptr(json_t) request = g_str_equal(visit->method, "GET")
-                                    ? read_query(visit, operation, failure)
-                                    : read_body(visit, failure);
-    bool sound = request && name_operation(request, visit->path + strlen(API_PREFIX), failure) &&
-                 read_zone(visit, failure);
+    g_autoptr(json_t) request = g_str_equal(http->method, "GET")
+                                    ? read_query(http, operation, failure)
+                                    : read_body(http, failure);
+    bool sound = request && name_operation(request, http->path + strlen(API_PREFIX), failure) &&
+                 read_zone(http, failure);
     return sound ? g_steal_pointer(&request) : NULL;
 }
 
-json_t *api_sound_request(struct visit *visit)
+json_t *api_sound_request(struct http_request *http)
 {
     struct failure ignored;
-    const struct operation *operation = operation_of(visit);
-    return operation && takes_method(visit, operation) ? read_request(visit, operation, &ignored)
-                                                       : NULL;
+    const struct operation *operation = operation_of(http);
+    return operation && takes_method(http, operation) ? read_request(http, operation, &ignored)
+                                                      : NULL;
 }
 
 /* A token is proved along with its request, unless there is no request to send it with. */
-void api_route(struct visit *visit)
+void api_route(struct http_request *http)
 {
-    const struct operation *operation = operation_of(visit);
-    if (!takes_method(visit, operation)) {
-        if (visit_prove(visit))
-            reject_method(visit, operation);
+    const struct operation *operation = operation_of(http);
+    if (!takes_method(http, operation)) {
+        if (http_prove(http))
+            reject_method(http, operation);
         return;
     }
     struct failure failure;
-    g_autoptr(json_t) request = read_request(visit, operation, &failure);
-    g_autoptr(json_t) reply = request ? visit_ask(visit, request) : NULL;
+    g_autoptr(json_t) request = read_request(http, operation, &failure);
+    g_autoptr(json_t) reply = request ? http_ask(http, request) : NULL;
     if (reply)
-        visit_answer_reply(visit, reply);
-    else if (visit_prove(visit))
-        visit_reject(visit, MHD_HTTP_BAD_REQUEST, "%s", failure.message);
+        http_answer_reply(http, reply);
+    else if (http_prove(http))
+        http_reject(http, MHD_HTTP_BAD_REQUEST, "%s", failure.message);
 }

@@ -6,10 +6,10 @@
 
 #define API_PREFIX "/v1/"
 
-void api_route(struct visit *visit);
+void api_route(struct http_request *http);
 
 /* The request that api_route() would ask, or NULL if it has some fault. It does not answer. */
-json_t *api_sound_request(struct visit *visit);
+json_t *api_sound_request(struct http_request *http);
 
 /* The OpenAPI document, which the caller drops. */
 json_t *openapi_document(void);

@@ -152,26 +152,26 @@ static void add_process(GString *text, const struct metrics *metrics)
                  g_ascii_strtod(pages + strcspn(pages, " "), NULL) * getpagesize());
 }
 
-void metrics_route(struct visit *visit)
+void metrics_route(struct http_request *http)
 {
-    struct house *house = visit->state->house;
+    struct server *server = http->server;
     g_autoptr(json_t) request = json_pack("{ss}", "op", "pool.list");
-    g_autoptr(json_t) reply = visit_ask(visit, request);
-    if (!visit->user) {
-        visit_answer_reply(visit, reply);
+    g_autoptr(json_t) reply = http_ask(http, request);
+    if (!http->user) {
+        http_answer_reply(http, reply);
         return;
     }
     g_autoptr(GString) text = g_string_new(NULL);
-    add_requests(text, house->metrics);
+    add_requests(text, server->metrics);
     add_lone(text, "earmark_connections", "gauge", "Open connections.",
-             (double)links_count(house->links));
+             (double)connections_count(server->connections));
     add_lone(text, "earmark_lingering_requests", "gauge",
              "Requests that are searching, or waiting for a search or the feed.",
-             crew_lingering(house->crew));
+             dispatcher_lingering(server->dispatcher));
     add_lone(text, "earmark_database_up", "gauge", "Whether the database answers.",
              flag_of(reply, "ok"));
     add_pools(text, json_object_get(reply, "pools"));
-    add_process(text, house->metrics);
-    visit_answer(visit, MHD_HTTP_OK, "text/plain; version=0.0.4; charset=utf-8", text->str,
-                 text->len);
+    add_process(text, server->metrics);
+    http_answer(http, MHD_HTTP_OK, "text/plain; version=0.0.4; charset=utf-8", text->str,
+                text->len);
 }

@@ -2,7 +2,9 @@
 #ifndef EARMARK_SERVER_ROUTES_METRICS_H
 #define EARMARK_SERVER_ROUTES_METRICS_H
 
-#include "server/route.h"
+#include <stdint.h>
+
+struct http_request;
 
 struct metrics;
 
@@ -13,6 +15,6 @@ void metrics_destroy(struct metrics *metrics);
 void metrics_count(struct metrics *metrics, const char *route, unsigned status,
                    int64_t microseconds);
 
-void metrics_route(struct visit *visit);
+void metrics_route(struct http_request *http);
 
 #endif

@@ -28,11 +28,11 @@ static const char *type_of(const char *path)
     return NULL;
 }
 
-bool portal_route(struct visit *visit)
+bool portal_route(struct http_request *http)
 {
-    const char *path = g_str_equal(visit->path, "/") ? "/index.html" : visit->path;
+    const char *path = g_str_equal(http->path, "/") ? "/index.html" : http->path;
     const char *type = type_of(path);
-    if (!type || !g_str_equal(visit->method, "GET"))
+    if (!type || !g_str_equal(http->method, "GET"))
         return false;
     g_autofree char *name = g_strconcat(RESOURCES, path, NULL);
     g_autoptr(GBytes) file = g_resources_lookup_data(name, G_RESOURCE_LOOKUP_FLAGS_NONE, NULL);
@@ -41,16 +41,16 @@ bool portal_route(struct visit *visit)
 
     g_autofree char *digest = g_compute_checksum_for_bytes(G_CHECKSUM_SHA1, file);
     g_autofree char *tag = g_strdup_printf("\"%s\"", digest);
-    const char *known = visit_header(visit, "If-None-Match");
+    const char *known = http_header(http, "If-None-Match");
     bool unchanged = known && strstr(known, tag);
-    visit_answer(visit, unchanged ? 304 : 200, type, g_bytes_get_data(file, NULL),
-                 unchanged ? 0 : g_bytes_get_size(file));
-    visit_add_header(visit, "ETag", tag);
+    http_answer(http, unchanged ? 304 : 200, type, g_bytes_get_data(file, NULL),
+                unchanged ? 0 : g_bytes_get_size(file));
+    http_add_header(http, "ETag", tag);
     /* A browser asks each time, so that it never mixes the files of two versions. */
-    visit_add_header(visit, "Cache-Control", "no-cache");
-    visit_add_header(visit, "Content-Security-Policy", POLICY);
-    visit_add_header(visit, "Cross-Origin-Opener-Policy", "same-origin");
-    visit_add_header(visit, "Cross-Origin-Resource-Policy", "same-origin");
-    visit_add_header(visit, "Referrer-Policy", "same-origin");
+    http_add_header(http, "Cache-Control", "no-cache");
+    http_add_header(http, "Content-Security-Policy", POLICY);
+    http_add_header(http, "Cross-Origin-Opener-Policy", "same-origin");
+    http_add_header(http, "Cross-Origin-Resource-Policy", "same-origin");
+    http_add_header(http, "Referrer-Policy", "same-origin");
     return true;
 }

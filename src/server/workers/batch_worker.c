@@ -6,7 +6,7 @@
 #include "server/workers/threads.h"
 
 struct waiter {
-    struct errand *errand;
+    struct request *request;
     void (*served)(void *context);
     void *context;
 };
@@ -20,66 +20,62 @@ struct batch_worker {
     bool closed;
 };
 
-/* Exchanges an empty array for the waiters. It comes back empty once the lane is closed. */
-static GArray *take_waiters(struct batch_worker *lane, GArray *empty)
+/* Exchanges an empty array for the waiters. It comes back empty once the worker is closed. */
+static GArray *take_waiters(struct batch_worker *worker, GArray *empty)
 {
-    pthread_mutex_lock(&lane->lock);
-    while (lane->waiters->len == 0 && !lane->closed)
-        pthread_cond_wait(&lane->arrived, &lane->lock);
-    GArray *waiters = lane->waiters;
-    lane->waiters = empty;
-    pthread_mutex_unlock(&lane->lock);
+    pthread_mutex_lock(&worker->lock);
+    while (worker->waiters->len == 0 && !worker->closed)
+        pthread_cond_wait(&worker->arrived, &worker->lock);
+    GArray *waiters = worker->waiters;
+    worker->waiters = empty;
+    pthread_mutex_unlock(&worker->lock);
     return waiters;
 }
 
 static void *run(void *context)
 {
-    struct batch_worker *lane = context;
-    g_autoptr(GPtrArray) errands = g_ptr_array_new();
+    struct batch_worker *worker = context;
+    g_autoptr(GPtrArray) requests = g_ptr_array_new();
     GArray *waiters = g_array_new(FALSE, FALSE, sizeof(struct waiter));
-    while ((waiters = take_waiters(lane, waiters))->len > 0) {
+    while ((waiters = take_waiters(worker, waiters))->len > 0) {
         FOR_EACH (struct waiter, waiter, waiters)
-            g_ptr_array_add(errands, waiter->errand);
-        service_serve(lane->service, (struct errand **)errands->pdata, errands->len);
+            g_ptr_array_add(requests, waiter->request);
+        service_serve(worker->service, (struct request **)requests->pdata, requests->len);
         FOR_EACH (struct waiter, waiter, waiters)
             waiter->served(waiter->context);
-        g_ptr_array_set_size(errands, 0);
+        g_ptr_array_set_size(requests, 0);
         g_array_set_size(waiters, 0);
     }
     g_array_unref(waiters);
     return NULL;
 }
 
-struct batch_worker *lane_create(struct service *service)
+struct batch_worker *batch_worker_create(struct service *service)
 {
-    struct batch_worker *lane = g_new0(struct batch_worker, 1);
-    lane->service = service;
-    lane->waiters = g_array_new(FALSE, FALSE, sizeof(struct waiter));
-    waiting_init(&lane->lock, &lane->arrived);
-    lane->thread = start_thread(run, lane);
-    return lane;
+    struct batch_worker *worker = g_new0(struct batch_worker, 1);
+    worker->service = service;
+    worker->waiters = g_array_new(FALSE, FALSE, sizeof(struct waiter));
+    waiting_init(&worker->lock, &worker->arrived);
+    worker->thread = start_thread(run, worker);
+    return worker;
 }
 
-void lane_destroy(struct batch_worker *lane)
+void batch_worker_destroy(struct batch_worker *worker)
 {
-    pthread_mutex_lock(&lane->lock);
-    lane->closed = true;
-    pthread_cond_signal(&lane->arrived);
-    pthread_mutex_unlock(&lane->lock);
-    pthread_join(lane->thread, NULL);
-    waiting_clear(&lane->lock, &lane->arrived);
-    g_array_unref(lane->waiters);
-    service_destroy(lane->service);
-    g_free(lane);
+    stop_thread(worker->thread, &worker->lock, &worker->arrived, &worker->closed);
+    waiting_clear(&worker->lock, &worker->arrived);
+    g_array_unref(worker->waiters);
+    service_destroy(worker->service);
+    g_free(worker);
 }
 
-void lane_send(struct batch_worker *lane, struct errand *errand, void (*served)(void *context),
-               void *context)
+void batch_worker_send(struct batch_worker *worker, struct request *request,
+                       void (*served)(void *context), void *context)
 {
-    pthread_mutex_lock(&lane->lock);
-    g_array_append_vals(lane->waiters, &(struct waiter){errand, served, context}, 1);
-    pthread_mutex_unlock(&lane->lock);
-    pthread_cond_signal(&lane->arrived);
+    pthread_mutex_lock(&worker->lock);
+    g_array_append_vals(worker->waiters, &(struct waiter){request, served, context}, 1);
+    pthread_mutex_unlock(&worker->lock);
+    pthread_cond_signal(&worker->arrived);
 }
 
 static void post(void *semaphore)
@@ -87,11 +83,11 @@ static void post(void *semaphore)
     sem_post(semaphore);
 }
 
-void lane_pass(struct batch_worker *lane, struct errand *errand)
+void batch_worker_pass(struct batch_worker *worker, struct request *request)
 {
     sem_t served;
     sem_init(&served, 0, 0);
-    lane_send(lane, errand, post, &served);
+    batch_worker_send(worker, request, post, &served);
     while (sem_wait(&served) != 0)
         continue;
     sem_destroy(&served);

@@ -15,20 +15,20 @@
 
 enum {
     MOST_BRIEF_CHANGES = 100, /* in a check */
-    SURVEYORS = 3,
-    SEARCHERS = 3,
+    READERS = 3,
+    SLOW_SERVICES = 3,
     /* Each keeps a connection, and there must be some left for everyone else. */
     MOST_LINGERING = 1000,
     MOST_LINGERING_EACH = 250,
     COMPLAINT_SECONDS = 10,
 };
 
-struct crew {
+struct dispatcher {
     struct batch_worker *questions, *writes;
-    struct spares *surveyors, *searchers;
-    struct turns *writing, *asking; /* by pool, for searches */
+    struct service_pool *readers, *slow;
+    struct pool_locks *writing, *asking; /* by pool, for searches */
     struct haste haste;
-    struct lookout *lookout;
+    struct log_watcher *watcher;
     bool pretends;
     _Atomic int64_t complained_at;
     pthread_mutex_t lock;  /* for these two */
@@ -36,7 +36,7 @@ struct crew {
     int all_lingering;
 };
 
-bool crew_is_brief(const json_t *request)
+bool dispatcher_is_brief(const json_t *request)
 {
     static const char *const brief[] = {"check",   "clock",  "whoami",  "pool.list", "lease",
                                         "reserve", "update", "release", NULL};
@@ -47,177 +47,177 @@ bool crew_is_brief(const json_t *request)
            (g_strv_contains(brief, op) && count_of(request, "changes") <= MOST_BRIEF_CHANGES);
 }
 
-static bool linger(struct crew *crew, struct errand *errand)
+static bool linger(struct dispatcher *dispatcher, struct request *request)
 {
-    const char *user = errand->caller->user;
-    pthread_mutex_lock(&crew->lock);
-    int *count = g_hash_table_lookup(crew->lingering, user);
-    bool allowed = crew->all_lingering < MOST_LINGERING && (!count || *count < MOST_LINGERING_EACH);
+    const char *user = request->caller->user;
+    pthread_mutex_lock(&dispatcher->lock);
+    int *count = g_hash_table_lookup(dispatcher->lingering, user);
+    bool allowed =
+        dispatcher->all_lingering < MOST_LINGERING && (!count || *count < MOST_LINGERING_EACH);
     if (allowed && !count) {
         count = g_new0(int, 1);
-        g_hash_table_insert(crew->lingering, g_strdup(user), count);
+        g_hash_table_insert(dispatcher->lingering, g_strdup(user), count);
     }
     if (allowed) {
         ++*count;
-        crew->all_lingering++;
+        dispatcher->all_lingering++;
     }
-    pthread_mutex_unlock(&crew->lock);
+    pthread_mutex_unlock(&dispatcher->lock);
     if (allowed)
         return true;
     struct failure failure;
     failure_set(&failure, FAILURE_UNAVAILABLE,
                 "too many requests are waiting for searches or for the feed; send it again later");
-    json_decref(errand->exchange.reply);
-    errand->exchange.reply = reply_of_failure(&failure, NULL);
+    json_decref(request->reply);
+    request->reply = reply_of_failure(&failure, NULL);
     return false;
 }
 
-static void stop_lingering(struct crew *crew, const char *user)
+static void stop_lingering(struct dispatcher *dispatcher, const char *user)
 {
-    pthread_mutex_lock(&crew->lock);
-    int *count = g_hash_table_lookup(crew->lingering, user);
+    pthread_mutex_lock(&dispatcher->lock);
+    int *count = g_hash_table_lookup(dispatcher->lingering, user);
     if (--*count == 0)
-        g_hash_table_remove(crew->lingering, user);
-    crew->all_lingering--;
-    pthread_mutex_unlock(&crew->lock);
+        g_hash_table_remove(dispatcher->lingering, user);
+    dispatcher->all_lingering--;
+    pthread_mutex_unlock(&dispatcher->lock);
 }
 
-int crew_lingering(struct crew *crew)
+int dispatcher_lingering(struct dispatcher *dispatcher)
 {
-    pthread_mutex_lock(&crew->lock);
-    int count = crew->all_lingering;
-    pthread_mutex_unlock(&crew->lock);
+    pthread_mutex_lock(&dispatcher->lock);
+    int count = dispatcher->all_lingering;
+    pthread_mutex_unlock(&dispatcher->lock);
     return count;
 }
 
-static void try_briefly(struct crew *crew, struct errand *errand)
+static void try_briefly(struct dispatcher *dispatcher, struct request *request)
 {
-    bool writes = request_writes(errand->exchange.request);
-    if (writes || crew_is_brief(errand->exchange.request)) {
-        lane_pass(writes ? crew->writes : crew->questions, errand);
+    bool writes = request_writes(request->body);
+    if (writes || dispatcher_is_brief(request->body)) {
+        batch_worker_pass(writes ? dispatcher->writes : dispatcher->questions, request);
         return;
     }
-    struct service *surveyor = spares_take(crew->surveyors);
-    service_serve(surveyor, &errand, 1);
-    spares_give(crew->surveyors, surveyor);
+    struct service *reader = service_pool_take(dispatcher->readers);
+    service_serve(reader, &request, 1);
+    service_pool_give(dispatcher->readers, reader);
 }
 
-/* A write that only waits its turn goes back to the lane, where it can share a commit. If searches
- * have kept the pool all the while, it takes the next turn as one of them. */
-static void take_turn(struct crew *crew, struct errand *errand, bool writes, bool first)
+/* A write that only waits its turn goes back to the worker, where it can share a commit. If
+ * searches have kept the pool all the while, it takes the next turn as one of them. */
+static void take_turn(struct dispatcher *dispatcher, struct request *request, bool writes,
+                      bool first)
 {
-    g_autofree char *pool = g_steal_pointer(&errand->put_off);
-    g_autofree char *user = g_strdup(errand->caller->user);
-    if (!linger(crew, errand))
+    g_autofree char *pool = g_steal_pointer(&request->deferred);
+    g_autofree char *user = g_strdup(request->caller->user);
+    if (!linger(dispatcher, request))
         return;
-    struct turns *turns = writes ? crew->writing : crew->asking;
-    bool only_waits = first && !errand->searches;
+    struct pool_locks *locks = writes ? dispatcher->writing : dispatcher->asking;
+    bool only_waits = first && !request->searches;
     if (only_waits) {
-        turns_await(turns, pool);
-        try_briefly(crew, errand);
+        pool_locks_await(locks, pool);
+        try_briefly(dispatcher, request);
     } else {
-        turns_take(turns, pool);
-        struct service *searcher = spares_take(crew->searchers);
-        service_run_slow(searcher, errand);
-        spares_give(crew->searchers, searcher);
-        turns_end(turns, pool);
+        pool_lock(locks, pool);
+        struct service *service = service_pool_take(dispatcher->slow);
+        service_run_slow(service, request);
+        service_pool_give(dispatcher->slow, service);
+        pool_unlock(locks, pool);
     }
-    stop_lingering(crew, user);
+    stop_lingering(dispatcher, user);
 }
 
-static void complain(struct crew *crew, const json_t *reply)
+static void complain(struct dispatcher *dispatcher, const json_t *reply)
 {
     int64_t now = g_get_monotonic_time();
-    int64_t last = crew->complained_at;
+    int64_t last = dispatcher->complained_at;
     if ((last && now - last < COMPLAINT_SECONDS * G_TIME_SPAN_SECOND) ||
-        !atomic_compare_exchange_strong(&crew->complained_at, &last, now))
+        !atomic_compare_exchange_strong(&dispatcher->complained_at, &last, now))
         return;
     g_autofree char *message = text_printable(text_of(reply, "message"));
     (void)fprintf(stderr, "earmark: %s\n", message);
 }
 
 /* After a first try. */
-static void follow_through(struct crew *crew, struct errand *errand)
+static void follow_through(struct dispatcher *dispatcher, struct request *request)
 {
-    bool writes = request_writes(errand->exchange.request);
-    for (bool first = true; errand->put_off; first = false)
-        take_turn(crew, errand, writes, first);
+    bool writes = request_writes(request->body);
+    for (bool first = true; request->deferred; first = false)
+        take_turn(dispatcher, request, writes, first);
     if (writes)
-        lookout_nudge(crew->lookout);
-    const json_t *reply = errand->exchange.reply;
+        log_watcher_notify(dispatcher->watcher);
+    const json_t *reply = request->reply;
     if (g_strcmp0(text_of(reply, "error"), failure_code_name(FAILURE_UNAVAILABLE)) == 0)
-        complain(crew, reply);
+        complain(dispatcher, reply);
 }
 
-static void await_feed(struct crew *crew, struct errand *errand, int64_t until)
+static void await_feed(struct dispatcher *dispatcher, struct request *request, int64_t until)
 {
-    struct exchange *exchange = &errand->exchange;
-    g_autofree char *user = g_strdup(errand->caller->user);
-    if (!linger(crew, errand))
+    g_autofree char *user = g_strdup(request->caller->user);
+    if (!linger(dispatcher, request))
         return;
-    while (feed_patience(exchange->request, exchange->reply) > 0 &&
-           g_get_monotonic_time() < until &&
-           lookout_wait(crew->lookout, number_of(exchange->reply, "seq"), until)) {
-        try_briefly(crew, errand);
-        follow_through(crew, errand);
+    while (feed_patience(request->body, request->reply) > 0 && g_get_monotonic_time() < until &&
+           log_watcher_wait(dispatcher->watcher, number_of(request->reply, "seq"), until)) {
+        try_briefly(dispatcher, request);
+        follow_through(dispatcher, request);
     }
-    stop_lingering(crew, user);
+    stop_lingering(dispatcher, user);
 }
 
-void crew_begin(struct crew *crew, struct errand *errand, void (*tried)(void *context),
-                void *context)
+void dispatcher_begin(struct dispatcher *dispatcher, struct request *request,
+                      void (*tried)(void *context), void *context)
 {
-    lane_send(request_writes(errand->exchange.request) ? crew->writes : crew->questions, errand,
-              tried, context);
+    batch_worker_send(request_writes(request->body) ? dispatcher->writes : dispatcher->questions,
+                      request, tried, context);
 }
 
-bool crew_would_wait(const struct errand *errand)
+bool dispatcher_would_wait(const struct request *request)
 {
-    return errand->put_off || feed_patience(errand->exchange.request, errand->exchange.reply) > 0;
+    return request->deferred || feed_patience(request->body, request->reply) > 0;
 }
 
-void crew_finish(struct crew *crew, struct errand *errand)
+void dispatcher_finish(struct dispatcher *dispatcher, struct request *request)
 {
-    follow_through(crew, errand);
-    int64_t patience = feed_patience(errand->exchange.request, errand->exchange.reply);
+    follow_through(dispatcher, request);
+    int64_t patience = feed_patience(request->body, request->reply);
     if (patience > 0)
-        await_feed(crew, errand, g_get_monotonic_time() + patience * G_USEC_PER_SEC);
+        await_feed(dispatcher, request, g_get_monotonic_time() + patience * G_USEC_PER_SEC);
 }
 
-json_t *crew_ask(struct crew *crew, struct caller *caller, json_t *request)
+json_t *dispatcher_ask(struct dispatcher *dispatcher, struct caller *caller, json_t *body)
 {
-    struct errand errand = {.exchange.request = request, .caller = caller};
-    try_briefly(crew, &errand);
-    crew_finish(crew, &errand);
-    return errand.exchange.reply;
+    struct request request = {.body = body, .caller = caller};
+    try_briefly(dispatcher, &request);
+    dispatcher_finish(dispatcher, &request);
+    return request.reply;
 }
 
 /* Takes over the request. */
-static json_t *ask_as_server(struct crew *crew, json_t *request)
+static json_t *ask_as_server(struct dispatcher *dispatcher, json_t *request)
 {
-    json_t *reply = crew_ask(crew, &(struct caller){.user = "earmark"}, request);
+    json_t *reply = dispatcher_ask(dispatcher, &(struct caller){.user = "earmark"}, request);
     json_decref(request);
     return reply;
 }
 
-static int64_t read_end(void *crew)
+static int64_t read_end(void *dispatcher)
 {
-    g_autoptr(json_t) reply = ask_as_server(crew, json_pack("{ss}", "op", "feed"));
+    g_autoptr(json_t) reply = ask_as_server(dispatcher, json_pack("{ss}", "op", "feed"));
     return flag_of(reply, "ok") ? number_of(reply, "seq") : -1;
 }
 
-/* Keeps both lanes loaded and caught up. The write changes nothing of its own, but logs what time
+/* Keeps both workers loaded and caught up. The write changes nothing of its own, but logs what time
  * has done, so that the feed tells of an expiry without waiting for someone to write. That would
  * spoil a search. */
-static void do_rounds(void *context)
+static void tick(void *context)
 {
-    struct crew *crew = context;
-    json_decref(ask_as_server(crew, json_pack("{ss}", "op", "pool.list")));
-    g_autoptr(json_t) clock = ask_as_server(crew, json_pack("{ss}", "op", "clock"));
-    if (flag_of(clock, "ok") && !flag_of(clock, "test_clock") && !crew->pretends &&
-        !turns_any(crew->writing))
+    struct dispatcher *dispatcher = context;
+    json_decref(ask_as_server(dispatcher, json_pack("{ss}", "op", "pool.list")));
+    g_autoptr(json_t) clock = ask_as_server(dispatcher, json_pack("{ss}", "op", "clock"));
+    if (flag_of(clock, "ok") && !flag_of(clock, "test_clock") && !dispatcher->pretends &&
+        !pool_locks_any(dispatcher->writing))
         json_decref(ask_as_server(
-            crew, json_pack("{ss s[{ss}]}", "op", "atomic", "requests", "op", "pool.list")));
+            dispatcher, json_pack("{ss s[{ss}]}", "op", "atomic", "requests", "op", "pool.list")));
 }
 
 struct opening {
@@ -240,7 +240,7 @@ static struct service *open_service(struct opening *opening, const struct haste 
     return service;
 }
 
-static struct batch_worker *open_lane(struct opening *opening, const struct haste *haste)
+static struct batch_worker *open_worker(struct opening *opening, const struct haste *haste)
 {
     struct service *service = open_service(opening, haste);
     if (!service)
@@ -249,67 +249,69 @@ static struct batch_worker *open_lane(struct opening *opening, const struct hast
     struct exchange exchange = {loading, NULL};
     service_answer(service, &exchange, 1);
     json_decref(exchange.reply);
-    return lane_create(service);
+    return batch_worker_create(service);
 }
 
-static bool open_spares(struct opening *opening, const struct haste *haste, struct spares *spares,
-                        int count)
+static bool open_services(struct opening *opening, const struct haste *haste,
+                          struct service_pool *services, int count)
 {
     for (int i = 0; i < count; i++) {
         struct service *service = open_service(opening, haste);
         if (!service)
             return false;
-        spares_give(spares, service);
+        service_pool_give(services, service);
     }
     return true;
 }
 
-struct crew *crew_create(const char *database, const char *now, bool *created,
-                         struct failure *failure)
+struct dispatcher *dispatcher_create(const char *database, const char *now, bool *created,
+                                     struct failure *failure)
 {
-    struct crew *crew = g_new0(struct crew, 1);
-    crew->surveyors = spares_create();
-    crew->searchers = spares_create();
-    crew->writing = turns_create();
-    crew->asking = turns_create();
-    crew->haste = (struct haste){turns_held, crew->writing};
-    crew->pretends = now != NULL;
-    crew->lingering = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
-    pthread_mutex_init(&crew->lock, NULL);
+    struct dispatcher *dispatcher = g_new0(struct dispatcher, 1);
+    dispatcher->readers = service_pool_create();
+    dispatcher->slow = service_pool_create();
+    dispatcher->writing = pool_locks_create();
+    dispatcher->asking = pool_locks_create();
+    dispatcher->haste = (struct haste){pool_locks_held, dispatcher->writing};
+    dispatcher->pretends = now != NULL;
+    dispatcher->lingering = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
+    pthread_mutex_init(&dispatcher->lock, NULL);
     struct opening opening = {database, now, false, failure};
-    crew->questions = open_lane(&opening, &crew->haste);
-    crew->writes = crew->questions ? open_lane(&opening, &crew->haste) : NULL;
-    if (!crew->writes || !open_spares(&opening, &crew->haste, crew->surveyors, SURVEYORS) ||
-        !open_spares(&opening, NULL, crew->searchers, SEARCHERS)) {
-        crew_destroy(crew);
+    dispatcher->questions = open_worker(&opening, &dispatcher->haste);
+    dispatcher->writes = dispatcher->questions ? open_worker(&opening, &dispatcher->haste) : NULL;
+    if (!dispatcher->writes ||
+        !open_services(&opening, &dispatcher->haste, dispatcher->readers, READERS) ||
+        !open_services(&opening, NULL, dispatcher->slow, SLOW_SERVICES)) {
+        dispatcher_destroy(dispatcher);
         return NULL;
     }
     *created = opening.created;
-    crew->lookout = lookout_create((struct duties){read_end, do_rounds, crew});
-    lookout_start(crew->lookout);
-    return crew;
+    dispatcher->watcher =
+        log_watcher_create((struct log_watcher_calls){read_end, tick, dispatcher});
+    log_watcher_start(dispatcher->watcher);
+    return dispatcher;
 }
 
-void crew_destroy(struct crew *crew)
+void dispatcher_destroy(struct dispatcher *dispatcher)
 {
-    if (!crew)
+    if (!dispatcher)
         return;
-    if (crew->lookout)
-        lookout_destroy(crew->lookout);
-    if (crew->questions)
-        lane_destroy(crew->questions);
-    if (crew->writes)
-        lane_destroy(crew->writes);
-    spares_destroy(crew->surveyors);
-    spares_destroy(crew->searchers);
-    turns_destroy(crew->writing);
-    turns_destroy(crew->asking);
-    g_hash_table_unref(crew->lingering);
-    pthread_mutex_destroy(&crew->lock);
-    g_free(crew);
+    if (dispatcher->watcher)
+        log_watcher_destroy(dispatcher->watcher);
+    if (dispatcher->questions)
+        batch_worker_destroy(dispatcher->questions);
+    if (dispatcher->writes)
+        batch_worker_destroy(dispatcher->writes);
+    service_pool_destroy(dispatcher->readers);
+    service_pool_destroy(dispatcher->slow);
+    pool_locks_destroy(dispatcher->writing);
+    pool_locks_destroy(dispatcher->asking);
+    g_hash_table_unref(dispatcher->lingering);
+    pthread_mutex_destroy(&dispatcher->lock);
+    g_free(dispatcher);
 }
 
-void crew_stop_waiting(struct crew *crew)
+void dispatcher_stop_waiting(struct dispatcher *dispatcher)
 {
-    lookout_dismiss(crew->lookout);
+    log_watcher_end_waits(dispatcher->watcher);
 }

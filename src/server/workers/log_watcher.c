@@ -4,121 +4,118 @@
 #include "server/workers/threads.h"
 
 enum {
-    ROUNDS_USEC = 5 * G_USEC_PER_SEC,
+    TICK_USEC = 5 * G_USEC_PER_SEC,
     LEAST_GAP_USEC = 20000, /* between looks, however often the server writes */
 };
 
-struct lookout {
-    struct duties duties;
+struct log_watcher {
+    struct log_watcher_calls calls;
     pthread_t thread;
     pthread_mutex_t lock;
-    pthread_cond_t roused, looked;
+    pthread_cond_t wake, looked;
     int waiters;
-    bool nudged, dismissed, finished;
+    bool notified, waits_ended, finished;
     int64_t end, looked_at; /* what the last look saw, and when it began */
 };
 
-static int64_t next_look(const struct lookout *lookout)
+static int64_t next_look(const struct log_watcher *watcher)
 {
-    if (lookout->waiters == 0)
+    if (watcher->waiters == 0)
         return INT64_MAX;
-    return lookout->looked_at + (lookout->nudged ? LEAST_GAP_USEC : FEED_POLL_USEC);
+    return watcher->looked_at + (watcher->notified ? LEAST_GAP_USEC : FEED_POLL_USEC);
 }
 
-static void look(struct lookout *lookout, int64_t now)
+static void look(struct log_watcher *watcher, int64_t now)
 {
-    lookout->nudged = false;
-    pthread_mutex_unlock(&lookout->lock);
-    int64_t end = lookout->duties.read_end(lookout->duties.context);
-    pthread_mutex_lock(&lookout->lock);
-    if (end != lookout->end)
-        pthread_cond_broadcast(&lookout->looked);
-    lookout->end = end;
-    lookout->looked_at = now;
+    watcher->notified = false;
+    pthread_mutex_unlock(&watcher->lock);
+    int64_t end = watcher->calls.read_end(watcher->calls.context);
+    pthread_mutex_lock(&watcher->lock);
+    if (end != watcher->end)
+        pthread_cond_broadcast(&watcher->looked);
+    watcher->end = end;
+    watcher->looked_at = now;
 }
 
 static void *run(void *context)
 {
-    struct lookout *lookout = context;
-    int64_t next_rounds = g_get_monotonic_time() + ROUNDS_USEC;
-    pthread_mutex_lock(&lookout->lock);
-    while (!lookout->finished) {
+    struct log_watcher *watcher = context;
+    int64_t next_tick = g_get_monotonic_time() + TICK_USEC;
+    pthread_mutex_lock(&watcher->lock);
+    while (!watcher->finished) {
         int64_t now = g_get_monotonic_time();
-        if (now >= next_rounds) {
-            pthread_mutex_unlock(&lookout->lock);
-            lookout->duties.do_rounds(lookout->duties.context);
-            pthread_mutex_lock(&lookout->lock);
-            next_rounds = g_get_monotonic_time() + ROUNDS_USEC;
-        } else if (now >= next_look(lookout)) {
-            look(lookout, now);
+        if (now >= next_tick) {
+            pthread_mutex_unlock(&watcher->lock);
+            watcher->calls.tick(watcher->calls.context);
+            pthread_mutex_lock(&watcher->lock);
+            next_tick = g_get_monotonic_time() + TICK_USEC;
+        } else if (now >= next_look(watcher)) {
+            look(watcher, now);
         } else {
-            wait_until(&lookout->roused, &lookout->lock, MIN(next_rounds, next_look(lookout)));
+            wait_until(&watcher->wake, &watcher->lock, MIN(next_tick, next_look(watcher)));
         }
     }
-    pthread_mutex_unlock(&lookout->lock);
+    pthread_mutex_unlock(&watcher->lock);
     return NULL;
 }
 
-struct lookout *lookout_create(struct duties duties)
+struct log_watcher *log_watcher_create(struct log_watcher_calls calls)
 {
-    struct lookout *lookout = g_new0(struct lookout, 1);
-    lookout->duties = duties;
-    waiting_init(&lookout->lock, &lookout->roused);
-    condition_init(&lookout->looked);
-    return lookout;
+    struct log_watcher *watcher = g_new0(struct log_watcher, 1);
+    watcher->calls = calls;
+    waiting_init(&watcher->lock, &watcher->wake);
+    condition_init(&watcher->looked);
+    return watcher;
 }
 
-void lookout_start(struct lookout *lookout)
+void log_watcher_start(struct log_watcher *watcher)
 {
-    lookout->thread = start_thread(run, lookout);
+    watcher->thread = start_thread(run, watcher);
 }
 
-void lookout_destroy(struct lookout *lookout)
+void log_watcher_destroy(struct log_watcher *watcher)
 {
-    pthread_mutex_lock(&lookout->lock);
-    lookout->finished = true;
-    pthread_cond_signal(&lookout->roused);
-    pthread_mutex_unlock(&lookout->lock);
-    pthread_join(lookout->thread, NULL);
-    pthread_cond_destroy(&lookout->looked);
-    waiting_clear(&lookout->lock, &lookout->roused);
-    g_free(lookout);
+    stop_thread(watcher->thread, &watcher->lock, &watcher->wake, &watcher->finished);
+    pthread_cond_destroy(&watcher->looked);
+    waiting_clear(&watcher->lock, &watcher->wake);
+    g_free(watcher);
 }
 
-void lookout_nudge(struct lookout *lookout)
+void log_watcher_notify(struct log_watcher *watcher)
 {
-    pthread_mutex_lock(&lookout->lock);
-    if (!lookout->nudged && lookout->waiters > 0)
-        pthread_cond_signal(&lookout->roused);
-    lookout->nudged = true;
-    pthread_mutex_unlock(&lookout->lock);
+    pthread_mutex_lock(&watcher->lock);
+    if (!watcher->notified && watcher->waiters > 0)
+        pthread_cond_signal(&watcher->wake);
+    watcher->notified = true;
+    pthread_mutex_unlock(&watcher->lock);
 }
 
 /* A look that began before the wait may be older than what the waiter has seen, so there a lower
  * end is no news. */
-static bool has_news(const struct lookout *lookout, int64_t seq, int64_t since)
+static bool has_news(const struct log_watcher *watcher, int64_t seq, int64_t since)
 {
-    return lookout->end > seq || (lookout->end != seq && lookout->looked_at > since);
+    return watcher->end > seq || (watcher->end != seq && watcher->looked_at > since);
 }
 
-bool lookout_wait(struct lookout *lookout, int64_t seq, int64_t until)
+bool log_watcher_wait(struct log_watcher *watcher, int64_t seq, int64_t until)
 {
     int64_t since = g_get_monotonic_time();
-    pthread_mutex_lock(&lookout->lock);
-    if (lookout->waiters++ == 0)
-        pthread_cond_signal(&lookout->roused);
-    while (!has_news(lookout, seq, since) && !lookout->dismissed && g_get_monotonic_time() < until)
-        wait_until(&lookout->looked, &lookout->lock, until);
-    lookout->waiters--;
-    bool news = has_news(lookout, seq, since) && !lookout->dismissed;
-    pthread_mutex_unlock(&lookout->lock);
+    pthread_mutex_lock(&watcher->lock);
+    if (watcher->waiters++ == 0)
+        pthread_cond_signal(&watcher->wake);
+    while (!has_news(watcher, seq, since) && !watcher->waits_ended &&
+           g_get_monotonic_time() < until)
+        wait_until(&watcher->looked, &watcher->lock, until);
+    watcher->waiters--;
+    bool news = has_news(watcher, seq, since) && !watcher->waits_ended;
+    pthread_mutex_unlock(&watcher->lock);
     return news;
 }
 
-void lookout_dismiss(struct lookout *lookout)
+void log_watcher_end_waits(struct log_watcher *watcher)
 {
-    pthread_mutex_lock(&lookout->lock);
-    lookout->dismissed = true;
-    pthread_cond_broadcast(&lookout->looked);
-    pthread_mutex_unlock(&lookout->lock);
+    pthread_mutex_lock(&watcher->lock);
+    watcher->waits_ended = true;
+    pthread_cond_broadcast(&watcher->looked);
+    pthread_mutex_unlock(&watcher->lock);
 }

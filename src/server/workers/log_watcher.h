@@ -1,34 +1,34 @@
 /* One thread that watches the end of the log for all who wait on the feed, and now and then has the
- * server do its rounds. Private to src/server. */
+ * server do its periodic work. Private to src/server. */
 #ifndef EARMARK_SERVER_WORKERS_LOG_WATCHER_H
 #define EARMARK_SERVER_WORKERS_LOG_WATCHER_H
 
 #include <stdbool.h>
 #include <stdint.h>
 
-/* Both are called on the lookout's thread. */
-struct duties {
+/* Both are called on the watcher's thread. */
+struct log_watcher_calls {
     int64_t (*read_end)(void *context); /* the log's last seq, or -1 if the database is away */
-    void (*do_rounds)(void *context);
+    void (*tick)(void *context);
     void *context;
 };
 
-struct lookout;
+struct log_watcher;
 
-struct lookout *lookout_create(struct duties duties);
-void lookout_start(struct lookout *lookout);
+struct log_watcher *log_watcher_create(struct log_watcher_calls calls);
+void log_watcher_start(struct log_watcher *watcher);
 
 /* It must have started, and nobody may be waiting. */
-void lookout_destroy(struct lookout *lookout);
+void log_watcher_destroy(struct log_watcher *watcher);
 
 /* Says that this process has written, so that it is worth looking soon. */
-void lookout_nudge(struct lookout *lookout);
+void log_watcher_notify(struct log_watcher *watcher);
 
 /* Returns true once the log is seen not to end at `seq`, or false at `until`, which is on the
- * monotonic clock, or when the waiters are dismissed. */
-bool lookout_wait(struct lookout *lookout, int64_t seq, int64_t until);
+ * monotonic clock, or when the waiters are waits_ended. */
+bool log_watcher_wait(struct log_watcher *watcher, int64_t seq, int64_t until);
 
 /* Ends every wait, now and later. */
-void lookout_dismiss(struct lookout *lookout);
+void log_watcher_end_waits(struct log_watcher *watcher);
 
 #endif

@@ -2,7 +2,7 @@
 
 #include "server/workers/threads.h"
 
-struct turns {
+struct pool_locks {
     pthread_mutex_t lock;
     pthread_cond_t ended;
     /* By name, for those that are held: a queue of tickets, the holder's first. */
@@ -16,72 +16,72 @@ static void free_line(void *line)
 }
 
 /* Call it with the lock. */
-static void wait_for_earlier(struct turns *turns, const char *name, int64_t ticket)
+static void wait_for_earlier(struct pool_locks *locks, const char *name, int64_t ticket)
 {
     const GArray *line = NULL;
-    while ((line = g_hash_table_lookup(turns->lines, name)) &&
+    while ((line = g_hash_table_lookup(locks->lines, name)) &&
            g_array_index(line, int64_t, 0) < ticket)
-        pthread_cond_wait(&turns->ended, &turns->lock);
+        pthread_cond_wait(&locks->ended, &locks->lock);
 }
 
-struct turns *turns_create(void)
+struct pool_locks *pool_locks_create(void)
 {
-    struct turns *turns = g_new0(struct turns, 1);
-    waiting_init(&turns->lock, &turns->ended);
-    turns->lines = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, free_line);
-    return turns;
+    struct pool_locks *locks = g_new0(struct pool_locks, 1);
+    waiting_init(&locks->lock, &locks->ended);
+    locks->lines = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, free_line);
+    return locks;
 }
 
-void turns_destroy(struct turns *turns)
+void pool_locks_destroy(struct pool_locks *locks)
 {
-    g_hash_table_unref(turns->lines);
-    waiting_clear(&turns->lock, &turns->ended);
-    g_free(turns);
+    g_hash_table_unref(locks->lines);
+    waiting_clear(&locks->lock, &locks->ended);
+    g_free(locks);
 }
 
-void turns_take(struct turns *turns, const char *name)
+void pool_lock(struct pool_locks *locks, const char *name)
 {
-    pthread_mutex_lock(&turns->lock);
-    GArray *line = g_hash_table_lookup(turns->lines, name);
+    pthread_mutex_lock(&locks->lock);
+    GArray *line = g_hash_table_lookup(locks->lines, name);
     if (!line) {
         line = g_array_new(FALSE, FALSE, sizeof(int64_t));
-        g_hash_table_insert(turns->lines, g_strdup(name), line);
+        g_hash_table_insert(locks->lines, g_strdup(name), line);
     }
-    int64_t ticket = ++turns->last_ticket;
+    int64_t ticket = ++locks->last_ticket;
     g_array_append_val(line, ticket);
-    wait_for_earlier(turns, name, ticket);
-    pthread_mutex_unlock(&turns->lock);
+    wait_for_earlier(locks, name, ticket);
+    pthread_mutex_unlock(&locks->lock);
 }
 
-void turns_end(struct turns *turns, const char *name)
+void pool_unlock(struct pool_locks *locks, const char *name)
 {
-    pthread_mutex_lock(&turns->lock);
-    if (g_array_remove_index(g_hash_table_lookup(turns->lines, name), 0)->len == 0)
-        g_hash_table_remove(turns->lines, name);
-    pthread_cond_broadcast(&turns->ended);
-    pthread_mutex_unlock(&turns->lock);
+    pthread_mutex_lock(&locks->lock);
+    if (g_array_remove_index(g_hash_table_lookup(locks->lines, name), 0)->len == 0)
+        g_hash_table_remove(locks->lines, name);
+    pthread_cond_broadcast(&locks->ended);
+    pthread_mutex_unlock(&locks->lock);
 }
 
-void turns_await(struct turns *turns, const char *name)
+void pool_locks_await(struct pool_locks *locks, const char *name)
 {
-    pthread_mutex_lock(&turns->lock);
-    wait_for_earlier(turns, name, ++turns->last_ticket);
-    pthread_mutex_unlock(&turns->lock);
+    pthread_mutex_lock(&locks->lock);
+    wait_for_earlier(locks, name, ++locks->last_ticket);
+    pthread_mutex_unlock(&locks->lock);
 }
 
-bool turns_held(void *context, const char *name)
+bool pool_locks_held(void *context, const char *name)
 {
-    struct turns *turns = context;
-    pthread_mutex_lock(&turns->lock);
-    bool held = g_hash_table_contains(turns->lines, name);
-    pthread_mutex_unlock(&turns->lock);
+    struct pool_locks *locks = context;
+    pthread_mutex_lock(&locks->lock);
+    bool held = g_hash_table_contains(locks->lines, name);
+    pthread_mutex_unlock(&locks->lock);
     return held;
 }
 
-bool turns_any(struct turns *turns)
+bool pool_locks_any(struct pool_locks *locks)
 {
-    pthread_mutex_lock(&turns->lock);
-    bool any = g_hash_table_size(turns->lines) > 0;
-    pthread_mutex_unlock(&turns->lock);
+    pthread_mutex_lock(&locks->lock);
+    bool any = g_hash_table_size(locks->lines) > 0;
+    pthread_mutex_unlock(&locks->lock);
     return any;
 }

@@ -4,22 +4,22 @@
 
 #include <stdbool.h>
 
-struct turns;
+struct pool_locks;
 
-struct turns *turns_create(void);
+struct pool_locks *pool_locks_create(void);
 
 /* No name may be held. */
-void turns_destroy(struct turns *turns);
+void pool_locks_destroy(struct pool_locks *locks);
 
-void turns_take(struct turns *turns, const char *name);
-void turns_end(struct turns *turns, const char *name);
+void pool_lock(struct pool_locks *locks, const char *name);
+void pool_unlock(struct pool_locks *locks, const char *name);
 
 /* Returns when all who hold or wait for the name now have had their turn. */
-void turns_await(struct turns *turns, const char *name);
+void pool_locks_await(struct pool_locks *locks, const char *name);
 
 /* Whether anyone holds the name. It suits struct haste. */
-bool turns_held(void *turns, const char *name);
+bool pool_locks_held(void *locks, const char *name);
 
-bool turns_any(struct turns *turns);
+bool pool_locks_any(struct pool_locks *locks);
 
 #endif

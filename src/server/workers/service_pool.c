@@ -2,41 +2,41 @@
 
 #include "server/workers/threads.h"
 
-struct spares {
+struct service_pool {
     pthread_mutex_t lock;
     pthread_cond_t given;
     GQueue idle;
 };
 
-struct spares *spares_create(void)
+struct service_pool *service_pool_create(void)
 {
-    struct spares *spares = g_new0(struct spares, 1);
-    waiting_init(&spares->lock, &spares->given);
-    return spares;
+    struct service_pool *services = g_new0(struct service_pool, 1);
+    waiting_init(&services->lock, &services->given);
+    return services;
 }
 
-void spares_destroy(struct spares *spares)
+void service_pool_destroy(struct service_pool *services)
 {
-    while (spares->idle.length > 0)
-        service_destroy(g_queue_pop_head(&spares->idle));
-    waiting_clear(&spares->lock, &spares->given);
-    g_free(spares);
+    while (services->idle.length > 0)
+        service_destroy(g_queue_pop_head(&services->idle));
+    waiting_clear(&services->lock, &services->given);
+    g_free(services);
 }
 
-struct service *spares_take(struct spares *spares)
+struct service *service_pool_take(struct service_pool *services)
 {
-    pthread_mutex_lock(&spares->lock);
-    while (spares->idle.length == 0)
-        pthread_cond_wait(&spares->given, &spares->lock);
-    struct service *service = g_queue_pop_head(&spares->idle);
-    pthread_mutex_unlock(&spares->lock);
+    pthread_mutex_lock(&services->lock);
+    while (services->idle.length == 0)
+        pthread_cond_wait(&services->given, &services->lock);
+    struct service *service = g_queue_pop_head(&services->idle);
+    pthread_mutex_unlock(&services->lock);
     return service;
 }
 
-void spares_give(struct spares *spares, struct service *service)
+void service_pool_give(struct service_pool *services, struct service *service)
 {
-    pthread_mutex_lock(&spares->lock);
-    g_queue_push_head(&spares->idle, service);
-    pthread_cond_signal(&spares->given);
-    pthread_mutex_unlock(&spares->lock);
+    pthread_mutex_lock(&services->lock);
+    g_queue_push_head(&services->idle, service);
+    pthread_cond_signal(&services->given);
+    pthread_mutex_unlock(&services->lock);
 }

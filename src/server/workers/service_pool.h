@@ -6,16 +6,16 @@
 
 #include "api/service.h"
 
-struct spares;
+struct service_pool;
 
-struct spares *spares_create(void);
+struct service_pool *service_pool_create(void);
 
 /* All must have been given back, and are destroyed too. */
-void spares_destroy(struct spares *spares);
+void service_pool_destroy(struct service_pool *services);
 
 /* Waits for one. The last to be given is the first to be taken, so that the others load nothing
  * until they are needed. */
-struct service *spares_take(struct spares *spares);
-void spares_give(struct spares *spares, struct service *service);
+struct service *service_pool_take(struct service_pool *services);
+void service_pool_give(struct service_pool *services, struct service *service);
 
 #endif

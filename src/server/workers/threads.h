@@ -5,6 +5,7 @@
 
 #include <glib.h>
 #include <pthread.h>
+#include <stdbool.h>
 
 static inline pthread_t start_thread(void *(*run)(void *), void *context)
 {
@@ -13,6 +14,17 @@ static inline pthread_t start_thread(void *(*run)(void *), void *context)
     if (error)
         g_error("a thread can't be started: %s", g_strerror(error));
     return thread;
+}
+
+/* Sets the flag that the thread looks at under the lock, wakes it, and waits until it has ended. */
+static inline void stop_thread(pthread_t thread, pthread_mutex_t *lock, pthread_cond_t *wake,
+                               bool *stopping)
+{
+    pthread_mutex_lock(lock);
+    *stopping = true;
+    pthread_cond_broadcast(wake);
+    pthread_mutex_unlock(lock);
+    pthread_join(thread, NULL);
 }
 
 static inline void condition_init(pthread_cond_t *condition)

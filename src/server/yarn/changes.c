@@ -21,7 +21,7 @@ static bool read_id(struct yarn_call *call, struct short_text *id)
 
 static bool is_callers(const struct yarn_call *call, const struct yarn_reservation *reservation)
 {
-    return g_str_equal(reservation->user, call->visit->user) &&
+    return g_str_equal(reservation->user, call->http->user) &&
            g_str_equal(text_of(reservation->contract, "project"), call->project);
 }
 
@@ -77,7 +77,7 @@ static bool find_to_change(struct yarn_call *call, const char *id, struct yarn_r
         return false;
     if (!found->contract)
         return invalid(call->failure, "reservation-id: %s was never submitted", id);
-    return call->visit->admin || g_str_equal(found->user, call->visit->user) ||
+    return call->http->admin || g_str_equal(found->user, call->http->user) ||
            failed(call->failure, FAILURE_DENIED, "only %s or an admin may change %s",
                   quote(found->user).text, id);
 }
@@ -214,7 +214,7 @@ bool yarn_submit(struct yarn_call *call)
     struct short_text id;
     struct order order = {.project = call->project,
                           .id = id.text,
-                          .user = call->visit->user,
+                          .user = call->http->user,
                           .definition = &definition};
     if (!yarn_definition_read(call->body, &definition, call->failure) || !read_id(call, &id) ||
         !read_queue(call, &order.pool) || !check_deadline(call, &definition) ||

@@ -124,12 +124,12 @@ static void put_entry(json_t *entry, const struct yarn_reservation *reservation,
 static bool read_selection(struct yarn_call *call, struct selection *selection,
                            struct short_text *id)
 {
-    const char *id_text = visit_query(call->visit, "reservation-id");
-    const char *include = visit_query(call->visit, "include-resource-allocations");
+    const char *id_text = http_query(call->http, "reservation-id");
+    const char *include = http_query(call->http, "include-resource-allocations");
     const char *const names[] = {"start-time", "end-time"};
     int64_t times[] = {0, -1};
     for (size_t i = 0; i < G_N_ELEMENTS(names); i++) {
-        const char *text = visit_query(call->visit, names[i]);
+        const char *text = http_query(call->http, names[i]);
         if (text && *text && !yarn_parse_number(names[i], text, &times[i], call->failure))
             return false;
     }
@@ -160,7 +160,7 @@ static GHashTable *newest_by_id(const json_t *promises)
 
 bool yarn_list(struct yarn_call *call)
 {
-    const char *queue = visit_query(call->visit, "queue");
+    const char *queue = http_query(call->http, "queue");
     struct selection selection;
     struct short_text id;
     if (!read_selection(call, &selection, &id))

@@ -25,7 +25,7 @@ static enum failure_code code_of(const json_t *reply)
 
 json_t *yarn_ask(struct yarn_call *call, json_t *request)
 {
-    g_autoptr(json_t) reply = visit_ask(call->visit, request);
+    g_autoptr(json_t) reply = http_ask(call->http, request);
     json_decref(request);
     if (flag_of(reply, "ok"))
         return g_steal_pointer(&reply);

@@ -8,7 +8,7 @@
 
 /* One request to one of the routes. */
 struct yarn_call {
-    struct visit *visit;
+    struct http_request *http;
     const char *project; /* for the caller's new reservations */
     int64_t now;         /* in seconds */
     const json_t *body;

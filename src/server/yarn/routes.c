@@ -61,7 +61,7 @@ static const char *exception_for(unsigned status)
     }
 }
 
-void yarn_answer_error(struct visit *visit, unsigned status, const char *message)
+void yarn_answer_error(struct http_request *http, unsigned status, const char *message)
 {
     const char *exception = exception_for(status);
     g_autofree char *printable = text_printable(message);
@@ -69,7 +69,7 @@ void yarn_answer_error(struct visit *visit, unsigned status, const char *message
         json_pack("{s{ss ss+ ss}}", "RemoteException", "exception", strrchr(exception, '.') + 1,
                   "message", status == MHD_HTTP_BAD_REQUEST ? "java.lang.Exception: " : "",
                   printable, "javaClassName", exception);
-    visit_answer_json(visit, status, body);
+    http_answer_json(http, status, body);
 }
 
 /* To YARN, no room and no right are both bad requests. */
@@ -90,35 +90,35 @@ static char *name_in_cookie(const char *header)
     return NULL;
 }
 
-static void give_cookie(struct visit *visit)
+static void give_cookie(struct http_request *http)
 {
-    g_autofree char *name = g_uri_escape_string(visit->user, NULL, FALSE);
+    g_autofree char *name = g_uri_escape_string(http->user, NULL, FALSE);
     g_autofree char *cookie = g_strdup_printf(COOKIE "%s; Path=/; HttpOnly; SameSite=Strict", name);
-    visit_add_header(visit, "Set-Cookie", cookie);
+    http_add_header(http, "Set-Cookie", cookie);
 }
 
 /* Credentials come before any claim. Returns why the caller is unknown, or NULL. */
-static const char *identify(struct visit *visit, const struct yarn_settings *settings)
+static const char *identify(struct http_request *http)
 {
-    if (visit->user)
+    if (http->user)
         return NULL;
-    if (!settings->trust_user_name)
+    if (!http->server->settings->yarn_trust_user_name.value)
         return "credentials are needed, such as a bearer token; user.name counts only if the "
                "server has --yarn-trust-user-name";
-    g_autofree char *remembered = name_in_cookie(visit_header(visit, "Cookie"));
-    const char *given = visit_query(visit, "user.name");
+    g_autofree char *remembered = name_in_cookie(http_header(http, "Cookie"));
+    const char *given = http_query(http, "user.name");
     if (!given && !remembered)
         return "say who is asking, with user.name or a bearer token";
-    return visit_claim(visit, given ? given : remembered)
+    return http_claim(http, given ? given : remembered)
                ? NULL
                : "user.name: it is no user's name, or comes from a web page";
 }
 
-static json_t *read_body(const struct visit *visit, struct failure *failure)
+static json_t *read_body(const struct http_request *http, struct failure *failure)
 {
-    const char *text = text_after_bom(visit->body);
+    const char *text = text_after_bom(http->body);
     json_error_t error;
-    g_autoptr(json_t) body = json_loadb(text, visit->body_length - (size_t)(text - visit->body),
+    g_autoptr(json_t) body = json_loadb(text, http->body_length - (size_t)(text - http->body),
                                         JSON_REJECT_DUPLICATES, &error);
     if (json_is_object(body))
         return g_steal_pointer(&body);
@@ -134,41 +134,42 @@ static bool read_clock(struct yarn_call *call)
     return reply != NULL;
 }
 
-static void follow(const struct route *route, struct visit *visit, const char *project)
+static void follow(const struct route *route, struct http_request *http, const char *project)
 {
     struct failure failure = {0};
     g_autoptr(json_t) answer = json_object();
-    g_autoptr(json_t) body = route->takes_body ? read_body(visit, &failure) : json_object();
+    g_autoptr(json_t) body = route->takes_body ? read_body(http, &failure) : json_object();
     struct yarn_call call = {
-        .visit = visit, .project = project, .body = body, .answer = answer, .failure = &failure};
+        .http = http, .project = project, .body = body, .answer = answer, .failure = &failure};
     if (!body || (route->needs_clock && !read_clock(&call)) || !route->run(&call))
-        yarn_answer_error(visit, status_of_failure(&failure), failure.message);
+        yarn_answer_error(http, status_of_failure(&failure), failure.message);
     else if (route->status == MHD_HTTP_ACCEPTED)
-        visit_answer(visit, route->status, "application/json", "", 0);
+        http_answer(http, route->status, "application/json", "", 0);
     else
-        visit_answer_json(visit, route->status, answer);
+        http_answer_json(http, route->status, answer);
 }
 
-void yarn_route(struct visit *visit, const struct yarn_settings *settings)
+void yarn_route(struct http_request *http)
 {
-    const struct route *route = route_for(visit->path);
-    const char *unknown = identify(visit, settings);
+    const struct route *route = route_for(http->path);
+    const char *unknown = identify(http);
     if (unknown) {
-        yarn_answer_error(visit, MHD_HTTP_UNAUTHORIZED, unknown);
+        yarn_answer_error(http, MHD_HTTP_UNAUTHORIZED, unknown);
         return;
     }
     if (!route) {
         yarn_answer_error(
-            visit, MHD_HTTP_NOT_FOUND,
+            http, MHD_HTTP_NOT_FOUND,
             "of YARN's API there are only new-reservation, submit, update, delete and "
             "list, under " ROOT);
-    } else if (!g_str_equal(visit->method, route->method)) {
-        yarn_answer_error(visit, MHD_HTTP_METHOD_NOT_ALLOWED,
+    } else if (!g_str_equal(http->method, route->method)) {
+        yarn_answer_error(http, MHD_HTTP_METHOD_NOT_ALLOWED,
                           short_text_of("use %s", route->method).text);
-        visit_add_header(visit, "Allow", route->method);
+        http_add_header(http, "Allow", route->method);
     } else {
-        follow(route, visit, settings->project ? settings->project : visit->user);
+        const char *project = http->server->settings->yarn_project;
+        follow(route, http, project ? project : http->user);
     }
-    if (visit_query(visit, "user.name"))
-        give_cookie(visit);
+    if (http_query(http, "user.name"))
+        give_cookie(http);
 }
