@@ -48,13 +48,14 @@ static int64_t cores_on_a_node(const struct calendar *calendar, const struct all
 
 /* An outage that names no nodes lacks them beside all that is in force. */
 static void add_missing(GArray *conflicts, const struct calendar *calendar,
-                        const struct unplaced *want)
+                        const struct unplaced *unplaced)
 {
-    int64_t cores = want->slots * calendar_slot(calendar, &want->promise->terms).cores;
-    if (want->promise->terms.kind == KIND_OUTAGE)
-        g_array_append_vals(conflicts, &(struct conflict){want->start, want->end, cores, NULL}, 1);
+    int64_t cores = unplaced->slots * calendar_slot(calendar, &unplaced->promise->terms).cores;
+    if (unplaced->promise->terms.kind == KIND_OUTAGE)
+        g_array_append_vals(conflicts,
+                            &(struct conflict){unplaced->start, unplaced->end, cores, NULL}, 1);
     else
-        add_broken(conflicts, want->start, want->end, cores, want->promise, NULL);
+        add_broken(conflicts, unplaced->start, unplaced->end, cores, unplaced->promise, NULL);
 }
 
 /* Slots that are missing because the pool is oversubscribed somewhere are that conflict's. */
@@ -62,22 +63,23 @@ static void add_suspect(GArray *conflicts, const struct witness *witness,
                         const struct promise *suspect, int64_t start, int64_t end)
 {
     const struct calendar *calendar = witness->calendar;
-    g_autoptr(GArray) clashes = clashes_of(witness, suspect, start, end);
-    FOR_EACH (struct clash, clash, clashes) {
-        struct piece where = clash->where;
-        int64_t cores =
-            MIN(cores_on_a_node(calendar, &clash->own), cores_on_a_node(calendar, &clash->other));
-        const struct promise *other = clash->other.promise;
-        bool lost = suspect->terms.kind != KIND_OUTAGE || promise_fluid(suspect);
+    g_autoptr(GArray) overlaps = overlaps_of(witness, suspect, start, end);
+    FOR_EACH (struct overlap, overlap, overlaps) {
+        struct piece where = overlap->where;
+        int64_t cores = MIN(cores_on_a_node(calendar, &overlap->own),
+                            cores_on_a_node(calendar, &overlap->other));
+        const struct promise *other = overlap->other.promise;
+        bool lost = suspect->terms.kind != KIND_OUTAGE || promise_flexible(suspect);
         if (where.start < end && where.end > start && (other || lost))
             add_broken(conflicts, where.start, where.end,
                        cores * (where.nodes.stop - where.nodes.first), suspect, other);
     }
-    g_autoptr(GArray) missing = clashes_missing(witness, suspect);
-    FOR_EACH (struct unplaced, want, missing)
-        if (want->start < end && want->end > start &&
-            calendar_first_owing(calendar, want->start, want->end, calendar->capacity) == want->end)
-            add_missing(conflicts, calendar, want);
+    g_autoptr(GArray) missing = placement_missing(witness, suspect);
+    FOR_EACH (struct unplaced, unplaced, missing)
+        if (unplaced->start < end && unplaced->end > start &&
+            calendar_first_owing(calendar, unplaced->start, unplaced->end, calendar->capacity) ==
+                unplaced->end)
+            add_missing(conflicts, calendar, unplaced);
 }
 
 static void absorb(struct conflict *last, const struct conflict *conflict)
@@ -106,39 +108,39 @@ static void drop_repeats(GPtrArray *promises)
 
 /* A promise without end may be in thousands of conflicts, so it is looked at only during this one.
  */
-static void add_clashes_during(const struct witness *witness, const struct promise *promise,
-                               const struct conflict *conflict, GArray *clashes)
+static void add_overlaps_during(const struct witness *witness, const struct promise *promise,
+                                const struct conflict *conflict, GArray *overlaps)
 {
     g_autoptr(GArray) own = g_array_new(FALSE, FALSE, sizeof(struct allocation));
     witness_allocations_of(witness, promise, conflict->start, conflict->end, own);
     FOR_EACH (struct allocation, allocation, own) {
         allocation->piece.start = MAX(allocation->piece.start, conflict->start);
         allocation->piece.end = MIN(allocation->piece.end, conflict->end);
-        clashes_find(witness, allocation, OBSTACLES_ALL, clashes);
+        overlaps_find(witness, allocation, OBSTACLES_ALL, overlaps);
     }
 }
 
-/* The most cores that are down, gone or claimed twice under the conflict's promises at once. */
-static int64_t worst_clash(const struct witness *witness, const struct conflict *conflict)
+/* The most cores that are down, gone or given twice under the conflict's promises at once. */
+static int64_t worst_overlap(const struct witness *witness, const struct conflict *conflict)
 {
     const struct calendar *calendar = witness->calendar;
-    g_autoptr(GArray) clashes = clashes_new();
+    g_autoptr(GArray) overlaps = overlaps_new();
     for (guint i = 0; i < conflict->with->len; i++) {
         const struct promise *promise = conflict->with->pdata[i];
         if (terms_partial(&promise->terms))
             return 0;
-        add_clashes_during(witness, promise, conflict, clashes);
+        add_overlaps_during(witness, promise, conflict, overlaps);
     }
     g_autoptr(GHashTable) seen = g_hash_table_new(g_int64_hash, g_int64_equal);
     int64_t worst = 0;
-    FOR_EACH (struct clash, first, clashes) {
+    FOR_EACH (struct overlap, first, overlaps) {
         int64_t at = first->where.start;
         if (!g_hash_table_add(seen, &first->where.start))
             continue;
         g_autoptr(GArray) nodes = ranges_new();
-        FOR_EACH (struct clash, clash, clashes)
-            if (clash->where.start <= at && at < clash->where.end)
-                g_array_append_val(nodes, clash->where.nodes);
+        FOR_EACH (struct overlap, overlap, overlaps)
+            if (overlap->where.start <= at && at < overlap->where.end)
+                g_array_append_val(nodes, overlap->where.nodes);
         ranges_tidy(nodes);
         ranges_level(nodes, calendar->node.cores);
         worst = MAX(worst, ranges_total(nodes));
@@ -149,7 +151,7 @@ static int64_t worst_clash(const struct witness *witness, const struct conflict 
 GArray *conflicts_find(const struct calendar *calendar, int64_t start, int64_t end)
 {
     g_autoptr(GArray) found = conflicts_new();
-    g_autoptr(GPtrArray) suspects = clashes_suspects(calendar);
+    g_autoptr(GPtrArray) suspects = placement_suspects(calendar);
     struct witness witness;
     witness_init(&witness, calendar);
     add_oversubscribed(found, calendar, start, end);
@@ -171,7 +173,7 @@ GArray *conflicts_find(const struct calendar *calendar, int64_t start, int64_t e
     FOR_EACH (struct conflict, conflict, conflicts) {
         if (conflict->with) {
             drop_repeats(conflict->with);
-            conflict->short_by = MAX(conflict->short_by, worst_clash(&witness, conflict));
+            conflict->short_by = MAX(conflict->short_by, worst_overlap(&witness, conflict));
         }
     }
     witness_clear(&witness);

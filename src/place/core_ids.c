@@ -8,7 +8,7 @@ struct binder {
     GArray *ids;
 };
 
-/* Gives the binder the lowest of `offered` on each node, until it has what it wants there. With
+/* Gives the binder the lowest of `offered` on each node, until it has what it needs there. With
  * `others`, it is those that `offered` lacks. */
 static void bind_from(struct binder *binder, const GArray *offered, bool others, int64_t cores)
 {

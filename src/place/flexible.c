@@ -2,23 +2,23 @@
 
 #include "count/holder.h"
 
-/* What a lane has for a unit at its start. */
-struct prospect {
+/* What a node has for an item at its start. */
+struct stretch {
     int32_t node;
     int64_t until;
-    bool leased; /* by the unit's own holder */
+    bool leased; /* by the item's own holder */
 };
 
 /* Also brings `*next_change` down to when a lease of the holder next starts or ends there. */
-static bool has_own_lease(struct lanes *lanes, const struct unit *unit, int32_t node,
+static bool has_own_lease(struct schedules *schedules, const struct item *item, int32_t node,
                           int64_t *next_change)
 {
-    const struct node_schedule *lane = &lanes->lanes[node];
-    const struct node_use *use = &unit->use;
+    const struct node_schedule *schedule = &schedules->of_node[node];
+    const struct node_use *use = &item->use;
     bool leased = false;
-    for (int32_t i = lane_seek(lane, use->start);
-         i < lane->count && lane->entries[i].start < *next_change; i++, lanes->work++) {
-        const struct node_use *other = &lanes_unit(lanes, lane->entries[i].unit)->use;
+    for (int32_t i = schedule_seek(schedule, use->start);
+         i < schedule->count && schedule->entries[i].start < *next_change; i++, schedules->work++) {
+        const struct node_use *other = &schedules_item(schedules, schedule->entries[i].item)->use;
         if (other->end <= use->start || !uses_offset(use, other))
             continue;
         leased |= other->start <= use->start;
@@ -27,88 +27,90 @@ static bool has_own_lease(struct lanes *lanes, const struct unit *unit, int32_t 
     return leased;
 }
 
-static bool is_better(struct prospect one, struct prospect other, int32_t home)
+static bool is_better(struct stretch one, struct stretch other, int32_t home)
 {
     if (other.node == NOWHERE || one.leased != other.leased)
         return other.node == NOWHERE || one.leased;
     return one.node == home || (other.node != home && one.until > other.until);
 }
 
-static struct prospect best_prospect(struct lanes *lanes, const struct unit *unit)
+static struct stretch best_stretch(struct schedules *schedules, const struct item *item)
 {
-    bool has_leases = unit->use.holder && unit->promise->holder->leases > 0;
-    struct prospect best = {.node = NOWHERE};
-    int64_t next_change = unit->use.end;
-    int32_t home = MAX(unit->node, 0);
-    for (int32_t i = 0; i < lanes->count; i++) {
-        int32_t node = (home + i) % lanes->count;
-        if (!lanes_allow(lanes, unit, node))
+    bool has_leases = item->use.holder && item->promise->holder->leases > 0;
+    struct stretch best = {.node = NOWHERE};
+    int64_t next_change = item->use.end;
+    int32_t home = MAX(item->node, 0);
+    for (int32_t i = 0; i < schedules->count; i++) {
+        int32_t node = (home + i) % schedules->count;
+        if (!schedules_allow(schedules, item, node))
             continue;
-        struct prospect prospect = {node, lanes_room_until(lanes, unit, node),
-                                    has_leases && has_own_lease(lanes, unit, node, &next_change)};
-        if (prospect.until > unit->use.start && is_better(prospect, best, unit->node))
-            best = prospect;
+        struct stretch stretch = {node, schedules_room_until(schedules, item, node),
+                                  has_leases && has_own_lease(schedules, item, node, &next_change)};
+        if (stretch.until > item->use.start && is_better(stretch, best, item->node))
+            best = stretch;
         if (!has_leases && best.node != NOWHERE &&
-            (best.node == unit->node || best.until == unit->use.end))
+            (best.node == item->node || best.until == item->use.end))
             break;
     }
     best.until = MIN(best.until, next_change);
     return best;
 }
 
-/* When something next ends, in any lane, or the unit does. */
-static int64_t next_end(struct lanes *lanes, const struct node_use *use)
+/* When something next ends, on any node, or the item does. */
+static int64_t next_end(struct schedules *schedules, const struct node_use *use)
 {
     int64_t end = use->end;
-    for (struct node_schedule *lane = lanes->lanes; lane < lanes->lanes + lanes->count; lane++)
-        for (int32_t i = lane_seek(lane, use->start);
-             i < lane->count && lane->entries[i].start < end; i++, lanes->work++)
-            if (lane->entries[i].end > use->start)
-                end = MIN(end, lane->entries[i].end);
+    for (struct node_schedule *schedule = schedules->of_node;
+         schedule < schedules->of_node + schedules->count; schedule++)
+        for (int32_t i = schedule_seek(schedule, use->start);
+             i < schedule->count && schedule->entries[i].start < end; i++, schedules->work++)
+            if (schedule->entries[i].end > use->start)
+                end = MIN(end, schedule->entries[i].end);
     return end;
 }
 
-/* Deals with the unit's first stretch, and adds what is left of it to `fluid`. */
-static void pour_start(struct lanes *lanes, int32_t index, GArray *fluid)
+/* Deals with the item's first stretch, and adds what is left of it to `flexible`. */
+static void place_first_stretch(struct schedules *schedules, int32_t index, GArray *flexible)
 {
-    struct unit *unit = lanes_unit(lanes, index);
-    struct prospect prospect = best_prospect(lanes, unit);
-    struct unit later = *unit;
-    unit->use.end = prospect.node == NOWHERE ? next_end(lanes, &unit->use) : prospect.until;
-    later.use.start = unit->use.end;
+    struct item *item = schedules_item(schedules, index);
+    struct stretch stretch = best_stretch(schedules, item);
+    struct item later = *item;
+    item->use.end = stretch.node == NOWHERE ? next_end(schedules, &item->use) : stretch.until;
+    later.use.start = item->use.end;
     int32_t rest = NOWHERE;
-    if (prospect.node == NOWHERE) {
-        lanes_queue(lanes, index);
+    if (stretch.node == NOWHERE) {
+        schedules_queue(schedules, index);
     } else {
-        later.node = prospect.node;
-        rest = lanes_put_some(lanes, index, later.node, lanes_room(lanes, unit, later.node, false));
+        later.node = stretch.node;
+        rest = schedules_put_some(schedules, index, later.node,
+                                  schedules_room(schedules, item, later.node, false));
     }
     if (later.use.start < later.use.end)
-        g_array_append_vals(fluid, &(int32_t){lanes_add_unit(lanes, later)}, 1);
+        g_array_append_vals(flexible, &(int32_t){schedules_add_item(schedules, later)}, 1);
     if (rest != NOWHERE)
-        g_array_append_val(fluid, rest);
+        g_array_append_val(flexible, rest);
 }
 
 /* Those that fit where they are go first, so that no other takes their place. */
-static bool stays(struct lanes *lanes, const struct unit *unit)
+static bool stays(struct schedules *schedules, const struct item *item)
 {
-    return unit->node != NOWHERE && (!unit->use.holder || unit->promise->holder->leases == 0) &&
-           lanes_room(lanes, unit, unit->node, false) >= unit->use.slots;
+    return item->node != NOWHERE && (!item->use.holder || item->promise->holder->leases == 0) &&
+           schedules_room(schedules, item, item->node, false) >= item->use.slots;
 }
 
-bool pour(struct lanes *lanes, const GArray *fluid, int64_t most_work)
+bool flexible_place(struct schedules *schedules, const GArray *flexible, int64_t most_work)
 {
     g_autoptr(GArray) left = g_array_new(FALSE, FALSE, sizeof(int32_t));
-    FOR_EACH (const int32_t, index, fluid) {
-        if (stays(lanes, lanes_unit(lanes, *index)))
-            lanes_put(lanes, *index, lanes_unit(lanes, *index)->node);
+    FOR_EACH (const int32_t, index, flexible) {
+        if (stays(schedules, schedules_item(schedules, *index)))
+            schedules_put(schedules, *index, schedules_item(schedules, *index)->node);
         else
             g_array_append_val(left, *index);
     }
-    while (left->len > 0 && lanes->work <= most_work) {
+    while (left->len > 0 && schedules->work <= most_work) {
         int32_t index = g_array_index(left, int32_t, left->len - 1);
         g_array_set_size(left, left->len - 1);
-        pour_start(lanes, index, left);
+        place_first_stretch(schedules, index, left);
     }
     return left->len == 0;
 }

@@ -8,12 +8,12 @@ enum mark {
 };
 
 /* One of a list for each node. */
-struct node_claim {
+struct use_link {
     guint use;  /* an index into the survey's uses */
     guint next; /* 1 + an index into its shared, or 0 */
 };
 
-/* What is on the nodes during a want. */
+/* What is on the nodes while slots need a place. */
 struct node_survey {
     const struct witness *witness;
     struct node_use wanted;
@@ -23,7 +23,7 @@ struct node_survey {
     uint64_t *marks[MARKS]; /* a bit for each node */
     /* Where a part of a node is wanted, what it could share with: */
     GArray *uses;
-    GArray *shared;      /* struct node_claim */
+    GArray *shared;      /* struct use_link */
     guint *first_shared; /* for each node, as `next` */
     bool has_credit;     /* some of that is its own holder's, of the other kind */
     GArray *found;       /* runs in any order */
@@ -39,7 +39,7 @@ bool is_obstacle(const struct allocation *allocation, enum obstacles obstacles, 
         return !allocation_movable(allocation, now);
     case OBSTACLES_IN_USE:
         return allocation->promise->terms.kind != KIND_RESERVATION &&
-               !promise_fluid(allocation->promise);
+               !promise_flexible(allocation->promise);
     case OBSTACLES_IN_USE_UNMOVABLE:
         return allocation->promise->terms.kind != KIND_RESERVATION &&
                !allocation_movable(allocation, now);
@@ -63,8 +63,8 @@ static void note_shared(struct node_survey *survey, const struct node_use *use, 
     if (!survey->first_shared)
         survey->first_shared = g_new0(guint, (size_t)survey->node_limit);
     for (int64_t node = nodes.first; node < MIN(nodes.stop, survey->node_limit); node++) {
-        struct node_claim item = {survey->uses->len, survey->first_shared[node]};
-        survey->first_shared[node] = g_array_append_val(survey->shared, item)->len;
+        struct use_link link = {survey->uses->len, survey->first_shared[node]};
+        survey->first_shared[node] = g_array_append_val(survey->shared, link)->len;
     }
     g_array_append_vals(survey->uses, use, 1);
 }
@@ -112,13 +112,13 @@ static void take_marked(struct node_survey *survey, enum mark liking, int64_t sl
     }
 }
 
-static struct free_slots leeway_on(const struct node_survey *survey, int64_t node, GArray *uses)
+static struct free_slots free_slots_on(const struct node_survey *survey, int64_t node, GArray *uses)
 {
     g_array_set_size(uses, 0);
     for (guint next = survey->first_shared[node]; next > 0;) {
-        const struct node_claim *item = &g_array_index(survey->shared, struct node_claim, next - 1);
-        g_array_append_val(uses, g_array_index(survey->uses, struct node_use, item->use));
-        next = item->next;
+        const struct use_link *link = &g_array_index(survey->shared, struct use_link, next - 1);
+        g_array_append_val(uses, g_array_index(survey->uses, struct node_use, link->use));
+        next = link->next;
     }
     return free_slots_least(uses, &survey->wanted, survey->witness->calendar->node);
 }
@@ -136,10 +136,10 @@ static void take_shared(struct node_survey *survey)
         for (int64_t node = range->first; node < range->stop && survey->lacking > 0; node++) {
             if (!survey->first_shared[node] || is_blocked(survey, node))
                 continue;
-            struct free_slots leeway = leeway_on(survey, node, uses);
-            int64_t at_once = survey->has_credit ? leeway.covered : MAX(leeway.slots, 0);
+            struct free_slots room = free_slots_on(survey, node, uses);
+            int64_t at_once = survey->has_credit ? room.covered : MAX(room.slots, 0);
             take(survey, node, at_once);
-            ranges_append(uncovered, node, node + 1, leeway.slots - at_once);
+            ranges_append(uncovered, node, node + 1, room.slots - at_once);
             mark(survey, MARK_BLOCKED, node, node + 1);
         }
     }
@@ -149,33 +149,33 @@ static void take_shared(struct node_survey *survey)
 }
 
 /* Whatever starts by `spared` is an obstacle too. */
-static GArray *find(const struct witness *witness, const struct unplaced *want,
+static GArray *find(const struct witness *witness, const struct unplaced *unplaced,
                     enum obstacles obstacles, int64_t spared)
 {
     const struct calendar *calendar = witness->calendar;
     g_autoptr(GArray) allowed = g_array_copy(calendar->nodes);
-    if (promise_pin(want->promise))
-        ranges_keep(allowed, promise_pin(want->promise));
+    if (promise_pin(unplaced->promise))
+        ranges_keep(allowed, promise_pin(unplaced->promise));
     if (allowed->len == 0)
         return ranges_new();
     int64_t node_limit = ranges_hull(allowed).stop;
     size_t words = (size_t)units_for(node_limit, 64);
     g_autofree uint64_t *bits = g_new0(uint64_t, MARKS * words);
-    g_autoptr(GArray) shared = g_array_new(FALSE, FALSE, sizeof(struct node_claim));
+    g_autoptr(GArray) shared = g_array_new(FALSE, FALSE, sizeof(struct use_link));
     g_autoptr(GArray) uses = g_array_new(FALSE, FALSE, sizeof(struct node_use));
     struct node_survey survey = {
         .witness = witness,
-        .wanted = witness_use(witness, want->promise, want->start, want->end, 1),
-        .whole = !terms_partial(&want->promise->terms),
+        .wanted = witness_use(witness, unplaced->promise, unplaced->start, unplaced->end, 1),
+        .whole = !terms_partial(&unplaced->promise->terms),
         .allowed = allowed,
         .node_limit = node_limit,
         .marks = {bits, bits + words, bits + 2 * words},
         .uses = uses,
         .shared = shared,
         .found = ranges_new(),
-        .lacking = want->slots,
+        .lacking = unplaced->slots,
     };
-    g_autoptr(GArray) allocations = witness_allocations(witness, want->start, want->end);
+    g_autoptr(GArray) allocations = witness_allocations(witness, unplaced->start, unplaced->end);
     FOR_EACH (struct allocation, allocation, allocations)
         if (allocation->piece.start <= spared || is_obstacle(allocation, obstacles, calendar->now))
             note_allocation(&survey, allocation);
@@ -188,27 +188,29 @@ static GArray *find(const struct witness *witness, const struct unplaced *want,
     return survey.found;
 }
 
-GArray *spots_find(const struct witness *witness, const struct unplaced *want,
-                   enum obstacles obstacles)
+GArray *greedy_find(const struct witness *witness, const struct unplaced *unplaced,
+                    enum obstacles obstacles)
 {
-    return find(witness, want, obstacles, -1);
+    return find(witness, unplaced, obstacles, -1);
 }
 
-GArray *spots_find_before(const struct witness *witness, const struct unplaced *want, int64_t time)
+GArray *greedy_find_before(const struct witness *witness, const struct unplaced *unplaced,
+                           int64_t time)
 {
-    return find(witness, want, OBSTACLES_UNMOVABLE, time);
+    return find(witness, unplaced, OBSTACLES_UNMOVABLE, time);
 }
 
-bool spots_fill(struct witness *witness, enum obstacles obstacles)
+bool greedy_fill(struct witness *witness, enum obstacles obstacles)
 {
     guint left = 0;
-    FOR_EACH (struct unplaced, want, witness->wants) {
-        g_autoptr(GArray) nodes = spots_find(witness, want, obstacles);
-        placement_add(witness_edit(witness, want->promise), want->start, want->end, nodes);
-        want->slots -= ranges_total(nodes);
-        if (want->slots > 0)
-            g_array_index(witness->wants, struct unplaced, left++) = *want;
+    FOR_EACH (struct unplaced, unplaced, witness->unplaced) {
+        g_autoptr(GArray) nodes = greedy_find(witness, unplaced, obstacles);
+        placement_add(witness_edit(witness, unplaced->promise), unplaced->start, unplaced->end,
+                      nodes);
+        unplaced->slots -= ranges_total(nodes);
+        if (unplaced->slots > 0)
+            g_array_index(witness->unplaced, struct unplaced, left++) = *unplaced;
     }
-    g_array_set_size(witness->wants, left);
+    g_array_set_size(witness->unplaced, left);
     return left == 0;
 }

@@ -1,7 +1,7 @@
 /* Finding nodes for some slots without moving anything. Private to src/place.
  *
  * It prefers what the holder has already, then nodes that are partly taken, and then the lowest
- * numbers. The cost follows the pieces that overlap the want, not the number of their nodes.
+ * numbers. The cost follows the pieces that overlap the slots, not the number of their nodes.
  */
 #ifndef EARMARK_PLACE_GREEDY_H
 #define EARMARK_PLACE_GREEDY_H
@@ -20,14 +20,15 @@ enum obstacles {
 bool is_obstacle(const struct allocation *allocation, enum obstacles obstacles, int64_t now);
 
 /* The slots to put on each node: as many as fit, up to those wanted. The caller unrefs them. */
-GArray *spots_find(const struct witness *witness, const struct unplaced *want,
-                   enum obstacles obstacles);
+GArray *greedy_find(const struct witness *witness, const struct unplaced *unplaced,
+                    enum obstacles obstacles);
 
 /* The same, as if what may move and starts after `time` were not there. */
-GArray *spots_find_before(const struct witness *witness, const struct unplaced *want, int64_t time);
+GArray *greedy_find_before(const struct witness *witness, const struct unplaced *unplaced,
+                           int64_t time);
 
-/* Places what it can of each of the witness's wants, and leaves the rest there. Returns whether
- * that was everything. */
-bool spots_fill(struct witness *witness, enum obstacles obstacles);
+/* Places what it can of each of the witness's unplaced slots, and leaves the rest there. Returns
+ * whether that was everything. */
+bool greedy_fill(struct witness *witness, enum obstacles obstacles);
 
 #endif

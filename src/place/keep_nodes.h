@@ -5,11 +5,12 @@
 
 #include "place/witness.h"
 
-/* Gives the witness's subject the pieces that it keeps from the promise that it replaces, and wants
- * for slots that may go anywhere. Slots that must go on certain nodes are put there, whatever is in
- * the way, and are listed in `taken` as struct allocation. A promise that shrinks keeps its busy
- * nodes, and needs nothing. Slots that lacked a place before are not asked for now. */
-void inherit(struct witness *witness, GArray *taken);
+/* Gives the witness's subject the pieces that it keeps from the promise that it replaces, and lists
+ * as unplaced the slots that may go anywhere. Slots that must go on certain nodes are put there,
+ * whatever is in the way, and are listed in `taken` as struct allocation. A promise that shrinks
+ * keeps its busy nodes, and needs nothing. Slots that lacked a place before are not asked for now.
+ */
+void keep_nodes(struct witness *witness, GArray *taken);
 
 /* How many slots like the promise's its holder has of the other kind, on each node, summed over
  * [start, end). The caller unrefs them. */

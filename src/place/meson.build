@@ -4,6 +4,7 @@ place_sources = files(
   'flexible.c',
   'greedy.c',
   'keep_nodes.c',
+  'make_way.c',
   'node_schedule.c',
   'node_use.c',
   'overlaps.c',

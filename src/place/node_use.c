@@ -71,21 +71,21 @@ static void apply(const struct use_edge *event, enum kind kind, int64_t *taken)
     }
 }
 
-static struct free_slots leeway_now(const struct holder_use *own, const int64_t *taken,
-                                    struct shape slot, struct shape node)
+static struct free_slots free_slots_now(const struct holder_use *own, const int64_t *taken,
+                                        struct shape slot, struct shape node)
 {
-    struct free_slots leeway = {0, INT64_MAX, INT64_MAX};
+    struct free_slots room = {0, INT64_MAX, INT64_MAX};
     for (int i = 0; i < RESOURCES; i++) {
-        int64_t unclaimed = resource(node, i) - taken[i];
+        int64_t unused = resource(node, i) - taken[i];
         int64_t credit = MAX(0, own->other[i] - own->same[i]);
-        if (unclaimed < 0)
+        if (unused < 0)
             return (struct free_slots){0, -1, 0};
         if (resource(slot, i) > 0) {
-            leeway.slots = MIN(leeway.slots, (unclaimed + credit) / resource(slot, i));
-            leeway.covered = MIN(leeway.covered, credit / resource(slot, i));
+            room.slots = MIN(room.slots, (unused + credit) / resource(slot, i));
+            room.covered = MIN(room.covered, credit / resource(slot, i));
         }
     }
-    return leeway;
+    return room;
 }
 
 GArray *free_slots_over_time(GArray *uses, const struct node_use *wanted, struct shape node)
@@ -99,7 +99,7 @@ GArray *free_slots_over_time(GArray *uses, const struct node_use *wanted, struct
         for (; next < events->len && g_array_index(events, struct use_edge, next).time <= time;
              next++)
             apply(&g_array_index(events, struct use_edge, next), wanted->kind, taken);
-        struct free_slots step = leeway_now(balances, taken, wanted->slot, node);
+        struct free_slots step = free_slots_now(balances, taken, wanted->slot, node);
         time = next < events->len ? g_array_index(events, struct use_edge, next).time : NEVER;
         step.end = MIN(time, wanted->end);
         g_array_append_val(steps, step);

@@ -29,7 +29,7 @@ struct free_slots {
     int64_t slots, covered;
 };
 
-/* The leeway for slots like `wanted`, from its start to its end, step by step. The caller unrefs
+/* The room for slots like `wanted`, from its start to its end, step by step. The caller unrefs
  * the array. The uses may be reordered. */
 GArray *free_slots_over_time(GArray *uses, const struct node_use *wanted, struct shape node);
 

@@ -1,37 +1,37 @@
 #include "place/overlaps.h"
 
-GArray *clashes_new(void)
+GArray *overlaps_new(void)
 {
-    return g_array_new(FALSE, FALSE, sizeof(struct clash));
+    return g_array_new(FALSE, FALSE, sizeof(struct overlap));
 }
 
-static struct piece overlap(const struct piece *a, const struct piece *b)
+static struct piece intersection(const struct piece *a, const struct piece *b)
 {
     struct range nodes = {MAX(a->nodes.first, b->nodes.first), MIN(a->nodes.stop, b->nodes.stop),
                           1};
     return (struct piece){MAX(a->start, b->start), MIN(a->end, b->end), nodes};
 }
 
-static struct node_use claim_of(const struct witness *witness, const struct allocation *allocation)
+static struct node_use use_of(const struct witness *witness, const struct allocation *allocation)
 {
     const struct piece *piece = &allocation->piece;
     return witness_use(witness, allocation->promise, piece->start, piece->end, piece->nodes.each);
 }
 
-static void add_clash(GArray *clashes, const struct allocation *own, const struct allocation *other,
-                      struct piece where)
+static void add_overlap(GArray *overlaps, const struct allocation *own,
+                        const struct allocation *other, struct piece where)
 {
     if (where.start < where.end && where.nodes.first < where.nodes.stop)
-        g_array_append_vals(clashes, &(struct clash){*own, *other, where}, 1);
+        g_array_append_vals(overlaps, &(struct overlap){*own, *other, where}, 1);
 }
 
-/* Parts of a node clash only when it is overfull, and then with all the other parts on it. */
+/* Parts of a node overlap only when it is overfull, and then with all the other parts on it. */
 static void find_overfull(const struct witness *witness, const struct allocation *own,
-                          struct piece where, const GArray *neighbours, GArray *clashes)
+                          struct piece where, const GArray *neighbours, GArray *overlaps)
 {
     g_autoptr(GArray) uses = g_array_new(FALSE, FALSE, sizeof(struct node_use));
     FOR_EACH (const struct allocation, other, neighbours) {
-        struct node_use use = claim_of(witness, other);
+        struct node_use use = use_of(witness, other);
         if (other->piece.nodes.first < where.nodes.stop &&
             where.nodes.first < other->piece.nodes.stop)
             g_array_append_val(uses, use);
@@ -43,69 +43,69 @@ static void find_overfull(const struct witness *witness, const struct allocation
         if (overfull && step + 1 != step_stop && step[1].slots < 0)
             continue;
         where.end = step->end;
-        guint before = clashes->len;
+        guint before = overlaps->len;
         FOR_EACH (const struct allocation, other, overfull ? neighbours : NULL)
             if (other->promise != own->promise && terms_partial(&other->promise->terms))
-                add_clash(clashes, own, other, overlap(&where, &other->piece));
-        if (overfull && clashes->len == before)
-            add_clash(clashes, own, &(struct allocation){0}, where);
+                add_overlap(overlaps, own, other, intersection(&where, &other->piece));
+        if (overfull && overlaps->len == before)
+            add_overlap(overlaps, own, &(struct allocation){0}, where);
         where.start = step->end;
     }
 }
 
 static void find_absent(const struct witness *witness, const struct allocation *own,
-                        struct piece where, GArray *clashes)
+                        struct piece where, GArray *overlaps)
 {
     g_autoptr(GArray) absent = ranges_of(where.nodes.first, where.nodes.stop, 1);
     ranges_drop(absent, witness->calendar->nodes);
     FOR_EACH (struct range, range, absent)
-        add_clash(clashes, own, &(struct allocation){0},
-                  (struct piece){where.start, where.end, *range});
+        add_overlap(overlaps, own, &(struct allocation){0},
+                    (struct piece){where.start, where.end, *range});
 }
 
-void clashes_find(const struct witness *witness, const struct allocation *allocation,
-                  enum obstacles obstacles, GArray *clashes)
+void overlaps_find(const struct witness *witness, const struct allocation *allocation,
+                   enum obstacles obstacles, GArray *overlaps)
 {
     int64_t now = witness->calendar->now;
     struct piece where = allocation->piece;
     where.start = MAX(where.start, now);
-    struct node_use own = claim_of(witness, allocation);
+    struct node_use own = use_of(witness, allocation);
     bool partial = terms_partial(&allocation->promise->terms);
     g_autoptr(GArray) allocations = witness_allocations(witness, where.start, where.end);
     g_autoptr(GArray) neighbours = g_array_new(FALSE, FALSE, sizeof(struct allocation));
     FOR_EACH (struct allocation, other, allocations) {
-        struct piece shared = overlap(&where, &other->piece);
+        struct piece shared = intersection(&where, &other->piece);
         bool itself = other->promise == allocation->promise;
         if (shared.nodes.first >= shared.nodes.stop ||
             !(itself || is_obstacle(other, obstacles, now)))
             continue;
-        struct node_use use = claim_of(witness, other);
-        bool down_twice = !own.holder && !use.holder && !promise_fluid(other->promise) &&
-                          !promise_fluid(allocation->promise);
+        struct node_use use = use_of(witness, other);
+        bool down_twice = !own.holder && !use.holder && !promise_flexible(other->promise) &&
+                          !promise_flexible(allocation->promise);
         if (partial && (terms_partial(&other->promise->terms) || uses_offset(&own, &use)))
             g_array_append_val(neighbours, *other);
         else if (!itself && !down_twice && !uses_offset(&own, &use))
-            add_clash(clashes, allocation, other, shared);
+            add_overlap(overlaps, allocation, other, shared);
     }
     for (int64_t node = where.nodes.first; partial && node < where.nodes.stop; node++)
         find_overfull(witness, allocation,
                       (struct piece){where.start, where.end, {node, node + 1, 1}}, neighbours,
-                      clashes);
-    find_absent(witness, allocation, where, clashes);
+                      overlaps);
+    find_absent(witness, allocation, where, overlaps);
 }
 
-GArray *clashes_of(const struct witness *witness, const struct promise *promise, int64_t start,
-                   int64_t end)
+GArray *overlaps_of(const struct witness *witness, const struct promise *promise, int64_t start,
+                    int64_t end)
 {
-    GArray *clashes = clashes_new();
+    GArray *overlaps = overlaps_new();
     g_autoptr(GArray) own = g_array_new(FALSE, FALSE, sizeof(struct allocation));
     witness_allocations_of(witness, promise, start, end, own);
     FOR_EACH (struct allocation, allocation, own)
-        clashes_find(witness, allocation, OBSTACLES_ALL, clashes);
-    return clashes;
+        overlaps_find(witness, allocation, OBSTACLES_ALL, overlaps);
+    return overlaps;
 }
 
-/* A fluid promise may lack slots for any part of a span. */
+/* A flexible promise may lack slots for any part of a span. */
 static void add_gaps(const struct witness *witness, const struct promise *promise,
                      const struct span *span, GArray *missing)
 {
@@ -127,43 +127,43 @@ static void add_gaps(const struct witness *witness, const struct promise *promis
 }
 
 /* What a steady promise lacks, it lacks for the whole of a span, so its first instant tells. */
-GArray *clashes_missing(const struct witness *witness, const struct promise *promise)
+GArray *placement_missing(const struct witness *witness, const struct promise *promise)
 {
     GArray *missing = g_array_new(FALSE, FALSE, sizeof(struct unplaced));
     g_autoptr(GArray) spans = calendar_spans(witness->calendar, &promise->terms);
     g_autoptr(GArray) own = g_array_new(FALSE, FALSE, sizeof(struct allocation));
     int64_t earlier = 0;
     FOR_EACH (struct span, span, spans) {
-        if (promise_fluid(promise)) {
+        if (promise_flexible(promise)) {
             add_gaps(witness, promise, span, missing);
             continue;
         }
-        struct unplaced want = {promise, span->start, span->end, span->count + earlier};
+        struct unplaced unplaced = {promise, span->start, span->end, span->count + earlier};
         g_array_set_size(own, 0);
         witness_allocations_of(witness, promise, span->start, span->start + 1, own);
         FOR_EACH (struct allocation, allocation, own) {
             struct range nodes = allocation->piece.nodes;
-            want.slots -= (nodes.stop - nodes.first) * nodes.each;
+            unplaced.slots -= (nodes.stop - nodes.first) * nodes.each;
         }
-        if (want.slots > 0)
-            g_array_append_val(missing, want);
+        if (unplaced.slots > 0)
+            g_array_append_val(missing, unplaced);
         if (terms_first_available(&promise->terms))
-            earlier += span->count - MAX(want.slots, 0);
+            earlier += span->count - MAX(unplaced.slots, 0);
     }
     return missing;
 }
 
-bool clashes_none(const struct calendar *calendar, const struct promise *promise)
+bool placement_holds(const struct calendar *calendar, const struct promise *promise)
 {
     struct witness witness;
     witness_init(&witness, calendar);
-    g_autoptr(GArray) clashes = clashes_of(&witness, promise, calendar->now, NEVER);
-    g_autoptr(GArray) missing = clashes_missing(&witness, promise);
+    g_autoptr(GArray) overlaps = overlaps_of(&witness, promise, calendar->now, NEVER);
+    g_autoptr(GArray) missing = placement_missing(&witness, promise);
     witness_clear(&witness);
-    return clashes->len == 0 && missing->len == 0;
+    return overlaps->len == 0 && missing->len == 0;
 }
 
-GPtrArray *clashes_suspects(const struct calendar *calendar)
+GPtrArray *placement_suspects(const struct calendar *calendar)
 {
     GPtrArray *suspects = calendar_group(calendar, GROUP_PLACEMENT_BROKEN);
     g_autoptr(GPtrArray) due = g_ptr_array_new();

@@ -5,32 +5,32 @@
 #include "place/greedy.h"
 
 /* During the piece `where`, a promise's nodes can't hold all that is put on them. */
-struct clash {
+struct overlap {
     struct allocation own;
     struct allocation other; /* its promise is NULL if the nodes are not in the pool at all */
     struct piece where;
 };
 
-GArray *clashes_new(void);
+GArray *overlaps_new(void);
 
-/* Appends the clashes of a holding that is on the witness, or of some part of one. */
-void clashes_find(const struct witness *witness, const struct allocation *allocation,
-                  enum obstacles obstacles, GArray *clashes);
+/* Appends the overlaps of an allocation that is on the witness, or of some part of one. */
+void overlaps_find(const struct witness *witness, const struct allocation *allocation,
+                   enum obstacles obstacles, GArray *overlaps);
 
-/* All the clashes of the promise in [start, end). The caller unrefs the array. */
-GArray *clashes_of(const struct witness *witness, const struct promise *promise, int64_t start,
-                   int64_t end);
+/* All the overlaps of the promise in [start, end). The caller unrefs the array. */
+GArray *overlaps_of(const struct witness *witness, const struct promise *promise, int64_t start,
+                    int64_t end);
 
 /* The slots that the promise has no nodes for, from now on, as struct unplaced. The caller unrefs
  * it.
  */
-GArray *clashes_missing(const struct witness *witness, const struct promise *promise);
+GArray *placement_missing(const struct witness *witness, const struct promise *promise);
 
 /* Whether the promise has all its slots, and each to itself. */
-bool clashes_none(const struct calendar *calendar, const struct promise *promise);
+bool placement_holds(const struct calendar *calendar, const struct promise *promise);
 
-/* Every clash or missing slot involves one of these promises: the unsettled and the overdue, oldest
- * first. The caller unrefs the array. */
-GPtrArray *clashes_suspects(const struct calendar *calendar);
+/* Every overlap or missing slot involves one of these promises: those marked as broken and the
+ * overdue, oldest first. The caller unrefs the array. */
+GPtrArray *placement_suspects(const struct calendar *calendar);
 
 #endif

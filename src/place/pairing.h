@@ -1,13 +1,13 @@
 /* Packing one holder's leases into its reservations before a search. Private to src/place.
  *
- * A track is a unit that stands for a run of leases and a run of reservations, which follow it to
+ * A pair is an item that stands for a run of leases and a run of reservations, which follow it to
  * its node. One sweep makes them, so that the search need not find the fit by chance:
  *
- *     reservations  [------r------)          track  [---------------------)
+ *     reservations  [------r------)          pair  [---------------------)
  *     leases          [-a-) [------b------)
  *
- * With `may_cut`, a reservation is handed over to another track wherever it would lie idle beside a
- * lease of its holder that has none. The holder then has max(leased, reserved) tracks at every
+ * With `may_cut`, a reservation is handed over to another pair wherever it would lie idle beside a
+ * lease of its holder that has none. The holder then has max(leased, reserved) pairs at every
  * instant, which makes counting exact. It weakens the reservation, and so is only for pools where
  * nothing is pinned.
  */
@@ -16,7 +16,8 @@
 
 #include "place/node_schedule.h"
 
-/* `members` indexes units that are in no lane: whole nodes, of one holder. Each gets a leader. */
-void tracks_lay(struct lanes *lanes, GArray *members, bool may_cut);
+/* `members` indexes items that are in no schedule: whole nodes, of one holder. Each gets a leader.
+ */
+void pairs_form(struct schedules *schedules, GArray *members, bool may_cut);
 
 #endif

@@ -16,7 +16,7 @@ static bool blame(struct placement_result *result, enum obstacle obstacle, int64
 /* A node that several outages name is down once. Leaving out all but one keeps a proof sound. */
 static bool is_down_already(const struct allocation *allocation, GArray *down)
 {
-    if (allocation->promise->terms.kind != KIND_OUTAGE || promise_fluid(allocation->promise))
+    if (allocation->promise->terms.kind != KIND_OUTAGE || promise_flexible(allocation->promise))
         return false;
     const struct piece *own = &allocation->piece;
     FOR_EACH (const struct piece, other, down)
@@ -28,11 +28,11 @@ static bool is_down_already(const struct allocation *allocation, GArray *down)
 }
 
 /* Takes the pool for one large node, with only the resource that `slot` has. */
-static bool runs_out(const struct witness *witness, const struct unplaced *want, struct shape slot,
-                     struct placement_result *result)
+static bool runs_out(const struct witness *witness, const struct unplaced *unplaced,
+                     struct shape slot, struct placement_result *result)
 {
     const struct calendar *calendar = witness->calendar;
-    g_autoptr(GArray) allocations = witness_allocations(witness, want->start, want->end);
+    g_autoptr(GArray) allocations = witness_allocations(witness, unplaced->start, unplaced->end);
     g_autoptr(GArray) uses = g_array_new(FALSE, FALSE, sizeof(struct node_use));
     g_autoptr(GArray) down = placement_new();
     FOR_EACH (struct allocation, allocation, allocations) {
@@ -44,16 +44,17 @@ static bool runs_out(const struct witness *witness, const struct unplaced *want,
                         (piece.nodes.stop - piece.nodes.first) * piece.nodes.each);
         g_array_append_val(uses, use);
     }
-    struct node_use wanted = witness_use(witness, want->promise, want->start, want->end, 1);
+    struct node_use wanted =
+        witness_use(witness, unplaced->promise, unplaced->start, unplaced->end, 1);
     wanted.slot = slot;
     g_autoptr(GArray) steps = free_slots_over_time(
         uses, &wanted, shape_times(calendar->node, ranges_total(calendar->nodes)));
-    int64_t time = want->start;
+    int64_t time = unplaced->start;
     FOR_EACH (struct free_slots, step, steps) {
-        if (step->slots >= 0 && step->slots < want->slots) {
+        if (step->slots >= 0 && step->slots < unplaced->slots) {
             result->resource = slot.gpus ? "GPUs" : "memory";
             result->retry_at = step->end;
-            return blame(result, OBSTACLE_CAPACITY, time, want->slots - step->slots);
+            return blame(result, OBSTACLE_CAPACITY, time, unplaced->slots - step->slots);
         }
         time = step->end;
     }
@@ -63,33 +64,33 @@ static bool runs_out(const struct witness *witness, const struct unplaced *want,
 bool proves_capacity(const struct witness *witness, struct placement_result *result)
 {
     const struct calendar *calendar = witness->calendar;
-    FOR_EACH (const struct unplaced, want, witness->wants) {
-        struct shape slot = calendar_slot(calendar, &want->promise->terms);
-        const GArray *pin = promise_pin(want->promise);
+    FOR_EACH (const struct unplaced, unplaced, witness->unplaced) {
+        struct shape slot = calendar_slot(calendar, &unplaced->promise->terms);
+        const GArray *pin = promise_pin(unplaced->promise);
         int64_t most =
             shape_slots(calendar->node, slot) * ranges_total(pin ? pin : calendar->nodes);
-        if (want->slots > most) {
+        if (unplaced->slots > most) {
             result->blockers = g_ptr_array_new();
             result->retry_at = NEVER;
-            return blame(result, OBSTACLE_CAPACITY, want->start, want->slots - most);
+            return blame(result, OBSTACLE_CAPACITY, unplaced->start, unplaced->slots - most);
         }
         if (calendar_has(calendar, GROUP_PLACEMENT_BROKEN) ||
-            !(calendar_has(calendar, GROUP_PARTIAL) || terms_partial(&want->promise->terms)))
+            !(calendar_has(calendar, GROUP_PARTIAL) || terms_partial(&unplaced->promise->terms)))
             continue;
         if ((slot.mebibytes &&
-             runs_out(witness, want, (struct shape){.mebibytes = slot.mebibytes}, result)) ||
-            (slot.gpus && runs_out(witness, want, (struct shape){.gpus = slot.gpus}, result)))
+             runs_out(witness, unplaced, (struct shape){.mebibytes = slot.mebibytes}, result)) ||
+            (slot.gpus && runs_out(witness, unplaced, (struct shape){.gpus = slot.gpus}, result)))
             return true;
     }
     return false;
 }
 
-static int64_t lacking_until(const struct witness *witness, struct unplaced want, int64_t end,
+static int64_t lacking_until(const struct witness *witness, struct unplaced unplaced, int64_t end,
                              enum obstacles obstacles)
 {
-    want.end = end;
-    g_autoptr(GArray) nodes = spots_find(witness, &want, obstacles);
-    return want.slots - ranges_total(nodes);
+    unplaced.end = end;
+    g_autoptr(GArray) nodes = greedy_find(witness, &unplaced, obstacles);
+    return unplaced.slots - ranges_total(nodes);
 }
 
 static void add_blocker(struct placement_result *result, const struct promise *promise)
@@ -102,25 +103,25 @@ static void add_blocker(struct placement_result *result, const struct promise *p
 
 /* It first fails where the longest stretch from its start that would fit comes to an end. Until one
  * of the obstacles up to there is over, a later start has them all in its way too. */
-static void explain_blocked(const struct witness *witness, const struct unplaced *want,
+static void explain_blocked(const struct witness *witness, const struct unplaced *unplaced,
                             enum obstacles obstacles, struct placement_result *result)
 {
-    g_autoptr(GArray) allocations = witness_allocations(witness, want->start, want->end);
-    int64_t at = want->start;
+    g_autoptr(GArray) allocations = witness_allocations(witness, unplaced->start, unplaced->end);
+    int64_t at = unplaced->start;
     int64_t latest = at;
     FOR_EACH (struct allocation, allocation, allocations)
         latest = MAX(latest, allocation->piece.start);
     while (at < latest) {
         int64_t middle = at + (latest - at) / 2;
-        if (lacking_until(witness, *want, middle + 1, obstacles) > 0)
+        if (lacking_until(witness, *unplaced, middle + 1, obstacles) > 0)
             latest = middle;
         else
             at = middle + 1;
     }
-    blame(result, OBSTACLE_NODES_TAKEN, at, lacking_until(witness, *want, at + 1, obstacles));
+    blame(result, OBSTACLE_NODES_TAKEN, at, lacking_until(witness, *unplaced, at + 1, obstacles));
     result->retry_at = NEVER;
     add_blocker(result, NULL);
-    const GArray *pin = promise_pin(want->promise);
+    const GArray *pin = promise_pin(unplaced->promise);
     FOR_EACH (struct allocation, allocation, allocations) {
         struct range range = allocation->piece.nodes;
         g_autoptr(GArray) nodes = ranges_of(range.first, range.stop, 1);
@@ -134,13 +135,13 @@ static void explain_blocked(const struct witness *witness, const struct unplaced
     }
 }
 
-bool proves_wants_blocked(const struct witness *witness, enum obstacles obstacles,
-                          struct placement_result *result)
+bool proves_unplaced_blocked(const struct witness *witness, enum obstacles obstacles,
+                             struct placement_result *result)
 {
-    FOR_EACH (const struct unplaced, want, witness->wants) {
-        if (!promise_fluid(want->promise) &&
-            lacking_until(witness, *want, want->end, obstacles) > 0) {
-            explain_blocked(witness, want, obstacles, result);
+    FOR_EACH (const struct unplaced, unplaced, witness->unplaced) {
+        if (!promise_flexible(unplaced->promise) &&
+            lacking_until(witness, *unplaced, unplaced->end, obstacles) > 0) {
+            explain_blocked(witness, unplaced, obstacles, result);
             return true;
         }
     }
@@ -150,20 +151,22 @@ bool proves_wants_blocked(const struct witness *witness, enum obstacles obstacle
 bool proves_displaced_stuck(const struct witness *witness, struct placement_result *result)
 {
     const struct terms *subject = &witness->subject->terms;
-    FOR_EACH (const struct unplaced, want, witness->wants) {
-        if (want->promise == witness->subject || !promise_pin(want->promise) ||
-            promise_fluid(want->promise))
+    FOR_EACH (const struct unplaced, unplaced, witness->unplaced) {
+        if (unplaced->promise == witness->subject || !promise_pin(unplaced->promise) ||
+            promise_flexible(unplaced->promise))
             continue;
         /* All its slots count, and not only those that were lifted. */
-        struct unplaced whole = *want;
-        struct span span = promise_count_at(want->promise, want->start, want->end);
-        if (!terms_spans(&want->promise->terms) || terms_intermittent(&want->promise->terms))
-            whole.slots =
-                terms_details(&want->promise->terms)->placement_broken ? want->slots : span.count;
-        int64_t lacking = lacking_until(witness, whole, want->end, OBSTACLES_UNYIELDING);
+        struct unplaced whole = *unplaced;
+        struct span span = promise_count_at(unplaced->promise, unplaced->start, unplaced->end);
+        if (!terms_spans(&unplaced->promise->terms) ||
+            terms_intermittent(&unplaced->promise->terms))
+            whole.slots = terms_details(&unplaced->promise->terms)->placement_broken
+                              ? unplaced->slots
+                              : span.count;
+        int64_t lacking = lacking_until(witness, whole, unplaced->end, OBSTACLES_UNYIELDING);
         if (lacking > 0) {
-            add_blocker(result, want->promise);
-            return blame(result, OBSTACLE_NODES_TAKEN, MAX(want->start, subject->start),
+            add_blocker(result, unplaced->promise);
+            return blame(result, OBSTACLE_NODES_TAKEN, MAX(unplaced->start, subject->start),
                          MIN(lacking, subject->count));
         }
     }
@@ -181,7 +184,7 @@ static int64_t excess_at(const struct witness *witness, int64_t at, const GArray
     GArray *placement = witness_edit(&without, subject);
     g_autoptr(GArray) excess = placement_at(placement, &subject->terms, at);
     g_array_set_size(placement, 0);
-    g_autoptr(GArray) room = spots_find(
+    g_autoptr(GArray) room = greedy_find(
         &without, &(struct unplaced){subject, at, at + 1, INT64_MAX}, OBSTACLES_UNMOVABLE);
     witness_clear(&without);
     ranges_subtract(excess, room);
@@ -191,25 +194,25 @@ static int64_t excess_at(const struct witness *witness, int64_t at, const GArray
 bool proves_nodes_taken(const struct witness *witness, const GArray *taken,
                         struct placement_result *result)
 {
-    g_autoptr(GArray) clashes = clashes_new();
+    g_autoptr(GArray) overlaps = overlaps_new();
     int64_t at = NEVER;
     FOR_EACH (const struct allocation, allocation, taken) {
         if (allocation->piece.start <= at)
-            clashes_find(witness, allocation, OBSTACLES_UNMOVABLE, clashes);
-        FOR_EACH (struct clash, clash, clashes)
-            at = MIN(at, clash->where.start);
+            overlaps_find(witness, allocation, OBSTACLES_UNMOVABLE, overlaps);
+        FOR_EACH (struct overlap, overlap, overlaps)
+            at = MIN(at, overlap->where.start);
     }
-    if (clashes->len == 0)
+    if (overlaps->len == 0)
         return false;
     g_autoptr(GArray) nodes = ranges_new();
     result->retry_at = NEVER;
-    FOR_EACH (struct clash, clash, clashes) {
-        if (clash->where.start > at)
+    FOR_EACH (struct overlap, overlap, overlaps) {
+        if (overlap->where.start > at)
             continue;
-        g_array_append_val(nodes, clash->where.nodes);
-        add_blocker(result, clash->other.promise);
-        if (clash->other.promise)
-            result->retry_at = MIN(result->retry_at, clash->other.piece.end);
+        g_array_append_val(nodes, overlap->where.nodes);
+        add_blocker(result, overlap->other.promise);
+        if (overlap->other.promise)
+            result->retry_at = MIN(result->retry_at, overlap->other.piece.end);
     }
     ranges_tidy(nodes);
     ranges_level(nodes, 1);

@@ -8,23 +8,24 @@
 
 enum {
     LARGE_POOL = 2048,
-    CASCADE_STEPS = 100, /* for each share of effort */
-    NEAR_UNITS = 5000,   /* a window grows until it has so many */
+    SWEEP_STEPS = 100, /* for each share of effort */
+    NEAR_ITEMS = 5000, /* a window grows until it has so many */
     /* Larger windows than these are not searched: for each share of effort, and at most. */
-    UNITS_A_SHARE = 30000,
-    PACKED_UNITS_A_SHARE = 8000,
-    MOST_UNITS = 4000000,
-    MOST_SLICED_UNITS = 64,
-    /* A full search's work: in proportion to a small puzzle's size, and then a limit. */
-    WORK_A_UNIT = 40000,
+    ITEMS_A_SHARE = 30000,
+    PACKED_ITEMS_A_SHARE = 8000,
+    MOST_ITEMS = 4000000,
+    MOST_SLICED_ITEMS = 64,
+    /* A full search's work: in proportion to a small problem's size, and then a limit. */
+    WORK_AN_ITEM = 40000,
     MOST_WORK = 50000000,
-    /* What a search may do even so, for each unit that it starts with pending, and each lane. */
-    WORK_A_PENDING_LANE = 64,
+    /* What a search may do even so, for each item that it starts with pending, and each schedule.
+     */
+    WORK_A_PENDING_NODE = 64,
 };
 
 enum packing {
     PACK_NOBODY,
-    PACK_WANTING, /* the holders that have wants */
+    PACK_UNPLACED, /* the holders that have unplaced slots */
     PACK_EVERYONE,
     PACK_AND_CUT,
     PACK_NOBODY_AND_SLICE,
@@ -34,31 +35,31 @@ enum packing {
 struct repack_window {
     int64_t start, end;
     GArray *allocations;
-    int64_t units;
+    int64_t items;
     bool has_all;
 };
 
-struct puzzle {
+struct repacking {
     struct witness *witness;
     const struct repack_window *window;
-    struct lanes lanes;
-    GArray *fluid; /* int32_t: units that are in no lane until they are poured */
+    struct schedules schedules;
+    GArray *flexible; /* int32_t: items that are in no schedule until flexible_place() */
 };
 
 static struct repack_window window_around(const struct witness *witness, int64_t margin)
 {
     struct repack_window window = {.start = NEVER};
-    FOR_EACH (const struct unplaced, want, witness->wants) {
-        window.start = MIN(window.start, want->start);
-        window.end = MAX(window.end, want->end);
-        window.units += terms_partial(&want->promise->terms) ? 1 : want->slots;
+    FOR_EACH (const struct unplaced, unplaced, witness->unplaced) {
+        window.start = MIN(window.start, unplaced->start);
+        window.end = MAX(window.end, unplaced->end);
+        window.items += terms_partial(&unplaced->promise->terms) ? 1 : unplaced->slots;
     }
     window.has_all = margin > MAX_TIME;
     window.start = MAX(window.start - margin, witness->calendar->now);
     window.end = window.end == NEVER || window.has_all ? NEVER : window.end + margin;
     window.allocations = witness_allocations(witness, window.start, window.end);
     FOR_EACH (struct allocation, allocation, window.allocations)
-        window.units += allocation->piece.nodes.stop - allocation->piece.nodes.first;
+        window.items += allocation->piece.nodes.stop - allocation->piece.nodes.first;
     return window;
 }
 
@@ -66,16 +67,16 @@ static struct repack_window near_window(const struct witness *witness)
 {
     for (int64_t margin = 2 * DAY;; margin = margin > 400 * DAY ? NEVER : margin * 8) {
         struct repack_window window = window_around(witness, margin);
-        if (window.has_all || window.units >= NEAR_UNITS)
+        if (window.has_all || window.items >= NEAR_ITEMS)
             return window;
         g_array_unref(window.allocations);
     }
 }
 
-static struct unit unit_of(const struct witness *witness, const struct promise *promise,
+static struct item item_of(const struct witness *witness, const struct promise *promise,
                            int64_t start, int64_t end, int64_t slots)
 {
-    return (struct unit){
+    return (struct item){
         .use = witness_use(witness, promise, MAX(start, witness->calendar->now), end, slots),
         .promise = promise,
         .pin = promise_pin(promise),
@@ -83,52 +84,53 @@ static struct unit unit_of(const struct witness *witness, const struct promise *
         .leader = NOWHERE,
         .weight = 1,
         .whole = !terms_partial(&promise->terms),
-        .fluid = promise_fluid(promise),
+        .flexible = promise_flexible(promise),
     };
 }
 
-static void add_stretch(struct puzzle *puzzle, struct unit unit, struct range nodes, int64_t start,
-                        int64_t end)
+static void add_stretch(struct repacking *repacking, struct item item, struct range nodes,
+                        int64_t start, int64_t end)
 {
-    const struct repack_window *window = puzzle->window;
-    unit.use.start = start;
-    unit.use.end = end;
-    unit.fixed |= start < window->start || end > window->end;
-    unit.fluid &= !unit.fixed;
+    const struct repack_window *window = repacking->window;
+    item.use.start = start;
+    item.use.end = end;
+    item.fixed |= start < window->start || end > window->end;
+    item.flexible &= !item.fixed;
     for (int64_t node = nodes.first; node < nodes.stop && start < end; node++) {
-        unit.node = (int32_t)node;
-        lanes_add_unit(&puzzle->lanes, unit);
+        item.node = (int32_t)node;
+        schedules_add_item(&repacking->schedules, item);
     }
 }
 
-static void add_allocation(struct puzzle *puzzle, const struct allocation *allocation)
+static void add_allocation(struct repacking *repacking, const struct allocation *allocation)
 {
     const struct piece *piece = &allocation->piece;
-    int64_t now = puzzle->witness->calendar->now;
-    struct unit unit =
-        unit_of(puzzle->witness, allocation->promise, piece->start, piece->end, piece->nodes.each);
-    unit.fixed = !allocation_movable(allocation, now);
-    unit.yields = allocation_yields(allocation, now) && puzzle->window->start == now;
-    int64_t start = unit.fluid ? MAX(unit.use.start, puzzle->window->start) : unit.use.start;
-    int64_t end = unit.fluid ? MIN(piece->end, puzzle->window->end) : piece->end;
-    add_stretch(puzzle, unit, piece->nodes, unit.use.start, start);
-    add_stretch(puzzle, unit, piece->nodes, start, end);
-    add_stretch(puzzle, unit, piece->nodes, end, piece->end);
+    int64_t now = repacking->witness->calendar->now;
+    struct item item = item_of(repacking->witness, allocation->promise, piece->start, piece->end,
+                               piece->nodes.each);
+    item.fixed = !allocation_movable(allocation, now);
+    item.yields = allocation_yields(allocation, now) && repacking->window->start == now;
+    int64_t start = item.flexible ? MAX(item.use.start, repacking->window->start) : item.use.start;
+    int64_t end = item.flexible ? MIN(piece->end, repacking->window->end) : piece->end;
+    add_stretch(repacking, item, piece->nodes, item.use.start, start);
+    add_stretch(repacking, item, piece->nodes, start, end);
+    add_stretch(repacking, item, piece->nodes, end, piece->end);
 }
 
-static void add_want(struct puzzle *puzzle, const struct unplaced *want)
+static void add_unplaced(struct repacking *repacking, const struct unplaced *unplaced)
 {
-    struct unit unit = unit_of(puzzle->witness, want->promise, want->start, want->end, want->slots);
-    unit.use.slots = unit.whole ? 1 : want->slots;
-    for (int64_t added = 0; added < want->slots; added += unit.use.slots)
-        lanes_add_unit(&puzzle->lanes, unit);
+    struct item item = item_of(repacking->witness, unplaced->promise, unplaced->start,
+                               unplaced->end, unplaced->slots);
+    item.use.slots = item.whole ? 1 : unplaced->slots;
+    for (int64_t added = 0; added < unplaced->slots; added += item.use.slots)
+        schedules_add_item(&repacking->schedules, item);
 }
 
-/* What tracks could do for a holder. */
+/* What pairs could do for a holder. */
 struct packable {
     GArray *members;
     bool has[2]; /* by kind */
-    bool wanting, unfit;
+    bool has_unplaced, unfit;
 };
 
 static void free_packable(void *packable)
@@ -138,133 +140,133 @@ static void free_packable(void *packable)
 }
 
 /* In the order that their holders first appear. */
-static GPtrArray *packables_of(const struct lanes *lanes)
+static GPtrArray *packables_of(const struct schedules *schedules)
 {
     GPtrArray *packables = g_ptr_array_new_with_free_func(free_packable);
     g_autoptr(GHashTable) by_holder = g_hash_table_new(NULL, NULL);
-    for (int32_t i = 0; i < (int32_t)lanes->units->len; i++) {
-        const struct unit *unit = lanes_unit(lanes, i);
-        if (!unit->use.holder)
+    for (int32_t i = 0; i < (int32_t)schedules->items->len; i++) {
+        const struct item *item = schedules_item(schedules, i);
+        if (!item->use.holder)
             continue;
-        struct packable *packable = g_hash_table_lookup(by_holder, unit->use.holder);
+        struct packable *packable = g_hash_table_lookup(by_holder, item->use.holder);
         if (!packable) {
             packable = g_new0(struct packable, 1);
             packable->members = g_array_new(FALSE, FALSE, sizeof(int32_t));
-            g_hash_table_insert(by_holder, (void *)unit->use.holder, packable);
+            g_hash_table_insert(by_holder, (void *)item->use.holder, packable);
             g_ptr_array_add(packables, packable);
         }
         g_array_append_val(packable->members, i);
-        packable->has[unit->use.kind] = true;
-        packable->wanting |= unit->node == NOWHERE;
-        packable->unfit |= !unit->whole;
+        packable->has[item->use.kind] = true;
+        packable->has_unplaced |= item->node == NOWHERE;
+        packable->unfit |= !item->whole;
     }
     return packables;
 }
 
-/* The first instant after the unit's start at which any unit starts or ends. */
-static int64_t next_edge(const struct lanes *lanes, const struct unit *unit)
+/* The first instant after the item's start at which any item starts or ends. */
+static int64_t next_edge(const struct schedules *schedules, const struct item *item)
 {
-    int64_t edge = unit->use.end;
-    for (int32_t i = 0; i < (int32_t)lanes->units->len; i++) {
-        const struct node_use *other = &lanes_unit(lanes, i)->use;
-        int64_t time = other->start > unit->use.start ? other->start : other->end;
-        edge = time > unit->use.start ? MIN(edge, time) : edge;
+    int64_t edge = item->use.end;
+    for (int32_t i = 0; i < (int32_t)schedules->items->len; i++) {
+        const struct node_use *other = &schedules_item(schedules, i)->use;
+        int64_t time = other->start > item->use.start ? other->start : other->end;
+        edge = time > item->use.start ? MIN(edge, time) : edge;
     }
     return edge;
 }
 
-/* Pouring fixes where a fluid unit is cut. In slices it is left to the search, which then has every
- * choice. Returns whether there was any. */
-static bool slice(struct lanes *lanes)
+/* flexible_place() fixes where a flexible item is cut. In slices it is left to the search, which
+ * then has every choice. Returns whether there was any. */
+static bool slice(struct schedules *schedules)
 {
     bool any = false;
-    for (int32_t i = 0; i < (int32_t)lanes->units->len; i++) {
-        struct unit *unit = lanes_unit(lanes, i);
-        struct unit rest = *unit;
-        if (!unit->fluid)
+    for (int32_t i = 0; i < (int32_t)schedules->items->len; i++) {
+        struct item *item = schedules_item(schedules, i);
+        struct item rest = *item;
+        if (!item->flexible)
             continue;
         any = true;
-        unit->fluid = false;
-        unit->use.end = rest.use.start = next_edge(lanes, unit);
+        item->flexible = false;
+        item->use.end = rest.use.start = next_edge(schedules, item);
         if (rest.use.start < rest.use.end)
-            lanes_add_unit(lanes, rest);
+            schedules_add_item(schedules, rest);
     }
     return any;
 }
 
-/* Returns whether that made the puzzle any different from the one before this packing. */
-static bool pack(struct puzzle *puzzle, enum packing packing)
+/* Returns whether that made the problem any different from the one before this packing. */
+static bool pack(struct repacking *repacking, enum packing packing)
 {
     if (packing == PACK_NOBODY)
         return true;
     if (packing == PACK_NOBODY_AND_SLICE)
-        return slice(&puzzle->lanes);
-    g_autoptr(GPtrArray) packables = packables_of(&puzzle->lanes);
+        return slice(&repacking->schedules);
+    g_autoptr(GPtrArray) packables = packables_of(&repacking->schedules);
     bool differs = packing == PACK_AND_CUT;
     for (guint i = 0; i < packables->len; i++) {
         struct packable *packable = packables->pdata[i];
         if (packable->unfit || !packable->has[KIND_LEASE] || !packable->has[KIND_RESERVATION] ||
-            (packing == PACK_WANTING && !packable->wanting))
+            (packing == PACK_UNPLACED && !packable->has_unplaced))
             continue;
         FOR_EACH (int32_t, member, packable->members)
-            lanes_unit(&puzzle->lanes, *member)->fluid = false;
-        tracks_lay(&puzzle->lanes, packable->members, packing == PACK_AND_CUT);
-        differs |= packable->wanting == (packing == PACK_WANTING);
+            schedules_item(&repacking->schedules, *member)->flexible = false;
+        pairs_form(&repacking->schedules, packable->members, packing == PACK_AND_CUT);
+        differs |= packable->has_unplaced == (packing == PACK_UNPLACED);
     }
     return differs;
 }
 
 /* What is fixed goes first, then what has a place, which it keeps even if that is overfull. Only
- * tracks are new, and may have to give way. */
+ * pairs are new, and may have to give way. */
 enum turn {
     TURN_FIXED,
-    TURN_FIXED_TRACK,
+    TURN_FIXED_PAIR,
     TURN_PLACED,
     TURN_REST,
     TURNS,
 };
 
-static enum turn turn_of(const struct unit *unit)
+static enum turn turn_of(const struct item *item)
 {
-    if (unit->fluid)
+    if (item->flexible)
         return TURN_REST;
-    if (unit->promise)
-        return unit->fixed ? TURN_FIXED : TURN_PLACED;
-    return unit->fixed ? TURN_FIXED_TRACK : TURN_REST;
+    if (item->promise)
+        return item->fixed ? TURN_FIXED : TURN_PLACED;
+    return item->fixed ? TURN_FIXED_PAIR : TURN_REST;
 }
 
-/* A fluid unit that doesn't fit stays where it is only if it can't be a track that is in its way.
+/* A flexible item that doesn't fit stays where it is only if it can't be a pair that is in its way.
  */
-static bool lay_unit(struct puzzle *puzzle, int32_t index, bool packed)
+static bool lay_item(struct repacking *repacking, int32_t index, bool packed)
 {
-    struct lanes *lanes = &puzzle->lanes;
-    const struct unit *unit = lanes_unit(lanes, index);
-    bool fits = unit->node != NOWHERE;
-    if (fits && (!unit->promise || unit->fluid))
-        fits = lanes_allow(lanes, unit, unit->node) &&
-               lanes_room(lanes, unit, unit->node, false) >= unit->use.slots;
-    if (unit->fluid && (fits || packed || unit->node == NOWHERE))
-        g_array_append_val(puzzle->fluid, index);
-    else if (fits || unit->fluid)
-        lanes_put(lanes, index, unit->node);
-    else if (!unit->fixed)
-        lanes_queue(lanes, index);
-    return fits || !unit->fixed;
+    struct schedules *schedules = &repacking->schedules;
+    const struct item *item = schedules_item(schedules, index);
+    bool fits = item->node != NOWHERE;
+    if (fits && (!item->promise || item->flexible))
+        fits = schedules_allow(schedules, item, item->node) &&
+               schedules_room(schedules, item, item->node, false) >= item->use.slots;
+    if (item->flexible && (fits || packed || item->node == NOWHERE))
+        g_array_append_val(repacking->flexible, index);
+    else if (fits || item->flexible)
+        schedules_put(schedules, index, item->node);
+    else if (!item->fixed)
+        schedules_queue(schedules, index);
+    return fits || !item->fixed;
 }
 
-/* A fixed track can reach over units that were not in the way of its followers. */
-static bool lay_out(struct puzzle *puzzle, bool packed)
+/* A fixed pair can reach over items that were not in the way of its followers. */
+static bool lay_out(struct repacking *repacking, bool packed)
 {
-    struct lanes *lanes = &puzzle->lanes;
+    struct schedules *schedules = &repacking->schedules;
     for (enum turn turn = 0; turn < TURNS; turn++) {
-        for (int32_t i = 0; i < (int32_t)lanes->units->len; i++) {
-            const struct unit *unit = lanes_unit(lanes, i);
-            if (unit->leader != NOWHERE || turn_of(unit) != turn)
+        for (int32_t i = 0; i < (int32_t)schedules->items->len; i++) {
+            const struct item *item = schedules_item(schedules, i);
+            if (item->leader != NOWHERE || turn_of(item) != turn)
                 continue;
-            if (packed && turn == TURN_PLACED && unit->node != NOWHERE &&
-                lanes_room(lanes, unit, unit->node, true) < unit->use.slots)
-                lanes_queue(lanes, i);
-            else if (!lay_unit(puzzle, i, packed))
+            if (packed && turn == TURN_PLACED && item->node != NOWHERE &&
+                schedules_room(schedules, item, item->node, true) < item->use.slots)
+                schedules_queue(schedules, i);
+            else if (!lay_item(repacking, i, packed))
                 return false;
         }
     }
@@ -273,8 +275,8 @@ static bool lay_out(struct puzzle *puzzle, bool packed)
 
 static int by_promise_node_and_start(const void *first, const void *second)
 {
-    const struct unit *a = first;
-    const struct unit *b = second;
+    const struct item *a = first;
+    const struct item *b = second;
     if (a->promise != b->promise)
         return (uintptr_t)a->promise < (uintptr_t)b->promise ? -1 : 1;
     if (a->node != b->node)
@@ -282,11 +284,11 @@ static int by_promise_node_and_start(const void *first, const void *second)
     return (a->use.start > b->use.start) - (a->use.start < b->use.start);
 }
 
-static bool continues(const struct unit *unit, const struct unit *next)
+static bool continues(const struct item *item, const struct item *next)
 {
-    return next->promise == unit->promise && next->node == unit->node &&
-           next->use.start == unit->use.end && next->use.slots == unit->use.slots &&
-           !terms_intermittent(&unit->promise->terms);
+    return next->promise == item->promise && next->node == item->node &&
+           next->use.start == item->use.end && next->use.slots == item->use.slots &&
+           !terms_intermittent(&item->promise->terms);
 }
 
 static void drop_pieces_within(GArray *placement, const struct repack_window *window)
@@ -298,36 +300,36 @@ static void drop_pieces_within(GArray *placement, const struct repack_window *wi
     g_array_set_size(placement, kept);
 }
 
-/* The lanes are of no use afterwards. */
-static void write_back(struct puzzle *puzzle)
+/* The schedules are of no use afterwards. */
+static void write_back(struct repacking *repacking)
 {
-    GArray *units = puzzle->lanes.units;
-    FOR_EACH (struct unit, unit, units)
-        if (unit->leader != NOWHERE)
-            unit->node = lanes_unit(&puzzle->lanes, unit->leader)->node;
-    g_array_sort(units, by_promise_node_and_start);
+    GArray *items = repacking->schedules.items;
+    FOR_EACH (struct item, item, items)
+        if (item->leader != NOWHERE)
+            item->node = schedules_item(&repacking->schedules, item->leader)->node;
+    g_array_sort(items, by_promise_node_and_start);
     GArray *placement = NULL;
-    FOR_EACH (struct unit, unit, units) {
-        struct unit *next = unit + 1 == unit_stop ? NULL : unit + 1;
-        if (!unit->promise)
+    FOR_EACH (struct item, item, items) {
+        struct item *next = item + 1 == item_stop ? NULL : item + 1;
+        if (!item->promise)
             continue;
         if (!placement) {
-            placement = witness_edit(puzzle->witness, unit->promise);
-            drop_pieces_within(placement, puzzle->window);
+            placement = witness_edit(repacking->witness, item->promise);
+            drop_pieces_within(placement, repacking->window);
         }
         struct piece piece = {
-            unit->use.start, unit->use.end, {unit->node, unit->node + 1, unit->use.slots}};
-        if (next && continues(unit, next))
+            item->use.start, item->use.end, {item->node, item->node + 1, item->use.slots}};
+        if (next && continues(item, next))
             next->use.start = piece.start;
         else
             g_array_append_val(placement, piece);
-        if (!next || next->promise != unit->promise)
-            placement_tidy(g_steal_pointer(&placement), puzzle->witness->calendar->now);
+        if (!next || next->promise != item->promise)
+            placement_tidy(g_steal_pointer(&placement), repacking->witness->calendar->now);
     }
-    g_array_set_size(puzzle->witness->wants, 0);
+    g_array_set_size(repacking->witness->unplaced, 0);
 }
 
-static int32_t lanes_needed(const struct witness *witness, const struct repack_window *window)
+static int32_t nodes_needed(const struct witness *witness, const struct repack_window *window)
 {
     int64_t count = ranges_hull(witness->calendar->nodes).stop;
     FOR_EACH (struct allocation, allocation, window->allocations)
@@ -335,18 +337,20 @@ static int32_t lanes_needed(const struct witness *witness, const struct repack_w
     return (int32_t)count;
 }
 
-static bool run(struct puzzle *puzzle, int64_t share)
+static bool run(struct repacking *repacking, int64_t share)
 {
-    struct lanes *lanes = &puzzle->lanes;
-    int64_t least = WORK_A_PENDING_LANE * (int64_t)(lanes->pending->len + puzzle->fluid->len) *
-                    MIN(lanes->count, 256);
-    int64_t most = (MIN(WORK_A_UNIT * puzzle->window->units, MOST_WORK) + least) * share / 64;
-    struct budget *budget = puzzle->witness->calendar->budget;
+    struct schedules *schedules = &repacking->schedules;
+    int64_t least = WORK_A_PENDING_NODE *
+                    (int64_t)(schedules->pending->len + repacking->flexible->len) *
+                    MIN(schedules->count, 256);
+    int64_t most = (MIN(WORK_AN_ITEM * repacking->window->items, MOST_WORK) + least) * share / 64;
+    struct budget *budget = repacking->witness->calendar->budget;
     most = budget_cap(budget, most);
-    lanes->work = 0;
-    bool solved =
-        search_run(lanes, most) && pour(lanes, puzzle->fluid, most) && search_run(lanes, most);
-    budget_spend(budget, lanes->work);
+    schedules->work = 0;
+    bool solved = search_run(schedules, most) &&
+                  flexible_place(schedules, repacking->flexible, most) &&
+                  search_run(schedules, most);
+    budget_spend(budget, schedules->work);
     return solved;
 }
 
@@ -354,21 +358,21 @@ static bool run(struct puzzle *puzzle, int64_t share)
 static bool attempt(struct witness *witness, const struct repack_window *window,
                     enum packing packing, int64_t share)
 {
-    if (!budget_spend(witness->calendar->budget, WORK_A_SPAN * window->units))
+    if (!budget_spend(witness->calendar->budget, WORK_A_SPAN * window->items))
         return false;
-    g_autoptr(GArray) fluid = g_array_new(FALSE, FALSE, sizeof(int32_t));
-    struct puzzle puzzle = {.witness = witness, .window = window, .fluid = fluid};
-    lanes_init(&puzzle.lanes, witness->calendar->node, witness->calendar->nodes,
-               lanes_needed(witness, window));
+    g_autoptr(GArray) flexible = g_array_new(FALSE, FALSE, sizeof(int32_t));
+    struct repacking repacking = {.witness = witness, .window = window, .flexible = flexible};
+    schedules_init(&repacking.schedules, witness->calendar->node, witness->calendar->nodes,
+                   nodes_needed(witness, window));
     FOR_EACH (struct allocation, allocation, window->allocations)
-        add_allocation(&puzzle, allocation);
-    FOR_EACH (struct unplaced, want, witness->wants)
-        add_want(&puzzle, want);
-    bool solved =
-        pack(&puzzle, packing) && lay_out(&puzzle, packing != PACK_NOBODY) && run(&puzzle, share);
+        add_allocation(&repacking, allocation);
+    FOR_EACH (struct unplaced, unplaced, witness->unplaced)
+        add_unplaced(&repacking, unplaced);
+    bool solved = pack(&repacking, packing) && lay_out(&repacking, packing != PACK_NOBODY) &&
+                  run(&repacking, share);
     if (solved)
-        write_back(&puzzle);
-    lanes_clear(&puzzle.lanes);
+        write_back(&repacking);
+    schedules_clear(&repacking.schedules);
     return solved;
 }
 
@@ -377,13 +381,13 @@ static bool solve_within(struct witness *witness, const struct repack_window *wi
                          enum effort effort, bool may_cut)
 {
     int64_t share = effort;
-    if (window->units > share * UNITS_A_SHARE)
+    if (window->items > share * ITEMS_A_SHARE)
         return false;
     return attempt(witness, window, PACK_NOBODY, may_cut ? 1 : 2 * share) ||
-           (window->units <= share * PACKED_UNITS_A_SHARE &&
-            (attempt(witness, window, PACK_WANTING, units_for(share, 2)) ||
+           (window->items <= share * PACKED_ITEMS_A_SHARE &&
+            (attempt(witness, window, PACK_UNPLACED, units_for(share, 2)) ||
              attempt(witness, window, PACK_EVERYONE, units_for(share, 2)))) ||
-           (window->units <= MOST_SLICED_UNITS && !may_cut &&
+           (window->items <= MOST_SLICED_ITEMS && !may_cut &&
             attempt(witness, window, PACK_NOBODY_AND_SLICE, 2 * share));
 }
 
@@ -391,18 +395,18 @@ static bool solve_within(struct witness *witness, const struct repack_window *wi
 static bool solve_everywhere(struct witness *witness, bool may_cut)
 {
     struct repack_window all = window_around(witness, NEVER);
-    bool solved = may_cut ? all.units <= MOST_UNITS && attempt(witness, &all, PACK_AND_CUT, 256)
+    bool solved = may_cut ? all.items <= MOST_ITEMS && attempt(witness, &all, PACK_AND_CUT, 256)
                           : solve_within(witness, &all, EFFORT_SOME, false);
     g_array_unref(all.allocations);
     return solved;
 }
 
-bool puzzle_solve(struct witness *witness, enum effort effort, bool may_cut)
+bool repack(struct witness *witness, enum effort effort, bool may_cut)
 {
     if (effort == EFFORT_NONE || budget_exceeded(witness->calendar->budget))
         return false;
     if (ranges_total(witness->calendar->nodes) >= LARGE_POOL &&
-        cascade(witness, (int64_t)effort * CASCADE_STEPS))
+        sweep_place(witness, (int64_t)effort * SWEEP_STEPS))
         return true;
     struct repack_window near = near_window(witness);
     bool solved = solve_within(witness, &near, effort, may_cut);

@@ -1,4 +1,4 @@
-/* From a witness to lanes, through one search, and back. Private to src/place. */
+/* From a witness to schedules, through one search, and back. Private to src/place. */
 #ifndef EARMARK_PLACE_REPACK_H
 #define EARMARK_PLACE_REPACK_H
 
@@ -12,8 +12,9 @@ enum effort {
     EFFORT_FULL = 32,
 };
 
-/* Moves what may move until the witness's wants are placed. If it can't, the witness is left alone.
- * Whatever a smaller effort solves, a larger one solves too. `may_cut` is as in tracks.h. */
-bool puzzle_solve(struct witness *witness, enum effort effort, bool may_cut);
+/* Moves what may move until the witness's unplaced slots are placed. If it can't, the witness is
+ * left alone. Whatever a smaller effort solves, a larger one solves too. `may_cut` is as in
+ * pairing.h. */
+bool repack(struct witness *witness, enum effort effort, bool may_cut);
 
 #endif

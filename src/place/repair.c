@@ -2,15 +2,15 @@
 
 #include "place/proof.h"
 
-/* Drops the nodes that a running lease of the clashing piece's own holder uses then. */
-static void drop_busy(const struct witness *witness, const struct clash *clash, GArray *nodes)
+/* Drops the nodes that a running lease of the overlapping piece's own holder uses then. */
+static void drop_busy(const struct witness *witness, const struct overlap *overlap, GArray *nodes)
 {
     int64_t now = witness->calendar->now;
     g_autoptr(GArray) allocations = witness_allocations(witness, now, now + 1);
     FOR_EACH (struct allocation, allocation, allocations) {
         const struct promise *promise = allocation->promise;
-        if (promise->holder != clash->own.promise->holder || promise->terms.kind != KIND_LEASE ||
-            allocation->piece.end <= clash->where.start)
+        if (promise->holder != overlap->own.promise->holder || promise->terms.kind != KIND_LEASE ||
+            allocation->piece.end <= overlap->where.start)
             continue;
         g_autoptr(GArray) busy =
             ranges_of(allocation->piece.nodes.first, allocation->piece.nodes.stop, 1);
@@ -31,26 +31,26 @@ static bool was_kept_out(const struct terms *lease, const struct terms *other, i
 /* A running lease stays, unless it never really had the node: an overdue lease was still there, or
  * the node has no name, and it is gone or the pool has only whole nodes, so that any other will do.
  * A running reservation's idle nodes may go. */
-static GArray *nodes_to_leave(const struct witness *witness, const struct clash *clash)
+static GArray *nodes_to_leave(const struct witness *witness, const struct overlap *overlap)
 {
     int64_t now = witness->calendar->now;
-    const struct terms *terms = &clash->own.promise->terms;
-    const struct promise *other = clash->other.promise;
-    GArray *nodes = ranges_of(clash->where.nodes.first, clash->where.nodes.stop, 1);
+    const struct terms *terms = &overlap->own.promise->terms;
+    const struct promise *other = overlap->other.promise;
+    GArray *nodes = ranges_of(overlap->where.nodes.first, overlap->where.nodes.stop, 1);
     bool any_will_do = !witness->calendar->named && (!other || witness->calendar->constrained == 0);
-    if (allocation_movable(&clash->own, now) || any_will_do)
+    if (allocation_movable(&overlap->own, now) || any_will_do)
         return nodes;
     bool never_had = other && was_kept_out(terms, &other->terms, now);
     if (terms_details(terms)->where.per_node || (terms->kind == KIND_LEASE && !never_had))
         g_array_set_size(nodes, 0);
     else if (terms->kind == KIND_RESERVATION)
-        drop_busy(witness, clash, nodes);
+        drop_busy(witness, overlap, nodes);
     return nodes;
 }
 
-/* Slots that need another place, and the holding that they leave if they get one. */
+/* Slots that need another place, and the allocation that they leave if they get one. */
 struct need {
-    struct unplaced want;
+    struct unplaced unplaced;
     struct allocation allocation;
     GArray *leaving; /* NULL for slots that are missing */
 };
@@ -68,32 +68,33 @@ static GArray *needs_of(const struct witness *witness, const struct promise *pro
     g_array_set_clear_func(needs, clear_need);
     g_autoptr(GArray) own = g_array_new(FALSE, FALSE, sizeof(struct allocation));
     witness_allocations_of(witness, promise, now, NEVER, own);
-    /* What is on exact nodes leaves none of them, and finding clashes looks at every promise. */
+    /* What is on exact nodes leaves none of them, and finding overlaps looks at every promise. */
     bool stays = witness->calendar->named && terms_details(&promise->terms)->where.per_node;
     FOR_EACH (struct allocation, allocation, own) {
         struct piece piece = allocation->piece;
-        g_autoptr(GArray) clashes = clashes_new();
+        g_autoptr(GArray) overlaps = overlaps_new();
         GArray *leaving = ranges_new();
         if (!stays)
-            clashes_find(witness, allocation, OBSTACLES_ALL, clashes);
-        FOR_EACH (struct clash, clash, clashes) {
-            g_autoptr(GArray) nodes = nodes_to_leave(witness, clash);
+            overlaps_find(witness, allocation, OBSTACLES_ALL, overlaps);
+        FOR_EACH (struct overlap, overlap, overlaps) {
+            g_autoptr(GArray) nodes = nodes_to_leave(witness, overlap);
             ranges_add(leaving, nodes);
         }
         ranges_level(leaving, piece.nodes.each);
-        struct unplaced want = {promise, MAX(piece.start, now), piece.end, ranges_total(leaving)};
-        g_array_append_vals(needs, &(struct need){want, *allocation, leaving}, 1);
+        struct unplaced unplaced = {promise, MAX(piece.start, now), piece.end,
+                                    ranges_total(leaving)};
+        g_array_append_vals(needs, &(struct need){unplaced, *allocation, leaving}, 1);
     }
-    g_autoptr(GArray) missing = clashes_missing(witness, promise);
-    FOR_EACH (struct unplaced, want, missing)
-        g_array_append_vals(needs, &(struct need){.want = *want}, 1);
+    g_autoptr(GArray) missing = placement_missing(witness, promise);
+    FOR_EACH (struct unplaced, unplaced, missing)
+        g_array_append_vals(needs, &(struct need){.unplaced = *unplaced}, 1);
     return needs;
 }
 
 /* Takes up to `slots` of the need off the nodes that it is leaving. */
 static void leave(struct witness *witness, struct need *need, int64_t slots)
 {
-    need->want.slots -= slots;
+    need->unplaced.slots -= slots;
     if (!need->leaving || slots == 0)
         return;
     g_autoptr(GArray) nodes = ranges_new();
@@ -102,9 +103,10 @@ static void leave(struct witness *witness, struct need *need, int64_t slots)
     witness_lift(witness, &need->allocation, nodes, false);
 }
 
-static bool count_leaves_hope(const struct calendar *calendar, const struct unplaced *want)
+static bool count_allows(const struct calendar *calendar, const struct unplaced *unplaced)
 {
-    return calendar_first_owing(calendar, want->start, want->end, calendar->capacity) == want->end;
+    return calendar_first_owing(calendar, unplaced->start, unplaced->end, calendar->capacity) ==
+           unplaced->end;
 }
 
 static void search_for(struct witness *witness, GArray *needs, enum effort effort)
@@ -112,16 +114,17 @@ static void search_for(struct witness *witness, GArray *needs, enum effort effor
     struct witness trial;
     witness_copy(&trial, witness);
     FOR_EACH (struct need, need, needs) {
-        struct unplaced want = need->want;
-        if (want.slots > 0 && count_leaves_hope(witness->calendar, &want)) {
-            leave(&trial, need, want.slots);
-            witness_want(&trial, want.promise, want.start, want.end, want.slots);
+        struct unplaced unplaced = need->unplaced;
+        if (unplaced.slots > 0 && count_allows(witness->calendar, &unplaced)) {
+            leave(&trial, need, unplaced.slots);
+            witness_add_unplaced(&trial, unplaced.promise, unplaced.start, unplaced.end,
+                                 unplaced.slots);
         }
     }
     struct placement_result proof = {0};
-    bool solved = trial.wants->len > 0 &&
-                  !proves_wants_blocked(&trial, OBSTACLES_UNYIELDING, &proof) &&
-                  puzzle_solve(&trial, effort, witness->calendar->constrained == 0);
+    bool solved = trial.unplaced->len > 0 &&
+                  !proves_unplaced_blocked(&trial, OBSTACLES_UNYIELDING, &proof) &&
+                  repack(&trial, effort, witness->calendar->constrained == 0);
     placement_result_clear(&proof);
     witness_clear(solved ? witness : &trial);
     if (solved)
@@ -136,11 +139,12 @@ bool place_again(const struct calendar *calendar, const struct promise *promise,
     witness_edit(&witness, promise);
     g_autoptr(GArray) needs = needs_of(&witness, promise);
     FOR_EACH (struct need, need, needs) {
-        if (need->want.slots == 0)
+        if (need->unplaced.slots == 0)
             continue;
-        g_autoptr(GArray) nodes = spots_find(&witness, &need->want, OBSTACLES_ALL);
+        g_autoptr(GArray) nodes = greedy_find(&witness, &need->unplaced, OBSTACLES_ALL);
         leave(&witness, need, ranges_total(nodes));
-        placement_add(witness_edit(&witness, promise), need->want.start, need->want.end, nodes);
+        placement_add(witness_edit(&witness, promise), need->unplaced.start, need->unplaced.end,
+                      nodes);
     }
     if (effort != EFFORT_NONE)
         search_for(&witness, needs, effort);

@@ -4,7 +4,7 @@
 
 #include "place/result.h"
 
-/* Moves those of the promise's slots that clash and may leave, and places those that are missing,
+/* Moves those of the promise's slots that overlap and may leave, and places those that are missing,
  * as far as it can. Returns whether the placement result has any moves. The calendar is left alone.
  */
 bool place_again(const struct calendar *calendar, const struct promise *promise, enum effort effort,

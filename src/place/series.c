@@ -64,24 +64,25 @@ static bool is_refuted(const struct draft *series, const struct span *occurrence
 }
 
 /* They are tried together, and in halves if that fails, since one try can cost as much as many. */
-static void sift(struct occurrence_filter *sifting, const struct span *spans, guint count)
+static void filter_occurrences(struct occurrence_filter *filter, const struct span *spans,
+                               guint count)
 {
-    struct draft some = draft_of(sifting->series, spans, count);
+    struct draft some = draft_of(filter->series, spans, count);
     struct placement_result result = {0};
     bool placed = place(&some, EFFORT_NONE, &result);
-    if (result.obstacle == OBSTACLE_GAVE_UP && sifting->searches++ < MOST_SEARCHES) {
+    if (result.obstacle == OBSTACLE_GAVE_UP && filter->searches++ < MOST_SEARCHES) {
         placement_result_clear(&result);
         placed = place(&some, count > 1 ? EFFORT_SOME : EFFORT_BRIEF, &result);
     }
     placement_result_clear(&result);
     details_unref(some.terms.details);
     if (placed) {
-        g_array_append_vals(sifting->kept, spans, count);
+        g_array_append_vals(filter->kept, spans, count);
     } else if (count == 1) {
-        g_array_append_val(sifting->skipped, spans->nominal);
+        g_array_append_val(filter->skipped, spans->nominal);
     } else {
-        sift(sifting, spans, count / 2);
-        sift(sifting, spans + count / 2, count - count / 2);
+        filter_occurrences(filter, spans, count / 2);
+        filter_occurrences(filter, spans + count / 2, count - count / 2);
     }
 }
 
@@ -106,8 +107,8 @@ void series_skip_conflicts(struct draft *draft, struct details *details, int64_t
             g_array_append_val(skipped, span->nominal);
     }
     if (unproven->len > 0)
-        sift(&(struct occurrence_filter){draft, kept, skipped, 0},
-             &g_array_index(unproven, struct span, 0), unproven->len);
+        filter_occurrences(&(struct occurrence_filter){draft, kept, skipped, 0},
+                           &g_array_index(unproven, struct span, 0), unproven->len);
     /* With nothing left it is better refused. */
     if (skipped->len == 0 || spans_after(kept, calendar->now) == kept->len)
         return;

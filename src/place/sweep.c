@@ -2,34 +2,35 @@
 
 #include "place/greedy.h"
 
-/* Takes the earliest want, with all that are just like it. */
-static struct unplaced take_earliest(GArray *wants)
+/* Takes the earliest unplaced slots, with all that are just like it. */
+static struct unplaced take_earliest(GArray *all)
 {
-    struct unplaced earliest = g_array_index(wants, struct unplaced, 0);
-    FOR_EACH (struct unplaced, want, wants)
-        if (want->start < earliest.start)
-            earliest = *want;
+    struct unplaced earliest = g_array_index(all, struct unplaced, 0);
+    FOR_EACH (struct unplaced, unplaced, all)
+        if (unplaced->start < earliest.start)
+            earliest = *unplaced;
     earliest.slots = 0;
     guint kept = 0;
-    FOR_EACH (struct unplaced, want, wants) {
-        if (want->promise == earliest.promise && want->start == earliest.start &&
-            want->end == earliest.end)
-            earliest.slots += want->slots;
+    FOR_EACH (struct unplaced, unplaced, all) {
+        if (unplaced->promise == earliest.promise && unplaced->start == earliest.start &&
+            unplaced->end == earliest.end)
+            earliest.slots += unplaced->slots;
         else
-            g_array_index(wants, struct unplaced, kept++) = *want;
+            g_array_index(all, struct unplaced, kept++) = *unplaced;
     }
-    g_array_set_size(wants, kept);
+    g_array_set_size(all, kept);
     return earliest;
 }
 
-static void evict(struct witness *witness, const struct unplaced *want, const GArray *nodes)
+static void evict(struct witness *witness, const struct unplaced *unplaced, const GArray *nodes)
 {
-    struct node_use use = witness_use(witness, want->promise, want->start, want->end, 1);
-    g_autoptr(GArray) allocations = witness_allocations(witness, want->start, want->end);
+    struct node_use use =
+        witness_use(witness, unplaced->promise, unplaced->start, unplaced->end, 1);
+    g_autoptr(GArray) allocations = witness_allocations(witness, unplaced->start, unplaced->end);
     FOR_EACH (struct allocation, allocation, allocations) {
         struct range range = allocation->piece.nodes;
         struct node_use other = witness_use(witness, allocation->promise, 0, 0, 1);
-        if (allocation->piece.start <= want->start || uses_offset(&use, &other))
+        if (allocation->piece.start <= unplaced->start || uses_offset(&use, &other))
             continue;
         g_autoptr(GArray) lost = ranges_between(nodes, range.first, range.stop);
         ranges_level(lost, range.each);
@@ -38,30 +39,31 @@ static void evict(struct witness *witness, const struct unplaced *want, const GA
     }
 }
 
-/* The later its victims start, the sooner the cascade runs out. */
-static bool place_want(struct witness *witness, struct unplaced want)
+/* The later its victims start, the sooner the sweep ends. */
+static bool place_unplaced(struct witness *witness, struct unplaced unplaced)
 {
-    int64_t length = MIN(want.end, MAX_TIME) - want.start;
-    const int64_t spared[] = {NEVER, want.start + length / 2, want.start + length / 8, want.start};
-    for (size_t i = 0; i < G_N_ELEMENTS(spared) && want.slots > 0; i++) {
-        if (i > 0 && terms_partial(&want.promise->terms))
+    int64_t length = MIN(unplaced.end, MAX_TIME) - unplaced.start;
+    const int64_t spared[] = {NEVER, unplaced.start + length / 2, unplaced.start + length / 8,
+                              unplaced.start};
+    for (size_t i = 0; i < G_N_ELEMENTS(spared) && unplaced.slots > 0; i++) {
+        if (i > 0 && terms_partial(&unplaced.promise->terms))
             return false;
-        g_autoptr(GArray) nodes = spots_find_before(witness, &want, spared[i]);
+        g_autoptr(GArray) nodes = greedy_find_before(witness, &unplaced, spared[i]);
         if (i > 0 && nodes->len > 0)
-            evict(witness, &want, nodes);
-        placement_add(witness_edit(witness, want.promise), want.start, want.end, nodes);
-        want.slots -= ranges_total(nodes);
+            evict(witness, &unplaced, nodes);
+        placement_add(witness_edit(witness, unplaced.promise), unplaced.start, unplaced.end, nodes);
+        unplaced.slots -= ranges_total(nodes);
     }
-    return want.slots == 0;
+    return unplaced.slots == 0;
 }
 
-bool cascade(struct witness *witness, int64_t most_steps)
+bool sweep_place(struct witness *witness, int64_t most_steps)
 {
     struct witness trial;
     witness_copy(&trial, witness);
     bool placed = true;
-    while (placed && trial.wants->len > 0)
-        placed = most_steps-- > 0 && place_want(&trial, take_earliest(trial.wants));
+    while (placed && trial.unplaced->len > 0)
+        placed = most_steps-- > 0 && place_unplaced(&trial, take_earliest(trial.unplaced));
     witness_clear(placed ? witness : &trial);
     if (placed)
         *witness = trial;

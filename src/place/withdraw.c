@@ -61,20 +61,21 @@ static GPtrArray *promises_in_conflict(const struct calendar *calendar)
 }
 
 /* The set of those that lack a place, or share one. */
-static GHashTable *promises_clashing(const struct calendar *calendar)
+static GHashTable *promises_overlapping(const struct calendar *calendar)
 {
-    GHashTable *clashing = g_hash_table_new(NULL, NULL);
-    g_autoptr(GPtrArray) suspects = clashes_suspects(calendar);
+    GHashTable *overlapping = g_hash_table_new(NULL, NULL);
+    g_autoptr(GPtrArray) suspects = placement_suspects(calendar);
     struct witness witness;
     witness_init(&witness, calendar);
     for (guint i = 0; i < suspects->len; i++) {
-        g_autoptr(GArray) clashes = clashes_of(&witness, suspects->pdata[i], calendar->now, NEVER);
-        g_hash_table_add(clashing, suspects->pdata[i]);
-        FOR_EACH (struct clash, clash, clashes)
-            g_hash_table_add(clashing, (void *)clash->other.promise);
+        g_autoptr(GArray) overlaps =
+            overlaps_of(&witness, suspects->pdata[i], calendar->now, NEVER);
+        g_hash_table_add(overlapping, suspects->pdata[i]);
+        FOR_EACH (struct overlap, overlap, overlaps)
+            g_hash_table_add(overlapping, (void *)overlap->other.promise);
     }
     witness_clear(&witness);
-    return clashing;
+    return overlapping;
 }
 
 /* Whether it fits by count beside those that are kept so far. */
@@ -90,7 +91,7 @@ static bool fits(const struct calendar *kept, const struct promise *promise)
     return verdict.feasible || verdict.admissible;
 }
 
-static void mend_in(struct calendar *kept, const struct promise *promise)
+static void repair_in(struct calendar *kept, const struct promise *promise)
 {
     struct placement_result result = {0};
     place_again(kept, promise, EFFORT_BRIEF, &result);
@@ -106,20 +107,20 @@ static void mend_in(struct calendar *kept, const struct promise *promise)
 }
 
 /* Moves the promise or, where it can't leave, those that are on its nodes. */
-static bool settles(struct calendar *kept, const struct promise *promise)
+static bool finds_place(struct calendar *kept, const struct promise *promise)
 {
-    if (clashes_none(kept, promise))
+    if (placement_holds(kept, promise))
         return true;
-    mend_in(kept, promise);
+    repair_in(kept, promise);
     struct witness witness;
     witness_init(&witness, kept);
-    g_autoptr(GArray) clashes = clashes_of(&witness, promise, kept->now, NEVER);
+    g_autoptr(GArray) overlaps = overlaps_of(&witness, promise, kept->now, NEVER);
     witness_clear(&witness);
     g_autoptr(GHashTable) tried = g_hash_table_new(NULL, NULL);
-    FOR_EACH (struct clash, clash, clashes)
-        if (clash->other.promise && g_hash_table_add(tried, (void *)clash->other.promise))
-            mend_in(kept, clash->other.promise);
-    return clashes_none(kept, promise);
+    FOR_EACH (struct overlap, overlap, overlaps)
+        if (overlap->other.promise && g_hash_table_add(tried, (void *)overlap->other.promise))
+            repair_in(kept, overlap->other.promise);
+    return placement_holds(kept, promise);
 }
 
 /* Adds the promise if it fits, and has its own place or one that it may move to. An outage is added
@@ -131,7 +132,7 @@ static bool keep(struct calendar *kept, const struct promise *promise, bool coun
         return false;
     const struct promise *added =
         calendar_add(kept, promise->project, promise->name, &promise->terms);
-    if (counting_tells || settles(kept, added) || is_fact)
+    if (counting_tells || finds_place(kept, added) || is_fact)
         return true;
     calendar_remove(kept, added);
     return false;
@@ -150,9 +151,9 @@ static const struct promise *junior_during(const struct calendar *left,
 }
 
 /* Admitting afresh may have put a senior promise on the nodes of a running one, which a real pool
- * never does. So the rest are mended where they stand, and what stays broken is withdrawn too. */
-static void withdraw_unmended(const struct calendar *calendar, const GPtrArray *involved,
-                              GHashTable *withdrawn)
+ * never does. So the rest are repaired where they stand, and what stays broken is withdrawn too. */
+static void withdraw_unrepaired(const struct calendar *calendar, const GPtrArray *involved,
+                                GHashTable *withdrawn)
 {
     struct calendar *left = calendar_create_like(calendar);
     for (guint i = 0; i < involved->len; i++) {
@@ -160,11 +161,11 @@ static void withdraw_unmended(const struct calendar *calendar, const GPtrArray *
         if (!g_hash_table_contains(withdrawn, promise))
             calendar_add(left, promise->project, promise->name, &promise->terms);
     }
-    g_autoptr(GPtrArray) suspects = clashes_suspects(calendar);
+    g_autoptr(GPtrArray) suspects = placement_suspects(calendar);
     for (guint i = 0; i < suspects->len; i++) {
         const char *id = ((const struct promise *)suspects->pdata[i])->id;
         for (const struct promise *broken = calendar_find_id(left, id);
-             broken && !settles(left, broken); broken = calendar_find_id(left, id)) {
+             broken && !finds_place(left, broken); broken = calendar_find_id(left, id)) {
             broken = broken->terms.kind == KIND_OUTAGE ? junior_during(left, broken) : broken;
             if (!broken)
                 break;
@@ -183,19 +184,19 @@ GPtrArray *conflicts_to_withdraw(const struct calendar *calendar)
 
     g_autoptr(GHashTable) withdrawn = g_hash_table_new(NULL, NULL);
     struct calendar *kept = calendar_create_like(calendar);
-    g_autoptr(GHashTable) clashing = involved->len > 0 ? promises_clashing(calendar) : NULL;
+    g_autoptr(GHashTable) overlapping = involved->len > 0 ? promises_overlapping(calendar) : NULL;
     for (guint i = 0; i < involved->len; i++) {
         const struct promise *promise = involved->pdata[i];
         /* Running leases come first, and never move, so one that has its place keeps it. */
         bool is_placed = terms_running_lease(&promise->terms, calendar->now) &&
-                         !g_hash_table_contains(clashing, promise);
+                         !g_hash_table_contains(overlapping, promise);
         if (!g_hash_table_contains(withdrawn, promise) &&
             !keep(kept, promise, is_placed || calendar->constrained == 0))
             withdraw(calendar, involved, promise, kept, withdrawn);
     }
     calendar_destroy(kept);
     if (calendar->placed > 0 && involved->len > 0)
-        withdraw_unmended(calendar, involved, withdrawn);
+        withdraw_unrepaired(calendar, involved, withdrawn);
 
     GPtrArray *juniors_first = g_ptr_array_new();
     for (guint i = involved->len; i-- > 0;) {

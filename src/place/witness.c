@@ -10,7 +10,7 @@ void witness_init(struct witness *witness, const struct calendar *calendar)
     *witness = (struct witness){
         .calendar = calendar,
         .placements = g_hash_table_new_full(NULL, NULL, NULL, free_placement),
-        .wants = g_array_new(FALSE, FALSE, sizeof(struct unplaced)),
+        .unplaced = g_array_new(FALSE, FALSE, sizeof(struct unplaced)),
     };
 }
 
@@ -25,13 +25,13 @@ void witness_copy(struct witness *copy, const struct witness *witness)
     copy->subject = witness->subject;
     copy->replaced = witness->replaced;
     g_hash_table_foreach(witness->placements, copy_placement, copy->placements);
-    g_array_append_vals(copy->wants, witness->wants->data, witness->wants->len);
+    g_array_append_vals(copy->unplaced, witness->unplaced->data, witness->unplaced->len);
 }
 
 void witness_clear(struct witness *witness)
 {
     g_hash_table_unref(witness->placements);
-    g_array_unref(witness->wants);
+    g_array_unref(witness->unplaced);
 }
 
 GArray *witness_edit(struct witness *witness, const struct promise *promise)
@@ -87,15 +87,16 @@ void witness_lift(struct witness *witness, const struct allocation *allocation, 
     const struct piece *piece = &allocation->piece;
     placement_remove(witness_edit(witness, allocation->promise), piece->start, piece->end, nodes);
     if (wanted)
-        witness_want(witness, allocation->promise, piece->start, piece->end, ranges_total(nodes));
+        witness_add_unplaced(witness, allocation->promise, piece->start, piece->end,
+                             ranges_total(nodes));
 }
 
-void witness_want(struct witness *witness, const struct promise *promise, int64_t start,
-                  int64_t end, int64_t slots)
+void witness_add_unplaced(struct witness *witness, const struct promise *promise, int64_t start,
+                          int64_t end, int64_t slots)
 {
-    struct unplaced want = {promise, MAX(start, witness->calendar->now), end, slots};
-    if (slots > 0 && want.start < end)
-        g_array_append_val(witness->wants, want);
+    struct unplaced unplaced = {promise, MAX(start, witness->calendar->now), end, slots};
+    if (slots > 0 && unplaced.start < end)
+        g_array_append_val(witness->unplaced, unplaced);
 }
 
 const GArray *promise_pin(const struct promise *promise)
@@ -104,7 +105,7 @@ const GArray *promise_pin(const struct promise *promise)
     return on ? on : terms_details(&promise->terms)->where.within;
 }
 
-bool promise_fluid(const struct promise *promise)
+bool promise_flexible(const struct promise *promise)
 {
     const struct terms *terms = &promise->terms;
     return !terms_details(terms)->where.per_node &&
@@ -114,7 +115,7 @@ bool promise_fluid(const struct promise *promise)
 bool allocation_movable(const struct allocation *allocation, int64_t now)
 {
     return !terms_details(&allocation->promise->terms)->where.per_node &&
-           (allocation->piece.start > now || promise_fluid(allocation->promise));
+           (allocation->piece.start > now || promise_flexible(allocation->promise));
 }
 
 bool allocation_yields(const struct allocation *allocation, int64_t now)

@@ -1,5 +1,6 @@
-/* A witness is a pool's witness as it would be after a change: the calendar's placements, with some
- * replaced. The calendar itself is left alone. Private to src/place. */
+/* A pool's witness is a place for each of its promises. This is one as it would be after a change:
+ * the calendar's placements, with some replaced. The calendar itself is left alone. Private to
+ * src/place. */
 #ifndef EARMARK_PLACE_WITNESS_H
 #define EARMARK_PLACE_WITNESS_H
 
@@ -23,7 +24,7 @@ struct witness {
     const struct promise *subject;  /* a promise that is not in the calendar, or NULL */
     const struct promise *replaced; /* one in the calendar that is not on the witness, or NULL */
     GHashTable *placements;         /* by promise, those that differ from the calendar's */
-    GArray *wants;
+    GArray *unplaced;
 };
 
 void witness_init(struct witness *witness, const struct calendar *calendar);
@@ -42,18 +43,19 @@ GArray *witness_allocations(const struct witness *witness, int64_t start, int64_
 void witness_allocations_of(const struct witness *witness, const struct promise *promise,
                             int64_t start, int64_t end, GArray *allocations);
 
-/* Takes those of the holding's slots off the witness. With `wanted`, they must be placed again. */
+/* Takes those of the allocation's slots off the witness. With `wanted`, they must be placed again.
+ */
 void witness_lift(struct witness *witness, const struct allocation *allocation, const GArray *nodes,
                   bool wanted);
 
-void witness_want(struct witness *witness, const struct promise *promise, int64_t start,
-                  int64_t end, int64_t slots);
+void witness_add_unplaced(struct witness *witness, const struct promise *promise, int64_t start,
+                          int64_t end, int64_t slots);
 
 /* The nodes that the promise is limited to, or NULL. Some may not be in the pool. */
 const GArray *promise_pin(const struct promise *promise);
 
 /* Whether it promises only a count, so that its nodes may be exchanged at any instant. */
-bool promise_fluid(const struct promise *promise);
+bool promise_flexible(const struct promise *promise);
 
 /* Whether the piece may be moved to make room for another. */
 bool allocation_movable(const struct allocation *allocation, int64_t now);

@@ -58,7 +58,7 @@ static void rewind_placements(struct ledger *ledger, struct pool *pool, const st
         struct promise_ref part = {pool, promises->pdata[i]};
         struct terms terms = part.promise->terms;
         if (!terms_details(&terms)->placement || (terms.details->written_at <= ledger->now &&
-                                                  clashes_none(pool->calendar, part.promise)))
+                                                  placement_holds(pool->calendar, part.promise)))
             continue;
         g_autoptr(GArray) spans = calendar_spans(pool->calendar, &terms);
         GArray *placement = g_array_copy(terms_details(&terms)->placement);

@@ -41,7 +41,7 @@ void place_all_promises(struct ledger *ledger, struct pool *pool, const struct c
         if (terms_details(&part.promise->terms)->placement)
             continue;
         place_one_again(ledger, part, EFFORT_BRIEF, cause);
-        if (!clashes_none(pool->calendar, part.promise))
+        if (!placement_holds(pool->calendar, part.promise))
             set_placement_broken(ledger, part, true, cause);
     }
 }
@@ -52,7 +52,7 @@ static void note(GPtrArray *promises, GHashTable *noted, const struct promise *p
         g_ptr_array_add(promises, (void *)promise);
 }
 
-/* The suspects, and all that they clash with in [start, end), oldest first. */
+/* The suspects, and all that they overlap with in [start, end), oldest first. */
 static GPtrArray *troubled(const struct calendar *calendar, const GPtrArray *suspects,
                            int64_t start, int64_t end)
 {
@@ -62,12 +62,12 @@ static GPtrArray *troubled(const struct calendar *calendar, const GPtrArray *sus
     witness_init(&witness, calendar);
     for (guint i = 0; i < suspects->len; i++) {
         const struct promise *suspect = suspects->pdata[i];
-        g_autoptr(GArray) clashes = clashes_of(&witness, suspect, calendar->now, NEVER);
+        g_autoptr(GArray) overlaps = overlaps_of(&witness, suspect, calendar->now, NEVER);
         if (suspect->terms.start < end && suspect->held_until > start)
             note(promises, noted, suspect);
-        FOR_EACH (struct clash, clash, clashes)
-            if (clash->other.piece.start < end && clash->other.piece.end > start)
-                note(promises, noted, clash->other.promise);
+        FOR_EACH (struct overlap, overlap, overlaps)
+            if (overlap->other.piece.start < end && overlap->other.piece.end > start)
+                note(promises, noted, overlap->other.promise);
     }
     witness_clear(&witness);
     g_ptr_array_sort(promises, promise_compare);
@@ -77,7 +77,7 @@ static GPtrArray *troubled(const struct calendar *calendar, const GPtrArray *sus
 void repair_placements(struct ledger *ledger, struct pool *pool, int64_t start, int64_t end,
                        enum effort effort, const struct cause *cause)
 {
-    g_autoptr(GPtrArray) suspects = clashes_suspects(pool->calendar);
+    g_autoptr(GPtrArray) suspects = placement_suspects(pool->calendar);
     if (suspects->len == 0)
         return;
     g_autoptr(GPtrArray) promises = troubled(pool->calendar, suspects, start, end);
@@ -85,7 +85,7 @@ void repair_placements(struct ledger *ledger, struct pool *pool, int64_t start, 
         place_one_again(ledger, (struct promise_ref){pool, promises->pdata[i]}, EFFORT_NONE, cause);
     int searches = 0;
     for (guint i = 0; i < promises->len && searches < MOST_SEARCHES; i++) {
-        if (!clashes_none(pool->calendar, promises->pdata[i])) {
+        if (!placement_holds(pool->calendar, promises->pdata[i])) {
             place_one_again(ledger, (struct promise_ref){pool, promises->pdata[i]}, effort, cause);
             searches++;
         }
@@ -93,7 +93,7 @@ void repair_placements(struct ledger *ledger, struct pool *pool, int64_t start, 
     for (guint i = 0; i < suspects->len; i++) {
         const struct promise *suspect = suspects->pdata[i];
         if (terms_details(&suspect->terms)->placement_broken &&
-            clashes_none(pool->calendar, suspect))
+            placement_holds(pool->calendar, suspect))
             set_placement_broken(ledger, (struct promise_ref){pool, suspect}, false, cause);
     }
 }

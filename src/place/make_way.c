@@ -1,0 +1,119 @@
+#include "place/make_way.h"
+
+#include "place/keep_nodes.h"
+#include "place/overlaps.h"
+
+/* As much of the allocation as is on those nodes, and has not been lifted. The caller unrefs it. */
+static GArray *slots_left(const struct witness *witness, const struct allocation *allocation,
+                          struct range where)
+{
+    g_autoptr(GArray) nodes = ranges_new();
+    g_autoptr(GArray) current = g_array_new(FALSE, FALSE, sizeof(struct allocation));
+    const struct piece *piece = &allocation->piece;
+    witness_allocations_of(witness, allocation->promise, piece->start, piece->start + 1, current);
+    FOR_EACH (struct allocation, same, current)
+        if (same->piece.start == piece->start && same->piece.end == piece->end)
+            g_array_append_val(nodes, same->piece.nodes);
+    ranges_tidy(nodes);
+    return ranges_between(nodes, where.first, where.stop);
+}
+
+static void displace(struct witness *witness, const struct allocation *allocation,
+                     struct range where)
+{
+    g_autoptr(GArray) nodes = slots_left(witness, allocation, where);
+    witness_lift(witness, allocation, nodes, true);
+}
+
+/* Moves a running reservation's idle slots on the overlap's nodes to where its holder's leases run,
+ * as far as it can, and adds them to `taken`. */
+static void go_under_leases(struct witness *witness, const struct overlap *overlap, GArray *taken)
+{
+    const struct promise *promise = overlap->other.promise;
+    struct unplaced rest = {promise, witness->calendar->now, overlap->other.piece.end, INT64_MAX};
+    g_autoptr(GArray) has =
+        placement_at(witness_edit(witness, promise), &promise->terms, rest.start);
+    g_autoptr(GArray) uncovered = busy_slots(witness, promise, rest.start, rest.start + 1);
+    g_autoptr(GArray) idle = slots_left(witness, &overlap->other, overlap->where.nodes);
+    g_autoptr(GArray) room = greedy_find(witness, &rest, OBSTACLES_UNMOVABLE);
+    ranges_subtract(idle, uncovered);
+    ranges_subtract(uncovered, has);
+    ranges_limit(room, uncovered);
+    g_autoptr(GArray) leaving = ranges_new();
+    g_autoptr(GArray) arriving = ranges_new();
+    ranges_fill(leaving, idle, ranges_total(room));
+    ranges_fill(arriving, room, ranges_total(leaving));
+    witness_lift(witness, &overlap->other, leaving, false);
+    placement_add(witness_edit(witness, promise), rest.start, rest.end, arriving);
+    FOR_EACH (struct range, range, arriving)
+        g_array_append_vals(taken, &(struct allocation){promise, {rest.start, rest.end, *range}},
+                            1);
+}
+
+void let_yield(struct witness *witness, GArray *taken)
+{
+    g_autoptr(GArray) overlaps = overlaps_new();
+    FOR_EACH (const struct allocation, allocation, taken)
+        overlaps_find(witness, allocation, OBSTACLES_UNMOVABLE, overlaps);
+    FOR_EACH (struct overlap, overlap, overlaps)
+        if (overlap->other.promise && allocation_yields(&overlap->other, witness->calendar->now))
+            go_under_leases(witness, overlap, taken);
+}
+
+void make_way(struct witness *witness, const GArray *taken)
+{
+    FOR_EACH (const struct allocation, allocation, taken) {
+        g_autoptr(GArray) overlaps = overlaps_new();
+        overlaps_find(witness, allocation, OBSTACLES_ALL, overlaps);
+        FOR_EACH (struct overlap, overlap, overlaps)
+            if (overlap->other.promise &&
+                allocation_movable(&overlap->other, witness->calendar->now))
+                displace(witness, &overlap->other, overlap->where.nodes);
+    }
+}
+
+/* The start of the promise's occurrence, or only span, that is in force at `time`. */
+static int64_t span_start(const struct promise *promise, int64_t time)
+{
+    const GArray *spans = terms_spans(&promise->terms);
+    return spans ? g_array_index(spans, struct span, spans_after(spans, time)).start
+                 : promise->terms.start;
+}
+
+static bool is_handed_over(const struct promise *promise, const struct piece *piece, int64_t now)
+{
+    if (promise->terms.kind != KIND_RESERVATION || promise_flexible(promise) ||
+        terms_first_available(&promise->terms))
+        return false;
+    return piece->end < promise_count_at(promise, piece->start, NEVER).end ||
+           piece->start > MAX(now, span_start(promise, piece->start));
+}
+
+void undo_handovers(struct witness *witness)
+{
+    const struct promise *subject = witness->subject;
+    g_autoptr(GArray) allocations = witness_allocations(
+        witness, MAX(subject->terms.start, witness->calendar->now), subject->held_until);
+    g_autoptr(GHashTable) done = g_hash_table_new(NULL, NULL);
+    FOR_EACH (struct allocation, allocation, allocations) {
+        const struct promise *promise = allocation->promise;
+        if (promise == subject ||
+            !is_handed_over(promise, &allocation->piece, witness->calendar->now) ||
+            !g_hash_table_add(done, (void *)promise))
+            continue;
+        g_autoptr(GArray) own = g_array_new(FALSE, FALSE, sizeof(struct allocation));
+        witness_allocations_of(witness, promise, witness->calendar->now, NEVER, own);
+        FOR_EACH (struct allocation, part, own) {
+            struct piece piece = part->piece;
+            struct span whole = promise_count_at(promise, piece.start, NEVER);
+            g_autoptr(GArray) nodes =
+                ranges_of(piece.nodes.first, piece.nodes.stop, piece.nodes.each);
+            if (!is_handed_over(promise, &piece, witness->calendar->now))
+                continue;
+            witness_lift(witness, part, nodes, false);
+            if (piece.end == whole.end)
+                witness_add_unplaced(witness, promise, span_start(promise, piece.start), whole.end,
+                                     ranges_total(nodes));
+        }
+    }
+}
