@@ -39,6 +39,7 @@ struct calendar *calendar_create(int64_t nodes)
 {
     struct calendar *calendar = g_new0(struct calendar, 1);
     calendar_set_nodes(calendar, nodes, (struct shape){.cores = 1}, NULL);
+    calendar->occupancy = occupancy_create(&calendar->time_index);
     calendar->ids = g_hash_table_new_full(g_str_hash, g_str_equal, free_promise, NULL);
     calendar->holders = g_hash_table_new_full(g_str_hash, g_str_equal, free_holder, NULL);
     for (int i = 0; i < GROUPS; i++)
@@ -61,6 +62,8 @@ void calendar_destroy(struct calendar *calendar)
 {
     if (!calendar)
         return;
+    occupancy_destroy(calendar->occupancy);
+    unbound_clear(&calendar->unbound);
     g_hash_table_unref(calendar->ids);
     g_hash_table_unref(calendar->holders);
     for (int i = 0; i < GROUPS; i++)
@@ -257,6 +260,19 @@ int64_t calendar_held_until(const struct calendar *calendar, const struct terms 
     return MAX(terms->end, MAX(calendar->now, terms->start) + 1);
 }
 
+static bool may_be_unsteady(const struct terms *terms)
+{
+    const GArray *placement = terms->details->placement;
+    if (terms->kind != KIND_RESERVATION || terms->details->where.flexible ||
+        terms_first_available(terms))
+        return false;
+    FOR_EACH (const struct piece, piece, placement)
+        if (piece + 1 != piece_stop && piece[1].start <= piece->end &&
+            (piece[1].start != piece->start || piece[1].end != piece->end))
+            return true;
+    return terms->details->placement_broken;
+}
+
 /* Puts a promise that has details in its groups or, with a sign of -1, takes it out. */
 static void classify(struct calendar *calendar, const struct promise *promise, int sign)
 {
@@ -268,6 +284,7 @@ static void classify(struct calendar *calendar, const struct promise *promise, i
         [GROUP_FIRST_AVAILABLE] = terms_first_available(terms),
         [GROUP_SERIES] = terms_intermittent(terms),
         [GROUP_CONTRACTS] = terms_contract(terms),
+        [GROUP_UNSTEADY] = may_be_unsteady(terms),
     };
     for (int i = 0; i < GROUPS; i++) {
         if (belongs[i] && sign > 0)
@@ -275,7 +292,8 @@ static void classify(struct calendar *calendar, const struct promise *promise, i
         else if (belongs[i])
             g_hash_table_remove(calendar->groups[i], promise);
     }
-    calendar->cores_bound &= !terms_partial(terms) || terms->start > calendar->now;
+    if (terms_partial(terms))
+        unbound_note(&calendar->unbound, promise, sign);
     calendar->placed += terms_details(terms)->placement ? sign : 0;
     calendar->constrained += terms_constrained(terms) ? sign : 0;
 }
@@ -357,6 +375,7 @@ const struct promise *calendar_add(struct calendar *calendar, const char *projec
     if (calendar->accounts)
         g_hash_table_add(account_set(calendar, promise), promise);
     enter(calendar, promise, terms, false);
+    occupancy_add(calendar->occupancy, promise);
     return promise;
 }
 
@@ -371,13 +390,20 @@ void calendar_change(struct calendar *calendar, const struct promise *promise,
 {
     const struct details *before = promise->terms.details;
     bool same = counts_the_same(&promise->terms, terms);
+    bool moves = terms_details(&promise->terms)->placement != terms_details(terms)->placement ||
+                 promise->held_until != calendar_held_until(calendar, terms);
+    if (moves)
+        occupancy_remove(calendar->occupancy, promise);
     withdraw(calendar, promise, same);
     enter(calendar, (struct promise *)promise, terms, same);
+    if (moves)
+        occupancy_add(calendar->occupancy, promise);
     details_unref(before);
 }
 
 void calendar_remove(struct calendar *calendar, const struct promise *promise)
 {
+    occupancy_remove(calendar->occupancy, promise);
     withdraw(calendar, promise, false);
     if (calendar->accounts)
         g_hash_table_remove(account_set(calendar, promise), promise);
@@ -391,7 +417,6 @@ void calendar_set_now(struct calendar *calendar, int64_t now, calendar_expiry *o
 {
     /* Going back, the overdue leases are those held just past the old `now`. */
     int64_t due_by = now < calendar->now ? calendar->now + 1 : now;
-    calendar->cores_bound &= now == calendar->now;
     calendar->now = now;
     const struct promise *first = time_index_first(&calendar->time_index);
     if (!first || first->held_until > due_by)

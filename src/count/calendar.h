@@ -14,7 +14,8 @@
 
 #include "base/budget.h"
 #include "count/holder.h"
-#include "count/time_index.h"
+#include "count/occupancy.h"
+#include "count/unbound.h"
 
 /* The few promises that need more than counting are also kept in sets. */
 enum promise_group {
@@ -24,6 +25,7 @@ enum promise_group {
     GROUP_FIRST_AVAILABLE,
     GROUP_SERIES,
     GROUP_CONTRACTS,
+    GROUP_UNSTEADY, /* reservations that may change nodes within a span, unasked */
     GROUPS,
 };
 
@@ -37,13 +39,13 @@ struct calendar {
     struct timeline demand, in_use, down, waiting;
     GArray *loading; /* what is still to be added to demand, or NULL */
     struct time_index time_index;
+    struct occupancy *occupancy;
+    struct unbound unbound;
     GHashTable *ids;     /* a set of the promises' ids */
     GHashTable *holders; /* a set of the holders' names */
     GHashTable *groups[GROUPS];
     GHashTable *accounts;        /* a set of promises for each; NULL until it is first asked for */
     int64_t placed, constrained; /* how many promises have a placement, or terms_constrained() */
-    bool cores_bound;      /* for cores.h; cleared when time passes, or a running promise of parts
-                              changes */
     struct budget *budget; /* the owner may set it, and all work on the calendar is charged to it */
 };
 

@@ -5,7 +5,9 @@ count_sources = files(
   'first_available.c',
   'fit.c',
   'holder.c',
+  'occupancy.c',
   'room.c',
   'time_index.c',
   'timeline.c',
+  'unbound.c',
 )

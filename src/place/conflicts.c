@@ -96,16 +96,6 @@ static void absorb(struct conflict *last, const struct conflict *conflict)
         g_ptr_array_unref(g_steal_pointer(&last->with));
 }
 
-static void drop_repeats(GPtrArray *promises)
-{
-    guint kept = 0;
-    g_ptr_array_sort(promises, promise_compare);
-    for (guint i = 0; i < promises->len; i++)
-        if (kept == 0 || promises->pdata[kept - 1] != promises->pdata[i])
-            promises->pdata[kept++] = promises->pdata[i];
-    g_ptr_array_set_size(promises, (int)kept);
-}
-
 /* A promise without end may be in thousands of conflicts, so it is looked at only during this one.
  */
 static void add_overlaps_during(const struct witness *witness, const struct promise *promise,
@@ -172,7 +162,7 @@ GArray *conflicts_find(const struct calendar *calendar, int64_t start, int64_t e
     }
     FOR_EACH (struct conflict, conflict, conflicts) {
         if (conflict->with) {
-            drop_repeats(conflict->with);
+            promises_drop_repeats(conflict->with);
             conflict->short_by = MAX(conflict->short_by, worst_overlap(&witness, conflict));
         }
     }

@@ -1,10 +1,12 @@
 #include "place/core_ids.h"
 
-#include "model/placement.h"
+#include "place/witness.h"
 
 struct binder {
     const struct promise *promise;
+    /* Each only as far as it is on the nodes that are being bound: */
     GArray *wanted; /* cores, on each node */
+    GArray *old;    /* the IDs that it had */
     GArray *ids;
 };
 
@@ -34,22 +36,58 @@ static void bind_from(struct binder *binder, const GArray *offered, bool others,
 static void clear_binder(void *binder)
 {
     g_array_unref(((struct binder *)binder)->wanted);
+    g_array_unref(((struct binder *)binder)->old);
     g_array_unref(((struct binder *)binder)->ids);
 }
 
-static GArray *binders_now(const struct calendar *calendar)
+/* The set of the nodes that are to be bound anew: where IDs were freed, and where those that are
+ * due are or were. */
+static GArray *nodes_to_bind(const struct calendar *calendar, const GPtrArray *due, GArray *freed)
+{
+    int64_t cores = calendar->node.cores;
+    GArray *nodes = ranges_new();
+    for (guint i = 0; i < due->len; i++) {
+        const struct terms *terms = &((const struct promise *)due->pdata[i])->terms;
+        g_autoptr(GArray) held = terms_nodes_at(terms, calendar->now);
+        g_array_append_vals(nodes, held->data, held->len);
+        FOR_EACH (const struct range, run, terms->details->core_ids)
+            g_array_append_vals(freed, run, 1);
+    }
+    FOR_EACH (struct range, run, freed)
+        g_array_append_vals(nodes,
+                            &(struct range){run->first / cores, units_for(run->stop, cores), 1}, 1);
+    ranges_tidy(nodes);
+    ranges_level(nodes, 1);
+    return nodes;
+}
+
+/* Adds the running promises that are on those nodes, and leaves each there once, oldest first. */
+static void add_neighbours(const struct calendar *calendar, const GArray *nodes,
+                           GPtrArray *promises)
+{
+    g_autoptr(GArray) allocations = g_array_new(FALSE, FALSE, sizeof(struct allocation));
+    FOR_EACH (const struct range, range, nodes)
+        occupancy_find(calendar->occupancy,
+                       (struct piece){calendar->now, calendar->now + 1, *range}, allocations);
+    FOR_EACH (struct allocation, allocation, allocations)
+        if (terms_partial(&allocation->promise->terms))
+            g_ptr_array_add(promises, (void *)allocation->promise);
+    promises_drop_repeats(promises);
+}
+
+/* `cores` is the set of the IDs of all cores of the nodes. */
+static GArray *binders_on(const struct calendar *calendar, const GPtrArray *promises,
+                          const GArray *nodes, const GArray *cores)
 {
     GArray *binders = g_array_new(FALSE, FALSE, sizeof(struct binder));
     g_array_set_clear_func(binders, clear_binder);
-    g_autoptr(GPtrArray) running = g_ptr_array_new();
-    time_index_during(&calendar->time_index, calendar->now, calendar->now + 1, running);
-    g_ptr_array_sort(running, promise_compare);
-    for (guint i = 0; i < running->len; i++) {
-        const struct promise *promise = running->pdata[i];
-        if (!terms_partial(&promise->terms))
-            continue;
+    for (guint i = 0; i < promises->len; i++) {
+        const struct promise *promise = promises->pdata[i];
+        GArray *old = promise->terms.details->core_ids;
         struct binder binder = {promise, terms_nodes_at(&promise->terms, calendar->now),
-                                ranges_new()};
+                                old ? g_array_copy(old) : ranges_new(), ranges_new()};
+        ranges_keep(binder.wanted, nodes);
+        ranges_keep(binder.old, cores);
         FOR_EACH (struct range, range, binder.wanted)
             range->each *= promise->terms.details->slot.cores;
         g_array_append_val(binders, binder);
@@ -104,11 +142,10 @@ static bool are_wanted(const GArray *ids, const GArray *wanted, int64_t cores)
 
 static void keep_old(struct binder *binder, int64_t cores)
 {
-    const GArray *old = terms_details(&binder->promise->terms)->core_ids;
-    if (old && binder->ids->len == 0 && are_wanted(old, binder->wanted, cores))
-        g_array_append_vals(binder->ids, old->data, old->len);
-    else if (old)
-        bind_from(binder, old, false, cores);
+    if (binder->ids->len == 0 && are_wanted(binder->old, binder->wanted, cores))
+        g_array_append_vals(binder->ids, binder->old->data, binder->old->len);
+    else if (binder->old->len > 0)
+        bind_from(binder, binder->old, false, cores);
 }
 
 /* From what the binder's holder has of the other kind, and not already of this one. */
@@ -122,10 +159,9 @@ static void bind_within_holder(struct binder *binder, const GArray *binders, int
         bound_to(binders, promise->holder, kind == KIND_LEASE ? KIND_RESERVATION : KIND_LEASE);
     g_autoptr(GArray) used = bound_to(binders, promise->holder, kind);
     ranges_drop(offered, used);
-    const GArray *old = terms_details(&promise->terms)->core_ids;
-    if (old) {
+    if (binder->old->len > 0) {
         g_autoptr(GArray) both = g_array_copy(offered);
-        ranges_keep(both, old);
+        ranges_keep(both, binder->old);
         bind_from(binder, both, false, cores);
     }
     bind_from(binder, offered, false, cores);
@@ -145,17 +181,20 @@ static GArray *changes_among(const GArray *binders)
 {
     GArray *changes = g_array_new(FALSE, FALSE, sizeof(struct binding));
     g_array_set_clear_func(changes, clear_binding);
-    FOR_EACH (const struct binder, binder, binders)
-        if (!ranges_equal(binder->ids, terms_details(&binder->promise->terms)->core_ids))
-            g_array_append_vals(changes,
-                                &(struct binding){binder->promise, g_array_ref(binder->ids)}, 1);
+    FOR_EACH (const struct binder, binder, binders) {
+        if (ranges_equal(binder->ids, binder->old))
+            continue;
+        GArray *before = binder->promise->terms.details->core_ids;
+        struct binding binding = {binder->promise, before ? g_array_copy(before) : ranges_new()};
+        ranges_drop(binding.core_ids, binder->old);
+        ranges_add(binding.core_ids, binder->ids);
+        g_array_append_val(changes, binding);
+    }
     return changes;
 }
 
-static GArray *bind_all(const struct calendar *calendar)
+static GArray *bind_all(GArray *binders, int64_t cores)
 {
-    int64_t cores = calendar->node.cores;
-    g_autoptr(GArray) binders = binders_now(calendar);
     FOR_EACH (struct binder, binder, binders)
         if (binder->promise->terms.kind == KIND_LEASE)
             keep_old(binder, cores);
@@ -177,7 +216,17 @@ static GArray *bind_all(const struct calendar *calendar)
 
 GArray *cores_bind(struct calendar *calendar)
 {
-    GArray *changes = calendar->cores_bound ? NULL : bind_all(calendar);
-    calendar->cores_bound = !changes || changes->len == 0;
-    return changes;
+    g_autoptr(GPtrArray) promises = g_ptr_array_new();
+    g_autoptr(GArray) freed =
+        unbound_take(&calendar->unbound, calendar->groups[GROUP_PARTIAL], calendar->now, promises);
+    if (promises->len == 0 && freed->len == 0)
+        return NULL;
+    g_autoptr(GArray) nodes = nodes_to_bind(calendar, promises, freed);
+    g_autoptr(GArray) cores = ranges_new();
+    FOR_EACH (struct range, range, nodes)
+        ranges_append(cores, range->first * calendar->node.cores,
+                      range->stop * calendar->node.cores, 1);
+    add_neighbours(calendar, nodes, promises);
+    g_autoptr(GArray) binders = binders_on(calendar, promises, nodes, cores);
+    return bind_all(binders, calendar->node.cores);
 }

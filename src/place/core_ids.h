@@ -11,8 +11,9 @@ struct binding {
     GArray *core_ids; /* as in struct details */
 };
 
-/* The bindings that must change for the calendar's now, as struct binding. The caller unrefs them.
- * It is NULL, at no cost, if there were none before and nothing that runs has changed since. */
+/* The bindings that must change for the calendar's now, as struct binding. The caller makes them,
+ * and unrefs the array. It looks only at the nodes where something has changed since it was last
+ * called, and is NULL if there are none. */
 GArray *cores_bind(struct calendar *calendar);
 
 #endif

@@ -175,7 +175,11 @@ static GArray *find(const struct witness *witness, const struct unplaced *unplac
         .found = ranges_new(),
         .lacking = unplaced->slots,
     };
-    g_autoptr(GArray) allocations = witness_allocations(witness, unplaced->start, unplaced->end);
+    g_autoptr(GArray) allocations =
+        promise_pin(unplaced->promise)
+            ? witness_allocations_on(
+                  witness, (struct piece){unplaced->start, unplaced->end, ranges_hull(allowed)})
+            : witness_allocations(witness, unplaced->start, unplaced->end);
     FOR_EACH (struct allocation, allocation, allocations)
         if (allocation->piece.start <= spared || is_obstacle(allocation, obstacles, calendar->now))
             note_allocation(&survey, allocation);

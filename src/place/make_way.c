@@ -92,13 +92,19 @@ static bool is_handed_over(const struct promise *promise, const struct piece *pi
 void undo_handovers(struct witness *witness)
 {
     const struct promise *subject = witness->subject;
-    g_autoptr(GArray) allocations = witness_allocations(
-        witness, MAX(subject->terms.start, witness->calendar->now), subject->held_until);
+    if (!calendar_has(witness->calendar, GROUP_UNSTEADY))
+        return;
+    g_autoptr(GPtrArray) unsteady = calendar_group(witness->calendar, GROUP_UNSTEADY);
+    g_autoptr(GArray) allocations = g_array_new(FALSE, FALSE, sizeof(struct allocation));
+    for (guint i = 0; i < unsteady->len; i++)
+        if (unsteady->pdata[i] != witness->replaced)
+            witness_allocations_of(witness, unsteady->pdata[i],
+                                   MAX(subject->terms.start, witness->calendar->now),
+                                   subject->held_until, allocations);
     g_autoptr(GHashTable) done = g_hash_table_new(NULL, NULL);
     FOR_EACH (struct allocation, allocation, allocations) {
         const struct promise *promise = allocation->promise;
-        if (promise == subject ||
-            !is_handed_over(promise, &allocation->piece, witness->calendar->now) ||
+        if (!is_handed_over(promise, &allocation->piece, witness->calendar->now) ||
             !g_hash_table_add(done, (void *)promise))
             continue;
         g_autoptr(GArray) own = g_array_new(FALSE, FALSE, sizeof(struct allocation));

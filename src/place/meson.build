@@ -3,6 +3,7 @@ place_sources = files(
   'core_ids.c',
   'flexible.c',
   'greedy.c',
+  'initial.c',
   'keep_nodes.c',
   'make_way.c',
   'node_schedule.c',

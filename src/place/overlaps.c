@@ -71,13 +71,12 @@ void overlaps_find(const struct witness *witness, const struct allocation *alloc
     where.start = MAX(where.start, now);
     struct node_use own = use_of(witness, allocation);
     bool partial = terms_partial(&allocation->promise->terms);
-    g_autoptr(GArray) allocations = witness_allocations(witness, where.start, where.end);
+    g_autoptr(GArray) allocations = witness_allocations_on(witness, where);
     g_autoptr(GArray) neighbours = g_array_new(FALSE, FALSE, sizeof(struct allocation));
     FOR_EACH (struct allocation, other, allocations) {
         struct piece shared = intersection(&where, &other->piece);
         bool itself = other->promise == allocation->promise;
-        if (shared.nodes.first >= shared.nodes.stop ||
-            !(itself || is_obstacle(other, obstacles, now)))
+        if (!itself && !is_obstacle(other, obstacles, now))
             continue;
         struct node_use use = use_of(witness, other);
         bool down_twice = !own.holder && !use.holder && !promise_flexible(other->promise) &&

@@ -3,7 +3,7 @@
  * A pair is an item that stands for a run of leases and a run of reservations, which follow it to
  * its node. One sweep makes them, so that the search need not find the fit by chance:
  *
- *     reservations  [------r------)          pair  [---------------------)
+ *     reservations  [------r------)          pair   [---------------------)
  *     leases          [-a-) [------b------)
  *
  * With `may_cut`, a reservation is handed over to another pair wherever it would lie idle beside a

@@ -97,7 +97,7 @@ static void add_blocker(struct placement_result *result, const struct promise *p
 {
     if (!result->blockers)
         result->blockers = g_ptr_array_new();
-    if (promise && !g_ptr_array_find(result->blockers, promise, NULL))
+    if (promise)
         g_ptr_array_add(result->blockers, (void *)promise);
 }
 
@@ -133,6 +133,7 @@ static void explain_blocked(const struct witness *witness, const struct unplaced
         result->retry_at = MIN(result->retry_at, allocation->piece.end);
         add_blocker(result, allocation->promise);
     }
+    promises_drop_repeats(result->blockers);
 }
 
 bool proves_unplaced_blocked(const struct witness *witness, enum obstacles obstacles,
@@ -214,6 +215,7 @@ bool proves_nodes_taken(const struct witness *witness, const GArray *taken,
         if (overlap->other.promise)
             result->retry_at = MIN(result->retry_at, overlap->other.piece.end);
     }
+    promises_drop_repeats(result->blockers);
     ranges_tidy(nodes);
     ranges_level(nodes, 1);
     return blame(result, OBSTACLE_NODES_TAKEN, at, excess_at(witness, at, nodes));

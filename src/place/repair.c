@@ -6,7 +6,8 @@
 static void drop_busy(const struct witness *witness, const struct overlap *overlap, GArray *nodes)
 {
     int64_t now = witness->calendar->now;
-    g_autoptr(GArray) allocations = witness_allocations(witness, now, now + 1);
+    g_autoptr(GArray) allocations =
+        witness_allocations_on(witness, (struct piece){now, now + 1, overlap->where.nodes});
     FOR_EACH (struct allocation, allocation, allocations) {
         const struct promise *promise = allocation->promise;
         if (promise->holder != overlap->own.promise->holder || promise->terms.kind != KIND_LEASE ||
@@ -68,7 +69,7 @@ static GArray *needs_of(const struct witness *witness, const struct promise *pro
     g_array_set_clear_func(needs, clear_need);
     g_autoptr(GArray) own = g_array_new(FALSE, FALSE, sizeof(struct allocation));
     witness_allocations_of(witness, promise, now, NEVER, own);
-    /* What is on exact nodes leaves none of them, and finding overlaps looks at every promise. */
+    /* What is on exact nodes leaves none of them. */
     bool stays = witness->calendar->named && terms_details(&promise->terms)->where.per_node;
     FOR_EACH (struct allocation, allocation, own) {
         struct piece piece = allocation->piece;

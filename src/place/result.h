@@ -22,7 +22,7 @@ struct move {
 struct placement_result {
     GArray *placement; /* the draft's */
     bool placement_broken;
-    GArray *moves; /* struct move, by serial: what goes elsewhere to make room */
+    GArray *moves; /* struct move: what goes elsewhere to make room */
     /* If there is no place: */
     enum obstacle obstacle;
     struct shortage shortage;

@@ -2,12 +2,13 @@
  *
  * Each step takes a pending item and tries three things in turn:
  *   1. a node that has room;
- *   2. clearing a node from the item's start onwards, by swapping what is in the way with a
- * schedule that is empty just then (Kempe chains). With nothing pinned this can't fail while the
- * count fits, and with pins it mostly works;
- *   3. the node where the items that it evicts weigh least. They become pending, and its own
- * weight rises, so that what is hard to place ends up placed first. It is seeded, and counts work,
- * not time. More work only continues the same steps.
+ *   2. clearing a node from the item's start onwards, by swapping what is in the way with a node
+ *      that is empty just then (Kempe chains). With nothing pinned this can't fail while the count
+ *      fits, and with pins it mostly works;
+ *   3. the node where the items that it evicts weigh least. They become pending, and its own weight
+ *      rises, so that what is hard to place ends up placed first.
+ *
+ * It is seeded, and counts work, not time. More work only continues the same steps.
  */
 #ifndef EARMARK_PLACE_SEARCH_H
 #define EARMARK_PLACE_SEARCH_H

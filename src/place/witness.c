@@ -1,5 +1,9 @@
 #include "place/witness.h"
 
+enum {
+    WORK_AN_ALLOCATION = 4
+};
+
 static void free_placement(void *placement)
 {
     g_array_unref(placement);
@@ -78,6 +82,49 @@ GArray *witness_allocations(const struct witness *witness, int64_t start, int64_
     for (guint i = 0; i < promises->len; i++)
         if (promises->pdata[i] != witness->replaced)
             witness_allocations_of(witness, promises->pdata[i], start, end, allocations);
+    budget_spend(witness->calendar->budget, WORK_AN_ALLOCATION * (int64_t)allocations->len);
+    return allocations;
+}
+
+static int in_witness_order(const void *first, const void *second, void *subject)
+{
+    const struct allocation *a = first;
+    const struct allocation *b = second;
+    const int64_t keys[][2] = {
+        {a->promise != subject, b->promise != subject},
+        {a->promise->held_until, b->promise->held_until},
+        {a->promise->terms.serial, b->promise->terms.serial},
+        {a->piece.start, b->piece.start},
+        {a->piece.end, b->piece.end},
+        {a->piece.nodes.first, b->piece.nodes.first},
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(keys); i++)
+        if (keys[i][0] != keys[i][1])
+            return keys[i][0] < keys[i][1] ? -1 : 1;
+    return 0;
+}
+
+GArray *witness_allocations_on(const struct witness *witness, struct piece where)
+{
+    GArray *allocations = g_array_new(FALSE, FALSE, sizeof(struct allocation));
+    occupancy_find(witness->calendar->occupancy, where, allocations);
+    guint stored = allocations->len;
+    GHashTableIter next;
+    void *promise = NULL;
+    g_hash_table_iter_init(&next, witness->placements);
+    while (g_hash_table_iter_next(&next, &promise, NULL))
+        witness_allocations_of(witness, promise, where.start, where.end, allocations);
+    budget_spend(witness->calendar->budget, WORK_AN_ALLOCATION * (int64_t)allocations->len);
+    guint kept = 0;
+    for (guint i = 0; i < allocations->len; i++) {
+        struct allocation found = g_array_index(allocations, struct allocation, i);
+        if (found.promise != witness->replaced && found.piece.nodes.first < where.nodes.stop &&
+            where.nodes.first < found.piece.nodes.stop &&
+            (i >= stored || !g_hash_table_contains(witness->placements, found.promise)))
+            g_array_index(allocations, struct allocation, kept++) = found;
+    }
+    g_array_set_size(allocations, kept);
+    g_array_sort_with_data(allocations, in_witness_order, (void *)witness->subject);
     return allocations;
 }
 
@@ -135,4 +182,14 @@ struct node_use witness_use(const struct witness *witness, const struct promise 
                              kind,
                              calendar_slot(witness->calendar, &promise->terms),
                              slots};
+}
+
+void promises_drop_repeats(GPtrArray *promises)
+{
+    guint kept = 0;
+    g_ptr_array_sort(promises, promise_compare);
+    for (guint i = 0; i < promises->len; i++)
+        if (kept == 0 || promises->pdata[kept - 1] != promises->pdata[i])
+            promises->pdata[kept++] = promises->pdata[i];
+    g_ptr_array_set_size(promises, (int)kept);
 }

@@ -8,11 +8,6 @@
 #include "model/placement.h"
 #include "place/node_use.h"
 
-struct allocation {
-    const struct promise *promise;
-    struct piece piece;
-};
-
 /* Slots that still need a place. */
 struct unplaced {
     const struct promise *promise;
@@ -38,6 +33,10 @@ GArray *witness_edit(struct witness *witness, const struct promise *promise);
  * calendar's contents. A lease's last as long as it holds its nodes. The caller unrefs the array.
  */
 GArray *witness_allocations(const struct witness *witness, int64_t start, int64_t end);
+
+/* The same, but only those that have one of the nodes of `where`. The cost follows what is on those
+ * nodes, and not the pool. */
+GArray *witness_allocations_on(const struct witness *witness, struct piece where);
 
 /* The same, of one promise, appended to `allocations`. */
 void witness_allocations_of(const struct witness *witness, const struct promise *promise,
@@ -65,5 +64,8 @@ bool allocation_yields(const struct allocation *allocation, int64_t now);
 
 struct node_use witness_use(const struct witness *witness, const struct promise *promise,
                             int64_t start, int64_t end, int64_t slots);
+
+/* Leaves each promise there once, oldest first. */
+void promises_drop_repeats(GPtrArray *promises);
 
 #endif

@@ -1,5 +1,5 @@
-foreach name : ['calendar', 'claims', 'hostlist', 'packing', 'placement', 'ranges', 'recurrence',
-                'schedulers', 'schema', 'spellings', 'timeline', 'windows']
+foreach name : ['calendar', 'claims', 'hostlist', 'occupancy', 'packing', 'placement', 'ranges',
+                'recurrence', 'schedulers', 'schema', 'spellings', 'timeline', 'windows']
   test(name, executable(name + '_test', name + '_test.c',
                         dependencies: [internal, dependency('cmocka')]))
 endforeach

@@ -4,6 +4,7 @@
 #include "count/first_available.h"
 #include "ledger/journal.h"
 #include "place/core_ids.h"
+#include "place/initial.h"
 #include "place/overlaps.h"
 #include "place/repair.h"
 
@@ -34,6 +35,12 @@ void place_all_promises(struct ledger *ledger, struct pool *pool, const struct c
 {
     if (pool->calendar->placed == g_hash_table_size(pool->calendar->ids))
         return;
+    if (pool->calendar->placed == 0 && pool->calendar->constrained == 0) {
+        struct placement_result result = {0};
+        place_initially(pool->calendar, &result);
+        ledger_record_placement(ledger, pool, &result, NULL, cause);
+        placement_result_clear(&result);
+    }
     g_autoptr(GPtrArray) promises = calendar_all(pool->calendar);
     g_ptr_array_sort(promises, promise_compare_starts);
     for (guint i = 0; i < promises->len; i++) {

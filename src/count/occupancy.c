@@ -1,0 +1,174 @@
+#include "count/occupancy.h"
+
+#include "base/sorted.h"
+
+enum {
+    LEVELS = 32
+};
+
+struct occupant {
+    struct allocation allocation; /* its promise is NULL while it is being removed */
+    int64_t reach;                /* the latest end of this one and all before it */
+};
+
+struct node_block {
+    struct occupant *occupants; /* by start */
+    guint count, room;
+    guint tidy; /* so many are in order, with their reach. It is less than `count` only in a change.
+                 */
+};
+
+struct occupancy {
+    const struct time_index *promises;
+    bool filled;
+    int levels;             /* none from here up has been used */
+    GArray *blocks[LEVELS]; /* struct node_block, or NULL */
+};
+
+struct occupancy *occupancy_create(const struct time_index *promises)
+{
+    struct occupancy *occupancy = g_new0(struct occupancy, 1);
+    occupancy->promises = promises;
+    return occupancy;
+}
+
+void occupancy_destroy(struct occupancy *occupancy)
+{
+    for (int level = 0; level < occupancy->levels; level++) {
+        FOR_EACH (struct node_block, block, occupancy->blocks[level])
+            g_free(block->occupants);
+        g_clear_pointer(&occupancy->blocks[level], g_array_unref);
+    }
+    g_free(occupancy);
+}
+
+/* The pointer lasts until another block is asked for. */
+static struct node_block *block_for(struct occupancy *occupancy, struct range nodes)
+{
+    gulong differing = (gulong)(nodes.first ^ (nodes.stop - 1));
+    int level = differing ? (int)g_bit_storage(differing) : 0;
+    guint index = (guint)(nodes.first >> level);
+    if (!occupancy->blocks[level])
+        occupancy->blocks[level] = g_array_new(FALSE, TRUE, sizeof(struct node_block));
+    if (index >= occupancy->blocks[level]->len)
+        g_array_set_size(occupancy->blocks[level], index + 1);
+    occupancy->levels = MAX(occupancy->levels, level + 1);
+    return &g_array_index(occupancy->blocks[level], struct node_block, index);
+}
+
+static void append(struct occupancy *occupancy, const struct promise *promise)
+{
+    FOR_EACH (const struct piece, piece, terms_details(&promise->terms)->placement) {
+        struct node_block *block = block_for(occupancy, piece->nodes);
+        if (block->count == block->room) {
+            block->room = 2 * block->room + 1;
+            block->occupants = g_renew(struct occupant, block->occupants, block->room);
+        }
+        int64_t end = promise->terms.kind == KIND_LEASE ? promise->held_until : piece->end;
+        block->occupants[block->count++] =
+            (struct occupant){{promise, {piece->start, end, piece->nodes}}, 0};
+    }
+}
+
+/* Closes the gaps among those that are not tidy, and works out their reach. */
+static void tidy(struct node_block *block)
+{
+    for (guint i = block->tidy; i < block->count; i++) {
+        struct occupant next = block->occupants[i];
+        int64_t before = block->tidy > 0 ? block->occupants[block->tidy - 1].reach : 0;
+        next.reach = MAX(before, next.allocation.piece.end);
+        if (next.allocation.promise)
+            block->occupants[block->tidy++] = next;
+    }
+    block->count = block->tidy;
+}
+
+/* What was appended is in order too. One merge for all of it keeps a long series linear. */
+static void merge(struct node_block *block)
+{
+    guint added = block->count - block->tidy;
+    if (added == 0)
+        return;
+    struct occupant *all = block->occupants;
+    g_autofree struct occupant *new = g_memdup2(all + block->tidy, added * sizeof *all);
+    while (added > 0) {
+        guint last = block->tidy + added - 1;
+        bool old_is_later = block->tidy > 0 && all[block->tidy - 1].allocation.piece.start >
+                                                   new[added - 1].allocation.piece.start;
+        all[last] = old_is_later ? all[--block->tidy] : new[--added];
+    }
+    tidy(block);
+}
+
+void occupancy_add(struct occupancy *occupancy, const struct promise *promise)
+{
+    if (!occupancy->filled)
+        return;
+    append(occupancy, promise);
+    FOR_EACH (const struct piece, piece, terms_details(&promise->terms)->placement)
+        merge(block_for(occupancy, piece->nodes));
+}
+
+void occupancy_remove(struct occupancy *occupancy, const struct promise *promise)
+{
+    const GArray *placement = occupancy->filled ? terms_details(&promise->terms)->placement : NULL;
+    FOR_EACH (const struct piece, piece, placement) {
+        struct node_block *block = block_for(occupancy, piece->nodes);
+        guint index =
+            sorted_first_above(block->occupants, block->count, sizeof(struct occupant),
+                               offsetof(struct occupant, allocation.piece.start), piece->start - 1);
+        while (block->occupants[index].allocation.promise != promise)
+            index++;
+        block->occupants[index].allocation.promise = NULL;
+        block->tidy = MIN(block->tidy, index);
+    }
+    FOR_EACH (const struct piece, piece, placement)
+        tidy(block_for(occupancy, piece->nodes));
+}
+
+static int occupant_by_start(const void *first, const void *second)
+{
+    return sorted_by_first_member(&((const struct occupant *)first)->allocation.piece,
+                                  &((const struct occupant *)second)->allocation.piece);
+}
+
+static void fill(struct occupancy *occupancy)
+{
+    g_autoptr(GPtrArray) promises = g_ptr_array_new();
+    time_index_ending_by(occupancy->promises, NEVER, promises);
+    for (guint i = 0; i < promises->len; i++)
+        append(occupancy, promises->pdata[i]);
+    for (int level = 0; level < occupancy->levels; level++) {
+        FOR_EACH (struct node_block, block, occupancy->blocks[level]) {
+            if (block->count > 1)
+                qsort(block->occupants, block->count, sizeof(struct occupant), occupant_by_start);
+            tidy(block);
+        }
+    }
+    occupancy->filled = true;
+}
+
+static void find_in(const struct node_block *block, const struct piece *where, GArray *allocations)
+{
+    for (guint i = sorted_first_above(block->occupants, block->count, sizeof(struct occupant),
+                                      offsetof(struct occupant, reach), where->start);
+         i < block->count && block->occupants[i].allocation.piece.start < where->end; i++) {
+        const struct piece *piece = &block->occupants[i].allocation.piece;
+        if (piece->end > where->start && piece->nodes.first < where->nodes.stop &&
+            where->nodes.first < piece->nodes.stop)
+            g_array_append_val(allocations, block->occupants[i].allocation);
+    }
+}
+
+void occupancy_find(struct occupancy *occupancy, struct piece where, GArray *allocations)
+{
+    if (!occupancy->filled)
+        fill(occupancy);
+    for (int level = 0; level < occupancy->levels && where.nodes.first < where.nodes.stop;
+         level++) {
+        const GArray *blocks = occupancy->blocks[level];
+        int64_t stop = MIN(((where.nodes.stop - 1) >> level) + 1, blocks ? blocks->len : 0);
+        for (int64_t index = where.nodes.first >> level; blocks && index < stop; index++)
+            find_in(&g_array_index(blocks, struct node_block, index), &where, allocations);
+    }
+}
