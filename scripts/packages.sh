@@ -28,7 +28,7 @@ install_for_build() {
 
 install_for_tests() {
     install_for_build libcmocka-dev perl libffi-platypus-perl python3-pytest python3-pytest-xdist \
-        clang libclang-rt-14-dev \
+        ccache clang libclang-rt-14-dev \
         clang-format clang-tidy shellcheck flake8 mypy libperl-critic-perl python3-icalendar \
         python3-recurring-ical-events postgresql munge curl openssl python3-prometheus-client \
         python3-jsonschema openapi-specification \

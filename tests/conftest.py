@@ -5,6 +5,8 @@ from postgres import Postgres
 from serving import Server
 from slurm import Slurm, step
 
+pytest_plugins = ["selection"]
+
 
 @pytest.fixture
 def site(tmp_path):

@@ -14,7 +14,8 @@ import pytest
 ROOT = Path(__file__).resolve().parent.parent
 BUILD = ROOT / os.environ.get("EARMARK_TEST_BUILD", "build-test")
 PROGRAM = str(BUILD / "earmark")
-OPTIMISED = str(ROOT / "build" / "earmark")  # not sanitized, and much quicker to start
+PLAIN_BUILD = ROOT / os.environ.get("EARMARK_PLAIN_BUILD", "build")  # not sanitized
+OPTIMISED = str(PLAIN_BUILD / "earmark")  # much quicker to start
 EPOCH = 1803859200  # 2027-03-01, a Monday
 HOUR, DAY = 3600, 86400
 SANITIZERS = {

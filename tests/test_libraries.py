@@ -4,9 +4,9 @@ import subprocess
 
 import pytest
 
-from harness import BUILD, ROOT, environment
+from harness import BUILD, PLAIN_BUILD, ROOT, environment
 
-SHARED = ROOT / "build" / "libearmark.so"  # not sanitized, so that perl can load it
+SHARED = PLAIN_BUILD / "libearmark.so"  # not sanitized, so that perl can load it
 
 
 def output_of(*command, env=None):

@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from harness import BUILD, ROOT
+from tidy import Tidy
 
 FOLDERS = ["src", "include", "bench", "examples", "tests", "bindings", "packaging"]
 # Each may include only those before it. A folder that is not named belongs to its parent.
@@ -24,9 +25,15 @@ def passes(*command):
     assert done.returncode == 0, done.stdout + done.stderr
 
 
-@pytest.mark.parametrize("source", files("*.c"))
-def test_clang_tidy(source):
-    passes("clang-tidy", "--quiet", "-p", BUILD, source)
+@pytest.fixture(scope="session")
+def tidy():
+    return Tidy(ROOT, BUILD)
+
+
+@pytest.mark.parametrize("folder", sorted({str(Path(name).parent) for name in files("*.c")}))
+def test_clang_tidy(tidy, folder):
+    findings = tidy.findings(sorted((ROOT / folder).glob("*.c")))
+    assert not findings, findings
 
 
 def test_clang_format():

@@ -8,7 +8,7 @@ import socket
 import subprocess
 import threading
 
-from harness import OPTIMISED, ROOT, Site
+from harness import OPTIMISED, PLAIN_BUILD, ROOT, Site
 from serving import Server
 from test_placement_model import live
 
@@ -116,7 +116,7 @@ def test_perl(site):
     with Server(site) as server:
         done = subprocess.run(
             ["prove", "-I", "bindings/perl/lib", "bindings/perl/t", "::", server.url, server.admin],
-            env={**site.env, "EARMARK_LIBRARY": str(ROOT / "build" / "libearmark.so")}, cwd=ROOT,
+            env={**site.env, "EARMARK_LIBRARY": str(PLAIN_BUILD / "libearmark.so")}, cwd=ROOT,
             capture_output=True, text=True)
         assert "Result: PASS" in done.stdout, done.stdout + done.stderr
         assert server.ok("show", id="42/exp")["state"] == "ended"
