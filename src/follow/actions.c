@@ -2,7 +2,7 @@
 
 #include "base/instant.h"
 
-struct hold *act_create(struct step *step, const struct hold *hold, struct hold *like)
+struct hold *action_create(struct step *step, const struct hold *hold, struct hold *like)
 {
     struct hold *made = hold_copy(hold);
     if (!step->dry_run && !(step_claim(step) && step->backend->verbs->create(step, made, like))) {
@@ -14,7 +14,7 @@ struct hold *act_create(struct step *step, const struct hold *hold, struct hold 
     return made;
 }
 
-bool act_resize(struct step *step, struct hold *old, const struct hold *hold)
+bool action_resize(struct step *step, struct hold *old, const struct hold *hold)
 {
     if (!step->dry_run && !(step_claim(step) && step->backend->verbs->resize(step, old, hold)))
         return false;
@@ -30,7 +30,7 @@ bool act_resize(struct step *step, struct hold *old, const struct hold *hold)
     return true;
 }
 
-bool act_remove(struct step *step, struct hold *hold)
+bool action_remove(struct step *step, struct hold *hold)
 {
     if (!step->dry_run && !(step_claim(step) && step->backend->verbs->remove(step, hold)))
         return false;
@@ -49,7 +49,7 @@ static char *holds_after(const struct job *job, const char *from, const char *to
     return g_string_free(list, FALSE);
 }
 
-bool act_move(struct step *step, const GPtrArray *jobs, const char *from, const char *to)
+bool action_move(struct step *step, const GPtrArray *jobs, const char *from, const char *to)
 {
     g_autoptr(GHashTable) batches =
         g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)g_ptr_array_unref);
@@ -72,16 +72,16 @@ bool act_move(struct step *step, const GPtrArray *jobs, const char *from, const 
     return true;
 }
 
-bool act_fence(struct step *step, const GArray *nodes)
+bool action_fence(struct step *step, const GArray *nodes)
 {
     return step->dry_run || nodes->len == 0 || !step->backend->verbs->fence ||
            (step_claim(step) && step->backend->verbs->fence(step, nodes));
 }
 
-bool act_postpone(struct step *step, struct hold *hold)
+bool action_postpone(struct step *step, struct hold *hold)
 {
     if (!step->dry_run &&
-        !(act_fence(step, hold->cores) && step->backend->verbs->postpone(step, hold)))
+        !(action_fence(step, hold->cores) && step->backend->verbs->postpone(step, hold)))
         return false;
     step->writes++;
     return true;

@@ -6,20 +6,20 @@
 #include "follow/step.h"
 
 /* Returns the cluster's new hold, or NULL. */
-struct hold *act_create(struct step *step, const struct hold *hold, struct hold *like);
+struct hold *action_create(struct step *step, const struct hold *hold, struct hold *like);
 
-bool act_resize(struct step *step, struct hold *old, const struct hold *hold);
+bool action_resize(struct step *step, struct hold *old, const struct hold *hold);
 
 /* Frees the hold. */
-bool act_remove(struct step *step, struct hold *hold);
+bool action_remove(struct step *step, struct hold *hold);
 
 /* Moves the jobs out of one hold and into another, or into none given NULL. */
-bool act_move(struct step *step, const GPtrArray *jobs, const char *from, const char *to);
+bool action_move(struct step *step, const GPtrArray *jobs, const char *from, const char *to);
 
-bool act_fence(struct step *step, const GArray *nodes);
+bool action_fence(struct step *step, const GArray *nodes);
 
 /* Fences the hold's nodes, and moves it out of the way. */
-bool act_postpone(struct step *step, struct hold *hold);
+bool action_postpone(struct step *step, struct hold *hold);
 
 /* The jobs that run in the hold, or else those that wait for it. The caller unrefs the array. */
 GPtrArray *jobs_in(const struct cluster *cluster, const struct hold *hold, bool running);

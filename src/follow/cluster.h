@@ -57,7 +57,7 @@ struct hold {
     bool shares;    /* other holds may overlap it */
     bool estimated; /* only the sum of its cores is known, not how many each node has */
     bool altered;   /* it has a setting that no follower gives */
-    bool spoilt;    /* its cores are not all its own */
+    bool clashes;   /* its cores are not all its own */
 };
 
 struct cluster {

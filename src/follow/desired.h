@@ -9,34 +9,34 @@
 
 #include "follow/step.h"
 
-struct want {
+struct desired_hold {
     struct hold *hold;
     char *stem;
-    const json_t *promise;  /* one of its parts, in the step's plan */
-    int64_t run;            /* NEVER, or what tells it from the promise's other runs */
-    char *loss;             /* why it has less than was promised, or NULL */
-    bool impossible;        /* it can't be put to the scheduler at all, for that reason */
-    bool closed;            /* or it can, but not be opened to those whom it is for */
-    char *remark;           /* on those of them who are left out, or NULL */
-    bool kept;              /* the scheduler was last seen to have it */
-    int writes;             /* that the scheduler took for it in this step */
-    int64_t displaced_at;   /* when later holds were last moved to make way for it */
-    enum failure_code fate; /* of the last attempt */
-    char *reason;           /* for that */
+    const json_t *promise;   /* one of its parts, in the step's plan */
+    int64_t run;             /* NEVER, or what tells it from the promise's other runs */
+    char *shortfall;         /* why it has less than was promised, or NULL */
+    bool impossible;         /* it can't be put to the scheduler at all, for that reason */
+    bool closed;             /* or it can, but not be opened to those whom it is for */
+    char *remark;            /* on those of them who are left out, or NULL */
+    bool kept;               /* the scheduler was last seen to have it */
+    int writes;              /* that the scheduler took for it in this step */
+    int64_t displaced_at;    /* when later holds were last moved to make way for it */
+    enum failure_code error; /* of the last attempt */
+    char *reason;            /* for that */
 };
 
-struct wants {
+struct desired_holds {
     GPtrArray *all; /* by start */
     GHashTable *by_name;
     GArray *awaited; /* the nodes on which first-available reservations wait for more */
 };
 
 /* Clear them either way. */
-bool wants_draw(struct wants *wants, struct step *step);
-void wants_clear(struct wants *wants);
+bool desired_from_plan(struct desired_holds *desired, struct step *step);
+void desired_clear(struct desired_holds *desired);
 
 /* The cores of one of a promise's pieces. The caller unrefs them. */
-GArray *wants_piece_cores(const struct cluster *cluster, const json_t *promise,
-                          const json_t *piece);
+GArray *desired_piece_cores(const struct cluster *cluster, const json_t *promise,
+                            const json_t *piece);
 
 #endif

@@ -14,21 +14,21 @@ static bool is_ending(const struct step *step, const struct hold *hold)
 }
 
 /* One that has run its time is succeeded only by one that follows at once. */
-struct want *ending_successor(const struct step *step, const struct wants *wants,
-                              const struct hold *hold)
+struct desired_hold *ending_successor(const struct step *step, const struct desired_holds *desired,
+                                      const struct hold *hold)
 {
     g_autofree char *stem = name_stem_of(hold->name);
-    struct want *next = NULL;
-    for (guint i = 0; i < wants->all->len; i++) {
-        struct want *want = wants->all->pdata[i];
-        if (want->impossible || !g_str_equal(want->stem, stem) || is_ending(step, want->hold))
+    struct desired_hold *next = NULL;
+    for (guint i = 0; i < desired->all->len; i++) {
+        struct desired_hold *target = desired->all->pdata[i];
+        if (target->impossible || !g_str_equal(target->stem, stem) || is_ending(step, target->hold))
             continue;
-        g_autofree char *stand_in = name_of_stand_in(want->hold->name);
+        g_autofree char *stand_in = name_of_stand_in(target->hold->name);
         if (g_str_equal(stand_in, hold->name))
-            return want;
+            return target;
         if (!next && (!is_ending(step, hold) ||
-                      want->hold->start <= MAX(hold->end, step->cluster->now + SLACK_SECONDS)))
-            next = want;
+                      target->hold->start <= MAX(hold->end, step->cluster->now + SLACK_SECONDS)))
+            next = target;
     }
     return next;
 }
@@ -36,15 +36,15 @@ struct want *ending_successor(const struct step *step, const struct wants *wants
 /* A job that the new hold doesn't admit, or that has just ended, must not keep the others. */
 static bool move_or_free(struct step *step, const GPtrArray *jobs, const char *from, const char *to)
 {
-    if (act_move(step, jobs, from, to))
+    if (action_move(step, jobs, from, to))
         return true;
     for (guint i = 0; i < jobs->len; i++) {
         g_autoptr(GPtrArray) one = g_ptr_array_new();
         g_ptr_array_add(one, jobs->pdata[i]);
         if (step_is_over(step))
             return false;
-        if (!act_move(step, one, from, to) && to && step->failure->code == FAILURE_INVALID)
-            act_move(step, one, from, NULL);
+        if (!action_move(step, one, from, to) && to && step->failure->code == FAILURE_INVALID)
+            action_move(step, one, from, NULL);
     }
     return !step_is_over(step);
 }
@@ -54,7 +54,7 @@ bool ending_hand_over(struct step *step, struct hold *from, const struct hold *t
     g_autoptr(GPtrArray) running = jobs_in(step->cluster, from, true);
     g_autoptr(GPtrArray) pending = jobs_in(step->cluster, from, false);
     return move_or_free(step, running, from->name, open ? to->name : NULL) &&
-           move_or_free(step, pending, from->name, to->name) && act_remove(step, from);
+           move_or_free(step, pending, from->name, to->name) && action_remove(step, from);
 }
 
 /* Whether the job, let out of a hold of cores, would be on what another promise has. The scheduler
@@ -86,16 +86,16 @@ static bool move_and_tell(struct step *step, const GPtrArray *jobs, const char *
 }
 
 /* Sets `*left` if running jobs stay in it. */
-static bool vacate(struct step *step, const struct wants *wants, const struct hold *hold,
+static bool vacate(struct step *step, const struct desired_holds *desired, const struct hold *hold,
                    bool *left)
 {
     int64_t now = step->cluster->now;
     g_autoptr(GPtrArray) running = jobs_in(step->cluster, hold, true);
     g_autoptr(GPtrArray) pending = jobs_in(step->cluster, hold, false);
-    const struct want *want =
-        running->len + pending->len > 0 ? ending_successor(step, wants, hold) : NULL;
-    const struct hold *next = want ? cluster_hold(step->cluster, want->hold->name) : NULL;
-    bool continues = next && (hold_started(want->hold, now) ||
+    const struct desired_hold *target =
+        running->len + pending->len > 0 ? ending_successor(step, desired, hold) : NULL;
+    const struct hold *next = target ? cluster_hold(step->cluster, target->hold->name) : NULL;
+    bool continues = next && (hold_started(target->hold, now) ||
                               (is_ending(step, hold) && next->start <= hold->end));
     guint count = running->len;
     for (guint i = count; !continues && i-- > 0;)
@@ -106,14 +106,14 @@ static bool vacate(struct step *step, const struct wants *wants, const struct ho
            move_and_tell(step, pending, "pending job", hold, next);
 }
 
-bool ending_retire(struct step *step, const struct wants *wants, struct hold *hold)
+bool ending_retire(struct step *step, const struct desired_holds *desired, struct hold *hold)
 {
     bool left = false;
     g_autofree char *name = g_strdup(hold->name);
-    if (!vacate(step, wants, hold, &left))
+    if (!vacate(step, desired, hold, &left))
         return false;
     if (!left || !step->backend->plans_ahead) {
-        if (!act_remove(step, hold))
+        if (!action_remove(step, hold))
             return false;
         step_tell(step, "remove %s", name);
         return true;
@@ -122,20 +122,20 @@ bool ending_retire(struct step *step, const struct wants *wants, struct hold *ho
     ended.end = MAX(real_now(), hold->start + 1);
     if (hold->end <= ended.end)
         return true;
-    if (!act_resize(step, hold, &ended))
+    if (!action_resize(step, hold, &ended))
         return false;
     step_tell(step, "end %s, with the jobs that run in it", name);
     return true;
 }
 
-bool ending_anticipate(struct step *step, const struct wants *wants)
+bool ending_anticipate(struct step *step, const struct desired_holds *desired)
 {
     const struct cluster *cluster = step->cluster;
     for (guint i = 0; i < cluster->holds->len; i++) {
         const struct hold *hold = cluster->holds->pdata[i];
         bool left = false;
-        if (is_ending(step, hold) && g_hash_table_contains(wants->by_name, hold->name) &&
-            !vacate(step, wants, hold, &left))
+        if (is_ending(step, hold) && g_hash_table_contains(desired->by_name, hold->name) &&
+            !vacate(step, desired, hold, &left))
             return false;
     }
     return true;

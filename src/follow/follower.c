@@ -19,7 +19,7 @@ struct follower *follower_create(struct earmark *earmark, struct backend *backen
         .settings = *settings,
         .id = g_strdup_printf("%s:%d:%04x", g_get_host_name(), getpid(), g_random_int() & 0xffffU),
         .synced = json_object(),
-        .setbacks = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free),
+        .backoffs = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free),
         .warned = g_hash_table_new(g_str_hash, g_str_equal),
     };
     return follower;
@@ -34,7 +34,7 @@ void follower_destroy(struct follower *follower)
                                               true, "metered", (json_int_t)follower->metered)));
     follower->backend->verbs->destroy(follower->backend);
     json_decref(follower->synced);
-    g_hash_table_unref(follower->setbacks);
+    g_hash_table_unref(follower->backoffs);
     g_hash_table_unref(follower->warned);
     g_free(follower->id);
     g_free(follower->tag);
@@ -49,7 +49,7 @@ static bool keep_shares(struct step *step)
         return true;
     g_autoptr(json_t) shares = step_ask(step, json_pack("{ss}", "op", "shares"));
     if (!shares)
-        return step_bear(step, "shares");
+        return step_warn_and_go_on(step, "shares");
     /* Limits have a daemon of their own, and holds must be kept while that is down. */
     if (!step->backend->verbs->keep_shares(step, shares))
         step_warn(step, "the owners' shares can't be kept for now: %s", step->failure->message);
@@ -59,9 +59,10 @@ static bool keep_shares(struct step *step)
 
 static bool enforce(struct step *step)
 {
-    struct wants wants;
-    bool ok = wants_draw(&wants, step) && reconcile(step, &wants) && marks_report(step, &wants);
-    wants_clear(&wants);
+    struct desired_holds desired;
+    bool ok = desired_from_plan(&desired, step) && reconcile(step, &desired) &&
+              status_report(step, &desired);
+    desired_clear(&desired);
     return ok;
 }
 
@@ -70,7 +71,8 @@ bool follower_step(struct follower *follower, int64_t *changes, struct failure *
     struct step step;
     failure->code = FAILURE_NONE;
     bool ok = step_open(&step, follower, failure) && step_claim(&step) && step_review(&step) &&
-              facts_record(&step) && keep_shares(&step) && enforce(&step) && facts_meter(&step);
+              observed_record(&step) && keep_shares(&step) && enforce(&step) &&
+              observed_meter(&step);
     if (ok)
         failure->code = FAILURE_NONE;
     *changes = step.changes;

@@ -1,10 +1,10 @@
 /* A follower keeps one scheduler in step with the plan, by repeating one step:
  *
  *     observe the scheduler, and claim it          backend.h, step.h
- *     record what it has, as facts                 facts.h
- *     turn the plan into the holds that it needs   wants.h
+ *     record what it has, as facts                 observed.h
+ *     turn the plan into the holds that it needs   desired.h
  *     apply the difference, and read it back       reconcile.h
- *     report which promises are enforced           marks.h
+ *     report which promises are enforced           reports.h
  *
  * It reaches earmark only by requests. Nothing that it remembers from one step to the next is
  * needed to be right, so it can be killed at any point.

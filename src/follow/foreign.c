@@ -7,7 +7,7 @@
 #include "follow/observed.h"
 #include "model/promise.h"
 
-bool facts_is_foreign(const json_t *promise)
+bool observed_is_foreign(const json_t *promise)
 {
     return g_strcmp0(text_of(json_object_get(promise, "enforcement"), "state"), "foreign") == 0;
 }
@@ -26,8 +26,9 @@ static GHashTable *index_plan(const json_t *plan)
         const char *pool = text_of(promise, "pool");
         const char *hold = text_of(json_object_get(promise, "enforcement"), "reservation");
         g_hash_table_insert(known,
-                            facts_is_foreign(promise) ? key_of(pool, "hold", hold)
-                                                      : key_of(pool, "id", text_of(promise, "id")),
+                            observed_is_foreign(promise)
+                                ? key_of(pool, "hold", hold)
+                                : key_of(pool, "id", text_of(promise, "id")),
                             (json_t *)promise);
     }
     return known;
@@ -42,17 +43,17 @@ static json_t *request_for(const struct cluster *cluster, const struct hold *hol
     g_autofree char *printable = text_printable(hold->name);
     struct short_text name = short_text_of("%.200s", g_strdelimit(printable, "/", '_'));
     put_text(request, "name", name.text);
-    facts_put_size(request, cluster, cores);
+    observed_put_size(request, cluster, cores);
     if (hold->rule) {
         put_text(request, "repeat", hold->rule);
         put_number(request, "duration", hold->end - hold->start);
     } else {
-        facts_put_end(request, hold->end, instant_horizon(cluster->now));
+        observed_put_end(request, hold->end, instant_horizon(cluster->now));
     }
     if (!is_outage) {
         const char *account = json_string_value(item_of(hold->access, "accounts", 0));
         put_text(request, "project",
-                 facts_project(account && *account != '-' ? account : NULL, name.text));
+                 observed_project(account && *account != '-' ? account : NULL, name.text));
         json_object_update(request, hold->access);
         put_flag(request, "exempt", true);
     }
@@ -105,17 +106,17 @@ static bool record_part(struct step *step, GHashTable *known, const struct hold 
         json_array_append_new(requests, release_of(old));
     make_way(step, known, cores, request, requests);
     json_array_append(requests, request);
-    json_t *mark = json_pack("{ss ss}", "state", "foreign", "digest", digest);
-    put_text(mark, "reservation", hold->name);
-    put_text(mark, "reason", "it was made there, and is changed there");
+    json_t *report = json_pack("{ss ss}", "state", "foreign", "digest", digest);
+    put_text(report, "reservation", hold->name);
+    put_text(report, "reason", "it was made there, and is changed there");
     json_array_append_new(requests,
                           json_pack("{ss s[{ss ss so}]}", "op", "follower.report", "marks", "id",
-                                    id_of(request).text, "pool", pool, "enforcement", mark));
+                                    id_of(request).text, "pool", pool, "enforcement", report));
     g_autoptr(json_t) reply = step_write(step, requests);
     if (reply)
         step_tell(step, "record the reservation %s as %s in %s", hold->name, id_of(request).text,
                   pool);
-    return reply || step_bear(step, hold->name);
+    return reply || step_warn_and_go_on(step, hold->name);
 }
 
 static bool record_hold(struct step *step, GHashTable *known, const struct hold *hold)
@@ -130,7 +131,7 @@ static bool record_hold(struct step *step, GHashTable *known, const struct hold 
     return true;
 }
 
-bool facts_record_foreign(struct step *step)
+bool observed_record_foreign(struct step *step)
 {
     const struct cluster *cluster = step->cluster;
     g_autoptr(GHashTable) known = index_plan(step->plan);
@@ -144,14 +145,14 @@ bool facts_record_foreign(struct step *step)
     }
     g_autoptr(GList) left = g_hash_table_get_values(known);
     for (const GList *item = left; item; item = item->next) {
-        if (!facts_is_foreign(item->data) ||
+        if (!observed_is_foreign(item->data) ||
             time_of(item->data, "end") <= cluster->now + SLACK_SECONDS)
             continue;
         g_autoptr(json_t) reply = step_write(step, release_of(item->data));
         if (reply)
             step_tell(step, "release %s, which %s no longer has", text_of(item->data, "id"),
                       step->backend->title);
-        else if (!step_bear(step, text_of(item->data, "id")))
+        else if (!step_warn_and_go_on(step, text_of(item->data, "id")))
             return false;
     }
     return true;

@@ -15,7 +15,7 @@ enum {
     JOBS_METERED_AT_ONCE = 5000,
 };
 
-const char *facts_project(const char *account, const char *otherwise)
+const char *observed_project(const char *account, const char *otherwise)
 {
     struct failure ignored;
     if (account && text_check_name(account, &ignored))
@@ -37,7 +37,7 @@ static GArray *in_pool_cores(const struct cluster *cluster, const GArray *cores)
     return scaled;
 }
 
-void facts_put_size(json_t *request, const struct cluster *cluster, const GArray *cores)
+void observed_put_size(json_t *request, const struct cluster *cluster, const GArray *cores)
 {
     g_autoptr(GArray) scaled = in_pool_cores(cluster, cores);
     const struct node *node = cluster_first_node(cluster, cores);
@@ -51,7 +51,7 @@ void facts_put_size(json_t *request, const struct cluster *cluster, const GArray
     put_text(request, whole ? "on" : "per_node", text);
 }
 
-void facts_put_end(json_t *request, int64_t end, int64_t horizon)
+void observed_put_end(json_t *request, int64_t end, int64_t horizon)
 {
     put(request, "end", end > horizon ? json_string("never") : json_integer(end));
 }
@@ -63,31 +63,31 @@ struct job_reading {
     int64_t horizon;
 };
 
-static void census_open(struct job_reading *census, struct step *step)
+static void job_reading_open(struct job_reading *reading, struct step *step)
 {
-    *census =
+    *reading =
         (struct job_reading){step, g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free),
                              json_object(), instant_horizon(step->cluster->now)};
     for (size_t i = 0; i < count_of(step->plan, "promises"); i++) {
         const json_t *promise = item_of(step->plan, "promises", i);
-        char *key = facts_is_foreign(promise)
+        char *key = observed_is_foreign(promise)
                         ? g_strdup(text_of(json_object_get(promise, "enforcement"), "reservation"))
                         : name_stem(step->backend->tag, text_of(promise, "project"),
                                     text_of(promise, "name"));
         bool is_outage = g_str_equal(text_of(promise, "kind"), "outage");
-        g_hash_table_insert(census->promises, key,
+        g_hash_table_insert(reading->promises, key,
                             is_outage ? NULL : g_strdup(text_of(promise, "id")));
     }
     const char *pool = NULL;
     json_t *value = NULL;
     json_object_foreach (step->pools, pool, value)
-        put_list(census->lists, pool);
+        put_list(reading->lists, pool);
 }
 
-static void census_close(struct job_reading *census)
+static void job_reading_close(struct job_reading *reading)
 {
-    g_hash_table_unref(census->promises);
-    json_decref(census->lists);
+    g_hash_table_unref(reading->promises);
+    json_decref(reading->lists);
 }
 
 static void put_label(json_t *item, const char *key, const char *label)
@@ -97,44 +97,45 @@ static void put_label(json_t *item, const char *key, const char *label)
         put_text(item, key, label);
 }
 
-static json_t *list_job(const struct job_reading *census, const struct job *job, const char *pool)
+static json_t *list_job(const struct job_reading *reading, const struct job *job, const char *pool)
 {
-    json_t *item = append_object(json_object_get(census->lists, pool));
-    put_text(item, "project", facts_project(job->account, job->user));
+    json_t *item = append_object(json_object_get(reading->lists, pool));
+    put_text(item, "project", observed_project(job->account, job->user));
     put_text(item, "name", job->name);
     put_label(item, "user", job->user);
     put_number(item, "start", MIN(job->start, job->end - 1));
-    facts_put_end(item, job->end, census->horizon);
+    observed_put_end(item, job->end, reading->horizon);
     if (job->holds) {
-        bool own = name_is_own(job->holds, census->step->backend->tag);
+        bool own = name_is_own(job->holds, reading->step->backend->tag);
         g_autofree char *key = own ? name_stem_of(job->holds) : g_strdup(job->holds);
-        put_label(item, "reservation", g_hash_table_lookup(census->promises, key));
+        put_label(item, "reservation", g_hash_table_lookup(reading->promises, key));
     }
     return item;
 }
 
-typedef void part_lister(const struct job_reading *census, const struct job *job,
+typedef void part_lister(const struct job_reading *reading, const struct job *job,
                          const GArray *cores);
 
-static void list_parts(const struct job_reading *census, const struct job *job, part_lister *list)
+static void list_parts(const struct job_reading *reading, const struct job *job, part_lister *list)
 {
-    const struct cluster *cluster = census->step->cluster;
+    const struct cluster *cluster = reading->step->cluster;
     g_autoptr(GArray) left = g_array_copy(job->cores);
     while (left->len > 0) {
         g_autoptr(GArray) part =
             cluster_in_pool(cluster, left, cluster_first_node(cluster, left)->pool);
-        list(census, job, part);
+        list(reading, job, part);
         ranges_drop(left, part);
     }
 }
 
-static void list_lease(const struct job_reading *census, const struct job *job, const GArray *cores)
+static void list_lease(const struct job_reading *reading, const struct job *job,
+                       const GArray *cores)
 {
-    const struct cluster *cluster = census->step->cluster;
+    const struct cluster *cluster = reading->step->cluster;
     const struct node *node = cluster_first_node(cluster, cores);
-    json_t *lease = list_job(census, job, node->pool);
+    json_t *lease = list_job(reading, job, node->pool);
     put_label(lease, "qos", job->qos);
-    facts_put_size(lease, cluster, cores);
+    observed_put_size(lease, cluster, cores);
     if (job->core_ids && json_object_get(lease, "per_node") &&
         node->pool_cores == node->shape.cores) {
         g_autofree char *ids = cluster_core_ids_text(cluster, job->core_ids, cores);
@@ -142,7 +143,7 @@ static void list_lease(const struct job_reading *census, const struct job *job, 
     }
     /* Its lease has run out, though the job is as it was. */
     if (job->end <= cluster->now)
-        json_object_del(census->step->follower->synced, node->pool);
+        json_object_del(reading->step->follower->synced, node->pool);
 }
 
 static json_t *down_in(const struct cluster *cluster, const json_t *pool)
@@ -172,7 +173,7 @@ static bool sync_pool(struct step *step, const char *pool, json_t *leases, bool 
         return true;
     g_autoptr(json_t) reply = step_write(step, json_incref(request));
     if (!reply)
-        return step_bear(step, short_text_of("the jobs in %s", pool).text);
+        return step_warn_and_go_on(step, short_text_of("the jobs in %s", pool).text);
     *sent = true;
     if (!step->dry_run)
         json_object_set(step->follower->synced, pool, request);
@@ -192,17 +193,17 @@ static bool record_jobs(struct step *step, bool *sent)
         json_object_clear(follower->synced);
         follower->synced_at = step->cluster->now;
     }
-    struct job_reading census;
-    census_open(&census, step);
+    struct job_reading reading;
+    job_reading_open(&reading, step);
     FOR_EACH (const struct job, job, step->cluster->jobs)
         if (job->running)
-            list_parts(&census, job, list_lease);
+            list_parts(&reading, job, list_lease);
     bool ok = true;
     const char *pool = NULL;
     json_t *leases = NULL;
-    json_object_foreach (census.lists, pool, leases)
+    json_object_foreach (reading.lists, pool, leases)
         ok = ok && sync_pool(step, pool, leases, sent);
-    census_close(&census);
+    job_reading_close(&reading);
     return ok;
 }
 
@@ -215,23 +216,24 @@ static bool refresh_plan(struct step *step)
            step_read_plan(step);
 }
 
-bool facts_record(struct step *step)
+bool observed_record(struct step *step)
 {
     bool sent = false;
-    if (!facts_record_pools(step) || !step_read_plan(step))
+    if (!observed_record_pools(step) || !step_read_plan(step))
         return false;
     if (step->changes > 0)
         json_object_clear(step->follower->synced);
     int64_t before = step->changes;
-    return facts_record_foreign(step) && (step->changes == before || step_read_plan(step)) &&
+    return observed_record_foreign(step) && (step->changes == before || step_read_plan(step)) &&
            record_jobs(step, &sent) && (!sent || refresh_plan(step));
 }
 
-static void list_usage(const struct job_reading *census, const struct job *job, const GArray *cores)
+static void list_usage(const struct job_reading *reading, const struct job *job,
+                       const GArray *cores)
 {
-    const struct cluster *cluster = census->step->cluster;
+    const struct cluster *cluster = reading->step->cluster;
     g_autoptr(GArray) scaled = in_pool_cores(cluster, cores);
-    put_number(list_job(census, job, cluster_first_node(cluster, cores)->pool), "cores",
+    put_number(list_job(reading, job, cluster_first_node(cluster, cores)->pool), "cores",
                ranges_total(scaled));
 }
 
@@ -255,7 +257,7 @@ static void clear_finished(void *job)
 }
 
 /* Accounting can be down by itself, and is then caught up on later. */
-bool facts_meter(struct step *step)
+bool observed_meter(struct step *step)
 {
     struct follower *follower = step->follower;
     int64_t now = step->cluster->now;
@@ -266,16 +268,16 @@ bool facts_meter(struct step *step)
     g_autoptr(GArray) jobs = g_array_new(FALSE, FALSE, sizeof(struct job));
     g_array_set_clear_func(jobs, clear_finished);
     bool ok = step->backend->verbs->history(step, follower->metered - METER_OVERLAP_SECONDS, jobs);
-    struct job_reading census;
-    census_open(&census, step);
+    struct job_reading reading;
+    job_reading_open(&reading, step);
     FOR_EACH (const struct job, job, jobs)
         if (job->start < job->end && job->end <= now)
-            list_parts(&census, job, list_usage);
+            list_parts(&reading, job, list_usage);
     const char *pool = NULL;
     json_t *list = NULL;
-    json_object_foreach (census.lists, pool, list)
+    json_object_foreach (reading.lists, pool, list)
         ok = ok && add_usage(step, pool, list);
-    census_close(&census);
+    job_reading_close(&reading);
     if (ok)
         follower->metered = now;
     else

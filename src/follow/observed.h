@@ -5,29 +5,29 @@
 #include "follow/step.h"
 
 /* Records the nodes, others' holds, the running jobs and what is down, and then reads the plan. */
-bool facts_record(struct step *step);
+bool observed_record(struct step *step);
 
 /* Meters the jobs that came and went between steps, if that is due. */
-bool facts_meter(struct step *step);
+bool observed_meter(struct step *step);
 
-/* The steps of facts_record(). */
+/* The steps of observed_record(). */
 
 /* pools.c: gives each node a pool that is marked as this cluster's, and fills the step's pools. */
-bool facts_record_pools(struct step *step);
+bool observed_record_pools(struct step *step);
 
 /* foreign.c: keeps a pinned promise for each hold that is not the follower's own. */
-bool facts_record_foreign(struct step *step);
+bool observed_record_foreign(struct step *step);
 
 /* Whether a promise in the plan is one of those. */
-bool facts_is_foreign(const json_t *promise);
+bool observed_is_foreign(const json_t *promise);
 
 /* The first of the names that a project can have. */
-const char *facts_project(const char *account, const char *otherwise);
+const char *observed_project(const char *account, const char *otherwise);
 
 /* Gives a request the size and pin for these cores, which are in one pool. */
-void facts_put_size(json_t *request, const struct cluster *cluster, const GArray *cores);
+void observed_put_size(json_t *request, const struct cluster *cluster, const GArray *cores);
 
 /* Gives it an end, which is "never" if that is beyond the horizon. */
-void facts_put_end(json_t *request, int64_t end, int64_t horizon);
+void observed_put_end(json_t *request, int64_t end, int64_t horizon);
 
 #endif

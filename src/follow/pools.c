@@ -132,7 +132,7 @@ static bool adopt(struct step *step, const char *name, const json_t *pool)
     return reply != NULL;
 }
 
-bool facts_record_pools(struct step *step)
+bool observed_record_pools(struct step *step)
 {
     bool complete = false;
     if (!find_pools(step, &complete) ||

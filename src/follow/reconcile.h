@@ -13,7 +13,8 @@
 
 #include "follow/desired.h"
 
-/* Leaves in each want whether it is kept, or why not. It fails only if the step can't go on. */
-bool reconcile(struct step *step, struct wants *wants);
+/* Leaves in each desired hold whether it is kept, or why not. It fails only if the step can't go
+ * on. */
+bool reconcile(struct step *step, struct desired_holds *desired);
 
 #endif

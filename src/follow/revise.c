@@ -30,7 +30,7 @@ static bool same_cores(const struct hold *has, const struct hold *wanted)
 
 bool revise_is_needless(const struct step *step, const struct hold *has, const struct hold *wanted)
 {
-    return !has->spoilt && same_times(step, has, wanted) && same_cores(has, wanted) &&
+    return !has->clashes && same_times(step, has, wanted) && same_cores(has, wanted) &&
            has->whole == wanted->whole && has->shares == wanted->shares && !has->altered &&
            (!step->backend->verbs->can_resize || has->maintenance == wanted->maintenance) &&
            (!has->access || json_equal(has->access, wanted->access));
@@ -42,7 +42,7 @@ static bool is_pending_cores(const struct step *step, const struct hold *hold)
            hold->start > step->cluster->now + 2 * (int64_t)SLACK_SECONDS;
 }
 
-bool revise_is_spoilt(const struct step *step, const struct hold *hold)
+bool revise_clashes(const struct step *step, const struct hold *hold)
 {
     const struct cluster *cluster = step->cluster;
     if (!is_pending_cores(step, hold) || hold->core_ids->len == 0)
@@ -90,7 +90,7 @@ static struct hold *stand_in_for(struct step *step, struct hold *hold, const str
     draft.name = name;
     draft.shares = true;
     struct hold *stand_in = cluster_hold(step->cluster, name);
-    stand_in = stand_in ? stand_in : act_create(step, &draft, hold);
+    stand_in = stand_in ? stand_in : action_create(step, &draft, hold);
     return stand_in &&
                    ending_hand_over(step, hold, stand_in, hold_started(terms, step->cluster->now))
                ? stand_in
@@ -99,10 +99,10 @@ static struct hold *stand_in_for(struct step *step, struct hold *hold, const str
 
 bool revise_set_aside(struct step *step, struct hold *hold, const struct hold *wanted)
 {
-    if (wanted && !act_fence(step, wanted->cores))
+    if (wanted && !action_fence(step, wanted->cores))
         return false;
     if (!has_jobs(step->cluster, hold))
-        return act_remove(step, hold);
+        return action_remove(step, hold);
     return stand_in_for(step, hold, wanted && wanted->whole ? wanted : hold) != NULL;
 }
 
@@ -119,7 +119,8 @@ static bool take_over(struct step *step, struct hold *like, const struct hold *w
                       const char *verb)
 {
     struct hold *part = within(wanted, like);
-    const struct hold *made = act_fence(step, wanted->cores) ? act_create(step, part, like) : NULL;
+    const struct hold *made =
+        action_fence(step, wanted->cores) ? action_create(step, part, like) : NULL;
     hold_destroy(part);
     if (made)
         tell_of_hold(step, verb, made);
@@ -130,12 +131,13 @@ static bool change(struct step *step, struct hold *old, const struct hold *wante
 {
     const struct verbs *verbs = step->backend->verbs;
     if (step->dry_run || !verbs->can_resize || verbs->can_resize(old, wanted, step->cluster->now)) {
-        if (!act_resize(step, old, wanted))
+        if (!action_resize(step, old, wanted))
             return false;
         tell_of_hold(step, "change", old);
         return true;
     }
-    struct hold *stand_in = act_fence(step, wanted->cores) ? stand_in_for(step, old, wanted) : NULL;
+    struct hold *stand_in =
+        action_fence(step, wanted->cores) ? stand_in_for(step, old, wanted) : NULL;
     return stand_in && take_over(step, stand_in, wanted, "change");
 }
 
@@ -158,7 +160,7 @@ static GPtrArray *rivals_of(const struct step *step, const struct hold *wanted, 
 static bool postpone_all(struct step *step, const GPtrArray *rivals)
 {
     for (guint i = 0; i < rivals->len; i++)
-        if (!act_postpone(step, rivals->pdata[i]))
+        if (!action_postpone(step, rivals->pdata[i]))
             return false;
     return true;
 }
@@ -193,39 +195,40 @@ static bool fits_at_start(const struct cluster *cluster, const struct hold *want
 
 /* The stand-in that was left halfway, or else a hold of the same promise that goes by another name.
  */
-static struct hold *predecessor_of(const struct step *step, const struct wants *wants,
-                                   const struct want *want, bool exists)
+static struct hold *predecessor_of(const struct step *step, const struct desired_holds *desired,
+                                   const struct desired_hold *target, bool exists)
 {
-    g_autofree char *name = name_of_stand_in(want->hold->name);
+    g_autofree char *name = name_of_stand_in(target->hold->name);
     struct hold *found = cluster_hold(step->cluster, name);
     for (guint i = 0;
          !found && !exists && step->backend->verbs->fence && i < step->cluster->holds->len; i++) {
         struct hold *hold = step->cluster->holds->pdata[i];
-        if (!hold->whole && g_str_has_prefix(hold->name, want->stem) &&
-            !g_hash_table_contains(wants->by_name, hold->name) &&
-            holds_overlap(hold, want->hold, step->cluster->now) &&
-            ending_successor(step, wants, hold) == want)
+        if (!hold->whole && g_str_has_prefix(hold->name, target->stem) &&
+            !g_hash_table_contains(desired->by_name, hold->name) &&
+            holds_overlap(hold, target->hold, step->cluster->now) &&
+            ending_successor(step, desired, hold) == target)
             found = hold;
     }
     return found;
 }
 
-static bool bring_nearer(struct step *step, const struct wants *wants, const struct want *want)
+static bool bring_nearer(struct step *step, const struct desired_holds *desired,
+                         const struct desired_hold *target)
 {
-    const struct hold *wanted = want->hold;
+    const struct hold *wanted = target->hold;
     struct hold *old = cluster_hold(step->cluster, wanted->name);
-    struct hold *like = predecessor_of(step, wants, want, old != NULL);
+    struct hold *like = predecessor_of(step, desired, target, old != NULL);
     /* A stand-in that was left before it came into force can't take the hold's place. */
     if (like && old && old->start < like->start && !hold_started(like, step->cluster->now))
-        return act_fence(step, wanted->cores) &&
+        return action_fence(step, wanted->cores) &&
                ending_hand_over(step, like, old, hold_started(old, step->cluster->now)) &&
                change(step, old, wanted);
     if (like)
-        return act_fence(step, wanted->cores) && (!old || stand_in_for(step, old, wanted)) &&
+        return action_fence(step, wanted->cores) && (!old || stand_in_for(step, old, wanted)) &&
                take_over(step, like, wanted, "create");
     if (old)
         return change(step, old, wanted);
-    const struct hold *made = act_create(step, wanted, NULL);
+    const struct hold *made = action_create(step, wanted, NULL);
     if (made)
         tell_of_hold(step, "create", made);
     return made != NULL;
@@ -244,24 +247,24 @@ static void change_the_rest(struct step *step, const struct hold *wanted)
     hold_destroy(part);
 }
 
-bool revise(struct step *step, const struct wants *wants, struct want *want)
+bool revise(struct step *step, const struct desired_holds *desired, struct desired_hold *target)
 {
-    const struct hold *wanted = want->hold;
+    const struct hold *wanted = target->hold;
     const struct hold *old = cluster_hold(step->cluster, wanted->name);
     if (old && hold_started(old, step->cluster->now) && old->end < wanted->end) {
         g_autoptr(GPtrArray) reached = rivals_of(step, wanted, old->end);
         if (!postpone_all(step, reached))
             return false;
     }
-    if (bring_nearer(step, wants, want))
+    if (bring_nearer(step, desired, target))
         return true;
     if (step->failure->code != FAILURE_REFUSED)
         return false;
     g_autoptr(GPtrArray) rivals = rivals_of(step, wanted, step->cluster->now);
-    if (rivals->len > 0 && step->cluster->now >= want->displaced_at + DISPLACING_PAUSE_SECONDS &&
+    if (rivals->len > 0 && step->cluster->now >= target->displaced_at + DISPLACING_PAUSE_SECONDS &&
         fits_at_start(step->cluster, wanted)) {
-        want->displaced_at = step->cluster->now;
-        if (postpone_all(step, rivals) && bring_nearer(step, wants, want))
+        target->displaced_at = step->cluster->now;
+        if (postpone_all(step, rivals) && bring_nearer(step, desired, target))
             return true;
     }
     if (step->failure->code == FAILURE_REFUSED)

@@ -21,36 +21,36 @@ struct enforcement_status {
 };
 
 /* Takes over the reason. */
-static void worsen(struct enforcement_status *verdict, enum state state, char *reason)
+static void worsen(struct enforcement_status *status, enum state state, char *reason)
 {
-    if (state <= verdict->state) {
+    if (state <= status->state) {
         g_free(reason);
         return;
     }
-    g_free(verdict->reason);
-    *verdict = (struct enforcement_status){state, reason};
+    g_free(status->reason);
+    *status = (struct enforcement_status){state, reason};
 }
 
-static void judge_hold(struct enforcement_status *verdict, const struct step *step,
-                       const struct want *want)
+static void judge_hold(struct enforcement_status *status, const struct step *step,
+                       const struct desired_hold *target)
 {
-    const struct hold *hold = want->hold;
-    const struct hold *has = want->kept ? NULL : cluster_hold(step->cluster, hold->name);
-    if (want->loss)
-        worsen(verdict, STATE_REFUSED, g_strdup(want->loss));
-    else if (want->kept)
+    const struct hold *hold = target->hold;
+    const struct hold *has = target->kept ? NULL : cluster_hold(step->cluster, hold->name);
+    if (target->shortfall)
+        worsen(status, STATE_REFUSED, g_strdup(target->shortfall));
+    else if (target->kept)
         return;
-    else if (want->fate == FAILURE_REFUSED && !hold->whole &&
+    else if (target->error == FAILURE_REFUSED && !hold->whole &&
              hold_started(hold, step->cluster->now))
-        worsen(verdict, STATE_COLLECTING,
+        worsen(status, STATE_COLLECTING,
                g_strdup_printf("it has %" PRId64 " of its %s, and takes the rest as they come free",
                                has ? ranges_total(has->cores) : 0,
                                counted(ranges_total(hold->cores), "core").text));
-    else if (want->reason)
-        worsen(verdict, STATE_REFUSED,
-               g_strdup_printf("%s says: %s", step->backend->title, want->reason));
+    else if (target->reason)
+        worsen(status, STATE_REFUSED,
+               g_strdup_printf("%s says: %s", step->backend->title, target->reason));
     else
-        worsen(verdict, STATE_WAITING, g_strdup("the follower is at work on it"));
+        worsen(status, STATE_WAITING, g_strdup("the follower is at work on it"));
 }
 
 /* A promise in a conflict may have no nodes for some of its slots. */
@@ -65,34 +65,33 @@ static bool is_placed(const struct step *step, const json_t *promise)
         const json_t *piece = item_of(promise, "pieces", i);
         if (time_of(piece, "start") != first)
             break;
-        g_autoptr(GArray) cores = wants_piece_cores(step->cluster, promise, piece);
+        g_autoptr(GArray) cores = desired_piece_cores(step->cluster, promise, piece);
         FOR_EACH (const struct range, range, cores)
             lacking -= (range->stop - range->first) * number_of(piece, "cores");
     }
     return lacking <= 0;
 }
 
-static void judge_promise(struct enforcement_status *verdict, const struct step *step,
+static void judge_promise(struct enforcement_status *status, const struct step *step,
                           const json_t *promise, const GPtrArray *holds)
 {
     int64_t now = time_of(step->plan, "now");
     bool arrives = flag_of(promise, "first_available");
     if (arrives && time_of(promise, "start") <= now && time_of(promise, "full_at") > now)
-        worsen(verdict, STATE_COLLECTING, g_strdup("it takes the rest as they come free"));
+        worsen(status, STATE_COLLECTING, g_strdup("it takes the rest as they come free"));
     else if (!arrives && !g_str_equal(text_of(promise, "kind"), "contract") &&
              !is_placed(step, promise))
-        worsen(verdict, STATE_REFUSED,
-               g_strdup("some of it has no nodes; see 'earmark conflicts'"));
+        worsen(status, STATE_REFUSED, g_strdup("some of it has no nodes; see 'earmark conflicts'"));
     else if (!holds)
-        worsen(verdict, STATE_WAITING,
+        worsen(status, STATE_WAITING,
                g_strdup_printf("%s is told only when it starts", step->backend->title));
     for (guint i = 0; holds && i < holds->len; i++)
-        judge_hold(verdict, step, holds->pdata[i]);
-    if (!verdict->reason && holds)
-        verdict->reason = g_strdup(((const struct want *)holds->pdata[0])->remark);
+        judge_hold(status, step, holds->pdata[i]);
+    if (!status->reason && holds)
+        status->reason = g_strdup(((const struct desired_hold *)holds->pdata[0])->remark);
     const json_t *slot = json_object_get(promise, "slot");
-    if (!verdict->reason && (json_object_get(slot, "memory") || json_object_get(slot, "gpus")))
-        verdict->reason = g_strdup("only its cores are held, not memory or GPUs");
+    if (!status->reason && (json_object_get(slot, "memory") || json_object_get(slot, "gpus")))
+        status->reason = g_strdup("only its cores are held, not memory or GPUs");
 }
 
 static void add_core_ids(GArray *ids, const struct hold *hold)
@@ -106,12 +105,12 @@ static void add_core_ids(GArray *ids, const struct hold *hold)
 }
 
 /* Names the holds that can be used now, or else first, and adds the cores of those in force. */
-static void put_names(json_t *mark, GArray *ids, const struct step *step, const GPtrArray *holds)
+static void put_names(json_t *report, GArray *ids, const struct step *step, const GPtrArray *holds)
 {
     g_autoptr(GString) names = g_string_new(NULL);
-    const struct want *first = holds->pdata[0];
+    const struct desired_hold *first = holds->pdata[0];
     for (guint i = 0; i < holds->len; i++) {
-        const struct hold *hold = ((const struct want *)holds->pdata[i])->hold;
+        const struct hold *hold = ((const struct desired_hold *)holds->pdata[i])->hold;
         const struct hold *has =
             hold->start == first->hold->start ? cluster_hold(step->cluster, hold->name) : NULL;
         if (has)
@@ -121,13 +120,13 @@ static void put_names(json_t *mark, GArray *ids, const struct step *step, const 
     }
     if (names->len == 0)
         return;
-    put_text(mark, "reservation", names->str);
+    put_text(report, "reservation", names->str);
     g_autofree char *usage =
         first->hold->maintenance || first->closed
             ? NULL
             : step->backend->verbs->usage(step->backend, names->str, first->hold);
     if (usage)
-        put_text(mark, "submit", usage);
+        put_text(report, "submit", usage);
 }
 
 static char *core_ids_of(const struct step *step, const json_t *promise, const GArray *ids)
@@ -141,53 +140,53 @@ static char *core_ids_of(const struct step *step, const json_t *promise, const G
                                                  : NULL;
 }
 
-static void add_mark(json_t *marks, struct step *step, const json_t *promise,
-                     const GPtrArray *holds)
+static void add_status(json_t *reports, struct step *step, const json_t *promise,
+                       const GPtrArray *holds)
 {
-    struct enforcement_status verdict = {0};
-    judge_promise(&verdict, step, promise, holds);
-    g_autofree char *reason = verdict.reason;
-    g_autoptr(json_t) mark = json_pack("{ss}", "state", state_names[verdict.state]);
+    struct enforcement_status status = {0};
+    judge_promise(&status, step, promise, holds);
+    g_autofree char *reason = status.reason;
+    g_autoptr(json_t) report = json_pack("{ss}", "state", state_names[status.state]);
     if (reason)
-        put_text(mark, "reason", reason);
-    if (verdict.state == STATE_REFUSED)
+        put_text(report, "reason", reason);
+    if (status.state == STATE_REFUSED)
         step_warn(step, "%s is not enforced: %s", text_of(promise, "id"), reason);
     g_autoptr(GArray) ids = ranges_new();
     if (holds)
-        put_names(mark, ids, step, holds);
+        put_names(report, ids, step, holds);
     g_autofree char *core_ids = core_ids_of(step, promise, ids);
     g_autofree char *digest =
         core_ids ? g_compute_checksum_for_string(G_CHECKSUM_SHA1, core_ids, -1) : NULL;
     if (digest)
-        put_text(mark, "digest", digest);
-    if (!json_equal(mark, json_object_get(promise, "enforcement")))
-        json_array_append_new(marks, json_pack("{ss ss ss sO ss*}", "id", text_of(promise, "id"),
-                                               "pool", text_of(promise, "pool"), "version",
-                                               text_of(promise, "version"), "enforcement", mark,
-                                               "core_ids", core_ids));
+        put_text(report, "digest", digest);
+    if (!json_equal(report, json_object_get(promise, "enforcement")))
+        json_array_append_new(reports, json_pack("{ss ss ss sO ss*}", "id", text_of(promise, "id"),
+                                                 "pool", text_of(promise, "pool"), "version",
+                                                 text_of(promise, "version"), "enforcement", report,
+                                                 "core_ids", core_ids));
 }
 
-bool marks_report(struct step *step, const struct wants *wants)
+bool status_report(struct step *step, const struct desired_holds *desired)
 {
     g_autoptr(GHashTable) by_stem =
         g_hash_table_new_full(g_str_hash, g_str_equal, NULL, (GDestroyNotify)g_ptr_array_unref);
-    for (guint i = 0; i < wants->all->len; i++) {
-        struct want *want = wants->all->pdata[i];
-        if (!g_hash_table_contains(by_stem, want->stem))
-            g_hash_table_insert(by_stem, want->stem, g_ptr_array_new());
-        g_ptr_array_add(g_hash_table_lookup(by_stem, want->stem), want);
+    for (guint i = 0; i < desired->all->len; i++) {
+        struct desired_hold *target = desired->all->pdata[i];
+        if (!g_hash_table_contains(by_stem, target->stem))
+            g_hash_table_insert(by_stem, target->stem, g_ptr_array_new());
+        g_ptr_array_add(g_hash_table_lookup(by_stem, target->stem), target);
     }
-    g_autoptr(json_t) marks = json_array();
+    g_autoptr(json_t) reports = json_array();
     for (size_t i = 0; i < count_of(step->plan, "promises"); i++) {
         const json_t *promise = item_of(step->plan, "promises", i);
         g_autofree char *stem =
             name_stem(step->backend->tag, text_of(promise, "project"), text_of(promise, "name"));
-        if (!facts_is_foreign(promise))
-            add_mark(marks, step, promise, g_hash_table_lookup(by_stem, stem));
+        if (!observed_is_foreign(promise))
+            add_status(reports, step, promise, g_hash_table_lookup(by_stem, stem));
     }
-    if (step->dry_run || json_array_size(marks) == 0)
+    if (step->dry_run || json_array_size(reports) == 0)
         return true;
     g_autoptr(json_t) reply =
-        step_write(step, json_pack("{ss sO}", "op", "follower.report", "marks", marks));
-    return reply || step_bear(step, "reporting what is enforced");
+        step_write(step, json_pack("{ss sO}", "op", "follower.report", "marks", reports));
+    return reply || step_warn_and_go_on(step, "reporting what is enforced");
 }

@@ -5,6 +5,6 @@
 #include "follow/desired.h"
 
 /* Reports those that have something new to show. */
-bool marks_report(struct step *step, const struct wants *wants);
+bool status_report(struct step *step, const struct desired_holds *desired);
 
 #endif

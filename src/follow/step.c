@@ -34,7 +34,7 @@ bool step_open(struct step *step, struct follower *follower, struct failure *fai
         .cluster = cluster_create(),
         .failure = failure,
         .dry_run = follower->settings.dry_run,
-        .supposed = json_array(),
+        .dry_writes = json_array(),
         .pools = json_object(),
         .ties = json_object(),
         .warned = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
@@ -49,7 +49,7 @@ void step_close(struct step *step)
     g_hash_table_unref(step->follower->warned);
     step->follower->warned = step->warned;
     cluster_destroy(step->cluster);
-    json_decref(step->supposed);
+    json_decref(step->dry_writes);
     json_decref(step->pools);
     json_decref(step->plan);
     json_decref(step->ties);
@@ -89,9 +89,9 @@ static json_t *send_together(struct step *step, json_t *requests)
 
 json_t *step_ask(struct step *step, json_t *request)
 {
-    if (json_array_size(step->supposed) == 0)
+    if (json_array_size(step->dry_writes) == 0)
         return checked(step, follower_send(step->follower, request));
-    json_t *requests = json_copy(step->supposed);
+    json_t *requests = json_copy(step->dry_writes);
     json_array_append_new(requests, request);
     return send_together(step, requests);
 }
@@ -101,11 +101,11 @@ json_t *step_write(struct step *step, json_t *requests)
     if (!step->dry_run && json_is_object(requests))
         return step_ask(step, requests);
     g_autoptr(json_t) list = json_is_array(requests) ? requests : json_pack("[o]", requests);
-    json_t *all = json_copy(step->supposed);
+    json_t *all = json_copy(step->dry_writes);
     json_array_extend(all, list);
     json_t *reply = send_together(step, all);
     if (reply && step->dry_run)
-        json_array_extend(step->supposed, list);
+        json_array_extend(step->dry_writes, list);
     return reply;
 }
 
@@ -223,7 +223,7 @@ bool step_is_over(const struct step *step)
     return step->failure->code == FAILURE_UNAVAILABLE || step->failure->code == FAILURE_DENIED;
 }
 
-bool step_bear(struct step *step, const char *subject)
+bool step_warn_and_go_on(struct step *step, const char *subject)
 {
     if (step_is_over(step))
         return false;

@@ -18,7 +18,7 @@ struct follower {
     guint plan_digest; /* of what there was to enforce then */
     json_t *synced;    /* the last `sync` of each pool */
     int64_t synced_at, metered_at;
-    GHashTable *setbacks; /* the reconciler's, by name of hold */
+    GHashTable *backoffs; /* the reconciler's, by name of hold */
     GHashTable *warned;   /* the warnings of the last step, which are not repeated */
 };
 
@@ -28,8 +28,8 @@ struct step {
     struct cluster *cluster;
     struct failure *failure;
     bool dry_run;
-    json_t *supposed; /* in a dry run, the writes that would have been made */
-    json_t *pools;    /* the cluster's, by name */
+    json_t *dry_writes; /* in a dry run, the writes that would have been made */
+    json_t *pools;      /* the cluster's, by name */
     json_t *plan;
     json_t *ties;     /* for some QoS, another that stands for it inside holds */
     json_t *projects; /* with their members, once they are needed */
@@ -75,6 +75,6 @@ void step_warn(struct step *step, const char *format, ...) G_GNUC_PRINTF(2, 3);
 bool step_is_over(const struct step *step);
 
 /* After a failure: returns false if the step can't go on, and otherwise makes it a warning. */
-bool step_bear(struct step *step, const char *subject);
+bool step_warn_and_go_on(struct step *step, const char *subject);
 
 #endif

@@ -13,7 +13,7 @@
  *
  * The nodes are fenced meanwhile. No helper is ever left where it would keep a job from starting.
  * A follower that dies, or a slurmctld that goes back to what it last saved, can leave any of these
- * in the workshop, so that is cleared before each use.
+ * in the staging area, so that is cleared before each use.
  */
 
 #include "follow/names.h"
@@ -53,18 +53,18 @@ static bool cut_short(struct step *step, struct hold *hold, int64_t end)
 
 bool slurm_postpone(struct step *step, struct hold *hold)
 {
-    if (!move_to(step, hold->name, SIDING, SIDING + WINDOW))
+    if (!move_to(step, hold->name, PARKING, PARKING + WINDOW))
         return false;
-    hold->start = SIDING;
-    hold->end = SIDING + WINDOW;
+    hold->start = PARKING;
+    hold->end = PARKING + WINDOW;
     return true;
 }
 
-static bool clear_workshop(struct step *step)
+static bool clear_staging(struct step *step)
 {
     for (guint i = 0; i < step->cluster->holds->len; i++) {
         struct hold *hold = step->cluster->holds->pdata[i];
-        if (hold->end == NEVER || hold->end <= SLURM_NEVER || hold->start >= SIDING ||
+        if (hold->end == NEVER || hold->end <= SLURM_NEVER || hold->start >= PARKING ||
             !name_is_own(hold->name, step->backend->tag))
             continue;
         if (!(hold->start >= SLURM_NEVER ? slurm_postpone(step, hold)
@@ -146,7 +146,7 @@ static bool choose_window(struct step *step, const struct hold *hold, struct spa
     return slurm->fence_end <= window->start || slurm_end_fence_at(step, soon);
 }
 
-/* Adds to `got` what it can of `gain`, as pieces in the workshop. */
+/* Adds to `got` what it can of `gain`, as pieces in the staging area. */
 static bool pick_pieces(struct step *step, const struct hold *hold, const GArray *gain, GArray *got)
 {
     struct span window;
@@ -159,7 +159,7 @@ static bool pick_pieces(struct step *step, const struct hold *hold, const GArray
                 g_autoptr(GArray) cores = ranges_of(node, node + 1, count);
                 const char *piece =
                     pick(step, "piece", cores, window.end ? window : next_seconds(), true);
-                if (piece ? !move_to(step, piece, WORKSHOP, WORKSHOP + WINDOW)
+                if (piece ? !move_to(step, piece, STAGING, STAGING + WINDOW)
                           : step->failure->code != FAILURE_REFUSED)
                     return false;
                 if (piece) {
@@ -187,25 +187,25 @@ static bool shed_idle(struct step *step, const struct hold *like, const GArray *
     g_autoptr(GArray) own = g_array_copy((GArray *)kept);
     ranges_keep(own, idle);
     g_autoptr(GArray) others = complement(step->cluster, own);
-    struct span before = {.start = WORKSHOP - WINDOW, .end = WORKSHOP};
+    struct span before = {.start = STAGING - WINDOW, .end = STAGING};
     struct span window = next_seconds();
     const char *screen = others->len ? pick(step, "screen", others, before, false) : NULL;
     bool screened = others->len == 0 || (screen && move_to(step, screen, window.start, window.end));
     const char *spare = screened ? pick(step, "spare", idle, window, true) : NULL;
     if (spare)
-        return move_to(step, spare, WORKSHOP + WINDOW, WORKSHOP + 2 * (int64_t)WINDOW);
+        return move_to(step, spare, STAGING + WINDOW, STAGING + 2 * (int64_t)WINDOW);
     return step->failure->code != FAILURE_UNAVAILABLE;
 }
 
-/* Makes the hold from the cores that are in the workshop's first window. */
-static bool cast(struct step *step, const struct hold *hold, const GArray *present)
+/* Makes the hold from the cores that are in the staging area's first window. */
+static bool create_from_staging(struct step *step, const struct hold *hold, const GArray *present)
 {
     g_autoptr(GArray) others = complement(step->cluster, present);
     struct hold draft = *hold;
-    draft.start = WORKSHOP + WINDOW;
+    draft.start = STAGING + WINDOW;
     draft.end = draft.start + WINDOW;
-    return (others->len == 0 || pick(step, "rest", others,
-                                     (struct span){.start = WORKSHOP, .end = draft.end}, false)) &&
+    return (others->len == 0 ||
+            pick(step, "rest", others, (struct span){.start = STAGING, .end = draft.end}, false)) &&
            slurm_create(step, &draft, IGNORING_JOBS) &&
            move_to(step, hold->name, hold->start, hold->end);
 }
@@ -214,7 +214,7 @@ static bool cast(struct step *step, const struct hold *hold, const GArray *prese
  * others can be picked. */
 static bool measure(struct step *step, struct hold *hold)
 {
-    struct span window = {.start = WORKSHOP, .end = WORKSHOP + WINDOW};
+    struct span window = {.start = STAGING, .end = STAGING + WINDOW};
     g_autoptr(GArray) cores = ranges_new();
     bool ok = end_at(step, hold->name, window.end);
     FOR_EACH (const struct range, range, hold->cores) {
@@ -244,7 +244,7 @@ static bool measure(struct step *step, struct hold *hold)
 /* Whether its cores are sure to be free for all of the new one's time, as far as that can be. */
 static bool is_usable(const struct hold *like, const struct hold *hold, int64_t now)
 {
-    if (!like || like->spoilt || like->start >= SLURM_NEVER)
+    if (!like || like->clashes || like->start >= SLURM_NEVER)
         return false;
     int64_t delay = name_is_stand_in(like->name) ? SHEDDING_DELAY : 0;
     return (hold_started(like, now + delay) && hold_started(hold, now)) ||
@@ -254,7 +254,7 @@ static bool is_usable(const struct hold *like, const struct hold *hold, int64_t 
 /* A hold whose cores are of no use to its successor must not keep that from picking them. */
 static bool make_way(struct step *step, struct hold *like, const struct hold *hold)
 {
-    if (!holds_overlap(like, hold, 0) || like->start >= SIDING)
+    if (!holds_overlap(like, hold, 0) || like->start >= PARKING)
         return true;
     if (like->start > real_now() + LEAD)
         return slurm_postpone(step, like);
@@ -284,9 +284,10 @@ static bool assemble(struct step *step, struct hold *hold, const struct hold *li
         ranges_limit(hold->cores, present);
     }
     if (!like || kept->len == 0)
-        return cast(step, hold, present);
-    bool ok = end_at(step, like->name, WORKSHOP + WINDOW) &&
-              (stands_in || shed_idle(step, like, excess, kept)) && cast(step, hold, present);
+        return create_from_staging(step, hold, present);
+    bool ok = end_at(step, like->name, STAGING + WINDOW) &&
+              (stands_in || shed_idle(step, like, excess, kept)) &&
+              create_from_staging(step, hold, present);
     struct failure first = *step->failure;
     bool restored = end_at(step, like->name, MAX(like->end, real_now() + WINDOW));
     if (!ok)
@@ -310,7 +311,7 @@ bool slurm_create_cores(struct step *step, struct hold *hold, struct hold *like)
     struct slurm *slurm = slurm_of(step);
     bool usable = is_usable(like, hold, real_now());
     bool fenced = ranges_meet(slurm->fence, hold->cores);
-    if (!clear_workshop(step) || (usable && like->estimated && !measure(step, like)))
+    if (!clear_staging(step) || (usable && like->estimated && !measure(step, like)))
         return false;
     usable = usable && !like->estimated;
     bool made = !like && !fenced && create_outright(step, hold);

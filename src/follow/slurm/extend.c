@@ -41,8 +41,8 @@ static json_t *set_end(struct step *step, const struct job *job, int64_t end)
     return follower_send(
         step->follower,
         json_pack("{ss so sI sb}", "op", "update", "id",
-                  json_sprintf("%s/%s", facts_project(job->account, job->user), job->name), "end",
-                  (json_int_t)end, "dry_run", step->dry_run));
+                  json_sprintf("%s/%s", observed_project(job->account, job->user), job->name),
+                  "end", (json_int_t)end, "dry_run", step->dry_run));
 }
 
 static bool set_limit(struct step *step, const char *id, int64_t limit)
@@ -53,7 +53,7 @@ static bool set_limit(struct step *step, const char *id, int64_t limit)
 
 /* The node has room for a later reservation of cores, but Slurm may have given that the job's, and
  * doesn't always say which. The follower picks cores again for one that ends a second early. */
-static bool unsettle_reached(struct step *step, const struct job *job, int64_t end)
+static bool repick_reached(struct step *step, const struct job *job, int64_t end)
 {
     for (guint i = 0; i < step->cluster->holds->len; i++) {
         const struct hold *hold = step->cluster->holds->pdata[i];
@@ -73,7 +73,7 @@ static json_t *extend(struct step *step, const struct job *job, int64_t seconds)
     g_autoptr(json_t) reply = set_end(step, job, job->end + seconds);
     if (g_strcmp0(text_of(reply, "error"), failure_code_name(FAILURE_NOT_FOUND)) == 0 &&
         !step->dry_run) {
-        if (!facts_record(step))
+        if (!observed_record(step))
             return NULL;
         json_decref(reply);
         reply = set_end(step, job, job->end + seconds);
@@ -85,7 +85,7 @@ static json_t *extend(struct step *step, const struct job *job, int64_t seconds)
         }
         json_decref(reply);
         reply = set_end(step, job, job->end + seconds);
-        if (!(flag_of(reply, "ok") ? unsettle_reached(step, job, job->end + seconds)
+        if (!(flag_of(reply, "ok") ? repick_reached(step, job, job->end + seconds)
                                    : set_limit(step, job->id, job->limit)))
             return NULL;
     }

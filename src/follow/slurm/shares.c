@@ -57,7 +57,7 @@ static void add_booked(const struct step *step, struct owner_share *share, const
         int64_t threads = threads_in(step->cluster, text_of(promise, "pool"));
         for (size_t j = 0; j < count_of(promise, "pieces"); j++) {
             const json_t *piece = item_of(promise, "pieces", j);
-            g_autoptr(GArray) cores = wants_piece_cores(step->cluster, promise, piece);
+            g_autoptr(GArray) cores = desired_piece_cores(step->cluster, promise, piece);
             struct range run = {time_of(piece, "start"), time_of(piece, "end"),
                                 ranges_total(cores) * threads};
             g_array_append_val(share->booked, run);
@@ -213,11 +213,11 @@ static void apportion(struct step *step, struct owner_share *share)
 }
 
 /* A job that has started meanwhile, or may not have that QoS, keeps its own. */
-static bool requalify(struct step *step, struct job *job, const char *qos, const char *why)
+static bool change_job_qos(struct step *step, struct job *job, const char *qos, const char *why)
 {
     if (!slurm_manage(step, ARGS("scontrol", "update", short_text_of("JobId=%s", job->id).text,
                                  short_text_of("QOS=%s", qos).text)))
-        return step_bear(step, short_text_of("job %s", job->id).text);
+        return step_warn_and_go_on(step, short_text_of("job %s", job->id).text);
     step_tell(step, "give job %s the QoS %s, since it is %s", job->id, qos, why);
     job->qos = cluster_text(step->cluster, qos);
     return true;
@@ -226,8 +226,8 @@ static bool requalify(struct step *step, struct job *job, const char *qos, const
 static bool demote_beyond(struct step *step, const struct owner_share *share)
 {
     for (guint i = 0; i < share->beyond->len; i++)
-        if (!requalify(step, share->beyond->pdata[i], share->normal_qos,
-                       "beyond its owner's share"))
+        if (!change_job_qos(step, share->beyond->pdata[i], share->normal_qos,
+                            "beyond its owner's share"))
             return false;
     return true;
 }
@@ -241,7 +241,7 @@ static bool relabel_pending(struct step *step, const struct owner_share *share)
         bool inside = is_inside(job, share);
         const char *qos = inside ? share->inside.text : share->qos.text;
         if (!g_str_equal(job->qos, qos) &&
-            !requalify(step, job, qos, inside ? "in a reservation" : "in no reservation"))
+            !change_job_qos(step, job, qos, inside ? "in a reservation" : "in no reservation"))
             return false;
     }
     return true;
@@ -280,7 +280,7 @@ bool slurm_keep_shares(struct step *step, const json_t *reply)
     FOR_EACH (struct owner_share, share, shares)
         apportion(step, share);
     FOR_EACH (const struct owner_share, share, shares)
-        if (!keep_share(step, shares, share) && !step_bear(step, share->project))
+        if (!keep_share(step, shares, share) && !step_warn_and_go_on(step, share->project))
             return false;
     return true;
 }

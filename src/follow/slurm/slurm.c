@@ -61,7 +61,7 @@ static bool can_resize(const struct hold *old, const struct hold *hold, int64_t 
 {
     bool started = old->start <= now;
     if (old->whole != hold->whole || old->maintenance != hold->maintenance || old->altered ||
-        old->spoilt || (started && !hold_started(hold, now)) ||
+        old->clashes || (started && !hold_started(hold, now)) ||
         !can_restate(old->access, hold->access))
         return false;
     if (hold->whole)

@@ -1,4 +1,4 @@
-/* The back end for Slurm, which it reaches through Slurm's own commands. Private to slurm*.c.
+/* The back end for Slurm, which it reaches through Slurm's own commands. Private to this folder.
  * docs/slurm.md says why each thing is done as it is. */
 #ifndef EARMARK_FOLLOW_SLURM_SLURM_H
 #define EARMARK_FOLLOW_SLURM_SLURM_H
@@ -9,8 +9,8 @@
 #define SLURM_NEVER INT64_C(3786912000)
 
 /* Nothing is reserved after that, which leaves room to work in. */
-#define WORKSHOP (SLURM_NEVER + 1000)
-#define SIDING (SLURM_NEVER + 2000) /* for holds that are postponed */
+#define STAGING (SLURM_NEVER + 1000)
+#define PARKING (SLURM_NEVER + 2000) /* for holds that are postponed */
 
 /* A QoS that an owner's jobs have inside the owner's reservations ends with this. */
 #define INSIDE_SUFFIX "-reserved"
@@ -41,7 +41,7 @@ static inline struct slurm *slurm_of(const struct step *step)
     return (struct slurm *)step->backend;
 }
 
-/* slurm_commands.c */
+/* commands.c */
 
 char **slurm_environment(void);
 
@@ -79,14 +79,14 @@ int64_t slurm_number_at(const char *line, const char *key);
 /* Adds IDs such as "0-3,8" of one node, which has `threads` of them a core. */
 bool slurm_add_ids(GArray *ids, const char *text, int64_t node, int64_t threads);
 
-/* slurm_state.c, slurm_jobs.c */
+/* state.c, jobs.c */
 
 bool slurm_observe_nodes(struct backend *backend, struct cluster *cluster, struct failure *failure);
 bool slurm_observe_holds(struct slurm *slurm, struct cluster *cluster, struct failure *failure);
 bool slurm_observe_jobs(struct slurm *slurm, struct cluster *cluster, struct failure *failure);
 bool slurm_history(struct step *step, int64_t since, GArray *jobs);
 
-/* slurm_fence.c */
+/* fence.c */
 
 /* "<tag>.~<role>": no promise's hold has such a name. */
 struct short_text slurm_scratch_name(const struct slurm *slurm, const char *role);
@@ -95,16 +95,16 @@ bool slurm_fence(struct step *step, const GArray *nodes);
 bool slurm_unfence(struct step *step, const GArray *nodes, int64_t seconds);
 bool slurm_end_fence_at(struct step *step, int64_t end);
 
-/* slurm_cores.c */
+/* cores.c */
 
 bool slurm_create_cores(struct step *step, struct hold *hold, struct hold *like);
 bool slurm_postpone(struct step *step, struct hold *hold);
 
-/* slurm_access.c */
+/* access.c */
 
 bool slurm_restate(struct step *step, struct hold *hold, char **remark);
 
-/* slurm_accounts.c */
+/* accounts.c */
 
 /* Reads the associations and QoS, unless that was done a moment ago. */
 bool slurm_read_accounts(struct step *step);
@@ -122,7 +122,7 @@ bool slurm_limit_qos(struct step *step, const char *name, int64_t cpus);
 /* To the project's account; or else, given NULL, to all who have the other QoS. */
 bool slurm_grant_qos(struct step *step, const char *qos, const char *project, const char *other);
 
-/* slurm_shares.c */
+/* shares.c */
 
 bool slurm_keep_shares(struct step *step, const json_t *shares);
 
