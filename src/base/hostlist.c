@@ -303,3 +303,13 @@ void hostlist_sort(GPtrArray *names)
         }
     }
 }
+
+char *hostlist_stem(const char *name)
+{
+    size_t length = strlen(name);
+    while (length > 0 && g_ascii_isdigit(name[length - 1]))
+        length--;
+    while (length > 0 && !g_ascii_isalnum(name[length - 1]))
+        length--;
+    return length ? g_strndup(name, length) : g_strdup("nodes");
+}

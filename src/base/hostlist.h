@@ -22,4 +22,7 @@ int hostlist_compare(const char *a, const char *b);
 /* Puts names in that order, in linear time if they are in it already. */
 void hostlist_sort(GPtrArray *names);
 
+/* What a pool of such nodes is called: "gpu" for "gpu-07". The caller frees it. */
+char *hostlist_stem(const char *name);
+
 #endif

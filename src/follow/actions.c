@@ -2,13 +2,11 @@
 
 #include "base/instant.h"
 
-struct hold *action_create(struct step *step, const struct hold *hold, struct hold *like)
+struct hold *action_create(struct step *step, const struct hold *hold)
 {
-    struct hold *made = hold_copy(hold);
-    if (!step->dry_run && !(step_claim(step) && step->backend->verbs->create(step, made, like))) {
-        hold_destroy(made);
+    if (!step->dry_run && !(step_claim(step) && step->backend->verbs->create(step, hold)))
         return NULL;
-    }
+    struct hold *made = hold_copy(hold);
     step->writes++;
     g_ptr_array_add(step->cluster->holds, made);
     return made;
@@ -26,6 +24,10 @@ bool action_resize(struct step *step, struct hold *old, const struct hold *hold)
     json_t *access = json_incref(hold->access);
     json_decref(old->access);
     old->access = access;
+    g_autoptr(GArray) gpus = old->gpus;
+    g_autoptr(GArray) mebibytes = old->mebibytes;
+    old->gpus = g_array_copy(hold->gpus);
+    old->mebibytes = g_array_copy(hold->mebibytes);
     hold_set_cores(old, g_array_copy(hold->cores));
     return true;
 }
@@ -72,21 +74,6 @@ bool action_move(struct step *step, const GPtrArray *jobs, const char *from, con
     return true;
 }
 
-bool action_fence(struct step *step, const GArray *nodes)
-{
-    return step->dry_run || nodes->len == 0 || !step->backend->verbs->fence ||
-           (step_claim(step) && step->backend->verbs->fence(step, nodes));
-}
-
-bool action_postpone(struct step *step, struct hold *hold)
-{
-    if (!step->dry_run &&
-        !(action_fence(step, hold->cores) && step->backend->verbs->postpone(step, hold)))
-        return false;
-    step->writes++;
-    return true;
-}
-
 GPtrArray *jobs_in(const struct cluster *cluster, const struct hold *hold, bool running)
 {
     GPtrArray *jobs = g_ptr_array_new();
@@ -103,4 +90,12 @@ void tell_of_hold(struct step *step, const char *verb, const struct hold *hold)
     step_tell(step, "%s %s: %s, from %s until %s", verb, hold->name, where,
               hold_started(hold, step->cluster->now) ? "now" : instant_utc(hold->start).text,
               instant_utc(hold->end).text);
+}
+
+bool hold_has_jobs(const struct cluster *cluster, const struct hold *hold)
+{
+    FOR_EACH (const struct job, job, cluster->jobs)
+        if (job_names(job, hold->name))
+            return true;
+    return false;
 }

@@ -2,6 +2,9 @@
  *
  * A verb fails as FAILURE_UNAVAILABLE if the scheduler can't be reached or understood, which ends
  * the step; as FAILURE_REFUSED if something is in the way for now; and else as FAILURE_INVALID.
+ *
+ * create, resize, remove and move are called under the claim, and never in a dry run. Any other
+ * verb that writes sees to both itself: with step_claim() and step->dry_run, or through actions.h.
  */
 #ifndef EARMARK_FOLLOW_BACKEND_H
 #define EARMARK_FOLLOW_BACKEND_H
@@ -9,66 +12,98 @@
 #include "follow/cluster.h"
 
 struct backend;
+struct desired_hold;
+struct desired_holds;
 struct step;
+
+/* For a scheduler in which holds can't simply be created and resized, or need more than that to be
+ * kept. Each may be NULL. */
+struct reconcile_hooks {
+    /* Sets `clashes` or `altered` in a hold of the scheduler's that only looks as desired. */
+    void (*inspect)(const struct step *step, struct hold *has, const struct hold *wanted);
+
+    /* Before each round, which is to change these struct desired_hold. */
+    bool (*begin_round)(struct step *step, const struct desired_holds *desired,
+                        const GPtrArray *due);
+
+    /* In place of one create or resize. It may get only nearer to what is desired. */
+    bool (*revise)(struct step *step, const struct desired_holds *desired,
+                   const struct desired_hold *target);
+
+    /* Gets a hold out of the way of one that it exchanges nodes with. `wanted` may be NULL. */
+    bool (*set_aside)(struct step *step, struct hold *hold, const struct hold *wanted);
+
+    /* Whether a hold that is not desired is a temporary one, made for that other. */
+    bool (*serves)(const struct hold *hold, const struct hold *wanted);
+
+    /* Whether one that has no jobs should still stay until its successor has been made. */
+    bool (*is_worth_keeping)(const struct step *step, const struct hold *hold,
+                             const struct hold *successor);
+
+    /* After the last round of every step. It may give any desired hold a `shortfall`. */
+    bool (*finish)(struct step *step, struct desired_holds *desired);
+};
 
 struct verbs {
     void (*destroy)(struct backend *backend);
 
-    /* Fills the cluster's name and nodes. */
+    /* Fills the cluster's name, nodes and partitions, and the back end's capabilities. */
     bool (*observe_nodes)(struct backend *backend, struct cluster *cluster,
                           struct failure *failure);
 
     /* Fills its jobs and holds, which are empty. */
     bool (*observe_work)(struct backend *backend, struct cluster *cluster, struct failure *failure);
 
-    /* `like`, which may be NULL, is a hold whose cores it should have, as far as it can. It leaves
-     * in `hold` the start and cores that it got, which may be fewer, but are some that `like`
-     * lacks if any such were asked for. */
-    bool (*create)(struct step *step, struct hold *hold, struct hold *like);
+    bool (*create)(struct step *step, const struct hold *hold); /* or the hook `revise` */
     bool (*resize)(struct step *step, const struct hold *old, const struct hold *hold);
     bool (*remove)(struct step *step, const struct hold *hold);
 
-    /* Puts the jobs in these holds, or in none given NULL. */
-    bool (*move)(struct step *step, const GPtrArray *jobs, const char *holds);
-
     /* How users submit a job to these holds, or NULL. The caller frees it. */
-    char *(*usage)(const struct backend *backend, const char *holds, const struct hold *first);
+    char *(*usage)(struct step *step, const char *holds, const struct desired_hold *first);
 
     /* The rest may be NULL. */
 
-    /* Restates the hold's access, which has the promise's lists, in the scheduler's own terms. It
-     * sets `*remark`, for the caller to free, if some are left out. After FAILURE_INVALID the
-     * access lets in nobody new. */
-    bool (*restate)(struct step *step, struct hold *hold, char **remark);
+    /* Puts the jobs in these holds, or in none given NULL. Without it they stay as they are when
+     * their hold is removed, and `remove` sees to them. */
+    bool (*move)(struct step *step, const GPtrArray *jobs, const char *holds);
 
-    /* A back end that can't resize every hold has these four, and the reconciler replaces it. */
-    bool (*can_resize)(const struct hold *old, const struct hold *hold, int64_t now);
-
-    /* Starts no outsider's job on these nodes either, until unfence() or a lapse. */
-    bool (*fence)(struct step *step, const GArray *nodes);
-
-    /* Leaves the fence around just these nodes, for so many seconds more at the most. */
-    bool (*unfence)(struct step *step, const GArray *nodes, int64_t seconds);
-
-    /* Moves a hold that has not started out of everything's way, with the jobs that wait for it. */
-    bool (*postpone)(struct step *step, struct hold *hold);
+    /* Restates a desired hold in the scheduler's own terms: its access, which has the promise's
+     * lists, and perhaps more at the end of its name. It sets the `remark` if some are left out.
+     * After FAILURE_INVALID the access lets in nobody new. */
+    bool (*restate)(struct step *step, struct desired_hold *target);
 
     /* Adds the jobs that have finished since then, as struct job, to the array. */
     bool (*history)(struct step *step, int64_t since, GArray *jobs);
 
-    /* Makes the scheduler's limits and pending jobs agree with the reply to `shares`, and fills
-     * the step's ties. */
+    /* Makes the scheduler's limits and pending jobs agree with the reply to `shares`. */
     bool (*keep_shares)(struct step *step, const json_t *shares);
+
+    /* Calls step_warn() for each setting that would keep a promise or one of these shares from
+     * working, and says what to change. It writes nothing. */
+    bool (*check)(struct step *step, const json_t *shares);
+
+    /* Removes all else that followers of this database made, once the holds are gone. */
+    bool (*undo)(struct step *step);
+
+    struct reconcile_hooks hooks;
+};
+
+struct capabilities {
+    bool ahead; /* it takes holds that have not started, and ends them itself */
+    /* It can hold these on part of a node. Where it can't, whole nodes are promised instead. */
+    bool gpus, memory;
 };
 
 struct backend {
     const struct verbs *verbs;
     const char *title; /* for messages */
     const char *tag;   /* the follower's, once it has one: it begins the names of its holds */
-    bool plans_ahead;  /* it takes holds that have not started */
+    struct capabilities can;
 };
 
-struct backend *slurm_backend(void);
+/* It follows only the nodes in these partitions, which have commas between them; or all, given
+ * NULL. */
+struct backend *slurm_backend(const char *partitions);
 struct backend *exec_backend(const char *program);
 
 #endif

@@ -16,10 +16,13 @@ int64_t real_now(void)
     return g_get_real_time() / G_USEC_PER_SEC;
 }
 
-static void clear_job(void *job)
+void job_clear(void *item)
 {
-    g_clear_pointer(&((struct job *)job)->cores, g_array_unref);
-    g_clear_pointer(&((struct job *)job)->core_ids, g_array_unref);
+    struct job *job = item;
+    g_clear_pointer(&job->cores, g_array_unref);
+    g_clear_pointer(&job->core_ids, g_array_unref);
+    g_clear_pointer(&job->gpus, g_array_unref);
+    g_clear_pointer(&job->mebibytes, g_array_unref);
 }
 
 struct cluster *cluster_create(void)
@@ -28,7 +31,8 @@ struct cluster *cluster_create(void)
     cluster->now = real_now();
     cluster->nodes = g_array_new(FALSE, FALSE, sizeof(struct node));
     cluster->jobs = g_array_new(FALSE, FALSE, sizeof(struct job));
-    g_array_set_clear_func(cluster->jobs, clear_job);
+    g_array_set_clear_func(cluster->jobs, job_clear);
+    cluster->partitions = json_object();
     cluster->holds = g_ptr_array_new_with_free_func((GDestroyNotify)hold_destroy);
     cluster->numbers = g_hash_table_new(g_str_hash, g_str_equal);
     cluster->texts = g_string_chunk_new(1 << 16);
@@ -42,6 +46,7 @@ void cluster_destroy(struct cluster *cluster)
     g_array_unref(cluster->nodes);
     g_array_unref(cluster->jobs);
     g_ptr_array_unref(cluster->holds);
+    json_decref(cluster->partitions);
     g_hash_table_unref(cluster->numbers);
     g_string_chunk_free(cluster->texts);
     g_free(cluster);
@@ -50,6 +55,23 @@ void cluster_destroy(struct cluster *cluster)
 const char *cluster_text(struct cluster *cluster, const char *text)
 {
     return text && *text ? g_string_chunk_insert(cluster->texts, text) : NULL;
+}
+
+const char *cluster_list(struct cluster *cluster, const char *list)
+{
+    if (!list || !strchr(list, ','))
+        return cluster_text(cluster, list);
+    g_auto(GStrv) items = g_strsplit(list, ",", 0);
+    g_autoptr(GPtrArray) names = g_ptr_array_new();
+    g_autoptr(GString) sorted = g_string_new(NULL);
+    for (char **item = items; *item; item++)
+        if (**item)
+            g_ptr_array_add(names, *item);
+    text_sort(names);
+    for (guint i = 0; i < names->len; i++)
+        if (i == 0 || !g_str_equal(names->pdata[i], names->pdata[i - 1]))
+            g_string_append_printf(sorted, "%s%s", i ? "," : "", (const char *)names->pdata[i]);
+    return cluster_text(cluster, sorted->str);
 }
 
 bool cluster_add_node(struct cluster *cluster, struct node node, struct failure *failure)
@@ -198,12 +220,17 @@ struct hold *cluster_hold(const struct cluster *cluster, const char *name)
     return NULL;
 }
 
-bool job_names(const struct job *job, const char *hold)
+bool list_has(const char *list, const char *name)
 {
-    for (const char *at = job->holds; at && (at = strstr(at, hold)); at++)
-        if ((at == job->holds || at[-1] == ',') && strchr(",", at[strlen(hold)]))
+    for (const char *at = *name ? list : NULL; at && (at = strstr(at, name)); at++)
+        if ((at == list || at[-1] == ',') && strchr(",", at[strlen(name)]))
             return true;
     return false;
+}
+
+bool job_names(const struct job *job, const char *hold)
+{
+    return list_has(job->holds, hold);
 }
 
 GArray *cluster_busy_cores(const struct cluster *cluster, const GArray *nodes, const char *hold,
@@ -221,8 +248,12 @@ GArray *cluster_busy_cores(const struct cluster *cluster, const GArray *nodes, c
 struct hold *hold_create(const char *name)
 {
     struct hold *hold = g_new0(struct hold, 1);
-    *hold = (struct hold){
-        .name = g_strdup(name), .end = NEVER, .cores = ranges_new(), .core_ids = ranges_new()};
+    *hold = (struct hold){.name = g_strdup(name),
+                          .end = NEVER,
+                          .cores = ranges_new(),
+                          .core_ids = ranges_new(),
+                          .gpus = ranges_new(),
+                          .mebibytes = ranges_new()};
     return hold;
 }
 
@@ -232,6 +263,8 @@ struct hold *hold_copy(const struct hold *hold)
     copy->name = g_strdup(hold->name);
     copy->cores = g_array_copy(hold->cores);
     copy->core_ids = g_array_copy(hold->core_ids);
+    copy->gpus = g_array_copy(hold->gpus);
+    copy->mebibytes = g_array_copy(hold->mebibytes);
     json_incref(copy->access);
     return copy;
 }
@@ -243,6 +276,8 @@ void hold_destroy(struct hold *hold)
     g_free(hold->name);
     g_array_unref(hold->cores);
     g_array_unref(hold->core_ids);
+    g_array_unref(hold->gpus);
+    g_array_unref(hold->mebibytes);
     json_decref(hold->access);
     g_free(hold);
 }
@@ -251,6 +286,8 @@ void hold_set_cores(struct hold *hold, GArray *cores)
 {
     g_array_unref(hold->cores);
     hold->cores = cores;
+    ranges_keep(hold->gpus, cores);
+    ranges_keep(hold->mebibytes, cores);
 }
 
 bool holds_overlap(const struct hold *a, const struct hold *b, int64_t now)

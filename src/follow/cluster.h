@@ -1,8 +1,8 @@
 /* What a scheduler has at one moment, in terms that suit any scheduler.
  *
- * Nodes are numbered as the scheduler lists them. Cores on nodes are ranges (base/ranges.h) over
- * those numbers, and core IDs are a set of node * MAX_PER_NODE + core. A pool without names is one
- * node that has all its cores.
+ * Nodes are numbered as the scheduler lists them. Cores, GPUs and memory are ranges (base/ranges.h)
+ * over those numbers, and core IDs are a set of node * MAX_PER_NODE + core. A pool without names is
+ * one node that has all its cores.
  */
 #ifndef EARMARK_FOLLOW_CLUSTER_H
 #define EARMARK_FOLLOW_CLUSTER_H
@@ -19,9 +19,11 @@ struct node {
     int64_t count;   /* of the nodes that it stands for, if it is a pool without names; else 0 */
     int64_t down;    /* how many of those, or 1 if it is down itself */
     int64_t threads; /* what the scheduler counts for each core */
-    const char *features, *partition;
-    const char *pool;   /* earmark's, once that is known */
-    int64_t pool_cores; /* what that takes each of its nodes to have */
+    const char *gpu_model;                         /* or NULL */
+    const char *features, *partitions;             /* each sorted, with commas; or NULL */
+    bool ignored;                                  /* it is not followed, and has no pool */
+    const char *pool;                              /* earmark's, once that is known */
+    int64_t pool_cores, pool_mebibytes, pool_gpus; /* what that takes each node to have */
 };
 
 struct job {
@@ -33,6 +35,7 @@ struct job {
     const char *reason; /* why it is pending */
     int64_t start, end, limit, threads;
     GArray *cores, *core_ids; /* NULL if it is pending */
+    GArray *gpus, *mebibytes; /* NULL if it has none, or that is not known */
 };
 
 enum access_list {
@@ -50,6 +53,7 @@ struct hold {
     char *name;
     int64_t start, end;
     GArray *cores, *core_ids;
+    GArray *gpus, *mebibytes; /* those that it holds, unless it is whole; never NULL */
     json_t *access;   /* sorted lists of users, groups and accounts; NULL if it is not told */
     const char *rule; /* by which the scheduler repeats it; static */
     bool whole;       /* it has all of each of its nodes */
@@ -65,6 +69,7 @@ struct cluster {
     int64_t now;
     GArray *nodes, *jobs;
     GPtrArray *holds;
+    json_t *partitions;  /* by name: those who may use each, and for how long; see docs/follow.md */
     GHashTable *numbers; /* of the nodes, plus 1, by name */
     GStringChunk *texts;
 };
@@ -81,6 +86,9 @@ void cluster_destroy(struct cluster *cluster);
 
 /* A copy that lasts as long as the cluster. NULL and "" give NULL. */
 const char *cluster_text(struct cluster *cluster, const char *text);
+
+/* The same, for a list with commas, which it sorts. */
+const char *cluster_list(struct cluster *cluster, const char *list);
 
 /* Fails if its name is taken or is none that a node can have. */
 bool cluster_add_node(struct cluster *cluster, struct node node, struct failure *failure);
@@ -135,6 +143,11 @@ bool ranges_meet(const GArray *ranges, const GArray *other);
 /* NULL if there is none. */
 struct hold *cluster_hold(const struct cluster *cluster, const char *name);
 
+/* Frees what a job owns. It suits g_array_set_clear_func(). */
+void job_clear(void *job);
+
+/* Whether a list with commas, which may be NULL, has the name. */
+bool list_has(const char *list, const char *name);
 bool job_names(const struct job *job, const char *hold);
 
 /* The cores of the jobs that are on any of these nodes after `time`, and are in the hold or, given
@@ -147,7 +160,7 @@ struct hold *hold_create(const char *name);
 struct hold *hold_copy(const struct hold *hold);
 void hold_destroy(struct hold *hold);
 
-/* Takes over the cores. */
+/* Takes over the cores, and gives up its GPUs and memory on the nodes that it no longer has. */
 void hold_set_cores(struct hold *hold, GArray *cores);
 
 static inline bool hold_started(const struct hold *hold, int64_t now)

@@ -27,12 +27,23 @@ GArray *desired_piece_cores(const struct cluster *cluster, const json_t *promise
     FOR_EACH (const struct range, range, all) {
         for (int64_t number = range->first; number < range->stop; number++) {
             const struct node *node = cluster_node(cluster, number);
+            if (!node->pool)
+                continue;
             int64_t asked =
                 units_for(number_of(piece, "cores") * node->shape.cores, node->pool_cores);
             ranges_append(cores, number, number + 1, MIN(asked, range->each));
         }
     }
     return cores;
+}
+
+/* What a piece has of each of these nodes' GPUs or memory. */
+static void add_amounts(GArray *amounts, const GArray *cores, int64_t each)
+{
+    g_autoptr(GArray) more = g_array_copy((GArray *)cores);
+    ranges_level(more, each);
+    if (each > 0)
+        ranges_add(amounts, more);
 }
 
 /* What it waits for may come free on any node that it is allowed. */
@@ -56,7 +67,7 @@ static void add_pieces(struct desired_holds *desired, const struct step *step,
     for (size_t i = 0; i < count_of(promise, "pieces"); i++) {
         const json_t *piece = item_of(promise, "pieces", i);
         int64_t start = time_of(piece, "start");
-        if (start > now && (!step->backend->plans_ahead || (collects && text_of(promise, "unit"))))
+        if (start > now && (!step->backend->can.ahead || (collects && text_of(promise, "unit"))))
             continue;
         struct desired_hold *target = g_new(struct desired_hold, 1);
         *target = (struct desired_hold){
@@ -70,6 +81,11 @@ static void add_pieces(struct desired_holds *desired, const struct step *step,
         target->hold->end = time_of(piece, "end");
         target->hold->maintenance = g_str_equal(text_of(promise, "kind"), "outage");
         hold_set_cores(target->hold, desired_piece_cores(step->cluster, promise, piece));
+        if (step->backend->can.gpus)
+            add_amounts(target->hold->gpus, target->hold->cores, number_of(piece, "gpus"));
+        if (step->backend->can.memory)
+            add_amounts(target->hold->mebibytes, target->hold->cores,
+                        number_of(piece, "memory_mib"));
         g_ptr_array_add(desired->all, target);
     }
 }
@@ -120,7 +136,7 @@ static bool can_join(const struct desired_holds *desired, const struct step *ste
     if (!same_run(longer, target) || longer->hold->start != target->hold->start ||
         !same_audience(longer->promise, target->promise))
         return false;
-    if (target->hold->end == longer->hold->end || !step->backend->plans_ahead)
+    if (target->hold->end == longer->hold->end || !step->backend->can.ahead)
         return true;
     struct hold tail = {
         .start = target->hold->end, .end = longer->hold->end, .cores = target->hold->cores};
@@ -137,7 +153,7 @@ static bool can_join(const struct desired_holds *desired, const struct step *ste
     return true;
 }
 
-static void set_shortfall(struct desired_hold *target, char *reason)
+void desired_fall_short(struct desired_hold *target, char *reason)
 {
     g_free(target->shortfall);
     target->shortfall = reason;
@@ -155,17 +171,8 @@ static void give_name(struct desired_holds *desired, const struct step *step,
                                target->hold->start > now ? name_stamp(target->hold->start).text
                                                          : "now",
                                name_stamp(target->hold->end).text);
-    const char *qos = text_of(target->promise, "qos");
-    g_autofree char *tie = qos ? g_ascii_strdown(qos, -1) : NULL;
-    if (tie && !name_is_plain(tie)) {
-        set_shortfall(target, g_strdup_printf("no QoS can be called %s", quote(qos).text));
-        target->impossible = true;
-    } else if (tie) {
-        g_string_append_printf(name, "@%s",
-                               text_of(step->ties, tie) ? text_of(step->ties, tie) : tie);
-    }
     while (g_hash_table_contains(desired->by_name, name->str))
-        g_string_insert(name, (gssize)strcspn(name->str, "@"), ".x");
+        g_string_append(name, ".x");
     target->hold->name = g_strdup(name->str);
     g_hash_table_insert(desired->by_name, target->hold->name, target);
 }
@@ -183,8 +190,10 @@ static void join_pieces(struct desired_holds *desired, const struct step *step)
             give_name(desired, step, target, i++ == lead);
             continue;
         }
-        ranges_add(((struct desired_hold *)desired->all->pdata[host])->hold->cores,
-                   target->hold->cores);
+        const struct hold *joined = ((struct desired_hold *)desired->all->pdata[host])->hold;
+        ranges_add(joined->cores, target->hold->cores);
+        ranges_add(joined->gpus, target->hold->gpus);
+        ranges_add(joined->mebibytes, target->hold->mebibytes);
         g_ptr_array_remove_index(desired->all, i);
     }
     g_ptr_array_sort(desired->all, by_start);
@@ -202,8 +211,10 @@ static void give_way(const struct step *step, struct desired_hold *target, const
     g_autoptr(GArray) lost = g_array_copy(hold->cores);
     ranges_keep(lost, other->cores);
     ranges_drop(hold->cores, lost);
+    ranges_drop(hold->gpus, lost);
+    ranges_drop(hold->mebibytes, lost);
     g_autofree char *hosts = cluster_hostlist(step->cluster, lost);
-    set_shortfall(target, g_strdup_printf("%s has %s at the same time", to, hosts));
+    desired_fall_short(target, g_strdup_printf("%s has %s at the same time", to, hosts));
 }
 
 static void settle_conflicts(struct desired_holds *desired, const struct step *step)
@@ -237,30 +248,37 @@ static bool give_access(struct step *step, struct desired_hold *target)
     hold->access = access_from(target->promise);
     if (json_object_size(hold->access) == 0 && !hold->maintenance)
         append_text(put_list(hold->access, "accounts"), text_of(target->promise, "project"));
-    if (!step->backend->verbs->restate ||
-        step->backend->verbs->restate(step, hold, &target->remark))
+    if (!step->backend->verbs->restate || step->backend->verbs->restate(step, target))
         return true;
     if (step->failure->code != FAILURE_INVALID)
         return false;
-    set_shortfall(target, g_strdup(step->failure->message));
+    desired_fall_short(target, g_strdup(step->failure->message));
     target->closed = true;
     step->failure->code = FAILURE_NONE;
     return true;
 }
 
-bool desired_from_plan(struct desired_holds *desired, struct step *step)
+void desired_init(struct desired_holds *desired)
 {
     *desired = (struct desired_holds){g_ptr_array_new_with_free_func(destroy_desired),
                                       g_hash_table_new(g_str_hash, g_str_equal), ranges_new()};
+}
+
+bool desired_from_plan(struct desired_holds *desired, struct step *step)
+{
+    desired_init(desired);
     for (size_t i = 0; i < count_of(step->plan, "promises"); i++)
         if (!observed_is_foreign(item_of(step->plan, "promises", i)))
             add_pieces(desired, step, item_of(step->plan, "promises", i));
     join_pieces(desired, step);
+    /* The back end may add to their names. */
+    g_hash_table_remove_all(desired->by_name);
     for (guint i = 0; i < desired->all->len; i++) {
         struct desired_hold *target = desired->all->pdata[i];
         target->hold->whole = cluster_fills_nodes(step->cluster, target->hold->cores);
         if (!give_access(step, target))
             return false;
+        g_hash_table_insert(desired->by_name, target->hold->name, target);
     }
     settle_conflicts(desired, step);
     for (guint i = 0; i < desired->all->len; i++) {
@@ -268,8 +286,8 @@ bool desired_from_plan(struct desired_holds *desired, struct step *step)
         if (target->hold->cores->len > 0)
             continue;
         if (!target->shortfall)
-            set_shortfall(target,
-                          g_strdup_printf("%s has none of its nodes", step->backend->title));
+            desired_fall_short(target,
+                               g_strdup_printf("%s has none of its nodes", step->backend->title));
         target->impossible = true;
         g_hash_table_remove(desired->by_name, target->hold->name);
     }
@@ -281,4 +299,50 @@ void desired_clear(struct desired_holds *desired)
     g_hash_table_unref(desired->by_name);
     g_ptr_array_unref(desired->all);
     g_array_unref(desired->awaited);
+}
+
+static bool same_times(const struct step *step, const struct hold *has, const struct hold *wanted)
+{
+    int64_t now = step->cluster->now;
+    return !step->backend->can.ahead ||
+           (has->end == wanted->end &&
+            (has->start == wanted->start || (hold_started(has, now) && hold_started(wanted, now))));
+}
+
+static bool same_cores(const struct hold *has, const struct hold *wanted)
+{
+    if (!has->estimated)
+        return ranges_equal(has->cores, wanted->cores);
+    g_autoptr(GArray) nodes = g_array_copy(has->cores);
+    g_autoptr(GArray) wanted_nodes = g_array_copy(wanted->cores);
+    ranges_level(nodes, 1);
+    ranges_level(wanted_nodes, 1);
+    return ranges_total(has->cores) == ranges_total(wanted->cores) &&
+           ranges_equal(nodes, wanted_nodes);
+}
+
+static bool same_devices(const struct hold *has, const struct hold *wanted)
+{
+    return wanted->whole || (ranges_equal(has->gpus, wanted->gpus) &&
+                             ranges_equal(has->mebibytes, wanted->mebibytes));
+}
+
+bool desired_is_met(const struct step *step, const struct hold *has, const struct hold *wanted)
+{
+    return !has->clashes && !has->altered && same_times(step, has, wanted) &&
+           same_cores(has, wanted) && same_devices(has, wanted) && has->whole == wanted->whole &&
+           has->shares == wanted->shares &&
+           (!has->access || json_equal(has->access, wanted->access));
+}
+
+GPtrArray *desired_outdated(const struct step *step, const struct desired_holds *desired)
+{
+    GPtrArray *holds = g_ptr_array_new();
+    for (guint i = 0; i < step->cluster->holds->len; i++) {
+        struct hold *hold = step->cluster->holds->pdata[i];
+        const struct desired_hold *target = g_hash_table_lookup(desired->by_name, hold->name);
+        if (name_is_own(hold->name, step->backend->tag) && !(target && target->kept))
+            g_ptr_array_add(holds, hold);
+    }
+    return holds;
 }

@@ -20,7 +20,6 @@ struct desired_hold {
     char *remark;            /* on those of them who are left out, or NULL */
     bool kept;               /* the scheduler was last seen to have it */
     int writes;              /* that the scheduler took for it in this step */
-    int64_t displaced_at;    /* when later holds were last moved to make way for it */
     enum failure_code error; /* of the last attempt */
     char *reason;            /* for that */
 };
@@ -31,6 +30,9 @@ struct desired_holds {
     GArray *awaited; /* the nodes on which first-available reservations wait for more */
 };
 
+/* There are none yet. */
+void desired_init(struct desired_holds *desired);
+
 /* Clear them either way. */
 bool desired_from_plan(struct desired_holds *desired, struct step *step);
 void desired_clear(struct desired_holds *desired);
@@ -38,5 +40,15 @@ void desired_clear(struct desired_holds *desired);
 /* The cores of one of a promise's pieces. The caller unrefs them. */
 GArray *desired_piece_cores(const struct cluster *cluster, const json_t *promise,
                             const json_t *piece);
+
+/* Takes over the reason. */
+void desired_fall_short(struct desired_hold *target, char *reason);
+
+/* Whether the scheduler's hold is as desired. */
+bool desired_is_met(const struct step *step, const struct hold *has, const struct hold *wanted);
+
+/* The follower's own holds that are not desired, or not as they are. The caller unrefs the array.
+ */
+GPtrArray *desired_outdated(const struct step *step, const struct desired_holds *desired);
 
 #endif

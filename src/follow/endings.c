@@ -9,7 +9,7 @@ enum {
 
 static bool is_ending(const struct step *step, const struct hold *hold)
 {
-    return step->backend->plans_ahead &&
+    return step->backend->can.ahead &&
            hold->end <= step->cluster->now + step->follower->settings.interval + STEP_SECONDS;
 }
 
@@ -17,14 +17,14 @@ static bool is_ending(const struct step *step, const struct hold *hold)
 struct desired_hold *ending_successor(const struct step *step, const struct desired_holds *desired,
                                       const struct hold *hold)
 {
+    const struct reconcile_hooks *hooks = &step->backend->verbs->hooks;
     g_autofree char *stem = name_stem_of(hold->name);
     struct desired_hold *next = NULL;
     for (guint i = 0; i < desired->all->len; i++) {
         struct desired_hold *target = desired->all->pdata[i];
         if (target->impossible || !g_str_equal(target->stem, stem) || is_ending(step, target->hold))
             continue;
-        g_autofree char *stand_in = name_of_stand_in(target->hold->name);
-        if (g_str_equal(stand_in, hold->name))
+        if (hooks->serves && hooks->serves(hold, target->hold))
             return target;
         if (!next && (!is_ending(step, hold) ||
                       target->hold->start <= MAX(hold->end, step->cluster->now + SLACK_SECONDS)))
@@ -89,6 +89,8 @@ static bool move_and_tell(struct step *step, const GPtrArray *jobs, const char *
 static bool vacate(struct step *step, const struct desired_holds *desired, const struct hold *hold,
                    bool *left)
 {
+    if (!step->backend->verbs->move)
+        return true;
     int64_t now = step->cluster->now;
     g_autoptr(GPtrArray) running = jobs_in(step->cluster, hold, true);
     g_autoptr(GPtrArray) pending = jobs_in(step->cluster, hold, false);
@@ -98,7 +100,7 @@ static bool vacate(struct step *step, const struct desired_holds *desired, const
     bool continues = next && (hold_started(target->hold, now) ||
                               (is_ending(step, hold) && next->start <= hold->end));
     guint count = running->len;
-    for (guint i = count; !continues && i-- > 0;)
+    for (guint i = count; !continues && !step->undoing && i-- > 0;)
         if (step->follower->settings.leave_jobs || would_intrude(step, running->pdata[i], hold))
             g_ptr_array_remove_index(running, i);
     *left = running->len < count;
@@ -112,7 +114,7 @@ bool ending_retire(struct step *step, const struct desired_holds *desired, struc
     g_autofree char *name = g_strdup(hold->name);
     if (!vacate(step, desired, hold, &left))
         return false;
-    if (!left || !step->backend->plans_ahead) {
+    if (!left || !step->backend->can.ahead) {
         if (!action_remove(step, hold))
             return false;
         step_tell(step, "remove %s", name);

@@ -1,8 +1,8 @@
 /* The back end that speaks the verbs to a program, in the JSON lines of docs/follow.md. */
 #include <stdlib.h>
 
+#include "follow/desired.h"
 #include "follow/process.h"
-#include "follow/step.h"
 
 enum {
     PROTOCOL = 1
@@ -76,6 +76,22 @@ static bool unpack(const json_t *item, struct failure *failure, const char *form
     return status == 0 || invalid(failure, "%s", error.text);
 }
 
+/* A list of names, as one with commas. */
+static bool read_labels(struct cluster *cluster, const json_t *item, const char *key,
+                        const char **labels, struct failure *failure)
+{
+    const json_t *value = json_object_get(item, key);
+    g_autoptr(GString) list = g_string_new(NULL);
+    bool ok = !value || json_is_array(value);
+    for (size_t i = 0; ok && i < json_array_size(value); i++) {
+        const char *label = json_string_value(json_array_get(value, i));
+        ok = label && !strchr(label, ',');
+        g_string_append_printf(list, "%s,", ok ? label : "");
+    }
+    *labels = cluster_list(cluster, list->str);
+    return ok || invalid(failure, "%s must be a list of names without commas", key);
+}
+
 static bool read_node(struct cluster *cluster, const json_t *item, bool counted_pool,
                       struct failure *failure)
 {
@@ -87,14 +103,17 @@ static bool read_node(struct cluster *cluster, const json_t *item, bool counted_
         !(counted_pool ? unpack(item, failure, "{sI s?I}", "nodes", &count, "down", &down)
                        : unpack(item, failure, "{s?b}", "down", &is_down)))
         return false;
-    if (mebibytes < 0 || gpus < 0 || down < 0 || down > count || (counted_pool && count < 1))
+    if (mebibytes < 0 || mebibytes > MAX_MEBIBYTES || gpus < 0 || gpus > MAX_PER_NODE || down < 0 ||
+        down > count || (counted_pool && count < 1))
         return invalid(failure, "%s has no likely size", quote(name).text);
     struct node node = {.name = cluster_text(cluster, name),
                         .shape = {cores, mebibytes, gpus},
                         .count = count,
                         .down = down + is_down,
-                        .threads = 1};
-    return cluster_add_node(cluster, node, failure);
+                        .threads = 1,
+                        .gpu_model = cluster_text(cluster, text_of(item, "gpu_model"))};
+    return read_labels(cluster, item, "features", &node.features, failure) &&
+           cluster_add_node(cluster, node, failure);
 }
 
 static bool observe_nodes(struct backend *backend, struct cluster *cluster, struct failure *failure)
@@ -110,7 +129,10 @@ static bool observe_nodes(struct backend *backend, struct cluster *cluster, stru
         !text_check_name(name, failure))
         return false;
     g_strlcpy(cluster->name, name, sizeof cluster->name);
-    backend->plans_ahead = ahead;
+    const char *holds = NULL;
+    if (!read_labels(cluster, exec->seen, "holds", &holds, failure))
+        return false;
+    backend->can = (struct capabilities){ahead, list_has(holds, "gpus"), list_has(holds, "memory")};
     for (size_t list = 0; list < G_N_ELEMENTS(lists); list++)
         for (size_t i = 0; i < count_of(exec->seen, lists[list]); i++)
             if (!read_node(cluster, item_of(exec->seen, lists[list], i), list == 1, failure))
@@ -118,28 +140,42 @@ static bool observe_nodes(struct backend *backend, struct cluster *cluster, stru
     return true;
 }
 
-/* {"n01": 8, "n02": 4}. The caller unrefs the ranges. */
-static GArray *read_cores(const struct cluster *cluster, const json_t *item,
-                          struct failure *failure)
+/* {"n01": 8, "n02": 4}, of the member of a node's shape at this offset. The caller unrefs the
+ * ranges. */
+static GArray *read_amounts(const struct cluster *cluster, const json_t *item, const char *key,
+                            size_t member, struct failure *failure)
 {
-    json_t *object = json_object_get(item, "cores");
-    g_autoptr(GArray) cores = ranges_new();
+    json_t *object = json_object_get(item, key);
+    g_autoptr(GArray) amounts = ranges_new();
     const char *name = NULL;
     json_t *value = NULL;
-    bool ok =
-        json_is_object(object) || invalid(failure, "cores must be an object, such as {\"n01\": 8}");
+    bool ok = json_is_object(object) || (!object && member != offsetof(struct shape, cores)) ||
+              invalid(failure, "%s must be an object, such as {\"n01\": 8}", key);
     json_object_foreach (object, name, value) {
-        int64_t node = cluster_number(cluster, name);
+        int64_t number = cluster_number(cluster, name);
         int64_t count = json_is_integer(value) ? json_integer_value(value) : -1;
-        ok = ok &&
-             (node >= 0 || invalid(failure, "there is no node or pool %s", quote(name).text)) &&
-             ((count >= 0 && count <= node_cores(cluster_node(cluster, node))) ||
-              invalid(failure, "cores: %s doesn't have that number", quote(name).text));
+        const struct node *node = number < 0 ? NULL : cluster_node(cluster, number);
+        ok = ok && (node || invalid(failure, "there is no node or pool %s", quote(name).text)) &&
+             ((count >= 0 &&
+               count <= G_STRUCT_MEMBER(int64_t, &node->shape, member) * MAX(node->count, 1)) ||
+              invalid(failure, "%s: %s doesn't have that number", key, quote(name).text));
         if (ok && count > 0)
-            g_array_append_vals(cores, &(struct range){node, node + 1, count}, 1);
+            g_array_append_vals(amounts, &(struct range){number, number + 1, count}, 1);
     }
-    ranges_tidy(cores);
-    return ok ? g_steal_pointer(&cores) : NULL;
+    ranges_tidy(amounts);
+    return ok ? g_steal_pointer(&amounts) : NULL;
+}
+
+/* Fills the job's cores, GPUs and memory. Clear it either way. */
+static bool read_resources(const struct cluster *cluster, const json_t *item, struct job *job,
+                           struct failure *failure)
+{
+    return (job->cores =
+                read_amounts(cluster, item, "cores", offsetof(struct shape, cores), failure)) &&
+           (job->gpus =
+                read_amounts(cluster, item, "gpus", offsetof(struct shape, gpus), failure)) &&
+           (job->mebibytes = read_amounts(cluster, item, "memory_mib",
+                                          offsetof(struct shape, mebibytes), failure));
 }
 
 /* Each is left as it is if it is missing or null. */
@@ -165,8 +201,10 @@ static bool read_job(struct cluster *cluster, const json_t *item, struct failure
     struct job job = {.end = NEVER};
     if (!unpack(item, failure, "{ss s?b}", "id", &id, "pending", &pending) ||
         !text_check_name(id, failure) || !read_times(item, &job.start, &job.end, failure) ||
-        (!pending && !(job.cores = read_cores(cluster, item, failure))))
+        (!pending && !read_resources(cluster, item, &job, failure))) {
+        job_clear(&job);
         return false;
+    }
     job.id = job.name = cluster_text(cluster, id);
     job.user = cluster_text(cluster, text_of(item, "user"));
     job.account = cluster_text(cluster, text_of(item, "project"));
@@ -179,13 +217,15 @@ static bool read_job(struct cluster *cluster, const json_t *item, struct failure
 static bool read_hold(struct cluster *cluster, const json_t *item, struct failure *failure)
 {
     const char *name = NULL;
-    GArray *cores =
-        unpack(item, failure, "{ss}", "name", &name) ? read_cores(cluster, item, failure) : NULL;
-    if (!cores)
+    __attribute__((cleanup(job_clear))) struct job has = {0};
+    if (!unpack(item, failure, "{ss}", "name", &name) ||
+        !read_resources(cluster, item, &has, failure))
         return false;
     struct hold *hold = hold_create(name);
-    hold_set_cores(hold, cores);
-    hold->whole = cluster_fills_nodes(cluster, cores);
+    ranges_add(hold->gpus, has.gpus);
+    ranges_add(hold->mebibytes, has.mebibytes);
+    hold_set_cores(hold, g_steal_pointer(&has.cores));
+    hold->whole = cluster_fills_nodes(cluster, hold->cores);
     hold->maintenance = flag_of(item, "maintenance");
     g_autoptr(json_t) access = access_from(item);
     hold->access = json_object_size(access) > 0 ? g_steal_pointer(&access) : NULL;
@@ -213,23 +253,32 @@ static bool observe_work(struct backend *backend, struct cluster *cluster, struc
     return true;
 }
 
+static void put_amounts(json_t *request, const char *key, const struct cluster *cluster,
+                        const GArray *amounts)
+{
+    json_t *object = put_object(request, key);
+    FOR_EACH (const struct range, range, amounts)
+        for (int64_t node = range->first; node < range->stop; node++)
+            put_number(object, cluster_node(cluster, node)->name, range->each);
+}
+
 static json_t *request_for(const struct cluster *cluster, const char *verb, const struct hold *hold)
 {
     json_t *request =
         json_pack("{ss ss sI}", "verb", verb, "name", hold->name, "start", (json_int_t)hold->start);
     put(request, "end", hold->end == NEVER ? json_null() : json_integer(hold->end));
-    json_t *cores = put_object(request, "cores");
-    FOR_EACH (const struct range, range, hold->cores)
-        for (int64_t node = range->first; node < range->stop; node++)
-            put_number(cores, cluster_node(cluster, node)->name, range->each);
+    put_amounts(request, "cores", cluster, hold->cores);
+    if (hold->gpus->len > 0)
+        put_amounts(request, "gpus", cluster, hold->gpus);
+    if (hold->mebibytes->len > 0)
+        put_amounts(request, "memory_mib", cluster, hold->mebibytes);
     put_flag(request, "maintenance", hold->maintenance);
     json_object_update(request, hold->access);
     return request;
 }
 
-static bool create(struct step *step, struct hold *hold, struct hold *like)
+static bool create(struct step *step, const struct hold *hold)
 {
-    (void)like;
     return tell(step, request_for(step->cluster, "create", hold));
 }
 
@@ -253,10 +302,10 @@ static bool move(struct step *step, const GPtrArray *jobs, const char *holds)
     return true;
 }
 
-static char *usage(const struct backend *backend, const char *holds, const struct hold *first)
+static char *usage(struct step *step, const char *holds, const struct desired_hold *first)
 {
     (void)holds;
-    return g_strdup(text_of(((const struct exec *)backend)->usages, first->name));
+    return g_strdup(text_of(((const struct exec *)step->backend)->usages, first->hold->name));
 }
 
 struct backend *exec_backend(const char *program)

@@ -42,12 +42,17 @@ void follower_destroy(struct follower *follower)
     g_free(follower);
 }
 
+static json_t *ask_shares(struct step *step)
+{
+    return step_ask(step, json_pack("{ss ss}", "op", "shares", "cluster", step->cluster->name));
+}
+
 /* This comes before the holds, since a job in a tied one needs its QoS to exist. */
 static bool keep_shares(struct step *step)
 {
     if (!step->backend->verbs->keep_shares)
         return true;
-    g_autoptr(json_t) shares = step_ask(step, json_pack("{ss}", "op", "shares"));
+    g_autoptr(json_t) shares = ask_shares(step);
     if (!shares)
         return step_warn_and_go_on(step, "shares");
     /* Limits have a daemon of their own, and holds must be kept while that is down. */
@@ -55,6 +60,19 @@ static bool keep_shares(struct step *step)
         step_warn(step, "the owners' shares can't be kept for now: %s", step->failure->message);
     step->failure->code = FAILURE_NONE;
     return true;
+}
+
+static bool check(struct step *step)
+{
+    g_autoptr(json_t) shares = step_read_plan(step) ? ask_shares(step) : NULL;
+    return shares && (!step->backend->verbs->check || step->backend->verbs->check(step, shares));
+}
+
+static bool check_once(struct step *step)
+{
+    bool due = !step->follower->has_checked && step->backend->verbs->check;
+    step->follower->has_checked = true;
+    return !due || check(step) || step_warn_and_go_on(step, "checking the settings");
 }
 
 static bool enforce(struct step *step)
@@ -71,10 +89,47 @@ bool follower_step(struct follower *follower, int64_t *changes, struct failure *
     struct step step;
     failure->code = FAILURE_NONE;
     bool ok = step_open(&step, follower, failure) && step_claim(&step) && step_review(&step) &&
-              observed_record(&step) && keep_shares(&step) && enforce(&step) &&
+              observed_record(&step) && check_once(&step) && keep_shares(&step) && enforce(&step) &&
               observed_meter(&step);
     if (ok)
         failure->code = FAILURE_NONE;
+    *changes = step.changes;
+    step_close(&step);
+    return ok;
+}
+
+bool follower_check(struct follower *follower, int64_t *findings, struct failure *failure)
+{
+    struct step step;
+    failure->code = FAILURE_NONE;
+    bool ok = step_open(&step, follower, failure) && step_learn_tag(&step) && check(&step);
+    *findings = g_hash_table_size(step.warned);
+    step_close(&step);
+    return ok;
+}
+
+/* With nothing desired, the reconciler moves the jobs out of each hold and removes it. */
+static bool remove_holds(struct step *step)
+{
+    struct desired_holds none;
+    desired_init(&none);
+    step->undoing = true;
+    bool ok = reconcile(step, &none);
+    g_autoptr(GPtrArray) left = desired_outdated(step, &none);
+    desired_clear(&none);
+    return ok && (left->len == 0 ||
+                  failed(step->failure, FAILURE_REFUSED, "%s could not be removed; try again",
+                         ((const struct hold *)left->pdata[0])->name));
+}
+
+bool follower_undo(struct follower *follower, int64_t *changes, struct failure *failure)
+{
+    struct step step;
+    const struct verbs *verbs = follower->backend->verbs;
+    failure->code = FAILURE_NONE;
+    bool ok = step_open(&step, follower, failure) && step_claim(&step) && step_review(&step) &&
+              step_read_plan(&step) && status_report_undone(&step) && remove_holds(&step) &&
+              (!verbs->undo || verbs->undo(&step));
     *changes = step.changes;
     step_close(&step);
     return ok;

@@ -19,7 +19,7 @@ struct follow_settings {
     bool dry_run;
     bool leave_jobs;  /* running jobs end with their hold, rather than being moved out of it */
     int64_t interval; /* the most seconds between steps */
-    int64_t lapse;    /* the seconds that a fence outlasts the follower */
+    int64_t lapse; /* the seconds that what a back end puts up for a moment outlasts the follower */
     void (*tell)(bool trouble, const char *text, void *context);
     void *context;
 };
@@ -36,6 +36,12 @@ void follower_destroy(struct follower *follower);
 /* Fails as FAILURE_DENIED if it is no admin, or the cluster has another follower. `*changes` counts
  * what it did, or would do. */
 bool follower_step(struct follower *follower, int64_t *changes, struct failure *failure);
+
+/* Tells of each setting that would keep a promise or a policy from working. It needs no claim. */
+bool follower_check(struct follower *follower, int64_t *findings, struct failure *failure);
+
+/* Removes all that this database's followers made in the scheduler, and lets the jobs run on. */
+bool follower_undo(struct follower *follower, int64_t *changes, struct failure *failure);
 
 /* Whether there is something new to enforce, since a step that succeeded. It waits up to a second
  * for that, and asks only earmark. */

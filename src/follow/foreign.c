@@ -1,5 +1,6 @@
 /* Holds that others made, as pinned promises. Each is marked with its hold's name, and with a
  * digest of the request that made it, so one that differs is simply made anew. */
+#include <inttypes.h>
 #include <stdlib.h>
 
 #include "base/instant.h"
@@ -25,9 +26,10 @@ static GHashTable *index_plan(const json_t *plan)
         const json_t *promise = item_of(plan, "promises", i);
         const char *pool = text_of(promise, "pool");
         const char *hold = text_of(json_object_get(promise, "enforcement"), "reservation");
+        int64_t part = number_of(json_object_get(promise, "enforcement"), "part");
         g_hash_table_insert(known,
                             observed_is_foreign(promise)
-                                ? key_of(pool, "hold", hold)
+                                ? key_of(pool, short_text_of("hold%" PRId64, part).text, hold)
                                 : key_of(pool, "id", text_of(promise, "id")),
                             (json_t *)promise);
     }
@@ -35,15 +37,15 @@ static GHashTable *index_plan(const json_t *plan)
 }
 
 static json_t *request_for(const struct cluster *cluster, const struct hold *hold,
-                           const GArray *cores, const char *pool)
+                           const json_t *size, size_t index, const char *pool)
 {
     bool is_outage = hold->maintenance && hold->whole && !hold->rule;
     json_t *request = json_pack("{ss ss sb sI}", "op", is_outage ? "outage" : "reserve", "pool",
                                 pool, "force", true, "start", (json_int_t)hold->start);
     g_autofree char *printable = text_printable(hold->name);
     struct short_text name = short_text_of("%.200s", g_strdelimit(printable, "/", '_'));
-    put_text(request, "name", name.text);
-    observed_put_size(request, cluster, cores);
+    put_text(request, "name", observed_part_name(name.text, index).text);
+    json_object_update(request, (json_t *)size);
     if (hold->rule) {
         put_text(request, "repeat", hold->rule);
         put_number(request, "duration", hold->end - hold->start);
@@ -90,13 +92,13 @@ static void make_way(const struct step *step, GHashTable *known, const GArray *c
 }
 
 static bool record_part(struct step *step, GHashTable *known, const struct hold *hold,
-                        const GArray *cores, const char *pool)
+                        const GArray *cores, json_t *request, size_t index)
 {
-    g_autoptr(json_t) request = request_for(step->cluster, hold, cores, pool);
+    const char *pool = text_of(request, "pool");
     char *text = json_dumps(request, JSON_COMPACT | JSON_SORT_KEYS);
     g_autofree char *digest = g_compute_checksum_for_string(G_CHECKSUM_SHA1, text, -1);
     free(text);
-    g_autofree char *key = key_of(pool, "hold", hold->name);
+    g_autofree char *key = key_of(pool, short_text_of("hold%zu", index).text, hold->name);
     const json_t *old = g_hash_table_lookup(known, key);
     g_hash_table_remove(known, key);
     if (g_strcmp0(text_of(json_object_get(old, "enforcement"), "digest"), digest) == 0)
@@ -108,6 +110,8 @@ static bool record_part(struct step *step, GHashTable *known, const struct hold 
     json_array_append(requests, request);
     json_t *report = json_pack("{ss ss}", "state", "foreign", "digest", digest);
     put_text(report, "reservation", hold->name);
+    if (index > 0)
+        put_number(report, "part", (int64_t)index);
     put_text(report, "reason", "it was made there, and is changed there");
     json_array_append_new(requests,
                           json_pack("{ss s[{ss ss so}]}", "op", "follower.report", "marks", "id",
@@ -125,8 +129,15 @@ static bool record_hold(struct step *step, GHashTable *known, const struct hold 
     json_t *value = NULL;
     json_object_foreach (step->pools, pool, value) {
         g_autoptr(GArray) cores = cluster_in_pool(step->cluster, hold->cores, pool);
-        if (cores->len > 0 && !record_part(step, known, hold, cores, pool))
-            return false;
+        g_autoptr(json_t) sizes =
+            cores->len > 0 ? observed_sizes(step->cluster, cores, hold->gpus, hold->mebibytes)
+                           : NULL;
+        for (size_t i = 0; i < json_array_size(sizes); i++) {
+            g_autoptr(json_t) request =
+                request_for(step->cluster, hold, json_array_get(sizes, i), i, pool);
+            if (!record_part(step, known, hold, cores, request, i))
+                return false;
+        }
     }
     return true;
 }

@@ -51,26 +51,3 @@ bool name_is_own(const char *name, const char *tag)
 {
     return g_str_has_prefix(name, tag) && name[strlen(tag)] == '.';
 }
-
-char *name_of_stand_in(const char *name)
-{
-    int length = (int)strcspn(name, "~@");
-    const char *tie = strchr(name, '@');
-    return g_strdup_printf("%.*s~%s", length, name, tie ? tie : "");
-}
-
-bool name_is_stand_in(const char *name)
-{
-    return strchr(name, '~') != NULL;
-}
-
-const char *name_qos(const char *name)
-{
-    const char *tie = strchr(name, '@');
-    return tie ? tie + 1 : NULL;
-}
-
-bool name_is_plain(const char *name)
-{
-    return *name && *name != '-' && name[strspn(name, WORD_CHARACTERS ".@$")] == '\0';
-}

@@ -1,8 +1,11 @@
 /* Jobs as leases and as usage, and down nodes as outages. */
 #include "follow/observed.h"
 
+#include <string.h>
+
 #include "base/duration.h"
 #include "base/instant.h"
+#include "base/size.h"
 #include "count/calendar.h"
 #include "follow/names.h"
 
@@ -37,18 +40,97 @@ static GArray *in_pool_cores(const struct cluster *cluster, const GArray *cores)
     return scaled;
 }
 
-void observed_put_size(json_t *request, const struct cluster *cluster, const GArray *cores)
+/* One of the slots that make up what is used on a node. Where memory goes by the core, they are
+ * single cores, so that nodes with more and fewer of them make one promise. */
+static struct shape slot_on(const struct node *node, struct shape used, int64_t *count)
 {
-    g_autoptr(GArray) scaled = in_pool_cores(cluster, cores);
-    const struct node *node = cluster_first_node(cluster, cores);
-    if (node->count) {
-        put_number(request, node->pool_cores == 1 ? "nodes" : "cores", ranges_total(scaled));
-        return;
+    int64_t nodes =
+        node->count
+            ? MIN(used.cores, MAX(units_for(used.cores, node->pool_cores), MAX(used.gpus, 1)))
+            : 1;
+    *count =
+        used.gpus == 0 && (node->count || used.mebibytes % used.cores == 0) ? used.cores : nodes;
+    return (struct shape){units_for(used.cores, *count), units_for(used.mebibytes, *count),
+                          units_for(used.gpus, *count)};
+}
+
+struct slot_group {
+    struct shape slot;
+    GArray *slots; /* on each node */
+};
+
+static void clear_group(void *group)
+{
+    g_array_unref(((struct slot_group *)group)->slots);
+}
+
+static void add_to_group(GArray *groups, struct shape slot, int64_t node, int64_t count)
+{
+    FOR_EACH (struct slot_group, group, groups) {
+        if (memcmp(&group->slot, &slot, sizeof slot) == 0) {
+            ranges_append(group->slots, node, node + 1, count);
+            return;
+        }
     }
-    bool whole = cluster_fills_nodes(cluster, cores);
-    g_autofree char *text =
-        whole ? cluster_hostlist(cluster, cores) : cluster_per_node(cluster, scaled);
-    put_text(request, whole ? "on" : "per_node", text);
+    g_array_append_vals(groups, &(struct slot_group){slot, ranges_of(node, node + 1, count)}, 1);
+}
+
+static json_t *size_of(const struct cluster *cluster, const struct slot_group *group)
+{
+    const struct node *node = cluster_first_node(cluster, group->slots);
+    bool plain = group->slot.cores == 1 && !group->slot.mebibytes && !group->slot.gpus;
+    json_t *size = json_object();
+    json_t *slot = plain ? NULL : put_object(size, "slot");
+    if (slot)
+        put_number(slot, "cores", group->slot.cores);
+    if (group->slot.mebibytes)
+        put_text(slot, "memory", memory_text(group->slot.mebibytes).text);
+    if (group->slot.gpus)
+        put_number(slot, "gpus", group->slot.gpus);
+    g_autofree char *per_node = node->count ? NULL : cluster_per_node(cluster, group->slots);
+    if (per_node)
+        put_text(size, "per_node", per_node);
+    else
+        put_number(size,
+                   !plain                  ? "slots"
+                   : node->pool_cores == 1 ? "nodes"
+                                           : "cores",
+                   ranges_total(group->slots));
+    return size;
+}
+
+json_t *observed_sizes(const struct cluster *cluster, const GArray *cores, const GArray *gpus,
+                       const GArray *mebibytes)
+{
+    if (cluster_fills_nodes(cluster, cores)) {
+        g_autofree char *hosts = cluster_hostlist(cluster, cores);
+        return json_pack("[{ss}]", "on", hosts);
+    }
+    g_autoptr(GArray) scaled = in_pool_cores(cluster, cores);
+    g_autoptr(GArray) groups = g_array_new(FALSE, FALSE, sizeof(struct slot_group));
+    g_array_set_clear_func(groups, clear_group);
+    FOR_EACH (const struct range, range, scaled) {
+        for (int64_t number = range->first; number < range->stop; number++) {
+            const struct node *node = cluster_node(cluster, number);
+            int64_t times = MAX(node->count, 1);
+            struct shape used = {
+                range->each,
+                mebibytes ? MIN(ranges_at(mebibytes, number), node->pool_mebibytes * times) : 0,
+                gpus ? MIN(ranges_at(gpus, number), node->pool_gpus * times) : 0};
+            int64_t count = 0;
+            struct shape slot = slot_on(node, used, &count);
+            add_to_group(groups, slot, number, count);
+        }
+    }
+    json_t *sizes = json_array();
+    FOR_EACH (const struct slot_group, group, groups)
+        json_array_append_new(sizes, size_of(cluster, group));
+    return sizes;
+}
+
+struct short_text observed_part_name(const char *name, size_t index)
+{
+    return index ? short_text_of("%s~%zu", name, index + 1) : short_text_of("%s", name);
 }
 
 void observed_put_end(json_t *request, int64_t end, int64_t horizon)
@@ -123,7 +205,8 @@ static void list_parts(const struct job_reading *reading, const struct job *job,
     while (left->len > 0) {
         g_autoptr(GArray) part =
             cluster_in_pool(cluster, left, cluster_first_node(cluster, left)->pool);
-        list(reading, job, part);
+        if (cluster_first_node(cluster, part)->pool)
+            list(reading, job, part);
         ranges_drop(left, part);
     }
 }
@@ -133,13 +216,17 @@ static void list_lease(const struct job_reading *reading, const struct job *job,
 {
     const struct cluster *cluster = reading->step->cluster;
     const struct node *node = cluster_first_node(cluster, cores);
-    json_t *lease = list_job(reading, job, node->pool);
-    put_label(lease, "qos", job->qos);
-    observed_put_size(lease, cluster, cores);
-    if (job->core_ids && json_object_get(lease, "per_node") &&
-        node->pool_cores == node->shape.cores) {
-        g_autofree char *ids = cluster_core_ids_text(cluster, job->core_ids, cores);
-        put_text(lease, "core_ids", ids);
+    g_autoptr(json_t) sizes = observed_sizes(cluster, cores, job->gpus, job->mebibytes);
+    for (size_t i = 0; i < json_array_size(sizes); i++) {
+        json_t *lease = list_job(reading, job, node->pool);
+        put_text(lease, "name", observed_part_name(job->name, i).text);
+        put_label(lease, "qos", job->qos);
+        json_object_update(lease, json_array_get(sizes, i));
+        if (job->core_ids && json_array_size(sizes) == 1 && json_object_get(lease, "per_node") &&
+            node->pool_cores == node->shape.cores) {
+            g_autofree char *ids = cluster_core_ids_text(cluster, job->core_ids, cores);
+            put_text(lease, "core_ids", ids);
+        }
     }
     /* Its lease has run out, though the job is as it was. */
     if (job->end <= cluster->now)
@@ -152,9 +239,9 @@ static json_t *down_in(const struct cluster *cluster, const json_t *pool)
     g_autoptr(GArray) down = ranges_new();
     for (int64_t number = 0; number < cluster->nodes->len; number++) {
         const struct node *node = cluster_node(cluster, number);
-        if (node->count && g_str_equal(node->pool, name))
+        if (node->count && g_strcmp0(node->pool, name) == 0)
             return json_integer(node->down + MAX(0, number_of(pool, "nodes") - node->count));
-        if (node->down && g_str_equal(node->pool, name))
+        if (node->down && g_strcmp0(node->pool, name) == 0)
             ranges_append(down, number, number + 1, 1);
     }
     if (!text_of(pool, "hosts"))
@@ -251,11 +338,6 @@ static bool add_usage(struct step *step, const char *pool, const json_t *jobs)
     return true;
 }
 
-static void clear_finished(void *job)
-{
-    g_array_unref(((struct job *)job)->cores);
-}
-
 /* Accounting can be down by itself, and is then caught up on later. */
 bool observed_meter(struct step *step)
 {
@@ -266,7 +348,7 @@ bool observed_meter(struct step *step)
         return true;
     follower->metered_at = now;
     g_autoptr(GArray) jobs = g_array_new(FALSE, FALSE, sizeof(struct job));
-    g_array_set_clear_func(jobs, clear_finished);
+    g_array_set_clear_func(jobs, job_clear);
     bool ok = step->backend->verbs->history(step, follower->metered - METER_OVERLAP_SECONDS, jobs);
     struct job_reading reading;
     job_reading_open(&reading, step);

@@ -24,10 +24,16 @@ bool observed_is_foreign(const json_t *promise);
 /* The first of the names that a project can have. */
 const char *observed_project(const char *account, const char *otherwise);
 
-/* Gives a request the size and pin for these cores, which are in one pool. */
-void observed_put_size(json_t *request, const struct cluster *cluster, const GArray *cores);
+/* A list of the sizes and pins, as members of requests, that come to these cores, which are in one
+ * pool, with the GPUs and memory on their nodes. Those may be NULL. A promise's slots are all
+ * alike, so there can be several. The caller owns it. */
+json_t *observed_sizes(const struct cluster *cluster, const GArray *cores, const GArray *gpus,
+                       const GArray *mebibytes);
 
-/* Gives it an end, which is "never" if that is beyond the horizon. */
+/* The name of the promise for one of those sizes: "job-7", "job-7~2" and so on. */
+struct short_text observed_part_name(const char *name, size_t index);
+
+/* Gives a request an end, which is "never" if that is beyond the horizon. */
 void observed_put_end(json_t *request, int64_t end, int64_t horizon);
 
 #endif

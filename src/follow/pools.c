@@ -1,5 +1,6 @@
 /* Finding each node's pool, and making one for those that have none. */
 #include <inttypes.h>
+#include <string.h>
 
 #include "base/hostlist.h"
 #include "base/size.h"
@@ -13,6 +14,10 @@ static void place_node(struct step *step, const json_t *pool, int64_t number)
         put(step->pools, name, json_copy((json_t *)pool));
     node->pool = text_of(json_object_get(step->pools, name), "pool");
     node->pool_cores = number_of(pool, "cores");
+    node->pool_gpus = number_of(pool, "gpus");
+    node->pool_mebibytes = 0;
+    if (text_of(pool, "memory"))
+        memory_parse(text_of(pool, "memory"), &node->pool_mebibytes, step->failure);
     if (node->pool_cores != node->shape.cores)
         step_warn(step, "the pool %s has %s a node, where %s has %" PRId64, name,
                   counted(node->pool_cores, "core").text, step->backend->title, node->shape.cores);
@@ -30,7 +35,7 @@ static void place_nodes(struct step *step, const json_t *pool)
     g_autoptr(GPtrArray) missing = g_ptr_array_new();
     for (guint i = 0; names && i < names->len; i++) {
         number = cluster_number(step->cluster, names->pdata[i]);
-        if (number >= 0)
+        if (number >= 0 && !cluster_node(step->cluster, number)->ignored)
             place_node(step, pool, number);
         else
             g_ptr_array_add(missing, names->pdata[i]);
@@ -46,65 +51,109 @@ static void place_nodes(struct step *step, const json_t *pool)
     }
 }
 
-static bool find_pools(struct step *step, bool *complete)
+static bool find_pools(struct step *step, json_t *taken, bool *complete)
 {
     g_autoptr(json_t) reply = step_ask(step, json_pack("{ss}", "op", "pool.list"));
     json_object_clear(step->pools);
+    FOR_EACH (struct node, node, step->cluster->nodes)
+        node->pool = NULL;
+    for (size_t i = 0; i < count_of(reply, "pools"); i++)
+        put_flag(taken, text_of(item_of(reply, "pools", i), "pool"), true);
     for (size_t i = 0; i < count_of(reply, "pools"); i++)
         place_nodes(step, item_of(reply, "pools", i));
     *complete = true;
     FOR_EACH (const struct node, node, step->cluster->nodes)
-        *complete &= node->pool != NULL;
+        *complete &= node->pool || node->ignored;
     return reply != NULL;
 }
 
-static void append_conf_line(GString *conf, const struct node *node)
+/* Nodes that are alike in all that a promise can depend on. */
+struct node_kind {
+    const struct node *first;
+    const char *pool; /* that has some of them already, in their shape; or NULL */
+    GPtrArray *fresh; /* the names of those that have none */
+};
+
+static void clear_kind(void *kind)
 {
-    g_string_append_printf(conf, "NodeName=%s CPUs=%" PRId64, node->name, node->shape.cores);
-    if (node->shape.mebibytes)
-        g_string_append_printf(conf, " RealMemory=%" PRId64, node->shape.mebibytes);
-    if (node->shape.gpus)
-        g_string_append_printf(conf, " Gres=gpu:%" PRId64, node->shape.gpus);
-    g_autofree char *features = g_strdup(node->features);
-    if (features)
-        g_string_append_printf(
-            conf, " Features=%s",
-            g_strcanon(features, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "_.,-", '_'));
-    g_string_append_c(conf, '\n');
+    g_ptr_array_unref(((struct node_kind *)kind)->fresh);
 }
 
-static bool add_counted_pool(struct step *step, const struct node *node)
+static bool is_alike(const struct node *a, const struct node *b)
 {
-    json_t *request = json_pack("{ss ss sI sI sI}", "op", "pool.add", "pool", node->name, "nodes",
-                                (json_int_t)node->count, "cores", (json_int_t)node->shape.cores,
-                                "gpus", (json_int_t)node->shape.gpus);
-    if (node->shape.mebibytes)
-        put_text(request, "memory", memory_text(node->shape.mebibytes).text);
+    return !a->count && !b->count && memcmp(&a->shape, &b->shape, sizeof a->shape) == 0 &&
+           g_strcmp0(a->gpu_model, b->gpu_model) == 0 && g_strcmp0(a->features, b->features) == 0 &&
+           g_strcmp0(a->partitions, b->partitions) == 0;
+}
+
+static struct node_kind *kind_of(GArray *kinds, const struct node *node)
+{
+    FOR_EACH (struct node_kind, kind, kinds)
+        if (is_alike(kind->first, node))
+            return kind;
+    g_array_append_vals(kinds, &(struct node_kind){node, NULL, g_ptr_array_new()}, 1);
+    return &g_array_index(kinds, struct node_kind, kinds->len - 1);
+}
+
+static GArray *sort_into_kinds(const struct step *step)
+{
+    GArray *kinds = g_array_new(FALSE, FALSE, sizeof(struct node_kind));
+    g_array_set_clear_func(kinds, clear_kind);
+    FOR_EACH (const struct node, node, step->cluster->nodes) {
+        struct node_kind *kind = node->ignored ? NULL : kind_of(kinds, node);
+        if (kind && !node->pool)
+            g_ptr_array_add(kind->fresh, (char *)node->name);
+        else if (kind && !kind->pool && node->pool_cores == node->shape.cores)
+            kind->pool = node->pool;
+    }
+    return kinds;
+}
+
+static struct short_text name_for(const struct node *node, json_t *taken)
+{
+    g_autofree char *prefix = node->count ? g_strdup(node->name) : hostlist_stem(node->name);
+    struct short_text name = short_text_of("%s", prefix);
+    for (int number = 2; !node->count && json_object_get(taken, name.text); number++)
+        name = short_text_of("%s-%d", prefix, number);
+    put_flag(taken, name.text, true);
+    return name;
+}
+
+static bool add_kind(struct step *step, const struct node_kind *kind, json_t *taken)
+{
+    const struct node *node = kind->first;
+    g_autofree char *hosts =
+        hostlist_compress((const char *const *)kind->fresh->pdata, kind->fresh->len);
+    struct short_text name = kind->pool ? short_text_of("%s", kind->pool) : name_for(node, taken);
+    json_t *request =
+        json_pack("{ss ss}", "op", kind->pool ? "pool.set" : "pool.add", "pool", name.text);
+    if (kind->pool) {
+        put_text(request, "add", hosts);
+    } else {
+        /* As `nodes`, a lone name of digits would be a count. */
+        put(request, "nodes",
+            node->count ? json_integer(node->count)
+                        : json_sprintf(hosts[strspn(hosts, G_CSET_DIGITS)] ? "%s" : "[%s]", hosts));
+        put_number(request, "cores", node->shape.cores);
+        put_number(request, "gpus", node->shape.gpus);
+        if (node->shape.mebibytes)
+            put_text(request, "memory", memory_text(node->shape.mebibytes).text);
+    }
     g_autoptr(json_t) reply = step_write(step, request);
     if (reply)
-        step_tell(step, "add %s to the pool %s", counted(node->count, "node").text, node->name);
+        step_tell(step, "add %s to the pool %s",
+                  node->count ? counted(node->count, "node").text : hosts, name.text);
     return reply != NULL;
 }
 
-/* Importing a slurm.conf groups nodes that are alike, and lets new ones join their kind. */
-static bool add_pools(struct step *step)
+/* A new node joins its kind. */
+static bool add_pools(struct step *step, json_t *taken)
 {
-    g_autoptr(GString) conf = g_string_new(NULL);
-    FOR_EACH (struct node, node, step->cluster->nodes) {
-        if (!node->count)
-            append_conf_line(conf, node);
-        else if (!node->pool && !add_counted_pool(step, node))
+    g_autoptr(GArray) kinds = sort_into_kinds(step);
+    FOR_EACH (const struct node_kind, kind, kinds)
+        if (kind->fresh->len > 0 && !add_kind(step, kind, taken))
             return false;
-        node->pool = NULL;
-    }
-    if (conf->len == 0)
-        return true;
-    g_autoptr(json_t) reply = step_write(
-        step, json_pack("{ss ss ss}", "op", "import", "format", "slurm-conf", "text", conf->str));
-    for (size_t i = 0; i < count_of(reply, "pools"); i++)
-        step_tell(step, "add %s to the pool %s", text_of(item_of(reply, "pools", i), "hostlist"),
-                  text_of(item_of(reply, "pools", i), "pool"));
-    return reply != NULL;
+    return true;
 }
 
 static bool adopt(struct step *step, const char *name, const json_t *pool)
@@ -135,8 +184,9 @@ static bool adopt(struct step *step, const char *name, const json_t *pool)
 bool observed_record_pools(struct step *step)
 {
     bool complete = false;
-    if (!find_pools(step, &complete) ||
-        (!complete && !(add_pools(step) && find_pools(step, &complete))))
+    g_autoptr(json_t) taken = json_object();
+    if (!find_pools(step, taken, &complete) ||
+        (!complete && !(add_pools(step, taken) && find_pools(step, taken, &complete))))
         return false;
     const char *name = NULL;
     json_t *pool = NULL;

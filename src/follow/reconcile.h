@@ -1,12 +1,8 @@
 /* Making the scheduler's holds those that are wanted.
  *
- * It goes in rounds, and reads the scheduler back after each that wrote. A node that passes from
- * one hold to another is fenced first, and a hold that can't be resized is replaced by way of a
- * stand-in, which keeps its cores and jobs meanwhile:
- *
- *     create stand-in, move jobs, remove hold;  create hold, move jobs back, remove stand-in
- *
- * Each state on that way is one that a later round knows how to go on from.
+ * It goes in rounds, and reads the scheduler back after each that wrote. Holds shrink before others
+ * grow, and one gives up a node before another gets it. Whatever state a round is cut short in, a
+ * later one goes on from that.
  */
 #ifndef EARMARK_FOLLOW_RECONCILE_H
 #define EARMARK_FOLLOW_RECONCILE_H

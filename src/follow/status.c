@@ -90,8 +90,13 @@ static void judge_promise(struct enforcement_status *status, const struct step *
     if (!status->reason && holds)
         status->reason = g_strdup(((const struct desired_hold *)holds->pdata[0])->remark);
     const json_t *slot = json_object_get(promise, "slot");
-    if (!status->reason && (json_object_get(slot, "memory") || json_object_get(slot, "gpus")))
-        status->reason = g_strdup("only its cores are held, not memory or GPUs");
+    bool whole = holds && ((const struct desired_hold *)holds->pdata[0])->hold->whole;
+    bool lacks_gpus = number_of(slot, "gpus") > 0 && !step->backend->can.gpus;
+    if (!whole && (lacks_gpus || (json_object_get(slot, "memory") && !step->backend->can.memory)))
+        worsen(status, STATE_REFUSED,
+               g_strdup_printf("%s can't hold %s on part of a node, so only its cores are held; "
+                               "reserve whole nodes instead",
+                               step->backend->title, lacks_gpus ? "GPUs" : "memory"));
 }
 
 static void add_core_ids(GArray *ids, const struct hold *hold)
@@ -105,7 +110,7 @@ static void add_core_ids(GArray *ids, const struct hold *hold)
 }
 
 /* Names the holds that can be used now, or else first, and adds the cores of those in force. */
-static void put_names(json_t *report, GArray *ids, const struct step *step, const GPtrArray *holds)
+static void put_names(json_t *report, GArray *ids, struct step *step, const GPtrArray *holds)
 {
     g_autoptr(GString) names = g_string_new(NULL);
     const struct desired_hold *first = holds->pdata[0];
@@ -121,10 +126,9 @@ static void put_names(json_t *report, GArray *ids, const struct step *step, cons
     if (names->len == 0)
         return;
     put_text(report, "reservation", names->str);
-    g_autofree char *usage =
-        first->hold->maintenance || first->closed
-            ? NULL
-            : step->backend->verbs->usage(step->backend, names->str, first->hold);
+    g_autofree char *usage = first->hold->maintenance || first->closed
+                                 ? NULL
+                                 : step->backend->verbs->usage(step, names->str, first);
     if (usage)
         put_text(report, "submit", usage);
 }
@@ -166,6 +170,15 @@ static void add_status(json_t *reports, struct step *step, const json_t *promise
                                                  "core_ids", core_ids));
 }
 
+static bool send_reports(struct step *step, json_t *reports)
+{
+    if (step->dry_run || json_array_size(reports) == 0)
+        return true;
+    g_autoptr(json_t) reply =
+        step_write(step, json_pack("{ss sO}", "op", "follower.report", "marks", reports));
+    return reply || step_warn_and_go_on(step, "reporting what is enforced");
+}
+
 bool status_report(struct step *step, const struct desired_holds *desired)
 {
     g_autoptr(GHashTable) by_stem =
@@ -184,9 +197,20 @@ bool status_report(struct step *step, const struct desired_holds *desired)
         if (!observed_is_foreign(promise))
             add_status(reports, step, promise, g_hash_table_lookup(by_stem, stem));
     }
-    if (step->dry_run || json_array_size(reports) == 0)
-        return true;
-    g_autoptr(json_t) reply =
-        step_write(step, json_pack("{ss sO}", "op", "follower.report", "marks", reports));
-    return reply || step_warn_and_go_on(step, "reporting what is enforced");
+    return send_reports(step, reports);
+}
+
+bool status_report_undone(struct step *step)
+{
+    g_autoptr(json_t) reports = json_array();
+    for (size_t i = 0; i < count_of(step->plan, "promises"); i++) {
+        const json_t *promise = item_of(step->plan, "promises", i);
+        if (!observed_is_foreign(promise))
+            json_array_append_new(reports,
+                                  json_pack("{ss ss s{ss ss}}", "id", text_of(promise, "id"),
+                                            "pool", text_of(promise, "pool"), "enforcement",
+                                            "state", state_names[STATE_REFUSED], "reason",
+                                            "the follower has undone all that it made"));
+    }
+    return send_reports(step, reports);
 }

@@ -7,4 +7,7 @@
 /* Reports those that have something new to show. */
 bool status_report(struct step *step, const struct desired_holds *desired);
 
+/* Reports that none is enforced any more. */
+bool status_report_undone(struct step *step);
+
 #endif

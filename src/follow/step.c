@@ -36,7 +36,6 @@ bool step_open(struct step *step, struct follower *follower, struct failure *fai
         .dry_run = follower->settings.dry_run,
         .dry_writes = json_array(),
         .pools = json_object(),
-        .ties = json_object(),
         .warned = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
     };
     return (step->backend->verbs->observe_nodes(step->backend, step->cluster, failure) &&
@@ -52,7 +51,6 @@ void step_close(struct step *step)
     json_decref(step->dry_writes);
     json_decref(step->pools);
     json_decref(step->plan);
-    json_decref(step->ties);
     json_decref(step->projects);
 }
 
@@ -158,6 +156,19 @@ bool step_claim(struct step *step)
     follower->cluster = g_strdup(step->cluster->name);
     follower->claimed_at = asked_at;
     follower->metered = time_of(reply, "metered");
+    return true;
+}
+
+bool step_learn_tag(struct step *step)
+{
+    struct follower *follower = step->follower;
+    g_autoptr(json_t) reply = follower_send(
+        follower, json_pack("{ss ss ss sb}", "op", "follower.claim", "cluster", step->cluster->name,
+                            "follower", follower->id, "dry_run", true));
+    if (!text_of(reply, "tag"))
+        return checked(step, g_steal_pointer(&reply)) != NULL;
+    g_free(follower->tag);
+    follower->backend->tag = follower->tag = g_strdup(text_of(reply, "tag"));
     return true;
 }
 

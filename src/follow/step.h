@@ -13,6 +13,7 @@ struct follower {
     char *id, *tag;
     char *cluster;      /* that it has claimed */
     int64_t claimed_at; /* on the monotonic clock */
+    bool has_checked;
     int64_t metered;
     int64_t seq;       /* of the log, when it last read the plan */
     guint plan_digest; /* of what there was to enforce then */
@@ -28,10 +29,10 @@ struct step {
     struct cluster *cluster;
     struct failure *failure;
     bool dry_run;
+    bool undoing;       /* no hold is to stay, and no job to end with one */
     json_t *dry_writes; /* in a dry run, the writes that would have been made */
     json_t *pools;      /* the cluster's, by name */
     json_t *plan;
-    json_t *ties;     /* for some QoS, another that stands for it inside holds */
     json_t *projects; /* with their members, once they are needed */
     GHashTable *warned;
     int64_t changes; /* that it has told of */
@@ -47,6 +48,9 @@ bool step_review(struct step *step);
 
 /* Takes or renews the claim, if that is due. Call it before each change to the scheduler. */
 bool step_claim(struct step *step);
+
+/* Learns the tag without claiming anything, to tell whose the holds are. */
+bool step_learn_tag(struct step *step);
 
 /* These three take over the request. A dry run is answered as if its writes had been made. */
 

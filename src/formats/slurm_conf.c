@@ -57,13 +57,8 @@ static void warn_of_include(struct slurm_conf_parser *parser, const char *path, 
 
 static const char *keep_prefix(struct reading *reading, const char *name)
 {
-    size_t length = strlen(name);
-    while (length > 0 && g_ascii_isdigit(name[length - 1]))
-        length--;
-    while (length > 0 && !g_ascii_isalnum(name[length - 1]))
-        length--;
-    g_autofree char *prefix = g_strndup(name, length);
-    return length ? reading_keep(reading, prefix) : "nodes";
+    g_autofree char *stem = hostlist_stem(name);
+    return reading_keep(reading, stem);
 }
 
 static const char *keep_features(struct reading *reading, const struct slurm_node *node)

@@ -68,7 +68,7 @@ static void read_history(struct backend *backend, struct cluster *cluster, struc
     accepted(step->backend->verbs->history(step, 0, finished), step->failure);
     FOR_EACH (struct job, job, finished) {
         check_cores(step->cluster, job->cores);
-        g_array_unref(job->cores);
+        job_clear(job);
     }
     accepted(slurm_read_accounts(step), step->failure);
 }
@@ -98,7 +98,7 @@ static void observe(struct backend *backend, const struct input *input)
 
 static void fuzz_slurm(const struct input *input)
 {
-    observe(slurm_backend(), input);
+    observe(slurm_backend(NULL), input);
 }
 
 static void fuzz_exec(const struct input *input)

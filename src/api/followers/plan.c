@@ -44,8 +44,12 @@ static void list_piece(const struct plan_listing *listing, const struct span *sp
     put_time(item, "run", run_of(listing, span));
     put_time(item, "start", MAX(piece.start, listing->now));
     put_time(item, "end", piece.end);
-    put_number(item, "cores",
-               piece.nodes.each * calendar_slot(pool->calendar, listing->terms).cores);
+    struct shape slot = calendar_slot(pool->calendar, listing->terms);
+    put_number(item, "cores", piece.nodes.each * slot.cores);
+    if (slot.gpus)
+        put_number(item, "gpus", piece.nodes.each * slot.gpus);
+    if (slot.mebibytes)
+        put_number(item, "memory_mib", piece.nodes.each * slot.mebibytes);
     if (pool_node_names(pool)) {
         g_autoptr(GArray) nodes = ranges_of(piece.nodes.first, piece.nodes.stop, 1);
         put_hosts(item, "nodes", pool, nodes);

@@ -132,7 +132,8 @@ const struct operation policy_operations[] = {
         .name = "shares",
         .summary = "Show what each owner may run at priority now",
         .example = "shares",
-        .fields = (const struct field[]){{0}},
+        .fields =
+            FIELDS(FIELD_IN(follow, cluster, NAME, "only what falls to this cluster's scheduler")),
         .for_admins = true,
         .run = run_shares,
     },

@@ -252,13 +252,46 @@ static void put_share(json_t *item, struct call *call, const struct policy *shar
         put(item, "core_hours_left", json_null());
 }
 
+/* A share of the whole site is divided among the followed clusters, by their cores. */
+static bool scale_to_cluster(json_t *item, struct call *call, const struct policy *share,
+                             const char *cluster)
+{
+    g_autoptr(GPtrArray) pools = ledger_scope(call->ledger, policy_scope(share));
+    int64_t here = 0, followed = 0, reserved = 0;
+    for (guint i = 0; i < pools->len; i++) {
+        const struct pool_row *row = &((struct pool *)pools->pdata[i])->row;
+        if (!*row->cluster || ledger_share(call->ledger, share->project, row->name) != share)
+            continue;
+        followed += row->nodes * row->cores;
+        if (!g_str_equal(row->cluster, cluster))
+            continue;
+        g_auto(standing_t) standing = standing_of(call, share->project, row->name, share, 1);
+        here += row->nodes * row->cores;
+        reserved += standing.reserved_now;
+    }
+    if (here == 0 || here == followed)
+        return here > 0;
+    put_number(item, "reserved_cores", reserved);
+    put_number(item, "priority_cores",
+               (int64_t)((area)number_of(item, "priority_cores") * here / followed));
+    double hours = json_number_value(json_object_get(item, "core_hours_left"));
+    if (hours > 0)
+        put_ratio(item, "core_hours_left", (area)(hours * HOUR) * here / followed, HOUR);
+    return true;
+}
+
 bool run_shares(struct call *call, const struct args *args, json_t *reply)
 {
-    (void)args;
     g_autoptr(GPtrArray) policies = ledger_policies(call->ledger);
     json_t *shares = put_list(reply, "shares");
-    for (guint i = 0; i < policies->len; i++)
-        if (policy_owns(policies->pdata[i]))
-            put_share(append_object(shares), call, policies->pdata[i]);
+    for (guint i = 0; i < policies->len; i++) {
+        if (!policy_owns(policies->pdata[i]))
+            continue;
+        g_autoptr(json_t) item = json_object();
+        put_share(item, call, policies->pdata[i]);
+        if (!args->follow.cluster ||
+            scale_to_cluster(item, call, policies->pdata[i], args->follow.cluster))
+            json_array_append(shares, item);
+    }
     return true;
 }

@@ -15,8 +15,8 @@ enum {
 };
 
 struct follow_options {
-    const char *program, *job;
-    struct number once, dry_run, on_end, interval, lapse, duration;
+    const char *program, *job, *partition;
+    struct number check, undo, once, dry_run, on_end, interval, lapse, duration;
 };
 
 #define FIELD(member, type, ...) FIELD_OF(struct follow_options, member, FIELD_##type, __VA_ARGS__)
@@ -24,6 +24,8 @@ struct follow_options {
 #define STEPPING                                                                                   \
     FIELD(once, FLAG, "do one step, and stop"),                                                    \
         FIELD(dry_run, FLAG, "print what one step would do, and change nothing"),                  \
+        FIELD(undo, FLAG,                                                                          \
+              "remove all that earmark made in the scheduler, harming no job, and stop"),          \
         FIELD(on_end, CHOICE,                                                                      \
               "move running jobs out of a reservation that ends, or leave them to end with it "    \
               "(default: move)",                                                                   \
@@ -32,6 +34,9 @@ struct follow_options {
 
 static const struct field slurm_fields[] = {
     STEPPING,
+    FIELD(check, FLAG,
+          "name each setting that would keep a promise or policy from working, and stop"),
+    FIELD(partition, LABEL, "follow only the nodes in these partitions, such as gpu,batch"),
     FIELD(lapse, DURATION, "how long a fence around nodes outlasts the follower (default: 5m)"),
     {0},
 };
@@ -90,6 +95,8 @@ static bool read_options(const struct invocation *invocation, json_t *request,
     options->interval.value = interval;
     if (!options->lapse.given)
         options->lapse.value = MAX(LEAST_LAPSE, 4 * interval);
+    if (options->check.value && options->undo.value)
+        return invalid(failure, "give only one of check and undo");
     if (interval < 1 || interval > HOUR)
         return invalid(failure, "interval: it must be from 1s to 1h");
     return (options->lapse.value >= 4 * interval && options->lapse.value <= DAY) ||
@@ -171,6 +178,23 @@ static void keep_following(struct follower *follower, const struct follow_settin
     }
 }
 
+static enum exit_status follow(struct follower *follower, const struct follow_options *options,
+                               const struct follow_settings *settings, struct failure *failure)
+{
+    int64_t count = 0;
+    if (options->check.value) {
+        if (follower_check(follower, &count, failure) && count == 0)
+            tell(false, "no setting is in the way", settings->context);
+        return count > 0 ? EXIT_NO : EXIT_DONE;
+    }
+    if (!options->undo.value && !options->once.value && !settings->dry_run)
+        keep_following(follower, settings, failure);
+    else if ((options->undo.value ? follower_undo : follower_step)(follower, &count, failure) &&
+             count == 0)
+        tell(false, "nothing to change", settings->context);
+    return EXIT_DONE;
+}
+
 static enum exit_status run_follow(const struct invocation *invocation, json_t *request,
                                    struct failure *failure)
 {
@@ -189,18 +213,16 @@ static enum exit_status run_follow(const struct invocation *invocation, json_t *
     (void)signal(SIGTERM, on_signal);
     (void)signal(SIGPIPE, SIG_IGN);
     struct site site;
-    if (!open_site(&site, invocation, settings.dry_run, failure))
+    if (!open_site(&site, invocation, settings.dry_run || options.check.value, failure))
         return EXIT_TROUBLE;
-    struct follower *follower = follower_create(
-        site.earmark, options.program ? exec_backend(options.program) : slurm_backend(), &settings);
-    int64_t changes = 0;
-    if (!options.once.value && !settings.dry_run)
-        keep_following(follower, &settings, failure);
-    else if (follower_step(follower, &changes, failure) && changes == 0)
-        tell(false, "nothing to change", settings.context);
+    struct follower *follower = follower_create(site.earmark,
+                                                options.program ? exec_backend(options.program)
+                                                                : slurm_backend(options.partition),
+                                                &settings);
+    enum exit_status status = follow(follower, &options, &settings, failure);
     follower_destroy(follower);
     close_site(&site);
-    return EXIT_DONE;
+    return status;
 }
 
 static void view_extension(const struct view *view, const json_t *reply)
@@ -234,7 +256,7 @@ static enum exit_status run_extend(const struct invocation *invocation, json_t *
     struct site site;
     if (!open_site(&site, invocation, settings.dry_run, failure))
         return EXIT_TROUBLE;
-    struct follower *follower = follower_create(site.earmark, slurm_backend(), &settings);
+    struct follower *follower = follower_create(site.earmark, slurm_backend(NULL), &settings);
     g_autoptr(json_t) reply = follower_extend_job(follower, options.job, options.duration.value);
     follower_destroy(follower);
     close_site(&site);

@@ -196,9 +196,12 @@ static json_t *nobody_new(const struct cluster *cluster, const char *name)
     return has ? json_incref(has->access) : json_pack("{s[s]}", "users", "root");
 }
 
-bool slurm_restate(struct step *step, struct hold *hold, char **remark)
+bool slurm_restate(struct step *step, struct desired_hold *target)
 {
+    struct hold *hold = target->hold;
     hold->shares = !hold->whole;
+    if (!name_tie(step, target))
+        return false;
     if (hold->maintenance) {
         append_text(put_list(hold->access, "users"), "root");
         return true;
@@ -215,7 +218,7 @@ bool slurm_restate(struct step *step, struct hold *hold, char **remark)
     json_decref(hold->access);
     hold->access = ok ? access_of(&audience) : nobody_new(step->cluster, hold->name);
     if (ok && audience.unknown->len > 0)
-        *remark = g_strdup(unknown_text(audience.unknown).text);
+        target->remark = g_strdup(unknown_text(audience.unknown).text);
     g_ptr_array_unref(audience.unknown);
     for (enum access_list list = 0; list < LISTS; list++) {
         g_ptr_array_unref(audience.admitted[list]);

@@ -129,10 +129,11 @@ bool slurm_create(struct step *step, const struct hold *hold, const char *const 
     if (control(step, creation_of(step->cluster, hold), settings))
         return true;
     /* Cores are reserved in a partition, which is the default one if there is any. */
-    const char *partition = cluster_first_node(step->cluster, hold->cores)->partition;
-    if (!partition || !strstr(step->failure->message, "default partition"))
+    const char *partitions = cluster_first_node(step->cluster, hold->cores)->partitions;
+    if (!partitions || !strstr(step->failure->message, "default partition"))
         return false;
     GStrvBuilder *words = creation_of(step->cluster, hold);
+    g_autofree char *partition = g_strndup(partitions, strcspn(partitions, ","));
     add_setting(words, "PartitionName", partition);
     return control(step, words, settings);
 }

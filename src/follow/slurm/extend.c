@@ -25,17 +25,6 @@ static const struct job *find_job(struct step *step, const char *id)
     return NULL;
 }
 
-/* It needs no claim, since it makes no hold; only the tag, to tell whose the holds are. */
-static bool learn_tag(struct step *step)
-{
-    struct follower *follower = step->follower;
-    g_autoptr(json_t) reply = follower_send(
-        follower, json_pack("{ss ss ss sb}", "op", "follower.claim", "cluster", step->cluster->name,
-                            "follower", follower->id, "dry_run", true));
-    follower->backend->tag = follower->tag = g_strdup(text_of(reply, "tag"));
-    return follower->tag || failed(step->failure, FAILURE_DENIED, "%s", text_of(reply, "message"));
-}
-
 static json_t *set_end(struct step *step, const struct job *job, int64_t end)
 {
     return follower_send(
@@ -109,7 +98,7 @@ json_t *follower_extend_job(struct follower *follower, const char *id, int64_t s
     struct failure failure = {0};
     struct step step;
     bool ready = step_open(&step, follower, &failure) && check_followed(&step) &&
-                 learn_tag(&step) && step_review(&step);
+                 step_learn_tag(&step) && step_review(&step);
     const struct job *job = ready ? find_job(&step, id) : NULL;
     json_t *reply = job ? extend(&step, job, units_for(seconds, MINUTE) * MINUTE) : NULL;
     step_close(&step);

@@ -61,15 +61,19 @@ bool slurm_end_fence_at(struct step *step, int64_t end)
 bool slurm_fence(struct step *step, const GArray *nodes)
 {
     const struct slurm *slurm = slurm_of(step);
+    if (step->dry_run || nodes->len == 0)
+        return true;
     g_autoptr(GArray) all = g_array_copy((GArray *)nodes);
     if (slurm->fence)
         ranges_add(all, slurm->fence);
     ranges_level(all, 1);
     return (ranges_equal(all, slurm->fence) && slurm->fence_end >= real_now() + LEAST_SECONDS) ||
-           set_fence(step, g_steal_pointer(&all), real_now() + WORKING_SECONDS);
+           (step_claim(step) &&
+            set_fence(step, g_steal_pointer(&all), real_now() + WORKING_SECONDS));
 }
 
-bool slurm_unfence(struct step *step, const GArray *nodes, int64_t seconds)
+/* Leaves the fence around just these nodes, for so many seconds more at the most. */
+static bool unfence(struct step *step, const GArray *nodes, int64_t seconds)
 {
     struct slurm *slurm = slurm_of(step);
     g_autoptr(GArray) set = g_array_copy((GArray *)nodes);
@@ -86,4 +90,56 @@ bool slurm_unfence(struct step *step, const GArray *nodes, int64_t seconds)
     if (ranges_equal(set, slurm->fence) && left <= seconds && left > seconds / 2)
         return true;
     return set_fence(step, g_steal_pointer(&set), real_now() + seconds);
+}
+
+/* Drops the nodes on which a fence would stall the jobs of a hold, and keep out nobody else. */
+static void spare_whole_holds(const struct cluster *cluster, GArray *nodes)
+{
+    for (guint i = 0; nodes->len > 0 && i < cluster->holds->len; i++) {
+        const struct hold *hold = cluster->holds->pdata[i];
+        if (hold->whole && hold->start <= cluster->now && hold->end > cluster->now)
+            ranges_drop(nodes, hold->cores);
+    }
+}
+
+/* Fences what one hold has and another is to get, or the same is to keep while it is set aside. */
+bool slurm_fence_handovers(struct step *step, const struct desired_holds *desired,
+                           const GPtrArray *due)
+{
+    g_autoptr(GPtrArray) outdated = desired_outdated(step, desired);
+    g_autoptr(GArray) nodes = g_array_copy(desired->awaited);
+    spare_whole_holds(step->cluster, nodes);
+    for (guint i = 0; i < due->len; i++) {
+        const struct hold *wanted = ((const struct desired_hold *)due->pdata[i])->hold;
+        for (guint j = 0; j < outdated->len; j++) {
+            const struct hold *other = outdated->pdata[j];
+            if (g_str_equal(other->name, wanted->name) ||
+                !holds_overlap(other, wanted, step->cluster->now))
+                continue;
+            g_autoptr(GArray) shared = g_array_copy(wanted->cores);
+            ranges_keep(shared, other->cores);
+            ranges_add(nodes, shared);
+        }
+    }
+    return slurm_fence(step, nodes) || step_warn_and_go_on(step, "the fence");
+}
+
+/* The fence stays where a hold waits for cores, so that each one that comes free is its. */
+bool slurm_leave_fence(struct step *step, const struct desired_holds *desired)
+{
+    g_autoptr(GArray) nodes = g_array_copy(desired->awaited);
+    for (guint i = 0; i < desired->all->len; i++) {
+        const struct desired_hold *target = desired->all->pdata[i];
+        if (target->kept || target->error != FAILURE_REFUSED || target->hold->whole ||
+            !hold_started(target->hold, step->cluster->now))
+            continue;
+        const struct hold *has = cluster_hold(step->cluster, target->hold->name);
+        g_autoptr(GArray) lacking = g_array_copy(target->hold->cores);
+        if (has)
+            ranges_subtract(lacking, has->cores);
+        ranges_add(nodes, lacking);
+    }
+    spare_whole_holds(step->cluster, nodes);
+    return (step_claim(step) && unfence(step, nodes, step->follower->settings.lapse)) ||
+           step_warn_and_go_on(step, "the fence");
 }

@@ -40,7 +40,7 @@ static void clear_share(void *share)
 static int64_t threads_in(const struct cluster *cluster, const char *pool)
 {
     FOR_EACH (const struct node, node, cluster->nodes)
-        if (!pool || g_str_equal(node->pool, pool))
+        if (node->pool && (!pool || g_str_equal(node->pool, pool)))
             return node->threads;
     return 0;
 }
@@ -101,7 +101,7 @@ static GArray *gather_shares(struct step *step, const json_t *reply)
         share->cpu_hours +=
             json_number_value(json_object_get(item, "core_hours_left")) * (double)threads;
         add_booked(step, share, text_of(item, "pool"));
-        put_text(step->ties, qos, share->inside.text);
+        put_text(slurm_of(step)->ties, qos, share->inside.text);
     }
     return shares;
 }
@@ -272,6 +272,7 @@ static bool keep_share(struct step *step, const GArray *shares, const struct own
 
 bool slurm_keep_shares(struct step *step, const json_t *reply)
 {
+    json_object_clear(slurm_of(step)->ties);
     g_autoptr(GArray) shares = slurm_of(step)->has_accounting ? gather_shares(step, reply) : NULL;
     if (!shares || shares->len == 0)
         return true;

@@ -13,6 +13,9 @@ static void destroy(struct backend *backend)
 {
     struct slurm *slurm = (struct slurm *)backend;
     g_strfreev(slurm->environment);
+    g_strfreev(slurm->partitions);
+    json_decref(slurm->ties);
+    json_decref(slurm->displaced);
     g_free(slurm->cluster);
     g_clear_pointer(&slurm->fence, g_array_unref);
     g_ptr_array_unref(slurm->scratch);
@@ -31,15 +34,18 @@ static bool observe_work(struct backend *backend, struct cluster *cluster, struc
 }
 
 /* Whether a job is in the way is for the plan to say: it may be the holder's own. */
-static bool create(struct step *step, struct hold *hold, struct hold *like)
+static bool create_whole(struct step *step, const struct hold *hold)
 {
-    if (!hold->whole)
-        return slurm_create_cores(step, hold, like);
     return slurm_create(
         step, hold,
         ARGS(short_text_of("Flags=IGNORE_JOBS,NO_HOLD_JOBS_AFTER_END%s%s",
                            hold->maintenance ? ",MAINT" : "", hold->shares ? ",OVERLAP" : "")
                  .text));
+}
+
+bool slurm_create_like(struct step *step, struct hold *hold, struct hold *like)
+{
+    return hold->whole ? create_whole(step, hold) : slurm_create_cores(step, hold, like);
 }
 
 /* In an update, a name after a '-' is taken off the list, and an empty list is not always taken. */
@@ -57,7 +63,7 @@ static bool can_restate(const json_t *old, const json_t *access)
 }
 
 /* Slurm doesn't check that cores are free in the times that they are moved to. */
-static bool can_resize(const struct hold *old, const struct hold *hold, int64_t now)
+bool slurm_can_resize(const struct hold *old, const struct hold *hold, int64_t now)
 {
     bool started = old->start <= now;
     if (old->whole != hold->whole || old->maintenance != hold->maintenance || old->altered ||
@@ -135,9 +141,10 @@ static bool move(struct step *step, const GPtrArray *jobs, const char *holds)
     return true;
 }
 
-static char *usage(const struct backend *backend, const char *holds, const struct hold *first)
+static char *usage(struct step *step, const char *holds, const struct desired_hold *target)
 {
-    (void)backend;
+    (void)step;
+    const struct hold *first = target->hold;
     GString *text = g_string_new("sbatch --reservation=");
     g_string_append(text, holds);
     const char *account = json_string_value(item_of(first->access, "accounts", 0));
@@ -151,29 +158,41 @@ static char *usage(const struct backend *backend, const char *holds, const struc
     return g_string_free(text, FALSE);
 }
 
-struct backend *slurm_backend(void)
+static bool finish(struct step *step, struct desired_holds *desired)
+{
+    return slurm_leave_fence(step, desired);
+}
+
+struct backend *slurm_backend(const char *partitions)
 {
     static const struct verbs verbs = {
         .destroy = destroy,
         .observe_nodes = slurm_observe_nodes,
         .observe_work = observe_work,
-        .create = create,
+
         .resize = resize,
         .remove = remove_hold,
         .move = move,
         .usage = usage,
         .restate = slurm_restate,
-        .can_resize = can_resize,
-        .fence = slurm_fence,
-        .unfence = slurm_unfence,
-        .postpone = slurm_postpone,
+
         .history = slurm_history,
         .keep_shares = slurm_keep_shares,
+        .hooks = {.inspect = slurm_inspect,
+                  .begin_round = slurm_fence_handovers,
+                  .revise = slurm_revise,
+                  .set_aside = slurm_set_aside,
+                  .serves = slurm_stands_in,
+                  .is_worth_keeping = slurm_has_cores_for,
+                  .finish = finish},
     };
     struct slurm *slurm = g_new(struct slurm, 1);
     *slurm = (struct slurm){
-        .backend = {.verbs = &verbs, .title = "Slurm", .plans_ahead = true},
+        .backend = {.verbs = &verbs, .title = "Slurm", .can = {.ahead = true}},
         .environment = slurm_environment(),
+        .partitions = partitions ? g_strsplit(partitions, ",", 0) : NULL,
+        .ties = json_object(),
+        .displaced = json_object(),
         .scratch = g_ptr_array_new_with_free_func(g_free),
         .allocations = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free),
         .associated = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),

@@ -3,7 +3,7 @@
 #ifndef EARMARK_FOLLOW_SLURM_SLURM_H
 #define EARMARK_FOLLOW_SLURM_SLURM_H
 
-#include "follow/step.h"
+#include "follow/desired.h"
 
 /* 2090: Slurm's own "infinite" is a year. */
 #define SLURM_NEVER INT64_C(3786912000)
@@ -21,7 +21,8 @@
 struct slurm {
     struct backend backend;
     char **environment;
-    char *cluster; /* NULL until its configuration has been read */
+    char **partitions; /* those that it follows, or NULL for all */
+    char *cluster;     /* NULL until its configuration has been read */
     bool has_accounting, has_lua;
     bool needs_associations; /* it knows only the users and accounts that have one */
     GArray *fence;           /* its nodes, or NULL if there is none */
@@ -29,6 +30,8 @@ struct slurm {
     GPtrArray *scratch;      /* the names of the helper reservations that Slurm has */
     GHashTable *allocations; /* each running job's CPUs, which are asked for only once */
     GHashTable *made;        /* the cores on each node of the holds that this process made */
+    json_t *ties;            /* for an owner's QoS, the one that stands for it inside holds */
+    json_t *displaced;       /* when later holds were moved in vain for one, by name and version */
     json_t *associations;    /* [{account, user, qos}] */
     json_t *qos;             /* {name: {priority, limit}} */
     GHashTable *associated;  /* "user=NAME" and "account=NAME" */
@@ -86,23 +89,63 @@ bool slurm_observe_holds(struct slurm *slurm, struct cluster *cluster, struct fa
 bool slurm_observe_jobs(struct slurm *slurm, struct cluster *cluster, struct failure *failure);
 bool slurm_history(struct step *step, int64_t since, GArray *jobs);
 
+/* names.c */
+
+/* That of the hold that keeps this one's jobs and cores while it is made anew. */
+char *name_of_stand_in(const char *name);
+bool name_is_stand_in(const char *name);
+
+/* Borrowed from the name, or NULL. */
+const char *name_qos(const char *name);
+
+/* Whether it can be a user, group, account or QoS on a command line: it is no option, and has no
+ * separator. */
+bool name_is_plain(const char *name);
+
+/* Adds the QoS that its promise is tied to, if any, to a desired hold's name. */
+bool name_tie(struct step *step, struct desired_hold *target);
+
+/* replace.c */
+
+void slurm_inspect(const struct step *step, struct hold *has, const struct hold *wanted);
+bool slurm_revise(struct step *step, const struct desired_holds *desired,
+                  const struct desired_hold *target);
+bool slurm_set_aside(struct step *step, struct hold *hold, const struct hold *wanted);
+bool slurm_stands_in(const struct hold *hold, const struct hold *wanted);
+bool slurm_has_cores_for(const struct step *step, const struct hold *hold,
+                         const struct hold *successor);
+
+/* slurm.c */
+
+/* `like`, which may be NULL, is a hold whose cores it should have, as far as it can. It leaves in
+ * `hold` the start and cores that it got, which may be fewer, but are some that `like` lacks if
+ * any such were asked for. */
+bool slurm_create_like(struct step *step, struct hold *hold, struct hold *like);
+bool slurm_can_resize(const struct hold *old, const struct hold *hold, int64_t now);
+
 /* fence.c */
 
 /* "<tag>.~<role>": no promise's hold has such a name. */
 struct short_text slurm_scratch_name(const struct slurm *slurm, const char *role);
 bool slurm_clear_scratch(struct step *step);
+
+/* Starts no outsider's job on these nodes either, until the step ends or the fence lapses. */
 bool slurm_fence(struct step *step, const GArray *nodes);
-bool slurm_unfence(struct step *step, const GArray *nodes, int64_t seconds);
+bool slurm_fence_handovers(struct step *step, const struct desired_holds *desired,
+                           const GPtrArray *due);
+bool slurm_leave_fence(struct step *step, const struct desired_holds *desired);
 bool slurm_end_fence_at(struct step *step, int64_t end);
 
 /* cores.c */
 
 bool slurm_create_cores(struct step *step, struct hold *hold, struct hold *like);
+
+/* Moves a hold that has not started out of everything's way, with the jobs that wait for it. */
 bool slurm_postpone(struct step *step, struct hold *hold);
 
 /* access.c */
 
-bool slurm_restate(struct step *step, struct hold *hold, char **remark);
+bool slurm_restate(struct step *step, struct desired_hold *target);
 
 /* accounts.c */
 

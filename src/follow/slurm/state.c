@@ -55,6 +55,21 @@ static int64_t count_gpus(const char *gres)
     return gpus;
 }
 
+/* "a100", or "a100+v100" for a node that has both. */
+static const char *gpu_model(struct cluster *cluster, const char *gres)
+{
+    g_auto(GStrv) items = g_strsplit(gres ? gres : "", ",", 0);
+    g_autoptr(GString) types = g_string_new(NULL);
+    for (char **item = items; *item; item++) {
+        (*item)[strcspn(*item, "(")] = '\0';
+        const char *type = g_str_has_prefix(*item, "gpu:") ? *item + strlen("gpu:") : "";
+        if (strchr(type, ':') && !g_str_has_prefix(type, "no_consume:"))
+            g_string_append_printf(types, "%.*s,", (int)strcspn(type, ":"), type);
+    }
+    g_autofree char *model = g_strdup(cluster_list(cluster, types->str));
+    return model ? cluster_text(cluster, g_strdelimit(model, ",", '+')) : NULL;
+}
+
 /* A node that is powered down to save energy is there when it is needed. */
 static bool is_down(const char *state)
 {
@@ -65,7 +80,16 @@ static bool is_down(const char *state)
     return false;
 }
 
-static bool read_node(struct cluster *cluster, const char *line, struct failure *failure)
+static bool is_followed(const struct slurm *slurm, const char *partitions)
+{
+    for (char **name = slurm->partitions; name && *name; name++)
+        if (list_has(partitions, *name))
+            return true;
+    return !slurm->partitions;
+}
+
+static bool read_node(const struct slurm *slurm, struct cluster *cluster, const char *line,
+                      struct failure *failure)
 {
     g_autofree char *name = slurm_value(line, "NodeName");
     g_autofree char *state = slurm_value(line, "State");
@@ -81,8 +105,7 @@ static bool read_node(struct cluster *cluster, const char *line, struct failure 
         return not_understood(failure, "scontrol show node", line);
     int64_t threads = MAX(1, cpus / (sockets * per_socket));
     memory -= MAX(0, slurm_number_at(line, "MemSpecLimit"));
-    if (partitions)
-        partitions[strcspn(partitions, ",")] = '\0';
+
     /* A RealMemory of 1 is Slurm's default, and means nothing. */
     struct node node = {
         .name = cluster_text(cluster, name),
@@ -90,8 +113,10 @@ static bool read_node(struct cluster *cluster, const char *line, struct failure 
                   count_gpus(gres)},
         .down = is_down(state) || !partitions,
         .threads = threads,
-        .features = cluster_text(cluster, features),
-        .partition = cluster_text(cluster, partitions),
+        .gpu_model = gpu_model(cluster, gres),
+        .features = cluster_list(cluster, features),
+        .partitions = cluster_list(cluster, partitions),
+        .ignored = !is_followed(slurm, partitions),
     };
     return cluster_add_node(cluster, node, failure);
 }
@@ -104,7 +129,7 @@ static bool read_nodes(struct slurm *slurm, struct cluster *cluster, struct fail
     char *rest = text;
     for (char *line = NULL; text && (line = slurm_cut(&rest, "\n"));)
         if ((cluster->nodes->len == 0 || g_str_has_prefix(line, "NodeName=")) &&
-            !read_node(cluster, line, failure))
+            !read_node(slurm, cluster, line, failure))
             return false;
     return text && (!*rest || not_understood(failure, "scontrol show node", rest));
 }

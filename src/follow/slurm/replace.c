@@ -1,48 +1,26 @@
-#include "follow/revise.h"
+/* Bringing one of Slurm's reservations to what is desired. One that can't be resized is replaced by
+ * way of a stand-in, which keeps its cores and jobs meanwhile:
+ *
+ *     create stand-in, move jobs, remove hold;  create hold, move jobs back, remove stand-in
+ *
+ * Each state on that way is one that a later round knows how to go on from.
+ */
 
 #include "follow/actions.h"
 #include "follow/endings.h"
 #include "follow/names.h"
+#include "follow/slurm/slurm.h"
 
 enum {
     DISPLACING_PAUSE_SECONDS = 60 /* after later holds were moved for one in vain */
 };
 
-static bool same_times(const struct step *step, const struct hold *has, const struct hold *wanted)
-{
-    int64_t now = step->cluster->now;
-    return !step->backend->plans_ahead ||
-           (has->end == wanted->end &&
-            (has->start == wanted->start || (hold_started(has, now) && hold_started(wanted, now))));
-}
-
-static bool same_cores(const struct hold *has, const struct hold *wanted)
-{
-    if (!has->estimated)
-        return ranges_equal(has->cores, wanted->cores);
-    g_autoptr(GArray) nodes = g_array_copy(has->cores);
-    g_autoptr(GArray) wanted_nodes = g_array_copy(wanted->cores);
-    ranges_level(nodes, 1);
-    ranges_level(wanted_nodes, 1);
-    return ranges_total(has->cores) == ranges_total(wanted->cores) &&
-           ranges_equal(nodes, wanted_nodes);
-}
-
-bool revise_is_needless(const struct step *step, const struct hold *has, const struct hold *wanted)
-{
-    return !has->clashes && same_times(step, has, wanted) && same_cores(has, wanted) &&
-           has->whole == wanted->whole && has->shares == wanted->shares && !has->altered &&
-           (!step->backend->verbs->can_resize || has->maintenance == wanted->maintenance) &&
-           (!has->access || json_equal(has->access, wanted->access));
-}
-
 static bool is_pending_cores(const struct step *step, const struct hold *hold)
 {
-    return step->backend->verbs->postpone && !hold->whole &&
-           hold->start > step->cluster->now + 2 * (int64_t)SLACK_SECONDS;
+    return !hold->whole && hold->start > step->cluster->now + 2 * (int64_t)SLACK_SECONDS;
 }
 
-bool revise_clashes(const struct step *step, const struct hold *hold)
+static bool clashes(const struct step *step, const struct hold *hold)
 {
     const struct cluster *cluster = step->cluster;
     if (!is_pending_cores(step, hold) || hold->core_ids->len == 0)
@@ -59,27 +37,35 @@ bool revise_clashes(const struct step *step, const struct hold *hold)
     return false;
 }
 
-static bool has_jobs(const struct cluster *cluster, const struct hold *hold)
+void slurm_inspect(const struct step *step, struct hold *has, const struct hold *wanted)
 {
-    FOR_EACH (const struct job, job, cluster->jobs)
-        if (job_names(job, hold->name))
-            return true;
-    return false;
+    has->clashes = clashes(step, has);
+    has->altered |= has->maintenance != wanted->maintenance;
 }
 
-bool revise_is_of_use(const struct step *step, const struct hold *hold, const struct hold *next)
+bool slurm_stands_in(const struct hold *hold, const struct hold *wanted)
 {
-    return has_jobs(step->cluster, hold) || (step->backend->verbs->fence && !hold->whole &&
-                                             holds_overlap(hold, next, step->cluster->now));
+    g_autofree char *name = name_of_stand_in(wanted->name);
+    return g_str_equal(name, hold->name);
 }
 
-void revise_spare_whole_holds(const struct cluster *cluster, GArray *nodes)
+bool slurm_has_cores_for(const struct step *step, const struct hold *hold,
+                         const struct hold *successor)
 {
-    for (guint i = 0; nodes->len > 0 && i < cluster->holds->len; i++) {
-        const struct hold *hold = cluster->holds->pdata[i];
-        if (hold->whole && hold->start <= cluster->now && hold->end > cluster->now)
-            ranges_drop(nodes, hold->cores);
+    return !hold->whole && holds_overlap(hold, successor, step->cluster->now);
+}
+
+/* As action_create(), but it may get less. */
+static struct hold *create_like(struct step *step, const struct hold *hold, struct hold *like)
+{
+    struct hold *made = hold_copy(hold);
+    if (!step->dry_run && !(step_claim(step) && slurm_create_like(step, made, like))) {
+        hold_destroy(made);
+        return NULL;
     }
+    step->writes++;
+    g_ptr_array_add(step->cluster->holds, made);
+    return made;
 }
 
 /* Hands the hold's jobs to a stand-in on these terms, and returns that. */
@@ -90,18 +76,18 @@ static struct hold *stand_in_for(struct step *step, struct hold *hold, const str
     draft.name = name;
     draft.shares = true;
     struct hold *stand_in = cluster_hold(step->cluster, name);
-    stand_in = stand_in ? stand_in : action_create(step, &draft, hold);
+    stand_in = stand_in ? stand_in : create_like(step, &draft, hold);
     return stand_in &&
                    ending_hand_over(step, hold, stand_in, hold_started(terms, step->cluster->now))
                ? stand_in
                : NULL;
 }
 
-bool revise_set_aside(struct step *step, struct hold *hold, const struct hold *wanted)
+bool slurm_set_aside(struct step *step, struct hold *hold, const struct hold *wanted)
 {
-    if (wanted && !action_fence(step, wanted->cores))
+    if (wanted && !slurm_fence(step, wanted->cores))
         return false;
-    if (!has_jobs(step->cluster, hold))
+    if (!hold_has_jobs(step->cluster, hold))
         return action_remove(step, hold);
     return stand_in_for(step, hold, wanted && wanted->whole ? wanted : hold) != NULL;
 }
@@ -120,7 +106,7 @@ static bool take_over(struct step *step, struct hold *like, const struct hold *w
 {
     struct hold *part = within(wanted, like);
     const struct hold *made =
-        action_fence(step, wanted->cores) ? action_create(step, part, like) : NULL;
+        slurm_fence(step, wanted->cores) ? create_like(step, part, like) : NULL;
     hold_destroy(part);
     if (made)
         tell_of_hold(step, verb, made);
@@ -129,15 +115,14 @@ static bool take_over(struct step *step, struct hold *like, const struct hold *w
 
 static bool change(struct step *step, struct hold *old, const struct hold *wanted)
 {
-    const struct verbs *verbs = step->backend->verbs;
-    if (step->dry_run || !verbs->can_resize || verbs->can_resize(old, wanted, step->cluster->now)) {
+    if (step->dry_run || slurm_can_resize(old, wanted, step->cluster->now)) {
         if (!action_resize(step, old, wanted))
             return false;
         tell_of_hold(step, "change", old);
         return true;
     }
     struct hold *stand_in =
-        action_fence(step, wanted->cores) ? stand_in_for(step, old, wanted) : NULL;
+        slurm_fence(step, wanted->cores) ? stand_in_for(step, old, wanted) : NULL;
     return stand_in && take_over(step, stand_in, wanted, "change");
 }
 
@@ -159,9 +144,12 @@ static GPtrArray *rivals_of(const struct step *step, const struct hold *wanted, 
 /* The next round picks their cores anew, in order of start, which finds room if there is any. */
 static bool postpone_all(struct step *step, const GPtrArray *rivals)
 {
-    for (guint i = 0; i < rivals->len; i++)
-        if (!action_postpone(step, rivals->pdata[i]))
+    for (guint i = 0; !step->dry_run && i < rivals->len; i++) {
+        struct hold *rival = rivals->pdata[i];
+        if (!slurm_fence(step, rival->cores) || !slurm_postpone(step, rival))
             return false;
+        step->writes++;
+    }
     return true;
 }
 
@@ -200,8 +188,7 @@ static struct hold *predecessor_of(const struct step *step, const struct desired
 {
     g_autofree char *name = name_of_stand_in(target->hold->name);
     struct hold *found = cluster_hold(step->cluster, name);
-    for (guint i = 0;
-         !found && !exists && step->backend->verbs->fence && i < step->cluster->holds->len; i++) {
+    for (guint i = 0; !found && !exists && i < step->cluster->holds->len; i++) {
         struct hold *hold = step->cluster->holds->pdata[i];
         if (!hold->whole && g_str_has_prefix(hold->name, target->stem) &&
             !g_hash_table_contains(desired->by_name, hold->name) &&
@@ -220,15 +207,15 @@ static bool bring_nearer(struct step *step, const struct desired_holds *desired,
     struct hold *like = predecessor_of(step, desired, target, old != NULL);
     /* A stand-in that was left before it came into force can't take the hold's place. */
     if (like && old && old->start < like->start && !hold_started(like, step->cluster->now))
-        return action_fence(step, wanted->cores) &&
+        return slurm_fence(step, wanted->cores) &&
                ending_hand_over(step, like, old, hold_started(old, step->cluster->now)) &&
                change(step, old, wanted);
     if (like)
-        return action_fence(step, wanted->cores) && (!old || stand_in_for(step, old, wanted)) &&
+        return slurm_fence(step, wanted->cores) && (!old || stand_in_for(step, old, wanted)) &&
                take_over(step, like, wanted, "create");
     if (old)
         return change(step, old, wanted);
-    const struct hold *made = action_create(step, wanted, NULL);
+    const struct hold *made = create_like(step, wanted, NULL);
     if (made)
         tell_of_hold(step, "create", made);
     return made != NULL;
@@ -241,13 +228,32 @@ static void change_the_rest(struct step *step, const struct hold *wanted)
     struct failure busy = *step->failure;
     struct hold *old = cluster_hold(step->cluster, wanted->name);
     struct hold *part = old ? within(wanted, old) : NULL;
-    if (!part || ranges_equal(part->cores, wanted->cores) || revise_is_needless(step, old, part) ||
+    if (!part || ranges_equal(part->cores, wanted->cores) || desired_is_met(step, old, part) ||
         change(step, old, part))
         *step->failure = busy;
     hold_destroy(part);
 }
 
-bool revise(struct step *step, const struct desired_holds *desired, struct desired_hold *target)
+/* Later holds are moved for one only so often. */
+static bool may_displace(struct step *step, const struct desired_hold *target)
+{
+    json_t *displaced = slurm_of(step)->displaced;
+    const char *name = NULL;
+    json_t *time = NULL;
+    void *next = NULL;
+    json_object_foreach_safe(displaced, next, name,
+                             time) if (json_integer_value(time) + DISPLACING_PAUSE_SECONDS <=
+                                       step->cluster->now) json_object_del(displaced, name);
+    struct short_text key =
+        short_text_of("%s %s", text_of(target->promise, "version"), target->hold->name);
+    if (json_object_get(displaced, key.text))
+        return false;
+    put_number(displaced, key.text, step->cluster->now);
+    return true;
+}
+
+bool slurm_revise(struct step *step, const struct desired_holds *desired,
+                  const struct desired_hold *target)
 {
     const struct hold *wanted = target->hold;
     const struct hold *old = cluster_hold(step->cluster, wanted->name);
@@ -261,12 +267,9 @@ bool revise(struct step *step, const struct desired_holds *desired, struct desir
     if (step->failure->code != FAILURE_REFUSED)
         return false;
     g_autoptr(GPtrArray) rivals = rivals_of(step, wanted, step->cluster->now);
-    if (rivals->len > 0 && step->cluster->now >= target->displaced_at + DISPLACING_PAUSE_SECONDS &&
-        fits_at_start(step->cluster, wanted)) {
-        target->displaced_at = step->cluster->now;
-        if (postpone_all(step, rivals) && bring_nearer(step, desired, target))
-            return true;
-    }
+    if (rivals->len > 0 && fits_at_start(step->cluster, wanted) && may_displace(step, target) &&
+        postpone_all(step, rivals) && bring_nearer(step, desired, target))
+        return true;
     if (step->failure->code == FAILURE_REFUSED)
         change_the_rest(step, wanted);
     return false;
