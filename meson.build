@@ -18,8 +18,8 @@ add_project_arguments(
 # These are loaded by name when they are needed (src/base/dynlib.h), so only their headers are used.
 dynlib_headers = []
 sonames = configuration_data()
-foreach name : ['libpq', 'libcurl', 'libmicrohttpd']
-  found = dependency(name, include_type: 'system')
+foreach name, oldest : {'libpq': '14', 'libcurl': '7.83', 'libmicrohttpd': '0.9.74'}
+  found = dependency(name, version: '>= ' + oldest, include_type: 'system')
   dynlib_headers += found.partial_dependency(compile_args: true)
   file = found.get_variable('libdir') / name + '.so'
   soname = run_command('objdump', '-p', file, check: true).stdout().split('SONAME')[1].split()[0]

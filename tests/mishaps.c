@@ -51,6 +51,13 @@ ssize_t pwrite(int fd, const void *data, size_t size, off_t offset)
     return -1;
 }
 
+/* The headers rename that one to pwrite64, which SQLite calls. PostgreSQL calls this. */
+ssize_t plain_pwrite(int fd, const void *data, size_t size, off_t offset) __asm__("pwrite");
+ssize_t plain_pwrite(int fd, const void *data, size_t size, off_t offset)
+{
+    return pwrite(fd, data, size, offset);
+}
+
 int ftruncate(int fd, off_t size)
 {
     return fails() ? -1 : (int)syscall(SYS_ftruncate, fd, size);

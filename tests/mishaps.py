@@ -17,7 +17,7 @@ class Mishaps(ctypes.Structure):
         path = site.folder / "mishaps"
         path.write_bytes(bytes(ctypes.sizeof(cls)))
         site.env |= {"MISHAPS": str(path), "LD_PRELOAD": str(BUILD / "tests" / "libmishaps.so")}
-        site.env["ASAN_OPTIONS"] += ":verify_asan_link_order=0"
+        site.env["ASAN_OPTIONS"] = site.env.get("ASAN_OPTIONS", "") + ":verify_asan_link_order=0"
         with open(path, "r+b") as file:
             return cls.from_buffer(mmap.mmap(file.fileno(), 0))
 

@@ -42,6 +42,7 @@ class Postgres:
         self.settings = {"port": self.port, "listen_addresses": "127.0.0.1", "fsync": durable,
                          "unix_socket_directories": ""}
         self.process: subprocess.Popen[bytes] | None = None
+        self.env = dict(os.environ)
         self.sites = 0
         (self.folder / "password").write_text(self.password)
         if OWNER:
@@ -68,7 +69,7 @@ class Postgres:
             self.process = subprocess.Popen(
                 [program("postgres"), "-D", "data",
                  *(f"--{name}={value}" for name, value in self.settings.items())],
-                cwd=self.folder, stdout=log, stderr=log, **OWNER)
+                cwd=self.folder, stdout=log, stderr=log, env=self.env, **OWNER)
         while subprocess.run([program("pg_isready"), "-q", "-d", self.url()]).returncode:
             assert self.process.poll() is None, (self.folder / "log").read_text()
             time.sleep(0.05)

@@ -13,6 +13,7 @@ class Relay:
         self.silent = False  # passes nothing on, either way
         self.cut_at = None  # closes the connection that carries these bytes, in their place
         self.once_past = b""  # but only if it has carried these
+        self.blocks_left = None  # closes the connection in place of the block that uses this up
         self.marked = set()
         self.closing = False
         self.thread = threading.Thread(target=self.run)
@@ -40,6 +41,10 @@ class Relay:
         """Returns whether the connection lives on."""
         try:
             block = end.recv(65536)
+            if block and self.blocks_left:
+                self.blocks_left -= 1
+                if not self.blocks_left:
+                    return False
             if self.cut_at and self.once_past in block:
                 self.marked |= {end, self.peers[end]}
             if self.cut_at and self.cut_at in block and end in self.marked:

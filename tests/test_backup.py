@@ -11,6 +11,7 @@ from contextlib import closing
 import pytest
 
 from harness import DAY, EPOCH, ROOT, Site
+from serving import Server
 
 LEASE = {"pool": "p", "project": "a", "nodes": 1, "duration": "1h"}
 
@@ -113,6 +114,24 @@ def test_a_backup_among_writes_is_of_one_moment(either):
         finally:
             lines.kill()
     assert writer.wait() == 0
+
+
+def test_a_restore_revives_no_revoked_token(either):
+    site = either
+    secrets = {}
+    for backup, users in ("first", ["amy", "kept"]), ("second", ["bo"]):
+        secrets |= {user: site.ok("token.add", user=user)["token"] for user in users}
+        site.run("backup", site.folder / backup)
+    for user in "amy", "bo":
+        site.ok("token.revoke", user=user)
+    with Server(site, token=secrets["kept"]) as server:
+        for backup in "first", "second":
+            assert site.run("restore", site.folder / backup, "--force").stderr == ""
+            assert {user: server.post("whoami", token).status
+                    for user, token in secrets.items()} == {"amy": 401, "bo": 401, "kept": 200}
+    assert site.ok("verify")["disagreements"] == []
+    assert "3 tokens carried over" in site.run("restore", site.folder / "second", "--db",
+                                               site.folder / "new.db").stderr
 
 
 def test_a_restore_reaches_processes_that_are_running(either):

@@ -101,7 +101,8 @@ def fail_each_write(site, error, lasting, *words, **options):
         else:
             failures += 1
             assert not any(reply["ok"] for reply in replies)
-            assert "full" in replies[0]["message"]
+            assert (("is full: " if lasting else "failing: Input/output error")
+                    in replies[0]["message"]), number
             assert found == before or (found == after and IN_DOUBT in replies[0]["message"]), number
     assert failures > 0
 

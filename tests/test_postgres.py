@@ -100,6 +100,27 @@ def test_of_several_hosts_the_one_that_is_up_is_used(site, postgres):
     assert site.ok("pool.list")["pools"][0]["nodes"] == 2
 
 
+def test_of_several_hosts_each_says_why_it_would_not_do(site, postgres):
+    with socket.socket() as down:
+        down.bind(("127.0.0.1", 0))
+        url = postgres.url().replace(f"{postgres.password}@",
+                                     f"wrong@127.0.0.1:{down.getsockname()[1]},")
+        said = site.run("list", "--db", url, status=3).stderr
+    assert "Connection refused" in said and "authentication failed" in said
+    assert said.count("\n") == 1
+
+
+def test_the_variables_of_libpq_go_before_our_defaults_and_after_the_url(site, postgres):
+    site.env["EARMARK_DB"] = url = postgres.new_site()
+    for variable, value, parameter, message in [
+        ("PGCONNECT_TIMEOUT", "soon", "connect_timeout=9", "connect_timeout"),
+        ("PGTARGETSESSIONATTRS", "standby", "target_session_attrs=primary", "not in hot standby"),
+    ]:
+        env = {**site.env, variable: value}
+        assert message in site.run("list", env=env, status=3).stderr
+        site.run("list", "--db", f"{url}&{parameter}", env=env)
+
+
 def test_a_child_of_fork_leaves_its_parent_the_connection(site, postgres):
     url = postgres.new_site()
     script = """$| = 1; my $earmark = Earmark->new; $earmark->pool_list;

@@ -161,8 +161,46 @@ def test_only_a_plain_file_becomes_a_database(site):
     os.mkfifo(site.db)
     assert "not an earmark database" in site.run("list", status=3).stderr
     site.db.unlink()
-    site.db.touch()
+    site.db.symlink_to("elsewhere.db")
     assert "created the database" in site.run("list").stderr
+    assert sorted(os.listdir(site.folder)) == ["elsewhere.db", "test.db"]
+
+
+def test_an_emptied_file_is_not_taken_for_a_new_site(pool):
+    pool.run("backup", pool.folder / "backup")
+    pool.restart()
+    os.truncate(pool.db, 0)
+    for words in (["list"], LEASE, ["verify"], ["serve", "--listen", "127.0.0.1:0"],
+                  ["backup", pool.folder / "copy"], ["restore", pool.folder / "backup"]):
+        pool.now = None
+        said = pool.run(*words, status=3).stderr
+        assert "is empty" in said and "remove it" in said and "restore a backup" in said
+        assert pool.db.read_bytes() == b""
+    pool.db.unlink()
+    pool.run("restore", pool.folder / "backup")
+    assert pool.ok("pool.list")["pools"][0]["nodes"] == 10
+
+
+@pytest.mark.parametrize("asked", [True, False])
+def test_a_file_that_is_emptied_under_a_server(server, asked):
+    site = server.site
+    site.restart()
+    server.ok("lease", pool="p", project="a", nodes=1, duration="1h")
+    os.truncate(site.db, 0)
+    if asked:
+        assert server.post("list").status == 503
+        assert server.post("lease", pool="p", project="a", nodes=1, duration="1h").status == 503
+        assert server.request("GET", "/healthz", token=None).status == 503
+        assert "is empty" in server.log()
+    server.stop()
+    assert "is empty" in site.run("list", status=3).stderr and site.db.read_bytes() == b""
+
+
+def test_no_new_site_takes_the_place_of_one_whose_log_is_there(pool):
+    aside = pool.db.rename(pool.folder / "aside")
+    assert "its -wal file is there" in pool.run("list", status=3).stderr
+    aside.rename(pool.db)
+    assert "p" in pool.run("pool", "list").stdout
 
 
 @pytest.mark.parametrize("umask, mode",
@@ -207,7 +245,7 @@ def test_a_full_disk_stores_exactly_what_was_answered(site):
     *replies, listing = map(json.loads, done.stdout.splitlines())
     granted = {reply["name"] for reply in replies if reply["ok"]}
     assert 0 < len(granted) < len(replies) == 9000
-    assert all("full" in reply["message"] for reply in replies if not reply["ok"])
+    assert all("is full: File too large" in reply["message"] for reply in replies if not reply["ok"])
     assert granted == names_in(site) == {p["name"] for p in listing["promises"]}
 
 

@@ -11,6 +11,7 @@
 #include "base/text.h"
 #include "store/copy.h"
 #include "store/schema.h"
+#include "store/tables/tokens.h"
 
 /* Returns the database, in a transaction that holds its snapshot. */
 static struct store *open_snapshot(const char *location, enum sql_opening opening, int64_t *version,
@@ -19,7 +20,7 @@ static struct store *open_snapshot(const char *location, enum sql_opening openin
     struct store *store = sql_connect(location, opening, failure);
     if (store && store_begin(store, false, failure) &&
         schema_identify(store, &earmark_migrations, version, failure) &&
-        (*version > 0 || sql_reject(store, "is empty: it holds no site", failure)))
+        schema_require_site(store, *version, failure))
         return store;
     store_close(store);
     return NULL;
@@ -93,7 +94,7 @@ static bool write_file(const char *file, struct store *snapshot, int64_t version
     if (fd < 0)
         return cannot_write(file, failure);
     close(fd);
-    struct store *copy = sql_connect(partial, SQL_EXISTING, failure);
+    struct store *copy = sql_connect(partial, SQL_BLANK, failure);
     bool ok =
         copy && fill(copy, snapshot, version, failure) && take_inventory(copy, inventory, failure);
     store_close(copy);
@@ -180,7 +181,7 @@ static bool log_replacement(struct store *store, const struct site_row *replaced
     site.last_serial = MAX(site.last_serial, replaced->last_serial);
     struct log_row entry = {
         .seq = site.last_seq,
-        .time = site.test_clock ? site.clock : MAX(site.clock, g_get_real_time() / G_USEC_PER_SEC),
+        .time = site.test_clock ? site.clock : MAX(site.clock, store_now(store)),
         .cause = {.action = "restore", .user = g_get_user_name()},
         .detail = detail.text,
     };
@@ -195,20 +196,28 @@ static bool start_generation(struct store *store, struct failure *failure)
 }
 
 static bool check_replaceable(struct store *store, bool force, struct site_row *site,
-                              struct failure *failure)
+                              bool *occupied, struct failure *failure)
 {
     if (!store_read_site(store, site, failure))
         return false;
-    bool occupied = site->last_seq > 0;
-    if (!force && !occupied &&
-        !copy_would_overwrite(store, earmark_migrations.latest, &occupied, failure))
+    *occupied = site->last_seq > 0;
+    if (!*occupied && !copy_would_overwrite(store, earmark_migrations.latest, occupied, failure))
         return false;
-    if (force || !occupied)
+    if (force || !*occupied)
         return true;
     sql_reject(store, "holds a site already; back it up, and then replace it with --force",
                failure);
     failure->code = FAILURE_INVALID;
     return false;
+}
+
+static bool count_live_tokens(struct store *store, struct inventory *inventory,
+                              struct failure *failure)
+{
+    return sql_run(store,
+                   SQL("SELECT count(*) FROM token WHERE revoked_at IS NULL AND expires_at > ?1",
+                       SQL_NUMBER(store_now(store))),
+                   sql_read_number, &inventory->unchecked_tokens, failure);
 }
 
 bool store_restore(const char *database, const char *source, bool force,
@@ -218,11 +227,16 @@ bool store_restore(const char *database, const char *source, bool force,
     struct store *to = from ? store_open(database, &(bool){false}, failure) : NULL;
     struct site_row replaced = {0};
     struct site_row restored = {0};
+    bool occupied = false;
+    g_autoptr(GPtrArray) revoked = NULL;
     bool ok = to && store_begin(to, true, failure) &&
-              check_replaceable(to, force, &replaced, failure) &&
+              check_replaceable(to, force, &replaced, &occupied, failure) &&
               store_begin(from, false, failure) && check_loads(from, &restored, failure) &&
               take_inventory(from, inventory, failure) &&
+              store_read_revocations(to, &revoked, failure) &&
               copy_tables(from, to, earmark_migrations.latest, failure) &&
+              store_write_revocations(to, revoked, failure) &&
+              (occupied || count_live_tokens(to, inventory, failure)) &&
               (replaced.last_seq == 0 || log_replacement(to, &replaced, restored, failure)) &&
               start_generation(to, failure) && store_commit(to, failure);
     store_close(to);

@@ -12,6 +12,8 @@ struct inventory {
     int64_t pools;
     int64_t promises; /* finished ones too */
     int64_t log_entries;
+    /* Tokens that work after a restore into a new database, which knows of no later revocation. */
+    int64_t unchecked_tokens;
 };
 
 /* Writes one snapshot of the database, in the format that it has, to a file that only its owner can
@@ -20,7 +22,8 @@ bool store_backup(const char *database, const char *file, bool force, struct inv
                   struct failure *failure);
 
 /* Makes the database hold what `source` does: a backup, or any other database, which is only read.
- * Unless `force`, the database must be new or unused. If it wasn't, the restore is logged. */
+ * Unless `force`, the database must be new or unused. If it wasn't, the restore is logged,
+ * and the tokens that were revoked in it stay so. */
 bool store_restore(const char *database, const char *source, bool force,
                    struct inventory *inventory, struct failure *failure);
 

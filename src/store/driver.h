@@ -14,8 +14,10 @@ struct store {
     const struct driver *driver;
     void *connection; /* the driver's own; NULL if it has nothing to close */
     char *name;       /* for messages */
+    enum sql_opening opening;
     pid_t opener;
     int64_t reconnections;
+    bool full; /* a call has failed for lack of room */
 };
 
 struct sql_row {
@@ -26,8 +28,7 @@ struct sql_row {
 
 /* Most functions are as sql.h or store.h describes their namesakes. */
 struct driver {
-    bool (*open)(struct store *store, const char *location, enum sql_opening opening,
-                 struct failure *failure);
+    bool (*open)(struct store *store, const char *location, struct failure *failure);
     /* `inherited` says that this is a child of fork(), whose parent may still be using it. */
     void (*close)(struct store *store, bool inherited);
     bool (*configure)(struct store *store, struct failure *failure); /* may be NULL */
@@ -39,6 +40,7 @@ struct driver {
     bool (*begin)(struct store *store, bool for_writing, struct failure *failure);
     bool (*commit)(struct store *store, struct failure *failure);
     void (*rollback)(struct store *store);
+    int64_t (*now)(const struct store *store); /* in microseconds */
 
     /* The row's current column. */
     int64_t (*number)(const struct sql_row *row);

@@ -8,6 +8,7 @@ store_sources = files(
   'postgres/driver.c',
   'postgres/libpq.c',
   'postgres/pipeline.c',
+  'probe.c',
   'schema.c',
   'sql.c',
   'sqlite.c',

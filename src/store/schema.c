@@ -64,6 +64,11 @@ bool schema_identify(struct store *store, const struct migrations *migrations, i
     return !census.occupied || *version > 0 || sql_reject(store, store->driver->foreign, failure);
 }
 
+bool schema_require_site(const struct store *store, int64_t version, struct failure *failure)
+{
+    return version > 0 || sql_reject(store, "is empty: it holds no site", failure);
+}
+
 bool schema_migrate(struct store *store, const struct migrations *migrations, bool *created,
                     struct failure *failure)
 {
@@ -82,15 +87,23 @@ bool schema_migrate(struct store *store, const struct migrations *migrations, bo
     return true;
 }
 
+static bool prepare(struct store *store, const struct migrations *migrations, bool *created,
+                    struct failure *failure)
+{
+    int64_t version = 0;
+    return store_begin(store, false, failure) &&
+           schema_identify(store, migrations, &version, failure) &&
+           (created || schema_require_site(store, version, failure)) &&
+           store_commit(store, failure) && sql_configure(store, failure) &&
+           (version == migrations->latest ||
+            schema_migrate(store, migrations, created ? created : &(bool){false}, failure));
+}
+
 struct store *schema_open(const char *location, const struct migrations *migrations, bool *created,
                           struct failure *failure)
 {
-    struct store *store = sql_connect(location, SQL_CREATE, failure);
-    int64_t version = 0;
-    if (store && store_begin(store, false, failure) &&
-        schema_identify(store, migrations, &version, failure) && store_commit(store, failure) &&
-        sql_configure(store, failure) &&
-        (version == migrations->latest || schema_migrate(store, migrations, created, failure)))
+    struct store *store = sql_connect(location, created ? SQL_CREATE : SQL_EXISTING, failure);
+    if (store && prepare(store, migrations, created, failure))
         return store;
     store_close(store);
     return NULL;
@@ -99,4 +112,9 @@ struct store *schema_open(const char *location, const struct migrations *migrati
 struct store *store_open(const char *location, bool *created, struct failure *failure)
 {
     return schema_open(location, &earmark_migrations, created, failure);
+}
+
+struct store *store_open_existing(const char *location, struct failure *failure)
+{
+    return schema_open(location, &earmark_migrations, NULL, failure);
 }

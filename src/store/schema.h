@@ -16,7 +16,8 @@ extern const struct migrations earmark_migrations;
 /* Those of earmark's migrations that lead to this version. */
 struct migrations schema_up_to(int64_t version);
 
-/* store_open(), up to the latest of these migrations. They all run in one transaction. */
+/* store_open(), up to the latest of these migrations. They all run in one transaction. With
+ * `created` NULL it is store_open_existing(). */
 struct store *schema_open(const char *location, const struct migrations *migrations, bool *created,
                           struct failure *failure);
 
@@ -25,6 +26,9 @@ struct store *schema_open(const char *location, const struct migrations *migrati
  * between the questions. */
 bool schema_identify(struct store *store, const struct migrations *migrations, int64_t *version,
                      struct failure *failure);
+
+/* Fails for the version of an empty database. */
+bool schema_require_site(const struct store *store, int64_t version, struct failure *failure);
 
 /* Runs the steps that the database lacks, in a transaction of its own. */
 bool schema_migrate(struct store *store, const struct migrations *migrations, bool *created,

@@ -27,8 +27,9 @@ static struct store *open_with(const struct driver *driver, const char *location
     struct store *store = g_new0(struct store, 1);
     store->driver = driver;
     store->name = text_printable(name);
+    store->opening = opening;
     store->opener = getpid();
-    if (driver->open(store, location, opening, failure))
+    if (driver->open(store, location, failure))
         return store;
     store_close(store);
     return NULL;
@@ -91,6 +92,12 @@ bool store_commit(struct store *store, struct failure *failure)
 void store_rollback(struct store *store)
 {
     store->driver->rollback(store);
+}
+
+int64_t store_now(const struct store *store)
+{
+    int64_t seconds = store->driver->now(store) / G_USEC_PER_SEC;
+    return CLAMP(seconds, 0, MAX_TIME);
 }
 
 int64_t sql_take_number(struct sql_row *row)

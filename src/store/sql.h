@@ -73,6 +73,7 @@ enum sql_opening {
     SQL_CREATE,   /* a file is made if there is none */
     SQL_EXISTING, /* it is not */
     SQL_ARCHIVE,  /* nor need the file be writable */
+    SQL_BLANK,    /* the caller has just made the file, and it is empty */
 };
 
 /* Opens the file or URL without reading or writing any of it. */

@@ -1,4 +1,7 @@
 /* The driver for SQLite: one file, shared by the processes of one machine. */
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
 #include <sqlite3.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -8,8 +11,10 @@
 
 #define APPLICATION_ID "0x45726d6b" /* "Ermk" */
 #define CUT_SHORT "is damaged: its file has been cut short; restore it from a backup"
+#define FAILING_DISK "can't be read or written; its disk may be full or failing"
 
 enum {
+    CHECKPOINT_PAGES = 1000, /* in the write-ahead log; SQLite's own default */
     RETRY_MS = 2,
     /* Less the umask. Only those who can write a database can use it, so others have no need to
      * read it. SQLite gives the side files the same mode. */
@@ -26,34 +31,57 @@ static sqlite3 *db_of(const struct store *store)
     return ((const struct sqlite_connection *)store->connection)->db;
 }
 
-static struct short_text describe_problem(sqlite3 *db)
+static bool means_no_room(int error)
 {
-    const char *reason = g_strerror(sqlite3_system_errno(db));
+    return error == ENOSPC || error == EDQUOT || error == EFBIG;
+}
+
+/* For the errno of a call on one of its files. */
+static bool explain_errno(struct store *store, const char *problem, int error,
+                          struct failure *failure)
+{
+    bool full = means_no_room(error);
+    struct short_text words =
+        short_text_of("%s: %s", full ? "is full" : problem, g_strerror(error));
+    store->full = full;
+    return sql_reject(store, words.text, failure);
+}
+
+/* SQLite keeps no errno for a commit, so it is cleared before each call that may write. */
+static bool explain_for(struct store *store, sqlite3 *db, struct failure *failure)
+{
+    int error = means_no_room(errno) ? errno : EIO;
     switch (sqlite3_errcode(db)) {
     case SQLITE_BUSY:
-        return short_text_of("is locked: another process held it for more than %d seconds",
-                             LOCK_WAIT_MS / 1000);
+        return sql_reject(
+            store,
+            short_text_of("is locked: another process held it for more than %d seconds",
+                          LOCK_WAIT_MS / 1000)
+                .text,
+            failure);
     case SQLITE_FULL:
-        return short_text_of("is full: there is no room left on its disk");
+        store->full = true;
+        return sql_reject(store, "is full: there is no room left on its disk", failure);
     case SQLITE_READONLY:
-        return short_text_of("is read-only: earmark must be able to write to it and to its folder");
+        return sql_reject(
+            store, "is read-only: earmark must be able to write to it and to its folder", failure);
     case SQLITE_NOTADB:
-        return short_text_of("is not an earmark database");
+        return sql_reject(store, "is not an earmark database", failure);
     case SQLITE_CORRUPT:
-        return short_text_of("is damaged; restore it from a backup");
+        return sql_reject(store, "is damaged; restore it from a backup", failure);
     case SQLITE_CANTOPEN:
-        return short_text_of("can't be opened: %s", reason);
+        return explain_errno(store, "can't be opened",
+                             sqlite3_system_errno(db) ? sqlite3_system_errno(db) : error, failure);
     case SQLITE_IOERR:
-        return short_text_of("can't be read or written; its disk may be full or failing: %s",
-                             reason);
+        return explain_errno(store, FAILING_DISK, error, failure);
     default:
-        return short_text_of("failed: %s", sqlite3_errmsg(db));
+        return sql_reject(store, short_text_of("failed: %s", sqlite3_errmsg(db)).text, failure);
     }
 }
 
-static bool explain(const struct store *store, struct failure *failure)
+static bool explain(struct store *store, struct failure *failure)
 {
-    return sql_reject(store, describe_problem(db_of(store)).text, failure);
+    return explain_for(store, db_of(store), failure);
 }
 
 static void finalize(void *statement)
@@ -93,6 +121,7 @@ static bool open_named(struct store *store, const char *name, int flags, struct 
 {
     struct sqlite_connection *connection = store->connection = g_new0(struct sqlite_connection, 1);
     connection->statements = g_hash_table_new_full(NULL, NULL, NULL, finalize);
+    errno = 0;
     if (sqlite3_open_v2(name, &connection->db, flags | SQLITE_OPEN_NOMUTEX, NULL) != SQLITE_OK)
         return explain(store, failure);
     sqlite3_busy_handler(connection->db, wait_for_lock, NULL);
@@ -105,39 +134,95 @@ static bool is_sealed(const char *file)
     return access(file, W_OK) != 0 && size_of(file, "-wal") < 0;
 }
 
-static bool open_file(struct store *store, const char *path, enum sql_opening opening,
-                      struct failure *failure)
+/* A database has its first page before it has its name, so an empty file has lost what it held. */
+static bool check_not_emptied(const struct store *store, const char *file, struct failure *failure)
 {
+    return size_of(file, "") != 0 ||
+           sql_reject(store,
+                      "is empty, so it has lost whatever it held; stop all that use it, remove it "
+                      "with any -wal and -shm files, and then restore a backup or start a new site",
+                      failure);
+}
+
+static bool write_first_page(struct store *store, const char *file, struct failure *failure)
+{
+    sqlite3 *db = NULL;
+    errno = 0;
+    bool written = (sqlite3_open_v2(file, &db, SQLITE_OPEN_READWRITE, NULL) == SQLITE_OK &&
+                    sqlite3_exec(db, "PRAGMA journal_mode = OFF; PRAGMA user_version = 0", NULL,
+                                 NULL, NULL) == SQLITE_OK) ||
+                   explain_for(store, db, failure);
+    sqlite3_close(db);
+    return written;
+}
+
+/* Of processes that race to do this, the first to link its file wins, and all open that one. */
+static bool create_if_missing(struct store *store, const char *name, struct failure *failure)
+{
+    /* This follows a symbolic link even to a file that is not there yet. */
+    char file[PATH_MAX];
+    sqlite3_vfs *system = sqlite3_vfs_find(NULL);
+    if ((system->xFullPathname(system, name, sizeof file, file) & 0xff) != SQLITE_OK)
+        return true; /* opening it will say why */
+    bool has_log = size_of(file, "-wal") >= 0;
+    if (size_of(file, "") >= 0)
+        return true;
+    if (has_log)
+        return sql_reject(
+            store,
+            "is missing, but its -wal file is there and may hold its last writes; put "
+            "it back, or remove the -wal and -shm files to start a new site",
+            failure);
+    g_autofree char *partial = g_strconcat(file, ".partial-XXXXXX", NULL);
+    int fd = g_mkstemp_full(partial, O_RDWR | O_CLOEXEC, NEW_FILE_MODE);
+    if (fd < 0)
+        return explain_errno(store, "can't be opened", errno, failure);
+    close(fd);
+    bool ok = write_first_page(store, partial, failure) &&
+              (link(partial, file) == 0 || errno == EEXIST ||
+               explain_errno(store, "can't be created", errno, failure));
+    unlink(partial);
+    return ok;
+}
+
+static bool open_file(struct store *store, const char *path, struct failure *failure)
+{
+    enum sql_opening opening = store->opening;
     if (!path)
         return open_named(store, "", SQLITE_OPEN_READWRITE, failure);
     /* With a folder in front, SQLite can't take the name for ":memory:" or a URI. */
     g_autofree char *file = g_strconcat(g_path_is_absolute(path) ? "" : "./", path, NULL);
     if (only_seems_empty(file))
         return sql_reject(store, "is not an earmark database", failure);
-    /* A new file has its first page before it has a log, which SQLite would now delete. */
-    if (size_of(file, "-wal") >= 0 && size_of(file, "") == 0)
-        return sql_reject(store, CUT_SHORT, failure);
-    /* Unlike open() and close(), this can't drop a lock that another thread has on the file. */
-    if (opening == SQL_CREATE)
-        (void)mknod(file, S_IFREG | NEW_FILE_MODE, 0);
+    if ((opening == SQL_CREATE && !create_if_missing(store, file, failure)) ||
+        (opening != SQL_BLANK && !check_not_emptied(store, file, failure)))
+        return false;
     if (opening == SQL_ARCHIVE && is_sealed(file)) {
         g_autofree char *escaped = g_uri_escape_string(file, NULL, FALSE);
         g_autofree char *uri = g_strconcat("file:", escaped, "?immutable=1", NULL);
         return open_named(store, uri, SQLITE_OPEN_READONLY | SQLITE_OPEN_URI, failure);
     }
-    int flags = SQLITE_OPEN_READWRITE | (opening == SQL_CREATE ? SQLITE_OPEN_CREATE : 0);
     /* Even a reader would leave read-only side files, which then lock out every writer. */
-    return open_named(store, file, flags, failure) &&
+    return open_named(store, file, SQLITE_OPEN_READWRITE, failure) &&
            (!sqlite3_db_readonly(db_of(store), "main") ||
             sql_reject(store, "is read-only: earmark must be able to write to it, even to read it",
                        failure));
 }
 
+static bool has_moved(sqlite3 *db)
+{
+    int moved = 0;
+    sqlite3_file_control(db, "main", SQLITE_FCNTL_HAS_MOVED, &moved);
+    return moved;
+}
+
 static void close_file(struct store *store, bool inherited)
 {
     struct sqlite_connection *connection = store->connection;
-    /* A child of fork() holds none of the locks that would make a last checkpoint safe. */
-    if (inherited)
+    /* A child of fork() holds none of the locks that would make a last checkpoint safe. And one
+     * into an emptied file would hide what has happened. */
+    const char *file = connection->db ? sqlite3_db_filename(connection->db, "main") : NULL;
+    if (inherited || (file && size_of(file, "") == 0))
         sqlite3_db_config(connection->db, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, NULL);
     g_hash_table_unref(connection->statements);
     sqlite3_close(connection->db);
@@ -146,8 +231,31 @@ static void close_file(struct store *store, bool inherited)
 
 static bool run_script(struct store *store, const char *script, struct failure *failure)
 {
+    errno = 0;
     return sqlite3_exec(db_of(store), script, NULL, NULL, NULL) == SQLITE_OK ||
            explain(store, failure);
+}
+
+/* Takes the place of SQLite's automatic checkpoint, which runs beside writers. Before 3.51.3, one
+ * that begins while a writer resets the log counts new pages as copied, and so loses commits:
+ * https://sqlite.org/wal.html#walresetbug. So a second connection holds the write lock meanwhile.
+ * SQLITE_CHECKPOINT_FULL won't do, since it goes on without the lock if it can't get it. The only
+ * other checkpoint is that of the last connection to close, which has the file to itself.
+ *
+ * The commit stands whatever happens here, and the next one tries again. */
+static int checkpoint(void *unused, sqlite3 *db, const char *schema, int pages)
+{
+    (void)unused;
+    if (pages < CHECKPOINT_PAGES)
+        return SQLITE_OK;
+    sqlite3 *writer = NULL;
+    if (!has_moved(db) &&
+        sqlite3_open_v2(sqlite3_db_filename(db, schema), &writer, SQLITE_OPEN_READWRITE, NULL) ==
+            SQLITE_OK &&
+        sqlite3_exec(writer, "BEGIN IMMEDIATE", NULL, NULL, NULL) == SQLITE_OK)
+        sqlite3_wal_checkpoint(db, schema);
+    sqlite3_close(writer);
+    return SQLITE_OK;
 }
 
 /* When processes race to switch a new file to WAL, SQLite may give up without waiting. */
@@ -156,6 +264,8 @@ static bool configure(struct store *store, struct failure *failure)
     int64_t deadline = g_get_monotonic_time() + LOCK_WAIT_MS * G_TIME_SPAN_MILLISECOND;
     const char *settings = "PRAGMA synchronous = FULL; PRAGMA journal_mode = WAL;"
                            "PRAGMA cache_size = -32768";
+    sqlite3_wal_hook(db_of(store), checkpoint, NULL);
+    errno = 0;
     while (sqlite3_exec(db_of(store), settings, NULL, NULL, NULL) != SQLITE_OK) {
         if (sqlite3_errcode(db_of(store)) != SQLITE_BUSY || g_get_monotonic_time() > deadline)
             return explain(store, failure);
@@ -189,6 +299,7 @@ static sqlite3_stmt *prepare(struct store *store, struct sql_query query)
 static bool run(struct store *store, struct sql_query query, sql_row_reader *read, void *context,
                 struct failure *failure)
 {
+    errno = 0;
     sqlite3_stmt *statement = prepare(store, query);
     if (!statement)
         return explain(store, failure);
@@ -238,13 +349,15 @@ static struct sql_value column_value(const struct sql_row *row)
  * one instead is not safe while other connections share the old one's side files. */
 static bool check_in_place(const struct store *store, struct failure *failure)
 {
-    int moved = 0;
-    if (*sqlite3_db_filename(db_of(store), "main"))
-        sqlite3_file_control(db_of(store), "main", SQLITE_FCNTL_HAS_MOVED, &moved);
-    return !moved || sql_reject(store,
-                                "was moved, removed or replaced while in use; put it back, or "
-                                "restart this program",
-                                failure);
+    const char *file = sqlite3_db_filename(db_of(store), "main");
+    if (!*file || store->opening == SQL_BLANK)
+        return true;
+    if (has_moved(db_of(store)))
+        return sql_reject(
+            store,
+            "was moved, removed or replaced while in use; put it back, or restart this program",
+            failure);
+    return check_not_emptied(store, file, failure);
 }
 
 /* SQLite misses whole pages, but reads zeroes for the lost part of one. A full disk can leave such
@@ -290,6 +403,13 @@ static void rollback(struct store *store)
     (void)sqlite3_exec(db_of(store), "ROLLBACK", NULL, NULL, NULL);
 }
 
+/* All who share the file are on this machine. */
+static int64_t now(const struct store *store)
+{
+    (void)store;
+    return g_get_real_time();
+}
+
 const struct driver sqlite_driver = {
     .open = open_file,
     .close = close_file,
@@ -300,6 +420,7 @@ const struct driver sqlite_driver = {
     .begin = begin,
     .commit = commit,
     .rollback = rollback,
+    .now = now,
     .number = column_number,
     .text = column_text,
     .blob = column_blob,

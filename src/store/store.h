@@ -23,6 +23,13 @@ bool store_check_location(const char *location, struct failure *failure);
  * newer version is left as it was. `*created` is set only if this call made the schema. */
 struct store *store_open(const char *location, bool *created, struct failure *failure);
 
+/* The same, but it fails where that would create a site. */
+struct store *store_open_existing(const char *location, struct failure *failure);
+
+/* Makes a sizeable write on a connection of its own, and takes it back. If that fails, `*full` says
+ * whether it was for lack of room. */
+bool store_probe(const char *location, bool *full, struct failure *failure);
+
 /* NULL is allowed. */
 void store_close(struct store *store);
 
@@ -33,6 +40,9 @@ bool store_begin(struct store *store, bool for_writing, struct failure *failure)
  * nothing that was cached can be trusted. */
 bool store_commit(struct store *store, struct failure *failure);
 void store_rollback(struct store *store);
+
+/* The time where the database is, so that all who share it go by one clock. It does no I/O. */
+int64_t store_now(const struct store *store);
 
 bool store_read_site(struct store *store, struct site_row *site, struct failure *failure);
 bool store_write_site(struct store *store, const struct site_row *site, struct failure *failure);

@@ -17,21 +17,22 @@ enum {
     SECRET_BYTES = 24,
 };
 
-static int64_t real_now(void)
+/* Tokens go by the real clock, even where the calendar has a pretended one. */
+static int64_t real_now(const struct call *call)
 {
-    return g_get_real_time() / G_USEC_PER_SEC;
+    return store_now(ledger_store(call->ledger));
 }
 
-static const char *state_of(const struct token_row *token)
+static const char *state_of(const struct token_row *token, int64_t now)
 {
     if (token->revoked_at != NEVER)
         return "revoked";
-    return token->expires_at <= real_now() ? "expired" : "active";
+    return token->expires_at <= now ? "expired" : "active";
 }
 
-static bool is_active(const struct token_row *token)
+static bool is_active(const struct token_row *token, int64_t now)
 {
-    return g_str_equal(state_of(token), "active");
+    return g_str_equal(state_of(token, now), "active");
 }
 
 /* A secret is too random to be guessed from its digest, so it needs no salt or slow hash. */
@@ -44,13 +45,14 @@ void token_present(struct caller *caller, const char *secret)
 struct proof {
     struct caller *caller;
     const char *state;
+    int64_t now;
 };
 
 static void take_identity(const struct token_row *token, void *context)
 {
     struct proof *proof = context;
-    proof->state = state_of(token);
-    if (!is_active(token))
+    proof->state = state_of(token, proof->now);
+    if (!is_active(token, proof->now))
         return;
     g_strlcpy(proof->caller->user, token->user, sizeof proof->caller->user);
     proof->caller->admin = token->admin;
@@ -58,19 +60,19 @@ static void take_identity(const struct token_row *token, void *context)
 
 bool token_prove(struct store *store, struct caller *caller, struct failure *failure)
 {
-    struct proof proof = {caller, "unknown"};
+    struct proof proof = {caller, "unknown", store_now(store)};
     return store_find_token(store, caller->digest, take_identity, &proof, failure) &&
            (*caller->user ||
             failed(failure, FAILURE_DENIED, "the token is %s; ask an admin for one", proof.state));
 }
 
-static void put_token(json_t *object, const struct token_row *token)
+static void put_token(json_t *object, const struct token_row *token, int64_t now)
 {
     put_text(object, "token_id", token->id);
     put_text(object, "user", token->user);
     put_flag(object, "admin", token->admin);
     put_text(object, "label", token->label);
-    put_text(object, "state", state_of(token));
+    put_text(object, "state", state_of(token, now));
     put_time(object, "added", token->added_at);
     put_time(object, "expires", token->expires_at);
     if (token->revoked_at != NEVER)
@@ -108,14 +110,14 @@ bool run_token_add(struct call *call, const struct args *args, json_t *reply)
         return false;
     g_string_printf(secret, TOKEN_PREFIX "%s_", id->str);
     struct token_row token = {
-        id->str, args->user, args->server.label, args->server.admin.value, real_now(),
+        id->str, args->user, args->server.label, args->server.admin.value, real_now(call),
         NEVER,   NEVER};
     if (!read_expiry(call, args, &token) || !append_random(secret, SECRET_BYTES, call->failure))
         return false;
     struct caller bearer = {0};
     token_present(&bearer, secret->str);
     put_text(reply, "token", call->dry_run ? NULL : secret->str);
-    put_token(reply, &token);
+    put_token(reply, &token, token.added_at);
     return call->dry_run ||
            store_add_token(ledger_store(call->ledger), &token, bearer.digest, call->failure);
 }
@@ -136,20 +138,21 @@ struct token_listing {
     json_t *tokens;
     bool all;
     size_t seen;
+    int64_t now;
 };
 
 static void list_token(const struct token_row *token, void *context)
 {
     struct token_listing *listing = context;
     listing->seen++;
-    if (listing->all || is_active(token))
-        put_token(append_object(listing->tokens), token);
+    if (listing->all || is_active(token, listing->now))
+        put_token(append_object(listing->tokens), token, listing->now);
 }
 
 bool run_token_list(struct call *call, const struct args *args, json_t *reply)
 {
     const char *user = args->user;
-    struct token_listing listing = {put_list(reply, "tokens"), args->all.value, 0};
+    struct token_listing listing = {put_list(reply, "tokens"), args->all.value, 0, real_now(call)};
     return keep_to_own(call, &user) &&
            store_each_token(ledger_store(call->ledger), NULL, user, list_token, &listing,
                             call->failure) &&
@@ -164,7 +167,7 @@ bool run_token_revoke(struct call *call, const struct args *args, json_t *reply)
         return invalid(call->failure, "give a token_id, or a user to revoke all of theirs");
     struct store *store = ledger_store(call->ledger);
     g_autoptr(json_t) active = json_array();
-    struct token_listing listing = {active, false, 0};
+    struct token_listing listing = {active, false, 0, real_now(call)};
     if (!keep_to_own(call, &user) ||
         !store_each_token(store, id, user, list_token, &listing, call->failure))
         return false;
@@ -175,7 +178,7 @@ bool run_token_revoke(struct call *call, const struct args *args, json_t *reply)
     json_t *revoked = put_list(reply, "revoked");
     for (size_t i = 0; i < json_array_size(active); i++)
         json_array_append(revoked, json_object_get(json_array_get(active, i), "token_id"));
-    return call->dry_run || store_revoke_tokens(store, id, user, real_now(), call->failure);
+    return call->dry_run || store_revoke_tokens(store, id, user, real_now(call), call->failure);
 }
 
 bool run_whoami(struct call *call, const struct args *args, json_t *reply)

@@ -82,6 +82,11 @@ static enum exit_status run_restore(const struct invocation *invocation, json_t 
     if (!database || !store_restore(database, args.file, args.force.value, &inventory, failure))
         return EXIT_BAD_REQUEST;
     report(invocation, "Restored", args.file, database, &inventory);
+    if (inventory.unchecked_tokens > 0)
+        say_to(stderr, TONE_PLAIN, NULL,
+               "earmark: %s carried over, and this database can't know of any revoked after the "
+               "copy was made; go through 'earmark token list' before you serve it",
+               counted(inventory.unchecked_tokens, "token").text);
     return EXIT_DONE;
 }
 

@@ -18,6 +18,7 @@ struct postgres_connection {
     struct pipeline *pipeline; /* NULL after a failure */
     struct problem problem;    /* the latest */
     int64_t next_attempt;      /* on the monotonic clock */
+    int64_t clock_offset;      /* the server's time less the monotonic clock, as last seen */
     bool writing;
 };
 
@@ -31,6 +32,7 @@ static bool give_up(struct store *store, struct failure *failure)
 {
     struct postgres_connection *connection = store->connection;
     pipeline_close(g_steal_pointer(&connection->pipeline), false);
+    store->full = connection->problem.full;
     return sql_reject(store, connection->problem.words.text, failure);
 }
 
@@ -47,10 +49,8 @@ static bool dial(struct postgres_connection *connection)
     return connection->pipeline != NULL;
 }
 
-static bool open_url(struct store *store, const char *url, enum sql_opening opening,
-                     struct failure *failure)
+static bool open_url(struct store *store, const char *url, struct failure *failure)
 {
-    (void)opening;
     struct postgres_connection *connection = store->connection =
         g_new0(struct postgres_connection, 1);
     connection->url = g_strdup(url);
@@ -122,15 +122,35 @@ static bool run_script(struct store *store, const char *script, struct failure *
            give_up(store, failure);
 }
 
+/* It goes out with the statements that begin a transaction, and so costs no round trip. */
+static bool read_clock(struct postgres_connection *connection)
+{
+    PGresult *rows = NULL;
+    if (!post(connection, SQL_PLAIN("SELECT CAST(1000000 * extract(epoch FROM clock_timestamp())"
+                                    " AS INTEGER)")) ||
+        !pipeline_fetch(connection->pipeline, &rows, &connection->problem))
+        return false;
+    connection->clock_offset =
+        g_ascii_strtoll(pq.getvalue(rows, 0, 0), NULL, 10) - g_get_monotonic_time();
+    pq.clear(rows);
+    return settle(connection);
+}
+
+static int64_t now(const struct store *store)
+{
+    const struct postgres_connection *connection = store->connection;
+    return g_get_monotonic_time() + connection->clock_offset;
+}
+
 /* A writer must see what was committed while it waited, and nothing changes once it has the lock.
  */
 static bool try_begin(struct postgres_connection *connection)
 {
     if (!connection->writing)
         return post(connection, SQL_PLAIN("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY")) &&
-               settle(connection);
+               read_clock(connection);
     return post(connection, SQL_PLAIN("BEGIN ISOLATION LEVEL READ COMMITTED READ WRITE")) &&
-           post(connection, SQL_PLAIN(TAKE_LOCK)) && settle(connection);
+           post(connection, SQL_PLAIN(TAKE_LOCK)) && read_clock(connection);
 }
 
 static bool begin(struct store *store, bool for_writing, struct failure *failure)
@@ -210,6 +230,7 @@ const struct driver postgres_driver = {
     .begin = begin,
     .commit = commit,
     .rollback = rollback,
+    .now = now,
     .number = column_number,
     .text = column_text,
     .blob = column_blob,

@@ -29,9 +29,23 @@ struct pipeline {
     int patience_ms; /* for silence; -1 for no limit */
 };
 
+/* libpq gives a line for each host that it tried, and indents its hints. */
+static char *join_lines(const char *message)
+{
+    static const char lead[] = "connection to server ";
+    g_auto(GStrv) lines = g_strsplit(message, "\n", -1);
+    GString *joined = g_string_new(NULL);
+    for (char **next = lines; *next; next++) {
+        const char *line = *next + (g_str_has_prefix(*next, lead) ? strlen(lead) : 0);
+        if (*line && !g_ascii_isspace(*line) && !strstr(joined->str, line))
+            g_string_append_printf(joined, "%s%s", joined->len ? "; " : "", line);
+    }
+    return g_string_free(joined, FALSE);
+}
+
 static bool describe(struct problem *problem, const char *what, const char *message)
 {
-    g_autofree char *line = g_strndup(message, strcspn(message, "\n"));
+    g_autofree char *line = join_lines(message);
     g_autofree char *shown = text_printable(line);
     *problem = (struct problem){.words = short_text_of("%s: %s", what, shown)};
     return false;
@@ -49,7 +63,7 @@ static bool explain(const struct pipeline *pipeline, const PGresult *result,
 {
     static const char *const meanings[][2] = {
         {"55P03", "is locked: another process held it for too long"},
-        {"53100", "is full"},
+        {"58", "can't be read or written; its disk may be full or failing"},
         {"25006", "is read-only"},
         {"42501", "does not allow this user enough"},
         {"3F000", "lacks the schema that the search_path names"},
@@ -59,6 +73,11 @@ static bool explain(const struct pipeline *pipeline, const PGresult *result,
     const char *message = pq.resultErrorField(result, PG_DIAG_MESSAGE_PRIMARY);
     if (!state || !message)
         return lost(pq.errorMessage(pipeline->conn), problem);
+    if (g_str_equal(state, "53100")) {
+        describe(problem, "is full", message);
+        problem->full = true;
+        return false;
+    }
     if (g_strcmp0(pq.resultErrorField(result, PG_DIAG_SEVERITY_NONLOCALIZED), "ERROR") != 0)
         return lost(message, problem);
     for (size_t i = 0; i < G_N_ELEMENTS(meanings); i++)
@@ -271,7 +290,8 @@ static void ignore_notice(void *unused, const char *message)
 
 struct pipeline *pipeline_open(const char *url, struct problem *problem)
 {
-    /* The URL overrides those before it. A standby's answers may be stale, so none is used. */
+    /* The URL overrides those before it, and NULL leaves one to its variable. A standby's answers
+     * may be stale, so none is used unasked. */
     const char *const names[] = {"connect_timeout",
                                  "target_session_attrs",
                                  "keepalives_idle",
@@ -281,7 +301,15 @@ struct pipeline *pipeline_open(const char *url, struct problem *problem)
                                  "dbname",
                                  "client_encoding",
                                  NULL};
-    const char *const values[] = {"5", "read-write", "5", "2", "3", "earmark", url, "UTF8", NULL};
+    const char *const values[] = {g_getenv("PGCONNECT_TIMEOUT") ? NULL : "5",
+                                  g_getenv("PGTARGETSESSIONATTRS") ? NULL : "read-write",
+                                  "5",
+                                  "2",
+                                  "3",
+                                  "earmark",
+                                  url,
+                                  "UTF8",
+                                  NULL};
     struct pipeline *pipeline = g_new0(struct pipeline, 1);
     pipeline->conn = pq.connectdbParams(names, values, 1);
     pipeline->prepared = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);

@@ -16,6 +16,7 @@ struct pipeline;
 struct problem {
     struct short_text words;
     bool hung_up; /* the server had closed the connection, so a new one may do better */
+    bool full;
 };
 
 struct pipeline *pipeline_open(const char *url, struct problem *problem);

@@ -30,4 +30,11 @@ bool store_each_token(struct store *store, const char *id, const char *user, tok
 bool store_revoke_tokens(struct store *store, const char *id, const char *user, int64_t now,
                          struct failure *failure);
 
+/* Copies out the revoked tokens, for a restore to put back. The caller frees `*revoked`. */
+bool store_read_revocations(struct store *store, GPtrArray **revoked, struct failure *failure);
+
+/* Those that the database lacks are added, so that a later restore can't bring them back either. */
+bool store_write_revocations(struct store *store, const GPtrArray *revoked,
+                             struct failure *failure);
+
 #endif
