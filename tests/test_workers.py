@@ -27,7 +27,7 @@ def lingering(server):
 
 
 @pytest.mark.parametrize("dry_run", [False, True])
-def test_a_long_search_holds_up_only_writes_to_its_pool(pool, dry_run):
+def test_a_long_search_holds_up_nobody(pool, dry_run):
     pool.ok("pool.add", pool="hard", nodes="n[1-1000]")
     with ThreadPoolExecutor() as threads, contextlib.ExitStack() as stack:
         server = Server(pool)
@@ -39,8 +39,7 @@ def test_a_long_search_holds_up_only_writes_to_its_pool(pool, dry_run):
         pool.ok("lease", pool="p", **LEASE)
         assert server.ok("check", pool="hard", nodes=1000, duration="1h")["feasible"]
         assert server.ok("forecast", pool="hard")["steps"][0]["free"] == 1000
-        behind = threads.submit(server.ok, "lease", pool="hard", **LEASE)
-        wait_for(behind.done if dry_run else lambda: lingering(server) == 2)
+        server.ok("lease", pool="hard", **LEASE)
         assert len(server.ok("list", pool="p")["promises"]) == 3
         assert not search.done()
 

@@ -92,7 +92,7 @@ struct args {
 /* The fields that any request may carry. */
 struct envelope {
     const char *op, *tz, *as, *key;
-    struct number now, unprivileged, force, dry_run;
+    struct number now, unprivileged, force, dry_run, count_work;
 };
 
 #endif

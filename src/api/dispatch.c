@@ -4,6 +4,10 @@
 #include "base/text.h"
 #include "base/zone.h"
 
+enum {
+    WORK_AN_OPERATION = 500
+};
+
 bool envelope_read(json_t *request, struct moment *moment, GTimeZone **zone,
                    struct envelope *envelope, struct failure *failure)
 {
@@ -61,13 +65,21 @@ bool dispatch_authorize(struct call *call, const struct operation *operation,
                   operation->for_admins ? operation->name : "force");
 }
 
+bool dispatch_charge(struct call *call, const struct operation *operation)
+{
+    struct budget *budget = call->ledger ? ledger_budget(call->ledger) : NULL;
+    return (budget_spend(budget, WORK_AN_OPERATION) &&
+            (!operation->scans || budget_allows_scan(budget))) ||
+           invalid(call->failure, "the request is too large");
+}
+
 static bool run(struct call *call, const struct operation *operation, json_t *request,
                 json_t *reply)
 {
     struct args args = {0};
     put_flag(reply, "ok", true);
     return fields_read(operation->fields, request, &call->moment, &args, call->failure) &&
-           operation->run(call, &args, reply);
+           dispatch_charge(call, operation) && operation->run(call, &args, reply);
 }
 
 json_t *dispatch_run(struct call *call, const struct operation *operation, json_t *request)
@@ -97,7 +109,7 @@ const struct operation *dispatch_inner(struct call *call, json_t *request, GTime
         return NULL;
     const struct operation *operation = dispatch_find(request, &envelope, call->failure);
     bool ok = operation && check_inner(operation, &envelope, call->failure) &&
-              dispatch_authorize(call, operation, &envelope) &&
+              dispatch_authorize(call, operation, &envelope) && dispatch_charge(call, operation) &&
               fields_read(operation->fields, request, &call->moment, args, call->failure);
     return ok ? operation : NULL;
 }

@@ -12,6 +12,7 @@ api_sources = files(
   'booking/repeat.c',
   'booking/sizing.c',
   'booking/trial.c',
+  'budgets.c',
   'call.c',
   'dispatch.c',
   'field.c',

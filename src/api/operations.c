@@ -69,6 +69,7 @@ const struct field envelope_fields[] = {
     COMMON(unprivileged, FLAG, "act under an ordinary user's limits, for any project"),
     COMMON(key, LABEL, "a repeat with this key gets the first reply, and changes nothing"),
     COMMON(tz, LABEL, "the zone of local times, such as America/Denver"),
+    COMMON(count_work, FLAG, "say how many units of work it took"),
     COMMON(now, TIME, "pretend that it is this time"),
     {0},
 };
@@ -259,6 +260,7 @@ static const struct operation calendar_operations[] = {
         .example = "conflicts d710",
         .arguments = {"pool"},
         .fields = FIELDS(FIELD(pool, NAME, "the pool (default: all)")),
+        .scans = true,
         .run = run_conflicts,
     },
     {
@@ -297,6 +299,7 @@ static const struct operation calendar_operations[] = {
             FIELD(last, COUNT, "only so many of the newest; 0 for all", .most = INT64_MAX),
             PAGE_FIELDS),
         .for_admins = true,
+        .scans = true,
         .run = run_log,
     },
     {
@@ -366,6 +369,7 @@ static const struct operation calendar_operations[] = {
         .example = "project list",
         .fields = FIELDS(PAGE_FIELDS),
         .for_admins = true,
+        .scans = true,
         .run = run_project_list,
     },
     {
@@ -417,6 +421,7 @@ static const struct operation calendar_operations[] = {
         .fields = FIELDS(FIELD(pool, NAME, "the pool (default: all)")),
         .for_admins = true,
         .alone = true,
+        .scans = true,
         .run = run_verify,
     },
     {
@@ -434,6 +439,7 @@ static const struct operation calendar_operations[] = {
         .access = ACCESS_WRITE,
         .for_admins = true,
         .alone = true,
+        .locked = true,
         .run = run_clock_reset,
     },
     {

@@ -34,9 +34,9 @@ void service_destroy(struct service *service)
     g_free(service);
 }
 
-void service_hurry(struct service *service, const struct haste *haste)
+void service_guard(struct service *service, const struct pool_guard *guard)
 {
-    service->haste = haste;
+    service->guard = guard;
 }
 
 bool service_take_created(struct service *service)
@@ -97,8 +97,6 @@ bool service_open(struct service *service, struct failure *failure)
     struct store *store = store_open(service->database, &service->created, failure);
     if (store)
         service->ledger = ledger_create(store, advance_pool);
-    if (store && service->haste)
-        ledger_hurry(service->ledger);
     service->opener = getpid();
     return store != NULL;
 }
@@ -112,18 +110,45 @@ bool request_writes(const json_t *body)
 
 void service_serve(struct service *service, struct request *const *requests, size_t count)
 {
-    session_run(service, NULL, requests, count);
+    session_run(&(struct session){.service = service, .budget = BUDGET_BRIEF}, requests, count);
+}
+
+/* The pools are sorted, so two requests can't each wait for the other. */
+static void run_holding(struct session *session, struct request *request)
+{
+    const struct pool_guard *guard = session->service->guard;
+    g_auto(GStrv) pools = guard ? g_strdupv(request->pools) : NULL;
+    for (char **pool = pools; pool && *pool; pool++)
+        guard->hold(guard->context, *pool);
+    session->budget = BUDGET_HOLDING;
+    session_run(session, &request, 1);
+    for (char **pool = pools; pool && *pool; pool++)
+        guard->release(guard->context, *pool);
 }
 
 void service_run_slow(struct service *service, struct request *request)
 {
-    for (struct optimistic optimistic = {.tries_left = MOST_OPTIMISTIC_TRIES};
-         optimistic.tries_left > 0;) {
-        session_run(service, &optimistic, &request, 1);
-        if (request->reply)
-            return;
+    struct optimistic optimistic = {0};
+    bool may_hold = false;
+    json_decref(g_steal_pointer(&request->reply));
+    for (int tries = 0; tries < MOST_OPTIMISTIC_TRIES && !request->reply; tries++) {
+        struct session session = {service, BUDGET_FULL, &optimistic, .may_hold = false};
+        if (may_hold)
+            run_holding(&session, request);
+        else
+            session_run(&session, &request, 1);
+        may_hold = session.may_hold;
     }
-    session_run(service, NULL, &request, 1);
+    if (!request->reply && may_hold)
+        run_holding(&(struct session){.service = service}, request);
+    request->deferral = DEFERRAL_NONE;
+    if (request->reply)
+        return;
+    struct failure failure;
+    failure_set(&failure, FAILURE_UNAVAILABLE,
+                "this takes long to decide, and others changed its pool each time meanwhile; "
+                "nothing was stored, so send it again later, or ask for less at a time");
+    request->reply = reply_of_failure(&failure, NULL);
 }
 
 void service_answer(struct service *service, struct exchange *exchanges, size_t count)
@@ -134,7 +159,15 @@ void service_answer(struct service *service, struct exchange *exchanges, size_t 
         requests[i] = (struct request){.body = exchanges[i].request, .reply = exchanges[i].reply};
         list[i] = &requests[i];
     }
-    service_serve(service, list, count);
-    for (size_t i = 0; i < count; i++)
+    for (size_t next = 0; next < count;) {
+        service_serve(service, list + next, count - next);
+        while (next < count && requests[next].deferral == DEFERRAL_NONE)
+            next++;
+        if (next < count && requests[next].deferral == DEFERRAL_BUDGET)
+            service_run_slow(service, &requests[next++]);
+    }
+    for (size_t i = 0; i < count; i++) {
         exchanges[i].reply = requests[i].reply;
+        g_strfreev(requests[i].pools);
+    }
 }

@@ -25,18 +25,27 @@ struct caller {
     bool may_pretend; /* their requests may carry `now` */
 };
 
-/* A request on someone's behalf. Its owner drops both references. */
+/* Why a request has no reply yet. */
+enum deferral {
+    DEFERRAL_NONE,
+    DEFERRAL_TURN,   /* its user has had their share of the transaction: serve it in the next */
+    DEFERRAL_BUDGET, /* it needs more than a brief budget: see service_run_slow() */
+    DEFERRAL_POOL,   /* it would change a pool that another request holds */
+};
+
+/* A request on someone's behalf. Its owner drops both references, and frees the pools. */
 struct request {
     json_t *body, *reply;  /* as in an exchange */
     struct caller *caller; /* NULL for whoever opened the database, who is an admin */
-    char *
-        deferred; /* set in place of the reply: the pool whose turn it needs. Its owner frees it. */
-    bool searches; /* it was deferred for a search of its own, and not for another's */
+    enum deferral deferral;
+    GStrv pools; /* those that it changed when it was last decided, sorted; may be NULL */
 };
 
-/* What a service in a hurry must know: whether a write is being deliberated in the pool. */
-struct haste {
-    bool (*is_taken)(void *context, const char *pool);
+/* How the services of one server keep from making each other's slow writes stale. */
+struct pool_guard {
+    bool (*is_held)(void *context, const char *pool);
+    void (*hold)(void *context, const char *pool); /* waits for those who asked earlier */
+    void (*release)(void *context, const char *pool);
     void *context;
 };
 
@@ -46,9 +55,8 @@ struct service *service_create(const char *database, const struct failure *troub
 /* NULL is allowed. */
 void service_destroy(struct service *service);
 
-/* Has the service deferred every request that needs a search, and every write to a pool that is
- * taken. Call it before the database is opened. The haste is borrowed, and NULL is none. */
-void service_hurry(struct service *service, const struct haste *haste);
+/* Has the service defer every write to a pool that is held. The guard is borrowed. */
+void service_guard(struct service *service, const struct pool_guard *guard);
 
 /* Opens the database now. */
 bool service_open(struct service *service, struct failure *failure);
@@ -56,15 +64,17 @@ bool service_open(struct service *service, struct failure *failure);
 /* Sets the clock, as a request's `now` does. */
 bool service_pretend(struct service *service, const char *now, struct failure *failure);
 
-/* Answers in order, with an admin's rights. The writes share a commit, and are durable by the time
- * this returns. */
+/* Answers in order, with an admin's rights. Brief writes share a commit, and all are durable by the
+ * time this returns. */
 void service_answer(struct service *service, struct exchange *exchanges, size_t count);
 
-/* The same, with each caller's rights. One caller's `now` counts only for their own request. */
+/* Answers in one transaction, with each caller's rights and a brief budget, or else defers. One
+ * caller's `now` counts only for their own request. */
 void service_serve(struct service *service, struct request *const *requests, size_t count);
 
-/* The same for one request, which may take long: a write is decided outside the write lock, unless
- * others keep changing what it depends on. */
+/* Answers one request with its full budget. A write is decided outside the write lock. If others
+ * make that stale, it is decided again while its pools are held and, failing that, under the lock;
+ * but a member may keep others waiting for only so much work. */
 void service_run_slow(struct service *service, struct request *request);
 
 /* Whether the request, if it is valid, takes the database's write lock. */

@@ -51,51 +51,73 @@ struct task {
     const struct operation *operation;
     const char *key;
     bool writes, pretended;
+    struct budget *used; /* what the handler took */
 };
 
-/* The pool that a request must wait for after it has been tried, or NULL. */
-static const char *obstacle(const struct task *task)
+/* Outside a server, nobody waits for a question unless it comes between writes. */
+static enum budget_kind budget_kind_of(const struct task *task)
 {
-    const struct haste *haste = task->session->service->haste;
-    const struct call *call = task->call;
-    task->request->searches = ledger_put_off(call->ledger) != NULL;
-    if (!haste || task->request->searches || !task->writes || call->failure->code != FAILURE_NONE)
-        return ledger_put_off(call->ledger);
-    return ledger_changed_pool(call->ledger, haste->is_taken, haste->context);
+    const struct session *session = task->session;
+    bool alone = !task->request->caller && session->transaction != TRANSACTION_WRITE;
+    return session->budget == BUDGET_BRIEF && alone ? BUDGET_FULL : session->budget;
 }
 
-/* Even without a search, a series can take long, as can the account of why a contract has no plan.
- */
-static bool is_deferred_untried(const struct task *task)
+/* The reply is NULL if the budget is exceeded. */
+static json_t *run_within(const struct task *task, enum budget_kind kind)
 {
-    const json_t *body = task->request->body;
-    const char *pool = text_of(body, "pool");
-    if (!task->session->service->haste || !pool || !ledger_pool(task->call->ledger, pool) ||
-        (task->operation->run != run_contract && !text_of(body, "repeat")))
+    struct call *call = task->call;
+    struct budget *budget = ledger_budget(call->ledger);
+    *budget = budget_for(kind, call->role, task->operation);
+    g_autoptr(json_t) reply = budget_read_request(budget, task->request->body)
+                                  ? dispatch_run(call, task->operation, task->request->body)
+                                  : NULL;
+    bool within = budget_finish(budget, reply);
+    *task->used = *budget;
+    *budget = BUDGET_UNLIMITED;
+    return within ? g_steal_pointer(&reply) : NULL;
+}
+
+/* Notes what a later try of a granted write needs to know. */
+static bool changes_held_pool(const struct task *task)
+{
+    struct session *session = task->session;
+    const struct pool_guard *guard = session->service->guard;
+    session->may_hold =
+        task->used->work <= budget_for(BUDGET_HOLDING, task->call->role, task->operation).most_work;
+    if (!guard)
         return false;
-    task->request->deferred = g_strdup(pool);
-    task->request->searches = true;
-    return true;
+    g_strfreev(task->request->pools);
+    task->request->pools = ledger_changed_pools(task->call->ledger);
+    if (session->budget == BUDGET_HOLDING || task->operation->locked)
+        return false;
+    for (char **pool = task->request->pools; *pool; pool++)
+        if (guard->is_held(guard->context, *pool))
+            return true;
+    return false;
 }
 
-/* Runs the handler. NULL if the request is deferred, or the store has failed. */
+/* Runs the handler. NULL if the request is deferred or too large, or the store has failed. */
 static json_t *decide(const struct task *task)
 {
     struct call *call = task->call;
     struct request *request = task->request;
-    if (is_deferred_untried(task))
-        return NULL;
-    g_autoptr(json_t) reply = dispatch_run(call, task->operation, request->body);
+    enum budget_kind kind = budget_kind_of(task);
+    g_autoptr(json_t) reply = run_within(task, kind);
     if (call->failure->code == FAILURE_UNAVAILABLE)
         return NULL;
-    request->deferred = g_strdup(obstacle(task));
-    if (!task->writes || request->deferred || call->failure->code != FAILURE_NONE) {
+    if (!reply && kind == BUDGET_FULL)
+        budget_explain(task->used, task->operation, call->failure);
+    else if (!reply)
+        request->deferral = DEFERRAL_BUDGET;
+    else if (task->writes && call->failure->code == FAILURE_NONE && changes_held_pool(task))
+        request->deferral = DEFERRAL_POOL;
+    if (!task->writes || request->deferral || call->failure->code != FAILURE_NONE) {
         ledger_discard(call->ledger);
-        /* The next write would log what time did here, and so spoil a search in this pool. */
-        if (task->writes && task->session->service->haste)
+        /* The next write would log what time did here, and so make a slow write stale. */
+        if (task->writes && task->session->service->guard)
             ledger_undo_to(call->ledger, 0);
     }
-    if (!request->deferred)
+    if (!request->deferral)
         return g_steal_pointer(&reply);
     call->failure->code = FAILURE_NONE;
     return NULL;
@@ -109,10 +131,16 @@ static bool validate(const struct task *task, json_t **first)
     struct session *session = task->session;
     struct failure outcome = *call->failure;
     call->failure->code = FAILURE_NONE;
-    session->transaction = TRANSACTION_WRITE;
-    if (!optimistic_validate(call->ledger, session->optimistic, call->failure) ||
-        session->optimistic->stale)
-        return false;
+    /* A refusal was right when it was made, and changes nothing. */
+    if (outcome.code != FAILURE_NONE) {
+        if (!enter(session, TRANSACTION_WRITE, call->failure))
+            return false;
+    } else {
+        session->transaction = TRANSACTION_WRITE;
+        if (!optimistic_validate(call->ledger, session->optimistic, call->failure) ||
+            session->optimistic->stale)
+            return false;
+    }
     if (task->key && (!key_recall(call, task->key, task->request->body, first) || *first)) {
         /* Undoing would give back serials that are no longer the last. */
         ledger_abort(call->ledger);
@@ -202,6 +230,17 @@ static bool identify(struct session *session, const struct request *request, str
     return *call->cause.user || failed(call->failure, FAILURE_DENIED, "there are no credentials");
 }
 
+/* How much work the user has had in this pass. */
+static int64_t *work_of(struct session *session, const char *user)
+{
+    int64_t *work = g_hash_table_lookup(session->work, user);
+    if (!work) {
+        work = g_new0(int64_t, 1);
+        g_hash_table_insert(session->work, g_strdup(user), work);
+    }
+    return work;
+}
+
 /* Returns the reply, or NULL if the call's failure, which may be none, is all there is to say. */
 static json_t *carry_out(struct session *session, struct call *call, struct request *request)
 {
@@ -209,8 +248,14 @@ static json_t *carry_out(struct session *session, struct call *call, struct requ
     json_t *body = request->body;
     struct number earlier_now = service->pretended_now;
     struct envelope envelope = {0};
-    if (!identify(session, request, call) ||
-        !service_read_envelope(service, request, call, &envelope))
+    if (!identify(session, request, call))
+        return NULL;
+    int64_t *work = work_of(session, call->cause.user);
+    if (*work > WORK_A_TURN) {
+        request->deferral = DEFERRAL_TURN;
+        return NULL;
+    }
+    if (!service_read_envelope(service, request, call, &envelope))
         return NULL;
     const struct operation *operation = dispatch_find(body, &envelope, call->failure);
     if (!operation || !dispatch_authorize(call, operation, &envelope))
@@ -231,8 +276,13 @@ static json_t *carry_out(struct session *session, struct call *call, struct requ
     }
     call->clock = service_clock(service);
     call->moment.now = ledger_set_now(call->ledger, call->clock);
-    struct task task = {session, request, call, operation, envelope.key, writes, pretended};
+    struct budget used = {0};
+    struct task task = {session, request, call, operation, envelope.key, writes, pretended, &used};
     json_t *reply = writes ? run_write(&task) : run_read(&task);
+    if (request->caller || session->transaction == TRANSACTION_WRITE)
+        *work += used.work + (writes ? used.rows * WORK_A_ROW_STORED : 0);
+    if (reply && envelope.count_work.value)
+        put_number(reply, "work", used.work);
     if (reply && !pretended && site->clock - call->clock > TOLERATED_SKEW)
         warn_of_skew(call, reply);
     return reply;
@@ -242,41 +292,47 @@ static json_t *carry_out(struct session *session, struct call *call, struct requ
 static bool answer_all(struct session *session, struct request *const *requests, size_t count)
 {
     struct failure failure;
-    struct number shared_now = session->service->pretended_now;
     for (size_t i = 0; i < count; i++) {
-        if (!requests[i]->body)
+        struct request *request = requests[i];
+        if (!request->body)
             continue;
+        struct number earlier_now = session->service->pretended_now;
         failure.code = FAILURE_NONE;
         session->turned_away = false;
-        g_free(g_steal_pointer(&requests[i]->deferred));
-        json_t *reply = carry_out(session, &(struct call){.failure = &failure}, requests[i]);
-        if (requests[i]->caller)
-            session->service->pretended_now = shared_now;
-        json_decref(requests[i]->reply);
-        requests[i]->reply = reply || !failure.code ? reply : reply_of_failure(&failure, NULL);
+        request->deferral = DEFERRAL_NONE;
+        json_t *reply = carry_out(session, &(struct call){.failure = &failure}, request);
+        json_decref(request->reply);
+        request->reply = reply || !failure.code ? reply : reply_of_failure(&failure, NULL);
+        if (request->caller || !request->reply)
+            session->service->pretended_now = earlier_now;
         if (failure.code == FAILURE_UNAVAILABLE && !session->turned_away) {
             session->trouble = failure;
             return false;
         }
+        if (request->deferral && !request->caller)
+            break;
     }
     return finish(session, &session->trouble);
 }
 
-void session_run(struct service *service, struct optimistic *optimistic,
-                 struct request *const *requests, size_t count)
+void session_run(struct session *session, struct request *const *requests, size_t count)
 {
+    struct service *service = session->service;
     struct number first_now = service->pretended_now;
     g_autoptr(GHashTable) proved = g_hash_table_new(g_str_hash, g_str_equal);
-    struct session session = {
-        .service = service, .optimistic = optimistic, .most = TRANSACTION_WRITE, .proved = proved};
+    g_autoptr(GHashTable) work = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
+    session->most = TRANSACTION_WRITE;
+    session->proved = proved;
+    session->work = work;
     /* After a failure all are answered again, so that each write says that it failed, and no read
      * shows one. If it was a read that failed, the store is not tried again. */
-    while (!answer_all(&session, requests, count)) {
-        session.optimistic = NULL;
-        session.most =
-            session.transaction == TRANSACTION_WRITE ? TRANSACTION_READ : TRANSACTION_NONE;
-        session.transaction = TRANSACTION_NONE;
+    while (!answer_all(session, requests, count)) {
+        session->optimistic = NULL;
+        session->most =
+            session->transaction == TRANSACTION_WRITE ? TRANSACTION_READ : TRANSACTION_NONE;
+        session->transaction = TRANSACTION_NONE;
         g_hash_table_remove_all(proved);
+        g_hash_table_remove_all(work);
         if (service->ledger)
             ledger_abort(service->ledger);
         service->pretended_now = first_now;

@@ -4,7 +4,7 @@
 
 #include <sys/types.h>
 
-#include "api/call.h"
+#include "api/budgets.h"
 #include "api/service.h"
 #include "ledger/optimistic.h"
 
@@ -17,7 +17,7 @@ struct service {
     GTimeZone *local_zone;
     GTimeZone *recent_zone; /* while this is held, GLib need not load it again */
     struct number pretended_now;
-    const struct haste *haste; /* NULL unless it defers searches */
+    const struct pool_guard *guard; /* NULL outside a server */
 };
 
 enum transaction {
@@ -28,7 +28,12 @@ enum transaction {
 
 struct session {
     struct service *service;
+    enum budget_kind budget;
     struct optimistic *optimistic; /* NULL unless its one write is decided outside the write lock */
+
+    /* The rest starts as zeroes. */
+    bool may_hold;    /* the write was quick enough for BUDGET_HOLDING */
+    GHashTable *work; /* how much each user has had, in this pass */
     enum transaction transaction;
     enum transaction most;  /* what the store is still trusted with */
     struct failure trouble; /* why that is not everything */
@@ -42,9 +47,8 @@ int64_t service_clock(const struct service *service);
 bool service_read_envelope(struct service *service, const struct request *request,
                            struct call *call, struct envelope *envelope);
 
-/* Gives each request its reply, unless it is deferred or `optimistic`, which may be NULL, is stale.
- */
-void session_run(struct service *service, struct optimistic *optimistic,
-                 struct request *const *requests, size_t count);
+/* Gives each request its reply, unless it is deferred or the session's `optimistic` is stale. A
+ * request with no caller that is deferred ends the pass, so that those are answered in order. */
+void session_run(struct session *session, struct request *const *requests, size_t count);
 
 #endif

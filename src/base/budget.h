@@ -1,11 +1,11 @@
 /* What one request may use up. It is counted, and never timed, so a request always gets the same
- * answer. There are two measures:
+ * answer. There are three measures:
  *
  *     work    a unit is a look at one entry of an array, or about 10 ns
- *     items   what stays in memory until the request ends, such as an occurrence that is booked or
- *             a value of the reply; each is about 100 bytes
+ *     items   the values of the reply, and what is kept to make it; each is about 100 bytes
+ *     rows    the changes that are to be stored, which every other writer waits for
  *
- * Once either is exceeded, the request's answer is dropped and its changes are undone. So a loop
+ * Once any is exceeded, the request's answer is dropped and its changes are undone. So a loop
  * that can be long charges as it goes, and may then stop with any result that is safe to free.
  * Never charge for filling a cache that outlasts the request: the count would differ between
  * processes. In every function, a NULL budget is one without limits.
@@ -26,11 +26,17 @@ enum {
 struct budget {
     int64_t work, most_work;
     int64_t items, most_items;
+    int64_t rows, most_rows;
+    bool brief; /* others are waiting; if it is exceeded, the request is run again with more */
 };
+
+#define BUDGET_UNLIMITED                                                                           \
+    ((struct budget){.most_work = INT64_MAX, .most_items = INT64_MAX, .most_rows = INT64_MAX})
 
 static inline bool budget_exceeded(const struct budget *budget)
 {
-    return budget && (budget->work > budget->most_work || budget->items > budget->most_items);
+    return budget && (budget->work > budget->most_work || budget->items > budget->most_items ||
+                      budget->rows > budget->most_rows);
 }
 
 /* Each returns whether the request may go on. */
@@ -46,6 +52,12 @@ static inline bool budget_hold(struct budget *budget, int64_t items)
     if (budget)
         budget->items += items;
     return budget_spend(budget, items * WORK_A_LOOKUP);
+}
+
+/* For work that may be long, and can't be counted or stopped, such as a query that has no index. */
+static inline bool budget_allows_scan(struct budget *budget)
+{
+    return budget_spend(budget, budget && budget->brief ? budget->most_work + 1 : 0);
 }
 
 /* The smaller of `work` and what is left, for a search that keeps its own count. It must go on

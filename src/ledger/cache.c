@@ -255,22 +255,6 @@ void ledger_abort(struct ledger *ledger)
     forget(ledger);
 }
 
-void ledger_hurry(struct ledger *ledger)
-{
-    ledger->hurried = true;
-}
-
-const char *ledger_put_off(const struct ledger *ledger)
-{
-    if (!budget_exceeded(&ledger->budget))
-        return NULL;
-    g_autoptr(GPtrArray) pools = ledger_pools(ledger);
-    for (guint i = 0; i < pools->len; i++)
-        if (((struct pool *)pools->pdata[i])->loaded_for == ledger->request)
-            return ((struct pool *)pools->pdata[i])->row.name;
-    return "";
-}
-
 struct budget *ledger_budget(struct ledger *ledger)
 {
     return &ledger->budget;
@@ -280,8 +264,7 @@ int64_t ledger_set_now(struct ledger *ledger, int64_t now)
 {
     ledger->request++;
     g_hash_table_remove_all(ledger->surveyed);
-    ledger->budget = (struct budget){.most_work = ledger->hurried ? 2000000 : INT64_MAX,
-                                     .most_items = INT64_MAX};
+    ledger->budget = BUDGET_UNLIMITED;
     g_ptr_array_set_size(ledger->edited, 0);
     now = MAX(now, ledger->site.clock);
     if (now < ledger->now)
@@ -310,7 +293,7 @@ bool ledger_load(struct ledger *ledger, struct pool *pool, struct failure *failu
     }
     /* What time does outlasts the request, and so is never cut short, in this pool or another. */
     struct budget budget = ledger->budget;
-    ledger->budget = (struct budget){.most_work = INT64_MAX, .most_items = INT64_MAX};
+    ledger->budget = BUDGET_UNLIMITED;
     pool->calendar->budget = &ledger->budget;
     ledger->advance(ledger, pool);
     ledger->budget = budget;

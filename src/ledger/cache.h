@@ -25,8 +25,7 @@ struct ledger {
     int64_t request;        /* counts them */
     GHashTable *surveyed;   /* the set of projects that it has looked at across the site */
     bool has_rules;         /* the pools' rows and the policies are all here */
-    bool hurried;
-    struct budget budget; /* the request's */
+    struct budget budget;   /* the request's */
 };
 
 /* Brings the cache to the site's row, which has just been read. */

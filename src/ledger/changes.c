@@ -77,6 +77,7 @@ struct pool *ledger_put_pool(struct ledger *ledger, const struct pool_row *row,
     bool was_placed = pool->calendar != NULL;
     if (!was_placed)
         pool->calendar = calendar_create(0);
+    pool->calendar->budget = &ledger->budget;
     if (!pool->exists)
         calendar_set_now(pool->calendar, ledger->now, NULL, NULL);
 

@@ -2,8 +2,30 @@
 
 #include <string.h>
 
+#include "base/text.h"
 #include "store/tables/meter.h"
 #include "store/tables/policies.h"
+
+enum {
+    WORK_AN_EFFECT = 200,
+    SPANS_A_ROW = 25, /* cost as much as a row does to store, and for other processes to take in */
+};
+
+static bool is_time_passing(const struct effect *effect)
+{
+    return cause_is_time(&effect->entry.cause);
+}
+
+/* What the effect counts for in a budget. */
+static int64_t rows_of(const struct effect *effect)
+{
+    const struct terms *terms = &effect->entry.subject.terms;
+    const GArray *spans = terms_spans(terms);
+    const GArray *pieces = terms_details(terms)->placement;
+    return is_time_passing(effect)
+               ? 0
+               : 1 + ((spans ? spans->len : 0) + (pieces ? pieces->len : 0)) / SPANS_A_ROW;
+}
 
 struct effect *journal_add(struct ledger *ledger, enum effect_type type,
                            const struct log_row *entry)
@@ -29,6 +51,8 @@ struct effect *journal_add(struct ledger *ledger, enum effect_type type,
     effect->entry = copy;
     effect->entry.time = ledger->now;
     g_ptr_array_add(ledger->journal, effect);
+    ledger->budget.rows += rows_of(effect);
+    budget_spend(&ledger->budget, WORK_AN_EFFECT);
     return effect;
 }
 
@@ -60,11 +84,6 @@ void effect_free(void *item)
     g_free(effect->policy_change);
     g_strfreev(effect->members_before);
     g_free(effect);
-}
-
-static bool is_time_passing(const struct effect *effect)
-{
-    return cause_is_time(&effect->entry.cause);
 }
 
 static void undo_promise(struct ledger *ledger, const struct effect *effect)
@@ -107,19 +126,18 @@ static void undo(struct ledger *ledger, struct effect *effect)
     }
 }
 
-const char *ledger_changed_pool(const struct ledger *ledger,
-                                bool (*test)(void *context, const char *pool), void *context)
+GStrv ledger_changed_pools(const struct ledger *ledger)
 {
-    const struct pool *tested = NULL;
+    g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
+    GPtrArray *names = g_ptr_array_new();
     for (guint i = ledger->settled; i < ledger->journal->len; i++) {
         const struct effect *effect = ledger->journal->pdata[i];
-        if (!effect->pool || effect->pool == tested || is_time_passing(effect))
-            continue;
-        tested = effect->pool;
-        if (test(context, tested->row.name))
-            return tested->row.name;
+        if (effect->pool && !is_time_passing(effect) && g_hash_table_add(seen, effect->pool))
+            g_ptr_array_add(names, g_strdup(effect->pool->row.name));
     }
-    return NULL;
+    text_sort(names);
+    g_ptr_array_add(names, NULL);
+    return (GStrv)g_ptr_array_free(names, FALSE);
 }
 
 size_t ledger_mark(const struct ledger *ledger)
@@ -131,6 +149,9 @@ void ledger_undo_to(struct ledger *ledger, size_t mark)
 {
     while (ledger->journal->len > mark) {
         guint last = ledger->journal->len - 1;
+        /* A budget that is exceeded must stay so. */
+        if (!budget_exceeded(&ledger->budget))
+            ledger->budget.rows -= rows_of(ledger->journal->pdata[last]);
         undo(ledger, ledger->journal->pdata[last]);
         g_ptr_array_remove_index(ledger->journal, last);
     }

@@ -65,19 +65,12 @@ int64_t ledger_set_now(struct ledger *ledger, int64_t now);
 bool ledger_keep(struct ledger *ledger, bool pretended, struct failure *failure);
 void ledger_discard(struct ledger *ledger);
 
-/* The request's, which each loaded calendar has too. What time does to a pool is not charged. */
+/* The request's, which each loaded calendar has too. It starts without limits. What time does to a
+ * pool is not charged. */
 struct budget *ledger_budget(struct ledger *ledger);
 
-/* From now on a request's searches give up at once, and ledger_put_off() tells of that. */
-void ledger_hurry(struct ledger *ledger);
-
-/* The pool in which this request has wanted a search, or NULL. Its answer is then not to be given.
- */
-const char *ledger_put_off(const struct ledger *ledger);
-
-/* The first pool that this request has changed and that passes the test, or NULL. */
-const char *ledger_changed_pool(const struct ledger *ledger,
-                                bool (*test)(void *context, const char *pool), void *context);
+/* The names of the pools that this request has changed, sorted. The caller frees them. */
+GStrv ledger_changed_pools(const struct ledger *ledger);
 
 /* To undo only the later part of a request. */
 size_t ledger_mark(const struct ledger *ledger);

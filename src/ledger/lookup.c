@@ -76,6 +76,7 @@ struct closed_filter {
     GHashTable *seen; /* serials */
     promise_visitor *visit;
     void *context;
+    struct budget *budget;
     bool only_pending;
     int64_t now;
 };
@@ -86,7 +87,8 @@ static void sift(const struct promise_row *row, void *context)
     bool wanted = sifting->only_pending
                       ? row_is_pending(row, sifting->now)
                       : row->outcome != OUTCOME_OPEN && row->outcome != OUTCOME_APPROVED;
-    if (wanted && !g_hash_table_contains(sifting->seen, &row->terms.serial))
+    if (wanted && budget_spend(sifting->budget, WORK_A_ROW) &&
+        !g_hash_table_contains(sifting->seen, &row->terms.serial))
         sifting->visit(row, sifting->context);
 }
 
@@ -96,6 +98,7 @@ static bool each_not_open(struct ledger *ledger, const struct row_filter *filter
     g_autoptr(GHashTable) seen = g_hash_table_new(g_int64_hash, g_int64_equal);
     sifting.seen = seen;
     sifting.now = ledger->now;
+    sifting.budget = &ledger->budget;
     for (guint i = ledger->journal->len; i-- > 0;) {
         struct promise_row *row = &((struct effect *)ledger->journal->pdata[i])->entry.subject;
         if (row->outcome != OUTCOME_OPEN && allows(filter->pool, row->pool) &&
@@ -111,6 +114,8 @@ static bool each_not_open(struct ledger *ledger, const struct row_filter *filter
 bool ledger_each_finished(struct ledger *ledger, const struct row_filter *filter,
                           promise_visitor *visit, void *context, struct failure *failure)
 {
+    if (!(filter->project && filter->name) && !budget_allows_scan(&ledger->budget))
+        return true;
     return each_not_open(ledger, filter, (struct closed_filter){.visit = visit, .context = context},
                          failure);
 }

@@ -2,10 +2,6 @@
 
 #include "ledger/journal.h"
 
-enum {
-    BRIEF_USEC = 10000 /* a decision that is no longer than this may as well hold the write lock */
-};
-
 void optimistic_begin(struct ledger *ledger, struct optimistic *optimistic)
 {
     /* What time did to other pools would be stored too, over whatever others have made of them. */
@@ -13,7 +9,6 @@ void optimistic_begin(struct ledger *ledger, struct optimistic *optimistic)
     if (optimistic->count > 0)
         ledger->site.last_serial = optimistic->after;
     optimistic->base = ledger->site.last_serial;
-    optimistic->began = g_get_monotonic_time();
     optimistic->stale = false;
 }
 
@@ -73,7 +68,7 @@ static bool prepare_retry(struct ledger *ledger, struct optimistic *optimistic,
     ledger_undo_to(ledger, 0);
     if (!cache_update(ledger, site, failure))
         return false;
-    if (optimistic->tries_left > 0 && serials > optimistic->count) {
+    if (serials > optimistic->count) {
         optimistic->after = ledger->site.last_serial;
         optimistic->count = serials;
         ledger->site.last_serial += serials;
@@ -87,8 +82,6 @@ bool optimistic_validate(struct ledger *ledger, struct optimistic *optimistic,
 {
     struct site_row site = {0};
     bool stale = false;
-    bool brief = g_get_monotonic_time() - optimistic->began <= BRIEF_USEC;
-    optimistic->tries_left = brief ? 0 : optimistic->tries_left - 1;
     if (!store_commit(ledger->store, failure) || !store_begin(ledger->store, true, failure) ||
         !store_read_site(ledger->store, &site, failure) ||
         !review_log(ledger, &site, &stale, failure))

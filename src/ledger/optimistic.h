@@ -16,12 +16,10 @@
 
 #include "ledger/ledger.h"
 
-/* It is kept from one try to the next, and starts as zeroes but for the first member. */
+/* It is kept from one try to the next, and starts as zeroes. */
 struct optimistic {
-    int tries_left;       /* after which it is best decided under the lock */
     int64_t after, count; /* the serials that are set aside */
     int64_t base;         /* the serial after which this try numbers its promises */
-    int64_t began;        /* on the monotonic clock */
     bool stale;
 };
 

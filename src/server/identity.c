@@ -168,14 +168,19 @@ static bool is_from_other_site(const struct http_request *http)
            !names_host(origin, http_header(http, "X-Forwarded-Host"));
 }
 
-bool identity_read_token(const struct trust *trust, struct http_request *http)
+bool identity_may_wait(const struct http_request *http)
+{
+    const char *header = http_header(http, "Authorization");
+    return header ? !after_scheme(header, "Bearer") : connection_peer(http->connection)->is_local;
+}
+
+static bool take_token(const struct trust *trust, struct http_request *http)
 {
     const char *header = http_header(http, "Authorization");
     const char *token = header ? after_scheme(header, "Bearer") : NULL;
     /* A proxy may pass on the token of its own sign-on. */
-    if (!token || is_from_other_site(http) ||
-        (!g_str_has_prefix(token, TOKEN_PREFIX) &&
-         is_proxy(trust, connection_peer(http->connection))))
+    if (!token || (!g_str_has_prefix(token, TOKEN_PREFIX) &&
+                   is_proxy(trust, connection_peer(http->connection))))
         return false;
     token_present(&http->caller, token);
     return true;
@@ -185,7 +190,7 @@ bool identity_read(const struct trust *trust, struct http_request *http)
 {
     if (is_from_other_site(http))
         return http_reject(http, MHD_HTTP_FORBIDDEN, "another site's page may not ask");
-    if (identity_read_token(trust, http))
+    if (take_token(trust, http))
         return true;
     const char *header = http_header(http, "Authorization");
     const char *credential = header && trust->munge ? after_scheme(header, "MUNGE") : NULL;

@@ -27,7 +27,7 @@ void trust_clear(struct trust *trust);
  */
 bool identity_read(const struct trust *trust, struct http_request *http);
 
-/* The same if the credentials are a token. Otherwise it does nothing, and returns false. */
-bool identity_read_token(const struct trust *trust, struct http_request *http);
+/* Whether that may have to ask munged, or look up a user. */
+bool identity_may_wait(const struct http_request *http);
 
 #endif

@@ -17,7 +17,7 @@ server_sources = files(
   'workers/batch_worker.c',
   'workers/dispatcher.c',
   'workers/log_watcher.c',
-  'workers/pool_lock.c',
+  'workers/named_lock.c',
   'workers/service_pool.c',
   'yarn/changes.c',
   'yarn/definition.c',

@@ -25,10 +25,8 @@ static bool is_yarns(const struct http_request *http)
 /* It tells anyone whether the database answers, and nothing more. */
 static void health_route(struct http_request *http)
 {
-    struct server *server = http->server;
-    g_autoptr(json_t) request = json_pack("{ss}", "op", "clock");
     g_autoptr(json_t) reply =
-        dispatcher_ask(server->dispatcher, &(struct caller){.user = "healthz"}, request);
+        dispatcher_ask_as_server(http->server->dispatcher, json_pack("{ss}", "op", "clock"));
     g_autoptr(json_t) healthy = json_pack("{sb}", "ok", true);
     if (flag_of(reply, "ok"))
         http_answer_json(http, MHD_HTTP_OK, healthy);
@@ -54,7 +52,8 @@ static bool check_type(struct http_request *http)
     size_t length = type ? strcspn(type, "; ") : 0;
     bool is_json = length == strlen("application/json") &&
                    g_ascii_strncasecmp(type, "application/json", length) == 0;
-    bool has_body = visitd_length(http) || http_header(http, MHD_HTTP_HEADER_TRANSFER_ENCODING);
+    bool has_body =
+        http_stated_length(http) || http_header(http, MHD_HTTP_HEADER_TRANSFER_ENCODING);
     bool matters = http->by_proxy || (is_yarns(http) && has_body);
     return is_json || !matters || !g_str_equal(http->method, "POST") ||
            http_reject(http, MHD_HTTP_UNSUPPORTED_MEDIA_TYPE,
@@ -96,43 +95,63 @@ static bool has_modest_shape(const struct http_request *http)
     return depth <= MOST_DEPTH && containers <= MOST_CONTAINERS && values < MOST_VALUES;
 }
 
-static void route(struct http_request *http)
+static bool is_openapi(const struct http_request *http)
 {
-    if (is_get(http, API_PREFIX "openapi.json") || is_get(http, "/openapi.json")) {
-        http->route = "openapi";
-        g_autoptr(json_t) document = http_prove(http) ? openapi_document() : NULL;
-        if (document)
-            http_answer_json(http, MHD_HTTP_OK, document);
-    } else if (g_str_has_prefix(http->path, API_PREFIX)) {
-        api_route(http);
-    } else if (is_get(http, "/metrics")) {
-        http->route = "metrics";
-        metrics_route(http);
-    } else if (is_yarns(http)) {
-        if ((!*http->caller.user && !*http->caller.digest) || http_prove(http))
-            yarn_route(http);
-    } else if (http_prove(http)) {
-        http_reject(http, MHD_HTTP_NOT_FOUND, "there is no such path; the API is under /v1/");
-    }
+    return is_get(http, API_PREFIX "openapi.json") || is_get(http, "/openapi.json");
+}
+
+static bool is_api(const struct http_request *http)
+{
+    return g_str_has_prefix(http->path, API_PREFIX) && !is_openapi(http);
+}
+
+static bool check_shape(const struct http_request *http, struct failure *failure)
+{
+    return has_modest_shape(http) ||
+           invalid(failure,
+                   "a request may be nested %d deep, and hold %d values of which %d are objects "
+                   "or lists",
+                   MOST_DEPTH, MOST_VALUES, MOST_CONTAINERS);
+}
+
+bool routing_read_may_wait(const struct http_request *http)
+{
+    return !is_api(http) || http->room > 0 || identity_may_wait(http);
+}
+
+void routing_read(struct http_request *http)
+{
+    struct failure failure;
+    http->read = true;
+    if (!routing_screen(http))
+        return;
+    /* A large body is parsed in its sender's turn, for the room that it then takes. */
+    if (http->room > 0 &&
+        !dispatcher_take_turn(http->server->dispatcher, &http->caller, &http->turn))
+        http_reject(http, MHD_HTTP_SERVICE_UNAVAILABLE, TOO_MANY_WAITING);
+    else if (!check_shape(http, &failure) || (is_api(http) && !api_read(http, &failure)))
+        http->fault = g_memdup2(&failure, sizeof failure);
 }
 
 void routing_answer(struct http_request *http)
 {
-    if (!routing_screen(http))
-        return;
-    if (has_modest_shape(http))
-        route(http);
-    else if (http_prove(http))
-        http_reject(http, MHD_HTTP_BAD_REQUEST,
-                    "a request may be nested %d deep, and hold %d values of which %d are objects "
-                    "or lists",
-                    MOST_DEPTH, MOST_VALUES, MOST_CONTAINERS);
-}
-
-json_t *routing_plain_request(struct http_request *http)
-{
-    bool is_plain = !http->screened && g_str_has_prefix(http->path, API_PREFIX) &&
-                    !strstr(http->target, "%00") && has_modest_shape(http) &&
-                    identity_read_token(&http->server->trust, http);
-    return is_plain ? api_sound_request(http) : NULL;
+    if (http->fault) {
+        if (http_prove(http))
+            http_reject(http, MHD_HTTP_BAD_REQUEST, "%s", http->fault->message);
+    } else if (is_openapi(http)) {
+        http->route = "openapi";
+        g_autoptr(json_t) document = http_prove(http) ? openapi_document() : NULL;
+        if (document)
+            http_answer_json(http, MHD_HTTP_OK, document);
+    } else if (is_api(http)) {
+        api_reject(http);
+    } else if (is_get(http, "/metrics")) {
+        http->route = "metrics";
+        metrics_route(http);
+    } else if (is_yarns(http)) {
+        if (!http_has_credentials(http) || http_prove(http))
+            yarn_route(http);
+    } else if (http_prove(http)) {
+        http_reject(http, MHD_HTTP_NOT_FOUND, "there is no such path; the API is under /v1/");
+    }
 }

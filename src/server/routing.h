@@ -8,11 +8,12 @@
  * wait. */
 bool routing_screen(struct http_request *http);
 
-/* Answers a request that has all arrived. It may wait. */
-void routing_answer(struct http_request *http);
+/* Every request that has all arrived passes here, once. It is then answered, or is a call of the
+ * API with a body to be asked, or is left for routing_answer(). */
+void routing_read(struct http_request *http);
+bool routing_read_may_wait(const struct http_request *http);
 
-/* The request, if it is a sound call of the API with a token, and so needs nothing more than to be
- * asked. Otherwise NULL. It neither waits nor answers. */
-json_t *routing_plain_request(struct http_request *http);
+/* It may wait. */
+void routing_answer(struct http_request *http);
 
 #endif

@@ -25,6 +25,7 @@ const struct operation follow_operations[] = {
         .access = ACCESS_WRITE,
         .for_admins = true,
         .alone = true,
+        .locked = true,
         .run = run_follower_claim,
     },
     {

@@ -1,4 +1,5 @@
 /* What lies ahead for a pool: `forecast` and `conflicts`. */
+#include "api/budgets.h"
 #include "api/handlers.h"
 #include "api/render/conflict.h"
 #include "api/render/reply.h"
@@ -24,7 +25,7 @@ bool run_forecast(struct call *call, const struct args *args, json_t *reply)
         put_number(item, "reserved", step.reserved);
         put_number(item, "down", step.down);
         put_number(item, "free", step.free);
-        time = step.end;
+        time = reply_charge(call, item) ? step.end : NEVER;
     }
     return true;
 }

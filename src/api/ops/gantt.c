@@ -9,8 +9,13 @@
 
 #define USUAL_LENGTH (14 * DAY)
 
+enum {
+    ITEMS_A_BAR = 4
+};
+
 struct chart {
     struct pool *pool;
+    struct budget *budget;
     int64_t start, end;
     GHashTable *drawn; /* the set of promises that have a bar, with no child in it */
 };
@@ -44,7 +49,7 @@ static void add_occupied_runs(const struct chart *chart, const struct promise *p
     for (guint i = placement ? placement_after(placement, terms, chart->start) : 0;
          placement && i < placement->len; i++) {
         const struct piece *piece = &g_array_index(placement, struct piece, i);
-        if (piece->start >= chart->end)
+        if (piece->start >= chart->end || !budget_hold(chart->budget, 1))
             break;
         int64_t end = terms->kind == KIND_LEASE ? promise->held_until : piece->end;
         struct occupied_run occupied_run = {{promise, MAX(piece->start, chart->start),
@@ -98,9 +103,11 @@ static void add_node_rows(json_t *rows, struct chart *chart, const GArray *nodes
     g_autoptr(GArray) occupied_runs = g_array_new(FALSE, FALSE, sizeof(struct occupied_run));
     for (guint i = 0; i < promises->len; i++)
         add_occupied_runs(chart, promises->pdata[i], occupied_runs);
-    g_autoptr(GArray) groups = fold_nodes(nodes, occupied_runs);
+    g_autoptr(GArray) groups = fold_nodes(nodes, occupied_runs, chart->budget);
     g_autoptr(GHashTable) latest = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     FOR_EACH (const struct node_group, group, groups) {
+        if (!budget_hold(chart->budget, (ITEMS_A_BAR - 1) * (int64_t)group->occupants->len))
+            return;
         json_t *row = append_object(rows);
         put_hosts(row, "hosts", chart->pool, group->nodes);
         put_number(row, "nodes", ranges_total(group->nodes));
@@ -116,7 +123,7 @@ static void add_contract_bars(json_t *bars, struct chart *chart, const struct pr
     int64_t start = chart->start;
     int64_t end = chart->start;
     FOR_EACH (const struct wave, wave, terms_details(&contract->terms)->contract.plan) {
-        if (wave->start >= chart->end)
+        if (wave->start >= chart->end || !budget_hold(chart->budget, ITEMS_A_BAR))
             break;
         if (wave->start > end && start < end)
             add_bar(bars, chart, contract, start, end);
@@ -137,7 +144,8 @@ static void add_promise_row(json_t *rows, struct chart *chart, const struct prom
         add_contract_bars(bars, chart, promise);
         return;
     }
-    for (int64_t time = chart->start; time < chart->end;) {
+    for (int64_t time = chart->start;
+         time < chart->end && budget_hold(chart->budget, ITEMS_A_BAR / 2);) {
         struct span span = promise_count_at(promise, time, chart->end);
         if (span.count > 0)
             add_bar(bars, chart, promise, span.start, span.end);
@@ -173,7 +181,8 @@ static GPtrArray *principals_of(const struct calendar *calendar, const GPtrArray
 bool run_gantt(struct call *call, const struct args *args, json_t *reply)
 {
     g_autoptr(GHashTable) drawn = g_hash_table_new(NULL, NULL);
-    struct chart chart = {.pool = call_pool(call, args->pool), .drawn = drawn};
+    struct chart chart = {
+        .pool = call_pool(call, args->pool), .budget = ledger_budget(call->ledger), .drawn = drawn};
     g_autoptr(GArray) nodes = chart.pool && read_span(call, args, &chart)
                                   ? nodes_in_view(call, chart.pool, args->on)
                                   : NULL;
@@ -190,7 +199,7 @@ bool run_gantt(struct call *call, const struct args *args, json_t *reply)
     if (pool_node_names(chart.pool))
         add_node_rows(rows, &chart, nodes, promises);
     g_autoptr(GPtrArray) principals = principals_of(chart.pool->calendar, promises);
-    for (guint i = 0; i < principals->len; i++) {
+    for (guint i = 0; i < principals->len && budget_spend(chart.budget, WORK_A_ROW); i++) {
         const struct promise *promise = principals->pdata[i];
         if (!args->on && !g_hash_table_contains(drawn, promise))
             add_promise_row(rows, &chart, promise);

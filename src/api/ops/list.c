@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "api/booking/approval.h"
+#include "api/budgets.h"
 #include "api/handlers.h"
 #include "api/paging.h"
 #include "api/render/promise.h"
@@ -86,13 +87,15 @@ static void list_promise(const struct promise_row *row, void *context)
     promise_id_set(&id, row->project, row->name);
     struct rank rank = {row->terms.start, id.text, row->pool, row->terms.serial};
     listing->hid |= is_private(listing, row);
-    if (terms_details(&row->terms)->parent || is_private(listing, row) ||
+    if (budget_exceeded(ledger_budget(listing->call->ledger)) ||
+        terms_details(&row->terms)->parent || is_private(listing, row) ||
         (listing->no_changes && approval_is_of_change(row)) ||
         (listing->after.id && by_start_then_id(&rank, &listing->after) <= 0) ||
         (listing->cut_off.id && by_start_then_id(&rank, &listing->cut_off) > 0))
         return;
     struct listed listed = {rank, json_object()};
     put_promise(listed.promise, listing->call, row);
+    budget_spend(ledger_budget(listing->call->ledger), WORK_A_ROW);
     if (listing->state && !g_str_equal(listing->state, text_of(listed.promise, "state"))) {
         json_decref(listed.promise);
         return;
@@ -100,6 +103,9 @@ static void list_promise(const struct promise_row *row, void *context)
     listed.rank.id = text_of(listed.promise, "id");
     listed.rank.pool = text_of(listed.promise, "pool");
     g_array_append_val(listing->items, listed);
+    /* Those beyond a page are freed as they come. */
+    if (listing->most == 0 || (!listing->cut_off.id && listing->items->len <= listing->most))
+        reply_charge(listing->call, listed.promise);
     if (listing->items->len == 2 * listing->most)
         keep_first(listing);
 }
@@ -187,6 +193,8 @@ bool run_show(struct call *call, const struct args *args, json_t *reply)
     FOR_EACH (struct promise_ref, part, parts) {
         struct promise_row row = promise_row_of(*part);
         list_promise(&row, &listing);
+        if (budget_exceeded(ledger_budget(call->ledger)))
+            return true;
         json_t *promise = g_array_index(items, struct listed, items->len - 1).promise;
         put_standing(promise, call, *part, shown.start, shown.end);
         if (!put_requested_change(promise, call, *part))
@@ -233,9 +241,19 @@ void put_log_entry(json_t *item, const struct log_row *entry)
         put_terms(put_object(item, "was"), &entry->was);
 }
 
-static void list_entry(const struct log_row *entry, void *entries)
+struct log_listing {
+    struct call *call;
+    json_t *entries;
+};
+
+static void list_entry(const struct log_row *entry, void *context)
 {
-    put_log_entry(append_object(entries), entry);
+    const struct log_listing *listing = context;
+    if (budget_exceeded(ledger_budget(listing->call->ledger)))
+        return;
+    json_t *item = append_object(listing->entries);
+    put_log_entry(item, entry);
+    reply_charge(listing->call, item);
 }
 
 bool run_log(struct call *call, const struct args *args, json_t *reply)
@@ -256,8 +274,8 @@ bool run_log(struct call *call, const struct args *args, json_t *reply)
         .principals = true,
     };
     json_t *entries = put_list(reply, "entries");
-    if (!store_each_log_entry(ledger_store(call->ledger), &filter, list_entry, entries,
-                              call->failure))
+    if (!store_each_log_entry(ledger_store(call->ledger), &filter, list_entry,
+                              &(struct log_listing){call, entries}, call->failure))
         return false;
     bool more = limit && json_array_remove(entries, (size_t)limit) == 0;
     page_put_cursor(

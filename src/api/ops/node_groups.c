@@ -3,6 +3,10 @@
 #include "api/booking/proposal.h"
 #include "base/sorted.h"
 
+enum {
+    VISITS_AN_ITEM = 10 /* each is a pointer, from a stretch to an occupant */
+};
+
 /* Neighbouring nodes that no occupied run parts. */
 struct stretch {
     int64_t first, stop;
@@ -46,12 +50,14 @@ static GArray *stretches_of(const GArray *nodes, const GArray *occupied_runs)
     return stretches;
 }
 
-static void move_in(GArray *stretches, const struct occupied_run *occupied_run)
+static void move_in(GArray *stretches, const struct occupied_run *occupied_run,
+                    struct budget *budget, int64_t *visits)
 {
     guint low = FIRST_FROM(struct stretch, first, stretches, occupied_run->first);
     for (; low < stretches->len; low++) {
         struct stretch *stretch = &g_array_index(stretches, struct stretch, low);
-        if (stretch->first >= occupied_run->stop)
+        if (stretch->first >= occupied_run->stop || !budget_spend(budget, 2) ||
+            (++*visits % VISITS_AN_ITEM == 0 && !budget_hold(budget, 1)))
             break;
         g_ptr_array_add(stretch->occupants, (void *)&occupied_run->occupant);
     }
@@ -71,22 +77,26 @@ static void free_bytes(void *bytes)
     g_bytes_unref(bytes);
 }
 
-GArray *fold_nodes(const GArray *nodes, const GArray *occupied_runs)
+GArray *fold_nodes(const GArray *nodes, const GArray *occupied_runs, struct budget *budget)
 {
     g_autoptr(GArray) stretches = stretches_of(nodes, occupied_runs);
+    int64_t visits = 0;
     FOR_EACH (const struct occupied_run, occupied_run, occupied_runs)
-        move_in(stretches, occupied_run);
+        move_in(stretches, occupied_run, budget, &visits);
     GArray *groups = g_array_new(FALSE, FALSE, sizeof(struct node_group));
     g_array_set_clear_func(groups, clear_group);
     /* From the bytes of a group's occupants to its nodes. */
     g_autoptr(GHashTable) known =
         g_hash_table_new_full(g_bytes_hash, g_bytes_equal, free_bytes, NULL);
     FOR_EACH (const struct stretch, stretch, stretches) {
+        if (budget_exceeded(budget))
+            break;
         g_autoptr(GArray) occupants = occupants_of(stretch);
         g_autoptr(GBytes) key =
             g_bytes_new_static(occupants->data, occupants->len * sizeof(struct occupant));
         GArray *members = g_hash_table_lookup(known, key);
         if (!members) {
+            budget_hold(budget, occupants->len);
             members = ranges_new();
             g_hash_table_insert(known, g_bytes_ref(key), members);
             g_array_append_vals(groups, &(struct node_group){members, g_array_ref(occupants)}, 1);

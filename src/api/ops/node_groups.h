@@ -25,7 +25,7 @@ struct node_group {
 
 /* Parts the set of nodes into struct node_group, by their lowest number. The occupied runs must
  * come in one order for all nodes, such as by promise and time. The caller unrefs the array. */
-GArray *fold_nodes(const GArray *nodes, const GArray *occupied_runs);
+GArray *fold_nodes(const GArray *nodes, const GArray *occupied_runs, struct budget *budget);
 
 /* The set of the pool's nodes that a view is of: those that `on` names, or all. The caller unrefs
  * it. */

@@ -1,6 +1,7 @@
 /* `nodes`: who holds each node and core at one instant. */
 #include <inttypes.h>
 
+#include "api/budgets.h"
 #include "api/handlers.h"
 #include "api/ops/node_groups.h"
 #include "api/render/promise.h"
@@ -43,7 +44,8 @@ static void add_occupied_runs(struct nodes_view *survey, const struct promise *p
                             &(struct occupied_run){occupant, range.first, range.stop}, 1);
         return;
     }
-    for (int64_t node = range.first; node < range.stop; node++) {
+    for (int64_t node = range.first;
+         node < range.stop && budget_hold(survey->pool->calendar->budget, 1); node++) {
         g_autofree char *ids = core_ids_text(survey->pool, terms, node);
         occupant.core_ids = g_string_chunk_insert_const(survey->core_ids, ids);
         g_array_append_vals(survey->occupied_runs, &(struct occupied_run){occupant, node, node + 1},
@@ -209,10 +211,14 @@ bool run_nodes(struct call *call, const struct args *args, json_t *reply)
     put_number(reply, "nodes", ranges_total(nodes));
     put_number(reply, "cores", pool->row.cores);
     int64_t unnamed = survey_promises(&survey, put_list(reply, "unplaced"));
-    g_autoptr(GArray) groups = fold_nodes(nodes, occupied_runs);
+    g_autoptr(GArray) groups = fold_nodes(nodes, occupied_runs, ledger_budget(call->ledger));
     json_t *list = put_list(reply, "groups");
-    FOR_EACH (const struct node_group, group, groups)
-        put_group(append_object(list), &survey, group);
+    FOR_EACH (const struct node_group, group, groups) {
+        json_t *item = append_object(list);
+        put_group(item, &survey, group);
+        if (!reply_charge(call, item))
+            break;
+    }
     /* Among only some of the nodes, there is no telling how many of those are down. */
     if (!args->on) {
         survey.totals[NODE_DOWN] += unnamed;

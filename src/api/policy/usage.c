@@ -3,6 +3,7 @@
 
 #include <string.h>
 
+#include "api/budgets.h"
 #include "api/handlers.h"
 #include "api/render/reply.h"
 #include "base/duration.h"
@@ -38,6 +39,8 @@ struct usage_total {
 };
 
 struct usage_sums {
+    const struct call *call;
+    struct budget *budget;
     GStringChunk *texts;
     GHashTable *own;     /* the only projects that are wanted, or NULL for all */
     GHashTable *bundles; /* by "pool/holder" */
@@ -75,9 +78,11 @@ static gboolean same_heading(const void *first, const void *second)
     return memcmp(first, second, sizeof(struct heading)) == 0;
 }
 
-static struct usage_sums tally_new(enum grouping by)
+static struct usage_sums tally_new(const struct call *call, enum grouping by)
 {
     return (struct usage_sums){
+        .call = call,
+        .budget = ledger_budget(call->ledger),
         .texts = g_string_chunk_new(4096),
         .bundles = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, free_bundle),
         .rates = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, free_array),
@@ -110,6 +115,8 @@ static const char *intern(struct usage_sums *tally, const char *text)
 static void note_interval(const struct meter_row *row, void *context)
 {
     struct usage_sums *tally = context;
+    if (!budget_spend(tally->budget, WORK_A_SPAN))
+        return;
     char key[3 * (MAX_NAME_BYTES + 1)];
     stpcpy(stpcpy(stpcpy(key, row->pool), "/"), row->holder);
     bool same = tally->bundle && g_str_equal(tally->bundle->key, key);
@@ -183,8 +190,9 @@ static void charge(const struct usage_interval *interval, void *context)
         tally->by == BY_PROJECT ? NULL : g_hash_table_lookup(tally->labels, &interval->serial);
     struct heading heading = {0, tally->by == BY_PROMISE ? interval->serial : 0,
                               tally->bundle->project, label ? label->owner : NULL};
-    for (int64_t time = interval->run.first;
-         time < interval->run.stop && g_hash_table_size(tally->rows) <= MAX_USAGE_ROWS;) {
+    for (int64_t time = interval->run.first; time < interval->run.stop &&
+                                             g_hash_table_size(tally->rows) <= MAX_USAGE_ROWS &&
+                                             budget_spend(tally->budget, WORK_A_LOOKUP);) {
         struct range rate = rate_at(tally->bundle_rates, time);
         heading.period = sorted_first_above(periods->data, periods->len, sizeof time, 0, time) - 1;
         int64_t until = MIN(MIN(interval->run.stop, rate.stop),
@@ -229,6 +237,8 @@ static bool lay_out_periods(struct call *call, struct usage_sums *tally, struct 
 static bool tally_up(struct call *call, struct usage_sums *tally, struct meter_filter filter,
                      struct number per)
 {
+    if (!budget_allows_scan(tally->budget))
+        return invalid(call->failure, "the request is too large");
     ledger_each_interval(call->ledger, filter, note_interval, tally);
     if (tally->by != BY_PROJECT)
         ledger_each_label(call->ledger, filter.start, filter.end, note_label, tally);
@@ -308,8 +318,11 @@ static void put_totals(json_t *reply, const struct usage_sums *tally, bool in_ro
             continue;
         add_total(total_of(projects, (struct heading){.project = total->heading.project}), total);
         add_total(&whole, total);
-        if (rows)
-            put_row(append_object(rows), tally, total);
+        if (!rows || budget_exceeded(tally->budget))
+            continue;
+        json_t *row = append_object(rows);
+        put_row(row, tally, total);
+        reply_charge(tally->call, row);
     }
     g_autoptr(GList) sums = g_list_sort(g_hash_table_get_keys(projects), by_heading);
     for (GList *item = sums; item; item = item->next) {
@@ -322,7 +335,7 @@ static void put_totals(json_t *reply, const struct usage_sums *tally, bool in_ro
 
 bool put_project_usage(json_t *object, struct call *call, struct meter_filter filter)
 {
-    g_auto(tally_t) tally = tally_new(BY_PROJECT);
+    g_auto(tally_t) tally = tally_new(call, BY_PROJECT);
     if (!tally_up(call, &tally, filter, (struct number){0}))
         return false;
     put_amounts(object,
@@ -360,7 +373,7 @@ bool run_usage(struct call *call, const struct args *args, json_t *reply)
                        call_when(call, filter.end).text, call_when(call, filter.start).text);
     filter.end = MAX(filter.start, MIN(filter.end, call->moment.now));
     g_autoptr(GHashTable) own = call->role == ROLE_MEMBER ? call_projects(call) : NULL;
-    g_auto(tally_t) tally = tally_new((enum grouping)args->policy.by.value);
+    g_auto(tally_t) tally = tally_new(call, (enum grouping)args->policy.by.value);
     tally.own = own;
     if ((call->role == ROLE_MEMBER && !own) || !tally_up(call, &tally, filter, args->policy.per))
         return false;

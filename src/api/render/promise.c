@@ -4,6 +4,7 @@
 
 #include "api/booking/approval.h"
 #include "api/booking/contracts.h"
+#include "api/budgets.h"
 #include "api/followers/followed.h"
 #include "api/render/reply.h"
 #include "base/instant.h"
@@ -296,5 +297,7 @@ void put_standing(json_t *object, const struct call *call, struct promise_ref pa
         g_autoptr(GArray) nodes = terms_nodes_at(terms, MAX(span->start, call->moment.now));
         if (pool_node_names(part.pool) && nodes->len > 0)
             put_hosts(item, "placement", part.pool, nodes);
+        if (!reply_charge(call, item))
+            return;
     }
 }

@@ -52,6 +52,11 @@ bool run_feed(struct call *call, const struct args *args, json_t *reply)
     struct page page = {call, own, put_list(reply, "entries")};
     int64_t limit = args->server.limit.given ? args->server.limit.value : USUAL_PAGE;
     int64_t stop = MIN(end, seq + MOST_SCANNED);
+    /* A filter may pass over every entry, and each that it lets through is read. */
+    int64_t scanned = args->pool || args->project ? stop - seq : 0;
+    if (!budget_spend(ledger_budget(call->ledger),
+                      scanned * WORK_A_LOOKUP + MIN(limit, stop - seq) * WORK_A_ROW))
+        return true;
     struct log_filter filter = {
         .subject = {args->pool, args->project, NULL},
         .after = seq,

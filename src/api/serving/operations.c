@@ -18,6 +18,7 @@ const struct operation server_operations[] = {
         .access = ACCESS_WRITE,
         .for_admins = true,
         .alone = true,
+        .locked = true,
         .run = run_token_add,
     },
     {
@@ -27,6 +28,7 @@ const struct operation server_operations[] = {
         .arguments = {"user"},
         .fields = FIELDS(FIELD(user, LABEL, "only this user's"),
                          FIELD(all, FLAG, "expired and revoked ones too"), PAGE_FIELDS),
+        .scans = true,
         .run = run_token_list,
     },
     {
@@ -38,6 +40,7 @@ const struct operation server_operations[] = {
                          FIELD(user, LABEL, "all of this user's")),
         .access = ACCESS_WRITE,
         .alone = true,
+        .locked = true,
         .run = run_token_revoke,
     },
     {

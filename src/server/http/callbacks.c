@@ -116,6 +116,8 @@ static void *work_and_resume(void *context)
 {
     struct http_request *http = context;
     http->work(http);
+    if (http->response)
+        dispatcher_end_turn(http->server->dispatcher, &http->turn);
     resume(http);
     return NULL;
 }
@@ -138,31 +140,46 @@ static enum MHD_Result run_on_thread(struct http_request *http,
 /* Only a known caller may send a large body. */
 static void check_sender(struct http_request *http)
 {
-    size_t length = visitd_length(http);
+    size_t length = http_stated_length(http);
     if (routing_screen(http) && (length > MAX_REQUEST_BYTES || http_prove(http)))
         make_room(http, length);
 }
 
-/* Most requests go straight to a worker, and need no thread. */
-static enum MHD_Result start_answer(struct http_request *http)
-{
-    http->body = http->received->str;
-    g_autoptr(json_t) body = routing_plain_request(http);
-    if (!body || !dispatcher_is_brief(body))
-        return run_on_thread(http, routing_answer);
-    http->request = (struct request){.body = g_steal_pointer(&body), .caller = &http->caller};
-    if (!suspend(http))
-        return MHD_NO;
-    dispatcher_begin(http->server->dispatcher, &http->request, resume, http);
-    return MHD_YES;
-}
-
-static void finish_request(struct http_request *http)
+static void finish_call(struct http_request *http)
 {
     struct request *request = &http->request;
-    dispatcher_finish(http->server->dispatcher, request);
+    dispatcher_finish(http->server->dispatcher, request, &http->turn);
+    json_decref(g_steal_pointer(&request->body));
+    g_autoptr(json_t) reply = g_steal_pointer(&request->reply);
     http_show_caller(http);
-    http_answer_reply(http, request->reply);
+    http_answer_reply(http, reply);
+}
+
+/* Takes the request a step further. Most calls of the API need no thread of their own. */
+static enum MHD_Result advance(struct http_request *http)
+{
+    struct request *request = &http->request;
+    if (!http->read) {
+        http->body = http->received->str;
+        if (routing_read_may_wait(http))
+            return run_on_thread(http, routing_read);
+        routing_read(http);
+    }
+    if (http->response)
+        return send_answer(http);
+    if (!request->body)
+        return run_on_thread(http, routing_answer);
+    if (!request->caller) {
+        request->caller = &http->caller;
+        if (!suspend(http))
+            return MHD_NO;
+        dispatcher_begin(http->server->dispatcher, request, resume, http);
+        return MHD_YES;
+    }
+    if (http->turn.user || dispatcher_would_wait(request))
+        return run_on_thread(http, finish_call);
+    finish_call(http);
+    return send_answer(http);
 }
 
 /* The request has all arrived. */
@@ -176,12 +193,7 @@ static enum MHD_Result answer(struct http_request *http)
         http->arrived = true;
         return MHD_YES;
     }
-    if (!http->request.caller)
-        return start_answer(http);
-    if (dispatcher_would_wait(&http->request))
-        return run_on_thread(http, finish_request);
-    finish_request(http);
-    return send_answer(http);
+    return advance(http);
 }
 
 enum MHD_Result on_request(void *server, struct MHD_Connection *handle, const char *path,
@@ -197,7 +209,7 @@ enum MHD_Result on_request(void *server, struct MHD_Connection *handle, const ch
         http->path = path;
         g_strlcpy(http->sent_method, method, sizeof http->sent_method);
     }
-    size_t length = http->received ? http->body_length + *part_length : visitd_length(http);
+    size_t length = http->received ? http->body_length + *part_length : http_stated_length(http);
     if (length > SMALL_BODY && !http->screened)
         return run_on_thread(http, check_sender);
     if (!http->received) {
@@ -237,7 +249,9 @@ void on_completion(void *server, struct MHD_Connection *handle, void **context,
         g_time_zone_unref(http->caller.zone);
     json_decref(http->request.body);
     json_decref(http->request.reply);
-    g_free(http->request.deferred);
+    g_strfreev(http->request.pools);
+    dispatcher_end_turn(http->server->dispatcher, &http->turn);
+    g_free(http->fault);
     g_free(http->target);
     g_free(http);
 }

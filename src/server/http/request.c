@@ -18,7 +18,7 @@ const char *http_header(const struct http_request *http, const char *name)
     return mhd.lookup_connection_value(http->handle, MHD_HEADER_KIND, name);
 }
 
-size_t visitd_length(const struct http_request *http)
+size_t http_stated_length(const struct http_request *http)
 {
     const char *length = http_header(http, MHD_HTTP_HEADER_CONTENT_LENGTH);
     return length ? g_ascii_strtoull(length, NULL, 10) : 0;
@@ -36,15 +36,20 @@ void http_show_caller(struct http_request *http)
     http->admin = http->user && caller->admin;
 }
 
+bool http_has_credentials(const struct http_request *http)
+{
+    return *http->caller.user || *http->caller.digest;
+}
+
 json_t *http_ask(struct http_request *http, json_t *request)
 {
     struct failure failure;
     struct caller *caller = &http->caller;
-    if (!*caller->user && !*caller->digest) {
+    if (!http_has_credentials(http)) {
         failure_set(&failure, FAILURE_DENIED, NO_CREDENTIALS);
         return reply_of_failure(&failure, NULL);
     }
-    json_t *reply = dispatcher_ask(http->server->dispatcher, caller, request);
+    json_t *reply = dispatcher_ask(http->server->dispatcher, caller, request, &http->turn);
     http_show_caller(http);
     return reply;
 }

@@ -41,11 +41,14 @@ struct http_request {
     char *target;  /* the path as it was sent */
     char sent_method[16];
     GString *received; /* NULL until the headers have been seen to */
-    bool screened, arrived;
+    bool screened, arrived, read;
+    struct failure
+        *fault; /* of a request that can't be read, to be told to a known caller; owned */
+    struct turn turn;
     size_t room; /* taken from what all large bodies may hold together */
     struct caller caller;
     bool by_proxy;
-    struct request request; /* has a caller if the request went straight to a worker */
+    struct request request; /* for the API, once it is read; it has a caller once it is sent */
     void (*work)(struct http_request *http); /* what is being done on a thread of its own */
     const char *route;                       /* the name that it is counted under */
     /* Answers with an error in the form that the path's clients read, or is NULL for a reply's. */
@@ -85,6 +88,9 @@ void http_answer_reply(struct http_request *http, const json_t *reply);
 bool http_reject(struct http_request *http, unsigned status, const char *format, ...)
     G_GNUC_PRINTF(3, 4);
 
+/* They may be still to be proved. */
+bool http_has_credentials(const struct http_request *http);
+
 /* Sets the request's user, or else answers with why there is none. */
 bool http_prove(struct http_request *http);
 
@@ -92,7 +98,7 @@ bool http_prove(struct http_request *http);
 void http_show_caller(struct http_request *http);
 
 /* Its Content-Length, or 0. */
-size_t visitd_length(const struct http_request *http);
+size_t http_stated_length(const struct http_request *http);
 
 /* Whether a web page made the request. */
 bool http_is_from_page(const struct http_request *http);

@@ -154,28 +154,17 @@ static json_t *read_request(struct http_request *http, const struct operation *o
     return sound ? g_steal_pointer(&request) : NULL;
 }
 
-json_t *api_sound_request(struct http_request *http)
+bool api_read(struct http_request *http, struct failure *failure)
 {
-    struct failure ignored;
     const struct operation *operation = operation_of(http);
-    return operation && takes_method(http, operation) ? read_request(http, operation, &ignored)
-                                                      : NULL;
+    if (!takes_method(http, operation) || !http_has_credentials(http))
+        return true;
+    http->request.body = read_request(http, operation, failure);
+    return http->request.body != NULL;
 }
 
-/* A token is proved along with its request, unless there is no request to send it with. */
-void api_route(struct http_request *http)
+void api_reject(struct http_request *http)
 {
-    const struct operation *operation = operation_of(http);
-    if (!takes_method(http, operation)) {
-        if (http_prove(http))
-            reject_method(http, operation);
-        return;
-    }
-    struct failure failure;
-    g_autoptr(json_t) request = read_request(http, operation, &failure);
-    g_autoptr(json_t) reply = request ? http_ask(http, request) : NULL;
-    if (reply)
-        http_answer_reply(http, reply);
-    else if (http_prove(http))
-        http_reject(http, MHD_HTTP_BAD_REQUEST, "%s", failure.message);
+    if (http_prove(http))
+        reject_method(http, operation_of(http));
 }

@@ -6,10 +6,12 @@
 
 #define API_PREFIX "/v1/"
 
-void api_route(struct http_request *http);
+/* Gives the request its body, unless it has no credentials or the wrong method. It neither waits
+ * nor answers. */
+bool api_read(struct http_request *http, struct failure *failure);
 
-/* The request that api_route() would ask, or NULL if it has some fault. It does not answer. */
-json_t *api_sound_request(struct http_request *http);
+/* Answers a request that got no body. */
+void api_reject(struct http_request *http);
 
 /* The OpenAPI document, which the caller drops. */
 json_t *openapi_document(void);

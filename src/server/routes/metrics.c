@@ -166,8 +166,8 @@ void metrics_route(struct http_request *http)
     add_lone(text, "earmark_connections", "gauge", "Open connections.",
              (double)connections_count(server->connections));
     add_lone(text, "earmark_lingering_requests", "gauge",
-             "Requests that are searching, or waiting for a search or the feed.",
-             dispatcher_lingering(server->dispatcher));
+             "Requests that are slow, or waiting for one that is or for the feed.",
+             dispatcher_waiting(server->dispatcher));
     add_lone(text, "earmark_database_up", "gauge", "Whether the database answers.",
              flag_of(reply, "ok"));
     add_pools(text, json_object_get(reply, "pools"));

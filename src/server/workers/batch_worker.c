@@ -20,33 +20,37 @@ struct batch_worker {
     bool closed;
 };
 
-/* Exchanges an empty array for the waiters. It comes back empty once the worker is closed. */
-static GArray *take_waiters(struct batch_worker *worker, GArray *empty)
+/* Adds the new waiters to those that are left. False once there are none, and it is closed. */
+static bool take_waiters(struct batch_worker *worker, GArray *waiters)
 {
     pthread_mutex_lock(&worker->lock);
-    while (worker->waiters->len == 0 && !worker->closed)
+    while (worker->waiters->len + waiters->len == 0 && !worker->closed)
         pthread_cond_wait(&worker->arrived, &worker->lock);
-    GArray *waiters = worker->waiters;
-    worker->waiters = empty;
+    g_array_append_vals(waiters, worker->waiters->data, worker->waiters->len);
+    g_array_set_size(worker->waiters, 0);
     pthread_mutex_unlock(&worker->lock);
-    return waiters;
+    return waiters->len > 0;
 }
 
 static void *run(void *context)
 {
     struct batch_worker *worker = context;
     g_autoptr(GPtrArray) requests = g_ptr_array_new();
-    GArray *waiters = g_array_new(FALSE, FALSE, sizeof(struct waiter));
-    while ((waiters = take_waiters(worker, waiters))->len > 0) {
+    g_autoptr(GArray) waiters = g_array_new(FALSE, FALSE, sizeof(struct waiter));
+    while (take_waiters(worker, waiters)) {
         FOR_EACH (struct waiter, waiter, waiters)
             g_ptr_array_add(requests, waiter->request);
         service_serve(worker->service, (struct request **)requests->pdata, requests->len);
-        FOR_EACH (struct waiter, waiter, waiters)
-            waiter->served(waiter->context);
+        guint left = 0;
+        FOR_EACH (struct waiter, waiter, waiters) {
+            if (waiter->request->deferral == DEFERRAL_TURN)
+                g_array_index(waiters, struct waiter, left++) = *waiter;
+            else
+                waiter->served(waiter->context);
+        }
         g_ptr_array_set_size(requests, 0);
-        g_array_set_size(waiters, 0);
+        g_array_set_size(waiters, left);
     }
-    g_array_unref(waiters);
     return NULL;
 }
 

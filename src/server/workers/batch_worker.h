@@ -1,5 +1,6 @@
 /* A thread with a service, which takes together all the requests that are waiting, so that they
- * share a transaction. Private to src/server. */
+ * share a transaction. Those of a user who has had their share of one wait for the next. Private to
+ * src/server. */
 #ifndef EARMARK_SERVER_WORKERS_BATCH_WORKER_H
 #define EARMARK_SERVER_WORKERS_BATCH_WORKER_H
 

@@ -1,18 +1,20 @@
 /* Answers requests from many threads. It has several services, each with its own connection and
  * cache, which keep in step through the log as separate processes would:
  *
- *     questions   a worker for the brief ones, which share a snapshot
- *     writes      a worker, in which they share a commit
- *     readers   services for the questions whose answers can be long
- *     slow   services for whatever the others have deferred
+ *     questions   a batch worker, on which they share a snapshot
+ *     writes      a batch worker, on which they share a commit
+ *     slow        a pool of services, for requests that need more than a brief budget
  *
- * Only a searcher searches. It takes its pool's turn first, and decides outside the write lock; the
- * worker holds back writes to that pool meanwhile, and no others. Private to src/server.
+ * Every request goes to a batch worker first. A member has one slow request under way at a time,
+ * so that nobody can take all the services, or all the memory. Private to src/server.
  */
 #ifndef EARMARK_SERVER_WORKERS_DISPATCHER_H
 #define EARMARK_SERVER_WORKERS_DISPATCHER_H
 
 #include "api/service.h"
+
+#define TOO_MANY_WAITING                                                                           \
+    "too many requests are waiting for slow ones or for the feed; send it again later"
 
 struct dispatcher;
 
@@ -23,21 +25,38 @@ struct dispatcher *dispatcher_create(const char *database, const char *now, bool
 /* Nobody may be asking. NULL is allowed. */
 void dispatcher_destroy(struct dispatcher *dispatcher);
 
-/* Returns the reply, which the caller drops, once any write is durable. A feed may wait. */
-json_t *dispatcher_ask(struct dispatcher *dispatcher, struct caller *caller, json_t *body);
+/* A user's right to do slow work, which lasts until their answer is written out. Zeroes are none.
+ */
+struct turn {
+    char *user;
+    bool locked;   /* their other slow requests wait */
+    int64_t began; /* on the monotonic clock */
+};
 
-/* The same in steps, for a thread that must not wait, and a request that is brief. `tried` is
- * called on another thread. After that, dispatcher_finish() leaves the reply in the request. */
-bool dispatcher_is_brief(const json_t *request);
+/* Waits for the caller's turn, unless they have it. False if too many are waiting. */
+bool dispatcher_take_turn(struct dispatcher *dispatcher, const struct caller *caller,
+                          struct turn *turn);
+void dispatcher_end_turn(struct dispatcher *dispatcher, struct turn *turn);
+
+/* Returns the reply, which the caller drops, once any write is durable. It may take the turn, and a
+ * feed may wait. */
+json_t *dispatcher_ask(struct dispatcher *dispatcher, struct caller *caller, json_t *body,
+                       struct turn *turn);
+
+/* The same in steps, for a thread that must not wait. `tried` is called on another thread. After
+ * that, dispatcher_finish() leaves the reply in the request. */
 void dispatcher_begin(struct dispatcher *dispatcher, struct request *request,
                       void (*tried)(void *context), void *context);
 bool dispatcher_would_wait(const struct request *request);
-void dispatcher_finish(struct dispatcher *dispatcher, struct request *request);
+void dispatcher_finish(struct dispatcher *dispatcher, struct request *request, struct turn *turn);
+
+/* Asks on the server's own behalf, and takes over the body. */
+json_t *dispatcher_ask_as_server(struct dispatcher *dispatcher, json_t *body);
 
 /* From now on no feed waits. */
 void dispatcher_stop_waiting(struct dispatcher *dispatcher);
 
-/* How many requests are searching, or waiting to, or waiting on the feed. */
-int dispatcher_lingering(struct dispatcher *dispatcher);
+/* How many requests are slow, or wait for one that is, or wait on the feed. */
+int dispatcher_waiting(struct dispatcher *dispatcher);
 
 #endif

@@ -1,8 +1,8 @@
-#include "server/workers/pool_lock.h"
+#include "server/workers/named_lock.h"
 
 #include "server/workers/threads.h"
 
-struct pool_locks {
+struct named_locks {
     pthread_mutex_t lock;
     pthread_cond_t ended;
     /* By name, for those that are held: a queue of tickets, the holder's first. */
@@ -16,7 +16,7 @@ static void free_line(void *line)
 }
 
 /* Call it with the lock. */
-static void wait_for_earlier(struct pool_locks *locks, const char *name, int64_t ticket)
+static void wait_for_earlier(struct named_locks *locks, const char *name, int64_t ticket)
 {
     const GArray *line = NULL;
     while ((line = g_hash_table_lookup(locks->lines, name)) &&
@@ -24,22 +24,22 @@ static void wait_for_earlier(struct pool_locks *locks, const char *name, int64_t
         pthread_cond_wait(&locks->ended, &locks->lock);
 }
 
-struct pool_locks *pool_locks_create(void)
+struct named_locks *named_locks_create(void)
 {
-    struct pool_locks *locks = g_new0(struct pool_locks, 1);
+    struct named_locks *locks = g_new0(struct named_locks, 1);
     waiting_init(&locks->lock, &locks->ended);
     locks->lines = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, free_line);
     return locks;
 }
 
-void pool_locks_destroy(struct pool_locks *locks)
+void named_locks_destroy(struct named_locks *locks)
 {
     g_hash_table_unref(locks->lines);
     waiting_clear(&locks->lock, &locks->ended);
     g_free(locks);
 }
 
-void pool_lock(struct pool_locks *locks, const char *name)
+void named_lock(struct named_locks *locks, const char *name)
 {
     pthread_mutex_lock(&locks->lock);
     GArray *line = g_hash_table_lookup(locks->lines, name);
@@ -53,7 +53,7 @@ void pool_lock(struct pool_locks *locks, const char *name)
     pthread_mutex_unlock(&locks->lock);
 }
 
-void pool_unlock(struct pool_locks *locks, const char *name)
+void named_unlock(struct named_locks *locks, const char *name)
 {
     pthread_mutex_lock(&locks->lock);
     if (g_array_remove_index(g_hash_table_lookup(locks->lines, name), 0)->len == 0)
@@ -62,23 +62,22 @@ void pool_unlock(struct pool_locks *locks, const char *name)
     pthread_mutex_unlock(&locks->lock);
 }
 
-void pool_locks_await(struct pool_locks *locks, const char *name)
+void named_locks_await(struct named_locks *locks, const char *name)
 {
     pthread_mutex_lock(&locks->lock);
     wait_for_earlier(locks, name, ++locks->last_ticket);
     pthread_mutex_unlock(&locks->lock);
 }
 
-bool pool_locks_held(void *context, const char *name)
+bool named_locks_held(struct named_locks *locks, const char *name)
 {
-    struct pool_locks *locks = context;
     pthread_mutex_lock(&locks->lock);
     bool held = g_hash_table_contains(locks->lines, name);
     pthread_mutex_unlock(&locks->lock);
     return held;
 }
 
-bool pool_locks_any(struct pool_locks *locks)
+bool named_locks_any(struct named_locks *locks)
 {
     pthread_mutex_lock(&locks->lock);
     bool any = g_hash_table_size(locks->lines) > 0;
