@@ -167,7 +167,7 @@ def edit(path, sql):
 
 
 @pytest.mark.parametrize("spoil, message", [
-    (os.remove, "No such file"),
+    (os.remove, "there is no database"),
     (lambda path: os.truncate(path, 0), "is empty"),
     (lambda path: os.truncate(path, path.stat().st_size - 4096), "damaged"),
     (lambda path: path.write_text("pool,nodes\n" * 99), "not an earmark database"),
@@ -218,7 +218,7 @@ def test_a_backup_that_fails_keeps_the_one_before(pool):
 
 
 def test_a_backup_creates_and_upgrades_nothing(site):
-    assert "No such file" in site.run("backup", site.folder / "copy", status=3).stderr
+    assert "there is no database" in site.run("backup", site.folder / "copy", status=3).stderr
     assert os.listdir(site.folder) == []
     sample = ROOT / "tests" / "samples" / "format-4.db"
     shutil.copy(sample, site.db)

@@ -192,6 +192,26 @@ def test_a_running_process_goes_on(tmp_path, error, lasting, kind):
         other.restart()
 
 
+@pytest.mark.parametrize("error", [errno.ENOSPC, errno.EDQUOT, errno.EIO])
+def test_healthz_tells_of_a_disk_that_takes_no_writes(tmp_path, error):
+    site = Site(tmp_path)
+    stock(site)
+    mishaps = Mishaps.upon(site)
+    with Server(site) as server:
+        before = rows_of(site.db)
+        mishaps.fail(1, error, True)
+        message = server.ask(**lease("x"))["message"]
+        assert ("failing" if error == errno.EIO else "is full") in message
+        for _ in range(2):
+            health = server.request("GET", "/healthz", token=None)
+            assert health.status == 503 and "full" in health.json["message"]
+        assert names_in(server.ok("list")) == ["old", "pinned"]
+        mishaps.mend()
+        assert server.request("GET", "/healthz", token=None).status == 200
+        assert rows_of(site.db) == before
+        server.ok(**lease("x"))
+
+
 def test_a_commit_that_may_yet_be_recovered_says_so(site):
     """The last call of a commit is its sync. If that fails, a crash can bring the change back."""
     stock(site)

@@ -1,17 +1,19 @@
 """As test_faults.py, on PostgreSQL: a connection that breaks at each step, a statement that finds
-the disk full, and a disk that fails under the server itself."""
+the disk full, a disk that fails under the server itself, and a machine whose clock is wrong."""
 
 import errno
 import itertools
 import re
 import shutil
+import time
 
 import pytest
 
-from harness import OPTIMISED, Site
+from harness import DAY, OPTIMISED, Site, seconds
 from mishaps import Mishaps
 from postgres import Postgres, execute
 from relay import Relay
+from serving import Server
 from test_faults import IN_DOUBT, as_lines, attempt, lease, names_in, stock
 
 ATOMIC = {"op": "atomic", "key": "k",
@@ -144,3 +146,34 @@ def test_the_disk_fails_under_postgresql(site, error, lasting):
             granted = sorted([*granted, request["name"]])
             assert names_in(site.ok("list")) == granted
         assert reply["ok"] and failures >= 2 and site.ok("verify")["disagreements"] == []
+
+
+def test_healthz_tells_of_a_full_disk(site, postgres):
+    url = postgres.new_site()
+    site.env["EARMARK_DB"] = url + "%20-cdisk.fails_at%3D1"
+    stock(site)
+    with Server(site) as server:
+        execute(url, FILLING_DISK)
+        assert "is full" in server.ask(**lease("x"))["message"]
+        assert server.request("GET", "/healthz", token=None).status == 503
+        execute(url, "DROP FUNCTION fill CASCADE")
+        assert server.request("GET", "/healthz", token=None).status == 200
+        server.ok(**lease("x"))
+
+
+@pytest.mark.parametrize("error", [400 * DAY, -400 * DAY])
+def test_a_wrong_clock_on_one_machine_changes_nothing(site, postgres, error):
+    site.env["EARMARK_DB"], site.now = postgres.new_site(), None
+    site.ok("pool.add", pool="p", nodes=2)
+    site.ok(**lease("running"))
+    token = site.ok("token.add", user="amy", admin=True, duration="1h")["token"]
+    wrong = Site(site.folder, program=OPTIMISED)
+    wrong.env["EARMARK_DB"], wrong.now = site.env["EARMARK_DB"], None
+    Mishaps.upon(wrong).clock = int(time.time()) + error
+    with Server(wrong, token=token) as server:
+        granted = server.ok(**lease("second"))
+        assert abs(seconds(granted["start"]) - time.time()) < 120 and "warnings" not in granted
+        assert server.ask(**lease("third"))["error"] == "refused"
+    wrong.run("project", "set", "a", "--members", "amy")
+    listing = site.ok("list")
+    assert names_in(listing) == ["running", "second"] and "warnings" not in listing

@@ -245,7 +245,7 @@ def test_a_full_disk_stores_exactly_what_was_answered(site):
     *replies, listing = map(json.loads, done.stdout.splitlines())
     granted = {reply["name"] for reply in replies if reply["ok"]}
     assert 0 < len(granted) < len(replies) == 9000
-    assert all("is full: File too large" in reply["message"] for reply in replies if not reply["ok"])
+    assert all(reply["ok"] or "is full: File too large" in reply["message"] for reply in replies)
     assert granted == names_in(site) == {p["name"] for p in listing["promises"]}
 
 

@@ -4,12 +4,13 @@
 import json
 import shutil
 import sqlite3
+import subprocess
 from contextlib import closing
 
 import pytest
 
 import postgres
-from harness import DAY, EPOCH, HOUR, Site
+from harness import DAY, EPOCH, HOUR, PLAIN_BUILD, ROOT, Site
 from serving import Server
 
 NOW = EPOCH + DAY
@@ -250,4 +251,21 @@ def test_on_postgresql(site, furnished, request):
 
 def test_a_database_that_is_not_there_does_not_pass(site):
     assert "there is no database" in site.run("verify", status=3).stderr
-    assert not site.db.exists()
+    assert "there is no database" in site.run("verify", "--db", site.db.name, cwd=site.folder,
+                                              status=3).stderr
+    assert "there is no database" in site.ask("verify")["message"]
+    library = subprocess.run(
+        ["perl", "-Ibindings/perl/lib", "-MEarmark", "-e", "Earmark->new->verify"], cwd=ROOT,
+        env={**site.env, "EARMARK_LIBRARY": str(PLAIN_BUILD / "libearmark.so")},
+        capture_output=True, encoding="utf-8")
+    assert "there is no database" in library.stderr
+    assert list(site.folder.iterdir()) == []
+    lines = '{"op":"verify"}\n{"op":"pool.add","pool":"p","nodes":1}\n{"op":"verify"}\n'
+    replies = site.run("batch", input=lines, status=3).stdout.splitlines()
+    assert [json.loads(reply)["ok"] for reply in replies] == [False, True, True]
+
+
+def test_an_empty_schema_of_postgresql_does_not_pass(site, request):
+    url = site.env["EARMARK_DB"] = request.getfixturevalue("postgres").new_site()
+    assert "holds no site" in site.run("verify", status=3).stderr
+    assert postgres.execute(url, "SELECT 1 FROM pg_tables WHERE schemaname = current_schema") == []

@@ -422,6 +422,7 @@ static const struct operation calendar_operations[] = {
         .for_admins = true,
         .alone = true,
         .scans = true,
+        .needs_site = true,
         .run = run_verify,
     },
     {

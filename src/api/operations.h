@@ -25,9 +25,10 @@ struct operation {
     const struct field *fields;
     enum access access;
     bool for_admins;
-    bool alone;  /* it can't be part of an `atomic` */
-    bool locked; /* it writes to the store itself, and so always runs under the write lock */
-    bool scans;  /* it may take long however little it answers, and so is never tried briefly */
+    bool alone;      /* it can't be part of an `atomic` */
+    bool locked;     /* it writes to the store itself, and so always runs under the write lock */
+    bool scans;      /* it may take long however little it answers, and so is never tried briefly */
+    bool needs_site; /* it fails where others would create the database */
     handler *run;
 };
 

@@ -50,6 +50,8 @@ int64_t service_clock(const struct service *service)
 {
     if (service->pretended_now.given)
         return service->pretended_now.value;
+    if (service->ledger)
+        return store_now(ledger_store(service->ledger));
     return CLAMP(g_get_real_time() / G_USEC_PER_SEC, 0, MAX_TIME);
 }
 
@@ -85,7 +87,7 @@ bool service_pretend(struct service *service, const char *now, struct failure *f
 }
 
 /* A connection must not be used on both sides of a fork. */
-bool service_open(struct service *service, struct failure *failure)
+bool service_open(struct service *service, bool may_create, struct failure *failure)
 {
     if (service->ledger && service->opener == getpid())
         return true;
@@ -94,7 +96,8 @@ bool service_open(struct service *service, struct failure *failure)
         return false;
     }
     ledger_destroy(g_steal_pointer(&service->ledger));
-    struct store *store = store_open(service->database, &service->created, failure);
+    struct store *store = may_create ? store_open(service->database, &service->created, failure)
+                                     : store_open_existing(service->database, failure);
     if (store)
         service->ledger = ledger_create(store, advance_pool);
     service->opener = getpid();

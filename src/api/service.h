@@ -38,7 +38,8 @@ struct request {
     json_t *body, *reply;  /* as in an exchange */
     struct caller *caller; /* NULL for whoever opened the database, who is an admin */
     enum deferral deferral;
-    GStrv pools; /* those that it changed when it was last decided, sorted; may be NULL */
+    GStrv pools;     /* those that it changed when it was last decided, sorted; may be NULL */
+    bool unwritable; /* it was tried in a transaction that the disk would not take */
 };
 
 /* How the services of one server keep from making each other's slow writes stale. */
@@ -58,8 +59,8 @@ void service_destroy(struct service *service);
 /* Has the service defer every write to a pool that is held. The guard is borrowed. */
 void service_guard(struct service *service, const struct pool_guard *guard);
 
-/* Opens the database now. */
-bool service_open(struct service *service, struct failure *failure);
+/* Opens the database now, unless it is open. */
+bool service_open(struct service *service, bool may_create, struct failure *failure);
 
 /* Sets the clock, as a request's `now` does. */
 bool service_pretend(struct service *service, const char *now, struct failure *failure);

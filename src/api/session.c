@@ -32,10 +32,17 @@ static bool enter(struct session *session, enum transaction needed, struct failu
     }
     if (session->transaction >= needed)
         return true;
-    if (!finish(session, failure) || !service_open(session->service, failure))
+    if (!finish(session, failure) || !service_open(session->service, true, failure))
         return false;
     session->transaction = needed;
     return ledger_begin(session->service->ledger, needed == TRANSACTION_WRITE, failure);
+}
+
+/* Its failure is no trouble for the requests that follow, which may create the site. */
+static bool find_site(struct session *session, struct failure *failure)
+{
+    session->turned_away = !service_open(session->service, false, failure);
+    return !session->turned_away;
 }
 
 static enum transaction needed_for(const struct session *session, bool writes)
@@ -184,7 +191,7 @@ static json_t *run_read(const struct task *task)
 static void warn_of_skew(const struct call *call, json_t *reply)
 {
     g_autofree char *warning = g_strdup_printf(
-        "the last write is dated %s, which is ahead of this machine's clock, and so counts as now; "
+        "the last write is dated %s, which is ahead of the system clock, and so counts as now; "
         "if that date is wrong, use 'clock reset'",
         call_when(call, call->moment.now).text);
     reply_warn(reply, warning);
@@ -263,7 +270,8 @@ static json_t *carry_out(struct session *session, struct call *call, struct requ
     if (operation->access == ACCESS_NONE)
         return dispatch_run(call, operation, body);
     bool writes = operation->access == ACCESS_WRITE && !envelope.dry_run.value;
-    if (!enter(session, needed_for(session, writes), call->failure))
+    if ((operation->needs_site && !find_site(session, call->failure)) ||
+        !enter(session, needed_for(session, writes), call->failure))
         return NULL;
 
     call->ledger = service->ledger;
@@ -327,6 +335,9 @@ void session_run(struct session *session, struct request *const *requests, size_
     /* After a failure all are answered again, so that each write says that it failed, and no read
      * shows one. If it was a read that failed, the store is not tried again. */
     while (!answer_all(session, requests, count)) {
+        if (service->ledger && store_take_unwritable(ledger_store(service->ledger)))
+            for (size_t i = 0; i < count; i++)
+                requests[i]->unwritable = true;
         session->optimistic = NULL;
         session->most =
             session->transaction == TRANSACTION_WRITE ? TRANSACTION_READ : TRANSACTION_NONE;

@@ -1,6 +1,5 @@
 #include "cli/ask.h"
 
-#include "api/render/reply.h"
 #include "base/json.h"
 #include "cli/terminal.h"
 #include "client/config.h"
@@ -30,25 +29,11 @@ void ask_all(struct earmark *earmark, struct exchange *exchanges, size_t count)
         say_to(stderr, TONE_PLAIN, NULL, "earmark: created the database %s", name);
 }
 
-/* `verify` would otherwise make a database in place of a lost one, and find nothing wrong with it.
- */
-static json_t *missing_subject(const struct earmark *earmark, const json_t *request)
-{
-    const char *file = client_missing_file(earmark);
-    if (!file || g_strcmp0(text_of(request, "op"), "verify") != 0)
-        return NULL;
-    struct failure failure;
-    failure_set(&failure, FAILURE_UNAVAILABLE, "there is no database %s", file);
-    return reply_of_failure(&failure, NULL);
-}
-
 json_t *ask_once(const struct invocation *invocation, json_t *request)
 {
     struct earmark *earmark = ask_open(invocation);
     struct exchange exchange = {request, NULL};
-    exchange.reply = missing_subject(earmark, request);
-    if (!exchange.reply)
-        ask_all(earmark, &exchange, 1);
+    ask_all(earmark, &exchange, 1);
     earmark_close(earmark);
     return exchange.reply;
 }

@@ -22,16 +22,19 @@ static bool is_yarns(const struct http_request *http)
     return g_str_has_prefix(http->path, "/ws/") || g_str_equal(http->path, "/cluster");
 }
 
-/* It tells anyone whether the database answers, and nothing more. */
+/* It tells anyone whether the database answers and takes writes, and nothing more. */
 static void health_route(struct http_request *http)
 {
     g_autoptr(json_t) reply =
         dispatcher_ask_as_server(http->server->dispatcher, json_pack("{ss}", "op", "clock"));
     g_autoptr(json_t) healthy = json_pack("{sb}", "ok", true);
-    if (flag_of(reply, "ok"))
-        http_answer_json(http, MHD_HTTP_OK, healthy);
-    else
+    if (!flag_of(reply, "ok"))
         http_reject(http, MHD_HTTP_SERVICE_UNAVAILABLE, "the database is away");
+    else if (!dispatcher_can_write(http->server->dispatcher))
+        http_reject(http, MHD_HTTP_SERVICE_UNAVAILABLE,
+                    "the database takes no writes: its disk is full, failing or read-only");
+    else
+        http_answer_json(http, MHD_HTTP_OK, healthy);
 }
 
 static bool answer_public(struct http_request *http)

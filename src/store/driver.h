@@ -17,7 +17,7 @@ struct store {
     enum sql_opening opening;
     pid_t opener;
     int64_t reconnections;
-    bool full; /* a call has failed for lack of room */
+    bool unwritable; /* see store_take_unwritable() */
 };
 
 struct sql_row {

@@ -1,5 +1,5 @@
 /* Whether a database takes writes. */
-#include "store/driver.h"
+#include "store/sql.h"
 
 enum {
     /* More than a usual commit needs, lest the probe fit in room that is of no use to those. */
@@ -20,7 +20,7 @@ static bool write_padding(struct store *store, const char *padding, struct failu
            store_commit(store, failure);
 }
 
-bool store_probe(const char *location, bool *full, struct failure *failure)
+bool store_probe(const char *location, struct failure *failure)
 {
     /* PostgreSQL would compress what is not random. */
     g_autoptr(GString) padding = g_string_new(NULL);
@@ -29,7 +29,6 @@ bool store_probe(const char *location, bool *full, struct failure *failure)
     struct store *store = store_open_existing(location, failure);
     bool ok =
         store && write_padding(store, padding->str, failure) && write_padding(store, NULL, failure);
-    *full = store && store->full;
     store_close(store);
     return ok;
 }

@@ -94,6 +94,13 @@ void store_rollback(struct store *store)
     store->driver->rollback(store);
 }
 
+bool store_take_unwritable(struct store *store)
+{
+    bool unwritable = store->unwritable;
+    store->unwritable = false;
+    return unwritable;
+}
+
 int64_t store_now(const struct store *store)
 {
     int64_t seconds = store->driver->now(store) / G_USEC_PER_SEC;

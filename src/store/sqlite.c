@@ -37,13 +37,12 @@ static bool means_no_room(int error)
 }
 
 /* For the errno of a call on one of its files. */
-static bool explain_errno(struct store *store, const char *problem, int error,
+static bool explain_errno(const struct store *store, const char *problem, int error,
                           struct failure *failure)
 {
     bool full = means_no_room(error);
     struct short_text words =
         short_text_of("%s: %s", full ? "is full" : problem, g_strerror(error));
-    store->full = full;
     return sql_reject(store, words.text, failure);
 }
 
@@ -51,7 +50,9 @@ static bool explain_errno(struct store *store, const char *problem, int error,
 static bool explain_for(struct store *store, sqlite3 *db, struct failure *failure)
 {
     int error = means_no_room(errno) ? errno : EIO;
-    switch (sqlite3_errcode(db)) {
+    int code = sqlite3_errcode(db);
+    store->unwritable |= code == SQLITE_FULL || code == SQLITE_IOERR || code == SQLITE_READONLY;
+    switch (code) {
     case SQLITE_BUSY:
         return sql_reject(
             store,
@@ -60,7 +61,6 @@ static bool explain_for(struct store *store, sqlite3 *db, struct failure *failur
                 .text,
             failure);
     case SQLITE_FULL:
-        store->full = true;
         return sql_reject(store, "is full: there is no room left on its disk", failure);
     case SQLITE_READONLY:
         return sql_reject(
@@ -197,6 +197,8 @@ static bool open_file(struct store *store, const char *path, struct failure *fai
     if ((opening == SQL_CREATE && !create_if_missing(store, file, failure)) ||
         (opening != SQL_BLANK && !check_not_emptied(store, file, failure)))
         return false;
+    if (access(file, F_OK) != 0 && errno == ENOENT)
+        return failed(failure, FAILURE_UNAVAILABLE, "there is no database %s", store->name);
     if (opening == SQL_ARCHIVE && is_sealed(file)) {
         g_autofree char *escaped = g_uri_escape_string(file, NULL, FALSE);
         g_autofree char *uri = g_strconcat("file:", escaped, "?immutable=1", NULL);

@@ -26,9 +26,11 @@ struct store *store_open(const char *location, bool *created, struct failure *fa
 /* The same, but it fails where that would create a site. */
 struct store *store_open_existing(const char *location, struct failure *failure);
 
-/* Makes a sizeable write on a connection of its own, and takes it back. If that fails, `*full` says
- * whether it was for lack of room. */
-bool store_probe(const char *location, bool *full, struct failure *failure);
+/* Makes a sizeable write on a connection of its own, and takes it back. */
+bool store_probe(const char *location, struct failure *failure);
+
+/* Whether, since this was last asked, a call has found the disk full, failing or read-only. */
+bool store_take_unwritable(struct store *store);
 
 /* NULL is allowed. */
 void store_close(struct store *store);

@@ -13,6 +13,7 @@
 #include "server/workers/named_lock.h"
 #include "server/workers/service_pool.h"
 #include "server/workers/threads.h"
+#include "store/store.h"
 
 enum {
     SLOW_SERVICES = 6,
@@ -30,7 +31,9 @@ struct dispatcher {
     struct pool_guard guard;
     struct log_watcher *watcher;
     bool pretends;
+    char *database;
     _Atomic int64_t complained_at;
+    atomic_bool unwritable, probing;
     pthread_mutex_t lock; /* for these two */
     GHashTable *waiting;  /* how many, by user */
     int all_waiting;
@@ -166,6 +169,8 @@ static void follow_through(struct dispatcher *dispatcher, struct request *reques
     g_strfreev(g_steal_pointer(&request->pools));
     if (request_writes(request->body))
         log_watcher_notify(dispatcher->watcher);
+    if (request->unwritable)
+        dispatcher->unwritable = true;
     const json_t *reply = request->reply;
     if (g_strcmp0(text_of(reply, "error"), failure_code_name(FAILURE_UNAVAILABLE)) == 0)
         complain(dispatcher, reply);
@@ -226,6 +231,15 @@ json_t *dispatcher_ask_as_server(struct dispatcher *dispatcher, json_t *body)
     return reply;
 }
 
+bool dispatcher_can_write(struct dispatcher *dispatcher)
+{
+    if (dispatcher->unwritable && !atomic_exchange(&dispatcher->probing, true)) {
+        dispatcher->unwritable = !store_probe(dispatcher->database, &(struct failure){0});
+        dispatcher->probing = false;
+    }
+    return !dispatcher->unwritable;
+}
+
 static int64_t read_end(void *dispatcher)
 {
     g_autoptr(json_t) reply = dispatcher_ask_as_server(dispatcher, json_pack("{ss}", "op", "feed"));
@@ -274,7 +288,7 @@ static struct service *open_service(struct opening *opening, const struct pool_g
     struct service *service = service_create(opening->database, opening->failure);
     service_guard(service, guard);
     if ((opening->now && !service_pretend(service, opening->now, opening->failure)) ||
-        !service_open(service, opening->failure)) {
+        !service_open(service, true, opening->failure)) {
         service_destroy(service);
         return NULL;
     }
@@ -314,6 +328,7 @@ struct dispatcher *dispatcher_create(const char *database, const char *now, bool
     dispatcher->pools = named_locks_create();
     dispatcher->users = named_locks_create();
     dispatcher->guard = (struct pool_guard){is_held, hold, release, dispatcher->pools};
+    dispatcher->database = g_strdup(database);
     dispatcher->pretends = now != NULL;
     dispatcher->waiting = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
     pthread_mutex_init(&dispatcher->lock, NULL);
@@ -347,6 +362,7 @@ void dispatcher_destroy(struct dispatcher *dispatcher)
     named_locks_destroy(dispatcher->users);
     g_hash_table_unref(dispatcher->waiting);
     pthread_mutex_destroy(&dispatcher->lock);
+    g_free(dispatcher->database);
     g_free(dispatcher);
 }
 

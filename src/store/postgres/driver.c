@@ -32,7 +32,7 @@ static bool give_up(struct store *store, struct failure *failure)
 {
     struct postgres_connection *connection = store->connection;
     pipeline_close(g_steal_pointer(&connection->pipeline), false);
-    store->full = connection->problem.full;
+    store->unwritable |= connection->problem.unwritable;
     return sql_reject(store, connection->problem.words.text, failure);
 }
 

@@ -61,28 +61,30 @@ static bool lost(const char *message, struct problem *problem)
 static bool explain(const struct pipeline *pipeline, const PGresult *result,
                     struct problem *problem)
 {
-    static const char *const meanings[][2] = {
-        {"55P03", "is locked: another process held it for too long"},
-        {"58", "can't be read or written; its disk may be full or failing"},
-        {"25006", "is read-only"},
-        {"42501", "does not allow this user enough"},
-        {"3F000", "lacks the schema that the search_path names"},
-        {"XX", "is damaged; restore it from a backup"},
+    static const struct {
+        const char *state, *words;
+        bool unwritable;
+    } meanings[] = {
+        {"55P03", "is locked: another process held it for too long", false},
+        {"53100", "is full", true},
+        {"58", "can't be read or written; its disk may be full or failing", true},
+        {"25006", "is read-only", true},
+        {"42501", "does not allow this user enough", false},
+        {"3F000", "lacks the schema that the search_path names", false},
+        {"XX", "is damaged; restore it from a backup", false},
     };
     const char *state = pq.resultErrorField(result, PG_DIAG_SQLSTATE);
     const char *message = pq.resultErrorField(result, PG_DIAG_MESSAGE_PRIMARY);
     if (!state || !message)
         return lost(pq.errorMessage(pipeline->conn), problem);
-    if (g_str_equal(state, "53100")) {
-        describe(problem, "is full", message);
-        problem->full = true;
-        return false;
-    }
     if (g_strcmp0(pq.resultErrorField(result, PG_DIAG_SEVERITY_NONLOCALIZED), "ERROR") != 0)
         return lost(message, problem);
     for (size_t i = 0; i < G_N_ELEMENTS(meanings); i++)
-        if (g_str_has_prefix(state, meanings[i][0]))
-            return describe(problem, meanings[i][1], message);
+        if (g_str_has_prefix(state, meanings[i].state)) {
+            describe(problem, meanings[i].words, message);
+            problem->unwritable = meanings[i].unwritable;
+            return false;
+        }
     return describe(problem, "failed", message);
 }
 

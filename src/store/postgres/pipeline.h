@@ -15,8 +15,8 @@ struct pipeline;
 
 struct problem {
     struct short_text words;
-    bool hung_up; /* the server had closed the connection, so a new one may do better */
-    bool full;
+    bool hung_up;    /* the server had closed the connection, so a new one may do better */
+    bool unwritable; /* its disk is full, failing or read-only */
 };
 
 struct pipeline *pipeline_open(const char *url, struct problem *problem);
