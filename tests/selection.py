@@ -8,7 +8,7 @@ import pytest
 REAL_CLOCK_FIXTURES = {"sandbox", "slurm"}
 SLOW_FIXTURES = {*REAL_CLOCK_FIXTURES, "running_postgres"}
 SLOW_NAMES = re.compile("|".join([
-    "postgresql", "clang_tidy", "in_a_browser", "sanitizer", "keeps_state", "test_fuzz.py",
+    "postgres", "clang_tidy", "in_a_browser", "sanitizer", "keeps_state", "test_fuzz.py",
     "test_installation.py", r"test_cases\[.*(restart|server)", "test_faults.py", "test_limits.py",
     "_model.py", "test_simulation.py", "test_several_servers.py",
 ]))
