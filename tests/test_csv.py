@@ -20,11 +20,11 @@ def copy(tmp_path):
     site.restart()
 
 
-def carry_over(site, copy):
+def carry_over(site, copy, status=0):
     """Returns the reply to the import of the promises."""
     copy.now = site.now
     copy.run("import", "pools", "-", input=site.run("export", "pools").stdout)
-    return json.loads(copy.run("import", "csv", "-", "--json",
+    return json.loads(copy.run("import", "csv", "-", "--json", status=status,
                                input=site.run("export", "csv").stdout).stdout)
 
 
@@ -75,7 +75,7 @@ def test_a_file_as_people_save_it(pool, text):
     ("p,lease,a,y,now,+1d,0", "line 3: nodes: 0"),
     ("p,lease,a,y,now,+1d,1,200", "line 3: '200' lies beyond"),
     ('p,lease,a,"y,now,+1d,1', "line 3: a double quote"),
-    ("p,lease,m\xfcller,y,now,+1d,1", "line 3 of '-' is not UTF-8"),
+    ("p,lease,m\xfcller,y,now,+1d,1", "line 3: 'm\ufffdller' is not UTF-8"),
 ])
 def test_a_bad_row_stores_nothing(pool, row, message):
     done = pool.run("import", "csv", "-", input=(CLEAN + row).encode("latin-1"), encoding=None,
@@ -189,7 +189,7 @@ def test_the_senior_of_two_conflicting_promises_survives(pool, copy):
             users=["u"], force=True)
     pool.ok("lease", pool="p", project="b", name="in", nodes=1, start="+1d", duration="1h",
             reservation="b/new")
-    reply = carry_over(pool, copy)
+    reply = carry_over(pool, copy, status=1)
     assert (reply["imported"], reply["refused"]) == (["a/old"], ["b/new", "b/in"])
     assert reply["refusals"][1]["message"] == "its reservation, b/new, was refused"
 

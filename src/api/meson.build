@@ -23,6 +23,7 @@ api_sources = files(
   'import/cells.c',
   'import/csv.c',
   'import/csv_contract.c',
+  'import/csv_times.c',
   'import/entries.c',
   'import/import.c',
   'import/nodes.c',

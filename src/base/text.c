@@ -97,6 +97,12 @@ const char *text_after_bom(const char *text)
     return g_str_has_prefix(text, "\xef\xbb\xbf") ? text + 3 : text;
 }
 
+bool text_check_decoded(const char *text, struct failure *failure)
+{
+    return !strstr(text, "\xef\xbf\xbd") ||
+           invalid(failure, "%s is not UTF-8 text; save the file as UTF-8", quote(text).text);
+}
+
 bool text_check_label(const char *text, struct failure *failure)
 {
     size_t length = strlen(text);

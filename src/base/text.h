@@ -29,6 +29,10 @@ char *text_without_password(const char *text);
 /* The text after its byte order mark, if it has one. */
 const char *text_after_bom(const char *text);
 
+/* Fails on U+FFFD, which stands for a file's bytes that were not UTF-8. Readers call it on what
+ * they use, so that such a byte in a comment does no harm. */
+bool text_check_decoded(const char *text, struct failure *failure);
+
 /* Accepts 1 to MAX_NAME_BYTES bytes of printable UTF-8 with no blank at either end. */
 bool text_check_label(const char *text, struct failure *failure);
 

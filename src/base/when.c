@@ -25,9 +25,15 @@ static const char *const months[] = {
     "July", "August", "September", "October", "November", "December", NULL,
 };
 
+/* The parts of a time come in many orders, so each is noted as it is met. */
 struct reader {
     const char *at;
     const char *problem; /* why the text is no time, where that is known */
+    int64_t now;
+    GTimeZone *zone;
+    bool has_clock, is_midnight; /* the word, which could be at either end of a day */
+    int64_t clock;               /* seconds into the day */
+    const char *zone_text;       /* where the zone or offset is, or NULL */
 };
 
 struct date {
@@ -55,10 +61,109 @@ static void skip_date_punctuation(const char **at)
     scan_blanks(at);
 }
 
-static bool read_year(struct reader *reader, struct date *date)
+static bool scan_clock_part(const char **at, int64_t *value)
+{
+    const char *next = *at;
+    int64_t part = 0;
+    if (!scan_one_of(&next, ":") || scan_digits(&next, &part) != 2)
+        return false;
+    *value = part;
+    *at = next;
+    return true;
+}
+
+/* `half` is 0 for am, 1 for pm, and -1 on the clock of 24 hours, where 24:00 is the day's end. */
+static bool set_clock(struct reader *reader, int64_t hour, int64_t minute, int64_t second, int half)
+{
+    reader->has_clock = true;
+    reader->clock =
+        (half < 0 ? hour : hour % 12 + INT64_C(12) * half) * HOUR + minute * MINUTE + second;
+    return ((half < 0 || (hour >= 1 && hour <= 12)) && minute < 60 && second <= 60 &&
+            reader->clock <= DAY) ||
+           reject(reader, "is not a time on the clock");
+}
+
+static int scan_half_of_day(const char **at)
+{
+    scan_blanks(at);
+    if (g_ascii_strncasecmp(*at, "a.m.", 4) != 0 && g_ascii_strncasecmp(*at, "p.m.", 4) != 0)
+        return scan_word(at, WORDS("am", "pm"));
+    int half = g_ascii_tolower(**at) == 'p';
+    *at += 4;
+    return half;
+}
+
+/* 15:00, 15:00:30.250 (the fraction is dropped), 3pm, 3:00 PM, noon or midnight. If there is none
+ * of these, the reader stays where it is, without a clock. */
+static bool read_clock(struct reader *reader)
+{
+    const char *at = reader->at;
+    int64_t hour = 0;
+    int64_t minute = 0;
+    int64_t second = 0;
+    int64_t fraction = 0;
+    int digits = scan_digits(&at, &hour);
+    bool has_minute = digits > 0 && scan_clock_part(&at, &minute);
+    if (has_minute && scan_clock_part(&at, &second) && scan_one_of(&at, ".,"))
+        scan_digits(&at, &fraction);
+    int half = scan_half_of_day(&at);
+    int word = half < 0 && (digits == 0 || (hour == 12 && minute == 0 && second == 0))
+                   ? scan_word(&at, WORDS("midnight", "noon", "midday"))
+                   : -1;
+    if (digits > 2 || (word < 0 && (digits == 0 || (half < 0 && !has_minute))))
+        return true;
+    reader->at = at;
+    reader->is_midnight = word == 0;
+    return set_clock(reader, reader->is_midnight ? 24 : word > 0 ? 12 : hour, minute, second, half);
+}
+
+/* hhmm or hhmmss, as in iCalendar, or PBS's hhmm.ss. */
+static bool read_packed_clock(struct reader *reader)
+{
+    int64_t number = 0;
+    int64_t second = 0;
+    int digits = scan_digits(&reader->at, &number);
+    if (digits == 6) {
+        second = number % 100;
+        number /= 100;
+    } else if (digits != 4 ||
+               (scan_one_of(&reader->at, ".") && scan_digits(&reader->at, &second) != 2)) {
+        return false;
+    }
+    return set_clock(reader, number / 100, number % 100, second, -1);
+}
+
+static size_t zone_word_length(const char *at)
+{
+    return strspn(at, G_CSET_A_2_Z G_CSET_a_2_z G_CSET_DIGITS "/_+-:");
+}
+
+/* Notes the zone or offset that may follow a clock. It is read once the day is known. */
+static void skip_zone(struct reader *reader)
+{
+    scan_blanks(&reader->at);
+    if (!g_ascii_isalpha(*reader->at) && *reader->at != '+' && *reader->at != '-')
+        return;
+    reader->zone_text = reader->at;
+    reader->at += zone_word_length(reader->at);
+    /* As in "UTC +02:00". */
+    if (!scan_end(&reader->at) && scan_one_of(&reader->at, "+-"))
+        reader->at += zone_word_length(reader->at);
+}
+
+/* date(1) puts the clock and the zone before the year. `short_year` lets 27 be 2027. */
+static bool read_year(struct reader *reader, bool short_year, struct date *date)
 {
     skip_date_punctuation(&reader->at);
-    return scan_digits(&reader->at, &date->year) == 4 ||
+    if (!reader->has_clock) {
+        if (!read_clock(reader))
+            return false;
+        if (reader->has_clock)
+            skip_zone(reader);
+    }
+    int digits = scan_digits(&reader->at, &date->year);
+    date->year += digits == 2 ? 2000 : 0;
+    return digits == 4 || (digits == 2 && short_year) ||
            reject(reader, "needs a year of four digits, as in 2027-04-01");
 }
 
@@ -79,17 +184,26 @@ static bool read_calendar_date(struct reader *reader, struct date *date)
     const char **at = &reader->at;
     if (scan_month_name(at, &date->month)) {
         skip_date_punctuation(at);
-        return scan_digits(at, &date->day) && read_year(reader, date);
+        return scan_digits(at, &date->day) && read_year(reader, true, date);
     }
+    const char *start = *at;
     int64_t first = 0;
     int digits = scan_digits(at, &first);
-    if (digits == 8) {
+    if (digits == 8 || digits == 12 || digits == 14) {
+        first /= digits == 8 ? 1 : digits == 12 ? 10000 : MILLION;
         *date = (struct date){first / 10000, first / 100 % 100, first % 100};
+        *at = start + 8;
+        if (digits == 8 && !(g_ascii_toupper(**at) == 'T' && strspn(*at + 1, G_CSET_DIGITS) > 2))
+            return true;
+        scan_one_of(at, "Tt");
+        if (!read_packed_clock(reader))
+            return false;
+        skip_zone(reader);
         return true;
     }
     char separator = **at;
-    if (digits == 0 || separator == ':')
-        return digits && reject(reader, "has no date; add one, as in 'tomorrow 15:00'");
+    if (digits == 0)
+        return false;
     skip_date_punctuation(at);
     bool named = scan_month_name(at, &date->month);
     if (!named && !scan_digits(at, &date->month))
@@ -100,7 +214,9 @@ static bool read_calendar_date(struct reader *reader, struct date *date)
         return scan_digits(at, &date->day);
     }
     date->day = first;
-    return read_year(reader, date) && (named || settle_day_and_month(reader, separator, date));
+    /* In 15/03/27 the year could be first, but in 3/15/27 it can't. */
+    return read_year(reader, named || date->month > 12, date) &&
+           (named || settle_day_and_month(reader, separator, date));
 }
 
 static bool day_number_of(struct reader *reader, struct date date, int64_t *day)
@@ -121,166 +237,229 @@ static int64_t days_until(int64_t day, int weekday)
 
 static bool starts_with_date(const char *at)
 {
-    struct reader trial = {at, NULL};
-    struct date date = {0};
-    return read_calendar_date(&trial, &date);
+    struct reader trial = {.at = at};
+    int64_t month = 0;
+    return scan_month_name(&at, &month) ||
+           (g_ascii_isdigit(*at) && read_clock(&trial) && !trial.has_clock);
 }
 
-/* Gives the day, counted from 1970. A weekday alone is the first such day after today. */
-static bool read_day(struct reader *reader, int64_t today, int64_t *day)
+/* Gives the day, counted from 1970. A weekday alone is the first such day after today, and with
+ * "this" it may be today. */
+static bool read_day(struct reader *reader, int64_t *day)
 {
-    int ahead = scan_word(&reader->at, WORDS("today", "tomorrow"));
-    if (ahead >= 0) {
-        *day = today + ahead;
+    int64_t today = zone_to_wall(reader->zone, reader->now) / DAY;
+    int near = scan_word(&reader->at, WORDS("yesterday", "today", "tomorrow"));
+    if (near >= 0) {
+        *day = today + near - 1;
         return true;
     }
+    int which = scan_word(&reader->at, WORDS("this", "next"));
+    scan_blanks(&reader->at);
     int weekday = scan_word(&reader->at, weekdays);
     if (weekday >= 0) {
         const char *rest = reader->at;
         skip_date_punctuation(&rest);
-        if (!starts_with_date(rest)) {
-            *day = today + 1 + days_until(today + 1, weekday);
+        if (which >= 0 || !starts_with_date(rest)) {
+            *day = today + (which != 0);
+            *day += days_until(*day, weekday);
             return true;
         }
         reader->at = rest;
     }
     struct date date = {0};
-    return read_calendar_date(reader, &date) && day_number_of(reader, date, day) &&
+    return which < 0 && read_calendar_date(reader, &date) && day_number_of(reader, date, day) &&
            (weekday < 0 || days_until(*day, weekday) == 0 ||
             reject(reader, "names a weekday that is not that date's"));
 }
 
-static bool scan_clock_part(const char **at, int64_t *value)
+/* +02, +0200 or +02:00. */
+static bool read_offset(const char *at, int64_t *offset)
 {
-    const char *next = *at;
-    int64_t part = 0;
-    if (!scan_one_of(&next, ":") || scan_digits(&next, &part) != 2)
-        return false;
-    *value = part;
-    *at = next;
-    return true;
-}
-
-/* 15:00, 15:00:30.250 (the fraction is dropped), 3pm or 3:00 PM. 24:00 is the day's end. */
-static bool read_time_of_day(struct reader *reader, int64_t *seconds)
-{
-    const char **at = &reader->at;
-    int64_t hour = 0;
-    int64_t minute = 0;
-    int64_t second = 0;
-    int64_t fraction = 0;
-    int digits = scan_digits(at, &hour);
-    if (digits == 0 || digits > 2)
-        return false;
-    bool has_minute = scan_clock_part(at, &minute);
-    if (has_minute && scan_clock_part(at, &second) && scan_one_of(at, ".,"))
-        scan_digits(at, &fraction);
-    scan_blanks(at);
-    int half = scan_word(at, WORDS("am", "pm"));
-    if (half < 0 && !has_minute)
-        return false;
-    *seconds = (half < 0 ? hour : hour % 12 + INT64_C(12) * half) * HOUR + minute * MINUTE + second;
-    return ((half < 0 || (hour >= 1 && hour <= 12)) && minute < 60 && second <= 60 &&
-            *seconds <= DAY) ||
-           reject(reader, "is not a time on the clock");
-}
-
-/* Z, UTC, +02, +0200 or +02:00. */
-static bool read_offset(struct reader *reader, int64_t *offset)
-{
-    const char **at = &reader->at;
-    bool is_utc = scan_word(at, WORDS("Z", "UTC", "GMT")) >= 0;
-    char sign = scan_one_of(at, "+-");
-    if (!sign)
-        return is_utc || (g_ascii_isalpha(**at) &&
-                          reject(reader, "ends in a word that is not UTC; name a zone with tz, "
-                                         "or give an offset such as +02:00"));
+    char sign = scan_one_of(&at, "+-");
     int64_t hours = 0;
     int64_t minutes = 0;
-    int digits = scan_digits(at, &hours);
+    int digits = scan_digits(&at, &hours);
     if (digits == 4) {
         minutes = hours % 100;
         hours /= 100;
-    } else if (digits == 0 || digits > 2 || (**at == ':' && !scan_clock_part(at, &minutes))) {
+    } else if (digits == 0 || digits > 2 || (*at == ':' && !scan_clock_part(&at, &minutes))) {
         return false;
     }
     *offset = (hours * HOUR + minutes * MINUTE) * (sign == '-' ? -1 : 1);
-    return hours < 24 && minutes < 60;
+    return sign && hours < 24 && minutes < 60 && zone_word_length(at) == 0;
 }
 
-static bool read_date_and_time(struct reader *reader, int64_t now, GTimeZone *zone,
-                               int64_t *instant)
+/* Zones share abbreviations, so only those of the reader's own count. They also tell the two
+ * readings of a repeated hour apart. */
+static bool apply_zone_word(struct reader *reader, int64_t wall, int64_t *instant)
 {
-    const char **at = &reader->at;
-    int64_t day = 0;
-    int64_t time_of_day = 0;
-    int64_t offset = 0;
-    if (!read_day(reader, zone_to_wall(zone, now) / DAY, &day))
-        return false;
-    if (!scan_end(at)) {
-        scan_one_of(at, "Tt,");
-        scan_blanks(at);
-        scan_word(at, WORDS("at"));
-        scan_blanks(at);
-        if (!read_time_of_day(reader, &time_of_day))
-            return false;
-    }
-    int64_t wall = day * DAY + time_of_day;
-    if (scan_end(at)) {
-        *instant = zone_from_wall(zone, wall);
+    g_autofree char *word = g_strndup(reader->zone_text, zone_word_length(reader->zone_text));
+    struct failure ignored;
+    g_autoptr(GTimeZone) named = strchr(word, '/') ? zone_load(word, &ignored) : NULL;
+    if (named) {
+        *instant = zone_from_wall(named, wall);
         return true;
     }
-    if (!read_offset(reader, &offset))
-        return false;
-    *instant = wall - offset;
-    return scan_end(at);
+    for (int64_t near = wall - DAY; near <= wall + DAY; near += 2 * DAY) {
+        *instant = wall - zone_offset(reader->zone, near);
+        if (zone_to_wall(reader->zone, *instant) == wall &&
+            g_ascii_strcasecmp(word, zone_abbreviation(reader->zone, *instant)) == 0)
+            return true;
+    }
+    return reject(reader, "has a word that is not UTC, nor what your zone is called on that date; "
+                          "name a zone with tz, or give an offset such as +02:00");
 }
 
-static bool read_absolute(struct reader *reader, int64_t now, GTimeZone *zone, int64_t *instant)
+static bool apply_zone(struct reader *reader, int64_t wall, int64_t *instant)
+{
+    const char *at = reader->zone_text;
+    if (!at) {
+        *instant = zone_from_wall(reader->zone, wall);
+        return true;
+    }
+    bool is_utc = scan_word(&at, WORDS("Z", "UTC", "GMT")) >= 0;
+    bool ends = scan_blanks(&at) || *at == '\0';
+    int64_t offset = 0;
+    if (g_ascii_isalpha(*at) && !is_utc)
+        return apply_zone_word(reader, wall, instant);
+    if ((*at == '+' || *at == '-') ? !read_offset(at, &offset) : !ends)
+        return false;
+    *instant = wall - offset;
+    return true;
+}
+
+static void skip_joint(const char **at)
+{
+    scan_blanks(at);
+    scan_one_of(at, ",");
+    scan_blanks(at);
+    scan_word(at, WORDS("at", "on"));
+    scan_blanks(at);
+}
+
+/* Noon and midnight alone are the next ones. */
+static bool next_such_time(struct reader *reader, int64_t *instant)
+{
+    int64_t wall = zone_to_wall(reader->zone, reader->now);
+    int64_t today = wall - wall % DAY + reader->clock;
+    *instant = zone_from_wall(reader->zone, today >= wall ? today : today + DAY);
+    return true;
+}
+
+static bool read_date_and_time(struct reader *reader, int64_t *instant)
+{
+    const char **at = &reader->at;
+    bool is_word = g_ascii_isalpha(**at);
+    int64_t day = 0;
+    if (!read_clock(reader))
+        return false;
+    if (reader->has_clock && scan_end(at))
+        return is_word ? next_such_time(reader, instant)
+                       : reject(reader, "has no date; add one, as in 'tomorrow 15:00'");
+    skip_joint(at);
+    if (!read_day(reader, &day))
+        return false;
+    if (!reader->has_clock && !scan_end(at)) {
+        scan_one_of(at, "Tt");
+        skip_joint(at);
+        if (!read_clock(reader) || !reader->has_clock)
+            return false;
+    }
+    if (!reader->zone_text && reader->has_clock)
+        skip_zone(reader);
+    if (reader->is_midnight)
+        return reject(reader, "is ambiguous: write 00:00 for the day's start or 24:00 for its end");
+    return scan_end(at) && apply_zone(reader, day * DAY + reader->clock, instant);
+}
+
+/* As seconds, twelve digits that start with 19 or 20 would be after the year 7900. */
+static bool is_packed_date(const char *text, int digits)
+{
+    return digits == 8 || ((digits == 12 || digits == 14) &&
+                           (g_str_has_prefix(text, "19") || g_str_has_prefix(text, "20")));
+}
+
+static bool read_absolute(struct reader *reader, int64_t *instant)
 {
     const char *rest = reader->at;
+    bool marked = scan_one_of(&rest, "@");
     int digits = scan_digits(&rest, instant);
     /* A fraction of a second is dropped. */
     if (digits >= FEWEST_EPOCH_DIGITS && rest[0] == '.' && g_ascii_isdigit(rest[1]))
         rest += 1 + strspn(rest + 1, G_CSET_DIGITS);
-    if (digits == 0 || digits == 8 || !scan_end(&rest))
-        return read_date_and_time(reader, now, zone, instant);
-    return digits >= FEWEST_EPOCH_DIGITS || *instant == 0 ||
+    if (digits == 0 || is_packed_date(reader->at, digits) || !scan_end(&rest))
+        return read_date_and_time(reader, instant);
+    reader->has_clock = true;
+    return marked || digits >= FEWEST_EPOCH_DIGITS || *instant == 0 ||
            reject(reader, "is too small to be seconds since 1970; write a date, as in 2027-04-01");
 }
 
-bool when_parse(const char *text, int64_t now, GTimeZone *zone, int64_t *instant,
-                struct failure *failure)
+/* The duration in "+2h", "now-2h", "in 2 hours" or "2 hours ago", or NULL. The caller frees it. */
+static char *distance_from_now(const char *at, bool *ahead)
 {
-    struct reader reader = {text, "is not a time such as 2027-04-01, '2027-04-01 09:00', "
-                                  "2027-04-01T09:00:00Z, 'tomorrow 15:00' or +2h"};
-    scan_blanks(&reader.at);
-    const char *rest = reader.at;
+    *ahead = scan_word(&at, WORDS("in")) == 0;
+    if (*ahead)
+        return g_strdup(at);
+    size_t length = strlen(at);
+    if (length > 4 && g_ascii_strcasecmp(at + length - 4, " ago") == 0)
+        return g_strndup(at, length - 4);
+    scan_word(&at, WORDS("now"));
+    scan_blanks(&at);
+    char sign = scan_one_of(&at, "+-");
+    *ahead = sign == '+';
+    return sign ? g_strdup(at) : NULL;
+}
+
+static bool parse(struct reader *reader, int64_t *instant, struct failure *failure)
+{
+    const char *text = reader->at;
+    reader->problem = "is not a time such as 2027-04-01, '2027-04-01 09:00', "
+                      "2027-04-01T09:00:00Z, 'tomorrow 15:00' or +2h";
+    scan_blanks(&reader->at);
+    const char *rest = reader->at;
     int word = scan_word(&rest, WORDS("now", "never"));
     if (word >= 0 && scan_end(&rest)) {
-        *instant = word == 0 ? now : NEVER;
+        reader->has_clock = true;
+        *instant = word == 0 ? reader->now : NEVER;
         return true;
     }
-    int sign = word == 1 ? 0 : scan_one_of(&rest, "+-");
-    if (sign) {
-        if (!duration_parse(rest, instant, failure))
+    bool ahead = false;
+    g_autofree char *distance = distance_from_now(reader->at, &ahead);
+    if (distance) {
+        if (!duration_parse(distance, instant, failure))
             return failed_in(failure, "%s", quote(text).text);
-        *instant = sign == '+' ? now + *instant : now - *instant;
-    } else if (!read_absolute(&reader, now, zone, instant)) {
-        return invalid(failure, "%s %s", quote(text).text, reader.problem);
+        reader->has_clock = true;
+        *instant = ahead ? reader->now + *instant : reader->now - *instant;
+    } else if (!read_absolute(reader, instant)) {
+        return invalid(failure, "%s %s", quote(text).text, reader->problem);
     }
     return (*instant >= 0 && *instant <= MAX_TIME) ||
            invalid(failure, "%s is outside the years 1970 to 9999", quote(text).text);
 }
 
+bool when_parse(const char *text, int64_t now, GTimeZone *zone, int64_t *instant,
+                struct failure *failure)
+{
+    return parse(&(struct reader){.at = text, .now = now, .zone = zone}, instant, failure);
+}
+
 bool when_parse_stretch(const char *text, int64_t now, GTimeZone *zone, int64_t *start,
                         int64_t *end, struct failure *failure)
 {
-    if (!when_parse(text, now, zone, start, failure))
+    struct reader reader = {.at = text, .now = now, .zone = zone};
+    if (!parse(&reader, start, failure))
         return false;
     *start = MIN(*start, MAX_TIME);
     int64_t wall = zone_to_wall(zone, *start);
-    bool whole_day = !strchr(text, ':') && wall % DAY == 0;
-    *end = whole_day ? zone_from_wall(zone, wall + DAY) : *start + 1;
+    *end = reader.has_clock ? *start + 1 : zone_from_wall(zone, wall - wall % DAY + DAY);
     return true;
+}
+
+bool when_is_time_of_day(const char *text)
+{
+    struct reader reader = {.at = text};
+    if (!read_clock(&reader) || !reader.has_clock)
+        return false;
+    skip_zone(&reader);
+    return scan_end(&reader.at);
 }

@@ -140,7 +140,8 @@ enum exit_status exit_status_of(const json_t *reply)
 {
     const char *error = json_string_value(json_object_get(reply, "error"));
     bool says_no = json_is_false(json_object_get(reply, "feasible")) ||
-                   json_array_size(json_object_get(reply, "disagreements")) > 0;
+                   json_array_size(json_object_get(reply, "disagreements")) > 0 ||
+                   json_array_size(json_object_get(reply, "refusals")) > 0;
     if (!error)
         return says_no ? EXIT_NO : EXIT_DONE;
     if (g_str_equal(error, failure_code_name(FAILURE_REFUSED)))

@@ -23,14 +23,8 @@ static bool check_text(const GString *text, const char *path, struct failure *fa
     if (text->len > MAX_REQUEST_BYTES)
         return invalid(failure, "%s is larger than the limit of %d MiB; split it", quote(path).text,
                        MAX_REQUEST_BYTES >> 20);
-    const char *stray = NULL;
-    if (g_utf8_validate_len(text->str, text->len, &stray))
-        return true;
-    int line = 1;
-    for (const char *at = text->str; at < stray; at++)
-        line += *at == '\n';
-    return invalid(failure, "line %d of %s is not UTF-8 text; save the file as UTF-8", line,
-                   quote(path).text);
+    return strlen(text->str) == text->len ||
+           invalid(failure, "%s is not UTF-8 text; save the file as UTF-8", quote(path).text);
 }
 
 char *read_text(const char *path, struct failure *failure)
@@ -47,7 +41,7 @@ char *read_text(const char *path, struct failure *failure)
                   ? check_text(text, path, failure)
                   : invalid(failure, "%s can't be read: %s", quote(path).text, g_strerror(errno));
     close(fd);
-    return ok ? g_string_free(g_steal_pointer(&text), FALSE) : NULL;
+    return ok ? g_utf8_make_valid(text->str, (gssize)text->len) : NULL;
 }
 
 /* One object, a list of them, or one on each line. */
@@ -107,7 +101,8 @@ static bool add_items(json_t *list, const struct field *field, const char *value
     if (strchr(value, '=') && !g_file_test(value, G_FILE_TEST_EXISTS))
         return add_pairs(list, field->items, value, failure);
     g_autofree char *text = read_text(value + (*value == '@'), failure);
-    return text && add_json(list, text_after_bom(text), failure);
+    return text && text_check_decoded(text, failure) &&
+           add_json(list, text_after_bom(text), failure);
 }
 
 static bool set_record(json_t *request, const struct field *field, const char *value,

@@ -14,7 +14,8 @@ bool request_check_complete(const json_t *request, const struct operation *comma
 /* Opens a file that the user named, or standard input for "-". Returns -1 on failure. */
 int open_input(const char *path, struct failure *failure);
 
-/* All of such a file, which must be UTF-8 and fit in a request. The caller frees it. */
+/* All of such a file, which must fit in a request. A byte that is not UTF-8 becomes U+FFFD, which
+ * text_check_decoded() refuses where it matters. The caller frees it. */
 char *read_text(const char *path, struct failure *failure);
 
 #endif

@@ -129,7 +129,8 @@ static const char *keep_value(struct reading *reading, const char *start, const 
     return quoted ? keep_trimmed(reading, value + 1, value + length - 1) : value;
 }
 
-GArray *conf_settings(struct reading *reading, const char *text)
+static GArray *read_settings(struct reading *reading, const char *text,
+                             const char *const *free_keys)
 {
     GArray *settings = g_array_new(FALSE, FALSE, sizeof(struct setting));
     for (const char *at = text; !scan_end(&at);) {
@@ -139,12 +140,23 @@ GArray *conf_settings(struct reading *reading, const char *text)
             setting.key = keep_trimmed(reading, at, value - 1);
             at = value;
         }
-        const char *end = next_key(at);
+        const char *end =
+            *at != '"' && text_index(setting.key, free_keys) >= 0 ? at + strlen(at) : next_key(at);
         setting.value = keep_value(reading, at, end);
         g_array_append_val(settings, setting);
         at = end;
     }
     return settings;
+}
+
+GArray *conf_settings(struct reading *reading, const char *text)
+{
+    return read_settings(reading, text, WORDS(NULL));
+}
+
+GArray *conf_listed_settings(struct reading *reading, const char *text)
+{
+    return read_settings(reading, text, WORDS("Comment", "Reason", "Extra"));
 }
 
 GPtrArray *conf_items(struct reading *reading, const char *text, const char *separators)

@@ -38,6 +38,10 @@ struct setting {
  * caller unrefs the array. */
 GArray *conf_settings(struct reading *reading, const char *text);
 
+/* The same, for scontrol's output: without quotes, a Comment, Reason or Extra is free text to the
+ * end of the line. */
+GArray *conf_listed_settings(struct reading *reading, const char *text);
+
 /* The items between any of the separators, outside brackets, trimmed and without the empty ones.
  * The caller unrefs the array. */
 GPtrArray *conf_items(struct reading *reading, const char *text, const char *separators);

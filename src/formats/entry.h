@@ -34,10 +34,13 @@ struct entry {
     int64_t stated_nodes, stated_cores; /* what the file says that the hosts come to, or 0 */
     int64_t tasks;     /* how many to choose among the hosts; 0 for all that they hold */
     struct shape task; /* with 0 cores, a whole node */
+    int64_t gpus;      /* in all, beside `cores_on` */
     bool floats;       /* the hosts tell only how many nodes of each pool */
     bool flexible;
 
     GPtrArray *access[ACCESS_LISTS]; /* names; a leading '-' denies */
+    const char *project;             /* NULL to go by entry_project() */
+    bool access_differs;             /* the lists can't say what the scheduler's do */
 };
 
 /* An empty array of entries, which frees them. */
@@ -49,9 +52,15 @@ void entry_destroy(struct entry *entry);
 /* The first name on the list that is not denied, or NULL. */
 const char *entry_first_admitted(const struct entry *entry, enum access_list list);
 
-/* The first account that it lets in, else its own name. */
+/* Its project, else the first account that it lets in, else its own name. */
 const char *entry_project(const struct entry *entry);
 
 bool entry_has_access_list(const struct entry *entry);
+
+/* Takes the names that let somebody in off the list, and leaves the denials. */
+void entry_keep_denials(struct entry *entry, enum access_list list);
+
+/* Who may enter, as in "the users 'ann', 'bo'". The caller frees it. */
+char *entry_access_text(const struct entry *entry);
 
 #endif

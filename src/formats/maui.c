@@ -37,24 +37,28 @@ static const char *const attributes[] = {
 
 static const struct {
     const char *key, *consequence;
+    bool admits; /* it has a say in who may enter */
 } without_counterpart[] = {
-    {"CLASSLIST", ", so no job gets in by its class"},
-    {"QOSLIST", ", so no job gets in by its QOS"},
-    {"TIMELIMIT", ", so no job gets in by being short"},
-    {"MAXTIME", ", so no job gets in by being short"},
-    {"NODEFEATURES", "; choose the pool that has those features"},
-    {"FEATURES", "; choose the pool that has those features"},
-    {"DEPTH", ": every occurrence is held, up to the horizon"},
-    {"PARTITION", ""},
-    {"OWNER", ""},
-    {"CHARGEACCOUNT", ""},
-    {"TPN", ""},
+    {"CLASSLIST", ", so no job gets in by its class", true},
+    {"QOSLIST", ", so no job gets in by its QOS", true},
+    {"TIMELIMIT", ", so no job gets in by being short", true},
+    {"MAXTIME", ", so no job gets in by being short", true},
+    {"JOBATTRLIST", "", true},
+    {"PROCLIMIT", "", true},
+    {"NODEFEATURES", "; choose the pool that has those features", false},
+    {"FEATURES", "; choose the pool that has those features", false},
+    {"DEPTH", ": every occurrence is held, up to the horizon", false},
+    {"PARTITION", "", false},
+    {"OWNER", "", true},
+    {"CHARGEACCOUNT", "", false},
+    {"TPN", "", false},
 };
 
 /* What all the lines with one index add up to. */
 struct maui_reservation {
     struct entry *entry;
     struct maui_value values[ATTRIBUTES];
+    bool admits_all;
 };
 
 struct maui_parser {
@@ -87,8 +91,8 @@ static struct maui_reservation *standing_for(struct maui_parser *parser, const c
 }
 
 /* Marks may stand on either side of a name. Only '!' denies. */
-static void add_credential(struct maui_parser *parser, GPtrArray *list, const char *item,
-                           struct maui_value value)
+static void add_credential(struct maui_parser *parser, struct maui_reservation *standing,
+                           GPtrArray *list, const char *item, struct maui_value value)
 {
     static const char *const marks = "!*^~+=-";
     const char *start = item + strspn(item, marks);
@@ -96,12 +100,15 @@ static void add_credential(struct maui_parser *parser, GPtrArray *list, const ch
     while (length > 0 && strchr(marks, start[length - 1]))
         length--;
     g_autofree char *name = g_strndup(start, length);
-    if (length == 0 || text_index(name, WORDS("ALL", "[ALL]")) >= 0) {
+    bool denies = strchr(item, '!');
+    bool is_all = text_index(name, WORDS("ALL", "[ALL]")) >= 0;
+    standing->admits_all |= is_all && !denies;
+    standing->entry->access_differs |= length == 0 || (is_all && denies) || strpbrk(item, "*^~");
+    if (length == 0 || (is_all && denies))
         reading_pass_over(parser->reading, value.origin,
                           short_text_of("%s in %s", quote(item).text, value.key).text);
+    if (length == 0 || is_all)
         return;
-    }
-    bool denies = strchr(item, '!');
     if (strpbrk(item, "*^~"))
         reading_warn(parser->reading, value.origin,
                      "%s: the mark on %s is left out: here any one match lets a user in", value.key,
@@ -114,11 +121,13 @@ static void add_credential(struct maui_parser *parser, GPtrArray *list, const ch
     g_ptr_array_add(list, (char *)reading_keep(parser->reading, signed_name));
 }
 
-static void pass_over_attribute(struct maui_parser *parser, const char *key, struct origin origin)
+static void pass_over_attribute(struct maui_parser *parser, struct entry *entry, const char *key,
+                                struct origin origin)
 {
     struct guess guess = {.typed = key};
     for (size_t i = 0; i < G_N_ELEMENTS(without_counterpart); i++) {
         if (g_ascii_strcasecmp(key, without_counterpart[i].key) == 0) {
+            entry->access_differs |= without_counterpart[i].admits;
             reading_warn(parser->reading, origin, "%s has no counterpart here%s",
                          without_counterpart[i].key, without_counterpart[i].consequence);
             return;
@@ -135,14 +144,15 @@ static void set_attribute(struct maui_parser *parser, struct maui_reservation *s
 {
     int attribute = text_index(setting.key, attributes);
     if (attribute < 0) {
-        pass_over_attribute(parser, setting.key, origin);
+        pass_over_attribute(parser, standing->entry, setting.key, origin);
         return;
     }
     struct maui_value value = {attributes[attribute], setting.value, origin};
     if (attribute < ACCESS_LISTS) {
         g_autoptr(GPtrArray) items = conf_items(parser->reading, value.text, LIST_SEPARATORS);
         for (guint i = 0; i < items->len; i++)
-            add_credential(parser, standing->entry->access[attribute], items->pdata[i], value);
+            add_credential(parser, standing, standing->entry->access[attribute], items->pdata[i],
+                           value);
         return;
     }
     struct maui_value earlier = standing->values[attribute];
@@ -309,6 +319,28 @@ static const char *obstacle(struct maui_parser *parser, const struct maui_reserv
     return NULL;
 }
 
+/* In Maui a denial lets everybody else pass its list. Here that takes lists of only denials. */
+static void settle_access(struct maui_parser *parser, const struct maui_reservation *standing)
+{
+    struct entry *entry = standing->entry;
+    bool admits = false;
+    bool denies = false;
+    entry->project = entry_first_admitted(entry, LIST_ACCOUNTS);
+    for (int list = 0; list < ACCESS_LISTS; list++) {
+        admits |= entry_first_admitted(entry, (enum access_list)list) != NULL;
+        for (guint i = 0; i < entry->access[list]->len; i++)
+            denies |= *(const char *)entry->access[list]->pdata[i] == '-';
+    }
+    entry->access_differs |= admits && denies && !standing->admits_all;
+    for (int list = 0; standing->admits_all && denies && list < ACCESS_LISTS; list++)
+        entry_keep_denials(entry, (enum access_list)list);
+    if (standing->admits_all && !denies) {
+        entry->access_differs = true;
+        reading_warn(parser->reading, entry->origin,
+                     "ALL is left out: a reservation that everybody may enter keeps nobody out");
+    }
+}
+
 static bool finish(struct maui_parser *parser, struct maui_reservation *standing,
                    GPtrArray *entries)
 {
@@ -331,10 +363,7 @@ static bool finish(struct maui_parser *parser, struct maui_reservation *standing
                      reason);
         return true;
     }
-    if (!entry_has_access_list(entry))
-        reading_warn(parser->reading, entry->origin,
-                     "it lists no users, groups or accounts, so it is for the project %s",
-                     quote(entry->name).text);
+    settle_access(parser, standing);
     g_ptr_array_add(entries, g_steal_pointer(&standing->entry));
     return true;
 }

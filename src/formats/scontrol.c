@@ -200,14 +200,28 @@ static void apply_repeat(struct scontrol_parser *parser)
                      repeat->flag);
 }
 
-static void warn_of_other_resources(struct scontrol_parser *parser)
+/* GPUs may be counted twice: by type, and in all. */
+static bool read_resources(struct scontrol_parser *parser)
 {
+    struct origin origin = parser->record.origins[KEY_TRES];
     g_autoptr(GPtrArray) items = items_of(parser, KEY_TRES);
-    for (guint i = 0; i < items->len; i++)
-        if (!g_str_has_prefix(items->pdata[i], "cpu=") &&
-            !g_str_has_prefix(items->pdata[i], "node="))
-            reading_pass_over(parser->reading, parser->record.origins[KEY_TRES],
-                              short_text_of("the TRES %s", quote(items->pdata[i]).text).text);
+    int64_t gpus[2] = {0};
+    for (guint i = 0; i < items->len; i++) {
+        const char *item = items->pdata[i];
+        bool is_typed = g_str_has_prefix(item, "gres/gpu:") && strchr(item, '=');
+        int64_t count = 0;
+        if (is_typed || g_str_has_prefix(item, "gres/gpu=")) {
+            if (!conf_number((struct setting){"TRES", strchr(item, '=') + 1}, 0, UINT32_MAX, &count,
+                             parser->failure))
+                return failed_at(parser->failure, origin);
+            gpus[is_typed] += count;
+        } else if (!g_str_has_prefix(item, "cpu=") && !g_str_has_prefix(item, "node=")) {
+            reading_pass_over(parser->reading, origin,
+                              short_text_of("the TRES %s", quote(item).text).text);
+        }
+    }
+    parser->record.entry->gpus = MAX(gpus[0], gpus[1]);
+    return true;
 }
 
 static bool read_count(struct scontrol_parser *parser, enum key key, int64_t *count)
@@ -230,22 +244,26 @@ static bool read_hosts(struct scontrol_parser *parser)
     entry->host_form = g_ascii_strcasecmp(entry->hosts, "ALL") == 0 ? HOSTS_ALL : HOSTS_LISTED;
     if (!reading_count_names(parser->reading, hostlist_count(entry->hosts), parser->failure))
         return failed_at(parser->failure, entry->hosts_origin);
-    warn_of_other_resources(parser);
-    return read_count(parser, KEY_NODE_COUNT, &entry->stated_nodes) &&
+    return read_resources(parser) && read_count(parser, KEY_NODE_COUNT, &entry->stated_nodes) &&
            read_count(parser, KEY_CORE_COUNT, &entry->stated_cores);
 }
 
+/* Slurm wants a job to match both its users and its accounts, where here one match is enough. The
+ * accounts would then let in all their other members, so the users alone are kept. */
 static void read_access(struct scontrol_parser *parser)
 {
-    const struct record *record = &parser->record;
+    struct entry *entry = parser->record.entry;
     for (int list = 0; list < ACCESS_LISTS; list++)
-        g_ptr_array_extend_and_steal(record->entry->access[list], items_of(parser, (enum key)list));
-    if (entry_first_admitted(record->entry, LIST_ACCOUNTS) &&
-        (entry_first_admitted(record->entry, LIST_USERS) ||
-         entry_first_admitted(record->entry, LIST_GROUPS)))
-        reading_warn(parser->reading, record->origins[KEY_ACCOUNTS],
-                     "Slurm wants a job to match both its users and its accounts; here either "
-                     "is enough");
+        g_ptr_array_extend_and_steal(entry->access[list], items_of(parser, (enum key)list));
+    entry->project = entry_first_admitted(entry, LIST_ACCOUNTS);
+    if (!entry->project ||
+        !(entry_first_admitted(entry, LIST_USERS) || entry_first_admitted(entry, LIST_GROUPS)))
+        return;
+    entry_keep_denials(entry, LIST_ACCOUNTS);
+    entry->access_differs = true;
+    reading_warn(parser->reading, parser->record.origins[KEY_ACCOUNTS],
+                 "Slurm wants a job to match both its users and its Accounts; here those users may "
+                 "enter under any account");
 }
 
 static void apply_maintenance(struct scontrol_parser *parser)
@@ -337,6 +355,9 @@ static bool gather(struct scontrol_parser *parser, struct setting setting, struc
     } else if (g_ascii_strcasecmp(setting.key, "CoreIDs") == 0) {
         return read_core_ids(parser, setting, origin);
     } else {
+        record->entry->access_differs |=
+            text_index(setting.key,
+                       WORDS("QOS", "AllowedQOS", "AllowedPartition", "AllowedPartitions")) >= 0;
         reading_pass_over(parser->reading, origin, setting.key);
     }
     return true;
@@ -366,7 +387,7 @@ static bool read_line(struct scontrol_parser *parser, const struct conf_line *li
         parser->recognized = true;
         return true;
     }
-    g_autoptr(GArray) settings = conf_settings(parser->reading, text);
+    g_autoptr(GArray) settings = conf_listed_settings(parser->reading, text);
     FOR_EACH (const struct setting, setting, settings) {
         if (!*setting->key) {
             reading_warn(parser->reading, line->origin,

@@ -56,7 +56,7 @@ static bool add_section(GArray *sections, char *line, int number, struct failure
                               g_array_new(FALSE, FALSE, sizeof(struct section_setting))};
     g_array_set_clear_func(section.settings, clear_setting);
     g_array_append_val(sections, section);
-    return true;
+    return text_check_decoded(section.name, failure);
 }
 
 static bool add_setting(GArray *sections, char *line, int number, struct failure *failure)
@@ -71,7 +71,7 @@ static bool add_setting(GArray *sections, char *line, int number, struct failure
     struct section_setting setting = {number, key, value_in(line + length + 1)};
     g_array_append_val(g_array_index(sections, struct section, sections->len - 1).settings,
                        setting);
-    return true;
+    return text_check_decoded(setting.value, failure);
 }
 
 GArray *settings_parse(const char *text, struct failure *failure)

@@ -29,6 +29,7 @@ struct splitter {
 struct header {
     GPtrArray *headings;
     int column_of[MOST_CELLS];
+    guint unused_of[MOST_CELLS]; /* for those that are UNKNOWN, the place among the unused */
 };
 
 static char *trimmed_cell(const char *text, size_t length)
@@ -100,31 +101,49 @@ static bool take_record(struct splitter *splitter, int most_lines)
     return splitter->complete;
 }
 
-static int column_headed(const struct sheet_reader *reader, const char *heading)
+static struct short_text key_of(const char *heading)
 {
-    char key[64];
+    struct short_text key;
     size_t length = 0;
-    for (; *heading && length + 1 < sizeof key; heading++)
+    for (; *heading && length + 1 < sizeof key.text; heading++)
         if (g_ascii_isalnum(*heading))
-            key[length++] = g_ascii_tolower(*heading);
-    key[length] = '\0';
-    for (size_t i = 0; i < reader->count; i++)
-        if (text_index(key, reader->columns[i].headings) >= 0)
+            key.text[length++] = g_ascii_tolower(*heading);
+    key.text[length] = '\0';
+    return key;
+}
+
+static int column_headed(const struct sheet *sheet, const char *heading)
+{
+    struct short_text key = key_of(heading);
+    for (size_t i = 0; i < sheet->count; i++)
+        if (text_index(key.text, sheet->columns[i].headings) >= 0)
             return (int)i;
     return UNKNOWN;
 }
 
-static size_t count_headings(const struct sheet_reader *reader, const GPtrArray *cells)
+int sheet_column_like(const struct sheet *sheet, const char *heading)
+{
+    struct short_text key = key_of(heading);
+    struct guess guess = {.typed = key.text};
+    int like = UNKNOWN;
+    for (size_t i = 0; i < sheet->count; i++) {
+        guess_offer(&guess, sheet->columns[i].headings[0]);
+        like = guess.best == sheet->columns[i].headings[0] ? (int)i : like;
+    }
+    return like;
+}
+
+static size_t count_headings(const struct sheet *sheet, const GPtrArray *cells)
 {
     size_t known = 0;
     for (guint i = 0; i < cells->len; i++)
-        known += column_headed(reader, cells->pdata[i]) != UNKNOWN;
+        known += column_headed(sheet, cells->pdata[i]) != UNKNOWN;
     return known;
 }
 
 /* Leaves the splitter before the first of the lines that name the most columns, with the separator
  * that makes it so. Returns how many that is. */
-static size_t seek_header(struct splitter *splitter, const struct sheet_reader *reader)
+static size_t seek_header(struct splitter *splitter, const struct sheet *sheet)
 {
     struct splitter best = *splitter;
     size_t most_known = 0;
@@ -132,70 +151,54 @@ static size_t seek_header(struct splitter *splitter, const struct sheet_reader *
         for (const char *separator = separators; *separator; separator++) {
             splitter->separator = *separator;
             struct splitter trial = *splitter;
-            size_t known = take_record(&trial, 1) ? count_headings(reader, trial.cells) : 0;
+            size_t known = take_record(&trial, 1) ? count_headings(sheet, trial.cells) : 0;
             if (known > most_known) {
                 most_known = known;
                 best = *splitter;
             }
         }
-        if (most_known > reader->count / 2)
+        if (most_known > sheet->count / 2)
             break;
     }
     *splitter = best;
     return most_known;
 }
 
-static int cell_of(const struct header *header, int column, guint from)
+static bool add_heading(struct sheet *sheet, struct header *header, const char *heading,
+                        struct failure *failure)
 {
-    for (guint i = from; i < header->headings->len; i++)
-        if (header->column_of[i] == column && *(const char *)header->headings->pdata[i])
-            return (int)i;
-    return UNKNOWN;
-}
-
-static bool check_column(const struct header *header, const struct column *column, int index,
-                         struct failure *failure)
-{
-    char **headings = (char **)header->headings->pdata;
-    int cell = cell_of(header, index, 0);
-    if (cell != UNKNOWN) {
-        int again = cell_of(header, index, (guint)cell + 1);
-        return again == UNKNOWN ||
-               invalid(failure, "the columns %s and %s both give the %s; remove one",
-                       quote(headings[cell]).text, quote(headings[again]).text,
-                       column->headings[0]);
+    guint place = header->headings->len;
+    int column = column_headed(sheet, heading);
+    g_ptr_array_add(header->headings, g_string_chunk_insert(sheet->texts, heading));
+    header->column_of[place] = column;
+    if (column == UNKNOWN) {
+        header->unused_of[place] = sheet->unused->len;
+        struct unused_column unused = {header->headings->pdata[place], NULL};
+        g_array_append_val(sheet->unused, unused);
+        return true;
     }
-    if (column->need == COLUMN_REQUIRED)
-        return invalid(failure, "the header has no '%s' column", column->headings[0]);
-    int stranger = cell_of(header, UNKNOWN, 0);
-    return column->need == COLUMN_OPTIONAL || stranger == UNKNOWN ||
-           invalid(failure,
-                   "the header has no '%s' column, but has the unknown %s; rename or remove that",
-                   column->headings[0], quote(headings[stranger]).text);
+    sheet->has[column] = true;
+    for (guint i = 0; i < place; i++)
+        if (header->column_of[i] == column)
+            return invalid(failure, "the columns %s and %s both give the %s; remove one",
+                           quote(header->headings->pdata[i]).text, quote(heading).text,
+                           sheet->columns[column].headings[0]);
+    return true;
 }
 
-static bool read_header(struct splitter *splitter, const struct sheet_reader *reader,
-                        struct header *header, struct failure *failure)
+static bool read_header(struct splitter *splitter, struct sheet *sheet, struct header *header,
+                        struct failure *failure)
 {
-    if (seek_header(splitter, reader) < 2)
+    if (seek_header(splitter, sheet) < 2)
         return invalid(failure,
                        "no header was found: a line must name the columns, such as '%s' and '%s', "
                        "with commas, semicolons or tabs between them",
-                       reader->columns[0].headings[0], reader->columns[1].headings[0]);
+                       sheet->columns[0].headings[0], sheet->columns[1].headings[0]);
     take_record(splitter, 1);
-    for (guint i = 0; i < splitter->cells->len; i++) {
-        g_ptr_array_add(header->headings, g_strdup(splitter->cells->pdata[i]));
-        header->column_of[i] = column_headed(reader, splitter->cells->pdata[i]);
-    }
-    for (size_t i = 0; i < reader->count; i++)
-        if (!check_column(header, &reader->columns[i], (int)i, failure))
+    sheet->header_line = splitter->line;
+    for (guint i = 0; i < splitter->cells->len; i++)
+        if (!add_heading(sheet, header, splitter->cells->pdata[i], failure))
             return failed_in(failure, "line %d", splitter->line);
-    for (int i = cell_of(header, UNKNOWN, 0); i != UNKNOWN;
-         i = cell_of(header, UNKNOWN, (guint)i + 1))
-        reader->on_warning(short_text_of("line %d: the column %s is not used", splitter->line,
-                                         quote(header->headings->pdata[i]).text)
-                               .text,
-                           reader->listener);
     return true;
 }
 
@@ -207,7 +210,7 @@ static bool repeats_header(const GPtrArray *cells, const struct header *header)
     return same;
 }
 
-static bool read_row(const struct splitter *splitter, const struct sheet_reader *reader,
+static bool read_row(const struct splitter *splitter, struct sheet *sheet,
                      const struct header *header, struct failure *failure)
 {
     const GPtrArray *cells = splitter->cells;
@@ -219,29 +222,60 @@ static bool read_row(const struct splitter *splitter, const struct sheet_reader 
                        "%s lies beyond the header's %u columns; put quotes around a cell that "
                        "contains the separator",
                        quote(cells->pdata[cells->len - 1]).text, header->headings->len);
-    g_autofree const char **ordered = g_new0(const char *, reader->count);
-    for (guint i = 0; i < cells->len; i++)
-        if (header->column_of[i] != UNKNOWN && *(const char *)cells->pdata[i])
-            ordered[header->column_of[i]] = cells->pdata[i];
-    return reader->on_row(ordered, splitter->first_line, reader->context, failure);
+    struct sheet_row *row = g_malloc0(sizeof *row + sheet->count * sizeof *row->cells);
+    row->line = splitter->first_line;
+    g_ptr_array_add(sheet->rows, row);
+    for (guint i = 0; i < cells->len; i++) {
+        bool used = header->column_of[i] != UNKNOWN;
+        const char **cell =
+            used ? &row->cells[header->column_of[i]]
+                 : &g_array_index(sheet->unused, struct unused_column, header->unused_of[i]).first;
+        if (used && !text_check_decoded(cells->pdata[i], failure))
+            return false;
+        if (!*cell && *(const char *)cells->pdata[i])
+            *cell = g_string_chunk_insert(sheet->texts, cells->pdata[i]);
+    }
+    return true;
 }
 
-bool sheet_read(const char *text, const struct sheet_reader *reader, struct failure *failure)
+/* It may have any quotes and separators in it. A row may start with a name such as "#1". */
+static bool is_comment(const struct splitter *splitter)
+{
+    return splitter->next[0] == '#' && (splitter->next[1] == ' ' || splitter->next[1] == '#');
+}
+
+bool sheet_read(const char *text, struct sheet *sheet, struct failure *failure)
 {
     g_autoptr(GPtrArray) cells = g_ptr_array_new_with_free_func(g_free);
-    g_autoptr(GPtrArray) headings = g_ptr_array_new_with_free_func(g_free);
+    g_autoptr(GPtrArray) headings = g_ptr_array_new();
     struct splitter splitter = {.next = text_after_bom(text), .cells = cells};
     struct header header = {.headings = headings};
-    if (!read_header(&splitter, reader, &header, failure))
+    sheet->has = g_new0(bool, sheet->count);
+    sheet->rows = g_ptr_array_new_with_free_func(g_free);
+    sheet->unused = g_array_new(FALSE, FALSE, sizeof(struct unused_column));
+    sheet->texts = g_string_chunk_new(4096);
+    if (!read_header(&splitter, sheet, &header, failure))
         return false;
     while (*splitter.next) {
+        if (is_comment(&splitter)) {
+            take_line(&splitter);
+            continue;
+        }
         if (!take_record(&splitter, INT_MAX))
             return invalid(failure, "line %d: a double quote is misplaced, or never closed",
                            splitter.first_line);
-        if (!read_row(&splitter, reader, &header, failure))
+        if (!read_row(&splitter, sheet, &header, failure))
             return failed_in(failure, "line %d", splitter.first_line);
     }
     return true;
+}
+
+void sheet_clear(struct sheet *sheet)
+{
+    g_clear_pointer(&sheet->has, g_free);
+    g_clear_pointer(&sheet->rows, g_ptr_array_unref);
+    g_clear_pointer(&sheet->unused, g_array_unref);
+    g_clear_pointer(&sheet->texts, g_string_chunk_free);
 }
 
 void sheet_write_row(GString *out, const char *const *cells, size_t count)
@@ -252,7 +286,7 @@ void sheet_write_row(GString *out, const char *const *cells, size_t count)
         size_t length = strlen(cell);
         size_t at = out->len;
         /* Quoted for any separator that a spreadsheet might split at. */
-        if (cell[strcspn(cell, ",;\t|\" \r\n")]) {
+        if (cell[strcspn(cell, ",;\t|\" \r\n")] || g_str_has_prefix(cell, "##")) {
             g_string_set_size(out, at + csv_write(NULL, 0, cell, length));
             csv_write(out->str + at, out->len - at, cell, length);
         } else {

@@ -174,6 +174,21 @@ static bool pass_over_line(struct slurm_conf_parser *parser, const GArray *setti
     return true;
 }
 
+/* A gres.conf has NodeName lines too, which would pass for nodes of one core. */
+static bool check_is_slurm_conf(struct slurm_conf_parser *parser, const GArray *settings)
+{
+    FOR_EACH (const struct setting, setting, settings) {
+        if (text_index(setting->key, WORDS("Name", "File", "AutoDetect")) >= 0)
+            return invalid(parser->failure,
+                           "%s belongs in a gres.conf, which lacks the nodes' cores and memory; "
+                           "give slurm.conf, or the output of 'scontrol show node'",
+                           setting->key);
+        if (g_ascii_strcasecmp(setting->key, "ReservationName") == 0)
+            return invalid(parser->failure, "this lists reservations; use 'import scontrol'");
+    }
+    return true;
+}
+
 static bool read_line(struct slurm_conf_parser *parser, const struct conf_line *line)
 {
     const char *path = slurm_conf_include(line->text);
@@ -186,6 +201,8 @@ static bool read_line(struct slurm_conf_parser *parser, const struct conf_line *
     if (!*first.key)
         return invalid(parser->failure, "%s is not a setting of the form Key=value",
                        quote(first.value).text);
+    if (!check_is_slurm_conf(parser, settings))
+        return false;
     if (g_ascii_strcasecmp(first.key, "NodeName") == 0)
         return read_nodes(parser, first.value, settings);
     if (g_ascii_strcasecmp(first.key, "DownNodes") == 0)
@@ -212,7 +229,7 @@ static bool add_outage(struct slurm_conf_parser *parser, const struct down_line 
     return true;
 }
 
-static bool parse(struct slurm_conf_parser *parser, const char *text)
+static bool read_conf(struct slurm_conf_parser *parser, const char *text)
 {
     struct conf_cursor cursor = conf_start(parser->reading, text);
     for (struct conf_line line; conf_next(&cursor, &line);) {
@@ -220,6 +237,59 @@ static bool parse(struct slurm_conf_parser *parser, const char *text)
         if (!read_line(parser, &line))
             return failed_at(parser->failure, line.origin);
     }
+    return true;
+}
+
+/* CPUTot is no setting of slurm.conf. */
+bool slurm_conf_is_listing(const char *text)
+{
+    return g_regex_match_simple("^[^#\\n]*\\bCPUTot=\\d", text,
+                                G_REGEX_MULTILINE | G_REGEX_CASELESS, 0);
+}
+
+/* A node as scontrol lists it, on one line or many. */
+struct listed_node {
+    const char *name;
+    struct slurm_node node;
+};
+
+static bool finish_listed(struct slurm_conf_parser *parser, const struct listed_node *listed)
+{
+    if (listed->name && !listed->node.cpus)
+        return invalid_at(parser->failure, parser->origin, "%s has no CPUTot; is it cut short?",
+                          quote(listed->name).text);
+    return !listed->name || define_nodes(parser, listed->name, &listed->node) ||
+           failed_at(parser->failure, parser->origin);
+}
+
+/* Pasted output may come with prompts and remarks. */
+static bool read_listing(struct slurm_conf_parser *parser, const char *text)
+{
+    struct conf_cursor cursor = conf_start(parser->reading, text);
+    struct listed_node listed = {0};
+    for (struct conf_line line; conf_next_raw(&cursor, &line);) {
+        g_autoptr(GArray) settings = conf_listed_settings(parser->reading, line.text);
+        FOR_EACH (const struct setting, setting, settings) {
+            if (!*setting->key)
+                break;
+            if (g_ascii_strcasecmp(setting->key, "NodeName") == 0) {
+                if (!finish_listed(parser, &listed))
+                    return false;
+                listed = (struct listed_node){.name = setting->value};
+                parser->origin = line.origin;
+            } else if (!slurm_node_set_listed(&listed.node, *setting, parser->reading, line.origin,
+                                              parser->failure)) {
+                return failed_at(parser->failure, line.origin);
+            }
+        }
+    }
+    return finish_listed(parser, &listed);
+}
+
+static bool parse(struct slurm_conf_parser *parser, const char *text)
+{
+    if (!(slurm_conf_is_listing(text) ? read_listing : read_conf)(parser, text))
+        return false;
     g_autoptr(GHashTable) down = g_hash_table_new(NULL, NULL);
     FOR_EACH (const struct down_line, line, parser->down_lines)
         if (!add_outage(parser, line, down))

@@ -1,4 +1,5 @@
-/* The nodes in a slurm.conf, grouped by shape and features. */
+/* The nodes in a slurm.conf, or in the output of `scontrol show node`, grouped by shape and
+ * features. */
 #ifndef EARMARK_FORMATS_SLURM_CONF_H
 #define EARMARK_FORMATS_SLURM_CONF_H
 
@@ -30,6 +31,9 @@ struct slurm_conf {
 bool slurm_conf_read(const char *text, struct reading *reading, struct slurm_conf *conf,
                      struct failure *failure);
 void slurm_conf_clear(struct slurm_conf *conf);
+
+/* Whether the text is the output of `scontrol show node`. */
+bool slurm_conf_is_listing(const char *text);
 
 /* The path on an Include line, or NULL for any other line. */
 const char *slurm_conf_include(const char *line);

@@ -106,15 +106,25 @@ static bool set_gres(struct slurm_node *node, const char *value, struct reading 
     return true;
 }
 
+/* Of a state such as IDLE+DRAIN or DOWN*, the first part that keeps jobs off, or NULL. */
+static const char *down_in(const char *state)
+{
+    static const char *const down[] = {"down",   "drain", "drained", "draining", "failing",
+                                       "future", "fail",  "inval",   "invalid",  NULL};
+    for (const char *at = state; *at; at += strcspn(at, "+")) {
+        scan_one_of(&at, "+");
+        int word = scan_word(&at, down);
+        if (word >= 0)
+            return down[word];
+    }
+    return NULL;
+}
+
 static void set_state(struct slurm_node *node, const char *value, struct reading *reading,
                       struct origin origin)
 {
-    static const char *const up[] = {"UNKNOWN", "IDLE", "CLOUD", NULL};
-    static const char *const down[] = {"down",    "drain",  "drained", "draining",
-                                       "failing", "future", "fail",    NULL};
-    int state = text_index(value, down);
-    node->down = state >= 0 ? down[state] : NULL;
-    if (state < 0 && text_index(value, up) < 0)
+    node->down = down_in(value);
+    if (!node->down && text_index(value, WORDS("UNKNOWN", "IDLE", "CLOUD")) < 0)
         reading_warn(reading, origin, "the State %s is unknown, so the nodes count as up",
                      quote(value).text);
 }
@@ -161,6 +171,9 @@ bool slurm_node_set(struct slurm_node *node, struct setting setting, struct read
         text_index(setting.key, WORDS("Gres", "Feature", "Features", "CpuSpecList")) >= 0)
         return invalid(failure, "%s: it is longer than the limit of %d bytes", setting.key,
                        MAX_LIST_BYTES);
+    if (text_index(setting.key, WORDS("Gres", "Feature", "Features")) >= 0 &&
+        !text_check_decoded(setting.value, failure))
+        return failed_in(failure, "%s", setting.key);
     if (number)
         return set_number(node, number, setting, failure);
     if (g_ascii_strcasecmp(setting.key, "Gres") == 0)
@@ -174,6 +187,38 @@ bool slurm_node_set(struct slurm_node *node, struct setting setting, struct read
     else
         pass_over_key(setting.key, reading, origin);
     return true;
+}
+
+/* The Sockets shown are those of all boards, and a RealMemory of 1 is Slurm's default. */
+bool slurm_node_set_listed(struct slurm_node *node, struct setting setting, struct reading *reading,
+                           struct origin origin, struct failure *failure)
+{
+    static const char *const keys[] = {"CPUTot",
+                                       "AvailableFeatures",
+                                       "RealMemory",
+                                       "State",
+                                       "Features",
+                                       "Sockets",
+                                       "CoresPerSocket",
+                                       "ThreadsPerCore",
+                                       "CoreSpecCount",
+                                       "CpuSpecList",
+                                       "MemSpecLimit",
+                                       "Gres",
+                                       NULL};
+    int key = text_index(setting.key, keys);
+    if (key < 0 || text_index(setting.value, WORDS("", "(null)", "N/A")) >= 0 ||
+        (g_str_equal(keys[key], "RealMemory") && g_str_equal(setting.value, "1")))
+        return true;
+    if (g_str_equal(keys[key], "State")) {
+        node->down = down_in(setting.value);
+        return true;
+    }
+    if (g_str_equal(keys[key], "CPUTot"))
+        return set_number(node, find_number_key("CPUs"), setting, failure);
+    if (g_str_equal(keys[key], "AvailableFeatures"))
+        setting.key = "Features";
+    return slurm_node_set(node, setting, reading, origin, failure);
 }
 
 /* CPUs may count threads, cores or sockets, so it only fills in what the rest leaves open. */

@@ -21,6 +21,10 @@ bool slurm_node_is_size(const char *key);
 bool slurm_node_set(struct slurm_node *node, struct setting setting, struct reading *reading,
                     struct origin origin, struct failure *failure);
 
+/* The same, for a setting in the output of `scontrol show node`. Most tell nothing of its shape. */
+bool slurm_node_set_listed(struct slurm_node *node, struct setting setting, struct reading *reading,
+                           struct origin origin, struct failure *failure);
+
 /* What jobs can have of the node. The memory is 0 if it is unknown. */
 bool slurm_node_shape(const struct slurm_node *node, struct shape *shape, struct reading *reading,
                       struct origin origin, struct failure *failure);

@@ -71,14 +71,20 @@ static bool read_job(const char *at, struct swf_job *job, struct failure *failur
 static bool read_comment(const char *at, struct swf_trace *trace, struct failure *failure)
 {
     scan_blanks(&at);
-    if (scan_word(&at, WORDS("MaxProcs")) < 0)
-        return true;
+    const char *const *keys = WORDS("MaxProcs", "MaxNodes");
+    int key = scan_word(&at, keys);
     scan_blanks(&at);
-    if (!scan_one_of(&at, ":="))
+    if (key < 0 || !scan_one_of(&at, ":="))
         return true;
     /* A remark may follow the number, as in "MaxProcs: 1024 (512 nodes of 2)". */
     g_autofree char *number = g_strstrip(g_strndup(at, strcspn(at, "(;#")));
-    return count_parse(number, &trace->max_procs, failure) || failed_in(failure, "MaxProcs");
+    if (key == 0)
+        return count_parse(number, &trace->max_procs, failure) || failed_in(failure, "MaxProcs");
+    /* It is only a stand-in, so one that isn't a number is no reason to refuse the trace. */
+    struct failure ignored;
+    if (!count_parse(number, &trace->max_nodes, &ignored))
+        trace->max_nodes = 0;
+    return true;
 }
 
 static bool read_line(const char *at, struct swf_trace *trace, struct failure *failure)
@@ -133,7 +139,7 @@ bool swf_read(int fd, struct swf_trace *trace, struct failure *failure)
         close(fd);
         return invalid(failure, "it can't be read");
     }
-    *trace = (struct swf_trace){g_array_new(FALSE, FALSE, sizeof(struct swf_job)), 0};
+    *trace = (struct swf_trace){g_array_new(FALSE, FALSE, sizeof(struct swf_job)), 0, 0};
     bool ok = read_lines(file, trace, failure);
     gzclose(file);
     if (!ok)

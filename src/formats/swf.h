@@ -21,8 +21,8 @@ struct swf_job {
 };
 
 struct swf_trace {
-    GArray *jobs;      /* struct swf_job, in the file's order */
-    int64_t max_procs; /* from the header; 0 if it has none */
+    GArray *jobs;                 /* struct swf_job, in the file's order */
+    int64_t max_procs, max_nodes; /* from the header; 0 if it has none */
 };
 
 /* Reads a plain or gzipped trace, and closes `fd`. On success the caller unrefs the jobs. No

@@ -15,34 +15,28 @@
 #include "fuzz.h"
 #include "replay/replay.h"
 
-static const struct column columns[] = {
-    {{"pool", "type"}, COLUMN_REQUIRED},
-    {{"nodes"}, COLUMN_EXPECTED},
-    {{"note"}, COLUMN_OPTIONAL},
-};
+static const struct column columns[] = {{{"pool", "type"}}, {{"nodes"}}, {{"note"}}};
 
-/* Each gains a number in front, lest it be passed over as empty, a comment or a header. */
-static bool rewrite_row(const char *const *cells, int line, void *text, struct failure *failure)
+static void check_warning(const char *warning)
 {
-    (void)failure;
-    REQUIRE(line > 1);
-    sheet_write_row(text, WORDS("1", cells[1] ? cells[1] : "", cells[2] ? cells[2] : ""), 3);
-    return true;
-}
-
-static void check_warning(const char *warning, void *unused)
-{
-    (void)unused;
     REQUIRE(g_str_has_prefix(warning, "line") && g_utf8_validate(warning, -1, NULL));
 }
 
-static char *rewritten(const char *sheet)
+/* Each row gains a number in front, lest it be passed over as empty, a comment or a header. */
+static char *rewritten(const char *input)
 {
     struct failure failure = {0};
+    g_auto(sheet_t) sheet = {.columns = columns, .count = G_N_ELEMENTS(columns)};
+    if (!accepted(sheet_read(input, &sheet, &failure), &failure))
+        return NULL;
     GString *text = g_string_new("pool,nodes,note\n");
-    struct sheet_reader reader = {columns, G_N_ELEMENTS(columns), rewrite_row,
-                                  text,    check_warning,         NULL};
-    return g_string_free(text, !accepted(sheet_read(sheet, &reader, &failure), &failure));
+    for (guint i = 0; i < sheet.rows->len; i++) {
+        const struct sheet_row *row = sheet.rows->pdata[i];
+        const char *const *cells = row->cells;
+        REQUIRE(row->line > 1);
+        sheet_write_row(text, WORDS("1", cells[1] ? cells[1] : "", cells[2] ? cells[2] : ""), 3);
+    }
+    return g_string_free(text, FALSE);
 }
 
 static void fuzz_sheet(const struct input *input)
@@ -56,7 +50,7 @@ static void check_warnings(struct reading *reading)
 {
     g_autoptr(GPtrArray) warnings = reading_warnings(reading);
     for (guint i = 0; i < warnings->len; i++)
-        check_warning(warnings->pdata[i], NULL);
+        check_warning(warnings->pdata[i]);
 }
 
 static void fuzz_slurm_conf(const struct input *input)
@@ -65,7 +59,7 @@ static void fuzz_slurm_conf(const struct input *input)
     g_autoptr(reading_t) reading = reading_create();
     struct slurm_conf conf;
     if (accepted(slurm_conf_read(input->text, reading, &conf, &failure), &failure))
-        FOR_EACH (const struct node_group, group, conf.groups)
+        FOR_EACH (const struct node_type, group, conf.groups)
             REQUIRE(group->nodes->len > 0 && group->shape.cores > 0 &&
                     group->shape.mebibytes >= 0 && group->shape.gpus >= 0);
     check_warnings(reading);

@@ -104,6 +104,15 @@ TEST(slurm_conf)
         {"NodeName=a1 Gres=gpu:x:y", "!line 1: Gres: 'y'"},
         {"NodeName=a1 CPUs=2 CoreSpecCount=2", "!line 1: what is set aside"},
         {"NodeName=a[1-9999999]", "limit of 1000000"},
+        {"NodeName=g1 Name=gpu File=/dev/nvidia0", "!line 1: Name belongs in a gres.conf"},
+        {"AutoDetect=nvml", "!line 1: AutoDetect belongs in a gres.conf"},
+        {"$ scontrol show node\nNodeName=a1 CoresPerSocket=4\n CPUAlloc=0 CPUTot=32\n "
+         "Gres=gpu:2(S:0)\n"
+         " OS=Linux #1 SMP\n RealMemory=9 Sockets=4 Boards=2\n State=MIXED+DRAIN ThreadsPerCore=2\n"
+         " Reason=lost Sockets=1 [root]\n\nNodeName=b1 CPUTot=2 Gres=(null) RealMemory=1 "
+         "State=DOWN*",
+         "a 16c 9M 2g a1\nb 2c 0M 0g b1\ndrain a1\ndown b1\n$"},
+        {"NodeName=a1 CPUTot=2\nNodeName=a2", "!line 2: 'a2' has no CPUTot"},
         {"NodeName a1", "!line 1: 'NodeName a1' is not a setting"},
     };
     check_rows(describe_conf, rows, G_N_ELEMENTS(rows));
@@ -159,10 +168,13 @@ TEST(scontrol)
         {TWO_HOURS "\nFlags=PURGE_COMP=00:05:00", "line 2: the flag 'PURGE_COMP=00:05:00' has no"},
         {TWO_HOURS "Flags=TIME_FLOAT", "line 1: 'r' is left out"},
         {TWO_HOURS "\n NodeName=n1 CoreIDs=0-2,8 TRES=cpu=8,gres/gpu=1", " n1:4\n"},
-        {TWO_HOURS "TRES=cpu=8,gres/gpu=1", "the TRES 'gres/gpu=1' has no"},
+        {TWO_HOURS "TRES=cpu=8,gres/nic=1", "the TRES 'gres/nic=1' has no"},
+        {TWO_HOURS "Users=a\n Comment=had Nodes=n2 Users=b", "11:00 u:a\n"},
+        {TWO_HOURS "Comment=\"x=1\" Users=a", "11:00 u:a\n"},
         {TWO_HOURS "\nLicenses=matlab:2", "line 2: Licenses has no counterpart"},
         {TWO_HOURS "Users=-a Accounts=b", "u:-a a:b\n$"},
-        {TWO_HOURS "Users=a Accounts=b", "either is enough"},
+        {TWO_HOURS "Users=a Accounts=b",
+         "b/r 2027-04-01 09:00 to 2027-04-01 11:00 u:a\nline 1: Slurm wants"},
         {RECORD "Duration=5 Nodes= NodeCnt=0", "line 1: 'r' is left out: it has no nodes"},
         {TWO_HOURS "Users=a\n" TWO_HOURS "Users=b", "u:b\nline 1: 'r' is listed again"},
         {"$ scontrol show res ReservationName=r\n* " TWO_HOURS, "11:00\nline 1: text that is not"},
@@ -206,7 +218,7 @@ TEST(maui)
         {SR "GROUPLIST=g h", "g:g\nline 1: 'h' is left out"},
         {SR "GRUOPLIST=g", "did you mean 'GROUPLIST'?"},
         {SR "\nSRCFG[s] TASKCOUNT=2", "line 1: TASKCOUNT is given again"},
-        {"SRCFG[s] TASKCOUNT=1 CLASSLIST=c", "so it is for the project 's'"},
+        {"SRCFG[s] TASKCOUNT=1 USERLIST=ALL,v,!w", "never u:-w\n$"},
         {"SRTASKCOUNT[3] 2\nSRDAYS[3] SAT SUN\nSRNAME[3]\tw\nSRUSERLIST[3] a b",
          "w/w 2027-03-14 00:00 to 2027-03-15 00:00 FREQ=WEEKLY;BYDAY=SU,SA u:a u:b\n$"},
         {SR "\n#INCLUDE more.cfg\nLOGLEVEL 3", "line 2: Moab's #INCLUDE"},

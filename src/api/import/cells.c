@@ -75,12 +75,12 @@ static json_t *cell_value(const struct field *field, const char *text, struct fa
     return field->type == FIELD_LABELS ? cell_names(text, failure) : field_from_text(field, text);
 }
 
-bool cells_read(struct call *call, const struct sheet_reader *reader, const char *const *cells,
+bool cells_read(struct call *call, const struct sheet *sheet, const char *const *cells,
                 const struct field *fields, json_t *row, void *target)
 {
-    for (size_t i = 0; i < reader->count; i++) {
+    for (size_t i = 0; i < sheet->count; i++) {
         const struct field *field =
-            cells[i] ? field_find(fields, reader->columns[i].headings[0]) : NULL;
+            cells[i] ? field_find(fields, sheet->columns[i].headings[0]) : NULL;
         json_t *value = field ? cell_value(field, cells[i], call->failure) : NULL;
         if (field && !value)
             return failed_in(call->failure, "%s", field->name);
@@ -102,14 +102,14 @@ void import_warn(struct import *import, int line, const char *warning)
     reply_warn(import->reply, text);
 }
 
-static void pass_on(const char *warning, void *reply)
+bool import_sheet(struct import *import, const char *text, struct sheet *sheet)
 {
-    reply_warn(reply, warning);
-}
-
-bool import_sheet(struct import *import, const char *text, struct sheet_reader *reader)
-{
-    reader->on_warning = pass_on;
-    reader->listener = import->reply;
-    return sheet_read(text, reader, import->call->failure);
+    if (!sheet_read(text, sheet, import->call->failure))
+        return false;
+    FOR_EACH (const struct unused_column, unused, sheet->unused)
+        if (*unused->heading)
+            import_warn(
+                import, sheet->header_line,
+                short_text_of("the column %s is not used", quote(unused->heading).text).text);
+    return true;
 }

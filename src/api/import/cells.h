@@ -5,12 +5,12 @@
 #include "api/import/import.h"
 #include "formats/sheet.h"
 
-/* As sheet_read(), with the reader's warnings going to the reply. */
-bool import_sheet(struct import *import, const char *text, struct sheet_reader *reader);
+/* As sheet_read(), with a warning for each column that is not used. */
+bool import_sheet(struct import *import, const char *text, struct sheet *sheet);
 
 /* Reads the cells of those columns whose first heading is the name of one of the fields. `row` gets
  * them as a request would give them, and `target` borrows from it. */
-bool cells_read(struct call *call, const struct sheet_reader *reader, const char *const *cells,
+bool cells_read(struct call *call, const struct sheet *sheet, const char *const *cells,
                 const struct field *fields, json_t *row, void *target);
 
 /* "cores=2,memory=4G" as an object, which the caller owns. NULL on failure. */

@@ -1,11 +1,17 @@
 /* Importing a sheet of promises: each row is read as a request's fields are, and then booked. */
+#include <string.h>
+
 #include "api/booking/decision.h"
 #include "api/handlers.h"
 #include "api/import/cells.h"
 #include "api/import/csv_contract.h"
+#include "api/import/csv_times.h"
 #include "api/import/restore.h"
 #include "api/render/reply.h"
+#include "base/instant.h"
+#include "base/scan.h"
 #include "base/text.h"
+#include "base/when.h"
 #include "base/zone.h"
 
 enum {
@@ -18,44 +24,64 @@ enum promise_column {
     PROMISE_PROJECT,
     PROMISE_STATE,
     PROMISE_ZONE,
+    PROMISE_KIND,
+    PROMISE_START,
+    PROMISE_START_DATE,
+    PROMISE_START_TIME,
+    PROMISE_END,
+    PROMISE_END_DATE,
+    PROMISE_END_TIME,
+    PROMISE_DATE,
+    PROMISE_DURATION,
+    PROMISE_ARRIVAL,
+    PROMISE_DEADLINE,
+    PROMISE_SKIPPED,
+    PROMISE_CHANGED,
 };
 
 /* A column's first heading is the name of its field, where it has one. */
 static const struct column columns[] = {
-    [PROMISE_POOL] = {{"pool", "type", "nodetype", "hardwaretype"}, COLUMN_EXPECTED},
-    [PROMISE_PROJECT] = {{"project", "pid", "projectname", "account"}, COLUMN_OPTIONAL},
-    [PROMISE_STATE] = {{"state"}, COLUMN_OPTIONAL},
-    [PROMISE_ZONE] = {{"tz", "timezone"}, COLUMN_OPTIONAL},
-    {{"kind"}, COLUMN_EXPECTED},
-    {{"name", "experiment", "eid"}, COLUMN_OPTIONAL},
-    {{"start", "starttime", "startdate", "starts", "begin", "from"}, COLUMN_EXPECTED},
-    {{"end", "endtime", "enddate", "ends", "until", "to"}, COLUMN_OPTIONAL},
-    {{"duration", "length"}, COLUMN_OPTIONAL},
-    {{"nodes", "nodecount", "numnodes", "count", "size"}, COLUMN_OPTIONAL},
-    {{"cores", "corecount", "numcores", "cpus"}, COLUMN_OPTIONAL},
-    {{"slots"}, COLUMN_OPTIONAL},
-    {{"slot"}, COLUMN_OPTIONAL},
-    {{"on", "hosts", "hostlist", "nodelist", "nodenames"}, COLUMN_OPTIONAL},
-    {{"per_node", "pernode"}, COLUMN_OPTIONAL},
-    {{"placement"}, COLUMN_OPTIONAL},
-    {{"reservation"}, COLUMN_OPTIONAL},
-    {{"flexible"}, COLUMN_OPTIONAL},
-    {{"first_available", "firstavailable"}, COLUMN_OPTIONAL},
-    {{"by_name", "byname"}, COLUMN_OPTIONAL},
-    {{"users"}, COLUMN_OPTIONAL},
-    {{"groups"}, COLUMN_OPTIONAL},
-    {{"accounts"}, COLUMN_OPTIONAL},
-    {{"qos"}, COLUMN_OPTIONAL},
-    {{"repeat", "rrule", "rule"}, COLUMN_OPTIONAL},
-    {{"skipped"}, COLUMN_OPTIONAL},
-    {{"changed"}, COLUMN_OPTIONAL},
-    {{"arrival"}, COLUMN_OPTIONAL},
-    {{"deadline", "due"}, COLUMN_OPTIONAL},
-    {{"gang"}, COLUMN_OPTIONAL},
-    {{"stages"}, COLUMN_OPTIONAL},
-    {{"mode"}, COLUMN_OPTIONAL},
-    {{"prefer"}, COLUMN_OPTIONAL},
-    {{"fixed"}, COLUMN_OPTIONAL},
+    [PROMISE_POOL] = {{"pool", "type", "nodetype", "hardwaretype"}},
+    [PROMISE_PROJECT] = {{"project", "pid", "projectname", "account"}},
+    [PROMISE_STATE] = {{"state", "status"}},
+    [PROMISE_ZONE] = {{"tz", "timezone"}},
+    [PROMISE_KIND] = {{"kind"}},
+    [PROMISE_START] = {{"start", "starts", "begin", "begins", "from"}},
+    [PROMISE_START_DATE] = {{"start date", "startdate", "begindate", "fromdate", "datefrom"}},
+    [PROMISE_START_TIME] = {{"start time", "starttime", "begintime", "fromtime", "timefrom",
+                             "time"}},
+    [PROMISE_END] = {{"end", "ends", "until", "to", "finish"}},
+    [PROMISE_END_DATE] = {{"end date", "enddate", "todate", "dateto"}},
+    [PROMISE_END_TIME] = {{"end time", "endtime", "totime", "timeto"}},
+    [PROMISE_DATE] = {{"date"}},
+    [PROMISE_DURATION] = {{"duration", "length"}},
+    [PROMISE_ARRIVAL] = {{"arrival"}},
+    [PROMISE_DEADLINE] = {{"deadline", "due"}},
+    [PROMISE_SKIPPED] = {{"skipped"}},
+    [PROMISE_CHANGED] = {{"changed"}},
+    {{"name", "experiment", "eid"}},
+    {{"nodes", "nodecount", "numnodes", "count", "size"}},
+    {{"cores", "corecount", "numcores", "cpus"}},
+    {{"slots"}},
+    {{"slot"}},
+    {{"on", "hosts", "hostlist", "nodelist", "nodenames", "host", "hostname", "server", "servers",
+      "machine", "machines"}},
+    {{"per_node", "pernode"}},
+    {{"placement"}},
+    {{"reservation"}},
+    {{"flexible"}},
+    {{"first_available", "firstavailable"}},
+    {{"by_name", "byname"}},
+    {{"users"}},
+    {{"groups"}},
+    {{"accounts"}},
+    {{"qos"}},
+    {{"repeat", "rrule", "rule"}},
+    {{"gang"}},
+    {{"stages"}},
+    {{"mode"}},
+    {{"prefer"}},
+    {{"fixed"}},
 };
 
 #define FIELD(member, type) FIELD_OF(struct args, member, FIELD_##type, "")
@@ -80,26 +106,34 @@ static const struct field history_fields[] = {
 };
 
 enum row_state {
-    ROW_SCHEDULED,
-    ROW_ACTIVE,
+    ROW_OPEN,
+    ROW_UNDECIDED,
     ROW_OVERDUE,
     ROW_ENDED,
     ROW_CANCELLED,
+    ROW_STATES,
 };
 
-static const char *const state_names[] = {"scheduled", "active",    "overdue",
-                                          "ended",     "cancelled", NULL};
+static const char *const state_words[ROW_STATES][12] = {
+    [ROW_OPEN] = {"scheduled", "active", "confirmed", "approved", "accepted", "booked", "reserved",
+                  "planned", "running", "in progress", "ok"},
+    [ROW_UNDECIDED] = {"pending", "requested", "tentative", "provisional"},
+    [ROW_OVERDUE] = {"overdue"},
+    [ROW_ENDED] = {"ended", "done", "finished", "complete", "completed", "expired", "released"},
+    [ROW_CANCELLED] = {"cancelled", "canceled", "rejected", "declined", "denied", "withdrawn",
+                       "deleted"},
+};
 
 struct promise_sheet {
-    struct sheet_reader reader;
+    struct sheet table;
     struct import *import;
     GHashTable *refused; /* the ids of the reservations that were */
-    bool has_rows;
+    GPtrArray *early;    /* the rows of leases that came before their reservations */
+    bool may_put_off;    /* such a row */
 };
 
 struct promise_sheet_row {
     int line;
-    int state;
     struct args args;
     struct series_history history;
     struct contract_row *contract; /* NULL for any other kind */
@@ -169,7 +203,7 @@ static bool complete(struct call *call, struct promise_sheet_row *row)
 static bool read_contract(struct promise_sheet *sheet, const char *const *cells,
                           struct promise_sheet_row *row)
 {
-    if (!contract_row_read(sheet->import, &sheet->reader, cells, row->contract))
+    if (!contract_row_read(sheet->import, &sheet->table, cells, row->contract))
         return false;
     row->args = row->contract->args;
     row->args.kind.value = KIND_RESERVATION;
@@ -180,31 +214,26 @@ static bool read_promise(struct promise_sheet *sheet, const char *const *cells, 
                          struct promise_sheet_row *row)
 {
     struct call *call = sheet->import->call;
-    const char *stray = cells_contract_only(&sheet->reader, cells);
+    const char *stray = cells_contract_only(&sheet->table, cells);
     if (stray)
         return invalid(call->failure, "only a promise of kind contract can have %s", stray);
     row->args.pool = cells[PROMISE_POOL] ? cells[PROMISE_POOL] : sheet->import->pool;
-    if (!cells_read(call, &sheet->reader, cells, change_fields, fields, &row->args) ||
-        !cells_read(call, &sheet->reader, cells, reservation_fields, fields, &row->args) ||
-        !cells_read(call, &sheet->reader, cells, history_fields, fields, &row->history) ||
+    if (!cells_read(call, &sheet->table, cells, change_fields, fields, &row->args) ||
+        !cells_read(call, &sheet->table, cells, reservation_fields, fields, &row->args) ||
+        !cells_read(call, &sheet->table, cells, history_fields, fields, &row->history) ||
         !complete(call, row))
         return false;
     row->args.skip_conflicts.value = row->args.repeat && sheet->import->skip_conflicts;
     return true;
 }
 
-static bool read_row(struct promise_sheet *sheet, const char *const *cells, json_t *fields,
-                     struct promise_sheet_row *row)
+static bool read_state(const char *cell, enum row_state *state, struct failure *failure)
 {
-    struct call *call = sheet->import->call;
-    if (!(row->contract ? read_contract(sheet, cells, row)
-                        : read_promise(sheet, cells, fields, row)))
-        return false;
-    row->state = cells[PROMISE_STATE] ? text_index(cells[PROMISE_STATE], state_names) : ROW_ACTIVE;
-    return row->state >= 0 ||
-           invalid(call->failure,
-                   "state: %s is not one of: scheduled, active, overdue, ended, cancelled",
-                   quote(cells[PROMISE_STATE]).text);
+    for (*state = 0; *state < ROW_STATES; (*state)++)
+        if (!cell || text_index(cell, state_words[*state]) >= 0)
+            return true;
+    return invalid(failure, "state: %s is not one of: scheduled, active, overdue, ended, cancelled",
+                   quote(cell).text);
 }
 
 static bool lies_in_the_past(const struct promise_sheet_row *row, int64_t now)
@@ -271,18 +300,23 @@ static bool is_plainly_short(struct call *call, const struct args *args)
     return true;
 }
 
+static bool lacks_its_reservation(const struct promise_sheet *sheet, const struct args *args)
+{
+    const struct id *named = &args->reservation;
+    const struct pool *pool = named->name ? call_pool(sheet->import->call, args->pool) : NULL;
+    return pool && !calendar_find(pool->calendar, named->project, named->name);
+}
+
 static bool lost_its_reservation(const struct promise_sheet *sheet, const struct args *args)
 {
-    struct call *call = sheet->import->call;
-    const struct id *named = &args->reservation;
-    const struct pool *pool = named->name ? call_pool(call, args->pool) : NULL;
-    if (!pool || calendar_find(pool->calendar, named->project, named->name))
-        return false;
     struct promise_id id;
-    promise_id_set(&id, named->project, named->name);
+    if (!lacks_its_reservation(sheet, args))
+        return false;
+    promise_id_set(&id, args->reservation.project, args->reservation.name);
     if (!g_hash_table_contains(sheet->refused, id.text))
         return false;
-    failure_set(call->failure, FAILURE_REFUSED, "its reservation, %s, was refused", id.text);
+    failure_set(sheet->import->call->failure, FAILURE_REFUSED, "its reservation, %s, was refused",
+                id.text);
     return true;
 }
 
@@ -347,56 +381,201 @@ static bool admit_row(struct promise_sheet *sheet, const struct promise_sheet_ro
     return true;
 }
 
-static bool take_row(struct promise_sheet *sheet, const char *const *cells, int line)
+static void warn_of_blanks(struct import *import, int line, const json_t *names)
 {
-    struct call *call = sheet->import->call;
+    for (size_t i = 0; i < json_array_size(names); i++) {
+        const char *name = json_string_value(json_array_get(names, i));
+        if (strchr(name, ' ') && !strchr(name, ','))
+            import_warn(import, line,
+                        short_text_of("%s is taken for one name; put commas between several",
+                                      quote(name).text)
+                            .text);
+    }
+}
+
+static void end_within_horizon(struct import *import, struct promise_sheet_row *row)
+{
+    struct args *args = &row->args;
+    if (row->contract || args->repeat || !args->end.given ||
+        !import_ends_too_late(import, args->start.value, args->end.value))
+        return;
+    args->end.value = NEVER;
+    import_warn(import, row->line, ENDS_TOO_LATE);
+}
+
+static bool take_row(struct promise_sheet *sheet, struct sheet_row *source, enum row_state state)
+{
+    struct import *import = sheet->import;
+    const char *const *cells = source->cells;
     g_autoptr(json_t) fields = json_object();
     struct contract_row contract = {.request = fields};
-    struct promise_sheet_row row = {
-        .line = line, .contract = cells_are_contract(&sheet->reader, cells) ? &contract : NULL};
-    if (!read_row(sheet, cells, fields, &row))
+    struct promise_sheet_row row = {.line = source->line,
+                                    .contract = cells_are_contract(&sheet->table, cells) ? &contract
+                                                                                         : NULL};
+    if (!(row.contract ? read_contract(sheet, cells, &row)
+                       : read_promise(sheet, cells, fields, &row)))
         return false;
-    call->cause.forced = false;
-    if (row.state == ROW_OVERDUE)
-        return restore_overdue(sheet->import, &row);
-    if (row.state < ROW_ENDED && !lies_in_the_past(&row, call->moment.now))
-        return admit_row(sheet, &row);
-    import_warn(sheet->import, line,
-                row.state < ROW_ENDED ? "it is in the past, and is left out"
-                                      : "it has finished, and is left out");
-    return true;
+    import->call->cause.forced = false;
+    if (state == ROW_OVERDUE)
+        return restore_overdue(import, &row);
+    if (lies_in_the_past(&row, import->call->moment.now)) {
+        import_warn(import, row.line, "it is in the past, and is left out");
+        return true;
+    }
+    if (sheet->may_put_off && lacks_its_reservation(sheet, &row.args) &&
+        !lost_its_reservation(sheet, &row.args)) {
+        g_ptr_array_add(sheet->early, source);
+        return true;
+    }
+    if (state == ROW_UNDECIDED)
+        import_warn(import, row.line,
+                    "its state is not final, but it is asked for like the others");
+    warn_of_blanks(import, row.line, row.args.users);
+    warn_of_blanks(import, row.line, row.args.groups);
+    end_within_horizon(import, &row);
+    return admit_row(sheet, &row);
 }
 
 /* A row's own zone is that of all its local times. */
-static bool add_promise(const char *const *cells, int line, void *context, struct failure *failure)
+static bool add_promise(struct promise_sheet *sheet, struct sheet_row *row)
 {
-    struct promise_sheet *sheet = context;
     struct call *call = sheet->import->call;
-    sheet->has_rows = true;
-    if (cell_says_total(cells[PROMISE_POOL]) && !ledger_pool(call->ledger, cells[PROMISE_POOL])) {
-        import_warn(sheet->import, line, "it looks like a row of totals, and is left out");
+    const char *const *cells = row->cells;
+    enum row_state state = ROW_OPEN;
+    if (!read_state(cells[PROMISE_STATE], &state, call->failure))
+        return false;
+    const char *first = cells[sheet->table.has[PROMISE_POOL] ? PROMISE_POOL : PROMISE_PROJECT];
+    bool is_total =
+        cell_says_total(first) &&
+        (cells[PROMISE_POOL] ? !ledger_pool(call->ledger, first) : !cells[PROMISE_START]);
+    if (is_total || state >= ROW_ENDED) {
+        import_warn(sheet->import, row->line,
+                    is_total             ? "it looks like a row of totals, and is left out"
+                    : state == ROW_ENDED ? "it has finished, and is left out"
+                                         : "it is cancelled, and is left out");
         return true;
     }
     GTimeZone *usual = call->moment.zone;
-    g_autoptr(GTimeZone) own = cells[PROMISE_ZONE] ? zone_load(cells[PROMISE_ZONE], failure) : NULL;
+    g_autoptr(GTimeZone) own =
+        cells[PROMISE_ZONE] ? zone_load(cells[PROMISE_ZONE], call->failure) : NULL;
     if (cells[PROMISE_ZONE] && !own)
-        return failed_in(failure, "tz");
+        return failed_in(call->failure, "tz");
     call->moment.zone = own ? own : usual;
-    bool ok = take_row(sheet, cells, line);
+    bool ok = take_row(sheet, row, state);
     call->moment.zone = usual;
     return ok;
+}
+
+static bool add_promises(struct promise_sheet *sheet, const GPtrArray *rows)
+{
+    for (guint i = 0; i < rows->len; i++) {
+        struct sheet_row *row = rows->pdata[i];
+        if (!add_promise(sheet, row))
+            return failed_in(sheet->import->call->failure, "line %d", row->line);
+    }
+    return true;
+}
+
+/* Leaves each row's start and end in one cell. A date with no time at all is that whole day. */
+static bool join_times(struct sheet *table, const char **cells, struct failure *failure)
+{
+    struct time_cells start = {cells[PROMISE_START], cells[PROMISE_START_DATE],
+                               cells[PROMISE_START_TIME]};
+    struct time_cells end = {cells[PROMISE_END], cells[PROMISE_END_DATE], cells[PROMISE_END_TIME]};
+    const char *day = cells[PROMISE_DATE];
+    if (!start.whole && !start.date && !start.time)
+        start.date = day;
+    if (day && start.date == day && !end.whole && !end.date && !end.time &&
+        !cells[PROMISE_DURATION])
+        end.time = "24:00";
+    if (!times_join(table, start, &day, &cells[PROMISE_START], failure))
+        return failed_in(failure, "start");
+    return times_join(table, end, &day, &cells[PROMISE_END], failure) || failed_in(failure, "end");
+}
+
+static bool read_times(struct import *import, struct sheet *table)
+{
+    static const int dated[] = {PROMISE_START,   PROMISE_START_DATE, PROMISE_START_TIME,
+                                PROMISE_END,     PROMISE_END_DATE,   PROMISE_END_TIME,
+                                PROMISE_DATE,    PROMISE_ARRIVAL,    PROMISE_DEADLINE,
+                                PROMISE_SKIPPED, PROMISE_CHANGED,    -1};
+    if (!times_settle_order(import, table, dated))
+        return false;
+    for (guint i = 0; i < table->rows->len; i++) {
+        struct sheet_row *row = table->rows->pdata[i];
+        if (!join_times(table, row->cells, import->call->failure))
+            return failed_in(import->call->failure, "line %d", row->line);
+    }
+    return true;
+}
+
+static bool has_start(const struct sheet *table)
+{
+    return table->has[PROMISE_START] || table->has[PROMISE_START_DATE] ||
+           table->has[PROMISE_START_TIME] || table->has[PROMISE_DATE] ||
+           table->has[PROMISE_ARRIVAL];
+}
+
+/* The column with a default that this one seems meant to be, by its heading or its cells, or -1. */
+static int meant_for(const struct promise_sheet *sheet, const struct unused_column *unused)
+{
+    const struct sheet *table = &sheet->table;
+    const struct call *call = sheet->import->call;
+    const char *cell = unused->first ? unused->first : "";
+    int like = sheet_column_like(table, unused->heading);
+    int64_t time = 0;
+    struct failure failure;
+    bool is_time = strpbrk(cell, G_CSET_DIGITS) && strlen(cell) > strspn(cell, G_CSET_DIGITS) &&
+                   when_parse(cell, call->moment.now, call->moment.zone, &time, &failure);
+    if (!has_start(table) && (like == PROMISE_START || is_time))
+        return PROMISE_START;
+    if (!table->has[PROMISE_KIND] &&
+        (like == PROMISE_KIND || text_index(cell, WORDS("lease", "reservation", "outage")) >= 0))
+        return PROMISE_KIND;
+    bool is_other_pool =
+        ledger_pool(call->ledger, cell) && g_strcmp0(cell, sheet->import->pool) != 0;
+    return !table->has[PROMISE_POOL] && (like == PROMISE_POOL || is_other_pool) ? PROMISE_POOL : -1;
+}
+
+static bool check_unused(const struct promise_sheet *sheet)
+{
+    FOR_EACH (const struct unused_column, unused, sheet->table.unused) {
+        int column = meant_for(sheet, unused);
+        if (column >= 0)
+            return invalid(sheet->import->call->failure,
+                           "line %d: the header has no '%s' column, but %s looks like one; rename "
+                           "or remove that",
+                           sheet->table.header_line, columns[column].headings[0],
+                           quote(unused->heading).text);
+    }
+    return true;
+}
+
+static bool read_and_add(struct promise_sheet *sheet, const char *text)
+{
+    struct sheet *table = &sheet->table;
+    struct failure *failure = sheet->import->call->failure;
+    if (!import_sheet(sheet->import, text, table))
+        return false;
+    if (!table->has[PROMISE_PROJECT] && !table->has[PROMISE_KIND])
+        return invalid(failure,
+                       "line %d: the header has no 'project' column (for a sheet of pools, use "
+                       "'import pools')",
+                       table->header_line);
+    if (!check_unused(sheet) || !read_times(sheet->import, table) ||
+        !add_promises(sheet, table->rows))
+        return false;
+    sheet->may_put_off = false;
+    return add_promises(sheet, sheet->early);
 }
 
 bool import_csv(struct import *import, const char *text)
 {
     g_autoptr(GHashTable) refused = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    g_autoptr(GPtrArray) early = g_ptr_array_new();
     struct promise_sheet sheet = {
-        {columns, G_N_ELEMENTS(columns), add_promise, .context = &sheet}, import, refused, false};
-    struct failure *failure = import->call->failure;
-    if (import_sheet(import, text, &sheet.reader))
-        return true;
-    if (!sheet.has_rows)
-        g_strlcat(failure->message, " (for a sheet of pools, use 'import pools')",
-                  sizeof failure->message);
-    return false;
+        {.columns = columns, .count = G_N_ELEMENTS(columns)}, import, refused, early, true};
+    bool ok = read_and_add(&sheet, text);
+    sheet_clear(&sheet.table);
+    return ok;
 }

@@ -11,86 +11,86 @@
 
 static const struct field run_fields[] = {FIELD(start), FIELD(end), {0}};
 
-static const char *cell_under(const struct sheet_reader *reader, const char *const *cells,
+static const char *cell_under(const struct sheet *sheet, const char *const *cells,
                               const char *heading)
 {
-    for (size_t i = 0; i < reader->count; i++)
-        if (cells[i] && g_str_equal(reader->columns[i].headings[0], heading))
+    for (size_t i = 0; i < sheet->count; i++)
+        if (cells[i] && g_str_equal(sheet->columns[i].headings[0], heading))
             return cells[i];
     return NULL;
 }
 
-bool cells_are_contract(const struct sheet_reader *reader, const char *const *cells)
+bool cells_are_contract(const struct sheet *sheet, const char *const *cells)
 {
-    const char *kind = cell_under(reader, cells, "kind");
+    const char *kind = cell_under(sheet, cells, "kind");
     if (kind)
         return g_ascii_strcasecmp(kind, "contract") == 0;
-    return cell_under(reader, cells, "deadline") || cell_under(reader, cells, "stages");
+    return cell_under(sheet, cells, "deadline") || cell_under(sheet, cells, "stages");
 }
 
 /* A "no" says nothing, so a sheet may have it in every row. */
-static const char *first_filled(const struct sheet_reader *reader, const char *const *cells,
+static const char *first_filled(const struct sheet *sheet, const char *const *cells,
                                 const char *const *headings)
 {
     for (; *headings; headings++) {
-        const char *cell = cell_under(reader, cells, *headings);
+        const char *cell = cell_under(sheet, cells, *headings);
         if (cell && flag_parse(cell) != 0)
             return *headings;
     }
     return NULL;
 }
 
-const char *cells_contract_only(const struct sheet_reader *reader, const char *const *cells)
+const char *cells_contract_only(const struct sheet *sheet, const char *const *cells)
 {
     static const char *const headings[] = {"arrival", "deadline", "stages", "gang",
                                            "mode",    "prefer",   "fixed",  NULL};
-    return first_filled(reader, cells, headings);
+    return first_filled(sheet, cells, headings);
 }
 
 /* Sets what no cell gives as it is: `start` and `end` stand in for a missing window. */
-static bool put_defaults(struct import *import, const struct sheet_reader *reader,
-                         const char *const *cells, json_t *request)
+static bool put_defaults(struct import *import, const struct sheet *sheet, const char *const *cells,
+                         json_t *request)
 {
     const char *const defaults[][2] = {{"pool", import->pool},
-                                       {"arrival", cell_under(reader, cells, "start")},
-                                       {"deadline", cell_under(reader, cells, "end")}};
+                                       {"arrival", cell_under(sheet, cells, "start")},
+                                       {"deadline", cell_under(sheet, cells, "end")}};
     for (size_t i = 0; i < G_N_ELEMENTS(defaults); i++)
         if (defaults[i][1])
             put_text(request, defaults[i][0], defaults[i][1]);
-    if (import->skip_conflicts && cell_under(reader, cells, "repeat"))
+    if (import->skip_conflicts && cell_under(sheet, cells, "repeat"))
         put_flag(request, "skip_conflicts", true);
-    const char *stages = cell_under(reader, cells, "stages");
+    const char *stages = cell_under(sheet, cells, "stages");
     return !stages ||
            json_object_set_new(request, "stages",
                                json_loads(stages, JSON_REJECT_DUPLICATES, NULL)) == 0 ||
            invalid(import->call->failure, "stages: %s is not a list in JSON", quote(stages).text);
 }
 
-bool contract_row_read(struct import *import, const struct sheet_reader *reader,
-                       const char *const *cells, struct contract_row *row)
+bool contract_row_read(struct import *import, const struct sheet *sheet, const char *const *cells,
+                       struct contract_row *row)
 {
     static const char *const foreign[] = {"on",       "per_node",        "placement", "reservation",
                                           "flexible", "first_available", "users",     "groups",
                                           "accounts", "changed",         NULL};
     struct call *call = import->call;
-    if (first_filled(reader, cells, foreign))
+    if (first_filled(sheet, cells, foreign))
         return invalid(call->failure, "a promise of kind contract can't have %s",
-                       first_filled(reader, cells, foreign));
-    g_autofree const char **plain = g_memdup2(cells, reader->count * sizeof *cells);
-    for (size_t i = 0; i < reader->count; i++)
-        plain[i] = g_str_equal(reader->columns[i].headings[0], "stages") ? NULL : plain[i];
-    if (!put_defaults(import, reader, cells, row->request) ||
-        !cells_read(call, reader, plain, operation_find("contract")->fields, row->request,
+                       first_filled(sheet, cells, foreign));
+    g_autofree const char **plain = g_memdup2(cells, sheet->count * sizeof *cells);
+    for (size_t i = 0; i < sheet->count; i++)
+        plain[i] = g_str_equal(sheet->columns[i].headings[0], "stages") ? NULL : plain[i];
+    if (!put_defaults(import, sheet, cells, row->request) ||
+        !cells_read(call, sheet, plain, operation_find("contract")->fields, row->request,
                     &row->args))
         return false;
-    row->skipped = cell_under(reader, cells, "skipped");
+    row->skipped = cell_under(sheet, cells, "skipped");
     if (row->skipped && !(row->args.repeat && row->args.name))
         return invalid(call->failure, "skipped is for a row with repeat and a name");
-    if (row->args.repeat || !cell_under(reader, cells, "arrival") ||
-        !cell_under(reader, cells, "deadline"))
+    if (row->args.repeat || !cell_under(sheet, cells, "arrival") ||
+        !cell_under(sheet, cells, "deadline"))
         return true;
     g_autoptr(json_t) run = json_object();
-    bool ok = cells_read(call, reader, cells, run_fields, run, row);
+    bool ok = cells_read(call, sheet, cells, run_fields, run, row);
     row->start.text = row->end.text = NULL;
     return ok;
 }

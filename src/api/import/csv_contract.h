@@ -13,13 +13,13 @@ struct contract_row {
 };
 
 /* Whether its kind says so or, if it has none, it has a deadline or stages. */
-bool cells_are_contract(const struct sheet_reader *reader, const char *const *cells);
+bool cells_are_contract(const struct sheet *sheet, const char *const *cells);
 
 /* The name of a column that only contracts have and that the row fills in, or NULL. */
-const char *cells_contract_only(const struct sheet_reader *reader, const char *const *cells);
+const char *cells_contract_only(const struct sheet *sheet, const char *const *cells);
 
-bool contract_row_read(struct import *import, const struct sheet_reader *reader,
-                       const char *const *cells, struct contract_row *row);
+bool contract_row_read(struct import *import, const struct sheet *sheet, const char *const *cells,
+                       struct contract_row *row);
 
 /* Whether its deadline, or the end of the run that it had, has passed. */
 bool contract_row_is_past(const struct contract_row *row, int64_t now);

@@ -28,6 +28,12 @@ static void put_access(json_t *request, const struct entry *entry)
     }
 }
 
+static bool ends_too_late(const struct attempt *attempt)
+{
+    const struct entry *entry = attempt->entry;
+    return !entry->rule && import_ends_too_late(attempt->import, entry->start, entry->end);
+}
+
 /* All but the pool and the size. */
 static json_t *request_for(const struct attempt *attempt)
 {
@@ -35,7 +41,9 @@ static json_t *request_for(const struct attempt *attempt)
     json_t *request = json_object();
     put_text(request, "name", entry->name);
     put_number(request, "start", entry->start);
-    put(request, "end", entry->end == NEVER ? json_string("never") : json_integer(entry->end));
+    put(request, "end",
+        entry->end == NEVER || ends_too_late(attempt) ? json_string("never")
+                                                      : json_integer(entry->end));
     if (entry->is_outage)
         return request;
     put_text(request, "project", attempt->project);
@@ -56,6 +64,9 @@ static bool book_portion(struct attempt *attempt, const struct portion *portion,
     if (!import_request(attempt->import, attempt->entry->is_outage ? "outage" : "reserve", request,
                         attempt->outcome))
         return false;
+    for (size_t i = 0; i < count_of(attempt->outcome, "warnings"); i++)
+        reading_warn(attempt->import->reading, attempt->entry->origin, "%s",
+                     json_string_value(item_of(attempt->outcome, "warnings", i)));
     attempt->falls_short |= json_object_get(attempt->outcome, "conflict") != NULL;
     size_t skipped = json_array_size(json_object_get(attempt->outcome, "skipped"));
     attempt->skipped = MAX(attempt->skipped, skipped);
@@ -112,6 +123,14 @@ static void note_imported(const struct attempt *attempt)
     const struct entry *entry = attempt->entry;
     struct import *import = attempt->import;
     append_id(json_object_get(import->reply, "imported"), attempt->project, entry->name);
+    if (ends_too_late(attempt))
+        reading_warn(import->reading, entry->origin, ENDS_TOO_LATE);
+    if (!entry->is_outage && (entry->access_differs || !entry_has_access_list(entry))) {
+        g_autofree char *who = entry_access_text(entry);
+        reading_warn(import->reading, entry->origin,
+                     "who may enter %s is not as in the file: here it is open to %s",
+                     quote(entry->name).text, who);
+    }
     if (attempt->falls_short)
         reading_warn(import->reading, entry->origin,
                      "it is recorded, although it leaves its pool short");
@@ -130,14 +149,25 @@ static bool admit_entry(struct attempt *attempt, GHashTable *node_pools)
     if (!portions)
         return failed_at(failure, entry->hosts_origin);
     portions_compare(import, portions, entry);
-    if (book_portions(attempt, portions))
+    if (book_portions(attempt, portions)) {
         note_imported(attempt);
-    else if (failure->code == FAILURE_REFUSED)
-        import_note_refusal(import, attempt->project, entry->name, entry->origin.line,
-                            attempt->outcome);
-    else
+        return true;
+    }
+    if (failure->code != FAILURE_REFUSED)
         return failed_at(failure, entry->origin);
+    import_note_refusal(import, attempt->project, entry->name, entry->origin.line,
+                        attempt->outcome);
     return true;
+}
+
+static bool check_decoded(const struct entry *entry, struct failure *failure)
+{
+    bool ok = text_check_decoded(entry->name, failure) &&
+              text_check_decoded(entry_project(entry), failure);
+    for (int list = 0; list < ACCESS_LISTS; list++)
+        for (guint i = 0; ok && i < entry->access[list]->len; i++)
+            ok = text_check_decoded(entry->access[list]->pdata[i], failure);
+    return ok || failed_at(failure, entry->origin);
 }
 
 static bool add_entry(struct import *import, const struct entry *entry, GHashTable *node_pools)
@@ -148,6 +178,8 @@ static bool add_entry(struct import *import, const struct entry *entry, GHashTab
         reading_warn(import->reading, entry->origin, "it is in the past, and is left out");
         return true;
     }
+    if (!check_decoded(entry, call->failure))
+        return false;
     g_autoptr(GArray) namesakes = ledger_find(call->ledger, project, entry->name, call->failure);
     if (!namesakes)
         return false;

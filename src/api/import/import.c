@@ -4,8 +4,10 @@
 #include "api/handlers.h"
 #include "api/render/reply.h"
 #include "base/hostlist.h"
+#include "base/instant.h"
 #include "base/node_names.h"
 #include "base/size.h"
+#include "formats/slurm_conf.h"
 
 bool import_request(struct import *import, const char *op, json_t *request, json_t *outcome)
 {
@@ -17,6 +19,35 @@ bool import_request(struct import *import, const char *op, json_t *request, json
     call->cause.forced = false;
     return fields_read_all(operation->fields, request, &call->moment, &args, call->failure) &&
            operation->run(call, &args, outcome);
+}
+
+bool import_ends_too_late(const struct import *import, int64_t start, int64_t end)
+{
+    int64_t horizon = instant_horizon(import->call->moment.now);
+    return start < horizon && end > horizon && end != NEVER;
+}
+
+static bool has_node(GHashTable *nodes, const char *stem, int number)
+{
+    return g_hash_table_contains(nodes, short_text_of("%s-%d", stem, number).text) ||
+           g_hash_table_contains(nodes, short_text_of("%s-%02d", stem, number).text);
+}
+
+/* Beside nodes such as gpu-1, a pool gpu-9 would look like one, so it is gpu-pool9. */
+struct short_text import_pool_name(const struct import *import, const char *stem,
+                                   const GPtrArray *nodes, GHashTable *all_nodes)
+{
+    bool like_nodes = false;
+    for (int number = 0; number < 10; number++)
+        like_nodes |= has_node(all_nodes, stem, number);
+    struct short_text name = short_text_of("%s", stem);
+    for (int number = 2;
+         ledger_pool(import->call->ledger, name.text) ||
+         (g_hash_table_contains(all_nodes, name.text) &&
+          !g_ptr_array_find_with_equal_func((GPtrArray *)nodes, name.text, g_str_equal, NULL));
+         number++)
+        name = short_text_of("%s-%s%d", stem, like_nodes ? "pool" : "", number);
+    return name;
 }
 
 void import_note_refusal(struct import *import, const char *project, const char *name, int line,
@@ -66,10 +97,12 @@ bool run_import(struct call *call, const struct args *args, json_t *reply)
         [IMPORT_SCONTROL] = import_scontrol,
         [IMPORT_MAUI] = import_maui,
     };
-    bool of_pools = args->format.value == IMPORT_POOLS || args->format.value == IMPORT_SLURM_CONF;
+    bool lists_nodes = args->format.value == IMPORT_SCONTROL && slurm_conf_is_listing(args->text);
+    int64_t format = lists_nodes ? IMPORT_SLURM_CONF : args->format.value;
+    bool of_pools = format == IMPORT_POOLS || format == IMPORT_SLURM_CONF;
     if (of_pools && call->role != ROLE_ADMIN)
         return failed(call->failure, FAILURE_DENIED, "only an admin may add pools");
-    if (args->pool && args->format.value == IMPORT_SLURM_CONF)
+    if (args->pool && format == IMPORT_SLURM_CONF)
         return invalid(call->failure, "pool: a slurm.conf's pools are named after their nodes");
     if (args->pool && !call_pool(call, args->pool))
         return false;
@@ -80,7 +113,7 @@ bool run_import(struct call *call, const struct args *args, json_t *reply)
     g_autoptr(reading_t) reading = reading_create();
     call->imported = call->role == ROLE_ADMIN;
     struct import import = {call, args->pool, args->skip_conflicts.value, reading, reply};
-    if (!importers[args->format.value](&import, args->text))
+    if (!importers[format](&import, args->text))
         return false;
     g_autoptr(GPtrArray) warnings = reading_warnings(reading);
     for (guint i = 0; i < warnings->len; i++)

@@ -17,11 +17,20 @@ struct import {
 /* Reads a file of one format and carries it out, or fills the call's failure. */
 typedef bool importer(struct import *import, const char *text);
 
-/* import_csv.c, import_pools.c, import_nodes.c, import_entries.c */
+/* csv.c, pools.c, nodes.c, entries.c */
 importer import_csv, import_pools, import_slurm_conf, import_scontrol, import_maui;
 
 /* Runs an operation with the import's rights. If it fails, its changes are the caller's to undo. */
 bool import_request(struct import *import, const char *op, json_t *request, json_t *outcome);
+
+/* People write a far year for "no end". Such an entry is imported as endless, with this warning. */
+bool import_ends_too_late(const struct import *import, int64_t start, int64_t end);
+#define ENDS_TOO_LATE "it ends beyond the booking horizon, so it is imported without an end"
+
+/* A name for a new pool of these nodes: the stem, or that with an ending. It is no other pool's,
+ * and no other node's among the keys of `all_nodes`. */
+struct short_text import_pool_name(const struct import *import, const char *stem,
+                                   const GPtrArray *nodes, GHashTable *all_nodes);
 
 /* Lists an entry as refused, with the call's failure and the details in `outcome`. */
 void import_note_refusal(struct import *import, const char *project, const char *name, int line,

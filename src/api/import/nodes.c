@@ -37,14 +37,6 @@ static struct pool *sort_out(struct import *import, const struct node_type *grou
     return home;
 }
 
-static struct short_text free_pool_name(const struct ledger *ledger, const char *prefix)
-{
-    struct short_text name = short_text_of("%s", prefix);
-    for (int number = 2; ledger_pool(ledger, name.text); number++)
-        name = short_text_of("%s-%d", prefix, number);
-    return name;
-}
-
 static void describe(struct import *import, const char *pool, const struct node_type *group,
                      const GPtrArray *nodes)
 {
@@ -67,14 +59,15 @@ static void put_new_nodes(json_t *request, const GPtrArray *nodes)
         put_hostlist(request, "nodes", nodes);
 }
 
-static bool add_group(struct import *import, const struct node_type *group, GHashTable *known)
+static bool add_group(struct import *import, const struct node_type *group, GHashTable *known,
+                      GHashTable *all_nodes)
 {
     g_autoptr(GPtrArray) fresh = g_ptr_array_new();
     struct pool *home = sort_out(import, group, known, fresh);
     if (fresh->len == 0)
         return true;
     struct short_text name = home ? short_text_of("%s", home->row.name)
-                                  : free_pool_name(import->call->ledger, group->prefix);
+                                  : import_pool_name(import, group->prefix, fresh, all_nodes);
     g_autoptr(json_t) request = json_object();
     g_autoptr(json_t) outcome = json_object();
     put_text(request, "pool", name.text);
@@ -116,9 +109,13 @@ static bool add_outage(struct import *import, const struct node_outage *outage, 
 static bool carry_out(struct import *import, const struct slurm_conf *conf)
 {
     g_autoptr(GHashTable) known = import_node_pools(import);
+    g_autoptr(GHashTable) all_nodes = import_node_pools(import);
+    FOR_EACH (const struct node_type, group, conf->groups)
+        for (guint i = 0; i < group->nodes->len; i++)
+            g_hash_table_add(all_nodes, g_strdup(group->nodes->pdata[i]));
     put_list(import->reply, "pools");
     FOR_EACH (const struct node_type, group, conf->groups)
-        if (!add_group(import, group, known))
+        if (!add_group(import, group, known, all_nodes))
             return failed_at(import->call->failure, group->origin);
     g_autoptr(GHashTable) node_pools = import_node_pools(import);
     FOR_EACH (const struct node_outage, outage, conf->outages)

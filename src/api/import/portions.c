@@ -154,13 +154,38 @@ static bool has_only_some_cores(const struct portion *portion, const struct entr
     return total_cores(portion, entry) != portion->count * portion->pool->row.cores;
 }
 
+/* Without an entry, one slot on each. */
 static void put_per_node(json_t *request, const struct portion *portion, const struct entry *entry)
 {
     g_autoptr(GString) text = g_string_new(NULL);
     for (guint i = 0; i < portion->nodes->len; i++)
         g_string_append_printf(text, "%s%s:%" PRId64, i ? "," : "",
-                               (const char *)portion->nodes->pdata[i], cores_on(portion, i, entry));
+                               (const char *)portion->nodes->pdata[i],
+                               entry ? cores_on(portion, i, entry) : 1);
     put_text(request, "per_node", text->str);
+}
+
+/* A slot on each node, with the most cores that any has and an even share of the GPUs. Slurm
+ * doesn't show where the GPUs are. */
+static struct shape slot_with_gpus(const struct portion *portion, const struct entry *entry)
+{
+    int64_t nodes = MAX(MAX(entry->stated_nodes, portion->count), 1);
+    struct shape slot = {.cores = (total_cores(portion, entry) + portion->count - 1) /
+                                  MAX(portion->count, 1),
+                         .gpus = MIN((entry->gpus + nodes - 1) / nodes, portion->pool->row.gpus)};
+    for (guint i = 0; portion->nodes && i < portion->nodes->len; i++)
+        slot.cores = MAX(slot.cores, cores_on(portion, i, entry));
+    return slot;
+}
+
+static void put_slots_with_gpus(json_t *request, const struct portion *portion,
+                                const struct entry *entry, bool is_pinned)
+{
+    put_shape_fields(put_object(request, "slot"), slot_with_gpus(portion, entry));
+    if (is_pinned)
+        put_per_node(request, portion, NULL);
+    else
+        put_number(request, "slots", portion->count);
 }
 
 void portion_put(json_t *request, const struct portion *portion, const struct entry *entry,
@@ -169,7 +194,9 @@ void portion_put(json_t *request, const struct portion *portion, const struct en
     bool is_pinned = portion->nodes && (!entry->floats || entry->is_outage);
     put_text(request, "pool", portion->pool->row.name);
     if (has_only_some_cores(portion, entry)) {
-        if (is_pinned)
+        if (slot_with_gpus(portion, entry).gpus > 0)
+            put_slots_with_gpus(request, portion, entry, is_pinned);
+        else if (is_pinned)
             put_per_node(request, portion, entry);
         else
             put_number(request, "cores", total_cores(portion, entry));
@@ -198,10 +225,14 @@ void portions_compare(struct import *import, const GArray *portions, const struc
 {
     int64_t nodes = 0;
     int64_t cores = 0;
+    int64_t gpus = 0;
     int64_t room = 0;
     FOR_EACH (const struct portion, portion, portions) {
         nodes += portion->count;
-        cores += total_cores(portion, entry);
+        struct shape slot = slot_with_gpus(portion, entry);
+        bool is_part = has_only_some_cores(portion, entry);
+        cores += is_part && slot.gpus ? slot.cores * portion->count : total_cores(portion, entry);
+        gpus += (is_part ? slot.gpus : portion->pool->row.gpus) * portion->count;
         room += portion_room(portion, entry);
         if (entry->task.mebibytes && !portion->pool->row.mebibytes)
             reading_warn(import->reading, entry->origin,
@@ -210,6 +241,7 @@ void portions_compare(struct import *import, const GArray *portions, const struc
     }
     compare_count(import, entry, "node", entry->stated_nodes, nodes);
     compare_count(import, entry, "core", entry->stated_cores, cores);
+    compare_count(import, entry, "GPU", entry->gpus, gpus);
     if (entry->host_form == HOSTS_MATCHED)
         compare_count(import, entry, "task", entry->tasks, MIN(room, entry->tasks));
 }

@@ -19,8 +19,8 @@ static const struct field replay_fields[] = {
     FIELD_OF(struct replay_args, trace, FIELD_TEXT,
              "a file in the Standard Workload Format, plain or gzipped", .required = true),
     FIELD_OF(struct replay_args, nodes, FIELD_COUNT,
-             "how many nodes, one for each processor (default: the header's MaxProcs)", .least = 1,
-             .most = MAX_NODES),
+             "how many nodes, one for each processor (default: the header's MaxProcs or MaxNodes)",
+             .least = 1, .most = MAX_NODES),
     {0},
 };
 
@@ -37,16 +37,19 @@ static bool choose_nodes(const struct replay_args *args, const struct swf_trace 
 {
     if (trace->jobs->len == 0)
         return invalid(failure, "it has no jobs");
-    *nodes = args->nodes.given ? args->nodes.value : trace->max_procs;
+    int64_t stated = trace->max_procs ? trace->max_procs : trace->max_nodes;
+    *nodes = args->nodes.given ? args->nodes.value : stated;
     if (*nodes > MAX_NODES)
-        return invalid(failure, "MaxProcs: %" PRId64 " is more than the limit of %d", *nodes,
-                       MAX_NODES);
+        return invalid(failure, "%s: %" PRId64 " is more than the limit of %d",
+                       trace->max_procs ? "MaxProcs" : "MaxNodes", *nodes, MAX_NODES);
     int64_t largest = 0;
     for (guint i = 0; i < trace->jobs->len; i++)
         largest = MAX(largest, replay_job_size(&g_array_index(trace->jobs, struct swf_job, i)));
     return *nodes > 0 ||
-           invalid(failure, "its header has no MaxProcs, so give --nodes; its largest job needs %s",
-                   counted(largest, "node").text);
+           invalid(
+               failure,
+               "its header has no MaxProcs or MaxNodes, so give --nodes; its largest job needs %s",
+               counted(largest, "node").text);
 }
 
 static void print_for_programs(const struct replay_result *result, int64_t nodes)

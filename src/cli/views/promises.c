@@ -242,7 +242,9 @@ static void list_imported_pools(const json_t *reply)
 
 void view_import(const struct view *view, const json_t *reply)
 {
-    bool of_pools = text_index(text_of(view->request, "format"), CELLS("pools", "slurm-conf")) >= 0;
+    bool of_pools =
+        text_index(text_of(view->request, "format"), CELLS("pools", "slurm-conf")) >= 0 ||
+        json_object_get(reply, "pools");
     bool has_table = count_of(reply, "pools") > 0;
     g_autofree char *imported = has_table ? g_strdup("") : joined(reply, "imported");
     announce(TONE_GOOD, "Imported", "%s%s%s.",

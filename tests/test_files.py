@@ -1,0 +1,152 @@
+"""Sheets and schedulers' files as people have them."""
+
+import json
+
+import pytest
+
+from harness import real_data
+from test_importers import load, placements, pools, record, warns
+
+
+def times(site):
+    return {p["name"]: (p["start"][5:16], p["end"] and p["end"][5:16])
+            for p in site.ok("list")["promises"]}
+
+
+def test_refused_rows_give_exit_status_1(pool):
+    text = "project,name,nodes,duration\na,x,6,1h\nb,y,6,1h\n"
+    for more in ["--dry-run"], ["--json"]:
+        pool.run("import", "csv", "-", "--pool", "p", *more, input=text, status=1)
+    assert list(times(pool)) == ["x"]
+    request = {"op": "import", "format": "csv", "pool": "p", "text": text.replace("a,x", "c,z")}
+    pool.run("batch", input=json.dumps(request), status=1)
+
+
+@pytest.mark.parametrize("header, cells, expected", [
+    ("Start Date,Start Time,End Date,End Time", "2027-03-15,9:00,2027-03-16,5 PM",
+     ("03-15T09:00", "03-16T17:00")),
+    ("Date,From,To", "15-Mar-27,9:00,17:00", ("03-15T09:00", "03-15T17:00")),
+    ("Date,Time,Duration", "2027-03-15,noon,1h", ("03-15T12:00", "03-15T13:00")),
+    ("Start Date,Start Time,End Time", "2027-03-15,9:00,17:00", ("03-15T09:00", "03-15T17:00")),
+    ("Date,Who", "2027-03-15,Ida", ("03-15T00:00", "03-16T00:00")),
+    ("Start,End,Status", "3/15/27 9:00,4/2/27 9:00,Confirmed", ("03-15T09:00", "04-02T09:00")),
+    ("Start,End", "15/03/2027,04/05/2027", ("03-15T00:00", "05-04T00:00")),
+    ("Start,End", "2027-03-15,9999-12-31", ("03-15T00:00", None)),
+    ("Duration,Notes,Who", "1h,ask first,Ida", ("03-01T00:00", "03-01T01:00")),
+])
+def test_a_sheets_times(pool, header, cells, expected):
+    load(pool, "csv", f"Project,Name,Nodes,{header}\na,x,1,{cells}\n", pool="p")
+    assert times(pool) == {"x": expected}
+
+
+@pytest.mark.parametrize("header, rows, message", [
+    ("Start,End", ["4/2/2027,4/5/2027"], "line 2: start: '4/2/2027' is ambiguous, and no other"),
+    ("Start,End", ["3/15/2027,never", "16/3/2027,never", "4/2/2027,never"],
+     "line 3 has the day first, and line 2 the month"),
+    ("When,Duration", ["2027-03-15,1h"], "no 'start' column, but 'When' looks like one"),
+    ("What,Duration", ["outage,1h"], "no 'kind' column, but 'What'"),
+    ("Cluster,Duration", ["q,1h"], "no 'pool' column, but 'Cluster'"),
+    ("Start,Start Date,Duration", ["2027-03-15,2027-03-16,1h"], "not a date and a time of day"),
+    ("Status,Duration", ["maybe,1h"], "state: 'maybe'"),
+])
+def test_a_sheet_that_could_be_misread(pool, header, rows, message):
+    pool.ok("pool.add", pool="q", nodes=1)
+    text = f"Project,Nodes,{header}\n" + "".join(f"a,1,{row}\n" for row in rows)
+    assert message in pool.ask("import", format="csv", pool="p", text=text)["message"]
+
+
+def test_a_cancelled_row_need_not_be_complete(pool):
+    reply = load(pool, "csv", "Project,Nodes,Duration,Status\na,,,Canceled\n", pool="p")
+    assert reply["warnings"] == ["line 2: it is cancelled, and is left out"]
+
+
+def test_an_inventory_makes_a_pool_of_each_kind(site):
+    reply = load(site, "pools", "Name,Type,Cores,RAM (GB)\na1,fat,32,512\nb1,thin,8,16\n"
+                                "a2,fat,32,512\na3,fat,32,256\n")
+    assert pools(site, "hosts", "memory") == {
+        "fat": ["a[1-2]", "512G"], "fat-2": ["a3", "256G"], "thin": ["b1", "16G"]}
+    assert warns(reply, "line 5: .* the pool 'fat-2'")
+    assert "line 3: the node 'c1' is listed twice" in site.ask(
+        "import", format="pools", text="host,cores\nc1,1\nc1,2\n")["message"]
+
+
+def test_a_real_inventory(site):
+    load(site, "pools", real_data("gpu/alibaba-2023-nodes.csv").read_text())
+    found = pools(site, "nodes", "cores", "memory", "gpus")
+    assert len(found) == 15 and found["G2"] == [549, 96, "384G", 8]
+    assert sum(nodes * gpus for nodes, _, _, gpus in found.values()) == 6212
+
+
+@pytest.mark.parametrize("form", ["slurm-conf", "scontrol"])
+@pytest.mark.parametrize("joint", [" ", "\n   "])
+def test_a_real_listing_of_nodes(site, form, joint):
+    text = real_data("scontrol/show-node-26.05.txt").read_text()
+    for key in "CPUAlloc", "Gres", "OS", "RealMemory", "State":
+        text = text.replace(f" {key}=", f"{joint}{key}=")
+    assert load(site, form, text)["refused"] == []
+    assert sorted(pools(site, "nodes", "cores", "memory", "gpus", "down").values()) == [
+        [2, 16, "15867M", 4, 0], [4, 16, "15867M", 4, 0], [4, 16, "15867M", 4, 0],
+        [10, 16, "15867M", 0, 0]]
+
+
+def test_no_pool_is_named_like_a_node_of_another(site):
+    load(site, "slurm-conf", "NodeName=gpu-1 CPUs=1\nNodeName=gpu-3 CPUs=2\nNodeName=gpu-2 CPUs=3\n"
+                             "NodeName=login1 CPUs=4\nNodeName=login CPUs=5")
+    assert pools(site, "hosts") == {"gpu": ["gpu-1"], "gpu-pool2": ["gpu-3"],
+                                    "gpu-pool3": ["gpu-2"], "login-2": ["login1"],
+                                    "login": ["login"]}
+
+
+@pytest.mark.parametrize("words, text", [
+    (["import", "slurm-conf"], "# M\xfcller\nNodeName=x1 CPUs=1 # caf\xe9\nNodeName=x2 Features=%s"),
+    (["import", "maui"], "# M\xfcller\nSRCFG[a] HOSTLIST=n1 USERLIST=%s"),
+    (["import", "scontrol"], record("a", "n1", "Users=%s Comment=M\xfcller")),
+    (["import", "csv"], "pool,project,nodes,duration,who\n# \xe9, \"x\np,%s,1,1h,M\xfcller"),
+    (["config", "apply"], "# M\xfcller\n[project a]\nmembers = %s ; caf\xe9"),
+])
+def test_a_stray_byte_matters_only_where_it_is_used(site, words, text):
+    site.ok("pool.add", pool="p", nodes="n1")
+    done = site.run(*words, "-", input=text % "j\xf8rn", encoding="latin-1", status=2)
+    assert "not UTF-8" in done.stderr
+    site.run(*words, "-", input=text % "jorn", encoding="latin-1")
+
+
+def test_what_runs_stays_on_its_nodes_after_the_import(site):
+    site.ok("pool.add", pool="p", nodes="n[1-3]")
+    text = "project,name,nodes,placement,on,duration\na,a,1,n1,,1h\nb,b,,,n1,1h\nc,c,1,,,1h\n"
+    assert load(site, "csv", text, pool="p")["refused"] == ["b/b"]
+    taken = placements(site)["c/c", "p"]
+    assert not site.ask("reserve", pool="p", project="d", on=taken, duration="1h")["ok"]
+
+
+def test_slurms_accounts_do_not_let_in_more_than_its_users(site):
+    site.ok("pool.add", pool="p", nodes="n[1-2]")
+    site.ok("project.set", project="bio", members=["ann", "bob"])
+    reply = load(site, "scontrol", record("r", "n[1-2]", "Users=ann Accounts=bio"))
+    assert warns(reply, "here it is open to the user 'ann'$")
+    lease = {"pool": "p", "project": "bio", "reservation": "bio/r", "nodes": 1,
+             "start": "2027-03-02 10:00", "duration": "1h"}
+    assert site.ask("lease", **lease, **{"as": "bob"})["reason"] == "access"
+    site.ok("lease", **lease, **{"as": "ann"})
+
+
+@pytest.mark.parametrize("lists, who", [
+    ("USERLIST=ann,!bob QOSLIST=high", "the user 'ann' except the user 'bob'"),
+    ("CLASSLIST=batch", "the project 's'"),
+    ("USERLIST=ALL", "the project 's'"),
+    ("USERLIST=ann* ACCOUNTLIST=bio", "the user 'ann', the project 'bio'"),
+    ("USERLIST=ann ACCOUNTLIST=bio", None),
+    ("USERLIST=ALL,!bob", None),
+])
+def test_a_change_in_who_may_enter_is_told(pool, lists, who):
+    said = [text.partition("here it is open to ")[2]
+            for text in load(pool, "maui", f"SRCFG[s] TASKCOUNT=1 {lists}")["warnings"]]
+    assert list(filter(None, said)) == ([who] if who else [])
+
+
+def test_a_slurm_reservation_keeps_its_gpus(site):
+    site.ok("pool.add", pool="p", nodes="g[1-2]", cores=8, gpus=4)
+    cores = "NodeCnt=2\nNodeName=g1 CoreIDs=0-1\nNodeName=g2 CoreIDs=0-1\n"
+    load(site, "scontrol", record("r", "g[1-2]", cores + "TRES=cpu=4,gres/gpu=6,gres/gpu:a=6"))
+    slots = {"slot": {"cores": 1, "gpus": 1}, "start": "2027-03-02 10:00", "duration": "1h"}
+    assert site.ask("lease", pool="p", project="a", slots=3, **slots)["offers"]["size"] == 2
