@@ -150,3 +150,20 @@ def test_a_slurm_reservation_keeps_its_gpus(site):
     load(site, "scontrol", record("r", "g[1-2]", cores + "TRES=cpu=4,gres/gpu=6,gres/gpu:a=6"))
     slots = {"slot": {"cores": 1, "gpus": 1}, "start": "2027-03-02 10:00", "duration": "1h"}
     assert site.ask("lease", pool="p", project="a", slots=3, **slots)["offers"]["size"] == 2
+
+
+def test_numbers_as_a_spreadsheet_shows_them(site):
+    load(site, "pools", "```csv\npool,nodes,memory_gb,rate\na,1.2E+03,5.12E+02,5E-05\n"
+                        "b,1,64 gb,0\n```")
+    assert pools(site, "nodes", "memory") == {"a": [1200, "512G"], "b": [1, "64G"]}
+    assert site.ok("pool.list")["pools"][0]["rate"] == 0.00005
+
+
+def test_no_node_of_a_listing_is_lost_to_colour_codes(site):
+    text = "\x1b[32mNodeName=a1\x1b[0m CPUTot=2\nNodeName=a2 CPUTot=2"
+    assert "line 1: CPUTot" in site.ask("import", format="slurm-conf", text=text)["message"]
+
+
+def test_settings_pasted_with_no_break_spaces(site):
+    site.ok("config.apply", text="[project a]\nmembers =\xa0ann,\xa0bo\n")
+    assert site.ok("project.list")["projects"][0]["members"] == ["ann", "bo"]

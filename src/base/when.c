@@ -385,11 +385,15 @@ static bool read_absolute(struct reader *reader, int64_t *instant)
     bool marked = scan_one_of(&rest, "@");
     int digits = scan_digits(&rest, instant);
     /* A fraction of a second is dropped. */
-    if (digits >= FEWEST_EPOCH_DIGITS && rest[0] == '.' && g_ascii_isdigit(rest[1]))
+    if (digits > 4 && rest[0] == '.' && g_ascii_isdigit(rest[1]))
         rest += 1 + strspn(rest + 1, G_CSET_DIGITS);
     if (digits == 0 || is_packed_date(reader->at, digits) || !scan_end(&rest))
         return read_date_and_time(reader, instant);
     reader->has_clock = true;
+    if (digits == 5 && !marked)
+        return reject(reader,
+                      "looks like a spreadsheet's day number, and is too small to be seconds "
+                      "since 1970; format it as a date");
     return marked || digits >= FEWEST_EPOCH_DIGITS || *instant == 0 ||
            reject(reader, "is too small to be seconds since 1970; write a date, as in 2027-04-01");
 }

@@ -5,6 +5,9 @@
 #include "base/scan.h"
 #include "base/text.h"
 
+/* As comes with text that is pasted from a page. */
+#define NO_BREAK_SPACE "\xc2\xa0"
+
 static void clear_setting(void *setting)
 {
     g_free(((struct section_setting *)setting)->key);
@@ -39,7 +42,11 @@ static char *value_in(char *text)
             break;
         }
     }
-    return unquoted(g_strchomp(text));
+    if (is_quoted(g_strchomp(text)))
+        return unquoted(text);
+    GString *value = g_string_new(text);
+    g_string_replace(value, NO_BREAK_SPACE, " ", 0);
+    return g_strstrip(g_string_free(value, FALSE));
 }
 
 static bool add_section(GArray *sections, char *line, int number, struct failure *failure)
@@ -93,6 +100,7 @@ GArray *settings_parse(const char *text, struct failure *failure)
 
 void settings_append(GString *text, const char *key, const char *value)
 {
-    const char *mark = is_quoted(value) || strpbrk(value, "#;") ? "\"" : "";
+    const char *mark =
+        is_quoted(value) || strpbrk(value, "#;") || strstr(value, NO_BREAK_SPACE) ? "\"" : "";
     g_string_append_printf(text, "%s = %s%s%s\n", key, mark, value, mark);
 }

@@ -238,10 +238,13 @@ static bool read_row(const struct splitter *splitter, struct sheet *sheet,
     return true;
 }
 
-/* It may have any quotes and separators in it. A row may start with a name such as "#1". */
+/* It may have any quotes and separators in it. A row may start with a name such as "#1". A sheet
+ * that is pasted from a chat ends with a fence. */
 static bool is_comment(const struct splitter *splitter)
 {
-    return splitter->next[0] == '#' && (splitter->next[1] == ' ' || splitter->next[1] == '#');
+    const char *line = splitter->next;
+    return strncmp(line, "# ", 2) == 0 || strncmp(line, "##", 2) == 0 ||
+           (strncmp(line, "```", 3) == 0 && strchr("\r\n", line[3]));
 }
 
 bool sheet_read(const char *text, struct sheet *sheet, struct failure *failure)

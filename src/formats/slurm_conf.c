@@ -270,13 +270,16 @@ static bool read_listing(struct slurm_conf_parser *parser, const char *text)
     for (struct conf_line line; conf_next_raw(&cursor, &line);) {
         g_autoptr(GArray) settings = conf_listed_settings(parser->reading, line.text);
         FOR_EACH (const struct setting, setting, settings) {
-            if (!*setting->key)
+            if (!*setting->key && !strstr(line.text, "CPUTot="))
                 break;
             if (g_ascii_strcasecmp(setting->key, "NodeName") == 0) {
                 if (!finish_listed(parser, &listed))
                     return false;
                 listed = (struct listed_node){.name = setting->value};
                 parser->origin = line.origin;
+            } else if (g_ascii_strcasecmp(setting->key, "CPUTot") == 0 &&
+                       (!listed.name || listed.node.cpus)) {
+                return invalid_at(parser->failure, line.origin, "CPUTot has no NodeName before it");
             } else if (!slurm_node_set_listed(&listed.node, *setting, parser->reading, line.origin,
                                               parser->failure)) {
                 return failed_at(parser->failure, line.origin);

@@ -68,10 +68,30 @@ static json_t *cell_names(const char *text, struct failure *failure)
     return list;
 }
 
+struct short_text cell_number(const char *text)
+{
+    char *end = NULL;
+    double number = g_ascii_isdigit(*text) && strpbrk(text, "Ee") && !strpbrk(text, "Xx")
+                        ? g_ascii_strtod(text, &end)
+                        : 0;
+    struct short_text plain = short_text_of("%s", text);
+    if (!end || *end || number >= (double)MAX_DECIMAL)
+        return plain;
+    g_ascii_formatd(plain.text, sizeof plain.text, "%.9f", number);
+    size_t length = strlen(plain.text);
+    while (plain.text[length - 1] == '0')
+        length--;
+    plain.text[length - (plain.text[length - 1] == '.')] = '\0';
+    return plain;
+}
+
 static json_t *cell_value(const struct field *field, const char *text, struct failure *failure)
 {
     if (field->type == FIELD_RECORD)
         return cell_pairs(text, failure);
+    if (field->type == FIELD_COUNT || field->type == FIELD_DECIMAL ||
+        (field->type == FIELD_NODES && strchr(text, '+')))
+        return field_from_text(field, cell_number(text).text);
     return field->type == FIELD_LABELS ? cell_names(text, failure) : field_from_text(field, text);
 }
 

@@ -16,6 +16,9 @@ bool cells_read(struct call *call, const struct sheet *sheet, const char *const 
 /* "cores=2,memory=4G" as an object, which the caller owns. NULL on failure. */
 json_t *cell_pairs(const char *text, struct failure *failure);
 
+/* A number such as 1.2E+03 in plain digits. Any other text stays as it is. */
+struct short_text cell_number(const char *text);
+
 /* Whether the word is one that a row of totals starts with. It may be NULL. */
 bool cell_says_total(const char *text);
 

@@ -111,8 +111,11 @@ static bool check_nodes(struct call *call, const struct args *args, const char *
 
 static void put_memory(json_t *request, const char *cell, const char *unit)
 {
-    if (cell)
-        put(request, "memory", json_sprintf("%s%s", cell, strpbrk(cell, "MGT") ? "" : unit));
+    if (!cell)
+        return;
+    struct short_text amount = cell_number(cell);
+    bool is_bare = strspn(amount.text, G_CSET_DIGITS ".,") == strlen(amount.text);
+    put(request, "memory", json_sprintf("%s%s", is_bare ? amount.text : cell, is_bare ? unit : ""));
 }
 
 /* What the columns with a unit in their heading give. */
