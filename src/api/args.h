@@ -46,8 +46,8 @@ struct server_args {
 
 struct follow_args {
     const char *cluster, *follower, *replaces, *core_ids, *version;
-    struct number resign, metered, terse;
-    json_t *marks, *enforcement;
+    struct number resign, metered, seen, terse, licences, max_memory_per_core, max_time;
+    json_t *marks, *enforcement, *whole_nodes_for, *partitions, *projects;
 };
 
 enum find {

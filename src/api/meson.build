@@ -16,6 +16,7 @@ api_sources = files(
   'call.c',
   'dispatch.c',
   'field.c',
+  'followers/cluster.c',
   'followers/operations.c',
   'followers/plan.c',
   'followers/status.c',

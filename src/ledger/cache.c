@@ -19,7 +19,7 @@ static int compare_names(const void *a, const void *b, void *unused)
 static void free_pool(void *pool)
 {
     calendar_destroy(((struct pool *)pool)->calendar);
-    node_names_unref(((struct pool *)pool)->row.node_names);
+    pool_row_unref(&((struct pool *)pool)->row);
     g_free(pool);
 }
 
@@ -111,11 +111,10 @@ void cache_drop_pool(struct ledger *ledger, struct pool *pool)
 
 void cache_set_pool(struct pool *pool, const struct pool_row *row, bool exists)
 {
-    struct node_names *before = pool->row.node_names;
+    pool_row_ref(row);
+    pool_row_unref(&pool->row);
     pool->row = *row;
     pool->exists = exists;
-    node_names_ref(row->node_names);
-    node_names_unref(before);
     if (pool->calendar) {
         calendar_set_nodes(pool->calendar, row->nodes,
                            (struct shape){row->cores, row->mebibytes, row->gpus},

@@ -63,8 +63,8 @@ static void change_pool(struct ledger *ledger, struct pool *pool, struct pool_ch
     struct effect *effect = journal_add(ledger, EFFECT_POOL, &entry);
     change.before = pool->row;
     change.existed = pool->exists;
-    node_names_ref(change.before.node_names);
-    node_names_ref(change.after.node_names);
+    pool_row_ref(&change.before);
+    pool_row_ref(&change.after);
     effect->pool = pool;
     effect->pool_change = g_memdup2(&change, sizeof change);
     cache_set_pool(pool, &change.after, change.exists);

@@ -75,8 +75,8 @@ void effect_free(void *item)
 {
     struct effect *effect = item;
     if (effect->pool_change) {
-        node_names_unref(effect->pool_change->before.node_names);
-        node_names_unref(effect->pool_change->after.node_names);
+        pool_row_unref(&effect->pool_change->before);
+        pool_row_unref(&effect->pool_change->after);
     }
     details_unref(effect->entry.subject.terms.details);
     details_unref(effect->entry.was.details);

@@ -22,8 +22,9 @@ struct pool {
     struct pool_row row;
     struct calendar *calendar; /* ready once ledger_load() has been called in this request */
     bool exists;
-    bool advanced;      /* all that fell due by the calendar's now has been done */
-    int64_t loaded_for; /* the last request that may depend on all of it */
+    bool advanced;             /* all that fell due by the calendar's now has been done */
+    int64_t loaded_for;        /* the last request that may depend on all of it */
+    int64_t seen_at, seen_for; /* when its follower last saw the cluster, as read in that request */
 };
 
 /* NULL for a pool given by count. */

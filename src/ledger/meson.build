@@ -5,6 +5,7 @@ ledger_sources = files(
   'lookup.c',
   'meter.c',
   'optimistic.c',
+  'partitions.c',
   'policies.c',
   'pool_text.c',
 )

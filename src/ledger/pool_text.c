@@ -80,6 +80,12 @@ char *pool_change_text(const struct pool_row *before, const struct pool_row *aft
     if (*after->cluster || (before && *before->cluster))
         describe_setting(detail, "cluster", before ? or_none(before->cluster) : NULL,
                          or_none(after->cluster));
+    const struct pool_scheduler *told = before ? &before->scheduler : &(struct pool_scheduler){0};
+    if (told->traits != after->scheduler.traits ||
+        told->max_mebibytes_per_core != after->scheduler.max_mebibytes_per_core)
+        describe_setting(detail, "what its scheduler holds", NULL, "changed");
+    if (g_strcmp0(told->partitions, after->scheduler.partitions) != 0)
+        describe_setting(detail, "partitions", NULL, "changed");
     describe_rules(detail, before ? before->rules : NO_POOL_RULES, after->rules);
     return g_string_free(detail, FALSE);
 }

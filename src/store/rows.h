@@ -17,6 +17,20 @@ struct site_row {
     uint64_t generation;
 };
 
+/* The values are stored. */
+enum scheduler_trait {
+    TRAIT_WHOLE_FOR_GPUS = 1,   /* it can't hold GPUs on part of a node */
+    TRAIT_WHOLE_FOR_MEMORY = 2, /* nor memory */
+    TRAIT_LICENCES = 4,         /* the pool's nodes are its licences */
+};
+
+/* What a pool's follower has told of the scheduler. All 0 where there is none. */
+struct pool_scheduler {
+    int64_t traits;
+    int64_t max_mebibytes_per_core; /* that a job can have, so that cores hold memory too; or 0 */
+    char *partitions;               /* a borrowed GRefString, or NULL; see ledger/partitions.h */
+};
+
 struct pool_row {
     char name[MAX_NAME_BYTES + 1];
     int64_t nodes;
@@ -27,10 +41,26 @@ struct pool_row {
     bool advisory;
     bool until_released;
     char cluster[MAX_NAME_BYTES + 1]; /* whose follower enforces it, or "" */
+    struct pool_scheduler scheduler;
     struct pool_rules rules;
     struct node_names *node_names; /* borrowed; NULL if the nodes have no names */
     int64_t after_serial; /* promises up to this one were in an earlier pool of the same name */
 };
+
+/* A copy of a row that is kept takes references to what it borrows. */
+static inline void pool_row_ref(const struct pool_row *row)
+{
+    node_names_ref(row->node_names);
+    if (row->scheduler.partitions)
+        g_ref_string_acquire(row->scheduler.partitions);
+}
+
+static inline void pool_row_unref(const struct pool_row *row)
+{
+    node_names_unref(row->node_names);
+    if (row->scheduler.partitions)
+        g_ref_string_release(row->scheduler.partitions);
+}
 
 /* The values are stored. */
 enum outcome {

@@ -92,7 +92,13 @@ static const char format_4[] =
     "  pool TEXT NOT NULL, since_at INTEGER NOT NULL, rate INTEGER NOT NULL,"
     "  PRIMARY KEY (pool, since_at));";
 
-static const char format_5[] = "";
+static const char format_5[] =
+    "ALTER TABLE pool ADD COLUMN scheduler_traits INTEGER NOT NULL DEFAULT 0;"
+    "ALTER TABLE pool ADD COLUMN max_mebibytes_per_core INTEGER NOT NULL DEFAULT 0;"
+    "ALTER TABLE pool ADD COLUMN partitions TEXT;"
+    "ALTER TABLE follower ADD COLUMN seen_at INTEGER NOT NULL DEFAULT 0;"
+    "ALTER TABLE follower ADD COLUMN members TEXT;"
+    "UPDATE follower SET seen_at = expires_at - 60;";
 
 static const char *const steps[] = {format_4, format_5};
 

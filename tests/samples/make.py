@@ -110,6 +110,9 @@ PRESENT = [
     request("sync", pool="hpc", down="c4",
             leases=[{"project": "bio", "name": "42", "on": "c1", "end": at(4, 11)}]),
     request("follower.claim", cluster="tiny", follower="head:1", metered=at(4)),
+    request("follower.pool", pool="hpc", whole_nodes_for=["gpus", "memory"],
+            max_memory_per_core="2G", partitions=[{"name": "batch", "max_time": "2d"}]),
+    request("follower.users", cluster="tiny", projects=[{"project": "geo", "members": ["di"]}]),
     request("follower.report", marks=[{"id": "bio/slurm", "pool": "hpc",
                                        "enforcement": {"state": "enforced"}}]),
 ]

@@ -138,7 +138,12 @@ export function showParticulars({ booking: { id }, pool, me }) {
         QoS: booking.qos,
         Enforced:
           enforcement &&
-          [booking.enforced ? 'Yes' : 'No', enforcement.reason].filter(Boolean).join(': '),
+          [
+            enforcement.state === 'unknown' ? 'Unknown' : booking.enforced ? 'Yes' : 'No',
+            enforcement.reason,
+          ]
+            .filter(Boolean)
+            .join(': '),
         'To use': enforcement?.submit && h('code', {}, enforcement.submit),
       };
       return [

@@ -27,7 +27,7 @@
  *   arrival?: string, deadline?: string, stages?: Size[],
  *   plan?: (Times & {stage: number, count: number})[], tier?: string, qos?: string,
  *   reclaim_at?: string, reason?: string, conflict?: Shortage,
- *   enforced?: boolean, enforcement?: {reason?: string, submit?: string},
+ *   enforced?: boolean, enforcement?: {state: string, reason?: string, submit?: string},
  *   approval?: {status: string, user: string, change: boolean}}} Booking
  */
 

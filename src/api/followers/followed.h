@@ -10,13 +10,21 @@
 #define SYNC_OUTAGE "sync-down"
 
 enum {
-    CLAIM_SECONDS = 60 /* for which a follower's claim keeps others off its cluster */
+    CLAIM_SECONDS = 60,    /* for which a follower's claim keeps others off its cluster */
+    SILENCE_SECONDS = 300, /* after which what it last said no longer counts */
 };
 
-handler run_follower_claim, run_follower_plan, run_follower_report;
+handler run_follower_claim, run_follower_plan, run_follower_report, run_follower_pool,
+    run_follower_users;
 
-/* The items of `marks`. */
-extern const struct field mark_fields[];
+/* The items of `marks`, `partitions` and `projects`. */
+extern const struct field mark_fields[], partition_fields[], account_fields[];
+
+/* When the follower of a loaded pool last saw its cluster, or 0. */
+int64_t followed_seen_at(const struct call *call, struct pool *pool);
+
+/* Sets a followed pool's `cluster`, `follower` and `scheduler`. */
+void put_followed(json_t *object, const struct call *call, struct pool *pool);
 
 /* Whether it is a reservation, contract or outage that the scheduler is to keep. */
 bool followed_is_enforceable(const struct pool *pool, const struct promise_row *promise);

@@ -11,17 +11,33 @@ const struct field mark_fields[] = {
     {0},
 };
 
+const struct field partition_fields[] = {
+    FIELD(name, LABEL, "what jobs call it", REQUIRED),
+    FIELD_IN(follow, max_time, DURATION,
+             "the longest that a job may run there (default: no limit)"),
+    FIELD(accounts, LABELS, "who may use it: * for all, and -name to keep one out (default: all)"),
+    {0},
+};
+
+const struct field account_fields[] = {
+    FIELD(project, NAME, "the account", REQUIRED),
+    FIELD(members, LABELS, "its users", REQUIRED),
+    {0},
+};
+
 const struct operation follow_operations[] = {
     {
         .name = "follower.claim",
         .summary = "For followers: take or keep the sole right to act on a cluster, for a minute",
         .example = "follower claim hpc --follower head1:4711",
         .arguments = {"cluster"},
-        .fields = FIELDS(FIELD_IN(follow, cluster, NAME, "the cluster", REQUIRED),
-                         FIELD_IN(follow, follower, LABEL, "who claims it", REQUIRED),
-                         FIELD_IN(follow, replaces, LABEL, "a follower that is known to be dead"),
-                         FIELD_IN(follow, resign, FLAG, "let the claim lapse now"),
-                         FIELD_IN(follow, metered, TIME, "finished jobs are metered up to then")),
+        .fields = FIELDS(
+            FIELD_IN(follow, cluster, NAME, "the cluster", REQUIRED),
+            FIELD_IN(follow, follower, LABEL, "who claims it", REQUIRED),
+            FIELD_IN(follow, replaces, LABEL, "a follower that is known to be dead"),
+            FIELD_IN(follow, resign, FLAG, "let the claim lapse now"),
+            FIELD_IN(follow, seen, TIME, "when it last saw all of the cluster (default: now)"),
+            FIELD_IN(follow, metered, TIME, "finished jobs are metered up to then")),
         .access = ACCESS_WRITE,
         .for_admins = true,
         .alone = true,
@@ -46,6 +62,39 @@ const struct operation follow_operations[] = {
         .access = ACCESS_WRITE,
         .for_admins = true,
         .run = run_follower_report,
+    },
+    {
+        .name = "follower.pool",
+        .summary =
+            "For followers: record what a pool's scheduler can hold, and who may use its nodes",
+        .example = "follower pool gpu --whole-nodes-for gpus,memory",
+        .arguments = {"pool"},
+        .fields = FIELDS(FIELD(pool, NAME, "a followed pool", REQUIRED),
+                         FIELD_IN(follow, whole_nodes_for, LABELS,
+                                  "which of gpus and memory it can't hold on part of a node"),
+                         FIELD_IN(follow, max_memory_per_core, MEMORY,
+                                  "the most that a job can have with each core"),
+                         FIELD_IN(follow, partitions, RECORDS,
+                                  "by which jobs reach the nodes, the usual one first",
+                                  .items = partition_fields),
+                         FIELD_IN(follow, licences, FLAG, "it is a pool of licences")),
+        .access = ACCESS_WRITE,
+        .for_admins = true,
+        .run = run_follower_pool,
+    },
+    {
+        .name = "follower.users",
+        .summary = "For followers: give projects the users of the scheduler's accounts",
+        .example = "follower users hpc --projects '[]'",
+        .arguments = {"cluster"},
+        .fields = FIELDS(FIELD_IN(follow, cluster, NAME, "the cluster", REQUIRED),
+                         FIELD_IN(follow, projects, RECORDS, "all its accounts", REQUIRED,
+                                  .items = account_fields)),
+        .access = ACCESS_WRITE,
+        .for_admins = true,
+        .alone = true,
+        .locked = true,
+        .run = run_follower_users,
     },
     {0},
 };

@@ -166,6 +166,8 @@ bool run_follower_claim(struct call *call, const struct args *args, json_t *repl
         g_snprintf(row.tag, sizeof row.tag, "em%05x", g_random_int() & 0xfffffU);
     g_strlcpy(row.holder, claim->follower, sizeof row.holder);
     row.expires_at = call->clock + (claim->resign.value ? 0 : CLAIM_SECONDS);
+    row.seen_at =
+        MAX(row.seen_at, claim->seen.given ? MIN(claim->seen.value, call->clock) : call->clock);
     if (claim->metered.given)
         row.metered_until = claim->metered.value;
     put_text(reply, "cluster", row.cluster);

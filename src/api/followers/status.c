@@ -76,6 +76,24 @@ static bool lacks_core_ids(const struct terms *terms, int64_t now)
            ranges_total(slots) * terms->details->slot.cores != (ids ? ranges_total(ids) : 0);
 }
 
+/* A report counts as word from the follower too. */
+static void put_seen(json_t *mark, const struct call *call, struct promise_ref part)
+{
+    int64_t seen = followed_seen_at(call, part.pool);
+    const char *text = terms_details(&part.promise->terms)->enforcement;
+    g_autoptr(json_t) stored = text ? json_loads(text, 0, NULL) : NULL;
+    seen = MAX(seen, number_of(stored, "at"));
+    put_time(mark, "seen", seen > 0 ? seen : NEVER);
+    if (call->moment.now <= seen + SILENCE_SECONDS)
+        return;
+    json_object_set(mark, "last_state", json_object_get(mark, "state"));
+    put_text(mark, "state", "unknown");
+    put(mark, "reason",
+        seen > 0 ? json_sprintf("the follower has not seen %s since %s", part.pool->row.cluster,
+                                call_when(call, seen).text)
+                 : json_string("no follower has seen it"));
+}
+
 void put_enforcement(json_t *object, const struct call *call, const struct promise_row *promise)
 {
     struct pool *pool = ledger_pool(call->ledger, promise->pool);
@@ -88,7 +106,9 @@ void put_enforcement(json_t *object, const struct call *call, const struct promi
     if (!part.promise || !followed_is_enforceable(pool, promise))
         return;
     json_t *mark = followed_mark(part);
-    if (!mark)
+    if (mark)
+        put_seen(mark, call, part);
+    else
         mark = json_pack("{ss ss}", "state", "waiting", "reason",
                          "the follower has not passed it on yet");
     json_object_del(mark, "digest");
@@ -177,8 +197,16 @@ static bool record_mark(struct call *call, json_t *item, int64_t *changed)
         return false;
     g_autoptr(json_t) stored =
         json_pack("{ss sO}", "version", version.text, "enforcement", mark.follow.enforcement);
+    const char *earlier = terms_details(&terms)->enforcement;
+    g_autoptr(json_t) before = earlier ? json_loads(earlier, 0, NULL) : NULL;
+    /* The same again is written only once that would soon be too old. */
+    bool fresh = call->moment.now <
+                 MAX(number_of(before, "at"), followed_seen_at(call, pool)) + CLAIM_SECONDS;
+    json_object_del(before, "at");
+    bool same = fresh && json_equal(stored, before);
+    put_number(stored, "at", call->moment.now);
     char *text = json_dumps(stored, JSON_COMPACT | JSON_SORT_KEYS);
-    if (g_strcmp0(text, terms_details(&terms)->enforcement) != 0)
+    if (!same)
         details_set_text(&ledger_edit_details(call->ledger, &terms)->enforcement, text);
     free(text);
     if (!terms_equal(&terms, &part.promise->terms)) {

@@ -3,6 +3,7 @@
 
 #include "api/booking/approval.h"
 #include "api/booking/decision.h"
+#include "api/followers/followed.h"
 #include "api/handlers.h"
 #include "api/paging.h"
 #include "api/policy/policies.h"
@@ -12,8 +13,9 @@
 #include "base/hostlist.h"
 #include "base/size.h"
 
-static void put_pool(json_t *object, const struct pool *pool, int64_t now)
+static void put_pool(json_t *object, const struct call *call, struct pool *pool)
 {
+    int64_t now = call->moment.now;
     const struct pool_row *row = &pool->row;
     struct calendar_step step = calendar_step_at(pool->calendar, now, row->cores);
     put_text(object, "pool", row->name);
@@ -27,7 +29,7 @@ static void put_pool(json_t *object, const struct pool *pool, int64_t now)
     put_flag(object, "advisory", row->advisory);
     put_flag(object, "until_released", row->until_released);
     if (*row->cluster)
-        put_text(object, "cluster", row->cluster);
+        put_followed(object, call, pool);
     put_pool_rules(object, &row->rules);
     put_number(object, "leased", step.leased);
     put_number(object, "reserved", step.reserved);
@@ -112,6 +114,8 @@ static bool apply_settings(struct call *call, const struct args *args, struct po
         g_strlcpy(row->cluster,
                   g_str_equal(args->follow.cluster, "none") ? "" : args->follow.cluster,
                   sizeof row->cluster);
+    if (!*row->cluster)
+        row->scheduler = (struct pool_scheduler){0};
     if (!pool_rules_read(call, args, &row->rules))
         return false;
     if (row->nodes * row->cores > MAX_CORES)
@@ -137,7 +141,7 @@ bool run_pool_add(struct call *call, const struct args *args, json_t *reply)
     g_strlcpy(row.name, args->pool, sizeof row.name);
     bool ok = apply_nodes(call, args, NULL, &row) && apply_settings(call, args, &row);
     if (ok)
-        put_pool(reply, record_pool(call->ledger, &row, &call->cause), call->moment.now);
+        put_pool(reply, call, record_pool(call->ledger, &row, &call->cause));
     node_names_unref(row.node_names);
     return ok;
 }
@@ -165,7 +169,7 @@ bool run_pool_set(struct call *call, const struct args *args, json_t *reply)
     else if (ok && row.nodes < nodes)
         shares_warn(call, pool->row.name, reply);
     if (ok)
-        put_pool(reply, pool, call->moment.now);
+        put_pool(reply, call, pool);
     if (ok && args->advisory.given && !row.advisory)
         put_conflicts(reply, call, pool);
     return ok;
@@ -176,7 +180,7 @@ bool run_pool_list(struct call *call, const struct args *args, json_t *reply)
     g_autoptr(GPtrArray) pools = call_pools(call, NULL);
     json_t *list = put_list(reply, "pools");
     for (guint i = 0; pools && i < pools->len; i++)
-        put_pool(append_object(list), pools->pdata[i], call->moment.now);
+        put_pool(append_object(list), call, pools->pdata[i]);
     return pools && page_cut(call, args, reply, "pools", (const char *[]){"pool", NULL});
 }
 

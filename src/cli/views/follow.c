@@ -17,7 +17,9 @@ void say_enforcement(const json_t *promise)
                    name ? name : "", reason ? "; " : "", reason ? reason : "");
     else
         say_detail("Enforced:", "%s: %s",
-                   g_strcmp0(text_of(mark, "state"), "refused") == 0 ? "no" : "not yet",
+                   has_text(mark, "state", "refused")   ? "no"
+                   : has_text(mark, "state", "unknown") ? "unknown"
+                                                        : "not yet",
                    reason ? reason : "no reason is given");
     if (text_of(mark, "submit"))
         say_detail("To use:", "%s", text_of(mark, "submit"));
@@ -54,4 +56,40 @@ void view_marks(const struct view *view, const json_t *reply)
 {
     (void)view;
     say("Marked %s anew.", counted(number_of(reply, "changed"), "promise").text);
+}
+
+void view_followed_pool(const struct view *view, const json_t *reply)
+{
+    (void)view;
+    say("Recorded what %s has told of %s.", text_of(reply, "cluster"), text_of(reply, "pool"));
+}
+
+void view_followed_members(const struct view *view, const json_t *reply)
+{
+    (void)view;
+    say("Changed the members of %s.", counted((int64_t)count_of(reply, "changed"), "project").text);
+}
+
+void add_follower_settings(GStrvBuilder *builder, const struct view *view, const json_t *pool)
+{
+    const json_t *follower = json_object_get(pool, "follower");
+    const json_t *scheduler = json_object_get(pool, "scheduler");
+    const char *cluster = text_of(pool, "cluster");
+    if (!cluster)
+        return;
+    if (flag_of(scheduler, "licences"))
+        g_strv_builder_add(builder, "licences");
+    for (size_t i = 0; i < count_of(scheduler, "partitions"); i++)
+        g_strv_builder_add(
+            builder,
+            short_text_of("partition %s", text_of(item_of(scheduler, "partitions", i), "name"))
+                .text);
+    if (!flag_of(follower, "silent"))
+        g_strv_builder_add(builder, short_text_of("enforced on %s", cluster).text);
+    else if (time_of(follower, "seen") == NEVER)
+        g_strv_builder_add(builder, short_text_of("no follower has seen %s", cluster).text);
+    else
+        g_strv_builder_add(builder, short_text_of("the follower of %s is silent since %s", cluster,
+                                                  spoken(view, follower, "seen").text)
+                                        .text);
 }

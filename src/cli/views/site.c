@@ -1,10 +1,11 @@
 /* Pools, projects, the clock, and what `verify` found. */
 #include <inttypes.h>
 
+#include "cli/views/follow.h"
 #include "cli/views/policy.h"
 #include "cli/views/view.h"
 
-static char *settings_of(const json_t *pool)
+static char *settings_of(const struct view *view, const json_t *pool)
 {
     g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
     if (number_of(pool, "headroom"))
@@ -14,8 +15,7 @@ static char *settings_of(const json_t *pool)
         g_strv_builder_add(builder, "advisory");
     if (flag_of(pool, "until_released"))
         g_strv_builder_add(builder, "until released");
-    if (text_of(pool, "cluster"))
-        g_strv_builder_add(builder, short_text_of("enforced on %s", text_of(pool, "cluster")).text);
+    add_follower_settings(builder, view, pool);
     add_pool_rules(builder, pool);
     g_auto(GStrv) settings = g_strv_builder_end(builder);
     return g_strjoinv(", ", settings);
@@ -23,7 +23,7 @@ static char *settings_of(const json_t *pool)
 
 void view_pool(const struct view *view, const json_t *reply)
 {
-    g_autofree char *settings = settings_of(reply);
+    g_autofree char *settings = settings_of(view, reply);
     announce(TONE_GOOD, has_text(view->request, "op", "pool.add") ? "Added" : "Updated",
              "the pool %s: %s of %s%s%s.", text_of(reply, "pool"),
              counted(number_of(reply, "nodes"), "node").text, shape_text(reply).text,
@@ -48,7 +48,7 @@ void view_pools(const struct view *view, const json_t *reply)
                            ">DOWN", ">FREE", "SETTINGS", "HOSTS"));
     for (size_t i = 0; i < count_of(reply, "pools"); i++) {
         const json_t *pool = item_of(reply, "pools", i);
-        g_autofree char *settings = settings_of(pool);
+        g_autofree char *settings = settings_of(view, pool);
         table_add(table, CELLS(text_of(pool, "pool"), number_cell(pool, "nodes").text,
                                number_cell(pool, "cores").text, text_of(pool, "memory"),
                                number_of(pool, "gpus") ? number_cell(pool, "gpus").text : "",

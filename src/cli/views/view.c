@@ -2,6 +2,7 @@
 
 #include "base/zone.h"
 #include "cli/ask.h"
+#include "cli/views/follow.h"
 
 static viewer view_atomic;
 
@@ -65,6 +66,8 @@ static viewer *viewer_of(const char *op)
         {"follower.claim", view_claim},
         {"follower.plan", view_follower_plan},
         {"follower.report", view_marks},
+        {"follower.pool", view_followed_pool},
+        {"follower.users", view_followed_members},
     };
     for (size_t i = 0; i < G_N_ELEMENTS(viewers); i++)
         if (g_str_equal(viewers[i].op, op))

@@ -117,15 +117,47 @@ static void add_requests(GString *text, struct metrics *metrics)
     pthread_mutex_unlock(&metrics->lock);
 }
 
+static GString *label_of(const char *name)
+{
+    GString *label = g_string_new(name);
+    g_string_replace(label, "\\", "\\\\", 0);
+    g_string_replace(label, "\"", "\\\"", 0);
+    return label;
+}
+
+static void add_followers(GString *text, const json_t *pools)
+{
+    g_autoptr(json_t) clusters = json_object();
+    for (size_t i = 0; i < json_array_size(pools); i++) {
+        const json_t *pool = json_array_get(pools, i);
+        if (text_of(pool, "cluster"))
+            json_object_set(clusters, text_of(pool, "cluster"), json_object_get(pool, "follower"));
+    }
+    g_autoptr(GString) times = g_string_new(NULL);
+    declare(text, "earmark_follower_up", "gauge",
+            "Whether a follower has lately seen the cluster.");
+    declare(times, "earmark_follower_seen_timestamp_seconds", "gauge", "When one last did.");
+    const char *cluster = NULL;
+    json_t *follower = NULL;
+    json_object_foreach (clusters, cluster, follower) {
+        g_autoptr(GString) name = label_of(cluster);
+        int64_t seen = time_of(follower, "seen");
+        g_string_append_printf(text, "earmark_follower_up{cluster=\"%s\"} %d\n", name->str,
+                               !flag_of(follower, "silent"));
+        g_string_append_printf(
+            times, "earmark_follower_seen_timestamp_seconds{cluster=\"%s\"} %" PRId64 "\n",
+            name->str, seen == NEVER ? 0 : seen);
+    }
+    g_string_append(text, times->str);
+}
+
 static void add_pools(GString *text, const json_t *pools)
 {
     static const char *const states[] = {"leased", "reserved", "down", "free"};
     declare(text, "earmark_pool_nodes", "gauge", "Each pool's nodes now, by state.");
     for (size_t i = 0; i < json_array_size(pools); i++) {
         const json_t *pool = json_array_get(pools, i);
-        g_autoptr(GString) name = g_string_new(text_of(pool, "pool"));
-        g_string_replace(name, "\\", "\\\\", 0);
-        g_string_replace(name, "\"", "\\\"", 0);
+        g_autoptr(GString) name = label_of(text_of(pool, "pool"));
         for (size_t j = 0; j < G_N_ELEMENTS(states); j++)
             g_string_append_printf(text,
                                    "earmark_pool_nodes{pool=\"%s\",state=\"%s\"} %" PRId64 "\n",
@@ -171,6 +203,7 @@ void metrics_route(struct http_request *http)
     add_lone(text, "earmark_database_up", "gauge", "Whether the database answers.",
              flag_of(reply, "ok"));
     add_pools(text, json_object_get(reply, "pools"));
+    add_followers(text, json_object_get(reply, "pools"));
     add_process(text, server->metrics);
     http_answer(http, MHD_HTTP_OK, "text/plain; version=0.0.4; charset=utf-8", text->str,
                 text->len);

@@ -91,6 +91,9 @@ static bool read_pool(struct sql_row *row, void *context)
     struct sql_value packed = sql_take_blob(row);
     const char *cluster = sql_take_text(row);
     g_strlcpy(pool.cluster, cluster ? cluster : "", sizeof pool.cluster);
+    pool.scheduler.traits = sql_take_number(row);
+    pool.scheduler.max_mebibytes_per_core = sql_take_number(row);
+    const char *partitions = sql_take_text(row);
     g_autoptr(GArray) present = ranges_new();
     if (hosts && !(packed.blob && table_unpack(present, packed.blob, packed.size) &&
                    is_node_set(present, pool.nodes)))
@@ -98,11 +101,12 @@ static bool read_pool(struct sql_row *row, void *context)
     if (!name || g_strlcpy(pool.name, name, sizeof pool.name) >= sizeof pool.name ||
         !g_utf8_validate(name, -1, NULL) || !within(pool.nodes, MAX_NODES) ||
         !within(pool.headroom, MAX_NODES) || !within(pool.cores, MAX_PER_NODE) || pool.cores == 0 ||
-        !are_sound(&pool.rules))
+        !are_sound(&pool.rules) || !within(pool.scheduler.max_mebibytes_per_core, MAX_MEBIBYTES))
         return false;
     pool.node_names = hosts ? node_names_create(hosts, present) : NULL;
+    pool.scheduler.partitions = partitions ? g_ref_string_new(partitions) : NULL;
     visit->visit(&pool, visit->context);
-    node_names_unref(pool.node_names);
+    pool_row_unref(&pool);
     return true;
 }
 
@@ -112,7 +116,8 @@ bool store_each_pool(struct store *store, pool_visitor *visit, void *context,
     return sql_run(store,
                    SQL_PLAIN("SELECT name, nodes, cores, mebibytes, gpus, headroom, advisory,"
                              " until_released, after_serial, public_share, rate, approval_above,"
-                             " idle_after, idle_since, hosts, present, cluster_name FROM pool"
+                             " idle_after, idle_since, hosts, present, cluster_name,"
+                             " scheduler_traits, max_mebibytes_per_core, partitions FROM pool"
                              " WHERE removed_at IS NULL"),
                    read_pool, &(struct pool_visit){visit, context}, failure);
 }
@@ -126,13 +131,15 @@ bool store_write_pool(struct store *store, const struct pool_row *pool, int64_t 
         store,
         SQL("INSERT INTO pool (name, added_at, nodes, cores, mebibytes, gpus, headroom, advisory,"
             " until_released, after_serial, hosts, present, cluster_name,"
-            " public_share, rate, approval_above, idle_after, idle_since)"
+            " public_share, rate, approval_above, idle_after, idle_since,"
+            " scheduler_traits, max_mebibytes_per_core, partitions)"
             " VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14, ?15, ?16,"
-            " ?17, ?18)"
+            " ?17, ?18, ?19, ?20, ?21)"
             " ON CONFLICT (name) WHERE removed_at IS NULL DO UPDATE"
             " SET nodes = ?3, headroom = ?7, advisory = ?8, until_released = ?9, hosts = ?11,"
             " present = ?12, cluster_name = ?13, public_share = ?14, rate = ?15,"
-            " approval_above = ?16, idle_after = ?17, idle_since = ?18",
+            " approval_above = ?16, idle_after = ?17, idle_since = ?18,"
+            " scheduler_traits = ?19, max_mebibytes_per_core = ?20, partitions = ?21",
             SQL_TEXT(pool->name), SQL_NUMBER(now), SQL_NUMBER(pool->nodes), SQL_NUMBER(pool->cores),
             SQL_NUMBER(pool->mebibytes), SQL_NUMBER(pool->gpus), SQL_NUMBER(pool->headroom),
             SQL_NUMBER(pool->advisory), SQL_NUMBER(pool->until_released),
@@ -140,7 +147,9 @@ bool store_write_pool(struct store *store, const struct pool_row *pool, int64_t 
             SQL_TEXT(pool->node_names ? node_names_all(pool->node_names) : NULL), present,
             SQL_TEXT(pool->cluster), SQL_NUMBER(pool->rules.public_share),
             SQL_NUMBER(pool->rules.rate), SQL_NUMBER(pool->rules.approval_above),
-            SQL_NUMBER(pool->rules.idle_after), SQL_NUMBER(pool->rules.idle_since)),
+            SQL_NUMBER(pool->rules.idle_after), SQL_NUMBER(pool->rules.idle_since),
+            SQL_NUMBER(pool->scheduler.traits), SQL_NUMBER(pool->scheduler.max_mebibytes_per_core),
+            SQL_TEXT(pool->scheduler.partitions)),
         failure);
     g_free((void *)present.blob);
     return written;

@@ -1,0 +1,24 @@
+/* The partitions by which jobs reach a followed pool's nodes, in order of preference. They are kept
+ * as a text with a line for each: its name, its time limit and its accounts, parted by tabs. */
+#ifndef EARMARK_LEDGER_PARTITIONS_H
+#define EARMARK_LEDGER_PARTITIONS_H
+
+#include <glib.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+struct partition {
+    char *name;
+    int64_t max_time; /* in seconds, or NEVER */
+    GStrv accounts;   /* "*" admits all, and "-name" keeps one out */
+};
+
+/* The text may be NULL. The array of struct partition owns their texts. The caller unrefs it. */
+GArray *partitions_parse(const char *text);
+
+/* No name has a tab or a line feed. */
+void partitions_append(GString *text, const struct partition *partition);
+
+bool partition_admits(const struct partition *partition, const char *account);
+
+#endif
