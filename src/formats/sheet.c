@@ -112,12 +112,21 @@ static struct short_text key_of(const char *heading)
     return key;
 }
 
+static bool is_key_of(const char *key, const char *heading)
+{
+    for (; *heading; heading++)
+        if (g_ascii_isalnum(*heading) && *heading != *key++)
+            return false;
+    return *key == '\0';
+}
+
 static int column_headed(const struct sheet *sheet, const char *heading)
 {
     struct short_text key = key_of(heading);
     for (size_t i = 0; i < sheet->count; i++)
-        if (text_index(key.text, sheet->columns[i].headings) >= 0)
-            return (int)i;
+        for (const char *const *known = sheet->columns[i].headings; *known; known++)
+            if (is_key_of(key.text, *known))
+                return (int)i;
     return UNKNOWN;
 }
 

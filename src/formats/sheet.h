@@ -5,8 +5,7 @@
 #include "base/failure.h"
 
 struct column {
-    /* The headings that it goes by: the first as it is shown, the others in lower case and with
-     * only their letters and digits. */
+    /* The headings that it goes by, in lower case. Only their letters and digits count. */
     const char *headings[14];
 };
 

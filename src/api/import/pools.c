@@ -33,18 +33,12 @@ static const struct column columns[] = {
     [POOL_NAME] = {{"name"}},
     [POOL_MODEL] = {{"model"}},
     [POOL_ADVISORY] = {{"advisory"}},
-    [POOL_GIGABYTES] = {{"memory_gb", "memorygb", "memorygib", "ramgb", "ramgib", "memgb"}},
-    [POOL_MEGABYTES] = {{"memory_mib", "memorymib", "memorymb", "rammb", "memmb"}},
-    [POOL_MILLICORES] = {{"cpu_milli", "cpumilli"}},
+    [POOL_GIGABYTES] = {{"memory_gb", "memorygib", "ramgb", "ramgib", "memgb"}},
+    [POOL_MEGABYTES] = {{"memory_mib", "memorymb", "rammb", "memmb"}},
+    [POOL_MILLICORES] = {{"cpu_milli"}},
     {{"cores", "corespernode", "cpus", "cpuspernode", "cpucores"}},
     {{"memory", "memorypernode", "ram"}},
     {{"gpus", "gpuspernode", "gpu", "gpucount", "numgpus"}},
-    {{"headroom"}},
-    {{"until_released", "untilreleased"}},
-    {{"public_share", "publicshare"}},
-    {{"approval_above", "approvalabove"}},
-    {{"idle_after", "idleafter"}},
-    {{"rate"}},
 };
 
 /* The rows that make one pool. */
@@ -259,6 +253,22 @@ static bool add_pool(struct pool_sheet *sheet, const struct pool_rows *rows, GHa
     return true;
 }
 
+/* Every other setting of a pool is a column too, under its own name. A sheet's "cluster" would say
+ * where the machines stand, and not that a follower is to manage them. */
+static GArray *all_columns(void)
+{
+    GArray *all = g_array_new(FALSE, FALSE, sizeof(struct column));
+    g_array_append_vals(all, columns, G_N_ELEMENTS(columns));
+    for (const struct field *field = operation_find("pool.add")->fields; field->name; field++) {
+        bool is_there = false;
+        for (size_t i = 0; i < G_N_ELEMENTS(columns); i++)
+            is_there |= g_str_equal(columns[i].headings[0], field->name);
+        if (!is_there && !g_str_equal(field->name, "cluster"))
+            g_array_append_vals(all, &(struct column){{field->name}}, 1);
+    }
+    return all;
+}
+
 static bool read_and_add(struct pool_sheet *sheet, const char *text)
 {
     struct failure *failure = sheet->import->call->failure;
@@ -284,7 +294,8 @@ bool import_pools(struct import *import, const char *text)
     g_autoptr(GHashTable) by_settings =
         g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     g_autoptr(GHashTable) all_nodes = import_node_pools(import);
-    struct pool_sheet sheet = {.table = {.columns = columns, .count = G_N_ELEMENTS(columns)},
+    g_autoptr(GArray) all = all_columns();
+    struct pool_sheet sheet = {.table = {.columns = (struct column *)all->data, .count = all->len},
                                .import = import,
                                .pools = pools,
                                .by_settings = by_settings,
