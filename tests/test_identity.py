@@ -1,11 +1,13 @@
 """How a server learns who is asking: tokens, a Unix socket, MUNGE and a proxy. And TLS."""
 
+import http.server
 import json
 import os
 import pwd
 import re
 import subprocess
 import tempfile
+import threading
 from pathlib import Path
 
 import pytest
@@ -139,6 +141,40 @@ def test_munge(site, open_folder):
         ours.__exit__()
         assert whoami(server, Authorization=credential) == 503
         assert "EARMARK_TOKEN is not set, and MUNGE" in client.run("list", status=2).stderr
+
+
+@pytest.mark.parametrize("lost", [1, 2])
+def test_a_write_whose_answer_is_lost_is_not_denied(pool, open_folder, lost):
+    """A relay loses the answer to the first lease that has a credential, or to the second."""
+    granted = []
+
+    class Relay(http.server.BaseHTTPRequestHandler):
+        protocol_version = "HTTP/1.1"
+
+        def do_POST(self):
+            body = self.rfile.read(int(self.headers["Content-Length"]))
+            answer = server.request("POST", self.path, body, None, self.headers)
+            granted.extend([answer] * (answer.status == 200))
+            self.close_connection = answer.status == 200 and len(granted) == lost
+            if not self.close_connection:
+                self.send_response_only(answer.status)
+                for name, value in answer.headers.items():
+                    self.send_header(name, value)
+                self.end_headers()
+                self.wfile.write(answer.body)
+
+    with (Munge(open_folder / "m") as munge, Server(pool, "--munge-socket", munge.socket) as server,
+          http.server.ThreadingHTTPServer(("127.0.0.1", 0), Relay) as relay):
+        threading.Thread(target=relay.serve_forever, args=[0.01], daemon=True).start()
+        client = server.client(None)
+        client.env["EARMARK_SERVER"] = f"http://127.0.0.1:{relay.server_port}"
+        client.env["EARMARK_MUNGE_SOCKET"] = munge.socket
+        replies = [client.ask("lease", pool="p", project="a", nodes=1, duration="1h")
+                   for _ in range(lost)]
+        client.restart()
+        relay.shutdown()
+    assert len(pool.ok("list")["promises"]) == lost
+    assert replies[-1]["ok"] if lost == 2 else "may or may not" in replies[-1]["message"]
 
 
 @needs_root

@@ -276,11 +276,16 @@ static json_t *send_request(struct remote *remote, json_t *request, struct failu
         put_text(sent, "key", key);
     }
     json_t *reply = post(remote, envelope.op, sent, failure);
-    if (!reply || remote->settings.token || remote->uses_munge || !is_asked_for_munge(remote))
+    if (!reply || remote->settings.token || !is_asked_for_munge(remote))
         return reply;
+    /* Either this is the first time, or libcurl has sent it again with a credential that was spent.
+     * It sends nothing again on a new connection. */
     json_decref(reply);
     remote->uses_munge = true;
-    return post(remote, envelope.op, sent, failure);
+    libcurl.easy_setopt(remote->curl, CURLOPT_FRESH_CONNECT, 1L);
+    reply = post(remote, envelope.op, sent, failure);
+    libcurl.easy_setopt(remote->curl, CURLOPT_FRESH_CONNECT, 0L);
+    return reply;
 }
 
 json_t *remote_answer(struct remote *remote, json_t *request)
