@@ -118,6 +118,7 @@ def lab(tmp_path_factory):
                 "Nodes=n1 NodeCnt=1 Accounts=phys\n"}),
     ("import", {"format": "maui", "pool": "p", "text":
                 "SRCFG[x] TASKCOUNT=1 PERIOD=INFINITY ACCOUNTLIST=phys\n"}),
+    ("policy.list", {"project": "phys"}),
     ("feed", {"project": "phys", "after": 0}),
     ("token.list", {"user": "bob"}),
     ("token.revoke", {"user": "bob"}),
@@ -160,6 +161,37 @@ def test_a_projects_history_is_its_members(lab):
     seen = lab.post("feed", lab.bob, after=start)
     assert [entry["pool"] for entry in seen.json["entries"]] == ["p", "p", None]
     assert not re.search(b"secret|bio|alice|carol|nodes", seen.body)
+
+
+def test_a_projects_limits_and_lists_are_its_members(server):
+    server.ok("project.set", project="bio", members=["alice"])
+    server.ok("project.set", project="phys", members=["bob"])
+    server.ok("policy.set", max_nodes=9)
+    server.ok("policy.set", project="bio", quota={"core_hours": 31337, "window": "30d"})
+    server.ok("reserve", **BOOKING, name="r", users=["bob", "secret-1", "-secret-2"],
+              groups=["secret-3"], accounts=["secret-4"])
+    alice, bob = server.token("alice"), server.token("bob")
+    assert [each["project"] for each in server.ok("policy.list", alice)["policies"]] == [
+        None, "bio"]
+    assert server.ok("show", alice, id="bio/r")["groups"] == ["secret-3"]
+    assert [each["project"] for each in server.ok("policy.list", bob)["policies"]] == [None]
+    assert server.ok("show", bob, id="bio/r")["restricted"]
+
+    long = {**BOOKING, "duration": "3000d", "nodes": 5}
+    asked = [{"op": op, **fields} for op in FOR_ANYONE | {"report", "update", "release"}
+             for fields in ({}, {"pool": "p"}, {"id": "bio/r"}, {"project": "bio"}, {"after": 0},
+                            {"all": True}, {"id": "bio/r", "end": "+3000d", "nodes": 5}, long,
+                            {**long, "name": "r"}, {**long, "project": "phys",
+                                                    "reservation": "bio/r"})]
+    asked += [{"op": op, **long, "project": project, "reservation": "bio/r"}
+              for op in ("lease", "reserve") for project in ("bio", "phys")]
+    for request in asked:
+        for sent in request, {"op": "atomic", "requests": [request]}:
+            assert not re.search(b"secret-|31,?337", server.post(token=bob, **sent).body), sent
+    client = server.client(bob)
+    assert "only its project may see" in client.run("show", "bio/r").stdout
+    assert "(hidden)" in client.run("export", "csv").stdout
+    assert "secret" not in client.run("export", "ics").stdout
 
 
 def test_what_is_left_of_a_quota_is_its_members(server):

@@ -212,10 +212,17 @@ bool run_policy_list(struct call *call, const struct args *args, json_t *reply)
 {
     if (args->pool && !call_pool(call, args->pool))
         return false;
+    if (args->project && !call_may_act(call, args->project, KIND_LEASE))
+        return false;
+    g_autoptr(GHashTable) own = call->role == ROLE_MEMBER ? call_projects(call) : NULL;
+    if (call->role == ROLE_MEMBER && !own)
+        return false;
     g_autoptr(GPtrArray) policies = ledger_policies(call->ledger);
     json_t *list = put_list(reply, "policies");
     for (guint i = 0; i < policies->len; i++) {
         const struct policy *policy = policies->pdata[i];
+        if (own && *policy->project && !g_hash_table_contains(own, policy->project))
+            continue;
         if ((!args->project || g_str_equal(args->project, policy->project)) &&
             (!args->pool || !*policy->pool || g_str_equal(args->pool, policy->pool)))
             put_policy(append_object(list), call, policy);

@@ -174,6 +174,24 @@ static void put_names(json_t *object, const char *key, const char *lines)
         append_text(list, *name);
 }
 
+/* The lists are the project's own business. Others learn only that there are some. */
+static void put_access(json_t *object, const struct call *call, const struct promise_row *promise)
+{
+    const struct access_lists *access = &promise->terms.details->access;
+    if (!access->users && !access->groups && !access->accounts)
+        return;
+    struct failure ignored;
+    struct call asking = *call;
+    asking.failure = &ignored;
+    if (!call_may_act(&asking, promise->project, KIND_RESERVATION)) {
+        put_flag(object, "restricted", true);
+        return;
+    }
+    put_names(object, "users", access->users);
+    put_names(object, "groups", access->groups);
+    put_names(object, "accounts", access->accounts);
+}
+
 /* Slots that were due have not arrived while the pool has them twice over, as when a lease is
  * overdue. */
 static int64_t held_now(const struct calendar *calendar, const struct terms *terms)
@@ -235,9 +253,7 @@ void put_promise(json_t *object, const struct call *call, const struct promise_r
         put_nodes(object, pool, promise, now);
     if (details->reservation)
         put_text(object, "reservation", details->reservation);
-    put_names(object, "users", details->access.users);
-    put_names(object, "groups", details->access.groups);
-    put_names(object, "accounts", details->access.accounts);
+    put_access(object, call, promise);
     if (terms_reserve(&promise->terms) && terms_by_name(&promise->terms))
         put_flag(object, "by_name", true);
     if (details->where.flexible)

@@ -131,6 +131,9 @@ static void put_reservation_cells(json_t *row, const json_t *promise)
     put_names(row, promise, "users");
     put_names(row, promise, "groups");
     put_names(row, promise, "accounts");
+    /* An empty cell would let in those whom the lists keep out. */
+    if (flag_of(promise, "restricted"))
+        put_text(row, "users", "(hidden)");
     /* One that was pinned by an update stays its project's, as a new pinned one would not. */
     if (text_of(promise, "on") && !flag_of(promise, "by_name"))
         put_text(row, "by_name", "no");

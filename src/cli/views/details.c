@@ -106,6 +106,8 @@ static void say_held(const struct view *view, const json_t *promise)
 static char *names_listed(const json_t *promise, bool denied)
 {
     static const char *const keys[] = {"users", "groups", "accounts"};
+    if (flag_of(promise, "restricted") && !denied)
+        return g_strdup("those on a list that only its project may see");
     GString *text = g_string_new(NULL);
     for (size_t i = 0; i < G_N_ELEMENTS(keys); i++) {
         struct short_text joint = short_text_of("%s%s ", text->len ? "; " : "", keys[i]);
