@@ -44,7 +44,6 @@ def shared(tmp_path_factory):
     ("POST", "/v1/lease?dry_run=1", LEASE, 400, "in its body"),
     ("POST", "/v1/leese", LEASE, 400, "did you mean 'lease'"),
     ("POST", "/v1/%ff", {}, 400, "no operation"),
-    ("POST", "/v1/clock%00x", {}, 400, "%00"),
     ("POST", "/v1/pool.list", None, 200, '"pools"'),
     ("POST", "/v1/pool.list", b"\xef\xbb\xbf{}\r\n", 200, '"pools"'),
     ("POST", "/v1/list", b'{"pool":', 400, "not valid JSON"),
@@ -72,8 +71,13 @@ def test_statuses(shared, method, path, body, status, words):
     assert answer.headers["Content-Type"] == "application/json"
     assert answer.headers["Cache-Control"] == "no-store"
     # A stranger's body is not waited for, so a long one may not all be sent.
-    if "%00x" not in path and len(str(body)) < 50_000:
+    if len(str(body)) < 50_000:
         assert shared.request(method, path, body, token=None).status == 401
+
+
+def test_a_path_does_not_end_at_a_nul(shared):
+    """From 1.0.10 libmicrohttpd refuses it before earmark can, and not in JSON."""
+    assert shared.request("POST", "/v1/clock%00x", {}).status == 400
 
 
 def test_only_health_answers_a_stranger(shared):

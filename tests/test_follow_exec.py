@@ -27,9 +27,20 @@ class ResourceManager(http.server.BaseHTTPRequestHandler):
         self.end_headers()
         self.wfile.write(json.dumps(body).encode())
 
+    def is_sent_on(self):
+        """As by a standby."""
+        if self.path.startswith("/standby"):
+            self.send_response(307)
+            self.send_header("Location", self.path.removeprefix("/standby"))
+            self.end_headers()
+        return self.path.startswith("/standby")
+
     def do_GET(self):
+        if self.is_sent_on():
+            return
         queues, apps = self.server.queues, self.server.apps
-        settings = {"root.queues": ",".join(queues)} | {
+        settings = {"root.queues": ",".join(queues),
+                    "resource-calculator": self.server.calculator} | {
             f"root.{queue}.{key}": value
             for queue in queues for key, value in queues[queue].items()}
         self.answer(200, {
@@ -41,6 +52,8 @@ class ResourceManager(http.server.BaseHTTPRequestHandler):
 
     def do_PUT(self):
         body = self.rfile.read(int(self.headers["Content-Length"]))
+        if self.is_sent_on():
+            return
         if moved := re.match(r"/ws/v1/cluster/apps/(\w+)/queue\?", self.path):
             app, = [app for app in self.server.apps if app["id"] == moved[1]]
             app["queue"] = json.loads(body)["queue"]
@@ -69,7 +82,8 @@ def yarn(site):
     server.queues, server.apps = {"default": {"capacity": "90"}, "ops": {"capacity": "10"}}, []
     threading.Thread(target=server.serve_forever, args=(0.05,)).start()
     site.now = None
-    site.env["YARN_URL"] = f"http://127.0.0.1:{server.server_port}"
+    site.env["YARN_URL"] = f"http://127.0.0.1:{server.server_port}/standby"
+    server.calculator = "org.apache.hadoop.yarn.util.resource.DominantResourceCalculator"
     yield server
     server.shutdown()
     server.server_close()
@@ -89,6 +103,7 @@ def test_the_example_adds_resizes_and_removes_queues(yarn, site):
         site.ok("reserve", pool="yarn", project="bi", name=name, nodes=nodes, start=start,
                 duration="2h")
     assert step() == {"default": 0, "ops": 30, "a": 200, "b": 70}
+    assert yarn.queues["default"]["maximum-applications"] == "10000"
     assert site.ok("show", id="bi/later")["enforcement"]["state"] == "waiting"
     queue = {name: site.ok("show", id=f"bi/{name}")["enforcement"]["submit"].split()[1]
              for name in "ab"}
@@ -108,6 +123,12 @@ def test_the_example_adds_resizes_and_removes_queues(yarn, site):
     assert [app["queue"] for app in yarn.apps] == ["default", queue["b"]]
     yarn.apps.clear()
     assert step() == {"default": 270, "ops": 30}
+
+
+def test_the_example_needs_a_scheduler_that_counts_cores(yarn, site):
+    yarn.calculator = "org.apache.hadoop.yarn.util.resource.DefaultResourceCalculator"
+    assert "DominantResourceCalculator" in site.run(
+        "follow", "exec", "examples/yarn-queues", "--once", status=3).stderr
 
 
 # A scheduler of named nodes that takes reservations ahead, and keeps them in a file.

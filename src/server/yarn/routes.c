@@ -120,6 +120,10 @@ static json_t *read_body(const struct http_request *http, struct failure *failur
     json_error_t error;
     g_autoptr(json_t) body = json_loadb(text, http->body_length - (size_t)(text - http->body),
                                         JSON_REJECT_DUPLICATES, &error);
+    /* Some versions of Hadoop put it inside a root element. */
+    json_t *inner = json_object_iter_value(json_object_iter(body));
+    if (json_object_size(body) == 1 && json_object_get(inner, "reservation-id"))
+        return json_incref(inner);
     if (json_is_object(body))
         return g_steal_pointer(&body);
     failure_set(failure, FAILURE_INVALID, "the body must be a JSON object%s%s", body ? "" : ": ",
