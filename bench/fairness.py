@@ -117,7 +117,7 @@ class Server:
         subprocess.run([*self.command, "batch"], capture_output=True, check=False, text=True,
                        input="".join(json.dumps(request) + "\n" for request in setup))
         self.tokens = {user: subprocess.check_output([*self.command, "token", "add", user],
-                                                     text=True).strip()
+                                                     text=True, stderr=subprocess.DEVNULL).strip()
                        for user in ("heavy", "beside", "elsewhere")}
         self.process = subprocess.Popen([*self.command, "serve", "--listen", "0", "--test-clock"],
                                         stdout=subprocess.PIPE, stderr=subprocess.DEVNULL,

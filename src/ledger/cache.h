@@ -31,7 +31,7 @@ struct ledger {
 /* Brings the cache to the site's row, which has just been read. */
 bool cache_update(struct ledger *ledger, const struct site_row *site, struct failure *failure);
 
-/* Applies the log's entries after the cache's last. The journal must not touch their pools. */
+/* Applies the log's entries after the cache's last. The journal must not touch their promises. */
 bool cache_apply_log(struct ledger *ledger, struct failure *failure);
 
 /* Finds or makes the cache's place for a pool of this name. A new one does not `exist`. */

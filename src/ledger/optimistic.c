@@ -14,8 +14,73 @@ void optimistic_begin(struct ledger *ledger, struct optimistic *optimistic)
 
 struct review {
     const struct ledger *ledger;
+    GHashTable *footprints; /* struct footprint, by pool */
     bool matters;
 };
+
+/* What a request's changes touch in one pool. */
+struct footprint {
+    GArray *times;        /* ranges */
+    GHashTable *projects; /* the set of those that name a promise, or answer for it */
+};
+
+static void free_footprint(void *item)
+{
+    struct footprint *footprint = item;
+    g_array_unref(footprint->times);
+    g_hash_table_unref(footprint->projects);
+    g_free(footprint);
+}
+
+/* All the time that the promise holds, before and after the change. */
+static struct range times_of(const struct pool *pool, const struct log_row *entry)
+{
+    const struct terms *is = &entry->subject.terms;
+    const struct terms *was = entry->was.count > 0 ? &entry->was : is;
+    bool open_ended = is->kind == KIND_LEASE && (pool->row.until_released || is->until_released);
+    return (struct range){MIN(is->start, was->start), open_ended ? NEVER : MAX(is->end, was->end),
+                          1};
+}
+
+static GHashTable *footprints_of(const struct ledger *ledger)
+{
+    GHashTable *footprints = g_hash_table_new_full(NULL, NULL, NULL, free_footprint);
+    for (guint i = 0; i < ledger->journal->len; i++) {
+        const struct effect *effect = ledger->journal->pdata[i];
+        const struct promise_row *row = &effect->entry.subject;
+        struct footprint *footprint = g_hash_table_lookup(footprints, effect->pool);
+        if (!footprint) {
+            footprint = g_new(struct footprint, 1);
+            *footprint =
+                (struct footprint){ranges_new(), g_hash_table_new(g_str_hash, g_str_equal)};
+            g_hash_table_insert(footprints, effect->pool, footprint);
+        }
+        struct range times = times_of(effect->pool, &effect->entry);
+        g_array_append_val(footprint->times, times);
+        g_hash_table_add(footprint->projects, (char *)row->project);
+        g_hash_table_add(footprint->projects, (char *)terms_account(&row->terms, row->project));
+    }
+    return footprints;
+}
+
+/* Counts and placements hold instant by instant, and limits project by project. But in a pool
+ * without names, one change can have everything placed. */
+static bool is_apart(const struct review *review, const struct pool *pool,
+                     const struct log_row *entry)
+{
+    const struct promise_row *row = &entry->subject;
+    const struct footprint *footprint = g_hash_table_lookup(review->footprints, pool);
+    if (!footprint || g_hash_table_contains(footprint->projects, row->project) ||
+        g_hash_table_contains(footprint->projects, terms_account(&row->terms, row->project)) ||
+        (!pool_node_names(pool) &&
+         (pool->calendar->placed > 0 || terms_details(&row->terms)->placement)))
+        return false;
+    struct range times = times_of(pool, entry);
+    FOR_EACH (const struct range, own, footprint->times)
+        if (own->first <= times.stop && times.first <= own->stop)
+            return false;
+    return true;
+}
 
 static void review_entry(const struct log_row *entry, void *context)
 {
@@ -23,10 +88,11 @@ static void review_entry(const struct log_row *entry, void *context)
     const struct ledger *ledger = review->ledger;
     const struct pool *pool =
         entry->subject.terms.serial ? ledger_pool(ledger, entry->subject.pool) : NULL;
-    review->matters |=
-        !pool || pool->loaded_for == ledger->request ||
+    review->matters =
+        review->matters || !pool ||
         g_hash_table_contains(ledger->surveyed,
-                              terms_account(&entry->subject.terms, entry->subject.project));
+                              terms_account(&entry->subject.terms, entry->subject.project)) ||
+        (pool->loaded_for == ledger->request && !is_apart(review, pool, entry));
 }
 
 static bool changes_only_promises(const struct ledger *ledger)
@@ -51,10 +117,13 @@ static bool review_log(struct ledger *ledger, const struct site_row *site, bool 
 {
     depend_on_changed_pools(ledger);
     int64_t behind = site->last_seq - ledger->site.last_seq;
-    struct review review = {ledger, behind < 0 || site->generation != ledger->site.generation ||
-                                        (behind > 0 && !changes_only_promises(ledger))};
+    *matters = behind < 0 || site->generation != ledger->site.generation ||
+               (behind > 0 && !changes_only_promises(ledger));
+    if (behind == 0 || *matters)
+        return true;
+    g_autoptr(GHashTable) footprints = footprints_of(ledger);
+    struct review review = {ledger, footprints, false};
     bool ok =
-        behind == 0 || review.matters ||
         store_each_log_entry(ledger->store, &(struct log_filter){.after = ledger->site.last_seq},
                              review_entry, &review, failure);
     *matters = review.matters;

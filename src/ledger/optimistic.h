@@ -7,9 +7,10 @@
  *       ledger_keep           unless it is stale
  *     ledger_commit
  *
- * It is stale if they changed a pool that the request loaded or a project that it surveyed, or
- * took the serials that it gave to new promises. A stale one sets serials aside, so the next try
- * can't be stale in that way.
+ * It is stale if they changed a project that the request surveyed or a pool that it loaded, or took
+ * the serials that it gave to new promises. But their changes to a pool don't count if they are to
+ * other projects' promises, at other times, than the request's own there. A stale one sets serials
+ * aside, so that the next try can't be stale for want of them.
  */
 #ifndef EARMARK_LEDGER_OPTIMISTIC_H
 #define EARMARK_LEDGER_OPTIMISTIC_H
