@@ -22,8 +22,8 @@ from typing import Any, Callable, NamedTuple
 ROOT = Path(__file__).resolve().parent.parent
 CORES = 64
 NODE = ("NodeName={name} Arch=x86_64 CoresPerSocket=32  CPUAlloc=48 CPUEfctv=64 CPUTot=64 "
-        "CPULoad=3.56 AvailableFeatures=(null) ActiveFeatures=(null) Gres=(null) NodeAddr={name} "
-        "NodeHostName={name} Version=22.05.8 OS=Linux 6.1.0 #1 SMP PREEMPT_DYNAMIC  "
+        "CPULoad=3.56 AvailableFeatures=(null) ActiveFeatures=(null) Gres=gpu:a100:8 "
+        "NodeAddr={name} NodeHostName={name} Version=22.05.8 OS=Linux 6.1.0 #1 SMP PREEMPT  "
         "RealMemory=256000 AllocMem=800 FreeMem=23081 Sockets=2 Boards=1 State={state} "
         "ThreadsPerCore=1 TmpDisk=0 Weight=1 Owner=N/A MCS_label=N/A Partitions=all  "
         "BootTime=1798267289 SlurmdStartTime=1798267654 LastBusyTime=1798267654 "
@@ -38,8 +38,9 @@ JOB = ("JobId={id} JobName=wrap UserId=games(5) GroupId=games(60) MCS_label=N/A 
        "Partition=all AllocNode:Sid=localhost:7612 ReqNodeList=(null) ExcNodeList=(null) "
        "NodeList={node} BatchHost={node} NumNodes=1 NumCPUs=24 NumTasks=24 CPUs/Task=1 "
        "ReqB:S:C:T=0:0:*:* TRES=cpu=24,mem=1G,node=1,billing=24 Socks/Node=* "
-       "NtasksPerN:B:S:C=0:0:*:* CoreSpec=* JOB_GRES=(null)   Nodes={node} CPU_IDs={ids} Mem=1024 "
-       "GRES= MinCPUsNode=1 MinMemoryNode=1G MinTmpDiskNode=0 Features=(null) DelayBoot=00:00:00 "
+       "NtasksPerN:B:S:C=0:0:*:* CoreSpec=* JOB_GRES=gpu:a100:3   Nodes={node} "
+       "CPU_IDs={ids} Mem=1024 GRES=gpu:a100:3(IDX:0-2) "
+       "MinCPUsNode=1 MinMemoryNode=1G MinTmpDiskNode=0 Features=(null) DelayBoot=00:00:00 "
        "OverSubscribe=OK Contiguous=0 Licenses=(null) Network=(null) Command=(null) WorkDir=/ "
        "StdErr=/dev/null StdIn=/dev/null StdOut=/dev/null Power= \n")
 HOLD = ("ReservationName={reservation} StartTime={start} EndTime={end} Duration=01:00:00 "
@@ -49,7 +50,7 @@ HOLD = ("ReservationName={reservation} StartTime={start} EndTime={end} Duration=
         "Watts=n/a MaxStartDelay=(null)\n")
 SCONTROL = """#!/bin/sh
 echo "$(date +%s.%N) scontrol $*" >>{folder}/calls
-for word; do case $word in config | node | reservation | job) exec cat {folder}/$word ;; esac; done
+for word; do [ ! -f "{folder}/$word" ] || exec cat "{folder}/$word"; done
 exit 1
 """
 # The follower chooses what parts the fields.
@@ -108,7 +109,7 @@ def record_jobs(folder: Path, nodes: int, jobs: range, now: int) -> None:
     for job in jobs:
         node, first = f"c{job % nodes:05}", job // nodes % 2 * 24
         queue.append(f"{job};{job};RUNNING;u{job % 500};a{job % 100};normal;(null);24;{node};"
-                     f"{now - 600};{now + 3600 + job};1-00:00:00;None;\n")
+                     f"{now - 600};{now + 3600 + job};1-00:00:00;None;(null);\n")
         details.append(JOB.format(id=job, node=node, ids=f"{first}-{first + 23}"))
     (folder / "queue").write_text("".join(queue))
     (folder / "job").write_text("".join(details))
@@ -159,12 +160,14 @@ def measure_steps(program: str, folder: Path, scale: float) -> None:
     for name, script in ("scontrol", SCONTROL), ("squeue", SQUEUE):
         (folder / name).write_text(script.format(folder=folder))
         (folder / name).chmod(0o755)
-    (folder / "config").write_text("ClusterName             = big\n")
+    (folder / "config").write_text("ClusterName = big\nSelectTypeParameters = CR_CORE_MEMORY\n")
+    (folder / "partition").write_text("PartitionName=all Default=YES MaxTime=1-00:00:00\n")
     (folder / "reservation").write_text("No reservations in the system\n")
     record_nodes(folder, nodes, range(0))
     record_jobs(folder, nodes, range(jobs), now)
     site = Site(program, folder, PATH=f"{folder}:{os.environ['PATH']}", SLURM_CONF=os.devnull)
-    print(f"{nodes} nodes of {CORES} cores, {jobs} jobs on parts of nodes, {holds} reservations")
+    print(f"{nodes} nodes of {CORES} cores and 8 GPUs, {jobs} jobs of 24 cores and 3 GPUs, "
+          f"{holds} reservations")
     print(f"  the first step, on an empty database: {site.timed_step()}")
     record_reservations(site, folder, holds, now)
     site.timed_step()

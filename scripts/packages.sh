@@ -36,6 +36,20 @@ install_for_tests() {
         bash-completion zsh mandoc systemd
 }
 
+# Newer Slurms, from later Debian releases. They are unpacked into a folder, and not installed. The
+# tests say "skipped" for any that can't be had.
+fetch_slurms() {
+    local suite folder
+    ((EUID == 0)) || return 0
+    for suite in "$@"; do
+        folder=/var/cache/earmark-tests/slurm-$suite
+        [[ ! -d $folder/bin ]] || continue
+        rm -rf "$folder"
+        [[ $(apt-get indextargets) ]] || apt-get update -qq >&2 || true
+        scripts/slurm-from fetch "$folder" "$suite" >/dev/null || rm -rf "$folder"
+    done
+}
+
 install_for_packaging() {
     install_for_build git xz-utils build-essential debhelper lintian
 }

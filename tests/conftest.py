@@ -3,7 +3,7 @@ import pytest
 from harness import Site
 from postgres import Postgres
 from serving import Server
-from slurm import Slurm, step
+from slurm import RELEASES, Slurm, step
 
 pytest_plugins = ["selection"]
 
@@ -51,9 +51,14 @@ def either(request, site):
     return site
 
 
+@pytest.fixture(scope="module", params=RELEASES)
+def slurm_release(request):
+    return request.param
+
+
 @pytest.fixture(scope="module")
-def sandbox():
-    slurm = Slurm()
+def sandbox(slurm_release):
+    slurm = Slurm(slurm_release)
     yield slurm
     slurm.close()
 

@@ -28,27 +28,46 @@ def until(condition, what="the condition"):
     return value
 
 
+def release(version, *marks):
+    return pytest.param(version, id=version,
+                        marks=[pytest.mark.xdist_group(f"slurm-{version}"), *marks])
+
+
+# The first is the machine's own. scripts/packages.sh fetches the others.
+RELEASES = [release("22.05"), release("24.11", pytest.mark.exhaustive), release("26.05")]
+SUITES = {"24.11": "trixie", "26.05": "forky"}
+
+
 class Slurm:
     """uv1 has 256 cores, and n01 to n04 have 8 each. With accounting, games is in the account
-    class, and nobody and daemon are in users."""
+    class, and man and daemon are in users."""
 
-    def __init__(self, *options):
+    def __init__(self, release, *options, conf="", **settings):
         if os.geteuid() != 0:
             pytest.skip("skipped: Slurm's daemons need root")
+        self.sandbox, path = [SANDBOX], os.environ["PATH"]
+        if release in SUITES:
+            tree = Path(f"/var/cache/earmark-tests/slurm-{SUITES[release]}")
+            self.sandbox = [ROOT / "scripts" / "slurm-from", "run", tree, SANDBOX]
+            if subprocess.run([*self.sandbox[:-1], "true"], capture_output=True).returncode:
+                pytest.skip(f"skipped: Slurm {release} is not in {tree}, or can't be mounted")
+            path = f"{tree}/bin:{path}"
+            conf += f"\nPluginDir={tree}/plugins\n"
         self.folder = Path(tempfile.mkdtemp(prefix="slurm-", dir="/tmp"))
-        self.env = {"PATH": os.environ["PATH"], "SLURM_CONF": str(self.folder / "slurm.conf"),
+        self.env = {"PATH": path, "SLURM_CONF": str(self.folder / "slurm.conf"),
                     "SLURM_TIME_FORMAT": "%s"}
-        subprocess.run([SANDBOX, "start", self.folder, *options], check=True,
-                       env={**self.env, "SANDBOX_LUA": ROOT / "examples" / "job_submit.lua"})
+        subprocess.run([*self.sandbox, "start", self.folder, *options], check=True, text=True,
+                       input=conf, env={**self.env, **settings, "SANDBOX_CONF": "/dev/stdin",
+                                        "SANDBOX_LUA": ROOT / "examples" / "job_submit.lua"})
+        self.version = re.search(r"\d+\.\d+", self.run("scontrol", "--version"))[0]
 
     def close(self):
-        subprocess.run([SANDBOX, "stop", self.folder], check=True)
+        subprocess.run([*self.sandbox, "stop", self.folder], check=True)
         shutil.rmtree(self.folder)
 
     def attempt(self, *words, user=None):
-        group = {None: None, "nobody": "nogroup"}.get(user, user)
         return subprocess.run([str(word) for word in words], env=self.env, cwd="/", user=user,
-                              group=group, capture_output=True, encoding="utf-8", timeout=PATIENCE)
+                              group=user, capture_output=True, encoding="utf-8", timeout=PATIENCE)
 
     def run(self, *words, user=None):
         done = self.attempt(*words, user=user)
@@ -80,6 +99,12 @@ class Slurm:
     def await_running(self, *jobs):
         until(lambda: self.running() >= set(jobs), f"running {jobs}")
 
+    def assert_waits(self, *jobs):
+        """Once the scheduler has looked at them."""
+        until(lambda: all(self.jobs()[job]["reason"] != "None" or job in self.running()
+                          for job in jobs), f"scheduling {jobs}")
+        assert not self.running() & set(jobs)
+
     def cancel(self, *jobs):
         self.run("scancel", *jobs)
         until(lambda: not set(jobs) & set(self.jobs()), f"the end of {jobs}")
@@ -101,7 +126,7 @@ class Slurm:
         until(lambda: not is_alive(pid), "slurmctld's end")
 
     def revive_controller(self):
-        subprocess.run([SANDBOX, "revive", self.folder], check=True)
+        subprocess.run([*self.sandbox, "revive", self.folder], check=True)
         until(lambda: "UP" in self.attempt("scontrol", "ping").stdout, "slurmctld's return")
 
     def await_saved(self, file, text):
@@ -115,12 +140,12 @@ class Slurm:
         for name in self.reservations():
             self.attempt("scontrol", "delete", f"ReservationName={name}")
         self.attempt("scontrol", "update", "NodeName=n[01-04],uv1", "State=UNDRAIN")
-        until(lambda: self.run("sinfo", "-h", "-o", "%t") == "idle\n", "idle nodes")
+        until(lambda: set(self.run("sinfo", "-h", "-o", "%t").split()) == {"idle"}, "idle nodes")
 
     def site(self, site):
         """Points the site's commands at this Slurm, on the real clock."""
         site.now = None
-        site.env["SLURM_CONF"] = self.env["SLURM_CONF"]
+        site.env.update({key: self.env[key] for key in ("PATH", "SLURM_CONF")})
         return site
 
 

@@ -15,7 +15,7 @@ from slurm import (NODES, assert_matches_plan, enforced, following, name_of, num
 def test_a_dry_run_and_then_the_first_step(sandbox, site):
     sandbox.reset()
     sandbox.site(site)
-    job = sandbox.start("nobody", "-A", "bio", "-w", "n01,n02", "-n", 12)
+    job = sandbox.start("man", "-A", "bio", "-w", "n01,n02", "-n", 12)
     plan = site.run("follow", "slurm", "--dry-run").stdout
     assert "would add n[01-04] to the pool n" in plan and "would record in n: 1 job" in plan
     assert not site.db.exists()
@@ -35,8 +35,8 @@ def test_a_dry_run_and_then_the_first_step(sandbox, site):
     assert not sandbox.reservations() and not site.ok("show", id="class/lab")["enforced"]
     refusal = site.ask("lease", pool="n", project="a", nodes=1, duration="1h")
     assert refusal["reason"] == "followed" and "'reserve'" in refusal["message"]
-    site.ok("project.set", project="bio", members=["nobody"])
-    assert site.ask("release", id=lease["id"], **{"as": "nobody"})["error"] == "denied"
+    site.ok("project.set", project="bio", members=["man"])
+    assert site.ask("release", id=lease["id"], **{"as": "man"})["error"] == "denied"
     sandbox.cancel(job)
     step(site)
     assert site.ok("show", id=lease["id"])["state"] == "ended"
@@ -44,7 +44,7 @@ def test_a_dry_run_and_then_the_first_step(sandbox, site):
 
 def test_first_available_cores_then_growing_and_shrinking(slurm, site):
     sizes = [6, 8, 6, 12, 220]
-    busy = [slurm.start("nobody", "-N1", "-w", "uv1", "-n", size) for size in sizes]
+    busy = [slurm.start("man", "-N1", "-w", "uv1", "-n", size) for size in sizes]
     waiting = [slurm.submit("daemon", "-N1", "-w", "uv1", "-n", 5, "-t", limit)
                for limit in (1, 30, 1)]
     freed = set(range(256)).difference(*map(slurm.cores_of, busy))
@@ -101,11 +101,11 @@ def test_two_exclusive_standing_reservations(slurm, site):
 
     with following(site):
         options = {user: re.search(r"To use: +sbatch (--reservation=\S+)\n", standing(user))[1]
-                   for user in ("games", "nobody")}
+                   for user in ("games", "man")}
         assert standing("daemon").startswith("Refused")
     jobs = {user: slurm.start(user, option) for user, option in options.items()}
     assert [slurm.jobs()[job]["nodes"] for job in jobs.values()] == ["n01", "n02"]
-    assert "Access denied" in slurm.offer("nobody", options["games"]).stderr
+    assert "Access denied" in slurm.offer("man", options["games"]).stderr
     inside, outside = (slurm.submit("daemon", "-w", node) for node in ("n01", "n03"))
     slurm.await_running(outside)
     assert inside not in slurm.running()
@@ -135,12 +135,12 @@ def test_a_calendar_on_which_node_counts_fail(slurm, site):
 
 def test_exchanging_nodes_opens_none(slurm, site):
     reserve(site, "n", "a", on="n01")
-    reserve(site, "n", "b", on="n02", user="nobody")
+    reserve(site, "n", "b", on="n02", user="man")
     step(site)
     names = [name_of(site, f"class/{name}") for name in "ab"]
     outsiders = [slurm.submit("daemon", "-w", node, "-t", 1) for node in NODES[:2]]
     inside = [slurm.submit(user, "--reservation", name, "--begin=now+1hour")
-              for user, name in zip(("games", "nobody"), names)]
+              for user, name in zip(("games", "man"), names)]
     for name, node in ("a", "n03"), ("b", "n01"), ("a", "n02"):
         site.ok("update", id=f"class/{name}", on=node)
     # Each of Slurm's commands is followed by a look at what is covered.
@@ -164,13 +164,13 @@ def test_facts_are_recorded_whatever_they_break(slurm, site):
                   "StartTime=now", "Duration=180")
     slurm.run("scontrol", "update", "NodeName=n03", "State=DRAIN", "Reason=fan\nNodeName=")
     forged = "x\nJobId=1  Nodes=uv1 CPU_IDs=0-99 \n1|2|RUNNING|"
-    job = slurm.start("nobody", "-A", forged, "-J", forged, "-N1", "-w", "uv1", "-n", 2)
+    job = slurm.start("man", "-A", forged, "-J", forged, "-N1", "-w", "uv1", "-n", 2)
     site.env["SQUEUE_USERS"] = "games"
     step(site)
     assert site.ok("show", id="phys/theirs")["on"] == "n01"
     nightly = site.ok("show", id="nightly/nightly")
     assert (nightly["cores"], nightly["repeat"]) == (5, "FREQ=DAILY")
-    assert site.ok("show", id=f"nobody/job-{job}")["cores"] == 2
+    assert site.ok("show", id=f"man/job-{job}")["cores"] == 2
     assert site.ok("show", id="bio/any")["placement"] == "n02"
     assert site.ok("show", id="site/sync-down")["on"] == "n03"
     assert not site.ok("show", id="class/pinned")["whole"]
@@ -196,8 +196,8 @@ def test_series_contracts_outages_and_several_pools(slurm, site):
     reserve(site, "n", "odd, Users=root Flags=MAINT", nodes=1, project="-x @y")
     reserve(site, "n", "mixed", cores=2, user="daemon", groups=["games"])
     reserve(site, "n", "unknown", cores=1, user="no-such-user")
-    reserve(site, "n", "most", cores=1, users=["no-such-user", "games", "daemon,nobody"])
-    reserve(site, "n", "sly", cores=1, user="-games,nobody")
+    reserve(site, "n", "most", cores=1, users=["no-such-user", "games", "daemon,man"])
+    reserve(site, "n", "sly", cores=1, user="-games,man")
     assert "class/unknown is not enforced: Slurm doesn't know the user" in step(site).stderr
     found = {name.split(".", 1)[1]: fields for name, fields in own(slurm).items()}
     weekly = sorted(int(fields["StartTime"]) for name, fields in found.items() if "weekly" in name)
@@ -211,7 +211,7 @@ def test_series_contracts_outages_and_several_pools(slurm, site):
     assert found["class.mixed"]["Users"] == "daemon,games"
     odd = own(slurm)[name_of(site, "-x @y/odd, Users=root Flags=MAINT")]
     assert odd["Users"] == "games" and "MAINT" not in odd["Flags"]
-    for name, users, reason in (("most", "games", "know the user 'daemon,nobody' and 1 more"),
+    for name, users, reason in (("most", "games", "know the user 'daemon,man' and 1 more"),
                                 ("unknown", "root", "know the user 'no-such-user'"),
                                 ("sly", "root", "can't be among the users")):
         shown = site.ok("show", id=f"class/{name}")
@@ -226,7 +226,7 @@ def test_series_contracts_outages_and_several_pools(slurm, site):
 
 def test_later_cores_make_way(slurm, site):
     """Slurm gives the later one the idle cores, which are the only ones that the other can have."""
-    first, second = (slurm.start("nobody", "-N1", "-w", "n01", "-n", 4) for _ in range(2))
+    first, second = (slurm.start("man", "-N1", "-w", "n01", "-n", 4) for _ in range(2))
     slurm.cancel(first)
     step(site)
     reserve(site, "n", "later", on="n01", cores=4, start=int(slurm.jobs()[second]["end"]))
@@ -264,7 +264,7 @@ def test_jobs_at_the_end(slurm, site):
 
 
 def test_extending_a_job(slurm, site):
-    job = slurm.start("nobody", "-N1", "-w", "n01", "-n", 8)
+    job = slurm.start("man", "-N1", "-w", "n01", "-n", 8)
     end = int(slurm.jobs()[job]["end"])
     reserve(site, "n", "next", on="n01", start=end + HOUR)
     refusal = site.run("extend-job", job, "61m", status=1).stdout
@@ -277,7 +277,7 @@ def test_extending_a_job(slurm, site):
 
 
 def test_cores_step_aside_for_a_job_that_is_extended(slurm, site):
-    job = slurm.start("nobody", "-N1", "-w", "n01", "-n", 4)
+    job = slurm.start("man", "-N1", "-w", "n01", "-n", 4)
     step(site)
     reserve(site, "n", "next", on="n01", cores=4, start=int(slurm.jobs()[job]["end"]))
     step(site)

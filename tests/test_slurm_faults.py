@@ -67,7 +67,7 @@ squeue "$@" """)
 
 
 def test_a_fence_lapses_and_the_next_follower_picks_up(slurm, site):
-    big, small = (slurm.start("nobody", "-N1", "-w", "n01", "-n", size) for size in (4, 3))
+    big, small = (slurm.start("man", "-N1", "-w", "n01", "-n", size) for size in (4, 3))
     step(site)
     reserve(site, "n", "slow", on="n01", cores=4, first_available=True)
     assert "fence n01" in step(site, "--dry-run").stdout
@@ -82,7 +82,7 @@ def test_a_fence_lapses_and_the_next_follower_picks_up(slurm, site):
 
 
 def test_it_changes_nothing_when_slurm_makes_no_sense(slurm, site):
-    job = slurm.start("nobody", "-w", "n01")
+    job = slurm.start("man", "-w", "n01")
     reserve(site, "n", "kept", nodes=1)
     step(site)
     before = site.ok("log")["entries"]
@@ -98,7 +98,7 @@ def test_it_changes_nothing_when_slurm_makes_no_sense(slurm, site):
         env = wrapping(site, command, script)
         assert "earmark: Slurm: " in step(site, env=env, status=3).stderr
     assert site.ok("log")["entries"] == before
-    assert site.ok("show", id=f"nobody/job-{job}")["state"] == "active"
+    assert site.ok("show", id=f"man/job-{job}")["state"] == "active"
 
 
 def test_edits_by_hand_are_undone(slurm, site):
@@ -106,7 +106,7 @@ def test_edits_by_hand_are_undone(slurm, site):
     step(site)
     name = name_of(site, "class/lab")
     made = own(slurm)
-    for verb, *settings in (["delete"], ["update", "Users=nobody", "Duration=5"],
+    for verb, *settings in (["delete"], ["update", "Users=man", "Duration=5"],
                             ["update", "Flags+=MAGNETIC"], ["update", "MaxStartDelay=60"]):
         slurm.run("scontrol", verb, f"ReservationName={name}", *settings)
         step(site)

@@ -9,8 +9,8 @@ from slurm import Slurm, name_of, own, step, until
 
 
 @pytest.fixture
-def slurm(site):
-    slurm = Slurm("--accounting")
+def slurm(site, slurm_release):
+    slurm = Slurm(slurm_release, "--accounting")
     slurm.site(site)
     yield slurm
     slurm.close()
@@ -32,9 +32,9 @@ def await_limit(slurm, qos, cpus):
 
 
 def jobs_between_steps_are_metered(slurm, site):
-    seen = slurm.start("nobody", "-n", 2)
+    seen = slurm.start("man", "-n", 2)
     step(site)
-    brief = slurm.submit("nobody", "-n", 5, "-N1", "-w", "uv1", "--wrap", "sleep 1")
+    brief = slurm.submit("man", "-n", 5, "-N1", "-w", "uv1", "--wrap", "sleep 1")
     until(lambda: brief not in slurm.jobs())
     slurm.cancel(seen)
     until(lambda: re.fullmatch(r"\d+\n\d+\n", slurm.run("sacct", "-aXnP", "-j", f"{seen},{brief}",
@@ -125,8 +125,8 @@ def a_windowed_share_is_counted_in_hours(slurm, site):
     site.ok("policy.set", pool="uv", project="users", owns_cores=2, window="10h", qos="burst")
     site.ok("outage", pool="uv", name="pause", on="uv1")
     step(site)
-    await_qos(slurm, "nobody", "burst")
-    jobs = [slurm.submit("nobody", "--qos", "burst", "-N1", "-w", "uv1", "-n", cores, "-t", 60)
+    await_qos(slurm, "man", "burst")
+    jobs = [slurm.submit("man", "--qos", "burst", "-N1", "-w", "uv1", "-n", cores, "-t", 60)
             for cores in (12, 12, 6)]
     step(site)
     assert [slurm.jobs()[job]["qos"] for job in jobs] == ["burst", "normal", "burst"]

@@ -12,6 +12,12 @@ struct hold *action_create(struct step *step, const struct hold *hold)
     return made;
 }
 
+static void copy_into(GArray *ranges, const GArray *other)
+{
+    g_array_set_size(ranges, 0);
+    ranges_add(ranges, other);
+}
+
 bool action_resize(struct step *step, struct hold *old, const struct hold *hold)
 {
     if (!step->dry_run && !(step_claim(step) && step->backend->verbs->resize(step, old, hold)))
@@ -24,10 +30,9 @@ bool action_resize(struct step *step, struct hold *old, const struct hold *hold)
     json_t *access = json_incref(hold->access);
     json_decref(old->access);
     old->access = access;
-    g_autoptr(GArray) gpus = old->gpus;
-    g_autoptr(GArray) mebibytes = old->mebibytes;
-    old->gpus = g_array_copy(hold->gpus);
-    old->mebibytes = g_array_copy(hold->mebibytes);
+    copy_into(old->gpus, hold->gpus);
+    copy_into(old->mebibytes, hold->mebibytes);
+    copy_into(old->licences, hold->licences);
     hold_set_cores(old, g_array_copy(hold->cores));
     return true;
 }
@@ -87,7 +92,11 @@ void tell_of_hold(struct step *step, const char *verb, const struct hold *hold)
 {
     g_autofree char *where = hold->whole ? cluster_hostlist(step->cluster, hold->cores)
                                          : cluster_per_node(step->cluster, hold->cores);
-    step_tell(step, "%s %s: %s, from %s until %s", verb, hold->name, where,
+    g_autofree char *licences = cluster_per_node(step->cluster, hold->licences);
+    int64_t gpus = hold->whole ? 0 : ranges_total(hold->gpus);
+    step_tell(step, "%s %s: %s%s%s%s%s, from %s until %s", verb, hold->name, where,
+              gpus ? " with " : "", gpus ? counted(gpus, "GPU").text : "",
+              *where && *licences ? " and " : "", licences,
               hold_started(hold, step->cluster->now) ? "now" : instant_utc(hold->start).text,
               instant_utc(hold->end).text);
 }

@@ -47,7 +47,7 @@ struct reconcile_hooks {
 struct verbs {
     void (*destroy)(struct backend *backend);
 
-    /* Fills the cluster's name, nodes and partitions, and the back end's capabilities. */
+    /* Fills the cluster's name and nodes, and the back end's capabilities. */
     bool (*observe_nodes)(struct backend *backend, struct cluster *cluster,
                           struct failure *failure);
 
@@ -71,6 +71,13 @@ struct verbs {
      * lists, and perhaps more at the end of its name. It sets the `remark` if some are left out.
      * After FAILURE_INVALID the access lets in nobody new. */
     bool (*restate)(struct step *step, struct desired_hold *target);
+
+    /* Changes what `follower.pool` is told of the pool of such nodes, where the capabilities don't
+     * say it all. Returns false if that can't be known for now. */
+    bool (*describe)(struct step *step, const struct node *node, json_t *scheduler);
+
+    /* The `projects` of `follower.users`, which the caller owns; or NULL if they are not known. */
+    json_t *(*users)(struct step *step);
 
     /* Adds the jobs that have finished since then, as struct job, to the array. */
     bool (*history)(struct step *step, int64_t since, GArray *jobs);

@@ -21,6 +21,7 @@ void job_clear(void *item)
     struct job *job = item;
     g_clear_pointer(&job->cores, g_array_unref);
     g_clear_pointer(&job->core_ids, g_array_unref);
+    g_clear_pointer(&job->licences, g_array_unref);
     g_clear_pointer(&job->gpus, g_array_unref);
     g_clear_pointer(&job->mebibytes, g_array_unref);
 }
@@ -32,7 +33,6 @@ struct cluster *cluster_create(void)
     cluster->nodes = g_array_new(FALSE, FALSE, sizeof(struct node));
     cluster->jobs = g_array_new(FALSE, FALSE, sizeof(struct job));
     g_array_set_clear_func(cluster->jobs, job_clear);
-    cluster->partitions = json_object();
     cluster->holds = g_ptr_array_new_with_free_func((GDestroyNotify)hold_destroy);
     cluster->numbers = g_hash_table_new(g_str_hash, g_str_equal);
     cluster->texts = g_string_chunk_new(1 << 16);
@@ -46,7 +46,6 @@ void cluster_destroy(struct cluster *cluster)
     g_array_unref(cluster->nodes);
     g_array_unref(cluster->jobs);
     g_ptr_array_unref(cluster->holds);
-    json_decref(cluster->partitions);
     g_hash_table_unref(cluster->numbers);
     g_string_chunk_free(cluster->texts);
     g_free(cluster);
@@ -131,9 +130,13 @@ char *cluster_per_node(const struct cluster *cluster, const GArray *cores)
 {
     GString *text = g_string_new(NULL);
     FOR_EACH (const struct range, range, cores) {
-        g_autoptr(GArray) nodes = ranges_of(range->first, range->stop, 1);
-        g_autofree char *hosts = cluster_hostlist(cluster, nodes);
-        g_string_append_printf(text, "%s%s:%" PRId64, text->len ? "," : "", hosts, range->each);
+        /* A hostlist is only for nodes. */
+        int64_t width = cluster_node(cluster, range->first)->count ? 1 : range->stop - range->first;
+        for (int64_t first = range->first; first < range->stop; first += width) {
+            g_autoptr(GArray) nodes = ranges_of(first, first + width, 1);
+            g_autofree char *hosts = cluster_hostlist(cluster, nodes);
+            g_string_append_printf(text, "%s%s:%" PRId64, text->len ? "," : "", hosts, range->each);
+        }
     }
     return g_string_free(text, FALSE);
 }
@@ -253,6 +256,7 @@ struct hold *hold_create(const char *name)
                           .cores = ranges_new(),
                           .core_ids = ranges_new(),
                           .gpus = ranges_new(),
+                          .licences = ranges_new(),
                           .mebibytes = ranges_new()};
     return hold;
 }
@@ -263,6 +267,7 @@ struct hold *hold_copy(const struct hold *hold)
     copy->name = g_strdup(hold->name);
     copy->cores = g_array_copy(hold->cores);
     copy->core_ids = g_array_copy(hold->core_ids);
+    copy->licences = g_array_copy(hold->licences);
     copy->gpus = g_array_copy(hold->gpus);
     copy->mebibytes = g_array_copy(hold->mebibytes);
     json_incref(copy->access);
@@ -276,6 +281,7 @@ void hold_destroy(struct hold *hold)
     g_free(hold->name);
     g_array_unref(hold->cores);
     g_array_unref(hold->core_ids);
+    g_array_unref(hold->licences);
     g_array_unref(hold->gpus);
     g_array_unref(hold->mebibytes);
     json_decref(hold->access);

@@ -21,6 +21,7 @@ struct node {
     int64_t threads; /* what the scheduler counts for each core */
     const char *gpu_model;                         /* or NULL */
     const char *features, *partitions;             /* each sorted, with commas; or NULL */
+    bool licence;                                  /* it is a pool without names, of licences */
     bool ignored;                                  /* it is not followed, and has no pool */
     const char *pool;                              /* earmark's, once that is known */
     int64_t pool_cores, pool_mebibytes, pool_gpus; /* what that takes each node to have */
@@ -34,8 +35,11 @@ struct job {
     bool running;       /* or else pending */
     const char *reason; /* why it is pending */
     int64_t start, end, limit, threads;
-    GArray *cores, *core_ids; /* NULL if it is pending */
-    GArray *gpus, *mebibytes; /* NULL if it has none, or that is not known */
+    GArray *cores, *core_ids;            /* NULL if it is pending */
+    bool preemptible;                    /* it gives way to any hold's jobs */
+    bool unlimited;                      /* it has no time limit, and its end is only assumed */
+    const char *asked_qos;               /* what a policy calls its QoS, if that is another name */
+    GArray *gpus, *mebibytes, *licences; /* NULL if it has none, or that is not known */
 };
 
 enum access_list {
@@ -54,6 +58,7 @@ struct hold {
     int64_t start, end;
     GArray *cores, *core_ids;
     GArray *gpus, *mebibytes; /* those that it holds, unless it is whole; never NULL */
+    GArray *licences; /* over the nodes that stand for them. It may have these and no cores. */
     json_t *access;   /* sorted lists of users, groups and accounts; NULL if it is not told */
     const char *rule; /* by which the scheduler repeats it; static */
     bool whole;       /* it has all of each of its nodes */
@@ -69,7 +74,6 @@ struct cluster {
     int64_t now;
     GArray *nodes, *jobs;
     GPtrArray *holds;
-    json_t *partitions;  /* by name: those who may use each, and for how long; see docs/follow.md */
     GHashTable *numbers; /* of the nodes, plus 1, by name */
     GStringChunk *texts;
 };
@@ -144,7 +148,7 @@ bool ranges_meet(const GArray *ranges, const GArray *other);
 struct hold *cluster_hold(const struct cluster *cluster, const char *name);
 
 /* Frees what a job owns. It suits g_array_set_clear_func(). */
-void job_clear(void *job);
+void job_clear(void *item);
 
 /* Whether a list with commas, which may be NULL, has the name. */
 bool list_has(const char *list, const char *name);

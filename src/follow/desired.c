@@ -10,6 +10,7 @@ static void destroy_desired(void *item)
 {
     struct desired_hold *target = item;
     hold_destroy(target->hold);
+    g_ptr_array_unref(target->partitions);
     g_free(target->stem);
     g_free(target->shortfall);
     g_free(target->remark);
@@ -75,17 +76,25 @@ static void add_pieces(struct desired_holds *desired, const struct step *step,
             .stem = name_stem(step->backend->tag, text_of(promise, "project"),
                               text_of(promise, "name")),
             .promise = promise,
+            .partitions = g_ptr_array_new(),
             .run = time_of(piece, "run"),
         };
         target->hold->start = start;
         target->hold->end = time_of(piece, "end");
         target->hold->maintenance = g_str_equal(text_of(promise, "kind"), "outage");
         hold_set_cores(target->hold, desired_piece_cores(step->cluster, promise, piece));
-        if (step->backend->can.gpus)
+        if (target->hold->cores->len > 0 &&
+            cluster_first_node(step->cluster, target->hold->cores)->licence) {
+            ranges_add(target->hold->licences, target->hold->cores);
+            hold_set_cores(target->hold, ranges_new());
+        }
+        if (step_pool_holds(step, promise, "gpus"))
             add_amounts(target->hold->gpus, target->hold->cores, number_of(piece, "gpus"));
         if (step->backend->can.memory)
             add_amounts(target->hold->mebibytes, target->hold->cores,
                         number_of(piece, "memory_mib"));
+        if (text_of(promise, "partition"))
+            g_ptr_array_add(target->partitions, (char *)text_of(promise, "partition"));
         g_ptr_array_add(desired->all, target);
     }
 }
@@ -130,14 +139,27 @@ static bool same_audience(const json_t *a, const json_t *b)
     return true;
 }
 
+/* A scheduler takes one model of GPU for a hold of parts of nodes, and wants some on each. */
+static bool can_mix(const struct cluster *cluster, const struct desired_hold *a,
+                    const struct desired_hold *b)
+{
+    return a->promise == b->promise || a->hold->gpus->len + b->hold->gpus->len == 0 ||
+           a->hold->cores->len == 0 || b->hold->cores->len == 0 ||
+           (cluster_fills_nodes(cluster, a->hold->cores) &&
+            cluster_fills_nodes(cluster, b->hold->cores));
+}
+
 static bool can_join(const struct desired_holds *desired, const struct step *step,
                      const struct desired_hold *longer, const struct desired_hold *target)
 {
     if (!same_run(longer, target) || longer->hold->start != target->hold->start ||
-        !same_audience(longer->promise, target->promise))
+        !same_audience(longer->promise, target->promise) || !can_mix(step->cluster, longer, target))
         return false;
     if (target->hold->end == longer->hold->end || !step->backend->can.ahead)
         return true;
+    /* Licences that it kept beyond their end might be another's by then. */
+    if (target->hold->licences->len > 0)
+        return false;
     struct hold tail = {
         .start = target->hold->end, .end = longer->hold->end, .cores = target->hold->cores};
     for (guint i = 0; i < desired->all->len; i++) {
@@ -191,7 +213,10 @@ static void join_pieces(struct desired_holds *desired, const struct step *step)
             continue;
         }
         const struct hold *joined = ((struct desired_hold *)desired->all->pdata[host])->hold;
+        g_ptr_array_extend(((struct desired_hold *)desired->all->pdata[host])->partitions,
+                           target->partitions, NULL, NULL);
         ranges_add(joined->cores, target->hold->cores);
+        ranges_add(joined->licences, target->hold->licences);
         ranges_add(joined->gpus, target->hold->gpus);
         ranges_add(joined->mebibytes, target->hold->mebibytes);
         g_ptr_array_remove_index(desired->all, i);
@@ -283,7 +308,7 @@ bool desired_from_plan(struct desired_holds *desired, struct step *step)
     settle_conflicts(desired, step);
     for (guint i = 0; i < desired->all->len; i++) {
         struct desired_hold *target = desired->all->pdata[i];
-        if (target->hold->cores->len > 0)
+        if (target->hold->cores->len + target->hold->licences->len > 0)
             continue;
         if (!target->shortfall)
             desired_fall_short(target,
@@ -329,9 +354,9 @@ static bool same_devices(const struct hold *has, const struct hold *wanted)
 
 bool desired_is_met(const struct step *step, const struct hold *has, const struct hold *wanted)
 {
-    return !has->clashes && !has->altered && same_times(step, has, wanted) &&
-           same_cores(has, wanted) && same_devices(has, wanted) && has->whole == wanted->whole &&
-           has->shares == wanted->shares &&
+    return !has->clashes && ranges_equal(has->licences, wanted->licences) && !has->altered &&
+           same_times(step, has, wanted) && same_cores(has, wanted) && same_devices(has, wanted) &&
+           has->whole == wanted->whole && has->shares == wanted->shares &&
            (!has->access || json_equal(has->access, wanted->access));
 }
 

@@ -6,7 +6,8 @@
 
 enum {
     /* After a write, so that a stream of them doesn't have the plan read for each. */
-    GATHERING_MICROSECONDS = G_USEC_PER_SEC / 10
+    GATHERING_MICROSECONDS = G_USEC_PER_SEC / 10,
+    TELLING_SECONDS = 10,
 };
 
 struct follower *follower_create(struct earmark *earmark, struct backend *backend,
@@ -28,12 +29,14 @@ struct follower *follower_create(struct earmark *earmark, struct backend *backen
 void follower_destroy(struct follower *follower)
 {
     if (follower->cluster && !follower->settings.dry_run)
-        json_decref(
-            follower_send(follower, json_pack("{ss ss ss sb sI}", "op", "follower.claim", "cluster",
-                                              follower->cluster, "follower", follower->id, "resign",
-                                              true, "metered", (json_int_t)follower->metered)));
+        json_decref(follower_send(follower, json_pack("{ss ss ss sb sI sI}", "op", "follower.claim",
+                                                      "cluster", follower->cluster, "follower",
+                                                      follower->id, "resign", true, "metered",
+                                                      (json_int_t)follower->metered, "seen",
+                                                      (json_int_t)follower->seen)));
     follower->backend->verbs->destroy(follower->backend);
     json_decref(follower->synced);
+    json_decref(follower->users);
     g_hash_table_unref(follower->backoffs);
     g_hash_table_unref(follower->warned);
     g_free(follower->id);
@@ -87,10 +90,17 @@ static bool enforce(struct step *step)
 bool follower_step(struct follower *follower, int64_t *changes, struct failure *failure)
 {
     struct step step;
+    int64_t began = real_now();
     failure->code = FAILURE_NONE;
     bool ok = step_open(&step, follower, failure) && step_claim(&step) && step_review(&step) &&
-              observed_record(&step) && check_once(&step) && keep_shares(&step) && enforce(&step) &&
-              observed_meter(&step);
+              observed_record_users(&step) && observed_record(&step) && check_once(&step) &&
+              keep_shares(&step) && enforce(&step) && observed_meter(&step);
+    if (ok) {
+        /* With the next step far off, the claim must tell of this one now. */
+        follower->claimed_at = began - follower->seen > TELLING_SECONDS ? 0 : follower->claimed_at;
+        follower->seen = began;
+        ok = step.dry_run || step_claim(&step);
+    }
     if (ok)
         failure->code = FAILURE_NONE;
     *changes = step.changes;

@@ -20,6 +20,7 @@ struct follow_settings {
     bool leave_jobs;  /* running jobs end with their hold, rather than being moved out of it */
     int64_t interval; /* the most seconds between steps */
     int64_t lapse; /* the seconds that what a back end puts up for a moment outlasts the follower */
+    int64_t assumed_limit; /* how much longer a job without a limit is taken to run; or NEVER */
     void (*tell)(bool trouble, const char *text, void *context);
     void *context;
 };

@@ -125,10 +125,12 @@ static bool record_part(struct step *step, GHashTable *known, const struct hold 
 
 static bool record_hold(struct step *step, GHashTable *known, const struct hold *hold)
 {
+    g_autoptr(GArray) all = g_array_copy(hold->cores);
+    ranges_add(all, hold->licences);
     const char *pool = NULL;
     json_t *value = NULL;
     json_object_foreach (step->pools, pool, value) {
-        g_autoptr(GArray) cores = cluster_in_pool(step->cluster, hold->cores, pool);
+        g_autoptr(GArray) cores = cluster_in_pool(step->cluster, all, pool);
         g_autoptr(json_t) sizes =
             cores->len > 0 ? observed_sizes(step->cluster, cores, hold->gpus, hold->mebibytes)
                            : NULL;

@@ -202,6 +202,8 @@ static void list_parts(const struct job_reading *reading, const struct job *job,
 {
     const struct cluster *cluster = reading->step->cluster;
     g_autoptr(GArray) left = g_array_copy(job->cores);
+    if (job->licences)
+        ranges_add(left, job->licences);
     while (left->len > 0) {
         g_autoptr(GArray) part =
             cluster_in_pool(cluster, left, cluster_first_node(cluster, left)->pool);
@@ -220,7 +222,7 @@ static void list_lease(const struct job_reading *reading, const struct job *job,
     for (size_t i = 0; i < json_array_size(sizes); i++) {
         json_t *lease = list_job(reading, job, node->pool);
         put_text(lease, "name", observed_part_name(job->name, i).text);
-        put_label(lease, "qos", job->qos);
+        put_label(lease, "qos", job->asked_qos ? job->asked_qos : job->qos);
         json_object_update(lease, json_array_get(sizes, i));
         if (job->core_ids && json_array_size(sizes) == 1 && json_object_get(lease, "per_node") &&
             node->pool_cores == node->shape.cores) {
@@ -313,6 +315,27 @@ bool observed_record(struct step *step)
     int64_t before = step->changes;
     return observed_record_foreign(step) && (step->changes == before || step_read_plan(step)) &&
            record_jobs(step, &sent) && (!sent || refresh_plan(step));
+}
+
+bool observed_record_users(struct step *step)
+{
+    struct follower *follower = step->follower;
+    g_autoptr(json_t) projects =
+        step->backend->verbs->users ? step->backend->verbs->users(step) : NULL;
+    if (!projects || json_equal(projects, follower->users))
+        return true;
+    g_autoptr(json_t) reply = step_ask(step, json_pack("{ss ss sO sb}", "op", "follower.users",
+                                                       "cluster", step->cluster->name, "projects",
+                                                       projects, "dry_run", step->dry_run));
+    if (!reply)
+        return step_warn_and_go_on(step, "the members of projects");
+    if (count_of(reply, "changed") > 0)
+        step_tell(step, "take the members of %s from %s",
+                  counted((int64_t)count_of(reply, "changed"), "project").text,
+                  step->backend->title);
+    json_decref(follower->users);
+    follower->users = g_steal_pointer(&projects);
+    return true;
 }
 
 static void list_usage(const struct job_reading *reading, const struct job *job,

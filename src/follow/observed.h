@@ -7,6 +7,9 @@
 /* Records the nodes, others' holds, the running jobs and what is down, and then reads the plan. */
 bool observed_record(struct step *step);
 
+/* Gives projects the users of the scheduler's accounts. */
+bool observed_record_users(struct step *step);
+
 /* Meters the jobs that came and went between steps, if that is due. */
 bool observed_meter(struct step *step);
 

@@ -62,8 +62,14 @@ static bool find_pools(struct step *step, json_t *taken, bool *complete)
     for (size_t i = 0; i < count_of(reply, "pools"); i++)
         place_nodes(step, item_of(reply, "pools", i));
     *complete = true;
-    FOR_EACH (const struct node, node, step->cluster->nodes)
+    FOR_EACH (struct node, node, step->cluster->nodes) {
+        if (node->licence && !node->pool && json_object_get(taken, node->name)) {
+            step_warn(step, "the licence %s is not followed, since a pool of nodes has its name",
+                      node->name);
+            node->ignored = true;
+        }
         *complete &= node->pool || node->ignored;
+    }
     return reply != NULL;
 }
 
@@ -142,7 +148,9 @@ static bool add_kind(struct step *step, const struct node_kind *kind, json_t *ta
     g_autoptr(json_t) reply = step_write(step, request);
     if (reply)
         step_tell(step, "add %s to the pool %s",
-                  node->count ? counted(node->count, "node").text : hosts, name.text);
+                  node->count ? counted(node->count, node->licence ? "licence" : "node").text
+                              : hosts,
+                  name.text);
     return reply != NULL;
 }
 
@@ -176,9 +184,52 @@ static bool adopt(struct step *step, const char *name, const json_t *pool)
         put_number(request, "nodes", count);
     g_autoptr(json_t) reply = step_write(step, request);
     if (reply)
-        step_tell(step, "follow the pool %s, of %s", name,
-                  counted(number_of(reply, "nodes"), "node").text);
+        step_tell(
+            step, "follow the pool %s, of %s", name,
+            counted(number_of(reply, "nodes"),
+                    number >= 0 && cluster_node(cluster, number)->licence ? "licence" : "node")
+                .text);
     return reply != NULL;
+}
+
+static json_t *scheduler_of(struct step *step, const struct node *node)
+{
+    json_t *scheduler = json_object();
+    json_t *whole = put_list(scheduler, "whole_nodes_for");
+    if (!step->backend->can.gpus && node->shape.gpus > 0)
+        append_text(whole, "gpus");
+    if (!step->backend->can.memory && !node->licence)
+        append_text(whole, "memory");
+    if (node->licence)
+        put_flag(scheduler, "licences", true);
+    else if (step->backend->verbs->describe &&
+             !step->backend->verbs->describe(step, node, scheduler))
+        g_clear_pointer(&scheduler, json_decref);
+    return scheduler;
+}
+
+/* A node that is in no partition for now says nothing of its kind. */
+static const struct node *typical_node(const struct cluster *cluster, const char *pool)
+{
+    const struct node *typical = NULL;
+    FOR_EACH (const struct node, node, cluster->nodes)
+        if (g_strcmp0(node->pool, pool) == 0 &&
+            (!typical || (node->partitions && !typical->partitions)))
+            typical = node;
+    return typical;
+}
+
+static bool describe(struct step *step, const char *name, json_t *pool)
+{
+    const struct node *node = typical_node(step->cluster, name);
+    g_autoptr(json_t) scheduler = node ? scheduler_of(step, node) : NULL;
+    if (!scheduler || json_equal(scheduler, json_object_get(pool, "scheduler")))
+        return true;
+    json_t *request = json_pack("{ss ss}", "op", "follower.pool", "pool", name);
+    json_object_update(request, scheduler);
+    g_autoptr(json_t) reply = step_write(step, request);
+    json_object_set(pool, "scheduler", scheduler);
+    return reply || step_warn_and_go_on(step, name);
 }
 
 bool observed_record_pools(struct step *step)
@@ -191,7 +242,7 @@ bool observed_record_pools(struct step *step)
     const char *name = NULL;
     json_t *pool = NULL;
     json_object_foreach (step->pools, name, pool)
-        if (!adopt(step, name, pool))
+        if (!adopt(step, name, pool) || !describe(step, name, pool))
             return false;
     return complete || invalid(step->failure, "some of the nodes could not be given a pool");
 }

@@ -31,6 +31,18 @@ static void worsen(struct enforcement_status *status, enum state state, char *re
     *status = (struct enforcement_status){state, reason};
 }
 
+/* Takes over its reason. */
+static void judge_obstacle(struct enforcement_status *status, struct obstacle obstacle)
+{
+    if (obstacle.kind != OBSTACLE_NONE)
+        worsen(status, obstacle.kind == OBSTACLE_PASSING ? STATE_COLLECTING : STATE_REFUSED,
+               obstacle.reason);
+    else if (!status->reason)
+        status->reason = obstacle.reason;
+    else
+        g_free(obstacle.reason);
+}
+
 static void judge_hold(struct enforcement_status *status, const struct step *step,
                        const struct desired_hold *target)
 {
@@ -39,7 +51,13 @@ static void judge_hold(struct enforcement_status *status, const struct step *ste
     if (target->shortfall)
         worsen(status, STATE_REFUSED, g_strdup(target->shortfall));
     else if (target->kept)
-        return;
+        judge_obstacle(status, obstacle_to(step->cluster, target));
+    else if (target->error == FAILURE_REFUSED && hold->gpus->len > 0 && !hold->whole &&
+             hold_started(hold, step->cluster->now))
+        worsen(status, STATE_COLLECTING,
+               g_strdup_printf("it has %" PRId64 " of its %s, and takes the rest as they come free",
+                               has ? ranges_total(has->gpus) : 0,
+                               counted(ranges_total(hold->gpus), "GPU").text));
     else if (target->error == FAILURE_REFUSED && !hold->whole &&
              hold_started(hold, step->cluster->now))
         worsen(status, STATE_COLLECTING,
@@ -89,10 +107,13 @@ static void judge_promise(struct enforcement_status *status, const struct step *
         judge_hold(status, step, holds->pdata[i]);
     if (!status->reason && holds)
         status->reason = g_strdup(((const struct desired_hold *)holds->pdata[0])->remark);
+    if (text_of(promise, "unusable"))
+        worsen(status, STATE_REFUSED, g_strdup(text_of(promise, "unusable")));
     const json_t *slot = json_object_get(promise, "slot");
     bool whole = holds && ((const struct desired_hold *)holds->pdata[0])->hold->whole;
-    bool lacks_gpus = number_of(slot, "gpus") > 0 && !step->backend->can.gpus;
-    if (!whole && (lacks_gpus || (json_object_get(slot, "memory") && !step->backend->can.memory)))
+    bool lacks_gpus = number_of(slot, "gpus") > 0 && !step_pool_holds(step, promise, "gpus");
+    if (!whole && (lacks_gpus ||
+                   (json_object_get(slot, "memory") && !step_pool_holds(step, promise, "memory"))))
         worsen(status, STATE_REFUSED,
                g_strdup_printf("%s can't hold %s on part of a node, so only its cores are held; "
                                "reserve whole nodes instead",

@@ -5,6 +5,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/duration.h"
 #include "client/client.h"
 
 enum {
@@ -17,12 +18,25 @@ static bool blame_scheduler(struct step *step)
     return failed_in(step->failure, "%s", step->backend->title);
 }
 
+/* The end stays that far ahead, so that a promise which it reaches has time to move. */
+static void assume_ends(const struct step *step)
+{
+    int64_t limit = step->follower->settings.assumed_limit;
+    int64_t stride = MIN(limit, HOUR);
+    FOR_EACH (struct job, job, limit > 0 && limit != NEVER ? step->cluster->jobs : NULL) {
+        job->unlimited = job->running && job->end == NEVER;
+        if (job->unlimited)
+            job->end = (step->cluster->now / stride + 1) * stride + limit;
+    }
+}
+
 bool step_review(struct step *step)
 {
     g_array_set_size(step->cluster->jobs, 0);
     g_ptr_array_set_size(step->cluster->holds, 0);
     bool ok = step->backend->verbs->observe_work(step->backend, step->cluster, step->failure);
     step->cluster->now = real_now();
+    assume_ends(step);
     return ok || blame_scheduler(step);
 }
 
@@ -126,6 +140,7 @@ static json_t *send_claim(const struct step *step, const char *replaces)
     json_t *request =
         json_pack("{ss ss ss ss* sb}", "op", "follower.claim", "cluster", step->cluster->name,
                   "follower", step->follower->id, "replaces", replaces, "dry_run", step->dry_run);
+    put_number(request, "seen", step->follower->seen);
     if (step->follower->metered)
         put_number(request, "metered", step->follower->metered);
     return follower_send(step->follower, request);
@@ -135,7 +150,7 @@ bool step_claim(struct step *step)
 {
     struct follower *follower = step->follower;
     int64_t asked_at = g_get_monotonic_time();
-    if (g_strcmp0(follower->cluster, step->cluster->name) == 0 &&
+    if (g_strcmp0(follower->cluster, step->cluster->name) == 0 && follower->claimed_at != 0 &&
         asked_at - follower->claimed_at < RENEWAL_MICROSECONDS)
         return true;
     g_autoptr(json_t) first = send_claim(step, NULL);
@@ -205,6 +220,16 @@ bool step_members(struct step *step, const char *project, const json_t **members
     }
     *members = json_object_get(step->projects, project);
     return step->projects != NULL;
+}
+
+bool step_pool_holds(const struct step *step, const json_t *promise, const char *resource)
+{
+    const json_t *pool = json_object_get(step->pools, text_of(promise, "pool"));
+    const json_t *scheduler = json_object_get(pool, "scheduler");
+    for (size_t i = 0; i < count_of(scheduler, "whole_nodes_for"); i++)
+        if (g_strcmp0(json_string_value(item_of(scheduler, "whole_nodes_for", i)), resource) == 0)
+            return false;
+    return true;
 }
 
 void step_tell(struct step *step, const char *format, ...)

@@ -14,6 +14,8 @@ struct follower {
     char *cluster;      /* that it has claimed */
     int64_t claimed_at; /* on the monotonic clock */
     bool has_checked;
+    int64_t seen;  /* when the last step that was finished began, or 0 */
+    json_t *users; /* as they were last told */
     int64_t metered;
     int64_t seq;       /* of the log, when it last read the plan */
     guint plan_digest; /* of what there was to enforce then */
@@ -69,6 +71,9 @@ bool step_read_plan(struct step *step);
 
 /* The list of the project's members, which may be NULL. */
 bool step_members(struct step *step, const char *project, const json_t **members);
+
+/* Whether the scheduler holds "gpus" or "memory" on part of a node, in this promise's pool. */
+bool step_pool_holds(const struct step *step, const json_t *promise, const char *resource);
 
 /* Tells of a change, such as "create x", or that it would be made. */
 void step_tell(struct step *step, const char *format, ...) G_GNUC_PRINTF(2, 3);

@@ -3,9 +3,7 @@
 #ifndef EARMARK_LEDGER_PARTITIONS_H
 #define EARMARK_LEDGER_PARTITIONS_H
 
-#include <glib.h>
-#include <stdbool.h>
-#include <stdint.h>
+#include "ledger/ledger.h"
 
 struct partition {
     char *name;
@@ -19,6 +17,11 @@ GArray *partitions_parse(const char *text);
 /* No name has a tab or a line feed. */
 void partitions_append(GString *text, const struct partition *partition);
 
-bool partition_admits(const struct partition *partition, const char *account);
+/* The one for the jobs of this project's reservation or contract: the first that lets them run for
+ * as long as it does, or else the one that comes nearest. If there is none that they can use, or
+ * only with a time limit that makes it useless, it fails as FAILURE_REFUSED. */
+const struct partition *partition_for(struct ledger *ledger, const GArray *partitions,
+                                      const char *project, const struct terms *terms,
+                                      struct failure *failure);
 
 #endif

@@ -5,6 +5,7 @@
 #include "api/render/reply.h"
 #include "base/duration.h"
 #include "base/text.h"
+#include "ledger/partitions.h"
 #include "model/placement.h"
 #include "store/tables/followers.h"
 
@@ -75,6 +76,13 @@ static void list_span(const struct plan_listing *listing, const struct span *spa
         list_piece(listing, span, (struct piece){span->start, span->end, {0, 1, span->count}});
         return;
     }
+    /* An outage that names no nodes has none in particular, unless it is of them all. */
+    if (listing->terms->kind == KIND_OUTAGE && span->count >= listing->part.pool->row.nodes) {
+        FOR_EACH (const struct range, nodes,
+                  node_names_present(pool_node_names(listing->part.pool)))
+            list_piece(listing, span, (struct piece){span->start, span->end, *nodes});
+        return;
+    }
     for (guint i = placement ? placement_after(placement, listing->terms, span->start) : 0;
          placement && i < placement->len; i++) {
         const struct piece *piece = &g_array_index(placement, struct piece, i);
@@ -105,6 +113,19 @@ static void list_pieces(struct plan_listing *listing)
     }
 }
 
+static void put_partition(json_t *item, const struct call *call, struct promise_ref part)
+{
+    const char *text = part.pool->row.scheduler.partitions;
+    if (!text || part.promise->terms.kind == KIND_OUTAGE)
+        return;
+    struct failure failure;
+    g_autoptr(GArray) partitions = partitions_parse(text);
+    const struct partition *partition = partition_for(
+        call->ledger, partitions, part.promise->project, &part.promise->terms, &failure);
+    put_text(item, partition ? "partition" : "unusable",
+             partition ? partition->name : failure.message);
+}
+
 static void list_promise(json_t *item, const struct call *call, struct promise_ref part)
 {
     put_open_promise(item, call, part);
@@ -112,6 +133,7 @@ static void list_promise(json_t *item, const struct call *call, struct promise_r
     json_object_del(item, "skipped");
     put_text(item, "version", followed_version(part).text);
     put_text(item, "qos", terms_details(&part.promise->terms)->qos);
+    put_partition(item, call, part);
     json_t *mark = followed_mark(part);
     put(item, "enforcement", mark ? mark : json_null());
     struct plan_listing listing = {

@@ -16,7 +16,7 @@ enum {
 
 struct follow_options {
     const char *program, *job, *partition;
-    struct number check, undo, once, dry_run, on_end, interval, lapse, duration;
+    struct number assume_limit, check, undo, once, dry_run, on_end, interval, lapse, duration;
 };
 
 #define FIELD(member, type, ...) FIELD_OF(struct follow_options, member, FIELD_##type, __VA_ARGS__)
@@ -37,6 +37,8 @@ static const struct field slurm_fields[] = {
     FIELD(check, FLAG,
           "name each setting that would keep a promise or policy from working, and stop"),
     FIELD(partition, LABEL, "follow only the nodes in these partitions, such as gpu,batch"),
+    FIELD(assume_limit, DURATION,
+          "how much longer a job without a time limit is taken to run (default: 7d)"),
     FIELD(lapse, DURATION, "how long a fence around nodes outlasts the follower (default: 5m)"),
     {0},
 };
@@ -44,6 +46,8 @@ static const struct field slurm_fields[] = {
 static const struct field exec_fields[] = {
     FIELD(program, TEXT, "the program that speaks for the scheduler", .required = true),
     STEPPING,
+    FIELD(assume_limit, DURATION,
+          "how much longer a job without an end is taken to run (default: for ever)"),
     {0},
 };
 
@@ -97,6 +101,8 @@ static bool read_options(const struct invocation *invocation, json_t *request,
         options->lapse.value = MAX(LEAST_LAPSE, 4 * interval);
     if (options->check.value && options->undo.value)
         return invalid(failure, "give only one of check and undo");
+    if (options->assume_limit.given && options->assume_limit.value < MINUTE)
+        return invalid(failure, "assume_limit: it must be at least 1m");
     if (interval < 1 || interval > HOUR)
         return invalid(failure, "interval: it must be from 1s to 1h");
     return (options->lapse.value >= 4 * interval && options->lapse.value <= DAY) ||
@@ -206,6 +212,9 @@ static enum exit_status run_follow(const struct invocation *invocation, json_t *
         .leave_jobs = options.on_end.value == 1,
         .interval = options.interval.value,
         .lapse = options.lapse.value,
+        .assumed_limit = options.assume_limit.given ? options.assume_limit.value
+                         : options.program          ? NEVER
+                                                    : WEEK,
         .tell = tell,
         .context = (void *)invocation,
     };
@@ -251,8 +260,10 @@ static enum exit_status run_extend(const struct invocation *invocation, json_t *
     if (!read_options(invocation, request, &options, failure) ||
         !(options.duration.value > 0 || invalid(failure, "duration: it must be more than 0")))
         return EXIT_BAD_REQUEST;
-    struct follow_settings settings = {
-        .dry_run = options.dry_run.value, .tell = tell_only_trouble, .context = (void *)invocation};
+    struct follow_settings settings = {.dry_run = options.dry_run.value,
+                                       .assumed_limit = WEEK,
+                                       .tell = tell_only_trouble,
+                                       .context = (void *)invocation};
     struct site site;
     if (!open_site(&site, invocation, settings.dry_run, failure))
         return EXIT_TROUBLE;

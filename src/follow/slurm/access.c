@@ -19,7 +19,8 @@ static const char *const list_nouns[LISTS] = {"user", "group", "account"};
 /* Slurm refuses a whole reservation for one name that it doesn't know. */
 static bool is_known(struct step *step, enum access_list list, const char *name)
 {
-    if (!name_is_plain(name))
+    if (!name_is_plain(name) ||
+        (list == LIST_USERS && slurm_of(step)->version >= NO_NOBODY && g_str_equal(name, "nobody")))
         return false;
     if (list == LIST_GROUPS)
         return getgrnam(name) != NULL;
@@ -196,10 +197,26 @@ static json_t *nobody_new(const struct cluster *cluster, const char *name)
     return has ? json_incref(has->access) : json_pack("{s[s]}", "users", "root");
 }
 
+/* Only a total of GPUs can be asked for, so where there are no other cores to keep a node's other
+ * GPUs with meanwhile, it has them all. Nobody else could use them. */
+static void round_up_gpus(const struct cluster *cluster, struct hold *hold)
+{
+    FOR_EACH (const struct range, range, hold->gpus->len && !hold->whole ? hold->cores : NULL) {
+        for (int64_t node = range->first; node < range->stop; node++) {
+            struct shape shape = cluster_node(cluster, node)->shape;
+            g_autoptr(GArray) all = ranges_of(node, node + 1, shape.gpus);
+            if (range->each == shape.cores)
+                ranges_raise(hold->gpus, all);
+        }
+    }
+}
+
 bool slurm_restate(struct step *step, struct desired_hold *target)
 {
     struct hold *hold = target->hold;
     hold->shares = !hold->whole;
+    round_up_gpus(step->cluster, hold);
+    slurm_check_partitions(step, target);
     if (!name_tie(step, target))
         return false;
     if (hold->maintenance) {

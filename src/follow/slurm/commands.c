@@ -2,6 +2,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "base/duration.h"
 #include "base/scan.h"
 #include "follow/process.h"
 #include "follow/slurm/slurm.h"
@@ -61,6 +62,11 @@ bool slurm_do(struct step *step, const char *const *argv)
     return output != NULL;
 }
 
+bool slurm_busy(struct step *step)
+{
+    return failed(step->failure, FAILURE_REFUSED, "Requested nodes are busy");
+}
+
 struct short_text slurm_time(const char *key, int64_t time)
 {
     if (time <= real_now())
@@ -104,38 +110,74 @@ static GStrvBuilder *command_on(const char *verb, const char *name)
     return words;
 }
 
-static GStrvBuilder *creation_of(const struct cluster *cluster, const struct hold *hold)
+/* Cores are reserved in a partition, which must have their nodes. It is also that of the jobs
+ * that name none. */
+static char *partition_for(const struct slurm *slurm, const struct node *node)
+{
+    g_auto(GStrv) names = g_strsplit(node->partitions ? node->partitions : "", ",", 0);
+    for (char **name = names; *name; name++)
+        if (slurm_is_default_partition(slurm, *name))
+            return g_strdup(*name);
+    return g_strdup(names[0]);
+}
+
+/* Unless both the type and the total are given, outsiders get past it by asking the other way. */
+static struct short_text gpus_text(const struct node *node, int64_t count)
+{
+    return short_text_of(
+        "gres/gpu=%" PRId64 "%s", count,
+        node->gpu_model ? short_text_of(",gres/gpu:%s=%" PRId64, node->gpu_model, count).text : "");
+}
+
+static void add_parts(GStrvBuilder *words, const struct step *step, const struct hold *hold)
+{
+    const struct node *node = cluster_first_node(step->cluster, hold->cores);
+    g_autofree char *partition = partition_for(slurm_of(step), node);
+    g_autoptr(GString) counts = g_string_new(NULL);
+    if (partition)
+        add_setting(words, "PartitionName", partition);
+    const GArray *listed = slurm_of(step)->version < NO_CORE_LISTS ? hold->cores : NULL;
+    if (!listed)
+        g_string_printf(counts, "%" PRId64, ranges_total(hold->cores));
+    FOR_EACH (const struct range, range, listed)
+        for (int64_t number = range->first; number < range->stop; number++)
+            g_string_append_printf(counts, "%s%" PRId64, counts->len ? "," : "", range->each);
+    add_setting(words, "CoreCnt", counts->str);
+    if (hold->gpus && hold->gpus->len > 0)
+        add_setting(words, "TRES", gpus_text(node, ranges_total(hold->gpus)).text);
+}
+
+void slurm_add_licences(GStrvBuilder *settings, const struct cluster *cluster,
+                        const struct hold *hold)
+{
+    g_autofree char *licences = cluster_per_node(cluster, hold->licences);
+    add_setting(settings, "Licenses", licences);
+}
+
+bool slurm_create(struct step *step, const struct hold *hold, const char *const *settings)
 {
     GStrvBuilder *words = command_on("create", hold->name);
-    g_autofree char *hosts = cluster_hostlist(cluster, hold->cores);
-    add_setting(words, "Nodes", hosts);
+    g_autofree char *hosts = cluster_hostlist(step->cluster, hold->cores);
+    if (*hosts)
+        add_setting(words, "Nodes", hosts);
+    else
+        slurm_add_licences(words, step->cluster, hold);
     g_strv_builder_add(words, slurm_time("StartTime", hold->start).text);
     g_strv_builder_add(words, slurm_time("EndTime", hold->end).text);
     if (hold->access)
         slurm_add_access(words, hold->access);
     else
         add_setting(words, "Users", "root");
-    g_autoptr(GString) counts = g_string_new(NULL);
-    FOR_EACH (const struct range, range, hold->whole ? NULL : hold->cores)
-        for (int64_t node = range->first; node < range->stop; node++)
-            g_string_append_printf(counts, "%s%" PRId64, counts->len ? "," : "", range->each);
-    if (counts->len > 0)
-        add_setting(words, "CoreCnt", counts->str);
-    return words;
-}
-
-bool slurm_create(struct step *step, const struct hold *hold, const char *const *settings)
-{
-    if (control(step, creation_of(step->cluster, hold), settings))
-        return true;
-    /* Cores are reserved in a partition, which is the default one if there is any. */
-    const char *partitions = cluster_first_node(step->cluster, hold->cores)->partitions;
-    if (!partitions || !strstr(step->failure->message, "default partition"))
+    if (!hold->whole)
+        add_parts(words, step, hold);
+    if (!control(step, words, settings))
         return false;
-    GStrvBuilder *words = creation_of(step->cluster, hold);
-    g_autofree char *partition = g_strndup(partitions, strcspn(partitions, ","));
-    add_setting(words, "PartitionName", partition);
-    return control(step, words, settings);
+    if (hold->whole || slurm_of(step)->version < NO_CORE_LISTS || slurm_read_back(step, hold))
+        return true;
+    struct failure mistake = *step->failure;
+    if (slurm_delete(step, hold->name))
+        *step->failure = mistake;
+    return false;
 }
 
 bool slurm_update(struct step *step, const char *name, const char *const *settings)
@@ -204,4 +246,57 @@ bool slurm_add_ids(GArray *ids, const char *text, int64_t node, int64_t threads)
                                             1},
                             1);
     return listed != NULL;
+}
+
+int64_t slurm_duration(const char *text)
+{
+    struct failure ignored;
+    int64_t seconds = 0;
+    const char *hours = strchr(text, ':') == strrchr(text, ':') ? "0:" : "";
+    return g_ascii_isdigit(*text) &&
+                   duration_parse(short_text_of("%s%s", hours, text).text, &seconds, &ignored)
+               ? seconds
+               : NEVER;
+}
+
+int64_t slurm_count_gpus(const char *gres)
+{
+    int64_t gpus = 0;
+    for (const char *at = gres; at && (at = strstr(at, "gpu")); at++) {
+        if ((at != gres && at[-1] != ',') || !strchr(":(", at[strlen("gpu")]))
+            continue;
+        g_autofree char *item = g_strndup(at, strcspn(at, "(,"));
+        const char *count = strrchr(item, ':');
+        int64_t number = count ? slurm_number(count + 1) : -1;
+        /* GPUs without device files are only counted, as in "gpu(CNT:2)". */
+        if (number < 0 && g_str_has_prefix(at + strlen(item), "(CNT:"))
+            number = g_ascii_strtoll(at + strlen(item) + strlen("(CNT:"), NULL, 10);
+        gpus += CLAMP(number, 0, MAX_PER_NODE);
+    }
+    return MIN(gpus, MAX_PER_NODE);
+}
+
+/* Of a choice such as "a:1|b:1", it takes the first. */
+GArray *slurm_licences_in(const struct cluster *cluster, const char *text)
+{
+    g_auto(GStrv) items = g_strsplit_set(text ? text : "", ",;", 0);
+    GArray *licences = ranges_new();
+    for (char **item = items; *item; item++) {
+        (*item)[strcspn(*item, "|")] = '\0';
+        g_auto(GStrv) parts = g_strsplit_set(*item, ":*=", 2);
+        int64_t node = parts[0] ? cluster_number(cluster, parts[0]) : -1;
+        int64_t count = node >= 0 && parts[1] ? slurm_number(parts[1]) : 1;
+        if (node >= 0 && cluster_node(cluster, node)->licence && count > 0)
+            g_array_append_vals(
+                licences,
+                &(struct range){node, node + 1, MIN(count, cluster_node(cluster, node)->count)}, 1);
+    }
+    ranges_tidy(licences);
+    return licences;
+}
+
+bool slurm_not_understood(struct failure *failure, const char *command, const char *line)
+{
+    return invalid(failure, "the output of '%s' is not understood, at %s", command,
+                   quote(line).text);
 }

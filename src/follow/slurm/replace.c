@@ -6,6 +6,8 @@
  * Each state on that way is one that a later round knows how to go on from.
  */
 
+#include <string.h>
+
 #include "follow/actions.h"
 #include "follow/endings.h"
 #include "follow/names.h"
@@ -20,21 +22,29 @@ static bool is_pending_cores(const struct step *step, const struct hold *hold)
     return !hold->whole && hold->start > step->cluster->now + 2 * (int64_t)SLACK_SECONDS;
 }
 
-static bool clashes(const struct step *step, const struct hold *hold)
+const struct hold *slurm_rival(const struct step *step, const struct hold *hold, bool only_senior)
 {
     const struct cluster *cluster = step->cluster;
-    if (!is_pending_cores(step, hold) || hold->core_ids->len == 0)
-        return false;
-    FOR_EACH (const struct job, job, cluster->jobs)
+    for (guint i = 0; hold->core_ids->len > 0 && i < cluster->holds->len; i++) {
+        const struct hold *other = cluster->holds->pdata[i];
+        if (other == hold || !ranges_meet(other->core_ids, hold->core_ids) ||
+            !holds_overlap(other, hold, cluster->now + SLACK_SECONDS) ||
+            name_is_stand_in(other->name))
+            continue;
+        if (!only_senior || !name_is_own(other->name, step->backend->tag) ||
+            (other->start != hold->start ? other->start < hold->start
+                                         : strcmp(other->name, hold->name) < 0))
+            return other;
+    }
+    return NULL;
+}
+
+static bool clashes(const struct step *step, const struct hold *hold)
+{
+    FOR_EACH (const struct job, job, is_pending_cores(step, hold) ? step->cluster->jobs : NULL)
         if (job->end > hold->start && !job->holds && ranges_meet(job->core_ids, hold->core_ids))
             return true;
-    for (guint i = 0; i < cluster->holds->len; i++) {
-        const struct hold *other = cluster->holds->pdata[i];
-        if (other->start < hold->start && other->end > hold->start &&
-            !name_is_stand_in(other->name) && ranges_meet(other->core_ids, hold->core_ids))
-            return true;
-    }
-    return false;
+    return slurm_rival(step, hold, true) != NULL;
 }
 
 void slurm_inspect(const struct step *step, struct hold *has, const struct hold *wanted)
@@ -96,8 +106,10 @@ bool slurm_set_aside(struct step *step, struct hold *hold, const struct hold *wa
 static struct hold *within(const struct hold *wanted, const struct hold *other)
 {
     struct hold *part = hold_copy(wanted);
-    if (!wanted->whole && ranges_meet(wanted->cores, other->cores))
+    if (!wanted->whole && ranges_meet(wanted->cores, other->cores)) {
         ranges_limit(part->cores, other->cores);
+        ranges_limit(part->gpus, other->gpus);
+    }
     return part;
 }
 
@@ -121,6 +133,9 @@ static bool change(struct step *step, struct hold *old, const struct hold *wante
         tell_of_hold(step, "change", old);
         return true;
     }
+    /* Of licences alone, a stand-in would need as many again. */
+    if (old->cores->len == 0 && !hold_has_jobs(step->cluster, old))
+        return action_remove(step, old);
     struct hold *stand_in =
         slurm_fence(step, wanted->cores) ? stand_in_for(step, old, wanted) : NULL;
     return stand_in && take_over(step, stand_in, wanted, "change");
@@ -228,8 +243,9 @@ static void change_the_rest(struct step *step, const struct hold *wanted)
     struct failure busy = *step->failure;
     struct hold *old = cluster_hold(step->cluster, wanted->name);
     struct hold *part = old ? within(wanted, old) : NULL;
-    if (!part || ranges_equal(part->cores, wanted->cores) || desired_is_met(step, old, part) ||
-        change(step, old, part))
+    if (!part ||
+        (ranges_equal(part->cores, wanted->cores) && ranges_equal(part->gpus, wanted->gpus)) ||
+        desired_is_met(step, old, part) || change(step, old, part))
         *step->failure = busy;
     hold_destroy(part);
 }

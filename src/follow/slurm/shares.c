@@ -24,6 +24,7 @@ struct owner_share {
     struct short_text qos, inside;
     int64_t cpus; /* that may run outside its reservations */
     int64_t reserved;
+    int64_t gpus;      /* that it owns, less the most that it has reserved now or soon */
     int64_t window;    /* or 0 */
     double cpu_hours;  /* that are left of a windowed share */
     GArray *booked;    /* ranges over time: the CPUs of its reservations */
@@ -40,7 +41,7 @@ static void clear_share(void *share)
 static int64_t threads_in(const struct cluster *cluster, const char *pool)
 {
     FOR_EACH (const struct node, node, cluster->nodes)
-        if (node->pool && (!pool || g_str_equal(node->pool, pool)))
+        if (node->pool && !node->licence && (!pool || g_str_equal(node->pool, pool)))
             return node->threads;
     return 0;
 }
@@ -48,10 +49,13 @@ static int64_t threads_in(const struct cluster *cluster, const char *pool)
 /* Adds the project's reservations and contracts in the pool or, given NULL, in all. */
 static void add_booked(const struct step *step, struct owner_share *share, const char *pool)
 {
+    g_autoptr(GArray) gpus = ranges_new();
     for (size_t i = 0; i < count_of(step->plan, "promises"); i++) {
         const json_t *promise = item_of(step->plan, "promises", i);
+        const json_t *scheduler =
+            json_object_get(json_object_get(step->pools, text_of(promise, "pool")), "scheduler");
         if (!g_str_equal(text_of(promise, "project"), share->project) ||
-            g_str_equal(text_of(promise, "kind"), "outage") ||
+            flag_of(scheduler, "licences") || g_str_equal(text_of(promise, "kind"), "outage") ||
             (pool && !g_str_equal(text_of(promise, "pool"), pool)))
             continue;
         int64_t threads = threads_in(step->cluster, text_of(promise, "pool"));
@@ -61,9 +65,19 @@ static void add_booked(const struct step *step, struct owner_share *share, const
             struct range run = {time_of(piece, "start"), time_of(piece, "end"),
                                 ranges_total(cores) * threads};
             g_array_append_val(share->booked, run);
+            g_autoptr(GArray) nodes = g_array_copy(cores);
+            ranges_level(nodes, 1);
+            run.each = ranges_total(nodes) * number_of(piece, "gpus");
+            if (run.each > 0 && run.first < step->cluster->now + (share->window ? 1 : NEAR))
+                g_array_append_val(gpus, run);
         }
     }
     ranges_tidy(share->booked);
+    ranges_tidy(gpus);
+    int64_t most = 0;
+    FOR_EACH (const struct range, run, gpus)
+        most = MAX(most, run->each);
+    share->gpus -= most;
 }
 
 static struct owner_share *share_of(GArray *shares, const char *project, const char *qos)
@@ -79,6 +93,22 @@ static struct owner_share *share_of(GArray *shares, const char *project, const c
                                 .beyond = g_ptr_array_new()};
     g_array_append_val(shares, share);
     return &g_array_index(shares, struct owner_share, shares->len - 1);
+}
+
+/* As large a part of the GPUs as it has of the cores. */
+static int64_t gpus_owned(const struct cluster *cluster, const json_t *item)
+{
+    const char *pool = text_of(item, "pool");
+    int64_t cores = 0, gpus = 0;
+    FOR_EACH (const struct node, node, cluster->nodes) {
+        if (node->pool && !node->licence && (!pool || g_str_equal(node->pool, pool))) {
+            cores += node->shape.cores;
+            gpus += node->shape.gpus;
+        }
+    }
+    int64_t owned =
+        MIN(cores, number_of(item, "priority_cores") + number_of(item, "reserved_cores"));
+    return (int64_t)((double)gpus * (double)owned / (double)MAX(cores, 1));
 }
 
 static GArray *gather_shares(struct step *step, const json_t *reply)
@@ -100,6 +130,7 @@ static GArray *gather_shares(struct step *step, const json_t *reply)
         share->window = MAX(share->window, number_of(item, "window"));
         share->cpu_hours +=
             json_number_value(json_object_get(item, "core_hours_left")) * (double)threads;
+        share->gpus += gpus_owned(step->cluster, item);
         add_booked(step, share, text_of(item, "pool"));
         put_text(slurm_of(step)->ties, qos, share->inside.text);
     }
@@ -199,8 +230,10 @@ static void apportion(struct step *step, struct owner_share *share)
             continue;
         int64_t end = job->limit == NEVER ? NEVER : next_step + job->limit;
         double cost = (double)job->threads * (double)MIN(job->limit, share->window) / (double)HOUR;
-        if (share->window ? job->threads > share->cpus || cost > hours
-                          : job->threads > MIN(most - taken, least_before(ahead, end))) {
+        /* Only Slurm knows how many GPUs it would take. */
+        if (g_strcmp0(job->reason, "QOSGrpGRES") == 0 ||
+            (share->window ? job->threads > share->cpus || cost > hours
+                           : job->threads > MIN(most - taken, least_before(ahead, end)))) {
             g_ptr_array_add(share->beyond, job);
             continue;
         }
@@ -212,22 +245,11 @@ static void apportion(struct step *step, struct owner_share *share)
     share->limit = MIN(most, taken + MAX(0, least_before(ahead, cluster->now + NEAR)));
 }
 
-/* A job that has started meanwhile, or may not have that QoS, keeps its own. */
-static bool change_job_qos(struct step *step, struct job *job, const char *qos, const char *why)
-{
-    if (!slurm_manage(step, ARGS("scontrol", "update", short_text_of("JobId=%s", job->id).text,
-                                 short_text_of("QOS=%s", qos).text)))
-        return step_warn_and_go_on(step, short_text_of("job %s", job->id).text);
-    step_tell(step, "give job %s the QoS %s, since it is %s", job->id, qos, why);
-    job->qos = cluster_text(step->cluster, qos);
-    return true;
-}
-
 static bool demote_beyond(struct step *step, const struct owner_share *share)
 {
     for (guint i = 0; i < share->beyond->len; i++)
-        if (!change_job_qos(step, share->beyond->pdata[i], share->normal_qos,
-                            "beyond its owner's share"))
+        if (!slurm_change_job_qos(step, share->beyond->pdata[i], share->normal_qos,
+                                  "beyond its owner's share"))
             return false;
     return true;
 }
@@ -241,40 +263,66 @@ static bool relabel_pending(struct step *step, const struct owner_share *share)
         bool inside = is_inside(job, share);
         const char *qos = inside ? share->inside.text : share->qos.text;
         if (!g_str_equal(job->qos, qos) &&
-            !change_job_qos(step, job, qos, inside ? "in a reservation" : "in no reservation"))
+            !slurm_change_job_qos(step, job, qos,
+                                  inside ? "in a reservation" : "in no reservation"))
             return false;
     }
     return true;
 }
 
-/* Owners that have one QoS have one limit. */
-static int64_t limit_of(const GArray *shares, const char *qos)
+/* Owners that have one QoS have one limit, which is why no new policy can share another's. */
+static bool limit(struct step *step, const GArray *shares, const char *qos)
 {
-    int64_t limit = 0;
-    FOR_EACH (const struct owner_share, share, shares)
-        if (g_str_equal(share->qos.text, qos))
-            limit += share->limit;
-    return limit;
+    int64_t cpus = 0, gpus = 0;
+    FOR_EACH (const struct owner_share, share, shares) {
+        cpus += g_str_equal(share->qos.text, qos) ? share->limit : 0;
+        gpus += g_str_equal(share->qos.text, qos) ? MAX(0, share->gpus) : 0;
+    }
+    return slurm_limit_qos(step, qos, cpus, slurm_tracks_gpus(slurm_of(step), NULL) ? gpus : -1);
 }
 
 /* The jobs beyond the share go before the limit rises, or they could take the others' room. */
 static bool keep_share(struct step *step, const GArray *shares, const struct owner_share *share)
 {
     const char *own = share->qos.text;
-    const char *inside = share->inside.text;
-    return slurm_ensure_qos(step, own, NULL) && demote_beyond(step, share) &&
-           slurm_limit_qos(step, own, limit_of(shares, own)) &&
-           slurm_ensure_qos(step, inside,
-                            text_of(json_object_get(slurm_of(step)->qos, own), "priority")) &&
-           slurm_grant_qos(step, own, share->project, NULL) &&
-           slurm_grant_qos(step, inside, NULL, own) && relabel_pending(step, share);
+    return slurm_ensure_qos(step, own) && demote_beyond(step, share) && limit(step, shares, own) &&
+           slurm_grant_qos(step, own, share->project) && relabel_pending(step, share);
+}
+
+static bool is_tied_to(const json_t *plan, const char *qos)
+{
+    for (size_t i = 0; i < count_of(plan, "promises"); i++) {
+        const char *tie = text_of(item_of(plan, "promises", i), "qos");
+        if (tie && g_ascii_strcasecmp(tie, qos) == 0)
+            return true;
+    }
+    return false;
+}
+
+/* A QoS whose policy has gone lasts as long as a reservation is tied to it, but only for inside. */
+static bool give_up_unowned(struct step *step)
+{
+    struct slurm *slurm = slurm_of(step);
+    g_auto(GStrv) names = slurm_kept_qos(slurm);
+    for (char **name = names; *name; name++) {
+        if (text_of(slurm->ties, *name))
+            continue;
+        bool tied = is_tied_to(step->plan, *name);
+        if (tied)
+            put_text(slurm->ties, *name, short_text_of("%s" INSIDE_SUFFIX, *name).text);
+        if (!(tied ? slurm_limit_qos(step, *name, 0, -1) : slurm_give_up_qos(step, *name)) &&
+            !step_warn_and_go_on(step, *name))
+            return false;
+    }
+    return true;
 }
 
 bool slurm_keep_shares(struct step *step, const json_t *reply)
 {
+    slurm_check_shares(step, reply);
     json_object_clear(slurm_of(step)->ties);
     g_autoptr(GArray) shares = slurm_of(step)->has_accounting ? gather_shares(step, reply) : NULL;
-    if (!shares || shares->len == 0)
+    if (!shares)
         return true;
     if (!slurm_read_accounts(step))
         return false;
@@ -283,5 +331,5 @@ bool slurm_keep_shares(struct step *step, const json_t *reply)
     FOR_EACH (const struct owner_share, share, shares)
         if (!keep_share(step, shares, share) && !step_warn_and_go_on(step, share->project))
             return false;
-    return true;
+    return give_up_unowned(step);
 }

@@ -14,15 +14,18 @@ static void destroy(struct backend *backend)
     struct slurm *slurm = (struct slurm *)backend;
     g_strfreev(slurm->environment);
     g_strfreev(slurm->partitions);
+    json_decref(slurm->settings);
+    json_decref(slurm->licences);
+    json_decref(slurm->partition_lines);
     json_decref(slurm->ties);
     json_decref(slurm->displaced);
-    g_free(slurm->cluster);
     g_clear_pointer(&slurm->fence, g_array_unref);
     g_ptr_array_unref(slurm->scratch);
     g_hash_table_unref(slurm->allocations);
     g_hash_table_unref(slurm->made);
     g_hash_table_unref(slurm->associated);
     json_decref(slurm->associations);
+    json_decref(slurm->parents);
     json_decref(slurm->qos);
     g_free(slurm);
 }
@@ -38,14 +41,21 @@ static bool create_whole(struct step *step, const struct hold *hold)
 {
     return slurm_create(
         step, hold,
-        ARGS(short_text_of("Flags=IGNORE_JOBS,NO_HOLD_JOBS_AFTER_END%s%s",
-                           hold->maintenance ? ",MAINT" : "", hold->shares ? ",OVERLAP" : "")
+        ARGS(short_text_of("Flags=IGNORE_JOBS,NO_HOLD_JOBS_AFTER_END%s%s%s",
+                           hold->cores->len ? "" : ",ANY_NODES", hold->maintenance ? ",MAINT" : "",
+                           hold->shares ? ",OVERLAP" : "")
                  .text));
 }
 
 bool slurm_create_like(struct step *step, struct hold *hold, struct hold *like)
 {
-    return hold->whole ? create_whole(step, hold) : slurm_create_cores(step, hold, like);
+    if (!(hold->whole ? create_whole(step, hold) : slurm_create_cores(step, hold, like)))
+        return false;
+    /* Slurm lets no two have the same licences, not even for a moment, so those come in the next
+     * round. */
+    if (hold->cores->len > 0 && !step->dry_run)
+        g_array_set_size(hold->licences, 0);
+    return true;
 }
 
 /* In an update, a name after a '-' is taken off the list, and an empty list is not always taken. */
@@ -66,13 +76,13 @@ static bool can_restate(const json_t *old, const json_t *access)
 bool slurm_can_resize(const struct hold *old, const struct hold *hold, int64_t now)
 {
     bool started = old->start <= now;
-    if (old->whole != hold->whole || old->maintenance != hold->maintenance || old->altered ||
-        old->clashes || (started && !hold_started(hold, now)) ||
-        !can_restate(old->access, hold->access))
+    if (old->whole != hold->whole || (old->cores->len == 0) != (hold->cores->len == 0) ||
+        old->maintenance != hold->maintenance || old->altered || old->clashes ||
+        (started && !hold_started(hold, now)) || !can_restate(old->access, hold->access))
         return false;
     if (hold->whole)
         return !old->shares;
-    return ranges_equal(old->cores, hold->cores) &&
+    return ranges_equal(old->cores, hold->cores) && ranges_equal(old->gpus, hold->gpus) &&
            (started || (hold->start >= old->start - 1 && hold->end <= old->end));
 }
 
@@ -87,6 +97,36 @@ static bool check_extension(struct step *step, const struct hold *old, const str
     return true;
 }
 
+static bool update_with(struct step *step, const char *name, GStrvBuilder *builder)
+{
+    g_auto(GStrv) settings = g_strv_builder_end(builder);
+    return slurm_update(step, name, (const char *const *)settings);
+}
+
+/* Since 23.11, Slurm won't take a user off the lists while a job of theirs is in the reservation,
+ * and lets them start more meanwhile. So each such job is let out. */
+static bool change_access(struct step *step, const struct hold *hold)
+{
+    static const char rejected[] = "rejected because of JobId=";
+    g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
+    for (guint moved = 0;; moved++) {
+        slurm_add_access(builder, hold->access);
+        if (update_with(step, hold->name, builder))
+            return true;
+        const char *at = strstr(step->failure->message, rejected);
+        if (!at || moved > step->cluster->jobs->len)
+            return false;
+        at += strlen(rejected);
+        struct short_text id = short_text_of("%.*s", (int)strspn(at, G_CSET_DIGITS), at);
+        if (!slurm_manage(step, ARGS("scontrol", "update", short_text_of("JobId=%s", id.text).text,
+                                     "ReservationName=")))
+            return false;
+        step_tell(step, "move job %s out of %s, which is no longer for its user", id.text,
+                  hold->name);
+    }
+}
+
+/* The lists and the licences go by themselves, so that a refusal of one holds up nothing else. */
 static bool resize(struct step *step, const struct hold *old, const struct hold *hold)
 {
     g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
@@ -99,11 +139,13 @@ static bool resize(struct step *step, const struct hold *old, const struct hold 
         g_autofree char *setting = g_strconcat("Nodes=", hosts, NULL);
         g_strv_builder_add(builder, setting);
     }
-    if (!json_equal(old->access, hold->access))
-        slurm_add_access(builder, hold->access);
-    g_auto(GStrv) settings = g_strv_builder_end(builder);
-    return check_extension(step, old, hold) &&
-           slurm_update(step, old->name, (const char *const *)settings);
+    if (!check_extension(step, old, hold) || !update_with(step, old->name, builder) ||
+        (!json_equal(old->access, hold->access) && !change_access(step, hold)))
+        return false;
+    if (ranges_equal(old->licences, hold->licences))
+        return true;
+    slurm_add_licences(builder, step->cluster, hold);
+    return update_with(step, old->name, builder);
 }
 
 static bool remove_hold(struct step *step, const struct hold *hold)
@@ -141,25 +183,17 @@ static bool move(struct step *step, const GPtrArray *jobs, const char *holds)
     return true;
 }
 
-static char *usage(struct step *step, const char *holds, const struct desired_hold *target)
-{
-    (void)step;
-    const struct hold *first = target->hold;
-    GString *text = g_string_new("sbatch --reservation=");
-    g_string_append(text, holds);
-    const char *account = json_string_value(item_of(first->access, "accounts", 0));
-    if (count_of(first->access, "accounts") == 1 && *account != '-')
-        g_string_append_printf(text, " --account=%s", account);
-    const char *qos = name_qos(first->name);
-    if (qos)
-        g_string_append_printf(text, " --qos=%s", qos);
-    if (qos && g_str_has_suffix(qos, INSIDE_SUFFIX))
-        g_string_truncate(text, text->len - strlen(INSIDE_SUFFIX));
-    return g_string_free(text, FALSE);
-}
-
 static bool finish(struct step *step, struct desired_holds *desired)
 {
+    for (guint i = 0; !step->dry_run && i < step->cluster->holds->len; i++) {
+        const struct hold *hold = step->cluster->holds->pdata[i];
+        struct desired_hold *target = g_hash_table_lookup(desired->by_name, hold->name);
+        const struct hold *rival = target && target->kept ? slurm_rival(step, hold, false) : NULL;
+        if (rival)
+            desired_fall_short(
+                target,
+                g_strdup_printf("Slurm has given some of its cores to %s too", rival->name));
+    }
     return slurm_leave_fence(step, desired);
 }
 
@@ -173,11 +207,15 @@ struct backend *slurm_backend(const char *partitions)
         .resize = resize,
         .remove = remove_hold,
         .move = move,
-        .usage = usage,
+        .usage = slurm_usage,
         .restate = slurm_restate,
 
+        .describe = slurm_describe,
+        .users = slurm_users,
         .history = slurm_history,
         .keep_shares = slurm_keep_shares,
+        .check = slurm_check,
+        .undo = slurm_undo_qos,
         .hooks = {.inspect = slurm_inspect,
                   .begin_round = slurm_fence_handovers,
                   .revise = slurm_revise,

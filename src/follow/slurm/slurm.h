@@ -18,12 +18,24 @@
 /* An argument vector. */
 #define ARGS(...) ((const char *const[]){__VA_ARGS__, NULL})
 
+/* Versions, as 100 * major + minor. */
+enum {
+    NO_CORE_LISTS = 2311, /* CoreCnt takes only a total, and CoreIDs comes at once */
+    NO_NOBODY = 2511,     /* the user of that name can't be in a reservation */
+    HOLDS_GPUS = 2605,    /* before, reservations of GPUs let outsiders in, or keep too many out */
+    SUBACCOUNTS = 2302,   /* a partition's accounts stand for those below them too */
+};
+
 struct slurm {
     struct backend backend;
     char **environment;
-    char **partitions; /* those that it follows, or NULL for all */
-    char *cluster;     /* NULL until its configuration has been read */
-    bool has_accounting, has_lua;
+    char **partitions;       /* those that it follows, or NULL for all */
+    json_t *settings;        /* of slurm.conf, as text by key */
+    json_t *licences;        /* how many there are of each */
+    json_t *partition_lines; /* scontrol's line for each, by name */
+    int64_t configured_at;
+    int version;
+    bool has_accounting, has_lua, counts_memory;
     bool needs_associations; /* it knows only the users and accounts that have one */
     GArray *fence;           /* its nodes, or NULL if there is none */
     int64_t fence_end;
@@ -33,7 +45,8 @@ struct slurm {
     json_t *ties;            /* for an owner's QoS, the one that stands for it inside holds */
     json_t *displaced;       /* when later holds were moved in vain for one, by name and version */
     json_t *associations;    /* [{account, user, qos}] */
-    json_t *qos;             /* {name: {priority, limit}} */
+    json_t *parents;         /* the account above each, or null */
+    json_t *qos;             /* {name: {priority, cpus, gpus, description}}, with -1 for no limit */
     GHashTable *associated;  /* "user=NAME" and "account=NAME" */
     int64_t accounts_read_at;
     guint accounts_read_for; /* the plan's digest then */
@@ -52,12 +65,16 @@ char **slurm_environment(void);
 char *slurm_read(struct slurm *slurm, const char *const *argv, struct failure *failure);
 bool slurm_do(struct step *step, const char *const *argv);
 
+/* Fails as Slurm does when cores are not to be had. */
+bool slurm_busy(struct step *step);
+
 /* "StartTime=uts1798303752", or "StartTime=now" for a time that has come. */
 struct short_text slurm_time(const char *key, int64_t time);
 
 /* Each of these two takes further settings, NULL-terminated. */
 
-/* On all of the hold's nodes, or on its cores of them. Without `access` it is root's. */
+/* On all of the hold's nodes, or on its cores and GPUs of them. Without `access` it is root's, and
+ * its licences are left to an update, unless it has nothing else. */
 bool slurm_create(struct step *step, const struct hold *hold, const char *const *settings);
 bool slurm_update(struct step *step, const char *name, const char *const *settings);
 bool slurm_delete(struct step *step, const char *name);
@@ -67,6 +84,8 @@ bool slurm_delete(struct step *step, const char *name);
 bool slurm_found_none(const struct step *step);
 
 void slurm_add_access(GStrvBuilder *settings, const json_t *access);
+void slurm_add_licences(GStrvBuilder *settings, const struct cluster *cluster,
+                        const struct hold *hold);
 
 /* Cuts the text into lines, or into fields. Returns NULL after the last. */
 char *slurm_cut(char **text, const char *separator);
@@ -82,11 +101,37 @@ int64_t slurm_number_at(const char *line, const char *key);
 /* Adds IDs such as "0-3,8" of one node, which has `threads` of them a core. */
 bool slurm_add_ids(GArray *ids, const char *text, int64_t node, int64_t threads);
 
-/* state.c, jobs.c */
+/* Minutes and seconds, with hours and days in front if there are any. NEVER for any word. */
+int64_t slurm_duration(const char *text);
+
+/* The GPUs in a text such as "gpu:a100:2(S:0),gpu:1,mps:100", which may be NULL. */
+int64_t slurm_count_gpus(const char *gres);
+
+/* Those in a text such as "matlab:2,ansys", which may be NULL. The caller unrefs the ranges. */
+GArray *slurm_licences_in(const struct cluster *cluster, const char *text);
+
+bool slurm_not_understood(struct failure *failure, const char *command, const char *line);
+
+/* config.c */
+
+/* Reads the settings, partitions and licences, unless that was done a moment ago. */
+bool slurm_configure(struct slurm *slurm, struct failure *failure);
+
+/* "" if it has none. */
+const char *slurm_setting(const struct slurm *slurm, const char *key);
+
+/* nodes.c, holds.c, jobs.c, allocations.c */
 
 bool slurm_observe_nodes(struct backend *backend, struct cluster *cluster, struct failure *failure);
 bool slurm_observe_holds(struct slurm *slurm, struct cluster *cluster, struct failure *failure);
 bool slurm_observe_jobs(struct slurm *slurm, struct cluster *cluster, struct failure *failure);
+
+/* Fails as FAILURE_REFUSED if a new reservation of cores has others than were asked for, or some
+ * that another has at the same time. */
+bool slurm_read_back(struct step *step, const struct hold *hold);
+
+/* Gives each running job its cores, GPUs and memory on each node. */
+bool slurm_allocate(struct slurm *slurm, struct cluster *cluster, struct failure *failure);
 bool slurm_history(struct step *step, int64_t since, GArray *jobs);
 
 /* names.c */
@@ -106,6 +151,10 @@ bool name_is_plain(const char *name);
 bool name_tie(struct step *step, struct desired_hold *target);
 
 /* replace.c */
+
+/* Another hold that has some of its cores at the same time, or NULL. With `only_senior`, it is one
+ * that this is to give way to: somebody else's, or the earlier. */
+const struct hold *slurm_rival(const struct step *step, const struct hold *hold, bool only_senior);
 
 void slurm_inspect(const struct step *step, struct hold *has, const struct hold *wanted);
 bool slurm_revise(struct step *step, const struct desired_holds *desired,
@@ -158,12 +207,50 @@ bool slurm_lacks_association(struct step *step, const char *key, const char *nam
 /* Runs a command under the claim, except in a dry run. */
 bool slurm_manage(struct step *step, const char *const *argv);
 
-/* Adds the QoS if it is missing, and gives it the priority unless that is NULL. */
-bool slurm_ensure_qos(struct step *step, const char *name, const char *priority);
-bool slurm_limit_qos(struct step *step, const char *name, int64_t cpus);
+json_t *slurm_users(struct step *step);
 
-/* To the project's account; or else, given NULL, to all who have the other QoS. */
-bool slurm_grant_qos(struct step *step, const char *qos, const char *project, const char *other);
+/* qos.c */
+
+/* Adds an owner's QoS and its companion if they are missing. */
+bool slurm_ensure_qos(struct step *step, const char *name);
+
+/* Each is -1 for no limit. */
+bool slurm_limit_qos(struct step *step, const char *name, int64_t cpus, int64_t gpus);
+
+/* To the project's account, and the companion to all who have it. */
+bool slurm_grant_qos(struct step *step, const char *name, const char *project);
+
+/* The owners' QoS that this cluster's followers have kept. The caller frees them. */
+GStrv slurm_kept_qos(const struct slurm *slurm);
+
+/* Puts one back as it was found, as far as that harms no job. */
+bool slurm_give_up_qos(struct step *step, const char *name);
+bool slurm_undo_qos(struct step *step);
+
+/* A job that has started meanwhile, or may not have that QoS, keeps its own. */
+bool slurm_change_job_qos(struct step *step, struct job *job, const char *qos, const char *why);
+
+/* partitions.c */
+
+bool slurm_is_default_partition(const struct slurm *slurm, const char *name);
+
+/* The most that any job can have with each of the node's cores, if it has that for all; else 0. */
+int64_t slurm_memory_per_core(const struct slurm *slurm, const struct node *node);
+
+/* Whether accounting counts GPUs, and those of this model unless it is NULL. */
+bool slurm_tracks_gpus(const struct slurm *slurm, const char *model);
+bool slurm_describe(struct step *step, const struct node *node, json_t *scheduler);
+
+/* Gives it a shortfall if a partition for its jobs is not up. */
+void slurm_check_partitions(const struct step *step, struct desired_hold *target);
+char *slurm_usage(struct step *step, const char *holds, const struct desired_hold *first);
+
+/* check.c */
+
+bool slurm_check(struct step *step, const json_t *shares);
+
+/* The part of that which each step repeats, since policies come and go. */
+void slurm_check_shares(struct step *step, const json_t *shares);
 
 /* shares.c */
 
