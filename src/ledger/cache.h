@@ -5,6 +5,13 @@
 #include "ledger/ledger.h"
 #include "store/store.h"
 
+/* What loading a pool does while several are brought up to now together. */
+enum lockstep {
+    LOCKSTEP_OFF,
+    LOCKSTEP_LOADING,   /* nothing: its time is left as it is */
+    LOCKSTEP_ADVANCING, /* it is brought to the ledger's time, and nothing is reclaimed */
+};
+
 struct ledger {
     struct store *store;
     pool_advance *advance;
@@ -26,6 +33,7 @@ struct ledger {
     GHashTable *surveyed;   /* the set of projects that it has looked at across the site */
     bool has_rules;         /* the pools' rows and the policies are all here */
     struct budget budget;   /* the request's */
+    enum lockstep lockstep;
 };
 
 /* Brings the cache to the site's row, which has just been read. */

@@ -14,10 +14,8 @@ GPtrArray *ledger_scope(struct ledger *ledger, const char *pool)
     return pools;
 }
 
-GPtrArray *ledger_scope_of(struct ledger *ledger, const char *project, const char *pool)
+GPtrArray *ledger_load_aside(struct ledger *ledger)
 {
-    if (pool || !project)
-        return ledger_scope(ledger, pool);
     GPtrArray *pools = ledger_pools(ledger);
     for (guint i = 0; i < pools->len; i++) {
         struct pool *each = pools->pdata[i];
@@ -25,6 +23,14 @@ GPtrArray *ledger_scope_of(struct ledger *ledger, const char *project, const cha
         ledger_load(ledger, each, &ledger->trouble);
         each->loaded_for = loaded_for;
     }
+    return pools;
+}
+
+GPtrArray *ledger_scope_of(struct ledger *ledger, const char *project, const char *pool)
+{
+    if (pool || !project)
+        return ledger_scope(ledger, pool);
+    GPtrArray *pools = ledger_load_aside(ledger);
     g_hash_table_add(ledger->surveyed, g_strdup(project));
     return pools;
 }

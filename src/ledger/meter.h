@@ -41,4 +41,7 @@ GArray *ledger_past(struct ledger *ledger, const char *project, const char *pool
 void ledger_each_counted_start(struct ledger *ledger, const struct meter_filter *filter,
                                counted_start_visitor *visit, void *context);
 
+/* Every pool, loaded, though the request doesn't come to depend on them. The caller unrefs it. */
+GPtrArray *ledger_load_aside(struct ledger *ledger);
+
 #endif

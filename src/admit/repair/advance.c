@@ -1,5 +1,6 @@
 /* Bringing a pool up to now. */
 #include "admit/repair/private.h"
+#include "ledger/policies.h"
 
 struct expiry {
     struct ledger *ledger;
@@ -135,17 +136,53 @@ void advance_pool_to(struct ledger *ledger, struct pool *pool, int64_t time)
     pool->advanced = true;
 }
 
+/* Whether reclaiming in one pool can change a tier in another. */
+static bool ties_pools_together(const struct ledger *ledger)
+{
+    g_autoptr(GPtrArray) policies = ledger_has_policies(ledger) ? ledger_policies(ledger) : NULL;
+    bool site_wide = false;
+    for (guint i = 0; policies && i < policies->len; i++)
+        site_wide |= policy_owns(policies->pdata[i]) && !policy_scope(policies->pdata[i]);
+    g_autoptr(GPtrArray) pools = site_wide ? ledger_pools(ledger) : NULL;
+    for (guint i = 0; pools && i < pools->len; i++)
+        if (((struct pool *)pools->pdata[i])->row.rules.idle_after != NEVER)
+            return true;
+    return false;
+}
+
+static bool is_up_to(const struct pool *pool, int64_t now)
+{
+    return pool->advanced && pool->calendar->now == now;
+}
+
+/* The pool, and those that must go through time in step with it. The caller unrefs the array. */
+static GPtrArray *pools_in_step(struct ledger *ledger, struct pool *pool)
+{
+    if (!ties_pools_together(ledger)) {
+        GPtrArray *alone = g_ptr_array_new();
+        g_ptr_array_add(alone, pool);
+        return alone;
+    }
+    ledger->lockstep = LOCKSTEP_LOADING;
+    return ledger_load_aside(ledger);
+}
+
 void advance_pool(struct ledger *ledger, struct pool *pool)
 {
     int64_t now = ledger->now;
-    if (pool->advanced && pool->calendar->now == now)
+    if (ledger->lockstep == LOCKSTEP_LOADING || is_up_to(pool, now))
         return;
-    size_t mark = ledger_mark(ledger);
-    if (pool->row.rules.idle_after != NEVER)
-        reclaim_idle(ledger, pool, now);
-    advance_pool_to(ledger, pool, now);
-    if (calendar_has(pool->calendar, GROUP_SERIES))
-        series_renew(ledger, pool);
-    if (pool->row.rules.idle_after != NEVER)
-        tiers_promote(ledger, mark);
+    if (ledger->lockstep == LOCKSTEP_ADVANCING) {
+        advance_pool_to(ledger, pool, now);
+        return;
+    }
+    g_autoptr(GPtrArray) pools = pools_in_step(ledger, pool);
+    ledger->lockstep = LOCKSTEP_ADVANCING;
+    reclaim_idle(ledger, pools, now);
+    for (guint i = 0; i < pools->len; i++)
+        advance_pool_to(ledger, pools->pdata[i], now);
+    for (guint i = 0; i < pools->len; i++)
+        if (calendar_has(((struct pool *)pools->pdata[i])->calendar, GROUP_SERIES))
+            series_renew(ledger, pools->pdata[i]);
+    ledger->lockstep = LOCKSTEP_OFF;
 }

@@ -20,8 +20,9 @@ void bind_core_ids(struct ledger *ledger, struct pool *pool, const struct cause 
  * extending. */
 void advance_pool_to(struct ledger *ledger, struct pool *pool, int64_t time);
 
-/* reclaim.c: ends each reservation that has been idle too long by `now`, when that fell due. */
-void reclaim_idle(struct ledger *ledger, struct pool *pool, int64_t now);
+/* reclaim.c: ends each reservation of these pools that has been idle too long by `now`, when that
+ * fell due, and hands on its share at that instant. */
+void reclaim_idle(struct ledger *ledger, const GPtrArray *pools, int64_t now);
 
 /* reclaim.c: restarts the idle timers of the reservations that a finished lease was in. */
 void reclaim_note_use(struct ledger *ledger, struct pool *pool, const struct promise_row *lease,
@@ -31,9 +32,11 @@ void reclaim_note_use(struct ledger *ledger, struct pool *pool, const struct pro
 void tiers_update(struct ledger *ledger, const struct cause *cause);
 void tiers_update_project(struct ledger *ledger, const char *project, const struct cause *cause);
 
-/* tiers.c: gives priority to what fits in the shares that reclaiming has freed since `mark`. It
- * may load other pools, so this one must be up to date. */
+/* tiers.c: gives priority to what fits in the shares that reclaiming has freed since `mark`. */
 void tiers_promote(struct ledger *ledger, size_t mark);
+
+/* tiers.c: whether freeing some of the promise's share could give another priority. */
+bool tiers_may_promote(struct ledger *ledger, struct promise_ref part);
 
 /* renewal.c: gives each series the occurrences that the horizon has come near. */
 void series_renew(struct ledger *ledger, struct pool *pool);

@@ -104,6 +104,7 @@ static void reclaim(struct ledger *ledger, struct promise_ref part, int64_t unti
 
 struct due {
     int64_t time, serial;
+    struct pool *pool;
     char id[];
 };
 
@@ -116,49 +117,59 @@ static int by_time(const void *first, const void *second, void *unused)
                               : (a->serial > b->serial) - (a->serial < b->serial);
 }
 
-static void enqueue(GSequence *queue, const struct pool *pool, const struct promise *promise,
-                    int64_t now)
+static void enqueue(GSequence *queue, struct pool *pool, const struct promise *promise, int64_t now)
 {
     int64_t time = idle_due(pool->calendar, &pool->row.rules, promise, now, now);
     if (time > now)
         return;
     size_t size = strlen(promise->id) + 1;
     struct due *due = g_malloc(sizeof *due + size);
-    *due = (struct due){time, promise->terms.serial};
+    *due = (struct due){time, promise->terms.serial, pool};
     memcpy(due->id, promise->id, size);
     g_sequence_insert_sorted(queue, due, by_time, NULL);
 }
 
-static void enqueue_all(GSequence *queue, const struct pool *pool, int64_t now)
+static void enqueue_all(GSequence *queue, const GPtrArray *pools, int64_t now)
 {
-    g_autoptr(GPtrArray) begun = g_ptr_array_new();
-    if (now >= pool->row.rules.idle_after)
-        time_index_during(&pool->calendar->time_index, 0, now - pool->row.rules.idle_after + 1,
-                          begun);
-    for (guint i = 0; i < begun->len; i++)
-        if (idle_applies(&((struct promise *)begun->pdata[i])->terms))
-            enqueue(queue, pool, begun->pdata[i], now);
+    g_sequence_remove_range(g_sequence_get_begin_iter(queue), g_sequence_get_end_iter(queue));
+    for (guint i = 0; i < pools->len; i++) {
+        struct pool *pool = pools->pdata[i];
+        g_autoptr(GPtrArray) begun = g_ptr_array_new();
+        if (now >= pool->row.rules.idle_after)
+            time_index_during(&pool->calendar->time_index, 0, now - pool->row.rules.idle_after + 1,
+                              begun);
+        for (guint j = 0; j < begun->len; j++)
+            if (idle_applies(&((struct promise *)begun->pdata[j])->terms))
+                enqueue(queue, pool, begun->pdata[j], now);
+    }
 }
 
-void reclaim_idle(struct ledger *ledger, struct pool *pool, int64_t now)
+void reclaim_idle(struct ledger *ledger, const GPtrArray *pools, int64_t now)
 {
     g_autoptr(GSequence) queue = g_sequence_new(g_free);
-    enqueue_all(queue, pool, now);
+    enqueue_all(queue, pools, now);
     for (int64_t time = 0; !g_sequence_is_empty(queue);) {
         GSequenceIter *first = g_sequence_get_begin_iter(queue);
         const struct due *due = g_sequence_get(first);
+        struct pool *pool = due->pool;
         time = MAX(time, due->time);
         advance_pool_to(ledger, pool, time);
-        const struct promise *promise = calendar_find_id(pool->calendar, due->id);
+        struct promise_ref part = {pool, calendar_find_id(pool->calendar, due->id)};
         size_t mark = ledger_mark(ledger);
-        if (promise)
-            reclaim(ledger, (struct promise_ref){pool, promise}, now);
+        /* A series then forfeits its occurrences one by one, each freeing its share in its turn. */
+        bool promotes = part.promise && tiers_may_promote(ledger, part);
+        if (part.promise)
+            reclaim(ledger, part, promotes ? time : now);
+        bool reclaimed = ledger_mark(ledger) > mark;
+        if (promotes)
+            tiers_promote(ledger, mark);
+        const struct promise *left = promotes ? calendar_find_id(pool->calendar, due->id) : NULL;
         g_sequence_remove(first);
-        /* What that freed may have filled another sooner, and so started its timer. */
-        if (ledger_mark(ledger) > mark && calendar_has(pool->calendar, GROUP_FIRST_AVAILABLE)) {
-            g_sequence_remove_range(g_sequence_get_begin_iter(queue),
-                                    g_sequence_get_end_iter(queue));
-            enqueue_all(queue, pool, now);
-        }
+        /* What that freed may have filled another sooner, and so started its
+         * timer. */
+        if (reclaimed && calendar_has(pool->calendar, GROUP_FIRST_AVAILABLE))
+            enqueue_all(queue, pools, now);
+        else if (left && idle_due(pool->calendar, &pool->row.rules, left, now, now) > time)
+            enqueue(queue, pool, left, now);
     }
 }

@@ -197,7 +197,28 @@ void tiers_promote(struct ledger *ledger, size_t mark)
         if (g_str_equal(effect->entry.cause.action, RECLAIMING))
             note_effect(ledger, effect, updates);
     }
+    /* The ledger's time is an earlier one, which what is kept of the past doesn't allow for. */
+    if (updates->len > 0)
+        g_hash_table_remove_all(ledger->pasts);
     assign_all(ledger, updates, &(struct cause){0});
+    if (updates->len > 0)
+        g_hash_table_remove_all(ledger->pasts);
+}
+
+bool tiers_may_promote(struct ledger *ledger, struct promise_ref part)
+{
+    const char *project = part.promise->holder->account;
+    const struct policy *share = ledger_share(ledger, project, part.pool->row.name);
+    g_autoptr(GPtrArray) pools =
+        share ? ledger_scope_of(ledger, project, policy_scope(share)) : g_ptr_array_new();
+    for (guint i = 0; i < pools->len; i++) {
+        g_autoptr(GPtrArray) promises =
+            calendar_account(((struct pool *)pools->pdata[i])->calendar, project);
+        for (guint j = 0; j < promises->len; j++)
+            if (!((const struct promise *)promises->pdata[j])->terms.priority)
+                return true;
+    }
+    return false;
 }
 
 void tiers_update_project(struct ledger *ledger, const char *project, const struct cause *cause)
