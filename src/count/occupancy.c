@@ -6,13 +6,13 @@ enum {
     LEVELS = 32
 };
 
-struct occupant {
+struct block_entry {
     struct allocation allocation; /* its promise is NULL while it is being removed */
     int64_t reach;                /* the latest end of this one and all before it */
 };
 
 struct node_block {
-    struct occupant *occupants; /* by start */
+    struct block_entry *entries; /* by start */
     guint count, room;
     guint tidy; /* so many are in order, with their reach. It is less than `count` only in a change.
                  */
@@ -36,7 +36,7 @@ void occupancy_destroy(struct occupancy *occupancy)
 {
     for (int level = 0; level < occupancy->levels; level++) {
         FOR_EACH (struct node_block, block, occupancy->blocks[level])
-            g_free(block->occupants);
+            g_free(block->entries);
         g_clear_pointer(&occupancy->blocks[level], g_array_unref);
     }
     g_free(occupancy);
@@ -62,11 +62,11 @@ static void append(struct occupancy *occupancy, const struct promise *promise)
         struct node_block *block = block_for(occupancy, piece->nodes);
         if (block->count == block->room) {
             block->room = 2 * block->room + 1;
-            block->occupants = g_renew(struct occupant, block->occupants, block->room);
+            block->entries = g_renew(struct block_entry, block->entries, block->room);
         }
         int64_t end = promise->terms.kind == KIND_LEASE ? promise->held_until : piece->end;
-        block->occupants[block->count++] =
-            (struct occupant){{promise, {piece->start, end, piece->nodes}}, 0};
+        block->entries[block->count++] =
+            (struct block_entry){{promise, {piece->start, end, piece->nodes}}, 0};
     }
 }
 
@@ -74,11 +74,11 @@ static void append(struct occupancy *occupancy, const struct promise *promise)
 static void tidy(struct node_block *block)
 {
     for (guint i = block->tidy; i < block->count; i++) {
-        struct occupant next = block->occupants[i];
-        int64_t before = block->tidy > 0 ? block->occupants[block->tidy - 1].reach : 0;
+        struct block_entry next = block->entries[i];
+        int64_t before = block->tidy > 0 ? block->entries[block->tidy - 1].reach : 0;
         next.reach = MAX(before, next.allocation.piece.end);
         if (next.allocation.promise)
-            block->occupants[block->tidy++] = next;
+            block->entries[block->tidy++] = next;
     }
     block->count = block->tidy;
 }
@@ -89,8 +89,8 @@ static void merge(struct node_block *block)
     guint added = block->count - block->tidy;
     if (added == 0)
         return;
-    struct occupant *all = block->occupants;
-    g_autofree struct occupant *new = g_memdup2(all + block->tidy, added * sizeof *all);
+    struct block_entry *all = block->entries;
+    g_autofree struct block_entry *new = g_memdup2(all + block->tidy, added * sizeof *all);
     while (added > 0) {
         guint last = block->tidy + added - 1;
         bool old_is_later = block->tidy > 0 && all[block->tidy - 1].allocation.piece.start >
@@ -114,22 +114,22 @@ void occupancy_remove(struct occupancy *occupancy, const struct promise *promise
     const GArray *placement = occupancy->filled ? terms_details(&promise->terms)->placement : NULL;
     FOR_EACH (const struct piece, piece, placement) {
         struct node_block *block = block_for(occupancy, piece->nodes);
-        guint index =
-            sorted_first_above(block->occupants, block->count, sizeof(struct occupant),
-                               offsetof(struct occupant, allocation.piece.start), piece->start - 1);
-        while (block->occupants[index].allocation.promise != promise)
+        guint index = sorted_first_above(block->entries, block->count, sizeof(struct block_entry),
+                                         offsetof(struct block_entry, allocation.piece.start),
+                                         piece->start - 1);
+        while (block->entries[index].allocation.promise != promise)
             index++;
-        block->occupants[index].allocation.promise = NULL;
+        block->entries[index].allocation.promise = NULL;
         block->tidy = MIN(block->tidy, index);
     }
     FOR_EACH (const struct piece, piece, placement)
         tidy(block_for(occupancy, piece->nodes));
 }
 
-static int occupant_by_start(const void *first, const void *second)
+static int entry_by_start(const void *first, const void *second)
 {
-    return sorted_by_first_member(&((const struct occupant *)first)->allocation.piece,
-                                  &((const struct occupant *)second)->allocation.piece);
+    return sorted_by_first_member(&((const struct block_entry *)first)->allocation.piece,
+                                  &((const struct block_entry *)second)->allocation.piece);
 }
 
 static void fill(struct occupancy *occupancy)
@@ -141,7 +141,7 @@ static void fill(struct occupancy *occupancy)
     for (int level = 0; level < occupancy->levels; level++) {
         FOR_EACH (struct node_block, block, occupancy->blocks[level]) {
             if (block->count > 1)
-                qsort(block->occupants, block->count, sizeof(struct occupant), occupant_by_start);
+                qsort(block->entries, block->count, sizeof(struct block_entry), entry_by_start);
             tidy(block);
         }
     }
@@ -150,13 +150,13 @@ static void fill(struct occupancy *occupancy)
 
 static void find_in(const struct node_block *block, const struct piece *where, GArray *allocations)
 {
-    for (guint i = sorted_first_above(block->occupants, block->count, sizeof(struct occupant),
-                                      offsetof(struct occupant, reach), where->start);
-         i < block->count && block->occupants[i].allocation.piece.start < where->end; i++) {
-        const struct piece *piece = &block->occupants[i].allocation.piece;
+    for (guint i = sorted_first_above(block->entries, block->count, sizeof(struct block_entry),
+                                      offsetof(struct block_entry, reach), where->start);
+         i < block->count && block->entries[i].allocation.piece.start < where->end; i++) {
+        const struct piece *piece = &block->entries[i].allocation.piece;
         if (piece->end > where->start && piece->nodes.first < where->nodes.stop &&
             where->nodes.first < piece->nodes.stop)
-            g_array_append_val(allocations, block->occupants[i].allocation);
+            g_array_append_val(allocations, block->entries[i].allocation);
     }
 }
 

@@ -1,5 +1,8 @@
 #include "place/core_ids.h"
 
+#include <stdlib.h>
+
+#include "base/sorted.h"
 #include "place/witness.h"
 
 struct binder {
@@ -61,18 +64,43 @@ static GArray *nodes_to_bind(const struct calendar *calendar, const GPtrArray *d
     return nodes;
 }
 
-/* Adds the running promises that are on those nodes, and leaves each there once, oldest first. */
-static void add_neighbours(const struct calendar *calendar, const GArray *nodes,
-                           GPtrArray *promises)
+/* A lease that has all its cores keeps them, whatever happens beside it. */
+static bool may_change(const struct terms *terms)
 {
-    g_autoptr(GArray) allocations = g_array_new(FALSE, FALSE, sizeof(struct allocation));
+    const GArray *ids = terms_details(terms)->core_ids;
+    return terms_partial(terms) && (terms->kind != KIND_LEASE || !ids ||
+                                    ranges_total(ids) != terms->count * terms->details->slot.cores);
+}
+
+/* What is on those nodes now, as struct allocation. */
+static GArray *running_on(const struct calendar *calendar, const GArray *nodes)
+{
+    GArray *allocations = g_array_new(FALSE, FALSE, sizeof(struct allocation));
     FOR_EACH (const struct range, range, nodes)
         occupancy_find(calendar->occupancy,
                        (struct piece){calendar->now, calendar->now + 1, *range}, allocations);
+    return allocations;
+}
+
+/* Adds those on the nodes whose cores may change, and leaves each there once, oldest first. */
+static void add_neighbours(const struct calendar *calendar, const GArray *nodes,
+                           GPtrArray *promises)
+{
+    g_autoptr(GArray) allocations = running_on(calendar, nodes);
     FOR_EACH (struct allocation, allocation, allocations)
-        if (terms_partial(&allocation->promise->terms))
+        if (may_change(&allocation->promise->terms))
             g_ptr_array_add(promises, (void *)allocation->promise);
     promises_drop_repeats(promises);
+}
+
+/* As ranges_keep(), but quick for a few runs within one of a long set. */
+static void keep_within(GArray *ranges, const GArray *set)
+{
+    struct range hull = ranges_hull(ranges);
+    guint index = FIRST_ABOVE(struct range, stop, set, hull.first);
+    const struct range *run = index < set->len ? &g_array_index(set, struct range, index) : NULL;
+    if (ranges->len > 0 && (!run || run->first > hull.first || run->stop < hull.stop))
+        ranges_keep(ranges, set);
 }
 
 /* `cores` is the set of the IDs of all cores of the nodes. */
@@ -86,8 +114,8 @@ static GArray *binders_on(const struct calendar *calendar, const GPtrArray *prom
         GArray *old = promise->terms.details->core_ids;
         struct binder binder = {promise, terms_nodes_at(&promise->terms, calendar->now),
                                 old ? g_array_copy(old) : ranges_new(), ranges_new()};
-        ranges_keep(binder.wanted, nodes);
-        ranges_keep(binder.old, cores);
+        keep_within(binder.wanted, nodes);
+        keep_within(binder.old, cores);
         FOR_EACH (struct range, range, binder.wanted)
             range->each *= promise->terms.details->slot.cores;
         g_array_append_val(binders, binder);
@@ -95,26 +123,27 @@ static GArray *binders_on(const struct calendar *calendar, const GPtrArray *prom
     return binders;
 }
 
-/* The cores of the holder's promises of this kind. */
-static GArray *bound_to(const GArray *binders, const struct holder *holder, enum kind kind)
+/* The cores that are bound to those that share a node with this binder: all of them or, given a
+ * holder, those of its promises of this kind. */
+static GArray *bound_near(const struct calendar *calendar, const GArray *binders,
+                          const struct binder *own, const struct holder *holder, enum kind kind)
 {
     GArray *ids = ranges_new();
-    FOR_EACH (const struct binder, binder, binders)
-        if (binder->promise->holder == holder && binder->promise->terms.kind == kind)
-            g_array_append_vals(ids, binder->ids->data, binder->ids->len);
-    ranges_tidy(ids);
-    return ids;
-}
-
-/* The cores of all that may share a node with this binder. */
-static GArray *bound_near(const GArray *binders, const struct binder *own)
-{
-    GArray *ids = ranges_new();
-    struct range extent = ranges_hull(own->wanted);
-    FOR_EACH (const struct binder, binder, binders) {
-        struct range other = ranges_hull(binder->wanted);
-        if (other.first < extent.stop && extent.first < other.stop)
-            g_array_append_vals(ids, binder->ids->data, binder->ids->len);
+    g_autoptr(GArray) allocations = running_on(calendar, own->wanted);
+    g_autoptr(GPtrArray) promises = g_ptr_array_sized_new(allocations->len);
+    FOR_EACH (struct allocation, allocation, allocations)
+        if (!holder ||
+            (allocation->promise->holder == holder && allocation->promise->terms.kind == kind))
+            g_ptr_array_add(promises, (void *)allocation->promise);
+    promises_drop_repeats(promises);
+    for (guint i = 0; i < promises->len; i++) {
+        const struct promise *promise = promises->pdata[i];
+        /* A binder begins with its promise. */
+        const struct binder *binder =
+            bsearch(&promise, binders->data, binders->len, sizeof *binder, promise_compare);
+        const GArray *bound = binder ? binder->ids : terms_details(&promise->terms)->core_ids;
+        if (bound)
+            g_array_append_vals(ids, bound->data, bound->len);
     }
     ranges_tidy(ids);
     return ids;
@@ -149,15 +178,17 @@ static void keep_old(struct binder *binder, int64_t cores)
 }
 
 /* From what the binder's holder has of the other kind, and not already of this one. */
-static void bind_within_holder(struct binder *binder, const GArray *binders, int64_t cores)
+static void bind_within_holder(const struct calendar *calendar, struct binder *binder,
+                               const GArray *binders)
 {
+    int64_t cores = calendar->node.cores;
     const struct promise *promise = binder->promise;
     if (promise->holder->leases == 0 || promise->holder->leases == promise->holder->promises)
         return;
     enum kind kind = promise->terms.kind;
-    g_autoptr(GArray) offered =
-        bound_to(binders, promise->holder, kind == KIND_LEASE ? KIND_RESERVATION : KIND_LEASE);
-    g_autoptr(GArray) used = bound_to(binders, promise->holder, kind);
+    g_autoptr(GArray) offered = bound_near(calendar, binders, binder, promise->holder,
+                                           kind == KIND_LEASE ? KIND_RESERVATION : KIND_LEASE);
+    g_autoptr(GArray) used = bound_near(calendar, binders, binder, promise->holder, kind);
     ranges_drop(offered, used);
     if (binder->old->len > 0) {
         g_autoptr(GArray) both = g_array_copy(offered);
@@ -193,22 +224,23 @@ static GArray *changes_among(const GArray *binders)
     return changes;
 }
 
-static GArray *bind_all(GArray *binders, int64_t cores)
+static GArray *bind_all(const struct calendar *calendar, GArray *binders)
 {
+    int64_t cores = calendar->node.cores;
     FOR_EACH (struct binder, binder, binders)
         if (binder->promise->terms.kind == KIND_LEASE)
             keep_old(binder, cores);
     FOR_EACH (struct binder, binder, binders) {
         if (binder->promise->terms.kind != KIND_LEASE) {
-            bind_within_holder(binder, binders, cores);
+            bind_within_holder(calendar, binder, binders);
             keep_old(binder, cores);
         }
     }
     FOR_EACH (struct binder, binder, binders) {
         if (!is_short(binder))
             continue;
-        bind_within_holder(binder, binders, cores);
-        g_autoptr(GArray) taken = bound_near(binders, binder);
+        bind_within_holder(calendar, binder, binders);
+        g_autoptr(GArray) taken = bound_near(calendar, binders, binder, NULL, KIND_LEASE);
         bind_from(binder, taken, true, cores);
     }
     return changes_among(binders);
@@ -228,5 +260,5 @@ GArray *cores_bind(struct calendar *calendar)
                       range->stop * calendar->node.cores, 1);
     add_neighbours(calendar, nodes, promises);
     g_autoptr(GArray) binders = binders_on(calendar, promises, nodes, cores);
-    return bind_all(binders, calendar->node.cores);
+    return bind_all(calendar, binders);
 }

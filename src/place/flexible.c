@@ -3,7 +3,7 @@
 #include "count/holder.h"
 
 /* What a node has for an item at its start. */
-struct stretch {
+struct free_stretch {
     int32_t node;
     int64_t until;
     bool leased; /* by the item's own holder */
@@ -27,25 +27,26 @@ static bool has_own_lease(struct schedules *schedules, const struct item *item, 
     return leased;
 }
 
-static bool is_better(struct stretch one, struct stretch other, int32_t home)
+static bool is_better(struct free_stretch one, struct free_stretch other, int32_t home)
 {
     if (other.node == NOWHERE || one.leased != other.leased)
         return other.node == NOWHERE || one.leased;
     return one.node == home || (other.node != home && one.until > other.until);
 }
 
-static struct stretch best_stretch(struct schedules *schedules, const struct item *item)
+static struct free_stretch best_stretch(struct schedules *schedules, const struct item *item)
 {
     bool has_leases = item->use.holder && item->promise->holder->leases > 0;
-    struct stretch best = {.node = NOWHERE};
+    struct free_stretch best = {.node = NOWHERE};
     int64_t next_change = item->use.end;
     int32_t home = MAX(item->node, 0);
     for (int32_t i = 0; i < schedules->count; i++) {
         int32_t node = (home + i) % schedules->count;
         if (!schedules_allow(schedules, item, node))
             continue;
-        struct stretch stretch = {node, schedules_room_until(schedules, item, node),
-                                  has_leases && has_own_lease(schedules, item, node, &next_change)};
+        struct free_stretch stretch = {node, schedules_room_until(schedules, item, node),
+                                       has_leases &&
+                                           has_own_lease(schedules, item, node, &next_change)};
         if (stretch.until > item->use.start && is_better(stretch, best, item->node))
             best = stretch;
         if (!has_leases && best.node != NOWHERE &&
@@ -73,7 +74,7 @@ static int64_t next_end(struct schedules *schedules, const struct node_use *use)
 static void place_first_stretch(struct schedules *schedules, int32_t index, GArray *flexible)
 {
     struct item *item = schedules_item(schedules, index);
-    struct stretch stretch = best_stretch(schedules, item);
+    struct free_stretch stretch = best_stretch(schedules, item);
     struct item later = *item;
     item->use.end = stretch.node == NOWHERE ? next_end(schedules, &item->use) : stretch.until;
     later.use.start = item->use.end;

@@ -1,5 +1,9 @@
 #include "place/greedy.h"
 
+enum {
+    FIRST_BATCH = 16, /* nodes */
+};
+
 enum mark {
     MARK_BLOCKED,
     MARK_BEST, /* the holder has it for the purpose throughout */
@@ -20,6 +24,7 @@ struct node_survey {
     bool whole;
     GArray *allowed;
     int64_t node_limit;
+    struct range batch;     /* the nodes that are being looked at */
     uint64_t *marks[MARKS]; /* a bit for each node */
     /* Where a part of a node is wanted, what it could share with: */
     GArray *uses;
@@ -62,7 +67,8 @@ static void note_shared(struct node_survey *survey, const struct node_use *use, 
 {
     if (!survey->first_shared)
         survey->first_shared = g_new0(guint, (size_t)survey->node_limit);
-    for (int64_t node = nodes.first; node < MIN(nodes.stop, survey->node_limit); node++) {
+    for (int64_t node = MAX(nodes.first, survey->batch.first);
+         node < MIN(nodes.stop, survey->batch.stop); node++) {
         struct use_link link = {survey->uses->len, survey->first_shared[node]};
         survey->first_shared[node] = g_array_append_val(survey->shared, link)->len;
     }
@@ -120,7 +126,7 @@ static struct free_slots free_slots_on(const struct node_survey *survey, int64_t
         g_array_append_val(uses, g_array_index(survey->uses, struct node_use, link->use));
         next = link->next;
     }
-    return free_slots_least(uses, &survey->wanted, survey->witness->calendar->node);
+    return free_slots_throughout(uses, &survey->wanted, survey->witness->calendar->node);
 }
 
 static bool is_blocked(const struct node_survey *survey, int64_t node)
@@ -132,7 +138,9 @@ static void take_shared(struct node_survey *survey)
 {
     g_autoptr(GArray) uses = g_array_new(FALSE, FALSE, sizeof(struct node_use));
     g_autoptr(GArray) uncovered = ranges_new();
-    FOR_EACH (const struct range, range, survey->allowed) {
+    g_autoptr(GArray) batch =
+        ranges_between(survey->allowed, survey->batch.first, survey->batch.stop);
+    FOR_EACH (const struct range, range, batch) {
         for (int64_t node = range->first; node < range->stop && survey->lacking > 0; node++) {
             if (!survey->first_shared[node] || is_blocked(survey, node))
                 continue;
@@ -148,14 +156,42 @@ static void take_shared(struct node_survey *survey)
             take(survey, node, range->each);
 }
 
-/* Whatever starts by `spared` is an obstacle too. */
+/* A part goes to the first shared node that has room, unless its holder has one for it, so the
+ * nodes are looked at a few at a time. Whatever starts by `spared` is an obstacle too. */
+static void survey_nodes(struct node_survey *survey, bool pinned, enum obstacles obstacles,
+                         int64_t spared)
+{
+    const struct witness *witness = survey->witness;
+    const struct node_use *wanted = &survey->wanted;
+    bool in_batches = !survey->whole && !wanted->holder;
+    g_autoptr(GArray) allocations = in_batches || pinned
+                                        ? g_array_new(FALSE, FALSE, sizeof(struct allocation))
+                                        : witness_allocations(witness, wanted->start, wanted->end);
+    int64_t lowest = ranges_hull(survey->allowed).first;
+    for (int64_t first = lowest; first < survey->node_limit && survey->lacking > 0;
+         first = survey->batch.stop) {
+        int64_t count = in_batches ? FIRST_BATCH + (first - lowest) / 4 : survey->node_limit;
+        survey->batch = (struct range){first, MIN(first + count, survey->node_limit), 1};
+        if (in_batches || pinned)
+            witness_find(witness, (struct piece){wanted->start, wanted->end, survey->batch},
+                         allocations);
+        FOR_EACH (struct allocation, allocation, allocations)
+            if (allocation->piece.start <= spared ||
+                is_obstacle(allocation, obstacles, witness->calendar->now))
+                note_allocation(survey, allocation);
+        if (survey->first_shared)
+            take_shared(survey);
+        g_array_set_size(allocations, 0);
+        g_array_set_size(survey->shared, 0);
+        g_array_set_size(survey->uses, 0);
+    }
+}
+
 static GArray *find(const struct witness *witness, const struct unplaced *unplaced,
                     enum obstacles obstacles, int64_t spared)
 {
     const struct calendar *calendar = witness->calendar;
-    g_autoptr(GArray) allowed = g_array_copy(calendar->nodes);
-    if (promise_pin(unplaced->promise))
-        ranges_keep(allowed, promise_pin(unplaced->promise));
+    g_autoptr(GArray) allowed = promise_allowed_nodes(calendar, unplaced->promise);
     if (allowed->len == 0)
         return ranges_new();
     int64_t node_limit = ranges_hull(allowed).stop;
@@ -175,16 +211,7 @@ static GArray *find(const struct witness *witness, const struct unplaced *unplac
         .found = ranges_new(),
         .lacking = unplaced->slots,
     };
-    g_autoptr(GArray) allocations =
-        promise_pin(unplaced->promise)
-            ? witness_allocations_on(
-                  witness, (struct piece){unplaced->start, unplaced->end, ranges_hull(allowed)})
-            : witness_allocations(witness, unplaced->start, unplaced->end);
-    FOR_EACH (struct allocation, allocation, allocations)
-        if (allocation->piece.start <= spared || is_obstacle(allocation, obstacles, calendar->now))
-            note_allocation(&survey, allocation);
-    if (survey.first_shared)
-        take_shared(&survey);
+    survey_nodes(&survey, promise_pin(unplaced->promise), obstacles, spared);
     g_free(survey.first_shared);
     for (enum mark liking = survey.whole ? MARK_BEST : MARKS; liking <= MARKS; liking++)
         take_marked(&survey, liking, shape_slots(calendar->node, survey.wanted.slot));

@@ -3,7 +3,7 @@
 #include "base/sorted.h"
 
 /* One span of a promise, and the nodes that it got. */
-struct held_span {
+struct placed_span {
     struct span span;
     const struct promise *promise;
     GArray *nodes;
@@ -12,7 +12,7 @@ struct held_span {
 /* What a holder of both leases and reservations has at the sweep's instant. */
 struct holder_nodes {
     GArray *of_kind[2];
-    GPtrArray *reservations; /* struct held_span */
+    GPtrArray *reservations; /* struct placed_span */
 };
 
 struct initial_sweep {
@@ -47,12 +47,12 @@ static struct holder_nodes *nodes_of_holder(struct initial_sweep *sweep,
 }
 
 /* A lease goes first to the reservations that outlast it. */
-static void take_from_holder(struct held_span *held, const struct holder_nodes *own)
+static void take_from_holder(struct placed_span *held, const struct holder_nodes *own)
 {
     enum kind kind = held->promise->terms.kind;
     g_autoptr(GArray) lasting = ranges_new();
     for (guint i = 0; kind == KIND_LEASE && i < own->reservations->len; i++) {
-        const struct held_span *reservation = own->reservations->pdata[i];
+        const struct placed_span *reservation = own->reservations->pdata[i];
         if (reservation->span.end >= held->span.end)
             g_array_append_vals(lasting, reservation->nodes->data, reservation->nodes->len);
     }
@@ -64,7 +64,7 @@ static void take_from_holder(struct held_span *held, const struct holder_nodes *
     ranges_fill(held->nodes, others, held->span.count);
 }
 
-static void start_span(struct initial_sweep *sweep, struct held_span *held)
+static void start_span(struct initial_sweep *sweep, struct placed_span *held)
 {
     struct holder_nodes *own = nodes_of_holder(sweep, held->promise);
     if (own)
@@ -77,7 +77,7 @@ static void start_span(struct initial_sweep *sweep, struct held_span *held)
         g_ptr_array_add(own->reservations, held);
 }
 
-static void end_span(struct initial_sweep *sweep, struct held_span *held)
+static void end_span(struct initial_sweep *sweep, struct placed_span *held)
 {
     struct holder_nodes *own = nodes_of_holder(sweep, held->promise);
     enum kind kind = held->promise->terms.kind;
@@ -91,30 +91,30 @@ static void end_span(struct initial_sweep *sweep, struct held_span *held)
     ranges_add(sweep->free, freed);
 }
 
-static void clear_held_span(void *held)
+static void clear_placed_span(void *held)
 {
-    g_array_unref(((struct held_span *)held)->nodes);
+    g_array_unref(((struct placed_span *)held)->nodes);
 }
 
 static int by_end(const void *first, const void *second)
 {
-    return sorted_by_first_member(&(*(struct held_span *const *)first)->span.end,
-                                  &(*(struct held_span *const *)second)->span.end);
+    return sorted_by_first_member(&(*(struct placed_span *const *)first)->span.end,
+                                  &(*(struct placed_span *const *)second)->span.end);
 }
 
 static void sweep_spans(const struct calendar *calendar, GArray *spans)
 {
     g_array_sort(spans, sorted_by_first_member);
     g_autoptr(GPtrArray) ending = g_ptr_array_sized_new(spans->len);
-    FOR_EACH (struct held_span, held, spans)
+    FOR_EACH (struct placed_span, held, spans)
         g_ptr_array_add(ending, held);
     g_ptr_array_sort(ending, by_end);
     g_autoptr(GArray) free_nodes = g_array_copy(calendar->nodes);
     g_autoptr(GHashTable) holders = g_hash_table_new_full(NULL, NULL, NULL, free_holder_nodes);
     struct initial_sweep sweep = {free_nodes, holders};
     guint ended = 0;
-    FOR_EACH (struct held_span, held, spans) {
-        while (((struct held_span *)ending->pdata[ended])->span.end <= held->span.start)
+    FOR_EACH (struct placed_span, held, spans) {
+        while (((struct placed_span *)ending->pdata[ended])->span.end <= held->span.start)
             end_span(&sweep, ending->pdata[ended++]);
         start_span(&sweep, held);
     }
@@ -126,20 +126,20 @@ void place_initially(const struct calendar *calendar, struct placement_result *r
     witness_init(&witness, calendar);
     g_autoptr(GPtrArray) promises = calendar_all(calendar);
     g_ptr_array_sort(promises, promise_compare_starts);
-    g_autoptr(GArray) spans = g_array_new(FALSE, FALSE, sizeof(struct held_span));
-    g_array_set_clear_func(spans, clear_held_span);
+    g_autoptr(GArray) spans = g_array_new(FALSE, FALSE, sizeof(struct placed_span));
+    g_array_set_clear_func(spans, clear_placed_span);
     for (guint i = 0; i < promises->len; i++) {
         const struct promise *promise = promises->pdata[i];
         g_autoptr(GArray) own = calendar_spans(calendar, &promise->terms);
         witness_edit(&witness, promise);
         FOR_EACH (struct span, span, own)
-            g_array_append_vals(spans, &(struct held_span){*span, promise, ranges_new()}, 1);
+            g_array_append_vals(spans, &(struct placed_span){*span, promise, ranges_new()}, 1);
     }
     sweep_spans(calendar, spans);
-    FOR_EACH (struct held_span, held, spans)
+    FOR_EACH (struct placed_span, held, spans)
         placement_add(witness_edit(&witness, held->promise), held->span.start, held->span.end,
                       held->nodes);
-    FOR_EACH (struct held_span, held, spans)
+    FOR_EACH (struct placed_span, held, spans)
         if (ranges_total(held->nodes) < held->span.count)
             g_hash_table_remove(witness.placements, held->promise);
     placement_result_from(&witness, result);

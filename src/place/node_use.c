@@ -3,10 +3,12 @@
 #include "base/sorted.h"
 
 enum {
-    RESOURCES = 3
+    RESOURCES = 3,
+    FEW_USES = 48, /* so many are quicker to compare in pairs than to sort */
 };
 
-/* What one holder has: of the wanted kind, and of the other. An outage goes with reservations. */
+/* What one holder has: of the wanted kind, and of the other. Uses of no holder are all of the
+ * first. */
 struct holder_use {
     int64_t same[RESOURCES], other[RESOURCES];
 };
@@ -62,7 +64,7 @@ static GArray *events_of(GArray *uses, const struct node_use *wanted, struct hol
 static void apply(const struct use_edge *event, enum kind kind, int64_t *taken)
 {
     struct holder_use *balance = event->balance;
-    bool same = (event->use->kind == KIND_LEASE) == (kind == KIND_LEASE);
+    bool same = !event->use->holder || (event->use->kind == KIND_LEASE) == (kind == KIND_LEASE);
     int64_t *side = same ? balance->same : balance->other;
     for (int i = 0; i < RESOURCES; i++) {
         taken[i] -= MAX(balance->same[i], balance->other[i]);
@@ -116,4 +118,27 @@ struct free_slots free_slots_least(GArray *uses, const struct node_use *wanted, 
         least.covered = MIN(least.covered, step->covered);
     }
     return least;
+}
+
+/* Where nothing offsets, the node is fullest at some instant at which a use starts. */
+struct free_slots free_slots_throughout(GArray *uses, const struct node_use *wanted,
+                                        struct shape node)
+{
+    FOR_EACH (const struct node_use, use, uses)
+        if (use->holder || uses->len > FEW_USES)
+            return free_slots_least(uses, wanted, node);
+    struct shape most = shape_plus(node, wanted->slot, -1);
+    struct shape peak = {0};
+    FOR_EACH (const struct node_use, use, uses) {
+        int64_t time = MAX(use->start, wanted->start);
+        struct shape used = {0};
+        FOR_EACH (const struct node_use, other, time < wanted->end ? uses : NULL)
+            used = shape_plus(used, other->slot,
+                              other->start <= time && time < other->end ? other->slots : 0);
+        if (!shape_within(used, most))
+            return (struct free_slots){wanted->end, 0, 0};
+        peak = shape_most(peak, used);
+    }
+    return (struct free_slots){wanted->end, shape_slots(shape_plus(node, peak, -1), wanted->slot),
+                               0};
 }

@@ -7,7 +7,8 @@
 /* Some of a node during [start, end). */
 struct node_use {
     int64_t start, end;
-    const void *holder; /* NULL for an outage */
+    /* NULL if it offsets nothing: it is an outage, or its holder has only its kind. */
+    const void *holder;
     enum kind kind;
     struct shape slot;
     int64_t slots;
@@ -16,7 +17,26 @@ struct node_use {
 /* Whether one is a lease and the other a reservation that it uses. */
 static inline bool uses_offset(const struct node_use *a, const struct node_use *b)
 {
-    return a->holder == b->holder && a->kind != b->kind;
+    return a->holder && a->holder == b->holder && a->kind != b->kind;
+}
+
+static inline struct shape shape_plus(struct shape shape, struct shape slot, int64_t slots)
+{
+    return (struct shape){shape.cores + slots * slot.cores,
+                          shape.mebibytes + slots * slot.mebibytes, shape.gpus + slots * slot.gpus};
+}
+
+/* The more of each resource. */
+static inline struct shape shape_most(struct shape a, struct shape b)
+{
+    return (struct shape){MAX(a.cores, b.cores), MAX(a.mebibytes, b.mebibytes),
+                          MAX(a.gpus, b.gpus)};
+}
+
+static inline bool shape_within(struct shape shape, struct shape most)
+{
+    return shape.cores <= most.cores && shape.mebibytes <= most.mebibytes &&
+           shape.gpus <= most.gpus;
 }
 
 /* How many slots of this shape a node has. */
@@ -35,5 +55,10 @@ GArray *free_slots_over_time(GArray *uses, const struct node_use *wanted, struct
 
 /* The least of those steps. */
 struct free_slots free_slots_least(GArray *uses, const struct node_use *wanted, struct shape node);
+
+/* The same, but quicker: once it finds that no slot fits, it doesn't say what is covered or
+ * overfull. */
+struct free_slots free_slots_throughout(GArray *uses, const struct node_use *wanted,
+                                        struct shape node);
 
 #endif

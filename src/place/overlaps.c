@@ -79,7 +79,8 @@ void overlaps_find(const struct witness *witness, const struct allocation *alloc
         if (!itself && !is_obstacle(other, obstacles, now))
             continue;
         struct node_use use = use_of(witness, other);
-        bool down_twice = !own.holder && !use.holder && !promise_flexible(other->promise) &&
+        bool down_twice = own.kind == KIND_OUTAGE && use.kind == KIND_OUTAGE &&
+                          !promise_flexible(other->promise) &&
                           !promise_flexible(allocation->promise);
         if (partial && (terms_partial(&other->promise->terms) || uses_offset(&own, &use)))
             g_array_append_val(neighbours, *other);
@@ -175,4 +176,25 @@ GPtrArray *placement_suspects(const struct calendar *calendar)
     }
     g_ptr_array_sort(suspects, promise_compare);
     return suspects;
+}
+
+GPtrArray *placement_troubled(const struct calendar *calendar, const GPtrArray *suspects,
+                              int64_t start, int64_t end)
+{
+    GPtrArray *promises = g_ptr_array_new();
+    struct witness witness;
+    witness_init(&witness, calendar);
+    for (guint i = 0; i < suspects->len; i++) {
+        const struct promise *suspect = suspects->pdata[i];
+        g_autoptr(GArray) overlaps = overlaps_of(&witness, suspect, calendar->now, NEVER);
+        if (suspect->terms.start < end && suspect->held_until > start)
+            g_ptr_array_add(promises, (void *)suspect);
+        FOR_EACH (struct overlap, overlap, overlaps)
+            if (overlap->other.promise && overlap->other.piece.start < end &&
+                overlap->other.piece.end > start)
+                g_ptr_array_add(promises, (void *)overlap->other.promise);
+    }
+    witness_clear(&witness);
+    promises_drop_repeats(promises);
+    return promises;
 }

@@ -33,4 +33,9 @@ bool placement_holds(const struct calendar *calendar, const struct promise *prom
  * overdue, oldest first. The caller unrefs the array. */
 GPtrArray *placement_suspects(const struct calendar *calendar);
 
+/* Those of the suspects, and of all that they overlap, that have slots in [start, end), oldest
+ * first. The caller unrefs the array. */
+GPtrArray *placement_troubled(const struct calendar *calendar, const GPtrArray *suspects,
+                              int64_t start, int64_t end);
+
 #endif

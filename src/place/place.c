@@ -1,40 +1,10 @@
 #include "place/place.h"
 
 #include "place/keep_nodes.h"
+#include "place/large_slots.h"
 #include "place/make_way.h"
 #include "place/proof.h"
-
-/* A witness with the draft on it, as a promise that the calendar doesn't have. */
-struct draft_trial {
-    struct witness witness;
-    struct promise *subject;
-    struct holder *new_holder;
-    GArray *taken;
-};
-
-static void trial_open(struct draft_trial *trial, const struct draft *draft)
-{
-    const struct calendar *calendar = draft->calendar;
-    struct count_query query =
-        count_query_for(calendar, draft->project, &draft->terms, draft->replaces, 0);
-    trial->new_holder = g_new0(struct holder, 1);
-    trial->subject = g_new0(struct promise, 1);
-    trial->subject->terms = draft->terms;
-    trial->subject->held_until = query.end;
-    trial->subject->holder = query.holder ? (struct holder *)query.holder : trial->new_holder;
-    trial->taken = g_array_new(FALSE, FALSE, sizeof(struct allocation));
-    witness_init(&trial->witness, calendar);
-    trial->witness.subject = trial->subject;
-    trial->witness.replaced = draft->replaces;
-}
-
-static void trial_close(struct draft_trial *trial)
-{
-    witness_clear(&trial->witness);
-    g_array_unref(trial->taken);
-    g_free(trial->subject);
-    g_free(trial->new_holder);
-}
+#include "place/trial.h"
 
 bool place_needed(const struct calendar *calendar, const struct terms *terms)
 {
@@ -88,7 +58,7 @@ static bool arrange(struct draft_trial *trial, enum effort effort, struct placem
     bool refuted = !placed && !assured &&
                    (proves_capacity(&own, result) ||
                     proves_unplaced_blocked(&own, OBSTACLES_UNYIELDING, result) ||
-                    proves_displaced_stuck(witness, result));
+                    proves_displaced_stuck(witness, result) || proves_too_many_large(&own, result));
     if (!placed && !refuted) {
         placed = repack(witness, effort, assured);
         if (placed)

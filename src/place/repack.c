@@ -2,6 +2,8 @@
 
 #include "base/duration.h"
 #include "place/flexible.h"
+#include "place/greedy.h"
+#include "place/local_search.h"
 #include "place/pairing.h"
 #include "place/search.h"
 #include "place/sweep.h"
@@ -21,6 +23,13 @@ enum {
     /* What a search may do even so, for each item that it starts with pending, and each schedule.
      */
     WORK_A_PENDING_NODE = 64,
+    /* A local search's limits, for each share of effort: */
+    LOCAL_WORK = 500000,
+    LOCAL_WORK_A_NODE = 2000, /* if that is more, */
+    MOST_LOCAL_NODES = 2000,  /* up to so many */
+    LOCAL_PATIENCE = 300,
+    FEW_PARTS = 64,
+    RARE = 8, /* less than one in so many */
 };
 
 enum packing {
@@ -401,10 +410,73 @@ static bool solve_everywhere(struct witness *witness, bool may_cut)
     return solved;
 }
 
+static bool solve_locally(struct witness *witness, enum effort effort)
+{
+    const struct calendar *calendar = witness->calendar;
+    struct witness trial;
+    witness_copy(&trial, witness);
+    greedy_fill(&trial, OBSTACLES_ALL);
+    struct neighbourhood around;
+    neighbourhood_init(&around, &trial, witness->unplaced);
+    g_autoptr(GArray) items = g_array_new(FALSE, FALSE, sizeof(struct local_item));
+    FOR_EACH (struct unplaced, unplaced, trial.unplaced) {
+        struct local_item item = neighbourhood_item(&around, unplaced);
+        g_array_append_val(items, item);
+    }
+    int64_t nodes = MIN(ranges_total(calendar->nodes), MOST_LOCAL_NODES);
+    int64_t share = effort;
+    int64_t work = budget_cap(calendar->budget, share * MAX(LOCAL_WORK, LOCAL_WORK_A_NODE * nodes));
+    bool solved =
+        local_search(&around, items, (struct search_limits){NEVER, share * LOCAL_PATIENCE, work});
+    if (solved) {
+        neighbourhood_write_back(&around);
+        g_array_set_size(trial.unplaced, 0);
+    }
+    budget_spend(calendar->budget, around.work);
+    neighbourhood_clear(&around);
+    witness_clear(solved ? witness : &trial);
+    if (solved)
+        *witness = trial;
+    return solved;
+}
+
+/* The general search can also swap whole nodes, cut what is flexible and pack leases into their
+ * reservations. Among many plain parts that is of no use, and it is slow. */
+static bool is_among_plain_parts(const struct witness *witness, enum effort effort)
+{
+    int64_t start = NEVER;
+    int64_t end = 0;
+    bool special_unplaced = false;
+    FOR_EACH (const struct unplaced, unplaced, witness->unplaced) {
+        start = MIN(start, unplaced->start);
+        end = MAX(end, unplaced->end);
+        special_unplaced |= promise_flexible(unplaced->promise);
+    }
+    int64_t parts = 0;
+    int64_t wholes = 0;
+    int64_t special = 0;
+    g_autoptr(GArray) allocations = witness_allocations(witness, start, end);
+    FOR_EACH (struct allocation, allocation, allocations) {
+        const struct promise *promise = allocation->promise;
+        int64_t nodes = allocation->piece.nodes.stop - allocation->piece.nodes.first;
+        *(terms_partial(&promise->terms) ? &parts : &wholes) += nodes;
+        if (promise_flexible(promise) || witness_use(witness, promise, 0, 0, 1).holder)
+            special += nodes;
+    }
+    return parts > FEW_PARTS && parts > wholes &&
+           (effort < EFFORT_FULL || (!special_unplaced && special * RARE < parts));
+}
+
 bool repack(struct witness *witness, enum effort effort, bool may_cut)
 {
     if (effort == EFFORT_NONE || budget_exceeded(witness->calendar->budget))
         return false;
+    if (calendar_has(witness->calendar, GROUP_PARTIAL)) {
+        if (solve_locally(witness, effort))
+            return true;
+        if (is_among_plain_parts(witness, effort))
+            return false;
+    }
     if (ranges_total(witness->calendar->nodes) >= LARGE_POOL &&
         sweep_place(witness, (int64_t)effort * SWEEP_STEPS))
         return true;

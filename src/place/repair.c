@@ -1,6 +1,13 @@
 #include "place/repair.h"
 
+#include "place/local_search.h"
 #include "place/proof.h"
+
+enum {
+    MANY_PARTS = 64,
+    EVICTIONS_A_SLOT = 20,
+    WORK_A_SHARE = 5000000, /* of effort */
+};
 
 /* Drops the nodes that a running lease of the overlapping piece's own holder uses then. */
 static void drop_busy(const struct witness *witness, const struct overlap *overlap, GArray *nodes)
@@ -152,4 +159,85 @@ bool place_again(const struct calendar *calendar, const struct promise *promise,
     placement_result_from(&witness, result);
     witness_clear(&witness);
     return result->moves->len > 0;
+}
+
+bool are_many_parts(const GPtrArray *promises)
+{
+    guint parts = 0;
+    for (guint i = 0; i < promises->len; i++)
+        parts += terms_partial(&((const struct promise *)promises->pdata[i])->terms);
+    return parts >= MANY_PARTS;
+}
+
+static bool search_item(struct neighbourhood *around, struct local_item item, int64_t most_work)
+{
+    const struct calendar *calendar = around->witness->calendar;
+    struct unplaced unplaced = {item.promise, item.use.start, item.use.end, item.use.slots};
+    bool searches = around->work < most_work && count_allows(calendar, &unplaced);
+    g_autoptr(GArray) items = g_array_new(FALSE, FALSE, sizeof item);
+    g_array_append_val(items, item);
+    return local_search(around, items,
+                        (struct search_limits){searches ? EVICTIONS_A_SLOT * item.use.slots : 0,
+                                               INT32_MAX, searches ? most_work : NEVER});
+}
+
+/* An earlier move may have taken it away already, or made room for it where it is. */
+static void move_off(struct neighbourhood *around, const struct need *need, int64_t number,
+                     int64_t most_work)
+{
+    const struct local_node *node = neighbourhood_node(around, number);
+    guint changes = around->changes->len;
+    for (guint i = 0; i < node->items->len; i++) {
+        const struct local_item *item = &g_array_index(node->items, struct local_item, i);
+        if (item->moved || item->promise != need->allocation.promise ||
+            item->piece_start != need->allocation.piece.start ||
+            item->use.end != need->allocation.piece.end)
+            continue;
+        struct local_item lifted = neighbourhood_lift(around, number, i, item->use.slots);
+        bool stays = ranges_at(around->witness->calendar->nodes, number) &&
+                     neighbourhood_room(around, number, &lifted) >= lifted.use.slots;
+        if (stays || !search_item(around, lifted, most_work))
+            neighbourhood_undo(around, changes);
+        return;
+    }
+}
+
+static void meet_need(struct neighbourhood *around, const struct need *need, int64_t most_work)
+{
+    if (!need->leaving)
+        search_item(around, neighbourhood_item(around, &need->unplaced), most_work);
+    FOR_EACH (const struct range, range, need->leaving)
+        for (int64_t number = range->first; number < range->stop; number++)
+            move_off(around, need, number, most_work);
+}
+
+void place_parts_again(const struct calendar *calendar, const GPtrArray *promises,
+                       enum effort effort, struct placement_result *result)
+{
+    struct witness witness;
+    witness_init(&witness, calendar);
+    g_autoptr(GPtrArray) all_needs = g_ptr_array_new_with_free_func((GDestroyNotify)g_array_unref);
+    for (guint i = 0; i < promises->len; i++) {
+        const struct promise *promise = promises->pdata[i];
+        GArray *needs = terms_partial(&promise->terms) ? needs_of(&witness, promise) : NULL;
+        FOR_EACH (struct need, need, needs)
+            witness_add_unplaced(&witness, promise, need->unplaced.start, need->unplaced.end,
+                                 need->unplaced.slots);
+        if (needs)
+            g_ptr_array_add(all_needs, needs);
+    }
+    struct neighbourhood around;
+    neighbourhood_init(&around, &witness, witness.unplaced);
+    for (guint i = 0; i < all_needs->len; i++) {
+        const GArray *needs = all_needs->pdata[i];
+        FOR_EACH (const struct need, need, budget_exceeded(calendar->budget) ? NULL : needs) {
+            int64_t before = around.work;
+            meet_need(&around, need, (int64_t)effort * WORK_A_SHARE);
+            budget_spend(calendar->budget, around.work - before);
+        }
+    }
+    neighbourhood_write_back(&around);
+    neighbourhood_clear(&around);
+    placement_result_from(&witness, result);
+    witness_clear(&witness);
 }

@@ -10,4 +10,12 @@
 bool place_again(const struct calendar *calendar, const struct promise *promise, enum effort effort,
                  struct placement_result *result);
 
+/* Whether so many of these are parts of nodes that place_parts_again() is to be used. */
+bool are_many_parts(const GPtrArray *promises);
+
+/* As place_again() for each of the promises that is of parts, in order, but much quicker. They
+ * share the work that `effort` allows, after which only free nodes are tried. */
+void place_parts_again(const struct calendar *calendar, const GPtrArray *promises,
+                       enum effort effort, struct placement_result *result);
+
 #endif

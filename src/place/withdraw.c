@@ -91,11 +91,10 @@ static bool fits(const struct calendar *kept, const struct promise *promise)
     return verdict.feasible || verdict.admissible;
 }
 
-static void repair_in(struct calendar *kept, const struct promise *promise)
+/* Clears the result. */
+static void make_moves(struct calendar *kept, struct placement_result *result)
 {
-    struct placement_result result = {0};
-    place_again(kept, promise, EFFORT_BRIEF, &result);
-    FOR_EACH (struct move, move, result.moves) {
+    FOR_EACH (struct move, move, result->moves) {
         struct terms terms = move->promise->terms;
         struct details *details = details_copy(terms.details);
         details_set_array(&details->placement, g_array_ref(move->placement));
@@ -103,7 +102,14 @@ static void repair_in(struct calendar *kept, const struct promise *promise)
         calendar_change(kept, move->promise, &terms);
         details_unref(details);
     }
-    placement_result_clear(&result);
+    placement_result_clear(result);
+}
+
+static void repair_in(struct calendar *kept, const struct promise *promise)
+{
+    struct placement_result result = {0};
+    place_again(kept, promise, EFFORT_BRIEF, &result);
+    make_moves(kept, &result);
 }
 
 /* Moves the promise or, where it can't leave, those that are on its nodes. */
@@ -138,6 +144,53 @@ static bool keep(struct calendar *kept, const struct promise *promise, bool coun
     return false;
 }
 
+/* Whether it is a part that has not started, and may go to any node. */
+static bool is_free_part(const struct promise *promise, int64_t now)
+{
+    const struct where *where = &terms_details(&promise->terms)->where;
+    return terms_partial(&promise->terms) && promise->terms.start > now && !promise_pin(promise) &&
+           !where->per_node;
+}
+
+/* Adds the promise if it fits by count, and puts it in nobody's way. */
+static bool keep_without_place(struct calendar *kept, const struct promise *promise)
+{
+    if (!fits(kept, promise))
+        return false;
+    struct terms terms = promise->terms;
+    struct details *details = details_copy(terms.details);
+    details_set_array(&details->placement, NULL);
+    details->placement_broken = false;
+    terms.details = details;
+    calendar_add(kept, promise->project, promise->name, &terms);
+    details_unref(details);
+    return true;
+}
+
+/* Repairs the parts all at once, seniors first, and withdraws those that find no place. */
+static void withdraw_many_parts(const struct calendar *calendar, const GPtrArray *involved,
+                                struct calendar *left, GHashTable *withdrawn)
+{
+    g_autoptr(GPtrArray) suspects = placement_suspects(left);
+    g_autoptr(GPtrArray) troubled = placement_troubled(left, suspects, left->now, NEVER);
+    g_ptr_array_sort_with_data(troubled, senior_first, left);
+    struct placement_result result = {0};
+    place_parts_again(left, troubled, EFFORT_SOME, &result);
+    make_moves(left, &result);
+    g_autoptr(GPtrArray) parts = g_ptr_array_new();
+    for (guint i = troubled->len; i-- > 0;) {
+        const struct promise *promise = troubled->pdata[i];
+        if (terms_partial(&promise->terms))
+            g_ptr_array_add(parts, (void *)calendar_find_id(calendar, promise->id));
+    }
+    for (guint i = 0; i < parts->len; i++) {
+        const struct promise *part = parts->pdata[i];
+        const struct promise *copy = calendar_find_id(left, part->id);
+        if (copy && is_free_part(part, left->now) && !placement_holds(left, copy))
+            withdraw(calendar, involved, part, left, withdrawn);
+    }
+}
+
 /* NULL if there are only outages. */
 static const struct promise *junior_during(const struct calendar *left,
                                            const struct promise *outage)
@@ -153,7 +206,7 @@ static const struct promise *junior_during(const struct calendar *left,
 /* Admitting afresh may have put a senior promise on the nodes of a running one, which a real pool
  * never does. So the rest are repaired where they stand, and what stays broken is withdrawn too. */
 static void withdraw_unrepaired(const struct calendar *calendar, const GPtrArray *involved,
-                                GHashTable *withdrawn)
+                                bool many_parts, GHashTable *withdrawn)
 {
     struct calendar *left = calendar_create_like(calendar);
     for (guint i = 0; i < involved->len; i++) {
@@ -161,6 +214,8 @@ static void withdraw_unrepaired(const struct calendar *calendar, const GPtrArray
         if (!g_hash_table_contains(withdrawn, promise))
             calendar_add(left, promise->project, promise->name, &promise->terms);
     }
+    if (many_parts)
+        withdraw_many_parts(calendar, involved, left, withdrawn);
     g_autoptr(GPtrArray) suspects = placement_suspects(calendar);
     for (guint i = 0; i < suspects->len; i++) {
         const char *id = ((const struct promise *)suspects->pdata[i])->id;
@@ -185,18 +240,23 @@ GPtrArray *conflicts_to_withdraw(const struct calendar *calendar)
     g_autoptr(GHashTable) withdrawn = g_hash_table_new(NULL, NULL);
     struct calendar *kept = calendar_create_like(calendar);
     g_autoptr(GHashTable) overlapping = involved->len > 0 ? promises_overlapping(calendar) : NULL;
+    /* Many parts are too slow to admit one by one with a search for each. */
+    bool many_parts = are_many_parts(involved);
     for (guint i = 0; i < involved->len; i++) {
         const struct promise *promise = involved->pdata[i];
         /* Running leases come first, and never move, so one that has its place keeps it. */
         bool is_placed = terms_running_lease(&promise->terms, calendar->now) &&
                          !g_hash_table_contains(overlapping, promise);
-        if (!g_hash_table_contains(withdrawn, promise) &&
-            !keep(kept, promise, is_placed || calendar->constrained == 0))
+        if (g_hash_table_contains(withdrawn, promise))
+            continue;
+        if (many_parts && is_free_part(promise, calendar->now)
+                ? !keep_without_place(kept, promise)
+                : !keep(kept, promise, is_placed || calendar->constrained == 0))
             withdraw(calendar, involved, promise, kept, withdrawn);
     }
     calendar_destroy(kept);
     if (calendar->placed > 0 && involved->len > 0)
-        withdraw_unrepaired(calendar, involved, withdrawn);
+        withdraw_unrepaired(calendar, involved, many_parts, withdrawn);
 
     GPtrArray *juniors_first = g_ptr_array_new();
     for (guint i = involved->len; i-- > 0;) {

@@ -104,9 +104,9 @@ static int in_witness_order(const void *first, const void *second, void *subject
     return 0;
 }
 
-GArray *witness_allocations_on(const struct witness *witness, struct piece where)
+void witness_find(const struct witness *witness, struct piece where, GArray *allocations)
 {
-    GArray *allocations = g_array_new(FALSE, FALSE, sizeof(struct allocation));
+    guint kept = allocations->len;
     occupancy_find(witness->calendar->occupancy, where, allocations);
     guint stored = allocations->len;
     GHashTableIter next;
@@ -114,9 +114,10 @@ GArray *witness_allocations_on(const struct witness *witness, struct piece where
     g_hash_table_iter_init(&next, witness->placements);
     while (g_hash_table_iter_next(&next, &promise, NULL))
         witness_allocations_of(witness, promise, where.start, where.end, allocations);
-    budget_spend(witness->calendar->budget, WORK_AN_ALLOCATION * (int64_t)allocations->len);
-    guint kept = 0;
-    for (guint i = 0; i < allocations->len; i++) {
+    budget_spend(witness->calendar->budget,
+                 WORK_AN_ALLOCATION *
+                     (int64_t)(allocations->len - kept + g_hash_table_size(witness->placements)));
+    for (guint i = kept; i < allocations->len; i++) {
         struct allocation found = g_array_index(allocations, struct allocation, i);
         if (found.promise != witness->replaced && found.piece.nodes.first < where.nodes.stop &&
             where.nodes.first < found.piece.nodes.stop &&
@@ -124,6 +125,12 @@ GArray *witness_allocations_on(const struct witness *witness, struct piece where
             g_array_index(allocations, struct allocation, kept++) = found;
     }
     g_array_set_size(allocations, kept);
+}
+
+GArray *witness_allocations_on(const struct witness *witness, struct piece where)
+{
+    GArray *allocations = g_array_new(FALSE, FALSE, sizeof(struct allocation));
+    witness_find(witness, where, allocations);
     g_array_sort_with_data(allocations, in_witness_order, (void *)witness->subject);
     return allocations;
 }
@@ -152,6 +159,14 @@ const GArray *promise_pin(const struct promise *promise)
     return on ? on : terms_details(&promise->terms)->where.within;
 }
 
+GArray *promise_allowed_nodes(const struct calendar *calendar, const struct promise *promise)
+{
+    GArray *nodes = g_array_copy(calendar->nodes);
+    if (promise_pin(promise))
+        ranges_keep(nodes, promise_pin(promise));
+    return nodes;
+}
+
 bool promise_flexible(const struct promise *promise)
 {
     const struct terms *terms = &promise->terms;
@@ -172,13 +187,26 @@ bool allocation_yields(const struct allocation *allocation, int64_t now)
            allocation->piece.start <= now && !terms_details(&promise->terms)->where.per_node;
 }
 
+/* Whether no promise of the other kind has the same holder. The subject isn't among its holder's.
+ */
+static bool is_alone(const struct witness *witness, const struct promise *promise)
+{
+    const struct holder *holder = promise->holder;
+    const struct promise *subject = witness->subject;
+    bool leased = promise->terms.kind == KIND_LEASE;
+    if (subject && subject->holder == holder && (subject->terms.kind == KIND_LEASE) != leased)
+        return false;
+    return holder->leases == (leased ? holder->promises : 0);
+}
+
 struct node_use witness_use(const struct witness *witness, const struct promise *promise,
                             int64_t start, int64_t end, int64_t slots)
 {
     enum kind kind = promise->terms.kind;
     return (struct node_use){start,
                              end,
-                             kind == KIND_OUTAGE ? NULL : promise->holder,
+                             kind == KIND_OUTAGE || is_alone(witness, promise) ? NULL
+                                                                               : promise->holder,
                              kind,
                              calendar_slot(witness->calendar, &promise->terms),
                              slots};

@@ -38,6 +38,9 @@ GArray *witness_allocations(const struct witness *witness, int64_t start, int64_
  * nodes, and not the pool. */
 GArray *witness_allocations_on(const struct witness *witness, struct piece where);
 
+/* The same again, but appended to `allocations` in no order. */
+void witness_find(const struct witness *witness, struct piece where, GArray *allocations);
+
 /* The same, of one promise, appended to `allocations`. */
 void witness_allocations_of(const struct witness *witness, const struct promise *promise,
                             int64_t start, int64_t end, GArray *allocations);
@@ -52,6 +55,9 @@ void witness_add_unplaced(struct witness *witness, const struct promise *promise
 
 /* The nodes that the promise is limited to, or NULL. Some may not be in the pool. */
 const GArray *promise_pin(const struct promise *promise);
+
+/* The set of the pool's nodes that it may have. The caller unrefs it. */
+GArray *promise_allowed_nodes(const struct calendar *calendar, const struct promise *promise);
 
 /* Whether it promises only a count, so that its nodes may be exchanged at any instant. */
 bool promise_flexible(const struct promise *promise);

@@ -1,5 +1,5 @@
 foreach name : ['calendar', 'checkpoint',
-                'claims', 'hostlist', 'occupancy', 'packing', 'placement', 'ranges',
+                'claims', 'hostlist', 'occupancy', 'packing', 'parts', 'placement', 'ranges',
                 'recurrence', 'schedulers', 'schema', 'spellings', 'timeline', 'windows']
   test(name, executable(name + '_test', name + '_test.c',
                         dependencies: [internal, dependency('cmocka')]))

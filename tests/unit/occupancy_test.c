@@ -45,6 +45,8 @@ static struct terms random_terms(GRand *random, int name, int64_t now)
                                             : start + 1 + draw(random, (int)(terms.end - start)));
     }
     placement_tidy(details->placement, now);
+    g_autoptr(GArray) slots = terms_nodes_at(&terms, terms.start);
+    terms.count = MAX(1, ranges_total(slots));
     return terms;
 }
 

@@ -53,32 +53,17 @@ void place_all_promises(struct ledger *ledger, struct pool *pool, const struct c
     }
 }
 
-static void note(GPtrArray *promises, GHashTable *noted, const struct promise *promise)
+/* Leaves only the promises of whole nodes in the array. */
+static void place_many_parts_again(struct ledger *ledger, struct pool *pool, GPtrArray *promises,
+                                   enum effort effort, const struct cause *cause)
 {
-    if (promise && g_hash_table_add(noted, (void *)promise))
-        g_ptr_array_add(promises, (void *)promise);
-}
-
-/* The suspects, and all that they overlap with in [start, end), oldest first. */
-static GPtrArray *troubled(const struct calendar *calendar, const GPtrArray *suspects,
-                           int64_t start, int64_t end)
-{
-    GPtrArray *promises = g_ptr_array_new();
-    g_autoptr(GHashTable) noted = g_hash_table_new(NULL, NULL);
-    struct witness witness;
-    witness_init(&witness, calendar);
-    for (guint i = 0; i < suspects->len; i++) {
-        const struct promise *suspect = suspects->pdata[i];
-        g_autoptr(GArray) overlaps = overlaps_of(&witness, suspect, calendar->now, NEVER);
-        if (suspect->terms.start < end && suspect->held_until > start)
-            note(promises, noted, suspect);
-        FOR_EACH (struct overlap, overlap, overlaps)
-            if (overlap->other.piece.start < end && overlap->other.piece.end > start)
-                note(promises, noted, overlap->other.promise);
-    }
-    witness_clear(&witness);
-    g_ptr_array_sort(promises, promise_compare);
-    return promises;
+    struct placement_result result = {0};
+    place_parts_again(pool->calendar, promises, effort, &result);
+    ledger_record_placement(ledger, pool, &result, NULL, cause);
+    placement_result_clear(&result);
+    for (guint i = promises->len; i-- > 0;)
+        if (terms_partial(&((const struct promise *)promises->pdata[i])->terms))
+            g_ptr_array_remove_index(promises, i);
 }
 
 void repair_placements(struct ledger *ledger, struct pool *pool, int64_t start, int64_t end,
@@ -87,7 +72,9 @@ void repair_placements(struct ledger *ledger, struct pool *pool, int64_t start, 
     g_autoptr(GPtrArray) suspects = placement_suspects(pool->calendar);
     if (suspects->len == 0)
         return;
-    g_autoptr(GPtrArray) promises = troubled(pool->calendar, suspects, start, end);
+    g_autoptr(GPtrArray) promises = placement_troubled(pool->calendar, suspects, start, end);
+    if (are_many_parts(promises))
+        place_many_parts_again(ledger, pool, promises, effort, cause);
     for (guint i = 0; i < promises->len; i++)
         place_one_again(ledger, (struct promise_ref){pool, promises->pdata[i]}, EFFORT_NONE, cause);
     int searches = 0;
