@@ -50,12 +50,6 @@ struct follow_args {
     json_t *marks, *enforcement, *whole_nodes_for, *partitions, *projects;
 };
 
-enum find {
-    FIND_SIZE,
-    FIND_END,
-    FIND_START,
-};
-
 enum unit {
     UNIT_NODES,
     UNIT_CORES,
@@ -69,8 +63,7 @@ enum import_format {
     IMPORT_MAUI,
 };
 
-/* Indexed by enum find and enum unit. */
-extern const char *const find_names[];
+/* Indexed by enum unit. */
 extern const char *const unit_names[];
 
 struct args {

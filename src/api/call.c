@@ -1,172 +1,113 @@
 #include "api/call.h"
 
-#include "base/instant.h"
+#include "api/operations.h"
 
-struct pool *call_pool(struct call *call, const char *name)
+static struct time_request times_of(const struct args *args)
 {
-    struct pool *pool = ledger_pool(call->ledger, name);
-    if (pool)
-        return ledger_load(call->ledger, pool, call->failure) ? pool : NULL;
-    g_autoptr(GPtrArray) pools = ledger_pools(call->ledger);
-    struct guess guess = {.typed = name};
-    for (guint i = 0; i < pools->len; i++)
-        guess_offer(&guess, ((struct pool *)pools->pdata[i])->row.name);
-    failure_set(call->failure, FAILURE_NOT_FOUND, "there is no pool %s%s", quote(name).text,
-                pools->len ? guess_hint(&guess).text
-                           : ", nor any other yet; add one with 'pool add'");
-    return NULL;
+    return (struct time_request){args->start, args->end, args->duration};
 }
 
-GPtrArray *call_pools(struct call *call, const char *name)
+bool args_have_size(const struct args *args)
 {
-    g_autoptr(GPtrArray) pools = name ? g_ptr_array_new() : ledger_pools(call->ledger);
-    for (guint i = 0; i < pools->len; i++)
-        if (!ledger_load(call->ledger, pools->pdata[i], call->failure))
-            return NULL;
-    if (name) {
-        struct pool *pool = call_pool(call, name);
-        if (!pool)
-            return NULL;
-        g_ptr_array_add(pools, pool);
+    return args->nodes.given || args->cores.given || args->slots.given || args->slot || args->on ||
+           args->per_node || args->add || args->remove;
+}
+
+bool size_request_read(struct call *call, const struct args *args, struct size_request *size)
+{
+    struct args slot = {0};
+    if (args->nodes.given + args->cores.given + args->slots.given > 1)
+        return invalid(call->failure, "give only one of nodes, cores and slots");
+    if (args->slot &&
+        !fields_read_all(slot_fields, args->slot, &call->moment, &slot, call->failure))
+        return failed_in(call->failure, "slot");
+    *size = (struct size_request){
+        .count = args->nodes.value + args->cores.value + args->slots.value,
+        .on = node_list_new(args->on),
+        .per_node = node_list_new(args->per_node),
+        .add = node_list_new(args->add),
+        .remove = node_list_new(args->remove),
+    };
+    if (args->nodes.given || args->cores.given)
+        size->unit = args->nodes.given ? SIZE_NODES : SIZE_CORES;
+    else if (args->slots.given)
+        size->unit = SIZE_SLOTS;
+    if (args->slot)
+        size->slot = (struct shape){MAX(slot.cores.value, 1), slot.memory.value, slot.gpus.value};
+    return true;
+}
+
+static bool read_stages(struct call *call, const json_t *list, GArray *stages)
+{
+    for (size_t i = 0; i < json_array_size(list); i++) {
+        struct args args = {0};
+        struct stage_request stage = {0};
+        if (!fields_read_all(stage_fields, json_array_get(list, i), &call->moment, &args,
+                             call->failure) ||
+            !size_request_read(call, &args, &stage.size))
+            return failed_in(call->failure, "stages: item %zu", i + 1);
+        stage.duration = args.duration;
+        stage.gang = args.gang;
+        g_array_append_val(stages, stage);
     }
-    return g_steal_pointer(&pools);
+    return true;
+}
+
+static char *lines_of(const json_t *names)
+{
+    GString *text = names ? g_string_new(NULL) : NULL;
+    for (size_t i = 0; i < json_array_size(names); i++)
+        g_string_append_printf(text, "%s%s", i ? "\n" : "",
+                               json_string_value(json_array_get(names, i)));
+    return text ? g_string_free(text, FALSE) : NULL;
+}
+
+bool change_request_read(struct call *call, const struct args *args, struct change_request *request)
+{
+    *request = (struct change_request){
+        .id = args->id.name ? &args->id : NULL,
+        .pool = args->pool,
+        .project = args->project,
+        .name = args->name,
+        .kind = (enum kind)args->kind.value,
+        .times = times_of(args),
+        .contract = {args->stages ? g_array_new(FALSE, FALSE, sizeof(struct stage_request)) : NULL,
+                     args->gang, args->arrival, args->deadline, args->mode, args->prefer,
+                     args->fixed},
+        .repeat = args->repeat,
+        .qos = args->qos,
+        .note = args->note,
+        .expansion = g_new0(struct expansion, 1),
+        .reservation = args->reservation.name ? &args->reservation : NULL,
+        .lists = {lines_of(args->users), lines_of(args->groups), lines_of(args->accounts)},
+        .occurrence = args->occurrence,
+        .exempt = args->policy.exempt,
+        .flexible = args->flexible.value,
+        .first_available = args->first_available.value,
+        .skip_conflicts = args->skip_conflicts.value,
+    };
+    return size_request_read(call, args, &request->size) &&
+           read_stages(call, args->stages, request->contract.stages);
 }
 
 GArray *call_find(struct call *call, const struct args *args)
 {
-    if (!args->pool)
-        return ledger_find(call->ledger, args->id.project, args->id.name, call->failure);
-    struct pool *pool = call_pool(call, args->pool);
-    if (!pool)
-        return NULL;
-    GArray *parts = g_array_new(FALSE, FALSE, sizeof(struct promise_ref));
-    struct promise_ref part = {pool,
-                               calendar_find(pool->calendar, args->id.project, args->id.name)};
-    if (part.promise)
-        g_array_append_val(parts, part);
-    return parts;
-}
-
-struct sighting {
-    int64_t now;
-    bool finished, pending;
-};
-
-static void note_finished(const struct promise_row *promise, void *context)
-{
-    struct sighting *seen = context;
-    seen->finished = true;
-    seen->pending |= row_is_pending(promise, seen->now);
+    return call_lookup(call, &args->id, args->pool);
 }
 
 GArray *call_parts(struct call *call, const struct args *args)
 {
-    GArray *parts = call_find(call, args);
-    if (!parts || parts->len > 0)
-        return parts;
-    g_array_unref(parts);
-    struct sighting seen = {.now = call->moment.now};
-    struct row_filter filter = {args->pool, args->id.project, args->id.name};
-    if (!ledger_each_finished(call->ledger, &filter, note_finished, &seen, call->failure))
-        return NULL;
-    if (seen.pending)
-        failure_set(call->failure, FAILURE_INVALID,
-                    "'%s/%s' awaits approval; to change it, release it and ask again",
-                    filter.project, filter.name);
-    else
-        failure_set(call->failure, FAILURE_NOT_FOUND, "%s '%s/%s'%s%s%s",
-                    seen.finished ? "the promise" : "there is no promise", filter.project,
-                    filter.name, args->pool ? " in " : "", args->pool ? args->pool : "",
-                    seen.finished ? " has already finished" : "");
-    return NULL;
-}
-
-bool call_may_act(struct call *call, const char *project, enum kind kind)
-{
-    if (kind == KIND_OUTAGE && call->role != ROLE_ADMIN)
-        return failed(call->failure, FAILURE_DENIED,
-                      "only an admin may record or change an outage");
-    if (call->role != ROLE_MEMBER)
-        return true;
-    char *const *members = ledger_members(call->ledger, project, call->failure);
-    return members && (g_strv_contains((const char *const *)members, call->cause.user) ||
-                       failed(call->failure, FAILURE_DENIED, "%s is not a member of the project %s",
-                              quote(call->cause.user).text, quote(project).text));
-}
-
-static void note_project(const char *project, const char *user, void *projects)
-{
-    (void)user;
-    g_hash_table_add(projects, g_strdup(project));
-}
-
-GHashTable *call_projects(struct call *call)
-{
-    g_autoptr(GHashTable) projects = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    return store_each_membership(ledger_store(call->ledger), call->cause.user, note_project,
-                                 projects, call->failure)
-               ? g_steal_pointer(&projects)
-               : NULL;
-}
-
-int64_t call_headroom(const struct call *call, const struct pool *pool)
-{
-    return call->role == ROLE_ADMIN ? 0 : pool->row.headroom;
-}
-
-struct short_text call_when(const struct call *call, int64_t time)
-{
-    return instant_spoken(time, call->moment.zone);
+    return call_unfinished(call, &args->id, args->pool);
 }
 
 bool call_read_end(struct call *call, const struct args *args, int64_t start, int64_t *end)
 {
-    if (args->end.given && args->duration.given)
-        return invalid(call->failure, "end and duration are both given; give one");
-    if (args->end.given)
-        *end = args->end.value;
-    if (args->duration.given)
-        *end = start + args->duration.value;
-    return *end <= MAX_TIME || *end == NEVER ||
-           invalid(call->failure, "duration: it would end after the year 9999");
-}
-
-/* `start` is as the caller gave it, and so may be before now. */
-static bool check_end(struct call *call, const struct args *args, int64_t start, int64_t end)
-{
-    const char *field = args->duration.given ? "duration" : "end";
-    if (end <= start && (args->start.given || start > call->moment.now))
-        return invalid(call->failure, "end: %s is not after the start, %s%s",
-                       call_when(call, end).text, call_when(call, start).text,
-                       args->end.given ? "" : "; give an end or a duration too");
-    return end > call->moment.now ||
-           invalid(call->failure, "%s: it would end at %s, which is in the past: it is now %s",
-                   field, call_when(call, end).text, call_when(call, call->moment.now).text);
+    struct time_request times = times_of(args);
+    return times_read_end(call, &times, start, end);
 }
 
 bool call_new_times(struct call *call, const struct args *args, bool endless, struct terms *terms)
 {
-    if (!endless && !args->end.given && !args->duration.given)
-        return invalid(call->failure, "give an end, which may be 'never', or a duration");
-    int64_t start = args->start.given ? args->start.value : call->moment.now;
-    terms->start = MAX(start, call->moment.now);
-    terms->end = NEVER;
-    return call_read_end(call, args, start, &terms->end) &&
-           check_end(call, args, start, terms->end);
-}
-
-bool call_edit_times(struct call *call, const struct args *args, struct terms *terms)
-{
-    int64_t now = call->moment.now;
-    int64_t start = args->start.given ? args->start.value : terms->start;
-    int64_t old_end = terms->end;
-    if (!call_read_end(call, args, start, &terms->end))
-        return false;
-    if (terms->start > now || start > now)
-        terms->start = MAX(start, now);
-    /* An overdue lease may keep the end that it has. */
-    if (terms->end == old_end && terms->start <= now)
-        return true;
-    terms->until_released = false;
-    return check_end(call, args, start, terms->end);
+    struct time_request times = times_of(args);
+    return times_for_new(call, &times, endless, terms);
 }

@@ -1,67 +1,24 @@
-/* One request as it is carried out: who asks, when, and the steps that handlers share. Each
- * function that can fail fills the call's failure. */
+/* From a request's fields to the typed values that src/admit takes. Each function that can fail
+ * fills the call's failure. */
 #ifndef EARMARK_API_CALL_H
 #define EARMARK_API_CALL_H
 
-#include "admit/repair/repair.h"
+#include "admit/call.h"
 #include "api/args.h"
-#include "ledger/ledger.h"
 
-/* Each has the rights of those before it. */
-enum role {
-    ROLE_MEMBER,       /* of the projects that list the user */
-    ROLE_UNPRIVILEGED, /* a back end that acts for any project, under a member's limits */
-    ROLE_ADMIN,
-};
+/* The results start as zeroes, borrow from the fields, and are the caller's to clear even after a
+ * failure. */
+bool size_request_read(struct call *call, const struct args *args, struct size_request *size);
+bool change_request_read(struct call *call, const struct args *args,
+                         struct change_request *request);
 
-struct call {
-    struct ledger *ledger;
-    struct moment moment;
-    int64_t clock; /* the caller's time, which the moment's is ahead of if the last write was */
-    enum role role;
-    bool force;
-    bool dry_run;     /* so a handler must write nothing to the store itself */
-    bool terse;       /* a refusal needs no offers */
-    bool approved;    /* it is a request that waited for approval, and has it */
-    bool imported;    /* by an admin, so that its reservations are never reclaimed */
-    bool provisional; /* one of several settings, whose shares are added up after the last */
-    struct cause cause;
-    struct failure *failure;
-};
+/* Whether the fields say how large a promise is, or which nodes it has. */
+bool args_have_size(const struct args *args);
 
-/* The pool, loaded. NULL on failure. */
-struct pool *call_pool(struct call *call, const char *name);
-
-/* That one pool or, given NULL, all of them, loaded. The caller unrefs the array. */
-GPtrArray *call_pools(struct call *call, const char *name);
-
-/* The unfinished parts of the promise `id`, narrowed by `pool`, as struct promise_ref. There may be
- * none. The caller unrefs the array. */
+/* These are call_lookup(), call_unfinished(), times_read_end() and times_for_new() for fields. */
 GArray *call_find(struct call *call, const struct args *args);
-
-/* The same, but it fails if there are none. */
 GArray *call_parts(struct call *call, const struct args *args);
-
-/* Fails unless the caller may make or change such a promise. */
-bool call_may_act(struct call *call, const char *project, enum kind kind);
-
-/* The set of the projects that list the caller's user. The caller unrefs it. */
-GHashTable *call_projects(struct call *call);
-
-/* How many of the pool's nodes are out of this caller's reach. */
-int64_t call_headroom(const struct call *call, const struct pool *pool);
-
-/* The time in the caller's zone, for a message. */
-struct short_text call_when(const struct call *call, int64_t time);
-
-/* The end that `end` or `duration` gives to something that starts at `start`. It is left alone if
- * neither is given. */
 bool call_read_end(struct call *call, const struct args *args, int64_t start, int64_t *end);
-
-/* Gives the terms of a new promise their times. Without `endless`, it needs an end or duration. */
 bool call_new_times(struct call *call, const struct args *args, bool endless, struct terms *terms);
-
-/* Applies the times that are given to an unfinished promise's terms. */
-bool call_edit_times(struct call *call, const struct args *args, struct terms *terms);
 
 #endif

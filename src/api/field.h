@@ -4,6 +4,7 @@
 
 #include <jansson.h>
 
+#include "admit/request.h"
 #include "base/bounds.h"
 #include "base/failure.h"
 
@@ -32,17 +33,6 @@ enum field_type {
     FIELD_RECORD,
 };
 
-struct number {
-    bool given;
-    int64_t value;
-    const char *text; /* as it was given, if that was as text */
-};
-
-struct id {
-    const char *name; /* NULL if it was not given */
-    char project[MAX_NAME_BYTES + 1];
-};
-
 /* A list of fields ends with one that has no name. */
 struct field {
     const char *name;
@@ -62,12 +52,6 @@ struct field {
         .name = #member, .type = field_type, .offset = offsetof(owner, member),                    \
         .help = __VA_ARGS__                                                                        \
     }
-
-/* What gives "+2h" and "tomorrow 09:00" their meaning. */
-struct moment {
-    int64_t now;
-    GTimeZone *zone;
-};
 
 const char *field_type_name(enum field_type type);
 

@@ -6,12 +6,9 @@
 #include "api/operations.h"
 
 /* booking.c */
-handler run_lease, run_reserve, run_outage, run_update, run_release;
+handler run_lease, run_reserve, run_outage, run_update, run_release, run_contract;
 
-/* contract.c */
-handler run_contract;
-
-/* check.c, fit.c */
+/* questions.c */
 handler run_check, run_fit;
 
 /* outlook.c */
@@ -44,34 +41,8 @@ handler run_verify;
 /* sync.c, import.c, atomic.c, catalogue.c */
 handler run_sync, run_import, run_atomic, run_operations;
 
-/* The name that was given, which may be NULL, if it is free; or else one that starts with `stem`.
- */
-bool choose_name(struct call *call, const struct pool *pool, const char *project, const char *given,
-                 const char *stem, struct short_text *name);
-
 /* Admits and records a new promise of this kind. */
 bool book(struct call *call, const struct args *args, enum kind kind, json_t *reply);
-
-/* Returns when the pool's promises first need more than `nodes`, or NEVER, and sets the conflict.
- */
-int64_t pool_outgrows(const struct pool *pool, int64_t nodes, json_t *reply);
-
-/* Changes the pool. Where it loses nodes, that is admitted like any change, and the offer for a
- * pool given by count is the smallest size that it can have. */
-bool pool_change(struct call *call, struct pool *pool, const struct pool_row *row, json_t *reply);
-
-/* Ends or cancels the promise, and returns what is left of it. */
-struct promise_row release(struct call *call, struct promise_ref part);
-
-enum sync_effect {
-    SYNC_UNCHANGED,
-    SYNC_ADDED,
-    SYNC_CHANGED,
-};
-
-/* Records that the named lease runs now, overdue or not, whatever that breaks. */
-bool record_running_lease(struct call *call, struct pool *pool, const struct args *lease,
-                          enum sync_effect *effect);
 
 /* server_tokens.c */
 handler run_token_add, run_token_list, run_token_revoke, run_whoami;

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "admit/what_fits.h"
 #include "api/declare.h"
 #include "api/handlers.h"
 #include "api/paging.h"
@@ -58,7 +59,6 @@
                  "reclaim a reservation that has had no lease for so long"),                       \
         FIELD_IN(policy, rate, DECIMAL, "the cost of a core-hour from now on", .most = MILLION)
 
-const char *const find_names[] = {"size", "end", "start", NULL};
 const char *const unit_names[] = {"nodes", "cores", NULL};
 
 const struct field envelope_fields[] = {

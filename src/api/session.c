@@ -283,6 +283,7 @@ static json_t *carry_out(struct session *session, struct call *call, struct requ
         return NULL;
     }
     call->clock = service_clock(service);
+    call->real_clock = !pretended;
     call->moment.now = ledger_set_now(call->ledger, call->clock);
     struct budget used = {0};
     struct task task = {session, request, call, operation, envelope.key, writes, pretended, &used};

@@ -78,3 +78,11 @@ void details_set_holder_of(struct details *details, const struct terms *terms, c
                                                       (char *)terms_account(terms, project),
                                                       (char *)terms_holder(terms, project)});
 }
+
+const char *unit_of(const struct terms *terms)
+{
+    struct shape slot = terms_details(terms)->slot;
+    if (slot.cores == 0)
+        return "node";
+    return slot.cores == 1 && slot.mebibytes == 0 && slot.gpus == 0 ? "core" : "slot";
+}

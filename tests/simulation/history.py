@@ -140,7 +140,7 @@ class History:
 
     def take_offers(self, request, refusal):
         for what, value in refusal.get("offers", {}).items():
-            if value and what != "covers" and request["op"] != "approve":
+            if value and what not in ("covers", "skipped", "full_at") and request["op"] != "approve":
                 taken = with_offer(request, refusal, what, value)
                 reply = self.try_out(taken)
                 assert reply["ok"], f"the {what} offered is refused: {taken} {reply}"

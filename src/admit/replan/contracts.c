@@ -253,3 +253,12 @@ void replan_trim_contract(struct ledger *ledger, struct promise_ref part, const 
     ledger_change_promise(ledger, part, terms, cause);
     children_extend(ledger, part, NULL, cause);
 }
+
+bool replan_would_grant(struct ledger *ledger, struct contract_change change,
+                        const struct cause *cause)
+{
+    size_t mark = ledger_mark(ledger);
+    bool granted = replan_contract(ledger, &change, cause);
+    ledger_undo_to(ledger, mark);
+    return granted;
+}

@@ -34,6 +34,10 @@ bool contract_needs_places(const struct contract_change *change);
 bool replan_contract(struct ledger *ledger, struct contract_change *change,
                      const struct cause *cause);
 
+/* The same, but nothing changes. */
+bool replan_would_grant(struct ledger *ledger, struct contract_change change,
+                        const struct cause *cause);
+
 /* The earliest deadline, up to `latest`, for which the count allows a plan with nothing moved; or
  * NEVER. */
 int64_t replan_earliest_deadline(struct ledger *ledger, const struct contract_change *change,

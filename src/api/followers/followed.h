@@ -2,12 +2,10 @@
 #ifndef EARMARK_API_FOLLOWERS_FOLLOWED_H
 #define EARMARK_API_FOLLOWERS_FOLLOWED_H
 
+#include "admit/facts.h"
 #include "api/call.h"
 #include "api/operations.h"
 #include "base/text.h"
-
-/* The outage that stands for the down nodes that no other outage accounts for. */
-#define SYNC_OUTAGE "sync-down"
 
 enum {
     CLAIM_SECONDS = 60,    /* for which a follower's claim keeps others off its cluster */
@@ -41,10 +39,6 @@ json_t *followed_mark(struct promise_ref part);
 
 /* Sets `enforced`, `enforcement` and `core_ids_unverified`, where they apply. */
 void put_enforcement(json_t *object, const struct call *call, const struct promise_row *promise);
-
-/* Refuses a lease that is made by hand. A pool that doesn't exist is left for the caller to find.
- */
-bool followed_takes_lease(struct call *call, const char *pool_name, json_t *reply);
 
 /* Fails if a user would change what only records a fact of the scheduler's. */
 bool followed_allows_change(struct call *call, struct promise_ref part);

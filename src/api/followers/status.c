@@ -4,7 +4,6 @@
 #include <string.h>
 
 #include "api/followers/followed.h"
-#include "api/render/conflict.h"
 #include "api/render/reply.h"
 #include "base/json.h"
 #include "contracts/contract.h"
@@ -117,18 +116,6 @@ void put_enforcement(json_t *object, const struct call *call, const struct promi
     put_flag(object, "enforced",
              g_strcmp0(state, "enforced") == 0 || g_strcmp0(state, "foreign") == 0);
     put(object, "enforcement", mark);
-}
-
-bool followed_takes_lease(struct call *call, const char *pool_name, json_t *reply)
-{
-    const struct pool *pool = ledger_pool(call->ledger, pool_name);
-    if (!pool || !*pool->row.cluster)
-        return true;
-    put_refusal(reply, "followed", pool, NO_OFFERS);
-    return failed(call->failure, FAILURE_REFUSED,
-                  "the leases of %s are the jobs that %s runs, so one made here would hold "
-                  "nothing; use 'reserve' to set nodes aside, and submit jobs to that",
-                  pool_name, pool->row.cluster);
 }
 
 bool followed_allows_change(struct call *call, struct promise_ref part)

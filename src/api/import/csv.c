@@ -1,7 +1,7 @@
 /* Importing a sheet of promises: each row is read as a request's fields are, and then booked. */
 #include <string.h>
 
-#include "api/booking/decision.h"
+#include "admit/facts.h"
 #include "api/handlers.h"
 #include "api/import/cells.h"
 #include "api/import/csv_contract.h"
@@ -170,7 +170,7 @@ static bool check_size(struct call *call, const struct args *args)
     for (size_t i = 0; i < G_N_ELEMENTS(counts); i++)
         if (counts[i]->given && counts[i]->value == 0)
             return invalid(call->failure, "%s: 0 is less than 1", names[i]);
-    return size_is_given(args) ||
+    return args_have_size(args) ||
            invalid(call->failure, "nodes is missing, and there is no cores, slots or on instead");
 }
 
@@ -265,7 +265,9 @@ static bool restore_overdue(struct import *import, const struct promise_sheet_ro
         args.per_node = args.nodes.given ? NULL : row->history.placement;
         args.cores = args.slots = (struct number){0};
     }
-    if (!record_running_lease(call, pool, &args, &effect))
+    g_auto(change_request_t) lease = {0};
+    if (!change_request_read(call, &args, &lease) ||
+        !facts_record_lease(call, pool, &lease, NULL, &effect))
         return false;
     append_id(json_object_get(import->reply, "imported"), args.project, args.name);
     return effect == SYNC_ADDED || invalid(call->failure, "name: '%s/%s' is in use in %s",
@@ -279,25 +281,6 @@ static bool is_bookable(struct call *call, const struct args *args)
     return pool && !(args->name && calendar_find(pool->calendar, args->project, args->name)) &&
            (args->reservation.name ||
             call_may_act(call, args->project, (enum kind)args->kind.value));
-}
-
-/* Fills the failure if the count alone refuses it. That takes no look at the other promises. */
-static bool is_plainly_short(struct call *call, const struct args *args)
-{
-    g_autoptr(GArray) parts = booking_parts_new();
-    g_autoptr(json_t) unused = json_object();
-    struct booking booking = {.args = *args, .kind = (enum kind)args->kind.value, .parts = parts};
-    if (call->force || !booking_propose(call, &booking, unused) ||
-        !part_is_enforced(booking_part(&booking, 0)))
-        return false;
-    struct count_query query = part_query(call, booking_part(&booking, 0));
-    struct shortage shortage;
-    if (room_admits(&query, &shortage))
-        return false;
-    failure_set(call->failure, FAILURE_REFUSED, "%s would be %s short on %s", args->pool,
-                counted(shortage.short_by, unit_of(&booking_part(&booking, 0)->draft.terms)).text,
-                call_when(call, shortage.at).text);
-    return true;
 }
 
 static bool lacks_its_reservation(const struct promise_sheet *sheet, const struct args *args)
@@ -339,8 +322,7 @@ static bool book_row(struct promise_sheet *sheet, const struct promise_sheet_row
                         "it can't have that placement, and has other nodes");
         return booked;
     }
-    return !(call->terse && is_bookable(call, args) && is_plainly_short(call, args)) &&
-           book(call, args, (enum kind)args->kind.value, outcome);
+    return book(call, args, (enum kind)args->kind.value, outcome);
 }
 
 static void note_refusal(struct promise_sheet *sheet, const struct promise_sheet_row *row,
@@ -357,6 +339,7 @@ static void note_refusal(struct promise_sheet *sheet, const struct promise_sheet
         g_hash_table_add(sheet->refused, g_strconcat(args->project, "/", args->name, NULL));
     import->call->terse |=
         json_array_size(json_object_get(import->reply, "refused")) >= MOST_FULL_REFUSALS;
+    import->call->unexplained = import->call->terse;
 }
 
 static bool admit_row(struct promise_sheet *sheet, const struct promise_sheet_row *row)

@@ -1,9 +1,10 @@
 #include "api/import/csv_contract.h"
 
-#include "api/booking/contracts.h"
+#include "admit/admit.h"
 #include "api/import/cells.h"
 #include "api/operations.h"
 #include "api/render/reply.h"
+#include "api/render/verdict.h"
 #include "base/instant.h"
 #include "base/when.h"
 
@@ -174,7 +175,11 @@ static bool give_up_windows(struct call *call, const struct args *args, const GA
         if (!ranges_at(arrivals, window->nominal))
             continue;
         g_autoptr(json_t) reply = json_object();
-        if (!contract_skip(call, part_of(call, args), window->nominal, reply))
+        g_auto(verdict_t) verdict = {0};
+        struct released released;
+        if (!put_verdict(reply, call, &verdict,
+                         admit_release(call, part_of(call, args), GIVEN(window->nominal), &released,
+                                       &verdict)))
             return false;
         if (!part_of(call, args).promise)
             return invalid(call->failure, "skipped: that leaves no occurrence");

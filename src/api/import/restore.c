@@ -1,10 +1,10 @@
 #include "api/import/restore.h"
 
-#include "api/booking/admission.h"
-#include "api/booking/approval.h"
+#include "admit/admit.h"
+#include "admit/part.h"
 #include "api/import/cells.h"
 #include "api/render/promise.h"
-#include "api/render/reply.h"
+#include "api/render/verdict.h"
 #include "base/instant.h"
 #include "base/sorted.h"
 #include "base/when.h"
@@ -88,13 +88,13 @@ static bool change(struct call *call, const char *text, const struct draft *seri
 }
 
 static bool read_exceptions(struct call *call, const struct series_history *history,
-                            const struct booking_part *proposal, GArray *spans)
+                            const struct booking_part *part, GArray *spans)
 {
     g_auto(GStrv) skips = g_strsplit_set(history->skipped ? history->skipped : "", ";\n", 0);
     g_auto(GStrv) changes = g_strsplit_set(history->changed ? history->changed : "", ";\n", 0);
     g_autoptr(GArray) strays = spans_new();
     for (char **text = changes; *text; text++)
-        if (*g_strstrip(*text) && !change(call, *text, &proposal->draft, spans, strays))
+        if (*g_strstrip(*text) && !change(call, *text, &part->draft, spans, strays))
             return failed_in(call->failure, "changed");
     for (char **text = skips; *text; text++)
         if (*g_strstrip(*text) && !skip(call, *text, spans))
@@ -113,11 +113,11 @@ static bool check_spans(struct call *call, const GArray *spans)
 }
 
 static bool restore_series(struct call *call, const struct series_history *history,
-                           struct booking_part *proposal)
+                           struct booking_part *part)
 {
-    struct terms *terms = &proposal->draft.terms;
+    struct terms *terms = &part->draft.terms;
     g_autoptr(GArray) spans = g_array_copy(terms_details(terms)->when.occurrences);
-    if (!read_exceptions(call, history, proposal, spans))
+    if (!read_exceptions(call, history, part, spans))
         return false;
     struct details *details = ledger_edit_details(call->ledger, terms);
     GArray *kept = spans_new();
@@ -137,14 +137,13 @@ static bool restore_series(struct call *call, const struct series_history *histo
 }
 
 /* The slots on each node, as the size of a promise like this one, or NULL if that is invalid. */
-static GArray *read_placement(struct call *call, const struct args *args, const char *placement,
-                              const struct booking_part *proposal)
+static GArray *read_placement(struct call *call, const char *placement,
+                              const struct booking_part *part)
 {
-    bool partial = terms_partial(&proposal->draft.terms);
-    struct args pinned = {.slot = args->slot};
-    *(partial ? &pinned.per_node : &pinned.on) = placement;
-    struct booking_part twin = {.pool = proposal->pool,
-                                .draft = {.calendar = proposal->draft.calendar}};
+    bool partial = terms_partial(&part->draft.terms);
+    g_auto(size_request_t) pinned = {.slot = terms_details(&part->draft.terms)->slot};
+    *(partial ? &pinned.per_node : &pinned.on) = node_list_new(placement);
+    struct booking_part twin = {.pool = part->pool, .draft = {.calendar = part->draft.calendar}};
     return size_read(call, &pinned, &twin) ? terms_details(&twin.draft.terms)->where.per_node
                                            : NULL;
 }
@@ -157,11 +156,11 @@ static bool lies_within(const GArray *shares, const GArray *pin)
     return !pin || outside->len == 0;
 }
 
-/* Holds it to those nodes while it is placed, and no longer. Returns false, with the proposal as it
+/* Holds it to those nodes while it is placed, and no longer. Returns false, with the part as it
  * was, if that can't be granted. */
-static bool restore_placement(struct call *call, GArray *shares, struct booking_part *proposal)
+static bool restore_placement(struct call *call, GArray *shares, struct booking_part *part)
 {
-    struct terms *terms = &proposal->draft.terms;
+    struct terms *terms = &part->draft.terms;
     struct terms floating = *terms;
     if (terms_details(terms)->where.per_node)
         return ranges_equal(shares, terms_details(terms)->where.per_node);
@@ -170,9 +169,9 @@ static bool restore_placement(struct call *call, GArray *shares, struct booking_
         return false;
     details_set_array(&ledger_edit_details(call->ledger, terms)->where.per_node,
                       g_array_ref(shares));
-    bool granted = try_fit(call, proposal, EFFORT_FULL);
+    bool granted = try_fit(call, part, EFFORT_FULL);
     if (granted)
-        proposal->pinning = PINNING_NO_PER_NODE;
+        part->pinning = PINNING_NO_PER_NODE;
     else
         *terms = floating;
     return granted;
@@ -184,46 +183,56 @@ static bool takes_placement(const struct call *call, const struct terms *terms)
            !terms_intermittent(terms) && !terms_first_available(terms);
 }
 
-static bool restore(struct call *call, const struct args *args,
-                    const struct series_history *history, struct booking_part *proposal,
-                    bool *displaced)
+struct restoration {
+    const struct args *args;
+    const struct series_history *history;
+    bool displaced;
+};
+
+static bool restore(struct call *call, struct booking_part *part, void *context)
 {
-    struct terms *terms = &proposal->draft.terms;
+    struct restoration *restoration = context;
+    const struct args *args = restoration->args;
+    const struct series_history *history = restoration->history;
+    struct terms *terms = &part->draft.terms;
     if (history->by_name.given && !history->by_name.value && terms_details(terms)->where.on &&
         !args->users && !args->groups && !args->accounts && !args->first_available.value)
         details_set_holder(ledger_edit_details(call->ledger, terms), HOLDER_PROJECT, NULL, NULL);
     if (terms_intermittent(terms) && (history->skipped || history->changed) &&
-        !restore_series(call, history, proposal))
+        !restore_series(call, history, part))
         return false;
     if (terms_intermittent(terms) && args->skip_conflicts.value)
-        series_skip_conflicts(&proposal->draft, ledger_edit_details(call->ledger, terms), 0,
-                              call_headroom(call, proposal->pool));
+        series_skip_conflicts(&part->draft, ledger_edit_details(call->ledger, terms), 0,
+                              call_headroom(call, part->pool));
     if (!history->placement || !takes_placement(call, terms))
         return true;
-    GArray *shares = read_placement(call, args, history->placement, proposal);
+    GArray *shares = read_placement(call, history->placement, part);
     /* A guest in a reservation could otherwise take nodes that are not the reservation's. */
-    *displaced = !shares || proposal->confined || !restore_placement(call, shares, proposal);
+    restoration->displaced = !shares || part->confined || !restore_placement(call, shares, part);
     return true;
 }
 
 bool book_restored(struct call *call, const struct args *args, const struct series_history *history,
                    bool *displaced, json_t *reply)
 {
-    g_autoptr(GArray) parts = booking_parts_new();
-    struct booking booking = {.args = *args, .kind = (enum kind)args->kind.value, .parts = parts};
+    g_auto(change_request_t) request = {0};
+    g_auto(verdict_t) verdict = {0};
+    struct restoration restoration = {args, history, false};
+    if (!change_request_read(call, args, &request))
+        return false;
+    request.skip_conflicts = false;
+    request.adjust = restore;
+    request.adjust_context = &restoration;
     /* Its offers would be for the promise without its history. */
     struct call terse = *call;
     terse.terse = true;
-    booking.args.skip_conflicts.value = false;
-    if (!booking_propose(&terse, &booking, reply) ||
-        !restore(&terse, args, history, booking_part(&booking, 0), displaced) ||
-        !admit(&terse, &booking, reply))
+    if (!put_verdict(reply, &terse, &verdict, admit(&terse, &request, &verdict)))
         return false;
-    if (approval_needed(call, booking_part(&booking, 0)->pool, NULL,
-                        &booking_part(&booking, 0)->draft.terms))
+    if (verdict.needs_approval)
         return failed(call->failure, FAILURE_REFUSED,
                       "it is large enough to need approval, so it can't be restored as it was; "
                       "leave out its placement, by_name, skipped and changed");
-    put_open_promise(reply, call, apply_part(&terse, booking_part(&booking, 0), args->name));
+    *displaced = restoration.displaced;
+    put_open_promise(reply, call, g_array_index(verdict.recorded, struct promise_ref, 0));
     return true;
 }

@@ -1,252 +1,140 @@
-/* `atomic`: all of several requests, or none. The refused request's offers hold only for itself, so
- * each is tried on the whole, and adjusted until the whole is granted. */
+/* `atomic`: all of several requests, or none. */
+#include "admit/offers/offers.h"
 #include "api/dispatch.h"
 #include "api/handlers.h"
-#include "api/render/reply.h"
-#include "base/instant.h"
-#include "base/json.h"
-#include "base/when.h"
-
-/* What one offer may cost. Effort is counted in requests, or in the changes that they make. */
-enum {
-    MOST_PASSES = 64,
-    MOST_EFFORT = 5 * MAX_ATOMIC_REQUESTS,
-    EFFORT_OF_FAILURE = 200,
-};
+#include "api/render/verdict.h"
 
 enum {
     MOST_VALUES = 1000000 /* in the answers to its questions */
 };
 
-enum offer {
-    OFFER_SIZE,
-    OFFER_END,
-    OFFER_START,
-    OFFER_DEADLINE,
-    OFFER_RESERVATION,
-    OFFER_KINDS,
+/* One of its requests, read. */
+struct inner_request {
+    const struct operation *operation; /* NULL if it could not be */
+    struct call call;
+    GTimeZone *zone;
+    struct args args;
 };
 
-static const char *const offer_names[] = {"size", "end", "start", "deadline", "reservation"};
-
-struct atomic_offers {
-    struct call atomic; /* with a failure of its own */
-    json_t *requests;
-    size_t index;   /* of the refused one */
-    bool *together; /* for each request, whether its times go with the refused one's */
-    int64_t length; /* of those, or NEVER */
-    enum offer offer;
-    json_t *value; /* the offer as it stands */
-    bool adjusted; /* in this pass */
-    size_t effort;
-};
-
-static bool run_inner(const struct call *atomic, json_t *request, bool forced, json_t *reply)
+static struct inner_request *read_next(const struct call *atomic, const json_t *requests,
+                                       GPtrArray *inners)
 {
-    struct call call = *atomic;
-    struct args args = {0};
-    g_autoptr(GTimeZone) zone = NULL;
-    const struct operation *operation = dispatch_inner(&call, request, &zone, &args);
-    call.force |= forced;
-    put_flag(reply, "ok", true);
-    return operation && operation->run(&call, &args, reply);
+    struct inner_request *inner = g_new0(struct inner_request, 1);
+    inner->call = *atomic;
+    inner->operation = dispatch_inner(&inner->call, json_array_get(requests, inners->len),
+                                      &inner->zone, &inner->args);
+    g_ptr_array_add(inners, inner);
+    return inner;
+}
+
+static void free_inner(void *inner)
+{
+    g_clear_pointer(&((struct inner_request *)inner)->zone, g_time_zone_unref);
+    g_free(inner);
+}
+
+static struct number *size_field(struct args *args)
+{
+    if (args->nodes.given || args->cores.given)
+        return args->nodes.given ? &args->nodes : &args->cores;
+    return args->slots.given ? &args->slots : NULL;
+}
+
+/* Changes the fields as whoever takes up the offer would. False if the request has no such field.
+ */
+static bool take_up(const struct taken_offer *taken, const struct operation *operation,
+                    struct args *args)
+{
+    static const char *const fields[OFFER_KINDS] = {"nodes",    "end",         "start",
+                                                    "deadline", "reservation", "qos"};
+    const struct offers *offers = taken->offers;
+    if (!field_find(operation->fields, fields[taken->kind]) ||
+        (taken->kind == OFFER_SIZE && !size_field(args)))
+        return false;
+    if (taken->kind == OFFER_SIZE)
+        *size_field(args) = GIVEN(offers->size);
+    if (taken->kind == OFFER_START)
+        args->start = GIVEN(offers->start);
+    if (taken->kind == OFFER_START && offers->length != NEVER && !args->duration.given) {
+        args->end = (struct number){0};
+        args->duration = GIVEN(offers->length);
+    }
+    if (taken->kind == OFFER_END || taken->endless) {
+        args->end = GIVEN(taken->endless ? NEVER : offers->end);
+        args->duration = (struct number){0};
+    }
+    if (taken->kind == OFFER_DEADLINE)
+        args->deadline = offers->deadline;
+    if (taken->kind == OFFER_RESERVATION)
+        args->reservation = id_of_text(offers->reservation.text);
+    if (taken->kind == OFFER_QOS)
+        args->qos = offers->qos;
+    return true;
+}
+
+static enum failure_code run_again(void *inners, size_t index, const struct taken_offer *taken,
+                                   struct offers *own)
+{
+    const struct inner_request *inner = ((GPtrArray *)inners)->pdata[index];
+    struct failure failure = {0};
+    struct call call = inner->call;
+    struct args args = inner->args;
+    g_autoptr(json_t) unused = json_object();
+    if (!inner->operation || (taken && !take_up(taken, inner->operation, &args)))
+        return FAILURE_INVALID;
+    call.failure = &failure;
+    call.offers = own;
+    call.force |= taken && taken->endless;
+    return inner->operation->run(&call, &args, unused) ? FAILURE_NONE : failure.code;
 }
 
 /* False unless it is a valid lease or reserve. */
-static bool read_booking_times(const struct call *atomic, json_t *request, struct terms *terms)
+static bool read_booking_times(struct inner_request *inner, struct terms *terms)
 {
-    struct call call = *atomic;
-    struct args args = {0};
-    g_autoptr(GTimeZone) zone = NULL;
-    const struct operation *operation = dispatch_inner(&call, request, &zone, &args);
-    return operation && (operation->run == run_lease || operation->run == run_reserve) &&
-           call_new_times(&call, &args, false, terms);
+    return inner->operation &&
+           (inner->operation->run == run_lease || inner->operation->run == run_reserve) &&
+           call_new_times(&inner->call, &inner->args, false, terms);
 }
 
-static void find_companions(struct atomic_offers *search)
+/* For each request, whether its times go with the refused one's. The caller frees it. */
+static bool *find_companions(const GPtrArray *inners, size_t refused)
 {
+    bool *together = g_new0(bool, inners->len);
     struct terms own = {0};
-    search->together[search->index] = true;
-    if (!read_booking_times(&search->atomic, json_array_get(search->requests, search->index), &own))
-        return;
-    for (size_t i = 0; i < json_array_size(search->requests); i++) {
+    bool has_times = read_booking_times(inners->pdata[refused], &own);
+    for (guint i = 0; i < inners->len; i++) {
         struct terms other = {0};
-        search->together[i] =
-            read_booking_times(&search->atomic, json_array_get(search->requests, i), &other) &&
-            other.start == own.start && other.end == own.end;
+        together[i] = i == refused || (has_times && read_booking_times(inners->pdata[i], &other) &&
+                                       other.start == own.start && other.end == own.end);
     }
+    return together;
 }
 
-static int64_t asked_time(const struct call *call, const json_t *refusal, const char *name)
+/* The last that has been read was refused. The ledger must be as it was before the atomic. */
+static void revise_offers(struct call *call, const json_t *requests, GPtrArray *inners,
+                          struct offers *offers, json_t *refusal)
 {
-    const char *text = json_string_value(json_object_get(json_object_get(refusal, "asked"), name));
-    int64_t time = 0;
-    return text && when_parse(text, call->moment.now, call->moment.zone, &time, call->failure)
-               ? time
-               : NEVER;
-}
-
-static bool has_value(const json_t *object, const char *name)
-{
-    const json_t *value = json_object_get(object, name);
-    return value && !json_is_null(value);
-}
-
-static const char *size_field(const json_t *request)
-{
-    static const char *const names[] = {"nodes", "cores", "slots"};
-    for (size_t i = 0; i < G_N_ELEMENTS(names); i++)
-        if (has_value(request, names[i]))
-            return names[i];
-    return NULL;
-}
-
-/* Whether the offer is for all the requests that have the refused one's times. */
-static bool is_common(enum offer offer)
-{
-    return offer == OFFER_END || offer == OFFER_START;
-}
-
-static bool covers(const struct atomic_offers *search, size_t i)
-{
-    return is_common(search->offer) ? search->together[i] : i == search->index;
-}
-
-/* The request as it would be sent back. */
-static json_t *amended(const struct atomic_offers *search, size_t i)
-{
-    json_t *request = json_array_get(search->requests, i);
-    if (!covers(search, i))
-        return json_incref(request);
-    request = json_copy(request);
-    json_object_set(request,
-                    search->offer == OFFER_SIZE ? size_field(request) : offer_names[search->offer],
-                    search->value);
-    if (search->offer == OFFER_END)
-        json_object_del(request, "duration");
-    if (search->offer == OFFER_START && search->length != NEVER &&
-        !has_value(request, "duration")) {
-        json_object_del(request, "end");
-        put_number(request, "duration", search->length);
-    }
-    return request;
-}
-
-static bool attempt(struct atomic_offers *search, json_t *request, bool forced, json_t *reply)
-{
-    struct ledger *ledger = search->atomic.ledger;
-    size_t mark = ledger_mark(ledger);
-    bool granted = run_inner(&search->atomic, request, forced, reply);
-    search->effort += granted ? MAX(1, ledger_mark(ledger) - mark) : EFFORT_OF_FAILURE;
-    if (!granted)
-        ledger_undo_to(ledger, mark);
-    return granted;
-}
-
-/* Carries out a request. If the offer covers its times and it is refused, its own offer is the
- * next to try: nothing short of that can suit them all. */
-static bool carry_out(struct atomic_offers *search, size_t i)
-{
-    for (;;) {
-        g_autoptr(json_t) request = amended(search, i);
-        g_autoptr(json_t) reply = json_object();
-        if (attempt(search, request, false, reply))
-            return true;
-        const json_t *offers = json_object_get(reply, "offers");
-        const char *name = offer_names[search->offer];
-        if (search->atomic.failure->code != FAILURE_REFUSED || !is_common(search->offer) ||
-            !covers(search, i) || !has_value(offers, name) || search->effort > MOST_EFFORT)
-            return false;
-        json_decref(search->value);
-        search->value = json_incref(json_object_get(offers, name));
-        search->adjusted = true;
-    }
-}
-
-/* Carries out a request as if it never ended, so that it is there wherever the later ones go. */
-static bool stretch(struct atomic_offers *search, size_t i)
-{
-    g_autoptr(json_t) request = amended(search, i);
-    g_autoptr(json_t) reply = json_object();
-    json_object_del(request, "duration");
-    put_text(request, "end", "never");
-    return attempt(search, request, true, reply);
-}
-
-/* Whether every request was granted. It leaves nothing changed. */
-static bool run_pass(struct atomic_offers *search, bool stretched)
-{
-    struct ledger *ledger = search->atomic.ledger;
-    size_t start = ledger_mark(ledger);
-    bool granted = true;
-    search->adjusted = false;
-    for (size_t i = 0; granted && i < json_array_size(search->requests); i++) {
-        size_t mark = ledger_mark(ledger);
-        granted = carry_out(search, i);
-        if (granted && stretched && covers(search, i)) {
-            ledger_undo_to(ledger, mark);
-            granted = stretch(search, i);
-        }
-    }
-    ledger_undo_to(ledger, start);
-    return granted;
-}
-
-/* Only a plain pass that adjusts nothing proves an offer. But requests in one pool can chase each
- * other through those, each starting as the other ends, so stretched passes come in between. */
-static bool settle(struct atomic_offers *search)
-{
-    search->effort = 0;
-    for (int pass = 0; pass < MOST_PASSES; pass++) {
-        bool spent = search->effort > MOST_EFFORT;
-        bool stretched = search->offer == OFFER_START && pass % 2 == 1 && !spent;
-        bool granted = run_pass(search, stretched);
-        if (search->atomic.failure->code == FAILURE_UNAVAILABLE)
-            return false;
-        if (!stretched && (!search->adjusted || spent))
-            return granted && !search->adjusted;
-    }
-    return false;
-}
-
-static void put_covered(json_t *offers, const struct atomic_offers *search)
-{
+    const struct failure first = *call->failure;
+    size_t refused = inners->len - 1;
+    bool named_reservation = *offers->reservation.text;
+    while (inners->len < json_array_size(requests))
+        read_next(call, requests, inners);
+    g_autofree bool *together = find_companions(inners, refused);
+    *call->failure = first;
+    if (!offers_revise(call->ledger,
+                       &(struct request_group){inners->len, refused, together, run_again, inners},
+                       offers))
+        failure_set(call->failure, FAILURE_UNAVAILABLE,
+                    "the database failed while offers were sought");
+    json_t *object = put_offers(refusal, offers);
+    if (named_reservation && !*offers->reservation.text)
+        put(object, "reservation", json_null());
     g_autoptr(json_t) covered = json_array();
-    for (size_t i = 0; i < json_array_size(search->requests); i++)
-        if (search->together[i])
-            json_array_append_new(covered, json_integer((json_int_t)i));
-    if (json_array_size(covered) > 1 && (has_value(offers, "end") || has_value(offers, "start")))
-        json_object_set(offers, "covers", covered);
-}
-
-/* The ledger must be as it was before the atomic. If the store fails, so does the call. */
-static void revise_offers(struct call *call, json_t *requests, size_t index, json_t *refusal)
-{
-    struct failure failure = {0};
-    g_autofree bool *together = g_new0(bool, json_array_size(requests));
-    struct atomic_offers search = {
-        .atomic = *call, .requests = requests, .index = index, .together = together};
-    search.atomic.failure = &failure;
-    search.length = length_between(asked_time(&search.atomic, refusal, "start"),
-                                   asked_time(&search.atomic, refusal, "end"));
-    find_companions(&search);
-
-    json_t *offers = json_object_get(refusal, "offers");
-    if (!size_field(json_array_get(requests, index)))
-        put(offers, "size", json_null());
-    for (; search.offer < OFFER_KINDS; search.offer++) {
-        const char *name = offer_names[search.offer];
-        if (!has_value(offers, name))
-            continue;
-        search.value = json_incref(json_object_get(offers, name));
-        json_object_set(offers, name, settle(&search) ? search.value : json_null());
-        json_decref(search.value);
-        if (failure.code == FAILURE_UNAVAILABLE) {
-            *call->failure = failure;
-            return;
-        }
-    }
-    put_covered(offers, &search);
+    for (guint i = 0; i < inners->len; i++)
+        if (together[i])
+            json_array_append_new(covered, json_integer(i));
+    if (json_array_size(covered) > 1 && (offers->end != NEVER || offers->start != NEVER))
+        json_object_set(object, "covers", covered);
 }
 
 static size_t count_values(json_t *value)
@@ -260,9 +148,10 @@ static size_t count_values(json_t *value)
 }
 
 /* A few bytes can ask for the whole calendar, and all the answers are held at once. */
-static bool tally_answer(struct call *call, const json_t *request, json_t *reply, size_t *values)
+static bool tally_answer(struct call *call, const struct operation *operation, json_t *reply,
+                         size_t *values)
 {
-    if (operation_find(text_of(request, "op"))->access != ACCESS_WRITE)
+    if (operation->access != ACCESS_WRITE)
         *values += count_values(reply);
     return *values <= MOST_VALUES ||
            invalid(call->failure,
@@ -275,17 +164,23 @@ bool run_atomic(struct call *call, const struct args *args, json_t *reply)
 {
     size_t mark = ledger_mark(call->ledger);
     g_autoptr(json_t) replies = json_array();
+    g_autoptr(GPtrArray) inners = g_ptr_array_new_with_free_func(free_inner);
     size_t values = 0;
     for (size_t i = 0; i < json_array_size(args->requests); i++) {
-        json_t *request = json_array_get(args->requests, i);
-        json_t *inner = append_object(replies);
-        if (run_inner(call, request, false, inner) && tally_answer(call, request, inner, &values))
+        struct inner_request *inner = read_next(call, args->requests, inners);
+        struct call own = inner->call;
+        struct offers offers = no_offers;
+        json_t *answer = append_object(replies);
+        own.offers = &offers;
+        put_flag(answer, "ok", true);
+        if (inner->operation && inner->operation->run(&own, &inner->args, answer) &&
+            tally_answer(call, inner->operation, answer, &values))
             continue;
-        if (call->failure->code == FAILURE_REFUSED && has_value(inner, "offers")) {
+        if (call->failure->code == FAILURE_REFUSED && json_object_get(answer, "offers")) {
             ledger_undo_to(call->ledger, mark);
-            revise_offers(call, args->requests, i, inner);
+            revise_offers(call, args->requests, inners, &offers, answer);
         }
-        json_object_update(reply, inner);
+        json_object_update(reply, answer);
         put_number(reply, "index", (int64_t)i);
         return failed_in(call->failure, "request %zu", i + 1);
     }

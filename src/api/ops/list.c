@@ -1,9 +1,9 @@
 /* Looking things up: `show`, `list` and `log`. */
 #include <string.h>
 
-#include "api/booking/approval.h"
 #include "api/budgets.h"
 #include "api/handlers.h"
+#include "api/ops/approval.h"
 #include "api/paging.h"
 #include "api/render/promise.h"
 #include "api/render/reply.h"

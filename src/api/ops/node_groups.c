@@ -1,6 +1,6 @@
 #include "api/ops/node_groups.h"
 
-#include "api/booking/proposal.h"
+#include "admit/draft/draft.h"
 #include "base/sorted.h"
 
 enum {

@@ -1,15 +1,17 @@
 /* Adding, changing, listing and removing pools. */
 #include <inttypes.h>
 
-#include "api/booking/approval.h"
-#include "api/booking/decision.h"
+#include "admit/admit.h"
+#include "admit/draft/draft.h"
 #include "api/followers/followed.h"
 #include "api/handlers.h"
+#include "api/ops/approval.h"
 #include "api/paging.h"
 #include "api/policy/policies.h"
 #include "api/render/conflict.h"
 #include "api/render/promise.h"
 #include "api/render/reply.h"
+#include "api/render/verdict.h"
 #include "base/hostlist.h"
 #include "base/size.h"
 
@@ -161,7 +163,8 @@ bool run_pool_set(struct call *call, const struct args *args, json_t *reply)
         letting_go.until_released = false;
         record_pool(call->ledger, &letting_go, &call->cause);
     }
-    ok = ok && pool_change(call, pool, &row, reply);
+    g_auto(verdict_t) verdict = {0};
+    ok = ok && put_verdict(reply, call, &verdict, admit_pool(call, pool, &row, &verdict));
     node_names_unref(row.node_names);
     if (ok && row.rules.public_share > public_share)
         ok = shares_admit(call, pool->row.name, reply) &&
@@ -191,30 +194,14 @@ bool run_pool_remove(struct call *call, const struct args *args, json_t *reply)
         return false;
     g_autoptr(GPtrArray) promises = calendar_all(pool->calendar);
     g_autoptr(GPtrArray) released = g_ptr_array_new_with_free_func(g_free);
-    int64_t children = 0;
-    for (guint i = promises->len; i-- > 0;) {
+    for (guint i = 0; i < promises->len; i++) {
         const struct promise *promise = promises->pdata[i];
-        if (terms_details(&promise->terms)->parent)
-            children++;
-        else
+        if (!terms_details(&promise->terms)->parent)
             g_ptr_array_add(released, g_strdup(promise->id));
-        if (promise->terms.kind == KIND_OUTAGE) {
-            end_promise(call->ledger, (struct promise_ref){pool, promise}, &call->cause);
-            g_ptr_array_remove_index_fast(promises, i);
-        }
     }
-    pool_outgrows(pool, 0, reply);
-    call->cause.forced = promises->len > 0;
-    if (call->cause.forced && !call->force) {
-        put_refusal(reply, "capacity", pool, NO_OFFERS);
-        return failed(call->failure, FAILURE_REFUSED,
-                      "%s still has %s, such as %s; release them first, or use force", args->pool,
-                      counted(promises->len - children, "unfinished promise").text,
-                      calendar_principal(pool->calendar, promises->pdata[0])->id);
-    }
-    for (guint i = 0; i < promises->len; i++)
-        end_promise(call->ledger, (struct promise_ref){pool, promises->pdata[i]}, &call->cause);
-    if (!approval_reject_all(call, pool))
+    g_auto(verdict_t) verdict = {0};
+    if (!put_verdict(reply, call, &verdict, admit_pool_removal(call, pool, &verdict)) ||
+        !approval_reject_all(call, pool))
         return false;
     remove_pool_policies(call, pool);
     ledger_remove_pool(call->ledger, pool, &call->cause);

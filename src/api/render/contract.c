@@ -1,6 +1,6 @@
 /* A contract, as replies give it. */
 #include "contracts/contract.h"
-#include "api/booking/contracts.h"
+#include "api/render/contract.h"
 #include "api/render/promise.h"
 #include "api/render/reply.h"
 #include "base/size.h"

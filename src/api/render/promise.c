@@ -2,10 +2,10 @@
 
 #include <inttypes.h>
 
-#include "api/booking/approval.h"
-#include "api/booking/contracts.h"
 #include "api/budgets.h"
 #include "api/followers/followed.h"
+#include "api/ops/approval.h"
+#include "api/render/contract.h"
 #include "api/render/reply.h"
 #include "base/instant.h"
 #include "contracts/contract.h"

@@ -19,14 +19,6 @@ void append_id(json_t *list, const char *project, const char *name)
     append_text(list, id.text);
 }
 
-const char *unit_of(const struct terms *terms)
-{
-    struct shape slot = terms_details(terms)->slot;
-    if (slot.cores == 0)
-        return "node";
-    return slot.cores == 1 && slot.mebibytes == 0 && slot.gpus == 0 ? "core" : "slot";
-}
-
 void put_unit(json_t *object, const struct terms *terms)
 {
     if (terms_partial(terms))

@@ -11,9 +11,6 @@ void put_ratio(json_t *object, const char *key, area amount, int64_t unit);
 
 void append_id(json_t *list, const char *project, const char *name);
 
-/* What a promise on these terms is counted in: "node", "core" or "slot". */
-const char *unit_of(const struct terms *terms);
-
 /* Sets `unit`, unless that is nodes. */
 void put_unit(json_t *object, const struct terms *terms);
 

@@ -14,8 +14,6 @@ enum {
     LONGEST_ATOMIC_SHOWN = 2000 /* bytes of JSON */
 };
 
-#define TIME_TO_PASTE (5 * MINUTE)
-
 /* What an offer does to the request. Both lists end with NULL. */
 struct option_edit {
     const char *const *dropped;
@@ -23,7 +21,7 @@ struct option_edit {
     bool of_times;            /* in an atomic, it is for all the requests that the offers cover */
 };
 
-struct refusal {
+struct refusal_view {
     const struct view *view;
     const json_t *reply, *offers, *asked;
     const json_t *request; /* the one that was refused, which may be inside an atomic */
@@ -62,57 +60,56 @@ static void append_options(GString *line, const struct invocation *invocation,
             append_option(line, option->name, option->value);
 }
 
-static void print_command(const struct invocation *invocation, struct option_edit amendment)
+static void print_command(const struct invocation *invocation, struct option_edit edit)
 {
     g_autoptr(GString) line = g_string_new(" ");
     g_autoptr(GString) dashed = g_string_new(NULL);
     append_word(line, invocation->program);
     for (char **word = (char **)invocation->words->pdata; *word; word++)
         append_word(**word == '-' || dashed->len ? dashed : line, *word);
-    append_options(line, invocation, amendment.dropped);
-    for (const char *const *added = amendment.added; *added; added += 2)
+    append_options(line, invocation, edit.dropped);
+    for (const char *const *added = edit.added; *added; added += 2)
         append_option(line, added[0], *added[1] ? added[1] : NULL);
     say("%s%s%s", line->str, dashed->len ? " --" : "", dashed->str);
 }
 
-static void amend(json_t *request, struct option_edit amendment)
+static void amend(json_t *request, struct option_edit edit)
 {
-    for (const char *const *name = amendment.dropped; *name; name++)
+    for (const char *const *name = edit.dropped; *name; name++)
         json_object_del(request, *name);
-    for (const char *const *added = amendment.added; *added; added += 2)
+    for (const char *const *added = edit.added; *added; added += 2)
         put(request, added[0], *added[1] ? json_string(added[1]) : json_true());
 }
 
-/* The indexes of the atomic's requests that the amendment is for. The caller owns the list. */
-static json_t *covered_by(const struct refusal *refusal, struct option_edit amendment)
+/* The indexes of the atomic's requests that the edit is for. The caller owns the list. */
+static json_t *covered_by(const struct refusal_view *refusal, struct option_edit edit)
 {
     json_t *covers = json_object_get(refusal->offers, "covers");
-    return covers && amendment.of_times
-               ? json_incref(covers)
-               : json_pack("[O]", json_object_get(refusal->reply, "index"));
+    return covers && edit.of_times ? json_incref(covers)
+                                   : json_pack("[O]", json_object_get(refusal->reply, "index"));
 }
 
 /* A copy of the whole request, as the offer would have it. */
-static json_t *amended(const struct refusal *refusal, struct option_edit amendment)
+static json_t *amended(const struct refusal_view *refusal, struct option_edit edit)
 {
     json_t *request = json_deep_copy(refusal->view->request);
     json_object_del(request, "key");
     if (!is_op(request, "atomic")) {
-        amend(request, amendment);
+        amend(request, edit);
         return request;
     }
-    g_autoptr(json_t) covered = covered_by(refusal, amendment);
+    g_autoptr(json_t) covered = covered_by(refusal, edit);
     for (size_t i = 0; i < json_array_size(covered); i++) {
         size_t index = (size_t)json_integer_value(json_array_get(covered, i));
-        amend((json_t *)item_of(request, "requests", index), amendment);
+        amend((json_t *)item_of(request, "requests", index), edit);
     }
     return request;
 }
 
 /* ", in requests 1, 2", counting from 1 as messages do. */
-static char *covered_text(const struct refusal *refusal, struct option_edit amendment)
+static char *covered_text(const struct refusal_view *refusal, struct option_edit edit)
 {
-    g_autoptr(json_t) covered = covered_by(refusal, amendment);
+    g_autoptr(json_t) covered = covered_by(refusal, edit);
     GString *text = g_string_new(json_array_size(covered) > 1 ? ", in requests" : ", in request");
     for (size_t i = 0; i < json_array_size(covered); i++)
         g_string_append_printf(text, "%s %lld", i ? "," : "",
@@ -121,11 +118,11 @@ static char *covered_text(const struct refusal *refusal, struct option_edit amen
 }
 
 /* The requests may have come from a file, so they are written out, unless that is too long. */
-static void print_atomic(const struct refusal *refusal, const char *meaning,
-                         struct option_edit amendment)
+static void print_atomic(const struct refusal_view *refusal, const char *meaning,
+                         struct option_edit edit)
 {
-    g_autoptr(json_t) request = amended(refusal, amendment);
-    g_autofree char *covered = covered_text(refusal, amendment);
+    g_autoptr(json_t) request = amended(refusal, edit);
+    g_autofree char *covered = covered_text(refusal, edit);
     char *requests = json_dumps(json_object_get(request, "requests"), JSON_COMPACT);
     bool shown = requests && strlen(requests) <= LONGEST_ATOMIC_SHOWN;
     say("%s%s%s", meaning, covered, shown ? ":" : ".");
@@ -141,8 +138,8 @@ static void print_atomic(const struct refusal *refusal, const char *meaning,
 }
 
 /* `meaning` starts in lower case. */
-static void print_offer(struct refusal *refusal, struct short_text meaning,
-                        struct option_edit amendment)
+static void print_offer(struct refusal_view *refusal, struct short_text meaning,
+                        struct option_edit edit)
 {
     if (refusal->printed++ == 0) {
         blank_line();
@@ -151,19 +148,11 @@ static void print_offer(struct refusal *refusal, struct short_text meaning,
         meaning = short_text_of("Or %s", meaning.text);
     }
     if (is_op(refusal->view->request, "atomic")) {
-        print_atomic(refusal, meaning.text, amendment);
+        print_atomic(refusal, meaning.text, edit);
         return;
     }
     say("%s:", meaning.text);
-    print_command(refusal->view->invocation, amendment);
-}
-
-/* The reply that the amended request would get, for the caller to own, or NULL if it fails. */
-static json_t *try_out(const struct refusal *refusal, struct option_edit amendment)
-{
-    json_t *request = amended(refusal, amendment);
-    put_flag(request, "dry_run", true);
-    return ask_aside(refusal->view->invocation, request);
+    print_command(refusal->view->invocation, edit);
 }
 
 static json_t *present_pool(const struct view *view)
@@ -206,14 +195,15 @@ static bool has_times(const json_t *promise, int64_t start, int64_t end)
 }
 
 /* A pool or an occurrence is known here only when its size is all that is to change. */
-static bool changes_nothing(const struct refusal *refusal, int64_t size, int64_t start, int64_t end)
+static bool changes_nothing(const struct refusal_view *refusal, int64_t size, int64_t start,
+                            int64_t end)
 {
     const json_t *present = refusal->present;
     bool resizes = count_of(present, "parts") == 0 && size != size_of(present);
     return present && !resizes && (!text_of(present, "id") || has_times(present, start, end));
 }
 
-static void offer_size(struct refusal *refusal)
+static void offer_size(struct refusal_view *refusal)
 {
     const json_t *asked = refusal->asked;
     int64_t size = number_of(refusal->offers, "size");
@@ -233,14 +223,14 @@ static void offer_size(struct refusal *refusal)
 }
 
 /* A request inside an atomic may have a zone of its own. */
-static struct short_text offered_time(const struct refusal *refusal, const char *key)
+static struct short_text offered_time(const struct refusal_view *refusal, const char *key)
 {
     if (is_op(refusal->view->request, "atomic"))
         return instant_utc(time_of(refusal->offers, key));
     return time_cell(refusal->view, refusal->offers, key);
 }
 
-static void offer_end(struct refusal *refusal)
+static void offer_end(struct refusal_view *refusal)
 {
     if (!changes_nothing(refusal, size_of(refusal->asked), time_of(refusal->asked, "start"),
                          time_of(refusal->offers, "end")))
@@ -251,14 +241,14 @@ static void offer_end(struct refusal *refusal)
 }
 
 /* An overdue lease is counted one second at a time, so the next always looks free. */
-static bool waits_for_overdue(const struct refusal *refusal)
+static bool waits_for_overdue(const struct refusal_view *refusal)
 {
     const json_t *conflict = json_object_get(refusal->reply, "conflict");
     return count_of(conflict, "overdue") > 0 &&
            time_of(refusal->offers, "start") - 1 <= time_of(conflict, "at");
 }
 
-static void offer_start(struct refusal *refusal)
+static void offer_start(struct refusal_view *refusal)
 {
     const json_t *asked = refusal->asked;
     int64_t time = time_of(refusal->offers, "start");
@@ -279,24 +269,6 @@ static void offer_start(struct refusal *refusal)
                         CELLS("start", start.text, "duration", duration_text(length).text), true});
 }
 
-/* On the real clock, a plan that starts now, or in a window that opens relative to now, slips while
- * the offer is read. Such a deadline is put off a little, if that is granted too. */
-static int64_t lasting_deadline(const struct refusal *refusal)
-{
-    int64_t deadline = time_of(refusal->offers, "deadline");
-    int64_t later = (deadline + TIME_TO_PASTE + MINUTE - 1) / MINUTE * MINUTE;
-    const char *arrival = text_of(refusal->request, "arrival");
-    if (invocation_value(refusal->view->invocation, "now") ||
-        is_op(refusal->view->request, "atomic"))
-        return deadline;
-    g_autoptr(json_t) granted =
-        try_out(refusal, (struct option_edit){CELLS("deadline"),
-                                              CELLS("deadline", instant_utc(later).text), false});
-    bool slips = time_of(granted, "arrival") <= g_get_real_time() / G_USEC_PER_SEC ||
-                 (arrival && *arrival == '+');
-    return granted && slips ? later : deadline;
-}
-
 /* Standard input is used up, so what --stages read from it has to be written out. NULL if it read
  * nothing there. The caller frees it with free(). */
 static char *piped_stages(const struct view *view)
@@ -311,10 +283,10 @@ static char *piped_stages(const struct view *view)
     return json_dumps(whole, JSON_COMPACT);
 }
 
-static void offer_deadline(struct refusal *refusal)
+static void offer_deadline(struct refusal_view *refusal)
 {
     const struct view *view = refusal->view;
-    int64_t time = lasting_deadline(refusal);
+    int64_t time = time_of(refusal->offers, "deadline");
     struct short_text meaning =
         short_text_of("make the deadline %s", instant_spoken(time, view->zone).text);
     struct short_text deadline =
@@ -327,64 +299,35 @@ static void offer_deadline(struct refusal *refusal)
     free(stages);
 }
 
-/* It is known to suit the lease, but not the rest of an atomic. */
-static void offer_reservation(struct refusal *refusal)
+static void offer_reservation(struct refusal_view *refusal)
 {
     const char *id = text_of(refusal->offers, "reservation");
-    struct option_edit naming = {CELLS("reservation"), CELLS("reservation", id), false};
-    bool alone = refusal->request == refusal->view->request;
-    g_autoptr(json_t) granted = alone ? NULL : try_out(refusal, naming);
-    if (alone || granted)
-        print_offer(refusal, short_text_of("put it in the reservation %s", id), naming);
+    print_offer(refusal, short_text_of("put it in the reservation %s", id),
+                (struct option_edit){CELLS("reservation"), CELLS("reservation", id), false});
 }
 
-static void offer_qos(struct refusal *refusal)
+static void offer_qos(struct refusal_view *refusal)
 {
-    const char *qos = text_of(json_object_get(refusal->reply, "policy"), "limit");
-    if (!qos)
-        return;
-    struct option_edit tying = {CELLS("qos"), CELLS("qos", qos), false};
-    g_autoptr(json_t) granted = try_out(refusal, tying);
-    if (granted)
-        print_offer(refusal, short_text_of("give it the QoS %s", qos), tying);
+    const char *qos = text_of(refusal->offers, "qos");
+    print_offer(refusal, short_text_of("give it the QoS %s", qos),
+                (struct option_edit){CELLS("qos"), CELLS("qos", qos), false});
 }
 
-static void offer_skipping(struct refusal *refusal)
+static void offer_skipping(struct refusal_view *refusal)
 {
-    struct option_edit skipping = {CELLS("skip_conflicts"), CELLS("skip_conflicts", ""), false};
-    g_autoptr(json_t) granted = try_out(refusal, skipping);
-    if (granted)
-        print_offer(
-            refusal,
-            short_text_of("skip what doesn't fit, leaving out %s",
-                          counted((int64_t)count_of(granted, "skipped"), "occurrence").text),
-            skipping);
+    print_offer(refusal,
+                short_text_of("skip what doesn't fit, leaving out %s",
+                              counted(number_of(refusal->offers, "skipped"), "occurrence").text),
+                (struct option_edit){CELLS("skip_conflicts"), CELLS("skip_conflicts", ""), false});
 }
 
-static void offer_waiting(struct refusal *refusal)
+static void offer_first_available(struct refusal_view *refusal)
 {
-    struct option_edit waiting = {CELLS("first_available"), CELLS("first_available", ""), false};
-    g_autoptr(json_t) granted = try_out(refusal, waiting);
-    if (granted)
-        print_offer(refusal,
-                    short_text_of("take %ss as they free up, and have all by %s",
-                                  unit_word(granted),
-                                  spoken(refusal->view, granted, "full_at").text),
-                    waiting);
-}
-
-/* Two options can get round a shortage. They are offered if a dry run is granted. */
-static void offer_options(struct refusal *refusal)
-{
-    const json_t *conflict = json_object_get(refusal->reply, "conflict");
-    bool reserves = is_op(refusal->view->request, "reserve");
-    if (!json_is_object(conflict) || !(reserves || is_op(refusal->view->request, "contract")))
-        return;
-    if (text_of(refusal->request, "repeat"))
-        offer_skipping(refusal);
-    else if (reserves && time_of(conflict, "at") == time_of(refusal->asked, "start") &&
-             count_of(conflict, "overdue") == 0)
-        offer_waiting(refusal);
+    print_offer(
+        refusal,
+        short_text_of("take %ss as they free up, and have all by %s", unit_word(refusal->asked),
+                      spoken(refusal->view, refusal->offers, "full_at").text),
+        (struct option_edit){CELLS("first_available"), CELLS("first_available", ""), false});
 }
 
 void view_refusal(const struct view *view, const json_t *reply)
@@ -392,7 +335,7 @@ void view_refusal(const struct view *view, const json_t *reply)
     const json_t *offers = json_object_get(reply, "offers");
     const json_t *inner = item_of(view->request, "requests", (size_t)number_of(reply, "index"));
     g_autoptr(json_t) present = present_state(view);
-    struct refusal refusal = {
+    struct refusal_view refusal = {
         view,    reply, offers, json_object_get(reply, "asked"), inner ? inner : view->request,
         present, 0};
     announce(TONE_BAD, "Refused:", "%s.", text_of(reply, "message"));
@@ -401,7 +344,8 @@ void view_refusal(const struct view *view, const json_t *reply)
     /* What would be granted in its place is for the project to ask. */
     if (is_op(refusal.request, "approve"))
         return;
-    offer_qos(&refusal);
+    if (text_of(offers, "qos"))
+        offer_qos(&refusal);
     if (text_of(offers, "reservation"))
         offer_reservation(&refusal);
     if (json_is_integer(json_object_get(offers, "size")))
@@ -412,5 +356,8 @@ void view_refusal(const struct view *view, const json_t *reply)
         offer_start(&refusal);
     if (text_of(offers, "deadline"))
         offer_deadline(&refusal);
-    offer_options(&refusal);
+    if (flag_of(offers, "skip_conflicts"))
+        offer_skipping(&refusal);
+    if (flag_of(offers, "first_available"))
+        offer_first_available(&refusal);
 }

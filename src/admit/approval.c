@@ -1,0 +1,45 @@
+#include "admit/approval.h"
+
+#include "base/instant.h"
+#include "ledger/meter.h"
+#include "policy/windows.h"
+
+area area_during(const struct pool *pool, const struct terms *terms, int64_t start)
+{
+    int64_t horizon = instant_horizon(pool->calendar->now);
+    g_autoptr(GArray) curve = held_curve(ledger_held(pool, terms), start, horizon);
+    return curve_area(curve, start, horizon) +
+           (terms->end == NEVER ? (area)NEVER * terms->count : 0);
+}
+
+bool approval_needed(const struct call *call, const struct pool *pool, const struct terms *was,
+                     const struct terms *terms)
+{
+    int64_t above = pool->row.rules.approval_above;
+    int64_t now = call->moment.now;
+    if (above == NEVER || call->role == ROLE_ADMIN || call->approved || !terms_booked(terms))
+        return false;
+    area to_come = area_during(pool, terms, now);
+    area had = was && terms_booked(was) ? area_during(pool, was, now) : 0;
+    area past = was ? area_during(pool, was, 0) - area_during(pool, was, now) : 0;
+    return to_come > had && past + to_come > area_of_hours(above);
+}
+
+/* An approval goes with a reservation that moves, unless that leaves leases in its old place. */
+static const struct terms *approved_terms(const struct booking_part *part)
+{
+    const struct draft *draft = &part->draft;
+    const struct terms *was = &draft->replaces->terms;
+    if (part->pool->row.rules.approval_above == NEVER)
+        return was;
+    g_autoptr(GPtrArray) left_behind = leases_uncovered_by(&(struct usage_change){
+        part->pool, draft->project, draft->replaces->name, was, &draft->terms});
+    g_autoptr(GArray) gained = held_beyond(ledger_held(part->pool, &draft->terms), was);
+    return left_behind->len > 0 && gained->len > 0 ? NULL : was;
+}
+
+bool part_needs_approval(const struct call *call, const struct booking_part *part)
+{
+    return approval_needed(call, part->pool, part->draft.replaces ? approved_terms(part) : NULL,
+                           &part->draft.terms);
+}

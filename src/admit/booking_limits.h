@@ -1,0 +1,31 @@
+/* Holding a booking to the limits of policy. */
+#ifndef EARMARK_ADMIT_BOOKING_LIMITS_H
+#define EARMARK_ADMIT_BOOKING_LIMITS_H
+
+#include "admit/draft/draft.h"
+#include "admit/limits/limits.h"
+
+/* Whether any policy binds the booking, which has been drafted. */
+bool booking_is_limited(const struct call *call, const struct booking *booking);
+
+/* If not, the violation's index is that of a part. */
+bool booking_keeps_limits(const struct call *call, const struct booking *booking,
+                          struct violation *violation);
+
+/* As limits_retry_at(). */
+int64_t booking_retry_at(const struct call *call, const struct booking *booking,
+                         const struct violation *violation, bool credits);
+
+/* Refuses to give up a reservation, or all of it but `left`, if the leases booked in it would then
+ * be over a limit. */
+bool release_keeps_limits(struct call *call, struct promise_ref part, const struct terms *left,
+                          struct verdict *verdict);
+
+/* Leaves out of a series the occurrences that max_nodes or the public share has no room for. */
+void skip_over_limits(struct call *call, struct booking_part *series);
+
+/* By how much the draft breaks the limit, and beside which promises. */
+void violation_explain(const struct violation *violation, const struct draft *draft,
+                       struct shortfall *shortfall);
+
+#endif

@@ -1,0 +1,382 @@
+/* Who may lease in a reservation. */
+#include <grp.h>
+#include <pwd.h>
+
+#include "admit/draft/draft.h"
+#include "base/text.h"
+#include "ledger/policies.h"
+#include "place/node_use.h"
+
+enum {
+    RECORD_BYTES = 1 << 20 /* for a user's or a group's entry */
+};
+
+enum access_list {
+    LIST_USERS,
+    LIST_GROUPS,
+    LIST_ACCOUNTS,
+    LISTS,
+};
+
+static bool has_lists(const struct terms *terms)
+{
+    return terms_details(terms)->access.users || terms_details(terms)->access.groups ||
+           terms_details(terms)->access.accounts;
+}
+
+static char **names_in(const struct terms *terms, enum access_list list)
+{
+    const struct access_lists *access = &terms_details(terms)->access;
+    const char *const texts[LISTS] = {access->users, access->groups, access->accounts};
+    return g_strsplit(texts[list] ? texts[list] : "", "\n", 0);
+}
+
+static bool is_in_group(const char *user, const char *name)
+{
+    g_autofree char *buffer = g_malloc(RECORD_BYTES);
+    struct group group;
+    struct group *found_group = NULL;
+    if (getgrnam_r(name, &group, buffer, RECORD_BYTES, &found_group) != 0 || !found_group)
+        return false;
+    if (g_strv_contains((const char *const *)group.gr_mem, user))
+        return true;
+    struct passwd account;
+    struct passwd *found_user = NULL;
+    return getpwnam_r(user, &account, buffer, RECORD_BYTES, &found_user) == 0 && found_user &&
+           account.pw_gid == group.gr_gid;
+}
+
+static bool is_member(struct call *call, const char *project)
+{
+    char *const *members =
+        call->role == ROLE_MEMBER ? ledger_members(call->ledger, project, call->failure) : NULL;
+    return call->role != ROLE_MEMBER ||
+           (members && g_strv_contains((const char *const *)members, call->cause.user));
+}
+
+/* An admin or a back end vouches for its user, whom earmark doesn't know. Its project is known. */
+static bool matches(struct call *call, enum access_list list, const char *name, const char *project,
+                    bool denial)
+{
+    if (list == LIST_ACCOUNTS)
+        return call->role == ROLE_MEMBER ? is_member(call, name) : g_str_equal(name, project);
+    if (call->role != ROLE_MEMBER)
+        return !denial;
+    return list == LIST_USERS ? g_str_equal(name, call->cause.user)
+                              : is_in_group(call->cause.user, name);
+}
+
+/* Any one match lets the caller in, unless a denial matches. With only denials, all others are in.
+ */
+static bool is_listed(struct call *call, const struct terms *terms, const char *project)
+{
+    bool named = false;
+    bool only_denials = true;
+    for (enum access_list i = 0; i < LISTS; i++) {
+        g_auto(GStrv) names = names_in(terms, i);
+        for (char **name = names; *name; name++) {
+            bool denial = **name == '-';
+            bool match = matches(call, i, *name + denial, project, denial);
+            if (match && denial)
+                return false;
+            named |= match;
+            only_denials &= denial;
+        }
+    }
+    return named || only_denials;
+}
+
+bool access_allows(struct call *call, const struct promise *reservation, const char *project)
+{
+    bool same_project = g_str_equal(project, reservation->project);
+    if (!has_lists(&reservation->terms))
+        return same_project && is_member(call, project);
+    return (same_project || is_member(call, project)) &&
+           is_listed(call, &reservation->terms, project);
+}
+
+static bool admits_anybody(const struct terms *terms)
+{
+    bool only_denials = true;
+    for (enum access_list i = 0; i < LISTS; i++) {
+        g_auto(GStrv) names = names_in(terms, i);
+        for (char **name = names; *name; name++) {
+            g_autofree char *denial = g_strconcat("-", *name, NULL);
+            if (**name != '-' && !g_strv_contains((const char *const *)names, denial))
+                return true;
+            only_denials &= **name == '-';
+        }
+    }
+    return only_denials && has_lists(terms);
+}
+
+bool access_read_lists(struct call *call, const struct change_request *request,
+                       struct booking_part *part, struct verdict *verdict)
+{
+    struct terms *terms = &part->draft.terms;
+    if (!request_has_lists(request))
+        return true;
+    if (part->draft.replaces && (!terms_reserve(terms) || !terms_by_name(terms)))
+        return invalid(call->failure,
+                       "'%s' is its whole project's, so it can't be given lists of who "
+                       "may use it",
+                       part->draft.replaces->id);
+    struct access_lists *access = &ledger_edit_details(call->ledger, terms)->access;
+    const char *const all_given[LISTS] = {request->lists.users, request->lists.groups,
+                                          request->lists.accounts};
+    char **lists[LISTS] = {&access->users, &access->groups, &access->accounts};
+    for (enum access_list i = 0; i < LISTS; i++) {
+        const char *given = all_given[i];
+        if (given && g_regex_match_simple("^-$", given, G_REGEX_MULTILINE, 0))
+            return invalid(call->failure,
+                           "a '-' in a list of who may use it needs a name after it");
+        if (given)
+            details_set_text(lists[i], *given ? given : NULL);
+    }
+    return admits_anybody(terms) || refuse(call, verdict, REFUSAL_OPEN_TO_NOBODY, part->pool);
+}
+
+bool access_group_is_unknown(const char *name)
+{
+    g_autofree char *buffer = g_malloc(RECORD_BYTES);
+    struct group group;
+    struct group *found = NULL;
+    return getgrnam_r(name, &group, buffer, RECORD_BYTES, &found) == 0 && !found;
+}
+
+static const struct promise *reservation_named(struct call *call, const struct pool *pool,
+                                               const struct id *id)
+{
+    const struct promise *found = calendar_find(pool->calendar, id->project, id->name);
+    if (!found)
+        failure_set(call->failure, FAILURE_NOT_FOUND,
+                    "reservation: there is no unfinished '%s/%s' in %s", id->project, id->name,
+                    pool->row.name);
+    else if (!terms_reserve(&found->terms))
+        failure_set(call->failure, FAILURE_INVALID, "reservation: '%s' is a promise of kind %s",
+                    found->id, kind_name(found->terms.kind));
+    return found && terms_reserve(&found->terms) ? found : NULL;
+}
+
+static bool check_allowed(struct call *call, const struct promise *reservation,
+                          const struct booking_part *lease, struct verdict *verdict)
+{
+    if (call->force || access_allows(call, reservation, lease->draft.project))
+        return true;
+    verdict->reservation = reservation->id;
+    verdict->project = lease->draft.project;
+    return call->failure->code != FAILURE_UNAVAILABLE &&
+           refuse(call, verdict, REFUSAL_NOT_LISTED, lease->pool);
+}
+
+static bool enter(struct call *call, const struct promise *reservation, struct booking_part *lease,
+                  struct verdict *verdict)
+{
+    const char *project = lease->draft.project;
+    if (!check_allowed(call, reservation, lease, verdict))
+        return false;
+    struct details *details = ledger_edit_details(call->ledger, &lease->draft.terms);
+    details_set_text(&details->reservation, reservation->id);
+    if (!g_str_equal(reservation->holder->name, project))
+        details_set_holder_of(details, &reservation->terms, reservation->project);
+    if (!is_member(call, project))
+        details_set_text(&details->guest, call->cause.user);
+    return true;
+}
+
+/* The reservation's, when the lease starts. The caller unrefs them. */
+static GArray *nodes_at_start(const struct promise *reservation, const struct draft *lease)
+{
+    return terms_nodes_at(&reservation->terms, MAX(lease->terms.start, lease->calendar->now));
+}
+
+static bool is_pinned_within(const struct booking_part *lease, const struct promise *reservation)
+{
+    GArray *on = terms_details(&lease->draft.terms)->where.per_node;
+    on = on ? on : terms_details(&lease->draft.terms)->where.on;
+    g_autoptr(GArray) outside = on ? g_array_copy(on) : ranges_new();
+    g_autoptr(GArray) held = nodes_at_start(reservation, &lease->draft);
+    ranges_drop(outside, held);
+    return outside->len == 0;
+}
+
+/* Whether what the lease gains is within the cores that its holder has reserved. */
+static bool gains_only_reserved(const struct call *call, const struct booking_part *lease)
+{
+    struct booking_part confined = *lease;
+    confined.confined = true;
+    struct count_query query = part_query(call, &confined);
+    return room_admits(&query, NULL);
+}
+
+bool access_covers(const struct call *call, const struct booking_part *lease)
+{
+    struct count_query query = part_query(call, lease);
+    return query.holder && query.holder->promises > query.holder->leases &&
+           gains_only_reserved(call, lease) &&
+           timeline_first_at_most(&query.holder->spare, query.start, query.end, -1) == query.end;
+}
+
+/* Whether it would gain memory or GPUs that its holder has not reserved. Counting sees only cores.
+ */
+static bool outgrows_reserved(const struct call *call, const struct booking_part *lease)
+{
+    const struct draft *draft = &lease->draft;
+    const struct calendar *calendar = draft->calendar;
+    const struct terms *old = draft->replaces ? &draft->replaces->terms : NULL;
+    struct count_query query = part_query(call, lease);
+    if (!(terms_partial(&draft->terms) || calendar_has(calendar, GROUP_PARTIAL)) ||
+        (old && query.count <= old->count && query.start >= old->start &&
+         draft->terms.end <= old->end))
+        return false;
+    g_autoptr(GPtrArray) during = calendar_during(calendar, query.start, query.end);
+    g_autoptr(GArray) uses = g_array_new(FALSE, FALSE, sizeof(struct node_use));
+    for (guint i = 0; i < during->len; i++) {
+        const struct promise *own = during->pdata[i];
+        if (own->holder != query.holder || own == draft->replaces)
+            continue;
+        g_autoptr(GArray) spans = calendar_spans(calendar, &own->terms);
+        struct shape slot = calendar_slot(calendar, &own->terms);
+        FOR_EACH (struct span, span, spans) {
+            struct node_use use = {span->start,     span->end, query.holder,
+                                   own->terms.kind, slot,      span->count};
+            g_array_append_val(uses, use);
+        }
+    }
+    struct node_use wanted = {query.start,
+                              query.end,
+                              query.holder,
+                              KIND_LEASE,
+                              calendar_slot(calendar, &draft->terms),
+                              1};
+    const struct shape boundless = {INT64_MAX / 2, INT64_MAX / 2, INT64_MAX / 2};
+    return free_slots_least(uses, &wanted, boundless).covered < query.count;
+}
+
+static bool names_nodes(const struct change_request *request)
+{
+    return request->size.on || request->size.per_node || request->size.add;
+}
+
+/* A lease with too many cores is left to admission, which has offers to make. */
+static bool confine(struct call *call, const struct change_request *request,
+                    const struct promise *reservation, struct booking_part *lease,
+                    struct verdict *verdict)
+{
+    verdict->reservation = terms_details(&lease->draft.terms)->reservation;
+    if (names_nodes(request) && !(reservation && is_pinned_within(lease, reservation)))
+        return refuse(call, verdict, REFUSAL_GUEST_OFF_NODES, lease->pool);
+    return !gains_only_reserved(call, lease) || !outgrows_reserved(call, lease) ||
+           refuse(call, verdict, REFUSAL_GUEST_RESOURCES, lease->pool);
+}
+
+static bool grows(const struct draft *lease)
+{
+    const struct terms *old = &lease->replaces->terms;
+    return lease->terms.count > old->count || lease->terms.start < old->start ||
+           lease->terms.end > old->end;
+}
+
+/* Elsewhere it would count against the reservation, and so keep others from its idle nodes. */
+static bool uses_its_nodes(const struct terms *reservation, GArray *on)
+{
+    const GArray *pin = terms_details(reservation)->where.on;
+    if (!pin || !on)
+        return true;
+    g_autoptr(GArray) inside = g_array_copy(on);
+    ranges_keep(inside, pin);
+    return ranges_total(inside) >=
+           MIN(ranges_total(on), terms_partial(reservation) ? 1 : reservation->count);
+}
+
+/* A guest may name only those that the reservation has. */
+static void keep_to_reservation(const struct draft *lease, const struct promise *reservation,
+                                GArray *candidates)
+{
+    g_autoptr(GArray) held = nodes_at_start(reservation, lease);
+    ranges_keep(candidates, held);
+    if (!terms_partial(&lease->terms) && ranges_total(candidates) < lease->terms.count)
+        g_array_set_size(candidates, 0);
+}
+
+void access_narrow(const struct booking_part *part, GArray *candidates)
+{
+    const struct draft *lease = &part->draft;
+    const char *id = terms_details(&lease->terms)->reservation;
+    const struct promise *reservation = id ? calendar_find_id(lease->calendar, id) : NULL;
+    const GArray *pin = reservation ? terms_details(&reservation->terms)->where.on : NULL;
+    if (reservation && part->confined)
+        keep_to_reservation(lease, reservation, candidates);
+    if (!pin)
+        return;
+    g_autoptr(GArray) all = g_array_copy(candidates);
+    ranges_keep(candidates, pin);
+    ranges_fill(candidates, all, lease->terms.count);
+    if (!uses_its_nodes(&reservation->terms, candidates))
+        g_array_set_size(candidates, 0);
+}
+
+/* Beyond another project's reservation, a lease would be charged to that project and escape its
+ * own project's limits. */
+static bool would_evade(const struct call *call, const struct booking_part *lease)
+{
+    const char *project = lease->draft.project;
+    const char *pool = lease->pool->row.name;
+    const char *host = terms_account(&lease->draft.terms, project);
+    return !call->force && !g_str_equal(host, project) &&
+           (ledger_governs(call->ledger, host, pool) ||
+            ledger_governs(call->ledger, project, pool));
+}
+
+bool access_join(struct call *call, const struct change_request *request, struct booking_part *part,
+                 struct verdict *verdict)
+{
+    struct terms *terms = &part->draft.terms;
+    const struct promise *reservation = NULL;
+    if (part->draft.replaces) {
+        reservation = calendar_find_id(part->draft.calendar, terms_details(terms)->reservation);
+        if (reservation && grows(&part->draft) && !check_allowed(call, reservation, part, verdict))
+            return false;
+    } else {
+        reservation = reservation_named(call, part->pool, request->reservation);
+        if (!reservation || !enter(call, reservation, part, verdict))
+            return false;
+    }
+    /* A lease that the reservation covers belongs on the reservation's nodes. */
+    GArray *pin = reservation ? terms_details(&reservation->terms)->where.on : NULL;
+    pin = pin && access_covers(call, part) ? pin : NULL;
+    if (pin != terms_details(terms)->where.within)
+        details_set_array(&ledger_edit_details(call->ledger, terms)->where.within,
+                          pin ? g_array_ref(pin) : NULL);
+    part->confined = !is_member(call, part->draft.project) || would_evade(call, part);
+    if (part->confined)
+        return confine(call, request, reservation, part, verdict);
+    return !reservation || !names_nodes(request) || call->force ||
+           uses_its_nodes(&reservation->terms, terms_details(terms)->where.on) ||
+           invalid(call->failure,
+                   "on: a lease in '%s' must use that reservation's nodes before any others",
+                   reservation->id);
+}
+
+void access_repin_leases(struct call *call, struct promise_ref reservation, GArray *pin)
+{
+    const struct promise *old = reservation.promise;
+    const GArray *before = terms_details(&old->terms)->where.on;
+    if (!terms_reserve(&old->terms) || old->holder->leases == 0 || !before ||
+        ranges_equal(before, pin))
+        return;
+    g_autoptr(GPtrArray) promises = calendar_all(reservation.pool->calendar);
+    for (guint i = 0; i < promises->len; i++) {
+        struct promise_ref lease = {reservation.pool, promises->pdata[i]};
+        struct terms terms = lease.promise->terms;
+        if (lease.promise->holder != old->holder || !terms_details(&terms)->where.within)
+            continue;
+        g_autoptr(GArray) outside = terms_nodes_at(&terms, terms.start);
+        if (pin)
+            ranges_drop(outside, pin);
+        details_set_array(&ledger_edit_details(call->ledger, &terms)->where.within,
+                          pin && outside->len == 0 ? g_array_ref(pin) : NULL);
+        struct cause repinning = cause_after(&call->cause, "repin");
+        ledger_change_promise(call->ledger, lease, &terms, &repinning);
+    }
+}

@@ -1,0 +1,271 @@
+/* Making and changing a series. */
+#include "place/series.h"
+#include "admit/draft/draft.h"
+#include "base/instant.h"
+#include "base/recurrence.h"
+#include "base/when.h"
+#include "base/zone.h"
+
+/* A time that the clocks skip on this day is still the time meant on all the others. */
+static int64_t wall_time(const struct call *call, GTimeZone *zone, struct number time)
+{
+    g_autoptr(GTimeZone) utc = g_time_zone_new_utc();
+    struct failure ignored;
+    int64_t wall = 0;
+    if (time.text && when_parse(time.text, call->moment.now, utc, &wall, &ignored) &&
+        wall != NEVER && zone_from_wall(zone, wall) == time.value)
+        return wall;
+    return zone_to_wall(zone, time.value);
+}
+
+/* Sets the start and length of the first occurrence, as far as they are given. */
+static bool read_pattern(struct call *call, const struct change_request *request,
+                         struct details *details)
+{
+    g_autoptr(GTimeZone) zone = zone_load(details->when.zone, call->failure);
+    if (!zone)
+        return invalid(call->failure,
+                       "tz: a series needs a zone with a name, such as America/Denver");
+    if (request->times.start.given)
+        details->when.wall_start = wall_time(call, zone, request->times.start);
+    int64_t end = 0;
+    if (!times_read_end(call, &request->times, zone_from_wall(zone, details->when.wall_start),
+                        &end))
+        return false;
+    if (end != 0 && end != NEVER) {
+        details->when.wall_length = request->times.end.given;
+        details->when.length =
+            request->times.end.given
+                ? wall_time(call, zone, request->times.end) - details->when.wall_start
+                : request->times.duration.value;
+    }
+    return (end != NEVER && details->when.length > 0) ||
+           invalid(call->failure, "give the duration of each occurrence, or an end after the start "
+                                  "for the first; the rule's COUNT or UNTIL ends the series");
+}
+
+static bool read_rule(struct call *call, const char *rule, struct details *details)
+{
+    g_autofree char *clean = recurrence_clean(rule, call->failure);
+    details_set_text(&details->when.rule, clean);
+    return clean || failed_in(call->failure, "repeat");
+}
+
+static bool has_pattern(const struct expansion *expansion, const struct when *when)
+{
+    const struct when *known = &expansion->when;
+    return expansion->spans && g_str_equal(known->rule, when->rule) &&
+           g_str_equal(known->zone, when->zone) && known->wall_start == when->wall_start &&
+           known->length == when->length && known->wall_length == when->wall_length;
+}
+
+static GArray *expand(struct call *call, struct expansion *expansion, struct details *details,
+                      int64_t count)
+{
+    struct when *when = &details->when;
+    if (!has_pattern(expansion, when)) {
+        int64_t after = call->moment.now - when->length - DAY;
+        details_set_array(&expansion->spans,
+                          series_expand(call->ledger, details, after, count, call->failure));
+        details_set_text(&expansion->when.rule, when->rule);
+        details_set_text(&expansion->when.zone, when->zone);
+        expansion->when.wall_start = when->wall_start;
+        expansion->when.length = when->length;
+        expansion->when.wall_length = when->wall_length;
+        expansion->when.expanded_until = when->expanded_until;
+    }
+    if (!expansion->spans) {
+        failure_locate(call->failure, "repeat");
+        return NULL;
+    }
+    when->expanded_until = expansion->when.expanded_until;
+    GArray *spans = g_array_copy(expansion->spans);
+    FOR_EACH (struct span, span, spans)
+        span->count = count;
+    return spans;
+}
+
+/* Takes over the spans. */
+static bool set_spans(struct call *call, struct terms *terms, struct details *details,
+                      GArray *spans)
+{
+    series_set_spans(terms, details, spans);
+    FOR_EACH (struct span, span, spans)
+        if (span + 1 != span_stop && span[1].start < span->end)
+            return invalid(call->failure, "two occurrences would overlap, on %s",
+                           call_when(call, span[1].start).text);
+    return spans_after(spans, call->moment.now) < spans->len ||
+           invalid(call->failure, "repeat: %s has no occurrence from now to the booking horizon",
+                   quote(details->when.rule).text);
+}
+
+GArray *repeat_expand(struct call *call, const struct change_request *request,
+                      struct details *details, int64_t count)
+{
+    if (!details->when.zone) {
+        details_set_text(&details->when.zone, g_time_zone_get_identifier(call->moment.zone));
+        details->when.wall_start = zone_to_wall(call->moment.zone, call->moment.now);
+    }
+    if ((request->repeat && !read_rule(call, request->repeat, details)) ||
+        !read_pattern(call, request, details))
+        return NULL;
+    return expand(call, request->expansion, details, count);
+}
+
+bool repeat_read(struct call *call, const struct change_request *request, struct booking_part *part)
+{
+    struct terms *terms = &part->draft.terms;
+    struct details *details = ledger_edit_details(call->ledger, terms);
+    GArray *spans = repeat_expand(call, request, details, terms->count);
+    return spans && set_spans(call, terms, details, spans);
+}
+
+/* One that was moved also goes by the start that its rule gave it. */
+struct span *repeat_find(struct call *call, const struct promise *series, GArray *spans,
+                         int64_t start)
+{
+    struct span *found = NULL;
+    const struct span *next = NULL;
+    FOR_EACH (struct span, span, spans) {
+        if (span->end <= call->moment.now)
+            continue;
+        if (span->start == start || (span->nominal == start && !found))
+            found = span;
+        if (!next && span->end > start)
+            next = span;
+    }
+    if (!found)
+        failure_set(call->failure, FAILURE_NOT_FOUND,
+                    "occurrence: '%s' has no unfinished one that starts on %s%s%s", series->id,
+                    call_when(call, start).text, next ? "; there is one on " : "",
+                    next ? call_when(call, next->start).text : "");
+    return found;
+}
+
+static bool edit_occurrence(struct call *call, const struct change_request *request,
+                            struct booking_part *part, struct details *details)
+{
+    struct terms *terms = &part->draft.terms;
+    g_autoptr(GArray) spans = g_array_copy(details->when.occurrences);
+    struct span *span = repeat_find(call, part->draft.replaces, spans, request->occurrence.value);
+    if (!span)
+        return false;
+    if (request->repeat || request->times.end.value == NEVER)
+        return invalid(call->failure, "an occurrence must end, and has no rule of its own");
+    if (span->start <= call->moment.now && request->times.start.given &&
+        request->times.start.value > call->moment.now)
+        return invalid(call->failure, "start: that occurrence is running, so it can't start later");
+    struct terms one = {.start = span->start, .end = span->end};
+    if (request->times.start.given && span->start > call->moment.now)
+        one.end += request->times.start.value - span->start;
+    if (!times_edit(call, &request->times, &one))
+        return false;
+    if (one.end > instant_horizon(call->moment.now))
+        return invalid(call->failure, "that is beyond the booking horizon of %d years",
+                       HORIZON_YEARS);
+    *span =
+        (struct span){one.start, one.end,
+                      size_is_given(&request->size) ? terms->count : span->count, span->nominal};
+    terms->count = part->draft.replaces->terms.count;
+    return set_spans(call, terms, details, g_steal_pointer(&spans));
+}
+
+/* The rule, with its own limit replaced: nothing starts at `end` or later. */
+static char *rule_ending(const char *rule, int64_t end)
+{
+    g_auto(GStrv) parts = g_strsplit(rule, ";", 0);
+    GString *text = g_string_new(NULL);
+    for (char **part = parts; *part; part++)
+        if (!g_str_has_prefix(*part, "COUNT=") && !g_str_has_prefix(*part, "UNTIL="))
+            g_string_append_printf(text, "%s%s", text->len ? ";" : "", *part);
+    if (end != NEVER) {
+        g_string_append_printf(text, ";UNTIL=%s", instant_utc(MAX(end - 1, 0)).text);
+        for (gsize i = text->len; text->str[--i] != '=';)
+            if (text->str[i] == '-' || text->str[i] == ':')
+                g_string_erase(text, (gssize)i, 1);
+    }
+    return g_string_free(text, FALSE);
+}
+
+/* What has started stays. What was skipped, moved or resized stays so, if the rule still gives it.
+ */
+static GArray *carry_over(const struct call *call, const struct details *old, GArray *fresh,
+                          bool same_length)
+{
+    GArray *spans = spans_new();
+    g_autoptr(GHashTable) given = g_hash_table_new(g_int64_hash, g_int64_equal);
+    FOR_EACH (struct span, span, fresh)
+        g_hash_table_insert(given, &span->nominal, span);
+    FOR_EACH (int64_t, nominal, old->when.skipped)
+        g_hash_table_remove(given, nominal);
+    int64_t busy_until = 0;
+    FOR_EACH (struct span, span, old->when.occurrences) {
+        struct span kept = *span;
+        const struct span *again = g_hash_table_lookup(given, &span->nominal);
+        g_hash_table_remove(given, &span->nominal);
+        if (again && !same_length && kept.start > call->moment.now)
+            kept.end = again->end + (kept.start - kept.nominal);
+        if (kept.start <= call->moment.now)
+            busy_until = kept.end;
+        if (again || kept.start <= call->moment.now)
+            g_array_append_val(spans, kept);
+    }
+    FOR_EACH (struct span, span, fresh)
+        if (g_hash_table_contains(given, &span->nominal) && span->start >= busy_until)
+            g_array_append_val(spans, *span);
+    return spans;
+}
+
+/* An end without a start is the end of the whole series. */
+static GArray *redraw(struct call *call, const struct change_request *request,
+                      const struct terms *terms, struct details *details, const struct details *old)
+{
+    struct change_request pattern = *request;
+    pattern.times.end.given &= request->times.start.given;
+    bool ends = request->times.end.given && !request->times.start.given;
+    if (request->repeat && !read_rule(call, request->repeat, details))
+        return NULL;
+    g_autofree char *rule = ends ? rule_ending(details->when.rule, request->times.end.value) : NULL;
+    if ((rule && !read_rule(call, rule, details)) || !read_pattern(call, &pattern, details))
+        return NULL;
+    g_autoptr(GArray) fresh = expand(call, request->expansion, details, terms->count);
+    return fresh ? carry_over(call, old, fresh, details->when.length == old->when.length) : NULL;
+}
+
+bool repeat_edit(struct call *call, const struct change_request *request, struct booking_part *part)
+{
+    struct terms *terms = &part->draft.terms;
+    const struct details *old = terms->details;
+    struct details *details = ledger_edit_details(call->ledger, terms);
+    if (request->occurrence.given)
+        return edit_occurrence(call, request, part, details);
+    bool retimed = request->times.start.given || request->times.end.given ||
+                   request->times.duration.given || request->repeat;
+    GArray *spans =
+        retimed ? redraw(call, request, terms, details, old) : g_array_copy(old->when.occurrences);
+    FOR_EACH (struct span, span, spans)
+        if (size_is_given(&request->size) && span->end > call->moment.now)
+            span->count = terms->count;
+    return spans && set_spans(call, terms, details, spans);
+}
+
+bool repeat_skip(struct call *call, int64_t start, struct booking_part *part, struct span *left)
+{
+    struct terms *terms = &part->draft.terms;
+    if (!terms_intermittent(terms))
+        return invalid(call->failure, "occurrence: '%s' is no series", part->draft.replaces->id);
+    g_autoptr(GArray) spans = g_array_copy(terms_details(terms)->when.occurrences);
+    struct span *span = repeat_find(call, part->draft.replaces, spans, start);
+    if (!span)
+        return false;
+    struct details *details = ledger_edit_details(call->ledger, terms);
+    if (span->start <= call->moment.now)
+        span->end = call->moment.now;
+    *left = *span;
+    if (span->start >= call->moment.now) {
+        series_note_skipped(details, span->nominal);
+        g_array_remove_index(spans, (guint)(span - &g_array_index(spans, struct span, 0)));
+    }
+    series_set_spans(terms, details, g_steal_pointer(&spans));
+    return true;
+}

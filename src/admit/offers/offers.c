@@ -1,0 +1,164 @@
+#include "admit/offers/offers.h"
+
+#include "admit/admit.h"
+#include "admit/offers/search.h"
+#include "admit/offers/trial.h"
+#include "base/duration.h"
+#include "base/instant.h"
+
+#define TIME_TO_ACCEPT (5 * MINUTE)
+
+/* Another end or start is of no use to a series. */
+static bool has_plain_times(const struct booking *booking)
+{
+    FOR_EACH (struct booking_part, part, booking->parts)
+        if (terms_intermittent(&part->draft.terms))
+            return false;
+    return true;
+}
+
+static int64_t earlier_end(struct call *call, const struct booking *booking)
+{
+    if (!has_plain_times(booking))
+        return NEVER;
+    int64_t end = offer_end(
+        call, booking,
+        MIN(booking_part(booking, 0)->draft.terms.end, instant_horizon(call->moment.now)));
+    FOR_EACH (struct booking_part, part, booking->parts)
+        if (end <= MAX(part->draft.terms.start, call->moment.now))
+            return NEVER;
+    return end;
+}
+
+/* Parts can move only if none has started, and all have the same times. */
+static int64_t later_start(struct call *call, const struct booking *booking)
+{
+    const struct terms *first = &booking_part(booking, 0)->draft.terms;
+    FOR_EACH (struct booking_part, part, booking->parts) {
+        const struct draft *draft = &part->draft;
+        if ((draft->replaces && draft->replaces->terms.start <= call->moment.now) ||
+            draft->terms.start != first->start || draft->terms.end != first->end)
+            return NEVER;
+    }
+    return has_plain_times(booking) ? offer_start(call, booking, first->start + 1) : NEVER;
+}
+
+static int64_t smaller_size(struct call *call, const struct booking *booking)
+{
+    const struct size_request *given = &booking->request.size;
+    int64_t asked =
+        given->unit != SIZE_NOT_GIVEN ? given->count : booking_part(booking, 0)->draft.terms.count;
+    int64_t size = booking->parts->len == 1 ? offer_size(call, booking, asked - 1) : 0;
+    return size > 0 ? size : NEVER;
+}
+
+/* Whether admit() would grant it. If so, `granted` gets the terms of its first part. */
+static bool would_admit(const struct call *call, const struct change_request *request,
+                        struct terms *granted)
+{
+    struct failure ignored = {0};
+    struct call trial = *call;
+    g_auto(verdict_t) verdict = {0};
+    size_t mark = ledger_mark(call->ledger);
+    trial.failure = &ignored;
+    trial.terse = true;
+    bool ok = admit(&trial, request, &verdict);
+    if (ok) {
+        *granted = g_array_index(verdict.recorded, struct promise_ref, 0).promise->terms;
+        ledger_edit_details(call->ledger, granted);
+    }
+    ledger_undo_to(call->ledger, mark);
+    return ok;
+}
+
+static void offer_qos(const struct call *call, struct change_request request,
+                      struct verdict *verdict)
+{
+    struct terms granted;
+    request.qos = verdict->required_qos;
+    if (would_admit(call, &request, &granted))
+        g_strlcpy(verdict->offers.qos, request.qos, sizeof verdict->offers.qos);
+}
+
+/* Two options can get a new reservation or contract round a shortage. */
+static void offer_options_of_request(const struct call *call, struct change_request request,
+                                     struct verdict *verdict)
+{
+    const struct shortfall *shortfall = &verdict->shortfall;
+    struct terms granted;
+    if (request.id || !terms_reserve(&verdict->asked) || !shortfall->with.ids ||
+        request.skip_conflicts || request.first_available)
+        return;
+    request.skip_conflicts = request.repeat != NULL;
+    request.first_available = !request.repeat && request.kind == KIND_RESERVATION &&
+                              shortfall->at == verdict->asked.start && shortfall->overdue->len == 0;
+    if (!(request.skip_conflicts || request.first_available) ||
+        !would_admit(call, &request, &granted))
+        return;
+    if (request.first_available) {
+        verdict->offers.full_at = terms_full_at(&granted);
+        return;
+    }
+    verdict->offers.skipped = 0;
+    FOR_EACH (const int64_t, start, granted.details->when.skipped)
+        verdict->offers.skipped += *start <= instant_horizon(call->moment.now);
+}
+
+/* A plan that starts now, or in a window that opens relative to now, slips while the offer is read.
+ * Such a deadline is put off a little, if that is granted too. */
+static int64_t lasting_deadline(struct call *call, const struct booking *booking, int64_t deadline)
+{
+    const struct contract_change *change = &booking->contract;
+    const char *arrival = booking->request.contract.arrival.text;
+    int64_t opens = g_array_index(change->terms.details->contract.windows, struct span, 0).start;
+    bool slips = opens <= call->moment.now || (arrival && *arrival == '+');
+    if (deadline == NEVER || !call->real_clock || !slips)
+        return deadline;
+    int64_t later = units_for(deadline + TIME_TO_ACCEPT, MINUTE) * MINUTE;
+    return later <= instant_horizon(call->moment.now) && deadline_is_met(call, *change, later)
+               ? later
+               : deadline;
+}
+
+static int64_t other_deadline(struct call *call, const struct booking *booking,
+                              enum refusal refusal)
+{
+    const struct contract_change *change = &booking->contract;
+    const struct details *details = change->terms.details;
+    int64_t horizon = instant_horizon(call->moment.now);
+    if (details->when.rule || call->terse)
+        return NEVER;
+    if (refusal != REFUSAL_DEADLINE_BEYOND_HORIZON)
+        return lasting_deadline(call, booking, offer_deadline(call, change));
+    bool opens = g_array_index(details->contract.windows, struct span, 0).start < horizon;
+    return opens && deadline_is_met(call, *change, horizon) ? horizon : NEVER;
+}
+
+static void offer_nearest(struct call *call, const struct booking *booking, struct offers *offers)
+{
+    offers->size = smaller_size(call, booking);
+    offers->end = earlier_end(call, booking);
+    offers->start = later_start(call, booking);
+    const struct promise *reservation = offer_reservation(call, booking);
+    if (reservation)
+        g_strlcpy(offers->reservation.text, reservation->id, sizeof offers->reservation.text);
+}
+
+void offers_find(struct call *call, const struct booking *booking, struct verdict *verdict)
+{
+    enum refusal refusal = verdict->refusal;
+    struct offers *offers = &verdict->offers;
+    bool was_decided = verdict->asked.count > 0;
+    if (was_decided && booking->contract.pool)
+        offers->deadline = GIVEN(other_deadline(call, booking, refusal));
+    if (call->terse)
+        return;
+    if (verdict->required_qos)
+        offer_qos(call, booking->request, verdict);
+    if (refusal == REFUSAL_START_BEYOND_HORIZON || refusal == REFUSAL_END_BEYOND_HORIZON)
+        offers->end = earlier_end(call, booking);
+    else if (was_decided && !booking->contract.pool)
+        offer_nearest(call, booking, offers);
+    offers->length = was_decided ? length_between(verdict->asked.start, verdict->asked.end) : NEVER;
+    offer_options_of_request(call, booking->request, verdict);
+}

@@ -1,0 +1,208 @@
+#include "admit/part.h"
+
+#include "admit/replan/contracts.h"
+#include "count/first_available.h"
+
+enum {
+    MOST_POSTPONEMENTS = 32
+};
+
+bool part_is_enforced(const struct booking_part *part)
+{
+    /* Advisory mode gives a guest no right to more than the reservation. */
+    return part->draft.terms.kind != KIND_OUTAGE && (!part->pool->row.advisory || part->confined);
+}
+
+bool part_needs_trial(const struct booking_part *part)
+{
+    const struct draft *draft = &part->draft;
+    return terms_first_available(&draft->terms) || calendar_has(draft->calendar, GROUP_CONTRACTS) ||
+           (place_needed(draft->calendar, &draft->terms) &&
+            !place_assured(draft->calendar, &draft->terms));
+}
+
+/* The count may allow a first-available reservation's new slots sooner than the nodes do. */
+static bool postpone(struct call *call, struct booking_part *part, enum effort effort)
+{
+    struct draft later = part->draft;
+    const struct terms *old = later.replaces ? &later.replaces->terms : NULL;
+    struct count_query query = part_query(call, part);
+    int64_t retry_at = part->result.retry_at;
+    for (int i = 0; i < MOST_POSTPONEMENTS && (!old || later.terms.count > old->count); i++) {
+        int64_t from = MAX(terms_full_at(&later.terms), call->moment.now);
+        from =
+            retry_at > from ? retry_at : calendar_next_end(later.calendar, from, later.terms.end);
+        from = from < later.terms.end ? arrivals_full_at(&query, from) : later.terms.end;
+        if (from == later.terms.end)
+            break;
+        GArray *spans = arrivals_adjust(later.calendar, old, &later.terms, from);
+        details_set_array(&ledger_edit_details(call->ledger, &later.terms)->when.arrivals, spans);
+        struct placement_result result = {0};
+        if (place(&later, MIN(effort, EFFORT_BRIEF), &result)) {
+            placement_result_clear(&part->result);
+            part->result = result;
+            part->draft = later;
+            return true;
+        }
+        retry_at = result.retry_at;
+        placement_result_clear(&result);
+    }
+    return false;
+}
+
+bool try_place(struct call *call, struct booking_part *part, enum effort effort)
+{
+    const struct draft *draft = &part->draft;
+    if (!place_needed(draft->calendar, &draft->terms) || place(draft, effort, &part->result))
+        return true;
+    if (place_assured(draft->calendar, &draft->terms)) {
+        placement_result_clear(&part->result);
+        return true;
+    }
+    return terms_first_available(&draft->terms) && !terms_details(&draft->terms)->where.per_node &&
+           postpone(call, part, effort);
+}
+
+/* What a first-available reservation has been given must fit in all of an extension, but what it
+ * gains only from when it is full. */
+static bool count_fits(const struct call *call, struct booking_part *part)
+{
+    const struct draft *draft = &part->draft;
+    struct shortage *shortage = &part->result.shortage;
+    struct count_query query = part_query(call, part);
+    if (!draft->replaces || !terms_first_available(&draft->terms))
+        return room_admits(&query, shortage);
+    struct count_query given = query;
+    given.count = MIN(query.count, draft->replaces->terms.count);
+    query.start = MAX(query.start, terms_full_at(&draft->terms));
+    return room_admits(&given, shortage) && room_admits(&query, shortage);
+}
+
+/* A guest is short of what the reservation has left, whatever the rest of the pool holds. */
+static void blame_the_reservation(const struct call *call, struct booking_part *part)
+{
+    struct placement_result *result = &part->result;
+    struct count_query query = part_query(call, part);
+    int64_t at = result->shortage.at;
+    result->shortage.short_by = query.count - room_at(&query, at);
+    result->blockers = calendar_during(query.calendar, at, at + 1);
+    for (guint i = result->blockers->len; i-- > 0;)
+        if (((struct promise *)result->blockers->pdata[i])->holder != query.holder)
+            g_ptr_array_remove_index_fast(result->blockers, i);
+}
+
+static bool try_fit_as_planned(struct call *call, struct booking_part *part, enum effort effort)
+{
+    const struct draft *draft = &part->draft;
+    struct placement_result *result = &part->result;
+    placement_result_clear(result);
+    if (draft->terms.kind == KIND_OUTAGE && terms_details(&draft->terms)->where.on)
+        return true;
+    if (count_fits(call, part))
+        return try_place(call, part, effort);
+    result->obstacle = OBSTACLE_COUNT;
+    if (part->confined)
+        blame_the_reservation(call, part);
+    return false;
+}
+
+bool try_fit(struct call *call, struct booking_part *part, enum effort effort)
+{
+    const struct draft *draft = &part->draft;
+    if (try_fit_as_planned(call, part, effort))
+        return true;
+    if (effort == EFFORT_NONE || part->confined || !calendar_has(draft->calendar, GROUP_CONTRACTS))
+        return false;
+    part->replanned = true;
+    size_t mark = ledger_mark(call->ledger);
+    struct edit edit = {draft->project, draft->replaces, draft->terms};
+    int64_t headroom = call_headroom(call, part->pool);
+    bool counts = part->result.obstacle != OBSTACLE_COUNT;
+    if (!counts && replan_make_room(call->ledger, part->pool, &edit, 1, headroom, &call->cause)) {
+        if (try_fit_as_planned(call, part, effort))
+            return true;
+        counts = part->result.obstacle != OBSTACLE_COUNT;
+        ledger_undo_to(call->ledger, mark);
+    } else if (!counts) {
+        return false;
+    }
+    /* It is nodes that are lacking, so the contracts try to keep clear of it altogether. */
+    if (counts && !terms_intermittent(&draft->terms) &&
+        replan_make_way(call->ledger, part->pool, MAX(draft->terms.start, call->moment.now),
+                        draft->terms.end, headroom, &call->cause) &&
+        try_fit_as_planned(call, part, effort))
+        return true;
+    ledger_undo_to(call->ledger, mark);
+    return try_fit_as_planned(call, part, EFFORT_NONE);
+}
+
+static void settle_pin(struct call *call, struct booking_part *part)
+{
+    struct terms *terms = &part->draft.terms;
+    if (part->pinning == PINNING_AS_ASKED)
+        return;
+    struct details *details = ledger_edit_details(call->ledger, terms);
+    g_autoptr(GArray) slots = terms_nodes_at(terms, MAX(terms->start, call->moment.now));
+    bool exact = part->pinning == PINNING_EXACT;
+    /* Forced, it may lack some. Those must stay free to come from anywhere. */
+    if (exact && ranges_total(slots) < terms->count)
+        return;
+    details_set_array(&details->where.per_node, exact ? g_array_copy(slots) : NULL);
+    ranges_level(slots, 1);
+    if (exact)
+        details_set_array(&details->where.on, g_steal_pointer(&slots));
+}
+
+struct promise_ref apply_part(struct call *call, struct booking_part *part, const char *name)
+{
+    struct draft *draft = &part->draft;
+    struct terms *terms = &draft->terms;
+    struct promise_ref ref = {part->pool, draft->replaces};
+    if (ref.promise) {
+        terms->priority = ref.promise->terms.priority;
+        terms->booked_ahead |=
+            ref.promise->terms.booked_ahead && ref.promise->terms.start <= call->moment.now;
+    }
+    if (ref.promise && terms_equal(&ref.promise->terms, terms))
+        return ref;
+    struct placement_result regardless = {0};
+    const struct placement_result *result = &part->result;
+    if (!result->placement && place_needed(draft->calendar, terms)) {
+        place_regardless(draft, &regardless);
+        result = &regardless;
+    }
+    ledger_record_placement(call->ledger, ref.pool, result, terms, &call->cause);
+    placement_result_clear(&regardless);
+    settle_pin(call, part);
+
+    /* A new promise that fits frees nothing, and breaks nothing. */
+    bool disturbs = ref.promise || part->result.obstacle != OBSTACLE_NONE ||
+                    terms->kind == KIND_OUTAGE || terms_details(terms)->placement_broken ||
+                    terms_first_available(terms);
+    const struct promise *old = ref.promise;
+    int64_t start = old ? MIN(old->terms.start, terms->start) : terms->start;
+    int64_t end = MAX(old ? old->held_until : 0, calendar_held_until(draft->calendar, terms));
+    if (old) {
+        access_repin_leases(call, ref, terms_details(terms)->where.on);
+        ledger_change_promise(call->ledger, ref, terms, &call->cause);
+    } else {
+        ref.promise =
+            ledger_add_promise(call->ledger, ref.pool, draft->project, name, terms, &call->cause);
+    }
+    if (part->replanned)
+        repair_after_change(call->ledger, ref.pool, call->moment.now, NEVER, &call->cause);
+    else
+        repair_after_change(call->ledger, ref.pool, start, disturbs ? end : start, &call->cause);
+    return ref;
+}
+
+void part_explain(const struct call *call, const struct booking_part *part,
+                  struct shortfall *shortfall)
+{
+    const struct draft *draft = &part->draft;
+    g_autoptr(GPtrArray) nobody = call->unexplained ? g_ptr_array_new() : NULL;
+    shortfall_set_beside(shortfall, draft->calendar, part->result.shortage,
+                         nobody ? nobody : part->result.blockers, draft->replaces);
+    shortfall->unit = unit_of(&draft->terms);
+    shortfall->resource = part->result.resource;
+}

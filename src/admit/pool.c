@@ -1,0 +1,169 @@
+/* Giving a pool other nodes, and what that does to its promises. */
+#include "admit/admit.h"
+#include "admit/part.h"
+#include "base/text.h"
+
+/* Returns when the promises first need more than `nodes`, or NEVER, and sets the shortfall. */
+static int64_t pool_outgrows(const struct pool *pool, int64_t nodes, struct shortfall *shortfall)
+{
+    const struct calendar *calendar = pool->calendar;
+    int64_t cores = nodes * pool->row.cores;
+    int64_t at = calendar_first_owing(calendar, calendar->now, NEVER, cores);
+    if (at != NEVER)
+        shortfall_set(shortfall, calendar,
+                      (struct shortage){
+                          at, units_for(calendar_owed_at(calendar, at) - cores, pool->row.cores)},
+                      NULL, NULL);
+    return at;
+}
+
+/* The first of the promise's pieces that is on one of these nodes, or NULL. */
+static const struct piece *piece_on(const struct promise *promise, const GArray *nodes, int64_t now)
+{
+    FOR_EACH (const struct piece, piece, terms_details(&promise->terms)->placement) {
+        g_autoptr(GArray) shared = ranges_between(nodes, piece->nodes.first, piece->nodes.stop);
+        if (shared->len > 0 && (piece->end > now || promise->terms.kind == KIND_LEASE))
+            return piece;
+    }
+    return NULL;
+}
+
+/* An outage of a node is over when the node goes. */
+static void end_outages(struct call *call, struct pool *pool, const GArray *gone)
+{
+    g_autoptr(GPtrArray) outages = calendar_group(pool->calendar, GROUP_NAMED_OUTAGES);
+    for (guint i = 0; i < outages->len; i++) {
+        struct promise_ref part = {pool, outages->pdata[i]};
+        struct booking_part shrunk = part_for_promise(part);
+        struct terms *terms = &shrunk.draft.terms;
+        g_autoptr(GArray) left = g_array_copy(terms_details(terms)->where.on);
+        ranges_drop(left, gone);
+        if (left->len == 0) {
+            release(call, part);
+        } else if (ranges_total(left) < terms->count) {
+            struct details *details = ledger_edit_details(call->ledger, terms);
+            details_set_array(&details->where.on, g_array_ref(left));
+            details_set_array(&details->where.per_node, g_array_ref(left));
+            terms->count = ranges_total(left);
+            apply_part(call, &shrunk, NULL);
+        }
+    }
+}
+
+/* Marks for mending all that is on the nodes. The outages go first, since their end settles the
+ * pool as if it still had those. */
+static void vacate(struct call *call, struct pool *pool, const GArray *gone)
+{
+    end_outages(call, pool, gone);
+    g_autoptr(GPtrArray) promises = calendar_all(pool->calendar);
+    for (guint i = 0; i < promises->len; i++) {
+        struct promise_ref part = {pool, promises->pdata[i]};
+        struct terms terms = part.promise->terms;
+        if (!piece_on(part.promise, gone, call->moment.now))
+            continue;
+        ledger_edit_details(call->ledger, &terms)->placement_broken = true;
+        ledger_change_promise(
+            call->ledger, part, &terms,
+            &(struct cause){"unsettle", call->cause.user, call->cause.via, false});
+    }
+}
+
+/* Returns when something is first left on nodes that have gone, or NEVER, and sets the shortfall.
+ */
+static int64_t left_behind(const struct pool *pool, const GArray *gone, struct shortfall *shortfall)
+{
+    const struct calendar *calendar = pool->calendar;
+    g_autoptr(GPtrArray) stranded = calendar_group(calendar, GROUP_PLACEMENT_BROKEN);
+    g_autoptr(GArray) nodes = ranges_new();
+    int64_t at = NEVER;
+    for (guint i = stranded->len; i-- > 0;) {
+        const struct piece *piece = piece_on(stranded->pdata[i], gone, calendar->now);
+        if (piece)
+            at = MIN(at, MAX(piece->start, calendar->now));
+        else
+            g_ptr_array_remove_index(stranded, i);
+    }
+    for (guint i = 0; i < stranded->len; i++) {
+        g_autoptr(GArray) held = terms_nodes_at(&((struct promise *)stranded->pdata[i])->terms, at);
+        ranges_add(nodes, held);
+    }
+    ranges_limit(nodes, gone);
+    if (at != NEVER)
+        shortfall_set(shortfall, calendar, (struct shortage){at, ranges_total(nodes)}, stranded,
+                      NULL);
+    return at;
+}
+
+/* Makes the change, and lets all move that can. Returns when the pool is first short, or NEVER. */
+static int64_t reshape(struct call *call, struct pool *pool, const struct pool_row *row,
+                       bool *by_count, struct shortfall *shortfall)
+{
+    bool shrinks = row->nodes < pool->row.nodes;
+    g_autoptr(GArray) gone = g_array_copy(pool->calendar->nodes);
+    g_autoptr(GArray) staying = row->node_names ? g_array_copy(node_names_present(row->node_names))
+                                                : ranges_of(0, row->nodes, 1);
+    ranges_drop(gone, staying);
+    if (gone->len > 0 && pool->calendar->placed > 0)
+        vacate(call, pool, gone);
+    record_pool(call->ledger, row, &call->cause);
+    if (row->node_names)
+        place_all_promises(call->ledger, pool, &call->cause);
+    repair_after_change(call->ledger, pool, call->moment.now, NEVER, &call->cause);
+    shortfall_clear(shortfall);
+    int64_t at = shrinks ? pool_outgrows(pool, row->nodes, shortfall) : NEVER;
+    *by_count = at != NEVER;
+    return *by_count ? at : left_behind(pool, gone, shortfall);
+}
+
+bool admit_pool(struct call *call, struct pool *pool, const struct pool_row *row,
+                struct verdict *verdict)
+{
+    struct shortfall *shortfall = &verdict->shortfall;
+    const struct calendar *calendar = pool->calendar;
+    if (calendar->placed > 0 && row->nodes > MAX_NAMED_NODES)
+        return invalid(call->failure,
+                       "nodes: a pool with promises of parts of nodes can have no more than %d",
+                       MAX_NAMED_NODES);
+    int64_t peak = units_for(timeline_peak(&calendar->demand, call->moment.now, NEVER), row->cores);
+    int64_t least = MIN(peak, pool->row.nodes);
+    size_t mark = ledger_mark(call->ledger);
+    bool by_count = false;
+    call->cause.forced = false;
+    int64_t at = reshape(call, pool, row, &by_count, shortfall);
+    if (at == NEVER || row->advisory)
+        return true;
+    /* Only now is it known that the change takes force, which its entries in the log must say. */
+    if (call->force) {
+        ledger_undo_to(call->ledger, mark);
+        call->cause.forced = true;
+        reshape(call, pool, row, &by_count, shortfall);
+        return true;
+    }
+    refuse(call, verdict, by_count ? REFUSAL_POOL_TOO_SMALL : REFUSAL_POOL_NEEDS_NODES, pool);
+    verdict->count = row->nodes;
+    verdict->offers.size = calendar->placed > 0 ? NEVER : least;
+    return false;
+}
+
+bool admit_pool_removal(struct call *call, struct pool *pool, struct verdict *verdict)
+{
+    g_autoptr(GPtrArray) promises = calendar_all(pool->calendar);
+    for (guint i = promises->len; i-- > 0;) {
+        const struct promise *promise = promises->pdata[i];
+        verdict->count +=
+            promise->terms.kind != KIND_OUTAGE && !terms_details(&promise->terms)->parent;
+        if (promise->terms.kind == KIND_OUTAGE) {
+            end_promise(call->ledger, (struct promise_ref){pool, promise}, &call->cause);
+            g_ptr_array_remove_index_fast(promises, i);
+        }
+    }
+    pool_outgrows(pool, 0, &verdict->shortfall);
+    call->cause.forced = promises->len > 0;
+    if (call->cause.forced && !call->force) {
+        verdict->promise = calendar_principal(pool->calendar, promises->pdata[0])->id;
+        return refuse(call, verdict, REFUSAL_POOL_IN_USE, pool);
+    }
+    for (guint i = 0; i < promises->len; i++)
+        end_promise(call->ledger, (struct promise_ref){pool, promises->pdata[i]}, &call->cause);
+    return true;
+}

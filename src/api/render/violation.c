@@ -1,0 +1,104 @@
+/* The part of a verdict that tells of a limit of policy. */
+#include <inttypes.h>
+
+#include "api/render/verdict.h"
+#include "base/duration.h"
+#include "base/instant.h"
+#include "base/size.h"
+
+/* How many of what the limit counts make one of what a reply gives. */
+static int64_t reply_unit(const struct call *call, const struct limit *limit)
+{
+    return limit->rule == RULE_QUOTA ? HOUR : limit_unit(call->ledger, limit);
+}
+
+void put_violation(json_t *reply, const struct call *call, const struct violation *violation)
+{
+    static const char *const units[RULES] = {"seconds", "nodes", "reservations", "core_hours",
+                                             "cores"};
+    const struct limit *limit = &violation->limit;
+    int64_t unit = reply_unit(call, limit);
+    json_t *policy = put_object(reply, "policy");
+    put_text(policy, "rule", rule_names[limit->rule]);
+    put_text(policy, "project",
+             limit->policy && *limit->policy->project ? limit->policy->project : NULL);
+    put_text(policy, "pool", limit->pool);
+    put_text(policy, "unit", units[limit->rule]);
+    put_ratio(policy, "limit", limit->bound.limit, unit);
+    put_ratio(policy, "used", violation->worst.before, unit);
+    if (violation->worst.after == NEVER)
+        put(policy, "needed", json_null());
+    else
+        put_ratio(policy, "needed", violation->worst.after, unit);
+    put_time(policy, "start", MAX(violation->worst.start, 0));
+    put_time(policy, "end", violation->end);
+}
+
+static struct short_text amount_text(area amount, int64_t unit)
+{
+    return decimal_text((int64_t)((amount * 1000 + unit / 2) / unit) * 1000);
+}
+
+static void word_public_share(struct call *call, const struct violation *violation)
+{
+    const struct pool_row *pool = &ledger_pool(call->ledger, violation->limit.pool)->row;
+    failure_set(call->failure, FAILURE_REFUSED,
+                "owners together may reserve %s of the %s in %s, since %s%% is public "
+                "(public_share); they have %s on %s, and this would make %s",
+                amount_text(violation->limit.bound.limit, pool->cores).text,
+                counted(pool->nodes, "node").text, pool->name,
+                decimal_text(100 * pool->rules.public_share).text,
+                amount_text(violation->worst.before, pool->cores).text,
+                call_when(call, violation->at).text,
+                amount_text(violation->worst.after, pool->cores).text);
+}
+
+static void word_rule(struct call *call, const struct violation *violation)
+{
+    const struct limit *limit = &violation->limit;
+    const struct window *worst = &violation->worst;
+
+    const char *who = *limit->account ? limit->account : "a project";
+    const char *where = limit->pool ? limit->pool : "the whole site";
+    int64_t most = policy_limit(limit->policy, limit->rule);
+    int64_t unit = reply_unit(call, limit);
+    switch (limit->rule) {
+    case RULE_MAX_DURATION:
+        failure_set(call->failure, FAILURE_REFUSED,
+                    "a promise of %s in %s may last %s (max_duration), and this would %s%s", who,
+                    where, duration_text(most).text, worst->after == NEVER ? "never end" : "last ",
+                    worst->after == NEVER ? "" : duration_text((int64_t)worst->after).text);
+        return;
+    case RULE_MAX_NODES:
+        failure_set(call->failure, FAILURE_REFUSED,
+                    "%s may hold %s at once in %s (max_nodes); it has %s on %s, and this would "
+                    "make %s",
+                    who, counted(most, "node").text, where, amount_text(worst->before, unit).text,
+                    call_when(call, violation->at).text, amount_text(worst->after, unit).text);
+        return;
+    case RULE_RESERVATIONS_PER_YEAR:
+        failure_set(call->failure, FAILURE_REFUSED,
+                    "%s may start %s a year in %s (reservations_per_year), counting each "
+                    "occurrence, contract and lease for later; it has %" PRId64
+                    " in %.4s, and this would make %" PRId64,
+                    who, counted(most, "reservation").text, where, (int64_t)worst->before,
+                    instant_utc(violation->at).text, (int64_t)worst->after);
+        return;
+    default:
+        failure_set(call->failure, FAILURE_REFUSED,
+                    "%s may have %s in any %s in %s (quota); in the %s up to %s it has %s used "
+                    "or promised, and this would make %s",
+                    who, area_text(limit->bound.limit).text,
+                    duration_text(limit->bound.window).text, where,
+                    duration_text(limit->bound.window).text, call_when(call, violation->end).text,
+                    area_text(worst->before).text, area_text(worst->after).text);
+    }
+}
+
+void word_violation(struct call *call, const struct violation *violation)
+{
+    (violation->limit.rule == RULE_PUBLIC_SHARE ? word_public_share : word_rule)(call, violation);
+    if (violation->by_leases)
+        failure_locate(call->failure, "the leases booked in it would each count as a reservation, "
+                                      "so release them first");
+}
