@@ -39,6 +39,7 @@ struct calendar *calendar_create(int64_t nodes)
 {
     struct calendar *calendar = g_new0(struct calendar, 1);
     calendar_set_nodes(calendar, nodes, (struct shape){.cores = 1}, NULL);
+    calendar->overdue_grace = 1;
     calendar->occupancy = occupancy_create(&calendar->time_index);
     calendar->ids = g_hash_table_new_full(g_str_hash, g_str_equal, free_promise, NULL);
     calendar->holders = g_hash_table_new_full(g_str_hash, g_str_equal, free_holder, NULL);
@@ -53,6 +54,7 @@ struct calendar *calendar_create_like(const struct calendar *model)
     calendar_set_nodes(calendar, ranges_total(model->nodes), model->node,
                        model->named ? model->nodes : NULL);
     calendar->until_released = model->until_released;
+    calendar->overdue_grace = model->overdue_grace;
     calendar->now = model->now;
     calendar->budget = model->budget;
     return calendar;
@@ -255,9 +257,12 @@ static bool stays_until_released(const struct calendar *calendar, const struct t
 
 int64_t calendar_held_until(const struct calendar *calendar, const struct terms *terms)
 {
-    if (!stays_until_released(calendar, terms))
+    int64_t from = MAX(calendar->now, terms->start);
+    if (!stays_until_released(calendar, terms) || terms->end > from)
         return terms->end;
-    return MAX(terms->end, MAX(calendar->now, terms->start) + 1);
+    if (calendar->staying && g_hash_table_contains(calendar->staying, &terms->serial))
+        return NEVER;
+    return from + calendar->overdue_grace;
 }
 
 static bool may_be_unsteady(const struct terms *terms)
@@ -319,6 +324,8 @@ static void enter(struct calendar *calendar, struct promise *promise, const stru
     promise->held_until = calendar_held_until(calendar, terms);
     if (terms->kind == KIND_LEASE)
         note_lease(promise);
+    if (promise->held_until != terms->end)
+        g_hash_table_add(calendar->groups[GROUP_OVERDUE], promise);
     if (!counted) {
         charge_for_counting(calendar, terms);
         demand_count(calendar, promise, 1);
@@ -332,6 +339,8 @@ static void enter(struct calendar *calendar, struct promise *promise, const stru
 static void withdraw(struct calendar *calendar, const struct promise *promise, bool stays_counted)
 {
     time_index_remove(&calendar->time_index, promise);
+    if (promise->held_until != promise->terms.end)
+        g_hash_table_remove(calendar->groups[GROUP_OVERDUE], promise);
     if (promise->terms.details)
         classify(calendar, promise, -1);
     if (!stays_counted) {
@@ -382,7 +391,8 @@ const struct promise *calendar_add(struct calendar *calendar, const char *projec
 /* Moving a series to other nodes should not cost a recount of all its occurrences. */
 static bool counts_the_same(const struct terms *a, const struct terms *b)
 {
-    return terms_intermittent(a) && terms_spans(a) == terms_spans(b);
+    return terms_intermittent(a) && terms_spans(a) == terms_spans(b) &&
+           (a->kind != KIND_OUTAGE || a->details->where.on == b->details->where.on);
 }
 
 void calendar_change(struct calendar *calendar, const struct promise *promise,
@@ -412,18 +422,56 @@ void calendar_remove(struct calendar *calendar, const struct promise *promise)
     g_hash_table_remove(calendar->ids, promise->id);
 }
 
+static void recount_overdue(struct calendar *calendar)
+{
+    g_autoptr(GPtrArray) overdue =
+        calendar_has(calendar, GROUP_OVERDUE) ? calendar_group(calendar, GROUP_OVERDUE) : NULL;
+    for (guint i = 0; overdue && i < overdue->len; i++) {
+        const struct promise *lease = overdue->pdata[i];
+        if (lease->held_until != calendar_held_until(calendar, &lease->terms))
+            calendar_change(calendar, lease, &lease->terms);
+    }
+}
+
+void calendar_set_overdue_grace(struct calendar *calendar, int64_t grace)
+{
+    calendar->overdue_grace = grace;
+    recount_overdue(calendar);
+}
+
+void calendar_suppose_overdue_stay(struct calendar *calendar, const struct promise *spared,
+                                   const struct holder *spared_holder)
+{
+    if (!calendar_has(calendar, GROUP_OVERDUE))
+        return;
+    g_autoptr(GPtrArray) overdue = calendar_group(calendar, GROUP_OVERDUE);
+    calendar->staying = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL);
+    for (guint i = 0; i < overdue->len; i++) {
+        const struct promise *lease = overdue->pdata[i];
+        if (lease != spared && lease->holder != spared_holder)
+            g_hash_table_add(calendar->staying, g_memdup2(&lease->terms.serial, sizeof(int64_t)));
+    }
+    recount_overdue(calendar);
+}
+
+void calendar_suppose_overdue_go(struct calendar *calendar)
+{
+    if (calendar->staying)
+        g_hash_table_unref(g_steal_pointer(&calendar->staying));
+    recount_overdue(calendar);
+}
+
 void calendar_set_now(struct calendar *calendar, int64_t now, calendar_expiry *on_expiry,
                       void *context)
 {
-    /* Going back, the overdue leases are those held just past the old `now`. */
-    int64_t due_by = now < calendar->now ? calendar->now + 1 : now;
     calendar->now = now;
+    recount_overdue(calendar);
     const struct promise *first = time_index_first(&calendar->time_index);
-    if (!first || first->held_until > due_by)
+    if (!first || first->held_until > now)
         return;
 
     g_autoptr(GPtrArray) due = g_ptr_array_new();
-    time_index_ending_by(&calendar->time_index, due_by, due);
+    time_index_ending_by(&calendar->time_index, now, due);
     for (guint i = 0; i < due->len; i++) {
         const struct promise *promise = due->pdata[i];
         int64_t held_until = calendar_held_until(calendar, &promise->terms);

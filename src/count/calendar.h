@@ -26,6 +26,7 @@ enum promise_group {
     GROUP_SERIES,
     GROUP_CONTRACTS,
     GROUP_UNSTEADY, /* reservations that may change nodes within a span, unasked */
+    GROUP_OVERDUE,
     GROUPS,
 };
 
@@ -34,7 +35,9 @@ struct calendar {
     struct shape node;
     GArray *nodes; /* the set of their numbers */
     bool named;
-    bool until_released; /* the owner may set it, after removing the overdue leases */
+    bool until_released;   /* the owner may set it, after removing the overdue leases */
+    int64_t overdue_grace; /* how long from now an overdue lease is taken to stay */
+    GHashTable *staying;   /* the set of the serials of those that are taken never to go, or NULL */
     int64_t now;
     struct timeline demand, in_use, down, waiting;
     GArray *loading; /* what is still to be added to demand, or NULL */
@@ -111,9 +114,17 @@ static inline struct shape calendar_slot(const struct calendar *calendar, const 
     return terms_partial(terms) ? terms->details->slot : calendar->node;
 }
 
-/* When a promise on these terms would let go of its nodes. A lease that stays until released
- * holds them at least through the current second. */
+/* When a promise on these terms would let go of its nodes. A lease that stays until released, and
+ * is overdue, holds them for the grace from now. */
 int64_t calendar_held_until(const struct calendar *calendar, const struct terms *terms);
+
+void calendar_set_overdue_grace(struct calendar *calendar, int64_t grace);
+
+/* From the first call until the second, overdue leases are taken never to end; but for the promise
+ * `spared` and the leases of the holder `spared_holder`, which may each be NULL. */
+void calendar_suppose_overdue_stay(struct calendar *calendar, const struct promise *spared,
+                                   const struct holder *spared_holder);
+void calendar_suppose_overdue_go(struct calendar *calendar);
 
 /* Adds a promise whose id is not in use. */
 const struct promise *calendar_add(struct calendar *calendar, const char *project, const char *name,

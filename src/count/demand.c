@@ -34,6 +34,7 @@ static void count_down(struct calendar *calendar, int64_t start, int64_t end, in
     timeline_add(&calendar->down, start, end, cores);
 }
 
+/* The other outages that name any of its nodes. */
 static GPtrArray *outages_sharing_nodes(const struct calendar *calendar, const struct terms *terms)
 {
     GPtrArray *sharing = g_ptr_array_new();
@@ -41,33 +42,35 @@ static GPtrArray *outages_sharing_nodes(const struct calendar *calendar, const s
     void *key = NULL;
     g_hash_table_iter_init(&next, calendar->groups[GROUP_NAMED_OUTAGES]);
     while (g_hash_table_iter_next(&next, &key, NULL)) {
-        struct terms *other = &((struct promise *)key)->terms;
+        const struct terms *other = &((struct promise *)key)->terms;
         if (other->start >= terms->end || other->end <= terms->start)
             continue;
         g_autoptr(GArray) shared = g_array_copy(terms_details(other)->where.on);
         ranges_keep(shared, terms_details(terms)->where.on);
         if (shared->len > 0)
-            g_ptr_array_add(sharing, other);
+            g_ptr_array_add(sharing, key);
     }
     return sharing;
 }
 
-/* At each instant it counts for those of its nodes that no other outage names. */
-static void count_named_outage(struct calendar *calendar, const struct terms *terms, int64_t each)
+/* One that names nodes counts, at each instant, for those that no other outage names. */
+static void count_outage(struct calendar *calendar, const struct promise *outage, int64_t each)
 {
-    g_autoptr(GPtrArray) others = outages_sharing_nodes(calendar, terms);
-    for (int64_t time = terms->start, until = 0; time < terms->end; time = until) {
-        g_autoptr(GArray) alone = g_array_copy(terms_details(terms)->where.on);
-        until = terms->end;
-        for (guint i = 0; i < others->len; i++) {
-            const struct terms *other = others->pdata[i];
-            if (other->end <= time)
-                continue;
-            until = MIN(until, other->start > time ? other->start : other->end);
-            if (other->start <= time)
-                ranges_drop(alone, terms_details(other)->where.on);
+    const struct terms *terms = &outage->terms;
+    GArray *on = terms_details(terms)->where.on;
+    g_autoptr(GPtrArray) others = on ? outages_sharing_nodes(calendar, terms) : g_ptr_array_new();
+    for (int64_t time = terms->start; time < terms->end;) {
+        struct span own = promise_count_at(outage, time, terms->end);
+        g_autoptr(GArray) alone = on && own.count > 0 ? g_array_copy(on) : NULL;
+        for (guint i = 0; alone && i < others->len; i++) {
+            const struct promise *other = others->pdata[i];
+            struct span theirs = promise_count_at(other, time, own.end);
+            own.end = theirs.end;
+            if (theirs.count > 0)
+                ranges_drop(alone, other->terms.details->where.on);
         }
-        count_down(calendar, time, until, ranges_total(alone) * each);
+        count_down(calendar, time, own.end, (alone ? ranges_total(alone) : own.count) * each);
+        time = own.end;
     }
 }
 
@@ -164,10 +167,7 @@ void demand_count(struct calendar *calendar, const struct promise *promise, int6
         count_lease(calendar, promise, cores);
         break;
     case KIND_OUTAGE:
-        if (terms_details(terms)->where.on)
-            count_named_outage(calendar, terms, each);
-        else
-            count_down(calendar, terms->start, terms->end, cores);
+        count_outage(calendar, promise, each);
         break;
     }
 }
