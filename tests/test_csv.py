@@ -249,4 +249,4 @@ def test_only_the_first_refusals_are_in_full(pool):
     assert len(reply["imported"]) == 10 and len(reply["refused"]) == 160
     assert reply["refusals"][99]["offers"]["size"] == 10
     assert reply["refusals"][-1] == {
-        "line": 171, "message": "p would be 1 node short on Mon 2027-03-01 00:00 UTC"}
+        "line": 171, "message": "p (10 nodes) would be 1 node short on Mon 2027-03-01 00:00 UTC"}

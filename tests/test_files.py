@@ -1,6 +1,8 @@
 """Sheets and schedulers' files as people have them."""
 
+import itertools
 import json
+import random
 
 import pytest
 
@@ -111,6 +113,24 @@ def test_a_stray_byte_matters_only_where_it_is_used(site, words, text):
     site.run(*words, "-", input=text % "jorn", encoding="latin-1")
 
 
+@pytest.mark.parametrize("form, head, entries", [
+    ("maui", "", ["SRCFG[any] TASKCOUNT=1", "SRCFG[a] TASKCOUNT=1 HOSTLIST=n1,n2",
+                  "SRCFG[b] TASKCOUNT=1 HOSTLIST=n1,n3", "SRCFG[c] HOSTLIST=n3"]),
+    ("csv", "project,name,kind,nodes,cores,on,start,reservation,duration\n",
+     ["a,a,lease,,6,,,,9h", "b,b,,1,,n[1-2],,,9h", "c,c,,,,n1,+1h,,1h", "b,d,,1,,,,b/b,1h"]),
+    ("csv", "project,name,nodes,gang,duration,deadline,on\n",
+     ["a,a,8,1,1h,+4h,", "b,b,3,3,1h,+1h,", "c,c,1,,1h,,n1", "d,d,2,1,1h,+4h,"]),
+])
+def test_entries_that_fit_together_do_in_any_order(site, form, head, entries):
+    site.ok("pool.add", pool="p", nodes="n[1-4]", cores=4)
+    for order in itertools.permutations(entries):
+        reply = load(site, form, head + "\n".join(order), pool="p")
+        assert (len(reply["imported"]), reply["refused"]) == (4, []), order
+        assert site.ok("verify")["disagreements"] == []
+        for name in sorted(reply["imported"], reverse=True):
+            site.ok("release", id=name)
+
+
 def test_what_runs_stays_on_its_nodes_after_the_import(site):
     site.ok("pool.add", pool="p", nodes="n[1-3]")
     text = "project,name,nodes,placement,on,duration\na,a,1,n1,,1h\nb,b,,,n1,1h\nc,c,1,,,1h\n"
@@ -167,3 +187,21 @@ def test_no_node_of_a_listing_is_lost_to_colour_codes(site):
 def test_settings_pasted_with_no_break_spaces(site):
     site.ok("config.apply", text="[project a]\nmembers =\xa0ann,\xa0bo\n")
     assert site.ok("project.list")["projects"][0]["members"] == ["ann", "bo"]
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_a_full_pool_is_imported_in_a_random_order(site, seed):
+    """Each node has a promise of its own from now on, and each pin has that node in it."""
+    rng = random.Random(seed)
+    site.ok("pool.add", pool="p", nodes="n[0-7]", cores=4)
+    rows = []
+    for node in range(8):
+        pin = ",".join(f"n{n}" for n in {node, *rng.sample(range(8), rng.randrange(3))})
+        size = rng.choice([f'1,,,"{pin}"', "1,,,", f'1,,,"{pin}"', ',1,cores=4,'])
+        rows.append(f"{rng.choice(['lease', 'reservation'])},p{node},{size},{rng.randint(1, 3)}h")
+    rng.shuffle(rows)
+    text = "kind,project,nodes,slots,slot,on,duration\n" + "\n".join(rows)
+    assert load(site, "csv", text, pool="p")["refused"] == []
+    assert site.ok("verify")["disagreements"] == []
+    site.restart()
+    assert site.ok("conflicts")["conflicts"] == []

@@ -197,7 +197,9 @@ static struct movable_window *movable_of(struct planner *planner, const struct p
         return known;
     g_autoptr(GArray) waves = contract_waves(details, window->start, window->end);
     struct movable_window *movable = NULL;
-    if (waves->len > 0 && g_array_index(waves, struct wave, 0).start > calendar->now &&
+    if (waves->len > 0 &&
+        (g_array_index(waves, struct wave, 0).start > calendar->now ||
+         promise_unannounced(contract)) &&
         !contract_is_leased(calendar, contract, window)) {
         movable = g_new0(struct movable_window, 1);
         struct contract_job job =

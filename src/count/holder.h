@@ -12,9 +12,19 @@ struct holder {
     struct timeline spare; /* reserved - leased */
     int64_t promises, leases;
     GHashTable *lease_set; /* the calendar's; NULL until it has had one */
-    const char *account;   /* the project that answers for it */
-    char name[];           /* its key, as terms_holder() gives it; the account follows */
+    /* If not 0, nobody has yet been told the nodes or plans of its promises from this serial on.
+     * Whoever sets it clears it before the request ends. */
+    int64_t unannounced_from;
+    const char *account; /* the project that answers for it */
+    char name[];         /* its key, as terms_holder() gives it; the account follows */
 };
+
+/* Such a promise may be moved even if it has started. */
+static inline bool promise_unannounced(const struct promise *promise)
+{
+    int64_t from = promise->holder ? promise->holder->unannounced_from : 0;
+    return from > 0 && promise->terms.serial >= from;
+}
 
 /* How demand changes at `start` if the holder leases and reserves that many cores more (or fewer),
  * and until when, up to `end`, that stays so. */

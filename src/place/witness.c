@@ -177,7 +177,8 @@ bool promise_flexible(const struct promise *promise)
 bool allocation_movable(const struct allocation *allocation, int64_t now)
 {
     return !terms_details(&allocation->promise->terms)->where.per_node &&
-           (allocation->piece.start > now || promise_flexible(allocation->promise));
+           (allocation->piece.start > now || promise_flexible(allocation->promise) ||
+            promise_unannounced(allocation->promise));
 }
 
 bool allocation_yields(const struct allocation *allocation, int64_t now)

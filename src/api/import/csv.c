@@ -347,6 +347,7 @@ static bool admit_row(struct promise_sheet *sheet, const struct promise_sheet_ro
     struct import *import = sheet->import;
     g_autoptr(json_t) outcome = json_object();
     if (book_row(sheet, row, outcome)) {
+        import_keep_movable(import, outcome, row->args.pool, row->history.placement != NULL);
         json_array_append(json_object_get(import->reply, "imported"),
                           json_object_get(outcome, "id"));
         size_t skipped = json_array_size(json_object_get(outcome, "skipped"));

@@ -150,6 +150,8 @@ static bool admit_entry(struct attempt *attempt, GHashTable *node_pools)
         return failed_at(failure, entry->hosts_origin);
     portions_compare(import, portions, entry);
     if (book_portions(attempt, portions)) {
+        FOR_EACH (const struct portion, portion, portions)
+            import_keep_movable(import, attempt->outcome, portion->pool->row.name, false);
         note_imported(attempt);
         return true;
     }

@@ -21,6 +21,35 @@ bool import_request(struct import *import, const char *op, json_t *request, json
            operation->run(call, &args, outcome);
 }
 
+struct marked_holder {
+    const struct calendar *calendar;
+    char *name;
+};
+
+void import_keep_movable(struct import *import, const json_t *outcome, const char *pool, bool stays)
+{
+    const struct calendar *calendar = ledger_pool(import->call->ledger, pool)->calendar;
+    const struct promise *promise = calendar_find_id(calendar, text_of(outcome, "id"));
+    struct holder *holder = promise ? promise->holder : NULL;
+    if (holder && stays)
+        holder->unannounced_from = 0;
+    if (!holder || stays || holder->unannounced_from)
+        return;
+    holder->unannounced_from = promise->terms.serial;
+    struct marked_holder marked = {calendar, g_strdup(holder->name)};
+    g_array_append_val(import->unannounced, marked);
+}
+
+static void announce(struct import *import)
+{
+    FOR_EACH (struct marked_holder, marked, import->unannounced) {
+        struct holder *holder = (struct holder *)calendar_holder(marked->calendar, marked->name);
+        if (holder)
+            holder->unannounced_from = 0;
+        g_free(marked->name);
+    }
+}
+
 bool import_ends_too_late(const struct import *import, int64_t start, int64_t end)
 {
     int64_t horizon = instant_horizon(import->call->moment.now);
@@ -112,8 +141,11 @@ bool run_import(struct call *call, const struct args *args, json_t *reply)
     put_list(reply, "warnings");
     g_autoptr(reading_t) reading = reading_create();
     call->imported = call->role == ROLE_ADMIN;
-    struct import import = {call, args->pool, args->skip_conflicts.value, reading, reply};
-    if (!importers[format](&import, args->text))
+    g_autoptr(GArray) marked = g_array_new(FALSE, FALSE, sizeof(struct marked_holder));
+    struct import import = {call, args->pool, args->skip_conflicts.value, reading, reply, marked};
+    bool ok = importers[format](&import, args->text);
+    announce(&import);
+    if (!ok)
         return false;
     g_autoptr(GPtrArray) warnings = reading_warnings(reading);
     for (guint i = 0; i < warnings->len; i++)

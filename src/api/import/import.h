@@ -12,6 +12,7 @@ struct import {
     bool skip_conflicts;
     struct reading *reading; /* of a scheduler's file; its warnings join the reply at the end */
     json_t *reply;
+    GArray *unannounced; /* the holders that import_keep_movable() has marked */
 };
 
 /* Reads a file of one format and carries it out, or fills the call's failure. */
@@ -22,6 +23,12 @@ importer import_csv, import_pools, import_slurm_conf, import_scontrol, import_ma
 
 /* Runs an operation with the import's rights. If it fails, its changes are the caller's to undo. */
 bool import_request(struct import *import, const char *op, json_t *request, json_t *outcome);
+
+/* Until the import is over nobody knows which nodes an entry has, so even one that is running can
+ * make way for a later one. Call it on each that is booked; one that `stays` where it is ends that
+ * for its holder's earlier entries too. */
+void import_keep_movable(struct import *import, const json_t *outcome, const char *pool,
+                         bool stays);
 
 /* People write a far year for "no end". Such an entry is imported as endless, with this warning. */
 bool import_ends_too_late(const struct import *import, int64_t start, int64_t end);
