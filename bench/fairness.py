@@ -100,6 +100,10 @@ SCENES: dict[str, Callable[[], Scene]] = {
     "checks": lambda: Scene([pool(1000, cores=8), *leases(40_000)], [
         {"op": "check", "pool": "p", "cores": 1, "duration": HOUR}] * 4),
     "lists": lambda: Scene([pool(1000), *leases(100_000)], [{"op": "list"}] * 6),
+    "quotas": lambda: Scene(
+        [pool(100), hourly(0), {"op": "policy.set", "project": "heavy", "max_nodes": 50,
+                                "quota": {"core_hours": 10_000_000, "window": "365d"}}],
+        [booking("lease", nodes=50, duration="3000d")] * 20),
     "hostlists": lambda: Scene([pool("n[1-100]")], [
         booking("lease", on="n[1-1000000]", nodes=1, duration=HOUR)] * 20),
     "flood": lambda: Scene([pool(10_000)], leases(2000)),

@@ -2,6 +2,12 @@
 
 #include "base/instant.h"
 
+bool call_spend(struct call *call, int64_t work)
+{
+    return budget_spend(ledger_budget(call->ledger), work) ||
+           invalid(call->failure, "the request is too large");
+}
+
 struct pool *call_pool(struct call *call, const char *name)
 {
     struct pool *pool = ledger_pool(call->ledger, name);

@@ -32,6 +32,9 @@ struct call {
     struct failure *failure;
 };
 
+/* Charges the request's budget, and fails once that is exceeded. The session says why. */
+bool call_spend(struct call *call, int64_t work);
+
 /* The pool, loaded. NULL on failure. */
 struct pool *call_pool(struct call *call, const char *name);
 

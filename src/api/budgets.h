@@ -7,7 +7,8 @@
 
 enum {
     /* What one user's requests may take of a transaction that others wait for. */
-    WORK_A_TURN = 3000000,
+    WORK_A_TURN = 2000000,
+    WORK_A_MICROSECOND = 100,
     WORK_A_ROW_STORED = 1000,
 };
 

@@ -65,12 +65,12 @@ bool dispatch_authorize(struct call *call, const struct operation *operation,
                   operation->for_admins ? operation->name : "force");
 }
 
-bool dispatch_charge(struct call *call, const struct operation *operation)
+/* It fails once the budget is exceeded, which ends an `atomic`. */
+static bool charge(struct call *call, const struct operation *operation)
 {
-    struct budget *budget = call->ledger ? ledger_budget(call->ledger) : NULL;
-    return (budget_spend(budget, WORK_AN_OPERATION) &&
-            (!operation->scans || budget_allows_scan(budget))) ||
-           invalid(call->failure, "the request is too large");
+    if (call->ledger && operation->scans)
+        budget_allows_scan(ledger_budget(call->ledger));
+    return !call->ledger || call_spend(call, WORK_AN_OPERATION);
 }
 
 static bool run(struct call *call, const struct operation *operation, json_t *request,
@@ -79,7 +79,7 @@ static bool run(struct call *call, const struct operation *operation, json_t *re
     struct args args = {0};
     put_flag(reply, "ok", true);
     return fields_read(operation->fields, request, &call->moment, &args, call->failure) &&
-           dispatch_charge(call, operation) && operation->run(call, &args, reply);
+           charge(call, operation) && operation->run(call, &args, reply);
 }
 
 json_t *dispatch_run(struct call *call, const struct operation *operation, json_t *request)
@@ -109,7 +109,7 @@ const struct operation *dispatch_inner(struct call *call, json_t *request, GTime
         return NULL;
     const struct operation *operation = dispatch_find(request, &envelope, call->failure);
     bool ok = operation && check_inner(operation, &envelope, call->failure) &&
-              dispatch_authorize(call, operation, &envelope) && dispatch_charge(call, operation) &&
+              dispatch_authorize(call, operation, &envelope) && charge(call, operation) &&
               fields_read(operation->fields, request, &call->moment, args, call->failure);
     return ok ? operation : NULL;
 }

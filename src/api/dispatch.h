@@ -14,10 +14,6 @@ bool envelope_read(json_t *request, struct moment *moment, GTimeZone **zone,
 const struct operation *dispatch_find(json_t *request, const struct envelope *envelope,
                                       struct failure *failure);
 
-/* Call it before each handler. It fails once the request's budget is exceeded, which ends whatever
- * runs one after another. */
-bool dispatch_charge(struct call *call, const struct operation *operation);
-
 /* Narrows the call's rights as the envelope says, and fails unless they cover the operation. */
 bool dispatch_authorize(struct call *call, const struct operation *operation,
                         const struct envelope *envelope);

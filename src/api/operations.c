@@ -411,6 +411,7 @@ static const struct operation calendar_operations[] = {
                    FIELD(pool, NAME, "the pool of entries that name no pool or node"),
                    FIELD(skip_conflicts, FLAG, "leave out a series' occurrences that don't fit")),
         .access = ACCESS_WRITE,
+        .scans = true,
         .run = run_import,
     },
     {

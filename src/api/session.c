@@ -287,9 +287,13 @@ static json_t *carry_out(struct session *session, struct call *call, struct requ
     call->moment.now = ledger_set_now(call->ledger, call->clock);
     struct budget used = {0};
     struct task task = {session, request, call, operation, envelope.key, writes, pretended, &used};
+    int64_t began = g_get_monotonic_time();
     json_t *reply = writes ? run_write(&task) : run_read(&task);
-    if (request->caller || session->transaction == TRANSACTION_WRITE)
-        *work += used.work + (writes ? used.rows * WORK_A_ROW_STORED : 0);
+    /* No answer depends on whose turn it is, so a server can go by the time that was taken. */
+    if (request->caller)
+        *work += (g_get_monotonic_time() - began) * WORK_A_MICROSECOND;
+    else if (session->transaction == TRANSACTION_WRITE)
+        *work += used.work + used.rows * WORK_A_ROW_STORED;
     if (reply && envelope.count_work.value)
         put_number(reply, "work", used.work);
     if (reply && !pretended && site->clock - call->clock > TOLERATED_SKEW)

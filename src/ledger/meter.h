@@ -19,7 +19,7 @@
 GPtrArray *ledger_scope(struct ledger *ledger, const char *pool);
 
 /* The same, for a caller that looks only at this project's account, if that is not NULL. Other
- * projects' writes then spoil no gamble. */
+ * projects' writes then make no slow write stale. */
 GPtrArray *ledger_scope_of(struct ledger *ledger, const char *project, const char *pool);
 
 /* The terms, as they count in the pool now. */

@@ -8,6 +8,10 @@
 #include "place/series.h"
 #include "policy/idle.h"
 
+enum {
+    WORK_A_DRAFT = 300 /* and all of deciding on it that is not charged for apart */
+};
+
 static void clear_part(void *part)
 {
     placement_result_clear(&((struct booking_part *)part)->result);
@@ -273,7 +277,8 @@ bool booking_draft(struct call *call, struct booking *booking, struct verdict *v
     const struct change_request *request = &booking->request;
     booking->parts = booking_parts_new();
     booking->contract = (struct contract_change){0};
-    bool ok = (request->id ? draft_all_changes : draft_all_new)(call, booking, verdict);
+    bool ok = call_spend(call, WORK_A_DRAFT) &&
+              (request->id ? draft_all_changes : draft_all_new)(call, booking, verdict);
     FOR_EACH (struct booking_part, part, request->adjust ? booking->parts : NULL)
         ok = ok && request->adjust(call, part, request->adjust_context);
     return ok;

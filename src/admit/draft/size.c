@@ -21,6 +21,8 @@ static struct short_text whereabouts(const struct call *call, const char *node)
 GArray *nodes_named(struct call *call, const struct pool *pool, const char *field,
                     const char *hostlist)
 {
+    if (!call_spend(call, hostlist_count(hostlist) * 2 * WORK_A_LOOKUP))
+        return NULL;
     g_autoptr(GPtrArray) names = hostlist_expand(hostlist, call->failure);
     g_autoptr(GArray) nodes = ranges_new();
     bool ok = names && (pool_node_names(pool) ||

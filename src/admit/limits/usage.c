@@ -48,13 +48,16 @@ bool limit_counts(const struct ledger *ledger, const struct limit *limit, const 
 static void limit_usage_add(const struct limit_usage *usage, const struct pool *pool,
                             const char *project, const struct terms *terms, int64_t sign)
 {
-    if (terms && terms->start < usage->end &&
-        (terms->end > usage->start || terms->end <= usage->ledger->now) &&
-        limit_counts(usage->ledger, usage->limit, pool, terms_account(terms, project), terms))
-        held_append(ledger_held(pool, terms), usage->start, usage->end,
-                    sign * limit_weight(usage->limit, pool),
-                    footprint_runs(usage->footprint, pool->row.name, terms_holder(terms, project),
-                                   terms->kind == KIND_LEASE));
+    if (!terms || terms->start >= usage->end ||
+        (terms->end <= usage->start && terms->end > usage->ledger->now) ||
+        !limit_counts(usage->ledger, usage->limit, pool, terms_account(terms, project), terms))
+        return;
+    GArray *runs = footprint_runs(usage->footprint, pool->row.name, terms_holder(terms, project),
+                                  terms->kind == KIND_LEASE);
+    guint before = runs->len;
+    held_append(ledger_held(pool, terms), usage->start, usage->end,
+                sign * limit_weight(usage->limit, pool), runs);
+    budget_spend(ledger_budget(usage->ledger), WORK_A_SPAN * (int64_t)(runs->len - before));
 }
 
 static GPtrArray *candidates_in(const struct limit_usage *usage, struct pool *pool)

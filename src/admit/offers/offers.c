@@ -149,6 +149,8 @@ void offers_find(struct call *call, const struct booking *booking, struct verdic
     enum refusal refusal = verdict->refusal;
     struct offers *offers = &verdict->offers;
     bool was_decided = verdict->asked.count > 0;
+    if (budget_exceeded(ledger_budget(call->ledger)))
+        return;
     if (was_decided && booking->contract.pool)
         offers->deadline = GIVEN(other_deadline(call, booking, refusal));
     if (call->terse)

@@ -1,4 +1,6 @@
 /* Expanding a series' rule, at first and again as the horizon moves. */
+#include <string.h>
+
 #include "admit/repair/private.h"
 #include "admit/replan/contracts.h"
 #include "base/instant.h"
@@ -6,9 +8,14 @@
 #include "base/zone.h"
 #include "place/series.h"
 
-GArray *series_expand(const struct ledger *ledger, struct details *details, int64_t after,
-                      int64_t count, struct failure *failure)
+GArray *series_expand(struct ledger *ledger, struct details *details, int64_t after, int64_t count,
+                      struct failure *failure)
 {
+    /* A rule can't be stopped while it is followed, and one with hours can be long. */
+    if (strstr(details->when.rule, "HOUR") && !budget_allows_scan(ledger_budget(ledger))) {
+        failure_set(failure, FAILURE_INVALID, "the request is too large");
+        return NULL;
+    }
     g_autoptr(GTimeZone) zone = zone_load(details->when.zone, failure);
     struct recurrence recurrence = {details->when.rule, zone, details->when.wall_start,
                                     details->when.length, details->when.wall_length};
@@ -18,6 +25,7 @@ GArray *series_expand(const struct ledger *ledger, struct details *details, int6
         zone ? recurrence_expand(&recurrence, after, until, &more, failure) : NULL;
     if (!found)
         return NULL;
+    budget_spend(ledger_budget(ledger), WORK_A_SPAN * (int64_t)found->len);
     details->when.expanded_until = more && until < MAX_TIME ? until : NEVER;
     GArray *spans = spans_new();
     FOR_EACH (struct interval, interval, found) {

@@ -20,8 +20,8 @@ void place_all_promises(struct ledger *ledger, struct pool *pool, const struct c
 
 /* The occurrences of the series in `details` that start after `after` and are not over, as spans of
  * `count` slots, to well beyond the horizon. Sets `expanded_until`. The caller unrefs the array. */
-GArray *series_expand(const struct ledger *ledger, struct details *details, int64_t after,
-                      int64_t count, struct failure *failure);
+GArray *series_expand(struct ledger *ledger, struct details *details, int64_t after, int64_t count,
+                      struct failure *failure);
 
 /* Sets back a clock that ran ahead, as the request's only change. Promises that expired after
  * `now` are open again, under a longer name if theirs was taken, and are shown to `on_revival`. */

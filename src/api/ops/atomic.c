@@ -1,5 +1,6 @@
 /* `atomic`: all of several requests, or none. */
 #include "admit/offers/offers.h"
+#include "api/budgets.h"
 #include "api/dispatch.h"
 #include "api/handlers.h"
 #include "api/render/verdict.h"
@@ -153,6 +154,8 @@ static bool tally_answer(struct call *call, const struct operation *operation, j
 {
     if (operation->access != ACCESS_WRITE)
         *values += count_values(reply);
+    else
+        reply_charge(call, reply);
     return *values <= MOST_VALUES ||
            invalid(call->failure,
                    "the answers to an atomic's questions may hold %d values in all; ask them "

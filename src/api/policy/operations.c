@@ -126,6 +126,7 @@ const struct operation policy_operations[] = {
         .arguments = {"project"},
         .fields = FIELDS(FIELD(project, NAME, "the project", REQUIRED),
                          FIELD(pool, NAME, "only what applies in this pool")),
+        .scans = true,
         .run = run_report,
     },
     {

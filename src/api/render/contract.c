@@ -1,5 +1,6 @@
 /* A contract, as replies give it. */
 #include "contracts/contract.h"
+#include "api/budgets.h"
 #include "api/render/contract.h"
 #include "api/render/promise.h"
 #include "api/render/reply.h"
@@ -87,7 +88,8 @@ void put_contract(json_t *object, const struct call *call, const struct promise_
                       MAX(now, next.start));
 }
 
-void put_windows(json_t *object, const struct terms *terms, int64_t start, int64_t end)
+void put_windows(json_t *object, const struct call *call, const struct terms *terms, int64_t start,
+                 int64_t end)
 {
     json_t *list = put_list(object, "occurrences");
     FOR_EACH (const struct span, window, terms_details(terms)->contract.windows) {
@@ -98,5 +100,7 @@ void put_windows(json_t *object, const struct terms *terms, int64_t start, int64
         put_time(item, "start", run.start);
         put_time(item, "end", run.end);
         put_window(item, terms, window);
+        if (!reply_charge(call, item))
+            return;
     }
 }

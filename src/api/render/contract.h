@@ -8,6 +8,7 @@
 void put_contract(json_t *object, const struct call *call, const struct promise_row *promise);
 
 /* Sets the `occurrences` of a recurring contract that touch [start, end), each with its plan. */
-void put_windows(json_t *object, const struct terms *terms, int64_t start, int64_t end);
+void put_windows(json_t *object, const struct call *call, const struct terms *terms, int64_t start,
+                 int64_t end);
 
 #endif

@@ -301,7 +301,7 @@ void put_standing(json_t *object, const struct call *call, struct promise_ref pa
         put_flag(object, "whole", is_whole(part, call->moment.now));
     end = MIN(end, instant_horizon(call->moment.now) + 1);
     if (terms_contract(terms) && terms_details(terms)->when.rule)
-        put_windows(object, terms, start, end);
+        put_windows(object, call, terms, start, end);
     if (!terms_intermittent(terms) || terms_contract(terms))
         return;
     json_t *list = put_list(object, "occurrences");
