@@ -304,7 +304,7 @@ def test_a_sheet_made_by_hand(pool):
              "a,missed,1,2h,,2027-02-28,today 01:00\n"
              "a,past,1,1h,,2027-02-01,2027-02-02\n"
              "a,plain,1,1h,,tomorrow,\n")
-    outcome = reply(pool, "import csv - --pool p", input=sheet)
+    outcome = reply(pool, "import csv - --pool p", input=sheet, status=1)
     assert outcome["imported"] == ["a/waves", "a/plain"]
     assert outcome["refused"] == ["a/late", "a/missed"] and len(outcome["warnings"]) == 1
     assert outcome["refusals"][0]["offers"]["deadline"] == utc(EPOCH + 3 * HOUR)

@@ -89,3 +89,10 @@ def test_a_struct_name_has_one_meaning():
     names = Counter(name for text in sources().values()
                     for name in re.findall(r"^struct (\w+) \{", text, re.MULTILINE))
     assert len(names) > 100 and [name for name, count in names.items() if count > 1] == []
+
+
+def test_decisions_are_free_of_json():
+    decided = [name for name in sources() if LAYERS.index("base") < layer_of(name)
+               <= LAYERS.index("admit")]
+    assert "admit/admit.c" in decided
+    assert [name for name in decided if "json_" in (ROOT / "src" / name).read_text()] == []

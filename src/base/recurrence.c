@@ -16,7 +16,7 @@
 /* Dates and weekdays repeat after 400 years. */
 #define GREGORIAN_CYCLE (146097 * DAY)
 
-struct expansion {
+struct name_expansion {
     const struct recurrence *recurrence;
     struct rrule rule;
     int64_t after, until;
@@ -88,12 +88,12 @@ static uint32_t hours_of(const struct rrule_list *list)
     return hours ? hours : UINT32_MAX;
 }
 
-static bool is_used_up(const struct expansion *expansion)
+static bool is_used_up(const struct name_expansion *expansion)
 {
     return expansion->rule.count > 0 && expansion->counted == expansion->rule.count;
 }
 
-static void add_occurrence(struct expansion *expansion, int64_t wall)
+static void add_occurrence(struct name_expansion *expansion, int64_t wall)
 {
     const struct recurrence *recurrence = expansion->recurrence;
     const struct rrule *rule = &expansion->rule;
@@ -113,7 +113,7 @@ static void add_occurrence(struct expansion *expansion, int64_t wall)
         g_array_append_val(expansion->found, occurrence);
 }
 
-static void add_day(struct expansion *expansion, int64_t midnight)
+static void add_day(struct name_expansion *expansion, int64_t midnight)
 {
     const struct rrule *rule = &expansion->rule;
     int64_t wall_start = expansion->recurrence->wall_start;
@@ -165,7 +165,7 @@ static icalrecur_iterator *iterate_days(const struct rrule *rule, int64_t first,
 }
 
 /* Adds the occurrences on the days from one wall time to another. */
-static void search(struct expansion *expansion, int64_t first, int64_t last)
+static void search(struct name_expansion *expansion, int64_t first, int64_t last)
 {
     int64_t shift = first / GREGORIAN_CYCLE * GREGORIAN_CYCLE; /* libical stops at the year 2582 */
     icalrecur_iterator *days = iterate_days(&expansion->rule, first - shift, last - shift);
@@ -222,7 +222,7 @@ static bool put_in_order(const struct recurrence *recurrence, GArray *found,
            invalid(failure, "the rule has more than the limit of %d occurrences", MAX_OCCURRENCES);
 }
 
-static bool expand(struct expansion *expansion, bool *more, struct failure *failure)
+static bool expand(struct name_expansion *expansion, bool *more, struct failure *failure)
 {
     const struct rrule *rule = &expansion->rule;
     int64_t first = expansion->recurrence->wall_start;
@@ -242,7 +242,7 @@ static bool expand(struct expansion *expansion, bool *more, struct failure *fail
 GArray *recurrence_expand(const struct recurrence *recurrence, int64_t after, int64_t until,
                           bool *more, struct failure *failure)
 {
-    struct expansion expansion = {
+    struct name_expansion expansion = {
         .recurrence = recurrence,
         .after = CLAMP(after, -SLACK, MAX_TIME),
         .until = CLAMP(until, -SLACK, MAX_TIME),

@@ -14,19 +14,19 @@ void optimistic_begin(struct ledger *ledger, struct optimistic *optimistic)
 
 struct review {
     const struct ledger *ledger;
-    GHashTable *footprints; /* struct footprint, by pool */
+    GHashTable *footprints; /* struct write_extent, by pool */
     bool matters;
 };
 
 /* What a request's changes touch in one pool. */
-struct footprint {
+struct write_extent {
     GArray *times;        /* ranges */
     GHashTable *projects; /* the set of those that name a promise, or answer for it */
 };
 
 static void free_footprint(void *item)
 {
-    struct footprint *footprint = item;
+    struct write_extent *footprint = item;
     g_array_unref(footprint->times);
     g_hash_table_unref(footprint->projects);
     g_free(footprint);
@@ -48,11 +48,11 @@ static GHashTable *footprints_of(const struct ledger *ledger)
     for (guint i = 0; i < ledger->journal->len; i++) {
         const struct effect *effect = ledger->journal->pdata[i];
         const struct promise_row *row = &effect->entry.subject;
-        struct footprint *footprint = g_hash_table_lookup(footprints, effect->pool);
+        struct write_extent *footprint = g_hash_table_lookup(footprints, effect->pool);
         if (!footprint) {
-            footprint = g_new(struct footprint, 1);
+            footprint = g_new(struct write_extent, 1);
             *footprint =
-                (struct footprint){ranges_new(), g_hash_table_new(g_str_hash, g_str_equal)};
+                (struct write_extent){ranges_new(), g_hash_table_new(g_str_hash, g_str_equal)};
             g_hash_table_insert(footprints, effect->pool, footprint);
         }
         struct range times = times_of(effect->pool, &effect->entry);
@@ -69,7 +69,7 @@ static bool is_apart(const struct review *review, const struct pool *pool,
                      const struct log_row *entry)
 {
     const struct promise_row *row = &entry->subject;
-    const struct footprint *footprint = g_hash_table_lookup(review->footprints, pool);
+    const struct write_extent *footprint = g_hash_table_lookup(review->footprints, pool);
     if (!footprint || g_hash_table_contains(footprint->projects, row->project) ||
         g_hash_table_contains(footprint->projects, terms_account(&row->terms, row->project)) ||
         (!pool_node_names(pool) &&
