@@ -19,7 +19,7 @@ def test_every_command_has_an_example_that_works(tmp_path):
     for number, command in enumerate(commands):
         if command == "serve":  # test_api.py runs its example
             continue
-        if command.startswith("follow "):  # so do test_slurm.py and test_follow_exec.py
+        if command.split()[0] in ("follow", "use"):  # so do test_slurm.py and test_follow_exec.py
             continue
         site = Site(tmp_path, f"{number}.db")
         for name, nodes in ("d710", 160), ("gpu", "g[001-160]"), ("pc3000", 160):

@@ -29,12 +29,13 @@ def test_a_promise_is_unknown_after_five_minutes_of_silence(followed):
     later(site, 5)
     shown = site.ok("show", id="a/x")
     assert shown["enforced"] and shown["enforcement"]["seen"] == START
+    assert "Seen:     Mon 2027-03-01 09:00 UTC" in site.run("show", "a/x").stdout
     later(site, 6)
     # One that still claims the cluster, but finishes no step, has seen nothing.
     site.ok("follower.claim", cluster="hpc", follower="head:1", seen=START)
     shown = site.ok("show", id="a/x")
     assert (shown["enforced"], shown["enforcement"]["state"]) == (False, "unknown")
-    assert "Enforced: unknown: the follower has not seen hpc since" in site.run("show", "a/x").stdout
+    assert "Enforced: unknown: the follower has not seen hpc" in site.run("show", "a/x").stdout
     assert site.ok("pool.list")["pools"][0]["follower"] == {"seen": START, "silent": True}
     assert "the follower of hpc is silent since" in site.run("pool", "list").stdout
     site.ok("follower.claim", cluster="hpc", follower="head:1")

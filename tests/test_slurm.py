@@ -6,7 +6,9 @@ import re
 import shlex
 import time
 
-from harness import HOUR, ROOT, seconds
+import pytest
+
+from harness import DAY, HOUR, ROOT, seconds
 from serving import Server
 from slurm import (NODES, assert_matches_plan, enforced, following, name_of, numbers, own, reserve,
                    step, until, wrapping)
@@ -238,6 +240,135 @@ def test_later_cores_make_way(slurm, site):
     cores = until(lambda: [numbers(fields["CoreIDs"]) for fields in own(slurm).values()]
                   if all("CoreIDs" in fields for fields in own(slurm).values()) else None)
     assert not cores[0] & cores[1]
+
+
+def test_two_promises_never_get_the_same_cores(slurm, site):
+    """Slurm gives x and y different halves of the node, so c finds no half that both leave."""
+    start = int(time.time()) + 12
+    for name, first, last in ("x", 0, 1), ("z", 1, 2), ("y", 1, 2):
+        reserve(site, "n", name, on="n01", cores=4, start=start + first * HOUR,
+                duration=(last - first) * HOUR)
+        step(site)
+    site.ok("release", id="class/z")
+    reserve(site, "n", "c", on="n01", cores=4, start=start)
+    with following(site):
+        names = {name: enforced(site, f"class/{name}") for name in "xyc"}
+        outsider = slurm.submit("daemon", "-w", "n01")
+        jobs = [slurm.submit("games", "--reservation", names[name], "-n", 4) for name in "xc"]
+        slurm.await_running(*jobs)
+    assert not slurm.cores_of(jobs[0]) & slurm.cores_of(jobs[1])
+    slurm.assert_waits(outsider)
+    assert_matches_plan(slurm, site)
+
+
+def test_cores_that_were_given_twice_are_picked_again(slurm, site):
+    """As a follower that didn't read them back could have left them."""
+    for name in "ab":
+        reserve(site, "n", name, on="n01", cores=4)
+    step(site)
+    name = name_of(site, "class/b")
+    end = own(slurm)[name]["EndTime"]
+    slurm.run("scontrol", "delete", f"ReservationName={name}")
+    slurm.run("scontrol", "create", f"ReservationName={name}", "Nodes=n01", "CoreCnt=4",
+              "Users=games", "StartTime=now+2days", "Duration=5", "Flags=NO_HOLD_JOBS_AFTER_END")
+    slurm.run("scontrol", "update", f"ReservationName={name}", "Flags+=IGNORE_JOBS,OVERLAP",
+              "StartTime=now", f"EndTime=uts{end}")
+    until(lambda: [fields.get("CoreIDs") for fields in own(slurm).values()] == ["0-3", "0-3"])
+    step(site)
+    slurm.await_running(*(slurm.submit("games", "--reservation", each, "-n", 4)
+                          for each in own(slurm)))
+    assert_matches_plan(slurm, site)
+
+
+@pytest.mark.parametrize("shares", ["n01:3,n02:5", "n01:8,n02:4", "n01:2,n02:2"])
+def test_cores_on_several_nodes(slurm, site, shares):
+    counts = [int(share.split(":")[1]) for share in shares.split(",")]
+    reserve(site, "n", "wide", per_node=shares)
+    step(site)
+    assert_matches_plan(slurm, site)
+    outsider = slurm.submit("daemon", "-w", "n02", "-N1", "-n", 9 - counts[1])
+    job = slurm.start("games", "--reservation", name_of(site, "class/wide"), "-n", sum(counts))
+    slurm.assert_waits(outsider)
+    step(site)
+    lease = site.ok("show", id=f"games/job-{job}")
+    assert [len(numbers(ids)) for ids in lease["core_ids"].values()] == counts
+
+
+def test_a_shorter_list_holds_up_nothing(slurm, site):
+    reserve(site, "n", "lab", on="n01", users=["games", "daemon"])
+    step(site)
+    name = name_of(site, "class/lab")
+    job = slurm.start("daemon", "--reservation", name)
+    site.ok("update", id="class/lab", on="n[01-02]", users=["games"])
+    step(site)
+    assert (own(slurm)[name]["Nodes"], own(slurm)[name]["Users"]) == ("n[01-02]", "games")
+    assert job in slurm.running() and slurm.offer("daemon", "--reservation", name).returncode
+
+
+def test_what_only_newer_versions_have(slurm, site):
+    if slurm.version < "23.02":
+        pytest.skip("skipped: this Slurm has no comments")
+    slurm.run("scontrol", "create", "res", "ReservationName=theirs", "Nodes=n04", "Users=man",
+              "StartTime=now", "Duration=60", "Comment=fan Users=x\nticket 12\nReservationName=")
+    reserve(site, "n", "lab", nodes=1, users=["games", "nobody"])
+    step(site)
+    assert site.ok("show", id="theirs/theirs")["users"] == ["man"]
+    assert_matches_plan(slurm, site)
+    made = own(slurm)
+    if slurm.version >= "25.11":
+        assert "'nobody'" in site.ok("show", id="class/lab")["enforcement"]["reason"]
+        slurm.run("scontrol", "update", f"ReservationName={name_of(site, 'class/lab')}",
+                  "AllowedPartitions=all")
+        assert "change" in step(site).stdout
+        assert [fields["AllowedPartitions"] for fields in own(slurm).values()] == ["(null)"]
+        assert own(slurm).keys() == made.keys()
+
+
+def test_a_promise_is_not_enforced_while_something_is_in_its_way(slurm, site):
+    def state(name):
+        step(site)
+        shown = site.ok("show", id=f"class/{name}")
+        return shown["enforced"], shown["enforcement"].get("reason")
+
+    job = slurm.start("man", "-w", "n01")
+    reserve(site, "n", "busy", on="n01", force=True)
+    reserve(site, "n", "down", on="n02", cores=2)
+    held, reason = state("busy")
+    assert not held and reason.startswith(f"job {job} is on its nodes until")
+    slurm.cancel(job)
+    slurm.run("scontrol", "update", "NodeName=n02", "State=DRAIN", "Reason=fan")
+    assert state("busy") == (True, None)
+    assert state("down") == (False, "n02 is out of service")
+    slurm.run("scontrol", "create", "res", "ReservationName=power", "Nodes=n01", "Users=root",
+              "StartTime=now+1hour", "Duration=10", "Flags=MAINT")
+    assert state("busy") == (False, "power has some of its nodes for maintenance")
+
+
+def test_a_job_without_a_limit_is_given_one(slurm, site):
+    job = slurm.start("man", "-N1", "-w", "n01", "-t", "UNLIMITED")
+    step(site)
+    assert 0 <= seconds(site.ok("show", id=f"man/job-{job}")["end"]) - time.time() - 7 * DAY <= HOUR
+    reserve(site, "n", "far", on="n01", start="+9d")
+    step(site)
+    shown = site.ok("show", id="class/far")
+    assert shown["enforced"] and "has no time limit" in shown["enforcement"]["reason"]
+    assert "class/far is not enforced" in step(site, "--assume-limit", "10d").stderr
+    assert not site.ok("show", id="class/far")["enforced"] and site.ok("conflicts")["conflicts"]
+
+
+def test_an_outage_of_a_whole_pool(slurm, site):
+    site.ok("outage", pool="n", name="power", nodes=4, start="+10m", duration="1h")
+    step(site)
+    assert own(slurm)[enforced(site, "site/power")]["Nodes"] == "n[01-04]"
+    slurm.assert_waits(*(slurm.submit("man", "-w", node) for node in NODES))
+
+
+def test_a_weekly_class_has_one_command(slurm, site):
+    reserve(site, "n", "weekly", on="n01", repeat="FREQ=WEEKLY")
+    step(site)
+    words = site.run("use", "class/weekly").stdout.split()
+    job = slurm.run(*words, "--parsable", "-o", "/dev/null", "--wrap", "sleep 900", user="games")
+    slurm.await_running(job.strip())
 
 
 def test_jobs_at_the_end(slurm, site):

@@ -2,8 +2,8 @@
 
 #include <string.h>
 
-static const struct tool *const calendar_tools[] = {&wait_tool, &export_tool, &batch_tool,
-                                                    &replay_tool, NULL};
+static const struct tool *const calendar_tools[] = {&wait_tool,  &use_tool,    &export_tool,
+                                                    &batch_tool, &replay_tool, NULL};
 
 static const struct tool *tool_at(size_t index)
 {

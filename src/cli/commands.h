@@ -22,7 +22,7 @@ struct tool {
                             struct failure *failure);
 };
 
-extern const struct tool batch_tool, export_tool, replay_tool, wait_tool;
+extern const struct tool batch_tool, export_tool, replay_tool, wait_tool, use_tool;
 
 /* Each is NULL-terminated. */
 extern const struct tool *const server_tools[], *const backup_tools[], *const follow_tools[];

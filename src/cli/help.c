@@ -146,7 +146,7 @@ static const struct topic {
     {"Pools, projects and policy", CELLS("pool", "project", "policy", "approve", "reject", "usage",
                                          "report", "shares", "config")},
     {"Files", CELLS("import", "export", "batch", "replay")},
-    {"Schedulers", CELLS("sync", "follow", "follower", "extend-job")},
+    {"Schedulers", CELLS("sync", "follow", "follower", "use", "extend-job")},
     {"The server and the database", NULL},
 };
 

@@ -10,6 +10,7 @@ cli_sources = files(
   'commands/follow.c',
   'commands/replay.c',
   'commands/serve.c',
+  'commands/use.c',
   'commands/wait.c',
   'help.c',
   'includes.c',

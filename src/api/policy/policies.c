@@ -199,7 +199,7 @@ bool run_policy_set(struct call *call, const struct args *args, json_t *reply)
     const struct policy *old = ledger_policy(call->ledger, args->project, args->pool);
     struct policy policy = old ? *old : policy_blank(args->project, args->pool);
     int64_t owned = shares_total(call->ledger);
-    if (!policy_read(call, args, &policy))
+    if (!policy_read(call, args, &policy) || !shares_check_qos(call, old, &policy))
         return false;
     record_policy(call->ledger, &policy, &call->cause);
     if (shares_total(call->ledger) > owned && !shares_admit(call, args->pool, reply))

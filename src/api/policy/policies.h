@@ -30,4 +30,8 @@ int64_t shares_total(const struct ledger *ledger);
 /* Sets `exceeding`: the promises that are over a limit. A NULL project or pool is any. */
 bool put_exceeding(json_t *reply, struct call *call, const char *project, const char *pool);
 
+/* Fails if the policy, which was `old` or NULL, gives an owner a QoS that another has in the same
+ * cluster, since the scheduler has one limit for each QoS. */
+bool shares_check_qos(struct call *call, const struct policy *old, const struct policy *policy);
+
 #endif

@@ -126,6 +126,43 @@ bool shares_admit(struct call *call, const char *pool, json_t *reply)
     return false;
 }
 
+static bool is_on(const struct policy *policy, const struct pool_row *pool)
+{
+    return *pool->cluster && (!*policy->pool || g_str_equal(policy->pool, pool->name));
+}
+
+static bool share_a_cluster(const GPtrArray *pools, const struct policy *a, const struct policy *b)
+{
+    for (guint i = 0; i < pools->len; i++) {
+        const struct pool_row *first = &((struct pool *)pools->pdata[i])->row;
+        for (guint j = 0; is_on(a, first) && j < pools->len; j++) {
+            const struct pool_row *second = &((struct pool *)pools->pdata[j])->row;
+            if (is_on(b, second) && g_str_equal(first->cluster, second->cluster))
+                return true;
+        }
+    }
+    return false;
+}
+
+bool shares_check_qos(struct call *call, const struct policy *old, const struct policy *policy)
+{
+    if (!*policy->qos || !policy_owns(policy) ||
+        (old && policy_owns(old) && g_str_equal(old->qos, policy->qos)))
+        return true;
+    g_autoptr(GPtrArray) pools = ledger_pools(call->ledger);
+    g_autoptr(GPtrArray) policies = ledger_policies(call->ledger);
+    for (guint i = 0; i < policies->len; i++) {
+        const struct policy *other = policies->pdata[i];
+        if (policy_owns(other) && g_ascii_strcasecmp(other->qos, policy->qos) == 0 &&
+            !g_str_equal(other->project, policy->project) && share_a_cluster(pools, policy, other))
+            return invalid(call->failure,
+                           "qos: %s has the QoS %s, and the scheduler would let either use the "
+                           "other's share; give each owner its own",
+                           other->project, other->qos);
+    }
+    return true;
+}
+
 struct exceeding {
     json_t *list;
     int64_t more;

@@ -171,5 +171,5 @@ void say_particulars(const struct view *view, const json_t *promise)
         say_detail("Within:", "the reservation %s", text_of(promise, "reservation"));
     say_access(promise);
     say_policy_marks(view, promise);
-    say_enforcement(promise);
+    say_enforcement(view, promise);
 }

@@ -2,7 +2,7 @@
 
 #include "cli/views/view.h"
 
-void say_enforcement(const json_t *promise)
+void say_enforcement(const struct view *view, const json_t *promise)
 {
     const json_t *mark = json_object_get(promise, "enforcement");
     const char *reason = text_of(mark, "reason");
@@ -21,6 +21,9 @@ void say_enforcement(const json_t *promise)
                    : has_text(mark, "state", "unknown") ? "unknown"
                                                         : "not yet",
                    reason ? reason : "no reason is given");
+    if (has_text(view->request, "op", "show") && time_of(mark, "seen") != NEVER &&
+        !has_text(mark, "state", "unknown"))
+        say_detail("Seen:", "%s", spoken(view, mark, "seen").text);
     if (text_of(mark, "submit"))
         say_detail("To use:", "%s", text_of(mark, "submit"));
 }

@@ -25,13 +25,24 @@ static const struct job *find_job(struct step *step, const char *id)
     return NULL;
 }
 
+/* Of each of the job's leases. Returns the reply for the first, or else a refusal. */
 static json_t *set_end(struct step *step, const struct job *job, int64_t end)
 {
-    return follower_send(
-        step->follower,
-        json_pack("{ss so sI sb}", "op", "update", "id",
-                  json_sprintf("%s/%s", observed_project(job->account, job->user), job->name),
-                  "end", (json_int_t)end, "dry_run", step->dry_run));
+    json_t *first = NULL;
+    for (size_t part = 0;; part++) {
+        json_t *id = json_sprintf("%s/%s", observed_project(job->account, job->user),
+                                  observed_part_name(job->name, part).text);
+        g_autoptr(json_t) reply = follower_send(
+            step->follower, json_pack("{ss so sI sb}", "op", "update", "id", id, "end",
+                                      (json_int_t)end, "dry_run", step->dry_run));
+        if (first && g_strcmp0(text_of(reply, "error"), failure_code_name(FAILURE_NOT_FOUND)) == 0)
+            return first;
+        if (!flag_of(reply, "ok")) {
+            json_decref(first);
+            return g_steal_pointer(&reply);
+        }
+        first = first ? first : g_steal_pointer(&reply);
+    }
 }
 
 static bool set_limit(struct step *step, const char *id, int64_t limit)
