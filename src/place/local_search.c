@@ -119,26 +119,34 @@ static bool step(struct local_search *search)
     return may_evict;
 }
 
-/* What is left to do, by the weights that the items began with. */
-static int64_t backlog(struct local_search *search)
+/* What is left to do. What is evicted for an item may weigh more than it, so that the first measure
+ * is of the given slots, and the second of all by the weights that they began with. */
+struct backlog {
+    int64_t given, weight;
+};
+
+static struct backlog backlog_of(struct local_search *search)
 {
-    int64_t sum = 0;
+    struct backlog backlog = {0};
     search->around->work += search->pending->len / 4;
-    FOR_EACH (struct local_item, item, search->pending)
-        sum += item->first_weight * item->use.slots;
-    return sum;
+    FOR_EACH (struct local_item, item, search->pending) {
+        backlog.given += item->given ? item->use.slots : 0;
+        backlog.weight += item->first_weight * item->use.slots;
+    }
+    return backlog;
 }
 
 static void run(struct local_search *search, struct search_limits limits)
 {
-    int64_t least = INT64_MAX;
+    struct backlog least = {INT64_MAX, INT64_MAX};
     int64_t stalled = 0;
     search->evictions_left = limits.evictions;
     while (search->pending->len > 0 && search->around->work <= limits.work &&
            stalled <= LEAST_PATIENCE + limits.patience / search->pending->len && step(search)) {
-        int64_t left = backlog(search);
-        stalled = left < least ? 0 : stalled + 1;
-        least = MIN(least, left);
+        struct backlog left = backlog_of(search);
+        bool headway = left.given < least.given || left.weight < least.weight;
+        stalled = headway ? 0 : stalled + 1;
+        least = headway ? left : least;
     }
 }
 
@@ -151,8 +159,11 @@ bool local_search(struct neighbourhood *around, const GArray *items, struct sear
         .around = around, .pending = pending, .random = (uint64_t)first_step + 1};
     eviction_init(&search.best);
     eviction_init(&search.tried);
-    FOR_EACH (const struct local_item, item, items)
-        add_pending(&search, *item);
+    FOR_EACH (const struct local_item, item, items) {
+        struct local_item given = *item;
+        given.given = true;
+        add_pending(&search, given);
+    }
     run(&search, limits);
     eviction_clear(&search.best);
     eviction_clear(&search.tried);

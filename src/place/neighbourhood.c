@@ -204,6 +204,7 @@ void neighbourhood_put(struct neighbourhood *around, int64_t number, struct loca
     guint index = FIRST_ABOVE(struct local_item, use.start, node->items, item->use.start);
     struct local_item placed = *item;
     placed.use.slots = 0;
+    placed.given = false;
     g_array_append_vals(around->changes, &(struct local_change){placed, number, slots, index}, 1);
     change_item(around, node, index, &placed, slots);
     item->use.slots -= slots;

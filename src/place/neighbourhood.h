@@ -16,6 +16,7 @@ struct local_item {
     int64_t kept_until;  /* the step of the search before which it is not to be evicted */
     int64_t piece_start; /* as the witness has it, which may be before now */
     bool fixed;
+    bool given; /* the search was asked to place it, and has not yet */
     bool moved; /* the witness doesn't have it where it is */
 };
 
