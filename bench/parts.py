@@ -178,7 +178,8 @@ def measure_large_requests(process: Process) -> None:
     for _ in range(40):
         gpus = draw.choice([1, 2, 4, 8])
         reply = process.ask({
-            "op": "lease", "pool": "p", "project": "large", "dry_run": True,
+            "op": draw.choice(["lease", "reserve"]), "pool": "p", "project": "large",
+            "dry_run": True,
             "start": FIRST + draw.randrange(48) * HOUR, "duration": draw.randint(2, 24) * HOUR,
             **slots(draw.randint(256, 1024) // gpus, (8 * gpus, 32768 * gpus, gpus))})
         what = "a large grant" if reply["ok"] else "a refusal with its offers"

@@ -18,6 +18,7 @@ admit_sources = files(
   'limits/usage.c',
   'limits/yearly.c',
   'offers/atomic.c',
+  'offers/crowded.c',
   'offers/deadline.c',
   'offers/limited.c',
   'offers/offers.c',

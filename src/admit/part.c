@@ -2,6 +2,7 @@
 
 #include "admit/replan/contracts.h"
 #include "count/first_available.h"
+#include "place/openings.h"
 
 enum {
     MOST_POSTPONEMENTS = 32
@@ -21,33 +22,66 @@ bool part_needs_trial(const struct booking_part *part)
             !place_assured(draft->calendar, &draft->terms));
 }
 
-/* The count may allow a first-available reservation's new slots sooner than the nodes do. */
-static bool postpone(struct call *call, struct booking_part *part, enum effort effort)
+/* Tries the first-available reservation with its new slots arriving at `from`, or as soon after as
+ * the count allows. The part takes the result if there is a place. If not, `*next` is the next
+ * instant that is worth trying, and the part's refusal is no proof unless this one's is. */
+static bool try_arrival(struct call *call, struct booking_part *part, int64_t from,
+                        enum effort effort, int64_t *next)
 {
     struct draft later = part->draft;
-    const struct terms *old = later.replaces ? &later.replaces->terms : NULL;
     struct count_query query = part_query(call, part);
-    int64_t retry_at = part->result.retry_at;
-    for (int i = 0; i < MOST_POSTPONEMENTS && (!old || later.terms.count > old->count); i++) {
-        int64_t from = MAX(terms_full_at(&later.terms), call->moment.now);
-        from =
-            retry_at > from ? retry_at : calendar_next_end(later.calendar, from, later.terms.end);
-        from = from < later.terms.end ? arrivals_full_at(&query, from) : later.terms.end;
-        if (from == later.terms.end)
-            break;
-        GArray *spans = arrivals_adjust(later.calendar, old, &later.terms, from);
-        details_set_array(&ledger_edit_details(call->ledger, &later.terms)->when.arrivals, spans);
-        struct placement_result result = {0};
-        if (place(&later, MIN(effort, EFFORT_BRIEF), &result)) {
-            placement_result_clear(&part->result);
-            part->result = result;
-            part->draft = later;
-            return true;
-        }
-        retry_at = result.retry_at;
-        placement_result_clear(&result);
+    *next = later.terms.end;
+    from = from < later.terms.end ? arrivals_full_at(&query, from) : later.terms.end;
+    if (from == later.terms.end)
+        return false;
+    GArray *spans = arrivals_adjust(later.calendar, later.replaces ? &later.replaces->terms : NULL,
+                                    &later.terms, from);
+    details_set_array(&ledger_edit_details(call->ledger, &later.terms)->when.arrivals, spans);
+    struct placement_result result = {0};
+    if (place(&later, effort, &result)) {
+        placement_result_clear(&part->result);
+        part->result = result;
+        part->draft = later;
+        return true;
     }
+    *next = result.retry_at > from ? result.retry_at
+                                   : calendar_next_end(later.calendar, from, later.terms.end);
+    if (result.obstacle == OBSTACLE_GAVE_UP)
+        part->result.obstacle = OBSTACLE_GAVE_UP;
+    placement_result_clear(&result);
     return false;
+}
+
+/* The first instant from which all its slots are free until its end, or that end. */
+static int64_t free_from(const struct draft *draft)
+{
+    g_autoptr(GArray) lasting = openings_lasting(draft);
+    FOR_EACH (struct range, run, lasting)
+        if (run->each >= draft->terms.count)
+            return run->first;
+    return draft->terms.end;
+}
+
+/* The count may allow a first-available reservation's new slots sooner than the nodes do. Each end
+ * of another promise is a chance, but there may be too many to try. */
+static bool postpone(struct call *call, struct booking_part *part, enum effort effort)
+{
+    const struct draft *draft = &part->draft;
+    if (draft->replaces && draft->terms.count <= draft->replaces->terms.count)
+        return false;
+    int64_t from = MAX(terms_full_at(&draft->terms), call->moment.now);
+    from = part->result.retry_at > from
+               ? part->result.retry_at
+               : calendar_next_end(draft->calendar, from, draft->terms.end);
+    int tries = openings_are_needed(draft->calendar) ? 0 : MOST_POSTPONEMENTS;
+    for (; tries > 0 && from < draft->terms.end; tries--)
+        if (try_arrival(call, part, from, MIN(effort, EFFORT_BRIEF), &from))
+            return true;
+    if (from >= draft->terms.end)
+        return false;
+    /* The last second is the easiest, so that only a proof for it is one for all. */
+    return try_arrival(call, part, MAX(from, MIN(free_from(draft), draft->terms.end - 1)),
+                       MIN(effort, EFFORT_BRIEF), &from);
 }
 
 bool try_place(struct call *call, struct booking_part *part, enum effort effort)

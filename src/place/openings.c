@@ -122,6 +122,18 @@ GArray *openings_options(const struct draft *draft, int64_t end)
     return options;
 }
 
+GArray *openings_lasting(const struct draft *draft)
+{
+    int64_t start = MAX(draft->terms.start, draft->calendar->now);
+    g_autoptr(GArray) openings = openings_during(draft, start, draft->terms.end);
+    GArray *sizes = ranges_new();
+    FOR_EACH (struct range, opening, openings)
+        if (opening->stop == draft->terms.end)
+            g_array_append_val(sizes, *opening);
+    ranges_tidy(sizes);
+    return sizes;
+}
+
 /* It looks further ahead only as far as it must, since series go on for years. */
 int64_t openings_start(const struct draft *draft, int64_t from, int64_t length, int64_t latest)
 {

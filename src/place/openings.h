@@ -7,7 +7,8 @@
  *     2                [----b-------)
  *     1             [-------a-----------)
  *
- * Each function is about slots like those of a new promise, and knows nothing of the count.
+ * Each function is about slots like the draft's, as if what it replaces were not there, and knows
+ * nothing of the count.
  */
 #ifndef EARMARK_PLACE_OPENINGS_H
 #define EARMARK_PLACE_OPENINGS_H
@@ -21,6 +22,10 @@ bool openings_are_needed(const struct calendar *calendar);
 /* The trade-off of size and end from the draft's start, as fit_options() gives it, but up to `end`.
  * The caller unrefs the array. */
 GArray *openings_options(const struct draft *draft, int64_t end);
+
+/* As runs of time from the draft's start on, how many slots are free from then until its end. The
+ * caller unrefs them. */
+GArray *openings_lasting(const struct draft *draft);
 
 /* The earliest start from `from` on for the draft's count and `length`, which may be NEVER. NEVER
  * if there is none up to `latest`. */

@@ -1,6 +1,7 @@
 #include "admit/offers/search.h"
 
 #include "admit/booking_limits.h"
+#include "admit/offers/crowded.h"
 #include "admit/offers/limited.h"
 #include "admit/offers/trial.h"
 #include "base/duration.h"
@@ -78,9 +79,12 @@ static bool needs_trial(const struct call *call, const struct booking *booking)
     return false;
 }
 
-/* Then more may fit than the count of the present plans allows. */
-static bool has_contracts(const struct booking *booking)
+/* Then more may fit than the count of the present plans allows. Among many parts it is too slow to
+ * find out how much. */
+static bool may_replan(const struct booking *booking)
 {
+    if (booking_is_crowded(booking))
+        return false;
     FOR_EACH (struct booking_part, part, booking->parts)
         if (calendar_has(part->draft.calendar, GROUP_CONTRACTS))
             return true;
@@ -109,7 +113,7 @@ int64_t offer_size(struct call *call, const struct booking *booking, int64_t at_
     /* Here the count that is tried is not the whole promise's, or need not fit at once. */
     bool indirect = request->occurrence.given || (request->size.on && request->id) ||
                     terms_first_available(&part->draft.terms) || request->skip_conflicts ||
-                    has_contracts(booking);
+                    may_replan(booking);
 
     if (indirect && !booking->asks_only && request->size.unit != SIZE_NOT_GIVEN)
         at_most = MIN(at_most, request->size.count);
@@ -117,6 +121,8 @@ int64_t offer_size(struct call *call, const struct booking *booking, int64_t at_
     at_most = permitted_size(call, booking, at_most);
     if (!indirect && !needs_trial(call, booking))
         return at_most;
+    if (booking_is_crowded(booking))
+        return crowded_size(call, booking, at_most);
     struct prober prober = {.call = call};
     int64_t fits = 0;
     for (int64_t size = at_most; fits < at_most; size = at_most - (at_most - fits) / 2) {
@@ -169,6 +175,8 @@ static int64_t end_as_planned(struct call *call, const struct booking *booking, 
         MIN(fit_end((struct count_query *)(void *)queries->data, queries->len, horizon), at_most);
     if (end <= start || !needs_trial(call, booking))
         return end;
+    if (booking_is_crowded(booking))
+        return crowded_end(call, booking, end);
     g_autoptr(GArray) ends = ends_to_try(booking, start, end, horizon);
     struct prober prober = {.call = call};
     guint fitting = 0;
@@ -187,7 +195,7 @@ int64_t offer_end(struct call *call, const struct booking *booking, int64_t at_m
     int64_t fits = end_as_planned(call, booking, at_most);
     int64_t refused = MIN(at_most, instant_horizon(call->moment.now)) + 1;
     struct prober prober = {.call = call};
-    if (fits >= at_most || !has_contracts(booking) || !needs_trial(call, booking))
+    if (fits >= at_most || !may_replan(booking) || !needs_trial(call, booking))
         return fits;
     if (at_most == NEVER && grants(&prober, booking_ending(booking, NEVER)))
         return NEVER;
@@ -248,6 +256,8 @@ static int64_t endless_start(struct prober *prober, const struct booking *bookin
 
 static int64_t start_as_planned(struct call *call, const struct booking *booking, int64_t from)
 {
+    if (needs_trial(call, booking) && booking_is_crowded(booking))
+        return crowded_start(call, booking, from);
     g_autoptr(GArray) queries = binding_queries(call, booking);
     int64_t horizon = instant_horizon(call->moment.now);
     int64_t length = booking_length(call, booking);
@@ -285,7 +295,7 @@ int64_t offer_start(struct call *call, const struct booking *booking, int64_t fr
     int64_t latest = MIN(planned, instant_horizon(call->moment.now));
     struct prober prober = {.call = call};
     int64_t refused = from - 1;
-    if (!has_contracts(booking) || !needs_trial(call, booking))
+    if (!may_replan(booking) || !needs_trial(call, booking))
         return planned;
     for (int i = 0; i < MOST_REPLANNED_STARTS && from < latest; i++) {
         if (grants(&prober, booking_starting(call, booking, from)))
@@ -320,6 +330,8 @@ GArray *offer_options(struct call *call, const struct booking *booking)
     int64_t horizon = instant_horizon(call->moment.now);
     if (!needs_trial(call, booking) && !booking_is_limited(call, booking))
         return fit_options(&query, horizon);
+    if (booking_is_crowded(booking) && !booking_is_limited(call, booking))
+        return crowded_options(call, booking, MOST_OPTIONS);
     GArray *options = g_array_new(FALSE, FALSE, sizeof(struct fit_option));
     struct fit_option option = {MAX_SLOTS + 1, query.start};
     while (option.size > 1 && option.end < horizon && options->len < MOST_OPTIONS) {

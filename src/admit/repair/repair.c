@@ -5,12 +5,14 @@
 #include "ledger/journal.h"
 #include "place/core_ids.h"
 #include "place/initial.h"
+#include "place/openings.h"
 #include "place/overlaps.h"
 #include "place/repair.h"
 
 enum {
     MOST_SEARCHES = 16, /* for one change, after which only free nodes are tried */
     MOST_LEVELS = 32,
+    MOST_OPEN_LEVELS = 8,
 };
 
 static void set_placement_broken(struct ledger *ledger, struct promise_ref part,
@@ -110,13 +112,40 @@ static bool try_arrivals(struct ledger *ledger, struct promise_ref part, GArray 
     return placed;
 }
 
+/* Of the levels that the count allows, a few rising ones that are free with nothing moved. */
+static GArray *open_levels(const struct calendar *calendar, const struct promise *promise,
+                           const GArray *counted)
+{
+    const struct terms *terms = &promise->terms;
+    g_autoptr(GArray) allowed = ranges_new();
+    FOR_EACH (const struct span, level, counted)
+        ranges_append(allowed, level->start, level + 1 == level_stop ? level->end : level[1].start,
+                      level->count);
+    g_autoptr(GArray) lasting =
+        openings_lasting(&(struct draft){calendar, promise->project, promise, *terms});
+    ranges_limit(lasting, allowed);
+    GArray *levels = spans_new();
+    int64_t next = 0;
+    FOR_EACH (struct range, run, lasting) {
+        if (run->each >= next) {
+            g_array_append_vals(levels, &(struct span){run->first, terms->end, run->each, 0}, 1);
+            next = MIN(run->each + units_for(terms->count, MOST_OPEN_LEVELS), terms->count);
+        }
+    }
+    return levels;
+}
+
 /* All that the count allows or, failing that, as much as there is a place for at each instant. */
 static void fill_first_available(struct ledger *ledger, struct promise_ref part,
                                  const struct cause *cause)
 {
     const struct calendar *calendar = part.pool->calendar;
     const struct terms *terms = &part.promise->terms;
-    g_autoptr(GArray) levels = arrivals_possible(calendar, part.promise);
+    bool crowded = openings_are_needed(calendar);
+    g_autoptr(GArray) counted = arrivals_possible(calendar, part.promise);
+    g_autoptr(GArray) levels = crowded && counted->len > 0
+                                   ? open_levels(calendar, part.promise, counted)
+                                   : g_array_ref(counted);
     struct terms hoped = *terms;
     FOR_EACH (struct span, level, levels) {
         int64_t gain = level->count - arrivals_held(&hoped, level->start);
@@ -127,7 +156,8 @@ static void fill_first_available(struct ledger *ledger, struct promise_ref part,
     }
     if (hoped.details == terms->details ||
         try_arrivals(ledger, part, g_array_ref(terms_details(&hoped)->when.arrivals), EFFORT_BRIEF,
-                     cause))
+                     cause) ||
+        crowded)
         return;
     g_autoptr(GArray) times = arrivals_chances(calendar, terms, MOST_LEVELS);
     FOR_EACH (int64_t, time, times) {
