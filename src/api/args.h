@@ -29,7 +29,7 @@ enum period {
 
 struct policy_args {
     struct number owns, owns_cores, window, max_nodes, max_duration, reservations_per_year;
-    struct number public_share, approval_above, idle_after, rate;
+    struct number public_share, approval_above, idle_after, rate, gpu_rate, charge;
     struct number core_hours, exempt, pending_change, state, by, per, csv;
     const char *normal_qos, *reason;
     json_t *quota, *unset, *jobs;
@@ -68,14 +68,14 @@ extern const char *const unit_names[];
 
 struct args {
     const char *pool, *project, *name, *user, *text;
-    const char *on, *per_node, *add, *remove, *repeat, *note, *qos;
+    const char *on, *per_node, *add, *remove, *repeat, *note, *qos, *gpu_model;
     struct id id, reservation;
     struct number kind, start, end, duration, nodes, slots, occurrence, at;
     struct number flexible, first_available, skip_conflicts;
-    struct number cores, memory, gpus, headroom, advisory, until_released;
+    struct number cores, memory, gpus, memory_per_core, headroom, advisory, until_released;
     struct number all, find, unit, down, format, since, after, last;
     json_t *members, *changes, *leases, *requests;
-    json_t *slot, *users, *groups, *accounts, *stages;
+    json_t *slot, *users, *groups, *accounts, *stages, *features;
     struct number arrival, deadline, gang, mode, prefer, fixed;
     struct policy_args policy;
     struct server_args server;

@@ -7,6 +7,7 @@
 #include "api/handlers.h"
 #include "api/paging.h"
 #include "contracts/contract.h"
+#include "policy/policy.h"
 
 #define COMMON(member, type, ...) FIELD_OF(struct envelope, member, FIELD_##type, __VA_ARGS__)
 
@@ -47,7 +48,10 @@
     FIELD(id, ID, "the promise, as project/name", REQUIRED),                                       \
         FIELD(pool, NAME, "only its part in this pool")
 #define POOL_SETTINGS                                                                              \
-    FIELD(headroom, COUNT, "nodes that only admins may promise", .most = MAX_NODES),               \
+    FIELD(gpu_model, LABEL, "the model of its GPUs, such as h100"),                                \
+        FIELD(features, LABELS, "labels that requests can ask for, such as ib,nvme"),              \
+        FIELD(memory_per_core, MEMORY, "what a core takes if it names no memory (default: 1G)"),   \
+        FIELD(headroom, COUNT, "nodes that only admins may promise", .most = MAX_NODES),           \
         FIELD(advisory, FLAG, "grant what doesn't fit, with a warning"),                           \
         FIELD(until_released, FLAG, "an overdue lease holds its nodes until it is released"),      \
         FIELD_IN(policy, public_share, DECIMAL, "the part that nobody may own, from 0 to 1",       \
@@ -57,7 +61,11 @@
                  .most = MAX_DECIMAL),                                                             \
         FIELD_IN(policy, idle_after, DURATION,                                                     \
                  "reclaim a reservation that has had no lease for so long"),                       \
-        FIELD_IN(policy, rate, DECIMAL, "the cost of a core-hour from now on", .most = MILLION)
+        FIELD_IN(policy, rate, DECIMAL, "the cost of a core-hour from now on", .most = MILLION),   \
+        FIELD_IN(policy, gpu_rate, DECIMAL, "the cost of a GPU-hour from now on",                  \
+                 .most = MILLION),                                                                 \
+        FIELD_IN(policy, charge, CHOICE, "what the rate is paid for (default: weight)",            \
+                 .choices = charge_names)
 
 const char *const unit_names[] = {"nodes", "cores", NULL};
 
@@ -311,7 +319,7 @@ static const struct operation calendar_operations[] = {
             FIELDS(POOL,
                    FIELD(nodes, NODES, "how many nodes, or their names, such as n[01-64]", REQUIRED,
                          .least = 1, .most = MAX_NODES),
-                   FIELD(cores, COUNT, "cores in each node (default: 1)", .least = 1,
+                   FIELD(cores, COUNT, "cores in each node (default: its GPUs, or 1)", .least = 1,
                          .most = MAX_PER_NODE),
                    FIELD(memory, MEMORY, "memory in each node, such as 64G"),
                    FIELD(gpus, COUNT, "GPUs in each node", .most = MAX_PER_NODE), POOL_SETTINGS),
@@ -330,7 +338,7 @@ static const struct operation calendar_operations[] = {
             FIELD(add, HOSTS, "nodes to add"), FIELD(remove, HOSTS, "nodes to take out"),
             FIELD_IN(follow, cluster, NAME, "the cluster whose follower enforces it, or 'none'"),
             POOL_SETTINGS,
-            FIELD_IN(policy, unset, LABELS, "settings to turn off: approval_above or idle_after")),
+            FIELD_IN(policy, unset, LABELS, "settings to take away, such as idle_after")),
         .access = ACCESS_WRITE,
         .for_admins = true,
         .run = run_pool_set,

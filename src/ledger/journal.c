@@ -174,11 +174,13 @@ static bool store_pool(struct store *store, const struct pool_change *change, in
                        struct failure *failure)
 {
     const struct pool_row *row = &change->after;
+    const struct tariff *tariff = &row->rules.tariff;
     if (!change->exists)
         return store_remove_pool(store, row->name, time, failure);
     return store_write_pool(store, row, time, failure) &&
-           ((change->existed && change->before.rules.rate == row->rules.rate) ||
-            store_write_rate(store, row->name, time, row->rules.rate, failure));
+           ((change->existed &&
+             memcmp(&change->before.rules.tariff, tariff, sizeof *tariff) == 0) ||
+            store_write_rate(store, row->name, time, tariff, failure));
 }
 
 static bool store_subject(struct ledger *ledger, const struct effect *effect,

@@ -59,7 +59,30 @@ static void describe_rules(GString *detail, struct pool_rules before, struct poo
     describe_rule(detail, "approval_above", before.approval_above, after.approval_above,
                   decimal_text);
     describe_rule(detail, "idle_after", before.idle_after, after.idle_after, duration_text);
-    describe_rule(detail, "rate", before.rate, after.rate, decimal_text);
+    describe_rule(detail, "rate", before.tariff.rate, after.tariff.rate, decimal_text);
+    describe_rule(detail, "gpu_rate", before.tariff.gpu_rate, after.tariff.gpu_rate, decimal_text);
+    if (before.tariff.charge != after.tariff.charge)
+        describe_setting(detail, "charge", charge_names[before.tariff.charge],
+                         charge_names[after.tariff.charge]);
+}
+
+static void describe_memory(GString *detail, const char *name, const int64_t *before, int64_t after)
+{
+    if (before)
+        describe_rule(detail, name, *before ? *before : NEVER, after ? after : NEVER, memory_text);
+    else if (after)
+        describe_setting(detail, name, NULL, memory_text(after).text);
+}
+
+static void describe_labels(GString *detail, const struct pool_row *before,
+                            const struct pool_row *after)
+{
+    if (!g_str_equal(before ? before->gpu_model : "", after->gpu_model))
+        describe_setting(detail, "gpu_model", before ? or_none(before->gpu_model) : NULL,
+                         or_none(after->gpu_model));
+    g_autofree char *features = g_strdup(after->features ? after->features : "none");
+    if (g_strcmp0(before ? before->features : NULL, after->features) != 0)
+        describe_setting(detail, "features", NULL, g_strdelimit(features, "\n", ' '));
 }
 
 char *pool_change_text(const struct pool_row *before, const struct pool_row *after)
@@ -69,9 +92,11 @@ char *pool_change_text(const struct pool_row *before, const struct pool_row *aft
     describe_hosts(detail, "adding", after->node_names, before ? before->node_names : NULL);
     describe_hosts(detail, "removing", before ? before->node_names : NULL, after->node_names);
     describe_number(detail, "cores", before ? &before->cores : NULL, after->cores);
-    if (!before && after->mebibytes)
-        describe_setting(detail, "memory", NULL, memory_text(after->mebibytes).text);
+    describe_memory(detail, "memory", before ? &before->mebibytes : NULL, after->mebibytes);
+    describe_memory(detail, "memory_per_core", before ? &before->mebibytes_per_core : NULL,
+                    after->mebibytes_per_core);
     describe_number(detail, "gpus", before ? &before->gpus : NULL, after->gpus);
+    describe_labels(detail, before, after);
     describe_number(detail, "headroom", before ? &before->headroom : NULL, after->headroom);
     describe_setting(detail, "advisory", before ? on_or_off(before->advisory) : NULL,
                      on_or_off(after->advisory));

@@ -8,6 +8,8 @@
 const char *const rule_names[] = {"max_duration", "max_nodes", "reservations_per_year", "quota",
                                   "public_share"};
 
+const char *const charge_names[] = {"weight", "cores", NULL};
+
 struct policy policy_blank(const char *project, const char *pool)
 {
     struct policy policy = {

@@ -21,12 +21,26 @@ struct policy {
     int64_t quota, quota_window; /* the quota is in millionths of a core-hour */
 };
 
+/* What a pool's rate is paid for. The values are stored. */
+enum charge {
+    CHARGE_WEIGHT = 0,
+    CHARGE_CORES = 1,
+};
+
+/* Indexed by enum charge, and NULL-terminated. */
+extern const char *const charge_names[];
+
+struct tariff {
+    int64_t rate, gpu_rate; /* in millionths, for a core-hour and a GPU-hour */
+    int64_t charge;         /* an enum charge */
+};
+
 struct pool_rules {
     int64_t public_share;   /* in millionths */
-    int64_t rate;           /* in millionths, for a core-hour */
     int64_t approval_above; /* in millionths of a core-hour, or NEVER */
     int64_t idle_after;     /* or NEVER */
     int64_t idle_since;     /* when that was last changed */
+    struct tariff tariff;
 };
 
 #define NO_POOL_RULES ((struct pool_rules){.approval_above = NEVER, .idle_after = NEVER})

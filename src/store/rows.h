@@ -37,6 +37,9 @@ struct pool_row {
     int64_t cores;     /* these three are for one node */
     int64_t mebibytes; /* 0 if not stated */
     int64_t gpus;
+    int64_t mebibytes_per_core;         /* 0 if not stated; see pool_memory_per_core() */
+    char gpu_model[MAX_NAME_BYTES + 1]; /* or "" */
+    char *features;                     /* a borrowed GRefString with one on each line, or NULL */
     int64_t headroom;
     bool advisory;
     bool until_released;
@@ -47,10 +50,25 @@ struct pool_row {
     int64_t after_serial; /* promises up to this one were in an earlier pool of the same name */
 };
 
+static inline struct shape pool_node(const struct pool_row *row)
+{
+    return (struct shape){row->cores, row->mebibytes, row->gpus};
+}
+
+/* What a new core takes if it names no memory. It is 0 in a pool that doesn't state its memory. */
+static inline int64_t pool_memory_per_core(const struct pool_row *row)
+{
+    const int64_t usual = 1024;
+    return row->mebibytes_per_core ? row->mebibytes_per_core
+                                   : MIN(usual, row->mebibytes / row->cores);
+}
+
 /* A copy of a row that is kept takes references to what it borrows. */
 static inline void pool_row_ref(const struct pool_row *row)
 {
     node_names_ref(row->node_names);
+    if (row->features)
+        g_ref_string_acquire(row->features);
     if (row->scheduler.partitions)
         g_ref_string_acquire(row->scheduler.partitions);
 }
@@ -58,6 +76,8 @@ static inline void pool_row_ref(const struct pool_row *row)
 static inline void pool_row_unref(const struct pool_row *row)
 {
     node_names_unref(row->node_names);
+    if (row->features)
+        g_ref_string_release(row->features);
     if (row->scheduler.partitions)
         g_ref_string_release(row->scheduler.partitions);
 }

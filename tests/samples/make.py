@@ -48,6 +48,8 @@ SITE = [
     request("pool.add", pool="bed", nodes=6, until_released=True, advisory=True),
     request("pool.add", pool="hpc", nodes="c[1-4]", cores=4),
     request("pool.set", pool="hpc", cluster="tiny"),
+    request("pool.add", pool="ml", nodes="g[1-2]", cores=16, memory="64G", gpus=4, gpu_model="a100",
+            features=["ib", "nvme"], memory_per_core="2G", gpu_rate=1.5, charge="cores"),
     request("project.set", project="astro", members=["ana", "émile"]),
     request("project.set", project="bio", members=["bo"]),
     request("policy.set", max_nodes=12),
@@ -116,7 +118,7 @@ PRESENT = [
     request("follower.report", marks=[{"id": "bio/slurm", "pool": "hpc",
                                        "enforcement": {"state": "enforced"}}]),
 ]
-POOLS = ["batch", "bed", "hpc", "lab"]
+POOLS = ["batch", "bed", "hpc", "lab", "ml"]
 QUESTIONS = [
     request("pool.list", now=NOW), request("project.list"), request("policy.list"),
     request("list", all=True), request("conflicts"), request("shares"), request("clock"),

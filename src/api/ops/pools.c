@@ -15,6 +15,15 @@
 #include "base/hostlist.h"
 #include "base/size.h"
 
+static void put_pool_labels(json_t *object, const struct pool_row *row)
+{
+    g_auto(GStrv) features = g_strsplit(row->features ? row->features : "", "\n", 0);
+    put_text(object, "gpu_model", *row->gpu_model ? row->gpu_model : NULL);
+    json_t *list = put_list(object, "features");
+    for (char **feature = features; *feature; feature++)
+        append_text(list, *feature);
+}
+
 static void put_pool(json_t *object, const struct call *call, struct pool *pool)
 {
     int64_t now = call->moment.now;
@@ -27,6 +36,9 @@ static void put_pool(json_t *object, const struct call *call, struct pool *pool)
     put_number(object, "cores", row->cores);
     put_text(object, "memory", row->mebibytes ? memory_text(row->mebibytes).text : NULL);
     put_number(object, "gpus", row->gpus);
+    put_pool_labels(object, row);
+    put_text(object, "memory_per_core",
+             row->mebibytes ? memory_text(pool_memory_per_core(row)).text : NULL);
     put_number(object, "headroom", row->headroom);
     put_flag(object, "advisory", row->advisory);
     put_flag(object, "until_released", row->until_released);
@@ -74,11 +86,11 @@ static GArray *nodes_leaving(struct call *call, const struct args *args, const s
     return leaving;
 }
 
-/* `pool` is NULL for a new one. The row's roster is then the caller's to unref. */
+/* `pool` is NULL for a new one. The row holds references, as after pool_row_ref(). */
 static bool apply_nodes(struct call *call, const struct args *args, const struct pool *pool,
                         struct pool_row *row)
 {
-    const struct node_names *before = g_steal_pointer(&row->node_names);
+    const struct node_names *before = row->node_names;
     bool by_count = args->nodes.given && args->nodes.value >= 0;
     if (args->nodes.given && (args->add || args->remove))
         return invalid(call->failure, "nodes can't go with add or remove");
@@ -87,10 +99,8 @@ static bool apply_nodes(struct call *call, const struct args *args, const struct
                        before ? "names; give add or remove, or all their names as nodes"
                               : "no names; give a count, or all their names, as nodes");
     row->nodes = by_count ? args->nodes.value : row->nodes;
-    if (by_count || !(args->nodes.given || args->add || args->remove)) {
-        row->node_names = node_names_ref((struct node_names *)before);
+    if (by_count || !(args->nodes.given || args->add || args->remove))
         return true;
-    }
     const char *hostlist = args->nodes.given ? args->nodes.text : args->add;
     g_autoptr(GPtrArray) joining =
         hostlist ? hostlist_expand(hostlist, call->failure) : g_ptr_array_new();
@@ -98,6 +108,7 @@ static bool apply_nodes(struct call *call, const struct args *args, const struct
         return failed_in(call->failure, args->add ? "add" : "nodes");
     g_autoptr(GArray) leaving = nodes_leaving(call, args, pool, joining);
     row->node_names = leaving ? node_names_edit(before, joining, leaving, call->failure) : NULL;
+    node_names_unref((struct node_names *)before);
     row->nodes = row->node_names ? ranges_total(node_names_present(row->node_names)) : 0;
     return row->node_names != NULL;
 }
@@ -117,8 +128,10 @@ static bool apply_settings(struct call *call, const struct args *args, struct po
                   g_str_equal(args->follow.cluster, "none") ? "" : args->follow.cluster,
                   sizeof row->cluster);
     if (!*row->cluster)
+        details_set_text(&row->scheduler.partitions, NULL);
+    if (!*row->cluster)
         row->scheduler = (struct pool_scheduler){0};
-    if (!pool_rules_read(call, args, &row->rules))
+    if (!pool_settings_read(call, args, row))
         return false;
     if (row->nodes * row->cores > MAX_CORES)
         return invalid(call->failure, "that is more than the limit of %" PRId64 " cores in a pool",
@@ -134,7 +147,7 @@ bool run_pool_add(struct call *call, const struct args *args, json_t *reply)
         return invalid(call->failure, "pool: %s already exists; change it with 'pool set'",
                        quote(args->pool).text);
     struct pool_row row = {
-        .cores = args->cores.given ? args->cores.value : 1,
+        .cores = args->cores.given ? args->cores.value : MAX(1, args->gpus.value),
         .mebibytes = args->memory.value,
         .gpus = args->gpus.value,
         .rules = NO_POOL_RULES,
@@ -144,7 +157,7 @@ bool run_pool_add(struct call *call, const struct args *args, json_t *reply)
     bool ok = apply_nodes(call, args, NULL, &row) && apply_settings(call, args, &row);
     if (ok)
         put_pool(reply, call, record_pool(call->ledger, &row, &call->cause));
-    node_names_unref(row.node_names);
+    pool_row_unref(&row);
     return ok;
 }
 
@@ -156,6 +169,7 @@ bool run_pool_set(struct call *call, const struct args *args, json_t *reply)
     struct pool_row row = pool->row;
     int64_t public_share = row.rules.public_share;
     int64_t nodes = row.nodes;
+    pool_row_ref(&row);
     bool ok = apply_nodes(call, args, pool, &row) && apply_settings(call, args, &row);
     /* Overdue leases that this lets go of don't count against a smaller size. */
     if (ok && pool->row.until_released && !row.until_released) {
@@ -165,7 +179,7 @@ bool run_pool_set(struct call *call, const struct args *args, json_t *reply)
     }
     g_auto(verdict_t) verdict = {0};
     ok = ok && put_verdict(reply, call, &verdict, admit_pool(call, pool, &row, &verdict));
-    node_names_unref(row.node_names);
+    pool_row_unref(&row);
     if (ok && row.rules.public_share > public_share)
         ok = shares_admit(call, pool->row.name, reply) &&
              put_exceeding(reply, call, NULL, args->pool);

@@ -42,6 +42,16 @@ static void add_members(json_t *request, const struct section_setting *setting)
             append_text(json_object_get(request, "members"), *user);
 }
 
+static json_t *labels_in(const char *text)
+{
+    json_t *labels = json_array();
+    g_auto(GStrv) items = g_strsplit(text, ",", 0);
+    for (char **item = items; *item; item++)
+        if (*g_strstrip(*item))
+            append_text(labels, *item);
+    return labels;
+}
+
 static bool add_setting(struct call *call, const struct field *fields, json_t *request,
                         const struct section_setting *setting)
 {
@@ -65,7 +75,9 @@ static bool add_setting(struct call *call, const struct field *fields, json_t *r
     /* It is read alone first, so that a mistake in it has its line. */
     const struct field *field = field_find(fields, key);
     g_autoptr(json_t) alone = json_object();
-    put(alone, key, field_from_text(field, setting->value));
+    put(alone, key,
+        field && field->type == FIELD_LABELS ? labels_in(setting->value)
+                                             : field_from_text(field, setting->value));
     json_object_update(request, alone);
     if (!field)
         return fields_check_known(fields, NULL, alone, call->failure);
@@ -194,15 +206,16 @@ static bool apply_pool(struct call *call, const struct args *wished, json_t *rep
     struct pool *pool = ledger_pool(call->ledger, wished->pool);
     if (!pool)
         return run(call, run_pool_add, wished, reply);
-    if (pool->row.cores != (wished->cores.given ? wished->cores.value : 1) ||
+    if (pool->row.cores != (wished->cores.given ? wished->cores.value : pool->row.cores) ||
         pool->row.mebibytes != wished->memory.value || pool->row.gpus != wished->gpus.value)
         return invalid(call->failure, "a pool's cores, memory and gpus can't change; give the new "
                                       "nodes a pool of another name");
     struct args args = *wished;
-    g_autoptr(json_t) unset = json_pack("[ss]", "approval_above", "idle_after");
+    g_autoptr(json_t) unset = json_pack("[sssss]", "approval_above", "idle_after", "gpu_model",
+                                        "features", "memory_per_core");
     args.policy.unset = unset;
     args.headroom.given = args.until_released.given = true;
-    args.policy.public_share.given = args.policy.rate.given = true;
+    args.policy.public_share.given = args.policy.rate.given = args.policy.gpu_rate.given = true;
     args.advisory.given |= pool->row.advisory;
     args.nodes.given = args.nodes.value != 0 || pool->row.nodes != 0;
     return run(call, run_pool_set, &args, reply);

@@ -44,16 +44,25 @@ static void put_pool(json_t *config, const struct pool *pool)
         put_hosts(section, "nodes", pool, node_names_present(row->node_names));
     else
         put_text(section, "nodes", count_text(row->nodes).text);
-    put_unless(section, "cores", row->cores, 1, count_text);
+    put_text(section, "cores", count_text(row->cores).text);
     put_unless(section, "memory", row->mebibytes, 0, memory_text);
     put_unless(section, "gpus", row->gpus, 0, count_text);
+    put_unless(section, "memory_per_core", row->mebibytes_per_core, 0, memory_text);
+    if (*row->gpu_model)
+        put_text(section, "gpu_model", row->gpu_model);
+    g_autofree char *features = g_strdup(row->features);
+    if (features)
+        put_text(section, "features", g_strdelimit(features, "\n", ','));
     put_unless(section, "headroom", row->headroom, 0, count_text);
     put_unless(section, "advisory", row->advisory, false, flag_text);
     put_unless(section, "until_released", row->until_released, false, flag_text);
     put_unless(section, "public_share", row->rules.public_share, 0, decimal_text);
     put_unless(section, "approval_above", row->rules.approval_above, NEVER, decimal_text);
     put_unless(section, "idle_after", row->rules.idle_after, NEVER, duration_text);
-    put_unless(section, "rate", row->rules.rate, 0, decimal_text);
+    put_unless(section, "rate", row->rules.tariff.rate, 0, decimal_text);
+    put_unless(section, "gpu_rate", row->rules.tariff.gpu_rate, 0, decimal_text);
+    if (row->rules.tariff.charge != CHARGE_WEIGHT)
+        put_text(section, "charge", charge_names[row->rules.tariff.charge]);
 }
 
 char *config_policy_heading(const struct policy *policy)

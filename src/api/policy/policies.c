@@ -7,6 +7,7 @@
 #include "api/handlers.h"
 #include "api/render/reply.h"
 #include "base/duration.h"
+#include "base/size.h"
 #include "ledger/policies.h"
 
 #define LONGEST_WINDOW (366 * DAY * HORIZON_YEARS)
@@ -46,21 +47,68 @@ static void put_setting(json_t *object, const char *key, int64_t value, int64_t 
         put_ratio(object, key, value, unit);
 }
 
-bool pool_rules_read(struct call *call, const struct args *args, struct pool_rules *rules)
+/* The configuration file parts them with commas, so none may have one. */
+static bool read_features(struct call *call, const json_t *given, struct pool_row *row)
 {
-    static const char *const names[] = {"approval_above", "idle_after", NULL};
+    g_autoptr(GPtrArray) features = g_ptr_array_new();
+    for (size_t i = 0; i < json_array_size(given); i++) {
+        const char *feature = json_string_value(json_array_get(given, i));
+        if (strchr(feature, ','))
+            return invalid(call->failure, "features: %s has a comma in it", quote(feature).text);
+        g_ptr_array_add(features, (char *)feature);
+    }
+    text_sort(features);
+    g_autoptr(GString) lines = g_string_new(NULL);
+    for (guint i = 0; i < features->len; i++)
+        if (i == 0 || !g_str_equal(features->pdata[i], features->pdata[i - 1]))
+            g_string_append_printf(lines, "%s%s", i ? "\n" : "", (char *)features->pdata[i]);
+    details_set_text(&row->features, lines->len ? lines->str : NULL);
+    return true;
+}
+
+static bool check_node(struct call *call, const struct args *args, const struct pool_row *row)
+{
+    if (args->gpu_model && row->gpus == 0)
+        return invalid(call->failure, "gpu_model: %s has no GPUs; give gpus too", row->name);
+    if (row->mebibytes_per_core > 0 && row->mebibytes == 0)
+        return invalid(call->failure, "memory_per_core: %s doesn't state its memory", row->name);
+    return row->mebibytes_per_core <= row->mebibytes ||
+           invalid(call->failure, "memory_per_core: %s is more than a node's %s",
+                   memory_text(row->mebibytes_per_core).text, memory_text(row->mebibytes).text);
+}
+
+enum pool_setting {
+    POOL_APPROVAL_ABOVE,
+    POOL_IDLE_AFTER,
+    POOL_GPU_MODEL,
+    POOL_FEATURES,
+    POOL_MEMORY_PER_CORE,
+};
+
+bool pool_settings_read(struct call *call, const struct args *args, struct pool_row *row)
+{
+    static const char *const names[] = {"approval_above", "idle_after",      "gpu_model",
+                                        "features",       "memory_per_core", NULL};
+    struct pool_rules *rules = &row->rules;
     const struct policy_args *given = &args->policy;
     bool unset[G_N_ELEMENTS(names)] = {0};
     int64_t idle_after = rules->idle_after;
     if (!read_unset(call, given->unset, names, unset))
         return false;
     apply_number(&rules->public_share, false, given->public_share);
-    apply_number(&rules->rate, false, given->rate);
-    apply_number(&rules->approval_above, unset[0], given->approval_above);
-    apply_number(&rules->idle_after, unset[1], given->idle_after);
+    apply_number(&rules->tariff.rate, false, given->rate);
+    apply_number(&rules->tariff.gpu_rate, false, given->gpu_rate);
+    apply_number(&rules->tariff.charge, false, given->charge);
+    apply_number(&rules->approval_above, unset[POOL_APPROVAL_ABOVE], given->approval_above);
+    apply_number(&rules->idle_after, unset[POOL_IDLE_AFTER], given->idle_after);
     if (rules->idle_after != idle_after)
         rules->idle_since = call->moment.now;
-    return true;
+    apply_name(row->gpu_model, unset[POOL_GPU_MODEL], args->gpu_model);
+    if (args->memory_per_core.given || unset[POOL_MEMORY_PER_CORE])
+        row->mebibytes_per_core = args->memory_per_core.value;
+    return ((!args->features && !unset[POOL_FEATURES]) ||
+            read_features(call, args->features, row)) &&
+           check_node(call, args, row);
 }
 
 void put_pool_rules(json_t *object, const struct pool_rules *rules)
@@ -68,7 +116,9 @@ void put_pool_rules(json_t *object, const struct pool_rules *rules)
     put_setting(object, "public_share", rules->public_share, MILLION);
     put_setting(object, "approval_above", rules->approval_above, MILLION);
     put_setting(object, "idle_after", rules->idle_after, 1);
-    put_setting(object, "rate", rules->rate, MILLION);
+    put_setting(object, "rate", rules->tariff.rate, MILLION);
+    put_setting(object, "gpu_rate", rules->tariff.gpu_rate, MILLION);
+    put_text(object, "charge", charge_names[rules->tariff.charge]);
 }
 
 /* The cores of a node in the policy's pool, or of every node in the site; or else 0. */

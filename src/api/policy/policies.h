@@ -10,7 +10,7 @@
 bool policy_read(struct call *call, const struct args *args, struct policy *policy);
 void put_policy(json_t *object, const struct call *call, const struct policy *policy);
 
-bool pool_rules_read(struct call *call, const struct args *args, struct pool_rules *rules);
+bool pool_settings_read(struct call *call, const struct args *args, struct pool_row *row);
 void put_pool_rules(json_t *object, const struct pool_rules *rules);
 
 void remove_pool_policies(struct call *call, const struct pool *pool);

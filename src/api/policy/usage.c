@@ -136,7 +136,7 @@ static void note_interval(const struct meter_row *row, void *context)
     tally->earliest = MIN(tally->earliest, row->interval.run.first);
 }
 
-static void note_rate(const char *pool, int64_t since, int64_t millionths, void *context)
+static void note_rate(const char *pool, int64_t since, const struct tariff *tariff, void *context)
 {
     struct usage_sums *tally = context;
     GArray *rates = g_hash_table_lookup(tally->rates, pool);
@@ -146,7 +146,7 @@ static void note_rate(const char *pool, int64_t since, int64_t millionths, void 
         g_hash_table_insert(tally->rates, g_strdup(pool), rates);
         since = 0;
     }
-    g_array_append_vals(rates, &(struct rate){since, millionths}, 1);
+    g_array_append_vals(rates, &(struct rate){since, tariff->rate}, 1);
 }
 
 static void note_label(const struct label *label, void *context)
@@ -343,10 +343,10 @@ bool put_project_usage(json_t *object, struct call *call, struct meter_filter fi
     return true;
 }
 
-static void note_name(const char *pool, int64_t since, int64_t rate, void *wanted)
+static void note_name(const char *pool, int64_t since, const struct tariff *tariff, void *wanted)
 {
     (void)since;
-    (void)rate;
+    (void)tariff;
     if (g_strcmp0(*(const char **)wanted, pool) == 0)
         *(const char **)wanted = NULL;
 }

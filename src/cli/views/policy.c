@@ -74,6 +74,11 @@ void add_pool_rules(GStrvBuilder *settings, const json_t *pool)
     if (json_number_value(json_object_get(pool, "rate")) > 0)
         g_strv_builder_add(settings,
                            short_text_of("rate %s", decimal_cell(pool, "rate", 6).text).text);
+    if (json_number_value(json_object_get(pool, "gpu_rate")) > 0)
+        g_strv_builder_add(
+            settings, short_text_of("GPU rate %s", decimal_cell(pool, "gpu_rate", 6).text).text);
+    if (has_text(pool, "charge", "cores"))
+        g_strv_builder_add(settings, "charges cores only");
 }
 
 static void say_approval(const char *label, const json_t *promise)

@@ -8,6 +8,11 @@
 static char *settings_of(const struct view *view, const json_t *pool)
 {
     g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
+    g_autoptr(GString) features = g_string_new("has");
+    for (size_t i = 0; i < count_of(pool, "features"); i++)
+        g_string_append_printf(features, " %s", json_string_value(item_of(pool, "features", i)));
+    if (count_of(pool, "features") > 0)
+        g_strv_builder_add(builder, features->str);
     if (number_of(pool, "headroom"))
         g_strv_builder_add(builder,
                            short_text_of("headroom %" PRId64, number_of(pool, "headroom")).text);

@@ -46,9 +46,11 @@ struct short_text shape_text(const json_t *shape)
 {
     const char *memory = text_of(shape, "memory");
     int64_t gpus = number_of(shape, "gpus");
+    const char *model = text_of(shape, "gpu_model");
+    struct short_text gpu = short_text_of("%s%sGPU", model ? model : "", model ? " " : "");
     return short_text_of("%s%s%s%s%s", counted(number_of(shape, "cores"), "core").text,
                          memory ? ", " : "", memory ? memory : "", gpus ? ", " : "",
-                         gpus ? counted(gpus, "GPU").text : "");
+                         gpus ? counted(gpus, gpu.text).text : "");
 }
 
 struct short_text size_text(const json_t *object)

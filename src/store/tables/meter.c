@@ -138,32 +138,47 @@ bool store_add_counted_start(struct store *store, const char *project,
                      failure);
 }
 
+bool tariff_is_sound(const struct tariff *tariff)
+{
+    return tariff->rate >= 0 && tariff->rate <= MAX_DECIMAL && tariff->gpu_rate >= 0 &&
+           tariff->gpu_rate <= MAX_DECIMAL &&
+           (tariff->charge == CHARGE_WEIGHT || tariff->charge == CHARGE_CORES);
+}
+
 static bool read_rate(struct sql_row *row, void *context)
 {
     const struct meter_visit *visit = context;
     const char *pool = sql_take_text(row);
     int64_t since = sql_take_number(row);
-    int64_t rate = sql_take_number(row);
-    bool sound = pool && rate >= 0 && rate <= MILLION * MILLION;
+    struct tariff tariff;
+    tariff.rate = sql_take_number(row);
+    tariff.gpu_rate = sql_take_number(row);
+    tariff.charge = sql_take_number(row);
+    bool sound = pool && tariff_is_sound(&tariff);
     if (sound)
-        visit->rate(pool, since, rate, visit->context);
+        visit->rate(pool, since, &tariff, visit->context);
     return sound;
 }
 
 bool store_each_rate(struct store *store, rate_visitor *visit, void *context,
                      struct failure *failure)
 {
-    return sql_run(store, SQL_PLAIN("SELECT pool, since_at, rate FROM pool_rate ORDER BY since_at"),
+    return sql_run(store,
+                   SQL_PLAIN("SELECT pool, since_at, rate, gpu_rate, charge FROM pool_rate"
+                             " ORDER BY since_at"),
                    read_rate, &(struct meter_visit){.rate = visit, context, NULL}, failure);
 }
 
-bool store_write_rate(struct store *store, const char *pool, int64_t since, int64_t rate,
-                      struct failure *failure)
+bool store_write_rate(struct store *store, const char *pool, int64_t since,
+                      const struct tariff *tariff, struct failure *failure)
 {
     return sql_write(store,
-                     SQL("INSERT INTO pool_rate (pool, since_at, rate) VALUES (?1, ?2, ?3)"
-                         " ON CONFLICT (pool, since_at) DO UPDATE SET rate = excluded.rate",
-                         SQL_TEXT(pool), SQL_NUMBER(since), SQL_NUMBER(rate)),
+                     SQL("INSERT INTO pool_rate (pool, since_at, rate, gpu_rate, charge)"
+                         " VALUES (?1, ?2, ?3, ?4, ?5)"
+                         " ON CONFLICT (pool, since_at) DO UPDATE"
+                         " SET rate = ?3, gpu_rate = ?4, charge = ?5",
+                         SQL_TEXT(pool), SQL_NUMBER(since), SQL_NUMBER(tariff->rate),
+                         SQL_NUMBER(tariff->gpu_rate), SQL_NUMBER(tariff->charge)),
                      failure);
 }
 
@@ -174,8 +189,9 @@ bool store_rewind_meter(struct store *store, int64_t now, struct failure *failur
         "UPDATE meter SET end_at = ?1 WHERE end_at > ?1",
         "DELETE FROM began WHERE start_at > ?1",
         "DELETE FROM pool_rate WHERE since_at >= ?1",
-        ("INSERT INTO pool_rate (pool, since_at, rate)"
-         " SELECT name, CAST(?1 AS BIGINT), rate FROM pool WHERE removed_at IS NULL"),
+        ("INSERT INTO pool_rate (pool, since_at, rate, gpu_rate, charge)"
+         " SELECT name, CAST(?1 AS BIGINT), rate, gpu_rate, charge FROM pool"
+         " WHERE removed_at IS NULL"),
     };
     for (size_t i = 0; i < G_N_ELEMENTS(steps); i++)
         if (!sql_write(store, SQL(steps[i], SQL_NUMBER(now)), failure))

@@ -4,6 +4,7 @@
 #define EARMARK_STORE_TABLES_METER_H
 
 #include "policy/metering.h"
+#include "policy/policy.h"
 #include "store/store.h"
 
 /* What touches [start, end), of the project that answers for it, in the pool. NULL is any. */
@@ -52,13 +53,17 @@ bool store_each_counted_start(struct store *store, const struct meter_filter *fi
 bool store_add_counted_start(struct store *store, const char *project,
                              const struct counted_start *counted_start, struct failure *failure);
 
-typedef void rate_visitor(const char *pool, int64_t since, int64_t rate, void *context);
+typedef void rate_visitor(const char *pool, int64_t since, const struct tariff *tariff,
+                          void *context);
+
+/* Whether one that was read from the store is within the limits. */
+bool tariff_is_sound(const struct tariff *tariff);
 
 /* Visits every rate that any pool has had, oldest first. */
 bool store_each_rate(struct store *store, rate_visitor *visit, void *context,
                      struct failure *failure);
-bool store_write_rate(struct store *store, const char *pool, int64_t since, int64_t rate,
-                      struct failure *failure);
+bool store_write_rate(struct store *store, const char *pool, int64_t since,
+                      const struct tariff *tariff, struct failure *failure);
 
 /* Forgets what lies after `now`, for a clock that is set back. */
 bool store_rewind_meter(struct store *store, int64_t now, struct failure *failure);

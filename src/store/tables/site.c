@@ -4,6 +4,7 @@
 #include "store/packing.h"
 #include "store/schema.h"
 #include "store/sql.h"
+#include "store/tables/meter.h"
 
 static bool within(int64_t value, int64_t most)
 {
@@ -64,7 +65,7 @@ static bool is_node_set(const GArray *set, int64_t count)
 
 static bool are_sound(const struct pool_rules *rules)
 {
-    return within(rules->public_share, MILLION) && within(rules->rate, MILLION * MILLION) &&
+    return within(rules->public_share, MILLION) && tariff_is_sound(&rules->tariff) &&
            rules->approval_above >= 0 && within(rules->idle_since, MAX_TIME) &&
            (rules->idle_after == NEVER || within(rules->idle_after - 1, MAX_TIME));
 }
@@ -72,7 +73,7 @@ static bool are_sound(const struct pool_rules *rules)
 static bool read_pool(struct sql_row *row, void *context)
 {
     const struct pool_visit *visit = context;
-    struct pool_row pool;
+    struct pool_row pool = {0};
     const char *name = sql_take_text(row);
     pool.nodes = sql_take_number(row);
     pool.cores = sql_take_number(row);
@@ -83,7 +84,7 @@ static bool read_pool(struct sql_row *row, void *context)
     pool.until_released = sql_take_number(row);
     pool.after_serial = sql_take_number(row);
     pool.rules.public_share = sql_take_number(row);
-    pool.rules.rate = sql_take_number(row);
+    pool.rules.tariff.rate = sql_take_number(row);
     pool.rules.approval_above = sql_take_number(row);
     pool.rules.idle_after = sql_take_number(row);
     pool.rules.idle_since = sql_take_number(row);
@@ -94,6 +95,12 @@ static bool read_pool(struct sql_row *row, void *context)
     pool.scheduler.traits = sql_take_number(row);
     pool.scheduler.max_mebibytes_per_core = sql_take_number(row);
     const char *partitions = sql_take_text(row);
+    const char *gpu_model = sql_take_text(row);
+    g_strlcpy(pool.gpu_model, gpu_model ? gpu_model : "", sizeof pool.gpu_model);
+    const char *features = sql_take_text(row);
+    pool.mebibytes_per_core = sql_take_number(row);
+    pool.rules.tariff.gpu_rate = sql_take_number(row);
+    pool.rules.tariff.charge = sql_take_number(row);
     g_autoptr(GArray) present = ranges_new();
     if (hosts && !(packed.blob && table_unpack(present, packed.blob, packed.size) &&
                    is_node_set(present, pool.nodes)))
@@ -101,10 +108,13 @@ static bool read_pool(struct sql_row *row, void *context)
     if (!name || g_strlcpy(pool.name, name, sizeof pool.name) >= sizeof pool.name ||
         !g_utf8_validate(name, -1, NULL) || !within(pool.nodes, MAX_NODES) ||
         !within(pool.headroom, MAX_NODES) || !within(pool.cores, MAX_PER_NODE) || pool.cores == 0 ||
-        !are_sound(&pool.rules) || !within(pool.scheduler.max_mebibytes_per_core, MAX_MEBIBYTES))
+        !within(pool.mebibytes, MAX_MEBIBYTES) || !within(pool.gpus, MAX_PER_NODE) ||
+        !within(pool.mebibytes_per_core, MAX_MEBIBYTES) || !are_sound(&pool.rules) ||
+        !within(pool.scheduler.max_mebibytes_per_core, MAX_MEBIBYTES))
         return false;
     pool.node_names = hosts ? node_names_create(hosts, present) : NULL;
     pool.scheduler.partitions = partitions ? g_ref_string_new(partitions) : NULL;
+    pool.features = features ? g_ref_string_new(features) : NULL;
     visit->visit(&pool, visit->context);
     pool_row_unref(&pool);
     return true;
@@ -117,7 +127,8 @@ bool store_each_pool(struct store *store, pool_visitor *visit, void *context,
                    SQL_PLAIN("SELECT name, nodes, cores, mebibytes, gpus, headroom, advisory,"
                              " until_released, after_serial, public_share, rate, approval_above,"
                              " idle_after, idle_since, hosts, present, cluster_name,"
-                             " scheduler_traits, max_mebibytes_per_core, partitions FROM pool"
+                             " scheduler_traits, max_mebibytes_per_core, partitions,"
+                             " gpu_model, features, mebibytes_per_core, gpu_rate, charge FROM pool"
                              " WHERE removed_at IS NULL"),
                    read_pool, &(struct pool_visit){visit, context}, failure);
 }
@@ -132,24 +143,29 @@ bool store_write_pool(struct store *store, const struct pool_row *pool, int64_t 
         SQL("INSERT INTO pool (name, added_at, nodes, cores, mebibytes, gpus, headroom, advisory,"
             " until_released, after_serial, hosts, present, cluster_name,"
             " public_share, rate, approval_above, idle_after, idle_since,"
-            " scheduler_traits, max_mebibytes_per_core, partitions)"
+            " scheduler_traits, max_mebibytes_per_core, partitions,"
+            " gpu_model, features, mebibytes_per_core, gpu_rate, charge)"
             " VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14, ?15, ?16,"
-            " ?17, ?18, ?19, ?20, ?21)"
+            " ?17, ?18, ?19, ?20, ?21, ?22, ?23, ?24, ?25, ?26)"
             " ON CONFLICT (name) WHERE removed_at IS NULL DO UPDATE"
             " SET nodes = ?3, headroom = ?7, advisory = ?8, until_released = ?9, hosts = ?11,"
             " present = ?12, cluster_name = ?13, public_share = ?14, rate = ?15,"
             " approval_above = ?16, idle_after = ?17, idle_since = ?18,"
-            " scheduler_traits = ?19, max_mebibytes_per_core = ?20, partitions = ?21",
+            " scheduler_traits = ?19, max_mebibytes_per_core = ?20, partitions = ?21,"
+            " cores = ?4, mebibytes = ?5, gpus = ?6, gpu_model = ?22, features = ?23,"
+            " mebibytes_per_core = ?24, gpu_rate = ?25, charge = ?26",
             SQL_TEXT(pool->name), SQL_NUMBER(now), SQL_NUMBER(pool->nodes), SQL_NUMBER(pool->cores),
             SQL_NUMBER(pool->mebibytes), SQL_NUMBER(pool->gpus), SQL_NUMBER(pool->headroom),
             SQL_NUMBER(pool->advisory), SQL_NUMBER(pool->until_released),
             SQL_NUMBER(pool->after_serial),
             SQL_TEXT(pool->node_names ? node_names_all(pool->node_names) : NULL), present,
             SQL_TEXT(pool->cluster), SQL_NUMBER(pool->rules.public_share),
-            SQL_NUMBER(pool->rules.rate), SQL_NUMBER(pool->rules.approval_above),
+            SQL_NUMBER(pool->rules.tariff.rate), SQL_NUMBER(pool->rules.approval_above),
             SQL_NUMBER(pool->rules.idle_after), SQL_NUMBER(pool->rules.idle_since),
             SQL_NUMBER(pool->scheduler.traits), SQL_NUMBER(pool->scheduler.max_mebibytes_per_core),
-            SQL_TEXT(pool->scheduler.partitions)),
+            SQL_TEXT(pool->scheduler.partitions), SQL_TEXT(pool->gpu_model),
+            SQL_TEXT(pool->features), SQL_NUMBER(pool->mebibytes_per_core),
+            SQL_NUMBER(pool->rules.tariff.gpu_rate), SQL_NUMBER(pool->rules.tariff.charge)),
         failure);
     g_free((void *)present.blob);
     return written;
