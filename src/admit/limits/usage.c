@@ -57,7 +57,9 @@ static void limit_usage_add(const struct limit_usage *usage, const struct pool *
     guint before = runs->len;
     held_append(ledger_held(pool, terms), usage->start, usage->end,
                 sign * limit_weight(usage->limit, pool), runs);
-    budget_spend(ledger_budget(usage->ledger), WORK_A_SPAN * (int64_t)(runs->len - before));
+    /* Most of the work is in adding them up afterwards. */
+    if (!budget_spend(ledger_budget(usage->ledger), WORK_A_SPAN * (int64_t)(runs->len - before)))
+        g_array_set_size(runs, 0);
 }
 
 static GPtrArray *candidates_in(const struct limit_usage *usage, struct pool *pool)
