@@ -30,7 +30,8 @@ def carry_over(site, copy, status=0):
 
 def test_export_and_import_round_trip(pool, copy):
     names = ["=1+1", "+x", "-x", "@x", "'=x", "'", 'a,"b"', "a;b c", "#1", "müller", "pool", "007"]
-    pool.ok("pool.add", pool="=gpu", nodes=99, cores=8, memory="1.5T", gpus=2, until_released=True)
+    pool.ok("pool.add", pool="=gpu", nodes=99, cores=8, memory="1.5T", gpus=2, until_released=True,
+            gpu_model="a100", features=["ib", "x;y"], gpu_rate=0.5, memory_per_core="2G")
     pool.ok("lease", pool="=gpu", project="late", name="x", nodes=80, duration="1h")
     pool.now += DAY
     for name in names:

@@ -205,3 +205,22 @@ def test_a_full_pool_is_imported_in_a_random_order(site, seed):
     assert site.ok("verify")["disagreements"] == []
     site.restart()
     assert site.ok("conflicts")["conflicts"] == []
+
+
+def test_pools_get_their_gpu_model_and_features(site):
+    load(site, "slurm-conf", "NodeName=a1 CPUs=8 Gres=gpu:a100:4 Features=nvme,ib\n"
+                             "NodeName=b1 CPUs=8 Gres=gpu:t4:1,gpu:l4:1\nNodeName=c1 Gres=gpu:1")
+    load(site, "scontrol", "NodeName=d1 CPUTot=8 AvailableFeatures=ib Gres=gpu:v100:2(S:0)")
+    load(site, "pools", "host,cores,gpu,model\ne1,8,2,T4\nf1,8,0,R740")
+    found = {p["pool"]: (p.get("gpu_model"), p.get("features") or [])
+             for p in site.ok("pool.list")["pools"]}
+    assert found == {"a": ("a100", ["ib", "nvme"]), "b": (None, ["l4", "t4"]), "c": (None, []),
+                     "d": ("v100", ["ib"]), "T4": ("T4", []), "R740": (None, [])}
+
+
+def test_mauis_features_choose_the_pool(site):
+    load(site, "slurm-conf", "NodeName=a1 Features=ib\nNodeName=b[1-2] Features=ib,fast")
+    reply = load(site, "maui", "SRCFG[s] TASKCOUNT=1 NODEFEATURES=ib:fast\n"
+                               "SRCFG[t] HOSTLIST=a1 NODEFEATURES=slow")
+    assert list(placements(site)) == [("s/s", "b"), ("t/t", "a")]
+    assert warns(reply, "line 2: NODEFEATURES is left out")

@@ -30,6 +30,7 @@ struct entry {
     enum host_form host_form;
     const char *hosts;
     struct origin hosts_origin;
+    const char *features; /* that its nodes need: all of them or, with bars between, any; or NULL */
     GHashTable *cores_on; /* a node's name to its count, where it has only some cores */
     int64_t stated_nodes, stated_cores; /* what the file says that the hosts come to, or 0 */
     int64_t tasks;     /* how many to choose among the hosts; 0 for all that they hold */

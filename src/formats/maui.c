@@ -26,13 +26,16 @@ enum attribute {
     ATTRIBUTE_FLAGS,
     ATTRIBUTE_ROLLBACK,
     ATTRIBUTE_DISABLE,
+    ATTRIBUTE_FEATURES,
+    ATTRIBUTE_OLD_FEATURES,
     ATTRIBUTES,
 };
 
 static const char *const attributes[] = {
-    "USERLIST",  "GROUPLIST", "ACCOUNTLIST", "NAME",           "PERIOD",    "DAYS",
-    "STARTTIME", "ENDTIME",   "WSTARTTIME",  "WENDTIME",       "TASKCOUNT", "RESOURCES",
-    "HOSTLIST",  "ACCESS",    "FLAGS",       "ROLLBACKOFFSET", "DISABLE",   NULL,
+    "USERLIST",       "GROUPLIST", "ACCOUNTLIST",  "NAME",       "PERIOD",
+    "DAYS",           "STARTTIME", "ENDTIME",      "WSTARTTIME", "WENDTIME",
+    "TASKCOUNT",      "RESOURCES", "HOSTLIST",     "ACCESS",     "FLAGS",
+    "ROLLBACKOFFSET", "DISABLE",   "NODEFEATURES", "FEATURES",   NULL,
 };
 
 static const struct {
@@ -45,8 +48,6 @@ static const struct {
     {"MAXTIME", ", so no job gets in by being short", true},
     {"JOBATTRLIST", "", true},
     {"PROCLIMIT", "", true},
-    {"NODEFEATURES", "; choose the pool that has those features", false},
-    {"FEATURES", "; choose the pool that has those features", false},
     {"DEPTH", ": every occurrence is held, up to the horizon", false},
     {"PARTITION", "", false},
     {"OWNER", "", true},
@@ -275,6 +276,9 @@ static void read_hosts(struct maui_parser *parser, const struct maui_reservation
     struct maui_value hosts = standing->values[ATTRIBUTE_HOSTS];
     g_autoptr(GPtrArray) items = items_of(parser, hosts, ", \t");
     entry->hosts = hosts.text;
+    entry->features = standing->values[ATTRIBUTE_FEATURES].text;
+    if (!entry->features)
+        entry->features = standing->values[ATTRIBUTE_OLD_FEATURES].text;
     entry->hosts_origin = hosts.text ? hosts.origin : entry->origin;
     entry->host_form = items->len > 0 ? HOSTS_MATCHED : HOSTS_ANY;
     for (guint i = 0; i < items->len; i++)

@@ -61,11 +61,11 @@ static const char *keep_prefix(struct reading *reading, const char *name)
     return reading_keep(reading, stem);
 }
 
-static const char *keep_features(struct reading *reading, const struct slurm_node *node)
+static const char *keep_both(struct reading *reading, const char *first, const char *second)
 {
-    if (!node->features || !node->gpu_types)
-        return node->features ? node->features : node->gpu_types;
-    g_autofree char *both = g_strconcat(node->features, ",", node->gpu_types, NULL);
+    if (!first || !second)
+        return first ? first : second;
+    g_autofree char *both = g_strconcat(first, ",", second, NULL);
     return reading_keep(reading, both);
 }
 
@@ -73,17 +73,22 @@ static const char *keep_features(struct reading *reading, const struct slurm_nod
 static GPtrArray *group_for(struct slurm_conf_parser *parser, const struct slurm_node *node,
                             struct shape shape, const char *name)
 {
-    const char *features = keep_features(parser->reading, node);
-    if (features)
-        reading_warn(parser->reading, parser->origin,
-                     "features and types of GPU tell pools apart, but are not stored");
+    const char *features = keep_both(parser->reading, node->features, node->gpu_types);
     g_autofree char *key = g_strdup_printf("%" PRId64 " %" PRId64 " %" PRId64 " %s", shape.cores,
                                            shape.mebibytes, shape.gpus, features ? features : "");
     GPtrArray *nodes = g_hash_table_lookup(parser->groups, key);
     if (nodes)
         return nodes;
-    struct node_type group = {parser->origin, keep_prefix(parser->reading, name), shape, features,
-                              g_ptr_array_new()};
+    bool is_mixed = node->gpu_models && strchr(node->gpu_models, ',');
+    struct node_type group = {
+        .origin = parser->origin,
+        .prefix = keep_prefix(parser->reading, name),
+        .shape = shape,
+        .features = features,
+        .gpu_model = is_mixed ? NULL : node->gpu_models,
+        .labels = keep_both(parser->reading, node->features, is_mixed ? node->gpu_models : NULL),
+        .nodes = g_ptr_array_new(),
+    };
     g_array_append_val(parser->conf->groups, group);
     g_hash_table_insert(parser->groups, g_steal_pointer(&key), group.nodes);
     return group.nodes;

@@ -85,6 +85,7 @@ static bool set_gres(struct slurm_node *node, const char *value, struct reading 
 {
     g_autoptr(GPtrArray) items = conf_items(reading, value, ",");
     g_autoptr(GPtrArray) types = g_ptr_array_new();
+    g_autoptr(GPtrArray) models = g_ptr_array_new();
     node->gpus = 0;
     for (guint i = 0; i < items->len; i++) {
         const char *item = items->pdata[i];
@@ -99,9 +100,13 @@ static bool set_gres(struct slurm_node *node, const char *value, struct reading 
         }
         if (!add_gpus(node, parts + 1, failure))
             return false;
-        if (parts[1] && (parts[2] || g_ascii_isalpha(*parts[1])))
-            g_ptr_array_add(types, (char *)reading_keep(reading, plain));
+        if (!parts[1] || !(parts[2] || g_ascii_isalpha(*parts[1])))
+            continue;
+        g_ptr_array_add(types, (char *)reading_keep(reading, plain));
+        if (*parts[1] && !g_str_equal(parts[1], "no_consume"))
+            g_ptr_array_add(models, (char *)reading_keep(reading, parts[1]));
     }
+    node->gpu_models = keep_as_set(reading, models);
     node->gpu_types = keep_as_set(reading, types);
     return true;
 }

@@ -11,8 +11,8 @@ struct slurm_node {
     int64_t mebibytes, gpus;
     int64_t system_cores, system_mebibytes; /* which jobs can't have */
     const char *system_cpus;
-    const char *gpu_types, *features; /* sorted, with commas */
-    const char *down;                 /* its state, if that keeps jobs off it */
+    const char *gpu_types, *gpu_models, *features; /* sorted, with commas; a type is as gpu:a40:2 */
+    const char *down;                              /* its state, if that keeps jobs off it */
 };
 
 /* Whether the key tells a node's size, and so can be on no other kind of line. */

@@ -59,6 +59,17 @@ static void put_new_nodes(json_t *request, const GPtrArray *nodes)
         put_hostlist(request, "nodes", nodes);
 }
 
+static void put_labels(struct import *import, json_t *request, const struct node_type *group)
+{
+    g_autoptr(GPtrArray) labels =
+        conf_items(import->reading, group->labels ? group->labels : "", ",");
+    if (group->shape.gpus)
+        put_text(request, "gpu_model", group->gpu_model);
+    json_t *features = labels->len ? put_list(request, "features") : NULL;
+    for (guint i = 0; i < labels->len; i++)
+        append_text(features, labels->pdata[i]);
+}
+
 static bool add_group(struct import *import, const struct node_type *group, GHashTable *known,
                       GHashTable *all_nodes)
 {
@@ -76,6 +87,7 @@ static bool add_group(struct import *import, const struct node_type *group, GHas
     } else {
         put_new_nodes(request, fresh);
         put_shape_fields(request, group->shape);
+        put_labels(import, request, group);
     }
     describe(import, name.text, group, fresh);
     return import_request(import, home ? "pool.set" : "pool.add", request, outcome);

@@ -18,6 +18,7 @@ enum pool_column {
     POOL_HOSTS,
     POOL_NAME, /* of a pool or, with no other column for nodes, of a machine */
     POOL_MODEL,
+    POOL_GPU_MODEL,
     POOL_ADVISORY,
     POOL_GIGABYTES,
     POOL_MEGABYTES,
@@ -32,6 +33,7 @@ static const struct column columns[] = {
                      "nodename", "machine", "server", "sn"}},
     [POOL_NAME] = {{"name"}},
     [POOL_MODEL] = {{"model"}},
+    [POOL_GPU_MODEL] = {{"gpu_model", "gpu_type"}},
     [POOL_ADVISORY] = {{"advisory"}},
     [POOL_GIGABYTES] = {{"memory_gb", "memorygib", "ramgb", "ramgib", "memgb"}},
     [POOL_MEGABYTES] = {{"memory_mib", "memorymb", "rammb", "memmb"}},
@@ -57,6 +59,7 @@ struct pool_sheet {
     GHashTable *by_settings; /* those whose nodes have names */
     GHashTable *all_nodes;   /* the site's and the sheet's */
     int64_t nodes, nodes_since_total;
+    bool told_of_model;
 };
 
 static void pool_rows_free(void *data)
@@ -135,6 +138,22 @@ static void put_pool_name(json_t *request, const char *const *cells)
     put_text(request, "pool", name);
 }
 
+/* In a sheet with no column for the GPUs' model, the model of a machine with GPUs is that. */
+static bool note_model(struct pool_sheet *sheet, const char *const *cells, struct pool_rows *rows)
+{
+    struct call *call = sheet->import->call;
+    if (sheet->table.has[POOL_GPU_MODEL] || !cells[POOL_MODEL] || rows->args.gpus.value == 0)
+        return true;
+    if (!sheet->told_of_model)
+        import_warn(
+            sheet->import, sheet->table.header_line,
+            "the model is taken for that of the GPUs; if it is not, add a column gpu_model");
+    sheet->told_of_model = true;
+    put_text(rows->request, "gpu_model", cells[POOL_MODEL]);
+    return fields_read(operation_find("pool.set")->fields, rows->request, &call->moment,
+                       &rows->args, call->failure);
+}
+
 /* The fields are those of `pool.set`, since a pool may have been emptied, and a node's shape. */
 static bool read_pool(struct pool_sheet *sheet, const char *const *cells, struct pool_rows *rows)
 {
@@ -151,6 +170,8 @@ static bool read_pool(struct pool_sheet *sheet, const char *const *cells, struct
                     args) ||
         !cells_read(call, &sheet->table, cells, slot_fields, rows->request, args) ||
         !check_nodes(call, args, hosts))
+        return false;
+    if (!note_model(sheet, cells, rows))
         return false;
     if (!hosts && args->nodes.value >= 0)
         return true;

@@ -1,6 +1,7 @@
 #include "api/import/portions.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 #include "api/render/reply.h"
 #include "base/hostlist.h"
@@ -56,10 +57,10 @@ static GArray *whole_pools(struct import *import, const struct entry *entry)
     g_autoptr(GPtrArray) pools = call_pools(import->call, import->pool);
     if (!pools)
         return NULL;
-    if (pools->len == 0 || (pools->len > 1 && entry->host_form == HOSTS_ANY)) {
-        failure_set(import->call->failure, FAILURE_INVALID, "%s names no nodes, so %s",
-                    quote(entry->name).text,
-                    pools->len ? "say which pool it is in" : "it needs a pool; add one first");
+    if (pools->len == 0) {
+        failure_set(import->call->failure, FAILURE_INVALID,
+                    "%s names no nodes, so it needs a pool; add one first",
+                    quote(entry->name).text);
         return NULL;
     }
     GArray *portions = portions_new();
@@ -103,13 +104,47 @@ static GArray *matched_nodes(struct import *import, const struct entry *entry,
     return chosen ? portions_of_nodes(chosen, node_pools, import->call->failure) : NULL;
 }
 
+static bool has_features(const struct pool_row *pool, const GPtrArray *wanted, bool any)
+{
+    g_auto(GStrv) features = g_strsplit(pool->features ? pool->features : "", "\n", 0);
+    guint found = 0;
+    for (guint i = 0; i < wanted->len; i++)
+        found += g_strv_contains((const char *const *)features, wanted->pdata[i]) ||
+                 g_str_equal(pool->gpu_model, wanted->pdata[i]);
+    return any ? found > 0 : found == wanted->len;
+}
+
+/* Pools need not state their features, so if none has these they all stay. Returns whether any has.
+ */
+static bool keep_with_features(struct import *import, const struct entry *entry, GArray *portions)
+{
+    g_autoptr(GPtrArray) wanted = conf_items(import->reading, entry->features, ",:| \t");
+    bool any = strchr(entry->features, '|');
+    bool found = false;
+    FOR_EACH (const struct portion, portion, portions)
+        found |= has_features(&portion->pool->row, wanted, any);
+    for (guint i = portions->len; found && i-- > 0;)
+        if (!has_features(&g_array_index(portions, struct portion, i).pool->row, wanted, any))
+            g_array_remove_index(portions, i);
+    if (!found)
+        reading_warn(import->reading, entry->origin,
+                     "NODEFEATURES is left out, because no pool that it could be in has %s",
+                     quote(entry->features).text);
+    return found;
+}
+
 GArray *portions_of_entry(struct import *import, const struct entry *entry, GHashTable *node_pools)
 {
-    if (entry->host_form == HOSTS_LISTED)
-        return listed_nodes(import, entry, node_pools);
-    if (entry->host_form == HOSTS_MATCHED)
-        return matched_nodes(import, entry, node_pools);
-    return whole_pools(import, entry);
+    g_autoptr(GArray) portions =
+        entry->host_form == HOSTS_LISTED    ? listed_nodes(import, entry, node_pools)
+        : entry->host_form == HOSTS_MATCHED ? matched_nodes(import, entry, node_pools)
+                                            : whole_pools(import, entry);
+    bool is_narrowed = portions && entry->features && keep_with_features(import, entry, portions);
+    if (!portions || portions->len == 1 || entry->host_form != HOSTS_ANY || is_narrowed)
+        return g_steal_pointer(&portions);
+    failure_set(import->call->failure, FAILURE_INVALID,
+                "%s names no nodes, so say which pool it is in", quote(entry->name).text);
+    return NULL;
 }
 
 /* A pool whose memory is unknown can't count it. */

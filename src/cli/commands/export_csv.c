@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "api/operations.h"
 #include "base/duration.h"
 #include "base/instant.h"
 #include "base/json.h"
@@ -335,32 +336,45 @@ bool export_csv(struct export *export, const json_t *reply)
     return true;
 }
 
+/* A member of a pool, as its field reads it back. */
+static void put_setting_cell(json_t *row, const json_t *pool, const struct field *field)
+{
+    const char *name = field->name;
+    const json_t *value = json_object_get(pool, name);
+    if (json_is_string(value))
+        copy_texts(row, pool, CELLS(name));
+    else if (json_is_array(value))
+        put_names(row, pool, name);
+    else if (json_is_boolean(value))
+        put_text(row, name, json_is_true(value) ? "yes" : "no");
+    else if (json_is_number(value) && field->type == FIELD_DECIMAL)
+        put_text(row, name, decimal_cell(pool, name, 6).text);
+    else if (json_is_number(value) && (field->type == FIELD_COUNT || field->type == FIELD_NODES))
+        put_text(row, name, number_cell(pool, name).text);
+    else if (number_of(pool, name) > 0)
+        put_text(row, name, duration_text(number_of(pool, name)).text);
+}
+
+/* A copy is not to be followed as the same cluster, so that is left out. */
 bool export_pools(struct export *export, const json_t *reply)
 {
-    static const char *const numbers[] = {"nodes", "cores", "gpus", "headroom"};
-    static const char *const flags[] = {"advisory", "until_released"};
-    static const char *const rules[] = {"public_share", "rate"};
+    static const char *const usual[] = {"pool",     "nodes",    "cores",          "memory", "gpus",
+                                        "headroom", "advisory", "until_released", NULL};
+    g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
+    g_strv_builder_addv(builder, (const char **)usual);
     g_autoptr(json_t) rows = json_array();
-    for (size_t i = 0; i < count_of(reply, "pools"); i++) {
-        const json_t *pool = item_of(reply, "pools", i);
-        json_t *row = append_object(rows);
-        copy_texts(row, pool, CELLS("pool", "memory", "hosts"));
-        for (size_t j = 0; j < G_N_ELEMENTS(numbers); j++)
-            put_text(row, numbers[j], number_cell(pool, numbers[j]).text);
-        for (size_t j = 0; j < G_N_ELEMENTS(flags); j++)
-            put_text(row, flags[j], flag_of(pool, flags[j]) ? "yes" : "no");
-        for (size_t j = 0; j < G_N_ELEMENTS(rules); j++)
-            if (json_number_value(json_object_get(pool, rules[j])) > 0)
-                put_text(row, rules[j], decimal_cell(pool, rules[j], 6).text);
-        if (json_is_number(json_object_get(pool, "approval_above")))
-            put_text(row, "approval_above", decimal_cell(pool, "approval_above", 6).text);
-        if (number_of(pool, "idle_after"))
-            put_text(row, "idle_after", duration_text(number_of(pool, "idle_after")).text);
+    for (size_t i = 0; i < count_of(reply, "pools"); i++)
+        copy_texts(append_object(rows), item_of(reply, "pools", i), CELLS("hosts"));
+    for (const struct field *field = operation_find("pool.add")->fields; field->name; field++) {
+        if (g_str_equal(field->name, "cluster"))
+            continue;
+        if (!g_strv_contains(usual, field->name))
+            g_strv_builder_add(builder, short_text_of("?%s", field->name).text);
+        for (size_t i = 0; i < json_array_size(rows); i++)
+            put_setting_cell(json_array_get(rows, i), item_of(reply, "pools", i), field);
     }
-    write_sheet(export->out,
-                CELLS("pool", "nodes", "cores", "memory", "gpus", "headroom", "advisory",
-                      "until_released", "?public_share", "?approval_above", "?idle_after", "?rate",
-                      "?hosts"),
-                rows);
+    g_strv_builder_add(builder, "?hosts");
+    g_auto(GStrv) headings = g_strv_builder_end(builder);
+    write_sheet(export->out, (const char *const *)headings, rows);
     return true;
 }
