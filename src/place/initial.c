@@ -64,13 +64,41 @@ static void take_from_holder(struct placed_span *held, const struct holder_nodes
     ranges_fill(held->nodes, others, held->span.count);
 }
 
+/* These two touch only the runs that change, where those of base/ranges.h would copy them all. */
+static void take_lowest(GArray *free_nodes, GArray *nodes, int64_t count)
+{
+    guint emptied = 0;
+    FOR_EACH (struct range, run, free_nodes) {
+        if (count == 0)
+            break;
+        struct range taken = {run->first, MIN(run->stop, run->first + count), 1};
+        g_array_append_val(nodes, taken);
+        count -= taken.stop - taken.first;
+        run->first = taken.stop;
+        emptied += run->first == run->stop;
+    }
+    g_array_remove_range(free_nodes, 0, emptied);
+    ranges_tidy(nodes);
+}
+
+static void give_back(GArray *free_nodes, struct range run)
+{
+    guint first = FIRST_FROM(struct range, stop, free_nodes, run.first);
+    guint stop = FIRST_ABOVE(struct range, first, free_nodes, run.stop);
+    if (first < stop) {
+        run.first = MIN(run.first, g_array_index(free_nodes, struct range, first).first);
+        run.stop = MAX(run.stop, g_array_index(free_nodes, struct range, stop - 1).stop);
+        g_array_remove_range(free_nodes, first, stop - first);
+    }
+    g_array_insert_val(free_nodes, first, run);
+}
+
 static void start_span(struct initial_sweep *sweep, struct placed_span *held)
 {
     struct holder_nodes *own = nodes_of_holder(sweep, held->promise);
     if (own)
         take_from_holder(held, own);
-    ranges_fill(held->nodes, sweep->free, held->span.count);
-    ranges_drop(sweep->free, held->nodes);
+    take_lowest(sweep->free, held->nodes, held->span.count - ranges_total(held->nodes));
     if (own)
         ranges_add(own->of_kind[held->promise->terms.kind], held->nodes);
     if (own && held->promise->terms.kind == KIND_RESERVATION)
@@ -88,7 +116,8 @@ static void end_span(struct initial_sweep *sweep, struct placed_span *held)
     }
     if (own && kind == KIND_RESERVATION)
         g_ptr_array_remove_fast(own->reservations, held);
-    ranges_add(sweep->free, freed);
+    FOR_EACH (struct range, run, freed)
+        give_back(sweep->free, *run);
 }
 
 static void clear_placed_span(void *held)
@@ -135,6 +164,7 @@ void place_initially(const struct calendar *calendar, struct placement_result *r
         FOR_EACH (struct span, span, own)
             g_array_append_vals(spans, &(struct placed_span){*span, promise, ranges_new()}, 1);
     }
+    budget_spend(calendar->budget, WORK_A_SPAN * (int64_t)spans->len);
     sweep_spans(calendar, spans);
     FOR_EACH (struct placed_span, held, spans)
         placement_add(witness_edit(&witness, held->promise), held->span.start, held->span.end,

@@ -8,6 +8,7 @@
 enum {
     SLACK_OF_POOL = 24,   /* a search needs one node in so many to spare, */
     SLACK_OF_REQUEST = 4, /* or one for so many of its own, if that is less */
+    MANY_PLACED = 2000,
     MOST_SEARCHES = 3,
     MOST_STARTS = 64,
 };
@@ -31,7 +32,9 @@ bool booking_is_crowded(const struct booking *booking)
 {
     const struct draft *draft = &booking_part(booking, 0)->draft;
     const struct details *details = terms_details(&draft->terms);
-    return booking->parts->len == 1 && openings_are_needed(draft->calendar) && !draft->replaces &&
+    bool many = openings_are_needed(draft->calendar) ||
+                (terms_partial(&draft->terms) && draft->calendar->placed >= MANY_PLACED);
+    return booking->parts->len == 1 && many && !draft->replaces &&
            details->when.timing == TIMING_ONCE && !details->where.per_node &&
            !details->where.flexible && draft->terms.kind != KIND_OUTAGE;
 }
