@@ -2,6 +2,7 @@ place_sources = files(
   'conflicts.c',
   'core_ids.c',
   'eviction.c',
+  'exact.c',
   'flexible.c',
   'greedy.c',
   'initial.c',

@@ -1,6 +1,7 @@
 #include "place/repack.h"
 
 #include "base/duration.h"
+#include "place/exact.h"
 #include "place/flexible.h"
 #include "place/greedy.h"
 #include "place/local_search.h"
@@ -427,7 +428,9 @@ static bool solve_locally(struct witness *witness, enum effort effort)
     int64_t share = effort;
     int64_t work = budget_cap(calendar->budget, share * MAX(LOCAL_WORK, LOCAL_WORK_A_NODE * nodes));
     bool solved =
-        local_search(&around, items, (struct search_limits){NEVER, share * LOCAL_PATIENCE, work});
+        local_search(&around, items, (struct search_limits){NEVER, share * LOCAL_PATIENCE, work}) ||
+        exact_search(&around, items,
+                     budget_cap(calendar->budget, around.work + share * LOCAL_WORK));
     if (solved) {
         neighbourhood_write_back(&around);
         g_array_set_size(trial.unplaced, 0);

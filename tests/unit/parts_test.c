@@ -174,6 +174,27 @@ TEST(makes_room_for_many_whole_nodes)
     calendar_destroy(site.calendar);
 }
 
+/* Each node is cut into four, with not a core nor any memory to spare. */
+TEST(finds_perfect_fits_on_a_few_nodes)
+{
+    g_autoptr(GRand) random = g_rand_new_with_seed(4);
+    for (int round = 0; round < 10; round++) {
+        struct site site;
+        struct shape left[] = {node, node, node, node, node, node};
+        site_open(&site, G_N_ELEMENTS(left));
+        for (size_t i = 0; i < 4 * G_N_ELEMENTS(left); i++) {
+            struct shape *rest = &left[i % G_N_ELEMENTS(left)];
+            struct shape cut = {1 + draw(random, 31), 1 + draw(random, 127), 0};
+            struct pod pod = {1, 2, i < 3 * G_N_ELEMENTS(left) ? cut : *rest};
+            *rest = shape_plus(*rest, cut, -1);
+            assert_int_equal(book(&site, draft_of(&site, "a", KIND_LEASE, pod, 1), EFFORT_FULL),
+                             OBSTACLE_NONE);
+        }
+        assert_sound(site.calendar);
+        calendar_destroy(site.calendar);
+    }
+}
+
 /* Several slots each, some whole, and leases that lie in reservations. */
 static struct draft random_draft(struct site *site, GRand *random)
 {
@@ -301,6 +322,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(grants_what_fits_by_construction),
         cmocka_unit_test(makes_room_for_many_whole_nodes),
+        cmocka_unit_test(finds_perfect_fits_on_a_few_nodes),
         cmocka_unit_test(a_full_pool_stays_sound_whatever_its_history),
         cmocka_unit_test(openings_are_just_what_fits_with_nothing_moved),
         cmocka_unit_test(slots_of_over_half_a_node_are_refused_by_proof),
