@@ -105,8 +105,16 @@ def satisfiable_calendar(nodes: int, load: float, shapes: list[Shape], seed: int
     return pods
 
 
+@dataclass
+class Cost:
+    """Of one request: the process's CPU time, and its count of work where the program gives one."""
+
+    milliseconds: float
+    work: int | None
+
+
 class Process:
-    """One `batch` process, asked one request at a time. Times are milliseconds of its CPU."""
+    """One `batch` process, asked one request at a time."""
 
     def __init__(self, program: str, database: Path, now: int = EPOCH) -> None:
         self.process = subprocess.Popen(
@@ -114,7 +122,9 @@ class Process:
             stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL)
         self.clock = ctypes.c_int()
         ctypes.CDLL(None).clock_getcpuclockid(self.process.pid, ctypes.byref(self.clock))
-        self.milliseconds = 0.0
+        self.extra: Request = {"count_work": True}
+        if not self.exchange({"op": "whoami"})["ok"]:
+            self.extra = {}
 
     def __enter__(self) -> "Process":
         return self
@@ -122,12 +132,16 @@ class Process:
     def __exit__(self, *_: object) -> None:
         self.process.communicate()
 
-    def ask(self, request: Request) -> Any:
+    def exchange(self, request: Request) -> Any:
         assert self.process.stdin and self.process.stdout
         before = time.clock_gettime(self.clock.value)
-        print(json.dumps(request), file=self.process.stdin, flush=True)
+        print(json.dumps(request | self.extra), file=self.process.stdin, flush=True)
         reply = json.loads(self.process.stdout.readline())
-        self.milliseconds = (time.clock_gettime(self.clock.value) - before) * 1000
+        self.cost = Cost((time.clock_gettime(self.clock.value) - before) * 1000, reply.get("work"))
+        return reply
+
+    def ask(self, request: Request) -> Any:
+        reply = self.exchange(request)
         if not reply["ok"] and reply["error"] != "refused":
             raise RuntimeError(reply)
         return reply
@@ -136,8 +150,8 @@ class Process:
         self.ask({"op": "pool.add", "pool": "p", "nodes": f"n[1-{nodes}]", "cores": NODE[0],
                   "memory": f"{NODE[1]}M", "gpus": NODE[2]})
 
-    def book(self, pods: list[Pod]) -> list[tuple[bool, float]]:
-        return [(self.ask(pod.request(number))["ok"], self.milliseconds)
+    def book(self, pods: list[Pod]) -> list[tuple[bool, Cost]]:
+        return [(self.ask(pod.request(number))["ok"], self.cost)
                 for number, pod in enumerate(pods)]
 
 
@@ -152,9 +166,13 @@ class Run:
         return Process(self.program, self.folder / f"{name}.db", now)
 
 
-def show(what: str, milliseconds: list[float], outcome: object = "") -> None:
-    print(f"  {what}: {statistics.mean(milliseconds):.2f} ms, slowest {max(milliseconds):.1f}; "
-          f"{outcome}", flush=True)
+def show(what: str, costs: list[Cost], outcome: object = "") -> None:
+    times = [cost.milliseconds for cost in costs]
+    works = [cost.work for cost in costs if cost.work is not None]
+    figures = [f"{statistics.mean(times):.2f} ms",
+               len(times) > 1 and f"median {statistics.median(times):.2f}, most {max(times):.1f}",
+               works and f"work {statistics.mean(works):,.0f}", outcome]
+    print(f"  {what}: " + "; ".join(str(figure) for figure in figures if figure), flush=True)
 
 
 def measure_yield(run: Run) -> None:
@@ -174,7 +192,7 @@ def measure_yield(run: Run) -> None:
 def measure_large_requests(process: Process) -> None:
     """Sizes up to half of the pool, of which the smaller can be granted by moving others."""
     draw = random.Random(0)
-    times: dict[str, list[float]] = {}
+    times: dict[str, list[Cost]] = {}
     for _ in range(40):
         gpus = draw.choice([1, 2, 4, 8])
         reply = process.ask({
@@ -183,7 +201,7 @@ def measure_large_requests(process: Process) -> None:
             "start": FIRST + draw.randrange(48) * HOUR, "duration": draw.randint(2, 24) * HOUR,
             **slots(draw.randint(256, 1024) // gpus, (8 * gpus, 32768 * gpus, gpus))})
         what = "a large grant" if reply["ok"] else "a refusal with its offers"
-        times.setdefault(what, []).append(process.milliseconds)
+        times.setdefault(what, []).append(process.cost)
     for what, spent in sorted(times.items()):
         show(what, spent, f"{len(spent)} of them")
 
@@ -199,15 +217,18 @@ def measure_busy(run: Run) -> None:
         for what, request in QUESTIONS.items():
             reply = process.ask(request)
             sizes = [next(iter(option.values())) for option in reply.get("options", [])]
-            show(what, [process.milliseconds], sizes or reply.get("reason", "granted"))
+            show(what, [process.cost], sizes or reply.get("reason", "granted"))
         process.ask({"op": "outage", "pool": "p", "on": "n[1-64]", "duration": "4d"})
-        show("an outage of 64 nodes", [process.milliseconds])
+        show("an outage of 64 nodes", [process.cost])
         reply = process.ask({"op": "conflicts", "pool": "p"})
-        show("conflicts", [process.milliseconds], f"{len(reply['drop'])} to drop")
+        show("conflicts", [process.cost], f"{len(reply['drop'])} to drop")
 
 
 def measure_time_passing(run: Run) -> None:
-    pods = [pod for pod in satisfiable_calendar(2000, 0.7, run.shapes, 0) if pod.start < 12 * 60]
+    """Each quarter of each node has a lease, and half of those are followed by another."""
+    draw = random.Random(0)
+    pods = [Pod(0, draw.randint(60, 2 * 24 * 60), (24, 96 * 1024, 2)) for _ in range(8000)]
+    pods += [Pod(pod.end, pod.end + draw.randint(60, 1440), pod.shape) for pod in pods[::2]]
     requests = run.folder / "day.jsonl"
     requests.write_text("".join(json.dumps(pod.request(i)) + "\n" for i, pod in enumerate(pods)))
     with run.process("day") as process:
@@ -216,7 +237,7 @@ def measure_time_passing(run: Run) -> None:
                     str(requests)], capture_output=True)
     with run.process("day", EPOCH + DAY) as process:
         process.ask({"op": "pool.list"})
-        show("pool list, a day later", [process.milliseconds], f"{len(pods)} leases on 2,000 nodes")
+        show("pool list, a day later", [process.cost], f"{len(pods)} leases on 2,000 nodes")
 
 
 def measure_sync(run: Run) -> None:
@@ -229,7 +250,7 @@ def measure_sync(run: Run) -> None:
             process.ask({"op": "follower.claim", "cluster": "c", "follower": "f"})
             process.ask({"op": "pool.set", "pool": "p", "cluster": "c"})
             reply = process.ask({"op": "sync", "pool": "p", "leases": leases})
-            show(f"sync of {jobs} jobs", [process.milliseconds], f"{len(reply['added'])} added")
+            show(f"sync of {jobs} jobs", [process.cost], f"{len(reply['added'])} added")
 
 
 def measure_counted(run: Run) -> None:
@@ -242,7 +263,7 @@ def measure_counted(run: Run) -> None:
     with run.process("counted") as process:
         for size in "nodes", "cores":
             process.ask({"op": "check", "pool": "p", "project": "a", size: 1, "duration": "1h"})
-        show("check of a core, beside 40,000 promises by count", [process.milliseconds])
+        show("check of a core, beside 40,000 promises by count", [process.cost])
 
 
 MEASURES: dict[str, Callable[[Run], None]] = {
