@@ -71,6 +71,7 @@ static struct earmark *open_site(void)
     static size_t size;
     if (!contents) {
         g_autofree char *path = scratch_file("first.db", "", 0);
+        REQUIRE(remove(path) == 0); /* an empty file would be refused */
         struct earmark *earmark = open_file(path);
         for (size_t i = 0; i < G_N_ELEMENTS(first_requests); i++)
             require_ok(earmark, first_requests[i]);
