@@ -12,12 +12,17 @@ area area_during(const struct pool *pool, const struct terms *terms, int64_t sta
            (terms->end == NEVER ? (area)NEVER * terms->count : 0);
 }
 
+bool approval_applies(const struct call *call, const struct pool *pool)
+{
+    return pool->row.rules.approval_above != NEVER && call->role != ROLE_ADMIN && !call->approved;
+}
+
 bool approval_needed(const struct call *call, const struct pool *pool, const struct terms *was,
                      const struct terms *terms)
 {
     int64_t above = pool->row.rules.approval_above;
     int64_t now = call->moment.now;
-    if (above == NEVER || call->role == ROLE_ADMIN || call->approved || !terms_booked(terms))
+    if (!approval_applies(call, pool) || !terms_booked(terms))
         return false;
     area to_come = area_during(pool, terms, now);
     area had = was && terms_booked(was) ? area_during(pool, was, now) : 0;

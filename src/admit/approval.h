@@ -14,4 +14,7 @@ bool approval_needed(const struct call *call, const struct pool *pool, const str
 /* The same, for a drafted part. */
 bool part_needs_approval(const struct call *call, const struct booking_part *part);
 
+/* Whether any request of this caller's could have to wait in the pool. */
+bool approval_applies(const struct call *call, const struct pool *pool);
+
 #endif

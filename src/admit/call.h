@@ -24,11 +24,13 @@ struct call {
     bool terse;            /* a refusal needs no offers */
     bool unexplained;      /* nor the names of those in its way */
     bool approved;         /* it is a request that waited for approval, and has it */
+    int32_t revision;      /* which that request had */
     bool imported;         /* by an admin, so that its reservations are never reclaimed */
     bool provisional;      /* one of several settings, whose shares are added up after the last */
     bool real_clock;       /* so time will have passed before an offer is taken up */
     struct offers *offers; /* if it is set, it takes a copy of a refusal's */
     struct cause cause;
+    const char *reason; /* for what it releases, or NULL */
     struct failure *failure;
 };
 

@@ -53,6 +53,49 @@ static bool decide_limits(struct call *call, const struct booking *booking, stru
     return refuse(call, verdict, REFUSAL_LIMIT, part->pool);
 }
 
+/* The limits that moving the project's own contracts can make room under. */
+static bool may_yield(const struct violation *violation)
+{
+    return violation->limit.rule != RULE_MAX_DURATION &&
+           violation->limit.rule != RULE_RESERVATIONS_PER_YEAR && !violation->by_leases;
+}
+
+static void make_room_under_limits(struct call *call, struct booking *booking)
+{
+    struct booking_part *part = booking_part(booking, 0);
+    const struct draft *draft = &part->draft;
+    struct violation violation;
+    size_t mark = ledger_mark(call->ledger);
+    if (!calendar_has(draft->calendar, GROUP_CONTRACTS) || part->confined ||
+        booking_keeps_limits(call, booking, &violation) || !may_yield(&violation) ||
+        !replan_under_limits(call->ledger, part->pool,
+                             &(struct edit){draft->project, draft->replaces, draft->terms},
+                             call_headroom(call, part->pool), &call->cause))
+        return;
+    if (booking_keeps_limits(call, booking, &violation))
+        part->replanned = true;
+    else
+        ledger_undo_to(call->ledger, mark);
+}
+
+/* The same for a contract that has just been found to break one, which is then planned. */
+static bool plan_beside_own_contracts(struct call *call, struct contract_change *change)
+{
+    struct contract_change again = *change;
+    size_t mark = ledger_mark(call->ledger);
+    again.violated = false;
+    if (!change->violated || !may_yield(&change->violation) ||
+        !replan_under_limits_for_contract(call->ledger, &again, &call->cause))
+        return false;
+    if (!replan_contract(call->ledger, &again, &call->cause)) {
+        ledger_undo_to(call->ledger, mark);
+        return false;
+    }
+    *change = again;
+    change->moved_others = true;
+    return true;
+}
+
 static void note_shortage(const struct booking_part **first, const struct booking_part *part)
 {
     if (!*first || part->result.shortage.at < (*first)->result.shortage.at)
@@ -64,6 +107,8 @@ static bool decide_parts(struct call *call, struct booking *booking, enum effort
 {
     const struct booking_part *enforced = NULL;
     bool replanned = false;
+    if (effort != EFFORT_NONE)
+        make_room_under_limits(call, booking);
     if (!decide_limits(call, booking, verdict, at_fault))
         return false;
     FOR_EACH (struct booking_part, part, booking->parts) {
@@ -91,7 +136,8 @@ static bool decide_contract(struct call *call, struct contract_change *change,
                             struct verdict *verdict)
 {
     bool advisory = change->pool->row.advisory;
-    if (replan_contract(call->ledger, change, &call->cause))
+    if (replan_contract(call->ledger, change, &call->cause) ||
+        plan_beside_own_contracts(call, change))
         return true;
     change->unlimited = call->force;
     call->cause.forced = call->force && (change->violated || !advisory);

@@ -7,6 +7,7 @@ admit_sources = files(
   'draft/access.c',
   'draft/contract.c',
   'draft/draft.c',
+  'draft/exceptions.c',
   'draft/qos.c',
   'draft/series.c',
   'draft/size.c',
@@ -38,8 +39,10 @@ admit_sources = files(
   'replan/constraints.c',
   'replan/contracts.c',
   'replan/moves.c',
+  'replan/own_limit.c',
   'request.c',
   'verdict.c',
   'what_fits.c',
   'what_if.c',
+  'withdrawals.c',
 )

@@ -16,7 +16,10 @@ struct promise_row release(struct call *call, struct promise_ref ref)
     for (guint i = 0; i < children->len; i++)
         end_promise(call->ledger, (struct promise_ref){ref.pool, children->pdata[i]}, &call->cause);
     access_repin_leases(call, ref, NULL);
+    size_t mark = ledger_mark(call->ledger);
     struct promise_row row = end_promise(call->ledger, ref, &call->cause);
+    if (call->reason)
+        row = ledger_give_reason(call->ledger, mark, call->reason);
     repair_after_change(call->ledger, ref.pool, start, end, &call->cause);
     return row;
 }

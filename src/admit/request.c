@@ -30,6 +30,7 @@ void change_request_clear(struct change_request *request)
     FOR_EACH (struct stage_request, stage, request->contract.stages)
         size_request_clear(&stage->size);
     details_set_array(&request->contract.stages, NULL);
+    details_set_array(&request->except, NULL);
     if (request->expansion) {
         details_set_array(&request->expansion->spans, NULL);
         details_set_text(&request->expansion->when.rule, NULL);
@@ -52,5 +53,5 @@ bool request_is_for_contract(const struct change_request *request)
     const struct contract_request *contract = &request->contract;
     return contract->stages || contract->gang.given || contract->arrival.given ||
            contract->deadline.given || contract->mode.given || contract->prefer.given ||
-           contract->fixed.given || request->note;
+           contract->fixed.given;
 }

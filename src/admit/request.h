@@ -16,6 +16,9 @@ struct number {
 struct id {
     const char *name; /* NULL if it was not given */
     char project[MAX_NAME_BYTES + 1];
+    /* Of an occurrence's id, whose name then points at the copy here: */
+    struct number occurrence;
+    char series[MAX_NAME_BYTES + 1];
 };
 
 /* The text, which is a promise's own id, is borrowed. */
@@ -86,7 +89,9 @@ struct change_request {
     const struct id *reservation;
     struct access_lists lists; /* each is NULL where it is not given */
     struct number occurrence, exempt;
-    bool flexible, first_available, skip_conflicts;
+    GArray *except; /* struct span: occurrences that start in one are left out; or NULL */
+    bool flexible, first_available, skip_conflicts, restore;
+
     /* If it is set, this has the last word on each draft. */
     bool (*adjust)(struct call *call, struct booking_part *part, void *context);
     void *adjust_context;

@@ -1,6 +1,7 @@
 #include "admit/what_fits.h"
 
 #include "admit/booking_limits.h"
+#include "admit/offers/offers.h"
 #include "admit/offers/search.h"
 #include "admit/offers/trial.h"
 #include "base/instant.h"
@@ -187,9 +188,11 @@ bool what_fits(struct call *call, const struct change_request *request, enum fin
         return false;
     answer->pool = booking_part(&booking, 0)->pool;
     answer->asked = booking_part(&booking, 0)->draft.terms;
+    offers_begin(&booking);
     if (find != FIND_NOTHING)
         find_value(call, &booking, find, answer);
     if (with_options && !request->id && !request->size.per_node)
         find_options(call, &booking, find, answer);
+    offers_end(&booking);
     return true;
 }

@@ -30,6 +30,7 @@ enum period {
 struct policy_args {
     struct number owns, owns_cores, window, max_nodes, max_duration, reservations_per_year;
     struct number public_share, approval_above, idle_after, rate, gpu_rate, charge;
+    struct number overdue_grace, max_booked;
     struct number core_hours, exempt, pending_change, state, by, per, csv;
     const char *normal_qos, *reason;
     json_t *quota, *unset, *jobs;
@@ -72,10 +73,11 @@ struct args {
     struct id id, reservation;
     struct number kind, start, end, duration, nodes, slots, occurrence, at;
     struct number flexible, first_available, skip_conflicts;
+    struct number restore, all_pools, if_revision;
     struct number cores, memory, gpus, memory_per_core, headroom, advisory, until_released;
     struct number all, find, unit, down, format, since, after, last;
     json_t *members, *changes, *leases, *requests;
-    json_t *slot, *users, *groups, *accounts, *stages, *features;
+    json_t *except, *slot, *users, *groups, *accounts, *stages, *features;
     struct number arrival, deadline, gang, mode, prefer, fixed;
     struct policy_args policy;
     struct server_args server;

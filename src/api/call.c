@@ -1,6 +1,10 @@
 #include "api/call.h"
 
+#include "base/when.h"
+
 #include "api/operations.h"
+#include "base/json.h"
+#include <inttypes.h>
 
 static struct time_request times_of(const struct args *args)
 {
@@ -62,6 +66,27 @@ static char *lines_of(const json_t *names)
     return text ? g_string_free(text, FALSE) : NULL;
 }
 
+bool call_read_occurrence(struct call *call, const struct args *args, struct number *occurrence)
+{
+    *occurrence = args->occurrence.given ? args->occurrence : args->id.occurrence;
+    return !args->occurrence.given || !args->id.occurrence.given ||
+           invalid(call->failure, "occurrence: the id names one already");
+}
+
+static bool read_except(struct call *call, const json_t *list, GArray *stretches)
+{
+    for (size_t i = 0; i < json_array_size(list); i++) {
+        struct span stretch = {0};
+        if (!when_parse_stretch(json_string_value(json_array_get(list, i)), call->moment.now,
+                                call->moment.zone, &stretch.start, &stretch.end, call->failure))
+            return failed_in(call->failure, "except");
+        if (stretch.start == NEVER)
+            return invalid(call->failure, "except: 'never' is no date");
+        g_array_append_val(stretches, stretch);
+    }
+    return true;
+}
+
 bool change_request_read(struct call *call, const struct args *args, struct change_request *request)
 {
     *request = (struct change_request){
@@ -80,13 +105,19 @@ bool change_request_read(struct call *call, const struct args *args, struct chan
         .expansion = g_new0(struct expansion, 1),
         .reservation = args->reservation.name ? &args->reservation : NULL,
         .lists = {lines_of(args->users), lines_of(args->groups), lines_of(args->accounts)},
-        .occurrence = args->occurrence,
+        .except = json_array_size(args->except) > 0 ? spans_new() : NULL,
+        .restore = args->restore.value,
         .exempt = args->policy.exempt,
         .flexible = args->flexible.value,
         .first_available = args->first_available.value,
         .skip_conflicts = args->skip_conflicts.value,
     };
-    return size_request_read(call, args, &request->size) &&
+    if (!call_read_occurrence(call, args, &request->occurrence))
+        return false;
+    if (request->restore && !request->occurrence.given)
+        return invalid(call->failure, "restore: give the occurrence that was skipped");
+    return read_except(call, args->except, request->except) &&
+           size_request_read(call, args, &request->size) &&
            read_stages(call, args->stages, request->contract.stages);
 }
 
@@ -98,6 +129,26 @@ GArray *call_find(struct call *call, const struct args *args)
 GArray *call_parts(struct call *call, const struct args *args)
 {
     return call_unfinished(call, &args->id, args->pool);
+}
+
+bool call_has_revision(struct call *call, const struct args *args, int64_t revision, json_t *reply)
+{
+    if (!args->if_revision.given || args->if_revision.value == revision)
+        return true;
+    put_text(reply, "reason", "changed");
+    put_number(reply, "revision", revision);
+    return failed(call->failure, FAILURE_REFUSED,
+                  "'%s/%s' has changed: its revision is %" PRId64 ", not %" PRId64
+                  "; look at it again",
+                  args->id.project, args->id.name, revision, args->if_revision.value);
+}
+
+int64_t revision_of_parts(const GArray *parts)
+{
+    int64_t revision = 1;
+    FOR_EACH (const struct promise_ref, part, parts)
+        revision += part->promise->terms.revision - 1;
+    return revision;
 }
 
 bool call_read_end(struct call *call, const struct args *args, int64_t start, int64_t *end)

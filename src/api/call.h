@@ -21,4 +21,13 @@ GArray *call_parts(struct call *call, const struct args *args);
 bool call_read_end(struct call *call, const struct args *args, int64_t start, int64_t *end);
 bool call_new_times(struct call *call, const struct args *args, bool endless, struct terms *terms);
 
+/* The occurrence that the id or the field names, if either does. */
+bool call_read_occurrence(struct call *call, const struct args *args, struct number *occurrence);
+
+/* Refuses a request whose `if_revision` is not this one. */
+bool call_has_revision(struct call *call, const struct args *args, int64_t revision, json_t *reply);
+
+/* That of a promise with these parts, as struct promise_ref. It rises with each part's. */
+int64_t revision_of_parts(const GArray *parts);
+
 #endif

@@ -17,4 +17,8 @@
 #define CHOICES(...) .choices = ((const char *const[]){__VA_ARGS__, NULL})
 #define REQUIRED .required = true
 
+#define IF_REVISION                                                                                \
+    FIELD(if_revision, COUNT, "refuse it unless the promise still has this revision",              \
+          .most = INT64_MAX)
+
 #endif

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/duration.h"
+#include "base/instant.h"
 #include "base/size.h"
 #include "base/when.h"
 
@@ -190,7 +191,9 @@ static bool read_number(const struct field *field, const json_t *value, const st
     case FIELD_DECIMAL:
         return read_decimal(field, value, number, failure);
     case FIELD_DURATION:
-        return read_duration(value, number, failure);
+        *number = NEVER;
+        return (field->may_be_never && g_strcmp0(json_string_value(value), "never") == 0) ||
+               read_duration(value, number, failure);
     default:
         return read_time(field, value, moment, number, failure);
     }
@@ -207,7 +210,8 @@ static bool read_text(enum field_type type, const json_t *value, const char **te
     return type != FIELD_LABEL || text_check_label(*text, failure);
 }
 
-static bool read_id(const json_t *value, struct id *id, struct failure *failure)
+static bool read_id(const struct field *field, const json_t *value, const struct moment *moment,
+                    struct id *id, struct failure *failure)
 {
     const char *text = json_string_value(value);
     const char *slash = text ? strchr(text, '/') : NULL;
@@ -215,6 +219,16 @@ static bool read_id(const json_t *value, struct id *id, struct failure *failure)
         return mismatch(value, "of the form project/name", failure);
     g_strlcpy(id->project, text, (size_t)(slash - text) + 1);
     id->name = slash + 1;
+    slash = field->of_occurrence ? strchr(id->name, '/') : NULL;
+    if (slash && slash - id->name <= MAX_NAME_BYTES) {
+        struct failure ignored;
+        g_strlcpy(id->series, id->name, (size_t)(slash - id->name) + 1);
+        id->name = id->series;
+        id->occurrence.given = true;
+        if (!when_parse(slash + 1, moment->now, moment->zone, &id->occurrence.value, &ignored) ||
+            id->occurrence.value == NEVER)
+            return mismatch(value, "of the form project/name or project/name/START", failure);
+    }
     return text_check_name(id->project, failure) && text_check_name(id->name, failure);
 }
 
@@ -248,7 +262,7 @@ static bool read_field(const struct field *field, json_t *value, const struct mo
     case FIELD_HOSTS:
         return read_text(field->type, value, member, failure);
     case FIELD_ID:
-        return read_id(value, member, failure);
+        return read_id(field, value, moment, member, failure);
     case FIELD_LABELS:
     case FIELD_RECORDS:
         *(json_t **)member = value;
@@ -314,6 +328,9 @@ static json_t *value_of(const struct field *field, const void *member)
     case FIELD_HOSTS:
         return json_string(*(const char *const *)member);
     case FIELD_ID:
+        if (id->occurrence.given)
+            return json_sprintf("%s/%s/%s", id->project, id->name,
+                                instant_utc(id->occurrence.value).text);
         return id->name ? json_sprintf("%s/%s", id->project, id->name) : NULL;
     case FIELD_LABELS:
     case FIELD_RECORDS:

@@ -38,7 +38,9 @@ struct field {
     const char *name;
     enum field_type type;
     bool required;
-    bool may_be_empty; /* a hostlist of no nodes is a count of 0 */
+    bool may_be_empty;  /* a hostlist of no nodes is a count of 0 */
+    bool may_be_never;  /* so may a duration */
+    bool of_occurrence; /* an id may be that of one occurrence */
     size_t offset;
     const char *help;
     int64_t least, most;        /* of a count, or in wholes of a decimal */

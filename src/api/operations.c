@@ -37,15 +37,19 @@
         FIELD(accounts, LABELS, "or the members of these projects")
 #define QOS(help) FIELD(qos, LABEL, help)
 #define EXEMPT FIELD_IN(policy, exempt, FLAG, "as an admin, keep it from being reclaimed when idle")
+#define NOTE FIELD(note, TEXT, "any text to keep with it")
+#define EXCEPT                                                                                     \
+    FIELD(except, LABELS, "dates, or starts, that the series leaves out", .most = MAX_EXCEPTIONS)
 #define REPEAT                                                                                     \
-    FIELD(repeat, TEXT, "make it a series, by a rule such as FREQ=WEEKLY;BYDAY=MO"),               \
+    FIELD(repeat, TEXT, "make it a series, by a rule such as FREQ=WEEKLY;BYDAY=MO"), EXCEPT,       \
         FIELD(skip_conflicts, FLAG, "leave out the occurrences that don't fit")
 #define OCCURRENCE FIELD(occurrence, TIME, "of a series, only the occurrence that starts then")
 #define BOOKING                                                                                    \
     POOL, FIELD(project, NAME, "the project that it is for", REQUIRED), NAME_FIELD, SIZE,          \
-        TIMES_FROM_NOW
+        TIMES_FROM_NOW, NOTE
 #define PROMISE_ID                                                                                 \
-    FIELD(id, ID, "the promise, as project/name", REQUIRED),                                       \
+    FIELD(id, ID, "the promise, as project/name; or one occurrence, as project/name/START",        \
+          REQUIRED, .of_occurrence = true),                                                        \
         FIELD(pool, NAME, "only its part in this pool")
 #define POOL_SETTINGS                                                                              \
     FIELD(gpu_model, LABEL, "the model of its GPUs, such as h100"),                                \
@@ -59,6 +63,12 @@
         FIELD_IN(policy, approval_above, DECIMAL,                                                  \
                  "reservations of more core-hours than this wait for an admin",                    \
                  .most = MAX_DECIMAL),                                                             \
+        FIELD_IN(policy, overdue_grace, DURATION,                                                  \
+                 "how much longer an overdue lease is taken to stay (default: 1h)"),               \
+        FIELD_IN(policy, max_booked, DURATION,                                                     \
+                 "a project's members may book the whole pool for so long in a year, or 'never' "  \
+                 "for no limit (default: 30d)",                                                    \
+                 .may_be_never = true),                                                            \
         FIELD_IN(policy, idle_after, DURATION,                                                     \
                  "reclaim a reservation that has had no lease for so long"),                       \
         FIELD_IN(policy, rate, DECIMAL, "the cost of a core-hour from now on", .most = MILLION),   \
@@ -104,8 +114,7 @@ const struct field slot_fields[] = {
               .choices = mode_names),                                                              \
         FIELD(prefer, CHOICE, "where in the window (default: flat, which keeps the peak low)",     \
               .choices = preference_names),                                                        \
-        FIELD(fixed, FLAG, "once it is planned, don't move it"),                                   \
-        FIELD(note, TEXT, "any text to keep with a contract")
+        FIELD(fixed, FLAG, "once it is planned, don't move it"), NOTE
 
 const struct field stage_fields[] = {STAGE, {0}};
 
@@ -171,8 +180,12 @@ static const struct operation calendar_operations[] = {
         .summary = "Record that nodes are out of service, even if that breaks promises",
         .example = "outage d710 --name rack7 --nodes 16 --start tomorrow --duration 2d",
         .arguments = {"pool"},
-        .fields = FIELDS(POOL, NAME_FIELD, NODES(1, "how many nodes"),
-                         FIELD(on, HOSTS, "which nodes"), TIMES_FROM_NOW),
+        .fields = FIELDS(
+            FIELD(pool, NAME, "the pool, or node type"),
+            FIELD(all_pools, FLAG, "every node of the site, in place of a pool"), NAME_FIELD,
+            NODES(1, "how many nodes"), FIELD(on, HOSTS, "which nodes"), TIMES_FROM_NOW,
+            FIELD(repeat, TEXT, "make it a series, by a rule such as FREQ=MONTHLY;BYDAY=2TU"),
+            EXCEPT, NOTE),
         .access = ACCESS_WRITE,
         .for_admins = true,
         .run = run_outage,
@@ -188,8 +201,9 @@ static const struct operation calendar_operations[] = {
                   "pin it to these nodes; with cores or slots and one node, that node's part"),
             PER_NODE, FIELD(add, HOSTS, "nodes to add to it"),
             FIELD(remove, HOSTS, "nodes to take from it"),
-            TIMES("its new start, if it has not started"), OCCURRENCE, REPEAT, LISTS,
-            CONTRACT(.required = false), GANG,
+            TIMES("its new start, if it has not started"), OCCURRENCE,
+            FIELD(restore, FLAG, "admit again the occurrence that was skipped"), IF_REVISION,
+            REPEAT, LISTS, CONTRACT(.required = false), GANG,
             QOS("a lease's QoS, or the one that a reservation is tied to"), EXEMPT),
         .access = ACCESS_WRITE,
         .run = run_update,
@@ -199,7 +213,8 @@ static const struct operation calendar_operations[] = {
         .summary = "End a promise now, or cancel one that has not started",
         .example = "release class/lab",
         .arguments = {"id"},
-        .fields = FIELDS(PROMISE_ID, OCCURRENCE,
+        .fields = FIELDS(PROMISE_ID, OCCURRENCE, IF_REVISION,
+                         FIELD_IN(policy, reason, TEXT, "why, for the project to see"),
                          FIELD_IN(policy, pending_change, FLAG,
                                   "withdraw only the change that awaits approval")),
         .access = ACCESS_WRITE,

@@ -30,6 +30,8 @@ enum {
     MAX_BLOCKERS_NAMED = 100,
     MAX_STAGES = 1000,
     MAX_NOTE_BYTES = 256 * 1024,
+    MAX_REASON_BYTES = 4096,
+    MAX_EXCEPTIONS = 10000,
     MAX_GANGS = 200000,  /* in a contract */
     MAX_WAVES = 1000000, /* in the plan of one that recurs */
 };

@@ -129,6 +129,8 @@ bool duration_parse(const char *text, int64_t *seconds, struct failure *failure)
 
 struct short_text duration_text(int64_t seconds)
 {
+    if (seconds == NEVER)
+        return short_text_of("never");
     struct short_text short_text = {""};
     for (const struct unit *unit = units + 1; unit < units + G_N_ELEMENTS(units); unit++) {
         if (seconds >= unit->seconds || (unit->seconds == 1 && !short_text.text[0]))

@@ -20,6 +20,11 @@ bool flag_of(const json_t *object, const char *key)
     return json_is_true(json_object_get(object, key));
 }
 
+int64_t duration_of(const json_t *object, const char *key)
+{
+    return json_is_number(json_object_get(object, key)) ? number_of(object, key) : NEVER;
+}
+
 int64_t time_of(const json_t *object, const char *key)
 {
     return time_in(json_object_get(object, key));

@@ -12,6 +12,7 @@ const char *text_of(const json_t *object, const char *key);
 int64_t number_of(const json_t *object, const char *key);
 bool flag_of(const json_t *object, const char *key);
 int64_t time_of(const json_t *object, const char *key);
+int64_t duration_of(const json_t *object, const char *key); /* NEVER for null */
 size_t count_of(const json_t *object, const char *key);
 const json_t *item_of(const json_t *object, const char *key, size_t index);
 

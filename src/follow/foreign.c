@@ -39,7 +39,7 @@ static GHashTable *index_plan(const json_t *plan)
 static json_t *request_for(const struct cluster *cluster, const struct hold *hold,
                            const json_t *size, size_t index, const char *pool)
 {
-    bool is_outage = hold->maintenance && hold->whole && !hold->rule;
+    bool is_outage = hold->maintenance && hold->whole;
     json_t *request = json_pack("{ss ss sb sI}", "op", is_outage ? "outage" : "reserve", "pool",
                                 pool, "force", true, "start", (json_int_t)hold->start);
     g_autofree char *printable = text_printable(hold->name);

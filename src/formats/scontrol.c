@@ -271,12 +271,11 @@ static void apply_maintenance(struct scontrol_parser *parser)
     struct entry *entry = parser->record.entry;
     if (!parser->record.maintenance)
         return;
-    entry->is_outage = !entry->rule && g_hash_table_size(entry->cores_on) == 0;
-    reading_warn(
-        parser->reading, parser->record.origins[KEY_FLAGS], "%s",
-        entry->is_outage
-            ? "MAINT makes it an outage, in which nobody may run, whoever it lists"
-            : "a MAINT that repeats or has only some cores is an ordinary reservation here");
+    entry->is_outage = g_hash_table_size(entry->cores_on) == 0;
+    reading_warn(parser->reading, parser->record.origins[KEY_FLAGS], "%s",
+                 entry->is_outage
+                     ? "MAINT makes it an outage, in which nobody may run, whoever it lists"
+                     : "a MAINT that has only some cores is an ordinary reservation here");
 }
 
 /* Slurm's names are unique, so a repeat is a later listing of the same reservation. */

@@ -20,6 +20,7 @@ static void free_pool(void *pool)
 {
     calendar_destroy(((struct pool *)pool)->calendar);
     pool_row_unref(&((struct pool *)pool)->row);
+    g_string_chunk_free(((struct pool *)pool)->users);
     g_free(pool);
 }
 
@@ -98,6 +99,7 @@ struct pool *cache_place_pool(struct ledger *ledger, const char *name)
     struct pool *pool = g_tree_lookup(ledger->pools, name);
     if (!pool) {
         pool = g_new0(struct pool, 1);
+        pool->users = g_string_chunk_new(MAX_NAME_BYTES);
         g_strlcpy(pool->row.name, name, sizeof pool->row.name);
         g_tree_insert(ledger->pools, pool->row.name, pool);
     }
@@ -120,7 +122,13 @@ void cache_set_pool(struct pool *pool, const struct pool_row *row, bool exists)
                            (struct shape){row->cores, row->mebibytes, row->gpus},
                            row->node_names ? node_names_present(row->node_names) : NULL);
         pool->calendar->until_released = row->until_released;
+        calendar_set_overdue_grace(pool->calendar, row->rules.overdue_grace);
     }
+}
+
+const char *pool_keep_user(struct pool *pool, const char *user)
+{
+    return user ? g_string_chunk_insert_const(pool->users, user) : NULL;
 }
 
 const struct promise *cache_set_promise(struct pool *pool, const struct promise_row *row)
@@ -131,9 +139,11 @@ const struct promise *cache_set_promise(struct pool *pool, const struct promise_
             calendar_remove(pool->calendar, promise);
         return NULL;
     }
+    struct terms terms = row->terms;
+    terms.user = pool_keep_user(pool, terms.user);
     if (!promise)
-        return calendar_add(pool->calendar, row->project, row->name, &row->terms);
-    calendar_change(pool->calendar, promise, &row->terms);
+        return calendar_add(pool->calendar, row->project, row->name, &terms);
+    calendar_change(pool->calendar, promise, &terms);
     return promise;
 }
 

@@ -15,19 +15,38 @@ const struct promise *ledger_add_promise(struct ledger *ledger, struct pool *poo
                                          const char *project, const char *name,
                                          const struct terms *terms, const struct cause *cause)
 {
-    struct promise_row row = {pool->row.name, project, name, *terms, OUTCOME_OPEN};
+    struct promise_row row = {pool->row.name, project, name, *terms, OUTCOME_OPEN, NULL};
     row.terms.serial = ++ledger->site.last_serial;
+    row.terms.user = pool_keep_user(pool, cause->user);
+    row.terms.revision = MAX(terms->revision, 1);
     journal_add_promise(ledger, pool, NULL, &row, cause)->took_serial = true;
     return calendar_add(pool->calendar, project, name, &row.terms);
 }
 
-void ledger_change_promise(struct ledger *ledger, struct promise_ref part,
-                           const struct terms *terms, const struct cause *cause)
+static void change_promise(struct ledger *ledger, struct promise_ref part,
+                           const struct terms *terms, bool revises, const struct cause *cause)
 {
     struct promise_row row = promise_row_of(part);
     row.terms = *terms;
+    row.terms.user = part.promise->terms.user;
+    row.terms.revision = part.promise->terms.revision + revises;
     journal_add_promise(ledger, part.pool, part.promise, &row, cause);
-    calendar_change(part.pool->calendar, part.promise, terms);
+    calendar_change(part.pool->calendar, part.promise, &row.terms);
+}
+
+/* Time does its work in as many steps as the pool is looked at, so it raises no revision. */
+void ledger_change_promise(struct ledger *ledger, struct promise_ref part,
+                           const struct terms *terms, const struct cause *cause)
+{
+    bool revises = !cause_is_time(cause) && !terms_promise_the_same(&part.promise->terms, terms);
+    change_promise(ledger, part, terms, revises, cause);
+}
+
+void ledger_revise_promise(struct ledger *ledger, struct promise_ref part,
+                           const struct cause *cause)
+{
+    struct cause revising = cause_after(cause, "revise");
+    change_promise(ledger, part, &part.promise->terms, true, &revising);
 }
 
 struct promise_row ledger_release_promise(struct ledger *ledger, struct promise_ref part,
@@ -37,16 +56,31 @@ struct promise_row ledger_release_promise(struct ledger *ledger, struct promise_
     row.outcome = row.terms.start > ledger->now ? OUTCOME_CANCELLED : OUTCOME_RELEASED;
     if (row.outcome == OUTCOME_RELEASED)
         row.terms.end = ledger->now;
+    row.terms.revision++;
+
     struct effect *effect = journal_add_promise(ledger, part.pool, part.promise, &row, cause);
     calendar_remove(part.pool->calendar, part.promise);
 
     return effect->entry.subject;
 }
 
+struct promise_row ledger_give_reason(struct ledger *ledger, size_t release, const char *reason)
+{
+    struct promise_row *row = &((struct effect *)ledger->journal->pdata[release])->entry.subject;
+    const struct details *before = row->terms.details;
+    details_set_text(&ledger_edit_details(ledger, &row->terms)->reason, reason);
+    details_ref(row->terms.details);
+    details_unref(before);
+    return *row;
+}
+
 struct promise_row ledger_record(struct ledger *ledger, struct pool *pool,
                                  const struct promise_row *row, const struct cause *cause)
 {
-    struct effect *effect = journal_add_promise(ledger, pool, NULL, row, cause);
+    struct promise_row stored = *row;
+    stored.terms.user = row->terms.serial == 0 ? cause->user : row->terms.user;
+    stored.terms.revision = MAX(row->terms.revision, 1);
+    struct effect *effect = journal_add_promise(ledger, pool, NULL, &stored, cause);
     effect->type = EFFECT_RECORD;
     effect->took_serial = row->terms.serial == 0;
     if (effect->took_serial)

@@ -31,9 +31,9 @@ struct effect *journal_add(struct ledger *ledger, enum effect_type type,
                            const struct log_row *entry)
 {
     struct log_row copy = *entry;
-    const char **texts[] = {&copy.cause.action,    &copy.cause.user,   &copy.cause.via,
-                            &copy.subject.project, &copy.subject.name, &copy.subject.pool,
-                            &copy.detail};
+    const char **texts[] = {&copy.cause.action,       &copy.cause.user,       &copy.cause.via,
+                            &copy.subject.project,    &copy.subject.name,     &copy.subject.pool,
+                            &copy.subject.terms.user, &copy.subject.ended_by, &copy.detail};
     size_t size = 0;
     for (size_t i = 0; i < G_N_ELEMENTS(texts); i++)
         size += *texts[i] ? strlen(*texts[i]) + 1 : 0;
@@ -63,6 +63,8 @@ struct effect *journal_add_promise(struct ledger *ledger, struct pool *pool,
     struct log_row entry = {.cause = *cause, .subject = *after};
     if (before)
         entry.was = before->terms;
+    if (after->outcome == OUTCOME_CANCELLED || (before && after->outcome == OUTCOME_RELEASED))
+        entry.subject.ended_by = cause->user;
     struct effect *effect = journal_add(ledger, EFFECT_PROMISE, &entry);
     effect->pool = pool;
     effect->node_cores = pool->row.cores;
@@ -191,7 +193,7 @@ static bool store_subject(struct ledger *ledger, const struct effect *effect,
     case EFFECT_PROMISE:
     case EFFECT_RECORD:
         return meter_store_effect(ledger, effect, failure) &&
-               store_write_promise(ledger->store, &entry->subject, entry->cause.user, failure) &&
+               store_write_promise(ledger->store, &entry->subject, failure) &&
                (entry->subject.terms.details == entry->was.details ||
                 store_write_details(ledger->store, &entry->subject.terms, failure));
     case EFFECT_POOL:

@@ -24,6 +24,7 @@ struct pool {
     bool exists;
     bool advanced;             /* all that fell due by the calendar's now has been done */
     int64_t loaded_for;        /* the last request that may depend on all of it */
+    GStringChunk *users;       /* those of its promises, each once */
     int64_t seen_at, seen_for; /* when its follower last saw the cluster, as read in that request */
 };
 
@@ -32,6 +33,9 @@ static inline const struct node_names *pool_node_names(const struct pool *pool)
 {
     return pool->row.node_names;
 }
+
+/* A copy of the user's name, or of NULL, that lasts as long as the pool. */
+const char *pool_keep_user(struct pool *pool, const char *user);
 
 /* A promise, with the pool that it is in. */
 struct promise_ref {
@@ -137,6 +141,10 @@ const struct promise *ledger_add_promise(struct ledger *ledger, struct pool *poo
 void ledger_change_promise(struct ledger *ledger, struct promise_ref part,
                            const struct terms *terms, const struct cause *cause);
 
+/* Raises its revision, as when a change of it starts or ceases to wait for approval. */
+void ledger_revise_promise(struct ledger *ledger, struct promise_ref part,
+                           const struct cause *cause);
+
 /* Stores a promise that holds nothing now: one that is pending, no longer so, or was over before it
  * was told of. With a serial of 0 it is new. Returns the row as it is stored. */
 struct promise_row ledger_record(struct ledger *ledger, struct pool *pool,
@@ -148,6 +156,9 @@ struct details *ledger_edit_details(struct ledger *ledger, struct terms *terms);
 /* Ends or cancels the promise now, frees it, and returns what is left of it. */
 struct promise_row ledger_release_promise(struct ledger *ledger, struct promise_ref part,
                                           const struct cause *cause);
+
+/* Adds why to the release that was made at this mark, and returns the promise with it. */
+struct promise_row ledger_give_reason(struct ledger *ledger, size_t release, const char *reason);
 
 /* A view of an unfinished promise, which borrows its text. */
 struct promise_row promise_row_of(struct promise_ref part);

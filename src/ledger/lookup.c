@@ -7,7 +7,7 @@
 struct promise_row promise_row_of(struct promise_ref part)
 {
     return (struct promise_row){part.pool->row.name, part.promise->project, part.promise->name,
-                                part.promise->terms, OUTCOME_OPEN};
+                                part.promise->terms, OUTCOME_OPEN,          NULL};
 }
 
 struct pool *ledger_pool(const struct ledger *ledger, const char *name)

@@ -1,4 +1,4 @@
-#include "model/details.h"
+#include "model/promise.h"
 
 #include <stddef.h>
 #include <string.h>
@@ -118,6 +118,27 @@ static bool same_array(const GArray *a, const GArray *b)
         return (a ? a->len : 0) == (b ? b->len : 0);
     size_t size = (size_t)a->len * g_array_get_element_size((GArray *)a);
     return a->len == b->len && memcmp(a->data, b->data, size) == 0;
+}
+
+bool details_promise_the_same(const struct details *a, const struct details *b)
+{
+    static const size_t promised_texts[] = {
+        AT(when.rule), AT(access.users), AT(access.groups), AT(access.accounts), AT(qos), AT(note)};
+    static const size_t promised_arrays[] = {AT(when.occurrences), AT(where.on),
+                                             AT(where.per_node),   AT(contract.stages),
+                                             AT(contract.windows), AT(contract.plan)};
+    if (a == b)
+        return true;
+    bool same = a->exempt == b->exempt && a->contract.mode == b->contract.mode &&
+                a->contract.preference == b->contract.preference &&
+                a->contract.fixed == b->contract.fixed;
+    for (size_t i = 0; same && i < G_N_ELEMENTS(promised_texts); i++)
+        same = g_strcmp0(G_STRUCT_MEMBER(char *, a, promised_texts[i]),
+                         G_STRUCT_MEMBER(char *, b, promised_texts[i])) == 0;
+    for (size_t i = 0; same && i < G_N_ELEMENTS(promised_arrays); i++)
+        same = same_array(G_STRUCT_MEMBER(GArray *, a, promised_arrays[i]),
+                          G_STRUCT_MEMBER(GArray *, b, promised_arrays[i]));
+    return same;
 }
 
 bool details_same_contents(const struct details *a, const struct details *b)

@@ -27,7 +27,9 @@ struct terms {
                           */
     bool booked_ahead;   /* a lease that was booked for later, outside any reservation */
     bool priority;       /* it is within what its project owns */
-    int64_t serial;      /* unique, and higher for newer promises */
+    int32_t revision; /* the ledger's to set: it rises from 1 with each change that is asked for */
+    const char *user; /* who made it, or NULL; borrowed */
+    int64_t serial;   /* unique, and higher for newer promises */
     int64_t start;
     int64_t end;
     int64_t count;                 /* of slots */
@@ -82,6 +84,12 @@ static inline bool terms_equal(const struct terms *a, const struct terms *b)
            a->until_released == b->until_released && a->priority == b->priority &&
            a->details == b->details;
 }
+
+bool details_promise_the_same(const struct details *a, const struct details *b);
+
+/* Whether they promise the same. How that is carried out may differ: the placement, the tier and
+ * the like. */
+bool terms_promise_the_same(const struct terms *a, const struct terms *b);
 
 static inline bool terms_overdue(const struct terms *terms, int64_t now)
 {

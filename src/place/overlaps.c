@@ -166,14 +166,10 @@ bool placement_holds(const struct calendar *calendar, const struct promise *prom
 GPtrArray *placement_suspects(const struct calendar *calendar)
 {
     GPtrArray *suspects = calendar_group(calendar, GROUP_PLACEMENT_BROKEN);
-    g_autoptr(GPtrArray) due = g_ptr_array_new();
-    if (calendar->placed > 0)
-        time_index_ending_by(&calendar->time_index, calendar->now + 1, due);
-    for (guint i = 0; i < due->len; i++) {
-        const struct terms *terms = &((struct promise *)due->pdata[i])->terms;
-        if (terms_overdue(terms, calendar->now) && !terms_details(terms)->placement_broken)
-            g_ptr_array_add(suspects, due->pdata[i]);
-    }
+    g_autoptr(GPtrArray) overdue = calendar_group(calendar, GROUP_OVERDUE);
+    for (guint i = 0; calendar->placed > 0 && i < overdue->len; i++)
+        if (!terms_details(&((struct promise *)overdue->pdata[i])->terms)->placement_broken)
+            g_ptr_array_add(suspects, overdue->pdata[i]);
     g_ptr_array_sort(suspects, promise_compare);
     return suspects;
 }

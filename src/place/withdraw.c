@@ -8,6 +8,8 @@ static int rank(const struct promise *promise, int64_t now)
 {
     if (promise->terms.kind == KIND_OUTAGE)
         return 0;
+    if (terms_overdue(&promise->terms, now))
+        return 5;
     return (terms_running_lease(&promise->terms, now) ? 1 : 3) + !promise->terms.priority;
 }
 

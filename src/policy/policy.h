@@ -3,6 +3,7 @@
 #define EARMARK_POLICY_POLICY_H
 
 #include "base/bounds.h"
+#include "base/duration.h"
 #include "base/text.h"
 
 /* Core-seconds. Cores times seconds can pass 64 bits. */
@@ -40,10 +41,16 @@ struct pool_rules {
     int64_t approval_above; /* in millionths of a core-hour, or NEVER */
     int64_t idle_after;     /* or NEVER */
     int64_t idle_since;     /* when that was last changed */
+    int64_t overdue_grace;  /* how long from now an overdue lease is taken to stay */
+    int64_t max_booked;     /* in seconds of the whole pool, or NEVER */
     struct tariff tariff;
 };
 
-#define NO_POOL_RULES ((struct pool_rules){.approval_above = NEVER, .idle_after = NEVER})
+#define NO_POOL_RULES                                                                              \
+    ((struct pool_rules){.approval_above = NEVER,                                                  \
+                         .idle_after = NEVER,                                                      \
+                         .overdue_grace = HOUR,                                                    \
+                         .max_booked = 30 * DAY})
 
 /* In the order that they are tested. */
 enum rule {

@@ -104,6 +104,7 @@ struct promise_row {
     const char *name;
     struct terms terms;
     enum outcome outcome;
+    const char *ended_by; /* who released or rejected it, or NULL */
 };
 
 /* Who did what. */

@@ -93,6 +93,20 @@ static const char format_4[] =
     "  PRIMARY KEY (pool, since_at));";
 
 static const char format_5[] =
+    "ALTER TABLE promise ADD COLUMN revision INTEGER NOT NULL DEFAULT 1;"
+    "ALTER TABLE promise ADD COLUMN ended_by TEXT;"
+    "ALTER TABLE log ADD COLUMN owner TEXT;"
+    "ALTER TABLE log ADD COLUMN revision INTEGER NOT NULL DEFAULT 1;"
+    "ALTER TABLE log ADD COLUMN ended_by TEXT;"
+    "UPDATE promise SET ended_by = log.user_name FROM log WHERE log.serial = promise.serial"
+    "  AND log.outcome = promise.outcome"
+    "  AND (log.outcome = 3 OR (log.outcome = 2 AND log.was_nodes > 0));"
+    "DROP INDEX promise_open;"
+    "CREATE INDEX promise_open ON promise ("
+    "  pool, serial, project, name, kind, start_at, end_at, nodes, marks, outcome, owner, revision,"
+    "  ended_by) WHERE outcome = 0;"
+    "ALTER TABLE pool ADD COLUMN overdue_grace INTEGER NOT NULL DEFAULT 3600;"
+    "ALTER TABLE pool ADD COLUMN max_booked INTEGER NOT NULL DEFAULT 2592000;"
     "ALTER TABLE pool ADD COLUMN scheduler_traits INTEGER NOT NULL DEFAULT 0;"
     "ALTER TABLE pool ADD COLUMN max_mebibytes_per_core INTEGER NOT NULL DEFAULT 0;"
     "ALTER TABLE pool ADD COLUMN partitions TEXT;"

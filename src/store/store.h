@@ -93,7 +93,7 @@ bool store_each_promise_expired_after(struct store *store, int64_t time, promise
 
 /* Adds the promise, or replaces the one with its serial. Only a new one takes `owner`. Its
  * details are written apart. */
-bool store_write_promise(struct store *store, const struct promise_row *promise, const char *owner,
+bool store_write_promise(struct store *store, const struct promise_row *promise,
                          struct failure *failure);
 
 /* Adds or replaces the details of the promise with these terms. */

@@ -46,8 +46,10 @@ static void keep(const struct promise_row *row, void *context)
     struct stored_promise *entry = g_new0(struct stored_promise, 1);
     entry->row = (struct promise_row){g_string_chunk_insert_const(inquiry->texts, row->pool),
                                       g_string_chunk_insert_const(inquiry->texts, row->project),
-                                      g_string_chunk_insert(inquiry->texts, row->name), row->terms,
-                                      row->outcome};
+                                      g_string_chunk_insert(inquiry->texts, row->name),
+                                      row->terms,
+                                      row->outcome,
+                                      NULL};
     details_ref(row->terms.details);
     g_hash_table_insert(inquiry->open, &entry->row.terms.serial, entry);
 }
@@ -107,9 +109,11 @@ static void prepare(const struct pool_audit *survey)
         entry->holder = first ? first->holder : i;
         if (!first)
             g_hash_table_insert(firsts, (void *)holder, entry);
+        int64_t from = MAX(survey->now, terms->start);
         bool stays = survey->pool->until_released || terms->until_released;
         entry->holds =
-            holds_of(terms, survey->node, stays ? MAX(survey->now, terms->start) + 1 : 0);
+            holds_of(terms, survey->node,
+                     stays && terms->end <= from ? from + survey->pool->rules.overdue_grace : 0);
         guint kept = 0;
         FOR_EACH (struct held_span, hold, entry->holds) {
             hold->start = MAX(hold->start, survey->now);

@@ -228,6 +228,8 @@ class History:
         """Withdrawing what `conflicts` suggests leaves nothing but outages in conflict."""
         for row in self.view.conflicts["withdraw"]:
             request = {"op": "release", "id": row["id"], "pool": row["pool"], "force": True}
+            if "occurrence" in row:
+                request.update(id=row["id"].rsplit("/", 1)[0], occurrence=instant(row["start"]))
             assert self.write(request)["ok"]
         left = [name for _, name in self.view.troubled if not name.startswith("site/")]
         assert not left, f"{left} are in conflict after the drop"

@@ -135,12 +135,6 @@ static bool read_window(struct call *call, const struct change_request *request,
     return true;
 }
 
-static bool was_skipped(const struct details *details, int64_t nominal)
-{
-    GArray *skipped = details->when.skipped;
-    return skipped && g_array_binary_search(skipped, &nominal, sorted_by_first_member, NULL);
-}
-
 /* A window that has begun to run stays as it is. Of the others, those with too little left are
  * over. */
 static bool read_windows(struct call *call, const struct change_request *request,
@@ -177,6 +171,18 @@ static bool read_windows(struct call *call, const struct change_request *request
     g_autoptr(GArray) fresh = repeat_expand(call, &pattern, details, 1);
     if (!fresh)
         return false;
+    if (change->replaces)
+        exceptions_keep_skipped(call, &change->replaces->terms.details->when, details, fresh);
+    if (request->restore) {
+        g_autoptr(GArray) restored = spans_new();
+        g_autoptr(GArray) all = repeat_expand(call, &pattern, details, 1);
+        if (!all || !exceptions_restore(call, change->replaces->id, request->occurrence.value,
+                                        details, all, restored))
+            return false;
+        g_array_sort(g_array_append_vals(fresh, restored->data, 1), sorted_by_first_member);
+    }
+    if (!exceptions_leave_out(call, request, details, fresh))
+        return false;
     GArray *windows = spans_new();
     FOR_EACH (const struct span, window, details->contract.windows) {
         g_autoptr(GArray) waves =
@@ -189,7 +195,7 @@ static bool read_windows(struct call *call, const struct change_request *request
     guint kept = windows->len;
     bool any_too_short = false;
     FOR_EACH (struct span, window, fresh) {
-        if (window->start < change->from || was_skipped(details, window->nominal))
+        if (window->start < change->from)
             continue;
         if (window->end - window->start >= length)
             g_array_append_val(windows, *window);
@@ -263,7 +269,8 @@ static bool read_recurring(struct call *call, const struct change_request *reque
         return invalid(call->failure, "repeat: '%s' was made to run once; make a new contract",
                        old->id);
     if (old && !reworked && !request->contract.prefer.given && !request->repeat &&
-        !request->contract.arrival.given && !request->contract.deadline.given)
+        !request->except && !request->restore && !request->contract.arrival.given &&
+        !request->contract.deadline.given)
         return keep_plan(change);
     if (!read_windows(call, request, change, details))
         return false;
@@ -290,11 +297,9 @@ static bool contract_read(struct call *call, const struct change_request *reques
                                        : details->contract.preference;
     details->contract.fixed =
         request->contract.fixed.given ? request->contract.fixed.value : details->contract.fixed;
-    if (request->note && strlen(request->note) > MAX_NOTE_BYTES)
-        return invalid(call->failure, "note: it is longer than the limit of %d bytes",
-                       MAX_NOTE_BYTES);
-    if (request->note)
-        details_set_text(&details->note, *request->note ? request->note : NULL);
+
+    if (!recurs && (request->except || request->restore))
+        return invalid(call->failure, "except and restore are for a contract that recurs");
     change->from = call->moment.now;
     change->skip_after = request->skip_conflicts ? -1 : instant_horizon(call->moment.now);
     if (!read_stages(call, request, change->pool, details))
@@ -307,9 +312,9 @@ static bool check_fields(struct call *call, const struct change_request *request
                          const struct promise *contract)
 {
     const struct size_request *size = &request->size;
-    return !(request->times.start.given || request->times.end.given || request->occurrence.given ||
-             size->on || size->per_node || size->add || size->remove ||
-             request_has_lists(request) || request->exempt.given) ||
+    return !(request->times.start.given || request->times.end.given ||
+             (request->occurrence.given && !request->restore) || size->on || size->per_node ||
+             size->add || size->remove || request_has_lists(request) || request->exempt.given) ||
            invalid(call->failure,
                    "'%s' is a contract, which takes arrival, deadline, mode, prefer, fixed, "
                    "repeat, and stages or a size, duration and gang",
@@ -333,6 +338,8 @@ bool draft_contract(struct call *call, struct booking *booking, struct verdict *
         details_set_array(&details->contract.plan, waves_new());
         qos = qos ? qos : ledger_tied_qos(call->ledger, draft->project, part->pool->row.name);
     }
+    if (!draft_note(call, request, &draft->terms))
+        return false;
     *change = (struct contract_change){.pool = part->pool,
                                        .project = draft->project,
                                        .name = request->name,

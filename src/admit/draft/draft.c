@@ -92,6 +92,24 @@ static void skip_conflicts(struct call *call, const struct change_request *reque
                               after, call_headroom(call, part->pool));
 }
 
+/* An outage is a fact, so none of its occurrences is skipped for want of room. */
+static bool draft_outage(struct call *call, const struct change_request *request,
+                         struct booking_part *part)
+{
+    return !request->repeat || repeat_read(call, request, part);
+}
+
+bool draft_note(struct call *call, const struct change_request *request, struct terms *terms)
+{
+    if (request->note && strlen(request->note) > MAX_NOTE_BYTES)
+        return invalid(call->failure, "note: it is longer than the limit of %d bytes",
+                       MAX_NOTE_BYTES);
+    if (request->note)
+        details_set_text(&ledger_edit_details(call->ledger, terms)->note,
+                         *request->note ? request->note : NULL);
+    return true;
+}
+
 static bool is_own_holder(const struct terms *terms)
 {
     const struct details *details = terms_details(terms);
@@ -141,6 +159,8 @@ bool draft_new(struct call *call, const struct change_request *request, bool ope
         details_set_text(&ledger_edit_details(call->ledger, terms)->qos, request->qos);
     if (terms->kind == KIND_RESERVATION)
         return draft_reservation(call, request, part, verdict);
+    if (terms->kind == KIND_OUTAGE)
+        return draft_outage(call, request, part);
     return !request->reservation || access_join(call, request, part, verdict);
 }
 
@@ -149,10 +169,9 @@ static bool edit_times(struct call *call, const struct change_request *request,
 {
     const struct promise *old = part->draft.replaces;
     int64_t now = call->moment.now;
-    if (request->occurrence.given || request->repeat || request->skip_conflicts)
+    if (request->occurrence.given || request->except || request->skip_conflicts)
         return invalid(call->failure,
-                       "'%s' is no series, so it takes no occurrence, repeat or "
-                       "skip_conflicts",
+                       "'%s' is no series, so it takes no occurrence, except or skip_conflicts",
                        old->id);
     if (old->terms.start <= now && request->times.start.given && request->times.start.value > now)
         return invalid(call->failure,
@@ -171,9 +190,10 @@ bool draft_change(struct call *call, const struct change_request *request,
                        "'%s' is a contract; to ask about a change of it, use update with dry_run",
                        part->draft.replaces->id);
     if (!size_edit(call, request, part) || !access_read_lists(call, request, part, verdict) ||
-        !(terms_intermittent(terms) ? repeat_edit : edit_times)(call, request, part))
+        !(terms_intermittent(terms) || request->repeat ? repeat_edit : edit_times)(call, request,
+                                                                                   part))
         return false;
-    if (terms_intermittent(terms) && !request->occurrence.given)
+    if (terms_intermittent(terms) && !request->occurrence.given && terms->kind != KIND_OUTAGE)
         skip_conflicts(call, request, part);
     if (terms_first_available(terms))
         return await_slots(call, part);
@@ -207,6 +227,7 @@ static bool add_standing(struct call *call, const struct booking *booking,
     if (terms->kind == KIND_LEASE && !(old && old->terms.start <= call->moment.now))
         terms->booked_ahead = terms->start > call->moment.now && !access_covers(call, part);
     return read_exemption(call, &booking->request, part) &&
+           draft_note(call, &booking->request, terms) &&
            (booking->asks_only || qos_settle(call, booking->request.qos, part, verdict));
 }
 
@@ -217,11 +238,13 @@ static bool draft_all_new(struct call *call, struct booking *booking, struct ver
     struct booking_part part = {
         .pool = pool,
         .draft = {.project = request.kind == KIND_OUTAGE ? SITE_PROJECT : request.project,
-                  .terms.kind = request.kind},
+                  .terms = {.kind = request.kind, .revision = call->revision}},
     };
     if (!pool)
         return false;
     g_array_append_val(booking->parts, part);
+    if (request.except && !request.repeat)
+        return invalid(call->failure, "except is for a series: give repeat too");
     if (request.kind == KIND_CONTRACT)
         return draft_contract(call, booking, verdict);
     if (request.kind == KIND_RESERVATION && !request.qos)
@@ -244,7 +267,7 @@ static bool check_contracts(struct call *call, const struct booking *booking, co
     return !request_is_for_contract(request) ||
            invalid(call->failure,
                    "'%s/%s' is no contract, so it has no arrival, deadline, stages, gang, "
-                   "mode, prefer, fixed or note",
+                   "mode, prefer or fixed",
                    request->id->project, request->id->name);
 }
 

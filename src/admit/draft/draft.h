@@ -52,6 +52,8 @@ bool draft_new(struct call *call, const struct change_request *request, bool ope
 bool draft_change(struct call *call, const struct change_request *request,
                   struct booking_part *part, struct verdict *verdict);
 
+bool draft_note(struct call *call, const struct change_request *request, struct terms *terms);
+
 /* The part that leaves the promise as it is. */
 struct booking_part part_for_promise(struct promise_ref part);
 
@@ -88,12 +90,34 @@ struct span *repeat_find(struct call *call, const struct promise *series, GArray
 bool repeat_read(struct call *call, const struct change_request *request,
                  struct booking_part *part);
 
-/* Changes a series' times or rule, or one occurrence. Its size has been edited. */
+/* Changes a series' times or rule, or one occurrence; or, given a rule, makes a series of a single
+ * promise. Its size has been edited. */
 bool repeat_edit(struct call *call, const struct change_request *request,
                  struct booking_part *part);
 
 /* Ends or cancels the occurrence that starts then, and gives what is left of it. */
 bool repeat_skip(struct call *call, int64_t start, struct booking_part *part, struct span *left);
+
+/* exceptions.c */
+
+/* Takes the occurrences that the request leaves out, and that have not begun, from the spans, and
+ * notes them as skipped. */
+bool exceptions_leave_out(struct call *call, const struct change_request *request,
+                          struct details *details, GArray *spans);
+
+/* Moves the skipped occurrence that was to start then from `fresh`, which has all that the rule
+ * gives, to `spans`. */
+bool exceptions_restore(struct call *call, const char *id, int64_t start, struct details *details,
+                        const GArray *fresh, GArray *spans);
+
+/* The one of `fresh` that takes the place of what `old` gave at `nominal`, or NULL. */
+const struct span *exceptions_successor(GTimeZone *zone, const struct when *old,
+                                        const struct when *when, const GArray *fresh,
+                                        int64_t nominal);
+
+/* Takes from `fresh` the successors of what `old` skipped, and notes those in their place. */
+void exceptions_keep_skipped(const struct call *call, const struct when *old,
+                             struct details *details, GArray *fresh);
 
 /* access.c */
 

@@ -99,6 +99,15 @@ static bool set_spans(struct call *call, struct terms *terms, struct details *de
                    quote(details->when.rule).text);
 }
 
+/* The same, without those that the request leaves out. The spans may be NULL after a failure. */
+static bool set_remaining_spans(struct call *call, const struct change_request *request,
+                                struct terms *terms, struct details *details, GArray *spans)
+{
+    g_autoptr(GArray) remaining = spans;
+    return remaining && exceptions_leave_out(call, request, details, remaining) &&
+           set_spans(call, terms, details, g_steal_pointer(&remaining));
+}
+
 GArray *repeat_expand(struct call *call, const struct change_request *request,
                       struct details *details, int64_t count)
 {
@@ -117,7 +126,7 @@ bool repeat_read(struct call *call, const struct change_request *request, struct
     struct terms *terms = &part->draft.terms;
     struct details *details = ledger_edit_details(call->ledger, terms);
     GArray *spans = repeat_expand(call, request, details, terms->count);
-    return spans && set_spans(call, terms, details, spans);
+    return set_remaining_spans(call, request, terms, details, spans);
 }
 
 /* One that was moved also goes by the start that its rule gave it. */
@@ -147,10 +156,20 @@ static bool edit_occurrence(struct call *call, const struct change_request *requ
 {
     struct terms *terms = &part->draft.terms;
     g_autoptr(GArray) spans = g_array_copy(details->when.occurrences);
+    g_autoptr(GArray) fresh = request->restore ? expand(call, request->expansion, details,
+                                                        part->draft.replaces->terms.count)
+                                               : NULL;
+    if (request->restore &&
+        !(fresh && exceptions_restore(call, part->draft.replaces->id, request->occurrence.value,
+                                      details, fresh, spans)))
+        return false;
     struct span *span = repeat_find(call, part->draft.replaces, spans, request->occurrence.value);
     if (!span)
         return false;
-    if (request->repeat || request->times.end.value == NEVER)
+    if (terms->kind == KIND_OUTAGE && details->where.on && size_is_given(&request->size))
+        return invalid(call->failure, "an occurrence of an outage has the nodes of all the others; "
+                                      "release it, and record an outage of its own");
+    if (request->repeat || request->except || request->times.end.value == NEVER)
         return invalid(call->failure, "an occurrence must end, and has no rule of its own");
     if (span->start <= call->moment.now && request->times.start.given &&
         request->times.start.value > call->moment.now)
@@ -187,31 +206,45 @@ static char *rule_ending(const char *rule, int64_t end)
     return g_string_free(text, FALSE);
 }
 
-/* What has started stays. What was skipped, moved or resized stays so, if the rule still gives it.
- */
-static GArray *carry_over(const struct call *call, const struct details *old, GArray *fresh,
-                          bool same_length)
+/* What has started stays. What was skipped, moved or resized stays so, if the rule still gives its
+ * date. */
+static GArray *carry_over(const struct call *call, const struct details *old,
+                          struct details *details, GArray *fresh)
 {
+    int64_t now = call->moment.now;
     GArray *spans = spans_new();
-    g_autoptr(GHashTable) given = g_hash_table_new(g_int64_hash, g_int64_equal);
-    FOR_EACH (struct span, span, fresh)
-        g_hash_table_insert(given, &span->nominal, span);
-    FOR_EACH (int64_t, nominal, old->when.skipped)
-        g_hash_table_remove(given, nominal);
+    g_autoptr(GTimeZone) zone = zone_load(details->when.zone, call->failure);
+    g_autoptr(GHashTable) taken = g_hash_table_new(NULL, NULL);
+    bool same_length = details->when.length == old->when.length;
     int64_t busy_until = 0;
-    FOR_EACH (struct span, span, old->when.occurrences) {
+    exceptions_keep_skipped(call, &old->when, details, fresh);
+    FOR_EACH (const struct span, span, old->when.occurrences) {
         struct span kept = *span;
-        const struct span *again = g_hash_table_lookup(given, &span->nominal);
-        g_hash_table_remove(given, &span->nominal);
-        if (again && !same_length && kept.start > call->moment.now)
-            kept.end = again->end + (kept.start - kept.nominal);
-        if (kept.start <= call->moment.now)
-            busy_until = kept.end;
-        if (again || kept.start <= call->moment.now)
+        const struct span *again =
+            exceptions_successor(zone, &old->when, &details->when, fresh, span->nominal);
+        /* One that has begun as the rule had it doesn't stand for another time of that day. */
+        if (again && MAX(span->start, span->nominal) <= now && again->nominal != span->nominal)
+            again = NULL;
+        if (again && !g_hash_table_add(taken, (void *)again))
+            again = NULL;
+        kept.nominal = again ? again->nominal : kept.nominal;
+        if (span->start <= now) {
+            busy_until = span->end;
+        } else if (again) {
+            kept.start = span->start == span->nominal ? again->nominal : span->start;
+            if (!same_length || span->end - span->start == old->when.length)
+                kept.end = kept.start + (same_length && again->nominal == span->nominal
+                                             ? span->end - span->start
+                                             : again->end - again->nominal);
+            else
+                kept.end += kept.start - span->start;
+            kept.start = MAX(kept.start, now);
+        }
+        if (span->start <= now || (again && kept.start >= busy_until && kept.start < kept.end))
             g_array_append_val(spans, kept);
     }
     FOR_EACH (struct span, span, fresh)
-        if (g_hash_table_contains(given, &span->nominal) && span->start >= busy_until)
+        if (!g_hash_table_contains(taken, span) && span->start >= busy_until)
             g_array_append_val(spans, *span);
     return spans;
 }
@@ -229,12 +262,37 @@ static GArray *redraw(struct call *call, const struct change_request *request,
     if ((rule && !read_rule(call, rule, details)) || !read_pattern(call, &pattern, details))
         return NULL;
     g_autoptr(GArray) fresh = expand(call, request->expansion, details, terms->count);
-    return fresh ? carry_over(call, old, fresh, details->when.length == old->when.length) : NULL;
+    return fresh ? carry_over(call, old, details, fresh) : NULL;
+}
+
+/* Makes a single promise the only occurrence of a series, which has yet to be given its rule. */
+static bool become_series(struct call *call, const struct change_request *request,
+                          struct booking_part *part)
+{
+    struct terms *terms = &part->draft.terms;
+    const char *id = part->draft.replaces->id;
+    if (terms->kind == KIND_LEASE || terms_first_available(terms))
+        return invalid(call->failure, "repeat: '%s' is %s, which can't be a series", id,
+                       terms->kind == KIND_LEASE ? "a lease" : "first available");
+    if (terms->end == NEVER)
+        return invalid(call->failure, "repeat: '%s' never ends; give it an end first", id);
+    if (request->occurrence.given)
+        return invalid(call->failure, "'%s' is no series, so it takes no occurrence", id);
+    struct details *details = ledger_edit_details(call->ledger, terms);
+    struct span only = {terms->start, terms->end, part->draft.replaces->terms.count, terms->start};
+    details_set_text(&details->when.zone, g_time_zone_get_identifier(call->moment.zone));
+    details->when.wall_start = zone_to_wall(call->moment.zone, terms->start);
+    details->when.length = terms->end - terms->start;
+    details->when.expanded_until = NEVER;
+    series_set_spans(terms, details, g_array_append_val(spans_new(), only));
+    return true;
 }
 
 bool repeat_edit(struct call *call, const struct change_request *request, struct booking_part *part)
 {
     struct terms *terms = &part->draft.terms;
+    if (!terms_intermittent(terms) && !become_series(call, request, part))
+        return false;
     const struct details *old = terms->details;
     struct details *details = ledger_edit_details(call->ledger, terms);
     if (request->occurrence.given)
@@ -246,7 +304,7 @@ bool repeat_edit(struct call *call, const struct change_request *request, struct
     FOR_EACH (struct span, span, spans)
         if (size_is_given(&request->size) && span->end > call->moment.now)
             span->count = terms->count;
-    return spans && set_spans(call, terms, details, spans);
+    return set_remaining_spans(call, request, terms, details, spans);
 }
 
 bool repeat_skip(struct call *call, int64_t start, struct booking_part *part, struct span *left)

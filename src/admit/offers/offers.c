@@ -1,6 +1,7 @@
 #include "admit/offers/offers.h"
 
 #include "admit/admit.h"
+#include "admit/approval.h"
 #include "admit/offers/search.h"
 #include "admit/offers/trial.h"
 #include "base/duration.h"
@@ -52,9 +53,10 @@ static int64_t smaller_size(struct call *call, const struct booking *booking)
     return size > 0 ? size : NEVER;
 }
 
-/* Whether admit() would grant it. If so, `granted` gets the terms of its first part. */
+/* Whether admit() would grant it. If so, `granted` gets the terms of its first part, and `waits`
+ * whether it would need approval. */
 static bool would_admit(const struct call *call, const struct change_request *request,
-                        struct terms *granted)
+                        struct terms *granted, bool *waits)
 {
     struct failure ignored = {0};
     struct call trial = *call;
@@ -66,6 +68,7 @@ static bool would_admit(const struct call *call, const struct change_request *re
     if (ok) {
         *granted = g_array_index(verdict.recorded, struct promise_ref, 0).promise->terms;
         ledger_edit_details(call->ledger, granted);
+        *waits = verdict.needs_approval;
     }
     ledger_undo_to(call->ledger, mark);
     return ok;
@@ -76,7 +79,7 @@ static void offer_qos(const struct call *call, struct change_request request,
 {
     struct terms granted;
     request.qos = verdict->required_qos;
-    if (would_admit(call, &request, &granted))
+    if (would_admit(call, &request, &granted, &(bool){false}))
         g_strlcpy(verdict->offers.qos, request.qos, sizeof verdict->offers.qos);
 }
 
@@ -93,7 +96,7 @@ static void offer_options_of_request(const struct call *call, struct change_requ
     request.first_available = !request.repeat && request.kind == KIND_RESERVATION &&
                               shortfall->at == verdict->asked.start && shortfall->overdue->len == 0;
     if (!(request.skip_conflicts || request.first_available) ||
-        !would_admit(call, &request, &granted))
+        !would_admit(call, &request, &granted, &(bool){0}))
         return;
     if (request.first_available) {
         verdict->offers.full_at = terms_full_at(&granted);
@@ -144,7 +147,28 @@ static void offer_nearest(struct call *call, const struct booking *booking, stru
         g_strlcpy(offers->reservation.text, reservation->id, sizeof offers->reservation.text);
 }
 
-void offers_find(struct call *call, const struct booking *booking, struct verdict *verdict)
+/* A reservation gains by its own holder's leases, so those must not be thought to stay. */
+void offers_begin(const struct booking *booking)
+{
+    FOR_EACH (const struct booking_part, part, booking->parts) {
+        struct calendar *calendar = part->pool->calendar;
+        const struct draft *draft = &part->draft;
+        calendar_suppose_overdue_stay(
+            calendar, draft->replaces,
+            terms_reserve(&draft->terms)
+                ? calendar_holder(calendar, terms_holder(&draft->terms, draft->project))
+                : NULL);
+    }
+}
+
+void offers_end(const struct booking *booking)
+{
+    FOR_EACH (const struct booking_part, part, booking->parts)
+        calendar_suppose_overdue_go(part->pool->calendar);
+}
+
+static void search_for_offers(struct call *call, const struct booking *booking,
+                              struct verdict *verdict)
 {
     enum refusal refusal = verdict->refusal;
     struct offers *offers = &verdict->offers;
@@ -163,4 +187,13 @@ void offers_find(struct call *call, const struct booking *booking, struct verdic
         offer_nearest(call, booking, offers);
     offers->length = was_decided ? length_between(verdict->asked.start, verdict->asked.end) : NEVER;
     offer_options_of_request(call, booking->request, verdict);
+}
+
+void offers_find(struct call *call, const struct booking *booking, struct verdict *verdict)
+{
+    if (!call->terse)
+        offers_begin(booking);
+    search_for_offers(call, booking, verdict);
+    if (!call->terse)
+        offers_end(booking);
 }

@@ -73,17 +73,34 @@ static GArray *edges_between(const struct calendar *calendar, int64_t since, int
     return edges;
 }
 
-/* Whether time alone can move a promise. */
-static bool may_move(const struct calendar *calendar, int64_t now)
+/* Whether a lease is overdue, or will be by `now`. */
+static bool has_overdue(const struct calendar *calendar, int64_t now)
 {
-    if (calendar_has(calendar, GROUP_PLACEMENT_BROKEN))
+    if (calendar_has(calendar, GROUP_OVERDUE))
         return true;
     g_autoptr(GPtrArray) due = g_ptr_array_new();
-    time_index_ending_by(&calendar->time_index, MAX(now, calendar->now) + 1, due);
+    time_index_ending_by(&calendar->time_index, MAX(now, calendar->now), due);
     for (guint i = 0; i < due->len; i++)
         if (calendar->until_released || ((struct promise *)due->pdata[i])->terms.until_released)
             return true;
     return false;
+}
+
+/* The set of the instants in (since, until] at which the grace of an overdue lease would first
+ * reach something. */
+static GArray *edges_of_grace(const struct calendar *calendar, int64_t since, int64_t until)
+{
+    int64_t lead = calendar->overdue_grace - 1;
+    GArray *edges = edges_between(calendar, since + lead, until + lead);
+    FOR_EACH (struct range, edge, edges)
+        *edge = (struct range){edge->first - lead, edge->stop - lead, 1};
+    return edges;
+}
+
+/* Whether time alone can move a promise. */
+static bool may_move(const struct calendar *calendar, int64_t now)
+{
+    return calendar_has(calendar, GROUP_PLACEMENT_BROKEN) || has_overdue(calendar, now);
 }
 
 /* The same, or bind a core. */
@@ -119,10 +136,19 @@ static void pass_time(struct ledger *ledger, struct pool *pool, int64_t now)
     if (!pool->advanced && may_move(pool->calendar, now))
         since = after_last_change(ledger, pool, since, now);
     g_autoptr(GArray) edges = edges_between(pool->calendar, since, now);
-    FOR_EACH (struct range, range, edges) {
+    g_autoptr(GArray) all = has_overdue(pool->calendar, now)
+                                ? edges_of_grace(pool->calendar, since, now)
+                                : ranges_new();
+    ranges_raise(all, edges);
+    FOR_EACH (struct range, range, all) {
         for (int64_t time = range->first; time < range->stop; time++) {
             set_time(ledger, pool, time);
-            repair_placements(ledger, pool, time, time + 1, EFFORT_BRIEF, &time_passing);
+            bool overdue = calendar_has(pool->calendar, GROUP_OVERDUE);
+            if (!overdue && ranges_at(edges, time) == 0)
+                continue;
+            repair_placements(ledger, pool, time,
+                              time + (overdue ? pool->calendar->overdue_grace : 1), EFFORT_BRIEF,
+                              &time_passing);
             bind_core_ids(ledger, pool, &time_passing);
         }
     }

@@ -26,7 +26,11 @@ struct pool *record_pool(struct ledger *ledger, const struct pool_row *row,
     struct pool *pool = ledger_pool(ledger, row->name);
     if (pool && pool->row.until_released && !row->until_released)
         release_overdue(ledger, pool, cause);
-    return ledger_put_pool(ledger, row, cause);
+    bool regraced = pool && pool->row.rules.overdue_grace != row->rules.overdue_grace;
+    pool = ledger_put_pool(ledger, row, cause);
+    if (regraced && calendar_has(pool->calendar, GROUP_OVERDUE))
+        repair_after_change(ledger, pool, ledger->now, NEVER, cause);
+    return pool;
 }
 
 void record_policy(struct ledger *ledger, const struct policy *policy, const struct cause *cause)

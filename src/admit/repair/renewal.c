@@ -50,7 +50,8 @@ static void renew(struct ledger *ledger, struct promise_ref part)
         return;
     const GArray *known = terms_details(old)->when.occurrences;
     series_set_spans(&draft.terms, details, g_array_prepend_vals(spans, known->data, known->len));
-    series_skip_conflicts(&draft, details, after, 0);
+    if (old->kind != KIND_OUTAGE)
+        series_skip_conflicts(&draft, details, after, 0);
     struct placement_result result = {0};
     if (place_needed(draft.calendar, &draft.terms) && !place(&draft, EFFORT_SOME, &result)) {
         placement_result_clear(&result);

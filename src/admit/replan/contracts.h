@@ -64,4 +64,11 @@ bool replan_make_way(struct ledger *ledger, struct pool *pool, int64_t start, in
 /* Moves the contracts that are in a conflict out of it, where it can. */
 void replan_out_of_conflicts(struct ledger *ledger, struct pool *pool, const struct cause *cause);
 
+/* own_limit.c: each moves a project's own contracts, so that its limits have room for the new or
+ * changed promise, or for the contract. It returns whether it moved any. */
+bool replan_under_limits(struct ledger *ledger, struct pool *pool, const struct edit *edit,
+                         int64_t headroom, const struct cause *cause);
+bool replan_under_limits_for_contract(struct ledger *ledger, const struct contract_change *change,
+                                      const struct cause *cause);
+
 #endif

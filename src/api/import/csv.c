@@ -152,7 +152,7 @@ static const char *misplaced_field(const struct promise_sheet_row *row)
         {!reserves && args->flexible.value, "flexible"},
         {!reserves && args->first_available.value, "first_available"},
         {!reserves && (args->users || args->groups || args->accounts), "users, groups or accounts"},
-        {!reserves && args->repeat, "repeat"},
+        {args->kind.value == KIND_LEASE && args->repeat, "repeat"},
         {args->kind.value == KIND_OUTAGE &&
              (args->cores.given || args->slots.given || args->slot || args->per_node),
          "parts of nodes"},

@@ -44,10 +44,10 @@ static json_t *request_for(const struct attempt *attempt)
     put(request, "end",
         entry->end == NEVER || ends_too_late(attempt) ? json_string("never")
                                                       : json_integer(entry->end));
+    put_text(request, "repeat", entry->rule);
     if (entry->is_outage)
         return request;
     put_text(request, "project", attempt->project);
-    put_text(request, "repeat", entry->rule);
     if (entry->flexible)
         put_flag(request, "flexible", true);
     if (entry->rule && attempt->import->skip_conflicts)

@@ -201,7 +201,7 @@ static bool restore(struct call *call, struct booking_part *part, void *context)
     if (terms_intermittent(terms) && (history->skipped || history->changed) &&
         !restore_series(call, history, part))
         return false;
-    if (terms_intermittent(terms) && args->skip_conflicts.value)
+    if (terms_intermittent(terms) && args->skip_conflicts.value && terms->kind != KIND_OUTAGE)
         series_skip_conflicts(&part->draft, ledger_edit_details(call->ledger, terms), 0,
                               call_headroom(call, part->pool));
     if (!history->placement || !takes_placement(call, terms))

@@ -1,5 +1,8 @@
 #include "api/ops/approval.h"
 
+#include "base/when.h"
+#include "base/zone.h"
+
 #include <stdlib.h>
 #include <string.h>
 
@@ -9,12 +12,16 @@
 #include "api/render/promise.h"
 #include "api/render/reply.h"
 #include "base/duration.h"
+#include "base/instant.h"
 #include "base/json.h"
 #include "base/sorted.h"
 
-enum {
-    MAX_REASON_BYTES = 4096
-};
+bool reason_is_short(struct call *call, const char *reason)
+{
+    return !reason || strlen(reason) <= MAX_REASON_BYTES ||
+           invalid(call->failure, "reason: it is longer than the limit of %d bytes",
+                   MAX_REASON_BYTES);
+}
 
 static json_t *stored_request(const struct terms *terms)
 {
@@ -53,8 +60,12 @@ struct pending_request {
 
 static struct promise_row row_of(const struct pending_request *pending, enum outcome outcome)
 {
-    return (struct promise_row){pending->pool->row.name, pending->project.text, pending->name.text,
-                                pending->terms, outcome};
+    return (struct promise_row){pending->pool->row.name,
+                                pending->project.text,
+                                pending->name.text,
+                                pending->terms,
+                                outcome,
+                                NULL};
 }
 
 struct pending_collector {
@@ -70,8 +81,10 @@ static void gather(const struct promise_row *row, void *context)
                                       .name = short_text_of("%s", row->name),
                                       .terms = row->terms};
     ledger_edit_details(gathering->ledger, &pending.terms);
-    if (pending.pool)
-        g_array_append_val(gathering->pending_list, pending);
+    if (!pending.pool)
+        return;
+    pending.terms.user = pool_keep_user(pending.pool, row->terms.user);
+    g_array_append_val(gathering->pending_list, pending);
 }
 
 static int by_serial(const void *first, const void *second)
@@ -107,13 +120,72 @@ static GArray *pending_list_for(struct call *call, const struct args *args)
     return pending_list_of(call, (struct row_filter){args->pool, args->id.project, args->id.name});
 }
 
-/* `reason` may be NULL. */
+/* The promise that it would change. There is none for a new one. */
+static struct promise_ref subject_of(struct pool *pool, const struct promise_row *row)
+{
+    return (struct promise_ref){pool, approval_is_of_change(row)
+                                          ? calendar_find(pool->calendar, row->project, row->name)
+                                          : NULL};
+}
+
+/* `reason` is NULL unless it is rejected. */
 static struct promise_row conclude(struct call *call, struct pending_request *pending,
                                    enum outcome outcome, const char *reason)
 {
-    details_set_text(&ledger_edit_details(call->ledger, &pending->terms)->reason, reason);
+    struct details *details = ledger_edit_details(call->ledger, &pending->terms);
+    details_set_text(&details->reason, reason);
+    /* A reason alone marks a rejection, so the asker's own goes with the request. */
+    if (!reason && call->reason) {
+        g_autoptr(json_t) stored = stored_request(&pending->terms);
+        put_text(stored, "reason", call->reason);
+        char *request = json_dumps(stored, JSON_COMPACT);
+        details_set_text(&details->request, request);
+        free(request);
+    }
     struct promise_row row = row_of(pending, outcome);
     return ledger_record(call->ledger, pending->pool, &row, &call->cause);
+}
+
+/* The same, where nothing else is about to raise the revision of the promise that it would change.
+ */
+static struct promise_row turn_down(struct call *call, struct pending_request *pending,
+                                    const char *reason)
+{
+    struct promise_row row = conclude(call, pending, OUTCOME_CANCELLED, reason);
+    struct promise_ref subject = subject_of(pending->pool, &row);
+    if (subject.promise)
+        ledger_revise_promise(call->ledger, subject, &call->cause);
+    return row;
+}
+
+/* A change goes by its own revision, as `list` has it, and by its promise's, as `show` has it. */
+static bool have_revision(struct call *call, const struct args *args, const GArray *pending_list,
+                          json_t *reply)
+{
+    int64_t own = 1;
+    FOR_EACH (const struct pending_request, pending, pending_list)
+        own += pending->terms.revision - 1;
+    if (!args->if_revision.given || args->if_revision.value == own)
+        return true;
+    g_autoptr(GArray) open = call_find(call, args);
+    return open && call_has_revision(call, args, open->len ? revision_of_parts(open) : own, reply);
+}
+
+static void note_revision(const struct promise_row *row, void *highest)
+{
+    if (terms_details(&row->terms)->request)
+        *(int32_t *)highest = MAX(*(int32_t *)highest, row->terms.revision);
+}
+
+/* An item of `except`, which has been read, as it reads the same on any later day. */
+static struct short_text lasting_date(const struct call *call, const json_t *item)
+{
+    struct span stretch = {0};
+    when_parse_stretch(json_string_value(item), call->moment.now, call->moment.zone, &stretch.start,
+                       &stretch.end, call->failure);
+    if (stretch.end == stretch.start + 1)
+        return instant_utc(stretch.start);
+    return short_text_of("%.10s", instant_utc(zone_to_wall(call->moment.zone, stretch.start)).text);
 }
 
 static char *request_text(const struct call *call, const char *op, const struct args *args,
@@ -127,6 +199,9 @@ static char *request_text(const struct call *call, const char *op, const struct 
     json_t *request = put_object(stored, "request");
     put_text(request, "op", op);
     fields_write(operation_find(op)->fields, args, request);
+    json_t *except = args->except ? put_list(request, "except") : NULL;
+    for (size_t i = 0; i < json_array_size(args->except); i++)
+        append_text(except, lasting_date(call, json_array_get(args->except, i)).text);
     if (terms_details(terms)->when.zone)
         put_text(request, "tz", terms_details(terms)->when.zone);
     /* A series keeps the time of day at which it was asked for. */
@@ -138,13 +213,13 @@ static char *request_text(const struct call *call, const char *op, const struct 
     return json_dumps(stored, JSON_COMPACT);
 }
 
-void approval_await(struct call *call, const char *op, const struct args *args,
+bool approval_await(struct call *call, const char *op, const struct args *args,
                     struct promise_ref part, size_t mark, json_t *reply)
 {
     struct short_text project = short_text_of("%s", part.promise->project);
     struct short_text name = short_text_of("%s", part.promise->name);
-    struct promise_row row = {part.pool->row.name, project.text, name.text, part.promise->terms,
-                              OUTCOME_PENDING};
+    struct promise_row row = {part.pool->row.name, project.text,    name.text,
+                              part.promise->terms, OUTCOME_PENDING, NULL};
     row.terms.serial = 0;
     struct details *details = ledger_edit_details(call->ledger, &row.terms);
     char *request = request_text(call, op, args, part);
@@ -154,8 +229,23 @@ void approval_await(struct call *call, const char *op, const struct args *args,
     details_set_array(&details->placement, NULL);
     details_set_array(&details->core_ids, NULL);
     ledger_undo_to(call->ledger, mark);
+    struct promise_ref subject = subject_of(part.pool, &row);
+    if (subject.promise) {
+        ledger_revise_promise(call->ledger, subject, &call->cause);
+        row.terms.revision = subject.promise->terms.revision;
+    } else {
+        /* So an admin who has read an earlier request of this name can't approve this one unread.
+         */
+        row.terms.revision = 0;
+        if (!ledger_each_finished(call->ledger,
+                                  &(struct row_filter){row.pool, row.project, row.name},
+                                  note_revision, &row.terms.revision, call->failure))
+            return false;
+        row.terms.revision++;
+    }
     row = ledger_record(call->ledger, part.pool, &row, &call->cause);
     put_promise(reply, call, &row);
+    return true;
 }
 
 bool approval_leaves_name(struct call *call, const struct pool *pool, const char *project,
@@ -171,9 +261,11 @@ bool approval_leaves_name(struct call *call, const struct pool *pool, const char
 }
 
 bool approval_withdraw(struct call *call, const struct args *args, const GArray *open,
-                       json_t *released)
+                       json_t *released, json_t *reply)
 {
     g_autoptr(GArray) pending_list = pending_list_for(call, args);
+    if (pending_list && pending_list->len > 0 && !have_revision(call, args, pending_list, reply))
+        return false;
     FOR_EACH (struct pending_request, pending, pending_list) {
         if (!call_may_act(call, args->id.project, KIND_RESERVATION))
             return false;
@@ -186,20 +278,19 @@ bool approval_withdraw(struct call *call, const struct args *args, const GArray 
 
 bool approval_withdraw_change(struct call *call, const struct args *args, json_t *reply)
 {
-    if (args->occurrence.given)
-        return invalid(call->failure, "pending_change can't go with occurrence");
+
     g_autoptr(GArray) parts = call_parts(call, args);
     g_autoptr(GArray) pending_list = parts && call_may_act(call, args->id.project, KIND_RESERVATION)
                                          ? pending_list_for(call, args)
                                          : NULL;
-    if (!pending_list)
+    if (!pending_list || !have_revision(call, args, pending_list, reply))
         return false;
     g_autoptr(json_t) withdrawn = json_array();
     FOR_EACH (struct pending_request, pending, pending_list) {
         struct promise_row row = row_of(pending, OUTCOME_PENDING);
         if (!approval_is_of_change(&row))
             continue;
-        row = conclude(call, pending, OUTCOME_CANCELLED, NULL);
+        row = turn_down(call, pending, NULL);
         put_promise(append_object(withdrawn), call, &row);
     }
     if (json_array_size(withdrawn) == 0)
@@ -218,7 +309,7 @@ bool approval_supersede(struct call *call, const GArray *parts)
         if (!pending_list)
             return false;
         FOR_EACH (struct pending_request, pending, pending_list)
-            conclude(call, pending, OUTCOME_CANCELLED, NULL);
+            turn_down(call, pending, NULL);
     }
     return true;
 }
@@ -250,6 +341,8 @@ void put_approval(json_t *object, const struct call *call, const struct promise_
                                                           : json_null());
     if (reason && *reason)
         put_text(object, "reason", reason);
+    if (text_of(stored, "reason"))
+        put_text(object, "reason", text_of(stored, "reason"));
 }
 
 struct latest {
@@ -280,11 +373,14 @@ bool put_requested_change(json_t *object, struct call *call, struct promise_ref 
                &(struct latest){call, object, part.promise->terms.serial}, call->failure);
 }
 
-static GArray *pending_list_named(struct call *call, const struct args *args)
+static GArray *pending_list_named(struct call *call, const struct args *args, json_t *reply)
 {
     g_autoptr(GArray) pending_list = pending_list_for(call, args);
-    if (!pending_list || pending_list->len > 0)
-        return g_steal_pointer(&pending_list);
+    if (!pending_list)
+        return NULL;
+    if (pending_list->len > 0)
+        return have_revision(call, args, pending_list, reply) ? g_steal_pointer(&pending_list)
+                                                              : NULL;
     g_autoptr(GArray) parts = call_parts(call, args);
     if (parts)
         failure_set(call->failure, FAILURE_INVALID, "'%s/%s' doesn't await approval",
@@ -304,6 +400,8 @@ static bool run_pending(const struct call *call, const struct pending_request *p
         dispatch_inner(&asker, json_object_get(stored, "request"), &zone, &args);
     asker.role = ROLE_UNPRIVILEGED;
     asker.approved = true;
+    asker.revision = pending->terms.revision;
+    args.if_revision.given = false;
     asker.cause =
         (struct cause){call->cause.action, text_of(stored, "user"), call->cause.user, false};
     return operation && operation->run(&asker, &args, reply);
@@ -311,7 +409,7 @@ static bool run_pending(const struct call *call, const struct pending_request *p
 
 bool run_approve(struct call *call, const struct args *args, json_t *reply)
 {
-    g_autoptr(GArray) pending_list = pending_list_named(call, args);
+    g_autoptr(GArray) pending_list = pending_list_named(call, args, reply);
     g_autoptr(json_t) approved = json_array();
     FOR_EACH (struct pending_request, pending, pending_list) {
         json_t *outcome = append_object(approved);
@@ -329,13 +427,11 @@ bool run_approve(struct call *call, const struct args *args, json_t *reply)
 bool run_reject(struct call *call, const struct args *args, json_t *reply)
 {
     const char *reason = args->policy.reason ? args->policy.reason : "";
-    if (strlen(reason) > MAX_REASON_BYTES)
-        return invalid(call->failure, "reason: it is longer than the limit of %d bytes",
-                       MAX_REASON_BYTES);
-    g_autoptr(GArray) pending_list = pending_list_named(call, args);
+    g_autoptr(GArray) pending_list =
+        reason_is_short(call, reason) ? pending_list_named(call, args, reply) : NULL;
     g_autoptr(json_t) rejected = json_array();
     FOR_EACH (struct pending_request, pending, pending_list) {
-        struct promise_row row = conclude(call, pending, OUTCOME_CANCELLED, reason);
+        struct promise_row row = turn_down(call, pending, reason);
         put_promise(append_object(rejected), call, &row);
     }
     if (pending_list)

@@ -6,7 +6,7 @@
 #include "api/call.h"
 
 /* Undoes all since `mark`, and stores the part, as it is now, as pending. That is the reply. */
-void approval_await(struct call *call, const char *op, const struct args *args,
+bool approval_await(struct call *call, const char *op, const struct args *args,
                     struct promise_ref part, size_t mark, json_t *reply);
 
 /* Fails if a pending promise has the name. */
@@ -16,7 +16,10 @@ bool approval_leaves_name(struct call *call, const struct pool *pool, const char
 /* Cancels what is pending under the id whose unfinished parts are `open`, and appends each to
  * `released` unless it is a change of one of those. */
 bool approval_withdraw(struct call *call, const struct args *args, const GArray *open,
-                       json_t *released);
+                       json_t *released, json_t *reply);
+
+/* Fails if the reason for a release or rejection, which may be NULL, is too long. */
+bool reason_is_short(struct call *call, const char *reason);
 
 /* Cancels the pending changes of the promise, which stays as it is. They are the reply. */
 bool approval_withdraw_change(struct call *call, const struct args *args, json_t *reply);

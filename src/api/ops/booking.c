@@ -62,9 +62,9 @@ static bool admit_and_reply(struct call *call, const char *op, const struct args
     if (!put_verdict(reply, call, &verdict, admit(call, request, &verdict)))
         return false;
     struct promise_ref first = g_array_index(verdict.recorded, struct promise_ref, 0);
-    if (verdict.needs_approval) {
-        approval_await(call, op, args, first, mark, reply);
-    } else if (verdict.recorded->len == 1) {
+    if (verdict.needs_approval)
+        return approval_await(call, op, args, first, mark, reply);
+    if (verdict.recorded->len == 1) {
         put_open_promise(reply, call, first);
     } else {
         json_t *parts = json_array();
@@ -107,9 +107,51 @@ bool run_reserve(struct call *call, const struct args *args, json_t *reply)
     return book(call, args, KIND_RESERVATION, reply);
 }
 
+/* One promise, with a part in each pool that has any nodes. */
+static bool take_down_site(struct call *call, const struct args *args, json_t *reply)
+{
+    g_autoptr(GPtrArray) pools = call_pools(call, NULL);
+    g_autoptr(json_t) parts = json_array();
+    struct short_text name = short_text_of("%s", args->name ? args->name : "");
+    if (!pools || (!args->name && !generate_name(call, SITE_PROJECT, "outage", &name)))
+        return false;
+    for (guint i = 0; i < pools->len; i++) {
+        const struct pool *pool = pools->pdata[i];
+        const struct node_names *names = pool_node_names(pool);
+        if (pool->row.nodes == 0)
+            continue;
+        g_autofree char *all = names ? node_names_hostlist(names, pool->calendar->nodes) : NULL;
+        struct args one = *args;
+        one.pool = pool->row.name;
+        one.name = name.text;
+        one.on = all;
+        one.nodes = names ? args->nodes : GIVEN(pool->row.nodes);
+        json_t *part = append_object(parts);
+        if (!book(call, &one, KIND_OUTAGE, part)) {
+            json_object_update(reply, part);
+            return false;
+        }
+        json_t *conflict = json_object_get(part, "conflict");
+        if (conflict)
+            put_text(conflict, "pool", pool->row.name);
+        if (conflict && !json_object_get(reply, "conflict"))
+            json_object_set(reply, "conflict", conflict);
+    }
+    if (json_array_size(parts) == 0)
+        return invalid(call->failure, "all_pools: the site has no nodes");
+    put_parts(reply, g_steal_pointer(&parts));
+    return true;
+}
+
 bool run_outage(struct call *call, const struct args *args, json_t *reply)
 {
-    return book(call, args, KIND_OUTAGE, reply);
+    if (!args->all_pools.value)
+        return args->pool ? book(call, args, KIND_OUTAGE, reply)
+                          : invalid(call->failure, "pool is missing: give one, or all_pools");
+    if (args->pool || args_have_size(args))
+        return invalid(call->failure,
+                       "all_pools takes every node, so it can't go with pool, nodes or on");
+    return take_down_site(call, args, reply);
 }
 
 bool run_contract(struct call *call, const struct args *args, json_t *reply)
@@ -139,7 +181,15 @@ static bool changes_anything(const struct change_request *request)
     const struct time_request *times = &request->times;
     return times->start.given || times->end.given || times->duration.given ||
            size_is_given(&request->size) || request_is_for_contract(request) || request->repeat ||
-           request_has_lists(request) || request->qos || request->exempt.given;
+           request_has_lists(request) || request->qos || request->exempt.given || request->note ||
+           request->except || request->restore;
+}
+
+static bool only_ends_now(const struct call *call, struct change_request request)
+{
+    bool ends_now = request.times.end.given && request.times.end.value == call->moment.now;
+    request.times.end.given = false;
+    return ends_now && !changes_anything(&request);
 }
 
 bool run_update(struct call *call, const struct args *args, json_t *reply)
@@ -147,6 +197,12 @@ bool run_update(struct call *call, const struct args *args, json_t *reply)
     g_autoptr(GArray) own = own_parts(call, args);
     g_auto(change_request_t) request = {0};
     if (!own || !change_request_read(call, args, &request))
+        return false;
+    if (only_ends_now(call, request)) {
+        call->cause.action = "release";
+        return run_release(call, args, reply);
+    }
+    if (!call_has_revision(call, args, revision_of_parts(own), reply))
         return false;
     if (!changes_anything(&request))
         return invalid(call->failure, "nothing is to change: give start, end, duration or a size");
@@ -161,28 +217,32 @@ static bool release_part(struct call *call, struct promise_ref ref, struct numbe
     if (!put_verdict(reply, call, &verdict, admit_release(call, ref, start, &released, &verdict)))
         return false;
     put_promise(reply, call, &released.promise);
-    if (start.given) {
-        json_t *occurrence = put_object(reply, "occurrence");
-        put_time(occurrence, "start", released.occurrence.start);
-        put_time(occurrence, "end", released.occurrence.end);
-        put_text(occurrence, "state", released.had_begun ? "ended" : "cancelled");
-    }
+    if (start.given)
+        put_one_occurrence(reply, &released.occurrence, released.had_begun ? "ended" : "cancelled");
     return true;
 }
 
 bool run_release(struct call *call, const struct args *args, json_t *reply)
 {
+    struct number occurrence;
+    const char *reason = args->policy.reason;
+    if (!call_read_occurrence(call, args, &occurrence) || !reason_is_short(call, reason))
+        return false;
     if (args->policy.pending_change.value)
-        return approval_withdraw_change(call, args, reply);
+        return occurrence.given ? invalid(call->failure, "pending_change can't go with occurrence")
+                                : approval_withdraw_change(call, args, reply);
+    call->reason = reason && *reason ? reason : NULL;
     g_autoptr(json_t) released = json_array();
     g_autoptr(GArray) open = call_find(call, args);
-    if (!open || (!args->occurrence.given && !approval_withdraw(call, args, open, released)))
+    if (!open ||
+        (open->len > 0 && !call_has_revision(call, args, revision_of_parts(open), reply)) ||
+        (!occurrence.given && !approval_withdraw(call, args, open, released, reply)))
         return false;
     g_autoptr(GArray) parts =
         open->len == 0 && json_array_size(released) > 0 ? g_array_ref(open) : own_parts(call, args);
     FOR_EACH (struct promise_ref, part, parts) {
         json_t *item = append_object(released);
-        if (!release_part(call, *part, args->occurrence, item)) {
+        if (!release_part(call, *part, occurrence, item)) {
             json_object_update(reply, item);
             return false;
         }

@@ -1,6 +1,7 @@
 /* Looking things up: `show`, `list` and `log`. */
 #include <string.h>
 
+#include "admit/draft/draft.h"
 #include "api/budgets.h"
 #include "api/handlers.h"
 #include "api/ops/approval.h"
@@ -182,6 +183,20 @@ bool run_list(struct call *call, const struct args *args, json_t *reply)
     return true;
 }
 
+/* The unfinished occurrence, or window of a contract, that starts then. NULL on failure. */
+static const struct span *occurrence_named(struct call *call, const struct promise *series,
+                                           int64_t start)
+{
+    const struct details *details = terms_details(&series->terms);
+    if (details->when.rule)
+        return repeat_find(call, series,
+                           terms_contract(&series->terms) ? details->contract.windows
+                                                          : details->when.occurrences,
+                           start);
+    failure_set(call->failure, FAILURE_INVALID, "occurrence: '%s' is no series", series->id);
+    return NULL;
+}
+
 bool run_show(struct call *call, const struct args *args, json_t *reply)
 {
     g_autoptr(GArray) parts = call_find(call, args);
@@ -191,12 +206,22 @@ bool run_show(struct call *call, const struct args *args, json_t *reply)
     if (!parts || !call_new_times(call, args, true, &shown))
         return false;
     FOR_EACH (struct promise_ref, part, parts) {
+        const struct span *occurrence = NULL;
+        if (args->id.occurrence.given) {
+            occurrence = occurrence_named(call, part->promise, args->id.occurrence.value);
+            if (!occurrence)
+                return false;
+            shown = (struct terms){.start = occurrence->start, .end = occurrence->end};
+        }
         struct promise_row row = promise_row_of(*part);
         list_promise(&row, &listing);
         if (budget_exceeded(ledger_budget(call->ledger)))
             return true;
         json_t *promise = g_array_index(items, struct listed, items->len - 1).promise;
         put_standing(promise, call, *part, shown.start, shown.end);
+        if (occurrence)
+            put_one_occurrence(promise, occurrence,
+                               occurrence->start <= call->moment.now ? "active" : "scheduled");
         if (!put_requested_change(promise, call, *part))
             return false;
     }

@@ -215,6 +215,10 @@ static bool apply_pool(struct call *call, const struct args *wished, json_t *rep
                                         "features", "memory_per_core");
     args.policy.unset = unset;
     args.headroom.given = args.until_released.given = true;
+    if (!args.policy.overdue_grace.given)
+        args.policy.overdue_grace = GIVEN(NO_POOL_RULES.overdue_grace);
+    if (!args.policy.max_booked.given)
+        args.policy.max_booked = GIVEN(NO_POOL_RULES.max_booked);
     args.policy.public_share.given = args.policy.rate.given = args.policy.gpu_rate.given = true;
     args.advisory.given |= pool->row.advisory;
     args.nodes.given = args.nodes.value != 0 || pool->row.nodes != 0;

@@ -59,6 +59,10 @@ static void put_pool(json_t *config, const struct pool *pool)
     put_unless(section, "public_share", row->rules.public_share, 0, decimal_text);
     put_unless(section, "approval_above", row->rules.approval_above, NEVER, decimal_text);
     put_unless(section, "idle_after", row->rules.idle_after, NEVER, duration_text);
+    put_unless(section, "overdue_grace", row->rules.overdue_grace, NO_POOL_RULES.overdue_grace,
+               duration_text);
+    put_unless(section, "max_booked", row->rules.max_booked, NO_POOL_RULES.max_booked,
+               duration_text);
     put_unless(section, "rate", row->rules.tariff.rate, 0, decimal_text);
     put_unless(section, "gpu_rate", row->rules.tariff.gpu_rate, 0, decimal_text);
     if (row->rules.tariff.charge != CHARGE_WEIGHT)

@@ -101,6 +101,11 @@ bool pool_settings_read(struct call *call, const struct args *args, struct pool_
     apply_number(&rules->tariff.charge, false, given->charge);
     apply_number(&rules->approval_above, unset[POOL_APPROVAL_ABOVE], given->approval_above);
     apply_number(&rules->idle_after, unset[POOL_IDLE_AFTER], given->idle_after);
+    if (given->overdue_grace.value > LONGEST_WINDOW)
+        return invalid(call->failure, "overdue_grace: it is longer than the limit of %s",
+                       duration_text(LONGEST_WINDOW).text);
+    apply_number(&rules->overdue_grace, false, given->overdue_grace);
+    apply_number(&rules->max_booked, false, given->max_booked);
     if (rules->idle_after != idle_after)
         rules->idle_since = call->moment.now;
     apply_name(row->gpu_model, unset[POOL_GPU_MODEL], args->gpu_model);
@@ -116,6 +121,8 @@ void put_pool_rules(json_t *object, const struct pool_rules *rules)
     put_setting(object, "public_share", rules->public_share, MILLION);
     put_setting(object, "approval_above", rules->approval_above, MILLION);
     put_setting(object, "idle_after", rules->idle_after, 1);
+    put_setting(object, "overdue_grace", rules->overdue_grace, 1);
+    put_setting(object, "max_booked", rules->max_booked, 1);
     put_setting(object, "rate", rules->tariff.rate, MILLION);
     put_setting(object, "gpu_rate", rules->tariff.gpu_rate, MILLION);
     put_text(object, "charge", charge_names[rules->tariff.charge]);

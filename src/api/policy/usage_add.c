@@ -67,10 +67,10 @@ static bool add_job(struct call *call, struct pool *pool, const struct args *job
     struct cause cause = call->cause;
     if (job->user)
         cause = (struct cause){cause.action, job->user, cause.user, false};
-    ledger_record(
-        call->ledger, pool,
-        &(struct promise_row){pool->row.name, job->project, job->name, terms, OUTCOME_RELEASED},
-        &cause);
+    ledger_record(call->ledger, pool,
+                  &(struct promise_row){pool->row.name, job->project, job->name, terms,
+                                        OUTCOME_RELEASED, NULL},
+                  &cause);
     return true;
 }
 

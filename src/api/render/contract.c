@@ -4,6 +4,7 @@
 #include "api/render/contract.h"
 #include "api/render/promise.h"
 #include "api/render/reply.h"
+#include "base/instant.h"
 #include "base/size.h"
 #include "model/placement.h"
 
@@ -103,4 +104,15 @@ void put_windows(json_t *object, const struct call *call, const struct terms *te
         if (!reply_charge(call, item))
             return;
     }
+}
+
+void put_one_occurrence(json_t *series, const struct span *span, const char *state)
+{
+    g_autofree char *id =
+        g_strconcat(text_of(series, "id"), "/", instant_utc(span->start).text, NULL);
+    json_t *occurrence = put_object(series, "occurrence");
+    put_text(occurrence, "id", id);
+    put_time(occurrence, "start", span->start);
+    put_time(occurrence, "end", span->end);
+    put_text(occurrence, "state", state);
 }

@@ -23,4 +23,7 @@ char *core_ids_text(const struct pool *pool, const struct terms *terms, int64_t 
 
 void put_log_entry(json_t *item, const struct log_row *entry);
 
+/* Tells a series, which has its id, which of its occurrences the reply is about. */
+void put_one_occurrence(json_t *series, const struct span *span, const char *state);
+
 #endif

@@ -104,6 +104,7 @@ static void begin_event(struct writer *writer, const json_t *promise, int64_t si
     ics_line(out, "BEGIN:VEVENT");
     write_uid(out, promise, nominal);
     ics_instant(out, "DTSTAMP", writer->export->now);
+    ics_line(out, "SEQUENCE:%" PRId64, MAX(number_of(promise, "revision") - 1, 0));
     ics_text(out, "SUMMARY", summary);
     write_description(out, promise);
     ics_text(out, "LOCATION", text_of(promise, "pool"));

@@ -10,7 +10,8 @@
 #include "cli/views/series.h"
 
 enum {
-    MOST_CORE_LINES = 8
+    MOST_CORE_LINES = 8,
+    LONGEST_NOTE_SHOWN = 200,
 };
 
 bool is_finished(const json_t *promise)
@@ -21,6 +22,14 @@ bool is_finished(const json_t *promise)
 const char *state_of(const json_t *promise)
 {
     return flag_of(promise, "overdue") ? "overdue" : text_of(promise, "state");
+}
+
+const char *occurrence_asked(const json_t *request)
+{
+    const char *id = text_of(request, "id");
+    const char *name = id ? strchr(id, '/') : NULL;
+    const char *start = name ? strchr(name + 1, '/') : NULL;
+    return start ? start + 1 : text_of(request, "occurrence");
 }
 
 static bool is_pinned(const json_t *promise)
@@ -149,8 +158,23 @@ static void say_whole(const struct view *view, const json_t *promise)
     }
 }
 
+/* A note may be long, or a program's, so only its start is shown. */
+static void say_history(const json_t *promise)
+{
+    const char *note = text_of(promise, "note");
+    const char *reason = json_object_get(promise, "approval") ? NULL : text_of(promise, "reason");
+    if (note) {
+        g_autofree char *start =
+            g_utf8_substring(note, 0, MIN(g_utf8_strlen(note, -1), LONGEST_NOTE_SHOWN));
+        say_detail("Note:", "%s%s", start, note[strlen(start)] ? "..." : "");
+    }
+    if (reason)
+        say_detail("Reason:", "%s", reason);
+}
+
 void say_particulars(const struct view *view, const json_t *promise)
 {
+    say_history(promise);
     if (is_finished(promise) || json_object_get(promise, "approval")) {
         say_policy_marks(view, promise);
         if (text_of(promise, "placement") && has_text(promise, "state", "ended"))

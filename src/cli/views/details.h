@@ -6,6 +6,9 @@
 
 bool is_finished(const json_t *promise);
 
+/* The start of the occurrence that the request names, by its id or apart; or NULL. */
+const char *occurrence_asked(const json_t *request);
+
 /* Its state, or "overdue". */
 const char *state_of(const json_t *promise);
 

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/duration.h"
+#include "policy/policy.h"
 
 struct short_text decimal_cell(const json_t *object, const char *key, int decimals)
 {
@@ -67,6 +68,15 @@ void add_pool_rules(GStrvBuilder *settings, const json_t *pool)
     if (*approval.text)
         g_strv_builder_add(settings,
                            short_text_of("approval above %s core-hours", approval.text).text);
+    if (duration_of(pool, "overdue_grace") != NO_POOL_RULES.overdue_grace)
+        g_strv_builder_add(
+            settings,
+            short_text_of("overdue grace %s", length_cell(pool, "overdue_grace").text).text);
+    if (duration_of(pool, "max_booked") == NEVER)
+        g_strv_builder_add(settings, "no max booked");
+    else if (duration_of(pool, "max_booked") != NO_POOL_RULES.max_booked)
+        g_strv_builder_add(
+            settings, short_text_of("max booked %s", length_cell(pool, "max_booked").text).text);
     if (number_of(pool, "idle_after"))
         g_strv_builder_add(
             settings,

@@ -70,7 +70,7 @@ static void say_changed_occurrence(const struct view *view, const json_t *reply)
 {
     const char *start = text_of(view->request, "start");
     g_autoptr(json_t) changed =
-        ask_occurrence(view, reply, start ? start : text_of(view->request, "occurrence"));
+        ask_occurrence(view, reply, start ? start : occurrence_asked(view->request));
     if (changed && !flag_of(reply, "dry_run"))
         announce(TONE_GOOD, "Updated", "one occurrence of %s: %s, %s.", text_of(reply, "id"),
                  size_text(changed).text, span_of(view, changed).text);
@@ -81,7 +81,10 @@ static void say_changed_occurrence(const struct view *view, const json_t *reply)
 
 void view_update(const struct view *view, const json_t *reply)
 {
-    if (json_object_get(view->request, "occurrence") && !json_object_get(reply, "approval"))
+    if (has_text(view->request, "end", "now") &&
+        (is_finished(reply) || json_object_get(reply, "occurrence")))
+        view_release(view, reply);
+    else if (occurrence_asked(view->request) && !json_object_get(reply, "approval"))
         say_changed_occurrence(view, reply);
     else
         say_parts(view, "Updated", reply);
@@ -124,6 +127,11 @@ void view_show(const struct view *view, const json_t *reply)
             has_text(part, "kind", "outage") ? "an" : "a", text_of(part, "kind"), state_of(part),
             terms);
         say_particulars(view, part);
+        if (text_of(part, "user"))
+            say_detail("Made by:", "%s; revision %" PRId64, text_of(part, "user"),
+                       number_of(reply, "revision"));
+        if (text_of(part, "ended_by"))
+            say_detail("Ended by:", "%s", text_of(part, "ended_by"));
         print_plan(view, part);
         if (json_object_get(part, "occurrences"))
             print_occurrences(view, part);

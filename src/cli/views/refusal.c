@@ -7,6 +7,7 @@
 #include "base/json.h"
 #include "base/ranges.h"
 #include "cli/ask.h"
+#include "cli/views/details.h"
 #include "cli/views/series.h"
 #include "cli/views/view.h"
 
@@ -137,10 +138,24 @@ static void print_atomic(const struct refusal_view *refusal, const char *meaning
     free(requests);
 }
 
+/* The first field that an offer adds is named as the offer is, unless it is a size. */
+static bool needs_approval(const struct refusal_view *refusal, struct option_edit edit)
+{
+    const char *name = edit.added[0];
+    if (!json_object_get(refusal->offers, name))
+        name = "size";
+    for (size_t i = 0; i < count_of(refusal->offers, "need_approval"); i++)
+        if (g_str_equal(json_string_value(item_of(refusal->offers, "need_approval", i)), name))
+            return true;
+    return false;
+}
+
 /* `meaning` starts in lower case. */
 static void print_offer(struct refusal_view *refusal, struct short_text meaning,
                         struct option_edit edit)
 {
+    if (needs_approval(refusal, edit))
+        meaning = short_text_of("%s, which would wait for an admin's approval", meaning.text);
     if (refusal->printed++ == 0) {
         blank_line();
         *meaning.text = g_ascii_toupper(*meaning.text);
@@ -181,9 +196,8 @@ static json_t *present_state(const struct view *view)
         return g_steal_pointer(&promise);
     if (has_any(request, CELLS("start", "end", "duration")))
         return NULL;
-    return text_of(request, "occurrence")
-               ? ask_occurrence(view, promise, text_of(request, "occurrence"))
-               : g_steal_pointer(&promise);
+    return occurrence_asked(request) ? ask_occurrence(view, promise, occurrence_asked(request))
+                                     : g_steal_pointer(&promise);
 }
 
 static bool has_times(const json_t *promise, int64_t start, int64_t end)
@@ -240,21 +254,12 @@ static void offer_end(struct refusal_view *refusal)
                                          CELLS("end", offered_time(refusal, "end").text), true});
 }
 
-/* An overdue lease is counted one second at a time, so the next always looks free. */
-static bool waits_for_overdue(const struct refusal_view *refusal)
-{
-    const json_t *conflict = json_object_get(refusal->reply, "conflict");
-    return count_of(conflict, "overdue") > 0 &&
-           time_of(refusal->offers, "start") - 1 <= time_of(conflict, "at");
-}
-
 static void offer_start(struct refusal_view *refusal)
 {
     const json_t *asked = refusal->asked;
     int64_t time = time_of(refusal->offers, "start");
     int64_t length = length_between(time_of(asked, "start"), time_of(asked, "end"));
-    if (waits_for_overdue(refusal) ||
-        changes_nothing(refusal, size_of(asked), time, instant_after(time, length)))
+    if (changes_nothing(refusal, size_of(asked), time, instant_after(time, length)))
         return;
     struct short_text meaning =
         short_text_of("start on %s", spoken(refusal->view, refusal->offers, "start").text);
@@ -339,6 +344,8 @@ void view_refusal(const struct view *view, const json_t *reply)
         view,    reply, offers, json_object_get(reply, "asked"), inner ? inner : view->request,
         present, 0};
     announce(TONE_BAD, "Refused:", "%s.", text_of(reply, "message"));
+    if (!offers)
+        return;
     if (has_text(reply, "reason", "headroom"))
         say("An admin could grant it.");
     /* What would be granted in its place is for the project to ask. */

@@ -4,7 +4,9 @@
 #include "store/inspection.h"
 #include "store/tables/details.h"
 
-#define PROMISE_COLUMNS "serial, pool, project, name, kind, start_at, end_at, nodes, marks, outcome"
+#define PROMISE_COLUMNS                                                                            \
+    "serial, pool, project, name, kind, start_at, end_at, nodes, marks, outcome, owner, "          \
+    "revision, ended_by"
 
 #define SELECT_PROMISES                                                                            \
     "SELECT " PROMISE_COLUMNS ", " DETAIL_COLUMNS " FROM promise LEFT JOIN detail USING (serial)"
@@ -14,7 +16,8 @@
         SQL_TEXT((row)->name), SQL_NUMBER(stored_kind(&(row)->terms)),                             \
         SQL_NUMBER((row)->terms.start), SQL_NUMBER((row)->terms.end),                              \
         SQL_NUMBER((row)->terms.count), SQL_NUMBER(marks_of(&(row)->terms)),                       \
-        SQL_NUMBER((row)->outcome)
+        SQL_NUMBER((row)->outcome), SQL_TEXT((row)->terms.user),                                   \
+        SQL_NUMBER((row)->terms.revision), SQL_TEXT((row)->ended_by)
 
 #define LOG_COLUMNS                                                                                \
     "seq, at, action, user_name, via, forced, detail, was_start_at, was_end_at, "                  \
@@ -68,6 +71,9 @@ static bool take_columns(struct sql_row *row, struct promise_row *promise)
     terms->booked_ahead = marks & MARK_AHEAD;
     terms->priority = marks & MARK_PRIORITY;
     uint64_t outcome = (uint64_t)sql_take_number(row);
+    terms->user = sql_take_text(row);
+    terms->revision = (int32_t)(sql_take_number(row) & INT32_MAX);
+    promise->ended_by = sql_take_text(row);
     terms->kind = (enum kind)MIN(kind, KIND_OUTAGE);
     promise->outcome = (enum outcome)MIN(outcome, OUTCOME_APPROVED);
     return kind <= KIND_OUTAGE && outcome <= OUTCOME_APPROVED;
@@ -170,15 +176,16 @@ bool store_each_stored_promise(struct store *store, const char *pool, stored_pro
         read_stored_promise, &(struct stored_visit){visit, context}, failure);
 }
 
-bool store_write_promise(struct store *store, const struct promise_row *promise, const char *owner,
+bool store_write_promise(struct store *store, const struct promise_row *promise,
                          struct failure *failure)
 {
     return sql_write(store,
-                     SQL("INSERT INTO promise (" PROMISE_COLUMNS ", owner)"
-                         " VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11)"
+                     SQL("INSERT INTO promise (" PROMISE_COLUMNS ")"
+                         " VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13)"
                          " ON CONFLICT (serial) DO UPDATE SET name = ?4, start_at = ?6,"
-                         " end_at = ?7, nodes = ?8, marks = ?9, outcome = ?10",
-                         PROMISE_VALUES(promise), SQL_TEXT(owner)),
+                         " end_at = ?7, nodes = ?8, marks = ?9, outcome = ?10, revision = ?12,"
+                         " ended_by = ?13",
+                         PROMISE_VALUES(promise)),
                      failure);
 }
 
@@ -259,7 +266,7 @@ bool store_append_log(struct store *store, const struct log_row *entry, struct f
     return sql_write(
         store,
         SQL("INSERT INTO log (" LOG_COLUMNS ") VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10,"
-            " ?11, ?12, ?13, ?14, ?15, ?16, ?17, ?18, ?19, ?20)",
+            " ?11, ?12, ?13, ?14, ?15, ?16, ?17, ?18, ?19, ?20, ?21, ?22, ?23)",
             SQL_NUMBER(entry->seq), SQL_NUMBER(entry->time), SQL_TEXT(cause->action),
             SQL_TEXT(cause->user), SQL_TEXT(cause->via), SQL_NUMBER(cause->forced),
             SQL_TEXT(entry->detail), SQL_NUMBER(entry->was.start), SQL_NUMBER(entry->was.end),

@@ -66,7 +66,9 @@ static bool is_node_set(const GArray *set, int64_t count)
 static bool are_sound(const struct pool_rules *rules)
 {
     return within(rules->public_share, MILLION) && tariff_is_sound(&rules->tariff) &&
-           rules->approval_above >= 0 && within(rules->idle_since, MAX_TIME) &&
+           rules->approval_above >= 0 && within(rules->overdue_grace - 1, MAX_TIME) &&
+           (rules->max_booked == NEVER || within(rules->max_booked - 1, MAX_TIME)) &&
+           within(rules->idle_since, MAX_TIME) &&
            (rules->idle_after == NEVER || within(rules->idle_after - 1, MAX_TIME));
 }
 
@@ -88,6 +90,8 @@ static bool read_pool(struct sql_row *row, void *context)
     pool.rules.approval_above = sql_take_number(row);
     pool.rules.idle_after = sql_take_number(row);
     pool.rules.idle_since = sql_take_number(row);
+    pool.rules.overdue_grace = sql_take_number(row);
+    pool.rules.max_booked = sql_take_number(row);
     const char *hosts = sql_take_text(row);
     struct sql_value packed = sql_take_blob(row);
     const char *cluster = sql_take_text(row);
@@ -123,14 +127,16 @@ static bool read_pool(struct sql_row *row, void *context)
 bool store_each_pool(struct store *store, pool_visitor *visit, void *context,
                      struct failure *failure)
 {
-    return sql_run(store,
-                   SQL_PLAIN("SELECT name, nodes, cores, mebibytes, gpus, headroom, advisory,"
-                             " until_released, after_serial, public_share, rate, approval_above,"
-                             " idle_after, idle_since, hosts, present, cluster_name,"
-                             " scheduler_traits, max_mebibytes_per_core, partitions,"
-                             " gpu_model, features, mebibytes_per_core, gpu_rate, charge FROM pool"
-                             " WHERE removed_at IS NULL"),
-                   read_pool, &(struct pool_visit){visit, context}, failure);
+    return sql_run(
+        store,
+        SQL_PLAIN(
+            "SELECT name, nodes, cores, mebibytes, gpus, headroom, advisory,"
+            " until_released, after_serial, public_share, rate, approval_above,"
+            " idle_after, idle_since, overdue_grace, max_booked, hosts, present, cluster_name,"
+            " scheduler_traits, max_mebibytes_per_core, partitions,"
+            " gpu_model, features, mebibytes_per_core, gpu_rate, charge FROM pool"
+            " WHERE removed_at IS NULL"),
+        read_pool, &(struct pool_visit){visit, context}, failure);
 }
 
 bool store_write_pool(struct store *store, const struct pool_row *pool, int64_t now,
@@ -144,16 +150,17 @@ bool store_write_pool(struct store *store, const struct pool_row *pool, int64_t 
             " until_released, after_serial, hosts, present, cluster_name,"
             " public_share, rate, approval_above, idle_after, idle_since,"
             " scheduler_traits, max_mebibytes_per_core, partitions,"
-            " gpu_model, features, mebibytes_per_core, gpu_rate, charge)"
+            " gpu_model, features, mebibytes_per_core, gpu_rate, charge, overdue_grace, max_booked)"
             " VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14, ?15, ?16,"
-            " ?17, ?18, ?19, ?20, ?21, ?22, ?23, ?24, ?25, ?26)"
+            " ?17, ?18, ?19, ?20, ?21, ?22, ?23, ?24, ?25, ?26, ?27, ?28)"
             " ON CONFLICT (name) WHERE removed_at IS NULL DO UPDATE"
             " SET nodes = ?3, headroom = ?7, advisory = ?8, until_released = ?9, hosts = ?11,"
             " present = ?12, cluster_name = ?13, public_share = ?14, rate = ?15,"
             " approval_above = ?16, idle_after = ?17, idle_since = ?18,"
             " scheduler_traits = ?19, max_mebibytes_per_core = ?20, partitions = ?21,"
             " cores = ?4, mebibytes = ?5, gpus = ?6, gpu_model = ?22, features = ?23,"
-            " mebibytes_per_core = ?24, gpu_rate = ?25, charge = ?26",
+            " mebibytes_per_core = ?24, gpu_rate = ?25, charge = ?26, overdue_grace = ?27, "
+            "max_booked = ?28",
             SQL_TEXT(pool->name), SQL_NUMBER(now), SQL_NUMBER(pool->nodes), SQL_NUMBER(pool->cores),
             SQL_NUMBER(pool->mebibytes), SQL_NUMBER(pool->gpus), SQL_NUMBER(pool->headroom),
             SQL_NUMBER(pool->advisory), SQL_NUMBER(pool->until_released),
@@ -165,7 +172,8 @@ bool store_write_pool(struct store *store, const struct pool_row *pool, int64_t 
             SQL_NUMBER(pool->scheduler.traits), SQL_NUMBER(pool->scheduler.max_mebibytes_per_core),
             SQL_TEXT(pool->scheduler.partitions), SQL_TEXT(pool->gpu_model),
             SQL_TEXT(pool->features), SQL_NUMBER(pool->mebibytes_per_core),
-            SQL_NUMBER(pool->rules.tariff.gpu_rate), SQL_NUMBER(pool->rules.tariff.charge)),
+            SQL_NUMBER(pool->rules.tariff.gpu_rate), SQL_NUMBER(pool->rules.tariff.charge),
+            SQL_NUMBER(pool->rules.overdue_grace), SQL_NUMBER(pool->rules.max_booked)),
         failure);
     g_free((void *)present.blob);
     return written;
