@@ -61,7 +61,7 @@ static char *licences_in_use(const struct cluster *cluster, const struct desired
     int64_t time = MAX(hold->start, cluster->now + SLACK_SECONDS);
     g_autoptr(GArray) taken = g_array_copy(hold->licences);
     FOR_EACH (const struct job, job, taken->len ? cluster->jobs : NULL)
-        if (job->licences && job->end > time &&
+        if (job->running && job->licences && job->end > time &&
             is_outsider(job, target, hold->start <= cluster->now))
             ranges_add(taken, job->licences);
     ranges_keep(taken, hold->licences);

@@ -211,6 +211,58 @@ static void round_up_gpus(const struct cluster *cluster, struct hold *hold)
     }
 }
 
+/* The licences of the jobs that run in the hold. The caller unrefs them. */
+static GArray *licences_used_in(const struct cluster *cluster, const char *hold)
+{
+    GArray *used = ranges_new();
+    FOR_EACH (const struct job, job, cluster->jobs)
+        if (job->running && job->licences && job_names(job, hold))
+            ranges_add(used, job->licences);
+    return used;
+}
+
+/* Whether a job waits for licences that its reservation has, and that are not in use there. */
+static bool is_kept_from_licences(const struct cluster *cluster, const struct job *job)
+{
+    const struct hold *hold =
+        !job->running && job->licences && job->holds && g_strcmp0(job->reason, "Licenses") == 0
+            ? cluster_hold(cluster, job->holds)
+            : NULL;
+    if (!hold)
+        return false;
+    g_autoptr(GArray) beyond = licences_used_in(cluster, hold->name);
+    ranges_add(beyond, job->licences);
+    ranges_subtract(beyond, hold->licences);
+    return beyond->len == 0;
+}
+
+/* Slurm counts the licences that a reservation's jobs use twice against all other jobs. That keeps
+ * them safe when those jobs end, so they come off it only while another holder waits for its own.
+ */
+static void count_licences_once(const struct cluster *cluster, struct desired_hold *target)
+{
+    struct hold *hold = target->hold;
+    g_autoptr(GArray) awaited = ranges_new();
+    FOR_EACH (const struct job, job, hold->licences->len ? cluster->jobs : NULL) {
+        if (!is_kept_from_licences(cluster, job))
+            continue;
+        if (job_names(job, hold->name))
+            desired_fall_short(target,
+                               g_strdup_printf("Slurm keeps job %s from its licences", job->id));
+        else
+            ranges_add(awaited, job->licences);
+    }
+    if (awaited->len == 0)
+        return;
+    g_autoptr(GArray) used = licences_used_in(cluster, hold->name);
+    g_autoptr(GArray) least = g_array_copy(hold->licences);
+    ranges_keep(used, awaited);
+    ranges_subtract(hold->licences, used);
+    ranges_level(least, 1);
+    if (hold->cores->len == 0 && hold->licences->len == 0)
+        ranges_add(hold->licences, least);
+}
+
 bool slurm_restate(struct step *step, struct desired_hold *target)
 {
     struct hold *hold = target->hold;
@@ -219,6 +271,7 @@ bool slurm_restate(struct step *step, struct desired_hold *target)
     slurm_check_partitions(step, target);
     if (!name_tie(step, target))
         return false;
+    count_licences_once(step->cluster, target);
     if (hold->maintenance) {
         append_text(put_list(hold->access, "users"), "root");
         return true;

@@ -93,7 +93,7 @@ static bool read_job(struct cluster *cluster, char **fields, struct failure *fai
     if (running && *fields[QUEUE_NODES] &&
         !(job.cores = cluster_cores_of(cluster, fields[QUEUE_NODES], failure)))
         return failed_in(failure, "job %s", id);
-    if (job.cores && !g_str_equal(fields[QUEUE_LICENCES], "(null)"))
+    if ((job.cores || !running) && !g_str_equal(fields[QUEUE_LICENCES], "(null)"))
         job.licences = slurm_licences_in(cluster, fields[QUEUE_LICENCES]);
     if (job.qos && g_str_has_suffix(job.qos, INSIDE_SUFFIX))
         job.asked_qos = cluster_text(
