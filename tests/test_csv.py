@@ -251,3 +251,20 @@ def test_only_the_first_refusals_are_in_full(pool):
     assert reply["refusals"][99]["offers"]["size"] == 10
     assert reply["refusals"][-1] == {
         "line": 171, "message": "p (10 nodes) would be 1 node short on Mon 2027-03-01 00:00 UTC"}
+
+
+def test_notes_repeating_outages_and_pools_settings_round_trip(site, copy):
+    site.ok("pool.add", pool="p", nodes="n[1-4]", max_booked="never", overdue_grace="5m")
+    site.ok("pool.add", pool="q", nodes=1, max_booked="2d")
+    site.ok("lease", pool="p", project="a", name="x", nodes=1, duration="1h", note='=1,\n"two"')
+    site.ok("contract", pool="q", project="a", name="c", nodes=1, duration="1h", deadline="+1d",
+            note="why")
+    site.ok("outage", pool="p", name="patch", on="n4", start="2027-03-02 09:00", duration="1h",
+            repeat="FREQ=WEEKLY;COUNT=3", note="kernel", **{"except": ["2027-03-09"]})
+    assert carry_over(site, copy)["warnings"] == []
+    assert copy.ok("pool.list") == site.ok("pool.list")
+    for name in "a/x", "a/c", "site/patch":
+        ours, theirs = ({key: one.ok("show", id=name).get(key)
+                         for key in ("note", "occurrences", "skipped", "repeat")}
+                        for one in (site, copy))
+        assert theirs == ours

@@ -23,6 +23,7 @@ enum host_form {
 struct entry {
     struct origin origin;
     const char *name;
+    const char *note; /* may be NULL */
     bool is_outage;
     int64_t start, end; /* of the first occurrence, which may be past */
     const char *rule;   /* NULL unless it repeats */

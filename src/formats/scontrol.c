@@ -349,6 +349,8 @@ static bool gather(struct scontrol_parser *parser, struct setting setting, struc
         record->origins[key] = origin;
     } else if (!*setting.value || g_ascii_strcasecmp(setting.key, "State") == 0) {
         return true;
+    } else if (g_ascii_strcasecmp(setting.key, "Comment") == 0) {
+        record->entry->note = setting.value;
     } else if (g_ascii_strcasecmp(setting.key, "NodeName") == 0) {
         record->node = setting.value;
     } else if (g_ascii_strcasecmp(setting.key, "CoreIDs") == 0) {

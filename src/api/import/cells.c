@@ -122,6 +122,20 @@ void import_warn(struct import *import, int line, const char *warning)
     reply_warn(import->reply, text);
 }
 
+GArray *columns_with_fields(const struct column *columns, size_t count, const struct field *fields)
+{
+    GArray *all = g_array_new(FALSE, FALSE, sizeof(struct column));
+    g_array_append_vals(all, columns, (guint)count);
+    for (const struct field *field = fields; field->name; field++) {
+        bool is_there = false;
+        for (size_t i = 0; i < count; i++)
+            is_there |= g_str_equal(columns[i].headings[0], field->name);
+        if (!is_there)
+            g_array_append_vals(all, &(struct column){{field->name}}, 1);
+    }
+    return all;
+}
+
 bool import_sheet(struct import *import, const char *text, struct sheet *sheet)
 {
     if (!sheet_read(text, sheet, import->call->failure))

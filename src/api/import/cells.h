@@ -5,6 +5,10 @@
 #include "api/import/import.h"
 #include "formats/sheet.h"
 
+/* Those columns, and then one under its own name for each other field. The caller unrefs the array.
+ */
+GArray *columns_with_fields(const struct column *columns, size_t count, const struct field *fields);
+
 /* As sheet_read(), with a warning for each column that is not used. */
 bool import_sheet(struct import *import, const char *text, struct sheet *sheet);
 

@@ -47,12 +47,11 @@ static const struct column columns[] = {
     [PROMISE_ZONE] = {{"tz", "timezone"}},
     [PROMISE_KIND] = {{"kind"}},
     [PROMISE_START] = {{"start", "starts", "begin", "begins", "from"}},
-    [PROMISE_START_DATE] = {{"start date", "startdate", "begindate", "fromdate", "datefrom"}},
-    [PROMISE_START_TIME] = {{"start time", "starttime", "begintime", "fromtime", "timefrom",
-                             "time"}},
+    [PROMISE_START_DATE] = {{"start date", "begindate", "fromdate", "datefrom"}},
+    [PROMISE_START_TIME] = {{"start time", "begintime", "fromtime", "timefrom", "time"}},
     [PROMISE_END] = {{"end", "ends", "until", "to", "finish"}},
-    [PROMISE_END_DATE] = {{"end date", "enddate", "todate", "dateto"}},
-    [PROMISE_END_TIME] = {{"end time", "endtime", "totime", "timeto"}},
+    [PROMISE_END_DATE] = {{"end date", "todate", "dateto"}},
+    [PROMISE_END_TIME] = {{"end time", "totime", "timeto"}},
     [PROMISE_DATE] = {{"date"}},
     [PROMISE_DURATION] = {{"duration", "length"}},
     [PROMISE_ARRIVAL] = {{"arrival"}},
@@ -62,39 +61,33 @@ static const struct column columns[] = {
     {{"name", "experiment", "eid"}},
     {{"nodes", "nodecount", "numnodes", "count", "size"}},
     {{"cores", "corecount", "numcores", "cpus"}},
-    {{"slots"}},
-    {{"slot"}},
     {{"on", "hosts", "hostlist", "nodelist", "nodenames", "host", "hostname", "server", "servers",
       "machine", "machines"}},
-    {{"per_node", "pernode"}},
     {{"placement"}},
-    {{"reservation"}},
     {{"flexible"}},
-    {{"first_available", "firstavailable"}},
-    {{"by_name", "byname"}},
+    {{"first_available"}},
+    {{"by_name"}},
     {{"users"}},
     {{"groups"}},
     {{"accounts"}},
-    {{"qos"}},
     {{"repeat", "rrule", "rule"}},
     {{"gang"}},
     {{"stages"}},
     {{"mode"}},
     {{"prefer"}},
     {{"fixed"}},
+    {{"note"}},
 };
 
 #define FIELD(member, type) FIELD_OF(struct args, member, FIELD_##type, "")
 #define HISTORY(member, type) FIELD_OF(struct series_history, member, FIELD_##type, "")
 
-static const struct field reservation_fields[] = {
-    FIELD(flexible, FLAG),
-    FIELD(first_available, FLAG),
-    FIELD(users, LABELS),
-    FIELD(groups, LABELS),
-    FIELD(accounts, LABELS),
-    FIELD(repeat, TEXT),
-    {0},
+/* Beside those of a change. */
+static const struct field booking_fields[] = {
+    FIELD(flexible, FLAG),   FIELD(first_available, FLAG),
+    FIELD(users, LABELS),    FIELD(groups, LABELS),
+    FIELD(accounts, LABELS), FIELD(repeat, TEXT),
+    FIELD(note, TEXT),       {0},
 };
 
 static const struct field history_fields[] = {
@@ -219,7 +212,7 @@ static bool read_promise(struct promise_sheet *sheet, const char *const *cells, 
         return invalid(call->failure, "only a promise of kind contract can have %s", stray);
     row->args.pool = cells[PROMISE_POOL] ? cells[PROMISE_POOL] : sheet->import->pool;
     if (!cells_read(call, &sheet->table, cells, change_fields, fields, &row->args) ||
-        !cells_read(call, &sheet->table, cells, reservation_fields, fields, &row->args) ||
+        !cells_read(call, &sheet->table, cells, booking_fields, fields, &row->args) ||
         !cells_read(call, &sheet->table, cells, history_fields, fields, &row->history) ||
         !complete(call, row))
         return false;
@@ -557,8 +550,9 @@ bool import_csv(struct import *import, const char *text)
 {
     g_autoptr(GHashTable) refused = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     g_autoptr(GPtrArray) early = g_ptr_array_new();
+    g_autoptr(GArray) all = columns_with_fields(columns, G_N_ELEMENTS(columns), change_fields);
     struct promise_sheet sheet = {
-        {.columns = columns, .count = G_N_ELEMENTS(columns)}, import, refused, early, true};
+        {.columns = (struct column *)all->data, .count = all->len}, import, refused, early, true};
     bool ok = read_and_add(&sheet, text);
     sheet_clear(&sheet.table);
     return ok;

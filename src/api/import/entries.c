@@ -44,6 +44,7 @@ static json_t *request_for(const struct attempt *attempt)
     put(request, "end",
         entry->end == NEVER || ends_too_late(attempt) ? json_string("never")
                                                       : json_integer(entry->end));
+    put_text(request, "note", entry->note);
     put_text(request, "repeat", entry->rule);
     if (entry->is_outage)
         return request;

@@ -274,22 +274,6 @@ static bool add_pool(struct pool_sheet *sheet, const struct pool_rows *rows, GHa
     return true;
 }
 
-/* Every other setting of a pool is a column too, under its own name. A sheet's "cluster" would say
- * where the machines stand, and not that a follower is to manage them. */
-static GArray *all_columns(void)
-{
-    GArray *all = g_array_new(FALSE, FALSE, sizeof(struct column));
-    g_array_append_vals(all, columns, G_N_ELEMENTS(columns));
-    for (const struct field *field = operation_find("pool.add")->fields; field->name; field++) {
-        bool is_there = false;
-        for (size_t i = 0; i < G_N_ELEMENTS(columns); i++)
-            is_there |= g_str_equal(columns[i].headings[0], field->name);
-        if (!is_there && !g_str_equal(field->name, "cluster"))
-            g_array_append_vals(all, &(struct column){{field->name}}, 1);
-    }
-    return all;
-}
-
 static bool read_and_add(struct pool_sheet *sheet, const char *text)
 {
     struct failure *failure = sheet->import->call->failure;
@@ -315,7 +299,8 @@ bool import_pools(struct import *import, const char *text)
     g_autoptr(GHashTable) by_settings =
         g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     g_autoptr(GHashTable) all_nodes = import_node_pools(import);
-    g_autoptr(GArray) all = all_columns();
+    g_autoptr(GArray) all =
+        columns_with_fields(columns, G_N_ELEMENTS(columns), operation_find("pool.add")->fields);
     struct pool_sheet sheet = {.table = {.columns = (struct column *)all->data, .count = all->len},
                                .import = import,
                                .pools = pools,

@@ -273,7 +273,8 @@ static bool add_row(struct export_sheet *sheet, const json_t *promise)
 {
     json_t *row = append_object(sheet->rows);
     put_text(row, "end", "never");
-    copy_texts(row, promise, CELLS("pool", "kind", "project", "name", "start", "end", "qos"));
+    copy_texts(row, promise,
+               CELLS("pool", "kind", "project", "name", "start", "end", "qos", "note"));
     if (!is_contract(promise)) {
         put_size_cells(row, promise);
         put_placement(row, promise);
@@ -287,9 +288,8 @@ static bool add_row(struct export_sheet *sheet, const json_t *promise)
         g_hash_table_add(sheet->reservations, key_of(promise, "id"));
     if (is_contract(promise))
         return put_contract_cells(row, sheet->export, promise);
-    if (!reserves)
-        return true;
-    put_reservation_cells(row, promise);
+    if (reserves)
+        put_reservation_cells(row, promise);
     return !is_series(promise) || put_series_cells(row, sheet->export, promise);
 }
 
@@ -330,7 +330,7 @@ bool export_csv(struct export *export, const json_t *reply)
                       "?cores", "?slots", "?slot", "?on", "?per_node", "?placement", "?reservation",
                       "?flexible", "?first_available", "?by_name", "?users", "?groups", "?accounts",
                       "?qos", "?arrival", "?deadline", "?gang", "?stages", "?mode", "?prefer",
-                      "?fixed", "?repeat", "?tz", "?skipped", "?changed",
+                      "?fixed", "?repeat", "?tz", "?skipped", "?changed", "?note",
                       sheet.with_state ? "state" : "?state"),
                 rows);
     return true;
@@ -343,6 +343,8 @@ static void put_setting_cell(json_t *row, const json_t *pool, const struct field
     const json_t *value = json_object_get(pool, name);
     if (json_is_string(value))
         copy_texts(row, pool, CELLS(name));
+    else if (json_is_null(value) && field->may_be_never)
+        put_text(row, name, "never");
     else if (json_is_array(value))
         put_names(row, pool, name);
     else if (json_is_boolean(value))
@@ -355,7 +357,6 @@ static void put_setting_cell(json_t *row, const json_t *pool, const struct field
         put_text(row, name, duration_text(number_of(pool, name)).text);
 }
 
-/* A copy is not to be followed as the same cluster, so that is left out. */
 bool export_pools(struct export *export, const json_t *reply)
 {
     static const char *const usual[] = {"pool",     "nodes",    "cores",          "memory", "gpus",
@@ -366,8 +367,6 @@ bool export_pools(struct export *export, const json_t *reply)
     for (size_t i = 0; i < count_of(reply, "pools"); i++)
         copy_texts(append_object(rows), item_of(reply, "pools", i), CELLS("hosts"));
     for (const struct field *field = operation_find("pool.add")->fields; field->name; field++) {
-        if (g_str_equal(field->name, "cluster"))
-            continue;
         if (!g_strv_contains(usual, field->name))
             g_strv_builder_add(builder, short_text_of("?%s", field->name).text);
         for (size_t i = 0; i < json_array_size(rows); i++)

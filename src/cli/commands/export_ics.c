@@ -63,7 +63,7 @@ static void write_description(GString *out, const json_t *promise)
 {
     static const char *const keys[][2] = {
         {"Project", "project"}, {"Kind", "kind"},          {"Only on", "on"},
-        {"Rule", "repeat"},     {"Within", "reservation"},
+        {"Rule", "repeat"},     {"Within", "reservation"}, {"Note", "note"},
     };
     g_autoptr(GString) text = g_string_new(NULL);
     for (size_t i = 0; i < G_N_ELEMENTS(keys); i++)
