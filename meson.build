@@ -84,8 +84,8 @@ import('pkgconfig').generate(libearmark,
 
 subdir('web')
 program_deps = [internal, dependency('smartcols', include_type: 'system'),
-                dependency('gio-unix-2.0', include_type: 'system')]
-program = executable('earmark', program_sources, web_sources,
+                dependency('gio-unix-2.0', include_type: 'system'), dependency('yaml-0.1')]
+program = executable('earmark', program_sources, follow_resources, web_sources,
   dependencies: program_deps,
   install: true,
 )

@@ -3,7 +3,7 @@ datadir = get_option('datadir')
 mandir = get_option('mandir')
 systemd_dir = get_option('systemd_dir')
 
-foreach unit : ['earmark', 'earmark-follow']
+foreach unit : ['earmark', 'earmark-follow', 'earmark-follow-kubernetes']
   configure_file(
     input: 'systemd' / unit + '.service.in',
     output: '@BASENAME@',

@@ -5,7 +5,7 @@ import re
 import pytest
 
 # What --quick leaves out, beside what is marked: tests with these fixtures, and with these names.
-REAL_CLOCK_FIXTURES = {"sandbox", "slurm"}
+REAL_CLOCK_FIXTURES = {"control_plane", "sandbox", "slurm"}
 SLOW_FIXTURES = {*REAL_CLOCK_FIXTURES, "running_postgres"}
 SLOW_NAMES = re.compile("|".join([
     "postgres", "clang_tidy", "in_a_browser", "sanitizer", "keeps_state", "test_fuzz.py",

@@ -167,7 +167,7 @@ def test_a_tab_completes(shell, prefix, operations, tmp_path):
     assert dict(zip(expected, completed(shell, prefix, tmp_path, expected))) == expected
 
 
-@pytest.fixture(params=["earmark", "earmark-follow"])
+@pytest.fixture(params=["earmark", "earmark-follow", "earmark-follow-kubernetes"])
 def unit(request, destination, prefix, tmp_path):
     """A copy that names the program where it is now."""
     name = f"{request.param}.service"

@@ -1,4 +1,4 @@
-/* The functions of libcurl that earmark calls. Private to src/client. */
+/* The functions of libcurl that earmark calls. */
 #ifndef EARMARK_CLIENT_LIBCURL_H
 #define EARMARK_CLIENT_LIBCURL_H
 

@@ -19,6 +19,11 @@ struct step;
 /* For a scheduler in which holds can't simply be created and resized, or need more than that to be
  * kept. Each may be NULL. */
 struct reconcile_hooks {
+    /* In place of the reconciler and of all verbs and hooks for holds, where a hold is not one
+     * thing in the scheduler. It marks each desired one as `kept` or says why not, and adds those
+     * that the scheduler then has to the cluster. */
+    bool (*apply)(struct step *step, struct desired_holds *desired);
+
     /* Sets `clashes` or `altered` in a hold of the scheduler's that only looks as desired. */
     void (*inspect)(const struct step *step, struct hold *has, const struct hold *wanted);
 
@@ -62,6 +67,9 @@ struct verbs {
     char *(*usage)(struct step *step, const char *holds, const struct desired_hold *first);
 
     /* The rest may be NULL. */
+
+    /* Fills the jobs once the pools and the plan are known, where their ends depend on those. */
+    bool (*observe_jobs)(struct step *step);
 
     /* Puts the jobs in these holds, or in none given NULL. Without it they stay as they are when
      * their hold is removed, and `remove` sees to them. */
@@ -112,5 +120,21 @@ struct backend {
  * NULL. */
 struct backend *slurm_backend(const char *partitions);
 struct backend *exec_backend(const char *program);
+
+/* Each text may be NULL, and must outlast the back end. */
+struct kubernetes_settings {
+    const char *kubeconfig, *context;
+    const char *selector; /* by their labels, of the nodes to follow */
+    int64_t notice; /* the seconds before a hold that its nodes close and their pods are told */
+    bool evict_budgeted, evict_bare;
+    bool lend;
+};
+
+/* It fails if there is no usable kubeconfig. */
+struct backend *kubernetes_backend(const struct kubernetes_settings *settings,
+                                   struct failure *failure);
+
+/* The YAML that an admin installs in that back end's cluster. The caller frees it. */
+char *kubernetes_manifests(struct backend *backend, struct failure *failure);
 
 #endif

@@ -19,11 +19,12 @@ struct node {
     int64_t count;   /* of the nodes that it stands for, if it is a pool without names; else 0 */
     int64_t down;    /* how many of those, or 1 if it is down itself */
     int64_t threads; /* what the scheduler counts for each core */
-    const char *gpu_model;                         /* or NULL */
-    const char *features, *partitions;             /* each sorted, with commas; or NULL */
-    bool licence;                                  /* it is a pool without names, of licences */
-    bool ignored;                                  /* it is not followed, and has no pool */
-    const char *pool;                              /* earmark's, once that is known */
+    const char *gpu_model;             /* or NULL */
+    const char *features, *partitions; /* each sorted, with commas; or NULL */
+    bool licence;                      /* it is a pool without names, of licences */
+    bool ignored;                      /* it is not followed, and has no pool */
+    const char *pool_name; /* for a new pool of such nodes; or NULL, to go by their names */
+    const char *pool;      /* earmark's, once that is known */
     int64_t pool_cores, pool_mebibytes, pool_gpus; /* what that takes each node to have */
 };
 

@@ -14,6 +14,7 @@ static void destroy_desired(void *item)
     g_free(target->stem);
     g_free(target->shortfall);
     g_free(target->remark);
+    g_free(target->awaiting);
     g_free(target->reason);
     g_free(target);
 }

@@ -19,6 +19,7 @@ struct desired_hold {
     bool impossible;       /* it can't be put to the scheduler at all, for that reason */
     bool closed;           /* or it can, but not be opened to those whom it is for */
     char *remark;          /* on those of them who are left out, or NULL */
+    char *awaiting;        /* what will pass by itself, and keeps it from being of use till then */
     bool kept;             /* the scheduler was last seen to have it */
     int writes;            /* that the scheduler took for it in this step */
     enum failure_code error; /* of the last attempt */

@@ -313,8 +313,10 @@ bool observed_record(struct step *step)
     if (step->changes > 0)
         json_object_clear(step->follower->synced);
     int64_t before = step->changes;
+    const struct verbs *verbs = step->backend->verbs;
     return observed_record_foreign(step) && (step->changes == before || step_read_plan(step)) &&
-           record_jobs(step, &sent) && (!sent || refresh_plan(step));
+           (!verbs->observe_jobs || verbs->observe_jobs(step)) && record_jobs(step, &sent) &&
+           (!sent || refresh_plan(step));
 }
 
 bool observed_record_users(struct step *step)

@@ -117,7 +117,8 @@ static GArray *sort_into_kinds(const struct step *step)
 
 static struct short_text name_for(const struct node *node, json_t *taken)
 {
-    g_autofree char *prefix = node->count ? g_strdup(node->name) : hostlist_stem(node->name);
+    const char *given = node->count ? node->name : node->pool_name;
+    g_autofree char *prefix = given ? g_strdup(given) : hostlist_stem(node->name);
     struct short_text name = short_text_of("%s", prefix);
     for (int number = 2; !node->count && json_object_get(taken, name.text); number++)
         name = short_text_of("%s-%d", prefix, number);
@@ -142,6 +143,8 @@ static bool add_kind(struct step *step, const struct node_kind *kind, json_t *ta
                         : json_sprintf(hosts[strspn(hosts, G_CSET_DIGITS)] ? "%s" : "[%s]", hosts));
         put_number(request, "cores", node->shape.cores);
         put_number(request, "gpus", node->shape.gpus);
+        if (node->gpu_model)
+            put_text(request, "gpu_model", node->gpu_model);
         if (node->shape.mebibytes)
             put_text(request, "memory", memory_text(node->shape.mebibytes).text);
     }

@@ -224,6 +224,8 @@ static bool run_round(struct step *step, struct desired_holds *desired)
 
 bool reconcile(struct step *step, struct desired_holds *desired)
 {
+    if (hooks_of(step)->apply)
+        return hooks_of(step)->apply(step, desired);
     compare(step, desired);
     for (int round = 0; round < MOST_ROUNDS; round++) {
         int64_t writes = step->writes;

@@ -50,6 +50,8 @@ static void judge_hold(struct enforcement_status *status, const struct step *ste
     const struct hold *has = target->kept ? NULL : cluster_hold(step->cluster, hold->name);
     if (target->shortfall)
         worsen(status, STATE_REFUSED, g_strdup(target->shortfall));
+    else if (target->awaiting)
+        worsen(status, STATE_COLLECTING, g_strdup(target->awaiting));
     else if (target->kept)
         judge_obstacle(status, obstacle_to(step->cluster, target));
     else if (target->error == FAILURE_REFUSED && hold->gpus->len > 0 && !hold->whole &&
@@ -139,7 +141,7 @@ static void put_names(json_t *report, GArray *ids, struct step *step, const GPtr
         const struct hold *hold = ((const struct desired_hold *)holds->pdata[i])->hold;
         const struct hold *has =
             hold->start == first->hold->start ? cluster_hold(step->cluster, hold->name) : NULL;
-        if (has)
+        if (has && !list_has(names->str, has->name))
             g_string_append_printf(names, "%s%s", names->len ? "," : "", has->name);
         if (has && hold_started(has, step->cluster->now))
             add_core_ids(ids, has);

@@ -161,6 +161,42 @@ bool place_again(const struct calendar *calendar, const struct promise *promise,
     return result->moves->len > 0;
 }
 
+GArray *place_elsewhere(const struct calendar *calendar, const struct promise *promise,
+                        struct relocation wish, struct placement_result *result)
+{
+    struct witness witness;
+    witness_init(&witness, calendar);
+    g_autoptr(GArray) allowed = promise_allowed_nodes(calendar, promise);
+    ranges_keep(allowed, wish.to);
+    ranges_drop(allowed, wish.from);
+    struct details details = *terms_details(&promise->terms);
+    struct promise confined = *promise;
+    details.where.on = allowed;
+    confined.terms.details = &details;
+    GArray *found = ranges_new();
+    g_autoptr(GArray) own = g_array_new(FALSE, FALSE, sizeof(struct allocation));
+    witness_allocations_of(&witness, promise, wish.start, wish.start + 1, own);
+    FOR_EACH (struct allocation, allocation, allowed->len ? own : NULL) {
+        struct piece piece = allocation->piece;
+        g_autoptr(GArray) leaving =
+            ranges_of(piece.nodes.first, piece.nodes.stop, piece.nodes.each);
+        ranges_keep(leaving, wish.from);
+        if (leaving->len == 0 || !allocation_movable(allocation, calendar->now))
+            continue;
+        struct need need = {
+            {&confined, MAX(piece.start, calendar->now), piece.end, ranges_total(leaving)},
+            *allocation,
+            leaving};
+        g_autoptr(GArray) nodes = greedy_find(&witness, &need.unplaced, OBSTACLES_ALL);
+        leave(&witness, &need, ranges_total(nodes));
+        placement_add(witness_edit(&witness, promise), need.unplaced.start, piece.end, nodes);
+        ranges_add(found, nodes);
+    }
+    placement_result_from(&witness, result);
+    witness_clear(&witness);
+    return found;
+}
+
 bool are_many_parts(const GPtrArray *promises)
 {
     guint parts = 0;

@@ -4,6 +4,10 @@
 
 #include "base/ranges.h"
 
+/* Its leases are sums of fractions of cores, which only take up room. Those whose they are have
+ * them metered already. */
+#define FRACTIONS_PROJECT "kubernetes.fractions"
+
 /* Cores that one promise held. They are negative where they correct another interval of it. */
 struct usage_interval {
     struct range run;

@@ -37,7 +37,7 @@ instrument = generator(clang,
 runtime = run_command(clang, '--print-runtime-dir', check: true).stdout().strip()
 
 executable('fuzz', 'files.c', 'follower.c', 'main.c', 'mutation.c', 'requests.c', 'values.c',
-  instrument.process(parsers, preserve_path_from: root), web_sources,
+  instrument.process(parsers, preserve_path_from: root), follow_resources, web_sources,
   objects: program.extract_objects(others),
   link_args: [runtime / 'libclang_rt.fuzzer-@0@.a'.format(host_machine.cpu_family()),
               '-l:libstdc++.so.6', '-lm'],

@@ -1,5 +1,6 @@
-/* `follower.claim`, by which one follower at a time acts on a cluster; and `follower.plan`: all
- * that a cluster's scheduler is to keep, as pieces of nodes and time. */
+/* `follower.claim`, by which one follower at a time acts on a cluster; `follower.plan`: all
+ * that a cluster's scheduler is to keep, as pieces of nodes and time; and `follower.move`. */
+#include "admit/draft/draft.h"
 #include "api/followers/followed.h"
 #include "api/render/promise.h"
 #include "api/render/reply.h"
@@ -7,6 +8,7 @@
 #include "base/text.h"
 #include "ledger/partitions.h"
 #include "model/placement.h"
+#include "place/repair.h"
 #include "store/tables/followers.h"
 
 /* Every occurrence that starts this soon is listed. A later one is listed only if it has a node
@@ -165,6 +167,37 @@ bool run_follower_plan(struct call *call, const struct args *args, json_t *reply
                 list_promise(append_object(list), call, part);
         }
     }
+    return true;
+}
+
+bool run_follower_move(struct call *call, const struct args *args, json_t *reply)
+{
+    g_autoptr(GArray) parts = call_lookup(call, &args->id, args->pool);
+    put_text(reply, "on", NULL);
+    /* It may have ended since the follower read the plan. */
+    if (!parts || parts->len == 0)
+        return parts != NULL;
+    struct promise_ref part = g_array_index(parts, struct promise_ref, 0);
+    struct promise_row row = promise_row_of(part);
+    if (!followed_is_enforceable(part.pool, &row) || row.terms.kind == KIND_OUTAGE)
+        return invalid(call->failure, "id: it is no reservation or contract in a followed pool");
+    g_autoptr(GArray) from = nodes_named(call, part.pool, "remove", args->remove);
+    g_autoptr(GArray) to = from ? nodes_named(call, part.pool, "on", args->on) : NULL;
+    if (!to)
+        return false;
+    g_autoptr(GArray) found = ranges_new();
+    g_autoptr(GPtrArray) holders = followed_holders(part);
+    for (guint i = 0; i < holders->len; i++) {
+        struct placement_result result = {0};
+        g_autoptr(GArray) nodes =
+            place_elsewhere(part.pool->calendar, holders->pdata[i],
+                            (struct relocation){args->start.value, from, to}, &result);
+        ledger_record_placement(call->ledger, part.pool, &result, NULL, &call->cause);
+        placement_result_clear(&result);
+        ranges_add(found, nodes);
+    }
+    if (found->len > 0)
+        put_hosts(reply, "on", part.pool, found);
     return true;
 }
 

@@ -115,7 +115,7 @@ static const char *intern(struct usage_sums *tally, const char *text)
 static void note_interval(const struct meter_row *row, void *context)
 {
     struct usage_sums *tally = context;
-    if (!budget_spend(tally->budget, WORK_A_SPAN))
+    if (!budget_spend(tally->budget, WORK_A_SPAN) || g_str_equal(row->account, FRACTIONS_PROJECT))
         return;
     char key[3 * (MAX_NAME_BYTES + 1)];
     stpcpy(stpcpy(stpcpy(key, row->pool), "/"), row->holder);

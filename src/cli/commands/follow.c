@@ -1,4 +1,4 @@
-/* `follow slurm`, `follow exec` and `extend-job`. */
+/* `follow slurm`, `follow kubernetes`, `follow exec` and `extend-job`. */
 #include <signal.h>
 
 #include "base/duration.h"
@@ -15,7 +15,8 @@ enum {
 };
 
 struct follow_options {
-    const char *program, *job, *partition;
+    const char *program, *job, *partition, *kubeconfig, *context, *selector;
+    struct number manifests, notice, evict_budgeted, evict_bare, lend;
     struct number assume_limit, check, undo, once, dry_run, on_end, interval, lapse, duration;
 };
 
@@ -40,6 +41,22 @@ static const struct field slurm_fields[] = {
     FIELD(assume_limit, DURATION,
           "how much longer a job without a time limit is taken to run (default: 7d)"),
     FIELD(lapse, DURATION, "how long a fence around nodes outlasts the follower (default: 5m)"),
+    {0},
+};
+
+static const struct field kubernetes_fields[] = {
+    STEPPING,
+    FIELD(manifests, FLAG, "print what to install in the cluster with 'kubectl apply', and stop"),
+    FIELD(check, FLAG, "name each running workload that the policies would turn away, and stop"),
+    FIELD(kubeconfig, TEXT,
+          "how to reach the cluster (default: $KUBECONFIG, ~/.kube/config, or the pod's account)"),
+    FIELD(context, TEXT, "which of the kubeconfig's contexts (default: its current one)"),
+    FIELD(selector, TEXT, "follow only the nodes with these labels, such as team=ml"),
+    FIELD(notice, DURATION,
+          "how long before a reservation its nodes close, and their pods are told (default: 1h)"),
+    FIELD(evict_budgeted, FLAG, "evict even pods that a disruption budget protects"),
+    FIELD(evict_bare, FLAG, "evict even pods that no controller would start again"),
+    FIELD(lend, FLAG, "lend idle reserved capacity to pods of the class earmark-borrow"),
     {0},
 };
 
@@ -103,6 +120,12 @@ static bool read_options(const struct invocation *invocation, json_t *request,
         return invalid(failure, "give only one of check and undo");
     if (options->assume_limit.given && options->assume_limit.value < MINUTE)
         return invalid(failure, "assume_limit: it must be at least 1m");
+    if (options->manifests.value && (options->check.value || options->undo.value))
+        return invalid(failure, "give only one of manifests, check and undo");
+    if (!options->notice.given)
+        options->notice.value = HOUR;
+    if (options->notice.value < 1 || options->notice.value > WEEK)
+        return invalid(failure, "notice: it must be from 1s to 7d");
     if (interval < 1 || interval > HOUR)
         return invalid(failure, "interval: it must be from 1s to 1h");
     return (options->lapse.value >= 4 * interval && options->lapse.value <= DAY) ||
@@ -201,20 +224,17 @@ static enum exit_status follow(struct follower *follower, const struct follow_op
     return EXIT_DONE;
 }
 
-static enum exit_status run_follow(const struct invocation *invocation, json_t *request,
-                                   struct failure *failure)
+/* Takes over the back end. */
+static enum exit_status run_with(struct backend *backend, int64_t usual_limit,
+                                 const struct invocation *invocation,
+                                 const struct follow_options *options, struct failure *failure)
 {
-    struct follow_options options = {0};
-    if (!read_options(invocation, request, &options, failure))
-        return EXIT_BAD_REQUEST;
     struct follow_settings settings = {
-        .dry_run = options.dry_run.value,
-        .leave_jobs = options.on_end.value == 1,
-        .interval = options.interval.value,
-        .lapse = options.lapse.value,
-        .assumed_limit = options.assume_limit.given ? options.assume_limit.value
-                         : options.program          ? NEVER
-                                                    : WEEK,
+        .dry_run = options->dry_run.value,
+        .leave_jobs = options->on_end.value == 1,
+        .interval = options->interval.value,
+        .lapse = options->lapse.value,
+        .assumed_limit = options->assume_limit.given ? options->assume_limit.value : usual_limit,
         .tell = tell,
         .context = (void *)invocation,
     };
@@ -222,16 +242,53 @@ static enum exit_status run_follow(const struct invocation *invocation, json_t *
     (void)signal(SIGTERM, on_signal);
     (void)signal(SIGPIPE, SIG_IGN);
     struct site site;
-    if (!open_site(&site, invocation, settings.dry_run || options.check.value, failure))
+    if (!open_site(&site, invocation, settings.dry_run || options->check.value, failure)) {
+        backend->verbs->destroy(backend);
         return EXIT_TROUBLE;
-    struct follower *follower = follower_create(site.earmark,
-                                                options.program ? exec_backend(options.program)
-                                                                : slurm_backend(options.partition),
-                                                &settings);
-    enum exit_status status = follow(follower, &options, &settings, failure);
+    }
+    struct follower *follower = follower_create(site.earmark, backend, &settings);
+    enum exit_status status = follow(follower, options, &settings, failure);
     follower_destroy(follower);
     close_site(&site);
     return status;
+}
+
+static enum exit_status run_follow(const struct invocation *invocation, json_t *request,
+                                   struct failure *failure)
+{
+    struct follow_options options = {0};
+    if (!read_options(invocation, request, &options, failure))
+        return EXIT_BAD_REQUEST;
+    return options.program
+               ? run_with(exec_backend(options.program), NEVER, invocation, &options, failure)
+               : run_with(slurm_backend(options.partition), WEEK, invocation, &options, failure);
+}
+
+static enum exit_status run_kubernetes(const struct invocation *invocation, json_t *request,
+                                       struct failure *failure)
+{
+    struct follow_options options = {0};
+    if (!read_options(invocation, request, &options, failure))
+        return EXIT_BAD_REQUEST;
+    struct kubernetes_settings settings = {
+        .kubeconfig = options.kubeconfig,
+        .context = options.context,
+        .selector = options.selector,
+        .notice = options.notice.value,
+        .evict_budgeted = options.evict_budgeted.value,
+        .evict_bare = options.evict_bare.value,
+        .lend = options.lend.value,
+    };
+    struct backend *backend = kubernetes_backend(&settings, failure);
+    if (!backend)
+        return EXIT_BAD_REQUEST;
+    if (!options.manifests.value)
+        return run_with(backend, NEVER, invocation, &options, failure);
+    g_autofree char *manifests = kubernetes_manifests(backend, failure);
+    backend->verbs->destroy(backend);
+    if (manifests)
+        (void)fputs(manifests, stdout);
+    return manifests ? EXIT_DONE : EXIT_TROUBLE;
 }
 
 static void view_extension(const struct view *view, const json_t *reply)
@@ -288,6 +345,15 @@ static const struct tool slurm_tool = {
     .run = run_follow,
 };
 
+static const struct tool kubernetes_tool = {
+    .usage = {.name = "follow.kubernetes",
+              .summary = "Have Kubernetes keep the plan's reservations, and record its pods",
+              .example = "follow kubernetes --dry-run",
+              .fields = kubernetes_fields,
+              .for_admins = true},
+    .run = run_kubernetes,
+};
+
 static const struct tool exec_tool = {
     .usage = {.name = "follow.exec",
               .summary = "Do the same for another scheduler, through a program that speaks for it",
@@ -308,4 +374,5 @@ static const struct tool extend_tool = {
     .run = run_extend,
 };
 
-const struct tool *const follow_tools[] = {&slurm_tool, &exec_tool, &extend_tool, NULL};
+const struct tool *const follow_tools[] = {&slurm_tool, &kubernetes_tool, &exec_tool, &extend_tool,
+                                           NULL};

@@ -96,3 +96,13 @@ void add_follower_settings(GStrvBuilder *builder, const struct view *view, const
                                                   spoken(view, follower, "seen").text)
                                         .text);
 }
+
+void view_followed_move(const struct view *view, const json_t *reply)
+{
+    (void)view;
+    if (text_of(reply, "on"))
+        announce(TONE_GOOD, flag_of(reply, "dry_run") ? "Would move" : "Moved", "it to %s.",
+                 text_of(reply, "on"));
+    else
+        say("It stays where it is.");
+}

@@ -8,6 +8,7 @@
 void say_enforcement(const struct view *view, const json_t *promise);
 
 void view_followed_pool(const struct view *view, const json_t *reply);
+void view_followed_move(const struct view *view, const json_t *reply);
 void view_followed_members(const struct view *view, const json_t *reply);
 
 /* Adds a followed pool's partitions and follower to its settings. */

@@ -65,6 +65,7 @@ static viewer *viewer_of(const char *op)
         {"feed", view_feed},
         {"follower.claim", view_claim},
         {"follower.plan", view_follower_plan},
+        {"follower.move", view_followed_move},
         {"follower.report", view_marks},
         {"follower.pool", view_followed_pool},
         {"follower.users", view_followed_members},
