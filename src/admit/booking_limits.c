@@ -116,9 +116,10 @@ void violation_explain(const struct violation *violation, const struct draft *dr
             g_ptr_array_remove_index_fast(with, i);
     }
     struct shortage shortage = {
-        violation->at, violation->over
-                           ? units_for(violation->over, calendar_slot(calendar, terms).cores)
-                           : terms->count};
+        .at = violation->at,
+        .short_by = violation->over
+                        ? units_for(violation->over, calendar_slot(calendar, terms).cores)
+                        : terms->count};
     shortfall_set(shortfall, calendar, shortage, with, NULL);
     shortfall->unit = unit_of(terms);
     if (limit->rule == RULE_QUOTA) {

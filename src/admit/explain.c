@@ -39,8 +39,8 @@ static void explain_contract(struct call *call, const struct contract_change *ch
     struct details shape = {.slot = stage_at_fault(change)->slot};
     struct terms unit = {.details = &shape};
     struct shortage shortage = {
-        change->bottleneck.start,
-        units_for(change->bottleneck.count, calendar_slot(calendar, &unit).cores)};
+        .at = change->bottleneck.start,
+        .short_by = units_for(change->bottleneck.count, calendar_slot(calendar, &unit).cores)};
     shortage.short_by = MAX(shortage.short_by, beyond_the_pool(change));
     shortfall_set_beside(&verdict->shortfall, calendar, shortage, NULL, change->replaces);
     verdict->shortfall.unit = unit_of(&unit);

@@ -56,8 +56,8 @@ static enum sync_effect record(struct call *call, struct booking_part *fact, con
 {
     struct terms *terms = &fact->draft.terms;
     terms->start = call->moment.now;
-    if (old && calendar_slot(fact->draft.calendar, terms).cores !=
-                   calendar_slot(fact->draft.calendar, &old->terms).cores) {
+    if (old && !shape_equal(calendar_slot(fact->draft.calendar, terms),
+                            calendar_slot(fact->draft.calendar, &old->terms))) {
         release(call, (struct promise_ref){fact->pool, old});
         record(call, fact, name, NULL);
         return SYNC_CHANGED;
@@ -182,7 +182,9 @@ GPtrArray *facts_end_others(struct call *call, struct pool *pool, GHashTable *ru
 
 int64_t nodes_down(const struct pool *pool)
 {
-    return calendar_step_at(pool->calendar, pool->calendar->now, pool->row.cores).down;
+    return counter_step_at(&pool->calendar->counters[RESOURCE_CORES], pool->calendar->now,
+                           pool->row.cores)
+        .down;
 }
 
 bool facts_record_down(struct call *call, struct pool *pool, struct number down, int64_t *told)

@@ -238,5 +238,4 @@ void part_explain(const struct call *call, const struct booking_part *part,
     shortfall_set_beside(shortfall, draft->calendar, part->result.shortage,
                          nobody ? nobody : part->result.blockers, draft->replaces);
     shortfall->unit = unit_of(&draft->terms);
-    shortfall->resource = part->result.resource;
 }

@@ -7,13 +7,12 @@
 static int64_t pool_outgrows(const struct pool *pool, int64_t nodes, struct shortfall *shortfall)
 {
     const struct calendar *calendar = pool->calendar;
-    int64_t cores = nodes * pool->row.cores;
-    int64_t at = calendar_first_owing(calendar, calendar->now, NEVER, cores);
-    if (at != NEVER)
-        shortfall_set(shortfall, calendar,
-                      (struct shortage){
-                          at, units_for(calendar_owed_at(calendar, at) - cores, pool->row.cores)},
-                      NULL, NULL);
+    int64_t at = calendar_first_owing(calendar, calendar->now, NEVER, nodes * pool->row.cores);
+    if (at == NEVER)
+        return at;
+    struct amount over = calendar_excess_at(calendar, at, nodes);
+    int64_t lacking = units_for(over.value, shape_amount(calendar->node, over.resource));
+    shortfall_set(shortfall, calendar, (struct shortage){at, lacking, over.resource}, NULL, NULL);
     return at;
 }
 
@@ -89,8 +88,8 @@ static int64_t left_behind(const struct pool *pool, const GArray *gone, struct s
     }
     ranges_limit(nodes, gone);
     if (at != NEVER)
-        shortfall_set(shortfall, calendar, (struct shortage){at, ranges_total(nodes)}, stranded,
-                      NULL);
+        shortfall_set(shortfall, calendar,
+                      (struct shortage){.at = at, .short_by = ranges_total(nodes)}, stranded, NULL);
     return at;
 }
 
@@ -124,8 +123,9 @@ bool admit_pool(struct call *call, struct pool *pool, const struct pool_row *row
         return invalid(call->failure,
                        "nodes: a pool with promises of parts of nodes can have no more than %d",
                        MAX_NAMED_NODES);
-    int64_t peak = units_for(timeline_peak(&calendar->demand, call->moment.now, NEVER), row->cores);
-    int64_t least = MIN(peak, pool->row.nodes);
+    int64_t peak =
+        timeline_peak(&calendar->counters[RESOURCE_CORES].demand, call->moment.now, NEVER);
+    int64_t least = MIN(units_for(peak, row->cores), pool->row.nodes);
     size_t mark = ledger_mark(call->ledger);
     bool by_count = false;
     call->cause.forced = false;

@@ -98,6 +98,7 @@ void shortfall_set(struct shortfall *shortfall, const struct calendar *calendar,
         .at = shortage.at,
         .short_by = shortage.short_by,
         .unit = "node",
+        .resource = shortage.resource,
     };
 }
 
@@ -110,12 +111,14 @@ void shortfall_set_beside(struct shortfall *shortfall, const struct calendar *ca
     shortfall_set(shortfall, calendar, shortage, with, itself);
 }
 
-void shortfall_set_cores(struct shortfall *shortfall, const struct calendar *calendar,
-                         int64_t cores)
+void shortfall_set_amount(struct shortfall *shortfall, const struct calendar *calendar,
+                          struct amount amount)
 {
-    bool in_nodes = cores % calendar->node.cores == 0;
-    shortfall->short_by = in_nodes ? cores / calendar->node.cores : cores;
-    shortfall->unit = in_nodes ? "node" : "core";
+    static const char *const units[RESOURCE_TYPES] = {"core", "MiB", "GPU"};
+    bool in_nodes = amount.resource == RESOURCE_CORES && amount.value % calendar->node.cores == 0;
+    shortfall->short_by = in_nodes ? amount.value / calendar->node.cores : amount.value;
+    shortfall->unit = in_nodes ? "node" : units[amount.resource];
+    shortfall->resource = amount.resource;
 }
 
 bool shortfall_find(struct shortfall *shortfall, const struct calendar *calendar, int64_t start,
@@ -126,10 +129,12 @@ bool shortfall_find(struct shortfall *shortfall, const struct calendar *calendar
         if (promise && !conflict_involves(calendar, conflict, promise))
             continue;
         int64_t at = MAX(conflict->start, start);
-        int64_t over = calendar_owed_at(calendar, at) - calendar->capacity;
-        shortfall_set_beside(shortfall, calendar, (struct shortage){at, 0}, conflict->with,
+        struct amount over = calendar_excess_at(calendar, at, ranges_total(calendar->nodes));
+        shortfall_set_beside(shortfall, calendar, (struct shortage){.at = at}, conflict->with,
                              promise);
-        shortfall_set_cores(shortfall, calendar, over > 0 ? over : conflict->short_by);
+        shortfall_set_amount(
+            shortfall, calendar,
+            over.value > 0 ? over : (struct amount){conflict->resource, conflict->short_by});
         return true;
     }
     return false;

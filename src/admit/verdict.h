@@ -21,7 +21,6 @@ enum refusal {
     REFUSAL_OPEN_TO_NOBODY,
     REFUSAL_NOT_LISTED,
     REFUSAL_GUEST_OFF_NODES,
-    REFUSAL_GUEST_RESOURCES,
 
     REFUSAL_QOS_OF_RESERVATION,
     REFUSAL_QOS_OF_LEASE,
@@ -45,8 +44,8 @@ struct shortfall {
     GPtrArray *overdue;   /* ids */
     int64_t at;
     area short_by;
-    const char *unit;        /* as unit_of() gives it, or "core-hour" */
-    const char *resource;    /* as in struct placement_result */
+    const char *unit;        /* as unit_of() gives it, or "MiB", "core-hour" or "GPU-hour" */
+    enum resource resource;  /* that is lacking most */
     struct number stage;     /* of a contract */
     const struct pool *pool; /* only if the promise is in several */
 };
@@ -121,9 +120,9 @@ void shortfall_set_beside(struct shortfall *shortfall, const struct calendar *ca
                           struct shortage shortage, const GPtrArray *with,
                           const struct promise *left_out);
 
-/* Counts it in nodes or, where that is no whole number, in cores. */
-void shortfall_set_cores(struct shortfall *shortfall, const struct calendar *calendar,
-                         int64_t cores);
+/* Counts it in nodes or, where that is no whole number, in its resource. */
+void shortfall_set_amount(struct shortfall *shortfall, const struct calendar *calendar,
+                          struct amount amount);
 
 /* Sets it to the first conflict that the calendar has in [start, end), and returns whether there is
  * one. Given a promise, it is the first that involves that one, which is not named. */

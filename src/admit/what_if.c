@@ -233,11 +233,13 @@ static void explain_count(struct shortfall *shortfall, const struct what_if *wha
     const struct terms *last =
         parts->len ? &g_array_index(parts, struct booking_part, parts->len - 1).draft.terms : NULL;
     shortfall_set(shortfall, calendar, shortage, NULL, what_if->replaced);
-    if (!last) {
-        shortfall_set_cores(shortfall, calendar, shortage.short_by);
+    int64_t unit = last ? shape_amount(calendar_slot(calendar, last), shortage.resource) : 0;
+    if (unit == 0) {
+        shortfall_set_amount(shortfall, calendar,
+                             (struct amount){shortage.resource, shortage.short_by});
         return;
     }
-    shortfall->short_by = units_for(shortage.short_by, calendar_slot(calendar, last).cores);
+    shortfall->short_by = units_for(shortage.short_by, unit);
     shortfall->unit = unit_of(last);
 }
 

@@ -42,6 +42,7 @@ api_sources = files(
   'policy/shares.c',
   'policy/usage.c',
   'policy/usage_add.c',
+  'render/availability.c',
   'render/conflict.c',
   'render/contract.c',
   'render/promise.c',

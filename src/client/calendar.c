@@ -246,7 +246,8 @@ static int64_t from_now_on(const struct earmark_calendar *calendar, int64_t time
 
 struct earmark_step earmark_calendar_forecast(const struct earmark_calendar *calendar, int64_t time)
 {
-    struct calendar_step step = calendar_step_at(calendar->engine, from_now_on(calendar, time), 1);
+    struct calendar_step step = counter_step_at(&calendar->engine->counters[RESOURCE_CORES],
+                                                from_now_on(calendar, time), 1);
     return (struct earmark_step){step.end, step.leased, step.reserved, step.down, step.free};
 }
 

@@ -8,21 +8,18 @@ enum {
 bool plan_gangs(struct load *load, struct contract_job *job, int stage, int64_t gangs, int64_t from)
 {
     const struct job_stage *task = &job->tasks[stage];
-    int64_t level = load->limit - task->cores;
     int64_t latest = job->deadline - task->duration;
     while (gangs > 0) {
-        from =
-            from <= latest ? timeline_first_at_most(&load->taken, from, latest + 1, level) : from;
+        from = from <= latest ? load_first_room(load, task, from, latest + 1) : from;
         if (from > latest)
             return false;
         int64_t end = from + task->duration;
-        int64_t peak = timeline_peak(&load->taken, from, end);
+        int64_t fitting = MIN(gangs, load_gangs_fitting(load, task, from, end));
         load_charge(load, 2);
-        if (peak > level) {
-            from = timeline_first_above(&load->taken, from, end, level);
+        if (fitting == 0) {
+            from = load_first_lacking(load, task, 1, from, end);
             continue;
         }
-        int64_t fitting = MIN(gangs, (load->limit - peak) / task->cores);
         job_add_wave(load, job, stage, from, fitting);
         gangs -= fitting;
     }
@@ -113,10 +110,11 @@ static int by_rank(const void *first, const void *second)
 static bool plan_side_by_side(struct load *load, struct contract_job *job, int order)
 {
     g_autoptr(GArray) stages = g_array_new(FALSE, FALSE, sizeof(struct ranked));
+    enum resource resource = job_dominant(load, job);
     for (int stage = 0; stage < job->count; stage++) {
         const struct job_stage *task = &job->tasks[stage];
-        const double ranks[ORDERS] = {(double)task->cores * (double)task->duration,
-                                      (double)task->duration, (double)task->cores,
+        const double ranks[ORDERS] = {(double)task->takes[resource] * (double)task->duration,
+                                      (double)task->duration, (double)task->takes[resource],
                                       -(double)task->duration};
         g_array_append_vals(stages, &(struct ranked){ranks[order], stage}, 1);
     }

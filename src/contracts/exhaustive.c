@@ -74,7 +74,6 @@ static bool is_hopeful(struct plan_search *search, const struct choice *first, i
 /* The next instant after `time` at which a gang might start. */
 static int64_t next_instant(const struct plan_search *search, int64_t time)
 {
-    const struct timeline *taken = &search->load->taken;
     if (search->grid)
         return time + search->grid - (time - search->origin) % search->grid;
     FOR_EACH (const struct range, range, search->instants)
@@ -82,7 +81,7 @@ static int64_t next_instant(const struct plan_search *search, int64_t time)
             return MAX(range->first, time + 1);
     if (search->instants)
         return NEVER;
-    int64_t next = timeline_run(taken, time, NEVER, INT64_MIN, INT64_MAX).end;
+    int64_t next = load_next_change(search->load, time, NEVER);
     for (const struct choice *choice = search->choices; choice < search->choices + search->count;
          choice++) {
         next = choice->job->arrival > time ? MIN(next, choice->job->arrival) : next;
@@ -102,10 +101,9 @@ static int64_t most_to_start(struct plan_search *search, const struct choice *ch
         return 0;
     load_charge(load, 2);
     if (job->mode != MODE_ORDER_NO_GAP && time > ready &&
-        timeline_at(&load->taken, time - 1) + task->cores <= load->limit)
+        load_gangs_fitting(load, task, time - 1, time) > 0)
         return 0;
-    int64_t room = load->limit - timeline_peak(&load->taken, time, time + task->duration);
-    return CLAMP(room / task->cores, 0, choice->left);
+    return MIN(choice->left, load_gangs_fitting(load, task, time, time + task->duration));
 }
 
 static bool search_from(struct plan_search *search, int64_t time);
@@ -134,17 +132,19 @@ static bool choose(struct plan_search *search, int64_t time, int index)
 
 static bool has_area(struct plan_search *search, int64_t time)
 {
-    double needed = 0;
+    double needed[RESOURCE_TYPES] = {0};
     int64_t deadline = time;
     for (const struct choice *choice = search->choices; choice < search->choices + search->count;
          choice++) {
         const struct job_stage *task = &choice->job->tasks[choice->stage];
         if (choice->job->mode != MODE_ANY && choice->left > 0) {
-            needed += (double)choice->left * (double)task->cores * (double)task->duration;
+            FOR_EACH_RESOURCE (resource)
+                needed[resource] +=
+                    (double)choice->left * (double)task->takes[resource] * (double)task->duration;
             deadline = MAX(deadline, choice->job->deadline);
         }
     }
-    return needed <= load_free_area(search->load, time, deadline);
+    return load_has_area(search->load, needed, time, deadline);
 }
 
 static bool search_from(struct plan_search *search, int64_t time)
@@ -180,7 +180,7 @@ static int64_t grid_for(const struct plan_search *search, int64_t end)
     }
     for (int64_t time = search->origin;
          time < end && grid > 0 && (end - search->origin) / grid <= MOST_GRID_POINTS;
-         time = timeline_run(&search->load->taken, time, end, INT64_MIN, INT64_MAX).end)
+         time = load_next_change(search->load, time, end))
         grid = common_divisor(grid, time - search->origin);
     return grid > 0 && (end - search->origin) / grid <= MOST_GRID_POINTS ? grid : 0;
 }
@@ -210,7 +210,7 @@ static GArray *instants_for(const struct plan_search *search, int64_t end)
 {
     g_autoptr(GArray) instants = ranges_new();
     for (int64_t time = search->origin; time < end && instants->len <= MOST_INSTANTS;
-         time = timeline_run(&search->load->taken, time, end, INT64_MIN, INT64_MAX).end)
+         time = load_next_change(search->load, time, end))
         add_instant(instants, time);
     for (int i = 0; i < search->count; i++)
         add_instant(instants, search->choices[i].job->arrival);

@@ -1,10 +1,69 @@
 #include "contracts/job.h"
 
+void load_empty(struct load *load)
+{
+    FOR_EACH_RESOURCE (resource)
+        timeline_clear(&load->taken[resource]);
+}
+
+int64_t load_first_lacking(const struct load *load, const struct job_stage *task, int64_t gangs,
+                           int64_t start, int64_t end)
+{
+    FOR_EACH_RESOURCE (resource)
+        if (task->takes[resource] > 0)
+            end = timeline_first_above(&load->taken[resource], start, end,
+                                       load->limit[resource] - gangs * task->takes[resource]);
+    return end;
+}
+
+int64_t load_first_room(const struct load *load, const struct job_stage *task, int64_t start,
+                        int64_t end)
+{
+    for (int i = 0, agreeing = 0; agreeing < RESOURCE_TYPES && start < end;
+         i = (i + 1) % RESOURCE_TYPES) {
+        int64_t room = task->takes[i] > 0 ? timeline_first_at_most(&load->taken[i], start, end,
+                                                                   load->limit[i] - task->takes[i])
+                                          : start;
+        agreeing = room == start ? agreeing + 1 : 1;
+        start = room;
+    }
+    return start;
+}
+
+int64_t load_next_change(const struct load *load, int64_t start, int64_t end)
+{
+    FOR_EACH_RESOURCE (resource)
+        end = timeline_run(&load->taken[resource], start, end, INT64_MIN, INT64_MAX).end;
+    return end;
+}
+
+int64_t load_first_over(const struct load *load, int64_t start, int64_t end)
+{
+    FOR_EACH_RESOURCE (resource)
+        end = timeline_first_above(&load->taken[resource], start, end, load->limit[resource]);
+    return end;
+}
+
+int64_t load_gangs_fitting(const struct load *load, const struct job_stage *task, int64_t start,
+                           int64_t end)
+{
+    int64_t gangs = INT64_MAX;
+    FOR_EACH_RESOURCE (resource)
+        if (task->takes[resource] > 0)
+            gangs = MIN(
+                gangs, (load->limit[resource] - timeline_peak(&load->taken[resource], start, end)) /
+                           task->takes[resource]);
+    return MAX(0, gangs);
+}
+
 static void count_wave(struct load *load, const struct contract_job *job, const struct wave *wave,
                        int64_t sign)
 {
-    timeline_add(&load->taken, wave->start, wave->end,
-                 sign * wave->count * job->tasks[wave->stage].cores);
+    const int64_t *takes = job->tasks[wave->stage].takes;
+    FOR_EACH_RESOURCE (resource)
+        if (takes[resource] > 0)
+            timeline_add(&load->taken[resource], wave->start, wave->end,
+                         sign * wave->count * takes[resource]);
     load_charge(load, 2);
 }
 
@@ -33,9 +92,9 @@ void job_drop_waves(struct load *load, struct contract_job *job, guint from)
 bool job_try_waves(struct load *load, struct contract_job *job, const GArray *waves)
 {
     FOR_EACH (const struct wave, wave, waves) {
-        int64_t level = load->limit - wave->count * job->tasks[wave->stage].cores;
         load_charge(load, 1);
-        if (timeline_first_above(&load->taken, wave->start, wave->end, level) < wave->end) {
+        if (load_first_lacking(load, &job->tasks[wave->stage], wave->count, wave->start,
+                               wave->end) < wave->end) {
             job_drop_waves(load, job, 0);
             return false;
         }
@@ -64,24 +123,43 @@ int64_t job_length(const struct contract_job *job)
     return length;
 }
 
-double job_area(const struct contract_job *job)
+double job_area(const struct contract_job *job, enum resource resource)
 {
     double total = 0;
     for (const struct job_stage *task = job->tasks; task < job->tasks + job->count; task++) {
-        double area = (double)task->gangs * (double)task->cores * (double)task->duration;
+        double area = (double)task->gangs * (double)task->takes[resource] * (double)task->duration;
         total = job->mode == MODE_ANY && task > job->tasks ? MIN(total, area) : total + area;
     }
     return total;
 }
 
-double load_free_area(struct load *load, int64_t start, int64_t end)
+enum resource job_dominant(const struct load *load, const struct contract_job *job)
+{
+    enum resource dominant = RESOURCE_CORES;
+    FOR_EACH_RESOURCE (resource)
+        if (job_area(job, resource) * (double)load->limit[dominant] >
+            job_area(job, dominant) * (double)load->limit[resource])
+            dominant = resource;
+    return dominant;
+}
+
+static double free_area(struct load *load, enum resource resource, int64_t start, int64_t end)
 {
     double area = 0;
     while (start < end) {
-        struct run run = timeline_run(&load->taken, start, end, INT64_MIN, load->limit);
-        area += (double)(load->limit - run.value) * (double)(run.end - start);
+        struct run run =
+            timeline_run(&load->taken[resource], start, end, INT64_MIN, load->limit[resource]);
+        area += (double)(load->limit[resource] - run.value) * (double)(run.end - start);
         start = run.end;
         load_charge(load, 1);
     }
     return area;
+}
+
+bool load_has_area(struct load *load, const double *needed, int64_t start, int64_t end)
+{
+    FOR_EACH_RESOURCE (resource)
+        if (needed[resource] > 0 && needed[resource] > free_area(load, resource, start, end))
+            return false;
+    return true;
 }

@@ -6,9 +6,11 @@
 #include "count/timeline.h"
 #include "model/details.h"
 
-/* A stage: so many gangs, each of which takes `cores` for `duration` without a break. */
+/* A stage: so many gangs, each of which takes so much of each resource for `duration` without a
+ * break. */
 struct job_stage {
-    int64_t gangs, cores, duration;
+    int64_t gangs, duration;
+    int64_t takes[RESOURCE_TYPES]; /* 0 of what the load doesn't count */
 };
 
 struct contract_job {
@@ -19,10 +21,10 @@ struct contract_job {
     GArray *waves; /* its plan, as struct wave that count gangs */
 };
 
-/* The cores that are taken, by jobs that are planned and by all else. */
+/* What is taken of each resource, by jobs that are planned and by all else. */
 struct load {
-    struct timeline taken;
-    int64_t limit;
+    struct timeline taken[RESOURCE_TYPES];
+    int64_t limit[RESOURCE_TYPES];
     int64_t work; /* about how many searches of the timeline have been made */
     struct budget *budget;
 };
@@ -38,6 +40,24 @@ static inline bool load_may_work(const struct load *load, int64_t most)
 {
     return load->work < most && !budget_exceeded(load->budget);
 }
+
+void load_empty(struct load *load);
+
+/* Each gives an instant of [start, end), or `end`: the first without room for so many more gangs of
+ * the stage, the first with room for one, and the first at which the load differs from `start`'s.
+ */
+int64_t load_first_lacking(const struct load *load, const struct job_stage *task, int64_t gangs,
+                           int64_t start, int64_t end);
+int64_t load_first_room(const struct load *load, const struct job_stage *task, int64_t start,
+                        int64_t end);
+int64_t load_next_change(const struct load *load, int64_t start, int64_t end);
+
+/* Likewise, the first that is over a limit. */
+int64_t load_first_over(const struct load *load, int64_t start, int64_t end);
+
+/* How many more gangs of the stage could run throughout [start, end). */
+int64_t load_gangs_fitting(const struct load *load, const struct job_stage *task, int64_t start,
+                           int64_t end);
 
 /* Adds the waves to the load or, with a sign of -1, takes them out. */
 void load_count(struct load *load, const struct contract_job *job, const GArray *waves,
@@ -56,11 +76,15 @@ bool job_try_waves(struct load *load, struct contract_job *job, const GArray *wa
 /* When the job's plan ends. */
 int64_t job_end(const struct contract_job *job);
 
-/* The least that any plan could take: in seconds, were there no limit, and in core-seconds. */
+/* The least that any plan could take: in seconds, were there no limit, and of a resource times
+ * seconds. */
 int64_t job_length(const struct contract_job *job);
-double job_area(const struct contract_job *job);
+double job_area(const struct contract_job *job, enum resource resource);
 
-/* The core-seconds that are free in [start, end). */
-double load_free_area(struct load *load, int64_t start, int64_t end);
+/* The resource of which the job needs the most, for its limit. */
+enum resource job_dominant(const struct load *load, const struct contract_job *job);
+
+/* Whether so much of each resource, times seconds, is free in [start, end). */
+bool load_has_area(struct load *load, const double *needed, int64_t start, int64_t end);
 
 #endif

@@ -6,7 +6,7 @@
 #include "contracts/earliest.h"
 #include "contracts/preference.h"
 #include "contracts/together.h"
-#include "place/node_use.h"
+#include "count/availability.h"
 
 enum {
     MOST_MOVED = 256,
@@ -28,20 +28,14 @@ struct planner {
     const struct calendar *calendar;
     const struct promise *except;
     struct load load;
-    bool by_node;
+    bool counts[RESOURCE_TYPES];
+    struct shape packed; /* see planner_pack(); all 0 if there is none */
     int failed_rescues;
     int64_t start, end;   /* the load has the calendar's demand in between */
     GPtrArray *contracts; /* oldest first; NULL until they are needed */
     GPtrArray *movables;  /* those that have been looked at */
     GHashTable *by_window;
 };
-
-static int64_t weight_of(const struct planner *planner, struct shape slot)
-{
-    struct shape node = planner->calendar->node;
-    return planner->by_node ? MAX(slot.cores, node.cores / MAX(1, shape_slots(node, slot)))
-                            : slot.cores;
-}
 
 static struct contract_job job_of(const struct planner *planner,
                                   const struct assignment *assignment)
@@ -53,10 +47,12 @@ static struct contract_job job_of(const struct planner *planner,
     FOR_EACH (const struct stage, stage, stages) {
         struct shape slot = stage_slot(calendar, stage);
         int64_t a_node = shape_slots(calendar->node, slot);
-        *task = (struct job_stage){stage->count / stage->gang,
-                                   stage->gang * weight_of(planner, slot), stage->duration};
+        *task = (struct job_stage){stage->count / stage->gang, stage->duration, {0}};
+        FOR_EACH_RESOURCE (resource)
+            if (planner->counts[resource])
+                task->takes[resource] = stage->gang * shape_amount(slot, resource);
         if (a_node == 0 || stage->gang > a_node * ranges_total(calendar->nodes))
-            task->cores = MAX(task->cores, calendar->capacity + 1);
+            task->takes[RESOURCE_CORES] = MAX(task->takes[RESOURCE_CORES], calendar->capacity + 1);
         task++;
     }
     return (struct contract_job){MAX(assignment->arrival, calendar->now),
@@ -92,13 +88,21 @@ static void free_movable(void *item)
 }
 
 struct planner *planner_create(const struct calendar *calendar, int64_t headroom,
-                               const struct promise *except, bool by_node)
+                               const struct promise *except, bool parts)
 {
     struct planner *planner = g_new0(struct planner, 1);
     planner->calendar = calendar;
     planner->except = except;
-    planner->by_node = by_node;
-    planner->load.limit = calendar->capacity - headroom * calendar->node.cores;
+    parts |= calendar_has(calendar, GROUP_PARTIAL);
+    if (parts)
+        calendar_count_all(calendar);
+    FOR_EACH_RESOURCE (resource) {
+        const struct counter *counter = &calendar->counters[resource];
+        planner->counts[resource] = resource == RESOURCE_CORES || (parts && counter->in_force);
+        if (planner->counts[resource])
+            planner->load.limit[resource] =
+                counter->capacity - headroom * shape_amount(calendar->node, resource);
+    }
     planner->load.budget = calendar->budget;
     planner->movables = g_ptr_array_new_with_free_func(free_movable);
     planner->by_window = g_hash_table_new(NULL, NULL);
@@ -107,7 +111,7 @@ struct planner *planner_create(const struct calendar *calendar, int64_t headroom
 
 void planner_destroy(struct planner *planner)
 {
-    timeline_clear(&planner->load.taken);
+    load_empty(&planner->load);
     if (planner->contracts)
         g_ptr_array_unref(planner->contracts);
     g_ptr_array_unref(planner->movables);
@@ -115,35 +119,43 @@ void planner_destroy(struct planner *planner)
     g_free(planner);
 }
 
-/* A lease in a reservation is taken to be within it. */
-static void add_shares_of_nodes(const struct planner *planner, GArray *batch, int64_t start,
-                                int64_t end)
+void planner_pack(struct planner *planner, struct shape slot)
 {
-    g_autoptr(GPtrArray) during = calendar_during(planner->calendar, start, end);
-    for (guint i = 0; i < during->len; i++) {
-        const struct terms *terms = &((struct promise *)during->pdata[i])->terms;
-        struct shape slot = calendar_slot(planner->calendar, terms);
-        int64_t beyond =
-            terms_details(terms)->reservation ? 0 : weight_of(planner, slot) - slot.cores;
-        g_autoptr(GArray) spans = beyond > 0 ? calendar_spans(planner->calendar, terms) : NULL;
-        FOR_EACH (struct span, span, spans)
-            if (span->start < end && span->end > start)
-                timeline_batch_add(batch, MAX(span->start, start), MIN(span->end, end),
-                                   span->count * beyond);
+    planner->packed = slot;
+}
+
+/* The cores that are free, and yet of no use to the slots that are being packed. */
+static void add_stranded(const struct planner *planner, GArray *batch, int64_t start, int64_t end)
+{
+    const struct calendar *calendar = planner->calendar;
+    const struct timeline *demand = &calendar->counters[RESOURCE_CORES].demand;
+    g_autoptr(GArray) slots = availability_of_slots(calendar, planner->packed, start, end);
+    for (guint next = 0; start < end;) {
+        struct range room = ranges_next(slots, &next, start);
+        struct run taken = timeline_run(demand, start, MIN(room.stop, end), INT64_MIN, INT64_MAX);
+        timeline_batch_add(
+            batch, start, taken.end,
+            MAX(0, calendar->capacity - taken.value - room.each * planner->packed.cores));
+        start = taken.end;
     }
 }
 
 static void copy_demand(struct planner *planner, int64_t start, int64_t end)
 {
-    GArray *batch = timeline_batch_new();
-    if (planner->by_node)
-        add_shares_of_nodes(planner, batch, start, end);
-    while (start < end) {
-        struct run run = timeline_run(&planner->calendar->demand, start, end, INT64_MIN, INT64_MAX);
-        timeline_batch_add(batch, start, run.end, run.value);
-        start = run.end;
+    FOR_EACH_RESOURCE (resource) {
+        if (!planner->counts[resource])
+            continue;
+        const struct timeline *demand = &planner->calendar->counters[resource].demand;
+        GArray *batch = timeline_batch_new();
+        if (resource == RESOURCE_CORES && planner->packed.cores > 0)
+            add_stranded(planner, batch, start, end);
+        for (int64_t time = start; time < end;) {
+            struct run run = timeline_run(demand, time, end, INT64_MIN, INT64_MAX);
+            timeline_batch_add(batch, time, run.end, run.value);
+            time = run.end;
+        }
+        timeline_add_batch(&planner->load.taken[resource], batch);
     }
-    timeline_add_batch(&planner->load.taken, batch);
 }
 
 static void cover(struct planner *planner, int64_t start, int64_t end)
@@ -158,19 +170,22 @@ static void cover(struct planner *planner, int64_t start, int64_t end)
     planner->end = MAX(planner->end, end);
 }
 
-void planner_suppose(struct planner *planner, int64_t start, int64_t end, int64_t cores)
+void planner_suppose(struct planner *planner, enum resource resource, int64_t start, int64_t end,
+                     int64_t amount)
 {
-    timeline_add(&planner->load.taken, start, end, cores);
+    if (planner->counts[resource])
+        timeline_add(&planner->load.taken[resource], start, end, amount);
 }
 
 void planner_confine(struct planner *planner, int64_t start, int64_t end, int64_t cores)
 {
-    struct load *load = &planner->load;
+    struct timeline *taken = &planner->load.taken[RESOURCE_CORES];
     cover(planner, start, end);
     while (start < end) {
-        struct run taken = timeline_run(&load->taken, start, end, INT64_MIN, INT64_MAX);
-        timeline_add(&load->taken, start, taken.end, MAX(0, load->limit - taken.value - cores));
-        start = taken.end;
+        struct run run = timeline_run(taken, start, end, INT64_MIN, INT64_MAX);
+        timeline_add(taken, start, run.end,
+                     MAX(0, planner->load.limit[RESOURCE_CORES] - run.value - cores));
+        start = run.end;
     }
 }
 
@@ -183,7 +198,8 @@ void planner_hold(struct planner *planner, const struct promise *contract)
 int64_t planner_free_at(struct planner *planner, int64_t time)
 {
     cover(planner, time, time + 1);
-    return planner->load.limit - timeline_at(&planner->load.taken, time);
+    return planner->load.limit[RESOURCE_CORES] -
+           timeline_at(&planner->load.taken[RESOURCE_CORES], time);
 }
 
 /* NULL if that window of the contract can't move. */
@@ -207,8 +223,9 @@ static struct movable_window *movable_of(struct planner *planner, const struct p
         *movable = (struct movable_window){contract, *window, job, g_array_ref(waves), false};
         FOR_EACH (struct wave, wave, waves) {
             wave->count /= contract_stage(details, wave)->gang;
-            movable->broken |=
-                timeline_peak(&calendar->demand, wave->start, wave->end) > calendar->capacity;
+            FOR_EACH_RESOURCE (resource)
+                movable->broken |= timeline_peak(&calendar->counters[resource].demand, wave->start,
+                                                 wave->end) > calendar->counters[resource].capacity;
         }
         g_array_append_vals(job.waves, waves->data, waves->len);
         g_ptr_array_add(planner->movables, movable);
@@ -275,8 +292,7 @@ static enum progress move_all(struct planner *planner, const GPtrArray *movables
         cover(planner, jobs[count].arrival, jobs[count].deadline);
         load_count(load, &jobs[count], jobs[count].waves, -1);
     }
-    bool hopeful =
-        !goal->must_fit || timeline_peak(&load->taken, goal->start, goal->end) <= load->limit;
+    bool hopeful = !goal->must_fit || load_first_over(load, goal->start, goal->end) == goal->end;
     if (goal->job) {
         hopeful = plan_somehow(load, goal->job);
         job_drop_waves(load, goal->job, 0);
@@ -333,24 +349,44 @@ bool planner_assign(struct planner *planner, const struct assignment *assignment
     return planned;
 }
 
+/* How many of the stage's slots the load is over by at that instant. */
+static int64_t slots_over(const struct planner *planner, struct shape slot, int64_t time)
+{
+    const struct load *load = &planner->load;
+    int64_t slots = 0;
+    FOR_EACH_RESOURCE (resource) {
+        int64_t over = timeline_at(&load->taken[resource], time) - load->limit[resource];
+        if (over > 0 && shape_amount(slot, resource) > 0)
+            slots = MAX(slots, units_for(over, shape_amount(slot, resource)));
+    }
+    return slots;
+}
+
 struct wave planner_overbook(struct planner *planner, const struct assignment *assignment,
                              GArray *plan)
 {
     struct load *load = &planner->load;
     struct contract_job job = job_of(planner, assignment);
-    int64_t limit = load->limit;
+    int64_t limit[RESOURCE_TYPES];
+    memcpy(limit, load->limit, sizeof limit);
     cover(planner, job.arrival, job.deadline);
-    load->limit = timeline_peak(&load->taken, job.arrival, job.deadline);
-    for (int stage = 0; stage < job.count; stage++)
-        load->limit += job.tasks[stage].gangs * job.tasks[stage].cores;
+    enum resource dominant = job_dominant(load, &job);
+    FOR_EACH_RESOURCE (resource) {
+        load->limit[resource] = timeline_peak(&load->taken[resource], job.arrival, job.deadline);
+        for (int stage = 0; stage < job.count; stage++)
+            load->limit[resource] += job.tasks[stage].gangs * job.tasks[stage].takes[resource];
+    }
     plan_earliest(load, &job);
-    plan_prefer(load, &job, PREFER_FLAT);
-    load->limit = limit;
+    plan_flatten(load, &job, dominant);
+    memcpy(load->limit, limit, sizeof limit);
     struct wave worst = {.start = NEVER};
     FOR_EACH (struct wave, wave, job.waves) {
-        int64_t at = timeline_first_above(&load->taken, wave->start, wave->end, limit);
+        struct shape slot =
+            stage_slot(planner->calendar, contract_stage(assignment->contract, wave));
+        int64_t at = load_first_lacking(load, &job.tasks[wave->stage], 0, wave->start, wave->end);
         if (at < MIN(wave->end, worst.start))
-            worst = (struct wave){at, at + 1, timeline_at(&load->taken, at) - limit, wave->stage};
+            worst =
+                (struct wave){at, at + 1, slots_over(planner, slot, at) * slot.cores, wave->stage};
     }
     append_plan(plan, assignment->contract, job.waves);
     job_clear(&job);
@@ -376,8 +412,11 @@ bool planner_relieve(struct planner *planner, int64_t start, int64_t end)
 {
     const struct load *load = &planner->load;
     cover(planner, start, end);
-    while ((start = timeline_first_above(&load->taken, start, end, load->limit)) < end) {
-        int64_t until = timeline_first_at_most(&load->taken, start, end, load->limit);
+    while ((start = load_first_over(load, start, end)) < end) {
+        int64_t until = start;
+        FOR_EACH_RESOURCE (resource)
+            until = MAX(until, timeline_first_at_most(&load->taken[resource], start, end,
+                                                      load->limit[resource]));
         if (!run_goal(planner, &(struct planning_goal){start, until, NULL, true}))
             return false;
     }
@@ -386,14 +425,15 @@ bool planner_relieve(struct planner *planner, int64_t start, int64_t end)
 
 bool planner_vacate(struct planner *planner, int64_t start, int64_t end)
 {
-    planner_suppose(planner, start, end, planner->calendar->capacity);
+    planner_suppose(planner, RESOURCE_CORES, start, end, planner->calendar->capacity);
     return run_goal(planner, &(struct planning_goal){start, end, NULL, false});
 }
 
 static bool is_over_limit(const struct load *load, const struct contract_job *job)
 {
     FOR_EACH (const struct wave, wave, job->waves)
-        if (timeline_peak(&load->taken, wave->start, wave->end) > load->limit)
+        if (load_first_lacking(load, &job->tasks[wave->stage], 0, wave->start, wave->end) <
+            wave->end)
             return true;
     return false;
 }
@@ -417,11 +457,11 @@ void planner_rescue(struct planner *planner, int64_t start, int64_t end, const s
 {
     g_autoptr(GPtrArray) movables = movables_during(planner, start, end, true);
     int64_t shut = only ? planner->calendar->capacity : 0;
-    planner_suppose(planner, start, end, shut);
+    planner_suppose(planner, RESOURCE_CORES, start, end, shut);
     for (guint i = movables->len; i-- > 0 && planner->failed_rescues < MOST_FAILED_RESCUES;)
         if (!only || ((struct movable_window *)movables->pdata[i])->contract == only)
             rescue(planner, movables->pdata[i]);
-    planner_suppose(planner, start, end, -shut);
+    planner_suppose(planner, RESOURCE_CORES, start, end, -shut);
 }
 
 static void clear_replan(void *replan)

@@ -1,5 +1,5 @@
 /* Planning contracts against a calendar, which is left alone. A planner keeps its own load, so each
- * thing that it does builds on the last. It counts cores; finding nodes is the caller's.
+ * thing that it does builds on the last. It counts each resource; finding nodes is the caller's.
  *
  * One window of a contract may move until it starts, unless the contract is fixed, a lease is
  * booked in that window, or it lies where the pool is oversubscribed.
@@ -13,14 +13,18 @@
 struct planner;
 
 /* `except`, which may be NULL, is a contract that is not to be moved. The headroom is in nodes.
- * With `by_node` a slot counts for its share of a node, and not only for its cores: that may refuse
- * what fits, but allows for memory and GPUs. */
+ * `parts` says that it will be told of parts of nodes, whether or not the calendar has any. */
 struct planner *planner_create(const struct calendar *calendar, int64_t headroom,
-                               const struct promise *except, bool by_node);
+                               const struct promise *except, bool parts);
 void planner_destroy(struct planner *planner);
 
-/* Supposes that so many more cores, or fewer, are taken during [start, end). */
-void planner_suppose(struct planner *planner, int64_t start, int64_t end, int64_t cores);
+/* Takes as free only the cores of as many such slots as the nodes have room for, each on its own.
+ * That may refuse what fits. Call it before anything else. */
+void planner_pack(struct planner *planner, struct shape slot);
+
+/* Supposes that so much more of a resource, or less, is taken during [start, end). */
+void planner_suppose(struct planner *planner, enum resource resource, int64_t start, int64_t end,
+                     int64_t amount);
 
 /* Supposes that what is free during [start, end) is taken, but for so many cores. */
 void planner_confine(struct planner *planner, int64_t start, int64_t end, int64_t cores);
@@ -41,7 +45,7 @@ struct assignment {
 bool planner_assign(struct planner *planner, const struct assignment *assignment, GArray *plan);
 
 /* Appends the waves of the plan that exceeds the limit by least, and returns where it first does:
- * an instant, with the cores that are short and the stage that needs them. */
+ * an instant, with the cores of the slots that are short and the stage that needs them. */
 struct wave planner_overbook(struct planner *planner, const struct assignment *assignment,
                              GArray *plan);
 

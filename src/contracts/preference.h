@@ -12,4 +12,7 @@ bool plan_somehow(struct load *load, struct contract_job *job);
  * soonest, the one that starts latest, or the earliest that keeps the load lowest where it runs. */
 void plan_prefer(struct load *load, struct contract_job *job, enum preference preference);
 
+/* Likewise, for the plan that keeps the peak of one resource lowest. */
+void plan_flatten(struct load *load, struct contract_job *job, enum resource resource);
+
 #endif

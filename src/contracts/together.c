@@ -120,16 +120,17 @@ static void put_back(const struct team *team)
 
 static bool has_area(const struct team *team)
 {
-    double needed = 0;
+    double needed[RESOURCE_TYPES] = {0};
     int64_t start = NEVER;
     int64_t end = 0;
     for (int i = 0; i < team->count; i++) {
         const struct contract_job *job = team->members[i].job;
-        needed += job_area(job);
+        FOR_EACH_RESOURCE (resource)
+            needed[resource] += job_area(job, resource);
         start = MIN(start, job->arrival);
         end = MAX(end, job->deadline);
     }
-    return needed <= load_free_area(team->load, start, end);
+    return load_has_area(team->load, needed, start, end);
 }
 
 bool plan_together(struct load *load, struct contract_job *jobs, int count)

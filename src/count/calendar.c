@@ -9,6 +9,9 @@ enum {
     FEW_LEASES = 512 /* so many are quicker to look through than all that is in force */
 };
 
+/* Sums of more than this on a node could overflow, so only placing sees to such memory. */
+#define MOST_COUNTED (INT64_C(1) << 32)
+
 /* The sets hold strings that lie inside their owners, which saves a pointer for each. */
 static struct promise *promise_of(char *id)
 {
@@ -29,7 +32,8 @@ static void free_promise(void *id)
 static void free_holder(void *name)
 {
     struct holder *holder = holder_of(name);
-    timeline_clear(&holder->spare);
+    FOR_EACH_RESOURCE (resource)
+        timeline_clear(&holder->spare[resource]);
     if (holder->lease_set)
         g_hash_table_unref(holder->lease_set);
     g_free(holder);
@@ -73,32 +77,28 @@ void calendar_destroy(struct calendar *calendar)
     if (calendar->accounts)
         g_hash_table_unref(calendar->accounts);
     g_array_unref(calendar->nodes);
-    timeline_clear(&calendar->demand);
-    timeline_clear(&calendar->in_use);
-    timeline_clear(&calendar->down);
-    timeline_clear(&calendar->waiting);
+    FOR_EACH_RESOURCE (resource) {
+        struct counter *counter = &calendar->counters[resource];
+        timeline_clear(&counter->demand);
+        timeline_clear(&counter->in_use);
+        timeline_clear(&counter->down);
+        timeline_clear(&counter->waiting);
+    }
     g_free(calendar);
-}
-
-void calendar_set_nodes(struct calendar *calendar, int64_t count, struct shape shape, GArray *named)
-{
-    GArray *before = calendar->nodes;
-    calendar->nodes = named ? g_array_ref(named) : ranges_of(0, count, 1);
-    calendar->named = named != NULL;
-    calendar->node = shape;
-    calendar->capacity = count * shape.cores;
-    if (before)
-        g_array_unref(before);
 }
 
 void calendar_begin_loading(struct calendar *calendar)
 {
-    calendar->loading = timeline_batch_new();
+    FOR_EACH_RESOURCE (resource)
+        calendar->counters[resource].loading = timeline_batch_new();
 }
 
 void calendar_finish_loading(struct calendar *calendar)
 {
-    timeline_add_batch(&calendar->demand, g_steal_pointer(&calendar->loading));
+    FOR_EACH_RESOURCE (resource) {
+        struct counter *counter = &calendar->counters[resource];
+        timeline_add_batch(&counter->demand, g_steal_pointer(&counter->loading));
+    }
 }
 
 const struct promise *calendar_find(const struct calendar *calendar, const char *project,
@@ -234,7 +234,7 @@ GPtrArray *calendar_uncovered_leases(const struct calendar *calendar, const char
                                      int64_t start, int64_t end)
 {
     const struct holder *holder = calendar_holder(calendar, project);
-    start = holder ? timeline_first_at_most(&holder->spare, start, end, -1) : end;
+    start = holder_first_uncovered(holder, start, end);
     if (start == end)
         return g_ptr_array_new();
     GPtrArray *found = holder->leases > FEW_LEASES ? calendar_during(calendar, start, end)
@@ -243,8 +243,7 @@ GPtrArray *calendar_uncovered_leases(const struct calendar *calendar, const char
         const struct promise *promise = found->pdata[i];
         int64_t until = MIN(end, promise->held_until);
         if (promise->holder != holder || promise->terms.kind != KIND_LEASE ||
-            timeline_first_at_most(&holder->spare, MAX(start, promise->terms.start), until, -1) ==
-                until)
+            holder_first_uncovered(holder, MAX(start, promise->terms.start), until) == until)
             g_ptr_array_remove_index_fast(found, i);
     }
     return found;
@@ -301,6 +300,50 @@ static void classify(struct calendar *calendar, const struct promise *promise, i
         unbound_note(&calendar->unbound, promise, sign);
     calendar->placed += terms_details(terms)->placement ? sign : 0;
     calendar->constrained += terms_constrained(terms) ? sign : 0;
+}
+
+/* Takes every promise out of the sums, and puts it back with these nodes. */
+static void recount(struct calendar *calendar, struct shape node, bool counts_all)
+{
+    g_autoptr(GPtrArray) ids = calendar->ids ? members_of(calendar->ids) : g_ptr_array_new();
+    for (guint i = 0; i < ids->len; i++) {
+        if (promise_of(ids->pdata[i])->terms.details)
+            classify(calendar, promise_of(ids->pdata[i]), -1);
+        demand_count(calendar, promise_of(ids->pdata[i]), -1);
+    }
+    calendar->node = node;
+    calendar->counts_all = counts_all;
+    FOR_EACH_RESOURCE (resource) {
+        int64_t amount = shape_amount(node, resource);
+        calendar->counters[resource].in_force =
+            resource == RESOURCE_CORES || (counts_all && amount > 0 && amount <= MOST_COUNTED);
+    }
+    for (guint i = 0; i < ids->len; i++) {
+        demand_count(calendar, promise_of(ids->pdata[i]), 1);
+        if (promise_of(ids->pdata[i])->terms.details)
+            classify(calendar, promise_of(ids->pdata[i]), 1);
+    }
+}
+
+void calendar_count_all(const struct calendar *calendar)
+{
+    if (!calendar->counts_all)
+        recount((struct calendar *)calendar, calendar->node, true);
+}
+
+void calendar_set_nodes(struct calendar *calendar, int64_t count, struct shape shape, GArray *named)
+{
+    GArray *before = calendar->nodes;
+    calendar->nodes = named ? g_array_ref(named) : ranges_of(0, count, 1);
+    calendar->named = named != NULL;
+    if (!shape_equal(shape, calendar->node))
+        recount(calendar, shape, calendar->counts_all);
+    calendar->capacity = count * shape.cores;
+    FOR_EACH_RESOURCE (resource)
+        calendar->counters[resource].capacity =
+            count * MIN(shape_amount(shape, resource), MOST_COUNTED);
+    if (before)
+        g_array_unref(before);
 }
 
 static void note_lease(struct promise *lease)
@@ -369,6 +412,8 @@ static struct holder *join_holder(struct calendar *calendar, const char *name, c
 const struct promise *calendar_add(struct calendar *calendar, const char *project, const char *name,
                                    const struct terms *terms)
 {
+    if (terms_partial(terms))
+        calendar_count_all(calendar);
     struct promise_id id;
     size_t size = (size_t)promise_id_set(&id, project, name) + 1;
     size_t project_size = strlen(project) + 1;
@@ -392,12 +437,15 @@ const struct promise *calendar_add(struct calendar *calendar, const char *projec
 static bool counts_the_same(const struct terms *a, const struct terms *b)
 {
     return terms_intermittent(a) && terms_spans(a) == terms_spans(b) &&
+           shape_equal(a->details->slot, b->details->slot) &&
            (a->kind != KIND_OUTAGE || a->details->where.on == b->details->where.on);
 }
 
 void calendar_change(struct calendar *calendar, const struct promise *promise,
                      const struct terms *terms)
 {
+    if (terms_partial(terms))
+        calendar_count_all(calendar);
     const struct details *before = promise->terms.details;
     bool same = counts_the_same(&promise->terms, terms);
     bool moves = terms_details(&promise->terms)->placement != terms_details(terms)->placement ||

@@ -1,10 +1,14 @@
-/* A calendar holds the unfinished promises of one pool, and keeps their sums, in cores, up to date:
+/* A calendar holds the unfinished promises of one pool, and keeps their sums up to date. For each
+ * resource:
  *
  *     demand(t) = down(t) + waiting(t) + the sum over holders of max(leased(t), reserved(t))
  *     in_use(t) = down(t) + leased(t)
  *
  * `waiting` is what first-available reservations don't have yet, held or leased. It keeps newcomers
  * out, but is owed to nobody. A node that several outages name is down once.
+ *
+ * While all promises are of whole nodes, the cores tell everything. So memory and GPUs are counted
+ * only once a pool has had a part of a node, or been asked about one.
  *
  * It records whatever it is told; room.h and check.h decide what fits. The sums are true from
  * `now` on. Putting back a promise's old terms exactly undoes a change.
@@ -30,6 +34,14 @@ enum promise_group {
     GROUPS,
 };
 
+/* The sums of one resource. */
+struct counter {
+    bool in_force; /* otherwise its timelines are empty */
+    int64_t capacity;
+    struct timeline demand, in_use, down, waiting;
+    GArray *loading; /* what is still to be added to demand, or NULL */
+};
+
 struct calendar {
     int64_t capacity; /* in cores */
     struct shape node;
@@ -39,8 +51,8 @@ struct calendar {
     int64_t overdue_grace; /* how long from now an overdue lease is taken to stay */
     GHashTable *staying;   /* the set of the serials of those that are taken never to go, or NULL */
     int64_t now;
-    struct timeline demand, in_use, down, waiting;
-    GArray *loading; /* what is still to be added to demand, or NULL */
+    struct counter counters[RESOURCE_TYPES];
+    bool counts_all; /* that its nodes have */
     struct time_index time_index;
     struct occupancy *occupancy;
     struct unbound unbound;
@@ -61,10 +73,14 @@ struct calendar *calendar_create_like(const struct calendar *model);
 /* NULL is allowed. */
 void calendar_destroy(struct calendar *calendar);
 
-/* `named` is the set of the nodes' numbers, or NULL if there is only a count of them. The shape may
- * change only while there are no promises. */
+/* `named` is the set of the nodes' numbers, or NULL if there is only a count of them. With another
+ * shape, everything is counted anew. */
 void calendar_set_nodes(struct calendar *calendar, int64_t count, struct shape shape,
                         GArray *named);
+
+/* From now on it counts memory and GPUs too. That changes no answer, so any reader may ask for it.
+ */
+void calendar_count_all(const struct calendar *calendar);
 
 /* Adding many promises is quicker between these two, but demand is not up to date meanwhile. */
 void calendar_begin_loading(struct calendar *calendar);
@@ -114,6 +130,15 @@ static inline struct shape calendar_slot(const struct calendar *calendar, const 
     return terms_partial(terms) ? terms->details->slot : calendar->node;
 }
 
+/* Whether the resource can tell more about such a slot than its cores do, or is the cores. */
+static inline bool calendar_limits(const struct calendar *calendar, struct shape slot,
+                                   enum resource resource)
+{
+    return resource == RESOURCE_CORES ||
+           (calendar->counters[resource].in_force && shape_amount(slot, resource) > 0 &&
+            (calendar_has(calendar, GROUP_PARTIAL) || !shape_equal(slot, calendar->node)));
+}
+
 /* When a promise on these terms would let go of its nodes. A lease that stays until released, and
  * is overdue, holds them for the grace from now. */
 int64_t calendar_held_until(const struct calendar *calendar, const struct terms *terms);
@@ -144,7 +169,12 @@ typedef void calendar_expiry(const struct promise *promise, void *context);
 void calendar_set_now(struct calendar *calendar, int64_t now, calendar_expiry *on_expiry,
                       void *context);
 
-/* The first instant of [start, end) at which more than `level` cores are owed, or `end`. */
+/* The first instant of [start, end) at which more of the resource than `level` is owed, or `end`.
+ */
+int64_t counter_first_owing(const struct counter *counter, int64_t start, int64_t end,
+                            int64_t level);
+
+/* The same, of any resource: more than goes with `level` cores. */
 int64_t calendar_first_owing(const struct calendar *calendar, int64_t start, int64_t end,
                              int64_t level);
 
@@ -153,7 +183,19 @@ int64_t calendar_first_owing(const struct calendar *calendar, int64_t start, int
 int64_t calendar_next_end(const struct calendar *calendar, int64_t start, int64_t end);
 
 /* Demand, less what is only waited for. */
-int64_t calendar_owed_at(const struct calendar *calendar, int64_t time);
+int64_t counter_owed_at(const struct counter *counter, int64_t time);
+
+/* So much of one resource. */
+struct amount {
+    enum resource resource;
+    int64_t value;
+};
+
+/* Whichever is more nodes' worth, and the first of equals. */
+struct amount calendar_greater(const struct calendar *calendar, struct amount a, struct amount b);
+
+/* The most that is owed at that instant beyond what so many nodes have. It may be negative. */
+struct amount calendar_excess_at(const struct calendar *calendar, int64_t time, int64_t nodes);
 
 /* The state of the pool from an instant until `end`, when it next differs. */
 struct calendar_step {
@@ -164,8 +206,9 @@ struct calendar_step {
     int64_t free; /* negative when oversubscribed */
 };
 
-/* Counts in units of `unit` cores. A unit that is partly taken is not free. */
-struct calendar_step calendar_step_at(const struct calendar *calendar, int64_t time, int64_t unit);
+/* Counts in units of so much of a resource. A unit that is partly taken is not free. It knows
+ * nothing of nodes; availability.h tells what could be booked. */
+struct calendar_step counter_step_at(const struct counter *counter, int64_t time, int64_t unit);
 
 /* How many units of `unit` it takes to hold `amount`, which is not negative. */
 static inline int64_t units_for(int64_t amount, int64_t unit)

@@ -13,7 +13,7 @@ struct edit {
 struct feasibility {
     bool feasible;            /* demand fits in the capacity at every instant from now on */
     bool admissible;          /* the edits, taken together, make no instant worse */
-    struct shortage shortage; /* in cores, unless feasible */
+    struct shortage shortage; /* in its resource, unless feasible */
 };
 
 /* Changes nothing, and ignores headroom and placement. The cost follows the edits, not the
@@ -21,9 +21,9 @@ struct feasibility {
 struct feasibility check_edits(const struct calendar *calendar, const struct edit *edits,
                                size_t count);
 
-/* What the edits add to demand from now on, as spans of cores that are not 0. The caller unrefs
- * them. */
-GArray *check_demand_changes(const struct calendar *calendar, const struct edit *edits,
-                             size_t count);
+/* What the edits add to the demand for a resource from now on, as spans of amounts that are not 0.
+ * The caller unrefs them. */
+GArray *check_demand_changes(const struct calendar *calendar, enum resource resource,
+                             const struct edit *edits, size_t count);
 
 #endif

@@ -2,36 +2,48 @@
 
 #include "count/calendar.h"
 
-static void add_demand(struct calendar *calendar, int64_t start, int64_t end, int64_t cores)
+/* One resource of a calendar. */
+struct counting {
+    const struct calendar *calendar;
+    enum resource resource;
+    struct counter *counter;
+};
+
+static int64_t slot_amount(struct counting counting, const struct terms *terms)
 {
-    if (calendar->loading)
-        timeline_batch_add(calendar->loading, start, end, cores);
-    else
-        timeline_add(&calendar->demand, start, end, cores);
+    return shape_amount(calendar_slot(counting.calendar, terms), counting.resource);
 }
 
-static void add_effect(struct calendar *calendar, const struct holder *holder, int64_t start,
+static void add_demand(struct counting counting, int64_t start, int64_t end, int64_t amount)
+{
+    if (counting.counter->loading)
+        timeline_batch_add(counting.counter->loading, start, end, amount);
+    else
+        timeline_add(&counting.counter->demand, start, end, amount);
+}
+
+static void add_effect(struct counting counting, const struct holder *holder, int64_t start,
                        int64_t end, int64_t leased, int64_t reserved)
 {
     for (int64_t time = start; time < end;) {
-        struct run effect = holder_effect(holder, time, end, leased, reserved);
-        add_demand(calendar, time, effect.end, effect.value);
+        struct run effect = holder_effect(holder, counting.resource, time, end, leased, reserved);
+        add_demand(counting, time, effect.end, effect.value);
         time = effect.end;
     }
 }
 
-static void count_in_holder(struct calendar *calendar, struct holder *holder, int64_t start,
+static void count_in_holder(struct counting counting, struct holder *holder, int64_t start,
                             int64_t end, int64_t leased, int64_t reserved)
 {
-    add_effect(calendar, holder, start, end, leased, reserved);
-    timeline_add(&holder->spare, start, end, reserved - leased);
+    add_effect(counting, holder, start, end, leased, reserved);
+    timeline_add(&holder->spare[counting.resource], start, end, reserved - leased);
 }
 
-static void count_down(struct calendar *calendar, int64_t start, int64_t end, int64_t cores)
+static void count_down(struct counting counting, int64_t start, int64_t end, int64_t amount)
 {
-    add_demand(calendar, start, end, cores);
-    timeline_add(&calendar->in_use, start, end, cores);
-    timeline_add(&calendar->down, start, end, cores);
+    add_demand(counting, start, end, amount);
+    timeline_add(&counting.counter->in_use, start, end, amount);
+    timeline_add(&counting.counter->down, start, end, amount);
 }
 
 /* The other outages that name any of its nodes. */
@@ -54,11 +66,12 @@ static GPtrArray *outages_sharing_nodes(const struct calendar *calendar, const s
 }
 
 /* One that names nodes counts, at each instant, for those that no other outage names. */
-static void count_outage(struct calendar *calendar, const struct promise *outage, int64_t each)
+static void count_outage(struct counting counting, const struct promise *outage, int64_t each)
 {
     const struct terms *terms = &outage->terms;
     GArray *on = terms_details(terms)->where.on;
-    g_autoptr(GPtrArray) others = on ? outages_sharing_nodes(calendar, terms) : g_ptr_array_new();
+    g_autoptr(GPtrArray) others =
+        on ? outages_sharing_nodes(counting.calendar, terms) : g_ptr_array_new();
     for (int64_t time = terms->start; time < terms->end;) {
         struct span own = promise_count_at(outage, time, terms->end);
         g_autoptr(GArray) alone = on && own.count > 0 ? g_array_copy(on) : NULL;
@@ -69,26 +82,26 @@ static void count_outage(struct calendar *calendar, const struct promise *outage
             if (theirs.count > 0)
                 ranges_drop(alone, other->terms.details->where.on);
         }
-        count_down(calendar, time, own.end, (alone ? ranges_total(alone) : own.count) * each);
+        count_down(counting, time, own.end, (alone ? ranges_total(alone) : own.count) * each);
         time = own.end;
     }
 }
 
 /* A first-available reservation doesn't wait for what its leases have beyond what it holds. This
  * takes that off the sums or, with a sign of -1, puts it back. */
-static void offset_waiting(struct calendar *calendar, const struct promise *reservation,
+static void offset_waiting(struct counting counting, const struct promise *reservation,
                            int64_t sign)
 {
     const struct terms *terms = &reservation->terms;
-    int64_t each = calendar_slot(calendar, terms).cores;
+    int64_t each = slot_amount(counting, terms);
     int64_t awaited = terms->count * each;
     int64_t time = terms->start;
     FOR_EACH (const struct span, span, terms_details(terms)->when.arrivals) {
         while (time < span->start) {
-            struct run spare =
-                timeline_run(&reservation->holder->spare, time, span->start, -awaited, 0);
-            add_demand(calendar, time, spare.end, sign * spare.value);
-            timeline_add(&calendar->waiting, time, spare.end, sign * spare.value);
+            struct run spare = timeline_run(&reservation->holder->spare[counting.resource], time,
+                                            span->start, -awaited, 0);
+            add_demand(counting, time, spare.end, sign * spare.value);
+            timeline_add(&counting.counter->waiting, time, spare.end, sign * spare.value);
             time = spare.end;
         }
         awaited -= span->count * each;
@@ -110,78 +123,97 @@ static const struct promise *waiting_host(const struct calendar *calendar,
     return NULL;
 }
 
-static void count_lease(struct calendar *calendar, const struct promise *lease, int64_t cores)
+static void count_lease(struct counting counting, const struct promise *lease, int64_t amount)
 {
-    const struct promise *host = waiting_host(calendar, lease);
+    const struct promise *host = waiting_host(counting.calendar, lease);
     if (host)
-        offset_waiting(calendar, host, -1);
-    count_in_holder(calendar, lease->holder, lease->terms.start, lease->held_until, cores, 0);
-    timeline_add(&calendar->in_use, lease->terms.start, lease->held_until, cores);
+        offset_waiting(counting, host, -1);
+    count_in_holder(counting, lease->holder, lease->terms.start, lease->held_until, amount, 0);
+    timeline_add(&counting.counter->in_use, lease->terms.start, lease->held_until, amount);
     if (host)
-        offset_waiting(calendar, host, 1);
+        offset_waiting(counting, host, 1);
 }
 
-static void count_arrivals(struct calendar *calendar, const struct promise *promise, int64_t each)
+static void count_arrivals(struct counting counting, const struct promise *promise, int64_t each)
 {
     const struct terms *terms = &promise->terms;
     if (each < 0)
-        offset_waiting(calendar, promise, -1);
+        offset_waiting(counting, promise, -1);
     FOR_EACH (const struct span, span, terms_details(terms)->when.arrivals) {
-        count_in_holder(calendar, promise->holder, span->start, span->end, 0, span->count * each);
-        add_demand(calendar, terms->start, span->start, span->count * each);
-        timeline_add(&calendar->waiting, terms->start, span->start, span->count * each);
+        count_in_holder(counting, promise->holder, span->start, span->end, 0, span->count * each);
+        add_demand(counting, terms->start, span->start, span->count * each);
+        timeline_add(&counting.counter->waiting, terms->start, span->start, span->count * each);
     }
     if (each > 0)
-        offset_waiting(calendar, promise, 1);
+        offset_waiting(counting, promise, 1);
 }
 
 /* They don't overlap, so none affects what another does to demand. */
-static void count_occurrences(struct calendar *calendar, const struct promise *promise,
-                              int64_t each)
+static void count_occurrences(struct counting counting, const struct promise *promise, int64_t each)
 {
     GArray *reserved = timeline_batch_new();
     FOR_EACH (const struct span, span, terms_details(&promise->terms)->when.occurrences) {
-        add_effect(calendar, promise->holder, span->start, span->end, 0, span->count * each);
+        add_effect(counting, promise->holder, span->start, span->end, 0, span->count * each);
         timeline_batch_add(reserved, span->start, span->end, span->count * each);
     }
-    timeline_add_batch(&promise->holder->spare, reserved);
+    timeline_add_batch(&promise->holder->spare[counting.resource], reserved);
 }
 
-void demand_count(struct calendar *calendar, const struct promise *promise, int64_t sign)
+static void count_promise(struct counting counting, const struct promise *promise, int64_t sign)
 {
     const struct terms *terms = &promise->terms;
-    int64_t each = sign * calendar_slot(calendar, terms).cores;
-    int64_t cores = terms->count * each;
+    int64_t each = sign * slot_amount(counting, terms);
+    int64_t amount = terms->count * each;
+    if (each == 0)
+        return;
     switch (terms->kind) {
     case KIND_RESERVATION:
         if (terms_intermittent(terms))
-            count_occurrences(calendar, promise, each);
+            count_occurrences(counting, promise, each);
         else if (terms_first_available(terms))
-            count_arrivals(calendar, promise, each);
+            count_arrivals(counting, promise, each);
         else
-            count_in_holder(calendar, promise->holder, terms->start, terms->end, 0, cores);
+            count_in_holder(counting, promise->holder, terms->start, terms->end, 0, amount);
         break;
     case KIND_CONTRACT:
         break;
     case KIND_LEASE:
-        count_lease(calendar, promise, cores);
+        count_lease(counting, promise, amount);
         break;
     case KIND_OUTAGE:
-        count_outage(calendar, promise, each);
+        count_outage(counting, promise, each);
         break;
     }
+}
+
+void demand_count(struct calendar *calendar, const struct promise *promise, int64_t sign)
+{
+    FOR_EACH_RESOURCE (resource)
+        if (calendar->counters[resource].in_force)
+            count_promise((struct counting){calendar, resource, &calendar->counters[resource]},
+                          promise, sign);
+}
+
+int64_t counter_first_owing(const struct counter *counter, int64_t start, int64_t end,
+                            int64_t level)
+{
+    while (start < end) {
+        struct run waiting = timeline_run(&counter->waiting, start, end, 0, INT64_MAX);
+        start = timeline_first_above(&counter->demand, start, waiting.end, level + waiting.value);
+        if (start < waiting.end)
+            break;
+    }
+    return MIN(start, end);
 }
 
 int64_t calendar_first_owing(const struct calendar *calendar, int64_t start, int64_t end,
                              int64_t level)
 {
-    while (start < end) {
-        struct run waiting = timeline_run(&calendar->waiting, start, end, 0, INT64_MAX);
-        start = timeline_first_above(&calendar->demand, start, waiting.end, level + waiting.value);
-        if (start < waiting.end)
-            break;
-    }
-    return MIN(start, end);
+    FOR_EACH_RESOURCE (resource)
+        if (calendar_limits(calendar, calendar->node, resource))
+            end = counter_first_owing(&calendar->counters[resource], start, end,
+                                      shape_share(calendar->node, resource, level));
+    return end;
 }
 
 int64_t calendar_next_end(const struct calendar *calendar, int64_t start, int64_t end)
@@ -197,9 +229,34 @@ int64_t calendar_next_end(const struct calendar *calendar, int64_t start, int64_
     return next;
 }
 
-int64_t calendar_owed_at(const struct calendar *calendar, int64_t time)
+int64_t counter_owed_at(const struct counter *counter, int64_t time)
 {
-    return timeline_at(&calendar->demand, time) - timeline_at(&calendar->waiting, time);
+    return timeline_at(&counter->demand, time) - timeline_at(&counter->waiting, time);
+}
+
+struct amount calendar_greater(const struct calendar *calendar, struct amount a, struct amount b)
+{
+    __extension__ typedef __int128 wide;
+    return (wide)b.value * shape_amount(calendar->node, a.resource) >
+                   (wide)a.value * shape_amount(calendar->node, b.resource)
+               ? b
+               : a;
+}
+
+static struct amount excess_of(const struct calendar *calendar, enum resource resource,
+                               int64_t time, int64_t nodes)
+{
+    return (struct amount){resource, counter_owed_at(&calendar->counters[resource], time) -
+                                         nodes * shape_amount(calendar->node, resource)};
+}
+
+struct amount calendar_excess_at(const struct calendar *calendar, int64_t time, int64_t nodes)
+{
+    struct amount most = excess_of(calendar, RESOURCE_CORES, time, nodes);
+    for (enum resource resource = RESOURCE_MEMORY; resource < RESOURCE_TYPES; resource++)
+        if (calendar_limits(calendar, calendar->node, resource))
+            most = calendar_greater(calendar, most, excess_of(calendar, resource, time, nodes));
+    return most;
 }
 
 /* The units that the timeline takes at `start`, and until when, up to `end`, that stays so. */
@@ -215,16 +272,16 @@ static struct run units_run(const struct timeline *timeline, int64_t start, int6
     return run;
 }
 
-struct calendar_step calendar_step_at(const struct calendar *calendar, int64_t time, int64_t unit)
+struct calendar_step counter_step_at(const struct counter *counter, int64_t time, int64_t unit)
 {
-    struct run demand = units_run(&calendar->demand, time, NEVER, unit);
-    struct run in_use = units_run(&calendar->in_use, time, demand.end, unit);
-    struct run down = units_run(&calendar->down, time, in_use.end, unit);
+    struct run demand = units_run(&counter->demand, time, NEVER, unit);
+    struct run in_use = units_run(&counter->in_use, time, demand.end, unit);
+    struct run down = units_run(&counter->down, time, in_use.end, unit);
     return (struct calendar_step){
         .end = down.end,
         .leased = in_use.value - down.value,
         .reserved = demand.value - in_use.value,
         .down = down.value,
-        .free = calendar->capacity / unit - demand.value,
+        .free = counter->capacity / unit - demand.value,
     };
 }

@@ -68,12 +68,14 @@ GArray *arrivals_bring_forward(const struct calendar *calendar, const struct ter
     return spans_of(arrivals, terms);
 }
 
-/* The most slots that it could have at `time`, and until when that stays so. */
-static struct run available_at(const struct calendar *calendar, const struct promise *promise,
-                               const GPtrArray *waiting, int64_t time)
+/* How much more of the resource it could have at `time`, and until when that stays so. */
+static struct run unclaimed_at(const struct calendar *calendar, enum resource resource,
+                               const struct promise *promise, const GPtrArray *waiting,
+                               int64_t time)
 {
-    struct run demand = timeline_run(&calendar->demand, time, NEVER, INT64_MIN, INT64_MAX);
-    int64_t unclaimed = calendar->capacity - demand.value;
+    const struct counter *counter = &calendar->counters[resource];
+    struct run demand = timeline_run(&counter->demand, time, NEVER, INT64_MIN, INT64_MAX);
+    int64_t unclaimed = counter->capacity - demand.value;
     int64_t until = demand.end;
     for (guint i = 0; i < waiting->len; i++) {
         const struct promise *waiter = waiting->pdata[i];
@@ -85,18 +87,34 @@ static struct run available_at(const struct calendar *calendar, const struct pro
         FOR_EACH (const struct span, span, terms_details(terms)->when.arrivals) {
             until = span->start > time ? MIN(until, span->start) : until;
             if (terms->start <= time && time < span->start)
-                awaited += span->count * calendar_slot(calendar, terms).cores;
+                awaited += span->count * shape_amount(calendar_slot(calendar, terms), resource);
         }
         unclaimed += awaited;
         /* A junior's leases keep what they have beyond what it holds. */
         if (waiter != promise && awaited > 0) {
-            struct run spare = timeline_run(&waiter->holder->spare, time, until, -awaited, 0);
+            struct run spare =
+                timeline_run(&waiter->holder->spare[resource], time, until, -awaited, 0);
             unclaimed += spare.value;
             until = spare.end;
         }
     }
-    int64_t more = MAX(0, unclaimed) / calendar_slot(calendar, &promise->terms).cores;
-    return (struct run){arrivals_held(&promise->terms, time) + more, until};
+    return (struct run){MAX(0, unclaimed), until};
+}
+
+/* The most slots that it could have at `time`, and until when that stays so. */
+static struct run available_at(const struct calendar *calendar, const struct promise *promise,
+                               const GPtrArray *waiting, int64_t time)
+{
+    struct shape slot = calendar_slot(calendar, &promise->terms);
+    struct run more = {INT64_MAX, NEVER};
+    FOR_EACH_RESOURCE (resource) {
+        if (!calendar_limits(calendar, slot, resource))
+            continue;
+        struct run unclaimed = unclaimed_at(calendar, resource, promise, waiting, time);
+        more.value = MIN(more.value, unclaimed.value / shape_amount(slot, resource));
+        more.end = MIN(more.end, unclaimed.end);
+    }
+    return (struct run){arrivals_held(&promise->terms, time) + more.value, more.end};
 }
 
 GArray *arrivals_possible(const struct calendar *calendar, const struct promise *promise)

@@ -8,7 +8,7 @@ enum {
 
 static int64_t series_size(const struct count_query *query)
 {
-    int64_t size = query->calendar->capacity / query->unit;
+    int64_t size = room_in_empty_pool(query);
     FOR_EACH (const struct span, span, query->occurrences) {
         struct count_query one = count_query_for_occurrence(query, span);
         if (one.start < one.end)

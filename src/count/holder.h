@@ -9,7 +9,7 @@
 #include "model/promise.h"
 
 struct holder {
-    struct timeline spare; /* reserved - leased */
+    struct timeline spare[RESOURCE_TYPES]; /* reserved - leased, of those that are counted */
     int64_t promises, leases;
     GHashTable *lease_set; /* the calendar's; NULL until it has had one */
     /* If not 0, nobody has yet been told the nodes or plans of its promises from this serial on.
@@ -26,14 +26,18 @@ static inline bool promise_unannounced(const struct promise *promise)
     return from > 0 && promise->terms.serial >= from;
 }
 
-/* How demand changes at `start` if the holder leases and reserves that many cores more (or fewer),
- * and until when, up to `end`, that stays so. */
-struct run holder_effect(const struct holder *holder, int64_t start, int64_t end, int64_t leased,
-                         int64_t reserved);
+/* How the demand for a resource changes at `start` if the holder leases and reserves that much more
+ * (or less), and until when, up to `end`, that stays so. */
+struct run holder_effect(const struct holder *holder, enum resource resource, int64_t start,
+                         int64_t end, int64_t leased, int64_t reserved);
 
-/* How many of `cores` more of this kind the holder could add at `start` without raising demand,
+/* How much of `amount` more of this kind the holder could add at `start` without raising demand,
  * and until when, up to `end`, that stays so. */
-struct run holder_credit(const struct holder *holder, int64_t start, int64_t end, enum kind kind,
-                         int64_t cores);
+struct run holder_credit(const struct holder *holder, enum resource resource, int64_t start,
+                         int64_t end, enum kind kind, int64_t amount);
+
+/* The first instant of [start, end) at which it has leased more of something than it has reserved,
+ * or `end`. */
+int64_t holder_first_uncovered(const struct holder *holder, int64_t start, int64_t end);
 
 #endif

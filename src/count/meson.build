@@ -1,4 +1,5 @@
 count_sources = files(
+  'availability.c',
   'calendar.c',
   'check.c',
   'demand.c',

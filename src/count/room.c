@@ -7,14 +7,16 @@ struct count_query count_query_for(const struct calendar *calendar, const char *
                                    const struct terms *terms, const struct promise *replaces,
                                    int64_t headroom)
 {
+    if (terms_partial(terms))
+        calendar_count_all(calendar);
     return (struct count_query){
         .calendar = calendar,
         .holder =
             replaces ? replaces->holder : calendar_holder(calendar, terms_holder(terms, project)),
         .replaces = replaces,
         .kind = terms->kind,
-        .headroom = headroom * calendar->node.cores,
-        .unit = calendar_slot(calendar, terms).cores,
+        .headroom = headroom,
+        .slot = calendar_slot(calendar, terms),
         .start = MAX(terms_full_at(terms), calendar->now),
         .end = calendar_held_until(calendar, terms),
         .count = terms->count,
@@ -33,89 +35,117 @@ struct count_query count_query_for_occurrence(const struct count_query *series,
     return query;
 }
 
-static int64_t demand_limit(const struct count_query *query)
-{
-    return MAX(0, query->calendar->capacity - query->headroom);
-}
+/* The query, for one resource. */
+struct asking {
+    const struct count_query *query;
+    enum resource resource;
+    const struct counter *counter;
+    int64_t unit, old_unit; /* in a slot, and in one of the promise that it replaces */
+    int64_t limit;          /* of demand */
+};
 
-/* How many cores the query wants at `start` beyond those of the promise that it replaces. */
-static struct run growth_at(const struct count_query *query, int64_t start, int64_t end)
-{
-    if (!query->replaces)
-        return (struct run){query->count * query->unit, end};
-    struct span old = promise_count_at(query->replaces, start, end);
-    return (struct run){(query->count - old.count) * query->unit, old.end};
-}
-
-static int64_t credit_at(const struct count_query *query, int64_t time)
-{
-    return holder_credit(query->holder, time, time + 1, query->kind, PLENTY).value;
-}
-
-int64_t room_at(const struct count_query *query, int64_t time)
+/* Fills in one for each resource that can limit the query, and returns how many there are. */
+static int askings_of(const struct count_query *query, struct asking *asks)
 {
     const struct calendar *calendar = query->calendar;
-    int64_t unpromised = demand_limit(query) - timeline_at(&calendar->demand, time);
-    int64_t room = credit_at(query, time) + MAX(0, unpromised);
-    if (query->kind == KIND_LEASE) {
-        int64_t idle = calendar->capacity - timeline_at(&calendar->in_use, time);
+    struct shape old =
+        query->replaces ? calendar_slot(calendar, &query->replaces->terms) : query->slot;
+    int count = 0;
+    FOR_EACH_RESOURCE (resource) {
+        if (!calendar_limits(calendar, query->slot, resource))
+            continue;
+        const struct counter *counter = &calendar->counters[resource];
+        int64_t kept = query->headroom * shape_amount(calendar->node, resource);
+        asks[count++] = (struct asking){query,
+                                        resource,
+                                        counter,
+                                        shape_amount(query->slot, resource),
+                                        shape_amount(old, resource),
+                                        MAX(0, counter->capacity - kept)};
+    }
+    return count;
+}
+
+/* How much the query wants at `start` beyond what the promise that it replaces has. */
+static struct run growth_at(const struct asking *ask, int64_t start, int64_t end)
+{
+    const struct count_query *query = ask->query;
+    if (!query->replaces)
+        return (struct run){query->count * ask->unit, end};
+    struct span old = promise_count_at(query->replaces, start, end);
+    return (struct run){query->count * ask->unit - old.count * ask->old_unit, old.end};
+}
+
+static int64_t credit_at(const struct asking *ask, int64_t time)
+{
+    return holder_credit(ask->query->holder, ask->resource, time, time + 1, ask->query->kind,
+                         PLENTY)
+        .value;
+}
+
+static int64_t slots_at(const struct asking *ask, int64_t time)
+{
+    const struct counter *counter = ask->counter;
+    int64_t unpromised = ask->limit - timeline_at(&counter->demand, time);
+    int64_t room = credit_at(ask, time) + MAX(0, unpromised);
+    if (ask->query->kind == KIND_LEASE) {
+        int64_t idle = counter->capacity - timeline_at(&counter->in_use, time);
         room = MIN(room, MAX(0, idle));
     }
-    return (room - growth_at(query, time, NEVER).value + query->count * query->unit) / query->unit;
+    return (room - growth_at(ask, time, NEVER).value + ask->query->count * ask->unit) / ask->unit;
 }
 
 /* The holder is consulted only where the pool is too full to take the growth without credit. */
-static int64_t first_lacking(const struct count_query *query, int64_t growth, int64_t start,
-                             int64_t end)
+static int64_t first_lacking(const struct asking *ask, int64_t growth, int64_t start, int64_t end)
 {
-    const struct calendar *calendar = query->calendar;
-    int64_t level = demand_limit(query) - growth;
-    start = timeline_first_above(&calendar->demand, start, end, level);
-    if (query->kind == KIND_LEASE)
-        end = timeline_first_above(&calendar->in_use, start, end, calendar->capacity - growth);
+    const struct counter *counter = ask->counter;
+    int64_t level = ask->limit - growth;
+    start = timeline_first_above(&counter->demand, start, end, level);
+    if (ask->query->kind == KIND_LEASE)
+        end = timeline_first_above(&counter->in_use, start, end, counter->capacity - growth);
     while (start < end) {
-        struct run credit = holder_credit(query->holder, start, end, query->kind, growth);
+        struct run credit =
+            holder_credit(ask->query->holder, ask->resource, start, end, ask->query->kind, growth);
         if (credit.value == 0)
             return start;
         if (credit.value < growth) {
-            start =
-                timeline_first_above(&calendar->demand, start, credit.end, level + credit.value);
+            start = timeline_first_above(&counter->demand, start, credit.end, level + credit.value);
             if (start < credit.end)
                 return start;
         }
-        start = timeline_first_above(&calendar->demand, credit.end, end, level);
+        start = timeline_first_above(&counter->demand, credit.end, end, level);
     }
     return end;
 }
 
-static int64_t first_enough(const struct count_query *query, int64_t growth, int64_t start,
-                            int64_t end)
+static int64_t first_enough(const struct asking *ask, int64_t growth, int64_t start, int64_t end)
 {
-    const struct calendar *calendar = query->calendar;
-    int64_t level = demand_limit(query) - growth;
+    const struct counter *counter = ask->counter;
+    int64_t level = ask->limit - growth;
     /* There is room there in any case; sooner only on the holder's credit. */
-    end = timeline_first_at_most(&calendar->demand, start, end, level);
+    end = timeline_first_at_most(&counter->demand, start, end, level);
     int64_t most_credit = growth;
-    if (query->kind == KIND_LEASE && query->holder && start < end)
-        most_credit = timeline_peak(&query->holder->spare, start, end);
+    if (ask->query->kind == KIND_LEASE && ask->query->holder && start < end)
+        most_credit = timeline_peak(&ask->query->holder->spare[ask->resource], start, end);
     while (start < end) {
         if (most_credit < growth)
             start =
-                timeline_first_at_most(&calendar->demand, start, end, level + MAX(0, most_credit));
+                timeline_first_at_most(&counter->demand, start, end, level + MAX(0, most_credit));
         if (start == end)
             break;
-        struct run credit = holder_credit(query->holder, start, end, query->kind, growth);
+        struct run credit =
+            holder_credit(ask->query->holder, ask->resource, start, end, ask->query->kind, growth);
         if (credit.value == 0)
             start = credit.end;
         else if (credit.value < growth)
             start =
-                timeline_first_at_most(&calendar->demand, start, credit.end, level + credit.value);
+                timeline_first_at_most(&counter->demand, start, credit.end, level + credit.value);
         if (start == credit.end)
             continue;
-        if (query->kind != KIND_LEASE)
+        if (ask->query->kind != KIND_LEASE)
             return start;
         int64_t idle =
-            timeline_first_at_most(&calendar->in_use, start, end, calendar->capacity - growth);
+            timeline_first_at_most(&counter->in_use, start, end, counter->capacity - growth);
         if (idle == start)
             return start;
         start = idle;
@@ -123,39 +153,91 @@ static int64_t first_enough(const struct count_query *query, int64_t growth, int
     return end;
 }
 
-int64_t room_first_lacking(const struct count_query *query, int64_t start, int64_t end)
+static int64_t first_lacking_of(const struct asking *ask, int64_t start, int64_t end)
 {
     while (start < end) {
-        struct run growth = growth_at(query, start, end);
-        start =
-            growth.value > 0 ? first_lacking(query, growth.value, start, growth.end) : growth.end;
+        struct run growth = growth_at(ask, start, end);
+        start = growth.value > 0 ? first_lacking(ask, growth.value, start, growth.end) : growth.end;
         if (start < growth.end)
             return start;
     }
+    return end;
+}
+
+static int64_t first_enough_of(const struct asking *ask, int64_t start, int64_t end)
+{
+    while (start < end) {
+        struct run growth = growth_at(ask, start, end);
+        if (growth.value > 0)
+            start = first_enough(ask, growth.value, start, growth.end);
+        if (start < growth.end)
+            return start;
+    }
+    return end;
+}
+
+static int64_t short_by(const struct asking *ask, int64_t time)
+{
+    const struct counter *counter = ask->counter;
+    int64_t growth = growth_at(ask, time, NEVER).value;
+    int64_t raise = growth - credit_at(ask, time);
+    int64_t excess = timeline_at(&counter->demand, time) + raise - ask->limit;
+    if (raise > 0 && excess > 0)
+        return excess;
+    return timeline_at(&counter->in_use, time) + growth - counter->capacity;
+}
+
+int64_t room_in_empty_pool(const struct count_query *query)
+{
+    struct asking asks[RESOURCE_TYPES];
+    int64_t room = INT64_MAX;
+    for (int i = askings_of(query, asks); i-- > 0;)
+        room = MIN(room, asks[i].counter->capacity / asks[i].unit);
+    return room;
+}
+
+int64_t room_at(const struct count_query *query, int64_t time)
+{
+    struct asking asks[RESOURCE_TYPES];
+    int64_t room = INT64_MAX;
+    for (int i = askings_of(query, asks); i-- > 0;)
+        room = MIN(room, slots_at(&asks[i], time));
+    return room;
+}
+
+int64_t room_first_lacking(const struct count_query *query, int64_t start, int64_t end)
+{
+    struct asking asks[RESOURCE_TYPES];
+    for (int i = askings_of(query, asks); i-- > 0;)
+        end = first_lacking_of(&asks[i], start, end);
     return end;
 }
 
 int64_t room_first_enough(const struct count_query *query, int64_t start, int64_t end)
 {
-    while (start < end) {
-        struct run growth = growth_at(query, start, end);
-        if (growth.value > 0)
-            start = first_enough(query, growth.value, start, growth.end);
-        if (start < growth.end)
-            return start;
+    struct asking asks[RESOURCE_TYPES];
+    int count = askings_of(query, asks);
+    for (int i = 0, agreeing = 0; agreeing < count && start < end; i = (i + 1) % count) {
+        int64_t enough = first_enough_of(&asks[i], start, end);
+        agreeing = enough == start ? agreeing + 1 : 1;
+        start = enough;
     }
-    return end;
+    return MIN(start, end);
 }
 
-static int64_t short_by(const struct count_query *query, int64_t time)
+static struct shortage shortage_at(const struct count_query *query, int64_t time)
 {
-    const struct calendar *calendar = query->calendar;
-    int64_t growth = growth_at(query, time, NEVER).value;
-    int64_t raise = growth - credit_at(query, time);
-    int64_t excess = timeline_at(&calendar->demand, time) + raise - demand_limit(query);
-    if (raise > 0 && excess > 0)
-        return excess;
-    return timeline_at(&calendar->in_use, time) + growth - calendar->capacity;
+    struct asking asks[RESOURCE_TYPES];
+    struct shortage worst = {.at = time};
+    for (int i = 0, count = askings_of(query, asks); i < count; i++) {
+        const struct asking *ask = &asks[i];
+        if (count > 1 && first_lacking_of(ask, time, time + 1) > time)
+            continue;
+        int64_t slots = units_for(short_by(ask, time), ask->unit);
+        if (slots > worst.short_by)
+            worst = (struct shortage){time, slots, ask->resource};
+    }
+    return worst;
 }
 
 bool room_admits(const struct count_query *query, struct shortage *shortage)
@@ -171,6 +253,6 @@ bool room_admits(const struct count_query *query, struct shortage *shortage)
     if (lacking == query->end)
         return true;
     if (shortage)
-        *shortage = (struct shortage){lacking, units_for(short_by(query, lacking), query->unit)};
+        *shortage = shortage_at(query, lacking);
     return false;
 }

@@ -3,7 +3,7 @@
  * Wherever it raises demand, the new demand must fit in the capacity less the headroom. Wherever
  * it raises what is leased, leased + down must fit in the capacity. Both rules only bound the
  * size, so each instant has a "room": the most slots that the promise may have then.
- * Nothing here changes the calendar.
+ * They hold for each resource. Nothing here changes the calendar.
  */
 #ifndef EARMARK_COUNT_ROOM_H
 #define EARMARK_COUNT_ROOM_H
@@ -15,9 +15,9 @@ struct count_query {
     const struct holder *holder;    /* NULL if the project has no promises */
     const struct promise *replaces; /* NULL for a new promise */
     enum kind kind;
-    int64_t headroom; /* in cores */
-    int64_t unit;     /* the cores in a slot */
-    int64_t start;    /* never before the calendar's now */
+    int64_t headroom; /* in nodes */
+    struct shape slot;
+    int64_t start; /* never before the calendar's now */
     int64_t end;
     int64_t count;
     const GArray *occurrences; /* of a series, in place of the times and count */
@@ -27,6 +27,7 @@ struct count_query {
 struct shortage {
     int64_t at;
     int64_t short_by;
+    enum resource resource; /* that is lacking most */
 };
 
 /* Asks for `terms`, from now on, in place of `replaces`, which is of the same holder and kind.
@@ -41,6 +42,9 @@ struct count_query count_query_for_occurrence(const struct count_query *series,
 
 /* Returns whether the query is admitted. If not, fills `shortage`, which may be NULL. */
 bool room_admits(const struct count_query *query, struct shortage *shortage);
+
+/* How many of the query's slots the empty pool could hold, going by its totals. */
+int64_t room_in_empty_pool(const struct count_query *query);
 
 /* The functions below ignore the query's own times, and its occurrences. */
 

@@ -9,10 +9,7 @@
 #include <stdbool.h>
 
 #include "base/ranges.h"
-
-struct shape {
-    int64_t cores, mebibytes, gpus;
-};
+#include "model/shape.h"
 
 /* So many slots during [start, end). */
 struct span {

@@ -2,4 +2,5 @@ model_sources = files(
   'details.c',
   'placement.c',
   'promise.c',
+  'shape.c',
 )

@@ -16,15 +16,15 @@ static GArray *conflicts_new(void)
     return conflicts;
 }
 
-static void add_oversubscribed(GArray *conflicts, const struct calendar *calendar, int64_t time,
-                               int64_t end)
+static void add_oversubscribed(GArray *conflicts, const struct counter *counter,
+                               enum resource resource, int64_t time, int64_t end)
 {
-    while ((time = calendar_first_owing(calendar, time, end, calendar->capacity)) < end) {
-        struct run waiting = timeline_run(&calendar->waiting, time, NEVER, 0, INT64_MAX);
-        int64_t level = calendar->capacity + waiting.value;
-        struct conflict conflict = {.start = time};
-        conflict.end = time = timeline_first_at_most(&calendar->demand, time, waiting.end, level);
-        conflict.short_by = timeline_peak(&calendar->demand, conflict.start, time) - level;
+    while ((time = counter_first_owing(counter, time, end, counter->capacity)) < end) {
+        struct run waiting = timeline_run(&counter->waiting, time, NEVER, 0, INT64_MAX);
+        int64_t level = counter->capacity + waiting.value;
+        struct conflict conflict = {.start = time, .resource = resource};
+        conflict.end = time = timeline_first_at_most(&counter->demand, time, waiting.end, level);
+        conflict.short_by = timeline_peak(&counter->demand, conflict.start, time) - level;
         g_array_append_val(conflicts, conflict);
     }
 }
@@ -32,7 +32,7 @@ static void add_oversubscribed(GArray *conflicts, const struct calendar *calenda
 static void add_broken(GArray *conflicts, int64_t start, int64_t end, int64_t cores,
                        const struct promise *one, const struct promise *other)
 {
-    struct conflict conflict = {start, end, cores, g_ptr_array_new()};
+    struct conflict conflict = {start, end, cores, g_ptr_array_new(), RESOURCE_CORES};
     g_ptr_array_add(conflict.with, (void *)one);
     if (other)
         g_ptr_array_add(conflict.with, (void *)other);
@@ -52,8 +52,9 @@ static void add_missing(GArray *conflicts, const struct calendar *calendar,
 {
     int64_t cores = unplaced->slots * calendar_slot(calendar, &unplaced->promise->terms).cores;
     if (unplaced->promise->terms.kind == KIND_OUTAGE)
-        g_array_append_vals(conflicts,
-                            &(struct conflict){unplaced->start, unplaced->end, cores, NULL}, 1);
+        g_array_append_vals(
+            conflicts,
+            &(struct conflict){unplaced->start, unplaced->end, cores, NULL, RESOURCE_CORES}, 1);
     else
         add_broken(conflicts, unplaced->start, unplaced->end, cores, unplaced->promise, NULL);
 }
@@ -82,14 +83,19 @@ static void add_suspect(GArray *conflicts, const struct witness *witness,
             add_missing(conflicts, calendar, unplaced);
 }
 
-static void absorb(struct conflict *last, const struct conflict *conflict)
+static void absorb(const struct calendar *calendar, struct conflict *last,
+                   const struct conflict *conflict)
 {
     last->end = MAX(last->end, conflict->end);
     /* Where the pool is oversubscribed, that is the better measure. */
+    struct amount amount = {last->resource, last->short_by};
+    struct amount other = {conflict->resource, conflict->short_by};
     if (!last->with == !conflict->with)
-        last->short_by = MAX(last->short_by, conflict->short_by);
+        amount = calendar_greater(calendar, amount, other);
     else if (last->with)
-        last->short_by = conflict->short_by;
+        amount = other;
+    last->resource = amount.resource;
+    last->short_by = amount.value;
     if (last->with && conflict->with)
         g_ptr_array_extend(last->with, conflict->with, NULL, NULL);
     else if (last->with)
@@ -144,7 +150,9 @@ GArray *conflicts_find(const struct calendar *calendar, int64_t start, int64_t e
     g_autoptr(GPtrArray) suspects = placement_suspects(calendar);
     struct witness witness;
     witness_init(&witness, calendar);
-    add_oversubscribed(found, calendar, start, end);
+    FOR_EACH_RESOURCE (resource)
+        if (calendar_limits(calendar, calendar->node, resource))
+            add_oversubscribed(found, &calendar->counters[resource], resource, start, end);
     for (guint i = 0; i < suspects->len; i++)
         add_suspect(found, &witness, suspects->pdata[i], start, end);
     g_array_sort(found, sorted_by_first_member);
@@ -154,7 +162,7 @@ GArray *conflicts_find(const struct calendar *calendar, int64_t start, int64_t e
         struct conflict *last =
             conflicts->len ? &g_array_index(conflicts, struct conflict, conflicts->len - 1) : NULL;
         if (last && conflict->start <= last->end) {
-            absorb(last, conflict);
+            absorb(calendar, last, conflict);
         } else {
             g_array_append_val(conflicts, *conflict);
             conflict->with = NULL;

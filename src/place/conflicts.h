@@ -8,9 +8,10 @@
 struct conflict {
     int64_t start;
     int64_t end;
-    int64_t short_by; /* in cores, at its worst */
+    int64_t short_by; /* of the resource, at its worst */
     /* Where only the witness fails, those concerned; else NULL, for all that are in force. */
     GPtrArray *with;
+    enum resource resource;
 };
 
 /* Those that touch [start, end), which must not begin before now, in order. The caller unrefs the

@@ -59,7 +59,8 @@ static bool overflows(const struct witness *witness, const struct unplaced *unpl
     FOR_EACH (struct free_slots, step, steps) {
         if (step->slots >= 0 && step->slots < unplaced->slots) {
             result->obstacle = OBSTACLE_CAPACITY;
-            result->shortage = (struct shortage){time, unplaced->slots - step->slots};
+            result->shortage =
+                (struct shortage){time, unplaced->slots - step->slots, RESOURCE_CORES};
             result->retry_at = step->end;
             return true;
         }

@@ -3,14 +3,13 @@
 #include "base/sorted.h"
 
 enum {
-    RESOURCES = 3,
     FEW_USES = 48, /* so many are quicker to compare in pairs than to sort */
 };
 
 /* What one holder has: of the wanted kind, and of the other. Uses of no holder are all of the
  * first. */
 struct holder_use {
-    int64_t same[RESOURCES], other[RESOURCES];
+    int64_t same[RESOURCE_TYPES], other[RESOURCE_TYPES];
 };
 
 struct use_edge {
@@ -19,21 +18,6 @@ struct use_edge {
     const struct node_use *use;
     struct holder_use *balance;
 };
-
-static int64_t resource(struct shape shape, int index)
-{
-    const int64_t amounts[RESOURCES] = {shape.cores, shape.mebibytes, shape.gpus};
-    return amounts[index];
-}
-
-int64_t shape_slots(struct shape node, struct shape slot)
-{
-    int64_t slots = INT64_MAX;
-    for (int i = 0; i < RESOURCES; i++)
-        if (resource(slot, i) > 0)
-            slots = MIN(slots, resource(node, i) / resource(slot, i));
-    return slots;
-}
 
 static int by_holder(const void *first, const void *second)
 {
@@ -66,9 +50,9 @@ static void apply(const struct use_edge *event, enum kind kind, int64_t *taken)
     struct holder_use *balance = event->balance;
     bool same = !event->use->holder || (event->use->kind == KIND_LEASE) == (kind == KIND_LEASE);
     int64_t *side = same ? balance->same : balance->other;
-    for (int i = 0; i < RESOURCES; i++) {
+    FOR_EACH_RESOURCE (i) {
         taken[i] -= MAX(balance->same[i], balance->other[i]);
-        side[i] += event->slots * resource(event->use->slot, i);
+        side[i] += event->slots * shape_amount(event->use->slot, i);
         taken[i] += MAX(balance->same[i], balance->other[i]);
     }
 }
@@ -77,14 +61,14 @@ static struct free_slots free_slots_now(const struct holder_use *own, const int6
                                         struct shape slot, struct shape node)
 {
     struct free_slots room = {0, INT64_MAX, INT64_MAX};
-    for (int i = 0; i < RESOURCES; i++) {
-        int64_t unused = resource(node, i) - taken[i];
+    FOR_EACH_RESOURCE (i) {
+        int64_t unused = shape_amount(node, i) - taken[i];
         int64_t credit = MAX(0, own->other[i] - own->same[i]);
         if (unused < 0)
             return (struct free_slots){0, -1, 0};
-        if (resource(slot, i) > 0) {
-            room.slots = MIN(room.slots, (unused + credit) / resource(slot, i));
-            room.covered = MIN(room.covered, credit / resource(slot, i));
+        if (shape_amount(slot, i) > 0) {
+            room.slots = MIN(room.slots, (unused + credit) / shape_amount(slot, i));
+            room.covered = MIN(room.covered, credit / shape_amount(slot, i));
         }
     }
     return room;
@@ -95,7 +79,7 @@ GArray *free_slots_over_time(GArray *uses, const struct node_use *wanted, struct
     GArray *steps = g_array_new(FALSE, FALSE, sizeof(struct free_slots));
     g_autofree struct holder_use *balances = g_new0(struct holder_use, uses->len + 1);
     g_autoptr(GArray) events = events_of(uses, wanted, balances);
-    int64_t taken[RESOURCES] = {0};
+    int64_t taken[RESOURCE_TYPES] = {0};
     guint next = 0;
     for (int64_t time = wanted->start; time < wanted->end;) {
         for (; next < events->len && g_array_index(events, struct use_edge, next).time <= time;

@@ -39,9 +39,6 @@ static inline bool shape_within(struct shape shape, struct shape most)
            shape.gpus <= most.gpus;
 }
 
-/* How many slots of this shape a node has. */
-int64_t shape_slots(struct shape node, struct shape slot);
-
 /* Until `end`, so many more slots would fit: below 0 if the node is overfull already. So many of
  * them would only use what their holder has of the other kind. */
 struct free_slots {

@@ -25,8 +25,9 @@ static bool fills_at_once(struct witness *witness, struct placement_result *resu
         placement_result_from(&trial, result);
     } else {
         struct unplaced *stuck = &g_array_index(trial.unplaced, struct unplaced, 0);
-        result->shortage = (struct shortage){MAX(stuck->start, witness->subject->terms.start),
-                                             MIN(stuck->slots, witness->subject->terms.count)};
+        result->shortage =
+            (struct shortage){MAX(stuck->start, witness->subject->terms.start),
+                              MIN(stuck->slots, witness->subject->terms.count), RESOURCE_CORES};
     }
     witness_clear(&trial);
     return filled;

@@ -1,64 +1,11 @@
 #include "place/proof.h"
 
-static struct shape shape_times(struct shape shape, int64_t factor)
-{
-    return (struct shape){shape.cores * factor, shape.mebibytes * factor, shape.gpus * factor};
-}
-
 static bool blame(struct placement_result *result, enum obstacle obstacle, int64_t at,
                   int64_t short_by)
 {
     result->obstacle = obstacle;
-    result->shortage = (struct shortage){at, short_by};
+    result->shortage = (struct shortage){.at = at, .short_by = short_by};
     return true;
-}
-
-/* A node that several outages name is down once. Leaving out all but one keeps a proof sound. */
-static bool is_down_already(const struct allocation *allocation, GArray *down)
-{
-    if (allocation->promise->terms.kind != KIND_OUTAGE || promise_flexible(allocation->promise))
-        return false;
-    const struct piece *own = &allocation->piece;
-    FOR_EACH (const struct piece, other, down)
-        if (own->start < other->end && other->start < own->end &&
-            own->nodes.first < other->nodes.stop && other->nodes.first < own->nodes.stop)
-            return true;
-    g_array_append_val(down, allocation->piece);
-    return false;
-}
-
-/* Takes the pool for one large node, with only the resource that `slot` has. */
-static bool runs_out(const struct witness *witness, const struct unplaced *unplaced,
-                     struct shape slot, struct placement_result *result)
-{
-    const struct calendar *calendar = witness->calendar;
-    g_autoptr(GArray) allocations = witness_allocations(witness, unplaced->start, unplaced->end);
-    g_autoptr(GArray) uses = g_array_new(FALSE, FALSE, sizeof(struct node_use));
-    g_autoptr(GArray) down = placement_new();
-    FOR_EACH (struct allocation, allocation, allocations) {
-        struct piece piece = allocation->piece;
-        if (is_down_already(allocation, down))
-            continue;
-        struct node_use use =
-            witness_use(witness, allocation->promise, piece.start, piece.end,
-                        (piece.nodes.stop - piece.nodes.first) * piece.nodes.each);
-        g_array_append_val(uses, use);
-    }
-    struct node_use wanted =
-        witness_use(witness, unplaced->promise, unplaced->start, unplaced->end, 1);
-    wanted.slot = slot;
-    g_autoptr(GArray) steps = free_slots_over_time(
-        uses, &wanted, shape_times(calendar->node, ranges_total(calendar->nodes)));
-    int64_t time = unplaced->start;
-    FOR_EACH (struct free_slots, step, steps) {
-        if (step->slots >= 0 && step->slots < unplaced->slots) {
-            result->resource = slot.gpus ? "GPUs" : "memory";
-            result->retry_at = step->end;
-            return blame(result, OBSTACLE_CAPACITY, time, unplaced->slots - step->slots);
-        }
-        time = step->end;
-    }
-    return false;
 }
 
 bool proves_capacity(const struct witness *witness, struct placement_result *result)
@@ -74,13 +21,6 @@ bool proves_capacity(const struct witness *witness, struct placement_result *res
             result->retry_at = NEVER;
             return blame(result, OBSTACLE_CAPACITY, unplaced->start, unplaced->slots - most);
         }
-        if (calendar_has(calendar, GROUP_PLACEMENT_BROKEN) ||
-            !(calendar_has(calendar, GROUP_PARTIAL) || terms_partial(&unplaced->promise->terms)))
-            continue;
-        if ((slot.mebibytes &&
-             runs_out(witness, unplaced, (struct shape){.mebibytes = slot.mebibytes}, result)) ||
-            (slot.gpus && runs_out(witness, unplaced, (struct shape){.gpus = slot.gpus}, result)))
-            return true;
     }
     return false;
 }

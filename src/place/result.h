@@ -8,7 +8,7 @@
 enum obstacle {
     OBSTACLE_NONE,
     OBSTACLE_COUNT,       /* room.h says no */
-    OBSTACLE_CAPACITY,    /* a proof: the nodes' shape, memory or GPUs */
+    OBSTACLE_CAPACITY,    /* a proof: the nodes' shape */
     OBSTACLE_NODES_TAKEN, /* a proof: what can't move leaves no place */
     OBSTACLE_GAVE_UP,
 };
@@ -26,9 +26,8 @@ struct placement_result {
     /* If there is no place: */
     enum obstacle obstacle;
     struct shortage shortage;
-    const char *resource; /* "memory" or "GPUs", if that is what is short */
-    GPtrArray *blockers;  /* the promises in the way, or NULL if it is all that are in force */
-    int64_t retry_at;     /* with a proof, no start before this would do; or 0 */
+    GPtrArray *blockers; /* the promises in the way, or NULL if it is all that are in force */
+    int64_t retry_at;    /* with a proof, no start before this would do; or 0 */
 };
 
 void placement_result_clear(struct placement_result *result);

@@ -105,7 +105,7 @@ static void check_total(const struct held_total *total, void *context)
 {
     struct holder_check *check = context;
     bool same = true;
-    for (int i = 0; i < RESOURCES; i++)
+    for (int i = 0; i < RESOURCE_TYPES; i++)
         same &= total->used[USE_LEASED][i] == total->used[USE_RESERVED][i];
     if (same || check->reported)
         return;
@@ -113,8 +113,8 @@ static void check_total(const struct held_total *total, void *context)
     findings_add_about(check->survey->findings, TOPIC_CONTRACTS, check->row,
                        "on %s what is kept for it, %s, is not what its plan needs, %s",
                        survey_when(check->survey, total->start).text,
-                       counted((int64_t)total->used[USE_RESERVED][CORES], "core").text,
-                       counted((int64_t)total->used[USE_LEASED][CORES], "core").text);
+                       counted((int64_t)total->used[USE_RESERVED][RESOURCE_CORES], "core").text,
+                       counted((int64_t)total->used[USE_LEASED][RESOURCE_CORES], "core").text);
 }
 
 static int by_holder(const void *first, const void *second)

@@ -60,7 +60,7 @@ static void check_total(const struct held_total *total, void *context)
 {
     const struct sharing *sharing = context;
     const struct pool_audit *survey = sharing->survey;
-    if (total->held[CORES] <= 1)
+    if (total->held[RESOURCE_CORES] <= 1)
         return;
     int64_t node = total->start / survey->node.cores;
     g_autofree char *ids = ids_at(sharing->loads, total->start);

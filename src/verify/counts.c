@@ -54,6 +54,7 @@ static GArray *loads_of(const struct pool_audit *survey)
 struct comparison {
     struct pool_audit *survey;
     const struct calendar *calendar;
+    enum resource resource;
     bool differs, hidden; /* at the step before, which has been reported */
 };
 
@@ -69,14 +70,15 @@ static void compare_use(struct comparison *comparison, const struct held_total *
 {
     const struct pool_audit *survey = comparison->survey;
     for (int64_t time = total->start; time < total->end;) {
-        struct calendar_step step = calendar_step_at(comparison->calendar, time, 1);
+        struct calendar_step step =
+            counter_step_at(&comparison->calendar->counters[comparison->resource], time, 1);
         bool differs = step.leased != plain.leased || step.reserved != plain.reserved ||
                        step.down != plain.down || step.free != plain.free;
         if (differs && !comparison->differs)
             findings_add(survey->findings, TOPIC_ENGINE, survey_subject(survey),
-                         "on %s the rows have, of its cores, %s; but 'forecast' has %s",
-                         survey_when(survey, time).text, step_short_text(plain).text,
-                         step_short_text(step).text);
+                         "on %s the rows have, of its %s, %s; but the calendar has %s",
+                         survey_when(survey, time).text, resource_words[comparison->resource],
+                         step_short_text(plain).text, step_short_text(step).text);
         comparison->differs = differs;
         time = step.end;
     }
@@ -86,12 +88,13 @@ static void compare(const struct held_total *total, void *context)
 {
     struct comparison *comparison = context;
     struct pool_audit *survey = comparison->survey;
-    int64_t leased = (int64_t)total->used[USE_LEASED][CORES];
-    int64_t down = (int64_t)total->used[USE_DOWN][CORES];
-    int64_t held = (int64_t)total->held[CORES];
-    int64_t awaited = (int64_t)total->claimed[CORES] - held;
-    int64_t spare = survey->pool->nodes * survey->node.cores - down - held;
-    survey->findings->checked.steps++;
+    enum resource resource = comparison->resource;
+    int64_t leased = (int64_t)total->used[USE_LEASED][resource];
+    int64_t down = (int64_t)total->used[USE_DOWN][resource];
+    int64_t held = (int64_t)total->held[resource];
+    int64_t awaited = (int64_t)total->claimed[resource] - held;
+    int64_t spare = survey->pool->nodes * shape_amount(survey->node, resource) - down - held;
+    survey->findings->checked.steps += resource == RESOURCE_CORES;
     compare_use(comparison, total,
                 (struct calendar_step){.leased = leased,
                                        .reserved = held - leased + awaited,
@@ -101,12 +104,15 @@ static void compare(const struct held_total *total, void *context)
     if (hidden && !comparison->hidden)
         findings_add(survey->findings, TOPIC_CONFLICTS, survey_subject(survey),
                      "on %s it is %s short, and 'conflicts' does not say so",
-                     survey_when(survey, total->start).text, counted(-spare, "core").text);
+                     survey_when(survey, total->start).text, amount_text(resource, -spare).text);
     comparison->hidden = hidden;
 }
 
 void check_counts(struct pool_audit *survey, const struct calendar *calendar)
 {
     g_autoptr(GArray) loads = loads_of(survey);
-    loads_sweep(loads, survey->now, compare, &(struct comparison){survey, calendar, false, false});
+    FOR_EACH_RESOURCE (resource)
+        if (calendar_limits(calendar, calendar->node, resource))
+            loads_sweep(loads, survey->now, compare,
+                        &(struct comparison){survey, calendar, resource, false, false});
 }

@@ -39,7 +39,7 @@ struct held_amount load_of(const struct held_span *hold, enum use use, guint hol
 }
 
 struct holder_balance {
-    area leased[RESOURCES], reserved[RESOURCES], awaited[RESOURCES];
+    area leased[RESOURCE_TYPES], reserved[RESOURCE_TYPES], awaited[RESOURCE_TYPES];
 };
 
 struct edge {
@@ -59,7 +59,7 @@ static int by_holder(const void *first, const void *second)
 static void cross(const struct edge *edge, struct holder_balance *balance, struct held_total *total)
 {
     enum use use = edge->load->use;
-    for (int i = 0; i < RESOURCES; i++) {
+    for (int i = 0; i < RESOURCE_TYPES; i++) {
         area change = edge->sign * edge->load->amounts[i];
         total->used[use][i] += change;
         total->held[i] -= MAX(balance->leased[i], balance->reserved[i]);

@@ -28,18 +28,11 @@ enum use {
     USES,
 };
 
-enum resource {
-    CORES,
-    MEBIBYTES,
-    GPUS,
-    RESOURCES,
-};
-
 struct held_amount {
     int64_t start, end;
     enum use use;
     guint holder; /* any number, the same for those that offset each other */
-    area amounts[RESOURCES];
+    area amounts[RESOURCE_TYPES];
     const struct promise_row *row;
 };
 
@@ -49,9 +42,9 @@ struct held_amount load_of(const struct held_span *hold, enum use use, guint hol
 /* The sums during [start, end). */
 struct held_total {
     int64_t start, end;
-    area used[USES][RESOURCES];
-    area held[RESOURCES];    /* the sum over holders of max(leased, reserved) */
-    area claimed[RESOURCES]; /* the same, with what is awaited as reserved */
+    area used[USES][RESOURCE_TYPES];
+    area held[RESOURCE_TYPES];    /* the sum over holders of max(leased, reserved) */
+    area claimed[RESOURCE_TYPES]; /* the same, with what is awaited as reserved */
 };
 
 typedef void total_visitor(const struct held_total *total, void *context);

@@ -97,7 +97,7 @@ static void check_total(const struct held_total *total, void *context)
     struct pool_audit *survey = block->survey;
     const int64_t room[] = {survey->node.cores, survey->node.mebibytes, survey->node.gpus};
     bool overfull = false;
-    for (int i = 0; i < RESOURCES; i++)
+    for (int i = 0; i < RESOURCE_TYPES; i++)
         overfull |= total->held[i] + total->used[USE_DOWN][i] +
                         MIN(total->used[USE_DOWN_BY_NAME][i], room[i]) >
                     room[i];

@@ -5,7 +5,6 @@
 #include "admit/draft/draft.h"
 #include "base/text.h"
 #include "ledger/policies.h"
-#include "place/node_use.h"
 
 enum {
     RECORD_BYTES = 1 << 20 /* for a user's or a group's entry */
@@ -200,7 +199,7 @@ static bool is_pinned_within(const struct booking_part *lease, const struct prom
     return outside->len == 0;
 }
 
-/* Whether what the lease gains is within the cores that its holder has reserved. */
+/* Whether what the lease gains is within what its holder has reserved. */
 static bool gains_only_reserved(const struct call *call, const struct booking_part *lease)
 {
     struct booking_part confined = *lease;
@@ -214,43 +213,7 @@ bool access_covers(const struct call *call, const struct booking_part *lease)
     struct count_query query = part_query(call, lease);
     return query.holder && query.holder->promises > query.holder->leases &&
            gains_only_reserved(call, lease) &&
-           timeline_first_at_most(&query.holder->spare, query.start, query.end, -1) == query.end;
-}
-
-/* Whether it would gain memory or GPUs that its holder has not reserved. Counting sees only cores.
- */
-static bool outgrows_reserved(const struct call *call, const struct booking_part *lease)
-{
-    const struct draft *draft = &lease->draft;
-    const struct calendar *calendar = draft->calendar;
-    const struct terms *old = draft->replaces ? &draft->replaces->terms : NULL;
-    struct count_query query = part_query(call, lease);
-    if (!(terms_partial(&draft->terms) || calendar_has(calendar, GROUP_PARTIAL)) ||
-        (old && query.count <= old->count && query.start >= old->start &&
-         draft->terms.end <= old->end))
-        return false;
-    g_autoptr(GPtrArray) during = calendar_during(calendar, query.start, query.end);
-    g_autoptr(GArray) uses = g_array_new(FALSE, FALSE, sizeof(struct node_use));
-    for (guint i = 0; i < during->len; i++) {
-        const struct promise *own = during->pdata[i];
-        if (own->holder != query.holder || own == draft->replaces)
-            continue;
-        g_autoptr(GArray) spans = calendar_spans(calendar, &own->terms);
-        struct shape slot = calendar_slot(calendar, &own->terms);
-        FOR_EACH (struct span, span, spans) {
-            struct node_use use = {span->start,     span->end, query.holder,
-                                   own->terms.kind, slot,      span->count};
-            g_array_append_val(uses, use);
-        }
-    }
-    struct node_use wanted = {query.start,
-                              query.end,
-                              query.holder,
-                              KIND_LEASE,
-                              calendar_slot(calendar, &draft->terms),
-                              1};
-    const struct shape boundless = {INT64_MAX / 2, INT64_MAX / 2, INT64_MAX / 2};
-    return free_slots_least(uses, &wanted, boundless).covered < query.count;
+           holder_first_uncovered(query.holder, query.start, query.end) == query.end;
 }
 
 static bool names_nodes(const struct change_request *request)
@@ -258,22 +221,21 @@ static bool names_nodes(const struct change_request *request)
     return request->size.on || request->size.per_node || request->size.add;
 }
 
-/* A lease with too many cores is left to admission, which has offers to make. */
+/* A lease that is too large is left to admission, which has offers to make. */
 static bool confine(struct call *call, const struct change_request *request,
                     const struct promise *reservation, struct booking_part *lease,
                     struct verdict *verdict)
 {
     verdict->reservation = terms_details(&lease->draft.terms)->reservation;
-    if (names_nodes(request) && !(reservation && is_pinned_within(lease, reservation)))
-        return refuse(call, verdict, REFUSAL_GUEST_OFF_NODES, lease->pool);
-    return !gains_only_reserved(call, lease) || !outgrows_reserved(call, lease) ||
-           refuse(call, verdict, REFUSAL_GUEST_RESOURCES, lease->pool);
+    return !names_nodes(request) || (reservation && is_pinned_within(lease, reservation)) ||
+           refuse(call, verdict, REFUSAL_GUEST_OFF_NODES, lease->pool);
 }
 
 static bool grows(const struct draft *lease)
 {
     const struct terms *old = &lease->replaces->terms;
-    return lease->terms.count > old->count || lease->terms.start < old->start ||
+    return terms_details(&lease->terms)->slot.gpus > terms_details(old)->slot.gpus ||
+           lease->terms.count > old->count || lease->terms.start < old->start ||
            lease->terms.end > old->end;
 }
 

@@ -25,8 +25,8 @@ GPtrArray *leases_uncovered_by(const struct usage_change *change)
                                     : NULL;
         bool uncovered = false;
         FOR_EACH (struct range, run, its)
-            uncovered |= timeline_first_at_most(&holder->spare, run->first, run->stop,
-                                                run->each - 1) < run->stop;
+            uncovered |= timeline_first_at_most(&holder->spare[RESOURCE_CORES], run->first,
+                                                run->stop, run->each - 1) < run->stop;
         if (uncovered)
             g_ptr_array_add(leases, key);
     }

@@ -154,10 +154,11 @@ static int64_t next_credit(const struct usage_change *change, int64_t start)
         calendar_holder(change->pool->calendar, usage_change_holder(change));
     if (!holder)
         return NEVER;
-    int64_t next = timeline_run(&holder->spare, start, NEVER, INT64_MIN, INT64_MAX).end;
+    int64_t next =
+        timeline_run(&holder->spare[RESOURCE_CORES], start, NEVER, INT64_MIN, INT64_MAX).end;
     return change->terms->kind == KIND_LEASE
-               ? timeline_first_above(&holder->spare, next, NEVER, 0)
-               : timeline_first_at_most(&holder->spare, next, NEVER, -1);
+               ? timeline_first_above(&holder->spare[RESOURCE_CORES], next, NEVER, 0)
+               : timeline_first_at_most(&holder->spare[RESOURCE_CORES], next, NEVER, -1);
 }
 
 int64_t limits_retry_at(struct ledger *ledger, const struct violation *violation,

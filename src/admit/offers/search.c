@@ -117,7 +117,7 @@ int64_t offer_size(struct call *call, const struct booking *booking, int64_t at_
 
     if (indirect && !booking->asks_only && request->size.unit != SIZE_NOT_GIVEN)
         at_most = MIN(at_most, request->size.count);
-    at_most = MIN(at_most, indirect ? query.calendar->capacity / query.unit : fit_size(&query));
+    at_most = MIN(at_most, indirect ? room_in_empty_pool(&query) : fit_size(&query));
     at_most = permitted_size(call, booking, at_most);
     if (!indirect && !needs_trial(call, booking))
         return at_most;

@@ -26,13 +26,14 @@ static struct terms child_terms(struct ledger *ledger, const struct promise *con
 }
 
 static bool put_child(struct ledger *ledger, struct pool *pool, struct draft *draft,
-                      const char *name, struct placement_result *failed, const struct cause *cause)
+                      const char *name, struct unplaced_child *failed, const struct cause *cause)
 {
     struct placement_result result = {0};
     if (place_needed(draft->calendar, &draft->terms) &&
         !place(draft, failed ? EFFORT_SOME : EFFORT_NONE, &result)) {
         if (failed && !place_assured(draft->calendar, &draft->terms)) {
-            *failed = result;
+            *failed =
+                (struct unplaced_child){result, calendar_slot(draft->calendar, &draft->terms)};
             return false;
         }
         placement_result_clear(&result);
@@ -110,7 +111,7 @@ static bool has_all(const struct promise *old, const GArray *spans, int64_t now)
 }
 
 bool children_extend(struct ledger *ledger, struct promise_ref contract,
-                     struct placement_result *failed, const struct cause *cause)
+                     struct unplaced_child *failed, const struct cause *cause)
 {
     const struct calendar *calendar = contract.pool->calendar;
     const char *project = contract.promise->project;
@@ -129,7 +130,7 @@ bool children_extend(struct ledger *ledger, struct promise_ref contract,
 }
 
 bool children_follow(struct ledger *ledger, struct pool *pool, const GArray *moves,
-                     const struct promise *first, struct placement_result *failed,
+                     const struct promise *first, struct unplaced_child *failed,
                      const struct cause *cause)
 {
     struct cause replanning = cause_after(cause, "replan");

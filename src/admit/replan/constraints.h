@@ -8,9 +8,9 @@
 
 struct replan_constraints {
     /* From plans that found no nodes: */
-    GArray *avoided; /* struct span: cores that the count has, and it can't have */
-    bool by_node;
-    bool tried_by_node;
+    GArray *avoided;     /* struct span: cores that the count has, and it can't have */
+    struct shape packed; /* for planner_pack(), until that gives no plan; or all 0 */
+    bool tried_packing;
     /* From plans that broke a limit: */
     GArray *confined;      /* struct span: the most cores that it may have then */
     struct details *steer; /* the contract as the planner is to take it, or NULL */

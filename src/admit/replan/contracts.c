@@ -11,22 +11,34 @@ enum {
     MOST_LIMITED_ATTEMPTS = 64,
 };
 
+static bool has_parts(const struct terms *contract)
+{
+    FOR_EACH (const struct stage, stage, terms_details(contract)->contract.stages)
+        if (stage->slot.cores > 0)
+            return true;
+    return false;
+}
+
 /* The contract's own leases go on using it, so they are not in its way. */
 static struct planner *planner_for(struct ledger *ledger, const struct contract_change *change,
                                    const struct replan_constraints *constraints)
 {
     const struct calendar *calendar = change->pool->calendar;
     const struct promise *old = change->replaces;
-    struct planner *planner = planner_create(calendar, change->headroom, old, constraints->by_node);
+    struct planner *planner =
+        planner_create(calendar, change->headroom, old, has_parts(&change->terms));
+    planner_pack(planner, constraints->packed);
     g_autoptr(GPtrArray) leases =
         old ? contract_members(calendar, old, KIND_LEASE) : g_ptr_array_new();
     for (guint i = 0; i < leases->len; i++) {
         const struct promise *lease = leases->pdata[i];
-        planner_suppose(planner, lease->terms.start, lease->held_until,
-                        -lease->terms.count * calendar_slot(calendar, &lease->terms).cores);
+        FOR_EACH_RESOURCE (resource)
+            planner_suppose(planner, resource, lease->terms.start, lease->held_until,
+                            -lease->terms.count *
+                                shape_amount(calendar_slot(calendar, &lease->terms), resource));
     }
     FOR_EACH (const struct span, span, constraints->avoided)
-        planner_suppose(planner, span->start, span->end, span->count);
+        planner_suppose(planner, RESOURCE_CORES, span->start, span->end, span->count);
     FOR_EACH (const struct span, span, constraints->confined)
         planner_confine(planner, span->start, span->end, span->count);
     if (constraints->holds_limited)
@@ -57,8 +69,7 @@ static bool plan_windows(struct ledger *ledger, struct contract_change *change,
         if (!planned) {
             assignment.contract = details;
             struct wave worst = planner_overbook(planner, &assignment, plan);
-            if (!constraints->by_node && !change->lacks_nodes &&
-                change->bottleneck.start == NEVER) {
+            if (!change->lacks_nodes && change->bottleneck.start == NEVER) {
                 change->stuck = *window;
                 change->bottleneck = worst;
             }
@@ -85,9 +96,10 @@ static bool starts_a_wave(const struct terms *terms, int64_t time)
  * before. */
 static void constrain_by_nodes(struct replan_constraints *constraints,
                                struct contract_change *change, struct planner *planner,
-                               const struct terms *terms, const struct placement_result *failed)
+                               const struct terms *terms, const struct unplaced_child *child)
 {
     const struct calendar *calendar = change->pool->calendar;
+    const struct placement_result *failed = &child->result;
     int64_t at = failed->shortage.at;
     if (!change->lacks_nodes) {
         change->lacks_nodes = true;
@@ -97,9 +109,10 @@ static void constrain_by_nodes(struct replan_constraints *constraints,
         change->bottleneck = (struct wave){
             at, at + 1, failed->shortage.short_by * calendar_slot(calendar, terms).cores, 0};
     }
-    if (!constraints->tried_by_node &&
+    if (!constraints->tried_packing &&
         (terms_partial(terms) || calendar_has(calendar, GROUP_PARTIAL))) {
-        constraints->by_node = constraints->tried_by_node = true;
+        constraints->tried_packing = true;
+        constraints->packed = child->slot;
         return;
     }
     struct span span = {at - 1, at, 0, 0};
@@ -115,10 +128,7 @@ static void constrain_by_nodes(struct replan_constraints *constraints,
 
 bool contract_needs_places(const struct contract_change *change)
 {
-    FOR_EACH (const struct stage, stage, terms_details(&change->terms)->contract.stages)
-        if (stage->slot.cores > 0)
-            return true;
-    return place_needed(change->pool->calendar, &change->terms);
+    return has_parts(&change->terms) || place_needed(change->pool->calendar, &change->terms);
 }
 
 static const struct promise *put_contract(struct ledger *ledger,
@@ -175,14 +185,14 @@ static enum attempt attempt(struct ledger *ledger, struct contract_change *chang
     size_t mark = ledger_mark(ledger);
     struct planner *planner = planner_for(ledger, change, constraints);
     struct terms terms = change->terms;
-    struct placement_result failed = {0};
-    enum attempt outcome = constraints->by_node ? ATTEMPT_AGAIN : ATTEMPT_FAILED;
+    struct unplaced_child failed = {0};
+    enum attempt outcome = constraints->packed.cores > 0 ? ATTEMPT_AGAIN : ATTEMPT_FAILED;
     g_autoptr(GArray) moves =
         plan_windows(ledger, change, planner, constraints, &terms) ? planner_moves(planner) : NULL;
     if (moves)
         outcome = try_limits(ledger, change, constraints, planner, &terms, moves);
     else
-        constraints->by_node = false;
+        constraints->packed = (struct shape){0};
     if (outcome == ATTEMPT_DONE) {
         change->moved_others = moves->len > 0;
         change->promise = put_contract(ledger, change, &terms, cause);
@@ -193,7 +203,7 @@ static enum attempt attempt(struct ledger *ledger, struct contract_change *chang
             constrain_by_nodes(constraints, change, planner, &terms, &failed);
         }
     }
-    placement_result_clear(&failed);
+    placement_result_clear(&failed.result);
     planner_destroy(planner);
     return outcome;
 }

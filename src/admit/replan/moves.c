@@ -11,91 +11,155 @@ enum {
     MOST_FAILED_RELIEFS = 256,
 };
 
-/* Makes the planner's moves, if it succeeded and they keep to the limits and find nodes, and frees
- * it. */
-static bool follow(struct ledger *ledger, struct pool *pool, struct planner *planner,
-                   bool succeeded, const struct cause *cause)
+/* The ways to move contracts, which are tried in turn: as the sums allow; if that finds no nodes,
+ * as the nodes have room for the slot that had none; and both without those that have limits. */
+struct moving {
+    struct ledger *ledger;
+    struct pool *pool;
+    int64_t headroom;
+    const struct cause *cause;
+    bool parts;          /* as for planner_create() */
+    struct shape packed; /* for planner_pack() */
+    bool holds_limited;
+    bool moved, exhausted;
+};
+
+static struct planner *next_planner(const struct moving *moving)
 {
+    struct planner *planner =
+        planner_create(moving->pool->calendar, moving->headroom, NULL, moving->parts);
+    planner_pack(planner, moving->packed);
+    if (moving->holds_limited || cause_is_time(moving->cause))
+        hold_limited_contracts(moving->ledger, moving->pool, planner);
+    return planner;
+}
+
+/* Makes the planner's moves, if it succeeded and they keep to the limits and find nodes, and frees
+ * it. Otherwise it goes on to the next way. */
+static void follow(struct moving *moving, struct planner *planner, bool succeeded)
+{
+    struct ledger *ledger = moving->ledger;
+    struct pool *pool = moving->pool;
     size_t mark = ledger_mark(ledger);
-    struct placement_result failed = {0};
+    struct unplaced_child failed = {0};
     g_autoptr(GArray) moves = succeeded ? planner_moves(planner) : NULL;
     if (moves && (!moves_keep_limits(ledger, pool, moves, NULL, &(struct violation){0}) ||
-                  !children_follow(ledger, pool, moves, NULL, &failed, cause)))
+                  !children_follow(ledger, pool, moves, NULL, &failed, moving->cause)))
         ledger_undo_to(ledger, mark);
-    placement_result_clear(&failed);
+    placement_result_clear(&failed.result);
     planner_destroy(planner);
-    return ledger_mark(ledger) > mark;
+    moving->moved = ledger_mark(ledger) > mark;
+    bool packs = moving->packed.cores == 0 && failed.slot.cores > 0 &&
+                 calendar_has(pool->calendar, GROUP_PARTIAL);
+    moving->packed = packs ? failed.slot : (struct shape){0};
+    moving->exhausted = moving->moved || !succeeded ||
+                        (!packs && (moving->holds_limited || !ledger_has_policies(ledger)));
+    moving->holds_limited |= !packs;
 }
 
-/* Plans by cores that find no nodes are tried again by shares of nodes, if that could differ. */
-static int ways_to_count(const struct calendar *calendar)
+/* What some edits add to the demand for each resource. */
+struct demand_changes {
+    GArray *spans[RESOURCE_TYPES]; /* NULL where the cores tell all */
+};
+
+static struct demand_changes demand_changes_of(struct moving *moving, const struct edit *edits,
+                                               size_t count)
 {
-    return calendar_has(calendar, GROUP_PARTIAL) ? 2 : 1;
+    const struct calendar *calendar = moving->pool->calendar;
+    struct demand_changes changes = {0};
+    moving->parts = calendar_has(calendar, GROUP_PARTIAL);
+    for (size_t i = 0; i < count; i++)
+        moving->parts |= terms_partial(&edits[i].terms);
+    if (moving->parts)
+        calendar_count_all(calendar);
+    FOR_EACH_RESOURCE (resource)
+        if (resource == RESOURCE_CORES || (moving->parts && calendar->counters[resource].in_force))
+            changes.spans[resource] = check_demand_changes(calendar, resource, edits, count);
+    return changes;
 }
 
-/* Each of those is tried again without moving the contracts that have limits. */
-static int ways_to_move(const struct ledger *ledger, const struct pool *pool)
+static void demand_changes_clear(struct demand_changes *changes)
 {
-    return ways_to_count(pool->calendar) * (ledger_has_policies(ledger) ? 2 : 1);
+    FOR_EACH_RESOURCE (resource)
+        details_set_array(&changes->spans[resource], NULL);
 }
 
-static struct planner *planner_by_way(struct ledger *ledger, struct pool *pool, int64_t headroom,
-                                      int way, const struct cause *cause)
+/* Supposes those of [start, end) or, with a sign of -1, no longer does. */
+static void suppose(struct planner *planner, const struct demand_changes *changes, int64_t start,
+                    int64_t end, int64_t sign)
 {
-    int counts = ways_to_count(pool->calendar);
-    struct planner *planner = planner_create(pool->calendar, headroom, NULL, way % counts);
-    if (way >= counts || cause_is_time(cause))
-        hold_limited_contracts(ledger, pool, planner);
-    return planner;
+    FOR_EACH_RESOURCE (resource) {
+        const GArray *spans = changes->spans[resource];
+        for (guint i = spans ? spans_after(spans, start) : 0; spans && i < spans->len; i++) {
+            struct span span = g_array_index(spans, struct span, i);
+            if (span.start >= end)
+                break;
+            planner_suppose(planner, resource, MAX(span.start, start), MIN(span.end, end),
+                            sign * span.count);
+        }
+    }
+}
+
+/* A curve that is above 0 where the demand for something rises. The caller unrefs it. */
+static GArray *rises_in(const struct demand_changes *changes)
+{
+    GArray *rises = ranges_new();
+    FOR_EACH_RESOURCE (resource)
+        FOR_EACH (const struct span, span, changes->spans[resource])
+            if (span->count > 0)
+                g_array_append_vals(rises, &(struct range){span->start, span->end, span->count}, 1);
+    ranges_tidy(rises);
+    return rises;
 }
 
 bool replan_make_room(struct ledger *ledger, struct pool *pool, const struct edit *edits,
                       size_t count, int64_t headroom, const struct cause *cause)
 {
-    g_autoptr(GArray) changes = check_demand_changes(pool->calendar, edits, count);
-    bool relieved = true;
-    bool moved = false;
-    for (int way = 0; way < ways_to_move(ledger, pool) && relieved && !moved; way++) {
-        struct planner *planner = planner_by_way(ledger, pool, headroom, way, cause);
-        FOR_EACH (struct span, change, changes)
-            planner_suppose(planner, change->start, change->end, change->count);
-        FOR_EACH (struct span, change, changes)
-            relieved = relieved &&
-                       (change->count <= 0 || planner_relieve(planner, change->start, change->end));
-        moved = follow(ledger, pool, planner, relieved, cause);
+    struct moving moving = {.ledger = ledger, .pool = pool, .headroom = headroom, .cause = cause};
+    struct demand_changes changes = demand_changes_of(&moving, edits, count);
+    g_autoptr(GArray) rises = rises_in(&changes);
+    while (!moving.exhausted) {
+        struct planner *planner = next_planner(&moving);
+        bool relieved = true;
+        suppose(planner, &changes, 0, NEVER, 1);
+        FOR_EACH (struct range, rise, rises)
+            relieved = relieved && planner_relieve(planner, rise->first, rise->stop);
+        follow(&moving, planner, relieved);
     }
-    return moved;
+    demand_changes_clear(&changes);
+    return moving.moved;
 }
 
 void replan_make_some_room(struct ledger *ledger, struct pool *pool, const struct edit *series,
                            int64_t headroom, const struct cause *cause)
 {
-    struct planner *planner = planner_create(pool->calendar, headroom, NULL, false);
-    g_autoptr(GArray) changes = check_demand_changes(pool->calendar, series, 1);
+    struct moving moving = {.ledger = ledger, .pool = pool, .headroom = headroom, .cause = cause};
+    struct demand_changes changes = demand_changes_of(&moving, series, 1);
+    g_autoptr(GArray) rises = rises_in(&changes);
+    struct planner *planner = next_planner(&moving);
     int failures = 0;
-    FOR_EACH (struct span, change, changes) {
-        if (change->count <= 0 || failures == MOST_FAILED_RELIEFS)
-            continue;
-        planner_suppose(planner, change->start, change->end, change->count);
-        if (!planner_relieve(planner, change->start, change->end)) {
-            planner_suppose(planner, change->start, change->end, -change->count);
+    FOR_EACH (struct range, rise, rises) {
+        if (failures == MOST_FAILED_RELIEFS)
+            break;
+        suppose(planner, &changes, rise->first, rise->stop, 1);
+        if (!planner_relieve(planner, rise->first, rise->stop)) {
+            suppose(planner, &changes, rise->first, rise->stop, -1);
             failures++;
         }
     }
-    follow(ledger, pool, planner, true, cause);
+    follow(&moving, planner, true);
+    demand_changes_clear(&changes);
 }
 
 bool replan_make_way(struct ledger *ledger, struct pool *pool, int64_t start, int64_t end,
                      int64_t headroom, const struct cause *cause)
 {
-    bool vacated = true;
-    bool moved = false;
-    for (int way = 0; way < ways_to_move(ledger, pool) && vacated && !moved; way++) {
-        struct planner *planner = planner_by_way(ledger, pool, headroom, way, cause);
-        vacated = planner_vacate(planner, start, end);
-        moved = follow(ledger, pool, planner, vacated, cause);
+    struct moving moving = {.ledger = ledger, .pool = pool, .headroom = headroom, .cause = cause};
+    while (!moving.exhausted) {
+        struct planner *planner = next_planner(&moving);
+        follow(&moving, planner, planner_vacate(planner, start, end));
     }
-    return moved;
+    return moving.moved;
 }
 
 /* Moves can free children, so a conflict is kept only as its times and its contract. */
@@ -107,14 +171,14 @@ struct trouble {
 static bool rescue(struct ledger *ledger, struct pool *pool, const struct trouble *troubles,
                    guint count, const struct cause *cause)
 {
-    bool moved = false;
-    for (int way = 0; way < ways_to_move(ledger, pool) && !moved; way++) {
-        struct planner *planner = planner_by_way(ledger, pool, 0, way, cause);
+    struct moving moving = {.ledger = ledger, .pool = pool, .cause = cause};
+    while (!moving.exhausted) {
+        struct planner *planner = next_planner(&moving);
         for (const struct trouble *trouble = troubles; trouble < troubles + count; trouble++)
             planner_rescue(planner, trouble->start, trouble->end, trouble->only);
-        moved = follow(ledger, pool, planner, true, cause);
+        follow(&moving, planner, true);
     }
-    return moved;
+    return moving.moved;
 }
 
 void replan_out_of_conflicts(struct ledger *ledger, struct pool *pool, const struct cause *cause)

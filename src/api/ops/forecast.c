@@ -1,6 +1,7 @@
 /* What lies ahead for a pool: `forecast` and `conflicts`. */
 #include "api/budgets.h"
 #include "api/handlers.h"
+#include "api/render/availability.h"
 #include "api/render/conflict.h"
 #include "api/render/reply.h"
 
@@ -10,22 +11,25 @@ bool run_forecast(struct call *call, const struct args *args, json_t *reply)
     struct terms span = {0};
     if (!pool || !call_new_times(call, args, true, &span))
         return false;
-    int64_t unit = args->unit.value == UNIT_CORES ? 1 : pool->row.cores;
+    enum unit unit = (enum unit)args->unit.value;
+    if (units_a_node(pool, unit) == 0)
+        return invalid(call->failure, "unit: %s %s", args->pool,
+                       resource_of_unit(unit) == RESOURCE_GPUS ? "has no GPUs"
+                                                               : "doesn't state its memory");
     put_text(reply, "pool", args->pool);
     put_text(reply, "unit", unit_names[args->unit.value]);
-    put_number(reply, "capacity", pool->calendar->capacity / unit);
+    put_number(reply, "capacity", pool->row.nodes * units_a_node(pool, unit));
     put_time(reply, "start", span.start);
     put_time(reply, "end", span.end);
     json_t *steps = put_list(reply, "steps");
-    for (int64_t time = span.start; time < span.end;) {
-        struct calendar_step step = calendar_step_at(pool->calendar, time, unit);
+    g_autoptr(GArray) found = pool_steps(pool, unit, span.start, span.end);
+    FOR_EACH (const struct calendar_step, step, found) {
         json_t *item = append_object(steps);
-        put_time(item, "start", time);
-        put_number(item, "leased", step.leased);
-        put_number(item, "reserved", step.reserved);
-        put_number(item, "down", step.down);
-        put_number(item, "free", step.free);
-        time = reply_charge(call, item) ? step.end : NEVER;
+        put_time(item, "start", span.start);
+        put_step(item, pool, unit, step);
+        span.start = step->end;
+        if (!reply_charge(call, item))
+            break;
     }
     return true;
 }

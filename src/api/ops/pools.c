@@ -8,6 +8,7 @@
 #include "api/ops/approval.h"
 #include "api/paging.h"
 #include "api/policy/policies.h"
+#include "api/render/availability.h"
 #include "api/render/conflict.h"
 #include "api/render/promise.h"
 #include "api/render/reply.h"
@@ -26,9 +27,7 @@ static void put_pool_labels(json_t *object, const struct pool_row *row)
 
 static void put_pool(json_t *object, const struct call *call, struct pool *pool)
 {
-    int64_t now = call->moment.now;
     const struct pool_row *row = &pool->row;
-    struct calendar_step step = calendar_step_at(pool->calendar, now, row->cores);
     put_text(object, "pool", row->name);
     put_number(object, "nodes", row->nodes);
     if (row->node_names)
@@ -45,10 +44,7 @@ static void put_pool(json_t *object, const struct call *call, struct pool *pool)
     if (*row->cluster)
         put_followed(object, call, pool);
     put_pool_rules(object, &row->rules);
-    put_number(object, "leased", step.leased);
-    put_number(object, "reserved", step.reserved);
-    put_number(object, "down", step.down);
-    put_number(object, "free", step.free);
+    put_use_now(object, pool);
 }
 
 static bool check_unclaimed(struct call *call, const struct pool_row *row, const GPtrArray *names)

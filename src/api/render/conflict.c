@@ -44,7 +44,8 @@ void put_conflicts(json_t *reply, const struct call *call, struct pool *pool)
         put_time(item, "start", conflict->start);
         put_time(item, "end", conflict->end);
         struct shortfall amount = {0};
-        shortfall_set_cores(&amount, pool->calendar, conflict->short_by);
+        shortfall_set_amount(&amount, pool->calendar,
+                             (struct amount){conflict->resource, conflict->short_by});
         put_short_by(item, &amount);
         g_autoptr(GPtrArray) during =
             conflict->with ? g_ptr_array_ref(conflict->with)

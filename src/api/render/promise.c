@@ -196,9 +196,10 @@ static void put_access(json_t *object, const struct call *call, const struct pro
  * overdue. */
 static int64_t held_now(const struct calendar *calendar, const struct terms *terms)
 {
-    int64_t over = MAX(0, calendar_owed_at(calendar, calendar->now) - calendar->capacity);
+    struct amount over = calendar_excess_at(calendar, calendar->now, ranges_total(calendar->nodes));
+    int64_t unit = shape_amount(calendar_slot(calendar, terms), over.resource);
     return MAX(0, arrivals_held(terms, calendar->now) -
-                      units_for(over, calendar_slot(calendar, terms).cores));
+                      (unit > 0 ? units_for(MAX(0, over.value), unit) : 0));
 }
 
 static void put_policy_marks(json_t *object, const struct call *call,

@@ -19,10 +19,16 @@ void append_id(json_t *list, const char *project, const char *name)
     append_text(list, id.text);
 }
 
+struct short_text unit_name(const char *unit)
+{
+    g_autofree char *lower = g_ascii_strdown(unit, -1);
+    return g_str_equal(unit, "MiB") ? short_text_of("memory") : short_text_of("%ss", lower);
+}
+
 void put_unit(json_t *object, const struct terms *terms)
 {
     if (terms_partial(terms))
-        put_text(object, "unit", short_text_of("%ss", unit_of(terms)).text);
+        put_text(object, "unit", unit_name(unit_of(terms)).text);
 }
 
 void put_size(json_t *object, const struct terms *terms, int64_t count)

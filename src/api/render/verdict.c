@@ -13,7 +13,9 @@ void put_short_by(json_t *object, const struct shortfall *shortfall)
 {
     put_ratio(object, "short_by", shortfall->short_by, 1);
     if (!g_str_equal(shortfall->unit, "node"))
-        put_text(object, "unit", short_text_of("%ss", shortfall->unit).text);
+        put_text(object, "unit", unit_name(shortfall->unit).text);
+    if (shortfall->resource != RESOURCE_CORES)
+        put_text(object, "resource", resource_words[shortfall->resource]);
 }
 
 void put_blockers(json_t *object, struct blockers blockers)
@@ -30,8 +32,6 @@ static void put_shortfall(json_t *conflict, const struct shortfall *shortfall)
     put_blockers(conflict, shortfall->with);
     if (shortfall->overdue->len > 0)
         put_sorted(conflict, "overdue", shortfall->overdue);
-    if (shortfall->resource)
-        put_text(conflict, "resource", shortfall->resource);
     if (shortfall->stage.given)
         put_number(conflict, "stage", shortfall->stage.value);
     if (shortfall->pool)
@@ -80,7 +80,6 @@ static const char *reason_of(const struct verdict *verdict)
         [REFUSAL_OPEN_TO_NOBODY] = "access",
         [REFUSAL_NOT_LISTED] = "access",
         [REFUSAL_GUEST_OFF_NODES] = "access",
-        [REFUSAL_GUEST_RESOURCES] = "access",
         [REFUSAL_QOS_OF_RESERVATION] = "qos",
         [REFUSAL_QOS_OF_LEASE] = "qos",
         [REFUSAL_QOS_OF_POLICY] = "qos",
@@ -108,7 +107,10 @@ static char *shortfall_text(const struct call *call, const struct shortfall *sho
     int64_t others = with->len - named + shortfall->with.more;
     GString *text = g_string_new(NULL);
     g_string_printf(text, "%s short on %s",
-                    counted((int64_t)shortfall->short_by, shortfall->unit).text,
+                    (g_str_equal(shortfall->unit, "MiB")
+                         ? amount_text(RESOURCE_MEMORY, (int64_t)shortfall->short_by)
+                         : counted((int64_t)shortfall->short_by, shortfall->unit))
+                        .text,
                     call_when(call, shortfall->at).text);
     for (guint i = 0; i < named; i++) {
         const char *joint = i + 1 == named && others == 0 ? " and " : ", ";
@@ -142,9 +144,6 @@ static struct short_text subject_of(const struct call *call, const struct verdic
             "nodes: it would be",
             pool->name);
     case OBSTACLE_CAPACITY:
-        if (verdict->shortfall.resource)
-            return short_text_of("%s would run out of %s: it would be", pool->name,
-                                 verdict->shortfall.resource);
         return short_text_of("a node of %s (%s, %s of memory, %s) has room for %s: it would be",
                              pool->name, counted(pool->cores, "core").text,
                              pool->mebibytes ? memory_text(pool->mebibytes).text
@@ -158,6 +157,9 @@ static struct short_text subject_of(const struct call *call, const struct verdic
         if (verdict->confined)
             return short_text_of(
                 "the lease must stay within its reservation's size and time, which would be");
+        if (verdict->shortfall.resource != RESOURCE_CORES && !verdict->headroom_only)
+            return short_text_of("%s would run out of %s: it would be", pool->name,
+                                 resource_words[verdict->shortfall.resource]);
         return short_text_of("%s (%s%s) would be", pool->name,
                              (terms_partial(terms) ? counted(pool->nodes * pool->cores, "core")
                                                    : counted(pool->nodes, "node"))
@@ -225,9 +227,6 @@ static void word_access(struct call *call, const struct verdict *verdict)
                 member ? user.text : "", member ? ", for " : "", quote(verdict->project).text);
     else if (verdict->refusal == REFUSAL_GUEST_OFF_NODES)
         REFUSED("%s may lease only on the nodes of '%s'", user.text, verdict->reservation);
-    else if (verdict->refusal == REFUSAL_GUEST_RESOURCES)
-        REFUSED("%s may lease only the memory and GPUs that '%s' has left", user.text,
-                verdict->reservation);
     else
         REFUSED("nobody could use it: its users, groups and accounts let no one in. To keep nodes "
                 "from everybody, record an outage");
@@ -280,7 +279,6 @@ static void word_refusal(json_t *reply, struct call *call, const struct verdict 
     case REFUSAL_OPEN_TO_NOBODY:
     case REFUSAL_NOT_LISTED:
     case REFUSAL_GUEST_OFF_NODES:
-    case REFUSAL_GUEST_RESOURCES:
         word_access(call, verdict);
         break;
     case REFUSAL_QOS_OF_RESERVATION:

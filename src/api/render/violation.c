@@ -34,7 +34,7 @@ void put_violation(json_t *reply, const struct call *call, const struct violatio
     put_time(policy, "end", violation->end);
 }
 
-static struct short_text amount_text(area amount, int64_t unit)
+static struct short_text ratio_text(area amount, int64_t unit)
 {
     return decimal_text((int64_t)((amount * 1000 + unit / 2) / unit) * 1000);
 }
@@ -45,12 +45,12 @@ static void word_public_share(struct call *call, const struct violation *violati
     failure_set(call->failure, FAILURE_REFUSED,
                 "owners together may reserve %s of the %s in %s, since %s%% is public "
                 "(public_share); they have %s on %s, and this would make %s",
-                amount_text(violation->limit.bound.limit, pool->cores).text,
+                ratio_text(violation->limit.bound.limit, pool->cores).text,
                 counted(pool->nodes, "node").text, pool->name,
                 decimal_text(100 * pool->rules.public_share).text,
-                amount_text(violation->worst.before, pool->cores).text,
+                ratio_text(violation->worst.before, pool->cores).text,
                 call_when(call, violation->at).text,
-                amount_text(violation->worst.after, pool->cores).text);
+                ratio_text(violation->worst.after, pool->cores).text);
 }
 
 static void word_rule(struct call *call, const struct violation *violation)
@@ -73,8 +73,8 @@ static void word_rule(struct call *call, const struct violation *violation)
         failure_set(call->failure, FAILURE_REFUSED,
                     "%s may hold %s at once in %s (max_nodes); it has %s on %s, and this would "
                     "make %s",
-                    who, counted(most, "node").text, where, amount_text(worst->before, unit).text,
-                    call_when(call, violation->at).text, amount_text(worst->after, unit).text);
+                    who, counted(most, "node").text, where, ratio_text(worst->before, unit).text,
+                    call_when(call, violation->at).text, ratio_text(worst->after, unit).text);
         return;
     case RULE_RESERVATIONS_PER_YEAR:
         failure_set(call->failure, FAILURE_REFUSED,
