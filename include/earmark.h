@@ -169,6 +169,55 @@ EARMARK_API struct earmark_step earmark_calendar_forecast(const struct earmark_c
 EARMARK_API size_t earmark_calendar_in_force(const struct earmark_calendar *calendar, int64_t time,
                                              struct earmark_promise *promises, size_t room);
 
+/* ---- Cores, memory and GPUs ----
+ *
+ * A calendar whose nodes have a shape also takes promises of slots, each of which is a part of one
+ * node. It counts every resource, and admits only what it has found nodes for, which can take a
+ * search. It has no resize, check or fit: those give EARMARK_INVALID, so ask with EARMARK_DRY_RUN.
+ * An update keeps the promise's slot. Such a promise's `nodes`, and its conflict's `short_by`,
+ * count slots.
+ */
+
+#define EARMARK_MAX_SHAPED_NODES INT64_C(1000000)
+
+/* What a node has, or a slot takes: 1 to 1,000,000 cores, up to 2^30 MiB, and up to 1,000,000 GPUs.
+ */
+struct earmark_shape {
+    int64_t cores;
+    int64_t mebibytes;
+    int64_t gpus;
+};
+
+enum earmark_resource {
+    EARMARK_CORES = 0,
+    EARMARK_MEMORY = 1, /* in MiB */
+    EARMARK_GPUS = 2,
+};
+
+/* An empty calendar of such nodes, at time 0. NULL unless 0 <= nodes <= EARMARK_MAX_SHAPED_NODES,
+ * and the shape is within its limits. */
+EARMARK_API struct earmark_calendar *earmark_calendar_create_shaped(int64_t nodes,
+                                                                    struct earmark_shape node);
+
+/* The slot for so many GPUs on one node, with their share of its cores and memory. */
+EARMARK_API struct earmark_shape earmark_calendar_gpu_slot(const struct earmark_calendar *calendar,
+                                                           int64_t gpus);
+
+/* As earmark_calendar_admit(), for a lease or a reservation of up to EARMARK_MAX_SHAPED_NODES such
+ * slots. */
+EARMARK_API enum earmark_status earmark_calendar_admit_slots(struct earmark_calendar *calendar,
+                                                             const struct earmark_promise *promise,
+                                                             struct earmark_shape slot,
+                                                             unsigned flags,
+                                                             struct earmark_conflict *conflict);
+
+/* As earmark_calendar_forecast(), in a resource. Only what could be booked is free: a GPU, for one,
+ * with its share of its node. A step may end before anything differs. It is all 0 for an unknown
+ * resource. */
+EARMARK_API struct earmark_step
+earmark_calendar_forecast_in(const struct earmark_calendar *calendar,
+                             enum earmark_resource resource, int64_t time);
+
 #ifdef __cplusplus
 }
 #endif

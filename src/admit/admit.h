@@ -33,8 +33,8 @@ struct promise_row release(struct call *call, struct promise_ref ref);
 
 /* pool.c */
 
-/* Changes the pool. Where it loses nodes, that is admitted like any change, and the offer for a
- * pool given by count is the smallest size that it can have. */
+/* Changes the pool. Where it loses nodes, or they shrink, that is admitted like any change, and the
+ * offer for a pool given by count is the smallest size that it can have. */
 bool admit_pool(struct call *call, struct pool *pool, const struct pool_row *row,
                 struct verdict *verdict);
 

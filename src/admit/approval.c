@@ -7,8 +7,9 @@
 area area_during(const struct pool *pool, const struct terms *terms, int64_t start)
 {
     int64_t horizon = instant_horizon(pool->calendar->now);
-    g_autoptr(GArray) curve = held_curve(ledger_held(pool, terms), start, horizon);
-    return curve_area(curve, start, horizon) +
+    g_autoptr(GArray) curve =
+        held_curve(held_in(ledger_held(pool, terms), MEASURE_WEIGHT), start, horizon);
+    return (curve_area(curve, start, horizon) + WEIGHT_OF_A_CORE - 1) / WEIGHT_OF_A_CORE +
            (terms->end == NEVER ? (area)NEVER * terms->count : 0);
 }
 
@@ -39,7 +40,8 @@ static const struct terms *approved_terms(const struct booking_part *part)
         return was;
     g_autoptr(GPtrArray) left_behind = leases_uncovered_by(&(struct usage_change){
         part->pool, draft->project, draft->replaces->name, was, &draft->terms});
-    g_autoptr(GArray) gained = held_beyond(ledger_held(part->pool, &draft->terms), was);
+    g_autoptr(GArray) gained =
+        held_beyond(held_in(ledger_held(part->pool, &draft->terms), MEASURE_WEIGHT), was);
     return left_behind->len > 0 && gained->len > 0 ? NULL : was;
 }
 

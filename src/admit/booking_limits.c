@@ -117,14 +117,15 @@ void violation_explain(const struct violation *violation, const struct draft *dr
     }
     struct shortage shortage = {
         .at = violation->at,
-        .short_by = violation->over
-                        ? units_for(violation->over, calendar_slot(calendar, terms).cores)
-                        : terms->count};
+        .short_by = violation->over ? units_for(violation->over,
+                                                MAX(1, measure_slot(limit->measure, calendar->node,
+                                                                    terms_details(terms)->slot)))
+                                    : terms->count};
     shortfall_set(shortfall, calendar, shortage, with, NULL);
     shortfall->unit = unit_of(terms);
-    if (limit->rule == RULE_QUOTA) {
-        shortfall->short_by =
-            (violation->worst.after - limit->bound.limit + CORE_HOUR - 1) / CORE_HOUR;
-        shortfall->unit = "core-hour";
+    if (rule_is_quota(limit->rule)) {
+        area hour = CORE_HOUR * measure_of_core(limit->measure);
+        shortfall->short_by = (violation->worst.after - limit->bound.limit + hour - 1) / hour;
+        shortfall->unit = limit->rule == RULE_QUOTA ? "core-hour" : "GPU-hour";
     }
 }

@@ -37,6 +37,8 @@ static void explain_contract(struct call *call, const struct contract_change *ch
 {
     const struct calendar *calendar = change->pool->calendar;
     struct details shape = {.slot = stage_at_fault(change)->slot};
+    if (shape_equal(shape.slot, pool_core(&change->pool->row)))
+        shape.sizing = SIZING_CORES;
     struct terms unit = {.details = &shape};
     struct shortage shortage = {
         .at = change->bottleneck.start,
@@ -66,6 +68,19 @@ static void explain_shortage(struct call *call, const struct booking *booking,
     verdict->headroom_only = verdict->obstacle_for_admin == OBSTACLE_NONE;
 }
 
+/* A request for GPUs is told what it lacks in GPUs, and not in slots or nodes. */
+static void count_in_gpus(const struct booking *booking, const struct booking_part *part,
+                          struct verdict *verdict)
+{
+    struct shortfall *shortfall = &verdict->shortfall;
+    const struct terms *terms = &verdict->asked;
+    verdict->in_gpus = size_unit_for(&booking->request.size, terms) == SIZE_GPUS;
+    if (!verdict->in_gpus || g_strcmp0(shortfall->unit, unit_of(terms)) != 0)
+        return;
+    shortfall->short_by *= calendar_slot(part->draft.calendar, terms).gpus;
+    shortfall->unit = "GPU";
+}
+
 void explain(struct call *call, const struct booking *booking, const struct booking_part *at_fault,
              size_t mark, struct verdict *verdict)
 {
@@ -77,6 +92,7 @@ void explain(struct call *call, const struct booking *booking, const struct book
         part_explain(call, part, &verdict->shortfall);
     if (verdict->refusal == REFUSAL_NONE) {
         verdict->shortfall.pool = at_fault && booking->parts->len > 1 ? part->pool : NULL;
+        count_in_gpus(booking, part, verdict);
         return;
     }
     ledger_undo_to(call->ledger, mark);
@@ -85,4 +101,5 @@ void explain(struct call *call, const struct booking *booking, const struct book
         explain_shortage(call, booking, part, verdict);
     if (verdict->refusal == REFUSAL_NO_PLAN || verdict->refusal == REFUSAL_NO_PLAN_WITH_NODES)
         explain_contract(call, &booking->contract, verdict);
+    count_in_gpus(booking, part, verdict);
 }

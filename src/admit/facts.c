@@ -32,7 +32,6 @@ static void carry_over(struct ledger *ledger, struct terms *terms, const struct 
     terms->details = old->details;
     if (!same_nodes(&told, old)) {
         struct details *details = ledger_edit_details(ledger, terms);
-        details->slot = terms_details(&told)->slot;
         const struct where *where = &terms_details(&told)->where;
         details_set_array(&details->where.on, where->on ? g_array_ref(where->on) : NULL);
         details_set_array(&details->where.within,

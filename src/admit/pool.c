@@ -2,6 +2,8 @@
 #include "admit/admit.h"
 #include "admit/part.h"
 #include "base/text.h"
+#include "ledger/journal.h"
+#include "ledger/policies.h"
 
 /* Returns when the promises first need more than `nodes`, or NEVER, and sets the shortfall. */
 static int64_t pool_outgrows(const struct pool *pool, int64_t nodes, struct shortfall *shortfall)
@@ -93,11 +95,61 @@ static int64_t left_behind(const struct pool *pool, const GArray *gone, struct s
     return at;
 }
 
+/* The same IDs on each node, as far as a node still has them. */
+static void renumber(GArray **ids, int64_t before, int64_t after)
+{
+    GArray *kept = *ids ? ranges_new() : NULL;
+    FOR_EACH (const struct range, run, before > 0 ? *ids : NULL)
+        for (int64_t node = run->first / before; node * before < run->stop; node++)
+            ranges_append(kept, node * after + MAX(0, run->first - node * before),
+                          node * after + MIN(MIN(before, after), run->stop - node * before), 1);
+    details_set_array(ids, kept);
+}
+
+/* Tells the promises that the pool's nodes, which were `was`, have another shape. The meter then
+ * keeps their past as it was, and parts of a node that has lost something are placed anew. */
+static void adapt_promises(struct call *call, struct pool *pool, struct shape was)
+{
+    struct ledger *ledger = call->ledger;
+    struct shape node = pool_node(&pool->row);
+    g_autoptr(GPtrArray) promises = calendar_all(pool->calendar);
+    g_ptr_array_sort(promises, promise_compare);
+    for (guint i = 0; i < promises->len; i++) {
+        struct promise_ref part = {pool, promises->pdata[i]};
+        struct terms terms = part.promise->terms;
+        if (terms_partial(&terms) && !terms_contract(&terms)) {
+            struct details *details = ledger_edit_details(ledger, &terms);
+            renumber(&details->core_ids, was.cores, node.cores);
+            renumber(&details->gpu_ids, was.gpus, node.gpus);
+            details->placement_broken |= shape_slots(node, was) == 0;
+        } else if (terms.start >= call->moment.now) {
+            continue;
+        }
+        ledger_change_promise(ledger, part, &terms,
+                              &(struct cause){"reshape", call->cause.user, call->cause.via, false});
+        ((struct effect *)ledger->journal->pdata[ledger->journal->len - 1])->was_node = was;
+    }
+}
+
+/* A share is kept in cores, and stays as many nodes as it was. */
+static void adapt_shares(struct call *call, const struct pool *pool, struct shape was)
+{
+    g_autoptr(GPtrArray) policies = ledger_policies(call->ledger);
+    for (guint i = 0; i < policies->len && was.cores != pool->row.cores; i++) {
+        struct policy policy = *(const struct policy *)policies->pdata[i];
+        if (!policy_owns(&policy) || !g_str_equal(policy.pool, pool->row.name))
+            continue;
+        policy.owns_cores = CLAMP(policy.owns_cores * pool->row.cores / was.cores, 1, MAX_CORES);
+        record_policy(call->ledger, &policy, &call->cause);
+    }
+}
+
 /* Makes the change, and lets all move that can. Returns when the pool is first short, or NEVER. */
 static int64_t reshape(struct call *call, struct pool *pool, const struct pool_row *row,
                        bool *by_count, struct shortfall *shortfall)
 {
     bool shrinks = row->nodes < pool->row.nodes;
+    struct shape was = pool_node(&pool->row);
     g_autoptr(GArray) gone = g_array_copy(pool->calendar->nodes);
     g_autoptr(GArray) staying = row->node_names ? g_array_copy(node_names_present(row->node_names))
                                                 : ranges_of(0, row->nodes, 1);
@@ -105,11 +157,19 @@ static int64_t reshape(struct call *call, struct pool *pool, const struct pool_r
     if (gone->len > 0 && pool->calendar->placed > 0)
         vacate(call, pool, gone);
     record_pool(call->ledger, row, &call->cause);
+    if (!shape_equal(was, pool_node(row))) {
+        adapt_promises(call, pool, was);
+        adapt_shares(call, pool, was);
+    }
     if (row->node_names)
         place_all_promises(call->ledger, pool, &call->cause);
     repair_after_change(call->ledger, pool, call->moment.now, NEVER, &call->cause);
     shortfall_clear(shortfall);
     int64_t at = shrinks ? pool_outgrows(pool, row->nodes, shortfall) : NEVER;
+    if (at == NEVER && shape_slots(pool_node(row), was) == 0 &&
+        calendar_has(pool->calendar, GROUP_PARTIAL) &&
+        shortfall_find(shortfall, pool->calendar, call->moment.now, NEVER, NULL))
+        at = shortfall->at;
     *by_count = at != NEVER;
     return *by_count ? at : left_behind(pool, gone, shortfall);
 }
@@ -125,9 +185,11 @@ bool admit_pool(struct call *call, struct pool *pool, const struct pool_row *row
                        MAX_NAMED_NODES);
     int64_t peak =
         timeline_peak(&calendar->counters[RESOURCE_CORES].demand, call->moment.now, NEVER);
-    int64_t least = MIN(units_for(peak, row->cores), pool->row.nodes);
+    int64_t least = MIN(units_for(peak, pool->row.cores), pool->row.nodes);
     size_t mark = ledger_mark(call->ledger);
     bool by_count = false;
+    if (!shape_equal(pool_node(row), calendar->node))
+        verdict->node = pool_node(row);
     call->cause.forced = false;
     int64_t at = reshape(call, pool, row, &by_count, shortfall);
     if (at == NEVER || row->advisory)

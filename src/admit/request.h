@@ -43,6 +43,8 @@ enum size_unit {
     SIZE_NODES,
     SIZE_CORES,
     SIZE_SLOTS,
+    SIZE_GPUS,
+    SIZE_MEMORY, /* so many MiB, with one core. It is only asked about. */
 };
 
 struct size_request {
@@ -50,6 +52,12 @@ struct size_request {
     int64_t count;
     struct shape slot;                              /* all 0 if none is given */
     struct node_list *on, *per_node, *add, *remove; /* each may be NULL */
+    /* With GPUs: */
+    bool spread;
+    int64_t cores, mebibytes; /* in all; 0 for their share */
+    /* What is not named comes from: */
+    const struct id *reservation; /* this one, if it is not NULL, or else the pool */
+    bool only_as_told;            /* or from nowhere */
 };
 
 struct time_request {

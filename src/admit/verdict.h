@@ -81,11 +81,14 @@ struct verdict {
     /* What a refusal's sentence tells of, where it does: */
     struct terms asked; /* its count is 0 if nothing was drafted */
     bool shows_asked;
+    bool in_gpus;    /* the request's size, and so the offer's, is */
     bool could_skip; /* it is a series without skip_conflicts */
     const char *project, *reservation, *promise;
     const char *qos, *required_qos;
     int64_t time;  /* the one that is too late, or can't be met */
     int64_t count; /* of the nodes that the pool was to have, or of the promises that it has */
+
+    struct shape node; /* that the pool was to have, if that is another */
 
     struct offers offers;
 

@@ -31,10 +31,13 @@ static enum size_unit unit_sought(struct call *call, const struct change_request
         pool ? calendar_find(pool->calendar, id->project, id->name) : NULL;
     if (request->size.slot.cores > 0)
         return SIZE_SLOTS;
+    if (reservation && terms_in_gpus(&reservation->terms))
+        return SIZE_GPUS;
     return reservation && terms_partial(&reservation->terms) ? SIZE_CORES : SIZE_NODES;
 }
 
-static bool frame_new(struct call *call, enum find find, struct booking *booking)
+static bool frame_new(struct call *call, enum find find, enum size_unit unit,
+                      struct booking *booking)
 {
     struct change_request *request = &booking->request;
     if (!request->pool)
@@ -47,7 +50,7 @@ static bool frame_new(struct call *call, enum find find, struct booking *booking
     if (request->reservation && request->kind != KIND_LEASE)
         return invalid(call->failure, "reservation: only a lease can be in one");
     if (!has_size(&request->size)) {
-        request->size.unit = unit_sought(call, request);
+        request->size.unit = unit != SIZE_NOT_GIVEN ? unit : unit_sought(call, request);
         request->size.count = 1;
     }
     /* A search for a start may begin long ago: it is the length that counts. */
@@ -100,7 +103,7 @@ static bool fits_pinned(const struct call *call, const struct booking *booking)
 
 static bool goes_by_usage(const struct policy *policy)
 {
-    return policy && (policy->quota != NEVER || policy->reservations_per_year != NEVER);
+    return policy && (policy->quota_window != NEVER || policy->reservations_per_year != NEVER);
 }
 
 /* What fits under a quota tells how much of it has been used. */
@@ -175,14 +178,16 @@ static void find_value(struct call *call, const struct booking *booking, enum fi
 }
 
 bool what_fits(struct call *call, const struct change_request *request, enum find find,
-               bool with_options, struct fit_answer *answer, struct verdict *verdict)
+               enum size_unit unit, bool with_options, struct fit_answer *answer,
+               struct verdict *verdict)
 {
     g_auto(booking_t) booking = {.request = *request,
                                  .open_ended = find == FIND_END || find == FIND_NOTHING,
                                  .asks_only = true};
     if (find == FIND_END)
         booking.request.times.end = booking.request.times.duration = (struct number){0};
-    if (!(request->id ? frame_change : frame_new)(call, find, &booking) ||
+    if (!(request->id ? frame_change(call, find, &booking)
+                      : frame_new(call, find, unit, &booking)) ||
         !booking_draft(call, &booking, verdict) || !may_know(call, &booking) ||
         !decide_times(call, booking_part(&booking, 0), verdict))
         return false;

@@ -26,7 +26,9 @@ struct fit_answer {
     GArray *candidates; /* the nodes that the answer could be pinned to */
 };
 
+/* A size is sought in `unit` or, if that is not given, in what suits the request. */
 bool what_fits(struct call *call, const struct change_request *request, enum find find,
-               bool with_options, struct fit_answer *answer, struct verdict *verdict);
+               enum size_unit unit, bool with_options, struct fit_answer *answer,
+               struct verdict *verdict);
 
 #endif

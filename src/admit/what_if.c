@@ -91,8 +91,9 @@ bool what_if_add(struct call *call, struct what_if *what_if, struct change_reque
         return invalid(call->failure, "project is missing, and a name needs one");
     if (change.reservation && (kind != KIND_LEASE || !change.project))
         return invalid(call->failure, "reservation: only a project's lease can be in one");
-    if (kind == KIND_OUTAGE && (change.size.unit == SIZE_CORES || change.size.unit == SIZE_SLOTS ||
-                                change.size.slot.cores > 0 || change.size.per_node))
+    if (kind == KIND_OUTAGE &&
+        ((change.size.unit != SIZE_NODES && change.size.unit != SIZE_NOT_GIVEN) ||
+         change.size.slot.cores > 0 || change.size.per_node))
         return invalid(call->failure, "an outage is of whole nodes");
     const struct promise *old =
         change.name && change.project
@@ -164,7 +165,9 @@ enum turn {
 static enum turn turn_of(const struct draft *draft)
 {
     const struct terms *old = draft->replaces ? &draft->replaces->terms : NULL;
-    if (old && draft->terms.count <= old->count && draft->terms.end <= old->end)
+    if (old && draft->terms.count <= old->count &&
+        terms_details(&draft->terms)->slot.gpus <= terms_details(old)->slot.gpus &&
+        draft->terms.end <= old->end)
         return TURN_SHRINKING;
     return draft->terms.kind == KIND_OUTAGE ? TURN_OUTAGE : TURN_GROWING;
 }

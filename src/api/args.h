@@ -28,10 +28,11 @@ enum period {
 };
 
 struct policy_args {
-    struct number owns, owns_cores, window, max_nodes, max_duration, reservations_per_year;
+    struct number owns, owns_cores, owns_gpus, window, max_nodes, max_gpus, max_duration,
+        reservations_per_year;
     struct number public_share, approval_above, idle_after, rate, gpu_rate, charge;
     struct number overdue_grace, max_booked;
-    struct number core_hours, exempt, pending_change, state, by, per, csv;
+    struct number core_hours, gpu_hours, exempt, pending_change, state, by, per, csv;
     const char *normal_qos, *reason;
     json_t *quota, *unset, *jobs;
 };
@@ -54,6 +55,8 @@ struct follow_args {
 enum unit {
     UNIT_NODES,
     UNIT_CORES,
+    UNIT_MEMORY,
+    UNIT_GPUS,
 };
 
 enum import_format {
@@ -72,7 +75,7 @@ struct args {
     const char *on, *per_node, *add, *remove, *repeat, *note, *qos, *gpu_model;
     struct id id, reservation;
     struct number kind, start, end, duration, nodes, slots, occurrence, at;
-    struct number flexible, first_available, skip_conflicts;
+    struct number flexible, first_available, spread, skip_conflicts;
     struct number restore, all_pools, if_revision;
     struct number cores, memory, gpus, memory_per_core, headroom, advisory, until_released;
     struct number all, find, unit, down, format, since, after, last;

@@ -20,19 +20,36 @@ bool args_have_size(const struct args *args)
 bool size_request_read(struct call *call, const struct args *args, struct size_request *size)
 {
     struct args slot = {0};
-    if (args->nodes.given + args->cores.given + args->slots.given > 1)
-        return invalid(call->failure, "give only one of nodes, cores and slots");
+    bool gpus = args->gpus.given;
+    if (args->nodes.given + (args->cores.given || gpus) + args->slots.given > 1)
+        return invalid(call->failure, "give only one of nodes, cores, gpus and slots");
+    if (gpus && args->slot)
+        return invalid(call->failure, "slot goes with slots; gpus takes cores and memory");
+    if (args->memory.given && !gpus)
+        return invalid(call->failure,
+                       "memory goes with gpus; otherwise give slots, and a slot that has it");
+    if (args->spread.value && !gpus && args->unit.value != UNIT_GPUS)
+        return invalid(call->failure, "spread goes with gpus");
+    if (gpus && args->cores.given && args->cores.value == 0)
+        return invalid(call->failure, "cores: GPUs need at least 1");
     if (args->slot &&
         !fields_read_all(slot_fields, args->slot, &call->moment, &slot, call->failure))
         return failed_in(call->failure, "slot");
     *size = (struct size_request){
-        .count = args->nodes.value + args->cores.value + args->slots.value,
+        .count =
+            gpus ? args->gpus.value : args->nodes.value + args->cores.value + args->slots.value,
         .on = node_list_new(args->on),
         .per_node = node_list_new(args->per_node),
         .add = node_list_new(args->add),
         .remove = node_list_new(args->remove),
+        .spread = args->spread.value,
+        .cores = gpus ? args->cores.value : 0,
+        .mebibytes = args->memory.value,
+        .reservation = args->reservation.name ? &args->reservation : NULL,
     };
-    if (args->nodes.given || args->cores.given)
+    if (gpus)
+        size->unit = SIZE_GPUS;
+    else if (args->nodes.given || args->cores.given)
         size->unit = args->nodes.given ? SIZE_NODES : SIZE_CORES;
     else if (args->slots.given)
         size->unit = SIZE_SLOTS;

@@ -20,10 +20,14 @@
         FIELD(duration, DURATION, "how long it lasts, in place of an end")
 #define TIMES_FROM_NOW TIMES("when it starts (default: now)")
 #define PARTS(least_count)                                                                         \
-    FIELD(cores, COUNT, "how many single cores, in place of nodes", .least = (least_count),        \
-          .most = MAX_SLOTS),                                                                      \
+    FIELD(cores, COUNT, "how many single cores; or with gpus, their cores in all",                 \
+          .least = (least_count), .most = MAX_SLOTS),                                              \
         FIELD(slots, COUNT, "how many slots, in place of nodes", .least = (least_count),           \
-              .most = MAX_SLOTS)
+              .most = MAX_SLOTS),                                                                  \
+        FIELD(gpus, COUNT, "how many GPUs, on one node and with their share of it",                \
+              .least = (least_count), .most = MAX_SLOTS),                                          \
+        FIELD(spread, FLAG, "the GPUs may be on any nodes"),                                       \
+        FIELD(memory, MEMORY, "with gpus, their memory in all (default: their share)")
 #define SLOT                                                                                       \
     FIELD(slot, RECORD, "what each slot has, on one node (default: a core)", .items = slot_fields)
 #define ON FIELD(on, HOSTS, "only on these nodes, such as n[01-04]; without a size, on all of them")
@@ -77,7 +81,7 @@
         FIELD_IN(policy, charge, CHOICE, "what the rate is paid for (default: weight)",            \
                  .choices = charge_names)
 
-const char *const unit_names[] = {"nodes", "cores", NULL};
+const char *const unit_names[] = {"nodes", "cores", "memory", "gpus", NULL};
 
 const struct field envelope_fields[] = {
     COMMON(op, LABEL, "the operation, such as reserve"),
@@ -94,7 +98,7 @@ const struct field envelope_fields[] = {
 
 const struct field slot_fields[] = {
     FIELD(cores, COUNT, "cores (default: 1)", .least = 1, .most = MAX_PER_NODE),
-    FIELD(memory, MEMORY, "memory, such as 4G"),
+    FIELD(memory, MEMORY, "memory, such as 4G (default: the pool's memory_per_core for each)"),
     FIELD(gpus, COUNT, "GPUs", .most = MAX_PER_NODE),
     {0},
 };
@@ -233,12 +237,13 @@ static const struct operation calendar_operations[] = {
                   CHOICES("lease", "reservation")),
             FIELD(find, CHOICE, "what to find (default: the whole trade-off of size and end)",
                   .choices = find_names),
+            FIELD(unit, CHOICE, "what a size is found in (default: nodes)", .choices = unit_names),
             SIZE, RESERVATION, TIMES("when it starts, at the earliest (default: now)")),
         .run = run_fit,
     },
     {
         .name = "forecast",
-        .summary = "Show how many nodes are leased, reserved, down and free over time",
+        .summary = "Show how many nodes or GPUs are leased, reserved, down and free over time",
         .example = "forecast d710 --duration 14d",
         .arguments = {"pool"},
         .fields =
@@ -351,6 +356,9 @@ static const struct operation calendar_operations[] = {
             POOL,
             FIELD(nodes, NODES, "its new size, or the names of all its nodes", .most = MAX_NODES),
             FIELD(add, HOSTS, "nodes to add"), FIELD(remove, HOSTS, "nodes to take out"),
+            FIELD(cores, COUNT, "cores in each node", .least = 1, .most = MAX_PER_NODE),
+            FIELD(memory, MEMORY, "memory in each node"),
+            FIELD(gpus, COUNT, "GPUs in each node", .most = MAX_PER_NODE),
             FIELD_IN(follow, cluster, NAME, "the cluster whose follower enforces it, or 'none'"),
             POOL_SETTINGS,
             FIELD_IN(policy, unset, LABELS, "settings to take away, such as idle_after")),

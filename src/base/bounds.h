@@ -16,6 +16,7 @@
 
 #define MAX_CORES INT64_C(100000000000) /* in a pool, or a promise */
 #define MAX_MEBIBYTES (INT64_C(1) << 40)
+#define MAX_TOTAL_MEBIBYTES (INT64_C(1) << 50) /* in the slots of a promise */
 
 enum {
     HORIZON_YEARS = 10,

@@ -4,14 +4,20 @@
 #include <string.h>
 
 #include "base/instant.h"
+#include "count/availability.h"
 #include "count/check.h"
 #include "count/fit.h"
+#include "place/place.h"
 
 G_STATIC_ASSERT(EARMARK_MAX_TIME == MAX_TIME && EARMARK_MAX_NODES == MAX_NODES);
 G_STATIC_ASSERT((int)EARMARK_LEASE == KIND_LEASE && (int)EARMARK_RESERVATION == KIND_RESERVATION &&
                 (int)EARMARK_OUTAGE == KIND_OUTAGE);
 
+G_STATIC_ASSERT(EARMARK_MAX_SHAPED_NODES == MAX_NAMED_NODES &&
+                (int)EARMARK_MEMORY == RESOURCE_MEMORY && (int)EARMARK_GPUS == RESOURCE_GPUS);
+
 enum {
+    MOST_MEBIBYTES = 1 << 30,
     ALL_FLAGS = EARMARK_DRY_RUN | EARMARK_FORCE | EARMARK_UNPRIVILEGED
 };
 
@@ -19,6 +25,7 @@ struct earmark_calendar {
     struct calendar *engine;
     int64_t headroom;
     int64_t last_serial;
+    bool shaped; /* then each promise has a placement */
 };
 
 static bool is_count(int64_t nodes)
@@ -46,6 +53,33 @@ struct earmark_calendar *earmark_calendar_create(int64_t nodes)
     return calendar;
 }
 
+static bool read_shape(struct earmark_shape given, struct shape *shape)
+{
+    *shape = (struct shape){given.cores, given.mebibytes, given.gpus};
+    return given.cores >= 1 && given.cores <= MAX_PER_NODE && given.mebibytes >= 0 &&
+           given.mebibytes <= MOST_MEBIBYTES && given.gpus >= 0 && given.gpus <= MAX_PER_NODE;
+}
+
+struct earmark_calendar *earmark_calendar_create_shaped(int64_t nodes, struct earmark_shape node)
+{
+    struct shape shape;
+    struct earmark_calendar *calendar = nodes <= MAX_NAMED_NODES && read_shape(node, &shape)
+                                            ? earmark_calendar_create(nodes)
+                                            : NULL;
+    if (calendar) {
+        calendar_set_nodes(calendar->engine, nodes, shape, NULL);
+        calendar->shaped = true;
+    }
+    return calendar;
+}
+
+struct earmark_shape earmark_calendar_gpu_slot(const struct earmark_calendar *calendar,
+                                               int64_t gpus)
+{
+    struct shape slot = shape_for_gpus(calendar->engine->node, gpus);
+    return (struct earmark_shape){slot.cores, slot.mebibytes, slot.gpus};
+}
+
 void earmark_calendar_destroy(struct earmark_calendar *calendar)
 {
     if (calendar)
@@ -56,7 +90,7 @@ void earmark_calendar_destroy(struct earmark_calendar *calendar)
 enum earmark_status earmark_calendar_resize(struct earmark_calendar *calendar, int64_t nodes,
                                             int64_t headroom)
 {
-    if (!is_count(nodes) || !is_count(headroom))
+    if (!is_count(nodes) || !is_count(headroom) || calendar->shaped)
         return EARMARK_INVALID;
     calendar_set_nodes(calendar->engine, nodes, calendar->engine->node, NULL);
     calendar->headroom = headroom;
@@ -122,13 +156,48 @@ static bool postpones_running(const struct calendar *engine, const struct edit *
     return has_started(engine, edit->replaces) && edit->terms.start > engine->now;
 }
 
+/* The terms, with a copy of their details that has this placement. The caller unrefs those. */
+static struct terms placed(struct terms terms, GArray *placement, bool broken)
+{
+    struct details *details = details_copy(terms.details);
+    details_set_array(&details->placement, g_array_ref(placement));
+    details->placement_broken = broken;
+    terms.details = details;
+    return terms;
+}
+
+static void put_in(struct earmark_calendar *calendar, const char *name, struct edit edit)
+{
+    if (edit.replaces) {
+        edit.terms.serial = edit.replaces->terms.serial;
+        calendar_change(calendar->engine, edit.replaces, &edit.terms);
+    } else {
+        edit.terms.serial = ++calendar->last_serial;
+        calendar_add(calendar->engine, edit.project, name, &edit.terms);
+    }
+}
+
+static void put_in_place(struct earmark_calendar *calendar, const char *name, struct edit edit,
+                         const struct placement_result *result)
+{
+    FOR_EACH (const struct move, move, result->moves) {
+        const struct terms *old = &move->promise->terms;
+        struct terms moved = placed(*old, move->placement, old->details->placement_broken);
+        calendar_change(calendar->engine, move->promise, &moved);
+        details_unref(moved.details);
+    }
+    edit.terms = placed(edit.terms, result->placement, result->placement_broken);
+    put_in(calendar, name, edit);
+    details_unref(edit.terms.details);
+}
+
+/* `slot` has that of a new promise of parts, and is otherwise NULL. */
 static enum earmark_status record(struct earmark_calendar *calendar,
-                                  const struct earmark_promise *promise, bool is_update,
-                                  unsigned flags, struct earmark_conflict *conflict)
+                                  const struct earmark_promise *promise, const struct details *slot,
+                                  bool is_update, unsigned flags, struct earmark_conflict *conflict)
 {
     struct edit edit;
-    struct shortage shortage = {0};
-    tell(conflict, shortage);
+    tell(conflict, (struct shortage){0});
     if (!read_promise(calendar->engine, promise, &edit) || !promise->name || promise->nodes == 0 ||
         flags > ALL_FLAGS)
         return EARMARK_INVALID;
@@ -136,38 +205,60 @@ static enum earmark_status record(struct earmark_calendar *calendar,
         return is_update ? EARMARK_NOT_FOUND : EARMARK_NAME_IN_USE;
     if (changes_kind(&edit) || postpones_running(calendar->engine, &edit))
         return EARMARK_INVALID;
+    edit.terms.details = edit.replaces ? edit.replaces->terms.details : slot;
+    if (terms_partial(&edit.terms) && edit.terms.count > MAX_NAMED_NODES)
+        return EARMARK_INVALID;
     struct count_query ask = ask_of(calendar, &edit, flags);
-    if (!room_admits(&ask, conflict ? &shortage : NULL)) {
-        tell(conflict, shortage);
-        if (!(flags & EARMARK_FORCE) && ask.kind != KIND_OUTAGE)
-            return EARMARK_REFUSED;
+    if (edit.replaces && edit.terms.start == calendar->engine->now)
+        edit.terms.start = MIN(edit.terms.start, edit.replaces->terms.start);
+    struct draft draft = {calendar->engine, edit.project, edit.replaces, edit.terms};
+    struct placement_result result = {0};
+    bool fits = room_admits(&ask, conflict ? &result.shortage : NULL) &&
+                (!calendar->shaped || place(&draft, EFFORT_FULL, &result));
+    bool granted = fits || (flags & EARMARK_FORCE) || ask.kind == KIND_OUTAGE;
+    if (!fits)
+        tell(conflict, result.shortage);
+    if (granted && !fits && calendar->shaped) {
+        placement_result_clear(&result);
+        place_regardless(&draft, &result);
     }
-    if (flags & EARMARK_DRY_RUN)
-        return EARMARK_OK;
-    if (edit.replaces) {
-        edit.terms.serial = edit.replaces->terms.serial;
-        if (edit.terms.start == calendar->engine->now)
-            edit.terms.start = MIN(edit.terms.start, edit.replaces->terms.start);
-        calendar_change(calendar->engine, edit.replaces, &edit.terms);
-    } else {
-        edit.terms.serial = ++calendar->last_serial;
-        calendar_add(calendar->engine, promise->project, promise->name, &edit.terms);
+    if (granted && !(flags & EARMARK_DRY_RUN)) {
+        if (calendar->shaped)
+            put_in_place(calendar, promise->name, edit, &result);
+        else
+            put_in(calendar, promise->name, edit);
     }
-    return EARMARK_OK;
+    if (calendar->shaped)
+        placement_result_clear(&result);
+    return granted ? EARMARK_OK : EARMARK_REFUSED;
+}
+
+enum earmark_status earmark_calendar_admit_slots(struct earmark_calendar *calendar,
+                                                 const struct earmark_promise *promise,
+                                                 struct earmark_shape slot, unsigned flags,
+                                                 struct earmark_conflict *conflict)
+{
+    struct details *details = details_copy(NULL);
+    bool valid = calendar->shaped && read_shape(slot, &details->slot) && promise &&
+                 promise->kind != EARMARK_OUTAGE;
+    enum earmark_status status =
+        record(calendar, valid ? promise : NULL, details, false, flags, conflict);
+    details_unref(details);
+    return status;
 }
 
 enum earmark_status earmark_calendar_admit(struct earmark_calendar *calendar,
                                            const struct earmark_promise *promise, unsigned flags,
                                            struct earmark_conflict *conflict)
 {
-    return record(calendar, promise, false, flags, conflict);
+    return record(calendar, promise, NULL, false, flags, conflict);
 }
 
 enum earmark_status earmark_calendar_update(struct earmark_calendar *calendar,
                                             const struct earmark_promise *promise, unsigned flags,
                                             struct earmark_conflict *conflict)
 {
-    return record(calendar, promise, true, flags, conflict);
+    return record(calendar, promise, NULL, true, flags, conflict);
 }
 
 enum earmark_status earmark_calendar_release(struct earmark_calendar *calendar, const char *project,
@@ -205,7 +296,7 @@ enum earmark_status earmark_calendar_check(const struct earmark_calendar *calend
             changes_kind(&edits[i]) ||
             (changes[i].nodes > 0 && postpones_running(calendar->engine, &edits[i])))
             return EARMARK_INVALID;
-    if (name_one_twice(changes, count))
+    if (name_one_twice(changes, count) || calendar->shaped)
         return EARMARK_INVALID;
     struct feasibility verdict = check_edits(calendar->engine, edits, count);
     tell(conflict, verdict.shortage);
@@ -216,7 +307,8 @@ enum earmark_status earmark_calendar_fit(const struct earmark_calendar *calendar
                                          const struct earmark_promise *promise,
                                          enum earmark_find find, unsigned flags, int64_t *answer)
 {
-    if (!promise || !answer || (unsigned)find > EARMARK_FIND_START || flags > ALL_FLAGS)
+    if (!promise || !answer || calendar->shaped || (unsigned)find > EARMARK_FIND_START ||
+        flags > ALL_FLAGS)
         return EARMARK_INVALID;
     struct earmark_promise open = *promise;
     if (find == EARMARK_FIND_SIZE)
@@ -244,11 +336,45 @@ static int64_t from_now_on(const struct earmark_calendar *calendar, int64_t time
     return CLAMP(time, calendar->engine->now, MAX_TIME);
 }
 
+/* Takes over the steps of the second from `time`. Nothing can differ until some promise starts or
+ * ends, or is on other nodes. */
+static struct earmark_step step_from(const struct calendar *engine, int64_t time, GArray *steps)
+{
+    struct calendar_step step = g_array_index(steps, struct calendar_step, 0);
+    g_array_unref(steps);
+    g_autoptr(GPtrArray) in_force = calendar_during(engine, time, time + 1);
+    int64_t end = NEVER;
+    FOR_EACH_RESOURCE (resource)
+        end = MIN(end, counter_step_at(&engine->counters[resource], time, 1).end);
+    for (guint i = 0; i < in_force->len; i++)
+        FOR_EACH (const struct piece, piece,
+                  terms_details(&((struct promise *)in_force->pdata[i])->terms)->placement)
+            end = piece->end > time ? MIN(end, piece->end) : end;
+    return (struct earmark_step){end, step.leased, step.reserved, step.down, step.free};
+}
+
 struct earmark_step earmark_calendar_forecast(const struct earmark_calendar *calendar, int64_t time)
 {
-    struct calendar_step step = counter_step_at(&calendar->engine->counters[RESOURCE_CORES],
-                                                from_now_on(calendar, time), 1);
+    const struct calendar *engine = calendar->engine;
+    time = from_now_on(calendar, time);
+    if (calendar->shaped)
+        return step_from(engine, time, availability_in_nodes(engine, time, time + 1));
+    struct calendar_step step = counter_step_at(&engine->counters[RESOURCE_CORES], time, 1);
     return (struct earmark_step){step.end, step.leased, step.reserved, step.down, step.free};
+}
+
+struct earmark_step earmark_calendar_forecast_in(const struct earmark_calendar *calendar,
+                                                 enum earmark_resource resource, int64_t time)
+{
+    const struct calendar *engine = calendar->engine;
+    const struct shape slots[RESOURCE_TYPES] = {
+        {.cores = 1}, {.mebibytes = 1}, shape_for_gpus(engine->node, 1)};
+    if ((unsigned)resource >= RESOURCE_TYPES)
+        return (struct earmark_step){0};
+    time = from_now_on(calendar, time);
+    return step_from(
+        engine, time,
+        availability_in(engine, (enum resource)resource, slots[resource], time, time + 1));
 }
 
 size_t earmark_calendar_in_force(const struct earmark_calendar *calendar, int64_t time,

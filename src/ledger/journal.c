@@ -67,7 +67,7 @@ struct effect *journal_add_promise(struct ledger *ledger, struct pool *pool,
         entry.subject.ended_by = cause->user;
     struct effect *effect = journal_add(ledger, EFFECT_PROMISE, &entry);
     effect->pool = pool;
-    effect->node_cores = pool->row.cores;
+    effect->node = effect->was_node = pool_node(&pool->row);
     details_ref(entry.subject.terms.details);
     details_ref(entry.was.details);
     return effect;

@@ -26,9 +26,9 @@ struct policy_change {
 
 struct effect {
     enum effect_type type;
-    struct log_row entry; /* its text belongs to the effect */
-    struct pool *pool;    /* for a promise or a pool */
-    int64_t node_cores;   /* for a promise */
+    struct log_row entry;        /* its text belongs to the effect */
+    struct pool *pool;           /* for a promise or a pool */
+    struct shape node, was_node; /* for a promise: of its pool, after it and before */
     bool took_serial;
     struct policy_change *policy_change; /* owned */
     struct pool_change *pool_change;     /* owned */

@@ -37,7 +37,7 @@ GPtrArray *ledger_scope_of(struct ledger *ledger, const char *project, const cha
 
 struct held ledger_held(const struct pool *pool, const struct terms *terms)
 {
-    return (struct held){terms, pool->row.cores, pool->calendar->now};
+    return (struct held){terms, pool_node(&pool->row), pool->calendar->now, MEASURE_CORES};
 }
 
 static const char *holder_in(const struct effect *effect)
@@ -74,12 +74,40 @@ static struct revision revision_of(const struct effect *effect)
         entry->subject.outcome == OUTCOME_OPEN && terms->start <= entry->time ? terms : NULL};
 }
 
-static void visit_runs(struct meter_row row, const GArray *runs, int64_t sign, meter_visitor *visit,
-                       void *context)
+/* What one holds less what the other does, which may be negative. Either's terms may be NULL. */
+static GArray *difference_in(enum measure measure, struct held more, struct held less,
+                             int64_t start, int64_t end)
 {
-    FOR_EACH (const struct range, run, runs) {
-        row.interval.run = (struct range){run->first, run->stop, sign * run->each};
-        visit(&row, context);
+    GArray *runs = held_curve(held_in(more, measure), start, end);
+    if (!less.terms)
+        return runs;
+    g_autoptr(GArray) added = g_array_copy(runs);
+    g_autoptr(GArray) taken = held_curve(held_in(less, measure), start, end);
+    ranges_subtract(runs, taken);
+    ranges_subtract(taken, added);
+    FOR_EACH (const struct range, run, taken)
+        g_array_append_vals(runs, &(struct range){run->first, run->stop, -run->each}, 1);
+    g_array_sort(runs, sorted_by_first_member);
+    return runs;
+}
+
+/* Visits that as rows, of which no two start together. */
+static void visit_difference(struct meter_row row, struct held more, struct held less,
+                             int64_t start, int64_t end, meter_visitor *visit, void *context)
+{
+    g_autoptr(GArray) cores = difference_in(MEASURE_CORES, more, less, start, end);
+    g_autoptr(GArray) gpus = difference_in(MEASURE_GPUS, more, less, start, end);
+    g_autoptr(GArray) weight = difference_in(MEASURE_WEIGHT, more, less, start, end);
+    for (guint next[3] = {0}; start < end; start = row.interval.run.stop) {
+        struct range runs[] = {ranges_next(cores, &next[0], start),
+                               ranges_next(gpus, &next[1], start),
+                               ranges_next(weight, &next[2], start)};
+        row.interval.run =
+            (struct range){start, MIN(runs[0].stop, MIN(runs[1].stop, runs[2].stop)), runs[0].each};
+        row.gpus = runs[1].each;
+        row.weight = runs[2].each;
+        if (row.interval.run.each != 0 || row.gpus != 0 || row.weight != 0)
+            visit(&row, context);
     }
 }
 
@@ -92,20 +120,16 @@ static void each_correction(const struct effect *effect, int64_t start, int64_t 
     end = MIN(end, time);
     if (!revision.was && (!revision.is || revision.is->start >= end))
         return;
-    g_autoptr(GArray) said =
-        held_curve((struct held){revision.was, effect->node_cores, time}, start, end);
-    g_autoptr(GArray) says =
-        held_curve((struct held){revision.is, effect->node_cores, time}, start, end);
-    g_autoptr(GArray) dropped = g_array_copy(said);
-    if (says->len > 0) {
-        ranges_subtract(dropped, says);
-        ranges_subtract(says, said);
-    }
-    struct meter_row row = {subject->pool, account_in(effect), holder_in(effect),
+    struct meter_row row = {subject->pool,
+                            account_in(effect),
+                            holder_in(effect),
                             (struct usage_interval){.serial = subject->terms.serial,
-                                                    .leased = subject->terms.kind == KIND_LEASE}};
-    visit_runs(row, dropped, 1, visit, context);
-    visit_runs(row, says, -1, visit, context);
+                                                    .leased = subject->terms.kind == KIND_LEASE},
+                            0,
+                            0};
+    visit_difference(row, (struct held){revision.was, effect->was_node, time, MEASURE_CORES},
+                     (struct held){revision.is, effect->node, time, MEASURE_CORES}, start, end,
+                     visit, context);
 }
 
 static GPtrArray *open_promises(struct pool *pool, const char *project)
@@ -117,7 +141,6 @@ void ledger_each_interval(struct ledger *ledger, struct meter_filter filter, met
                           void *context)
 {
     g_autoptr(GPtrArray) pools = ledger_scope_of(ledger, filter.project, filter.pool);
-    g_autoptr(GArray) runs = ranges_new();
     filter.end = MIN(filter.end, ledger->now);
     if (filter.start >= filter.end)
         return;
@@ -131,12 +154,17 @@ void ledger_each_interval(struct ledger *ledger, struct meter_filter filter, met
         for (guint j = 0; j < promises->len; j++) {
             const struct promise *promise = promises->pdata[j];
             const struct terms *terms = &promise->terms;
-            held_append(ledger_held(pool, terms), filter.start, filter.end, 1,
-                        g_array_set_size(runs, 0));
-            struct meter_row row = {pool->row.name, promise->holder->account, promise->holder->name,
+            if (terms->start >= filter.end)
+                continue;
+            struct meter_row row = {pool->row.name,
+                                    promise->holder->account,
+                                    promise->holder->name,
                                     (struct usage_interval){.serial = terms->serial,
-                                                            .leased = terms->kind == KIND_LEASE}};
-            visit_runs(row, runs, 1, visit, context);
+                                                            .leased = terms->kind == KIND_LEASE},
+                                    0,
+                                    0};
+            visit_difference(row, ledger_held(pool, terms), (struct held){0}, filter.start,
+                             filter.end, visit, context);
         }
     }
 }
@@ -170,14 +198,21 @@ void past_free(void *past)
     g_free(past);
 }
 
+/* The pool is "" for the whole site. The caller frees it. */
+static char *past_key(const char *account, const char *pool, enum measure measure)
+{
+    return g_strdup_printf("%d/%s/%s", measure, account, pool);
+}
+
 void cache_forget_past(struct ledger *ledger, const struct promise_row *added)
 {
     const char *account = terms_account(&added->terms, added->project);
-    struct promise_id key;
-    promise_id_set(&key, account, added->pool);
-    g_hash_table_remove(ledger->pasts, key.text);
-    promise_id_set(&key, account, "");
-    g_hash_table_remove(ledger->pasts, key.text);
+    for (enum measure measure = 0; measure <= MEASURE_WEIGHT; measure++) {
+        g_autofree char *in_pool = past_key(account, added->pool, measure);
+        g_autofree char *in_site = past_key(account, "", measure);
+        g_hash_table_remove(ledger->pasts, in_pool);
+        g_hash_table_remove(ledger->pasts, in_site);
+    }
 }
 
 static void cut_after(GArray *curve, int64_t time)
@@ -208,23 +243,31 @@ static struct past *past_from(struct ledger *ledger, const char *key, int64_t st
     return past;
 }
 
-static void add_interval(const struct meter_row *row, void *footprint)
+struct past_reading {
+    struct footprint *footprint;
+    enum measure measure;
+};
+
+static void add_interval(const struct meter_row *row, void *context)
 {
-    g_array_append_val(footprint_runs(footprint, row->pool, row->holder, row->interval.leased),
-                       row->interval.run);
+    const struct past_reading *reading = context;
+    struct range run = meter_run(row, reading->measure);
+    if (run.each != 0)
+        g_array_append_val(
+            footprint_runs(reading->footprint, row->pool, row->holder, row->interval.leased), run);
 }
 
-GArray *ledger_past(struct ledger *ledger, const char *project, const char *pool, int64_t start)
+GArray *ledger_past(struct ledger *ledger, const char *project, const char *pool,
+                    enum measure measure, int64_t start)
 {
-    struct promise_id key;
     if (start >= ledger->now)
         return ranges_new();
-    promise_id_set(&key, project, pool ? pool : "");
+    g_autofree char *key = past_key(project, pool ? pool : "", measure);
     g_ptr_array_unref(ledger_scope_of(ledger, project, pool));
-    struct past *past = past_from(ledger, key.text, start);
+    struct past *past = past_from(ledger, key, start);
     g_autoptr(footprint_t) footprint = footprint_new();
     ledger_each_interval(ledger, (struct meter_filter){project, pool, past->until, NEVER},
-                         add_interval, footprint);
+                         add_interval, &(struct past_reading){footprint, measure});
     g_autoptr(GArray) recent = footprint_curve(footprint);
     FOR_EACH (struct range, run, recent)
         ranges_append(past->curve, run->first, run->stop, run->each);

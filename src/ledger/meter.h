@@ -22,7 +22,7 @@ GPtrArray *ledger_scope(struct ledger *ledger, const char *pool);
  * projects' writes then make no slow write stale. */
 GPtrArray *ledger_scope_of(struct ledger *ledger, const char *project, const char *pool);
 
-/* The terms, as they count in the pool now. */
+/* The terms, as they count in the pool now, in cores. */
 struct held ledger_held(const struct pool *pool, const struct terms *terms);
 
 /* Visits all three kinds of interval, in no order and only up to now. */
@@ -34,8 +34,10 @@ void ledger_each_interval(struct ledger *ledger, struct meter_filter filter, met
 void ledger_each_label(struct ledger *ledger, int64_t start, int64_t end, label_visitor *visit,
                        void *context);
 
-/* The project's footprint in [start, now). The caller unrefs it. */
-GArray *ledger_past(struct ledger *ledger, const char *project, const char *pool, int64_t start);
+/* The project's footprint in [start, now), in a measure that the meter has. The caller unrefs it.
+ */
+GArray *ledger_past(struct ledger *ledger, const char *project, const char *pool,
+                    enum measure measure, int64_t start);
 
 /* Visits the starts that the yearly count takes, past and promised. One may come more than once. */
 void ledger_each_counted_start(struct ledger *ledger, const struct meter_filter *filter,

@@ -106,8 +106,17 @@ struct contract_terms {
     bool fixed;
 };
 
+/* How the size of a promise of parts was given, where its slot doesn't tell. */
+enum sizing {
+    SIZING_SLOTS,
+    SIZING_CORES,       /* each with the memory that a core takes */
+    SIZING_GPUS,        /* on one node, or else whole nodes' worth */
+    SIZING_SPREAD_GPUS, /* each is a slot */
+};
+
 struct details {
     struct shape slot; /* all 0 for whole nodes */
+    enum sizing sizing;
     struct when when;
     struct where where;
     struct holder_id holder;
@@ -118,7 +127,8 @@ struct details {
     /* The nodes that it has: */
     GArray *placement;     /* struct piece, by start: its part of the pool's witness */
     GArray *core_ids;      /* ranges: the set of node * cores a node + core, for those held now */
-    int64_t written_at;    /* both were true then */
+    GArray *gpu_ids;       /* likewise */
+    int64_t written_at;    /* these were true then */
     bool placement_broken; /* it may lack a place, or share one. Of two that clash, one has this */
 
     /* Of a lease: */
@@ -136,6 +146,12 @@ struct details {
     char *request;     /* of one that awaits approval: the request, as JSON */
     char *reason;      /* why that was rejected */
 };
+
+/* The IDs that it has of a resource: cores or GPUs. */
+static inline GArray *details_ids(const struct details *details, enum resource resource)
+{
+    return resource == RESOURCE_GPUS ? details->gpu_ids : details->core_ids;
+}
 
 /* Each takes NULL, which stands for no details. */
 struct details *details_copy(const struct details *details);

@@ -90,5 +90,8 @@ const char *unit_of(const struct terms *terms)
     struct shape slot = terms_details(terms)->slot;
     if (slot.cores == 0)
         return "node";
-    return slot.cores == 1 && slot.mebibytes == 0 && slot.gpus == 0 ? "core" : "slot";
+    return (slot.cores == 1 && slot.mebibytes == 0 && slot.gpus == 0) ||
+                   terms->details->sizing == SIZING_CORES
+               ? "core"
+               : "slot";
 }

@@ -106,6 +106,13 @@ static inline bool terms_partial(const struct terms *terms)
     return terms->details && terms->details->slot.cores > 0;
 }
 
+/* Whether its size is given and shown in GPUs, though it is counted in slots. */
+static inline bool terms_in_gpus(const struct terms *terms)
+{
+    enum sizing sizing = terms_details(terms)->sizing;
+    return sizing == SIZING_GPUS || sizing == SIZING_SPREAD_GPUS;
+}
+
 /* Whether it holds slots only during its spans, which don't overlap. */
 static inline bool terms_intermittent(const struct terms *terms)
 {

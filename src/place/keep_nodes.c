@@ -197,9 +197,19 @@ static int64_t count_at_start(const GArray *pieces, const struct span *span)
     return ranges_total(nodes);
 }
 
+/* Then what it had is not known to hold it. */
+static bool slot_grows(const struct witness *witness)
+{
+    const struct calendar *calendar = witness->calendar;
+    return witness->replaced && shape_slots(calendar_slot(calendar, &witness->replaced->terms),
+                                            calendar_slot(calendar, &witness->subject->terms)) == 0;
+}
+
 static void keep_span(const struct node_keeping *keeping, const struct span *span)
 {
     const struct promise *old = keeping->witness->replaced;
+    if (old && span->start > keeping->now && slot_grows(keeping->witness))
+        old = NULL;
     struct span kept = old ? promise_count_at(old, span->start, span->end) : (struct span){0};
     if (kept.count == 0) {
         witness_add_unplaced(keeping->witness, keeping->witness->subject, span->start, span->end,
@@ -237,4 +247,9 @@ void keep_nodes(struct witness *witness, GArray *taken)
         else
             keep_span(&keeping, span);
     }
+    if (!slot_grows(witness))
+        return;
+    g_array_set_size(taken, 0);
+    FOR_EACH (struct piece, piece, keeping.placement)
+        g_array_append_vals(taken, &(struct allocation){witness->subject, *piece}, 1);
 }

@@ -1,5 +1,5 @@
-/* A footprint is the sum, over holders, of max(leased, reserved). It is gathered as runs of cores,
- * in any order, and some may be negative as long as no sum is. */
+/* A footprint is the sum, over holders, of max(leased, reserved). It is gathered as runs of a
+ * measure, in any order, and some may be negative as long as no sum is. */
 #ifndef EARMARK_POLICY_FOOTPRINT_H
 #define EARMARK_POLICY_FOOTPRINT_H
 

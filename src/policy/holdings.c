@@ -8,16 +8,26 @@ struct clip {
     GArray *runs;
 };
 
-static void append_run(const struct clip *clip, int64_t start, int64_t end, int64_t cores)
+static void append_run(const struct clip *clip, int64_t start, int64_t end, int64_t amount)
 {
-    struct range run = {MAX(start, clip->start), MIN(end, clip->end), cores * clip->factor};
-    if (run.first < run.stop)
+    struct range run = {MAX(start, clip->start), MIN(end, clip->end), amount * clip->factor};
+    if (run.first < run.stop && run.each != 0)
         g_array_append_val(clip->runs, run);
 }
 
-static int64_t cores_of(struct shape slot, int64_t node_cores)
+int64_t measure_slot(enum measure measure, struct shape node, struct shape slot)
 {
-    return slot.cores > 0 ? slot.cores : node_cores;
+    slot = slot.cores > 0 ? slot : node;
+    switch (measure) {
+    case MEASURE_WEIGHT:
+        return shape_weight(node, slot);
+    case MEASURE_MEMORY_WORTH:
+        return shape_worth(node, RESOURCE_MEMORY, slot.mebibytes);
+    case MEASURE_GPU_WORTH:
+        return shape_worth(node, RESOURCE_GPUS, slot.gpus);
+    default:
+        return shape_amount(slot, (enum resource)measure);
+    }
 }
 
 void held_append(struct held held, int64_t start, int64_t end, int64_t factor, GArray *runs)
@@ -26,14 +36,14 @@ void held_append(struct held held, int64_t start, int64_t end, int64_t factor, G
     const struct details *details = terms_details(terms);
     const GArray *spans = terms_spans(terms);
     const struct clip clip = {start, end, factor, runs};
-    int64_t unit = cores_of(details->slot, held.node_cores);
+    int64_t unit = measure_slot(held.measure, held.node, details->slot);
     if (terms->kind == KIND_OUTAGE || details->parent)
         return;
     if (terms_contract(terms)) {
         FOR_EACH (const struct wave, wave, details->contract.plan)
             append_run(&clip, wave->start, wave->end,
-                       wave->count *
-                           cores_of(contract_stage(details, wave)->slot, held.node_cores));
+                       wave->count * measure_slot(held.measure, held.node,
+                                                  contract_stage(details, wave)->slot));
     } else if (terms_first_available(terms)) {
         FOR_EACH (const struct span, span, spans)
             append_run(&clip, span->start, MIN(span->end, held.now), span->count * unit);

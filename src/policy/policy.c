@@ -5,7 +5,8 @@
 #include "base/duration.h"
 #include "base/size.h"
 
-const char *const rule_names[] = {"max_duration", "max_nodes", "reservations_per_year", "quota",
+const char *const rule_names[] = {"max_duration",          "max_nodes", "max_gpus",
+                                  "reservations_per_year", "quota",     "quota",
                                   "public_share"};
 
 const char *const charge_names[] = {"weight", "cores", NULL};
@@ -16,6 +17,8 @@ struct policy policy_blank(const char *project, const char *pool)
         .owns_cores = NEVER,
         .window = NEVER,
         .max_nodes = NEVER,
+        .max_gpus = NEVER,
+        .gpu_quota = NEVER,
         .max_duration = NEVER,
         .reservations_per_year = NEVER,
         .quota = NEVER,
@@ -28,8 +31,13 @@ struct policy policy_blank(const char *project, const char *pool)
 
 int64_t policy_limit(const struct policy *policy, enum rule rule)
 {
-    const int64_t limits[RULES] = {policy->max_duration, policy->max_nodes,
-                                   policy->reservations_per_year, policy->quota, NEVER};
+    const int64_t limits[RULES] = {policy->max_duration,
+                                   policy->max_nodes,
+                                   policy->max_gpus,
+                                   policy->reservations_per_year,
+                                   policy->quota,
+                                   policy->gpu_quota,
+                                   NEVER};
     return limits[rule];
 }
 
@@ -57,9 +65,12 @@ char *policy_text(const struct policy *policy)
     append_setting(text, "qos", *policy->qos, policy->qos);
     append_setting(text, "normal_qos", *policy->normal_qos, policy->normal_qos);
     append_count(text, "max_nodes", policy->max_nodes);
+    append_count(text, "max_gpus", policy->max_gpus);
     append_duration(text, "max_duration", policy->max_duration);
     append_count(text, "reservations_per_year", policy->reservations_per_year);
     append_setting(text, "quota", policy->quota != NEVER, decimal_text(policy->quota).text);
+    append_setting(text, "GPU quota", policy->gpu_quota != NEVER,
+                   decimal_text(policy->gpu_quota).text);
     append_duration(text, "quota window", policy->quota_window);
     return g_string_free(text->len ? text : g_string_append(text, "nothing set"), FALSE);
 }
@@ -69,15 +80,20 @@ area area_of_hours(int64_t millionths)
     return (area)millionths * CORE_HOUR / MILLION;
 }
 
-struct short_text area_text(area core_seconds)
+struct short_text hours_text(area seconds, const char *of)
 {
     /* Four decimals tell any two amounts apart. */
-    area millionths = (core_seconds * 10000 + CORE_HOUR / 2) / CORE_HOUR * 100;
-    return short_text_of("%s core-hour%s", decimal_text((int64_t)MIN(millionths, INT64_MAX)).text,
-                         core_seconds == CORE_HOUR ? "" : "s");
+    area millionths = (seconds * 10000 + CORE_HOUR / 2) / CORE_HOUR * 100;
+    return short_text_of("%s %s-hour%s", decimal_text((int64_t)MIN(millionths, INT64_MAX)).text, of,
+                         seconds == CORE_HOUR ? "" : "s");
+}
+
+struct short_text area_text(area core_seconds)
+{
+    return hours_text(core_seconds, "core");
 }
 
 int64_t ownable_cores(int64_t cores, int64_t public_share)
 {
-    return cores * (MILLION - public_share) / MILLION;
+    return (int64_t)((area)cores * (MILLION - public_share) / MILLION);
 }

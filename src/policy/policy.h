@@ -18,8 +18,9 @@ struct policy {
     char normal_qos[MAX_NAME_BYTES + 1];
     /* Each of these is NEVER if it is not set. */
     int64_t owns_cores, window;
-    int64_t max_nodes, max_duration, reservations_per_year;
-    int64_t quota, quota_window; /* the quota is in millionths of a core-hour */
+    int64_t max_nodes, max_gpus, max_duration, reservations_per_year;
+    int64_t quota, gpu_quota; /* in millionths of a core-hour by weight, and of a GPU-hour */
+    int64_t quota_window;     /* of both */
 };
 
 /* What a pool's rate is paid for. The values are stored. */
@@ -56,11 +57,18 @@ struct pool_rules {
 enum rule {
     RULE_MAX_DURATION,
     RULE_MAX_NODES,
+    RULE_MAX_GPUS,
     RULE_RESERVATIONS_PER_YEAR,
     RULE_QUOTA,
+    RULE_GPU_QUOTA,
     RULE_PUBLIC_SHARE,
     RULES,
 };
+
+static inline bool rule_is_quota(enum rule rule)
+{
+    return rule == RULE_QUOTA || rule == RULE_GPU_QUOTA;
+}
 
 /* Indexed by enum rule. */
 extern const char *const rule_names[];
@@ -90,6 +98,9 @@ area area_of_hours(int64_t millionths);
 
 /* "1234.5 core-hours" */
 struct short_text area_text(area core_seconds);
+
+/* The same, with another word for "core". */
+struct short_text hours_text(area seconds, const char *of);
 
 /* How many of these cores may be owned, or reserved by owners. */
 int64_t ownable_cores(int64_t cores, int64_t public_share);

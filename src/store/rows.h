@@ -63,6 +63,12 @@ static inline int64_t pool_memory_per_core(const struct pool_row *row)
                                    : MIN(usual, row->mebibytes / row->cores);
 }
 
+/* The slot of a single core. */
+static inline struct shape pool_core(const struct pool_row *row)
+{
+    return (struct shape){1, pool_memory_per_core(row), 0};
+}
+
 /* A copy of a row that is kept takes references to what it borrows. */
 static inline void pool_row_ref(const struct pool_row *row)
 {

@@ -1,14 +1,15 @@
-/* The cores that are bound now. They are swept by their numbers, as other things are by time. */
+/* The cores and GPUs that are bound now. They are swept by their numbers, as other things are by
+ * time. */
 #include "verify/survey.h"
 
-/* How many of these cores are on each node. */
-static GArray *cores_by_node(const GArray *ids, int64_t cores)
+/* How many of these are on each node. */
+static GArray *ids_by_node(const GArray *ids, int64_t a_node)
 {
     GArray *counts = ranges_new();
     FOR_EACH (const struct range, run, ids) {
-        for (int64_t node = run->first / cores; node * cores < run->stop && node < MAX_NAMED_NODES;
-             node++) {
-            int64_t count = MIN(run->stop, (node + 1) * cores) - MAX(run->first, node * cores);
+        for (int64_t node = run->first / a_node;
+             node * a_node < run->stop && node < MAX_NAMED_NODES; node++) {
+            int64_t count = MIN(run->stop, (node + 1) * a_node) - MAX(run->first, node * a_node);
             g_array_append_vals(counts, &(struct range){node, node + 1, count}, 1);
         }
     }
@@ -17,13 +18,13 @@ static GArray *cores_by_node(const GArray *ids, int64_t cores)
 }
 
 /* How many it should have on each. */
-static GArray *cores_due(const struct terms *terms, int64_t now)
+static GArray *ids_due(const struct terms *terms, enum resource resource, int64_t now)
 {
     GArray *counts = ranges_new();
     FOR_EACH (const struct piece, piece, terms_details(terms)->placement) {
         struct range run = piece->nodes;
-        run.each *= terms->details->slot.cores;
-        if (piece->start <= now && (now < piece->end || terms->kind == KIND_LEASE))
+        run.each *= shape_amount(terms->details->slot, resource);
+        if (run.each > 0 && piece->start <= now && (now < piece->end || terms->kind == KIND_LEASE))
             g_array_append_val(counts, run);
     }
     ranges_tidy(counts);
@@ -31,14 +32,16 @@ static GArray *cores_due(const struct terms *terms, int64_t now)
 }
 
 static void check_number(const struct pool_audit *survey, const struct promise_row *row,
-                         bool troubled)
+                         enum resource resource, bool troubled)
 {
-    g_autoptr(GArray) bound =
-        cores_by_node(terms_details(&row->terms)->core_ids, survey->node.cores);
-    g_autoptr(GArray) due = cores_due(&row->terms, survey->now);
+    g_autoptr(GArray) bound = ids_by_node(details_ids(terms_details(&row->terms), resource),
+                                          shape_amount(survey->node, resource));
+    g_autoptr(GArray) due = ids_due(&row->terms, resource, survey->now);
     g_autoptr(GArray) wrong = g_array_copy(bound);
     ranges_subtract(wrong, due);
-    if (wrong->len == 0 && !troubled) {
+    /* One from before GPUs had IDs gets them with the next change of its pool. */
+    if (wrong->len == 0 && !troubled &&
+        (resource == RESOURCE_CORES || row->terms.details->gpu_ids)) {
         ranges_add(wrong, due);
         ranges_subtract(wrong, bound);
     }
@@ -47,13 +50,14 @@ static void check_number(const struct pool_audit *survey, const struct promise_r
     int64_t node = g_array_index(wrong, struct range, 0).first;
     findings_add_about(survey->findings, TOPIC_CORES, row,
                        "it has the IDs of %s on %s, where it is placed with %" PRId64,
-                       counted(ranges_at(bound, node), "core").text,
+                       amount_text(resource, ranges_at(bound, node)).text,
                        nodes_short_text(survey, node, node + 1).text, ranges_at(due, node));
 }
 
 struct sharing {
     const struct pool_audit *survey;
     const GArray *loads;
+    enum resource resource;
 };
 
 static void check_total(const struct held_total *total, void *context)
@@ -62,19 +66,17 @@ static void check_total(const struct held_total *total, void *context)
     const struct pool_audit *survey = sharing->survey;
     if (total->held[RESOURCE_CORES] <= 1)
         return;
-    int64_t node = total->start / survey->node.cores;
+    int64_t a_node = shape_amount(survey->node, sharing->resource);
+    int64_t node = total->start / a_node;
     g_autofree char *ids = ids_at(sharing->loads, total->start);
     findings_add(survey->findings, TOPIC_CORES, survey_subject(survey),
-                 "core %" PRId64 " of %s is held more than once, by %s",
-                 total->start % survey->node.cores, nodes_short_text(survey, node, node + 1).text,
-                 ids);
+                 "%s %" PRId64 " of %s is held more than once, by %s",
+                 sharing->resource == RESOURCE_GPUS ? "GPU" : "core", total->start % a_node,
+                 nodes_short_text(survey, node, node + 1).text, ids);
 }
 
-void check_cores(struct pool_audit *survey)
+static void check_ids(struct pool_audit *survey, enum resource resource)
 {
-    /* In a followed pool it is the scheduler that picks them. */
-    if (!survey->pool->node_names || *survey->pool->cluster)
-        return;
     bool troubled = false;
     FOR_EACH (const struct range, run, survey->troubles)
         troubled |= run->first <= survey->now;
@@ -84,13 +86,23 @@ void check_cores(struct pool_audit *survey)
         const struct terms *terms = &entry->row.terms;
         if (!terms_partial(terms))
             continue;
-        check_number(survey, &entry->row, troubled);
-        FOR_EACH (const struct range, run, terms_details(terms)->core_ids) {
+        check_number(survey, &entry->row, resource, troubled);
+        FOR_EACH (const struct range, run, details_ids(terms_details(terms), resource)) {
             struct held_span hold = {run->first, run->stop, 1, {.cores = 1}};
             struct held_amount load = load_of(&hold, use_of(terms), entry->holder, &entry->row);
             g_array_append_val(loads, load);
         }
     }
     if (!troubled)
-        loads_sweep(loads, 0, check_total, &(struct sharing){survey, loads});
+        loads_sweep(loads, 0, check_total, &(struct sharing){survey, loads, resource});
+}
+
+void check_cores(struct pool_audit *survey)
+{
+    /* In a followed pool it is the scheduler that picks them. */
+    if (!survey->pool->node_names || *survey->pool->cluster)
+        return;
+    check_ids(survey, RESOURCE_CORES);
+    if (survey->node.gpus > 0)
+        check_ids(survey, RESOURCE_GPUS);
 }

@@ -146,13 +146,15 @@ static void replay_reset(const struct history *history)
 }
 
 /* The entry lists settings, as in "nodes 10 -> 12, advisory off -> on". */
-static void replay_settings(struct pool_history *pool, const char *detail)
+static void replay_settings(struct pool_history *pool, const char *detail, int64_t time)
 {
     g_auto(GStrv) settings = g_strsplit(detail, ", ", 0);
     for (char **setting = settings; *setting; setting++) {
         int64_t before = pool->nodes;
         if (g_str_has_prefix(*setting, "nodes "))
             pool->nodes = g_ascii_strtoll(strrchr(*setting, ' '), NULL, 10);
+        if (g_str_has_prefix(*setting, "cores ") && strstr(*setting, " -> "))
+            pool->reshaped_at = time;
         /* The log does not always say that it took force to remove a node. */
         pool->may_be_short |= pool->nodes < before || g_str_has_prefix(*setting, "removing ");
         if (g_str_has_prefix(*setting, "advisory ") ||
@@ -179,7 +181,7 @@ static void replay(const struct log_row *entry, void *context)
     if (row->terms.serial != 0)
         replay_promise(history, entry, action);
     else if (!row->project && entry->detail)
-        replay_settings(pool, entry->detail);
+        replay_settings(pool, entry->detail, entry->time);
 }
 
 static void check_site_row(const struct history *history)

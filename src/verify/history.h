@@ -22,8 +22,9 @@ struct promise_history {
 
 struct pool_history {
     int64_t nodes;
-    bool may_be_short; /* something has happened that can rightly leave it oversubscribed */
-    GArray *lives;     /* of the pools that have had its name */
+    bool may_be_short;   /* something has happened that can rightly leave it oversubscribed */
+    int64_t reshaped_at; /* when its nodes last got another number of cores, or 0 */
+    GArray *lives;       /* of the pools that have had its name */
 };
 
 struct history {

@@ -85,6 +85,8 @@ void meter_check_row(const struct history *history, const struct promise_history
     else if (row->outcome == OUTCOME_OPEN)
         metered += held_between(terms, pool->cores, 0, promise->last_at);
     bool unknown = (promise->revised && terms->details) ||
+                   (!terms_partial(terms) &&
+                    promise->first_at < history_of_pool(history, row->pool)->reshaped_at) ||
                    (pool->older_than_meter && (promise->revised || promise->metered == 0));
     if (unknown ? metered < 0 : metered != held)
         findings_add_about(history->findings, TOPIC_METER, row,

@@ -55,7 +55,7 @@ SITE = [
     request("policy.set", max_nodes=12),
     request("policy.set", pool="lab", project="astro", owns=3, window="30d", qos="high",
             normal_qos="normal", max_nodes=10, max_duration="60d", reservations_per_year=20,
-            quota={"core_hours": 90000, "window": "30d"}),
+            max_gpus=40, quota={"core_hours": 90000, "gpu_hours": 50000, "window": "30d"}),
     request("token.add", user="root", admin=True, label="portal", expires="never"),
     request("token.add", user="bo", duration="1h"),
     request("token.revoke", user="bo"),
@@ -63,6 +63,7 @@ SITE = [
 PAST = [
     request("reserve", "astro/idle", pool="lab", nodes=2, duration="2d", as_="ana"),
     request("lease", "astro/brief", pool="lab", nodes=1, duration="1h", qos="high"),
+    request("lease", "bio/tuned", pool="ml", gpus=2, cores=2, duration="1h"),
     request("lease", "bio/grown", pool="lab", nodes=1, end="never", key="first", as_="bo"),
     request("lease", "bio/overdue", pool="bed", nodes=2, duration="1d"),
     request("reserve", "bio/cancelled", pool="bed", nodes=1, start=at(9), duration="1d"),
@@ -84,6 +85,8 @@ PAST = [
 PRESENT = [
     request("lease", "bio/gpu", pool="lab", slots=2, slot={"cores": 2, "memory": "8G", "gpus": 1},
             end=at(6), now=NOW),
+    request("lease", "astro/cuda", pool="ml", gpus=3, end=at(7)),
+    request("lease", "astro/wide", pool="ml", gpus=2, spread=True, end=at(7)),
     request("lease", "bio/busy", pool="lab", on="n05", cores=6, end=at(7)),
     request("reserve", "chem/waiting", pool="lab", on="n05", cores=4, first_available=True,
             end=at(15), exempt=True),

@@ -21,8 +21,11 @@ static bool read_stage(struct call *call, const struct stage_request *request, s
                        struct stage *stage)
 {
     struct booking_part sized = {.pool = pool, .draft.calendar = pool->calendar};
-    bool keeps_slot =
-        request->size.unit == SIZE_SLOTS && request->size.slot.cores == 0 && stage->slot.cores > 0;
+    bool is_core = stage->slot.cores == 1 && stage->slot.gpus == 0;
+    bool keeps_slot = request->size.unit == SIZE_CORES
+                          ? is_core && stage->slot.mebibytes == 0
+                          : request->size.unit == SIZE_SLOTS && request->size.slot.cores == 0 &&
+                                stage->slot.cores > 0;
     if (size_is_given(&request->size) || stage->count == 0) {
         if (!size_read(call, &request->size, &sized))
             return false;
@@ -30,7 +33,13 @@ static bool read_stage(struct call *call, const struct stage_request *request, s
         stage->count = sized.draft.terms.count;
         stage->slot = keeps_slot ? stage->slot : terms_details(&sized.draft.terms)->slot;
     }
-    stage->gang = request->gang.given ? request->gang.value : stage->gang;
+    int64_t unit = request->size.unit == SIZE_GPUS ? stage_slot(pool->calendar, stage).gpus : 1;
+    if (request->gang.value % unit != 0)
+        return invalid(call->failure,
+                       "gang: its GPUs go in groups of %" PRId64
+                       ", so give a multiple of that, or spread",
+                       unit);
+    stage->gang = request->gang.given ? request->gang.value / unit : stage->gang;
     stage->duration = request->duration.given ? request->duration.value : stage->duration;
     if (stage->duration == 0 || stage->count == 0)
         return invalid(call->failure, "a stage needs a duration, and a size of at least 1");
@@ -81,15 +90,18 @@ static bool read_stages(struct call *call, const struct change_request *request,
 }
 
 /* The promise's own size is that of its largest stage. */
-static void set_size(const struct calendar *calendar, struct terms *terms, struct details *details)
+static void set_size(const struct pool *pool, struct terms *terms, struct details *details)
 {
-    int64_t most = 0;
+    area most = 0;
     FOR_EACH (const struct stage, stage, details->contract.stages) {
-        int64_t cores = stage->count * stage_slot(calendar, stage).cores;
-        if (cores > most) {
-            most = cores;
+        area weight = (area)stage->count *
+                      shape_weight(pool_node(&pool->row), stage_slot(pool->calendar, stage));
+        if (weight > most) {
+            most = weight;
             terms->count = stage->count;
             details->slot = stage->slot;
+            details->sizing =
+                shape_equal(stage->slot, pool_core(&pool->row)) ? SIZING_CORES : SIZING_SLOTS;
         }
     }
 }
@@ -304,7 +316,7 @@ static bool contract_read(struct call *call, const struct change_request *reques
     change->skip_after = request->skip_conflicts ? -1 : instant_horizon(call->moment.now);
     if (!read_stages(call, request, change->pool, details))
         return false;
-    set_size(change->pool->calendar, terms, details);
+    set_size(change->pool, terms, details);
     return (recurs ? read_recurring : read_once)(call, request, change, details);
 }
 

@@ -75,6 +75,16 @@ bool leaves_nothing(struct call *call);
 GArray *nodes_named(struct call *call, const struct pool *pool, const char *field,
                     const char *hostlist);
 
+/* slot.c */
+
+/* Gives a new part, which has its count, its slot unless it is of whole nodes. For a size in GPUs
+ * or memory, the count becomes that of the slots. */
+bool slot_read(struct call *call, const struct size_request *size, struct booking_part *part);
+
+/* The same, for a change to so many GPUs. */
+bool slot_edit_gpus(struct call *call, const struct change_request *request,
+                    struct booking_part *part);
+
 /* series.c */
 
 /* Sets a series' rule, zone, start and length as far as they are given, and returns its occurrences

@@ -51,6 +51,10 @@ bool leaves_nothing(struct call *call)
 
 enum size_unit size_unit_for(const struct size_request *size, const struct terms *terms)
 {
+    if (size->unit == SIZE_GPUS || size->unit == SIZE_MEMORY)
+        return size->unit;
+    if (size->unit == SIZE_NOT_GIVEN && terms_in_gpus(terms))
+        return SIZE_GPUS;
     if (size->unit == SIZE_SLOTS || size->slot.cores > 0 || g_str_equal(unit_of(terms), "slot"))
         return SIZE_SLOTS;
     return terms_partial(terms) ? SIZE_CORES : SIZE_NODES;
@@ -181,15 +185,14 @@ static bool read_per_node(struct call *call, struct node_list *list, struct book
     return pin_per_node(call, part, per_node) || failed_in(call->failure, "per_node");
 }
 
-static bool read_slot(struct call *call, const struct size_request *size, struct booking_part *part)
+/* Parts need every promise of the pool to have a place. */
+static bool allow_parts(struct call *call, struct booking_part *part)
 {
-    if (size->slot.cores > 0 && (size->unit == SIZE_NODES || size->unit == SIZE_CORES))
-        return invalid(call->failure, "slot goes with slots, not with nodes or cores");
+    if (!terms_partial(&part->draft.terms))
+        return true;
     if (part->pool->row.nodes > MAX_NAMED_NODES)
         return invalid(call->failure, "a pool of more than %d nodes takes only whole nodes",
                        MAX_NAMED_NODES);
-    ledger_edit_details(call->ledger, &part->draft.terms)->slot =
-        size->slot.cores > 0 ? size->slot : (struct shape){.cores = 1};
     place_all_promises(call->ledger, part->pool, &call->cause);
     return true;
 }
@@ -207,6 +210,10 @@ static bool read_count(struct call *call, const struct size_request *size, struc
 static bool check_total(struct call *call, const struct booking_part *part)
 {
     const struct terms *terms = &part->draft.terms;
+    if (terms_partial(terms) && terms->count > 0 &&
+        terms->details->slot.mebibytes > MAX_TOTAL_MEBIBYTES / terms->count)
+        return invalid(call->failure, "that is more than the limit of %s of memory in a promise",
+                       memory_text(MAX_TOTAL_MEBIBYTES).text);
     return (terms->count <= MAX_SLOTS &&
             terms->count * calendar_slot(part->draft.calendar, terms).cores <= MAX_CORES) ||
            invalid(call->failure, "%s are more than the limit of %d slots and %" PRId64 " cores",
@@ -215,13 +222,11 @@ static bool check_total(struct call *call, const struct booking_part *part)
 
 bool size_read(struct call *call, const struct size_request *size, struct booking_part *part)
 {
-    bool partial = size->unit == SIZE_CORES || size->unit == SIZE_SLOTS || size->slot.cores > 0 ||
-                   size->per_node;
     if (size->unit == SIZE_NOT_GIVEN && !size->on && !size->per_node)
         return invalid(call->failure, "%s is missing: say how many, or name them with on",
                        size->slot.cores > 0 ? "slots" : "nodes");
-    return read_count(call, size, &part->draft.terms) &&
-           (!partial || read_slot(call, size, part)) && (!size->on || pin(call, size, part)) &&
+    return read_count(call, size, &part->draft.terms) && slot_read(call, size, part) &&
+           allow_parts(call, part) && (!size->on || pin(call, size, part)) &&
            (!size->per_node || read_per_node(call, size->per_node, part)) &&
            check_total(call, part);
 }
@@ -282,7 +287,7 @@ static bool repin(struct call *call, const struct size_request *size, struct boo
     if (!on)
         return false;
     if (slots && terms_partial(&old->terms) && size->unit != SIZE_NOT_GIVEN &&
-        ranges_total(on) == 1) {
+        terms_details(&old->terms)->sizing != SIZING_GPUS && ranges_total(on) == 1) {
         ranges_drop(slots, on);
         ranges_level(on, part->draft.terms.count);
         ranges_add(slots, on);
@@ -332,7 +337,9 @@ static bool check_unit(struct call *call, const struct change_request *request,
             ? size->unit == SIZE_NODES || (size->unit == SIZE_CORES && !g_str_equal(unit, "core"))
             : size->unit == SIZE_CORES || size->unit == SIZE_SLOTS || size->per_node;
     if (wrong || size->slot.cores > 0)
-        return invalid(call->failure, "'%s' is counted in %ss, so give %ss", old->id, unit, unit);
+        return invalid(call->failure, "'%s' is counted in %ss, so give %ss", old->id,
+                       terms_in_gpus(&old->terms) ? "GPU" : unit,
+                       terms_in_gpus(&old->terms) ? "gpu" : unit);
     if ((size->add || size->remove) && (size->unit != SIZE_NOT_GIVEN || size->on || size->per_node))
         return invalid(call->failure, "add and remove can't go with a size, on or per_node");
     return !request->occurrence.given ||
@@ -367,6 +374,9 @@ bool size_edit(struct call *call, const struct change_request *request, struct b
     if (!size_is_given(size))
         return true;
     if (!check_unit(call, request, part->draft.replaces) || !read_count(call, size, terms))
+        return false;
+    if (size->unit == SIZE_GPUS &&
+        !(slot_edit_gpus(call, request, part) && allow_parts(call, part)))
         return false;
     if (terms->count == 0 && !size->on)
         return leaves_nothing(call);

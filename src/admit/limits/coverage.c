@@ -7,6 +7,16 @@ static bool is_booked_inside(const struct promise *lease, int64_t now)
     return lease->terms.start > now && !lease->terms.booked_ahead;
 }
 
+/* Whether more is lost than is spare, at some instant of the lease. */
+static bool runs_short(const struct timeline *spare, const GArray *lost, const struct terms *lease)
+{
+    g_autoptr(GArray) its = ranges_between(lost, lease->start, lease->end);
+    FOR_EACH (struct range, run, its)
+        if (timeline_first_at_most(spare, run->first, run->stop, run->each - 1) < run->stop)
+            return true;
+    return false;
+}
+
 GPtrArray *leases_uncovered_by(const struct usage_change *change)
 {
     const struct calendar *calendar = change->pool->calendar;
@@ -14,22 +24,26 @@ GPtrArray *leases_uncovered_by(const struct usage_change *change)
     GPtrArray *leases = g_ptr_array_new();
     if (!change->was || !terms_reserve(change->was) || holder->leases == 0)
         return leases;
-    g_autoptr(GArray) lost = held_beyond(ledger_held(change->pool, change->was), change->terms);
+    struct held was = ledger_held(change->pool, change->was);
+    GArray *lost[RESOURCE_TYPES];
+    FOR_EACH_RESOURCE (resource)
+        lost[resource] = calendar_limits(calendar, calendar->node, resource)
+                             ? held_beyond(held_in(was, (enum measure)resource), change->terms)
+                             : ranges_new();
     GHashTableIter next;
     void *key = NULL;
     for (g_hash_table_iter_init(&next, holder->lease_set);
          g_hash_table_iter_next(&next, &key, NULL);) {
         const struct promise *lease = key;
-        g_autoptr(GArray) its = is_booked_inside(lease, calendar->now)
-                                    ? ranges_between(lost, lease->terms.start, lease->terms.end)
-                                    : NULL;
         bool uncovered = false;
-        FOR_EACH (struct range, run, its)
-            uncovered |= timeline_first_at_most(&holder->spare[RESOURCE_CORES], run->first,
-                                                run->stop, run->each - 1) < run->stop;
+        FOR_EACH_RESOURCE (resource)
+            uncovered |= is_booked_inside(lease, calendar->now) &&
+                         runs_short(&holder->spare[resource], lost[resource], &lease->terms);
         if (uncovered)
             g_ptr_array_add(leases, key);
     }
+    FOR_EACH_RESOURCE (resource)
+        g_array_unref(lost[resource]);
     g_ptr_array_sort(leases, promise_compare);
     return leases;
 }
@@ -42,8 +56,9 @@ void mark_uncovered_leases(struct ledger *ledger, const struct effect *effect)
         calendar_holder(effect->pool->calendar, terms_holder(&subject->terms, subject->project));
     if (entry->was.count == 0 || !terms_reserve(&entry->was) || !holder || holder->leases == 0)
         return;
-    g_autoptr(GArray) lost = held_beyond(ledger_held(effect->pool, &entry->was),
-                                         subject->outcome == OUTCOME_OPEN ? &subject->terms : NULL);
+    g_autoptr(GArray) lost =
+        held_beyond(held_in(ledger_held(effect->pool, &entry->was), MEASURE_WEIGHT),
+                    subject->outcome == OUTCOME_OPEN ? &subject->terms : NULL);
     if (lost->len == 0)
         return;
     g_autoptr(GPtrArray) leases = calendar_uncovered_leases(

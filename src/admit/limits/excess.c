@@ -19,8 +19,9 @@ static void free_curve(void *curve)
 static const GArray *curve_of(const struct readings *readings, const struct limit *limit)
 {
     struct ledger *ledger = readings->ledger;
-    struct short_text key = short_text_of("%d %p %s", limit->rule, (const void *)limit->policy,
-                                          limit->pool ? limit->pool : "");
+    struct short_text key =
+        short_text_of("%d %d %p %s", limit->rule, limit->measure, (const void *)limit->policy,
+                      limit->pool ? limit->pool : "");
     void *curve = NULL;
     if (g_hash_table_lookup_extended(readings->curves, key.text, NULL, &curve))
         return curve;
@@ -31,12 +32,13 @@ static const GArray *curve_of(const struct readings *readings, const struct limi
     return curve;
 }
 
-static bool has_too_many_cores(const struct readings *readings, const struct limit *limit,
-                               struct held held)
+static bool holds_too_much(const struct readings *readings, const struct limit *limit,
+                           struct held held)
 {
     const GArray *curve = curve_of(readings, limit);
     int64_t sight = limits_sight(readings->ledger);
-    g_autoptr(GArray) own = curve ? held_curve(held, held.now, sight) : NULL;
+    g_autoptr(GArray) own =
+        curve ? held_curve(held_in(held, limit->measure), held.now, sight) : NULL;
     return own && windows_exceed(limit->bound, curve, own, MAX(held.terms->start, held.now),
                                  CLAMP(held.terms->end, held.now + 1, sight));
 }
@@ -65,7 +67,7 @@ static bool exceeds(const struct readings *readings, const struct limit *limit, 
     if (limit->rule == RULE_RESERVATIONS_PER_YEAR)
         return starts_too_often(readings, limit, held);
     if (limit->rule != RULE_MAX_DURATION)
-        return has_too_many_cores(readings, limit, held);
+        return holds_too_much(readings, limit, held);
     struct span longest = held_longest(held);
     return length_between(longest.start, longest.end) > limit->bound.limit;
 }

@@ -3,6 +3,7 @@
 #include "admit/limits/usage.h"
 #include "base/duration.h"
 #include "base/instant.h"
+#include "contracts/contract.h"
 #include "ledger/cache.h"
 #include "ledger/policies.h"
 
@@ -23,8 +24,8 @@ static struct range hull_of(struct ledger *ledger, struct changes changes,
     return hull;
 }
 
-static bool keeps_to_cores(struct ledger *ledger, struct changes changes,
-                           struct violation *violation)
+static bool keeps_to_amount(struct ledger *ledger, struct changes changes,
+                            struct violation *violation)
 {
     const struct limit *limit = &violation->limit;
     struct range hull = hull_of(ledger, changes, violation);
@@ -41,7 +42,8 @@ static bool keeps_to_cores(struct ledger *ledger, struct changes changes,
     violation->worst = limit->bound.window == 1 ? overrun.first : overrun.worst;
     violation->end = violation->worst.start + limit->bound.window;
     if (limit->bound.window == 1)
-        violation->over = units_for((int64_t)(overrun.first.after - limit->bound.limit), weight);
+        violation->over =
+            units_for((int64_t)(overrun.first.after - limit->bound.limit), MAX(1, weight));
     return false;
 }
 
@@ -88,7 +90,7 @@ static bool keep_limits(struct ledger *ledger, const struct usage_change *list, 
         bool kept = limit->rule == RULE_MAX_DURATION ? keeps_to_duration(ledger, changes, &found)
                     : limit->rule == RULE_RESERVATIONS_PER_YEAR
                         ? keeps_to_yearly_count(ledger, changes, &found)
-                        : keeps_to_cores(ledger, changes, &found);
+                        : keeps_to_amount(ledger, changes, &found);
         if (!kept) {
             *violation = found;
             return false;
@@ -128,19 +130,39 @@ bool limits_are_kept(struct ledger *ledger, const struct usage_change *list, siz
     return true;
 }
 
+/* The slot of the change that has the most of the measure for each core. */
+static struct shape densest_slot(const struct usage_change *change, enum measure measure)
+{
+    const struct calendar *calendar = change->pool->calendar;
+    struct shape densest = calendar_slot(calendar, change->terms);
+    FOR_EACH (const struct stage, stage, terms_details(change->terms)->contract.stages) {
+        struct shape slot = stage_slot(calendar, stage);
+        if (measure_slot(measure, calendar->node, slot) * densest.cores >
+            measure_slot(measure, calendar->node, densest) * slot.cores)
+            densest = slot;
+    }
+    return densest;
+}
+
 GArray *limits_allowance(struct ledger *ledger, const struct usage_change *change, int64_t start,
                          int64_t end)
 {
     g_autoptr(GArray) limits = g_array_new(FALSE, FALSE, sizeof(struct limit));
     limits_add(ledger, change, RULE_MAX_NODES, limits);
+    limits_add(ledger, change, RULE_MAX_GPUS, limits);
     limits_add(ledger, change, RULE_PUBLIC_SHARE, limits);
     GArray *allowance = limits->len ? ranges_of(start, end, INT64_MAX) : NULL;
     FOR_EACH (const struct limit, limit, limits) {
+        struct shape slot = densest_slot(change, limit->measure);
+        int64_t a_slot = measure_slot(limit->measure, change->pool->calendar->node, slot) *
+                         limit_weight(limit, change->pool);
+        if (a_slot == 0)
+            continue;
         g_autoptr(GArray) others = limit_usage_of_others(ledger, limit, change, 1, start, end);
         g_autoptr(GArray) left = ranges_of(start, end, (int64_t)limit->bound.limit);
         ranges_subtract(left, others);
         FOR_EACH (struct range, run, left)
-            run->each /= limit_weight(limit, change->pool);
+            run->each = (int64_t)MIN((area)run->each * slot.cores / a_slot, MAX_CORES);
         ranges_limit(allowance, left);
     }
     return allowance;
@@ -175,7 +197,8 @@ int64_t limits_retry_at(struct ledger *ledger, const struct violation *violation
     for (const struct usage_change *change = list; change < list + count; change++)
         if (limit_counts(ledger, limit, change->pool, usage_change_account(change), change->terms))
             run.each += change->terms->count * limit_weight(limit, change->pool) *
-                        calendar_slot(change->pool->calendar, change->terms).cores;
+                        measure_slot(limit->measure, change->pool->calendar->node,
+                                     terms_details(change->terms)->slot);
     /* The answer is seldom far off, and a series makes it costly to look at all of the future. */
     int64_t length = length_between(run.first, run.stop);
     int64_t last = MIN(credit, limits_sight(ledger));

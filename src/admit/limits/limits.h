@@ -19,26 +19,29 @@ struct usage_change {
 /* One rule of one policy, for one project; or a pool's public share. */
 struct limit {
     enum rule rule;
+    enum measure measure;        /* a rule that binds every resource is a limit for each */
     const struct policy *policy; /* NULL for the public share */
     const char *pool;            /* NULL for the whole site */
     char account[MAX_NAME_BYTES + 1];
-    struct bound bound; /* in seconds, starts or core-seconds; see limit_weight() */
+    struct bound bound; /* in seconds, starts or the measure times seconds; see limit_weight() */
 };
 
 struct violation {
     struct limit limit;
     size_t index; /* of a change that it is about */
     int64_t at;   /* the first instant that fails */
-    int64_t over; /* in cores: by how much it fails then, for a limit at every instant */
+    int64_t over; /* in the measure: by how much it fails then, for a limit at every instant */
     struct window worst;
     bool by_leases; /* it is the leases that it uncovers that break it */
     int64_t end;    /* of that window, year or promise */
 };
 
-/* What a core of the pool counts for. Across the site, max_nodes counts parts of a node. */
+/* What one of its measure counts for in the pool. Across the site, max_nodes counts parts of a
+ * node. */
 int64_t limit_weight(const struct limit *limit, const struct pool *pool);
 
-/* How many of what it counts make one of what the policy states: nodes, cores or reservations. */
+/* How many of what it counts make one of what the policy states: nodes, cores, GPUs or
+ * reservations. */
 int64_t limit_unit(const struct ledger *ledger, const struct limit *limit);
 
 /* The latest start of a window that policy looks at. */
@@ -53,7 +56,7 @@ GPtrArray *leases_uncovered_by(const struct usage_change *change);
 bool limits_are_kept(struct ledger *ledger, const struct usage_change *list, size_t count,
                      struct violation *violation);
 
-/* What a limit of cores measures in the windows that touch [start, end), without the amended
+/* What a limit on amounts measures in the windows that touch [start, end), without the amended
  * promises. The caller unrefs it. */
 GArray *limit_usage_of_others(struct ledger *ledger, const struct limit *limit,
                               const struct usage_change *list, size_t count, int64_t start,

@@ -10,14 +10,20 @@
 
 int64_t limit_weight(const struct limit *limit, const struct pool *pool)
 {
-    return limit->rule == RULE_MAX_NODES && !limit->pool ? WHOLE_NODE / pool->row.cores : 1;
+    if (limit->rule != RULE_MAX_NODES || limit->pool)
+        return 1;
+    int64_t a_node = measure_slot(limit->measure, pool_node(&pool->row), (struct shape){0});
+    return a_node > 0 ? WHOLE_NODE / a_node : 0;
 }
 
 int64_t limit_unit(const struct ledger *ledger, const struct limit *limit)
 {
     if (limit->rule != RULE_MAX_NODES)
-        return 1;
-    return limit->pool ? ledger_pool(ledger, limit->pool)->row.cores : WHOLE_NODE;
+        return measure_of_core(limit->measure);
+    return limit->pool
+               ? measure_slot(limit->measure, pool_node(&ledger_pool(ledger, limit->pool)->row),
+                              (struct shape){0})
+               : WHOLE_NODE;
 }
 
 int64_t limits_sight(const struct ledger *ledger)
@@ -55,7 +61,7 @@ static void limit_usage_add(const struct limit_usage *usage, const struct pool *
     GArray *runs = footprint_runs(usage->footprint, pool->row.name, terms_holder(terms, project),
                                   terms->kind == KIND_LEASE);
     guint before = runs->len;
-    held_append(ledger_held(pool, terms), usage->start, usage->end,
+    held_append(held_in(ledger_held(pool, terms), usage->limit->measure), usage->start, usage->end,
                 sign * limit_weight(usage->limit, pool), runs);
     /* Most of the work is in adding them up afterwards. */
     if (!budget_spend(ledger_budget(usage->ledger), WORK_A_SPAN * (int64_t)(runs->len - before)))
@@ -76,12 +82,13 @@ struct limit_usage limit_usage_of(struct ledger *ledger, const struct limit *lim
 {
     int64_t margin = limit->bound.window - 1;
     g_autoptr(GPtrArray) pools = ledger_scope_of(ledger, limit->account, limit->pool);
-    struct limit_usage usage = {ledger,
-                                limit,
-                                MAX(start - margin, ledger->now),
-                                instant_after(margin, end),
-                                footprint_new(),
-                                ledger_past(ledger, limit->account, limit->pool, start - margin)};
+    struct limit_usage usage = {
+        ledger,
+        limit,
+        MAX(start - margin, ledger->now),
+        instant_after(margin, end),
+        footprint_new(),
+        ledger_past(ledger, limit->account, limit->pool, limit->measure, start - margin)};
     for (guint i = 0; i < pools->len; i++) {
         g_autoptr(GPtrArray) promises = candidates_in(&usage, pools->pdata[i]);
         for (guint j = 0; j < promises->len; j++) {
@@ -121,10 +128,34 @@ GArray *limit_usage_of_others(struct ledger *ledger, const struct limit *limit,
 static void add_limit(GArray *limits, const struct limit *limit)
 {
     FOR_EACH (const struct limit, other, limits)
-        if (other->rule == limit->rule && other->policy == limit->policy &&
-            other->pool == limit->pool && g_str_equal(other->account, limit->account))
+        if (other->rule == limit->rule && other->measure == limit->measure &&
+            other->policy == limit->policy && other->pool == limit->pool &&
+            g_str_equal(other->account, limit->account))
             return;
     g_array_append_vals(limits, limit, 1);
+}
+
+/* Whether a limit at every instant must be tested for this resource, or the cores tell enough. */
+static bool needs_own_limit(const struct usage_change *change, const char *scope,
+                            enum resource resource)
+{
+    const struct calendar *calendar = change->pool->calendar;
+    return resource == RESOURCE_CORES ||
+           (shape_amount(calendar->node, resource) > 0 &&
+            (!scope || calendar_has(calendar, GROUP_PARTIAL) || terms_partial(change->terms) ||
+             terms_contract(change->terms)));
+}
+
+static void add_policy_limit(const struct ledger *ledger, struct limit limit, enum measure measure,
+                             GArray *limits)
+{
+    int64_t most = policy_limit(limit.policy, limit.rule);
+    limit.measure = measure;
+    limit.bound = rule_is_quota(limit.rule)
+                      ? (struct bound){limit.policy->quota_window, area_of_hours(most)}
+                      : (struct bound){1, most};
+    limit.bound.limit *= limit_unit(ledger, &limit);
+    add_limit(limits, &limit);
 }
 
 void limits_add(const struct ledger *ledger, const struct usage_change *change, enum rule rule,
@@ -143,15 +174,29 @@ void limits_add(const struct ledger *ledger, const struct usage_change *change, 
             continue;
         struct limit limit = {.rule = rule, .policy = policy, .pool = policy_scope(policy)};
         g_strlcpy(limit.account, account, sizeof limit.account);
-        limit.bound =
-            rule == RULE_QUOTA
-                ? (struct bound){policy->quota_window, area_of_hours(policy->quota)}
-                : (struct bound){1, (area)policy_limit(policy, rule) * limit_unit(ledger, &limit)};
-        add_limit(limits, &limit);
+        if (rule == RULE_MAX_NODES) {
+            FOR_EACH_RESOURCE (resource)
+                if (needs_own_limit(change, limit.pool, resource))
+                    add_policy_limit(ledger, limit, (enum measure)resource, limits);
+        } else {
+            bool of_gpus = rule == RULE_MAX_GPUS || rule == RULE_GPU_QUOTA;
+            add_policy_limit(ledger, limit,
+                             of_gpus              ? MEASURE_GPUS
+                             : rule == RULE_QUOTA ? MEASURE_WEIGHT
+                                                  : MEASURE_CORES,
+                             limits);
+        }
     }
-    if (rule == RULE_PUBLIC_SHARE && pool->rules.public_share > 0 && terms_booked(change->terms) &&
-        ledger_share(ledger, account, pool->name)) {
-        int64_t ownable = ownable_cores(pool->nodes * pool->cores, pool->rules.public_share);
-        add_limit(limits, &(struct limit){.rule = rule, .pool = pool->name, .bound = {1, ownable}});
+    if (rule != RULE_PUBLIC_SHARE || pool->rules.public_share == 0 ||
+        !terms_booked(change->terms) || !ledger_share(ledger, account, pool->name))
+        return;
+    FOR_EACH_RESOURCE (resource) {
+        int64_t ownable = ownable_cores(change->pool->calendar->counters[resource].capacity,
+                                        pool->rules.public_share);
+        if (needs_own_limit(change, pool->name, resource))
+            add_limit(limits, &(struct limit){.rule = rule,
+                                              .measure = (enum measure)resource,
+                                              .pool = pool->name,
+                                              .bound = {1, ownable}});
     }
 }

@@ -20,7 +20,7 @@ void limits_add(const struct ledger *ledger, const struct usage_change *change, 
 bool limit_counts(const struct ledger *ledger, const struct limit *limit, const struct pool *pool,
                   const char *account, const struct terms *terms);
 
-/* What a limit of cores measures. */
+/* What a limit on amounts measures. */
 struct limit_usage {
     struct ledger *ledger;
     const struct limit *limit;

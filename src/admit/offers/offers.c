@@ -47,8 +47,10 @@ static int64_t later_start(struct call *call, const struct booking *booking)
 static int64_t smaller_size(struct call *call, const struct booking *booking)
 {
     const struct size_request *given = &booking->request.size;
-    int64_t asked =
-        given->unit != SIZE_NOT_GIVEN ? given->count : booking_part(booking, 0)->draft.terms.count;
+    const struct terms *terms = &booking_part(booking, 0)->draft.terms;
+    int64_t asked = given->unit != SIZE_NOT_GIVEN
+                        ? given->count
+                        : terms->count * (terms_in_gpus(terms) ? terms->details->slot.gpus : 1);
     int64_t size = booking->parts->len == 1 ? offer_size(call, booking, asked - 1) : 0;
     return size > 0 ? size : NEVER;
 }
@@ -185,6 +187,10 @@ static void search_for_offers(struct call *call, const struct booking *booking,
         offers->end = earlier_end(call, booking);
     else if (was_decided && !booking->contract.pool)
         offer_nearest(call, booking, offers);
+    /* GPUs that go together are one slot, of which only some may be lacking. */
+    if (verdict->in_gpus && verdict->asked.count == 1 && offers->size != NEVER &&
+        g_strcmp0(verdict->shortfall.unit, "GPU") == 0)
+        verdict->shortfall.short_by -= offers->size;
     offers->length = was_decided ? length_between(verdict->asked.start, verdict->asked.end) : NEVER;
     offer_options_of_request(call, booking->request, verdict);
 }

@@ -1,6 +1,7 @@
 #include "admit/offers/search.h"
 
 #include "admit/booking_limits.h"
+#include "admit/offers/amounts.h"
 #include "admit/offers/crowded.h"
 #include "admit/offers/limited.h"
 #include "admit/offers/trial.h"
@@ -110,6 +111,8 @@ int64_t offer_size(struct call *call, const struct booking *booking, int64_t at_
     struct count_query query = part_query(call, part);
     if (request->size.per_node || request->size.add || request->size.remove)
         return 0;
+    if (booking_is_of_amount(booking))
+        return offer_amount(call, booking, at_most);
     /* Here the count that is tried is not the whole promise's, or need not fit at once. */
     bool indirect = request->occurrence.given || (request->size.on && request->id) ||
                     terms_first_available(&part->draft.terms) || request->skip_conflicts ||
@@ -328,7 +331,8 @@ GArray *offer_options(struct call *call, const struct booking *booking)
 {
     struct count_query query = part_query(call, booking_part(booking, 0));
     int64_t horizon = instant_horizon(call->moment.now);
-    if (!needs_trial(call, booking) && !booking_is_limited(call, booking))
+    if (!needs_trial(call, booking) && !booking_is_limited(call, booking) &&
+        !booking_is_of_amount(booking))
         return fit_options(&query, horizon);
     if (booking_is_crowded(booking) && !booking_is_limited(call, booking))
         return crowded_options(call, booking, MOST_OPTIONS);

@@ -25,12 +25,13 @@ static void widen(struct range *hull, const GArray *curve)
 static GArray *past_of(struct ledger *ledger, const struct policy *share, const GPtrArray *pools,
                        int64_t start)
 {
-    GArray *past = ledger_past(ledger, share->project, policy_scope(share), start);
+    GArray *past = ledger_past(ledger, share->project, policy_scope(share), MEASURE_WEIGHT, start);
     for (guint i = 0; i < pools->len; i++) {
         const char *name = ((struct pool *)pools->pdata[i])->row.name;
-        g_autoptr(GArray) apart = ledger_share(ledger, share->project, name) == share
-                                      ? NULL
-                                      : ledger_past(ledger, share->project, name, start);
+        g_autoptr(GArray) apart =
+            ledger_share(ledger, share->project, name) == share
+                ? NULL
+                : ledger_past(ledger, share->project, name, MEASURE_WEIGHT, start);
         if (apart)
             ranges_subtract(past, apart);
     }
@@ -66,7 +67,7 @@ static int by_age(const void *first, const void *second)
 }
 
 static void enlist(GArray *candidates, const struct tier_update *update, struct pool *pool,
-                   struct range when)
+                   struct range when, enum measure measure)
 {
     g_autoptr(GPtrArray) promises = calendar_account(pool->calendar, update->share->project);
     for (guint i = 0; i < promises->len; i++) {
@@ -80,15 +81,16 @@ static void enlist(GArray *candidates, const struct tier_update *update, struct 
             .leased = terms->kind == KIND_LEASE,
             .tested = g_hash_table_contains(update->tested, &terms->serial),
             .priority = terms->priority && !update->afresh,
-            .cores = held_curve(ledger_held(pool, terms), when.first, when.stop),
+            .cores = held_curve(held_in(ledger_held(pool, terms), measure), when.first, when.stop),
             .promise = promise,
         };
         g_array_append_val(candidates, candidate);
     }
 }
 
-static void assign(struct ledger *ledger, const struct tier_update *update,
-                   const struct cause *cause)
+/* The candidates, with the tiers that one measure gives them. The caller unrefs them. */
+static GArray *tiers_by(struct ledger *ledger, const struct tier_update *update,
+                        enum measure measure)
 {
     const struct policy *share = update->share;
     int64_t window = share->window == NEVER ? 1 : share->window;
@@ -99,18 +101,49 @@ static void assign(struct ledger *ledger, const struct tier_update *update,
                               instant_after(window, update->gained.stop), 0};
     g_autoptr(GPtrArray) pools = ledger_scope_of(ledger, share->project, policy_scope(share));
     g_autoptr(GArray) past = past_of(ledger, share, pools, when.first - window + 1);
-    g_autoptr(GArray) candidates = g_array_new(FALSE, FALSE, sizeof(struct tier_candidate));
+    GArray *candidates = g_array_new(FALSE, FALSE, sizeof(struct tier_candidate));
     g_array_set_clear_func(candidates, clear_candidate);
     for (guint i = 0; i < pools->len; i++)
         if (ledger_share(ledger, share->project, ((struct pool *)pools->pdata[i])->row.name) ==
             share)
-            enlist(candidates, update, pools->pdata[i], when);
+            enlist(candidates, update, pools->pdata[i], when, measure);
     g_array_sort(candidates, by_age);
-    tiers_assign(&(struct tier_input){{window, (area)share->owns_cores * window},
-                                      past,
-                                      limits_sight(ledger),
-                                      update->freed,
-                                      candidates});
+    tiers_assign(
+        &(struct tier_input){{window, (area)share->owns_cores * window * measure_of_core(measure)},
+                             past,
+                             limits_sight(ledger),
+                             update->freed,
+                             candidates});
+    return candidates;
+}
+
+/* Whether any of the candidates has memory or GPUs out of proportion to its cores. */
+static bool has_parts(const GArray *candidates)
+{
+    FOR_EACH (const struct tier_candidate, candidate, candidates) {
+        const struct promise *promise = candidate->promise;
+        if (terms_partial(&promise->terms) || terms_contract(&promise->terms))
+            return true;
+    }
+    return false;
+}
+
+/* A share over a window goes by weight, and one at every instant binds each resource. */
+static void assign(struct ledger *ledger, const struct tier_update *update,
+                   const struct cause *cause)
+{
+    bool averaged = update->share->window != NEVER;
+    g_autoptr(GArray) candidates =
+        tiers_by(ledger, update, averaged ? MEASURE_WEIGHT : MEASURE_CORES);
+    for (enum resource resource = RESOURCE_MEMORY;
+         resource < RESOURCE_TYPES && !averaged && has_parts(candidates); resource++) {
+        g_autoptr(GArray) others = tiers_by(ledger, update, measure_worth(resource));
+        for (guint i = 0; i < others->len; i++) {
+            const struct tier_candidate *other = &g_array_index(others, struct tier_candidate, i);
+            g_array_index(candidates, struct tier_candidate, i).priority &=
+                other->priority || other->cores->len == 0;
+        }
+    }
     FOR_EACH (struct tier_candidate, candidate, candidates) {
         struct promise_ref part = {ledger_pool(ledger, candidate->pool), candidate->promise};
         set_tier(ledger, part, candidate->priority,
@@ -154,8 +187,10 @@ static void note_effect(struct ledger *ledger, struct effect *effect, GArray *up
     if (!share)
         return;
     struct tier_update *update = update_of(updates, share);
-    g_autoptr(GArray) lost = held_beyond((struct held){was, effect->node_cores, ledger->now}, is);
-    g_autoptr(GArray) gained = held_beyond((struct held){is, effect->node_cores, ledger->now}, was);
+    g_autoptr(GArray) lost =
+        held_beyond((struct held){was, effect->node, ledger->now, MEASURE_WEIGHT}, is);
+    g_autoptr(GArray) gained =
+        held_beyond((struct held){is, effect->node, ledger->now, MEASURE_WEIGHT}, was);
     widen(&update->freed, lost);
     if (gained->len > 0)
         update->gained =

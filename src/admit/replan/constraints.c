@@ -103,15 +103,19 @@ static bool constrain_by_quota(struct ledger *ledger, struct replan_constraints 
     g_autoptr(GArray) kept = ranges_new();
     FOR_EACH (const struct wave, wave, contract->contract.plan) {
         const struct stage *stage = contract_stage(contract, wave);
+        const struct calendar *calendar = own->pool->calendar;
         struct range gang = {MAX(wave->start, ledger->now), wave->end,
-                             stage->gang * stage_slot(own->pool->calendar, stage).cores};
+                             stage->gang *
+                                 measure_slot(limit->measure, calendar->node, stage->slot)};
         if (gang.first >= gang.stop)
             continue;
         int64_t gangs = wave->count / stage->gang;
         int64_t fitting = gangs_admitted(limit->bound, taken, gang, gangs, end);
         g_autoptr(GArray) admitted = ranges_of(gang.first, gang.stop, fitting * gang.each);
         ranges_add(taken, admitted);
-        ranges_add(kept, admitted);
+        g_autoptr(GArray) cores = ranges_of(
+            gang.first, gang.stop, fitting * stage->gang * stage_slot(calendar, stage).cores);
+        ranges_add(kept, cores);
         if (fitting == gangs)
             continue;
         int64_t resumption = windows_earliest(limit->bound, taken, gang, end);
@@ -176,6 +180,7 @@ bool constrain_by_limit(struct ledger *ledger, struct replan_constraints *constr
                     MIN(violation->end, last_deadline(own->terms)));
         return true;
     case RULE_QUOTA:
+    case RULE_GPU_QUOTA:
         return prefer(constraints, PREFER_EARLY) ||
                constrain_by_quota(ledger, constraints, own, &violation->limit) ||
                bar_stage(constraints, contract);

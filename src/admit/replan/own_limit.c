@@ -107,14 +107,14 @@ static bool keep_plans(struct ledger *ledger, struct pool *pool, const GPtrArray
                        size_t mark, bool succeeded, const struct cause *cause)
 {
     g_autoptr(GArray) moves = succeeded ? plans_of(others) : NULL;
-    struct placement_result failed = {0};
+    struct unplaced_child failed = {0};
     ledger_undo_to(ledger, mark);
     for (guint i = moves ? moves->len : 0; i-- > 0;)
         if (has_plan(&g_array_index(moves, struct replan, i)))
             g_array_remove_index(moves, i);
     if (moves && !children_follow(ledger, pool, moves, NULL, &failed, cause))
         ledger_undo_to(ledger, mark);
-    placement_result_clear(&failed);
+    placement_result_clear(&failed.result);
     return ledger_mark(ledger) > mark;
 }
 

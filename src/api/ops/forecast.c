@@ -14,8 +14,7 @@ bool run_forecast(struct call *call, const struct args *args, json_t *reply)
     enum unit unit = (enum unit)args->unit.value;
     if (units_a_node(pool, unit) == 0)
         return invalid(call->failure, "unit: %s %s", args->pool,
-                       resource_of_unit(unit) == RESOURCE_GPUS ? "has no GPUs"
-                                                               : "doesn't state its memory");
+                       unit == UNIT_GPUS ? "has no GPUs" : "doesn't state its memory");
     put_text(reply, "pool", args->pool);
     put_text(reply, "unit", unit_names[args->unit.value]);
     put_number(reply, "capacity", pool->row.nodes * units_a_node(pool, unit));

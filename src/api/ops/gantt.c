@@ -53,7 +53,7 @@ static void add_occupied_runs(const struct chart *chart, const struct promise *p
             break;
         int64_t end = terms->kind == KIND_LEASE ? promise->held_until : piece->end;
         struct occupied_run occupied_run = {{promise, MAX(piece->start, chart->start),
-                                             MIN(end, chart->end), piece->nodes.each, NULL},
+                                             MIN(end, chart->end), piece->nodes.each, NULL, NULL},
                                             piece->nodes.first,
                                             piece->nodes.stop};
         if (occupied_run.occupant.start < occupied_run.occupant.end)
@@ -94,6 +94,10 @@ static void add_occupant_bar(json_t *bars, struct chart *chart, const struct occ
         occupant, add_bar(bars, chart, occupant->promise, occupant->start, occupant->end)};
     if (terms_partial(terms))
         put_number(made.bar, "cores", occupant->slots * terms->details->slot.cores);
+    if (terms_partial(terms) && terms->details->slot.gpus > 0)
+        put_number(made.bar, "gpus", occupant->slots * terms->details->slot.gpus);
+    if (terms_partial(terms) && terms->details->slot.mebibytes > 0)
+        put_number(made.bar, "memory_mib", occupant->slots * terms->details->slot.mebibytes);
     g_hash_table_insert(latest, (void *)occupant->promise, g_memdup2(&made, sizeof made));
 }
 

@@ -10,7 +10,7 @@ struct occupant {
     const struct promise *promise;
     int64_t start, end;
     int64_t slots;
-    const char *core_ids; /* may be NULL; equal texts must be one pointer */
+    const char *core_ids, *gpu_ids; /* may be NULL; equal texts must be one pointer */
 };
 
 struct occupied_run {

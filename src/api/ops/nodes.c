@@ -36,7 +36,7 @@ static void add_occupied_runs(struct nodes_view *survey, const struct promise *p
                               struct range range)
 {
     const struct terms *terms = &promise->terms;
-    struct occupant occupant = {promise, survey->at, terms->end, range.each, NULL};
+    struct occupant occupant = {promise, survey->at, terms->end, range.each, NULL, NULL};
     if (terms_intermittent(terms))
         occupant.end = promise_count_at(promise, survey->at, NEVER).end;
     if (!terms_partial(terms) || survey->at != survey->now) {
@@ -46,8 +46,10 @@ static void add_occupied_runs(struct nodes_view *survey, const struct promise *p
     }
     for (int64_t node = range.first;
          node < range.stop && budget_hold(survey->pool->calendar->budget, 1); node++) {
-        g_autofree char *ids = core_ids_text(survey->pool, terms, node);
+        g_autofree char *ids = ids_text(survey->pool, terms, RESOURCE_CORES, node);
+        g_autofree char *gpus = ids_text(survey->pool, terms, RESOURCE_GPUS, node);
         occupant.core_ids = g_string_chunk_insert_const(survey->core_ids, ids);
+        occupant.gpu_ids = *gpus ? g_string_chunk_insert_const(survey->core_ids, gpus) : NULL;
         g_array_append_vals(survey->occupied_runs, &(struct occupied_run){occupant, node, node + 1},
                             1);
     }
@@ -71,9 +73,11 @@ static int64_t survey_promise(struct nodes_view *survey, const struct promise *p
            placed;
 }
 
-static int64_t cores_of(const struct nodes_view *survey, const struct occupant *occupant)
+static int64_t amount_of(const struct nodes_view *survey, const struct occupant *occupant,
+                         enum resource resource)
 {
-    return occupant->slots * calendar_slot(survey->pool->calendar, &occupant->promise->terms).cores;
+    return occupant->slots *
+           shape_amount(calendar_slot(survey->pool->calendar, &occupant->promise->terms), resource);
 }
 
 static bool is_tentative(const struct nodes_view *survey, const struct promise *promise)
@@ -93,7 +97,13 @@ static void put_holder(json_t *holder, const struct nodes_view *survey,
     put_text(holder, "id", calendar_principal(survey->pool->calendar, occupant->promise)->id);
     put_text(holder, "state", state_names[states_by_kind[terms->kind]]);
     put_time(holder, "end", occupant->end);
-    put_number(holder, "cores", cores_of(survey, occupant));
+    put_number(holder, "cores", amount_of(survey, occupant, RESOURCE_CORES));
+    if (amount_of(survey, occupant, RESOURCE_MEMORY) > 0)
+        put_number(holder, "memory_mib", amount_of(survey, occupant, RESOURCE_MEMORY));
+    if (amount_of(survey, occupant, RESOURCE_GPUS) > 0)
+        put_number(holder, "gpus", amount_of(survey, occupant, RESOURCE_GPUS));
+    if (occupant->gpu_ids)
+        put_text(holder, "gpu_ids", occupant->gpu_ids);
     if (terms_partial(terms))
         put_number(holder, "slots", occupant->slots);
     if (occupant->core_ids)
@@ -105,7 +115,8 @@ static void put_holder(json_t *holder, const struct nodes_view *survey,
 }
 
 /* A holder's leases use its reservations first, so it takes the larger of the two. */
-static int64_t cores_taken(const struct nodes_view *survey, const GArray *occupants)
+static int64_t taken_of(const struct nodes_view *survey, const GArray *occupants,
+                        enum resource resource)
 {
     g_autoptr(GHashTable) unused = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     int64_t taken = 0;
@@ -116,30 +127,53 @@ static int64_t cores_taken(const struct nodes_view *survey, const GArray *occupa
         /* What the holder has reserved beyond what it has leased; negative the other way round. */
         int64_t *balance = g_hash_table_lookup(unused, holder);
         int64_t sign = occupant->promise->terms.kind == KIND_LEASE ? -1 : 1;
-        taken += MAX(0, cores_of(survey, occupant) - MAX(0, -sign * *balance));
-        *balance += sign * cores_of(survey, occupant);
+        taken += MAX(0, amount_of(survey, occupant, resource) - MAX(0, -sign * *balance));
+        *balance += sign * amount_of(survey, occupant, resource);
     }
     return taken;
 }
 
-static void put_free_core_ids(json_t *object, const struct nodes_view *survey,
-                              const struct node_group *group)
+static void put_free_ids(json_t *object, const char *key, enum resource resource,
+                         const struct nodes_view *survey, const struct node_group *group)
 {
-    int64_t cores = survey->pool->row.cores;
-    int64_t base = g_array_index(group->nodes, struct range, 0).first * cores;
-    g_autoptr(GArray) left = ranges_of(base, base + cores, 1);
+    int64_t a_node = shape_amount(pool_node(&survey->pool->row), resource);
+    int64_t base = g_array_index(group->nodes, struct range, 0).first * a_node;
+    g_autoptr(GArray) left = ranges_of(base, base + a_node, 1);
     FOR_EACH (const struct occupant, occupant, group->occupants) {
-        const GArray *bound = terms_details(&occupant->promise->terms)->core_ids;
-        g_autoptr(GArray) here = bound ? ranges_between(bound, base, base + cores) : ranges_new();
+        const GArray *bound = details_ids(terms_details(&occupant->promise->terms), resource);
+        g_autoptr(GArray) here = bound ? ranges_between(bound, base, base + a_node) : ranges_new();
         ranges_drop(left, here);
     }
     FOR_EACH (struct range, range, left)
         *range = (struct range){range->first - base, range->stop - base, 1};
     g_autofree char *text = ranges_text(left);
-    /* A scheduler may not have said which cores are held. */
+    /* A scheduler may not have said which are held. */
     if (!*survey->pool->row.cluster ||
-        ranges_total(left) == cores - cores_taken(survey, group->occupants))
-        put_text(object, "free_core_ids", text);
+        ranges_total(left) == a_node - taken_of(survey, group->occupants, resource))
+        put_text(object, key, text);
+}
+
+/* A core or a GPU is free only with what comes with it when it is booked. */
+static void put_free(json_t *object, const struct nodes_view *survey,
+                     const struct node_group *group)
+{
+    const struct pool_row *pool = &survey->pool->row;
+    struct shape left = {
+        MAX(0, pool->cores - taken_of(survey, group->occupants, RESOURCE_CORES)),
+        MAX(0, pool->mebibytes - taken_of(survey, group->occupants, RESOURCE_MEMORY)),
+        MAX(0, pool->gpus - taken_of(survey, group->occupants, RESOURCE_GPUS))};
+    int64_t cores = shape_slots(left, pool_core(pool));
+    int64_t gpus = shape_slots(left, shape_for_gpus(pool_node(pool), 1));
+    bool has_ids = group->occupants->len > 0 && survey->at == survey->now;
+    put_number(object, "free_cores", cores);
+    if (cores > 0 && has_ids)
+        put_free_ids(object, "free_core_ids", RESOURCE_CORES, survey, group);
+    if (pool->mebibytes > 0)
+        put_number(object, "free_memory_mib", left.cores > 0 ? left.mebibytes : 0);
+    if (pool->gpus > 0)
+        put_number(object, "free_gpus", gpus);
+    if (gpus > 0 && has_ids)
+        put_free_ids(object, "free_gpu_ids", RESOURCE_GPUS, survey, group);
 }
 
 static void put_group(json_t *object, struct nodes_view *survey, const struct node_group *group)
@@ -147,14 +181,11 @@ static void put_group(json_t *object, struct nodes_view *survey, const struct no
     enum node_state state = NODE_FREE;
     FOR_EACH (const struct occupant, occupant, group->occupants)
         state = MAX(state, states_by_kind[occupant->promise->terms.kind]);
-    int64_t free_cores = MAX(0, survey->pool->row.cores - cores_taken(survey, group->occupants));
     survey->totals[state] += ranges_total(group->nodes);
     put_hosts(object, "hosts", survey->pool, group->nodes);
     put_number(object, "nodes", ranges_total(group->nodes));
     put_text(object, "state", state_names[state]);
-    put_number(object, "free_cores", free_cores);
-    if (free_cores > 0 && state != NODE_FREE && survey->at == survey->now)
-        put_free_core_ids(object, survey, group);
+    put_free(object, survey, group);
     json_t *holders = put_list(object, "holders");
     FOR_EACH (const struct occupant, occupant, group->occupants)
         put_holder(append_object(holders), survey, occupant);
@@ -210,6 +241,7 @@ bool run_nodes(struct call *call, const struct args *args, json_t *reply)
     put_time(reply, "at", at);
     put_number(reply, "nodes", ranges_total(nodes));
     put_number(reply, "cores", pool->row.cores);
+    put_number(reply, "gpus", pool->row.gpus);
     int64_t unnamed = survey_promises(&survey, put_list(reply, "unplaced"));
     g_autoptr(GArray) groups = fold_nodes(nodes, occupied_runs, ledger_budget(call->ledger));
     json_t *list = put_list(reply, "groups");

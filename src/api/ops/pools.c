@@ -165,6 +165,11 @@ bool run_pool_set(struct call *call, const struct args *args, json_t *reply)
     struct pool_row row = pool->row;
     int64_t public_share = row.rules.public_share;
     int64_t nodes = row.nodes;
+    row.cores = args->cores.given ? args->cores.value : row.cores;
+    row.mebibytes = args->memory.given ? args->memory.value : row.mebibytes;
+    row.gpus = args->gpus.given ? args->gpus.value : row.gpus;
+    if (row.gpus == 0)
+        *row.gpu_model = '\0';
     pool_row_ref(&row);
     bool ok = apply_nodes(call, args, pool, &row) && apply_settings(call, args, &row);
     /* Overdue leases that this lets go of don't count against a smaller size. */

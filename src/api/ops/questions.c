@@ -58,13 +58,20 @@ bool run_fit(struct call *call, const struct args *args, json_t *reply)
     if (!change_request_read(call, args, &request))
         return false;
     enum find find = args->find.given ? (enum find)args->find.value : what_is_open(&request);
-    if (!what_fits(call, &request, find, !args->find.given, &answer, &verdict))
+    static const enum size_unit units[] = {SIZE_NODES, SIZE_CORES, SIZE_MEMORY, SIZE_GPUS};
+    enum size_unit unit = args->unit.given ? units[args->unit.value] : SIZE_NOT_GIVEN;
+    if (args->unit.given &&
+        (request.id || args->slot || (size_is_given(&request.size) && request.size.unit != unit)))
+        return invalid(call->failure, "unit is for a new promise whose size is to be found");
+    if (!what_fits(call, &request, find, unit, !args->find.given, &answer, &verdict))
         return put_verdict(reply, call, &verdict, false);
     g_autoptr(GArray) options = answer.options;
     g_autoptr(GArray) candidates = answer.candidates;
     put_text(reply, "pool", answer.pool->row.name);
     put_terms(put_object(reply, "asked"), &answer.asked);
     put_unit(reply, &answer.asked);
+    if (args->unit.value >= UNIT_MEMORY || args->gpus.given)
+        put_text(reply, "unit", unit_names[args->gpus.given ? UNIT_GPUS : args->unit.value]);
     put_text(reply, "find", find_names[find]);
     if (find != FIND_NOTHING)
         (find == FIND_SIZE ? put_number : put_time)(reply, find_names[find], answer.value);

@@ -56,6 +56,8 @@ static bool read_lease(struct call *call, json_t *item, struct listed_lease *lea
         !change_request_read(call, &args, &lease->request))
         return false;
     lease->user = args.user;
+    lease->request.size.reservation = NULL;
+    lease->request.size.only_as_told = true;
     lease->request.adjust = set_core_ids;
     lease->request.adjust_context = (void *)args.follow.core_ids;
     if (lease->request.reservation)

@@ -61,11 +61,11 @@ static bool add_setting(struct call *call, const struct field *fields, json_t *r
         add_members(request, setting);
         return true;
     }
-    if (field_find(fields, "quota") &&
-        (g_str_equal(key, "quota") || g_str_equal(key, "quota_window"))) {
+    int quota_key = text_index(key, (const char *[]){"quota", "gpu_quota", "quota_window", NULL});
+    if (field_find(fields, "quota") && quota_key >= 0) {
         request = json_object_get(request, "quota") ? json_object_get(request, "quota")
                                                     : put_object(request, "quota");
-        key = g_str_equal(key, "quota") ? "core_hours" : "window";
+        key = (const char *[]){"core_hours", "gpu_hours", "window"}[quota_key];
         fields = quota_fields;
     }
     if (g_str_equal(key, "pool") || g_str_equal(key, "project") || g_str_equal(key, "unset"))
@@ -125,8 +125,9 @@ static bool read_wish(struct call *call, const struct section *section, GArray *
         if (!add_setting(call, fields, wish->request, setting))
             return failed_in(call->failure, "line %d", setting->line);
     const json_t *quota = json_object_get(wish->request, "quota");
-    if (json_object_size(quota) == 1)
-        return invalid(call->failure, "quota and quota_window go together") ||
+    if (quota && (json_object_size(quota) == 1 || !json_object_get(quota, "window")))
+        return invalid(call->failure,
+                       "quota and quota_window go together, as do gpu_quota and quota_window") ||
                failed_at(call, section);
     /* A pool can be emptied, though not made empty. */
     bool emptied = g_strcmp0(text_of(wish->request, "nodes"), "0") == 0;
@@ -206,14 +207,11 @@ static bool apply_pool(struct call *call, const struct args *wished, json_t *rep
     struct pool *pool = ledger_pool(call->ledger, wished->pool);
     if (!pool)
         return run(call, run_pool_add, wished, reply);
-    if (pool->row.cores != (wished->cores.given ? wished->cores.value : pool->row.cores) ||
-        pool->row.mebibytes != wished->memory.value || pool->row.gpus != wished->gpus.value)
-        return invalid(call->failure, "a pool's cores, memory and gpus can't change; give the new "
-                                      "nodes a pool of another name");
     struct args args = *wished;
     g_autoptr(json_t) unset = json_pack("[sssss]", "approval_above", "idle_after", "gpu_model",
                                         "features", "memory_per_core");
     args.policy.unset = unset;
+    args.memory.given = args.gpus.given = true;
     args.headroom.given = args.until_released.given = true;
     if (!args.policy.overdue_grace.given)
         args.policy.overdue_grace = GIVEN(NO_POOL_RULES.overdue_grace);

@@ -92,9 +92,11 @@ static void put_policy(json_t *config, const struct ledger *ledger, const struct
     if (*policy->normal_qos)
         put_text(section, "normal_qos", policy->normal_qos);
     put_unless(section, "max_nodes", policy->max_nodes, NEVER, count_text);
+    put_unless(section, "max_gpus", policy->max_gpus, NEVER, count_text);
     put_unless(section, "max_duration", policy->max_duration, NEVER, duration_text);
     put_unless(section, "reservations_per_year", policy->reservations_per_year, NEVER, count_text);
     put_unless(section, "quota", policy->quota, NEVER, decimal_text);
+    put_unless(section, "gpu_quota", policy->gpu_quota, NEVER, decimal_text);
     put_unless(section, "quota_window", policy->quota_window, NEVER, duration_text);
 }
 

@@ -11,8 +11,9 @@
         FIELD(pool, NAME, "only its part in this pool")
 
 const struct field quota_fields[] = {
-    OWN(core_hours, DECIMAL, "the most that may be used or promised", REQUIRED,
+    OWN(core_hours, DECIMAL, "the most that may be used or promised, by weight",
         .most = MAX_DECIMAL),
+    OWN(gpu_hours, DECIMAL, "the most GPU-hours, likewise", .most = MAX_DECIMAL),
     OWN(window, DURATION, "in any stretch of this length", REQUIRED),
     {0},
 };
@@ -22,6 +23,8 @@ const struct field job_fields[] = {
     FIELD(name, NAME, "its name within the project", REQUIRED),
     FIELD(user, LABEL, "who ran it"),
     FIELD(cores, COUNT, "how many cores it had", REQUIRED, .least = 1, .most = MAX_SLOTS),
+    FIELD(gpus, COUNT, "how many GPUs it had", .most = MAX_PER_NODE),
+    FIELD(memory, MEMORY, "how much memory it had"),
     FIELD(start, TIME, "when it started", REQUIRED),
     FIELD(end, TIME, "when it ended", REQUIRED),
     FIELD(reservation, ID, "the reservation that it ran in, as project/name"),
@@ -38,14 +41,17 @@ const struct operation policy_operations[] = {
         .fields = FIELDS(
             POLICY_ID, OWN(owns, COUNT, "its share, in nodes", .least = 1, .most = MAX_NODES),
             OWN(owns_cores, COUNT, "its share, in cores", .least = 1, .most = MAX_CORES),
+            OWN(owns_gpus, COUNT, "its share, in GPUs", .least = 1, .most = MAX_CORES),
             OWN(window, DURATION, "average the share over every stretch of this length"),
             FIELD(qos, LABEL, "the QoS of its share, which its reservations are tied to"),
             OWN(normal_qos, LABEL, "the QoS of its work beyond the share"),
             OWN(max_nodes, COUNT, "the most nodes that it may hold at once", .most = MAX_NODES),
+            OWN(max_gpus, COUNT, "the most GPUs that it may hold at once", .most = MAX_CORES),
             OWN(max_duration, DURATION, "the longest that one promise may last"),
             OWN(reservations_per_year, COUNT, "how many may start in a calendar year",
                 .most = MAX_SLOTS),
-            OWN(quota, RECORD, "the most core-hours in any window", .items = quota_fields),
+            OWN(quota, RECORD, "the most core-hours or GPU-hours in any window",
+                .items = quota_fields),
             OWN(unset, LABELS, "settings to take away, such as quota")),
         .access = ACCESS_WRITE,
         .for_admins = true,

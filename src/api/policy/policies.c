@@ -128,20 +128,56 @@ void put_pool_rules(json_t *object, const struct pool_rules *rules)
     put_text(object, "charge", charge_names[rules->tariff.charge]);
 }
 
-/* The cores of a node in the policy's pool, or of every node in the site; or else 0. */
-static int64_t node_cores(const struct ledger *ledger, const struct policy *policy)
+/* A node of the policy's pool, or of the site. Its cores are 0 if the site's differ in cores, and
+ * its GPUs if they differ in either. */
+static struct shape usual_node(const struct ledger *ledger, const struct policy *policy)
 {
     g_autoptr(GPtrArray) pools = ledger_pools(ledger);
-    int64_t cores = 0;
+    struct shape node = {0};
     for (guint i = 0; i < pools->len; i++) {
         const struct pool_row *pool = &((struct pool *)pools->pdata[i])->row;
         if (*policy->pool && !g_str_equal(policy->pool, pool->name))
             continue;
-        if (cores && cores != pool->cores)
-            return 0;
-        cores = pool->cores;
+        if (node.cores && node.cores != pool->cores)
+            return (struct shape){0};
+        node =
+            (struct shape){pool->cores, 0, node.cores && node.gpus != pool->gpus ? 0 : pool->gpus};
     }
-    return cores;
+    return node;
+}
+
+/* However it is given, a share is kept as the cores that go with it. */
+static bool read_share(struct call *call, const struct policy_args *given,
+                       const struct policy *policy, struct number *cores)
+{
+    struct shape node = usual_node(call->ledger, policy);
+    *cores = given->owns_cores;
+    if (given->owns.given + given->owns_cores.given + given->owns_gpus.given > 1)
+        return invalid(call->failure, "give only one of owns, owns_cores and owns_gpus");
+    if (given->owns.given && node.cores == 0)
+        return invalid(call->failure, "owns: the site's nodes are not all of one size; give "
+                                      "owns_cores, or a pool");
+    if (given->owns_gpus.given && node.gpus == 0)
+        return invalid(call->failure, "owns_gpus: %s; give a pool that has GPUs",
+                       *policy->pool ? "that one has none"
+                                     : "the site's nodes don't all have the same");
+    if (given->owns.given)
+        *cores = GIVEN(given->owns.value * node.cores);
+    if (given->owns_gpus.given)
+        *cores = GIVEN(units_for(given->owns_gpus.value * node.cores, node.gpus));
+    return true;
+}
+
+static bool read_quota(struct call *call, json_t *given, struct policy *policy)
+{
+    struct args quota = {0};
+    if (!fields_read_all(quota_fields, given, &call->moment, &quota, call->failure))
+        return false;
+    apply_number(&policy->quota, true, quota.policy.core_hours);
+    apply_number(&policy->gpu_quota, true, quota.policy.gpu_hours);
+    policy->quota_window = quota.policy.window.value;
+    return policy->quota != NEVER || policy->gpu_quota != NEVER ||
+           invalid(call->failure, "core_hours is missing: give that, gpu_hours or both");
 }
 
 static bool check_window(struct call *call, const char *field, int64_t window)
@@ -185,6 +221,8 @@ enum setting {
     SETTING_MAX_DURATION,
     SETTING_RESERVATIONS_PER_YEAR,
     SETTING_QUOTA,
+    SETTING_OWNS_GPUS,
+    SETTING_MAX_GPUS,
     SETTINGS,
 };
 
@@ -193,23 +231,17 @@ bool policy_read(struct call *call, const struct args *args, struct policy *poli
     static const char *const names[SETTINGS + 1] = {
         "owns",       "owns_cores", "window",       "qos",
         "normal_qos", "max_nodes",  "max_duration", "reservations_per_year",
-        "quota"};
+        "quota",      "owns_gpus",  "max_gpus"};
     const struct policy_args *given = &args->policy;
     bool unset[SETTINGS] = {0};
-    struct args quota = {0};
-    struct number owns = given->owns.given ? given->owns : given->owns_cores;
-    if (given->quota &&
-        !fields_read_all(quota_fields, given->quota, &call->moment, &quota, call->failure))
-        return failed_in(call->failure, "quota");
-    if (!read_unset(call, given->unset, names, unset))
+    struct number owns = {0};
+    if (!read_unset(call, given->unset, names, unset) || !read_share(call, given, policy, &owns))
         return false;
-    if (given->owns.given && given->owns_cores.given)
-        return invalid(call->failure, "owns and owns_cores are both given; give one");
-    owns.value *= given->owns.given ? node_cores(call->ledger, policy) : 1;
-    if (owns.given && owns.value == 0)
-        return invalid(call->failure, "owns: the site's nodes are not all of one size; give "
-                                      "owns_cores, or a pool");
-    bool disowned = unset[SETTING_OWNS] || unset[SETTING_OWNS_CORES];
+    if (unset[SETTING_QUOTA])
+        policy->quota = policy->gpu_quota = policy->quota_window = NEVER;
+    if (given->quota && !read_quota(call, given->quota, policy))
+        return failed_in(call->failure, "quota");
+    bool disowned = unset[SETTING_OWNS] || unset[SETTING_OWNS_CORES] || unset[SETTING_OWNS_GPUS];
     apply_number(&policy->owns_cores, disowned, owns);
     apply_number(&policy->window, unset[SETTING_WINDOW] || disowned, given->window);
     apply_name(policy->qos, unset[SETTING_QOS], args->qos);
@@ -218,8 +250,7 @@ bool policy_read(struct call *call, const struct args *args, struct policy *poli
     apply_number(&policy->max_duration, unset[SETTING_MAX_DURATION], given->max_duration);
     apply_number(&policy->reservations_per_year, unset[SETTING_RESERVATIONS_PER_YEAR],
                  given->reservations_per_year);
-    apply_number(&policy->quota, unset[SETTING_QUOTA], quota.policy.core_hours);
-    apply_number(&policy->quota_window, unset[SETTING_QUOTA], quota.policy.window);
+    apply_number(&policy->max_gpus, unset[SETTING_MAX_GPUS], given->max_gpus);
     return check_policy(call, policy);
 }
 
@@ -230,21 +261,25 @@ static void put_name(json_t *object, const char *key, const char *name)
 
 void put_policy(json_t *object, const struct call *call, const struct policy *policy)
 {
-    int64_t cores = policy_owns(policy) ? node_cores(call->ledger, policy) : 0;
+    struct shape node = policy_owns(policy) ? usual_node(call->ledger, policy) : (struct shape){0};
     put_name(object, "project", policy->project);
     put_name(object, "pool", policy->pool);
-    put_setting(object, "owns", cores ? policy->owns_cores : NEVER, cores);
+    put_setting(object, "owns", node.cores ? policy->owns_cores : NEVER, node.cores);
+    put_setting(object, "owns_gpus",
+                node.gpus ? shape_share(node, RESOURCE_GPUS, policy->owns_cores) : NEVER, 1);
     put_setting(object, "owns_cores", policy->owns_cores, 1);
     put_setting(object, "window", policy->window, 1);
     put_name(object, "qos", policy->qos);
     put_name(object, "normal_qos", policy->normal_qos);
     put_setting(object, "max_nodes", policy->max_nodes, 1);
+    put_setting(object, "max_gpus", policy->max_gpus, 1);
     put_setting(object, "max_duration", policy->max_duration, 1);
     put_setting(object, "reservations_per_year", policy->reservations_per_year, 1);
     put(object, "quota", json_null());
-    if (policy->quota != NEVER) {
+    if (policy->quota_window != NEVER) {
         json_t *quota = put_object(object, "quota");
         put_setting(quota, "core_hours", policy->quota, MILLION);
+        put_setting(quota, "gpu_hours", policy->gpu_quota, MILLION);
         put_setting(quota, "window", policy->quota_window, 1);
     }
 }

@@ -14,6 +14,7 @@
 
 /* A project's footprint under one policy, within a window on either side of now. */
 struct policy_standing {
+    enum measure measure;
     GArray *held, *leased;
     int64_t reserved_now, capacity;
 };
@@ -22,6 +23,7 @@ struct footprint_sum {
     const struct ledger *ledger;
     const struct policy *share; /* only the pools that this governs count; NULL for all */
     struct footprint *footprint;
+    enum measure measure;
 };
 
 static bool is_counted(const struct footprint_sum *gathering, const char *pool)
@@ -33,21 +35,23 @@ static bool is_counted(const struct footprint_sum *gathering, const char *pool)
 static void add_interval(const struct meter_row *row, void *context)
 {
     const struct footprint_sum *gathering = context;
-    if (is_counted(gathering, row->pool))
+    struct range run = meter_run(row, gathering->measure);
+    if (is_counted(gathering, row->pool) && run.each != 0)
         g_array_append_val(
             footprint_runs(gathering->footprint, row->pool, row->holder, row->interval.leased),
-            row->interval.run);
+            run);
 }
 
 static struct policy_standing standing_of(struct call *call, const char *project, const char *scope,
-                                          const struct policy *share, int64_t window)
+                                          const struct policy *share, int64_t window,
+                                          enum measure measure)
 {
     int64_t now = call->moment.now;
     g_autoptr(footprint_t) footprint = footprint_new();
     g_autoptr(GArray) reserved = ranges_new();
     g_autoptr(GPtrArray) pools = ledger_scope(call->ledger, scope);
-    struct footprint_sum gathering = {call->ledger, share, footprint};
-    struct policy_standing standing = {0};
+    struct footprint_sum gathering = {call->ledger, share, footprint, measure};
+    struct policy_standing standing = {.measure = measure};
     ledger_each_interval(call->ledger, (struct meter_filter){project, scope, now - window, now},
                          add_interval, &gathering);
     for (guint i = 0; i < pools->len; i++) {
@@ -60,7 +64,7 @@ static struct policy_standing standing_of(struct call *call, const char *project
             const struct promise *promise = promises->pdata[j];
             bool leased = promise->terms.kind == KIND_LEASE;
             struct held held = ledger_held(pool, &promise->terms);
-            held_append(held, now, now + window, 1,
+            held_append(held_in(held, measure), now, now + window, 1,
                         footprint_runs(footprint, pool->row.name, promise->holder->name, leased));
             if (!leased)
                 held_append(held, now, now + 1, 1, reserved);
@@ -90,37 +94,66 @@ static struct window fullest(const GArray *held, int64_t window, int64_t now)
     return overrun.worst;
 }
 
-/* limit - used - idle - promised = left, in core-hours. */
+/* limit - used - idle - promised = left, in core-hours by weight or in GPU-hours. The bound is in
+ * core-seconds or GPU-seconds. */
 static void put_budget(json_t *budget, const struct policy_standing *standing, struct bound bound,
                        int64_t now)
 {
+    int64_t hour = HOUR * measure_of_core(standing->measure);
+    area limit = bound.limit * measure_of_core(standing->measure);
     area used = curve_area(standing->leased, now - bound.window, now);
     area charged = curve_area(standing->held, now - bound.window, now);
     struct window peak = fullest(standing->held, bound.window, now);
-    put_text(budget, "unit", "core_hours");
+    put_text(budget, "unit", standing->measure == MEASURE_GPUS ? "gpu_hours" : "core_hours");
     put_number(budget, "window", bound.window);
-    put_ratio(budget, "limit", bound.limit, HOUR);
-    put_ratio(budget, "used", used, HOUR);
-    put_ratio(budget, "idle", charged - used, HOUR);
-    put_ratio(budget, "promised", peak.after - charged, HOUR);
-    put_ratio(budget, "left", MAX(0, bound.limit - peak.after), HOUR);
-    put_ratio(budget, "over", MAX(0, peak.after - bound.limit), HOUR);
+    put_ratio(budget, "limit", limit, hour);
+    put_ratio(budget, "used", used, hour);
+    put_ratio(budget, "idle", charged - used, hour);
+    put_ratio(budget, "promised", peak.after - charged, hour);
+    put_ratio(budget, "left", MAX(0, limit - peak.after), hour);
+    put_ratio(budget, "over", MAX(0, peak.after - limit), hour);
     put_time(budget, "fullest_at", peak.start + bound.window);
 }
 
-/* The same, in cores, for a share at every instant. */
-static void put_cores_now(json_t *budget, const struct policy_standing *standing, int64_t limit,
-                          int64_t now)
+/* The same for a share at every instant, in the cores that go with what it holds the most of. */
+static void put_cores_now(json_t *budget, struct call *call, const struct policy *share)
 {
-    int64_t used = ranges_at(standing->leased, now);
-    int64_t held = ranges_at(standing->held, now);
+    int64_t now = call->moment.now;
+    int64_t limit = share->owns_cores * WEIGHT_OF_A_CORE;
+    int64_t used = 0;
+    int64_t held = 0;
+    FOR_EACH_RESOURCE (resource) {
+        enum measure measure = measure_worth(resource);
+        g_auto(standing_t) standing =
+            standing_of(call, share->project, policy_scope(share), share, 1, measure);
+        int64_t factor = WEIGHT_OF_A_CORE / measure_of_core(measure);
+        used = MAX(used, factor * ranges_at(standing.leased, now));
+        held = MAX(held, factor * ranges_at(standing.held, now));
+    }
     put_text(budget, "unit", "cores");
-    put_number(budget, "limit", limit);
-    put_number(budget, "used", used);
-    put_number(budget, "idle", held - used);
+    put_ratio(budget, "limit", limit, WEIGHT_OF_A_CORE);
+    put_ratio(budget, "used", used, WEIGHT_OF_A_CORE);
+    put_ratio(budget, "idle", held - used, WEIGHT_OF_A_CORE);
     put_number(budget, "promised", 0);
-    put_number(budget, "left", MAX(0, limit - held));
-    put_number(budget, "over", MAX(0, held - limit));
+    put_ratio(budget, "left", MAX(0, limit - held), WEIGHT_OF_A_CORE);
+    put_ratio(budget, "over", MAX(0, held - limit), WEIGHT_OF_A_CORE);
+}
+
+/* One in GPU-hours has a member of its own only beside one in core-hours. */
+static void put_quotas(json_t *entry, struct call *call, const char *project,
+                       const struct policy *policy)
+{
+    json_t *budget = json_object_get(entry, "quota");
+    for (enum rule rule = RULE_QUOTA; rule <= RULE_GPU_QUOTA; rule++) {
+        if (policy_limit(policy, rule) == NEVER)
+            continue;
+        g_auto(standing_t) all =
+            standing_of(call, project, policy_scope(policy), NULL, policy->quota_window,
+                        rule == RULE_QUOTA ? MEASURE_WEIGHT : MEASURE_GPUS);
+        put_budget(budget ? g_steal_pointer(&budget) : put_object(entry, "gpu_quota"), &all,
+                   (struct bound){policy->quota_window, area_of_hours(policy_limit(policy, rule))},
+                   call->moment.now);
+    }
 }
 
 static void put_steps(json_t *entry, const struct policy_standing *standing, int64_t start,
@@ -154,7 +187,7 @@ static int64_t window_shown(const struct policy *policy)
 {
     if (policy->window != NEVER)
         return policy->window;
-    return policy->quota != NEVER ? policy->quota_window : USUAL_WINDOW;
+    return policy->quota_window != NEVER ? policy->quota_window : USUAL_WINDOW;
 }
 
 static bool put_entry(json_t *entry, struct call *call, const char *project,
@@ -163,19 +196,18 @@ static bool put_entry(json_t *entry, struct call *call, const char *project,
     int64_t now = call->moment.now;
     int64_t window = window_shown(policy);
     const char *scope = policy_scope(policy);
-    g_auto(standing_t) standing =
-        standing_of(call, project, scope, policy_owns(policy) ? policy : NULL, window);
+    g_auto(standing_t) standing = standing_of(
+        call, project, scope, policy_owns(policy) ? policy : NULL, window, MEASURE_CORES);
     put_policy(entry, call, policy);
-    if (policy->window != NEVER)
-        put_budget(put_object(entry, "share"), &standing,
+    if (policy->window != NEVER) {
+        g_auto(standing_t) weighed =
+            standing_of(call, project, scope, policy, window, MEASURE_WEIGHT);
+        put_budget(put_object(entry, "share"), &weighed,
                    (struct bound){window, (area)policy->owns_cores * window}, now);
-    else if (policy_owns(policy))
-        put_cores_now(put_object(entry, "share"), &standing, policy->owns_cores, now);
-    if (policy->quota != NEVER) {
-        g_auto(standing_t) all = standing_of(call, project, scope, NULL, policy->quota_window);
-        put_budget(json_object_get(entry, "quota"), &all,
-                   (struct bound){policy->quota_window, area_of_hours(policy->quota)}, now);
+    } else if (policy_owns(policy)) {
+        put_cores_now(put_object(entry, "share"), call, policy);
     }
+    put_quotas(entry, call, project, policy);
     if (policy->reservations_per_year != NEVER)
         put_yearly(entry, call, project, policy);
     int64_t start = MAX(0, now - window);
@@ -237,10 +269,10 @@ static void put_share(json_t *item, struct call *call, const struct policy *shar
 {
     int64_t now = call->moment.now;
     bool averaged = share->window != NEVER;
-    g_auto(standing_t) standing =
-        standing_of(call, share->project, policy_scope(share), share, averaged ? share->window : 1);
+    g_auto(standing_t) standing = standing_of(call, share->project, policy_scope(share), share,
+                                              averaged ? share->window : 1, MEASURE_WEIGHT);
     area left = averaged ? (area)share->owns_cores * share->window -
-                               fullest(standing.held, share->window, now).after
+                               fullest(standing.held, share->window, now).after / WEIGHT_OF_A_CORE
                          : 0;
     int64_t at_priority = averaged ? (left > 0 ? standing.capacity : 0) : share->owns_cores;
     put_policy(item, call, share);
@@ -265,7 +297,8 @@ static bool scale_to_cluster(json_t *item, struct call *call, const struct polic
         followed += row->nodes * row->cores;
         if (!g_str_equal(row->cluster, cluster))
             continue;
-        g_auto(standing_t) standing = standing_of(call, share->project, row->name, share, 1);
+        g_auto(standing_t) standing =
+            standing_of(call, share->project, row->name, share, 1, MEASURE_CORES);
         here += row->nodes * row->cores;
         reserved += standing.reserved_now;
     }

@@ -47,6 +47,8 @@ static bool add_job(struct call *call, struct pool *pool, const struct args *job
     if (terms.end < terms.start || terms.end > call->moment.now)
         return invalid(call->failure, "end: %s is %s", call_when(call, terms.end).text,
                        terms.end < terms.start ? "before the start" : "still to come");
+    if ((job->gpus.value > 0 || job->memory.value > 0) && job->cores.value > MAX_PER_NODE)
+        return invalid(call->failure, "cores: with gpus or memory, the limit is %d", MAX_PER_NODE);
     if (!find_namesake(call, pool, job->project, job->name, &known) ||
         (job->reservation.name &&
          !find_namesake(call, pool, job->reservation.project, job->reservation.name, &host)))
@@ -56,6 +58,10 @@ static bool add_job(struct call *call, struct pool *pool, const struct args *job
         return true;
     struct details *details = ledger_edit_details(call->ledger, &terms);
     details->slot.cores = 1;
+    if (job->gpus.value > 0 || job->memory.value > 0) {
+        details->slot = (struct shape){job->cores.value, job->memory.value, job->gpus.value};
+        terms.count = 1;
+    }
     details_set_text(&details->qos, job->qos);
     if (host.found) {
         struct promise_id id;

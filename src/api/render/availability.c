@@ -12,9 +12,7 @@ GArray *pool_steps(const struct pool *pool, enum unit unit, int64_t start, int64
 {
     const struct calendar *calendar = pool->calendar;
     const struct shape slots[RESOURCE_TYPES] = {
-        (struct shape){1, pool_memory_per_core(&pool->row), 0},
-        {.mebibytes = 1},
-        shape_for_gpus(calendar->node, 1)};
+        pool_core(&pool->row), {.mebibytes = 1}, shape_for_gpus(calendar->node, 1)};
     enum resource resource = resource_of_unit(unit);
     return unit == UNIT_NODES ? availability_in_nodes(calendar, start, end)
                               : availability_in(calendar, resource, slots[resource], start, end);
@@ -44,5 +42,5 @@ void put_use_now(json_t *object, const struct pool *pool)
 {
     put_now(object, pool, UNIT_NODES);
     if (pool->row.gpus > 0)
-        put_now(put_object(object, "gpu_use"), pool, (enum unit)(UNIT_CORES + RESOURCE_GPUS));
+        put_now(put_object(object, "gpu_use"), pool, UNIT_GPUS);
 }

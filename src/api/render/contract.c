@@ -9,15 +9,18 @@
 #include "model/placement.h"
 
 /* Each is as a request would give it. */
-static void put_stages(json_t *object, const struct details *contract)
+static void put_stages(json_t *object, const struct details *contract, const struct pool *pool)
 {
     json_t *list = put_list(object, "stages");
     FOR_EACH (const struct stage, stage, contract->contract.stages) {
         json_t *item = append_object(list);
         struct details shape = {.slot = stage->slot};
+        if (pool && shape_equal(stage->slot, pool_core(&pool->row)))
+            shape.sizing = SIZING_CORES;
         struct terms terms = {.details = &shape};
         put_size(item, &terms, stage->count);
         json_object_del(item, "unit");
+        json_object_del(item, "gpus");
         if (g_str_equal(unit_of(&terms), "core")) {
             json_object_del(item, "slots");
             json_object_del(item, "slot");
@@ -73,7 +76,8 @@ void put_contract(json_t *object, const struct call *call, const struct promise_
     put_flag(object, "fixed", details->contract.fixed);
     if (details->note)
         put_text(object, "note", details->note);
-    put_stages(object, details);
+    const struct pool *pool = ledger_pool(call->ledger, promise->pool);
+    put_stages(object, details, pool);
     if (windows->len > 0)
         put_window(object, &promise->terms,
                    &g_array_index(windows, struct span,
@@ -83,7 +87,6 @@ void put_contract(json_t *object, const struct call *call, const struct promise_
         put_time(item, "start", next.start);
         put_time(item, "end", next.end);
     }
-    const struct pool *pool = ledger_pool(call->ledger, promise->pool);
     if (promise->outcome == OUTCOME_OPEN && pool_node_names(pool) && next.start != NEVER)
         put_placement(object, pool, calendar_find(pool->calendar, promise->project, promise->name),
                       MAX(now, next.start));

@@ -63,26 +63,29 @@ void put_hosts(json_t *object, const char *key, const struct pool *pool, const G
     put_text(object, key, hosts);
 }
 
-char *core_ids_text(const struct pool *pool, const struct terms *terms, int64_t node)
+char *ids_text(const struct pool *pool, const struct terms *terms, enum resource resource,
+               int64_t node)
 {
-    int64_t first = node * pool->row.cores;
-    const GArray *all = terms_details(terms)->core_ids;
-    g_autoptr(GArray) ids =
-        all ? ranges_between(all, first, first + pool->row.cores) : ranges_new();
+    int64_t a_node = shape_amount(pool_node(&pool->row), resource);
+    int64_t first = node * a_node;
+    const GArray *all = details_ids(terms_details(terms), resource);
+    g_autoptr(GArray) ids = !terms_partial(terms) ? ranges_of(first, first + a_node, 1)
+                            : all                 ? ranges_between(all, first, first + a_node)
+                                                  : ranges_new();
     FOR_EACH (struct range, range, ids)
         *range = (struct range){range->first - first, range->stop - first, 1};
     return ranges_text(ids);
 }
 
-static void put_core_ids(json_t *object, const struct pool *pool, const struct terms *terms,
-                         int64_t now)
+static void put_ids(json_t *object, const char *key, const struct pool *pool,
+                    const struct terms *terms, enum resource resource)
 {
-    g_autoptr(GArray) nodes = terms_nodes_at(terms, now);
-    const GArray *bound = terms_details(terms)->core_ids;
-    json_t *ids = bound && bound->len ? put_object(object, "core_ids") : NULL;
-    FOR_EACH (struct range, range, ids ? nodes : NULL) {
+    g_autoptr(GArray) nodes = terms_nodes_at(terms, pool->calendar->now);
+    json_t *ids = NULL;
+    FOR_EACH (struct range, range, nodes) {
         for (int64_t node = range->first; node < range->stop; node++) {
-            g_autofree char *text = core_ids_text(pool, terms, node);
+            g_autofree char *text = ids_text(pool, terms, resource, node);
+            ids = ids || !*text ? ids : put_object(object, key);
             if (*text)
                 put_text(ids, node_name(pool_node_names(pool), node), text);
         }
@@ -127,8 +130,12 @@ static void put_nodes(json_t *object, const struct pool *pool, const struct prom
     g_autoptr(GArray) nodes = terms_nodes_at(terms, telling_time(promise, now));
     if (nodes->len > 0)
         put_hosts(object, "placement", pool, nodes);
-    if (terms_partial(terms) && promise->outcome == OUTCOME_OPEN)
-        put_core_ids(object, pool, terms, now);
+    if (promise->outcome != OUTCOME_OPEN || terms->kind == KIND_OUTAGE || terms->start > now)
+        return;
+    if (terms_partial(terms))
+        put_ids(object, "core_ids", pool, terms, RESOURCE_CORES);
+    if (pool->row.gpus > 0)
+        put_ids(object, "gpu_ids", pool, terms, RESOURCE_GPUS);
 }
 
 static void put_occurrence(json_t *object, const struct terms *terms, const struct span *span)
@@ -241,6 +248,10 @@ void put_promise(json_t *object, const struct call *call, const struct promise_r
     put_number(object, "serial", promise->terms.serial);
     put_policy_marks(object, call, promise);
     put_enforcement(object, call, promise);
+    const struct pool *pool = ledger_pool(call->ledger, promise->pool);
+    pool = pool && promise->terms.serial > pool->row.after_serial ? pool : NULL;
+    if (pool && pool->row.gpus > 0 && !terms_partial(&promise->terms))
+        put_number(object, "gpus", promise->terms.count * pool->row.gpus);
     if (!details)
         return;
     if (details->when.rule)
@@ -249,8 +260,7 @@ void put_promise(json_t *object, const struct call *call, const struct promise_r
         put_contract(object, call, promise);
         return;
     }
-    const struct pool *pool = ledger_pool(call->ledger, promise->pool);
-    if (pool && pool_node_names(pool) && promise->terms.serial > pool->row.after_serial)
+    if (pool && pool_node_names(pool))
         put_nodes(object, pool, promise, now);
     if (details->reservation)
         put_text(object, "reservation", details->reservation);

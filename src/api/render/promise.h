@@ -19,7 +19,8 @@ void put_standing(json_t *object, const struct call *call, struct promise_ref pa
 void put_hosts(json_t *object, const char *key, const struct pool *pool, const GArray *nodes);
 
 /* The IDs that a promise on these terms has on one node, as "0-3,8". The caller frees it. */
-char *core_ids_text(const struct pool *pool, const struct terms *terms, int64_t node);
+char *ids_text(const struct pool *pool, const struct terms *terms, enum resource resource,
+               int64_t node);
 
 void put_log_entry(json_t *item, const struct log_row *entry);
 

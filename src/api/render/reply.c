@@ -28,7 +28,7 @@ struct short_text unit_name(const char *unit)
 void put_unit(json_t *object, const struct terms *terms)
 {
     if (terms_partial(terms))
-        put_text(object, "unit", unit_name(unit_of(terms)).text);
+        put_text(object, "unit", unit_name(terms_in_gpus(terms) ? "GPU" : unit_of(terms)).text);
 }
 
 void put_size(json_t *object, const struct terms *terms, int64_t count)
@@ -40,6 +40,10 @@ void put_size(json_t *object, const struct terms *terms, int64_t count)
     struct shape shape = terms->details->slot;
     put_unit(object, terms);
     put_number(object, "cores", count * shape.cores);
+    if (shape.gpus)
+        put_number(object, "gpus", count * shape.gpus);
+    if (terms->details->sizing == SIZING_SPREAD_GPUS)
+        put_flag(object, "spread", true);
     put_number(object, "slots", count);
     json_t *slot = put_object(object, "slot");
     put_number(slot, "cores", shape.cores);

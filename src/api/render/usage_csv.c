@@ -6,7 +6,7 @@
 #include "formats/sheet.h"
 
 enum {
-    MOST_COLUMNS = 10
+    MOST_COLUMNS = 11
 };
 
 static struct short_text cell_of(const struct call *call, const json_t *row, const char *column)
@@ -24,13 +24,16 @@ static struct short_text cell_of(const struct call *call, const json_t *row, con
 void put_usage_csv(json_t *reply, const struct call *call, enum grouping by)
 {
     static const char *const layouts[][MOST_COLUMNS + 1] = {
-        [BY_PROJECT] = {"start", "end", "project", "used", "idle", "charged", "cost"},
-        [BY_USER] = {"start", "end", "project", "user", "used", "idle", "charged", "cost"},
+        [BY_PROJECT] = {"start", "end", "project", "used", "idle", "charged", "cost", "gpu_hours"},
+        [BY_USER] = {"start", "end", "project", "user", "used", "idle", "charged", "cost",
+                     "gpu_hours"},
         [BY_PROMISE] = {"start", "end", "project", "id", "pool", "user", "used", "idle", "charged",
-                        "cost"},
+                        "cost", "gpu_hours"},
     };
     const char *const *columns = layouts[by];
     size_t count = g_strv_length((char **)columns);
+    /* A site without GPUs is spared the last. */
+    count -= json_number_value(json_object_get(json_object_get(reply, "total"), "gpu_hours")) == 0;
     g_autoptr(GString) text = g_string_new(NULL);
     sheet_write_row(text, columns, count);
     for (size_t i = 0; i < count_of(reply, "rows"); i++) {

@@ -144,15 +144,11 @@ static struct short_text subject_of(const struct call *call, const struct verdic
             "nodes: it would be",
             pool->name);
     case OBSTACLE_CAPACITY:
-        return short_text_of("a node of %s (%s, %s of memory, %s) has room for %s: it would be",
-                             pool->name, counted(pool->cores, "core").text,
-                             pool->mebibytes ? memory_text(pool->mebibytes).text
-                                             : "no stated amount",
-                             counted(pool->gpus, "GPU").text,
-                             counted(shape_slots(verdict->pool->calendar->node,
-                                                 calendar_slot(verdict->pool->calendar, terms)),
-                                     unit_of(terms))
-                                 .text);
+        return short_text_of(
+            "a node of %s has room for %s: it would be", pool->name,
+            counted(shape_slots(pool_node(pool), calendar_slot(verdict->pool->calendar, terms)),
+                    unit_of(terms))
+                .text);
     default:
         if (verdict->confined)
             return short_text_of(
@@ -160,16 +156,49 @@ static struct short_text subject_of(const struct call *call, const struct verdic
         if (verdict->shortfall.resource != RESOURCE_CORES && !verdict->headroom_only)
             return short_text_of("%s would run out of %s: it would be", pool->name,
                                  resource_words[verdict->shortfall.resource]);
-        return short_text_of("%s (%s%s) would be", pool->name,
-                             (terms_partial(terms) ? counted(pool->nodes * pool->cores, "core")
-                                                   : counted(pool->nodes, "node"))
-                                 .text,
-                             headroom
-                                 ? short_text_of(", with %" PRId64 "%s kept for admins", headroom,
-                                                 terms_partial(terms) ? " of its nodes" : "")
-                                       .text
-                                 : "");
+        return short_text_of(
+            "%s (%s%s) would be", pool->name,
+            (verdict->in_gpus       ? counted(pool->nodes * pool->gpus, "GPU")
+             : terms_partial(terms) ? counted(pool->nodes * pool->cores, "core")
+                                    : counted(pool->nodes, "node"))
+                .text,
+            headroom
+                ? short_text_of(", with %" PRId64 "%s kept for admins", headroom,
+                                terms_partial(terms) || verdict->in_gpus ? " of its nodes" : "")
+                      .text
+                : "");
     }
+}
+
+/* Why the pool could not hold what was asked even if it were empty, or else "". */
+static struct short_text why_impossible(const struct verdict *verdict)
+{
+    const struct pool_row *pool = &verdict->pool->row;
+    const struct terms *terms = &verdict->asked;
+    struct shape node = pool_node(pool);
+    struct shape slot = calendar_slot(verdict->pool->calendar, terms);
+    if ((verdict->refusal != REFUSAL_SHORTAGE && verdict->refusal != REFUSAL_GANG_TOO_LARGE) ||
+        verdict->confined || terms->count == 0)
+        return (struct short_text){0};
+    FOR_EACH_RESOURCE (resource) {
+        int64_t has = shape_amount(node, resource);
+        if (shape_amount(slot, resource) > has && has == 0)
+            return short_text_of("%s %s", pool->name,
+                                 resource == RESOURCE_GPUS ? "has no GPUs"
+                                                           : "doesn't state its memory");
+        if (shape_amount(slot, resource) > has)
+            return short_text_of("in %s a node has %s, and this needs %s on one", pool->name,
+                                 amount_text(resource, has).text,
+                                 amount_text(resource, shape_amount(slot, resource)).text);
+    }
+    int64_t most = pool->nodes * shape_slots(node, slot);
+    if (terms->count <= most || terms_contract(terms))
+        return (struct short_text){0};
+    int64_t each = verdict->in_gpus ? slot.gpus : 1;
+    const char *unit = verdict->in_gpus ? "GPU" : unit_of(terms);
+    return short_text_of("%s has %s%s in all, so it would be %s short even when empty", pool->name,
+                         terms_partial(terms) ? "room for " : "", counted(most * each, unit).text,
+                         counted((terms->count - most) * each, unit).text);
 }
 
 #define REFUSED(...) failure_set(call->failure, FAILURE_REFUSED, __VA_ARGS__)
@@ -197,7 +226,16 @@ static void word_shortage(struct call *call, const struct verdict *verdict)
                 call_when(call, verdict->time).text, stage.text, shortage);
         break;
     case REFUSAL_POOL_TOO_SMALL:
-        REFUSED("with %s, %s would be %s", counted(verdict->count, "node").text, pool, shortage);
+        REFUSED("with %s%s, %s would be %s", counted(verdict->count, "node").text,
+                verdict->node.cores
+                    ? short_text_of(
+                          " of %s%s%s and %s", counted(verdict->node.cores, "core").text,
+                          verdict->node.mebibytes ? ", " : "",
+                          verdict->node.mebibytes ? memory_text(verdict->node.mebibytes).text : "",
+                          counted(verdict->node.gpus, "GPU").text)
+                          .text
+                    : "",
+                pool, shortage);
         break;
     case REFUSAL_POOL_NEEDS_NODES:
         REFUSED("without those nodes, %s would be %s", pool, shortage);
@@ -316,8 +354,21 @@ bool put_verdict(json_t *reply, struct call *call, const struct verdict *verdict
     put_offers(reply, &verdict->offers);
     if (verdict->shows_asked)
         put_terms(put_object(reply, "asked"), &verdict->asked);
+    if (verdict->shows_asked && verdict->in_gpus) {
+        json_t *asked = json_object_get(reply, "asked");
+        put_text(asked, "unit", "gpus");
+        put_number(asked, "gpus",
+                   verdict->asked.count *
+                       calendar_slot(verdict->pool->calendar, &verdict->asked).gpus);
+    }
     if (call->offers)
         *call->offers = verdict->offers;
-    word_refusal(reply, call, verdict);
+    struct short_text impossible = why_impossible(verdict);
+    if (*impossible.text) {
+        put_flag(reply, "impossible", true);
+        REFUSED("%s", impossible.text);
+    } else {
+        word_refusal(reply, call, verdict);
+    }
     return false;
 }

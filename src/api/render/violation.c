@@ -9,13 +9,14 @@
 /* How many of what the limit counts make one of what a reply gives. */
 static int64_t reply_unit(const struct call *call, const struct limit *limit)
 {
-    return limit->rule == RULE_QUOTA ? HOUR : limit_unit(call->ledger, limit);
+    return (rule_is_quota(limit->rule) ? HOUR : 1) * limit_unit(call->ledger, limit);
 }
 
 void put_violation(json_t *reply, const struct call *call, const struct violation *violation)
 {
-    static const char *const units[RULES] = {"seconds", "nodes", "reservations", "core_hours",
-                                             "cores"};
+    static const char *const units[RULES] = {"seconds",    "nodes",     "gpus", "reservations",
+                                             "core_hours", "gpu_hours", "cores"};
+    static const char *const shares[RESOURCE_TYPES] = {"cores", "memory", "gpus"};
     const struct limit *limit = &violation->limit;
     int64_t unit = reply_unit(call, limit);
     json_t *policy = put_object(reply, "policy");
@@ -23,7 +24,10 @@ void put_violation(json_t *reply, const struct call *call, const struct violatio
     put_text(policy, "project",
              limit->policy && *limit->policy->project ? limit->policy->project : NULL);
     put_text(policy, "pool", limit->pool);
-    put_text(policy, "unit", units[limit->rule]);
+    put_text(policy, "unit",
+             limit->rule == RULE_PUBLIC_SHARE ? shares[limit->measure] : units[limit->rule]);
+    if (limit->rule == RULE_MAX_NODES && limit->measure != MEASURE_CORES)
+        put_text(policy, "resource", resource_words[limit->measure]);
     put_ratio(policy, "limit", limit->bound.limit, unit);
     put_ratio(policy, "used", violation->worst.before, unit);
     if (violation->worst.after == NEVER)
@@ -42,15 +46,29 @@ static struct short_text ratio_text(area amount, int64_t unit)
 static void word_public_share(struct call *call, const struct violation *violation)
 {
     const struct pool_row *pool = &ledger_pool(call->ledger, violation->limit.pool)->row;
-    failure_set(call->failure, FAILURE_REFUSED,
-                "owners together may reserve %s of the %s in %s, since %s%% is public "
-                "(public_share); they have %s on %s, and this would make %s",
-                ratio_text(violation->limit.bound.limit, pool->cores).text,
-                counted(pool->nodes, "node").text, pool->name,
-                decimal_text(100 * pool->rules.public_share).text,
-                ratio_text(violation->worst.before, pool->cores).text,
-                call_when(call, violation->at).text,
-                ratio_text(violation->worst.after, pool->cores).text);
+    int64_t a_node = shape_amount(pool_node(pool), (enum resource)violation->limit.measure);
+    failure_set(
+        call->failure, FAILURE_REFUSED,
+        "owners together may reserve %s of the %s in %s, since %s%% is public "
+        "(public_share); they have %s on %s, and this would make %s",
+        ratio_text(violation->limit.bound.limit, a_node).text, counted(pool->nodes, "node").text,
+        pool->name, decimal_text(100 * pool->rules.public_share).text,
+        ratio_text(violation->worst.before, a_node).text, call_when(call, violation->at).text,
+        ratio_text(violation->worst.after, a_node).text);
+}
+
+/* What follows a number of nodes, if it is not their cores that are meant. */
+static struct short_text worth_of(const struct limit *limit)
+{
+    return limit->rule == RULE_MAX_NODES && limit->measure != MEASURE_CORES
+               ? short_text_of(" nodes' worth of %s", resource_words[limit->measure])
+               : (struct short_text){0};
+}
+
+static struct short_text quota_text(const struct limit *limit, area amount)
+{
+    return hours_text(amount / measure_of_core(limit->measure),
+                      limit->rule == RULE_QUOTA ? "core" : "GPU");
 }
 
 static void word_rule(struct call *call, const struct violation *violation)
@@ -70,11 +88,14 @@ static void word_rule(struct call *call, const struct violation *violation)
                     worst->after == NEVER ? "" : duration_text((int64_t)worst->after).text);
         return;
     case RULE_MAX_NODES:
+    case RULE_MAX_GPUS:
         failure_set(call->failure, FAILURE_REFUSED,
-                    "%s may hold %s at once in %s (max_nodes); it has %s on %s, and this would "
+                    "%s may hold %s at once in %s (%s); it has %s%s on %s, and this would "
                     "make %s",
-                    who, counted(most, "node").text, where, ratio_text(worst->before, unit).text,
-                    call_when(call, violation->at).text, ratio_text(worst->after, unit).text);
+                    who, counted(most, limit->rule == RULE_MAX_GPUS ? "GPU" : "node").text, where,
+                    rule_names[limit->rule], ratio_text(worst->before, unit).text,
+                    worth_of(limit).text, call_when(call, violation->at).text,
+                    ratio_text(worst->after, unit).text);
         return;
     case RULE_RESERVATIONS_PER_YEAR:
         failure_set(call->failure, FAILURE_REFUSED,
@@ -88,10 +109,10 @@ static void word_rule(struct call *call, const struct violation *violation)
         failure_set(call->failure, FAILURE_REFUSED,
                     "%s may have %s in any %s in %s (quota); in the %s up to %s it has %s used "
                     "or promised, and this would make %s",
-                    who, area_text(limit->bound.limit).text,
+                    who, quota_text(limit, limit->bound.limit).text,
                     duration_text(limit->bound.window).text, where,
                     duration_text(limit->bound.window).text, call_when(call, violation->end).text,
-                    area_text(worst->before).text, area_text(worst->after).text);
+                    quota_text(limit, worst->before).text, quota_text(limit, worst->after).text);
     }
 }
 

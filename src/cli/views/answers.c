@@ -29,12 +29,15 @@ static void print_options(const struct view *view, const json_t *reply)
     bool any = count_of(reply, "options") > 0;
     say("Starting on %s, %s has room for%s", spoken(view, asked, "start").text,
         text_of(reply, "pool"), any ? ":" : " nothing.");
+    const char *units = text_of(reply, "unit") ? text_of(reply, "unit") : "nodes";
     if (!any) {
-        say("Add --%ss and --duration to find when something could start.", unit_word(reply));
+        say("Add --%s and --duration to find when something could start.",
+            has_text(reply, "unit", "memory") ? "slots" : units);
         return;
     }
-    g_autofree char *units = g_ascii_strup(short_text_of(">%ss", unit_word(reply)).text, -1);
-    struct table *table = table_create(CELLS(units, "UNTIL", "LASTING"));
+    g_autofree char *heading = g_ascii_strup(
+        short_text_of(">%s", has_text(reply, "unit", "memory") ? "MiB" : units).text, -1);
+    struct table *table = table_create(CELLS(heading, "UNTIL", "LASTING"));
     for (size_t i = 0; i < count_of(reply, "options"); i++) {
         const json_t *option = item_of(reply, "options", i);
         table_add(table,

@@ -4,6 +4,7 @@
 
 #include "base/hostlist.h"
 #include "base/json.h"
+#include "base/ranges.h"
 #include "cli/views/contract.h"
 #include "cli/views/follow.h"
 #include "cli/views/policy.h"
@@ -78,14 +79,25 @@ static void free_names(void *names)
     g_ptr_array_unref(names);
 }
 
+/* CUDA takes no ranges. */
+static void say_devices(const char *label, const char *hosts, const char *ids)
+{
+    g_autoptr(GArray) set = ranges_parse(ids, MAX_PER_NODE);
+    g_autoptr(GString) list = g_string_new(NULL);
+    FOR_EACH (const struct range, run, set)
+        for (int64_t id = run->first; id < run->stop; id++)
+            g_string_append_printf(list, "%s%" PRId64, list->len ? "," : "", id);
+    say_detail(label, "on %s, CUDA_VISIBLE_DEVICES=%s", hosts, list->str);
+}
+
 /* Nodes on which it has the same IDs share a line. */
-static void say_core_ids(const json_t *promise)
+static void say_ids(const json_t *promise, bool of_gpus)
 {
     g_autoptr(GHashTable) nodes = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, free_names);
     g_autoptr(GPtrArray) order = g_ptr_array_new();
     const char *node = NULL;
     json_t *value = NULL;
-    json_object_foreach (json_object_get(promise, "core_ids"), node, value) {
+    json_object_foreach (json_object_get(promise, of_gpus ? "gpu_ids" : "core_ids"), node, value) {
         char *ids = (char *)json_string_value(value);
         if (!g_hash_table_contains(nodes, ids)) {
             g_hash_table_insert(nodes, ids, g_ptr_array_new());
@@ -96,16 +108,27 @@ static void say_core_ids(const json_t *promise)
     for (guint i = 0; i < MIN(order->len, MOST_CORE_LINES); i++) {
         const GPtrArray *names = g_hash_table_lookup(nodes, order->pdata[i]);
         g_autofree char *hosts = hostlist_compress((const char *const *)names->pdata, names->len);
-        say_detail(i ? "" : "Core IDs:", "%s on %s", (char *)order->pdata[i], hosts);
+        if (of_gpus)
+            say_devices(i ? "" : "GPUs:", hosts, order->pdata[i]);
+        else
+            say_detail(i ? "" : "Core IDs:", "%s on %s", (char *)order->pdata[i], hosts);
     }
     if (order->len > MOST_CORE_LINES)
         say_detail("", "and others, which the command 'nodes %s' lists", text_of(promise, "pool"));
 }
 
+/* In the unit of its size. */
+static int64_t held_of(const json_t *promise)
+{
+    return number_of(promise, "held") * (has_text(promise, "unit", "gpus")
+                                             ? number_of(json_object_get(promise, "slot"), "gpus")
+                                             : 1);
+}
+
 static void say_held(const struct view *view, const json_t *promise)
 {
-    if (number_of(promise, "held") < size_of(promise))
-        say_detail("Holds:", "%" PRId64 " of its %s now, and all by %s", number_of(promise, "held"),
+    if (held_of(promise) < size_of(promise))
+        say_detail("Holds:", "%" PRId64 " of its %s now, and all by %s", held_of(promise),
                    size_text(promise).text, spoken(view, promise, "full_at").text);
     else
         say_detail("Holds:", "all of its %s", size_text(promise).text);
@@ -150,7 +173,7 @@ static void say_whole(const struct view *view, const json_t *promise)
 {
     if (flag_of(promise, "whole")) {
         say_detail("Whole:", "yes, %s", "nothing stands in its way");
-    } else if (number_of(promise, "held") < size_of(promise) && text_of(promise, "full_at")) {
+    } else if (held_of(promise) < size_of(promise) && text_of(promise, "full_at")) {
         say_detail("Whole:", "%s", "not yet");
     } else {
         g_autofree char *command = command_for(view, "conflicts", text_of(promise, "pool"));
@@ -186,7 +209,9 @@ void say_particulars(const struct view *view, const json_t *promise)
     if (is_contract(promise))
         say_contract(view, promise);
     say_nodes(promise);
-    say_core_ids(promise);
+    say_ids(promise, true);
+    if (!json_equal(json_object_get(promise, "core_ids"), json_object_get(promise, "gpu_ids")))
+        say_ids(promise, false);
     if (flag_of(promise, "first_available"))
         say_held(view, promise);
     if (json_object_get(promise, "whole"))

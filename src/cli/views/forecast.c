@@ -4,6 +4,7 @@
 
 #include "base/duration.h"
 #include "base/instant.h"
+#include "base/ranges.h"
 #include "base/zone.h"
 #include "cli/views/view.h"
 
@@ -61,6 +62,10 @@ static char *draw_bar(const json_t *step, int64_t capacity, int width)
         append_marks(bar, layer_marks[layer], layer_tones[layer], edge - drawn);
         drawn = edge;
     }
+    int stranded = (int)((double)number_of(step, "stranded") / whole * width + 0.5);
+    stranded = unpromised == 0 ? width - drawn : MIN(stranded, room - drawn);
+    append_marks(bar, ' ', TONE_PLAIN, number_of(step, "stranded") > 0 ? stranded : 0);
+    drawn += number_of(step, "stranded") > 0 ? stranded : 0;
     append_marks(bar, unpromised < 0 ? '!' : '.', unpromised < 0 ? TONE_BAD : TONE_PLAIN,
                  width - drawn);
     return g_string_free(bar, FALSE);
@@ -148,12 +153,17 @@ void view_forecast(const struct view *view, const json_t *reply)
     int64_t span = time_of(item_of(reply, "steps", count - 1), "start") - time_of(reply, "start");
     int64_t period = count > MOST_ROWS ? period_for(span) : 0;
     g_autoptr(GArray) rows = choose_rows(reply, period, view->zone);
-    bool in_cores = has_text(reply, "unit", "cores");
-    say("%s, %s, %s:", text_of(reply, "pool"),
-        counted(number_of(reply, "capacity"), in_cores ? "core" : "node").text,
+    int64_t stranded = 0;
+    FOR_EACH (const struct forecast_row, row, rows)
+        stranded = MAX(stranded, number_of(row->step, "stranded"));
+    say("%s, %s, %s:", text_of(reply, "pool"), amount_of(reply, "capacity").text,
         span_of(view, reply).text);
     print_rows(view, rows, number_of(reply, "capacity"));
     say("Bars: # leased, = reserved and idle, x down, . free, ! oversubscribed.");
+    if (has_text(reply, "unit", "memory"))
+        say("The figures are in MiB.");
+    if (stranded > 0)
+        say("Some are neither taken nor free: their nodes lack what must come with them.");
     if (period)
         say("Each row is the busiest moment of %s. For all %zu steps, narrow the span or use "
             "--json.",

@@ -25,6 +25,11 @@ static struct short_text until_cell(const struct view *view, const json_t *holde
                          flag_of(holder, "overdue") ? " (overdue)" : "");
 }
 
+static struct short_text gpus_cell(const json_t *object, const char *key)
+{
+    return json_object_get(object, key) ? number_cell(object, key) : (struct short_text){0};
+}
+
 /* A line for each holder, one for what they leave free, and as many as the hostlist needs. */
 static void add_group(struct table *table, const struct view *view, const json_t *group,
                       bool with_cores)
@@ -37,14 +42,16 @@ static void add_group(struct table *table, const struct view *view, const json_t
             g_strconcat(text_of(holder, "id"), flag_of(holder, "tentative") ? "*" : "", NULL);
         table_add(table, CELLS(take_hosts(&hosts).text, count.text, text_of(holder, "state"),
                                with_cores ? number_cell(holder, "cores").text : "",
-                               text_of(holder, "core_ids"), id, until_cell(view, holder).text));
+                               text_of(holder, "core_ids"), gpus_cell(holder, "gpus").text,
+                               text_of(holder, "gpu_ids"), id, until_cell(view, holder).text));
     }
-    if (number_of(group, "free_cores") > 0)
+    if (number_of(group, "free_cores") > 0 || number_of(group, "free_gpus") > 0)
         table_add(table, CELLS(take_hosts(&hosts).text, count.text, "free",
                                with_cores ? number_cell(group, "free_cores").text : "",
-                               text_of(group, "free_core_ids"), "", ""));
+                               text_of(group, "free_core_ids"), gpus_cell(group, "free_gpus").text,
+                               text_of(group, "free_gpu_ids"), "", ""));
     while (*hosts)
-        table_add(table, CELLS(take_hosts(&hosts).text, "", "", "", "", "", ""));
+        table_add(table, CELLS(take_hosts(&hosts).text, "", "", "", "", "", "", "", ""));
 }
 
 static bool any_holder_has(const json_t *reply, const char *key)
@@ -74,16 +81,17 @@ void view_nodes(const struct view *view, const json_t *reply)
         spoken(view, reply, "at").text, number_of(reply, "leased"), number_of(reply, "reserved"),
         number_of(reply, "down"), number_of(reply, "free"));
     bool with_cores = any_holder_has(reply, "slots");
-    struct table *table =
-        table_create(CELLS("NODES", ">COUNT", "STATE", ">CORES", "CORE IDS", "HELD BY", "UNTIL"));
+    struct table *table = table_create(CELLS("NODES", ">COUNT", "STATE", ">CORES", "CORE IDS",
+                                             ">GPUS", "GPU IDS", "HELD BY", "UNTIL"));
     for (size_t i = 0; i < count_of(reply, "groups"); i++)
         add_group(table, view, item_of(reply, "groups", i), with_cores);
     table_finish(table);
     for (size_t i = 0; i < count_of(reply, "unplaced"); i++)
         say_unplaced(item_of(reply, "unplaced", i));
     if (with_cores)
-        say("Cores are those of each node. A lease in a reservation has some of the "
-            "reservation's.");
+        say("Cores%s are those of each node. A lease in a reservation has some of the "
+            "reservation's.",
+            number_of(reply, "gpus") ? " and GPUs" : "");
     if (any_holder_has(reply, "tentative"))
         say_tentative();
 }

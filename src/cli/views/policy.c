@@ -30,6 +30,9 @@ struct short_text share_text(const json_t *policy)
 {
     struct short_text cores = counted(number_of(policy, "owns_cores"), "core");
     struct short_text nodes = decimal_cell(policy, "owns", 2);
+    if (number_of(policy, "owns_gpus") > 0)
+        cores = short_text_of("%s and %s", cores.text,
+                              counted(number_of(policy, "owns_gpus"), "GPU").text);
     if (*nodes.text && number_of(policy, "owns") != number_of(policy, "owns_cores"))
         cores = short_text_of("%s node%s (%s)", nodes.text, g_str_equal(nodes.text, "1") ? "" : "s",
                               cores.text);
@@ -53,9 +56,12 @@ const char *scope_of(const json_t *object)
 static struct short_text quota_text(const json_t *policy)
 {
     const json_t *quota = json_object_get(policy, "quota");
+    struct short_text cores = decimal_cell(quota, "core_hours", 6);
+    struct short_text gpus = decimal_cell(quota, "gpu_hours", 6);
     return json_is_object(quota)
-               ? short_text_of("%s core-hours in %s", decimal_cell(quota, "core_hours", 6).text,
-                               length_cell(quota, "window").text)
+               ? short_text_of("%s%s%s%s%s in %s", cores.text, *cores.text ? " core-hours" : "",
+                               *cores.text && *gpus.text ? " and " : "", gpus.text,
+                               *gpus.text ? " GPU-hours" : "", length_cell(quota, "window").text)
                : (struct short_text){0};
 }
 
@@ -200,6 +206,7 @@ void view_policy(const struct view *view, const json_t *reply)
     say_setting("QoS:", "", text_of(reply, "qos"), ", which its reservations are tied to");
     say_setting("Beyond:", "the QoS ", text_of(reply, "normal_qos"), "");
     say_most(reply, "max_nodes", "node", "at once");
+    say_most(reply, "max_gpus", "GPU", "at once");
     say_setting("At most:", "", length_cell(reply, "max_duration").text, " for one promise");
     say_most(reply, "reservations_per_year", "reservation", "a year");
     say_setting("Quota:", "", quota_text(reply).text, "");
@@ -223,7 +230,7 @@ void view_policies(const struct view *view, const json_t *reply)
     }
     struct table *table =
         table_create(CELLS("PROJECT", "POOL", ">OWNS CORES", "WINDOW", "QOS", "NORMAL QOS",
-                           ">MAX NODES", "MAX DURATION", ">A YEAR", "QUOTA"));
+                           ">MAX NODES", ">MAX GPUS", "MAX DURATION", ">A YEAR", "QUOTA"));
     for (size_t i = 0; i < count_of(reply, "policies"); i++) {
         const json_t *policy = item_of(reply, "policies", i);
         table_add(table,
@@ -232,6 +239,7 @@ void view_policies(const struct view *view, const json_t *reply)
                         decimal_cell(policy, "owns_cores", 0).text,
                         length_cell(policy, "window").text, text_of(policy, "qos"),
                         text_of(policy, "normal_qos"), decimal_cell(policy, "max_nodes", 0).text,
+                        decimal_cell(policy, "max_gpus", 0).text,
                         length_cell(policy, "max_duration").text,
                         decimal_cell(policy, "reservations_per_year", 0).text,
                         quota_text(policy).text));

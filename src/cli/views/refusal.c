@@ -223,17 +223,22 @@ static void offer_size(struct refusal_view *refusal)
     int64_t size = number_of(refusal->offers, "size");
     if (changes_nothing(refusal, size, time_of(asked, "start"), time_of(asked, "end")))
         return;
-    const char *unit = unit_word(asked);
+    const char *unit = has_any(refusal->request, CELLS("slots")) && has_text(asked, "unit", "gpus")
+                           ? "slot"
+                           : unit_word(asked);
     struct short_text field = has_any(refusal->request, CELLS("slots", "slot"))
                                   ? short_text_of("slots")
                                   : short_text_of("%ss", unit);
+    bool in_gpus =
+        has_text(asked, "unit", "gpus") && !has_any(refusal->request, CELLS("slots", "nodes"));
     const char *on = text_of(refusal->request, "on");
     print_offer(refusal,
                 short_text_of("make it %s%s%s", counted(size, unit).text, on ? " of " : "",
                               hosts_cell(on, HOSTS_IN_CELL).text),
-                (struct option_edit){CELLS("nodes", "cores", "slots"),
-                                     CELLS(field.text, number_cell(refusal->offers, "size").text),
-                                     false});
+                (struct option_edit){
+                    in_gpus ? CELLS("gpus") : CELLS("nodes", "cores", "slots"),
+                    CELLS(in_gpus ? "gpus" : field.text, number_cell(refusal->offers, "size").text),
+                    false});
 }
 
 /* A request inside an atomic may have a zone of its own. */

@@ -49,17 +49,20 @@ void view_pools(const struct view *view, const json_t *reply)
         return;
     }
     struct table *table =
-        table_create(CELLS("POOL", ">NODES", ">CORES", ">MEMORY", ">GPUS", ">LEASED", ">RESERVED",
-                           ">DOWN", ">FREE", "SETTINGS", "HOSTS"));
+        table_create(CELLS("POOL", ">NODES", ">CORES", ">MEMORY", ">GPUS", "MODEL", ">LEASED",
+                           ">RESERVED", ">DOWN", ">FREE", ">FREE GPUS", "SETTINGS", "HOSTS"));
     for (size_t i = 0; i < count_of(reply, "pools"); i++) {
         const json_t *pool = item_of(reply, "pools", i);
+        const json_t *gpus = json_object_get(pool, "gpu_use");
         g_autofree char *settings = settings_of(view, pool);
-        table_add(table, CELLS(text_of(pool, "pool"), number_cell(pool, "nodes").text,
-                               number_cell(pool, "cores").text, text_of(pool, "memory"),
-                               number_of(pool, "gpus") ? number_cell(pool, "gpus").text : "",
-                               number_cell(pool, "leased").text, number_cell(pool, "reserved").text,
-                               number_cell(pool, "down").text, number_cell(pool, "free").text,
-                               settings, hosts_cell(text_of(pool, "hosts"), HOSTS_IN_CELL).text));
+        table_add(table,
+                  CELLS(text_of(pool, "pool"), number_cell(pool, "nodes").text,
+                        number_cell(pool, "cores").text, text_of(pool, "memory"),
+                        number_of(pool, "gpus") ? number_cell(pool, "gpus").text : "",
+                        text_of(pool, "gpu_model"), number_cell(pool, "leased").text,
+                        number_cell(pool, "reserved").text, number_cell(pool, "down").text,
+                        number_cell(pool, "free").text, gpus ? number_cell(gpus, "free").text : "",
+                        settings, hosts_cell(text_of(pool, "hosts"), HOSTS_IN_CELL).text));
     }
     table_finish(table);
 }

@@ -21,13 +21,27 @@ static struct short_text fixed_cell(const json_t *object, const char *key)
     return cell;
 }
 
-static void add_usage(struct table *table, const char *period, const char *project,
-                      const json_t *row, bool costs)
+static bool has_any(const json_t *object, const char *key)
 {
-    table_add(table,
-              CELLS(period, project, text_of(row, "id"), text_of(row, "pool"), text_of(row, "user"),
-                    fixed_cell(row, "used").text, fixed_cell(row, "idle").text,
-                    fixed_cell(row, "charged").text, costs ? fixed_cell(row, "cost").text : NULL));
+    return json_number_value(json_object_get(object, key)) > 0;
+}
+
+static void add_usage(struct table *table, const char *period, const char *project,
+                      const json_t *row, const json_t *total)
+{
+    table_add(table, CELLS(period, project, text_of(row, "id"), text_of(row, "pool"),
+                           text_of(row, "user"), fixed_cell(row, "used").text,
+                           fixed_cell(row, "idle").text, fixed_cell(row, "charged").text,
+                           has_any(total, "gpu_hours") ? fixed_cell(row, "gpu_hours").text : NULL,
+                           has_any(total, "cost") ? fixed_cell(row, "cost").text : NULL));
+}
+
+static bool is_weighted(const json_t *usage)
+{
+    const double rounding = 0.001;
+    return json_number_value(json_object_get(usage, "charged")) >
+           json_number_value(json_object_get(usage, "used")) +
+               json_number_value(json_object_get(usage, "idle")) + rounding;
 }
 
 void view_usage(const struct view *view, const json_t *reply)
@@ -35,7 +49,6 @@ void view_usage(const struct view *view, const json_t *reply)
     const char *key = json_object_get(reply, "rows") ? "rows" : "projects";
     const char *per = text_of(view->request, "per");
     const json_t *total = json_object_get(reply, "total");
-    bool costs = json_number_value(json_object_get(total, "cost")) > 0;
     if (text_of(reply, "csv")) {
         (void)fputs(text_of(reply, "csv"), stdout);
         return;
@@ -47,19 +60,22 @@ void view_usage(const struct view *view, const json_t *reply)
     }
     say("Core-hours in %s, %s:", scope_of(reply), span_of(view, reply).text);
     bool monthly = per && g_ascii_tolower(*per) == 'm';
-    struct table *table = table_create(CELLS(monthly ? "MONTH" : "DAY", "PROJECT", "ID", "POOL",
-                                             "USER", ">USED", ">IDLE", ">CHARGED", ">COST"));
+    struct table *table =
+        table_create(CELLS(monthly ? "MONTH" : "DAY", "PROJECT", "ID", "POOL", "USER", ">USED",
+                           ">IDLE", ">CHARGED", ">GPU-HOURS", ">COST"));
     for (size_t i = 0; i < count_of(reply, key); i++) {
         const json_t *row = item_of(reply, key, i);
         struct short_text period = {0};
         if (per)
             period = short_text_of("%.*s", monthly ? 7 : 10, time_cell(view, row, "start").text);
-        add_usage(table, period.text, text_of(row, "project"), row, costs);
+        add_usage(table, period.text, text_of(row, "project"), row, total);
     }
     if (count_of(reply, key) > 1)
-        add_usage(table, NULL, "(total)", total, costs);
+        add_usage(table, NULL, "(total)", total, total);
     table_finish(table);
     say("IDLE was reserved with no lease in it, and is charged too.");
+    if (is_weighted(total))
+        say("A part of a node is CHARGED by its largest share of the cores, memory or GPUs.");
 }
 
 void view_usage_added(const struct view *view, const json_t *reply)
@@ -75,9 +91,9 @@ static void say_line(const char *sign, const json_t *budget, const char *key, co
     say("  %s %12s  %s", sign, decimal_cell(budget, key, 2).text, meaning);
 }
 
-static bool has_any(const json_t *budget, const char *key)
+static const char *hours_word(const json_t *budget)
 {
-    return json_number_value(json_object_get(budget, key)) > 0;
+    return has_text(budget, "unit", "gpu_hours") ? "GPU-hours" : "core-hours";
 }
 
 /* `whence` says where the limit comes from, and `use` what the rest is good for. */
@@ -98,7 +114,7 @@ static void say_budget(const struct view *view, const json_t *budget, const char
                                spoken(view, budget, "fullest_at").text)
                      .text);
     say_line("=", budget, "left",
-             short_text_of("%s left %s", averaged ? "core-hours" : "cores", use).text);
+             short_text_of("%s left %s", averaged ? hours_word(budget) : "cores", use).text);
     if (has_any(budget, "over"))
         say("  It is over by %s.", decimal_cell(budget, "over", 2).text);
 }
@@ -175,6 +191,12 @@ static void print_chart(const struct view *view, const json_t *entry)
         owned > 0 ? ", - what it owns" : "");
 }
 
+static void say_quota(const struct view *view, const json_t *quota)
+{
+    say_budget(view, quota, short_text_of("%s allowed", hours_word(quota)).text, "to book now");
+    blank_line();
+}
+
 static void say_entry(const struct view *view, const json_t *entry)
 {
     const json_t *quota = json_object_get(entry, "quota");
@@ -185,8 +207,9 @@ static void say_entry(const struct view *view, const json_t *entry)
     if (json_is_object(quota)) {
         say("Its quota holds for every stretch of %s.",
             duration_text(number_of(quota, "window")).text);
-        say_budget(view, quota, "core-hours allowed", "to book now");
-        blank_line();
+        say_quota(view, quota);
+        if (json_object_get(entry, "gpu_quota"))
+            say_quota(view, json_object_get(entry, "gpu_quota"));
     }
     if (yearly)
         say("Reservations in %" PRId64 ": %" PRId64 " of %" PRId64 " taken, %" PRId64 " left.",
@@ -194,6 +217,8 @@ static void say_entry(const struct view *view, const json_t *entry)
             number_of(yearly, "left"));
     if (json_is_number(json_object_get(entry, "max_nodes")))
         say("It may hold %s at once.", counted(number_of(entry, "max_nodes"), "node").text);
+    if (json_is_number(json_object_get(entry, "max_gpus")))
+        say("It may hold %s at once.", counted(number_of(entry, "max_gpus"), "GPU").text);
     if (number_of(entry, "max_duration"))
         say("One promise may last %s.", duration_text(number_of(entry, "max_duration")).text);
     say("In the last %s it used %s core-hours and left %s idle%s%s.",
@@ -201,6 +226,11 @@ static void say_entry(const struct view *view, const json_t *entry)
         decimal_cell(usage, "used", 2).text, decimal_cell(usage, "idle", 2).text,
         has_any(usage, "cost") ? ", at a cost of " : "",
         has_any(usage, "cost") ? fixed_cell(usage, "cost").text : "");
+    if (is_weighted(usage))
+        say("With its memory and GPUs, that weighs %s core-hours.",
+            decimal_cell(usage, "charged", 2).text);
+    if (has_any(usage, "gpu_hours"))
+        say("It held GPUs for %s GPU-hours.", decimal_cell(usage, "gpu_hours", 2).text);
     if (has_any(usage, "charged")) {
         blank_line();
         print_chart(view, entry);

@@ -5,6 +5,8 @@
 
 #include "base/duration.h"
 #include "base/instant.h"
+#include "base/size.h"
+#include "model/shape.h"
 
 enum {
     MOST_JOINED = 8
@@ -29,16 +31,22 @@ const char *unit_word(const json_t *object)
 {
     if (has_text(object, "unit", "slots"))
         return "slot";
+    if (has_text(object, "unit", "gpus"))
+        return "GPU";
     return has_text(object, "unit", "cores") ? "core" : "node";
 }
 
 int64_t size_of(const json_t *object)
 {
+    if (has_text(object, "unit", "gpus"))
+        return number_of(object, "gpus");
     return number_of(object, json_object_get(object, "slots") ? "slots" : "nodes");
 }
 
 struct short_text amount_of(const json_t *object, const char *key)
 {
+    if (has_text(object, "unit", "memory"))
+        return amount_text(RESOURCE_MEMORY, number_of(object, key));
     return counted(number_of(object, key), unit_word(object));
 }
 
@@ -58,8 +66,27 @@ struct short_text size_text(const json_t *object)
     return counted(size_of(object), unit_word(object));
 }
 
+/* What comes with so many GPUs, unless that is only the core that each has for form's sake. */
+static struct short_text beside_gpus(const json_t *object)
+{
+    int64_t cores = number_of(object, "cores");
+    int64_t mebibytes = 0;
+    const char *memory = text_of(json_object_get(object, "slot"), "memory");
+    if (memory && memory_parse(memory, &mebibytes, &(struct failure){0}))
+        return short_text_of(" (with %s and %s)", counted(cores, "core").text,
+                             memory_text(mebibytes * number_of(object, "slots")).text);
+    return cores == 0 || cores == number_of(object, "gpus")
+               ? (struct short_text){0}
+               : short_text_of(" (with %s)", counted(cores, "core").text);
+}
+
 struct short_text size_in_full(const json_t *object)
 {
+    if (has_text(object, "unit", "gpus"))
+        return short_text_of("%s%s", size_text(object).text, beside_gpus(object).text);
+    if (!text_of(object, "unit") && number_of(object, "gpus") > 0)
+        return short_text_of("%s (%s)", size_text(object).text,
+                             counted(number_of(object, "gpus"), "GPU").text);
     if (!g_str_equal(unit_word(object), "slot"))
         return size_text(object);
     return short_text_of("%s (%s%s)", size_text(object).text, size_of(object) == 1 ? "" : "each ",

@@ -151,18 +151,26 @@ static void add_followers(GString *text, const json_t *pools)
     g_string_append(text, times->str);
 }
 
-static void add_pools(GString *text, const json_t *pools)
+/* The states are members of the pool itself or, given a key, of what it has under that. */
+static void add_use(GString *text, const char *metric, const json_t *pools, const char *key)
 {
-    static const char *const states[] = {"leased", "reserved", "down", "free"};
-    declare(text, "earmark_pool_nodes", "gauge", "Each pool's nodes now, by state.");
+    static const char *const states[] = {"leased", "reserved", "down", "free", "stranded"};
     for (size_t i = 0; i < json_array_size(pools); i++) {
         const json_t *pool = json_array_get(pools, i);
+        const json_t *use = key ? json_object_get(pool, key) : pool;
         g_autoptr(GString) name = label_of(text_of(pool, "pool"));
-        for (size_t j = 0; j < G_N_ELEMENTS(states); j++)
-            g_string_append_printf(text,
-                                   "earmark_pool_nodes{pool=\"%s\",state=\"%s\"} %" PRId64 "\n",
-                                   name->str, states[j], number_of(pool, states[j]));
+        for (size_t j = 0; use && j < G_N_ELEMENTS(states) - (key == NULL); j++)
+            g_string_append_printf(text, "%s{pool=\"%s\",state=\"%s\"} %" PRId64 "\n", metric,
+                                   name->str, states[j], number_of(use, states[j]));
     }
+}
+
+static void add_pools(GString *text, const json_t *pools)
+{
+    declare(text, "earmark_pool_nodes", "gauge", "Each pool's nodes now, by state.");
+    add_use(text, "earmark_pool_nodes", pools, NULL);
+    declare(text, "earmark_pool_gpus", "gauge", "Each pool's GPUs now, by state.");
+    add_use(text, "earmark_pool_gpus", pools, "gpu_use");
 }
 
 static double seconds_of(struct timeval time)

@@ -32,6 +32,19 @@ static bool read_within(const json_t *object, const char *key, int64_t least, in
             invalid(failure, "%s: it must be from %" PRId64 " to %" PRId64, key, least, most));
 }
 
+/* Of YARN's further types of resource, only GPUs are counted. */
+static bool read_gpus(const json_t *capability, int64_t *gpus, struct failure *failure)
+{
+    g_autoptr(json_t) list =
+        yarn_read_list(json_object_get(capability, "resourceInformations"), "resourceInformation");
+    *gpus = 0;
+    for (size_t i = 0; i < json_array_size(list); i++)
+        if (g_strcmp0(text_of(json_array_get(list, i), "name"), YARN_GPUS) == 0)
+            return read_within(json_array_get(list, i), "value", 0, MAX_PER_NODE, gpus, failure) ||
+                   failed_in(failure, YARN_GPUS);
+    return true;
+}
+
 static bool read_stage(const json_t *request, struct yarn_stage *stage, struct failure *failure)
 {
     const json_t *capability = json_object_get(request, "capability");
@@ -43,6 +56,7 @@ static bool read_stage(const json_t *request, struct yarn_stage *stage, struct f
         return invalid(failure, "capability: it must be an object with memory and vCores");
     if (!read_within(capability, "memory", 0, INT32_MAX, &stage->memory, failure) ||
         !read_within(capability, "vCores", 0, MAX_PER_NODE, &stage->cores, failure) ||
+        !read_gpus(capability, &stage->gpus, failure) ||
         !read_within(request, "num-containers", 1, MAX_SLOTS, &stage->containers, failure) ||
         !read_within(request, "min-concurrency", 1, MAX_SLOTS, &stage->gang, failure) ||
         !read_within(request, "duration", 1, MAX_TIME * MILLISECONDS, &stage->duration, failure))
@@ -130,7 +144,7 @@ void yarn_definition_put(json_t *parent, const struct yarn_definition *definitio
     g_autoptr(json_t) list = json_array();
     FOR_EACH (const struct yarn_stage, stage, definition->stages) {
         json_t *request = append_object(list);
-        yarn_put_resource(request, "capability", stage->memory, stage->cores);
+        yarn_put_resource(request, "capability", stage->memory, stage->cores, stage->gpus);
         yarn_put_number(request, "min-concurrency", stage->gang);
         yarn_put_number(request, "num-containers", stage->containers);
         yarn_put_number(request, "duration", stage->duration);
@@ -165,6 +179,8 @@ static void put_stage(json_t *object, const struct yarn_stage *stage, bool count
     put_number(object, "duration", seconds_up(stage->duration));
     json_t *slot = put_object(object, "slot");
     put_number(slot, "cores", MAX(stage->cores, 1));
+    if (stage->gpus > 0)
+        put_number(slot, "gpus", stage->gpus);
     if (counts_memory && stage->memory > 0)
         put_text(slot, "memory", short_text_of("%" PRId64 "M", stage->memory).text);
 }

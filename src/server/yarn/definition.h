@@ -5,7 +5,7 @@
 #include "server/yarn/wire.h"
 
 struct yarn_stage {
-    int64_t memory, cores; /* of each container */
+    int64_t memory, cores, gpus; /* of each container */
     int64_t containers, gang, duration;
 };
 

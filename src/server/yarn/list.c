@@ -21,7 +21,7 @@ struct yarn_window {
 /* From `time` on, so much more is held. */
 struct delta {
     int64_t time;
-    int64_t memory, cores;
+    int64_t memory, cores, gpus;
 };
 
 /* The first that ends after `time`, if it recurs. */
@@ -72,11 +72,12 @@ static GArray *deltas_of(const struct yarn_reservation *reservation)
             &g_array_index(stages, struct yarn_stage, number_of(wave, "stage"));
         int64_t memory = number_of(wave, "count") * stage->memory;
         int64_t cores = number_of(wave, "count") * stage->cores;
+        int64_t gpus = number_of(wave, "count") * stage->gpus;
         int64_t start = time_of(wave, "start");
         struct delta pair[] = {
             {start == window.arrival / MILLISECONDS ? window.arrival : start * MILLISECONDS, memory,
-             cores},
-            {time_of(wave, "end") * MILLISECONDS, -memory, -cores},
+             cores, gpus},
+            {time_of(wave, "end") * MILLISECONDS, -memory, -cores, -gpus},
         };
         g_array_append_vals(deltas, pair, G_N_ELEMENTS(pair));
     }
@@ -95,12 +96,14 @@ static void put_allocations(json_t *entry, const struct yarn_reservation *reserv
         const struct delta *delta = &g_array_index(deltas, struct delta, i);
         held.memory += delta->memory;
         held.cores += delta->cores;
+        held.gpus += delta->gpus;
         if (delta[1].time == delta->time)
             continue;
-        if (!row || held.memory != shown.memory || held.cores != shown.cores) {
+        if (!row || held.memory != shown.memory || held.cores != shown.cores ||
+            held.gpus != shown.gpus) {
             row = append_object(rows);
             shown = held;
-            yarn_put_resource(row, "resource", held.memory, held.cores);
+            yarn_put_resource(row, "resource", held.memory, held.cores, held.gpus);
             yarn_put_number(row, "startTime", delta->time);
         }
         yarn_put_number(row, "endTime", delta[1].time);

@@ -55,11 +55,17 @@ void yarn_put_list(json_t *object, const char *key, json_t *list)
         json_object_set(object, key, json_array_size(list) == 1 ? json_array_get(list, 0) : list);
 }
 
-void yarn_put_resource(json_t *object, const char *key, int64_t memory, int64_t cores)
+void yarn_put_resource(json_t *object, const char *key, int64_t memory, int64_t cores, int64_t gpus)
 {
     json_t *resource = put_object(object, key);
     yarn_put_number(resource, "memory", memory);
     yarn_put_number(resource, "vCores", cores);
+    if (gpus == 0)
+        return;
+    json_t *item = append_object(
+        put_list(put_object(resource, "resourceInformations"), "resourceInformation"));
+    put_text(item, "name", YARN_GPUS);
+    yarn_put_number(item, "value", gpus);
 }
 
 bool yarn_parse_id(const char *text, struct short_text *id, struct failure *failure)

@@ -29,12 +29,16 @@ void yarn_put_number(json_t *object, const char *key, int64_t number);
 void yarn_put_list(json_t *object, const char *key, json_t *list);
 
 /* Sets a member to YARN's "resource". */
-void yarn_put_resource(json_t *object, const char *key, int64_t memory, int64_t cores);
+void yarn_put_resource(json_t *object, const char *key, int64_t memory, int64_t cores,
+                       int64_t gpus);
 
 /* Ids are compared by their two numbers, so this gives the one spelling that YARN would print. */
 bool yarn_parse_id(const char *text, struct short_text *id, struct failure *failure);
 
 /* The second number is random, since servers share no counter. */
 struct short_text yarn_new_id(void);
+
+/* The name of GPUs among a resource's "resourceInformations". */
+#define YARN_GPUS "yarn.io/gpu"
 
 #endif

@@ -17,13 +17,16 @@ enum flag {
     FLAG_FIXED = 64,
     FLAG_EXEMPT = 1 << 20,
     FLAG_RECLAIMED = 1 << 21,
+    FLAG_IN_CORES = 1 << 12,
+    FLAG_IN_GPUS = 1 << 13,
+    FLAG_SPREAD = 1 << 14,
     MODE_UNIT = 256, /* these two take two bits each */
     PREFERENCE_UNIT = 1024,
 };
 
 #define DETAIL_VALUES                                                                              \
     "?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14, ?15, ?16, ?17, ?18, ?19,"            \
-    " ?20, ?21, ?22, ?23, ?24, ?25, ?26, ?27, ?28, ?29, ?30, ?31, ?32, ?33"
+    " ?20, ?21, ?22, ?23, ?24, ?25, ?26, ?27, ?28, ?29, ?30, ?31, ?32, ?33, ?34"
 
 enum {
     NUMBERS = 10 /* with the serial */
@@ -104,6 +107,7 @@ static const struct array_column {
     {AT(contract.stages), stages_new, is_stage},
     {AT(contract.windows), spans_new, is_span},
     {AT(contract.plan), waves_new, is_wave},
+    {AT(gpu_ids), ranges_new, is_id_range},
 };
 
 static bool take_arrays(struct sql_row *row, struct details *details)
@@ -130,8 +134,13 @@ static bool is_whole_contract(const struct contract_terms *contract)
     return whole;
 }
 
+/* Indexed by enum sizing. */
+static const int64_t sizing_flags[] = {0, FLAG_IN_CORES, FLAG_IN_GPUS, FLAG_SPREAD};
+
 static void take_flags(int64_t flags, struct details *details)
 {
+    for (enum sizing sizing = 0; sizing < G_N_ELEMENTS(sizing_flags); sizing++)
+        details->sizing = flags & sizing_flags[sizing] ? sizing : details->sizing;
     details->where.flexible = flags & FLAG_FLEXIBLE;
     details->placement_broken = flags & FLAG_PLACEMENT_BROKEN;
     details->when.wall_length = flags & FLAG_WALL_LENGTH;
@@ -187,12 +196,15 @@ bool take_details(struct sql_row *row, struct terms *terms)
     for (size_t i = 0; i < G_N_ELEMENTS(texts); i++)
         details_set_text(G_STRUCT_MEMBER_P(details, texts[i]), sql_take_text(row));
     return take_arrays(row, details) && derive_types(flags, terms, details) &&
-           details->slot.cores >= 0 && details->slot.cores <= MAX_PER_NODE;
+           details->slot.cores >= 0 && details->slot.cores <= MAX_PER_NODE &&
+           details->slot.gpus >= 0 && details->slot.gpus <= MAX_PER_NODE &&
+           details->slot.mebibytes >= 0 && details->slot.mebibytes <= MAX_MEBIBYTES;
 }
 
 static int64_t flags_of(const struct details *details)
 {
-    return FLAG_PRESENT | (details->where.flexible ? FLAG_FLEXIBLE : 0) |
+    return FLAG_PRESENT | sizing_flags[details->sizing] |
+           (details->where.flexible ? FLAG_FLEXIBLE : 0) |
            (details->when.timing == TIMING_FIRST_AVAILABLE ? FLAG_FIRST_AVAILABLE : 0) |
            (details->placement_broken ? FLAG_PLACEMENT_BROKEN : 0) |
            (details->when.wall_length ? FLAG_WALL_LENGTH : 0) | (details->parent ? FLAG_CHILD : 0) |

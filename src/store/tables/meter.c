@@ -5,8 +5,8 @@
 #include "store/sql.h"
 
 #define SELECT_INTERVALS                                                                           \
-    "SELECT pool, project, coalesce(holder, project), start_at, end_at, cores, serial, leased "    \
-    "FROM meter"                                                                                   \
+    "SELECT pool, project, coalesce(holder, project), start_at, end_at, cores, serial, leased,"    \
+    " gpus, extra_weight FROM meter"                                                               \
     " WHERE end_at > ?1 AND start_at < ?2 AND (?3 IS NULL OR pool = ?3)"
 
 #define FILTER_VALUES(filter)                                                                      \
@@ -41,14 +41,19 @@ static bool read_interval(struct sql_row *row, void *context)
     run->each = sql_take_number(row);
     meter.interval.serial = sql_take_number(row);
     meter.interval.leased = sql_take_number(row);
+    meter.gpus = sql_take_number(row);
+    int64_t extra_weight = sql_take_number(row);
     *run = (struct range){MAX(run->first, visit->filter->start), MIN(run->stop, visit->filter->end),
                           run->each};
     bool sound = is_text(meter.pool, 1) && is_text(meter.account, 1) && is_text(meter.holder, 2) &&
                  run->first <= run->stop && run->each / MAX_STAGES <= MAX_CORES &&
-                 run->each / MAX_STAGES >= -MAX_CORES;
-    if (sound)
-        visit->interval(&meter, visit->context);
-    return sound;
+                 run->each / MAX_STAGES >= -MAX_CORES && extra_weight <= INT64_MAX / 2 &&
+                 extra_weight >= -INT64_MAX / 2;
+    if (!sound)
+        return false;
+    meter.weight = run->each * WEIGHT_OF_A_CORE + extra_weight;
+    visit->interval(&meter, visit->context);
+    return true;
 }
 
 bool store_each_interval(struct store *store, const struct meter_filter *filter,
@@ -69,13 +74,14 @@ bool store_append_interval(struct store *store, const struct meter_row *row, int
     const char *account = row->account;
     return sql_write(store,
                      SQL("INSERT INTO meter (project, end_at, seq, start_at, pool, holder, serial, "
-                         "leased, cores)"
-                         " VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9)",
+                         "leased, cores, gpus, extra_weight)"
+                         " VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11)",
                          SQL_TEXT(account), SQL_NUMBER(interval->run.stop), SQL_NUMBER(seq),
                          SQL_NUMBER(interval->run.first), SQL_TEXT(row->pool),
                          SQL_TEXT(g_str_equal(row->holder, account) ? NULL : row->holder),
                          SQL_NUMBER(interval->serial), SQL_NUMBER(interval->leased),
-                         SQL_NUMBER(interval->run.each)),
+                         SQL_NUMBER(interval->run.each), SQL_NUMBER(row->gpus),
+                         SQL_NUMBER(row->weight - interval->run.each * WEIGHT_OF_A_CORE)),
                      failure);
 }
 

@@ -3,6 +3,7 @@
 #ifndef EARMARK_STORE_TABLES_METER_H
 #define EARMARK_STORE_TABLES_METER_H
 
+#include "policy/holdings.h"
 #include "policy/metering.h"
 #include "policy/policy.h"
 #include "store/store.h"
@@ -15,8 +16,20 @@ struct meter_filter {
 
 struct meter_row {
     const char *pool, *account, *holder;
-    struct usage_interval interval;
+    struct usage_interval interval; /* in cores */
+    int64_t gpus, weight;
 };
+
+/* The row's run in a measure. The meter has only cores, GPUs and weight; of others it is 0. */
+static inline struct range meter_run(const struct meter_row *row, enum measure measure)
+{
+    struct range run = row->interval.run;
+    if (measure != MEASURE_CORES)
+        run.each = measure == MEASURE_WEIGHT ? row->weight
+                   : measure == MEASURE_GPUS ? row->gpus
+                                             : 0;
+    return run;
+}
 
 typedef void meter_visitor(const struct meter_row *row, void *context);
 

@@ -4,7 +4,7 @@
 
 #define POLICY_COLUMNS                                                                             \
     "project, pool, qos, normal_qos, owns_cores, share_window, max_nodes, max_duration,"           \
-    " reservations_per_year, quota, quota_window"
+    " reservations_per_year, quota, quota_window, max_gpus, gpu_quota"
 
 struct policy_visit {
     policy_visitor *visit;
@@ -28,16 +28,19 @@ static bool read_policy(struct sql_row *row, void *context)
 {
     const struct policy_visit *visit = context;
     struct policy policy;
-    bool sound = take_name(row, policy.project) && take_name(row, policy.pool) &&
-                 take_name(row, policy.qos) && take_name(row, policy.normal_qos) &&
-                 take_setting(row, &policy.owns_cores, 0, MAX_CORES) &&
-                 take_setting(row, &policy.window, 1, MAX_TIME) &&
-                 take_setting(row, &policy.max_nodes, 0, MAX_NODES) &&
-                 take_setting(row, &policy.max_duration, 1, MAX_TIME) &&
-                 take_setting(row, &policy.reservations_per_year, 0, MAX_SLOTS) &&
-                 take_setting(row, &policy.quota, 0, NEVER) &&
-                 take_setting(row, &policy.quota_window, 1, MAX_TIME) &&
-                 (policy.quota == NEVER) == (policy.quota_window == NEVER);
+    bool sound =
+        take_name(row, policy.project) && take_name(row, policy.pool) &&
+        take_name(row, policy.qos) && take_name(row, policy.normal_qos) &&
+        take_setting(row, &policy.owns_cores, 0, MAX_CORES) &&
+        take_setting(row, &policy.window, 1, MAX_TIME) &&
+        take_setting(row, &policy.max_nodes, 0, MAX_NODES) &&
+        take_setting(row, &policy.max_duration, 1, MAX_TIME) &&
+        take_setting(row, &policy.reservations_per_year, 0, MAX_SLOTS) &&
+        take_setting(row, &policy.quota, 0, NEVER) &&
+        take_setting(row, &policy.quota_window, 1, MAX_TIME) &&
+        take_setting(row, &policy.max_gpus, 0, MAX_CORES) &&
+        take_setting(row, &policy.gpu_quota, 0, NEVER) &&
+        (policy.quota == NEVER && policy.gpu_quota == NEVER) == (policy.quota_window == NEVER);
     if (sound)
         visit->visit(&policy, visit->context);
     return sound;
@@ -63,12 +66,13 @@ bool store_write_policy(struct store *store, const struct policy *policy, struct
     return store_remove_policy(store, policy, failure) &&
            sql_write(store,
                      SQL("INSERT INTO policy (" POLICY_COLUMNS ")"
-                         " VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11)",
+                         " VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13)",
                          SQL_TEXT(policy->project), SQL_TEXT(policy->pool), SQL_TEXT(policy->qos),
                          SQL_TEXT(policy->normal_qos), SQL_NUMBER(policy->owns_cores),
                          SQL_NUMBER(policy->window), SQL_NUMBER(policy->max_nodes),
                          SQL_NUMBER(policy->max_duration),
                          SQL_NUMBER(policy->reservations_per_year), SQL_NUMBER(policy->quota),
-                         SQL_NUMBER(policy->quota_window)),
+                         SQL_NUMBER(policy->quota_window), SQL_NUMBER(policy->max_gpus),
+                         SQL_NUMBER(policy->gpu_quota)),
                      failure);
 }
