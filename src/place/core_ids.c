@@ -7,24 +7,25 @@
 
 struct binder {
     const struct promise *promise;
+    enum resource resource;
     /* Each only as far as it is on the nodes that are being bound: */
-    GArray *wanted; /* cores, on each node */
+    GArray *wanted; /* so many on each node */
     GArray *old;    /* the IDs that it had */
     GArray *ids;
 };
 
 /* Gives the binder the lowest of `offered` on each node, until it has what it needs there. With
  * `others`, it is those that `offered` lacks. */
-static void bind_from(struct binder *binder, const GArray *offered, bool others, int64_t cores)
+static void bind_from(struct binder *binder, const GArray *offered, bool others, int64_t a_node)
 {
     if (ranges_total(binder->ids) == ranges_total(binder->wanted))
         return;
     g_autoptr(GArray) bound = ranges_new();
     FOR_EACH (struct range, range, binder->wanted) {
         for (int64_t node = range->first; node < range->stop; node++) {
-            g_autoptr(GArray) have = ranges_between(binder->ids, node * cores, (node + 1) * cores);
-            g_autoptr(GArray) here = ranges_between(offered, node * cores, (node + 1) * cores);
-            g_autoptr(GArray) rest = ranges_of(node * cores, (node + 1) * cores, 1);
+            g_autoptr(GArray) have = ranges_between(binder->ids, node * a_node, (node + 1) * a_node);
+            g_autoptr(GArray) here = ranges_between(offered, node * a_node, (node + 1) * a_node);
+            g_autoptr(GArray) rest = ranges_of(node * a_node, (node + 1) * a_node, 1);
             ranges_drop(rest, here);
             ranges_level(here, 1);
             ranges_fill(have, others ? rest : here, range->each);
@@ -64,12 +65,16 @@ static GArray *nodes_to_bind(const struct calendar *calendar, const GPtrArray *d
     return nodes;
 }
 
-/* A lease that has all its cores keeps them, whatever happens beside it. */
+static bool has_all(const struct terms *terms, enum resource resource)
+{
+    const GArray *ids = details_ids(terms->details, resource);
+    return (ids ? ranges_total(ids) : 0) == terms->count * shape_amount(terms->details->slot, resource);
+}
+
+/* A lease that has all its IDs keeps them, whatever happens beside it. */
 static bool may_change(const struct terms *terms)
 {
-    const GArray *ids = terms_details(terms)->core_ids;
-    return terms_partial(terms) && (terms->kind != KIND_LEASE || !ids ||
-                                    ranges_total(ids) != terms->count * terms->details->slot.cores);
+    return terms_partial(terms) && (terms->kind != KIND_LEASE || !has_all(terms, RESOURCE_CORES) || !has_all(terms, RESOURCE_GPUS));
 }
 
 /* What is on those nodes now, as struct allocation. */
@@ -82,7 +87,7 @@ static GArray *running_on(const struct calendar *calendar, const GArray *nodes)
     return allocations;
 }
 
-/* Adds those on the nodes whose cores may change, and leaves each there once, oldest first. */
+/* Adds those on the nodes whose IDs may change, and leaves each there once, oldest first. */
 static void add_neighbours(const struct calendar *calendar, const GArray *nodes,
                            GPtrArray *promises)
 {
@@ -103,27 +108,33 @@ static void keep_within(GArray *ranges, const GArray *set)
         ranges_keep(ranges, set);
 }
 
-/* `cores` is the set of the IDs of all cores of the nodes. */
 static GArray *binders_on(const struct calendar *calendar, const GPtrArray *promises,
-                          const GArray *nodes, const GArray *cores)
+                          const GArray *nodes, enum resource resource)
 {
+    int64_t a_node = shape_amount(calendar->node, resource);
+    g_autoptr(GArray) all = ranges_new();
+    FOR_EACH (const struct range, range, nodes)
+        ranges_append(all, range->first * a_node, range->stop * a_node, 1);
     GArray *binders = g_array_new(FALSE, FALSE, sizeof(struct binder));
     g_array_set_clear_func(binders, clear_binder);
     for (guint i = 0; i < promises->len; i++) {
         const struct promise *promise = promises->pdata[i];
-        GArray *old = promise->terms.details->core_ids;
-        struct binder binder = {promise, terms_nodes_at(&promise->terms, calendar->now),
+        GArray *old = details_ids(promise->terms.details, resource);
+        int64_t a_slot = shape_amount(promise->terms.details->slot, resource);
+        if (a_slot == 0)
+ continue;
+        struct binder binder = {promise, resource, terms_nodes_at(&promise->terms, calendar->now),
                                 old ? g_array_copy(old) : ranges_new(), ranges_new()};
         keep_within(binder.wanted, nodes);
-        keep_within(binder.old, cores);
+        keep_within(binder.old, all);
         FOR_EACH (struct range, range, binder.wanted)
-            range->each *= promise->terms.details->slot.cores;
+            range->each *= a_slot;
         g_array_append_val(binders, binder);
     }
     return binders;
 }
 
-/* The cores that are bound to those that share a node with this binder: all of them or, given a
+/* The IDs that are bound to those that share a node with this binder: all of them or, given a
  * holder, those of its promises of this kind. */
 static GArray *bound_near(const struct calendar *calendar, const GArray *binders,
                           const struct binder *own, const struct holder *holder, enum kind kind)
@@ -141,7 +152,7 @@ static GArray *bound_near(const struct calendar *calendar, const GArray *binders
         /* A binder begins with its promise. */
         const struct binder *binder =
             bsearch(&promise, binders->data, binders->len, sizeof *binder, promise_compare);
-        const GArray *bound = binder ? binder->ids : terms_details(&promise->terms)->core_ids;
+        const GArray *bound = binder ? binder->ids : details_ids(terms_details(&promise->terms), own->resource);
         if (bound)
             g_array_append_vals(ids, bound->data, bound->len);
     }
@@ -150,17 +161,17 @@ static GArray *bound_near(const struct calendar *calendar, const GArray *binders
 }
 
 /* Whether the IDs are just so many on each node as are wanted. */
-static bool are_wanted(const GArray *ids, const GArray *wanted, int64_t cores)
+static bool are_wanted(const GArray *ids, const GArray *wanted, int64_t a_node)
 {
     guint next = 0;
     FOR_EACH (const struct range, range, wanted) {
         for (int64_t node = range->first; node < range->stop; node++) {
             int64_t count = 0;
-            for (int64_t core = node * cores; core < (node + 1) * cores;) {
-                struct range run = ranges_next(ids, &next, core);
-                run.stop = MIN(run.stop, (node + 1) * cores);
-                count += (run.stop - core) * run.each;
-                core = run.stop;
+            for (int64_t id = node * a_node; id < (node + 1) * a_node;) {
+                struct range run = ranges_next(ids, &next, id);
+                run.stop = MIN(run.stop, (node + 1) * a_node);
+                count += (run.stop - id) * run.each;
+                id = run.stop;
             }
             if (count != range->each)
                 return false;
@@ -169,19 +180,19 @@ static bool are_wanted(const GArray *ids, const GArray *wanted, int64_t cores)
     return ranges_total(ids) == ranges_total(wanted);
 }
 
-static void keep_old(struct binder *binder, int64_t cores)
+static void keep_old(struct binder *binder, int64_t a_node)
 {
-    if (binder->ids->len == 0 && are_wanted(binder->old, binder->wanted, cores))
+    if (binder->ids->len == 0 && are_wanted(binder->old, binder->wanted, a_node))
         g_array_append_vals(binder->ids, binder->old->data, binder->old->len);
     else if (binder->old->len > 0)
-        bind_from(binder, binder->old, false, cores);
+        bind_from(binder, binder->old, false, a_node);
 }
 
 /* From what the binder's holder has of the other kind, and not already of this one. */
 static void bind_within_holder(const struct calendar *calendar, struct binder *binder,
                                const GArray *binders)
 {
-    int64_t cores = calendar->node.cores;
+    int64_t a_node = shape_amount(calendar->node, binder->resource);
     const struct promise *promise = binder->promise;
     if (promise->holder->leases == 0 || promise->holder->leases == promise->holder->promises)
         return;
@@ -193,9 +204,9 @@ static void bind_within_holder(const struct calendar *calendar, struct binder *b
     if (binder->old->len > 0) {
         g_autoptr(GArray) both = g_array_copy(offered);
         ranges_keep(both, binder->old);
-        bind_from(binder, both, false, cores);
+        bind_from(binder, both, false, a_node);
     }
-    bind_from(binder, offered, false, cores);
+    bind_from(binder, offered, false, a_node);
 }
 
 static bool is_short(const struct binder *binder)
@@ -205,35 +216,34 @@ static bool is_short(const struct binder *binder)
 
 static void clear_binding(void *binding)
 {
-    g_array_unref(((struct binding *)binding)->core_ids);
+    FOR_EACH_RESOURCE (resource)
+        details_set_array(&((struct binding *)binding)->ids[resource], NULL);
 }
 
-static GArray *changes_among(const GArray *binders)
+/* The binders are in the order of the bindings. */
+static void note_changes(const GArray *binders, struct binding *binding)
 {
-    GArray *changes = g_array_new(FALSE, FALSE, sizeof(struct binding));
-    g_array_set_clear_func(changes, clear_binding);
     FOR_EACH (const struct binder, binder, binders) {
+        while (binding->promise != binder->promise)
+            binding++;
         if (ranges_equal(binder->ids, binder->old))
             continue;
-        GArray *before = binder->promise->terms.details->core_ids;
-        struct binding binding = {binder->promise, before ? g_array_copy(before) : ranges_new()};
-        ranges_drop(binding.core_ids, binder->old);
-        ranges_add(binding.core_ids, binder->ids);
-        g_array_append_val(changes, binding);
+        GArray *before = details_ids(binder->promise->terms.details, binder->resource);
+        GArray *ids = binding->ids[binder->resource] = before ? g_array_copy(before) : ranges_new();
+        ranges_drop(ids, binder->old);
+        ranges_add(ids, binder->ids);
     }
-    return changes;
 }
 
-static GArray *bind_all(const struct calendar *calendar, GArray *binders)
+static void bind_all(const struct calendar *calendar, GArray *binders, int64_t a_node)
 {
-    int64_t cores = calendar->node.cores;
     FOR_EACH (struct binder, binder, binders)
         if (binder->promise->terms.kind == KIND_LEASE)
-            keep_old(binder, cores);
+            keep_old(binder, a_node);
     FOR_EACH (struct binder, binder, binders) {
         if (binder->promise->terms.kind != KIND_LEASE) {
             bind_within_holder(calendar, binder, binders);
-            keep_old(binder, cores);
+            keep_old(binder, a_node);
         }
     }
     FOR_EACH (struct binder, binder, binders) {
@@ -241,12 +251,11 @@ static GArray *bind_all(const struct calendar *calendar, GArray *binders)
             continue;
         bind_within_holder(calendar, binder, binders);
         g_autoptr(GArray) taken = bound_near(calendar, binders, binder, NULL, KIND_LEASE);
-        bind_from(binder, taken, true, cores);
+        bind_from(binder, taken, true, a_node);
     }
-    return changes_among(binders);
 }
 
-GArray *cores_bind(struct calendar *calendar)
+GArray *ids_bind(struct calendar *calendar)
 {
     g_autoptr(GPtrArray) promises = g_ptr_array_new();
     g_autoptr(GArray) freed =
@@ -254,11 +263,21 @@ GArray *cores_bind(struct calendar *calendar)
     if (promises->len == 0 && freed->len == 0)
         return NULL;
     g_autoptr(GArray) nodes = nodes_to_bind(calendar, promises, freed);
-    g_autoptr(GArray) cores = ranges_new();
-    FOR_EACH (struct range, range, nodes)
-        ranges_append(cores, range->first * calendar->node.cores,
-                      range->stop * calendar->node.cores, 1);
     add_neighbours(calendar, nodes, promises);
-    g_autoptr(GArray) binders = binders_on(calendar, promises, nodes, cores);
-    return bind_all(calendar, binders);
+    g_autofree struct binding *all = g_new0(struct binding, promises->len + 1);
+    for (guint i = 0; i < promises->len; i++)
+        all[i].promise = promises->pdata[i];
+    FOR_EACH_RESOURCE (resource) {
+        if (resource == RESOURCE_MEMORY || shape_amount(calendar->node, resource) == 0)
+            continue;
+        g_autoptr(GArray) binders = binders_on(calendar, promises, nodes, resource);
+        bind_all(calendar, binders, shape_amount(calendar->node, resource));
+        note_changes(binders, all);
+    }
+    GArray *changes = g_array_new(FALSE, FALSE, sizeof(struct binding));
+    g_array_set_clear_func(changes, clear_binding);
+    for (guint i = 0; i < promises->len; i++)
+        if (all[i].ids[RESOURCE_CORES] || all[i].ids[RESOURCE_GPUS])
+            g_array_append_val(changes, all[i]);
+    return changes;
 }

@@ -1,6 +1,6 @@
-/* Which cores of its nodes a promise of parts has. They are bound as they arrive, lowest free
+/* Which cores and GPUs of its nodes a promise of parts has. They are bound as they arrive, lowest free
  * first, and a lease keeps its own. A reservation's always take in those of its leases, so that a
- * holder has no more of a node's cores than the witness gives it. */
+ * holder has no more of a node than the witness gives it. */
 #ifndef EARMARK_PLACE_CORE_IDS_H
 #define EARMARK_PLACE_CORE_IDS_H
 
@@ -8,12 +8,12 @@
 
 struct binding {
     const struct promise *promise;
-    GArray *core_ids; /* as in struct details */
+    GArray *ids[RESOURCE_TYPES]; /* as in struct details; NULL for those that stay */
 };
 
 /* The bindings that must change for the calendar's now, as struct binding. The caller makes them,
  * and unrefs the array. It looks only at the nodes where something has changed since it was last
  * called, and is NULL if there are none. */
-GArray *cores_bind(struct calendar *calendar);
+GArray *ids_bind(struct calendar *calendar);
 
 #endif

@@ -179,12 +179,15 @@ void bind_core_ids(struct ledger *ledger, struct pool *pool, const struct cause 
     if (*pool->row.cluster || !pool->calendar->named ||
         !calendar_has(pool->calendar, GROUP_PARTIAL))
         return;
-    g_autoptr(GArray) bindings = cores_bind(pool->calendar);
+    g_autoptr(GArray) bindings = ids_bind(pool->calendar);
     struct cause binding_cause = cause_after(cause, "bind");
     FOR_EACH (struct binding, binding, bindings) {
         struct terms terms = binding->promise->terms;
-        details_set_array(&ledger_edit_details(ledger, &terms)->core_ids,
-                          g_array_ref(binding->core_ids));
+        struct details *details = ledger_edit_details(ledger, &terms);
+        if (binding->ids[RESOURCE_CORES])
+            details_set_array(&details->core_ids, g_array_ref(binding->ids[RESOURCE_CORES]));
+        if (binding->ids[RESOURCE_GPUS])
+            details_set_array(&details->gpu_ids, g_array_ref(binding->ids[RESOURCE_GPUS]));
         ledger_change_promise(ledger, (struct promise_ref){pool, binding->promise}, &terms,
                               &binding_cause);
     }

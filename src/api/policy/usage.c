@@ -15,14 +15,23 @@ enum {
     MAX_PERIODS = 100000,
 };
 
+/* What is added up. A weight is left out where it is just that of the cores. */
+enum metered {
+    METERED_CORES,
+    METERED_GPUS,
+    METERED_WEIGHT,
+    METERED,
+};
+
 /* The intervals of one holder in one pool. */
 struct bundle {
     const char *key, *pool, *project; /* interned in the tally */
-    GArray *intervals;
+    GArray *intervals[METERED]; /* only the cores, until the others are first needed */
 };
 
 struct rate {
-    int64_t since, millionths;
+    int64_t since;
+    struct tariff tariff;
 };
 
 /* A row's key. Its texts are interned, so that equal ones have one address. */
@@ -35,7 +44,9 @@ struct usage_total {
     struct heading heading;
     const char *pool;
     area used, idle; /* core-seconds */
-    area cost;       /* core-seconds times millionths */
+    area charged;    /* weight times seconds */
+    area gpu_seconds;
+    area cost; /* weight times seconds times millionths */
 };
 
 struct usage_sums {
@@ -51,13 +62,15 @@ struct usage_sums {
     enum grouping by;
     int64_t earliest;
     struct bundle *bundle;     /* the one that is being gathered or charged */
+    enum metered metered; /* of the bundle, what is being charged */
     struct usage_total *total; /* the row that was charged last */
     const GArray *bundle_rates;
 };
 
 static void free_bundle(void *bundle)
 {
-    g_array_unref(((struct bundle *)bundle)->intervals);
+    for (int i = 0; i < METERED; i++)
+ details_set_array(&((struct bundle *)bundle)->intervals[i], NULL);
     g_free(bundle);
 }
 
@@ -112,6 +125,30 @@ static const char *intern(struct usage_sums *tally, const char *text)
     return text ? g_string_chunk_insert_const(tally->texts, text) : NULL;
 }
 
+static GArray *intervals_new(void)
+{
+    return g_array_new(FALSE, FALSE, sizeof(struct usage_interval));
+}
+
+static void add_to_bundle(struct bundle *bundle, const struct meter_row *row)
+{
+    GArray **intervals = bundle->intervals;
+    if (!intervals[METERED_GPUS] && row->gpus != 0)
+        intervals[METERED_GPUS] = intervals_new();
+    if (!intervals[METERED_WEIGHT] && row->weight != row->interval.run.each * WEIGHT_OF_A_CORE) {
+        intervals[METERED_WEIGHT] = g_array_copy(intervals[METERED_CORES]);
+        FOR_EACH (struct usage_interval, interval, intervals[METERED_WEIGHT])
+            interval->run.each *= WEIGHT_OF_A_CORE;
+    }
+    const enum measure measures[METERED] = {MEASURE_CORES, MEASURE_GPUS, MEASURE_WEIGHT};
+    for (int i = 0; i < METERED; i++) {
+        struct usage_interval interval = row->interval;
+        interval.run = meter_run(row, measures[i]);
+        if (interval.run.each != 0 && intervals[i])
+            g_array_append_val(intervals[i], interval);
+    }
+}
+
 static void note_interval(const struct meter_row *row, void *context)
 {
     struct usage_sums *tally = context;
@@ -128,11 +165,11 @@ static void note_interval(const struct meter_row *row, void *context)
         bundle = g_new(struct bundle, 1);
         *bundle =
             (struct bundle){intern(tally, key), intern(tally, row->pool), intern(tally, account),
-                            g_array_new(FALSE, FALSE, sizeof(struct usage_interval))};
+                            {intervals_new()}};
         g_hash_table_insert(tally->bundles, (char *)bundle->key, bundle);
     }
     tally->bundle = bundle;
-    g_array_append_val(bundle->intervals, row->interval);
+    add_to_bundle(bundle, row);
     tally->earliest = MIN(tally->earliest, row->interval.run.first);
 }
 
@@ -146,7 +183,7 @@ static void note_rate(const char *pool, int64_t since, const struct tariff *tari
         g_hash_table_insert(tally->rates, g_strdup(pool), rates);
         since = 0;
     }
-    g_array_append_vals(rates, &(struct rate){since, tariff->rate}, 1);
+    g_array_append_vals(rates, &(struct rate){since, *tariff}, 1);
 }
 
 static void note_label(const struct label *label, void *context)
@@ -173,13 +210,29 @@ static struct usage_total *total_of(GHashTable *rows, struct heading heading)
     return total;
 }
 
-/* The rate at `time`, and until when that holds. */
-static struct range rate_at(const GArray *rates, int64_t time)
+/* The tariff at `time`. Brings `*until` down to when it changes. */
+static struct tariff tariff_at(const GArray *rates, int64_t time, int64_t *until)
 {
     guint next = rates ? FIRST_ABOVE(struct rate, since, rates, time) : 0;
-    return (struct range){
-        time, rates && next < rates->len ? g_array_index(rates, struct rate, next).since : NEVER,
-        next > 0 ? g_array_index(rates, struct rate, next - 1).millionths : 0};
+    if (rates && next < rates->len)
+        *until = MIN(*until, g_array_index(rates, struct rate, next).since);
+    return next > 0 ? g_array_index(rates, struct rate, next - 1).tariff : (struct tariff){0};
+}
+
+static void add_amount(const struct usage_sums *tally, struct tariff tariff, bool leased, area amount)
+{
+    struct usage_total *total = tally->total;
+    bool by_weight = tariff.charge == CHARGE_WEIGHT && tally->bundle->intervals[METERED_WEIGHT];
+    if (tally->metered == METERED_CORES)
+        *(leased ? &total->used : &total->idle) += amount;
+    if (tally->metered == METERED_GPUS) {
+        total->gpu_seconds += amount;
+        total->cost += amount * WEIGHT_OF_A_CORE * tariff.gpu_rate;
+    } else if (by_weight == (tally->metered == METERED_WEIGHT)) {
+        amount *= by_weight ? 1 : WEIGHT_OF_A_CORE;
+        total->charged += amount;
+        total->cost += amount * tariff.rate;
+    }
 }
 
 static void charge(const struct usage_interval *interval, void *context)
@@ -193,17 +246,13 @@ static void charge(const struct usage_interval *interval, void *context)
     for (int64_t time = interval->run.first; time < interval->run.stop &&
                                              g_hash_table_size(tally->rows) <= MAX_USAGE_ROWS &&
                                              budget_spend(tally->budget, WORK_A_LOOKUP);) {
-        struct range rate = rate_at(tally->bundle_rates, time);
         heading.period = sorted_first_above(periods->data, periods->len, sizeof time, 0, time) - 1;
-        int64_t until = MIN(MIN(interval->run.stop, rate.stop),
-                            g_array_index(periods, int64_t, heading.period + 1));
-        area amount = (area)(until - time) * interval->run.each;
+        int64_t until = MIN(interval->run.stop, g_array_index(periods, int64_t, heading.period + 1));
+        struct tariff tariff = tariff_at(tally->bundle_rates, time, &until);
         if (!tally->total || !same_heading(tally->total, &heading))
             tally->total = total_of(tally->rows, heading);
-        struct usage_total *total = tally->total;
-        *(interval->leased ? &total->used : &total->idle) += amount;
-        total->cost += amount * rate.each;
-        total->pool = tally->bundle->pool;
+        add_amount(tally, tariff, interval->leased, (area)(until - time) * interval->run.each);
+        tally->total->pool = tally->bundle->pool;
         time = until;
     }
 }
@@ -251,7 +300,9 @@ static bool tally_up(struct call *call, struct usage_sums *tally, struct meter_f
          g_hash_table_iter_next(&next, NULL, &bundle);) {
         tally->bundle = bundle;
         tally->bundle_rates = g_hash_table_lookup(tally->rates, tally->bundle->pool);
-        meter_holder(tally->bundle->intervals, charge, tally);
+        for (tally->metered = 0; tally->metered < METERED; tally->metered++)
+ if (tally->bundle->intervals[tally->metered])
+ meter_holder(tally->bundle->intervals[tally->metered], charge, tally);
     }
     return g_hash_table_size(tally->rows) <= MAX_USAGE_ROWS ||
            invalid(
@@ -262,10 +313,11 @@ static bool tally_up(struct call *call, struct usage_sums *tally, struct meter_f
 
 static void put_amounts(json_t *object, const struct usage_total *total)
 {
-    const area cent = CORE_HOUR * MILLION / 100;
+    const area cent = CORE_HOUR * WEIGHT_OF_A_CORE * MILLION / 100;
     put_ratio(object, "used", total->used, HOUR);
     put_ratio(object, "idle", total->idle, HOUR);
-    put_ratio(object, "charged", total->used + total->idle, HOUR);
+    put_ratio(object, "charged", total->charged, HOUR * WEIGHT_OF_A_CORE);
+    put_ratio(object, "gpu_hours", total->gpu_seconds, HOUR);
     put_ratio(object, "cost", (total->cost + cent / 2) / cent, 100);
 }
 
@@ -283,6 +335,8 @@ static void add_total(struct usage_total *sum, const struct usage_total *total)
 {
     sum->used += total->used;
     sum->idle += total->idle;
+    sum->charged += total->charged;
+    sum->gpu_seconds += total->gpu_seconds;
     sum->cost += total->cost;
 }
 
@@ -314,7 +368,7 @@ static void put_totals(json_t *reply, const struct usage_sums *tally, bool in_ro
     struct usage_total whole = {0};
     for (GList *item = totals; item; item = item->next) {
         const struct usage_total *total = item->data;
-        if (total->used == 0 && total->idle == 0)
+        if (total->used == 0 && total->idle == 0 && total->charged == 0 && total->gpu_seconds == 0)
             continue;
         add_total(total_of(projects, (struct heading){.project = total->heading.project}), total);
         add_total(&whole, total);

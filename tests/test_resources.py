@@ -1,0 +1,249 @@
+"""Memory and GPUs: seeded histories against plain sums, and what a GPU lab would assume."""
+
+import random
+import shutil
+from collections import Counter
+from fractions import Fraction
+
+import pytest
+
+from harness import DAY, EPOCH, HOUR, ROOT, seconds, utc
+
+NODES = 4
+NODE = {"cores": 12, "memory": 48 * 1024, "gpus": 4}
+HOURS = 12
+
+
+@pytest.fixture
+def lab(site):
+    site.ok("pool.add", pool="g", nodes=f"g[1-{NODES}]", cores=12, memory="48G", gpus=4, rate=1,
+            gpu_rate=10)
+    return site
+
+
+def mebibytes(text):
+    return int(text[:-1]) * {"M": 1, "G": 1024}[text[-1]] if text else 0
+
+
+def amounts(promise):
+    """What it takes in all."""
+    if "slot" not in promise:
+        return {name: promise["nodes"] * amount for name, amount in NODE.items()}
+    slot, count = promise["slot"], promise["slots"]
+    return {"cores": count * slot["cores"], "memory": count * mebibytes(slot.get("memory")),
+            "gpus": count * slot.get("gpus", 0)}
+
+
+def weight(promise):
+    return max(Fraction(amount, NODE[name]) for name, amount in amounts(promise).items()) * 12
+
+
+def draw_size(rng):
+    return rng.choice([
+        {"nodes": 1}, {"cores": rng.randint(1, 14)}, {"gpus": rng.choice([1, 2, 3, 4, 8])},
+        {"gpus": rng.randint(1, 7), "spread": True},
+        {"gpus": rng.randint(1, 4), "cores": rng.randint(1, 3), "memory": "2G"},
+        {"slots": rng.randint(1, 3), "slot": {"memory": f"{rng.choice([12, 24, 48])}G"}},
+        {"slots": rng.randint(1, 5), "slot": {"cores": rng.randint(1, 4), "gpus": 1}},
+    ])
+
+
+def book(site, rng, project):
+    """Asks for something, and sends back any smaller size that is offered."""
+    size = draw_size(rng)
+    request = {"pool": "g", "project": project, "start": EPOCH + rng.randrange(6) * HOUR,
+               "duration": rng.randint(1, 6) * HOUR, **size}
+    op = rng.choice(["lease", "lease", "reserve"]) if "nodes" not in size else "lease"
+    if size.get("gpus") in (4, 8) and len(size) == 1:
+        op = "lease"  # a reservation of whole nodes would offset the project's leases
+    reply = site.ask(op, **request)
+    assert reply["ok"] or reply["error"] == "refused", reply
+    if not reply["ok"] and reply["offers"]["size"] and op == "lease":
+        site.ok(op, **{**request, next(iter(size)): reply["offers"]["size"]})
+
+
+def held_at(promises, time):
+    total = Counter()
+    for promise in promises:
+        if seconds(promise["start"]) <= time < seconds(promise["end"]):
+            total.update(amounts(promise))
+    return total
+
+
+def ids(text):
+    return [n for run in text.split(",") for first, _, last in [run.partition("-")]
+            for n in range(int(first), int(last or first) + 1)]
+
+
+def booking_of(unit, free):
+    return {"gpus": {"gpus": free, "spread": True},
+            "memory": {"slots": 1, "slot": {"memory": "1M"}}}.get(unit, {unit: free})
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_what_is_shown_as_free_can_be_booked(lab, seed):
+    rng = random.Random(seed)
+    for _ in range(25):
+        book(lab, rng, rng.choice("abc"))
+    promises = lab.ok("list")["promises"]
+    for time in range(EPOCH, EPOCH + HOURS * HOUR, HOUR):
+        for unit in ("nodes", *NODE):
+            step, = lab.ok("forecast", pool="g", unit=unit, start=time, duration=1)["steps"]
+            if unit in NODE:
+                taken = held_at(promises, time)[unit]
+                assert step["leased"] + step["reserved"] == taken <= NODES * NODE[unit]
+                assert step["free"] + step.get("stranded", 0) == NODES * NODE[unit] - taken
+            if step["free"] > 0:
+                lab.ok("lease", pool="g", project="z", start=time, duration=1, dry_run=True,
+                       **booking_of(unit, step["free"]))
+    devices = [(node, gpu) for promise in promises
+               for node, text in promise.get("gpu_ids", {}).items() for gpu in ids(text)]
+    assert len(set(devices)) == len(devices) == held_at(promises, EPOCH)["gpus"]
+    assert lab.ok("verify")["disagreements"] == []
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("scope", [{"pool": "g"}, {}])
+def test_no_choice_of_slot_gets_round_a_limit(lab, scope, seed):
+    rng = random.Random(seed)
+    lab.ok("policy.set", project="nodes", max_nodes=1, **scope)
+    lab.ok("policy.set", project="gpus", max_gpus=3, **scope)
+    lab.ok("policy.set", project="quota", quota={"core_hours": 40, "window": "1d"}, **scope)
+    lab.ok("policy.set", project="hours", quota={"gpu_hours": 9, "window": "1d"}, **scope)
+    held = {}
+    for project in ("nodes", "gpus", "quota", "hours"):
+        for _ in range(15):
+            book(lab, rng, project)
+        held[project] = lab.ok("list", project=project)["promises"]
+        assert held[project]
+        for promise in held[project]:
+            lab.ok("release", id=promise["id"])
+    for time in range(EPOCH, EPOCH + HOURS * HOUR, HOUR):
+        assert all(amount <= NODE[name] for name, amount in held_at(held["nodes"], time).items())
+        assert held_at(held["gpus"], time)["gpus"] <= 3
+    assert sum(weight(each) * hours_of(each) for each in held["quota"]) <= 40
+    assert sum(amounts(each)["gpus"] * hours_of(each) for each in held["hours"]) <= 9
+
+
+def hours_of(promise):
+    return (seconds(promise["end"]) - seconds(promise["start"])) // HOUR
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_bills_go_by_weight_and_gpus(lab, seed):
+    rng = random.Random(seed)
+    for _ in range(15):
+        book(lab, rng, "a")
+    promises = lab.ok("list")["promises"]
+    charged = sum(weight(each) * hours_of(each) for each in promises)
+    gpu_hours = sum(amounts(each)["gpus"] * hours_of(each) for each in promises)
+    lab.now += DAY
+    total = lab.ok("usage")["total"]
+    assert total["charged"] == pytest.approx(float(charged), abs=0.01)
+    assert total["gpu_hours"] == gpu_hours
+    assert total["cost"] == pytest.approx(float(charged) + 10 * gpu_hours, abs=0.02)
+    lab.ok("pool.set", pool="g", gpu_rate=99, charge="cores", cores=24)
+    lab.restart()
+    assert lab.ok("usage")["total"] == total
+
+
+def test_nodes_that_change_leave_the_past_and_running_gpus_alone(lab):
+    lab.ok("policy.set", pool="g", project="a", owns=2)
+    lab.ok("lease", pool="g", project="a", name="whole", nodes=1, duration="4h")
+    lab.ok("lease", pool="g", project="a", name="first", gpus=1, duration="4h")
+    part = lab.ok("lease", pool="g", project="a", name="part", gpus=2, duration="4h")
+    lab.now += HOUR
+    before = lab.ok("usage")["total"]
+    lab.ok("pool.set", pool="g", cores=24, gpus=8)
+    lab.restart()
+    assert lab.ok("usage")["total"] == before
+    assert lab.ok("show", id="a/part")["gpu_ids"] == part["gpu_ids"] == {"g2": "1-2"}
+    assert lab.ok("policy.list")["policies"][0]["owns"] == 2
+    assert lab.ask("pool.set", pool="g", gpus=2)["error"] == "refused"
+    lab.ok("pool.set", pool="g", gpus=3)
+    lab.now += DAY
+    lab.ok("pool.set", pool="g", headroom=1)
+    assert lab.ok("usage")["total"]["gpu_hours"] == 4 + 3 * 3 + 3 * 4
+    assert lab.ok("verify")["disagreements"] == []
+
+
+def test_a_running_lease_gains_gpus_only_on_its_own_node(lab):
+    lab.ok("lease", pool="g", project="a", name="x", gpus=2, duration="1d")
+    lab.ok("lease", pool="g", project="b", name="y", gpus=1, on="g1", duration="1d")
+    refusal = lab.ask("update", id="a/x", gpus=4)
+    assert (refusal["error"], refusal["offers"]["size"]) == ("refused", 3)
+    assert lab.ok("update", id="a/x", gpus=3)["gpu_ids"] == {"g1": "0-1,3"}
+    assert lab.ok("update", id="a/x", gpus=1)["gpu_ids"] == {"g1": "0"}
+    lab.ok("lease", pool="g", project="c", name="z", gpus=4, duration="1d")
+    assert lab.ok("update", id="c/z", gpus=2)["gpu_ids"] == {"g2": "0-1"}
+    assert lab.ok("verify")["disagreements"] == []
+
+
+def test_a_core_takes_memory_from_its_pool_or_its_reservation(lab):
+    def memory(op, **fields):
+        return lab.ok(op, pool="g", project="a", duration="1h", **fields)["slot"].get("memory")
+
+    assert memory("lease", cores=2) == "1G"
+    assert memory("reserve", name="r", slots=2, slot={"cores": 2, "memory": "1G"}) == "1G"
+    assert memory("lease", cores=4, reservation="a/r") == "512M"
+    lab.ok("pool.set", pool="g", memory_per_core="3G")
+    assert memory("lease", slots=1, slot={"cores": 2}) == "6G"
+    lab.ok("sync", pool="g", leases=[{"project": "s", "name": "j", "cores": 2, "end": "+1h"}])
+    assert "memory" not in lab.ok("show", id="s/j")["slot"]
+
+
+def test_a_share_binds_each_resource_apart(lab):
+    lab.ok("policy.set", pool="g", project="a", owns_gpus=4)
+    tiers = [lab.ok("lease", pool="g", project="a", duration="1h", **size)["tier"]
+             for size in ({"cores": 8}, {"gpus": 4, "cores": 1, "memory": "1G"},
+                          {"gpus": 1, "cores": 1, "memory": "1G"})]
+    assert tiers == ["priority", "priority", "normal"]
+
+
+def test_conflicts_and_check_count_gpus(lab):
+    size = {"slots": 4, "slot": {"gpus": 3}, "start": utc(EPOCH + DAY), "duration": "1h"}
+    lab.ok("lease", pool="g", project="a", **size)
+    assert not lab.ok("check", pool="g", project="b", name="x", **size)["feasible"]
+    lab.ok("lease", pool="g", project="b", name="x", force=True, **size)
+    reply = lab.ok("conflicts")
+    assert [(each["short_by"], each["unit"]) for each in reply["conflicts"]] == [(8, "gpus")]
+    assert reply["drop"] == ["b/x"]
+
+
+def test_the_configuration_file_keeps_all_of_it(lab):
+    lab.ok("pool.set", pool="g", gpu_model="RTX 4090", features=["nvme", "ib"], charge="cores",
+           memory_per_core="2G")
+    lab.ok("policy.set", project="a", max_gpus=3, quota={"gpu_hours": 5, "window": "7d"})
+    text = lab.ok("config.export")["text"]
+    assert lab.ok("config.apply", text=text)["changes"] == []
+    lab.ok("config.apply", text="[pool g]\nnodes = g[1-4]\ngpus = 2\n")
+    pool, = lab.ok("pool.list")["pools"]
+    assert (pool["cores"], pool["gpus"], pool["gpu_model"], pool["features"]) == (12, 2, None, [])
+    lab.ok("config.apply", text=text)
+    assert lab.ok("config.export")["text"] == text
+
+
+def test_the_upgrade_keeps_bills_and_counts_past_gpus(site):
+    shutil.copy(ROOT / "tests/samples/format-4.db", site.db)
+    site.now = EPOCH + 3 * DAY + 12 * HOUR
+    charges = {pool["pool"]: pool["charge"] for pool in site.ok("pool.list")["pools"]}
+    assert charges == {"batch": "weight", "bed": "weight", "hpc": "weight", "lab": "cores"}
+    rows = site.ok("usage", pool="lab", by="promise")["rows"]
+    grown, = (row for row in rows if row["id"] == "bio/grown")
+    assert grown["gpu_hours"] == grown["used"] / 4 > 0
+    assert all(row["charged"] == row["used"] + row["idle"] for row in rows)
+
+
+def test_a_gpu_lab_reads_in_gpus(site):
+    def text(line, status=0):
+        return site.run(*line.split(), status=status).stdout
+
+    assert "8 h100 GPUs" in text("pool add h100 --nodes gpu[01-02] --gpus 8 --gpu-model h100")
+    leased = text("lease h100 --project vision --gpus 4 --duration 2d")
+    assert "4 GPUs of h100" in leased and "gpu01, CUDA_VISIBLE_DEVICES=0,1,2,3" in leased
+    assert "h100, 16 GPUs" in text("forecast h100")
+    assert "room for 8 GPUs" in text("fit h100 --duration 1d")
+    assert "--gpus 8" in text("lease h100 --project nlp --gpus 16 --duration 1d", status=1)
+    policy = text("policy set --max-gpus 16 --quota gpu_hours=2000,window=30d")
+    assert "16 GPUs at once" in policy and "2000 GPU-hours in 30d" in policy
+    assert "GPU-hours left" in text("report vision")
