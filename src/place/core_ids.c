@@ -23,7 +23,8 @@ static void bind_from(struct binder *binder, const GArray *offered, bool others,
     g_autoptr(GArray) bound = ranges_new();
     FOR_EACH (struct range, range, binder->wanted) {
         for (int64_t node = range->first; node < range->stop; node++) {
-            g_autoptr(GArray) have = ranges_between(binder->ids, node * a_node, (node + 1) * a_node);
+            g_autoptr(GArray) have =
+                ranges_between(binder->ids, node * a_node, (node + 1) * a_node);
             g_autoptr(GArray) here = ranges_between(offered, node * a_node, (node + 1) * a_node);
             g_autoptr(GArray) rest = ranges_of(node * a_node, (node + 1) * a_node, 1);
             ranges_drop(rest, here);
@@ -68,13 +69,15 @@ static GArray *nodes_to_bind(const struct calendar *calendar, const GPtrArray *d
 static bool has_all(const struct terms *terms, enum resource resource)
 {
     const GArray *ids = details_ids(terms->details, resource);
-    return (ids ? ranges_total(ids) : 0) == terms->count * shape_amount(terms->details->slot, resource);
+    return (ids ? ranges_total(ids) : 0) ==
+           terms->count * shape_amount(terms->details->slot, resource);
 }
 
 /* A lease that has all its IDs keeps them, whatever happens beside it. */
 static bool may_change(const struct terms *terms)
 {
-    return terms_partial(terms) && (terms->kind != KIND_LEASE || !has_all(terms, RESOURCE_CORES) || !has_all(terms, RESOURCE_GPUS));
+    return terms_partial(terms) && (terms->kind != KIND_LEASE || !has_all(terms, RESOURCE_CORES) ||
+                                    !has_all(terms, RESOURCE_GPUS));
 }
 
 /* What is on those nodes now, as struct allocation. */
@@ -122,7 +125,7 @@ static GArray *binders_on(const struct calendar *calendar, const GPtrArray *prom
         GArray *old = details_ids(promise->terms.details, resource);
         int64_t a_slot = shape_amount(promise->terms.details->slot, resource);
         if (a_slot == 0)
- continue;
+            continue;
         struct binder binder = {promise, resource, terms_nodes_at(&promise->terms, calendar->now),
                                 old ? g_array_copy(old) : ranges_new(), ranges_new()};
         keep_within(binder.wanted, nodes);
@@ -152,7 +155,8 @@ static GArray *bound_near(const struct calendar *calendar, const GArray *binders
         /* A binder begins with its promise. */
         const struct binder *binder =
             bsearch(&promise, binders->data, binders->len, sizeof *binder, promise_compare);
-        const GArray *bound = binder ? binder->ids : details_ids(terms_details(&promise->terms), own->resource);
+        const GArray *bound =
+            binder ? binder->ids : details_ids(terms_details(&promise->terms), own->resource);
         if (bound)
             g_array_append_vals(ids, bound->data, bound->len);
     }

@@ -1,6 +1,6 @@
-/* Which cores and GPUs of its nodes a promise of parts has. They are bound as they arrive, lowest free
- * first, and a lease keeps its own. A reservation's always take in those of its leases, so that a
- * holder has no more of a node than the witness gives it. */
+/* Which cores and GPUs of its nodes a promise of parts has. They are bound as they arrive, lowest
+ * free first, and a lease keeps its own. A reservation's always take in those of its leases, so
+ * that a holder has no more of a node than the witness gives it. */
 #ifndef EARMARK_PLACE_CORE_IDS_H
 #define EARMARK_PLACE_CORE_IDS_H
 

@@ -26,7 +26,7 @@ enum metered {
 /* The intervals of one holder in one pool. */
 struct bundle {
     const char *key, *pool, *project; /* interned in the tally */
-    GArray *intervals[METERED]; /* only the cores, until the others are first needed */
+    GArray *intervals[METERED];       /* only the cores, until the others are first needed */
 };
 
 struct rate {
@@ -62,7 +62,7 @@ struct usage_sums {
     enum grouping by;
     int64_t earliest;
     struct bundle *bundle;     /* the one that is being gathered or charged */
-    enum metered metered; /* of the bundle, what is being charged */
+    enum metered metered;      /* of the bundle, what is being charged */
     struct usage_total *total; /* the row that was charged last */
     const GArray *bundle_rates;
 };
@@ -70,7 +70,7 @@ struct usage_sums {
 static void free_bundle(void *bundle)
 {
     for (int i = 0; i < METERED; i++)
- details_set_array(&((struct bundle *)bundle)->intervals[i], NULL);
+        details_set_array(&((struct bundle *)bundle)->intervals[i], NULL);
     g_free(bundle);
 }
 
@@ -163,9 +163,10 @@ static void note_interval(const struct meter_row *row, void *context)
         if (tally->own && !g_hash_table_contains(tally->own, account))
             return;
         bundle = g_new(struct bundle, 1);
-        *bundle =
-            (struct bundle){intern(tally, key), intern(tally, row->pool), intern(tally, account),
-                            {intervals_new()}};
+        *bundle = (struct bundle){intern(tally, key),
+                                  intern(tally, row->pool),
+                                  intern(tally, account),
+                                  {intervals_new()}};
         g_hash_table_insert(tally->bundles, (char *)bundle->key, bundle);
     }
     tally->bundle = bundle;
@@ -219,7 +220,8 @@ static struct tariff tariff_at(const GArray *rates, int64_t time, int64_t *until
     return next > 0 ? g_array_index(rates, struct rate, next - 1).tariff : (struct tariff){0};
 }
 
-static void add_amount(const struct usage_sums *tally, struct tariff tariff, bool leased, area amount)
+static void add_amount(const struct usage_sums *tally, struct tariff tariff, bool leased,
+                       area amount)
 {
     struct usage_total *total = tally->total;
     bool by_weight = tariff.charge == CHARGE_WEIGHT && tally->bundle->intervals[METERED_WEIGHT];
@@ -247,7 +249,8 @@ static void charge(const struct usage_interval *interval, void *context)
                                              g_hash_table_size(tally->rows) <= MAX_USAGE_ROWS &&
                                              budget_spend(tally->budget, WORK_A_LOOKUP);) {
         heading.period = sorted_first_above(periods->data, periods->len, sizeof time, 0, time) - 1;
-        int64_t until = MIN(interval->run.stop, g_array_index(periods, int64_t, heading.period + 1));
+        int64_t until =
+            MIN(interval->run.stop, g_array_index(periods, int64_t, heading.period + 1));
         struct tariff tariff = tariff_at(tally->bundle_rates, time, &until);
         if (!tally->total || !same_heading(tally->total, &heading))
             tally->total = total_of(tally->rows, heading);
@@ -301,8 +304,8 @@ static bool tally_up(struct call *call, struct usage_sums *tally, struct meter_f
         tally->bundle = bundle;
         tally->bundle_rates = g_hash_table_lookup(tally->rates, tally->bundle->pool);
         for (tally->metered = 0; tally->metered < METERED; tally->metered++)
- if (tally->bundle->intervals[tally->metered])
- meter_holder(tally->bundle->intervals[tally->metered], charge, tally);
+            if (tally->bundle->intervals[tally->metered])
+                meter_holder(tally->bundle->intervals[tally->metered], charge, tally);
     }
     return g_hash_table_size(tally->rows) <= MAX_USAGE_ROWS ||
            invalid(
