@@ -221,7 +221,7 @@ def test_a_sheet_made_by_hand_may_use_cores_hosts_and_rules(site):
 
 @pytest.mark.parametrize("cells, message", [
     ({"nodes": ""}, "nodes is missing"),
-    ({"cores": "2"}, "only one of nodes, cores and slots"),
+    ({"cores": "2"}, "only one of nodes, cores, gpus and slots"),
     ({"kind": "lease"}, "kind lease can't have repeat"),
     ({"kind": "reservation", "reservation": "a/r"}, "can't have reservation"),
     ({"nodes": "", "slots": "1", "slot": "2 cores"}, "slot: '2 cores' is not of the form"),
@@ -268,3 +268,36 @@ def test_notes_repeating_outages_and_pools_settings_round_trip(site, copy):
                          for key in ("note", "occurrences", "skipped", "repeat")}
                         for one in (site, copy))
         assert theirs == ours
+
+
+def test_gpus_round_trip(site, copy):
+    site.ok("pool.add", pool="g", nodes="g[1-6]", cores=32, memory="256G", gpus=4)
+    site.ok("pool.add", pool="late", nodes="l[1-2]", cores=8, gpus=4, until_released=True)
+    site.ok("lease", pool="late", project="a", name="late", gpus=2, duration="1h")
+    site.now += DAY
+    for name, op, fields in [
+        ("share", "lease", {"gpus": 3}),
+        ("named", "reserve", {"gpus": 2, "cores": 4, "memory": "10G", "on": "g2"}),
+        ("spread", "reserve", {"gpus": 5, "spread": True}),
+        ("whole", "lease", {"gpus": 8}),
+        ("cores", "lease", {"cores": 3}),
+        ("series", "reserve", {"gpus": 2, "start": "+1d", "repeat": "FREQ=DAILY;COUNT=3"}),
+        ("job", "contract", {"gpus": 2, "arrival": "+5d", "deadline": "+6d"}),
+    ]:
+        site.ok(op, pool="g", project=name, name=name, duration="2h", **fields)
+    site.ok("update", id="series/series", occurrence="+2d", start="+50h")
+    reply = carry_over(site, copy)
+    assert reply["refused"] == reply["warnings"] == []
+    keys = "unit", "nodes", "gpus", "cores", "slot", "spread", "on", "stages", "overdue"
+    for name, ours in promises_of(site).items():
+        theirs = copy.ok("show", id=name)
+        same = ("gpus", "cores", "placement", "overdue") if name == "a/late" else keys
+        assert [theirs.get(key) for key in same] == [ours.get(key) for key in same], name
+    ours, theirs = ([(one["start"], one["gpus"]) for one in
+                     which.ok("show", id="series/series")["occurrences"]] for which in (site, copy))
+    assert theirs == ours
+
+
+def test_no_gpus_in_a_row_of_nodes(pool):
+    text = "project,name,nodes,GPUs,duration\na,x,2,0,1h\n"
+    assert pool.ok("import", format="csv", pool="p", text=text)["imported"] == ["a/x"]

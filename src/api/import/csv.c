@@ -60,6 +60,7 @@ static const struct column columns[] = {
     [PROMISE_CHANGED] = {{"changed"}},
     {{"name", "experiment", "eid"}},
     {{"nodes", "nodecount", "numnodes", "count", "size"}},
+    {{"gpus", "gpu", "gpucount", "numgpus"}},
     {{"cores", "corecount", "numcores", "cpus"}},
     {{"on", "hosts", "hostlist", "nodelist", "nodenames", "host", "hostname", "server", "servers",
       "machine", "machines"}},
@@ -146,8 +147,8 @@ static const char *misplaced_field(const struct promise_sheet_row *row)
         {!reserves && args->first_available.value, "first_available"},
         {!reserves && (args->users || args->groups || args->accounts), "users, groups or accounts"},
         {args->kind.value == KIND_LEASE && args->repeat, "repeat"},
-        {args->kind.value == KIND_OUTAGE &&
-             (args->cores.given || args->slots.given || args->slot || args->per_node),
+        {args->kind.value == KIND_OUTAGE && (args->cores.given || args->slots.given ||
+                                             args->gpus.given || args->slot || args->per_node),
          "parts of nodes"},
     };
     for (size_t i = 0; i < G_N_ELEMENTS(fields); i++)
@@ -164,13 +165,15 @@ static bool check_size(struct call *call, const struct args *args)
         if (counts[i]->given && counts[i]->value == 0)
             return invalid(call->failure, "%s: 0 is less than 1", names[i]);
     return args_have_size(args) ||
-           invalid(call->failure, "nodes is missing, and there is no cores, slots or on instead");
+           invalid(call->failure,
+                   "nodes is missing, and there is no gpus, cores, slots or on instead");
 }
 
 /* Checks what the fields alone can't, and fills in the defaults. */
 static bool complete(struct call *call, struct promise_sheet_row *row)
 {
     struct args *args = &row->args;
+    args->gpus.given &= args->gpus.value > 0; /* a sheet may have 0 in the rows that need none */
     if (!args->kind.given)
         args->kind.value = args->reservation.name ? KIND_LEASE : KIND_RESERVATION;
     if (args->kind.value == KIND_OUTAGE) {

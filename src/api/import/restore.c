@@ -61,6 +61,11 @@ static bool change(struct call *call, const char *text, const struct draft *seri
     if (!pairs ||
         !fields_read_all(change_of_occurrence, pairs, &call->moment, &change, call->failure))
         return false;
+    int64_t per_slot = terms_in_gpus(terms) ? terms->details->slot.gpus : 1;
+    if (change.size.value % per_slot != 0)
+        return invalid(call->failure, "size: it must be a multiple of the %s that it has on a node",
+                       counted(per_slot, "GPU").text);
+    change.size.value /= per_slot;
     int64_t nominal = change.occurrence.value;
     guint index = first_from(spans, nominal);
     bool ruled = index < spans->len && g_array_index(spans, struct span, index).nominal == nominal;

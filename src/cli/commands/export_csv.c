@@ -9,6 +9,7 @@
 #include "base/instant.h"
 #include "base/json.h"
 #include "base/ranges.h"
+#include "base/size.h"
 #include "base/zone.h"
 #include "cli/commands/export.h"
 #include "cli/views/contract.h"
@@ -64,16 +65,37 @@ static void put_slot(json_t *row, const json_t *slot)
     put_filled(row, "slot", text);
 }
 
+/* With all that comes with them, since their share may have been another when they were booked. */
+static void put_gpu_cells(json_t *row, const json_t *promise)
+{
+    const char *memory = text_of(json_object_get(promise, "slot"), "memory");
+    int64_t mebibytes = 0;
+    struct failure ignored;
+    put_text(row, "gpus", number_cell(promise, "gpus").text);
+    put_text(row, "cores", number_cell(promise, "cores").text);
+    if (memory && memory_parse(memory, &mebibytes, &ignored))
+        put_text(row, "memory", memory_text(mebibytes * number_of(promise, "slots")).text);
+    if (flag_of(promise, "spread"))
+        put_text(row, "spread", "yes");
+    copy_texts(row, promise, CELLS("on"));
+}
+
 static void put_size_cells(json_t *row, const json_t *promise)
 {
-    if (g_str_equal(unit_word(promise), "slot"))
+    bool in_gpus = has_text(promise, "unit", "gpus");
+    /* An overdue lease is recorded by its slots on each node. */
+    if (in_gpus && !flag_of(promise, "overdue")) {
+        put_gpu_cells(row, promise);
+        return;
+    }
+    if (in_gpus || g_str_equal(unit_word(promise), "slot"))
         put_slot(row, json_object_get(promise, "slot"));
     if (text_of(promise, "per_node")) {
         copy_texts(row, promise, CELLS("per_node"));
         return;
     }
-    put_text(row, short_text_of("%ss", unit_word(promise)).text,
-             short_text_of("%" PRId64, size_of(promise)).text);
+    struct short_text key = short_text_of("%ss", in_gpus ? "slot" : unit_word(promise));
+    put_text(row, key.text, number_cell(promise, key.text).text);
     copy_texts(row, promise, CELLS("on"));
 }
 
@@ -327,11 +349,11 @@ bool export_csv(struct export *export, const json_t *reply)
             return false;
     write_sheet(export->out,
                 CELLS("pool", "kind", "project", "name", "start", "end", "?duration", "nodes",
-                      "?cores", "?slots", "?slot", "?on", "?per_node", "?placement", "?reservation",
-                      "?flexible", "?first_available", "?by_name", "?users", "?groups", "?accounts",
-                      "?qos", "?arrival", "?deadline", "?gang", "?stages", "?mode", "?prefer",
-                      "?fixed", "?repeat", "?tz", "?skipped", "?changed", "?note",
-                      sheet.with_state ? "state" : "?state"),
+                      "?gpus", "?spread", "?cores", "?memory", "?slots", "?slot", "?on",
+                      "?per_node", "?placement", "?reservation", "?flexible", "?first_available",
+                      "?by_name", "?users", "?groups", "?accounts", "?qos", "?arrival", "?deadline",
+                      "?gang", "?stages", "?mode", "?prefer", "?fixed", "?repeat", "?tz",
+                      "?skipped", "?changed", "?note", sheet.with_state ? "state" : "?state"),
                 rows);
     return true;
 }
