@@ -31,6 +31,8 @@ def test_every_command_has_an_example_that_works(tmp_path):
             site.ok("reserve", pool="d710", project="class", name="exam", nodes=1, duration="1h",
                     unprivileged=True)
             site.ok("policy.set", pool="d710", project="nsdi", max_nodes=1)
+        if command == "follower pool":
+            site.ok("pool.set", pool="gpu", cluster="hpc")
         if command == "config apply":
             site.ok("release", id="class/lab")
             for name in "d710", "gpu":

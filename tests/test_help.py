@@ -17,7 +17,8 @@ def test_the_overview_has_each_operation_once(site):
 
 @pytest.mark.parametrize("words", ["help pool", "pool --help", "pool -h"])
 def test_help_with_a_family(site, words):
-    assert listed(site, *words.split()) == ["pool add", "pool set", "pool list", "pool remove"]
+    assert listed(site, *words.split()) == [
+        "pool add", "pool set", "pool list", "pool remove", "pool split"]
 
 
 def test_a_command_that_is_also_a_family_has_its_own_help(site):

@@ -339,6 +339,10 @@ def test_a_promise_is_not_enforced_while_something_is_in_its_way(slurm, site):
     slurm.run("scontrol", "update", "NodeName=n02", "State=DRAIN", "Reason=fan")
     assert state("busy") == (True, None)
     assert state("down") == (False, "n02 is out of service")
+    reserve(site, "n", "starved", on="n03", cores=2)
+    assert state("starved") == (True, None)
+    slurm.start("man", "-w", "n03", "--mem=8000")
+    assert state("starved") == (False, "other jobs have some of its memory on n03")
     slurm.run("scontrol", "create", "res", "ReservationName=power", "Nodes=n01", "Users=root",
               "StartTime=now+1hour", "Duration=10", "Flags=MAINT")
     assert state("busy") == (False, "power has some of its nodes for maintenance")

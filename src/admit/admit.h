@@ -41,4 +41,12 @@ bool admit_pool(struct call *call, struct pool *pool, const struct pool_row *row
 /* Ends all the promises of a pool that is to be removed. For any but outages that takes force. */
 bool admit_pool_removal(struct call *call, struct pool *pool, struct verdict *verdict);
 
+/* split.c */
+
+/* Moves a set of the pool's named nodes, and what is promised on them, to the pool `into`. That is
+ * loaded and has nodes of the same size, or else is made like the first. Short of force, it is
+ * refused if a promise would lose its place. */
+bool admit_split(struct call *call, struct pool *from, const GArray *leaving, const char *into,
+                 struct verdict *verdict);
+
 #endif

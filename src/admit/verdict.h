@@ -4,6 +4,7 @@
 
 #include "admit/call.h"
 #include "admit/limits/limits.h"
+#include "base/text.h"
 
 enum refusal {
     REFUSAL_NONE,
@@ -12,6 +13,7 @@ enum refusal {
     REFUSAL_START_BEYOND_HORIZON,
     REFUSAL_END_BEYOND_HORIZON,
     REFUSAL_FOLLOWED,
+    REFUSAL_PARTITION,
 
     REFUSAL_DEADLINE_BEYOND_HORIZON,
     REFUSAL_GANG_TOO_LARGE,
@@ -30,6 +32,14 @@ enum refusal {
     REFUSAL_POOL_TOO_SMALL,
     REFUSAL_POOL_NEEDS_NODES,
     REFUSAL_POOL_IN_USE,
+};
+
+/* Why a promise has more than was asked for: its pool's scheduler could not hold just that. */
+enum widening {
+    WIDENED_NOT,
+    WIDENED_FOR_GPUS, /* these two to whole nodes */
+    WIDENED_FOR_MEMORY,
+    WIDENED_TO_CORES, /* that hold its memory */
 };
 
 /* Promises as users know them: the first ids in order, and how many more there are. */
@@ -89,6 +99,9 @@ struct verdict {
     int64_t count; /* of the nodes that the pool was to have, or of the promises that it has */
 
     struct shape node; /* that the pool was to have, if that is another */
+
+    struct short_text unusable; /* why no partition will do */
+    enum widening widening;
 
     struct offers offers;
 

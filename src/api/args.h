@@ -47,7 +47,7 @@ struct server_args {
 };
 
 struct follow_args {
-    const char *cluster, *follower, *replaces, *core_ids, *version;
+    const char *cluster, *into, *follower, *replaces, *core_ids, *version;
     struct number resign, metered, seen, terse, licences, max_memory_per_core, max_time;
     json_t *marks, *enforcement, *whole_nodes_for, *partitions, *projects;
 };

@@ -11,6 +11,7 @@ static void destroy_desired(void *item)
     struct desired_hold *target = item;
     hold_destroy(target->hold);
     g_ptr_array_unref(target->partitions);
+    g_array_unref(target->unheld);
     g_free(target->stem);
     g_free(target->shortfall);
     g_free(target->remark);
@@ -78,6 +79,7 @@ static void add_pieces(struct desired_holds *desired, const struct step *step,
                               text_of(promise, "name")),
             .promise = promise,
             .partitions = g_ptr_array_new(),
+            .unheld = ranges_new(),
             .run = time_of(piece, "run"),
         };
         target->hold->start = start;
@@ -91,9 +93,8 @@ static void add_pieces(struct desired_holds *desired, const struct step *step,
         }
         if (step_pool_holds(step, promise, "gpus"))
             add_amounts(target->hold->gpus, target->hold->cores, number_of(piece, "gpus"));
-        if (step->backend->can.memory)
-            add_amounts(target->hold->mebibytes, target->hold->cores,
-                        number_of(piece, "memory_mib"));
+        add_amounts(step->backend->can.memory ? target->hold->mebibytes : target->unheld,
+                    target->hold->cores, number_of(piece, "memory_mib"));
         if (text_of(promise, "partition"))
             g_ptr_array_add(target->partitions, (char *)text_of(promise, "partition"));
         g_ptr_array_add(desired->all, target);
@@ -128,10 +129,14 @@ static bool same_run(const struct desired_hold *a, const struct desired_hold *b)
     return a->run == b->run && g_str_equal(a->stem, b->stem);
 }
 
-static bool same_audience(const json_t *a, const json_t *b)
+/* An owner's QoS is that of its nodes, and licences go along with those. */
+static bool same_audience(const struct desired_hold *first, const struct desired_hold *second)
 {
-    static const char *const keys[] = {"kind", "qos", "users", "groups", "accounts"};
-    for (size_t i = 0; a != b && i < G_N_ELEMENTS(keys); i++) {
+    static const char *const keys[] = {"qos", "kind", "users", "groups", "accounts"};
+    const json_t *a = first->promise;
+    const json_t *b = second->promise;
+    bool of_licences = first->hold->cores->len == 0 || second->hold->cores->len == 0;
+    for (size_t i = of_licences; a != b && i < G_N_ELEMENTS(keys); i++) {
         const json_t *value = json_object_get(a, keys[i]);
         if (value ? !json_equal(value, json_object_get(b, keys[i]))
                   : json_object_get(b, keys[i]) != NULL)
@@ -154,7 +159,7 @@ static bool can_join(const struct desired_holds *desired, const struct step *ste
                      const struct desired_hold *longer, const struct desired_hold *target)
 {
     if (!same_run(longer, target) || longer->hold->start != target->hold->start ||
-        !same_audience(longer->promise, target->promise) || !can_mix(step->cluster, longer, target))
+        !same_audience(longer, target) || !can_mix(step->cluster, longer, target))
         return false;
     if (target->hold->end == longer->hold->end || !step->backend->can.ahead)
         return true;
@@ -200,6 +205,19 @@ static void give_name(struct desired_holds *desired, const struct step *step,
     g_hash_table_insert(desired->by_name, target->hold->name, target);
 }
 
+static void join(struct desired_hold *host, const struct desired_hold *target)
+{
+    /* Its name and lists go by a part that has nodes. */
+    if (host->hold->cores->len == 0 && target->hold->cores->len > 0)
+        host->promise = target->promise;
+    g_ptr_array_extend(host->partitions, target->partitions, NULL, NULL);
+    ranges_add(host->unheld, target->unheld);
+    ranges_add(host->hold->cores, target->hold->cores);
+    ranges_add(host->hold->licences, target->hold->licences);
+    ranges_add(host->hold->gpus, target->hold->gpus);
+    ranges_add(host->hold->mebibytes, target->hold->mebibytes);
+}
+
 static void join_pieces(struct desired_holds *desired, const struct step *step)
 {
     g_ptr_array_sort(desired->all, by_run);
@@ -213,13 +231,7 @@ static void join_pieces(struct desired_holds *desired, const struct step *step)
             give_name(desired, step, target, i++ == lead);
             continue;
         }
-        const struct hold *joined = ((struct desired_hold *)desired->all->pdata[host])->hold;
-        g_ptr_array_extend(((struct desired_hold *)desired->all->pdata[host])->partitions,
-                           target->partitions, NULL, NULL);
-        ranges_add(joined->cores, target->hold->cores);
-        ranges_add(joined->licences, target->hold->licences);
-        ranges_add(joined->gpus, target->hold->gpus);
-        ranges_add(joined->mebibytes, target->hold->mebibytes);
+        join(desired->all->pdata[host], target);
         g_ptr_array_remove_index(desired->all, i);
     }
     g_ptr_array_sort(desired->all, by_start);

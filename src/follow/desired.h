@@ -14,14 +14,15 @@ struct desired_hold {
     char *stem;
     const json_t *promise; /* one of its parts, in the step's plan */
     GPtrArray *partitions; /* the names of those for its jobs, in all its pools; some may repeat */
-    int64_t run;           /* NEVER, or what tells it from the promise's other runs */
-    char *shortfall;       /* why it has less than was promised, or NULL */
-    bool impossible;       /* it can't be put to the scheduler at all, for that reason */
-    bool closed;           /* or it can, but not be opened to those whom it is for */
-    char *remark;          /* on those of them who are left out, or NULL */
-    char *awaiting;        /* what will pass by itself, and keeps it from being of use till then */
-    bool kept;             /* the scheduler was last seen to have it */
-    int writes;            /* that the scheduler took for it in this step */
+    GArray *unheld;  /* the memory that was promised on each node, if the scheduler holds none */
+    int64_t run;     /* NEVER, or what tells it from the promise's other runs */
+    char *shortfall; /* why it has less than was promised, or NULL */
+    bool impossible; /* it can't be put to the scheduler at all, for that reason */
+    bool closed;     /* or it can, but not be opened to those whom it is for */
+    char *remark;    /* on those of them who are left out, or NULL */
+    char *awaiting;  /* what will pass by itself, and keeps it from being of use till then */
+    bool kept;       /* the scheduler was last seen to have it */
+    int writes;      /* that the scheduler took for it in this step */
     enum failure_code error; /* of the last attempt */
     char *reason;            /* for that */
 };

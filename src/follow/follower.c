@@ -20,6 +20,7 @@ struct follower *follower_create(struct earmark *earmark, struct backend *backen
         .settings = *settings,
         .id = g_strdup_printf("%s:%d:%04x", g_get_host_name(), getpid(), g_random_int() & 0xffffU),
         .synced = json_object(),
+        .unsplit = json_object(),
         .backoffs = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free),
         .warned = g_hash_table_new(g_str_hash, g_str_equal),
     };
@@ -37,6 +38,7 @@ void follower_destroy(struct follower *follower)
     follower->backend->verbs->destroy(follower->backend);
     json_decref(follower->synced);
     json_decref(follower->users);
+    json_decref(follower->unsplit);
     g_hash_table_unref(follower->backoffs);
     g_hash_table_unref(follower->warned);
     g_free(follower->id);

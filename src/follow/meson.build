@@ -6,6 +6,7 @@ follow_sources = files(
   'exec.c',
   'follower.c',
   'foreign.c',
+  'kinds.c',
   'kubernetes/connection.c',
   'kubernetes/documents.c',
   'kubernetes/evictions.c',

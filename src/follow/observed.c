@@ -344,9 +344,14 @@ static void list_usage(const struct job_reading *reading, const struct job *job,
                        const GArray *cores)
 {
     const struct cluster *cluster = reading->step->cluster;
+    const struct node *node = cluster_first_node(cluster, cores);
     g_autoptr(GArray) scaled = in_pool_cores(cluster, cores);
-    put_number(list_job(reading, job, cluster_first_node(cluster, cores)->pool), "cores",
-               ranges_total(scaled));
+    g_autoptr(GArray) gpus = job->gpus ? g_array_copy(job->gpus) : ranges_new();
+    ranges_keep(gpus, cores);
+    json_t *item = list_job(reading, job, node->pool);
+    put_number(item, "cores", ranges_total(scaled));
+    if (gpus->len > 0 && node->pool_gpus > 0 && ranges_total(scaled) <= MAX_PER_NODE)
+        put_number(item, "gpus", ranges_total(gpus));
 }
 
 static bool add_usage(struct step *step, const char *pool, const json_t *jobs)

@@ -18,6 +18,13 @@ bool observed_meter(struct step *step);
 /* pools.c: gives each node a pool that is marked as this cluster's, and fills the step's pools. */
 bool observed_record_pools(struct step *step);
 
+/* kinds.c: the steps of that. `taken` has the names of all pools as its keys. */
+bool observed_split_pools(struct step *step, json_t *taken);
+bool observed_add_pools(struct step *step, json_t *taken);
+
+/* A node of each pool's main kind. The caller unrefs the array. */
+GPtrArray *observed_typical_nodes(const struct cluster *cluster);
+
 /* foreign.c: keeps a pinned promise for each hold that is not the follower's own. */
 bool observed_record_foreign(struct step *step);
 

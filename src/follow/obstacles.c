@@ -3,6 +3,14 @@
 #include "follow/names.h"
 #include "follow/status.h"
 
+/* What is only counted, so that a job can have it without being on a hold's cores. */
+enum stock {
+    STOCK_LICENCES,
+    STOCK_GPUS,
+    STOCK_MEMORY,
+    STOCKS,
+};
+
 static char *down_nodes(const struct cluster *cluster, const struct hold *hold)
 {
     g_autoptr(GArray) down = ranges_new();
@@ -54,23 +62,49 @@ static const struct job *job_in_the_way(const struct cluster *cluster,
     return last;
 }
 
-/* A scheduler may reserve licences that are in use. */
-static char *licences_in_use(const struct cluster *cluster, const struct desired_hold *target,
-                             const struct hold *hold)
+static const GArray *used_by(const struct job *job, enum stock stock)
 {
+    return stock == STOCK_LICENCES ? job->licences
+           : stock == STOCK_GPUS   ? job->gpus
+                                   : job->mebibytes;
+}
+
+static int64_t stock_of(const struct node *node, enum stock stock)
+{
+    return MAX(node->count, 1) * (stock == STOCK_LICENCES ? 1
+                                  : stock == STOCK_GPUS   ? node->shape.gpus
+                                                          : node->shape.mebibytes);
+}
+
+/* Whether other jobs leave less than was promised. */
+static char *in_use(const struct cluster *cluster, const struct desired_hold *target,
+                    const struct hold *hold, enum stock stock, const GArray *promised)
+{
+    static const char *const names[] = {"licences of", "GPUs on", "memory on"};
     int64_t time = MAX(hold->start, cluster->now + SLACK_SECONDS);
-    g_autoptr(GArray) taken = g_array_copy(hold->licences);
-    FOR_EACH (const struct job, job, taken->len ? cluster->jobs : NULL)
-        if (job->running && job->licences && job->end > time &&
+    g_autoptr(GArray) taken = g_array_copy((GArray *)promised);
+    FOR_EACH (const struct job, job, promised->len ? cluster->jobs : NULL)
+        if (job->running && job->end > time && ranges_meet(used_by(job, stock), promised) &&
             is_outsider(job, target, hold->start <= cluster->now))
-            ranges_add(taken, job->licences);
-    ranges_keep(taken, hold->licences);
+            ranges_add(taken, used_by(job, stock));
+    ranges_keep(taken, promised);
     FOR_EACH (const struct range, range, taken)
         for (int64_t number = range->first; number < range->stop; number++)
-            if (range->each > cluster_node(cluster, number)->count)
-                return g_strdup_printf("other jobs have some of its licences of %s",
+            if (range->each > stock_of(cluster_node(cluster, number), stock) &&
+                range->each > ranges_at(promised, number))
+                return g_strdup_printf("other jobs have some of its %s %s", names[stock],
                                        cluster_node(cluster, number)->name);
     return NULL;
+}
+
+static char *any_in_use(const struct cluster *cluster, const struct desired_hold *target,
+                        const struct hold *hold)
+{
+    const GArray *promised[STOCKS] = {hold->licences, hold->gpus, target->unheld};
+    char *reason = NULL;
+    for (enum stock stock = 0; !reason && stock < (hold->whole ? STOCK_GPUS : STOCKS); stock++)
+        reason = in_use(cluster, target, hold, stock, promised[stock]);
+    return reason;
 }
 
 struct obstacle obstacle_to(const struct cluster *cluster, const struct desired_hold *target)
@@ -84,10 +118,10 @@ struct obstacle obstacle_to(const struct cluster *cluster, const struct desired_
         return (struct obstacle){OBSTACLE_LASTING, lasting};
     enum obstacle_kind kind =
         hold_started(hold, cluster->now) ? OBSTACLE_PASSING : OBSTACLE_LASTING;
-    char *licences = licences_in_use(cluster, target, hold);
-    const struct job *job = licences ? NULL : job_in_the_way(cluster, target, hold);
+    char *lacking = any_in_use(cluster, target, hold);
+    const struct job *job = lacking ? NULL : job_in_the_way(cluster, target, hold);
     if (!job)
-        return (struct obstacle){licences ? kind : OBSTACLE_NONE, licences};
+        return (struct obstacle){lacking ? kind : OBSTACLE_NONE, lacking};
     if (job->unlimited)
         return (struct obstacle){
             job->end > hold->start ? OBSTACLE_LASTING : OBSTACLE_NONE,

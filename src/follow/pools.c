@@ -1,6 +1,5 @@
 /* Finding each node's pool, and making one for those that have none. */
 #include <inttypes.h>
-#include <string.h>
 
 #include "base/hostlist.h"
 #include "base/size.h"
@@ -73,100 +72,6 @@ static bool find_pools(struct step *step, json_t *taken, bool *complete)
     return reply != NULL;
 }
 
-/* Nodes that are alike in all that a promise can depend on. */
-struct node_kind {
-    const struct node *first;
-    const char *pool; /* that has some of them already, in their shape; or NULL */
-    GPtrArray *fresh; /* the names of those that have none */
-};
-
-static void clear_kind(void *kind)
-{
-    g_ptr_array_unref(((struct node_kind *)kind)->fresh);
-}
-
-static bool is_alike(const struct node *a, const struct node *b)
-{
-    return !a->count && !b->count && memcmp(&a->shape, &b->shape, sizeof a->shape) == 0 &&
-           g_strcmp0(a->gpu_model, b->gpu_model) == 0 && g_strcmp0(a->features, b->features) == 0 &&
-           g_strcmp0(a->partitions, b->partitions) == 0;
-}
-
-static struct node_kind *kind_of(GArray *kinds, const struct node *node)
-{
-    FOR_EACH (struct node_kind, kind, kinds)
-        if (is_alike(kind->first, node))
-            return kind;
-    g_array_append_vals(kinds, &(struct node_kind){node, NULL, g_ptr_array_new()}, 1);
-    return &g_array_index(kinds, struct node_kind, kinds->len - 1);
-}
-
-static GArray *sort_into_kinds(const struct step *step)
-{
-    GArray *kinds = g_array_new(FALSE, FALSE, sizeof(struct node_kind));
-    g_array_set_clear_func(kinds, clear_kind);
-    FOR_EACH (const struct node, node, step->cluster->nodes) {
-        struct node_kind *kind = node->ignored ? NULL : kind_of(kinds, node);
-        if (kind && !node->pool)
-            g_ptr_array_add(kind->fresh, (char *)node->name);
-        else if (kind && !kind->pool && node->pool_cores == node->shape.cores)
-            kind->pool = node->pool;
-    }
-    return kinds;
-}
-
-static struct short_text name_for(const struct node *node, json_t *taken)
-{
-    const char *given = node->count ? node->name : node->pool_name;
-    g_autofree char *prefix = given ? g_strdup(given) : hostlist_stem(node->name);
-    struct short_text name = short_text_of("%s", prefix);
-    for (int number = 2; !node->count && json_object_get(taken, name.text); number++)
-        name = short_text_of("%s-%d", prefix, number);
-    put_flag(taken, name.text, true);
-    return name;
-}
-
-static bool add_kind(struct step *step, const struct node_kind *kind, json_t *taken)
-{
-    const struct node *node = kind->first;
-    g_autofree char *hosts =
-        hostlist_compress((const char *const *)kind->fresh->pdata, kind->fresh->len);
-    struct short_text name = kind->pool ? short_text_of("%s", kind->pool) : name_for(node, taken);
-    json_t *request =
-        json_pack("{ss ss}", "op", kind->pool ? "pool.set" : "pool.add", "pool", name.text);
-    if (kind->pool) {
-        put_text(request, "add", hosts);
-    } else {
-        /* As `nodes`, a lone name of digits would be a count. */
-        put(request, "nodes",
-            node->count ? json_integer(node->count)
-                        : json_sprintf(hosts[strspn(hosts, G_CSET_DIGITS)] ? "%s" : "[%s]", hosts));
-        put_number(request, "cores", node->shape.cores);
-        put_number(request, "gpus", node->shape.gpus);
-        if (node->gpu_model)
-            put_text(request, "gpu_model", node->gpu_model);
-        if (node->shape.mebibytes)
-            put_text(request, "memory", memory_text(node->shape.mebibytes).text);
-    }
-    g_autoptr(json_t) reply = step_write(step, request);
-    if (reply)
-        step_tell(step, "add %s to the pool %s",
-                  node->count ? counted(node->count, node->licence ? "licence" : "node").text
-                              : hosts,
-                  name.text);
-    return reply != NULL;
-}
-
-/* A new node joins its kind. */
-static bool add_pools(struct step *step, json_t *taken)
-{
-    g_autoptr(GArray) kinds = sort_into_kinds(step);
-    FOR_EACH (const struct node_kind, kind, kinds)
-        if (kind->fresh->len > 0 && !add_kind(step, kind, taken))
-            return false;
-    return true;
-}
-
 static bool adopt(struct step *step, const char *name, const json_t *pool)
 {
     const struct cluster *cluster = step->cluster;
@@ -195,6 +100,25 @@ static bool adopt(struct step *step, const char *name, const json_t *pool)
     return reply != NULL;
 }
 
+/* Where a scheduler tells of no features at all, those that an admin gave the pool stay. */
+static bool label(struct step *step, const struct node *node, const json_t *pool)
+{
+    g_autoptr(json_t) request = json_pack("{ss ss}", "op", "pool.set", "pool", node->pool);
+    g_auto(GStrv) features = g_strsplit(node->features ? node->features : "", ",", 0);
+    g_autoptr(json_t) list = json_array();
+    for (char **feature = features; *feature; feature++)
+        append_text(list, *feature);
+    if (node->gpu_model && g_strcmp0(node->gpu_model, text_of(pool, "gpu_model")) != 0)
+        put_text(request, "gpu_model", node->gpu_model);
+    if ((node->features || (node->partitions && count_of(pool, "features") > 0)) &&
+        !json_equal(list, json_object_get(pool, "features")))
+        json_object_set(request, "features", list);
+    if (!json_object_get(request, "gpu_model") && !json_object_get(request, "features"))
+        return true;
+    g_autoptr(json_t) reply = step_write(step, json_incref(request));
+    return reply || step_warn_and_go_on(step, node->pool);
+}
+
 static json_t *scheduler_of(struct step *step, const struct node *node)
 {
     json_t *scheduler = json_object();
@@ -211,21 +135,10 @@ static json_t *scheduler_of(struct step *step, const struct node *node)
     return scheduler;
 }
 
-/* A node that is in no partition for now says nothing of its kind. */
-static const struct node *typical_node(const struct cluster *cluster, const char *pool)
+static bool describe(struct step *step, const struct node *node, json_t *pool)
 {
-    const struct node *typical = NULL;
-    FOR_EACH (const struct node, node, cluster->nodes)
-        if (g_strcmp0(node->pool, pool) == 0 &&
-            (!typical || (node->partitions && !typical->partitions)))
-            typical = node;
-    return typical;
-}
-
-static bool describe(struct step *step, const char *name, json_t *pool)
-{
-    const struct node *node = typical_node(step->cluster, name);
-    g_autoptr(json_t) scheduler = node ? scheduler_of(step, node) : NULL;
+    const char *name = node->pool;
+    g_autoptr(json_t) scheduler = scheduler_of(step, node);
     if (!scheduler || json_equal(scheduler, json_object_get(pool, "scheduler")))
         return true;
     json_t *request = json_pack("{ss ss}", "op", "follower.pool", "pool", name);
@@ -239,13 +152,22 @@ bool observed_record_pools(struct step *step)
 {
     bool complete = false;
     g_autoptr(json_t) taken = json_object();
-    if (!find_pools(step, taken, &complete) ||
-        (!complete && !(add_pools(step, taken) && find_pools(step, taken, &complete))))
+    int64_t changes = step->changes;
+    if (!find_pools(step, taken, &complete) || !observed_split_pools(step, taken) ||
+        (step->changes > changes && !find_pools(step, taken, &complete)) ||
+        (!complete && !(observed_add_pools(step, taken) && find_pools(step, taken, &complete))))
         return false;
     const char *name = NULL;
     json_t *pool = NULL;
     json_object_foreach (step->pools, name, pool)
-        if (!adopt(step, name, pool) || !describe(step, name, pool))
+        if (!adopt(step, name, pool))
             return false;
+    g_autoptr(GPtrArray) typical = observed_typical_nodes(step->cluster);
+    for (guint i = 0; i < typical->len; i++) {
+        const struct node *node = typical->pdata[i];
+        pool = json_object_get(step->pools, node->pool);
+        if (!label(step, node, pool) || !describe(step, node, pool))
+            return false;
+    }
     return complete || invalid(step->failure, "some of the nodes could not be given a pool");
 }

@@ -114,8 +114,7 @@ static void judge_promise(struct enforcement_status *status, const struct step *
     const json_t *slot = json_object_get(promise, "slot");
     bool whole = holds && ((const struct desired_hold *)holds->pdata[0])->hold->whole;
     bool lacks_gpus = number_of(slot, "gpus") > 0 && !step_pool_holds(step, promise, "gpus");
-    if (!whole && (lacks_gpus ||
-                   (json_object_get(slot, "memory") && !step_pool_holds(step, promise, "memory"))))
+    if (!whole && (lacks_gpus || flag_of(promise, "memory_unheld")))
         worsen(status, STATE_REFUSED,
                g_strdup_printf("%s can't hold %s on part of a node, so only its cores are held; "
                                "reserve whole nodes instead",

@@ -14,8 +14,9 @@ struct follower {
     char *cluster;      /* that it has claimed */
     int64_t claimed_at; /* on the monotonic clock */
     bool has_checked;
-    int64_t seen;  /* when the last step that was finished began, or 0 */
-    json_t *users; /* as they were last told */
+    int64_t seen;    /* when the last step that was finished began, or 0 */
+    json_t *unsplit; /* why these nodes could not leave their pool, and when to try again */
+    json_t *users;   /* as they were last told */
     int64_t metered;
     int64_t seq;       /* of the log, when it last read the plan */
     guint plan_digest; /* of what there was to enforce then */

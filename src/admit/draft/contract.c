@@ -18,7 +18,7 @@ static bool describes_a_stage(const struct change_request *request)
 
 /* What is left out stays as `stage` has it. A gang that was the whole stage stays so. */
 static bool read_stage(struct call *call, const struct stage_request *request, struct pool *pool,
-                       struct stage *stage)
+                       struct stage *stage, struct verdict *verdict)
 {
     struct booking_part sized = {.pool = pool, .draft.calendar = pool->calendar};
     bool is_core = stage->slot.cores == 1 && stage->slot.gpus == 0;
@@ -43,16 +43,27 @@ static bool read_stage(struct call *call, const struct stage_request *request, s
     stage->duration = request->duration.given ? request->duration.value : stage->duration;
     if (stage->duration == 0 || stage->count == 0)
         return invalid(call->failure, "a stage needs a duration, and a size of at least 1");
-    return stage->count % stage->gang == 0 ||
-           invalid(call->failure, "gang: the stage's size, %" PRId64 ", is no multiple of %" PRId64,
-                   stage->count, stage->gang);
+    if (stage->count % stage->gang != 0)
+        return invalid(call->failure,
+                       "gang: the stage's size, %" PRId64 ", is no multiple of %" PRId64,
+                       stage->count, stage->gang);
+    if (keeps_slot || !size_is_given(&request->size))
+        return true;
+    /* Gangs run apart, so each needs any whole nodes for itself. */
+    sized.draft.terms.count = stage->gang;
+    scheduler_widen(call, &request->size, &sized, verdict);
+    stage->count = stage->count / stage->gang * sized.draft.terms.count;
+    stage->gang = sized.draft.terms.count;
+    stage->slot = terms_details(&sized.draft.terms)->slot;
+    return true;
 }
 
-static bool read_list(struct call *call, const GArray *list, struct pool *pool, GArray *stages)
+static bool read_list(struct call *call, const GArray *list, struct pool *pool, GArray *stages,
+                      struct verdict *verdict)
 {
     FOR_EACH (const struct stage_request, request, list) {
         struct stage stage = {0};
-        if (!read_stage(call, request, pool, &stage))
+        if (!read_stage(call, request, pool, &stage, verdict))
             return failed_in(call->failure, "stages: item %u", stages->len + 1);
         g_array_append_val(stages, stage);
     }
@@ -60,7 +71,7 @@ static bool read_list(struct call *call, const GArray *list, struct pool *pool, 
 }
 
 static bool read_stages(struct call *call, const struct change_request *request, struct pool *pool,
-                        struct details *details)
+                        struct details *details, struct verdict *verdict)
 {
     const GArray *old = details->contract.stages;
     if (request->contract.stages && describes_a_stage(request))
@@ -74,8 +85,8 @@ static bool read_stages(struct call *call, const struct change_request *request,
     g_autoptr(GArray) stages = stages_new();
     struct stage_request single = {request->size, request->times.duration, request->contract.gang};
     struct stage only = old ? g_array_index(old, struct stage, 0) : (struct stage){0};
-    if (request->contract.stages ? !read_list(call, request->contract.stages, pool, stages)
-                                 : !read_stage(call, &single, pool, &only))
+    if (request->contract.stages ? !read_list(call, request->contract.stages, pool, stages, verdict)
+                                 : !read_stage(call, &single, pool, &only, verdict))
         return false;
     if (!request->contract.stages)
         g_array_append_val(stages, only);
@@ -297,7 +308,7 @@ static bool read_recurring(struct call *call, const struct change_request *reque
 }
 
 static bool contract_read(struct call *call, const struct change_request *request,
-                          struct contract_change *change)
+                          struct contract_change *change, struct verdict *verdict)
 {
     struct terms *terms = &change->terms;
     struct details *details = ledger_edit_details(call->ledger, terms);
@@ -314,7 +325,7 @@ static bool contract_read(struct call *call, const struct change_request *reques
         return invalid(call->failure, "except and restore are for a contract that recurs");
     change->from = call->moment.now;
     change->skip_after = request->skip_conflicts ? -1 : instant_horizon(call->moment.now);
-    if (!read_stages(call, request, change->pool, details))
+    if (!read_stages(call, request, change->pool, details, verdict))
         return false;
     set_size(change->pool, terms, details);
     return (recurs ? read_recurring : read_once)(call, request, change, details);
@@ -358,7 +369,7 @@ bool draft_contract(struct call *call, struct booking *booking, struct verdict *
                                        .replaces = draft->replaces,
                                        .terms = draft->terms,
                                        .headroom = call_headroom(call, part->pool)};
-    if (!contract_read(call, request, change))
+    if (!contract_read(call, request, change, verdict))
         return false;
     draft->terms = change->terms;
     bool ok = qos_settle(call, qos, part, verdict);

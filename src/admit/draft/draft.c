@@ -157,8 +157,10 @@ bool draft_new(struct call *call, const struct change_request *request, bool ope
         return false;
     if (request->qos)
         details_set_text(&ledger_edit_details(call->ledger, terms)->qos, request->qos);
-    if (terms->kind == KIND_RESERVATION)
+    if (terms->kind == KIND_RESERVATION) {
+        scheduler_widen(call, &request->size, part, verdict);
         return draft_reservation(call, request, part, verdict);
+    }
     if (terms->kind == KIND_OUTAGE)
         return draft_outage(call, request, part);
     return !request->reservation || access_join(call, request, part, verdict);
@@ -302,6 +304,8 @@ bool booking_draft(struct call *call, struct booking *booking, struct verdict *v
     booking->contract = (struct contract_change){0};
     bool ok = call_spend(call, WORK_A_DRAFT) &&
               (request->id ? draft_all_changes : draft_all_new)(call, booking, verdict);
+    FOR_EACH (const struct booking_part, part, booking->parts)
+        ok = ok && scheduler_admits(call, booking, part, verdict);
     FOR_EACH (struct booking_part, part, request->adjust ? booking->parts : NULL)
         ok = ok && request->adjust(call, part, request->adjust_context);
     return ok;

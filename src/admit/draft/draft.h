@@ -155,6 +155,17 @@ bool access_allows(struct call *call, const struct promise *reservation, const c
 /* Whether this machine surely has no such group. */
 bool access_group_is_unknown(const char *name);
 
+/* scheduler.c */
+
+/* Gives a reservation that has just been sized the cores, or the whole nodes, by which its pool's
+ * scheduler can hold its GPUs and the memory that it names. With force it stays as it is. */
+void scheduler_widen(struct call *call, const struct size_request *size, struct booking_part *part,
+                     struct verdict *verdict);
+
+/* Refuses a reservation or contract whose jobs could use none of the pool's partitions. */
+bool scheduler_admits(struct call *call, const struct booking *booking,
+                      const struct booking_part *part, struct verdict *verdict);
+
 /* qos.c */
 
 /* Gives the part this QoS, unless it is NULL. Refuses a lease whose reservation is tied to another,

@@ -1,8 +1,12 @@
 /* What a follower tells of its cluster, beside jobs: when it was seen, what its scheduler can hold,
  * its partitions, and the users of its accounts. */
 #include <stdlib.h>
+#include <string.h>
 
+#include "admit/admit.h"
+#include "admit/draft/draft.h"
 #include "api/followers/followed.h"
+#include "api/policy/policies.h"
 #include "base/json.h"
 #include "base/size.h"
 #include "ledger/partitions.h"
@@ -187,4 +191,31 @@ bool run_follower_users(struct call *call, const struct args *args, json_t *repl
     bool ok = store_write_follower_members(store, args->follow.cluster, text, call->failure);
     free(text);
     return ok;
+}
+
+bool run_pool_split(struct call *call, const struct args *args, json_t *reply)
+{
+    const char *name = args->follow.into;
+    struct pool *from = call_pool(call, args->pool);
+    const struct pool *into = ledger_pool(call->ledger, name);
+    g_autoptr(GArray) leaving = from ? nodes_named(call, from, "on", args->on) : NULL;
+    if (!leaving || (into && !call_pool(call, name)))
+        return false;
+    if (into && (into == from || !pool_node_names(into) ||
+                 !g_str_equal(into->row.cluster, from->row.cluster) ||
+                 memcmp(&into->calendar->node, &from->calendar->node, sizeof(struct shape)) != 0))
+        return invalid(call->failure,
+                       "into: %s is not another pool of named nodes like those of %s", name,
+                       from->row.name);
+    g_auto(verdict_t) verdict = {0};
+    if (!admit_split(call, from, leaving, name, &verdict)) {
+        if (call->failure->code == FAILURE_REFUSED)
+            put_text(reply, "reason", "nodes_taken");
+        return false;
+    }
+    shares_warn(call, from->row.name, reply);
+    put_text(reply, "pool", from->row.name);
+    put_text(reply, "into", name);
+    put_number(reply, "nodes", ranges_total(leaving));
+    return true;
 }

@@ -13,7 +13,7 @@ enum {
 };
 
 handler run_follower_claim, run_follower_plan, run_follower_report, run_follower_pool,
-    run_follower_users, run_follower_move;
+    run_follower_users, run_follower_move, run_pool_split;
 
 /* The items of `marks`, `partitions` and `projects`. */
 extern const struct field mark_fields[], partition_fields[], account_fields[];

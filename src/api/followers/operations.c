@@ -27,6 +27,19 @@ const struct field account_fields[] = {
 
 const struct operation follow_operations[] = {
     {
+        .name = "pool.split",
+        .summary = "Move some of a pool's nodes to another pool, with what is promised on them",
+        .example = "pool split gpu --on g[081-160] --into v100",
+        .arguments = {"pool"},
+        .fields = FIELDS(
+            FIELD(pool, NAME, "the pool", REQUIRED),
+            FIELD(on, HOSTS, "the nodes that leave it", REQUIRED),
+            FIELD_IN(follow, into, NAME, "a pool of nodes of that size, or a new one", REQUIRED)),
+        .access = ACCESS_WRITE,
+        .for_admins = true,
+        .run = run_pool_split,
+    },
+    {
         .name = "follower.claim",
         .summary = "For followers: take or keep the sole right to act on a cluster, for a minute",
         .example = "follower claim hpc --follower head1:4711",

@@ -128,6 +128,17 @@ static void put_partition(json_t *item, const struct call *call, struct promise_
              partition ? partition->name : failure.message);
 }
 
+/* Only more than comes with its cores or GPUs can be known to have been asked for by name. */
+static bool is_memory_unheld(struct promise_ref part)
+{
+    const struct pool_row *row = &part.pool->row;
+    struct shape slot = terms_details(&part.promise->terms)->slot;
+    int64_t share = slot.gpus > 0 ? shape_for_gpus(pool_node(row), slot.gpus).mebibytes : 0;
+    int64_t per_core = row->scheduler.max_mebibytes_per_core;
+    return slot.mebibytes > MAX(share, slot.cores * MAX(per_core, pool_memory_per_core(row))) &&
+           (per_core > 0 || row->scheduler.traits & TRAIT_WHOLE_FOR_MEMORY);
+}
+
 static void list_promise(json_t *item, const struct call *call, struct promise_ref part)
 {
     put_open_promise(item, call, part);
@@ -136,6 +147,8 @@ static void list_promise(json_t *item, const struct call *call, struct promise_r
     put_text(item, "version", followed_version(part).text);
     put_text(item, "qos", terms_details(&part.promise->terms)->qos);
     put_partition(item, call, part);
+    if (is_memory_unheld(part))
+        put_flag(item, "memory_unheld", true);
     json_t *mark = followed_mark(part);
     put(item, "enforcement", mark ? mark : json_null());
     struct plan_listing listing = {

@@ -73,6 +73,7 @@ static const char *reason_of(const struct verdict *verdict)
         [REFUSAL_START_BEYOND_HORIZON] = "horizon",
         [REFUSAL_END_BEYOND_HORIZON] = "horizon",
         [REFUSAL_FOLLOWED] = "followed",
+        [REFUSAL_PARTITION] = "partition",
         [REFUSAL_DEADLINE_BEYOND_HORIZON] = "horizon",
         [REFUSAL_GANG_TOO_LARGE] = "capacity",
         [REFUSAL_NO_PLAN] = "no_plan",
@@ -309,6 +310,9 @@ static void word_refusal(json_t *reply, struct call *call, const struct verdict 
     case REFUSAL_DEADLINE_BEYOND_HORIZON:
         word_horizon(call, "deadline", verdict->time);
         break;
+    case REFUSAL_PARTITION:
+        REFUSED("in %s, %s; choose another pool", pool->name, verdict->unusable.text);
+        break;
     case REFUSAL_FOLLOWED:
         REFUSED("the leases of %s are the jobs that %s runs, so one made here would hold nothing; "
                 "use 'reserve' to set nodes aside, and submit jobs to that",
@@ -334,8 +338,23 @@ static void word_refusal(json_t *reply, struct call *call, const struct verdict 
     }
 }
 
+static void warn_of_widening(json_t *reply, enum widening widening)
+{
+    static const char *const warnings[] = {
+        [WIDENED_FOR_GPUS] =
+            "the scheduler can't hold GPUs on part of a node, so this takes whole nodes",
+        [WIDENED_FOR_MEMORY] =
+            "the scheduler can't hold memory on part of a node, so this takes whole nodes",
+        [WIDENED_TO_CORES] =
+            "the scheduler holds memory only by the core, so this takes more cores",
+    };
+    if (widening != WIDENED_NOT)
+        reply_warn(reply, warnings[widening]);
+}
+
 bool put_verdict(json_t *reply, struct call *call, const struct verdict *verdict, bool granted)
 {
+    warn_of_widening(reply, verdict->widening);
     bool refused = verdict->refusal != REFUSAL_NONE;
     if (!granted && !refused)
         return false;

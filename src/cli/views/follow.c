@@ -61,6 +61,14 @@ void view_marks(const struct view *view, const json_t *reply)
     say("Marked %s anew.", counted(number_of(reply, "changed"), "promise").text);
 }
 
+void view_pool_split(const struct view *view, const json_t *reply)
+{
+    (void)view;
+    announce(TONE_GOOD, "Moved", "%s from %s to %s, with their promises.",
+             counted(number_of(reply, "nodes"), "node").text, text_of(reply, "pool"),
+             text_of(reply, "into"));
+}
+
 void view_followed_pool(const struct view *view, const json_t *reply)
 {
     (void)view;

@@ -7,6 +7,7 @@
 /* The lines under a promise of a followed pool. For any other it prints nothing. */
 void say_enforcement(const struct view *view, const json_t *promise);
 
+void view_pool_split(const struct view *view, const json_t *reply);
 void view_followed_pool(const struct view *view, const json_t *reply);
 void view_followed_move(const struct view *view, const json_t *reply);
 void view_followed_members(const struct view *view, const json_t *reply);

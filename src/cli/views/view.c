@@ -67,6 +67,7 @@ static viewer *viewer_of(const char *op)
         {"follower.plan", view_follower_plan},
         {"follower.move", view_followed_move},
         {"follower.report", view_marks},
+        {"pool.split", view_pool_split},
         {"follower.pool", view_followed_pool},
         {"follower.users", view_followed_members},
     };

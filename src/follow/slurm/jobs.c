@@ -137,6 +137,7 @@ enum past_field {
     PAST_END,
     PAST_CPUS,
     PAST_NODES,
+    PAST_TRES,
     PAST_FIELDS,
 };
 
@@ -156,6 +157,10 @@ static void read_finished(struct cluster *cluster, char **fields, GArray *jobs)
         return;
     job.cores =
         cores_spread(room, units_for(job.threads, cluster_first_node(cluster, room)->threads));
+    g_strdelimit(fields[PAST_TRES], ",", ' ');
+    int64_t gpus = slurm_number_at(fields[PAST_TRES], "gres/gpu");
+    ranges_level(room, MAX_PER_NODE);
+    job.gpus = gpus > 0 ? cores_spread(room, MIN(gpus, MAX_PER_NODE)) : NULL;
     g_array_append_val(jobs, job);
 }
 
@@ -168,7 +173,7 @@ bool slurm_history(struct step *step, int64_t since, GArray *jobs)
         slurm_of(step),
         ARGS("sacct", "-a", "-X", "-n", "-p", short_text_of("--delimiter=%s", mark.text).text, "-S",
              short_text_of("uts%" PRId64, since).text, "-E", "now", "-o",
-             "JobIDRaw,User,Account,Reservation,Start,End,AllocCPUS,NodeList"),
+             "JobIDRaw,User,Account,Reservation,Start,End,AllocCPUS,NodeList,AllocTRES"),
         step->failure);
     for (char *rest = text; text && *rest;) {
         char *fields[PAST_FIELDS];

@@ -174,8 +174,24 @@ bool slurm_describe(struct step *step, const struct node *node, json_t *schedule
     return true;
 }
 
+static bool is_in_any(const struct node *node, const GPtrArray *partitions)
+{
+    for (guint i = 0; i < partitions->len; i++)
+        if (list_has(node->partitions, partitions->pdata[i]))
+            return true;
+    return partitions->len == 0 || node->down;
+}
+
 void slurm_check_partitions(const struct step *step, struct desired_hold *target)
 {
+    /* Its pool may have nodes of another kind still. */
+    FOR_EACH (const struct range, range, target->hold->cores)
+        for (int64_t number = range->first; number < range->stop; number++)
+            if (!is_in_any(cluster_node(step->cluster, number), target->partitions))
+                desired_fall_short(target,
+                                   g_strdup_printf("%s is not in the partition %s",
+                                                   cluster_node(step->cluster, number)->name,
+                                                   (const char *)target->partitions->pdata[0]));
     for (guint i = 0; i < target->partitions->len; i++) {
         const char *name = target->partitions->pdata[i];
         g_autofree char *state = slurm_value(line_of(slurm_of(step), name), "State");

@@ -241,7 +241,7 @@ int64_t slurm_memory_per_core(const struct slurm *slurm, const struct node *node
 bool slurm_tracks_gpus(const struct slurm *slurm, const char *model);
 bool slurm_describe(struct step *step, const struct node *node, json_t *scheduler);
 
-/* Gives it a shortfall if a partition for its jobs is not up. */
+/* Gives it a shortfall if a partition for its jobs is not up, or lacks its nodes. */
 void slurm_check_partitions(const struct step *step, struct desired_hold *target);
 char *slurm_usage(struct step *step, const char *holds, const struct desired_hold *first);
 

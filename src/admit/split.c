@@ -1,0 +1,250 @@
+/* Moving some of a pool's nodes to another pool, with what is promised on them.
+ *
+ * A promise goes by the nodes that it has now or next. One that has both kinds becomes a part in
+ * each pool, under the one name. A contract stays, and is placed on what is left.
+ */
+#include "admit/admit.h"
+#include "ledger/policies.h"
+#include "model/placement.h"
+
+struct split {
+    struct call *call;
+    struct pool *from, *into;
+    const GArray *leaving;
+};
+
+/* The part that is on the leaving nodes, by their numbers in the other pool. NULL gives NULL. */
+static GArray *renumbered(const struct split *split, const GArray *amounts)
+{
+    GArray *moved = amounts ? ranges_new() : NULL;
+    FOR_EACH (const struct range, range, amounts) {
+        for (int64_t node = range->first; node < range->stop; node++) {
+            int64_t number = node_number(pool_node_names(split->into),
+                                         node_name(pool_node_names(split->from), node));
+            if (ranges_at(split->leaving, node) > 0)
+                g_array_append_vals(moved, &(struct range){number, number + 1, range->each}, 1);
+        }
+    }
+    if (moved)
+        ranges_tidy(moved);
+    return moved;
+}
+
+static GArray *staying(const struct split *split, const GArray *amounts)
+{
+    GArray *left = amounts ? g_array_copy((GArray *)amounts) : NULL;
+    if (left)
+        ranges_drop(left, split->leaving);
+    return left;
+}
+
+typedef GArray *side_taker(const struct split *split, const GArray *amounts);
+
+static int64_t next_time(const struct terms *terms, int64_t now)
+{
+    const GArray *occurrences = terms_details(terms)->when.occurrences;
+    FOR_EACH (const struct span, span, occurrences)
+        if (span->end > now)
+            return MAX(span->start, now);
+    return MAX(terms->start, now);
+}
+
+static bool is_even(const struct terms *terms, int64_t now)
+{
+    FOR_EACH (const struct span, span, terms_details(terms)->when.occurrences)
+        if (span->end > now && span->count != terms->count)
+            return false;
+    return true;
+}
+
+/* With `anew` it has no past, which the part that it comes from has been charged for. */
+static void resize_occurrences(struct terms *terms, struct details *details, int64_t count,
+                               int64_t now, bool anew)
+{
+    GArray *spans = spans_new();
+    FOR_EACH (const struct span, old, details->when.occurrences) {
+        struct span span = *old;
+        span.count = span.end > now && count != terms->count ? count : span.count;
+        span.start = anew ? MAX(span.start, now) : span.start;
+        if (span.start < span.end)
+            g_array_append_val(spans, span);
+    }
+    if (anew && spans->len > 0)
+        terms->start = g_array_index(spans, struct span, 0).start;
+    details_set_array(&details->when.occurrences, spans);
+}
+
+/* The terms for `count` slots on one side, where it is first tried on these nodes throughout. */
+static struct terms part_on(const struct split *split, const struct terms *whole, side_taker *side,
+                            const GArray *nodes, int64_t count)
+{
+    int64_t now = split->call->moment.now;
+    struct terms terms = *whole;
+    struct details *details = ledger_edit_details(split->call->ledger, &terms);
+    bool anew = side == renumbered;
+    terms.start = anew ? MAX(terms.start, now) : terms.start;
+    if (terms_intermittent(&terms))
+        resize_occurrences(&terms, details, count, now, anew);
+    if (terms_first_available(&terms)) {
+        details->when.timing = TIMING_ONCE;
+        details_set_array(&details->when.arrivals, NULL);
+    }
+    terms.count = count;
+    details_set_array(&details->where.on, side(split, details->where.on));
+    details_set_array(&details->where.within, side(split, details->where.within));
+    details_set_array(&details->where.per_node, side(split, details->where.per_node));
+    details_set_array(&details->core_ids, NULL);
+    details_set_array(&details->gpu_ids, NULL);
+    if (nodes->len == 0)
+        return terms;
+    g_autoptr(GArray) own = side(split, nodes);
+    GArray *placement = placement_new();
+    FOR_EACH (const struct span, span, details->when.occurrences)
+        if (span->end > now && span->count >= ranges_total(own))
+            placement_add(placement, MAX(span->start, now), span->end, own);
+    if (!terms_intermittent(&terms))
+        placement_add(placement, terms_overdue(&terms, now) ? terms.end - 1 : MAX(terms.start, now),
+                      terms.end, own);
+    details_set_array(&details->placement, placement);
+    details->placement_broken = true;
+    return terms;
+}
+
+static bool wait_for(const struct split *split, const struct promise *promise)
+{
+    return failed(split->call->failure, FAILURE_REFUSED,
+                  "%s can't be moved to another pool as it is now",
+                  calendar_principal(split->from->calendar, promise)->id);
+}
+
+static bool divide(const struct split *split, const struct promise *promise)
+{
+    struct call *call = split->call;
+    const struct terms *terms = &promise->terms;
+    const struct details *details = terms_details(terms);
+    int64_t now = call->moment.now;
+    g_autoptr(GArray) nodes = terms_nodes_at(terms, next_time(terms, now));
+    g_autoptr(GArray) left = staying(split, nodes);
+    int64_t moving = ranges_total(nodes) - ranges_total(left);
+    if (terms->kind == KIND_OUTAGE && !details->where.on)
+        moving = MAX(0, terms->count - (split->from->row.nodes - ranges_total(split->leaving)));
+    if (terms_contract(terms) || details->parent)
+        return moving == 0 || next_time(terms, now) > now || wait_for(split, promise);
+    g_autoptr(GArray) pin = renumbered(split, details->where.on);
+    if (moving == 0 && !(pin && pin->len > 0))
+        return true;
+    if ((terms_first_available(terms) && terms_full_at(terms) > now) || terms_overdue(terms, now) ||
+        (moving > 0 && moving < terms->count && !is_even(terms, now)) ||
+        (moving > 0 && calendar_find(split->into->calendar, promise->project, promise->name)))
+        return wait_for(split, promise);
+    struct cause cause = cause_after(&call->cause, "split");
+    if (moving > 0) {
+        struct terms moved = part_on(split, terms, renumbered, nodes, moving);
+        ledger_add_promise(call->ledger, split->into, promise->project, promise->name, &moved,
+                           &cause);
+    }
+    struct promise_ref ref = {split->from, promise};
+    if (moving == terms->count) {
+        ledger_release_promise(call->ledger, ref, &cause);
+        return true;
+    }
+    struct terms kept = part_on(split, terms, staying, nodes, terms->count - moving);
+    ledger_change_promise(call->ledger, ref, &kept, &cause);
+    return true;
+}
+
+/* A share is so many of the old pool's cores, which only an admin can say how to divide. */
+static void copy_limits(const struct split *split)
+{
+    struct ledger *ledger = split->call->ledger;
+    g_autoptr(GPtrArray) policies = ledger_policies(ledger);
+    for (guint i = 0; i < policies->len; i++) {
+        struct policy policy = *(const struct policy *)policies->pdata[i];
+        if (!g_str_equal(policy.pool, split->from->row.name))
+            continue;
+        g_strlcpy(policy.pool, split->into->row.name, sizeof policy.pool);
+        policy.owns_cores = policy.window = NEVER;
+        *policy.qos = *policy.normal_qos = '\0';
+        record_policy(ledger, &policy, &split->call->cause);
+    }
+}
+
+static bool add_nodes(struct split *split, const char *name)
+{
+    struct call *call = split->call;
+    g_autoptr(GPtrArray) names = g_ptr_array_new();
+    FOR_EACH (const struct range, range, split->leaving)
+        for (int64_t node = range->first; node < range->stop; node++)
+            g_ptr_array_add(names, (char *)node_name(pool_node_names(split->from), node));
+    bool is_new = !split->into;
+    struct pool_row row = (is_new ? split->from : split->into)->row;
+    if (is_new) {
+        g_strlcpy(row.name, name, sizeof row.name);
+        row.after_serial = ledger_site(call->ledger)->last_serial;
+        row.headroom = 0;
+    }
+    if (!(row.node_names =
+              node_names_edit(is_new ? NULL : row.node_names, names, NULL, call->failure)))
+        return false;
+    row.nodes = ranges_total(node_names_present(row.node_names));
+    split->into = record_pool(call->ledger, &row, &call->cause);
+    node_names_unref(row.node_names);
+    if (is_new)
+        copy_limits(split);
+    return true;
+}
+
+static bool remove_nodes(const struct split *split, struct verdict *verdict)
+{
+    g_autoptr(GPtrArray) none = g_ptr_array_new();
+    struct pool_row row = split->from->row;
+    if (!(row.node_names =
+              node_names_edit(row.node_names, none, split->leaving, split->call->failure)))
+        return false;
+    row.nodes = ranges_total(node_names_present(row.node_names));
+    row.headroom = MIN(row.headroom, row.nodes);
+    bool ok = admit_pool(split->call, split->from, &row, verdict);
+    node_names_unref(row.node_names);
+    return ok;
+}
+
+/* Adds the ids of those without a place to the set. */
+static void note_broken(const struct pool *pool, GHashTable *ids)
+{
+    g_autoptr(GPtrArray) broken =
+        pool ? calendar_group(pool->calendar, GROUP_PLACEMENT_BROKEN) : NULL;
+    for (guint i = 0; broken && i < broken->len; i++)
+        g_hash_table_add(ids, g_strdup(calendar_principal(pool->calendar, broken->pdata[i])->id));
+}
+
+bool admit_split(struct call *call, struct pool *from, const GArray *leaving, const char *into,
+                 struct verdict *verdict)
+{
+    struct split split = {call, from, ledger_pool(call->ledger, into), leaving};
+    g_autoptr(GHashTable) before = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    g_autoptr(GHashTable) after = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    note_broken(from, before);
+    note_broken(split.into, before);
+    if (!add_nodes(&split, into))
+        return false;
+    g_autoptr(GPtrArray) promises = calendar_all(from->calendar);
+    g_ptr_array_sort(promises, promise_compare);
+    for (guint i = 0; i < promises->len; i++)
+        if (!divide(&split, promises->pdata[i]))
+            return false;
+    repair_after_change(call->ledger, split.into, call->moment.now, NEVER, &call->cause);
+    /* What was in conflict before may stay so; only new conflicts refuse it. */
+    struct call regardless = *call;
+    regardless.force = true;
+    split.call = &regardless;
+    if (!remove_nodes(&split, verdict))
+        return false;
+    note_broken(from, after);
+    note_broken(split.into, after);
+    g_autoptr(GList) ids = g_list_sort(g_hash_table_get_keys(after), (GCompareFunc)g_strcmp0);
+    for (const GList *id = call->force ? NULL : ids; id; id = id->next)
+        if (!g_hash_table_contains(before, id->data))
+            return failed(call->failure, FAILURE_REFUSED, "%s would have no place in either pool",
+                          (const char *)id->data);
+    return true;
+}

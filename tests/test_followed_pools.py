@@ -1,0 +1,163 @@
+"""What a followed pool admits, by what its scheduler can hold; and how its nodes change pools."""
+
+import json
+import random
+import sys
+
+import pytest
+
+from harness import HOUR
+
+SHAPE = {"cores": 8, "memory": "64G", "gpus": 4}
+
+
+def follow(site, pool="g", cluster="hpc", nodes="g[1-4]", **scheduler):
+    site.ok("pool.add", pool=pool, nodes=nodes, **SHAPE)
+    site.ok("pool.set", pool=pool, cluster=cluster)
+    site.ok("follower.pool", pool=pool, **scheduler)
+
+
+def ask(site, name="x", op="reserve", **fields):
+    return site.ask(op, **{"pool": "g", "project": "bio", "name": name, "duration": "2h", **fields})
+
+
+@pytest.mark.parametrize("size, nodes", [
+    ({"gpus": 1}, 1), ({"gpus": 6, "spread": True}, 2), ({"gpus": 2, "on": "g3"}, 1),
+    ({"slots": 3, "slot": {"gpus": 3}}, 3), ({"per_node": "g1:1,g2:1", "slot": {"gpus": 1}}, 2),
+    ({"slots": 3, "slot": {"memory": "30G"}}, 2), ({"cores": 3}, None)])
+def test_whole_nodes_are_promised_for_what_cannot_be_held(site, size, nodes):
+    follow(site, whole_nodes_for=["gpus", "memory"])
+    reply = ask(site, **size)
+    assert reply.get("nodes") == nodes
+    assert ("takes whole nodes" in "".join(reply.get("warnings", []))) == bool(nodes)
+    assert site.ok("pool.list")["pools"][0]["free"] == 4 - (nodes or 1)
+    site.run("verify")
+
+
+def test_each_gang_of_a_contract_gets_whole_nodes(site):
+    follow(site, whole_nodes_for=["gpus"])
+    reply = ask(site, op="contract", slots=6, gang=2, slot={"gpus": 1}, deadline="+1d")
+    assert sum(wave["count"] for wave in reply["plan"]) == 3 and reply["stages"][0]["gang"] == 1
+
+
+def test_cores_stand_for_memory_where_jobs_have_a_limit_for_each(site):
+    follow(site, max_memory_per_core="8G")
+    assert ask(site, slots=1, slot={"cores": 2, "memory": "20G"})["slot"]["cores"] == 3
+    assert "warnings" not in ask(site, "y", slots=1, slot={"cores": 2, "memory": "16G"})
+
+
+def test_partitions_say_who_may_book_and_for_how_long(site):
+    follow(site, partitions=[{"name": "debug", "max_time": "30m", "accounts": ["*", "-guests"]},
+                             {"name": "own", "max_time": "1d", "accounts": ["geo"]}])
+    site.ok("project.set", project="geo", members=["di"])
+    for number, (fields, partition) in enumerate([
+            ({"duration": "30m"}, "debug"), ({}, None), ({"project": "geo"}, "own"),
+            ({"project": "geo", "duration": "9d"}, "own"), ({"users": ["di"]}, "own"),
+            ({"project": "geo", "accounts": ["geo", "bio"]}, None),
+            ({"project": "guests", "duration": "5m"}, None)]):
+        reply = ask(site, f"r{number}", cores=1, **fields)
+        assert reply.get("reason") == (None if partition else "partition"), fields
+        plan = site.ok("follower.plan", cluster="hpc")["promises"]
+        assert [item["partition"] for item in plan if item["name"] == f"r{number}"] == (
+            [partition] if partition else [])
+    assert site.ask("update", id="bio/r0", duration="2h")["reason"] == "partition"
+    site.ok("update", id="bio/r0", duration="10m")
+
+
+def test_a_share_of_the_site_is_divided_among_clusters(site):
+    follow(site, "a", "east", "a[1-6]")
+    follow(site, "b", "west", "b[1-2]")
+    site.ok("policy.set", project="bio", owns_cores=16, qos="prio")
+    site.ok("policy.set", project="geo", pool="b", owns=1, qos="geo")
+
+    def shares(cluster):
+        return {share["project"]: share["priority_cores"]
+                for share in site.ok("shares", cluster=cluster)["shares"]}
+
+    assert (shares("east"), shares("west")) == ({"bio": 12}, {"bio": 4, "geo": 8})
+    site.ok("reserve", pool="b", project="bio", nodes=1, duration="1h")
+    assert shares("east")["bio"] + shares("west")["bio"] == 8
+
+
+def places(site):
+    """For each promise, how many cores it has and on which nodes, now or next."""
+    found = {}
+    for promise in site.ok("follower.plan", cluster="hpc")["promises"]:
+        first = promise["pieces"][0]["start"]
+        for piece in promise["pieces"]:
+            if piece["start"] == first:
+                ends = [int(end) for end in piece["nodes"].strip("g[]").split("-")]
+                found.setdefault(promise["id"], set()).update(
+                    (node, piece["cores"], first, piece["end"])
+                    for node in range(ends[0], ends[-1] + 1))
+    return found
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_split_keeps_every_promise_on_its_nodes(site, seed):
+    generator = random.Random(seed)
+    follow(site, nodes="g[1-6]")
+    site.ok("policy.set", project="geo", pool="g", max_nodes=1)
+    for number in range(14):
+        size = generator.choice([{"nodes": 1}, {"nodes": 3}, {"cores": 11}, {"gpus": 2},
+                                 {"nodes": 1, "on": "g[3-5]"}, {"on": "g[2-5]"}])
+        ask(site, f"r{number}", start=f"+{generator.randrange(9)}h", **size,
+            **generator.choice([{}, {}, {"repeat": "FREQ=WEEKLY"}]))
+    site.ok("sync", pool="g", leases=[])
+    site.now = "2027-03-01T03:30:00Z"
+    before = places(site)
+    site.ok("pool.split", pool="g", on="g[4-6]", into="h")
+    assert places(site) == before and len(before) > 3
+    assert site.ok("conflicts")["conflicts"] == []
+    assert site.ask("reserve", pool="h", project="geo", nodes=2, start="+100d",
+                    duration="1h")["reason"] == "max_nodes"
+    site.run("verify")
+
+
+def test_a_split_waits_for_a_contract_that_needs_the_nodes(site):
+    follow(site)
+    ask(site, op="contract", nodes=4, arrival="+1d", deadline="+2d")
+    before = site.ok("list")
+    assert "bio/x" in site.ask("pool.split", pool="g", on="g4", into="h")["message"]
+    assert site.ok("list") == before and len(site.ok("pool.list")["pools"]) == 1
+
+
+PROGRAM = f"""#!{sys.executable}
+import json, pathlib, sys
+path = pathlib.Path(sys.argv[0]).with_suffix(".json")
+for line in sys.stdin:
+    request, state = json.loads(line), json.loads(path.read_text())
+    if request.pop("verb") != "observe":
+        state["reservations"] = [each for each in state["reservations"]
+                                 if each["name"] != request["name"]]
+        state["reservations"] += [request] * ("cores" in request)
+        path.write_text(json.dumps(state))
+    print(json.dumps({{"ok": True, **state}}), flush=True)
+"""
+
+
+@pytest.mark.parametrize("holds", [["gpus", "memory"], []])
+def test_a_program_is_told_of_gpus_and_memory_if_it_holds_them(site, holds):
+    site.now = None
+    program = site.folder / "scheduler"
+    program.write_text(PROGRAM)
+    program.chmod(0o755)
+    node = {"cores": 8, "memory_mib": 8192, "gpus": 4, "gpu_model": "h100", "features": ["ib"]}
+    program.with_suffix(".json").write_text(json.dumps({
+        "cluster": "bed", "ahead": True, "holds": holds, "reservations": [],
+        "nodes": [{"name": f"g{number}", **node} for number in (1, 2, 3)],
+        "jobs": [{"id": "7", "project": "geo", "cores": {"g1": 2, "g2": 1},
+                  "gpus": {"g1": 4, "g2": 3}, "memory_mib": {"g1": 512, "g2": 512}}]}))
+    site.run("follow", "exec", program, "--once")
+    pool, = site.ok("pool.list")["pools"]
+    assert (pool["gpu_model"], pool["features"]) == ("h100", ["ib"])
+    assert [site.ok("show", id=f"geo/{name}")["gpus"] for name in ("7", "7~2")] == [4, 3]
+    assert ask(site, gpus=2, memory="3G", duration=HOUR)["placement"] == "g3"
+    site.run("follow", "exec", program, "--once")
+    made, = json.loads(program.with_suffix(".json").read_text())["reservations"]
+    assert [made.get(key) for key in ("cores", "gpus", "memory_mib")] == (
+        [{"g3": 4}, {"g3": 2}, {"g3": 3072}] if holds else [{"g3": 8}, None, None])
+    assert site.ok("show", id="bio/x")["enforced"]
+    assert site.run("follow", "exec", program, "--once").stdout == "nothing to change\n"
+    site.run("follow", "exec", program, "--undo")
+    assert json.loads(program.with_suffix(".json").read_text())["reservations"] == []
