@@ -155,8 +155,12 @@ static void find_in(const struct node_block *block, const struct piece *where, G
          i < block->count && block->entries[i].allocation.piece.start < where->end; i++) {
         const struct piece *piece = &block->entries[i].allocation.piece;
         if (piece->end > where->start && piece->nodes.first < where->nodes.stop &&
-            where->nodes.first < piece->nodes.stop)
+            where->nodes.first < piece->nodes.stop) {
+            /* The caller will read it, and waiting for each in turn is most of a grant's time. */
+            __builtin_prefetch(&block->entries[i].allocation.promise->terms.details);
+            __builtin_prefetch(&block->entries[i].allocation.promise->terms.kind);
             g_array_append_val(allocations, block->entries[i].allocation);
+        }
     }
 }
 

@@ -119,6 +119,7 @@ void witness_find(const struct witness *witness, struct piece where, GArray *all
                      (int64_t)(allocations->len - kept + g_hash_table_size(witness->placements)));
     for (guint i = kept; i < allocations->len; i++) {
         struct allocation found = g_array_index(allocations, struct allocation, i);
+        __builtin_prefetch(found.promise->terms.details);
         if (found.promise != witness->replaced && found.piece.nodes.first < where.nodes.stop &&
             where.nodes.first < found.piece.nodes.stop &&
             (i >= stored || !g_hash_table_contains(witness->placements, found.promise)))

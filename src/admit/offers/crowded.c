@@ -1,17 +1,25 @@
 #include "admit/offers/crowded.h"
 
+#include "admit/booking_limits.h"
 #include "admit/offers/limited.h"
 #include "admit/offers/trial.h"
 #include "base/instant.h"
 #include "place/openings.h"
 
 enum {
-    SLACK_OF_POOL = 24,   /* a search needs one node in so many to spare, */
-    SLACK_OF_REQUEST = 4, /* or one for so many of its own, if that is less */
     MANY_PLACED = 2000,
     MOST_SEARCHES = 3,
     MOST_STARTS = 64,
 };
+
+/* Room to spare: one node in so many of the pool's, or of the request's if that is less. */
+struct slack {
+    int64_t of_pool, of_request;
+};
+
+/* What a search needs to succeed soon, and what makes one worth its cost unasked. */
+static const struct slack needed = {24, 4};
+static const struct slack ample = {8, 2};
 
 typedef struct booking variation(const struct call *call, const struct booking *booking,
                                  int64_t value);
@@ -48,18 +56,25 @@ static bool is_granted(struct call *call, struct booking booking, enum effort ef
     return granted;
 }
 
-/* The count's query for `count` slots, with the room to spare that a search would need. */
+/* The count's query for `count` slots, with that room to spare. */
 static struct count_query query_with_slack(const struct call *call, const struct booking *booking,
-                                           int64_t count)
+                                           int64_t count, struct slack spare)
 {
     const struct draft *draft = &booking_part(booking, 0)->draft;
     const struct calendar *calendar = draft->calendar;
     int64_t a_node = MAX(1, shape_slots(calendar->node, calendar_slot(calendar, &draft->terms)));
-    int64_t slack = MIN(units_for(ranges_total(calendar->nodes), SLACK_OF_POOL),
-                        units_for(count, a_node * SLACK_OF_REQUEST));
+    int64_t slack = MIN(units_for(ranges_total(calendar->nodes), spare.of_pool),
+                        units_for(count, a_node * spare.of_request));
     struct count_query query = part_query(call, booking_part(booking, 0));
-    query.headroom = MAX(query.headroom, slack * calendar->node.cores);
+    query.headroom = MAX(query.headroom, slack);
     return query;
+}
+
+/* A search is made only if the count allows more than is sure even with this slack. Under policy,
+ * `fit` comes here for each of its options. */
+static struct slack slack_for_search(const struct call *call, const struct booking *booking)
+{
+    return booking->asks_only && !booking_is_limited(call, booking) ? needed : ample;
 }
 
 /* Tries `aim`, and then halves the way between it and `sure`, which is known to be granted. */
@@ -86,11 +101,15 @@ static int64_t size_until(const GArray *options, int64_t end)
 /* Some slots may be free where they are not to be had, as while a reservation is made steady. */
 int64_t crowded_size(struct call *call, const struct booking *booking, int64_t at_most)
 {
-    struct count_query query = query_with_slack(call, booking, at_most);
+    struct count_query query =
+        query_with_slack(call, booking, at_most, slack_for_search(call, booking));
     g_autoptr(GArray) options = openings_options(&booking_part(booking, 0)->draft, query.end);
     int64_t sure = MIN(at_most, size_until(options, query.end));
     while (sure > 0 && !is_granted(call, booking_sized(booking, sure), EFFORT_BRIEF))
         sure /= 2;
+    if (fit_size(&query) <= sure)
+        return sure;
+    query = query_with_slack(call, booking, at_most, needed);
     return improve(call, booking, with_size, sure, MAX(sure, MIN(at_most, fit_size(&query))));
 }
 
@@ -98,7 +117,8 @@ int64_t crowded_end(struct call *call, const struct booking *booking, int64_t at
 {
     const struct draft *draft = &booking_part(booking, 0)->draft;
     int64_t horizon = instant_horizon(call->moment.now);
-    struct count_query query = query_with_slack(call, booking, draft->terms.count);
+    struct count_query query =
+        query_with_slack(call, booking, draft->terms.count, slack_for_search(call, booking));
     g_autoptr(GArray) options = openings_options(draft, at_most);
     int64_t sure = query.start;
     FOR_EACH (struct fit_option, option, options)
@@ -106,6 +126,9 @@ int64_t crowded_end(struct call *call, const struct booking *booking, int64_t at
             sure = option->end == NEVER ? NEVER : MIN(option->end, horizon);
     if (sure > query.start && !is_granted(call, booking_ending(booking, sure), EFFORT_BRIEF))
         sure = query.start;
+    if (fit_end(&query, 1, horizon) <= sure)
+        return sure;
+    query = query_with_slack(call, booking, draft->terms.count, needed);
     return improve(call, booking, with_end, sure,
                    MAX(sure, MIN(at_most, fit_end(&query, 1, horizon))));
 }
@@ -143,9 +166,13 @@ static int64_t unmoved_start(struct call *call, const struct booking *booking, i
 
 int64_t crowded_start(struct call *call, const struct booking *booking, int64_t from)
 {
+    int64_t count = booking_part(booking, 0)->draft.terms.count;
     struct count_query query =
-        query_with_slack(call, booking, booking_part(booking, 0)->draft.terms.count);
+        query_with_slack(call, booking, count, slack_for_search(call, booking));
     int64_t sure = unmoved_start(call, booking, from);
+    if (allowed_start(call, booking, &query, from) >= sure)
+        return sure;
+    query = query_with_slack(call, booking, count, needed);
     return improve(call, booking, booking_starting, sure,
                    MIN(sure, allowed_start(call, booking, &query, from)));
 }
@@ -193,8 +220,9 @@ static void thin_out(GArray *options, guint most)
 static GArray *searched_options(struct call *call, const struct booking *booking,
                                 const GArray *sure)
 {
-    struct count_query query = query_with_slack(call, booking, MAX_SLOTS);
+    struct count_query query = query_with_slack(call, booking, MAX_SLOTS, ample);
     GArray *aims = fit_options(&query, instant_horizon(call->moment.now));
+    query = query_with_slack(call, booking, MAX_SLOTS, needed);
     for (guint i = aims->len; i-- > 0;) {
         struct fit_option aim = g_array_index(aims, struct fit_option, i);
         if (aim.size <= size_until(sure, aim.end))
@@ -204,7 +232,8 @@ static GArray *searched_options(struct call *call, const struct booking *booking
     GArray *options = g_array_new(FALSE, FALSE, sizeof(struct fit_option));
     FOR_EACH (struct fit_option, aim, aims) {
         struct booking ending = booking_ending(booking, aim->end);
-        aim->size = improve(call, &ending, with_size, size_until(sure, aim->end), aim->size);
+        query.end = aim->end;
+        aim->size = improve(call, &ending, with_size, size_until(sure, aim->end), fit_size(&query));
         add_option(options, *aim);
     }
     g_array_unref(aims);
