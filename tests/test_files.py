@@ -100,7 +100,8 @@ def test_no_pool_is_named_like_a_node_of_another(site):
 
 
 @pytest.mark.parametrize("words, text", [
-    (["import", "slurm-conf"], "# M\xfcller\nNodeName=x1 CPUs=1 # caf\xe9\nNodeName=x2 Features=%s"),
+    (["import", "slurm-conf"],
+     "# M\xfcller\nNodeName=x1 CPUs=1 # caf\xe9\nNodeName=x2 Features=%s"),
     (["import", "maui"], "# M\xfcller\nSRCFG[a] HOSTLIST=n1 USERLIST=%s"),
     (["import", "scontrol"], record("a", "n1", "Users=%s Comment=M\xfcller")),
     (["import", "csv"], "pool,project,nodes,duration,who\n# \xe9, \"x\np,%s,1,1h,M\xfcller"),
