@@ -42,6 +42,13 @@ def slot_of(fields):
     return slot.get("cores", 1), int(slot.get("memory", "0G")[:-1]), slot.get("gpus", 0)
 
 
+def slot_asked(request, host=None):
+    """A core that names no memory takes a gibibyte, or what its reservation's slot has for one."""
+    slot = slot_of(request)
+    return slot and (slot[0], slot[1] or (slot[0] * host[1] // host[0] if host else slot[0]),
+                     slot[2])
+
+
 def shares_of(per_node):
     shares = {}
     while per_node:
@@ -103,32 +110,37 @@ class Pool:
         edges = [edge for p in promises for span in p.spans for edge in span[:2] if edge != NEVER]
         return range(self.now, max([self.now, *edges]) + 1)
 
-    def counted(self, promises, time):
-        """Demand, and what is leased, and down, in cores."""
+    def counted(self, promises, time, resource=0):
+        """Demand, and what is leased, and down: in cores, or the resource of that index."""
         held = {"lease": Counter(), "reservation": Counter(), "outage": Counter()}
         named = set()
         for p in promises:
-            cores = (p.slot or self.shape)[0]
+            amount = (p.slot or self.shape)[resource]
             if p.kind == "outage" and p.on:
                 named |= p.on if p.count(time) else set()
             else:
-                held[p.kind][p.holder] += (p.count(time) + p.awaited(time)) * cores
-        down = held["outage"].total() + len(named) * self.shape[0]
+                held[p.kind][p.holder] += (p.count(time) + p.awaited(time)) * amount
+        down = held["outage"].total() + len(named) * self.shape[resource]
         demand = down + (held["lease"] | held["reservation"]).total()
         return demand, held["lease"].total(), down
 
-    def owed(self, promises, time):
+    def owed(self, promises, time, resource=0):
         """Demand, less what first-available reservations are waiting for."""
-        return self.counted([replace(p, awaits_from=None) for p in promises], time)[0]
+        return self.counted([replace(p, awaits_from=None) for p in promises], time, resource)[0]
 
     def count_admits(self, before, after):
+        return all(self.resource_admits(before, after, resource)
+                   for resource, amount in enumerate(self.shape) if amount)
+
+    def resource_admits(self, before, after, resource):
         """What a reservation is still waiting for is no room for its leases."""
-        capacity = len(self.nodes) * self.shape[0]
+        capacity = len(self.nodes) * self.shape[resource]
         for time in self.instants([*before, *after]):
             (old_demand, old_leased, _), (demand, leased, down) = (
-                self.counted(promises, time) for promises in (before, after))
+                self.counted(promises, time, resource) for promises in (before, after))
             if leased > old_leased and any(p.awaited(time) for p in after):
-                demand = old_demand + self.owed(after, time) - self.owed(before, time)
+                demand = (old_demand + self.owed(after, time, resource)
+                          - self.owed(before, time, resource))
             if demand > max(old_demand, capacity) or leased > max(old_leased, capacity - down):
                 return False
         return True

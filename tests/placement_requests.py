@@ -152,7 +152,7 @@ class Requests:
     def as_running(self, lease):
         """How a scheduler would report it: mostly as it is."""
         size = {"on": hostlist(lease.has)} if lease.has and not lease.slot else {"nodes": 1}
-        if lease.has and lease.slot == (1, 0, 0):
+        if lease.has and lease.slot in ((1, 0, 0), (1, 1, 0)):
             size = {"per_node": ",".join(f"n{node}:{n}" for node, n in lease.has.items())}
         end = lease.end if self.chance(0.8) else self.pool.now + self.random.randint(1, 4)
         return {**dict(zip(["project", "name"], lease.id.split("/"))), "end": end,

@@ -75,7 +75,7 @@ def test_offers_can_be_pasted(pool, times):
     ("pool add q 16", "For example: earmark pool add"),
     ("forecast p --until +1d", "did you mean '--end'"),
     ("contract p --end +1d", "did you mean '--deadline'"),
-    ("pool set p --cores 4", "'earmark help pool set' lists them"),
+    ("pool set p --gang 4", "'earmark help pool set' lists them"),
     ("lease p --project a --nodes 1 --duration 1h --name --dry-run", "--name needs a value"),
     ("forecast p --end +1d --end +2d", "twice"),
     ("lease p --project a --nodes -1 --duration 1h", "nodes: '-1'"),
@@ -226,7 +226,7 @@ def test_errors_in_a_batch_file_name_their_line(pool):
     errors = [reply for reply in replies if "line" in reply]
     assert [error["line"] for error in errors] == [2, 1504, 1505, 1506]
     assert errors[1]["message"].startswith("line 1504: there is no pool 'q'")
-    assert errors[3]["message"].startswith("line 1506: p (10 nodes)")
+    assert errors[3]["message"].startswith("line 1506: p has 10 nodes")
     assert json.loads(pool.run("batch", "-", input="\n{", status=2).stdout)["line"] == 2
     assert "line" not in pool.send("{")
 

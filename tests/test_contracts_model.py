@@ -390,7 +390,7 @@ class History:
     def check_capacity(self, may_break):
         demand = self.demand("cores")
         steps = self.ask("forecast", pool="p", unit="cores")["steps"]
-        steps = [(seconds(step["start"]), step["free"]) for step in steps]
+        steps = [(seconds(step["start"]), step["free"] + step.get("stranded", 0)) for step in steps]
         for at in {step[0] for step in steps + demand}:
             free = [free for start, free in steps if start <= at][-1]
             assert free == 4 * self.nodes - peak(demand, at, at + 1), utc(at)

@@ -192,6 +192,16 @@ def test_a_core_takes_memory_from_its_pool_or_its_reservation(lab):
     assert "memory" not in lab.ok("show", id="s/j")["slot"]
 
 
+def test_sync_leaves_alone_what_it_is_told_as_it_was_booked(lab):
+    leases = [{"project": "a", "name": f"x{number}", "end": utc(EPOCH + DAY), **size}
+              for number, size in enumerate([{"cores": 3}, {"gpus": 2}, {"gpus": 4},
+                                             {"slots": 2, "slot": {"cores": 2}}])]
+    for lease in leases:
+        lab.ok("lease", pool="g", **lease)
+    reply = lab.ok("sync", pool="g", leases=leases)
+    assert reply["added"] == reply["changed"] == reply["ended"] == []
+
+
 def test_a_share_binds_each_resource_apart(lab):
     lab.ok("policy.set", pool="g", project="a", owns_gpus=4)
     tiers = [lab.ok("lease", pool="g", project="a", duration="1h", **size)["tier"]

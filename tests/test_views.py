@@ -50,10 +50,12 @@ def offers(site, command, **options):
 
 def test_a_promise_tells_its_nodes_cores_and_users(cluster):
     assert rows(cluster, "show class/r")[1:] == [
-        "Nodes: n[1-3] (pinned)", "Whole: yes, nothing stands in its way",
+        "Nodes: n[1-3] (pinned)", "GPUs: on n[1-3], CUDA_VISIBLE_DEVICES=0,1",
+        "Whole: yes, nothing stands in its way",
         "Open to: users alice, bob", "But not: users eve",
         "To use: a lease must name it, with --reservation class/r"]
-    assert rows(cluster, "show class/job")[1:] == ["Nodes: n1", "Within: the reservation class/r"]
+    assert rows(cluster, "show class/job")[1:] == [
+        "Nodes: n1", "GPUs: on n1, CUDA_VISIBLE_DEVICES=0,1", "Within: the reservation class/r"]
     train = rows(cluster, "show ml/train")
     assert "2 slots (each 2 cores, 1 GPU) of c" in train[0] and train[1:] == ["Core IDs: 0-3 on n4"]
     later = "reserve c --project a --nodes 1 --start +9d --duration 1h"
@@ -208,19 +210,19 @@ def test_nodes_now_and_later(cluster):
     cluster.ok("outage", pool="c", name="some", nodes=1, duration="1h")
     assert shown(cluster, "nodes c").splitlines()[:-1] == [
         "c, 8 nodes on Mon 2027-03-01 00:00 UTC: 2 leased, 2 reserved, 2 down, 2 free.",
-        "NODES   COUNT  STATE     CORES  CORE IDS  HELD BY    UNTIL",
-        "n1          1  reserved     16            class/r    2027-03-04 00:00",
-        "               leased       16            class/job  2027-03-02 00:00",
-        "n[2-3]      2  reserved     16            class/r    2027-03-04 00:00",
-        "n4          1  leased        4  0-3       ml/train   2027-03-02 12:00",
-        "               leased        8  4-11      bio/blast  2027-03-01 12:00",
-        "               free          4  12-15",
-        "n[5-7]      3  free         16",
-        "n8          1  down         16            site/psu   2027-03-05 00:00",
+        "NODES   COUNT  STATE     CORES  CORE IDS  GPUS  GPU IDS  HELD BY    UNTIL",
+        "n1          1  reserved     16               2           class/r    2027-03-04 00:00",
+        "               leased       16               2           class/job  2027-03-02 00:00",
+        "n[2-3]      2  reserved     16               2           class/r    2027-03-04 00:00",
+        "n4          1  leased        4  0-3          2  0-1      ml/train   2027-03-02 12:00",
+        "               leased        8  4-11                     bio/blast  2027-03-01 12:00",
+        "               free          4  12-15        0",
+        "n[5-7]      3  free         16               2",
+        "n8          1  down         16               2           site/psu   2027-03-05 00:00",
         "Also down: 1 node that the outage site/some doesn't name."]
     assert rows(cluster, "nodes c --at '2027-03-02 10:00' --on n[4-6]")[1:5] == [
-        "NODES COUNT STATE CORES HELD BY UNTIL", "n4 1 leased 4 ml/train 2027-03-02 12:00",
-        "free 12", "n[5-6] 2 reserved 16 cs/lab* 2027-03-02 11:00"]
+        "NODES COUNT STATE CORES GPUS HELD BY UNTIL", "n4 1 leased 4 2 ml/train 2027-03-02 12:00",
+        "free 12 0", "n[5-6] 2 reserved 16 2 cs/lab* 2027-03-02 11:00"]
 
 
 def test_nodes_names_what_has_no_place(site):

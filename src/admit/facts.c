@@ -32,6 +32,8 @@ static void carry_over(struct ledger *ledger, struct terms *terms, const struct 
     terms->details = old->details;
     if (!same_nodes(&told, old)) {
         struct details *details = ledger_edit_details(ledger, terms);
+        details->slot = terms_details(&told)->slot;
+        details->sizing = terms_details(&told)->sizing;
         const struct where *where = &terms_details(&told)->where;
         details_set_array(&details->where.on, where->on ? g_array_ref(where->on) : NULL);
         details_set_array(&details->where.within,
@@ -49,20 +51,37 @@ static void carry_over(struct ledger *ledger, struct terms *terms, const struct 
     }
 }
 
+/* A lease that was booked without naming memory keeps what it was given, if it is told of likewise.
+ */
+static void keep_unnamed_memory(struct call *call, struct booking_part *fact)
+{
+    const struct details *old = terms_details(&fact->draft.replaces->terms);
+    struct shape told = terms_details(&fact->draft.terms)->slot;
+    bool unnamed = old->sizing != SIZING_SLOTS ||
+                   old->slot.mebibytes == old->slot.cores * pool_memory_per_core(&fact->pool->row);
+    if (!unnamed || old->slot.mebibytes == 0 ||
+        !shape_equal(told, (struct shape){old->slot.cores, 0, old->slot.gpus}))
+        return;
+    struct details *details = ledger_edit_details(call->ledger, &fact->draft.terms);
+    details->slot = old->slot;
+    details->sizing = old->sizing;
+}
+
 /* Adds the promise, or gives its end and size to `old`, which keeps its start if it has started. */
 static enum sync_effect record(struct call *call, struct booking_part *fact, const char *name,
                                const struct promise *old)
 {
     struct terms *terms = &fact->draft.terms;
     terms->start = call->moment.now;
-    if (old && !shape_equal(calendar_slot(fact->draft.calendar, terms),
-                            calendar_slot(fact->draft.calendar, &old->terms))) {
+    if (old && calendar_slot(fact->draft.calendar, terms).cores !=
+                   calendar_slot(fact->draft.calendar, &old->terms).cores) {
         release(call, (struct promise_ref){fact->pool, old});
         record(call, fact, name, NULL);
         return SYNC_CHANGED;
     }
     if (old) {
         fact->draft.replaces = old;
+        keep_unnamed_memory(call, fact);
         carry_over(call->ledger, terms, &old->terms);
     }
     if (old && terms_equal(terms, &old->terms))

@@ -282,7 +282,8 @@ class Draw:
             return {"op": "policy.remove", "project": project, "pool": pool}
         project, window = self.one_of(*"aabbc", None), 3 + self.up_to(9)
         limits = [{"max_nodes": 1 + self.up_to(4)}, {"max_duration": HOUR + self.hours(6)},
-                  {"reservations_per_year": 1 + self.up_to(8)},
+                  {"reservations_per_year": 1 + self.up_to(8)}, {"max_gpus": self.up_to(3)},
+                  {"quota": {"window": window * HOUR, "gpu_hours": window * self.up_to(2)}},
                   {"quota": {"window": window * HOUR, "core_hours": window * (2 + self.up_to(8))}}]
         if project:
             share = {"owns_cores": 2 * self.up_to(3), **self.perhaps(0.4, window=window * HOUR)}

@@ -7,6 +7,7 @@ from fractions import Fraction
 
 from harness import HOUR
 
+from .measures import WORTHS, gpus, measured, weight
 from .view import NEVER, SIGHT, Span, by_holder, cores_at, edges, footprint
 
 
@@ -14,8 +15,8 @@ class Meter:
     """The past, as it was lived through."""
 
     def __init__(self):
-        self.spans = defaultdict(list)  # by account and pool
-        self.used, self.charged = Counter(), Counter()  # core-seconds, by account
+        self.spans = defaultdict(list)  # by account, pool and measure
+        self.used, self.charged, self.gpu_hours = Counter(), Counter(), Counter()  # in seconds
         self.starts = set()  # account, pool, time and name
         self.unsure = set()  # accounts that have had slots arrive in a pool that was short
 
@@ -26,16 +27,18 @@ class Meter:
         """Nothing changes between the view's time and `until`."""
         self.unsure |= {p.account for p in view.promises.values() if "held" in p.row and (
             view.is_troubled(p.pool.name) or view.has_overdue(p.pool.name))}
-        leased, reserved = by_holder([p.assured for p in view.promises.values()], view.now)
-        for (pool, holder), cores in (leased | reserved).items():
-            account = holder.split("/")[0]
-            self.spans[account, pool].append(Span(view.now, until, cores))
-            self.used[account] += leased[pool, holder] * (until - view.now)
-            self.charged[account] += cores * (until - view.now)
+        held = [p.assured for p in view.promises.values()]
+        for (_, holder), cores in by_holder(held, view.now)[0].items():
+            self.used[holder.split("/")[0]] += cores * (until - view.now)
+        for measure, sums in ((weight, self.charged), (gpus, self.gpu_hours)):
+            for (pool, holder), amount in footprint(measured(held, measure), view.now).items():
+                account = holder.split("/")[0]
+                self.spans[account, pool, measure].append(Span(view.now, until, amount))
+                sums[account] += amount * (until - view.now)
 
-    def past(self, account, scope):
-        return [span for (owner, pool), spans in self.spans.items() for span in spans
-                if owner == account and scope in (None, pool)]
+    def past(self, account, scope, measure=weight):
+        return [span for (owner, pool, its), spans in self.spans.items() for span in spans
+                if owner == account and scope in (None, pool) and its == measure]
 
 
 def starts_of(promises, first, stop=NEVER):
@@ -63,9 +66,13 @@ def share_of(view, account, pool):
     return next((policy for policy in governors(view, account, pool) if policy["owns_cores"]), None)
 
 
+def total(promises, time):
+    return footprint(promises, time).total()
+
+
 def curve(promises, now):
     times = [*edges(promises, now), now + SIGHT]
-    return [Span(start, end, footprint(promises, start).total())
+    return [Span(start, end, total(promises, start))
             for start, end in zip(times, times[1:])]
 
 
@@ -134,7 +141,7 @@ class Change:
             before, after = ([p for p in promises if p.account == promise.account
                               and policy["pool"] in (None, p.pool.name)]
                              for promises in (self.before, self.after))
-            for rule in ("max_duration", "max_nodes", "reservations_per_year", "quota"):
+            for rule in ("max_duration", "max_nodes", "max_gpus", "reservations_per_year", "quota"):
                 if policy[rule] is not None and getattr(self, rule)(policy, promise, before, after):
                     yield rule
         if self.public_share(promise):
@@ -148,7 +155,12 @@ class Change:
         def nodes(promises, time):
             return sum(Fraction(cores, self.view.pools[pool].cores)
                        for (pool, _), cores in footprint(promises, time).items())
-        return rises_above(nodes, before, after, self.now, policy["max_nodes"])
+        return any(rises_above(nodes, measured(before, measure), measured(after, measure), self.now,
+                               policy["max_nodes"]) for measure in WORTHS)
+
+    def max_gpus(self, policy, promise, before, after):
+        return rises_above(total, measured(before, gpus), measured(after, gpus), self.now,
+                           policy["max_gpus"])
 
     def reservations_per_year(self, policy, promise, before, after):
         past = {start for start in self.meter.starts
@@ -159,16 +171,20 @@ class Change:
         return any(new[year] > max(old[year], policy["reservations_per_year"]) for year in new)
 
     def quota(self, policy, promise, before, after):
-        past = self.meter.past(promise.account, policy["pool"])
-        return promise.account not in self.meter.unsure and overruns_window(
-            past + curve(before, self.now), past + curve(after, self.now),
-            policy["quota"]["window"], policy["quota"]["core_hours"] * HOUR)
+        def overruns(measure, hours):
+            past = self.meter.past(promise.account, policy["pool"], measure)
+            return hours is not None and overruns_window(
+                *(past + curve(measured(each, measure), self.now) for each in (before, after)),
+                policy["quota"]["window"], hours * HOUR)
+        return promise.account not in self.meter.unsure and (
+            overruns(weight, policy["quota"]["core_hours"])
+            or overruns(gpus, policy["quota"]["gpu_hours"]))
 
     def public_share(self, promise):
         pool = promise.pool
         before, after = ([p for p in promises if p.pool.name == pool.name and p.kind != "lease"
                           and share_of(self.view, p.account, pool.name)]
                          for promises in (self.before, self.after))
-        return pool.row.get("public_share") and rises_above(
-            lambda promises, time: footprint(promises, time).total(), before, after, self.now,
-            pool.capacity * (1 - pool.row["public_share"]))
+        return pool.row.get("public_share") and any(
+            rises_above(total, measured(before, measure), measured(after, measure), self.now,
+                        pool.capacity * (1 - pool.row["public_share"])) for measure in WORTHS)

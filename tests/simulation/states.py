@@ -7,6 +7,7 @@ from harness import HOUR
 from placement_model import shares_of
 
 from .limits import share_of
+from .measures import WORTHS, measured
 from .view import NEVER, SIGHT, cores_at, edges, footprint, instant, size_of
 
 
@@ -15,9 +16,10 @@ def check_count(view, pool):
     promises = [promise.assured for promise in view.of_pool(pool.name)]
     told = [(instant(conflict["start"]), instant(conflict["end"]))
             for conflict in view.conflicts["conflicts"] if conflict["pool"] == pool.name]
+    by_resource = [measured(promises, measure) for measure in WORTHS]
     starts = {max(span.start, view.now) for promise in promises for span in promise.spans}
     for time in starts if not told else edges(promises, view.now):
-        assert pool.demand(promises, time) <= pool.capacity or any(
+        assert all(pool.demand(each, time) <= pool.capacity for each in by_resource) or any(
             start <= time < end for start, end in told), f"oversubscribed in silence at {time}"
     if not any(p.is_constrained() or "held" in p.row for p in promises) and not pool.hosts:
         for start, end in told:
@@ -101,8 +103,9 @@ def check_tiers(view):
         if share and not share["window"] and p.row["tier"] == "priority" and p.kind != "lease":
             favoured[share["project"], share["pool"]].append(p)
     for key, promises in favoured.items():
-        assert all(footprint(promises, time).total() <= view.policies[key]["owns_cores"]
-                   for time in edges(promises, view.now)), f"{key} has priority beyond its share"
+        assert all(footprint(each, time).total() <= view.policies[key]["owns_cores"]
+                   for each in (measured(promises, measure) for measure in WORTHS)
+                   for time in edges(each, view.now)), f"{key} has priority beyond its share"
 
 
 def check_names(view):
@@ -116,7 +119,8 @@ def check_names(view):
 def check_usage(usage, meter):
     rows = {row["project"]: row for row in usage["projects"]}
     for account in (rows.keys() | meter.charged.keys()) - meter.unsure:
-        for name, amounts in (("used", meter.used), ("charged", meter.charged)):
+        for name, amounts in (("used", meter.used), ("charged", meter.charged),
+                              ("gpu_hours", meter.gpu_hours)):
             told, lived = rows.get(account, {}).get(name, 0), amounts[account] / HOUR
             assert abs(told - lived) < 0.01, f"{account} has {told} {name}, and not {lived}"
 

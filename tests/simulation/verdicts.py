@@ -1,12 +1,14 @@
 """What a refusal must be right about. Where it takes a search to tell, nothing is claimed."""
 
 from harness import utc
+from placement_model import slot_asked, slot_of
 
 from .limits import Change, rises_above
+from .measures import WORTHS, measured
 from .steps import id_of
 from .view import NEVER, Promise, Span, size_of
 
-COUNTED_RULES = {"max_duration", "max_nodes", "quota"}
+COUNTED_RULES = {"max_duration", "max_nodes", "max_gpus", "quota"}
 SHORTAGES = {"capacity", "headroom", "nodes_taken", "no_placement"}
 
 
@@ -26,15 +28,24 @@ def wanted(view, request):
         holder = id_of(request)
     row = {**request, "id": id_of(request), "kind": "lease" if leases else "reservation",
            "start": utc(request["start"]), "end": None}
+    if slot_of(request) and pool.shape[1]:
+        host = view.promises.get((pool.name, request.get("reservation")))
+        cores, memory, gpus = slot_asked(
+            request, host and min(host.slots, key=lambda slot: slot[1] / slot[0]))
+        row["slot"] = {"cores": cores, "memory": f"{memory}G", "gpus": gpus}
     end = NEVER if request["end"] == "never" else request["end"]
     return Promise(row, pool, holder,
                    [Span(request["start"], end, size_of(request) * pool.slot(request)[0])])
 
 
 def count_refuses(view, promise, headroom):
+    return any(resource_refuses(view, promise, headroom, measure) for measure in WORTHS)
+
+
+def resource_refuses(view, promise, headroom, measure):
     """What a reservation is still waiting for counts, but is no room for a new lease in it."""
-    pool, before = promise.pool, view.of_pool(promise.pool.name)
-    after = [*before, promise]
+    pool, before = promise.pool, measured(view.of_pool(promise.pool.name), measure)
+    after = [*before, *measured([promise], measure)]
 
     def owed(promises, time):
         return pool.demand([p.assured for p in promises], time)

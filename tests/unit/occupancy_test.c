@@ -123,7 +123,10 @@ static guint make_bindings(struct calendar *calendar, const GArray *bindings)
     FOR_EACH (const struct binding, binding, bindings) {
         struct terms terms = binding->promise->terms;
         struct details *details = details_copy(terms.details);
-        details_set_array(&details->core_ids, g_array_ref(binding->core_ids));
+        if (binding->ids[RESOURCE_CORES])
+            details_set_array(&details->core_ids, g_array_ref(binding->ids[RESOURCE_CORES]));
+        if (binding->ids[RESOURCE_GPUS])
+            details_set_array(&details->gpu_ids, g_array_ref(binding->ids[RESOURCE_GPUS]));
         terms.details = details;
         calendar_change(calendar, binding->promise, &terms);
         details_unref(details);
@@ -138,18 +141,19 @@ TEST(binds_as_a_look_at_everything_would)
     guint made = 0;
     for (guint step = 0; step < STEPS; step++) {
         change_at_random(random, calendar);
-        g_autoptr(GArray) some = cores_bind(calendar);
+        g_autoptr(GArray) some = ids_bind(calendar);
         struct unbound kept = calendar->unbound;
         calendar->unbound = (struct unbound){0};
-        g_autoptr(GArray) all = cores_bind(calendar);
+        g_autoptr(GArray) all = ids_bind(calendar);
         unbound_clear(&calendar->unbound);
         calendar->unbound = kept;
         assert_int_equal(some ? some->len : 0, all ? all->len : 0);
         for (guint i = 0; some && all && i < some->len; i++) {
             const struct binding *expected = &g_array_index(all, struct binding, i);
             assert_ptr_equal(g_array_index(some, struct binding, i).promise, expected->promise);
-            assert_true(
-                ranges_equal(g_array_index(some, struct binding, i).core_ids, expected->core_ids));
+            FOR_EACH_RESOURCE (resource)
+                assert_true(ranges_equal(g_array_index(some, struct binding, i).ids[resource],
+                                         expected->ids[resource]));
         }
         made += make_bindings(calendar, some);
     }

@@ -74,7 +74,8 @@ static bool read_gpus(struct call *call, const struct size_request *size, struct
     if (each == 0)
         return false;
     struct shape slot = shape_for_gpus(host.gpus > 0 ? host : node, each);
-    slot.mebibytes *= !size->only_as_told;
+    if (size->only_as_told && (size->cores || !shape_equal(slot, node)))
+        slot.mebibytes = 0;
     if (!divide_named(call, size, MAX(1, part->draft.terms.count), &slot))
         return false;
     if (size->spread || !shape_equal(slot, node))

@@ -13,7 +13,10 @@ static char *terms_in_words(const struct view *view, const json_t *promise)
 {
     if (is_contract(promise))
         return contract_in_words(view, promise);
-    return g_strdup_printf("%s of %s, %s", size_in_full(promise).text, text_of(promise, "pool"),
+    struct short_text size = size_in_full(promise);
+    if (json_object_get(view->request, "gpus") && !text_of(promise, "unit"))
+        size = short_text_of("%s (%s)", counted(number_of(promise, "gpus"), "GPU").text, size.text);
+    return g_strdup_printf("%s of %s, %s", size.text, text_of(promise, "pool"),
                            is_series(promise) ? series_text(promise).text
                                               : span_of(view, promise).text);
 }

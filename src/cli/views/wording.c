@@ -84,9 +84,6 @@ struct short_text size_in_full(const json_t *object)
 {
     if (has_text(object, "unit", "gpus"))
         return short_text_of("%s%s", size_text(object).text, beside_gpus(object).text);
-    if (!text_of(object, "unit") && number_of(object, "gpus") > 0)
-        return short_text_of("%s (%s)", size_text(object).text,
-                             counted(number_of(object, "gpus"), "GPU").text);
     if (!g_str_equal(unit_word(object), "slot"))
         return size_text(object);
     return short_text_of("%s (%s%s)", size_text(object).text, size_of(object) == 1 ? "" : "each ",
