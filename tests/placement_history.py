@@ -193,7 +193,7 @@ class History:
         self.transcript, self.seen = [], Counter()
         memory = {"memory": f"{shape[1]}G"} if shape[1] else {}
         self.ask("pool.add", nodes=hostlist(self.pool.nodes) if named else nodes, cores=shape[0],
-                 gpus=shape[2], until_released=until_released, **memory)
+                 gpus=shape[2], until_released=until_released, overdue_grace=1, **memory)
         self.calendar = Calendar(self)
 
     def ask(self, op, **fields):

@@ -3,16 +3,20 @@
 Two processes take turns on one database, and are restarted now and then.
 """
 
+import contextlib
 import random
 from collections import Counter, namedtuple
 
 import pytest
 
-from harness import EPOCH, Site, seconds, utc
+from harness import EPOCH, Site, seconds, seconds, utc
 
 NEVER = 10 ** 12
 LOOKAHEAD = 60  # nothing but an endless promise reaches this far past now
 Promise = namedtuple("Promise", "kind start end nodes")
+
+
+GRACE = 4
 
 
 class Model:
@@ -20,10 +24,20 @@ class Model:
         self.nodes, self.headroom, self.until_released = nodes, headroom, until_released
         self.now = EPOCH
         self.promises = {}  # by id, oldest first
+        self.staying = []  # the overdue leases that are taken never to end
 
     def held_until(self, promise):
-        overstays = self.until_released and promise.kind == "lease"
-        return max(promise.end, self.now + 1) if overstays else promise.end
+        if not (self.until_released and promise.kind == "lease" and promise.end <= self.now):
+            return promise.end
+        return NEVER if any(promise is other for other in self.staying) else self.now + GRACE
+
+    @contextlib.contextmanager
+    def offering(self, name, kind):
+        """No offer counts on the end of an overdue lease, unless that only makes it smaller."""
+        self.staying = [p for i, p in self.promises.items() if i != name and not (
+            kind == "reservation" and i.split("/")[0] == name.split("/")[0])]
+        yield
+        self.staying = []
 
     def advance(self, step):
         self.now += step
@@ -62,13 +76,14 @@ class Model:
         """The most nodes, the latest end and the earliest start that would be admitted."""
         def fits(**change):
             return not self.obstacle(name, promise._replace(**change), headroom)
-        size = 0
-        while fits(nodes=size + 1):
-            size += 1
-        end = self.obstacle(name, promise._replace(end=NEVER), headroom)
-        starts = (s for s in range(max(promise.start, self.now), self.now + LOOKAHEAD + 1)
-                  if fits(**moved(promise, s)))
-        return size, end and end[0], next(starts, None)
+        with self.offering(name, promise.kind):
+            size = 0
+            while fits(nodes=size + 1):
+                size += 1
+            end = self.obstacle(name, promise._replace(end=NEVER), headroom)
+            starts = (s for s in range(max(promise.start, self.now), self.now + LOOKAHEAD + 1)
+                      if fits(**moved(promise, s)))
+            return size, end and end[0], next(starts, None)
 
 
 def moved(promise, start):
@@ -87,7 +102,8 @@ class History:
         self.model = Model(12, seed % 3, seed % 2 == 1)
         self.sites = [Site(folder), Site(folder)]
         self.seen = Counter()
-        self.ask("pool.add", nodes=12, headroom=seed % 3, until_released=seed % 2 == 1)
+        self.ask("pool.add", nodes=12, headroom=seed % 3, until_released=seed % 2 == 1,
+                 overdue_grace=GRACE)
 
     def ask(self, op, **fields):
         site = self.random.choice(self.sites)
@@ -135,7 +151,12 @@ class History:
         headroom = self.model.headroom if mode == "user" else 0
         obstacle = self.model.obstacle(name, promise, headroom)
         reply = self.ask(**request, **terms(promise))
+        worst = (reply.get("conflict") or {}).pop("worst", None)
         assert reply.get("conflict") == self.conflict(obstacle, [name])
+        if worst:
+            after = {**self.model.promises, name: promise}
+            at = seconds(worst["at"])
+            assert self.model.first_worse(after, headroom, [at]) == (at, worst["short_by"])
         assert reply["ok"] == (not obstacle or fact or mode == "force"), reply
         if reply["ok"]:
             self.model.promises[name] = promise
@@ -154,11 +175,13 @@ class History:
         old = self.model.promises.get(name)
         start = None if old and old.start <= self.model.now else start
         end = None if end <= max(promise.start, self.model.now) else end
-        assert offers == {"size": size or None, "end": utc(end), "start": utc(start)}
-        assert not size or granted(nodes=size) and not granted(nodes=size + 1)
-        assert not end or granted(end=end) and not granted(end=end + 1)
+        assert [offers["size"], offers["end"], offers["start"]] == [
+            size or None, utc(end), utc(start)]
+        exact = all(p.end > self.model.now for p in self.model.promises.values())
+        assert not size or granted(nodes=size) and not (exact and granted(nodes=size + 1))
+        assert not end or granted(end=end) and not (exact and granted(end=end + 1))
         assert not start or (granted(**moved(promise, start))
-                             and not granted(**moved(promise, start - 1)))
+                             and not (exact and granted(**moved(promise, start - 1))))
         self.seen.update(size=bool(size), end=bool(end), start=bool(start))
 
     def release(self):
@@ -193,7 +216,8 @@ class History:
             assert self.ask("fit", find=find, **request, **terms(promise))[find] == answer
         ends = {}
         for nodes in range(1, 4 * self.model.nodes):  # forced leases can exceed the pool
-            lack = self.model.obstacle(name, promise._replace(nodes=nodes, end=NEVER), 0)
+            with self.model.offering(name, promise.kind):
+                lack = self.model.obstacle(name, promise._replace(nodes=nodes, end=NEVER), 0)
             if not lack or lack[0] > promise.start:
                 ends[lack and lack[0]] = nodes
         assert self.ask("fit", start=promise.start, **request)["options"] == [

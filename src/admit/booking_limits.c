@@ -1,5 +1,7 @@
 #include "admit/booking_limits.h"
 
+#include "admit/approval.h"
+
 #include "base/duration.h"
 #include "base/instant.h"
 #include "ledger/policies.h"
@@ -31,12 +33,62 @@ static bool is_limited(const struct call *call, const struct booking_part *part)
                           part->pool->row.name);
 }
 
+static bool is_member(const struct call *call)
+{
+    return call->role == ROLE_MEMBER && !call->approved;
+}
+
+void note_who_books(const struct call *call, const struct pool *pool, const struct terms *was,
+                    struct terms *terms)
+{
+    if (was &&
+        (was->by_member == is_member(call) || (call->role == ROLE_UNPRIVILEGED && !call->approved)))
+        return;
+    /* A contract has yet to be planned. */
+    g_autoptr(GArray) gained =
+        was && !terms_contract(terms)
+            ? held_beyond(held_in(ledger_held(pool, terms), MEASURE_WEIGHT), was)
+            : NULL;
+    if (gained && gained->len == 0)
+        return;
+    terms->by_member = is_member(call);
+    if (was)
+        details_set_array(&ledger_edit_details(call->ledger, terms)->vouched,
+                          terms->by_member
+                              ? held_curve(held_in(ledger_held(pool, was), MEASURE_WEIGHT),
+                                           call->moment.now, NEVER)
+                              : NULL);
+}
+
+static bool is_bounded(const struct call *call, const struct booking_part *part)
+{
+    const struct draft *draft = &part->draft;
+    return is_member(call) && booked_is_bounded(call->ledger, part->pool,
+                                                terms_account(&draft->terms, draft->project));
+}
+
 bool booking_is_limited(const struct call *call, const struct booking *booking)
 {
     FOR_EACH (const struct booking_part, part, booking->parts)
-        if (is_limited(call, part))
+        if (is_limited(call, part) || is_bounded(call, part))
             return true;
     return false;
+}
+
+static bool keeps_max_booked(const struct call *call, const struct booking *booking,
+                             const struct usage_change *list, struct violation *violation)
+{
+    for (guint i = 0; i < booking->parts->len; i++) {
+        if (!is_bounded(call, booking_part(booking, i)) ||
+            booked_is_kept(call->ledger, &list[i], violation))
+            continue;
+        violation->index = i;
+        FOR_EACH (const struct booking_part, part, booking->parts)
+            if (part_needs_approval(call, part))
+                return true;
+        return false;
+    }
+    return true;
 }
 
 bool booking_keeps_limits(const struct call *call, const struct booking *booking,
@@ -44,13 +96,28 @@ bool booking_keeps_limits(const struct call *call, const struct booking *booking
 {
     g_autofree struct usage_change *list =
         booking_is_limited(call, booking) ? usage_changes_of(booking) : NULL;
-    return !list || limits_are_kept(call->ledger, list, booking->parts->len, violation);
+    return !list || (limits_are_kept(call->ledger, list, booking->parts->len, violation) &&
+                     keeps_max_booked(call, booking, list, violation));
+}
+
+bool contract_keeps_max_booked(const struct call *call, const struct contract_change *change,
+                               const struct terms *was, struct violation *violation)
+{
+    const struct promise *contract = change->promise;
+    struct terms before = was ? *was : (struct terms){.serial = contract->terms.serial};
+    struct usage_change own = {change->pool, contract->project, contract->name, &before,
+                               &contract->terms};
+    return !is_member(call) || !booked_is_bounded(call->ledger, change->pool, contract->project) ||
+           approval_needed(call, change->pool, was, &contract->terms) ||
+           booked_is_kept(call->ledger, &own, violation);
 }
 
 int64_t booking_retry_at(const struct call *call, const struct booking *booking,
                          const struct violation *violation, bool credits)
 {
     g_autofree struct usage_change *list = usage_changes_of(booking);
+    if (violation->limit.rule == RULE_MAX_BOOKED)
+        return booked_retry_at(call->ledger, &list[violation->index], violation);
     return limits_retry_at(call->ledger, violation, list, booking->parts->len, credits);
 }
 
@@ -108,11 +175,12 @@ void violation_explain(const struct violation *violation, const struct draft *dr
         limit->rule == RULE_MAX_DURATION
             ? g_ptr_array_new()
             : calendar_during(calendar, start, MAX(violation->end, start + 1));
-    bool only_booked = limit->rule == RULE_RESERVATIONS_PER_YEAR || !limit->policy;
+    bool is_public = limit->rule == RULE_PUBLIC_SHARE;
+    bool only_booked = limit->rule == RULE_RESERVATIONS_PER_YEAR || is_public;
     for (guint i = with->len; i-- > 0;) {
         const struct promise *other = calendar_principal(calendar, with->pdata[i]);
         if (other == draft->replaces || (only_booked && !terms_booked(&other->terms)) ||
-            (limit->policy && !g_str_equal(other->holder->account, limit->account)))
+            (!is_public && !g_str_equal(other->holder->account, limit->account)))
             g_ptr_array_remove_index_fast(with, i);
     }
     struct shortage shortage = {
@@ -123,9 +191,9 @@ void violation_explain(const struct violation *violation, const struct draft *dr
                                     : terms->count};
     shortfall_set(shortfall, calendar, shortage, with, NULL);
     shortfall->unit = unit_of(terms);
-    if (rule_is_quota(limit->rule)) {
+    if (rule_is_quota(limit->rule) || limit->rule == RULE_MAX_BOOKED) {
         area hour = CORE_HOUR * measure_of_core(limit->measure);
         shortfall->short_by = (violation->worst.after - limit->bound.limit + hour - 1) / hour;
-        shortfall->unit = limit->rule == RULE_QUOTA ? "core-hour" : "GPU-hour";
+        shortfall->unit = limit->rule == RULE_GPU_QUOTA ? "GPU-hour" : "core-hour";
     }
 }

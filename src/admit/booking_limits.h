@@ -28,4 +28,13 @@ void skip_over_limits(struct call *call, struct booking_part *series);
 void violation_explain(const struct violation *violation, const struct draft *draft,
                        struct shortfall *shortfall);
 
+/* Notes in the terms, which the caller asks for in place of `was` or of nothing, how far they count
+ * towards max_booked. */
+void note_who_books(const struct call *call, const struct pool *pool, const struct terms *was,
+                    struct terms *terms);
+
+/* Whether the contract, which has just been planned and recorded, keeps to max_booked. */
+bool contract_keeps_max_booked(const struct call *call, const struct contract_change *change,
+                               const struct terms *was, struct violation *violation);
+
 #endif

@@ -163,6 +163,23 @@ static bool decide_contract(struct call *call, struct contract_change *change,
                   change->pool);
 }
 
+static bool decide_bounded_contract(struct call *call, struct contract_change *change,
+                                    struct verdict *verdict)
+{
+    size_t mark = ledger_mark(call->ledger);
+    /* The journal keeps these details alive. */
+    struct terms was = change->replaces ? change->replaces->terms : (struct terms){0};
+    if (!decide_contract(call, change, verdict))
+        return false;
+    if (contract_keeps_max_booked(call, change, change->replaces ? &was : NULL,
+                                  &verdict->violation))
+        return true;
+    ledger_undo_to(call->ledger, mark);
+    change->promise = NULL;
+    verdict->violated = true;
+    return refuse(call, verdict, REFUSAL_LIMIT, change->pool);
+}
+
 bool decide(struct call *call, struct booking *booking, enum effort effort, struct verdict *verdict,
             const struct booking_part **at_fault)
 {
@@ -171,7 +188,7 @@ bool decide(struct call *call, struct booking *booking, enum effort effort, stru
         if (!decide_times(call, part, verdict))
             return false;
     call->cause.forced = false;
-    return booking->contract.pool ? decide_contract(call, &booking->contract, verdict)
+    return booking->contract.pool ? decide_bounded_contract(call, &booking->contract, verdict)
                                   : decide_parts(call, booking, effort, verdict, at_fault);
 }
 

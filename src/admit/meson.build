@@ -1,6 +1,7 @@
 admit_sources = files(
   'admit.c',
   'approval.c',
+  'awaited.c',
   'booking_limits.c',
   'call.c',
   'decide.c',
@@ -15,6 +16,7 @@ admit_sources = files(
   'draft/slot.c',
   'explain.c',
   'facts.c',
+  'limits/booked.c',
   'limits/coverage.c',
   'limits/excess.c',
   'limits/limits.c',
@@ -37,6 +39,7 @@ admit_sources = files(
   'repair/reclaim.c',
   'repair/renewal.c',
   'repair/repair.c',
+  'repair/shortages.c',
   'repair/tiers.c',
   'replan/children.c',
   'replan/constraints.c',

@@ -1,7 +1,11 @@
 #include "admit/part.h"
 
+#include "admit/awaited.h"
+
 #include "admit/replan/contracts.h"
+#include "base/instant.h"
 #include "count/first_available.h"
+#include "count/fit.h"
 #include "place/openings.h"
 
 enum {
@@ -133,7 +137,7 @@ static bool try_fit_as_planned(struct call *call, struct booking_part *part, enu
     if (draft->terms.kind == KIND_OUTAGE && terms_details(&draft->terms)->where.on)
         return true;
     if (count_fits(call, part))
-        return try_place(call, part, effort);
+        return try_place(call, part, effort) && keep_off_awaited_pins(call, part, effort);
     result->obstacle = OBSTACLE_COUNT;
     if (part->confined)
         blame_the_reservation(call, part);
@@ -230,6 +234,26 @@ struct promise_ref apply_part(struct call *call, struct booking_part *part, cons
     return ref;
 }
 
+/* Where the query has the least room, as far as that is too little. */
+static struct shortage worst_shortage(const struct count_query *query)
+{
+    struct shortage worst = {0};
+    FOR_EACH (const struct span, span, query->occurrences) {
+        struct count_query one = count_query_for_occurrence(query, span);
+        struct shortage own = worst_shortage(&one);
+        worst = own.short_by > worst.short_by ? own : worst;
+    }
+    if (query->occurrences || room_admits(query, NULL))
+        return worst;
+    struct count_query tightest = *query;
+    tightest.count = fit_size(query) + 1;
+    tightest.start = room_first_lacking(&tightest, query->start, query->end);
+    tightest.end = instant_after(1, tightest.start);
+    tightest.count = query->count;
+    room_admits(&tightest, &worst);
+    return worst;
+}
+
 void part_explain(const struct call *call, const struct booking_part *part,
                   struct shortfall *shortfall)
 {
@@ -238,4 +262,11 @@ void part_explain(const struct call *call, const struct booking_part *part,
     shortfall_set_beside(shortfall, draft->calendar, part->result.shortage,
                          nobody ? nobody : part->result.blockers, draft->replaces);
     shortfall->unit = unit_of(&draft->terms);
+    if (part->result.obstacle != OBSTACLE_COUNT || part->confined || call->terse ||
+        terms_first_available(&draft->terms))
+        return;
+    struct count_query query = part_query(call, part);
+    struct shortage worst = worst_shortage(&query);
+    if (worst.short_by > shortfall->short_by)
+        shortfall->worst = worst;
 }

@@ -46,6 +46,11 @@ static void end_outages(struct call *call, struct pool *pool, const GArray *gone
             details_set_array(&details->where.on, g_array_ref(left));
             details_set_array(&details->where.per_node, g_array_ref(left));
             terms->count = ranges_total(left);
+            if (terms_intermittent(terms))
+                details_set_array(&details->when.occurrences,
+                                  g_array_copy(details->when.occurrences));
+            FOR_EACH (struct span, span, details->when.occurrences)
+                span->count = terms->count;
             apply_part(call, &shrunk, NULL);
         }
     }

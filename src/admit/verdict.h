@@ -54,6 +54,7 @@ struct shortfall {
     GPtrArray *overdue;   /* ids */
     int64_t at;
     area short_by;
+    struct shortage worst;   /* if it is shorter still at some later instant; else zeroes */
     const char *unit;        /* as unit_of() gives it, or "MiB", "core-hour" or "GPU-hour" */
     enum resource resource;  /* that is lacking most */
     struct number stage;     /* of a contract */
@@ -70,6 +71,10 @@ struct offers {
     char qos[MAX_NAME_BYTES + 1];
     int64_t skipped; /* so many occurrences, with skip_conflicts */
     int64_t full_at; /* with first_available */
+    /* Which of them would wait for approval: */
+    struct {
+        bool size, end, start, deadline, option;
+    } waits;
 };
 
 extern const struct offers no_offers;

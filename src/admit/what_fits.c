@@ -1,5 +1,6 @@
 #include "admit/what_fits.h"
 
+#include "admit/awaited.h"
 #include "admit/booking_limits.h"
 #include "admit/offers/offers.h"
 #include "admit/offers/search.h"
@@ -134,8 +135,10 @@ static GArray *candidates_for(const struct call *call, const struct booking *boo
     bool safe = decide_quietly(call, &trial, EFFORT_SOME) && fits_pinned(call, &trial);
     const struct booking_part *part = safe ? booking_part(&trial, 0) : NULL;
     GArray *nodes = part ? place_candidates(&part->draft, &part->result) : ranges_new();
-    if (part)
+    if (part) {
         access_narrow(part, nodes);
+        drop_awaited_pins(&part->draft, nodes);
+    }
     ledger_undo_to(call->ledger, mark);
     return nodes;
 }

@@ -3,18 +3,19 @@
 #include <string.h>
 
 #include "base/sorted.h"
+#include "count/first_available.h"
 #include "model/placement.h"
 
 /* From `time` on, a promise has so many more slots, or fewer, on each of some nodes. */
 struct placing_edge {
     int64_t time;
-    const struct promise *promise;
+    const struct promise *promise; /* NULL where a first-available reservation waits for them */
     struct range nodes;
 };
 
 struct node_state {
     int64_t used[RESOURCE_TYPES];
-    int64_t leases, outages;
+    int64_t leases, outages, awaited;
 };
 
 /* What a holder has reserved on a node, less what it has leased there. */
@@ -71,14 +72,18 @@ static void count_node(struct node_sweep *sweep, const struct node_state *state,
     if (state->outages > 0)
         return;
     sweep->totals.leased_nodes += sign * (state->leases > 0);
-    if (left.cores > 0 && left.mebibytes >= 0 && left.gpus >= 0)
+    if (state->awaited == 0 && left.cores > 0 && left.mebibytes >= 0 && left.gpus >= 0)
         sweep->totals.slots += sign * shape_slots(left, sweep->slot);
 }
 
 static void apply_on_node(struct node_sweep *sweep, const struct placing_edge *edge, int64_t node)
 {
-    const struct terms *terms = &edge->promise->terms;
     struct node_state *state = &sweep->nodes[node];
+    if (!edge->promise) {
+        state->awaited += edge->nodes.each;
+        return;
+    }
+    const struct terms *terms = &edge->promise->terms;
     if (terms->kind == KIND_OUTAGE) {
         state->outages += edge->nodes.each;
         return;
@@ -117,6 +122,10 @@ static GArray *edges_during(const struct calendar *calendar, int64_t start, int6
     GArray *edges = g_array_new(FALSE, FALSE, sizeof(struct placing_edge));
     occupancy_find(calendar->occupancy, (struct piece){start, end, ranges_hull(calendar->nodes)},
                    allocations);
+    g_autoptr(GArray) pins = arrivals_awaited_pins(calendar);
+    FOR_EACH (const struct allocation, pin, pins)
+        if (pin->piece.start < end && pin->piece.end > start)
+            g_array_append_vals(allocations, &(struct allocation){NULL, pin->piece}, 1);
     FOR_EACH (const struct allocation, allocation, allocations) {
         struct piece piece = allocation->piece;
         struct placing_edge ends[] = {{MAX(piece.start, start), allocation->promise, piece.nodes},
@@ -198,12 +207,17 @@ static struct run slots_by_sums(const struct calendar *calendar, struct shape sl
     return slots;
 }
 
+static bool sums_overstate(const struct calendar *calendar)
+{
+    g_autoptr(GArray) pins = arrivals_awaited_pins(calendar);
+    return calendar_has(calendar, GROUP_PARTIAL) || pins->len > 0;
+}
+
 GArray *availability_in_nodes(const struct calendar *calendar, int64_t start, int64_t end)
 {
     g_autoptr(GArray) leased = ranges_new();
-    g_autoptr(GArray) empty = calendar_has(calendar, GROUP_PARTIAL)
-                                  ? sweep_nodes(calendar, calendar->node, start, end, leased)
-                                  : NULL;
+    g_autoptr(GArray) empty =
+        sums_overstate(calendar) ? sweep_nodes(calendar, calendar->node, start, end, leased) : NULL;
     GArray *steps = steps_new();
     for (guint next_empty = 0, next_leased = 0; start < end;) {
         struct calendar_step step =
@@ -228,9 +242,8 @@ GArray *availability_in(const struct calendar *calendar, enum resource resource,
 {
     int64_t a_node = shape_slots(calendar->node, slot);
     int64_t unit = shape_amount(calendar->node, resource);
-    g_autoptr(GArray) fitting = calendar_has(calendar, GROUP_PARTIAL)
-                                    ? availability_of_slots(calendar, slot, start, end)
-                                    : NULL;
+    g_autoptr(GArray) fitting =
+        sums_overstate(calendar) ? availability_of_slots(calendar, slot, start, end) : NULL;
     GArray *steps = steps_new();
     for (guint next = 0; start < end;) {
         struct calendar_step step;

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "count/demand.h"
+#include "count/stuck.h"
 
 enum {
     FEW_LEASES = 512 /* so many are quicker to look through than all that is in force */
@@ -39,11 +40,17 @@ static void free_holder(void *name)
     g_free(holder);
 }
 
+static void free_curve(void *curve)
+{
+    g_array_unref(curve);
+}
+
 struct calendar *calendar_create(int64_t nodes)
 {
     struct calendar *calendar = g_new0(struct calendar, 1);
     calendar_set_nodes(calendar, nodes, (struct shape){.cores = 1}, NULL);
     calendar->overdue_grace = 1;
+    calendar->stuck = g_hash_table_new_full(NULL, NULL, NULL, free_curve);
     calendar->occupancy = occupancy_create(&calendar->time_index);
     calendar->ids = g_hash_table_new_full(g_str_hash, g_str_equal, free_promise, NULL);
     calendar->holders = g_hash_table_new_full(g_str_hash, g_str_equal, free_holder, NULL);
@@ -70,6 +77,9 @@ void calendar_destroy(struct calendar *calendar)
         return;
     occupancy_destroy(calendar->occupancy);
     unbound_clear(&calendar->unbound);
+    g_hash_table_unref(calendar->stuck);
+    if (calendar->down_nodes)
+        g_array_unref(calendar->down_nodes);
     g_hash_table_unref(calendar->ids);
     g_hash_table_unref(calendar->holders);
     for (int i = 0; i < GROUPS; i++)
@@ -99,6 +109,7 @@ void calendar_finish_loading(struct calendar *calendar)
         struct counter *counter = &calendar->counters[resource];
         timeline_add_batch(&counter->demand, g_steal_pointer(&counter->loading));
     }
+    stuck_note_all(calendar);
 }
 
 const struct promise *calendar_find(const struct calendar *calendar, const char *project,
@@ -289,6 +300,7 @@ static void classify(struct calendar *calendar, const struct promise *promise, i
         [GROUP_SERIES] = terms_intermittent(terms),
         [GROUP_CONTRACTS] = terms_contract(terms),
         [GROUP_UNSTEADY] = may_be_unsteady(terms),
+        [GROUP_LEFT_SHORT] = terms->details->lacking != NULL,
     };
     for (int i = 0; i < GROUPS; i++) {
         if (belongs[i] && sign > 0)
@@ -302,15 +314,18 @@ static void classify(struct calendar *calendar, const struct promise *promise, i
     calendar->constrained += terms_constrained(terms) ? sign : 0;
 }
 
-/* Takes every promise out of the sums, and puts it back with these nodes. */
-static void recount(struct calendar *calendar, struct shape node, bool counts_all)
+/* Takes every promise out of the sums, and puts it back with these nodes, which it takes over. */
+static void recount(struct calendar *calendar, GArray *nodes, struct shape node, bool counts_all)
 {
+    if (calendar->ids)
+        stuck_forget_all(calendar);
     g_autoptr(GPtrArray) ids = calendar->ids ? members_of(calendar->ids) : g_ptr_array_new();
     for (guint i = 0; i < ids->len; i++) {
         if (promise_of(ids->pdata[i])->terms.details)
             classify(calendar, promise_of(ids->pdata[i]), -1);
         demand_count(calendar, promise_of(ids->pdata[i]), -1);
     }
+    details_set_array(&calendar->nodes, nodes);
     calendar->node = node;
     calendar->counts_all = counts_all;
     FOR_EACH_RESOURCE (resource) {
@@ -323,27 +338,29 @@ static void recount(struct calendar *calendar, struct shape node, bool counts_al
         if (promise_of(ids->pdata[i])->terms.details)
             classify(calendar, promise_of(ids->pdata[i]), 1);
     }
+    if (calendar->ids)
+        stuck_note_all(calendar);
 }
 
 void calendar_count_all(const struct calendar *calendar)
 {
     if (!calendar->counts_all)
-        recount((struct calendar *)calendar, calendar->node, true);
+        recount((struct calendar *)calendar, g_array_ref(calendar->nodes), calendar->node, true);
 }
 
 void calendar_set_nodes(struct calendar *calendar, int64_t count, struct shape shape, GArray *named)
 {
-    GArray *before = calendar->nodes;
-    calendar->nodes = named ? g_array_ref(named) : ranges_of(0, count, 1);
+    GArray *nodes = named ? g_array_ref(named) : ranges_of(0, count, 1);
     calendar->named = named != NULL;
-    if (!shape_equal(shape, calendar->node))
-        recount(calendar, shape, calendar->counts_all);
+    /* Whether a pin is all of the pool decides how what is awaited on it counts. */
+    if (!shape_equal(shape, calendar->node) || calendar_has(calendar, GROUP_FIRST_AVAILABLE))
+        recount(calendar, nodes, shape, calendar->counts_all);
+    else
+        details_set_array(&calendar->nodes, nodes);
     calendar->capacity = count * shape.cores;
     FOR_EACH_RESOURCE (resource)
         calendar->counters[resource].capacity =
             count * MIN(shape_amount(shape, resource), MOST_COUNTED);
-    if (before)
-        g_array_unref(before);
 }
 
 static void note_lease(struct promise *lease)
@@ -409,6 +426,44 @@ static struct holder *join_holder(struct calendar *calendar, const char *name, c
     return holder;
 }
 
+/* What is to be counted anew, of what is stuck, once the promise has come, changed or gone. */
+struct unsticking {
+    bool all;
+    const struct holder *holder;
+};
+
+static void note_bearing(struct unsticking *unsticking, const struct calendar *calendar,
+                         const struct promise *promise)
+{
+    const struct terms *terms = &promise->terms;
+    unsticking->all |= terms->kind == KIND_OUTAGE && terms_details(terms)->where.on;
+    if (terms_running_lease(terms, calendar->now) &&
+        g_hash_table_contains(calendar->stuck, promise))
+        unsticking->holder = promise->holder;
+}
+
+static struct unsticking unstick(struct calendar *calendar, const struct promise *promise)
+{
+    struct unsticking unsticking = {0};
+    note_bearing(&unsticking, calendar, promise);
+    stuck_forget(calendar, promise);
+    return unsticking;
+}
+
+/* The promise is NULL if it has gone. */
+static void stick(struct calendar *calendar, const struct promise *promise,
+                  struct unsticking unsticking)
+{
+    if (promise) {
+        stuck_note(calendar, promise);
+        note_bearing(&unsticking, calendar, promise);
+    }
+    if (unsticking.all)
+        stuck_note_all(calendar);
+    else if (unsticking.holder)
+        stuck_note_holder(calendar, unsticking.holder);
+}
+
 const struct promise *calendar_add(struct calendar *calendar, const char *project, const char *name,
                                    const struct terms *terms)
 {
@@ -430,6 +485,7 @@ const struct promise *calendar_add(struct calendar *calendar, const char *projec
         g_hash_table_add(account_set(calendar, promise), promise);
     enter(calendar, promise, terms, false);
     occupancy_add(calendar->occupancy, promise);
+    stick(calendar, promise, (struct unsticking){0});
     return promise;
 }
 
@@ -450,19 +506,23 @@ void calendar_change(struct calendar *calendar, const struct promise *promise,
     bool same = counts_the_same(&promise->terms, terms);
     bool moves = terms_details(&promise->terms)->placement != terms_details(terms)->placement ||
                  promise->held_until != calendar_held_until(calendar, terms);
+    struct unsticking unsticking = unstick(calendar, promise);
     if (moves)
         occupancy_remove(calendar->occupancy, promise);
     withdraw(calendar, promise, same);
     enter(calendar, (struct promise *)promise, terms, same);
     if (moves)
         occupancy_add(calendar->occupancy, promise);
+    stick(calendar, promise, unsticking);
     details_unref(before);
 }
 
 void calendar_remove(struct calendar *calendar, const struct promise *promise)
 {
+    struct unsticking unsticking = unstick(calendar, promise);
     occupancy_remove(calendar->occupancy, promise);
     withdraw(calendar, promise, false);
+    stick(calendar, NULL, unsticking);
     if (calendar->accounts)
         g_hash_table_remove(account_set(calendar, promise), promise);
     if (--promise->holder->promises == 0)
@@ -512,7 +572,10 @@ void calendar_suppose_overdue_go(struct calendar *calendar)
 void calendar_set_now(struct calendar *calendar, int64_t now, calendar_expiry *on_expiry,
                       void *context)
 {
+    int64_t before = calendar->now;
     calendar->now = now;
+    if (now != before)
+        stuck_note_time(calendar, before);
     recount_overdue(calendar);
     const struct promise *first = time_index_first(&calendar->time_index);
     if (!first || first->held_until > now)

@@ -5,7 +5,8 @@
  *     in_use(t) = down(t) + leased(t)
  *
  * `waiting` is what first-available reservations don't have yet, held or leased. It keeps newcomers
- * out, but is owed to nobody. A node that several outages name is down once.
+ * out, but is owed to nobody. One that is pinned to only some nodes has no part in it. A node that
+ * is down counts once, however many outages name it and whatever is stuck on it (stuck.h).
  *
  * While all promises are of whole nodes, the cores tell everything. So memory and GPUs are counted
  * only once a pool has had a part of a node, or been asked about one.
@@ -31,6 +32,7 @@ enum promise_group {
     GROUP_CONTRACTS,
     GROUP_UNSTEADY, /* reservations that may change nodes within a span, unasked */
     GROUP_OVERDUE,
+    GROUP_LEFT_SHORT, /* by an outage, at any time */
     GROUPS,
 };
 
@@ -56,7 +58,9 @@ struct calendar {
     struct time_index time_index;
     struct occupancy *occupancy;
     struct unbound unbound;
-    GHashTable *ids;     /* a set of the promises' ids */
+    GArray *down_nodes; /* the set of those that any outage names, or NULL */
+    GHashTable *stuck;  /* by promise that is exposed to those: the curve that the sums leave out */
+    GHashTable *ids;    /* a set of the promises' ids */
     GHashTable *holders; /* a set of the holders' names */
     GHashTable *groups[GROUPS];
     GHashTable *accounts;        /* a set of promises for each; NULL until it is first asked for */
@@ -137,6 +141,15 @@ static inline bool calendar_limits(const struct calendar *calendar, struct shape
     return resource == RESOURCE_CORES ||
            (calendar->counters[resource].in_force && shape_amount(slot, resource) > 0 &&
             (calendar_has(calendar, GROUP_PARTIAL) || !shape_equal(slot, calendar->node)));
+}
+
+/* Whether what a first-available reservation waits for is kept from others on its pin, and so not
+ * across the pool. */
+static inline bool calendar_awaits_on_pin(const struct calendar *calendar,
+                                          const struct terms *terms)
+{
+    const GArray *on = terms_details(terms)->where.on;
+    return on && ranges_total(on) < ranges_total(calendar->nodes);
 }
 
 /* When a promise on these terms would let go of its nodes. A lease that stays until released, and

@@ -94,6 +94,8 @@ static void offset_waiting(struct counting counting, const struct promise *reser
 {
     const struct terms *terms = &reservation->terms;
     int64_t each = slot_amount(counting, terms);
+    if (calendar_awaits_on_pin(counting.calendar, terms))
+        return;
     int64_t awaited = terms->count * each;
     int64_t time = terms->start;
     FOR_EACH (const struct span, span, terms_details(terms)->when.arrivals) {
@@ -123,13 +125,13 @@ static const struct promise *waiting_host(const struct calendar *calendar,
     return NULL;
 }
 
-static void count_lease(struct counting counting, const struct promise *lease, int64_t amount)
+static void count_lease(struct counting counting, const struct promise *lease, struct range run)
 {
     const struct promise *host = waiting_host(counting.calendar, lease);
     if (host)
         offset_waiting(counting, host, -1);
-    count_in_holder(counting, lease->holder, lease->terms.start, lease->held_until, amount, 0);
-    timeline_add(&counting.counter->in_use, lease->terms.start, lease->held_until, amount);
+    count_in_holder(counting, lease->holder, run.first, run.stop, run.each, 0);
+    timeline_add(&counting.counter->in_use, run.first, run.stop, run.each);
     if (host)
         offset_waiting(counting, host, 1);
 }
@@ -141,6 +143,8 @@ static void count_arrivals(struct counting counting, const struct promise *promi
         offset_waiting(counting, promise, -1);
     FOR_EACH (const struct span, span, terms_details(terms)->when.arrivals) {
         count_in_holder(counting, promise->holder, span->start, span->end, 0, span->count * each);
+        if (calendar_awaits_on_pin(counting.calendar, terms))
+            continue;
         add_demand(counting, terms->start, span->start, span->count * each);
         timeline_add(&counting.counter->waiting, terms->start, span->start, span->count * each);
     }
@@ -178,7 +182,7 @@ static void count_promise(struct counting counting, const struct promise *promis
     case KIND_CONTRACT:
         break;
     case KIND_LEASE:
-        count_lease(counting, promise, amount);
+        count_lease(counting, promise, (struct range){terms->start, promise->held_until, amount});
         break;
     case KIND_OUTAGE:
         count_outage(counting, promise, each);
@@ -192,6 +196,24 @@ void demand_count(struct calendar *calendar, const struct promise *promise, int6
         if (calendar->counters[resource].in_force)
             count_promise((struct counting){calendar, resource, &calendar->counters[resource]},
                           promise, sign);
+}
+
+void demand_count_slots(struct calendar *calendar, const struct promise *promise,
+                        const GArray *curve, int64_t sign)
+{
+    FOR_EACH_RESOURCE (resource) {
+        struct counting counting = {calendar, resource, &calendar->counters[resource]};
+        int64_t each =
+            counting.counter->in_force ? sign * slot_amount(counting, &promise->terms) : 0;
+        FOR_EACH (const struct range, run, each ? curve : NULL) {
+            if (promise->terms.kind == KIND_LEASE)
+                count_lease(counting, promise,
+                            (struct range){run->first, run->stop, run->each * each});
+            else
+                count_in_holder(counting, promise->holder, run->first, run->stop, 0,
+                                run->each * each);
+        }
+    }
 }
 
 int64_t counter_first_owing(const struct counter *counter, int64_t start, int64_t end,

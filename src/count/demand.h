@@ -8,4 +8,8 @@
  * calendar's groups meanwhile. */
 void demand_count(struct calendar *calendar, const struct promise *promise, int64_t sign);
 
+/* Counts so many more of the promise's slots over time or, with a sign of -1, so many fewer. */
+void demand_count_slots(struct calendar *calendar, const struct promise *promise,
+                        const GArray *curve, int64_t sign);
+
 #endif

@@ -80,7 +80,7 @@ static struct run unclaimed_at(const struct calendar *calendar, enum resource re
     for (guint i = 0; i < waiting->len; i++) {
         const struct promise *waiter = waiting->pdata[i];
         const struct terms *terms = &waiter->terms;
-        if (terms->serial < promise->terms.serial)
+        if (terms->serial < promise->terms.serial || calendar_awaits_on_pin(calendar, terms))
             continue;
         int64_t awaited = 0;
         until = terms->start > time ? MIN(until, terms->start) : until;
@@ -145,4 +145,23 @@ GArray *arrivals_chances(const struct calendar *calendar, const struct terms *te
          time = calendar_next_end(calendar, time, terms->end))
         g_array_append_val(times, time);
     return times;
+}
+
+GArray *arrivals_awaited_pins(const struct calendar *calendar)
+{
+    GArray *pins = g_array_new(FALSE, FALSE, sizeof(struct allocation));
+    g_autoptr(GPtrArray) waiting = calendar_group(calendar, GROUP_FIRST_AVAILABLE);
+    for (guint i = 0; i < waiting->len; i++) {
+        const struct promise *promise = waiting->pdata[i];
+        const struct terms *terms = &promise->terms;
+        struct allocation pin = {promise,
+                                 {MAX(terms->start, calendar->now), terms_full_at(terms), {0}}};
+        if (pin.piece.start >= pin.piece.end || !calendar_awaits_on_pin(calendar, terms))
+            continue;
+        FOR_EACH (const struct range, nodes, terms->details->where.on) {
+            pin.piece.nodes = *nodes;
+            g_array_append_val(pins, pin);
+        }
+    }
+    return pins;
 }

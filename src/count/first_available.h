@@ -29,4 +29,8 @@ GArray *arrivals_chances(const struct calendar *calendar, const struct terms *te
 /* How many slots it has at `time`. */
 int64_t arrivals_held(const struct terms *terms, int64_t time);
 
+/* Where and when first-available reservations wait for nodes of their pins, which others are to
+ * keep off, as struct allocation. The caller unrefs the array. */
+GArray *arrivals_awaited_pins(const struct calendar *calendar);
+
 #endif

@@ -8,6 +8,7 @@ count_sources = files(
   'holder.c',
   'occupancy.c',
   'room.c',
+  'stuck.c',
   'time_index.c',
   'timeline.c',
   'unbound.c',

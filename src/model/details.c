@@ -13,7 +13,8 @@ static const size_t texts[] = {
 static const size_t arrays[] = {AT(when.occurrences), AT(when.arrivals),    AT(when.skipped),
                                 AT(where.on),         AT(where.within),     AT(where.per_node),
                                 AT(contract.stages),  AT(contract.windows), AT(contract.plan),
-                                AT(placement),        AT(core_ids),         AT(gpu_ids)};
+                                AT(placement),        AT(core_ids),         AT(gpu_ids),
+                                AT(vouched),          AT(lacking)};
 
 struct details *details_copy(const struct details *details)
 {

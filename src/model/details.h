@@ -135,6 +135,10 @@ struct details {
     char *reservation; /* the id that it named */
     char *guest;       /* who made it, if only the reservation's lists let them */
 
+    /* Ranges over time: */
+    GArray *vouched; /* the weight that an admin had booked or approved when a member added to it */
+    GArray *lacking; /* the slots of a reservation that outages leave it short of */
+
     /* Of reclaiming: */
     bool exempt;
     bool reclaimed;     /* that is how it ended */
@@ -144,7 +148,7 @@ struct details {
     char *note;
     char *enforcement; /* what a follower last said of it, as JSON */
     char *request;     /* of one that awaits approval: the request, as JSON */
-    char *reason;      /* why that was rejected */
+    char *reason;      /* why that was rejected, or why the promise was released */
 };
 
 /* The IDs that it has of a resource: cores or GPUs. */
@@ -160,6 +164,9 @@ void details_unref(const struct details *details);
 
 /* Whether all their texts and arrays are equal. An empty array is equal to none. */
 bool details_same_contents(const struct details *a, const struct details *b);
+
+/* See terms_promise_the_same(). */
+bool details_promise_the_same(const struct details *a, const struct details *b);
 
 /* Each sets a member of details that are being edited. The text is copied, and the array taken
  * over. Either may be NULL. */

@@ -27,6 +27,7 @@ struct terms {
                           */
     bool booked_ahead;   /* a lease that was booked for later, outside any reservation */
     bool priority;       /* it is within what its project owns */
+    bool by_member;      /* it counts towards max_booked, but for what is vouched for */
     int32_t revision; /* the ledger's to set: it rises from 1 with each change that is asked for */
     const char *user; /* who made it, or NULL; borrowed */
     int64_t serial;   /* unique, and higher for newer promises */
@@ -82,10 +83,8 @@ static inline bool terms_equal(const struct terms *a, const struct terms *b)
 {
     return a->start == b->start && a->end == b->end && a->count == b->count &&
            a->until_released == b->until_released && a->priority == b->priority &&
-           a->details == b->details;
+           a->by_member == b->by_member && a->details == b->details;
 }
-
-bool details_promise_the_same(const struct details *a, const struct details *b);
 
 /* Whether they promise the same. How that is carried out may differ: the placement, the tier and
  * the like. */

@@ -22,9 +22,9 @@ GArray *conflicts_find(const struct calendar *calendar, int64_t start, int64_t e
 bool conflict_involves(const struct calendar *calendar, const struct conflict *conflict,
                        const struct promise *promise);
 
-/* The promises to withdraw, most junior first: newer before older, running leases last. The set is
- * minimal, in that none of them could stay. Outages are facts, and never in it. The caller unrefs
- * the array. */
+/* The promises to withdraw, most junior first: overdue leases, then newer before older, running
+ * leases last. The set is minimal, in that none of them could stay. Outages are facts, and never in
+ * it. The caller unrefs the array. */
 GPtrArray *conflicts_to_withdraw(const struct calendar *calendar);
 
 #endif

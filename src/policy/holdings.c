@@ -30,7 +30,8 @@ int64_t measure_slot(enum measure measure, struct shape node, struct shape slot)
     }
 }
 
-void held_append(struct held held, int64_t start, int64_t end, int64_t factor, GArray *runs)
+static void append_promised(struct held held, int64_t start, int64_t end, int64_t factor,
+                            GArray *runs)
 {
     const struct terms *terms = held.terms;
     const struct details *details = terms_details(terms);
@@ -60,6 +61,27 @@ void held_append(struct held held, int64_t start, int64_t end, int64_t factor, G
         int64_t until = terms->kind == KIND_LEASE ? MAX(terms->end, held.now + 1) : terms->end;
         append_run(&clip, terms->start, until, terms->count * unit);
     }
+}
+
+/* What an outage has left it short of, it has not held. It may yet get what it is to lack. */
+void held_append(struct held held, int64_t start, int64_t end, int64_t factor, GArray *runs)
+{
+    const struct details *details = terms_details(held.terms);
+    if (!details->lacking || start >= held.now) {
+        append_promised(held, start, end, factor, runs);
+        return;
+    }
+    g_autoptr(GArray) curve = ranges_new();
+    g_autoptr(GArray) lacked = ranges_new();
+    int64_t unit = measure_slot(held.measure, held.node, details->slot);
+    append_promised(held, start, end, 1, curve);
+    ranges_tidy(curve);
+    FOR_EACH (const struct range, run, details->lacking)
+        append_run(&(struct clip){start, MIN(end, held.now), unit, lacked}, run->first, run->stop,
+                   run->each);
+    ranges_subtract(curve, lacked);
+    FOR_EACH (const struct range, run, curve)
+        append_run(&(struct clip){start, end, factor, runs}, run->first, run->stop, run->each);
 }
 
 GArray *held_curve(struct held held, int64_t start, int64_t end)

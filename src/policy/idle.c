@@ -29,13 +29,35 @@ static GArray *busy_times(const struct calendar *calendar, const struct holder *
     return busy;
 }
 
+struct idle_timer {
+    const GArray *busy;    /* a lease restarts it */
+    const GArray *stopped; /* while an outage leaves the reservation short; or NULL */
+    int64_t length;
+};
+
+/* When it would run out, if it started at `from`. */
+static int64_t runs_out(struct idle_timer timer, int64_t from)
+{
+    int64_t left = timer.length;
+    for (guint i = timer.stopped ? FIRST_ABOVE(struct range, stop, timer.stopped, from) : 0;
+         timer.stopped && i < timer.stopped->len && from != NEVER; i++) {
+        const struct range *stop = &g_array_index(timer.stopped, struct range, i);
+        if (stop->first - from >= left)
+            break;
+        left -= MAX(0, stop->first - from);
+        from = stop->stop;
+    }
+    return instant_after(left, from);
+}
+
 /* When the timer last restarts before it runs out or `end` comes. A lease that starts at the very
  * instant that it would run out restarts it. */
-static int64_t last_restart(const GArray *busy, int64_t idle_from, int64_t end, int64_t idle_after)
+static int64_t last_restart(struct idle_timer timer, int64_t idle_from, int64_t end)
 {
+    const GArray *busy = timer.busy;
     for (guint i = FIRST_ABOVE(struct range, stop, busy, idle_from);
          i < busy->len && idle_from < end &&
-         g_array_index(busy, struct range, i).first <= idle_from + idle_after;
+         g_array_index(busy, struct range, i).first <= runs_out(timer, idle_from);
          i++)
         idle_from = g_array_index(busy, struct range, i).stop;
     return idle_from;
@@ -43,19 +65,19 @@ static int64_t last_restart(const GArray *busy, int64_t idle_from, int64_t end, 
 
 /* The timer runs on through occurrences with no break between them. Each does begin, if only for a
  * second, so that what is counted of a series doesn't depend on when it was last looked at. */
-static void add_series_forfeits(GArray *forfeits, const GArray *spans, const GArray *busy,
-                                struct range when, int64_t idle_after)
+static void add_series_forfeits(GArray *forfeits, const GArray *spans, struct idle_timer timer,
+                                struct range when)
 {
     int64_t idle_from = 0;
     int64_t held_until = 0;
     for (guint i = spans_after(spans, when.first); i < spans->len; i++) {
         const struct span *span = &g_array_index(spans, struct span, i);
         bool adjoins = span->start == held_until;
-        if (span->start > instant_after(adjoins ? idle_after : 0, when.stop))
+        if (span->start > instant_after(adjoins ? timer.length : 0, when.stop))
             break;
-        idle_from = last_restart(busy, adjoins ? idle_from : MAX(when.first, span->start),
-                                 span->end, idle_after);
-        held_until = MIN(span->end, MAX(instant_after(idle_after, idle_from), span->start + 1));
+        idle_from =
+            last_restart(timer, adjoins ? idle_from : MAX(when.first, span->start), span->end);
+        held_until = MIN(span->end, MAX(runs_out(timer, idle_from), span->start + 1));
         if (held_until < span->end)
             ranges_append(forfeits, held_until, span->end, 1);
     }
@@ -70,15 +92,16 @@ GArray *idle_forfeits(const struct calendar *calendar, const struct pool_rules *
         return forfeits;
     int64_t since = MAX(rules->idle_since, terms_details(terms)->idle_since);
     g_autoptr(GArray) busy = busy_times(calendar, reservation->holder, now);
+    struct idle_timer timer = {busy, terms_details(terms)->lacking, rules->idle_after};
     if (terms_intermittent(terms)) {
-        add_series_forfeits(forfeits, terms_details(terms)->when.occurrences, busy,
-                            (struct range){since, MAX(now, until), 0}, rules->idle_after);
+        add_series_forfeits(forfeits, terms_details(terms)->when.occurrences, timer,
+                            (struct range){since, MAX(now, until), 0});
         return forfeits;
     }
-    int64_t idle_from =
-        last_restart(busy, MAX(since, terms_full_at(terms)), terms->end, rules->idle_after);
-    if (idle_from < terms->end - rules->idle_after)
-        ranges_append(forfeits, idle_from + rules->idle_after, terms->end, 1);
+    int64_t due =
+        runs_out(timer, last_restart(timer, MAX(since, terms_full_at(terms)), terms->end));
+    if (due < terms->end)
+        ranges_append(forfeits, due, terms->end, 1);
     return forfeits;
 }
 

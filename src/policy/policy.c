@@ -7,7 +7,7 @@
 
 const char *const rule_names[] = {"max_duration",          "max_nodes", "max_gpus",
                                   "reservations_per_year", "quota",     "quota",
-                                  "public_share"};
+                                  "public_share",          "max_booked"};
 
 const char *const charge_names[] = {"weight", "cores", NULL};
 
@@ -37,6 +37,7 @@ int64_t policy_limit(const struct policy *policy, enum rule rule)
                                    policy->reservations_per_year,
                                    policy->quota,
                                    policy->gpu_quota,
+                                   NEVER,
                                    NEVER};
     return limits[rule];
 }

@@ -62,6 +62,7 @@ enum rule {
     RULE_QUOTA,
     RULE_GPU_QUOTA,
     RULE_PUBLIC_SHARE,
+    RULE_MAX_BOOKED,
     RULES,
 };
 

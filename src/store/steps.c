@@ -105,6 +105,8 @@ static const char format_5[] =
     "CREATE INDEX promise_open ON promise ("
     "  pool, serial, project, name, kind, start_at, end_at, nodes, marks, outcome, owner, revision,"
     "  ended_by) WHERE outcome = 0;"
+    "ALTER TABLE detail ADD COLUMN lacking BLOB;"
+    "ALTER TABLE detail ADD COLUMN vouched BLOB;"
     "ALTER TABLE pool ADD COLUMN overdue_grace INTEGER NOT NULL DEFAULT 3600;"
     "ALTER TABLE pool ADD COLUMN max_booked INTEGER NOT NULL DEFAULT 2592000;"
     "ALTER TABLE pool ADD COLUMN scheduler_traits INTEGER NOT NULL DEFAULT 0;"

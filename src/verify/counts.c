@@ -1,5 +1,6 @@
 /* A pool's use over time, added up from its rows. */
 #include "base/sorted.h"
+#include "count/stuck.h"
 #include "verify/survey.h"
 
 struct outage_edge {
@@ -24,13 +25,29 @@ static void add_named_outages(const struct pool_audit *survey, GArray *edges, GA
     }
 }
 
-static GArray *loads_of(const struct pool_audit *survey)
+/* These the engine works out, but afresh, where its sums have been kept up change by change. */
+static void take_off_stuck(const struct calendar *calendar, const struct stored_promise *entry,
+                           GArray *loads)
+{
+    const struct promise *promise = calendar_find(calendar, entry->row.project, entry->row.name);
+    g_autoptr(GArray) stuck = promise ? stuck_slots(calendar, promise) : NULL;
+    FOR_EACH (const struct range, run, stuck) {
+        struct held_span hold = {run->first, run->stop, -run->each,
+                                 slot_of(&promise->terms, calendar->node)};
+        struct held_amount load =
+            load_of(&hold, use_of(&promise->terms), entry->holder, &entry->row);
+        g_array_append_val(loads, load);
+    }
+}
+
+static GArray *loads_of(const struct pool_audit *survey, const struct calendar *calendar)
 {
     GArray *loads = g_array_new(FALSE, FALSE, sizeof(struct held_amount));
     g_autoptr(GArray) edges = g_array_new(FALSE, FALSE, sizeof(struct outage_edge));
     for (guint i = 0; i < survey->entries->len; i++) {
         const struct stored_promise *entry = survey->entries->pdata[i];
         const struct terms *terms = &entry->row.terms;
+        take_off_stuck(calendar, entry, loads);
         FOR_EACH (const struct held_span, hold, terms_contract(terms) ? NULL : entry->holds) {
             struct held_amount load = load_of(hold, use_of(terms), entry->holder, &entry->row);
             const GArray *on = terms_details(terms)->where.on;
@@ -39,7 +56,7 @@ static GArray *loads_of(const struct pool_audit *survey)
                 g_array_append_vals(edges, ends, 2);
             else
                 g_array_append_val(loads, load);
-            if (terms_first_available(terms)) {
+            if (terms_first_available(terms) && (!on || ranges_total(on) >= survey->pool->nodes)) {
                 load.use = USE_AWAITED;
                 load.start = terms->start;
                 load.end = hold->start;
@@ -110,7 +127,7 @@ static void compare(const struct held_total *total, void *context)
 
 void check_counts(struct pool_audit *survey, const struct calendar *calendar)
 {
-    g_autoptr(GArray) loads = loads_of(survey);
+    g_autoptr(GArray) loads = loads_of(survey, calendar);
     FOR_EACH_RESOURCE (resource)
         if (calendar_limits(calendar, calendar->node, resource))
             loads_sweep(loads, survey->now, compare,

@@ -84,7 +84,7 @@ void meter_check_row(const struct history *history, const struct promise_history
         held = 0;
     else if (row->outcome == OUTCOME_OPEN)
         metered += held_between(terms, pool->cores, 0, promise->last_at);
-    bool unknown = (promise->revised && terms->details) ||
+    bool unknown = (promise->revised && terms->details) || terms_details(terms)->lacking ||
                    (!terms_partial(terms) &&
                     promise->first_at < history_of_pool(history, row->pool)->reshaped_at) ||
                    (pool->older_than_meter && (promise->revised || promise->metered == 0));

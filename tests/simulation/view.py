@@ -6,7 +6,7 @@ from collections import Counter, defaultdict, namedtuple
 from dataclasses import dataclass
 
 from harness import DAY, seconds
-from placement_model import hosts, slot_of
+from placement_model import hosts, shares_of, slot_of
 
 NEVER = math.inf
 SIGHT = 5 * DAY  # all that ends does so sooner than this
@@ -65,11 +65,44 @@ class Pool:
         named = set().union(*(p.on for p in outages if p.on))
         return len(named) * self.cores + sum(cores_at(p.spans, time) for p in outages if not p.on)
 
+    def stuck(self, promises, time):
+        """By promise, its cores that can't leave a node that is down."""
+        down = set().union(*(p.on for p in promises
+                             if p.kind == "outage" and p.on and cores_at(p.spans, time)))
+        stuck = {}
+        for p in promises if down else []:
+            cores = cores_at(p.spans, time)
+            if p.kind == "outage" or "held" in p.row or not cores:
+                continue
+            busy = {node for q in promises if q.holder == p.holder and q.kind == "lease"
+                    and q.row.get("state") == "active" and cores_at(q.spans, time)
+                    and (p.kind != "lease" or q is p)
+                    for node in hosts(q.row.get("placement", ""))}
+            spread = p.spread(p.bars[0].start if p.kind == "lease" and p.bars else time)
+            slot = p.slots[0]
+            each = slot[0] * min(have // want for have, want in zip(self.shape, slot) if want)
+            pin = p.on or p.within or set()
+            pinned = min(cores - each * len(pin - down), each * len(pin & down))
+            if "per_node" in p.row:
+                pinned = slot[0] * sum(slots for node, slots
+                                       in shares_of(p.row["per_node"]).items() if node in down)
+            stuck[p] = min(cores, max(0, pinned, sum(spread[node] for node in busy & down)))
+        return stuck
+
+    def counted(self, promises, time):
+        """What is leased, and what is reserved, less what is stuck or is awaited on a pin."""
+        leased, reserved = by_holder(
+            [p.assured if p.on and len(p.on) < self.row["nodes"] else p for p in promises], time)
+        for p, cores in self.stuck(promises, time).items():
+            (leased if p.kind == "lease" else reserved)[self.name, p.holder] -= cores
+        return leased, reserved
+
     def demand(self, promises, time):
-        return self.down(promises, time) + footprint(promises, time).total()
+        leased, reserved = self.counted(promises, time)
+        return self.down(promises, time) + (leased | reserved).total()
 
     def in_use(self, promises, time):
-        return self.down(promises, time) + by_holder(promises, time)[0].total()
+        return self.down(promises, time) + self.counted(promises, time)[0].total()
 
 
 @dataclass(eq=False)
@@ -80,6 +113,7 @@ class Promise:
     spans: list  # what it counts for, from its start
     windows: list = None  # of a contract
     bars: list = ()  # where it is from now on, in a pool of named nodes
+    within: set = None  # the pin that a lease has from its reservation
 
     def __post_init__(self):
         self.id, self.kind = self.row["id"], self.row["kind"]
@@ -168,9 +202,10 @@ class View:
                           wave.count * pool.slot(row["stages"][wave.stage])[0])
                      for window in windows for wave in window.waves]
             return Promise(row, pool, holder, spans, windows)
-        spans = [Span(instant(run["start"]), self.now + 1 if "overdue" in run
+        spans = [Span(instant(run["start"]), self.now + pool.row["overdue_grace"] if "overdue" in run
                       else instant(run["end"]), size_of(run) * pool.slot(row)[0]) for run in runs]
-        return Promise(row, pool, holder, spans)
+        host = self.promises.get((pool.name, row.get("reservation")))
+        return Promise(row, pool, holder, spans, within=host and host.on)
 
     def add_bars(self, pool, rows):
         for row in rows:

@@ -2,6 +2,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "admit/booking_limits.h"
 #include "admit/draft/draft.h"
 #include "base/duration.h"
 #include "base/instant.h"
@@ -371,6 +372,8 @@ bool draft_contract(struct call *call, struct booking *booking, struct verdict *
                                        .headroom = call_headroom(call, part->pool)};
     if (!contract_read(call, request, change, verdict))
         return false;
+    note_who_books(call, part->pool, draft->replaces ? &draft->replaces->terms : NULL,
+                   &change->terms);
     draft->terms = change->terms;
     bool ok = qos_settle(call, qos, part, verdict);
     change->terms = draft->terms;

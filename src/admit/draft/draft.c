@@ -228,6 +228,7 @@ static bool add_standing(struct call *call, const struct booking *booking,
     const struct promise *old = part->draft.replaces;
     if (terms->kind == KIND_LEASE && !(old && old->terms.start <= call->moment.now))
         terms->booked_ahead = terms->start > call->moment.now && !access_covers(call, part);
+    note_who_books(call, part->pool, old ? &old->terms : NULL, terms);
     return read_exemption(call, &booking->request, part) &&
            draft_note(call, &booking->request, terms) &&
            (booking->asks_only || qos_settle(call, booking->request.qos, part, verdict));

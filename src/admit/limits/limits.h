@@ -73,6 +73,17 @@ GArray *limits_allowance(struct ledger *ledger, const struct usage_change *chang
 int64_t limits_retry_at(struct ledger *ledger, const struct violation *violation,
                         const struct usage_change *list, size_t count, bool credits);
 
+/* booked.c: a pool's max_booked. It depends on who asks, so none of the above allows for it. */
+
+/* Whether it bounds what members book for this project. */
+bool booked_is_bounded(const struct ledger *ledger, const struct pool *pool, const char *account);
+
+/* As limits_are_kept() and limits_retry_at(), for one change where it does. */
+bool booked_is_kept(struct ledger *ledger, const struct usage_change *change,
+                    struct violation *violation);
+int64_t booked_retry_at(struct ledger *ledger, const struct usage_change *change,
+                        const struct violation *violation);
+
 typedef void excess_visitor(struct promise_ref part, enum rule rule, void *context);
 
 /* Visits each unfinished promise of the project that is over a limit, with the first such rule. */

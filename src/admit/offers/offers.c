@@ -98,7 +98,7 @@ static void offer_options_of_request(const struct call *call, struct change_requ
     request.first_available = !request.repeat && request.kind == KIND_RESERVATION &&
                               shortfall->at == verdict->asked.start && shortfall->overdue->len == 0;
     if (!(request.skip_conflicts || request.first_available) ||
-        !would_admit(call, &request, &granted, &(bool){0}))
+        !would_admit(call, &request, &granted, &verdict->offers.waits.option))
         return;
     if (request.first_available) {
         verdict->offers.full_at = terms_full_at(&granted);
@@ -133,10 +133,20 @@ static int64_t other_deadline(struct call *call, const struct booking *booking,
     int64_t horizon = instant_horizon(call->moment.now);
     if (details->when.rule || call->terse)
         return NEVER;
-    if (refusal != REFUSAL_DEADLINE_BEYOND_HORIZON)
-        return lasting_deadline(call, booking, offer_deadline(call, change));
     bool opens = g_array_index(details->contract.windows, struct span, 0).start < horizon;
-    return opens && deadline_is_met(call, *change, horizon) ? horizon : NEVER;
+    struct change_request other = booking->request;
+    struct terms granted;
+    if (refusal != REFUSAL_DEADLINE_BEYOND_HORIZON)
+        other.contract.deadline =
+            GIVEN(lasting_deadline(call, booking, offer_deadline(call, change)));
+    else
+        other.contract.deadline =
+            GIVEN(opens && deadline_is_met(call, *change, horizon) ? horizon : NEVER);
+    /* The planner knows nothing of max_booked. */
+    return other.contract.deadline.value == NEVER || call->role != ROLE_MEMBER ||
+                   would_admit(call, &other, &granted, &(bool){false})
+               ? other.contract.deadline.value
+               : NEVER;
 }
 
 static void offer_nearest(struct call *call, const struct booking *booking, struct offers *offers)
@@ -147,6 +157,33 @@ static void offer_nearest(struct call *call, const struct booking *booking, stru
     const struct promise *reservation = offer_reservation(call, booking);
     if (reservation)
         g_strlcpy(offers->reservation.text, reservation->id, sizeof offers->reservation.text);
+}
+
+static bool would_wait(const struct call *call, struct booking offered)
+{
+    struct terms granted;
+    bool waits = false;
+    return would_admit(call, &offered.request, &granted, &waits) && waits;
+}
+
+static void note_approvals(const struct call *call, const struct booking *booking,
+                           struct offers *offers)
+{
+    bool possible = false;
+    FOR_EACH (const struct booking_part, part, booking->parts)
+        possible |= approval_applies(call, part->pool);
+    if (!possible)
+        return;
+    struct booking later = *booking;
+    later.request.contract.deadline = offers->deadline;
+    offers->waits.size =
+        offers->size != NEVER && would_wait(call, booking_sized(booking, offers->size));
+    offers->waits.end =
+        offers->end != NEVER && would_wait(call, booking_ending(booking, offers->end));
+    offers->waits.start =
+        offers->start != NEVER && would_wait(call, booking_starting(call, booking, offers->start));
+    offers->waits.deadline =
+        offers->deadline.given && offers->deadline.value != NEVER && would_wait(call, later);
 }
 
 /* A reservation gains by its own holder's leases, so those must not be thought to stay. */
@@ -193,6 +230,7 @@ static void search_for_offers(struct call *call, const struct booking *booking,
         verdict->shortfall.short_by -= offers->size;
     offers->length = was_decided ? length_between(verdict->asked.start, verdict->asked.end) : NEVER;
     offer_options_of_request(call, booking->request, verdict);
+    note_approvals(call, booking, offers);
 }
 
 void offers_find(struct call *call, const struct booking *booking, struct verdict *verdict)

@@ -146,9 +146,12 @@ static void pass_time(struct ledger *ledger, struct pool *pool, int64_t now)
             bool overdue = calendar_has(pool->calendar, GROUP_OVERDUE);
             if (!overdue && ranges_at(edges, time) == 0)
                 continue;
+            size_t mark = ledger_mark(ledger);
             repair_placements(ledger, pool, time,
                               time + (overdue ? pool->calendar->overdue_grace : 1), EFFORT_BRIEF,
                               &time_passing);
+            if (ledger_mark(ledger) > mark)
+                note_shortages(ledger, pool, &time_passing);
             bind_core_ids(ledger, pool, &time_passing);
         }
     }

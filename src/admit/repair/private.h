@@ -38,6 +38,9 @@ void tiers_promote(struct ledger *ledger, size_t mark);
 /* tiers.c: whether freeing some of the promise's share could give another priority. */
 bool tiers_may_promote(struct ledger *ledger, struct promise_ref part);
 
+/* shortages.c: notes in each reservation what outages leave it short of from now on. */
+void note_shortages(struct ledger *ledger, struct pool *pool, const struct cause *cause);
+
 /* renewal.c: gives each series the occurrences that the horizon has come near. */
 void series_renew(struct ledger *ledger, struct pool *pool);
 

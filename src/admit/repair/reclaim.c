@@ -155,7 +155,15 @@ void reclaim_idle(struct ledger *ledger, const GPtrArray *pools, int64_t now)
         time = MAX(time, due->time);
         advance_pool_to(ledger, pool, time);
         struct promise_ref part = {pool, calendar_find_id(pool->calendar, due->id)};
+        /* A shortage that has arisen meanwhile has stopped its timer. */
+        if (part.promise && terms_details(&part.promise->terms)->lacking &&
+            idle_due(pool->calendar, &pool->row.rules, part.promise, now, now) > time) {
+            g_sequence_remove(first);
+            enqueue(queue, pool, part.promise, now);
+            continue;
+        }
         size_t mark = ledger_mark(ledger);
+        bool was_short = calendar_has(pool->calendar, GROUP_LEFT_SHORT);
         /* A series then forfeits its occurrences one by one, each freeing its share in its turn. */
         bool promotes = part.promise && tiers_may_promote(ledger, part);
         if (part.promise)
@@ -165,9 +173,9 @@ void reclaim_idle(struct ledger *ledger, const GPtrArray *pools, int64_t now)
             tiers_promote(ledger, mark);
         const struct promise *left = promotes ? calendar_find_id(pool->calendar, due->id) : NULL;
         g_sequence_remove(first);
-        /* What that freed may have filled another sooner, and so started its
+        /* What that freed may have filled another sooner, or ended its shortage, and so started its
          * timer. */
-        if (reclaimed && calendar_has(pool->calendar, GROUP_FIRST_AVAILABLE))
+        if (reclaimed && (calendar_has(pool->calendar, GROUP_FIRST_AVAILABLE) || was_short))
             enqueue_all(queue, pools, now);
         else if (left && idle_due(pool->calendar, &pool->row.rules, left, now, now) > time)
             enqueue(queue, pool, left, now);

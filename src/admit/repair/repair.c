@@ -212,6 +212,8 @@ void repair_after_change(struct ledger *ledger, struct pool *pool, int64_t start
         for (guint i = 0; i < waiting->len; i++)
             fill_first_available(ledger, (struct promise_ref){pool, waiting->pdata[i]}, cause);
     }
+    if (start < end)
+        note_shortages(ledger, pool, cause);
     bind_core_ids(ledger, pool, cause);
     tiers_update(ledger, cause);
 }

@@ -339,8 +339,7 @@ void put_approval(json_t *object, const struct call *call, const struct promise_
     json_object_set(approval, "core_hours",
                     json_object_get(stored, "core_hours") ? json_object_get(stored, "core_hours")
                                                           : json_null());
-    if (reason && *reason)
-        put_text(object, "reason", reason);
+
     if (text_of(stored, "reason"))
         put_text(object, "reason", text_of(stored, "reason"));
 }

@@ -1,5 +1,6 @@
 #include "api/render/conflict.h"
 
+#include "admit/withdrawals.h"
 #include "api/render/promise.h"
 #include "api/render/verdict.h"
 #include "base/text.h"
@@ -17,6 +18,14 @@ static json_t *list_in(json_t *reply, const char *key)
     return list ? list : put_list(reply, key);
 }
 
+static void narrow_to_occurrence(json_t *series, const struct span *span, int64_t now)
+{
+    put_one_occurrence(series, span, span->start <= now ? "active" : "scheduled");
+    json_object_update(series, json_object_get(series, "occurrence"));
+    json_object_del(series, "next");
+    json_object_del(series, "placement");
+}
+
 static void put_withdrawals(json_t *reply, const struct call *call, struct pool *pool)
 {
     json_t *drop = list_in(reply, "drop");
@@ -24,12 +33,16 @@ static void put_withdrawals(json_t *reply, const struct call *call, struct pool 
     g_autoptr(GHashTable) dropped = g_hash_table_new(g_str_hash, g_str_equal);
     for (size_t i = 0; i < json_array_size(drop); i++)
         g_hash_table_add(dropped, (char *)json_string_value(json_array_get(drop, i)));
-    g_autoptr(GPtrArray) promises = conflicts_to_withdraw(pool->calendar);
-    for (guint i = 0; i < promises->len; i++) {
-        const struct promise *promise = promises->pdata[i];
-        put_open_promise(append_object(withdraw), call, (struct promise_ref){pool, promise});
-        if (!g_hash_table_contains(dropped, promise->id))
-            append_text(drop, promise->id);
+    g_autoptr(GArray) withdrawals = withdrawals_for(call, pool);
+    FOR_EACH (const struct withdrawal, withdrawal, withdrawals) {
+        json_t *item = append_object(withdraw);
+        put_open_promise(
+            item, call,
+            (struct promise_ref){pool, calendar_find_id(pool->calendar, withdrawal->id.text)});
+        if (withdrawal->occurrence.count > 0)
+            narrow_to_occurrence(item, &withdrawal->occurrence, call->moment.now);
+        if (!g_hash_table_contains(dropped, text_of(item, "id")))
+            append_text(drop, text_of(item, "id"));
     }
 }
 

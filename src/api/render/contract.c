@@ -74,8 +74,7 @@ void put_contract(json_t *object, const struct call *call, const struct promise_
     put_text(object, "mode", mode_names[details->contract.mode]);
     put_text(object, "prefer", preference_names[details->contract.preference]);
     put_flag(object, "fixed", details->contract.fixed);
-    if (details->note)
-        put_text(object, "note", details->note);
+
     const struct pool *pool = ledger_pool(call->ledger, promise->pool);
     put_stages(object, details, pool);
     if (windows->len > 0)
@@ -107,15 +106,4 @@ void put_windows(json_t *object, const struct call *call, const struct terms *te
         if (!reply_charge(call, item))
             return;
     }
-}
-
-void put_one_occurrence(json_t *series, const struct span *span, const char *state)
-{
-    g_autofree char *id =
-        g_strconcat(text_of(series, "id"), "/", instant_utc(span->start).text, NULL);
-    json_t *occurrence = put_object(series, "occurrence");
-    put_text(occurrence, "id", id);
-    put_time(occurrence, "start", span->start);
-    put_time(occurrence, "end", span->end);
-    put_text(occurrence, "state", state);
 }

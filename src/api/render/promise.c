@@ -147,6 +147,17 @@ static void put_occurrence(json_t *object, const struct terms *terms, const stru
         put_time(object, "nominal", span->nominal);
 }
 
+void put_one_occurrence(json_t *series, const struct span *span, const char *state)
+{
+    g_autofree char *id =
+        g_strconcat(text_of(series, "id"), "/", instant_utc(span->start).text, NULL);
+    json_t *occurrence = put_object(series, "occurrence");
+    put_text(occurrence, "id", id);
+    put_time(occurrence, "start", span->start);
+    put_time(occurrence, "end", span->end);
+    put_text(occurrence, "state", state);
+}
+
 static void put_series(json_t *object, const struct promise_row *promise, int64_t now)
 {
     const struct details *details = promise->terms.details;
@@ -246,6 +257,13 @@ void put_promise(json_t *object, const struct call *call, const struct promise_r
     int64_t now = call->moment.now;
     put_outline(object, promise, now);
     put_number(object, "serial", promise->terms.serial);
+    put_number(object, "revision", promise->terms.revision);
+    put_text(object, "user", promise->terms.user);
+    if (promise->outcome != OUTCOME_OPEN && promise->outcome != OUTCOME_APPROVED &&
+        !row_is_pending(promise, now))
+        put_text(object, "ended_by", promise->ended_by);
+    if (details && details->reason && *details->reason)
+        put_text(object, "reason", details->reason);
     put_policy_marks(object, call, promise);
     put_enforcement(object, call, promise);
     const struct pool *pool = ledger_pool(call->ledger, promise->pool);
@@ -254,6 +272,8 @@ void put_promise(json_t *object, const struct call *call, const struct promise_r
         put_number(object, "gpus", promise->terms.count * pool->row.gpus);
     if (!details)
         return;
+    if (details->note)
+        put_text(object, "note", details->note);
     if (details->when.rule)
         put_series(object, promise, now);
     if (terms_contract(&promise->terms)) {

@@ -63,6 +63,10 @@ void put_terms(json_t *object, const struct terms *terms)
 void put_parts(json_t *reply, json_t *parts)
 {
     json_object_update(reply, json_array_get(parts, 0));
+    int64_t revision = 1;
+    for (size_t i = 0; i < json_array_size(parts); i++)
+        revision += number_of(json_array_get(parts, i), "revision") - 1;
+    put_number(reply, "revision", revision);
     if (json_array_size(parts) > 1)
         put(reply, "parts", parts);
     else

@@ -29,6 +29,11 @@ static void put_shortfall(json_t *conflict, const struct shortfall *shortfall)
 {
     put_time(conflict, "at", shortfall->at);
     put_short_by(conflict, shortfall);
+    if (shortfall->worst.short_by > 0) {
+        json_t *worst = put_object(conflict, "worst");
+        put_time(worst, "at", shortfall->worst.at);
+        put_number(worst, "short_by", shortfall->worst.short_by);
+    }
     put_blockers(conflict, shortfall->with);
     if (shortfall->overdue->len > 0)
         put_sorted(conflict, "overdue", shortfall->overdue);
@@ -36,6 +41,27 @@ static void put_shortfall(json_t *conflict, const struct shortfall *shortfall)
         put_number(conflict, "stage", shortfall->stage.value);
     if (shortfall->pool)
         put_text(conflict, "pool", shortfall->pool->row.name);
+}
+
+static void put_waiting(json_t *object, const struct offers *offers)
+{
+    const struct {
+        const char *name;
+        bool waits;
+    } kinds[] = {{"size", offers->waits.size},
+                 {"end", offers->waits.end},
+                 {"start", offers->waits.start},
+                 {"deadline", offers->waits.deadline},
+                 {"skip_conflicts", offers->waits.option},
+                 {"first_available", offers->waits.option}};
+    g_autoptr(json_t) names = json_array();
+    for (size_t i = 0; i < G_N_ELEMENTS(kinds); i++) {
+        const json_t *offer = json_object_get(object, kinds[i].name);
+        if (kinds[i].waits && offer && !json_is_null(offer))
+            append_text(names, kinds[i].name);
+    }
+    if (json_array_size(names) > 0)
+        json_object_set(object, "need_approval", names);
 }
 
 json_t *put_offers(json_t *reply, const struct offers *offers)
@@ -58,6 +84,7 @@ json_t *put_offers(json_t *reply, const struct offers *offers)
         put_flag(object, "first_available", true);
         put_time(object, "full_at", offers->full_at);
     }
+    put_waiting(object, offers);
     return object;
 }
 
@@ -120,6 +147,10 @@ static char *shortfall_text(const struct call *call, const struct shortfall *sho
     }
     if (others > 0)
         g_string_append_printf(text, " and %s", counted(others, "other").text);
+    if (shortfall->worst.short_by > 0)
+        g_string_append_printf(text, "; at worst it is %" PRId64 " short, on %s",
+                               shortfall->worst.short_by,
+                               call_when(call, shortfall->worst.at).text);
     if (shortfall->overdue->len > 0)
         g_string_append_printf(text, "; %s is overdue, and keeps its nodes until it is released",
                                (char *)shortfall->overdue->pdata[0]);

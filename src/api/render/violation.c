@@ -5,17 +5,20 @@
 #include "base/duration.h"
 #include "base/instant.h"
 #include "base/size.h"
+#include "ledger/policies.h"
 
 /* How many of what the limit counts make one of what a reply gives. */
 static int64_t reply_unit(const struct call *call, const struct limit *limit)
 {
+    if (limit->rule == RULE_MAX_BOOKED)
+        return HOUR * WEIGHT_OF_A_CORE;
     return (rule_is_quota(limit->rule) ? HOUR : 1) * limit_unit(call->ledger, limit);
 }
 
 void put_violation(json_t *reply, const struct call *call, const struct violation *violation)
 {
-    static const char *const units[RULES] = {"seconds",    "nodes",     "gpus", "reservations",
-                                             "core_hours", "gpu_hours", "cores"};
+    static const char *const units[RULES] = {"seconds",    "nodes",     "gpus",  "reservations",
+                                             "core_hours", "gpu_hours", "cores", "core_hours"};
     static const char *const shares[RESOURCE_TYPES] = {"cores", "memory", "gpus"};
     const struct limit *limit = &violation->limit;
     int64_t unit = reply_unit(call, limit);
@@ -71,6 +74,23 @@ static struct short_text quota_text(const struct limit *limit, area amount)
                       limit->rule == RULE_QUOTA ? "core" : "GPU");
 }
 
+static void word_max_booked(struct call *call, const struct violation *violation)
+{
+    const struct limit *limit = &violation->limit;
+    failure_set(
+        call->failure, FAILURE_REFUSED,
+        "the members of %s may have %s of %s booked in any year, which is all of it for %s%s "
+        "(max_booked); in the year from %s they have %s, and this would make %s, "
+        "counting each stretch as at least an hour. An admin can book more",
+        *limit->account ? limit->account : "a project",
+        area_text(limit->bound.limit / WEIGHT_OF_A_CORE).text, limit->pool,
+        duration_text(ledger_pool(call->ledger, limit->pool)->row.rules.max_booked).text,
+        ledger_share(call->ledger, limit->account, limit->pool) ? " and what they own" : "",
+        call_when(call, violation->worst.start).text,
+        area_text(violation->worst.before / WEIGHT_OF_A_CORE).text,
+        area_text(violation->worst.after / WEIGHT_OF_A_CORE).text);
+}
+
 static void word_rule(struct call *call, const struct violation *violation)
 {
     const struct limit *limit = &violation->limit;
@@ -118,7 +138,11 @@ static void word_rule(struct call *call, const struct violation *violation)
 
 void word_violation(struct call *call, const struct violation *violation)
 {
-    (violation->limit.rule == RULE_PUBLIC_SHARE ? word_public_share : word_rule)(call, violation);
+    if (violation->limit.rule == RULE_MAX_BOOKED)
+        word_max_booked(call, violation);
+    else
+        (violation->limit.rule == RULE_PUBLIC_SHARE ? word_public_share : word_rule)(call,
+                                                                                     violation);
     if (violation->by_leases)
         failure_locate(call->failure, "the leases booked in it would each count as a reservation, "
                                       "so release them first");

@@ -26,7 +26,7 @@ enum flag {
 
 #define DETAIL_VALUES                                                                              \
     "?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14, ?15, ?16, ?17, ?18, ?19,"            \
-    " ?20, ?21, ?22, ?23, ?24, ?25, ?26, ?27, ?28, ?29, ?30, ?31, ?32, ?33, ?34"
+    " ?20, ?21, ?22, ?23, ?24, ?25, ?26, ?27, ?28, ?29, ?30, ?31, ?32, ?33, ?34, ?35, ?36"
 
 enum {
     NUMBERS = 10 /* with the serial */
@@ -74,6 +74,17 @@ static bool is_time(const void *element)
     return is_interval(*(const int64_t *)element, *(const int64_t *)element);
 }
 
+static bool is_run(const void *element)
+{
+    const struct range *run = element;
+    return is_interval(run->first, run->stop) && run->each > 0;
+}
+
+static bool is_shortage(const void *element)
+{
+    return is_run(element) && ((const struct range *)element)->each <= 4 * (int64_t)MAX_SLOTS;
+}
+
 static bool is_node_range(const void *element)
 {
     return is_range(element, MAX_NAMED_NODES);
@@ -107,6 +118,8 @@ static const struct array_column {
     {AT(contract.stages), stages_new, is_stage},
     {AT(contract.windows), spans_new, is_span},
     {AT(contract.plan), waves_new, is_wave},
+    {AT(vouched), ranges_new, is_run},
+    {AT(lacking), ranges_new, is_shortage},
     {AT(gpu_ids), ranges_new, is_id_range},
 };
 

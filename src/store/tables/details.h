@@ -9,7 +9,7 @@
     "flags, slot_cores, slot_mebibytes, slot_gpus, wall_start, length, expanded_until,"            \
     " written_at, idle_since, holder, reservation, guest, users, user_groups, accounts, rule,"     \
     " zone, note, qos, enforcement, request, reason, on_nodes, within_nodes, shares, spans,"       \
-    " skipped, placement, core_ids, stages, windows, plan, gpu_ids"
+    " skipped, placement, core_ids, stages, windows, plan, vouched, lacking, gpu_ids"
 
 /* Takes those columns of a left join. `*details` is then NULL, or the caller's to unref. Returns
  * whether the engine can safely be given them. */
