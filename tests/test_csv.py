@@ -10,7 +10,7 @@ CLEAN = "pool,kind,project,name,start,end,nodes\np,lease,a,x,2027-04-25 09:00,20
 
 
 def promises_of(site):
-    return {p["id"]: {**p, "serial": None} for p in site.ok("list")["promises"]}
+    return {p["id"]: {**p, "serial": 0, "revision": 0} for p in site.ok("list")["promises"]}
 
 
 @pytest.fixture
@@ -181,7 +181,8 @@ def test_a_series_round_trips_with_its_exceptions(pool, copy):
     for name in "b/night", "c/lab":
         ours, theirs = (site.ok("show", id=name) for site in (pool, copy))
         assert ours["skipped"] != []
-        assert {**theirs, "start": None} == {**ours, "start": None}
+        anew = {"start": None, "revision": None}
+        assert {**theirs, **anew} == {**ours, **anew}
 
 
 def test_the_senior_of_two_conflicting_promises_survives(pool, copy):
@@ -267,7 +268,7 @@ def test_notes_repeating_outages_and_pools_settings_round_trip(site, copy):
         ours, theirs = ({key: one.ok("show", id=name).get(key)
                          for key in ("note", "occurrences", "skipped", "repeat")}
                         for one in (site, copy))
-        assert theirs == ours
+        assert ours["note"] and theirs == ours
 
 
 def test_gpus_round_trip(site, copy):

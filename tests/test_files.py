@@ -225,3 +225,10 @@ def test_mauis_features_choose_the_pool(site):
                                "SRCFG[t] HOSTLIST=a1 NODEFEATURES=slow")
     assert list(placements(site)) == [("s/s", "b"), ("t/t", "a")]
     assert warns(reply, "line 2: NODEFEATURES is left out")
+
+
+def test_a_slurm_comment_is_the_note(site):
+    site.ok("pool.add", pool="p", nodes="n[1-4]")
+    load(site, "scontrol", record("r", "n1", "Users=a\n Comment=had Nodes=n[1-4] until May"))
+    shown = site.ok("show", id="r/r")
+    assert (shown["note"], shown["placement"]) == ("had Nodes=n[1-4] until May", "n1")

@@ -101,3 +101,26 @@ def test_a_finished_series_has_what_it_ran(pool):
     assert expanded(pool, "--all") == [
         (utc(EPOCH + day * DAY), utc(EPOCH + day * DAY + hours * HOUR), 1)
         for day, hours in [(0, 2), (2, 2), (3, 1)]]
+
+
+def test_the_sequence_rises_when_an_event_changes(pool):
+    pool.ok("reserve", pool="p", project="a", name="r", nodes=1, start="+9d", duration="1h")
+    pool.ok("reserve", pool="p", project="a", name="s", nodes=1, start="+9d", duration="1h",
+            repeat="FREQ=DAILY;COUNT=3")
+    pool.ok("contract", pool="p", project="a", name="c", nodes=10, duration="1h", arrival="+1h",
+            deadline="+5h", prefer="early")
+
+    def sequences():
+        return {event["SUMMARY"][:3]: event["SEQUENCE"] for event in events(pool, "--all")}
+
+    for changed, op, fields in [
+        ("a/r", "update", {"id": "a/r", "duration": "2h"}),
+        ("a/s", "release", {"id": "a/s", "occurrence": "+10d"}),
+        ("a/c", "lease", {"pool": "p", "project": "b", "nodes": 10, "start": "+1h",
+                          "duration": "1h"}),
+        ("a/r", "release", {"id": "a/r"}),
+    ]:
+        before = sequences()
+        pool.ok(op, **fields)
+        after = sequences()
+        assert [name for name in before if after[name] > before[name]] == [changed], op
