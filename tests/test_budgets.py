@@ -88,8 +88,9 @@ def test_work_is_the_same_whoever_answers_and_whatever_is_cached(lab):
                 booking("reserve", "g", nodes=3, on="g[1-5]", repeat="FREQ=WEEKLY", **times),
                 booking("lease", "count", cores=1, **times),
                 booking("contract", "g", nodes=9, gang=1, duration=HOUR, deadline="+9h"),
+                {"op": "atomic", "requests": contracts(12, "bob"), "as": "bob"},
                 {"op": "gantt", "pool": "g"}, {"op": "list", "all": True}])
-            question = {**request, **ALICE, "dry_run": True, "count_work": True, "now": lab.now}
+            question = {**ALICE, **request, "dry_run": True, "count_work": True, "now": lab.now}
             warm = lab.ask(**question)
             cold = lab.run("batch", input=json.dumps(question), status=int(not warm["ok"]))
             assert warm == json.loads(cold.stdout) == server.ask(**question)
