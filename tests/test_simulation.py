@@ -5,7 +5,7 @@ from collections import Counter
 from harness import PROGRAM
 from simulation.history import live
 
-SEEDS, STEPS = range(6), 120
+SEEDS, STEPS = [*range(6), 2326], 120
 # What the histories must have met for their passing to mean anything.
 BOTH_WAYS = ["lease", "reserve", "contract", "update", "atomic", "pool.set", "on", "cores", "slots",
              "reservation", "repeat", "first_available", "users", "key"]

@@ -210,6 +210,8 @@ static struct run slots_by_sums(const struct calendar *calendar, struct shape sl
 static bool sums_overstate(const struct calendar *calendar)
 {
     g_autoptr(GArray) pins = arrivals_awaited_pins(calendar);
+    if (pins->len > 0)
+        calendar_count_all(calendar);
     return calendar_has(calendar, GROUP_PARTIAL) || pins->len > 0;
 }
 

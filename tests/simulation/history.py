@@ -20,6 +20,7 @@ ITEMISED = {"op": "usage", "by": "promise"}
 UNITS = ("nodes", "cores", "slots")
 FEATURES = ("on", "per_node", "cores", "slots", "reservation", "repeat", "occurrence", "flexible",
             "first_available", "skip_conflicts", "users", "accounts", "force", "key")
+NO_OFFERS = ("covers", "skipped", "full_at", "need_approval")
 
 
 def as_dry_run(request):
@@ -140,10 +141,13 @@ class History:
 
     def take_offers(self, request, refusal):
         for what, value in refusal.get("offers", {}).items():
-            if value and what not in ("covers", "skipped", "full_at") and request["op"] != "approve":
+            if value and what not in NO_OFFERS and request["op"] != "approve":
                 taken = with_offer(request, refusal, what, value)
                 reply = self.try_out(taken)
                 assert reply["ok"], f"the {what} offered is refused: {taken} {reply}"
+                if request["op"] != "atomic" and what not in ("reservation", "qos"):
+                    assert (reply.get("state") == "pending") == (
+                        what in refusal["offers"].get("need_approval", [])), f"{what} may wait"
                 self.seen[f"offered {what}"] += 1
 
     def refused(self, request, reply):
@@ -162,8 +166,9 @@ class History:
             rights = {key: request[key] for key in request.keys() & {"unprivileged"}}
             requests = [{**inner, **rights} for inner in request["requests"]]
         if reply.get("state") == "pending":
-            assert [p.row for p in self.view.promises.values()] == [
-                p.row for p in before.promises.values()], "a request that waits changed something"
+            was, is_ = ([{**p.row, "revision": 0} for p in view.promises.values()]
+                        for view in (before, self.view))
+            assert was == is_, "a request that waits changed something"
             self.seen["pending"] += 1
         check_requests(requests, before, self.view, self.meter, MEMBERS)
         self.check_view(before)

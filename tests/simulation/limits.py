@@ -18,7 +18,7 @@ class Meter:
         self.spans = defaultdict(list)  # by account, pool and measure
         self.used, self.charged, self.gpu_hours = Counter(), Counter(), Counter()  # in seconds
         self.starts = set()  # account, pool, time and name
-        self.unsure = set()  # accounts that have had slots arrive in a pool that was short
+        self.unsure = set()  # accounts whose reservations may have been short of slots
 
     def note_starts(self, view):
         self.starts |= starts_of(view.promises.values(), view.now, view.now + 1)
@@ -27,6 +27,11 @@ class Meter:
         """Nothing changes between the view's time and `until`."""
         self.unsure |= {p.account for p in view.promises.values() if "held" in p.row and (
             view.is_troubled(p.pool.name) or view.has_overdue(p.pool.name))}
+        down = {p.pool.name for p in view.promises.values()
+                if p.kind == "outage" and cores_at(p.spans, view.now)}
+        self.unsure |= {p.account for p in view.promises.values()
+                        if p.kind == "reservation" and p.key in view.troubled
+                        and p.pool.name in down and cores_at(p.spans, view.now)}
         held = [p.assured for p in view.promises.values()]
         for (_, holder), cores in by_holder(held, view.now)[0].items():
             self.used[holder.split("/")[0]] += cores * (until - view.now)
