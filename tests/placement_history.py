@@ -10,7 +10,7 @@ from dataclasses import replace
 
 from harness import EPOCH, HOUR
 from placement_model import (NEVER, Pool, Promise, hostlist, hosts, hour, instant, shares_of,
-                             slot_of, stays, stays_or_yields)
+                             slot_asked, slot_of, stays, stays_or_yields)
 
 KINDS = {"lease": "lease", "reserve": "reservation", "outage": "outage"}
 UNITS = ("nodes", "cores", "slots")
@@ -163,13 +163,14 @@ class Calendar:
         waiting = [p for p in self.promises.values() if p.awaits_from is not None]
         if len(waiting) != 1 or any(p.fluid for p in self.promises.values()):
             return
-        promise, capacity = waiting[0], len(self.pool.nodes) * self.pool.shape[0]
+        promise = waiting[0]
         for node in self.pool.nodes & (promise.on or self.pool.nodes):
             for time in reversed([t for t in self.rows if promise.start <= t < promise.end]):
-                demand = self.pool.counted(self.promises.values(), time)[0]
-                cores = (promise.slot or self.pool.shape)[0]
-                if demand + (1 - promise.awaited(time)) * cores > capacity or self.pool.overfull(
-                        [*self.running(time), (promise, Counter([node]))]):
+                lacks = any(self.pool.counted(self.promises.values(), time, resource)[0]
+                            + (1 - promise.awaited(time)) * amount
+                            > len(self.pool.nodes) * self.pool.shape[resource]
+                            for resource, amount in enumerate(promise.slot or self.pool.shape))
+                if lacks or self.pool.overfull([*self.running(time), (promise, Counter([node]))]):
                     break
                 assert not promise.awaited(time), f"n{node} is free from {time}"
 
@@ -222,8 +223,8 @@ class History:
         own = kind == "reservation" and (on or slot_of(request) or request.keys() & {
             "first_available", "accounts"})
         holder = name if own else name.split("/")[0]
-        if "reservation" in request:
-            holder = promises[request["reservation"]].holder
+        host = promises[request["reservation"]] if "reservation" in request else None
+        holder = host.holder if host else holder
         start, end = request["start"], request["end"]
         size = size_of(request) or sum(shares.values()) or len(on)
         spans = ((start, end, size),)
@@ -231,7 +232,7 @@ class History:
             rule = dict(part.split("=") for part in request["repeat"].split(";"))
             steps = (i * int(rule["INTERVAL"]) for i in range(int(rule["COUNT"])))
             spans = tuple((start + step, end + step, size) for step in steps)
-        return Promise(name, kind, holder, slot_of(request), spans, on, shares,
+        return Promise(name, kind, holder, slot_asked(request, host and host.slot), spans, on, shares,
                        request.get("flexible", kind == "outage" and not on), "repeat" in request)
 
     def changed_promise(self, request):
@@ -505,7 +506,8 @@ class History:
                    if row["kind"] == "lease" and row["state"] == "active"}
         for lease in request["leases"]:
             row = running.pop(f"{lease['project']}/{lease['name']}")
-            assert (hour(row["end"]), slot_of(row)) == (lease["end"], slot_of(lease))
+            assert hour(row["end"]) == lease["end"]
+            assert slot_of(row) in (slot_of(lease), slot_asked(lease), slot_asked(lease, (1, 2)))
             if "reservation" not in row:
                 self.holders.pop(row["id"], None)
                 self.within.pop(row["id"], None)

@@ -638,7 +638,7 @@ ONE = {"nodes": 1, "duration": HOUR}
     ({**ONE, "skip_conflicts": True}, "repeat"),
     ({**ONE, "repeat": "FREQ=HOURLY"}, "overlap"),
     ({**ONE, "repeat": "FREQ=DAILY", "deadline": "never"}, "deadline"),
-    ({"nodes": 11, "duration": HOUR}, "all of p could hold"),
+    ({"nodes": 11, "duration": HOUR}, "a node has 1 core"),
     ({"nodes": 10 ** 7, "duration": DAY}, "all of p could hold"),
     ({"slots": 1, "slot": {"cores": 2}, "duration": HOUR}, "all of p could hold"),
 ])

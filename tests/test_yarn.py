@@ -311,7 +311,7 @@ def test_bad_requests(ana, queue):
             (definition(stage(duration=HOUR + 1)), 400, "too short"),
             (definition(*[stage(duration=HOUR)] * 2, interpreter=2), 400, "too short"),
             (definition(stage(memory=-1)), 400, "memory"),
-            (definition(stage(1, memory=16385)), 400, "one gang"),
+            (definition(stage(1, memory=16385)), 400, "a node has"),
             (definition(arrival="soon"), 400, "arrival: 'soon'"),
             (definition(arrival=1e30), 400, "arrival"), (definition(arrival=[1]), 400, "arrival"),
             (definition(arrival=NOW + 2 * HOUR), 400, "after the arrival"),

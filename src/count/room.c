@@ -45,13 +45,15 @@ struct asking {
 };
 
 /* Fills in one for each resource that can limit the query, and returns how many there are. */
-static int askings_of(const struct count_query *query, struct asking *asks)
+static inline int askings_of(const struct count_query *query, struct asking *asks)
 {
     const struct calendar *calendar = query->calendar;
     struct shape old =
         query->replaces ? calendar_slot(calendar, &query->replaces->terms) : query->slot;
     int count = 0;
     FOR_EACH_RESOURCE (resource) {
+        if (resource > RESOURCE_CORES && !calendar->counts_all)
+            break;
         if (!calendar_limits(calendar, query->slot, resource))
             continue;
         const struct counter *counter = &calendar->counters[resource];
@@ -217,6 +219,8 @@ int64_t room_first_enough(const struct count_query *query, int64_t start, int64_
 {
     struct asking asks[RESOURCE_TYPES];
     int count = askings_of(query, asks);
+    if (count == 1)
+        return first_enough_of(asks, start, end);
     for (int i = 0, agreeing = 0; agreeing < count && start < end; i = (i + 1) % count) {
         int64_t enough = first_enough_of(&asks[i], start, end);
         agreeing = enough == start ? agreeing + 1 : 1;

@@ -19,6 +19,7 @@ static const char *meaning_of(const char *action)
     static const char *const meanings[][2] = {
         {"move", "given other nodes"},
         {"bind", "its core IDs changed"},
+        {"reshape", "its pool's nodes changed"},
         {"fill", "gets sooner what it was waiting for"},
         {"renew", "more occurrences, as the horizon moved"},
         {"replan", "some of its work moved, between the same start and end"},
