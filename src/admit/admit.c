@@ -3,6 +3,8 @@
 #include "admit/approval.h"
 #include "admit/explain.h"
 #include "admit/offers/offers.h"
+#include "admit/queue.h"
+#include "admit/repair/loans.h"
 
 static GPtrArray *already_leased(const struct draft *reservation)
 {
@@ -29,7 +31,13 @@ static void note_conflict(const struct call *call, struct promise_ref ref, struc
 static void record_part(struct call *call, struct booking_part *part, const char *name,
                         struct verdict *verdict)
 {
+    size_t mark = ledger_mark(call->ledger);
     struct promise_ref ref = apply_part(call, part, name);
+    if (pool_has_loans(ref.pool) && ref.promise->terms.standing == STANDING_FIRM) {
+        if (!verdict->preempted)
+            verdict->preempted = g_ptr_array_new_with_free_func(g_free);
+        loans_take_back(call->ledger, ref.pool, mark, &call->cause, verdict->preempted);
+    }
     const struct calendar *calendar = ref.pool->calendar;
     bool by_count = part->result.obstacle == OBSTACLE_COUNT;
     bool may_have_moved =
@@ -72,18 +80,34 @@ static bool finish_contract(struct call *call, const struct contract_change *cha
     return true;
 }
 
+static bool record_waiting(struct call *call, const struct booking *booking,
+                           struct verdict *verdict)
+{
+    call->failure->code = FAILURE_NONE;
+    verdict->refusal = REFUSAL_NONE;
+    verdict->needs_approval = part_needs_approval(call, booking_part(booking, 0));
+    struct promise_ref ref = queue_join(call, booking);
+    verdict->recorded = g_array_append_val(g_array_new(FALSE, FALSE, sizeof ref), ref);
+    return true;
+}
+
 bool admit(struct call *call, const struct change_request *request, struct verdict *verdict)
 {
     g_auto(booking_t) booking = {.request = *request};
     const struct booking_part *at_fault = NULL;
     struct terms was = {0};
-    bool granted = booking_draft(call, &booking, verdict);
+    bool granted = booking_draft(call, &booking, verdict) &&
+                   (!request->asap || request->id || queue_find_start(call, &booking, verdict));
     if (granted) {
         size_t mark = ledger_mark(call->ledger);
         /* Deciding on a contract changes it. The journal keeps these details alive. */
         if (booking.contract.replaces)
             was = booking.contract.replaces->terms;
         granted = decide(call, &booking, EFFORT_FULL, verdict, &at_fault);
+        if (request->waitlist && queue_may_wait(call, &booking, verdict)) {
+            ledger_undo_to(call->ledger, mark);
+            return record_waiting(call, &booking, verdict);
+        }
         if (granted || verdict->refusal != REFUSAL_NONE)
             explain(call, &booking, at_fault, mark, verdict);
     }

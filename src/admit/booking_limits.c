@@ -28,14 +28,15 @@ static struct usage_change *usage_changes_of(const struct booking *booking)
 static bool is_limited(const struct call *call, const struct booking_part *part)
 {
     const struct draft *draft = &part->draft;
-    return ledger_has_policies(call->ledger) && draft->terms.kind != KIND_OUTAGE &&
+    return ledger_has_policies(call->ledger) && draft->terms.standing == STANDING_FIRM &&
+           draft->terms.kind != KIND_OUTAGE &&
            ledger_governs(call->ledger, terms_account(&draft->terms, draft->project),
                           part->pool->row.name);
 }
 
 static bool is_member(const struct call *call)
 {
-    return call->role == ROLE_MEMBER && !call->approved;
+    return (call->role == ROLE_MEMBER && !call->approved) || call->for_member;
 }
 
 void note_who_books(const struct call *call, const struct pool *pool, const struct terms *was,
@@ -127,7 +128,8 @@ bool release_keeps_limits(struct call *call, struct promise_ref part, const stru
     const struct promise *promise = part.promise;
     struct usage_change change = {part.pool, promise->project, promise->name, &promise->terms,
                                   left};
-    verdict->violated = terms_reserve(&promise->terms) && promise->holder->leases > 0 &&
+    verdict->violated = terms_reserve(&promise->terms) &&
+                        promise->terms.standing == STANDING_FIRM && promise->holder->leases > 0 &&
                         !call->force &&
                         !limits_are_kept(call->ledger, &change, 1, &verdict->violation);
     return !verdict->violated || refuse(call, verdict, REFUSAL_LIMIT, part.pool);

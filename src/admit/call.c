@@ -46,7 +46,7 @@ GArray *call_lookup(struct call *call, const struct id *id, const char *pool_nam
     if (!pool)
         return NULL;
     GArray *parts = g_array_new(FALSE, FALSE, sizeof(struct promise_ref));
-    struct promise_ref part = {pool, calendar_find(pool->calendar, id->project, id->name)};
+    struct promise_ref part = {pool, pool_find(pool, id->project, id->name)};
     if (part.promise)
         g_array_append_val(parts, part);
     return parts;

@@ -20,12 +20,13 @@ struct call {
     int64_t clock; /* the caller's time, which the moment's is ahead of if the last write was */
     enum role role;
     bool force;
-    bool dry_run;          /* so a handler must write nothing to the store itself */
-    bool terse;            /* a refusal needs no offers */
-    bool unexplained;      /* nor the names of those in its way */
-    bool approved;         /* it is a request that waited for approval, and has it */
-    int32_t revision;      /* which that request had */
-    bool imported;         /* by an admin, so that its reservations are never reclaimed */
+    bool dry_run;     /* so a handler must write nothing to the store itself */
+    bool terse;       /* a refusal needs no offers */
+    bool unexplained; /* nor the names of those in its way */
+    bool approved;    /* it is a request that waited for approval, and has it */
+    int32_t revision; /* which that request had */
+    bool for_member; /* it hands room on to what a member asked for, and so has a member's bounds */
+    bool imported;   /* by an admin, so that its reservations are never reclaimed */
     bool provisional;      /* one of several settings, whose shares are added up after the last */
     bool real_clock;       /* so time will have passed before an offer is taken up */
     struct offers *offers; /* if it is set, it takes a copy of a refusal's */

@@ -25,7 +25,7 @@ bool decide_times(struct call *call, const struct booking_part *part, struct ver
 
 static bool is_forced(const struct call *call, const struct booking *booking)
 {
-    return call->force && !booking->asks_only;
+    return call->force && !booking->asks_only && !booking->request.preemptible;
 }
 
 static bool oversteps(const struct call *call, const struct booking_part *lease)

@@ -161,7 +161,10 @@ bool facts_record_lease(struct call *call, struct pool *pool, const struct chang
                         const char *user, enum sync_effect *effect)
 {
     int64_t now = call->moment.now;
-    const struct promise *old = calendar_find(pool->calendar, lease->project, lease->name);
+    const struct promise *old = pool_find(pool, lease->project, lease->name);
+    /* What runs has the better claim to the name. */
+    if (old && old->terms.standing != STANDING_FIRM)
+        end_promise(call->ledger, (struct promise_ref){pool, g_steal_pointer(&old)}, &call->cause);
     if (!check_kind(call, old, KIND_LEASE))
         return false;
     bool outlived = old && has_outlived(pool, old, lease, now);

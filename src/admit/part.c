@@ -2,6 +2,7 @@
 
 #include "admit/awaited.h"
 
+#include "admit/borrowing.h"
 #include "admit/replan/contracts.h"
 #include "base/instant.h"
 #include "count/first_available.h"
@@ -14,6 +15,8 @@ enum {
 
 bool part_is_enforced(const struct booking_part *part)
 {
+    if (part->draft.terms.standing == STANDING_BORROWED)
+        return true;
     /* Advisory mode gives a guest no right to more than the reservation. */
     return part->draft.terms.kind != KIND_OUTAGE && (!part->pool->row.advisory || part->confined);
 }
@@ -147,6 +150,8 @@ static bool try_fit_as_planned(struct call *call, struct booking_part *part, enu
 bool try_fit(struct call *call, struct booking_part *part, enum effort effort)
 {
     const struct draft *draft = &part->draft;
+    if (draft->terms.standing == STANDING_BORROWED)
+        return borrowing_try(call, part);
     if (try_fit_as_planned(call, part, effort))
         return true;
     if (effort == EFFORT_NONE || part->confined || !calendar_has(draft->calendar, GROUP_CONTRACTS))
@@ -203,6 +208,9 @@ struct promise_ref apply_part(struct call *call, struct booking_part *part, cons
     }
     if (ref.promise && terms_equal(&ref.promise->terms, terms))
         return ref;
+    if (terms->standing == STANDING_BORROWED)
+        return borrowing_record(call, part, name);
+    borrowing_spare_loans(call, part);
     struct placement_result regardless = {0};
     const struct placement_result *result = &part->result;
     if (!result->placement && place_needed(draft->calendar, terms)) {
@@ -223,6 +231,9 @@ struct promise_ref apply_part(struct call *call, struct booking_part *part, cons
     if (old) {
         access_repin_leases(call, ref, terms_details(terms)->where.on);
         ledger_change_promise(call->ledger, ref, terms, &call->cause);
+    } else if (part->waiting) {
+        ref.promise = ledger_grant_promise(
+            call->ledger, (struct promise_ref){ref.pool, part->waiting}, terms, &call->cause);
     } else {
         ref.promise =
             ledger_add_promise(call->ledger, ref.pool, draft->project, name, terms, &call->cause);

@@ -214,7 +214,7 @@ bool admit_pool(struct call *call, struct pool *pool, const struct pool_row *row
 
 bool admit_pool_removal(struct call *call, struct pool *pool, struct verdict *verdict)
 {
-    g_autoptr(GPtrArray) promises = calendar_all(pool->calendar);
+    g_autoptr(GPtrArray) promises = pool_promises(pool);
     for (guint i = promises->len; i-- > 0;) {
         const struct promise *promise = promises->pdata[i];
         verdict->count +=

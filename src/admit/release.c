@@ -81,6 +81,10 @@ static bool release_window(struct call *call, struct promise_ref ref, int64_t ar
 bool admit_release(struct call *call, struct promise_ref ref, struct number occurrence,
                    struct released *released, struct verdict *verdict)
 {
+    if (occurrence.given && ref.promise->terms.standing == STANDING_WAITING)
+        return invalid(call->failure,
+                       "occurrence: '%s' is on the waiting list, which it can leave only whole",
+                       ref.promise->id);
     if (occurrence.given)
         return (terms_contract(&ref.promise->terms) ? release_window : release_occurrence)(
             call, ref, occurrence.value, released, verdict);

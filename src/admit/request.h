@@ -100,6 +100,11 @@ struct change_request {
     GArray *except; /* struct span: occurrences that start in one are left out; or NULL */
     bool flexible, first_available, skip_conflicts, restore;
 
+    bool asap, fixes_start, waitlist, preemptible;
+    struct number lend;
+    /* Only for freed room that is handed on: */
+    const struct promise *waiting; /* it is this, and needs no other terms */
+    bool keeps_turn;               /* it stays free to move up again */
     /* If it is set, this has the last word on each draft. */
     bool (*adjust)(struct call *call, struct booking_part *part, void *context);
     void *adjust_context;

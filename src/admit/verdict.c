@@ -26,6 +26,8 @@ void verdict_clear(struct verdict *verdict)
     shortfall_clear(&verdict->shortfall);
     if (verdict->recorded)
         g_array_unref(verdict->recorded);
+    if (verdict->preempted)
+        g_ptr_array_unref(verdict->preempted);
     if (verdict->already_leased)
         g_ptr_array_unref(verdict->already_leased);
 }

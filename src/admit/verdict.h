@@ -13,6 +13,7 @@ enum refusal {
     REFUSAL_START_BEYOND_HORIZON,
     REFUSAL_END_BEYOND_HORIZON,
     REFUSAL_FOLLOWED,
+    REFUSAL_NO_LENDING,
     REFUSAL_PARTITION,
 
     REFUSAL_DEADLINE_BEYOND_HORIZON,
@@ -71,6 +72,7 @@ struct offers {
     char qos[MAX_NAME_BYTES + 1];
     int64_t skipped; /* so many occurrences, with skip_conflicts */
     int64_t full_at; /* with first_available */
+    bool asap, waitlist, preemptible;
     /* Which of them would wait for approval: */
     struct {
         bool size, end, start, deadline, option;
@@ -113,6 +115,7 @@ struct verdict {
     /* Of a grant: */
     GArray *recorded;          /* struct promise_ref, by pool */
     GPtrArray *already_leased; /* the ids of leases that a new reservation goes to, or NULL */
+    GPtrArray *preempted;      /* the ids of the loans that it ended, or NULL */
     bool needs_approval;       /* for the one that is recorded. It is the caller's to undo. */
 };
 

@@ -7,6 +7,7 @@
 
 enum state {
     STATE_PENDING,
+    STATE_WAITING,
     STATE_SCHEDULED,
     STATE_ACTIVE,
     STATE_ENDED,
@@ -82,6 +83,8 @@ struct args {
     json_t *members, *changes, *leases, *requests;
     json_t *except, *slot, *users, *groups, *accounts, *stages, *features;
     struct number arrival, deadline, gang, mode, prefer, fixed;
+    json_t *pools, *needs;
+    struct number asap, waitlist, preemptible, lend, lending;
     struct policy_args policy;
     struct server_args server;
     struct follow_args follow;

@@ -126,6 +126,11 @@ bool change_request_read(struct call *call, const struct args *args, struct chan
         .restore = args->restore.value,
         .exempt = args->policy.exempt,
         .flexible = args->flexible.value,
+        .asap = args->asap.value,
+        .fixes_start = args->asap.given && !args->asap.value,
+        .waitlist = args->waitlist.value,
+        .preemptible = args->preemptible.value,
+        .lend = args->lend,
         .first_available = args->first_available.value,
         .skip_conflicts = args->skip_conflicts.value,
     };

@@ -1,5 +1,6 @@
 #include "api/dispatch.h"
 
+#include "admit/queue.h"
 #include "api/render/reply.h"
 #include "base/text.h"
 #include "base/zone.h"
@@ -78,8 +79,12 @@ static bool run(struct call *call, const struct operation *operation, json_t *re
 {
     struct args args = {0};
     put_flag(reply, "ok", true);
-    return fields_read(operation->fields, request, &call->moment, &args, call->failure) &&
-           charge(call, operation) && operation->run(call, &args, reply);
+    size_t mark = call->ledger ? ledger_mark(call->ledger) : 0;
+    bool ok = fields_read(operation->fields, request, &call->moment, &args, call->failure) &&
+              charge(call, operation) && operation->run(call, &args, reply);
+    if (ok && operation->access == ACCESS_WRITE)
+        queue_after_request(call, mark);
+    return ok;
 }
 
 json_t *dispatch_run(struct call *call, const struct operation *operation, json_t *request)

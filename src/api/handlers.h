@@ -50,4 +50,13 @@ handler run_token_add, run_token_list, run_token_revoke, run_whoami;
 /* server_feed.c */
 handler run_feed;
 
+/* alternatives.c */
+
+/* Whether the pool is to be chosen from among several. */
+bool args_choose_pool(const struct call *call, const struct args *args);
+
+/* Runs the handler in the first of them that grants it or, for `asap`, in the soonest. */
+bool book_in_any_pool(struct call *call, handler *run, const struct args *args, json_t *reply);
+handler fit_in_any_pool;
+
 #endif

@@ -19,6 +19,7 @@ api_sources = files(
   'import/restore.c',
   'keys.c',
   'operations.c',
+  'ops/alternatives.c',
   'ops/approval.c',
   'ops/atomic.c',
   'ops/booking.c',

@@ -48,9 +48,17 @@
     FIELD(repeat, TEXT, "make it a series, by a rule such as FREQ=WEEKLY;BYDAY=MO"), EXCEPT,       \
         FIELD(skip_conflicts, FLAG, "leave out the occurrences that don't fit")
 #define OCCURRENCE FIELD(occurrence, TIME, "of a series, only the occurrence that starts then")
+#define POOL_CHOICE                                                                                \
+    FIELD(pool, NAME, "the pool, or node type; or several, with commas"),                          \
+        FIELD(pools, LABELS, "several pools, of which the first that has room is used"),           \
+        FIELD(needs, LABELS, "any pool that has all of these features, or this GPU model")
+#define TURN                                                                                       \
+    FIELD(asap, FLAG, "start as soon as it fits, and sooner if room is freed"),                    \
+        FIELD(waitlist, FLAG, "if there is no room, wait until some is freed")
+#define LEND FIELD(lend, FLAG, "let preemptible leases use its idle nodes (default: yes)")
 #define BOOKING                                                                                    \
-    POOL, FIELD(project, NAME, "the project that it is for", REQUIRED), NAME_FIELD, SIZE,          \
-        TIMES_FROM_NOW, NOTE
+    POOL_CHOICE, TURN, FIELD(project, NAME, "the project that it is for", REQUIRED), NAME_FIELD,   \
+        SIZE, TIMES_FROM_NOW, NOTE
 #define PROMISE_ID                                                                                 \
     FIELD(id, ID, "the promise, as project/name; or one occurrence, as project/name/START",        \
           REQUIRED, .of_occurrence = true),                                                        \
@@ -62,6 +70,7 @@
         FIELD(headroom, COUNT, "nodes that only admins may promise", .most = MAX_NODES),           \
         FIELD(advisory, FLAG, "grant what doesn't fit, with a warning"),                           \
         FIELD(until_released, FLAG, "an overdue lease holds its nodes until it is released"),      \
+        FIELD(lending, FLAG, "take preemptible leases, on whatever is idle"),                      \
         FIELD_IN(policy, public_share, DECIMAL, "the part that nobody may own, from 0 to 1",       \
                  .most = 1),                                                                       \
         FIELD_IN(policy, approval_above, DECIMAL,                                                  \
@@ -150,7 +159,9 @@ static const struct operation calendar_operations[] = {
         .summary = "Hold nodes for work, now or later",
         .example = "lease d710 --project class --name lab --nodes 20 --duration 3d",
         .arguments = {"pool"},
-        .fields = FIELDS(BOOKING, RESERVATION, QOS("the QoS that it runs under")),
+        .fields = FIELDS(BOOKING,
+                         FIELD(preemptible, FLAG, "borrow what is idle, until somebody needs it"),
+                         RESERVATION, QOS("the QoS that it runs under")),
         .access = ACCESS_WRITE,
         .run = run_lease,
     },
@@ -160,7 +171,7 @@ static const struct operation calendar_operations[] = {
         .example = "reserve d710 --project nsdi --nodes 100 --start 'Monday 09:00' --duration 7d",
         .arguments = {"pool"},
         .fields = FIELDS(
-            BOOKING, REPEAT,
+            BOOKING, LEND, REPEAT,
             FIELD(flexible, FLAG,
                   "promise only the count, so that idle nodes can step aside for pins"),
             FIELD(first_available, FLAG, "take what is free now, and the rest as it frees up"),
@@ -173,9 +184,9 @@ static const struct operation calendar_operations[] = {
         .summary = "Have work done by a deadline, at a time that earmark picks",
         .example = "contract d710 --project bi --nodes 40 --gang 10 --duration 2h --deadline +1d",
         .arguments = {"pool"},
-        .fields =
-            FIELDS(POOL, FIELD(project, NAME, "the project that it is for", REQUIRED), NAME_FIELD,
-                   STAGE, CONTRACT(REQUIRED), REPEAT, QOS("only leases of this QoS may be in it")),
+        .fields = FIELDS(POOL_CHOICE, FIELD(project, NAME, "the project that it is for", REQUIRED),
+                         NAME_FIELD, STAGE, CONTRACT(REQUIRED), REPEAT,
+                         QOS("only leases of this QoS may be in it")),
         .access = ACCESS_WRITE,
         .run = run_contract,
     },
@@ -200,7 +211,9 @@ static const struct operation calendar_operations[] = {
         .example = "update class/lab --end +5d",
         .arguments = {"id"},
         .fields = FIELDS(
-            PROMISE_ID, NODES(1, "its new size"), PARTS(0),
+            PROMISE_ID,
+            FIELD(asap, FLAG, "let it move up when room is freed; false fixes its start"), LEND,
+            NODES(1, "its new size"), PARTS(0),
             FIELD(on, HOSTS,
                   "pin it to these nodes; with cores or slots and one node, that node's part"),
             PER_NODE, FIELD(add, HOSTS, "nodes to add to it"),
@@ -230,8 +243,7 @@ static const struct operation calendar_operations[] = {
         .example = "fit d710 --project class --find start --nodes 50 --duration 2d",
         .arguments = {"pool"},
         .fields = FIELDS(
-            FIELD(pool, NAME, "the pool, or node type"),
-            FIELD(id, ID, "ask about changing this promise, not about a new one"),
+            POOL_CHOICE, FIELD(id, ID, "ask about changing this promise, not about a new one"),
             FIELD(project, NAME, "who would ask (default: a project with no promises)"),
             FIELD(kind, CHOICE, "what they would ask for (default: lease)",
                   CHOICES("lease", "reservation")),

@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include "admit/queue.h"
 #include "admit/repair/repair.h"
 #include "api/dispatch.h"
 #include "api/render/reply.h"
@@ -99,7 +100,7 @@ bool service_open(struct service *service, bool may_create, struct failure *fail
     struct store *store = may_create ? store_open(service->database, &service->created, failure)
                                      : store_open_existing(service->database, failure);
     if (store)
-        service->ledger = ledger_create(store, advance_pool);
+        service->ledger = ledger_create(store, advance_pool, queue_hand_on);
     service->opener = getpid();
     return store != NULL;
 }

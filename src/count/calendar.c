@@ -299,6 +299,10 @@ static void classify(struct calendar *calendar, const struct promise *promise, i
         [GROUP_FIRST_AVAILABLE] = terms_first_available(terms),
         [GROUP_SERIES] = terms_intermittent(terms),
         [GROUP_CONTRACTS] = terms_contract(terms),
+        [GROUP_EARLY] = terms_contract(terms)
+                            ? terms->details->contract.preference == PREFER_EARLY &&
+                                  !terms->details->contract.fixed
+                            : terms->details->queue.asap,
         [GROUP_UNSTEADY] = may_be_unsteady(terms),
         [GROUP_LEFT_SHORT] = terms->details->lacking != NULL,
     };

@@ -30,6 +30,7 @@ enum promise_group {
     GROUP_FIRST_AVAILABLE,
     GROUP_SERIES,
     GROUP_CONTRACTS,
+    GROUP_EARLY,    /* those that move up when room is freed */
     GROUP_UNSTEADY, /* reservations that may change nodes within a span, unasked */
     GROUP_OVERDUE,
     GROUP_LEFT_SHORT, /* by an outage, at any time */

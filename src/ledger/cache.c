@@ -19,6 +19,8 @@ static int compare_names(const void *a, const void *b, void *unused)
 static void free_pool(void *pool)
 {
     calendar_destroy(((struct pool *)pool)->calendar);
+    calendar_destroy(((struct pool *)pool)->waiting);
+    calendar_destroy(((struct pool *)pool)->loans);
     pool_row_unref(&((struct pool *)pool)->row);
     g_string_chunk_free(((struct pool *)pool)->users);
     g_free(pool);
@@ -34,11 +36,12 @@ static void free_details(void *details)
     details_unref(details);
 }
 
-struct ledger *ledger_create(struct store *store, pool_advance *advance)
+struct ledger *ledger_create(struct store *store, pool_advance *advance, pool_hand_on *hand_on)
 {
     struct ledger *ledger = g_new0(struct ledger, 1);
     ledger->store = store;
     ledger->advance = advance;
+    ledger->hand_on = hand_on;
     ledger->members = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, free_members);
     ledger->policies = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
     ledger->pasts = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, past_free);
@@ -131,19 +134,38 @@ const char *pool_keep_user(struct pool *pool, const char *user)
     return user ? g_string_chunk_insert_const(pool->users, user) : NULL;
 }
 
+struct calendar *cache_calendar(struct pool *pool, enum standing standing)
+{
+    if (standing == STANDING_FIRM)
+        return pool->calendar;
+    struct calendar **aside = standing == STANDING_WAITING ? &pool->waiting : &pool->loans;
+    if (!*aside) {
+        *aside = calendar_create(0);
+        calendar_set_now(*aside, pool->calendar->now, NULL, NULL);
+    }
+    return *aside;
+}
+
 const struct promise *cache_set_promise(struct pool *pool, const struct promise_row *row)
 {
-    const struct promise *promise = calendar_find(pool->calendar, row->project, row->name);
-    if (row->outcome != OUTCOME_OPEN) {
-        if (promise && promise->terms.serial == row->terms.serial)
-            calendar_remove(pool->calendar, promise);
-        return NULL;
+    struct calendar *const calendars[] = {pool->calendar, pool->waiting, pool->loans};
+    struct calendar *home =
+        row->outcome == OUTCOME_OPEN ? cache_calendar(pool, row->terms.standing) : NULL;
+    for (size_t i = 0; i < G_N_ELEMENTS(calendars); i++) {
+        const struct promise *left = calendars[i] && calendars[i] != home
+                                         ? calendar_find(calendars[i], row->project, row->name)
+                                         : NULL;
+        if (left && left->terms.serial == row->terms.serial)
+            calendar_remove(calendars[i], left);
     }
+    if (!home)
+        return NULL;
+    const struct promise *promise = calendar_find(home, row->project, row->name);
     struct terms terms = row->terms;
     terms.user = pool_keep_user(pool, terms.user);
     if (!promise)
-        return calendar_add(pool->calendar, row->project, row->name, &terms);
-    calendar_change(pool->calendar, promise, &terms);
+        return calendar_add(home, row->project, row->name, &terms);
+    calendar_change(home, promise, &terms);
     return promise;
 }
 

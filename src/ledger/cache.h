@@ -15,6 +15,7 @@ enum lockstep {
 struct ledger {
     struct store *store;
     pool_advance *advance;
+    pool_hand_on *hand_on;
     struct site_row site;
     bool site_changed; /* in this transaction */
     int64_t now;
@@ -49,6 +50,9 @@ struct pool *cache_place_pool(struct ledger *ledger, const char *name);
 void cache_drop_pool(struct ledger *ledger, struct pool *pool);
 
 void cache_set_pool(struct pool *pool, const struct pool_row *row, bool exists);
+
+/* The loaded pool's calendar for promises of this standing. */
+struct calendar *cache_calendar(struct pool *pool, enum standing standing);
 
 /* Makes the loaded pool hold the promise as the row has it: added, changed or gone. */
 const struct promise *cache_set_promise(struct pool *pool, const struct promise_row *row);

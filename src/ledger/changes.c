@@ -20,7 +20,7 @@ const struct promise *ledger_add_promise(struct ledger *ledger, struct pool *poo
     row.terms.user = pool_keep_user(pool, cause->user);
     row.terms.revision = MAX(terms->revision, 1);
     journal_add_promise(ledger, pool, NULL, &row, cause)->took_serial = true;
-    return calendar_add(pool->calendar, project, name, &row.terms);
+    return calendar_add(cache_calendar(pool, terms->standing), project, name, &row.terms);
 }
 
 static void change_promise(struct ledger *ledger, struct promise_ref part,
@@ -31,7 +31,7 @@ static void change_promise(struct ledger *ledger, struct promise_ref part,
     row.terms.user = part.promise->terms.user;
     row.terms.revision = part.promise->terms.revision + revises;
     journal_add_promise(ledger, part.pool, part.promise, &row, cause);
-    calendar_change(part.pool->calendar, part.promise, &row.terms);
+    calendar_change(cache_calendar(part.pool, terms->standing), part.promise, &row.terms);
 }
 
 /* Time does its work in as many steps as the pool is looked at, so it raises no revision. */
@@ -59,7 +59,7 @@ struct promise_row ledger_release_promise(struct ledger *ledger, struct promise_
     row.terms.revision++;
 
     struct effect *effect = journal_add_promise(ledger, part.pool, part.promise, &row, cause);
-    calendar_remove(part.pool->calendar, part.promise);
+    calendar_remove(cache_calendar(part.pool, row.terms.standing), part.promise);
 
     return effect->entry.subject;
 }
@@ -156,4 +156,16 @@ void ledger_record_placement(struct ledger *ledger, struct pool *pool,
         details_set_array(&details->placement, g_array_ref(result->placement));
         details->placement_broken = result->placement_broken;
     }
+}
+
+const struct promise *ledger_grant_promise(struct ledger *ledger, struct promise_ref waiting,
+                                           const struct terms *terms, const struct cause *cause)
+{
+    struct promise_row row = promise_row_of(waiting);
+    row.terms = *terms;
+    row.terms.serial = waiting.promise->terms.serial;
+    row.terms.revision++;
+    const struct effect *effect =
+        journal_add_promise(ledger, waiting.pool, waiting.promise, &row, cause);
+    return cache_set_promise(waiting.pool, &effect->entry.subject);
 }

@@ -21,6 +21,8 @@ struct ledger;
 struct pool {
     struct pool_row row;
     struct calendar *calendar; /* ready once ledger_load() has been called in this request */
+    /* The promises that are not firm. Each is NULL until it has had one. */
+    struct calendar *waiting, *loans;
     bool exists;
     bool advanced;             /* all that fell due by the calendar's now has been done */
     int64_t loaded_for;        /* the last request that may depend on all of it */
@@ -37,6 +39,24 @@ static inline const struct node_names *pool_node_names(const struct pool *pool)
 /* A copy of the user's name, or of NULL, that lasts as long as the pool. */
 const char *pool_keep_user(struct pool *pool, const char *user);
 
+static inline bool pool_has_loans(const struct pool *pool)
+{
+    return pool->loans && g_hash_table_size(pool->loans->ids) > 0;
+}
+
+/* Whether anything would take room that is freed. */
+static inline bool pool_has_queue(const struct pool *pool)
+{
+    return calendar_has(pool->calendar, GROUP_EARLY) ||
+           (pool->waiting && g_hash_table_size(pool->waiting->ids) > 0);
+}
+
+/* The unfinished promise of that id, firm or not; or NULL. */
+const struct promise *pool_find(const struct pool *pool, const char *project, const char *name);
+
+/* All of those. The caller unrefs the array. */
+GPtrArray *pool_promises(const struct pool *pool);
+
 /* A promise, with the pool that it is in. */
 struct promise_ref {
     struct pool *pool;
@@ -46,8 +66,12 @@ struct promise_ref {
 /* Does to a loaded pool all that has fallen due by the request's time. */
 typedef void pool_advance(struct ledger *ledger, struct pool *pool);
 
+/* Offers the room that has been freed in [start, end) to those who wait for it. */
+typedef void pool_hand_on(struct ledger *ledger, struct pool *pool, int64_t start, int64_t end,
+                          const struct cause *cause);
+
 /* Takes over the store. What time does takes decisions, which are made above the ledger. */
-struct ledger *ledger_create(struct store *store, pool_advance *advance);
+struct ledger *ledger_create(struct store *store, pool_advance *advance, pool_hand_on *hand_on);
 
 /* NULL is allowed. */
 void ledger_destroy(struct ledger *ledger);
@@ -167,5 +191,9 @@ struct promise_row promise_row_of(struct promise_ref part);
 void ledger_record_placement(struct ledger *ledger, struct pool *pool,
                              const struct placement_result *result, struct terms *terms,
                              const struct cause *cause);
+
+/* Makes a promise that waits firm, on these terms. It keeps its serial, but not its address. */
+const struct promise *ledger_grant_promise(struct ledger *ledger, struct promise_ref waiting,
+                                           const struct terms *terms, const struct cause *cause);
 
 #endif

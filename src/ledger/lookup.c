@@ -10,6 +10,24 @@ struct promise_row promise_row_of(struct promise_ref part)
                                 part.promise->terms, OUTCOME_OPEN,          NULL};
 }
 
+const struct promise *pool_find(const struct pool *pool, const char *project, const char *name)
+{
+    const struct promise *found = calendar_find(pool->calendar, project, name);
+    if (!found && pool->waiting)
+        found = calendar_find(pool->waiting, project, name);
+    return found || !pool->loans ? found : calendar_find(pool->loans, project, name);
+}
+
+GPtrArray *pool_promises(const struct pool *pool)
+{
+    GPtrArray *promises = calendar_all(pool->calendar);
+    if (pool->waiting)
+        g_ptr_array_extend_and_steal(promises, calendar_all(pool->waiting));
+    if (pool->loans)
+        g_ptr_array_extend_and_steal(promises, calendar_all(pool->loans));
+    return promises;
+}
+
 struct pool *ledger_pool(const struct ledger *ledger, const char *name)
 {
     struct pool *pool = g_tree_lookup(ledger->pools, name);
@@ -54,12 +72,12 @@ GArray *ledger_find(struct ledger *ledger, const char *project, const char *name
     g_autoptr(GArray) parts = g_array_new(FALSE, FALSE, sizeof(struct promise_ref));
     for (GTreeNode *node = g_tree_node_first(ledger->pools); node; node = g_tree_node_next(node)) {
         struct pool *pool = g_tree_node_value(node);
-        if (!pool->calendar || !calendar_find(pool->calendar, project, name))
+        if (!pool->calendar || !pool_find(pool, project, name))
             continue;
         /* It may expire as the pool is brought up to now. */
         if (!ledger_load(ledger, pool, failure))
             return NULL;
-        struct promise_ref part = {pool, calendar_find(pool->calendar, project, name)};
+        struct promise_ref part = {pool, pool_find(pool, project, name)};
         if (part.promise)
             g_array_append_val(parts, part);
     }

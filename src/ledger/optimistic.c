@@ -70,7 +70,8 @@ static bool is_apart(const struct review *review, const struct pool *pool,
 {
     const struct promise_row *row = &entry->subject;
     const struct write_extent *footprint = g_hash_table_lookup(review->footprints, pool);
-    if (!footprint || g_hash_table_contains(footprint->projects, row->project) ||
+    if (!footprint || pool->waiting || pool->loans || pool_has_queue(pool) ||
+        g_hash_table_contains(footprint->projects, row->project) ||
         g_hash_table_contains(footprint->projects, terms_account(&row->terms, row->project)) ||
         (!pool_node_names(pool) &&
          (pool->calendar->placed > 0 || terms_details(&row->terms)->placement)))

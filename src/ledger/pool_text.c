@@ -105,6 +105,9 @@ char *pool_change_text(const struct pool_row *before, const struct pool_row *aft
                      on_or_off(after->advisory));
     describe_setting(detail, "until_released", before ? on_or_off(before->until_released) : NULL,
                      on_or_off(after->until_released));
+    if (after->lending || (before && before->lending))
+        describe_setting(detail, "lending", before ? on_or_off(before->lending) : NULL,
+                         on_or_off(after->lending));
     if (*after->cluster || (before && *before->cluster))
         describe_setting(detail, "cluster", before ? or_none(before->cluster) : NULL,
                          or_none(after->cluster));

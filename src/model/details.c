@@ -7,9 +7,10 @@
 
 /* The members that are counted by reference. */
 static const size_t texts[] = {
-    AT(when.rule),    AT(when.zone),     AT(holder.account),  AT(holder.key),  AT(parent),
-    AT(access.users), AT(access.groups), AT(access.accounts), AT(reservation), AT(guest),
-    AT(qos),          AT(note),          AT(enforcement),     AT(request),     AT(reason)};
+    AT(preempted_by), AT(when.rule),    AT(when.zone),     AT(holder.account),  AT(holder.key),
+    AT(parent),       AT(access.users), AT(access.groups), AT(access.accounts), AT(reservation),
+    AT(guest),        AT(qos),          AT(note),          AT(enforcement),     AT(request),
+    AT(reason)};
 static const size_t arrays[] = {AT(when.occurrences), AT(when.arrivals),    AT(when.skipped),
                                 AT(where.on),         AT(where.within),     AT(where.per_node),
                                 AT(contract.stages),  AT(contract.windows), AT(contract.plan),
@@ -129,7 +130,7 @@ bool details_promise_the_same(const struct details *a, const struct details *b)
                                              AT(where.per_node),   AT(contract.stages),
                                              AT(contract.windows), AT(contract.plan)};
     if (a == b)
-        return true;
+        return a->queue.asap == b->queue.asap && a->never_lent == b->never_lent && true;
     bool same = a->exempt == b->exempt && a->contract.mode == b->contract.mode &&
                 a->contract.preference == b->contract.preference &&
                 a->contract.fixed == b->contract.fixed;

@@ -114,6 +114,13 @@ enum sizing {
     SIZING_SPREAD_GPUS, /* each is a slot */
 };
 
+/* Of a promise that waits for room, or moves up when some is freed. */
+struct queue_terms {
+    bool asap;
+    bool by_admin;      /* so it may have the headroom */
+    int64_t not_before; /* the earliest start that was asked for */
+};
+
 struct details {
     struct shape slot; /* all 0 for whole nodes */
     enum sizing sizing;
@@ -123,6 +130,7 @@ struct details {
     char *parent; /* the id of the contract whose waves it holds. Users see only the parent. */
     struct access_lists access;
     struct contract_terms contract;
+    struct queue_terms queue;
 
     /* The nodes that it has: */
     GArray *placement;     /* struct piece, by start: its part of the pool's witness */
@@ -138,6 +146,10 @@ struct details {
     /* Ranges over time: */
     GArray *vouched; /* the weight that an admin had booked or approved when a member added to it */
     GArray *lacking; /* the slots of a reservation that outages leave it short of */
+
+    /* Of lending: */
+    bool never_lent;    /* a reservation whose idle nodes are not */
+    char *preempted_by; /* the id of what ended a loan, or "" if its nodes left the pool */
 
     /* Of reclaiming: */
     bool exempt;

@@ -24,8 +24,8 @@ const GArray *terms_spans(const struct terms *terms)
 
 bool terms_promise_the_same(const struct terms *a, const struct terms *b)
 {
-    return a->start == b->start && a->end == b->end && a->count == b->count &&
-           details_promise_the_same(terms_details(a), terms_details(b));
+    return a->standing == b->standing && a->start == b->start && a->end == b->end &&
+           a->count == b->count && details_promise_the_same(terms_details(a), terms_details(b));
 }
 
 int promise_id_set(struct promise_id *id, const char *project, const char *name)

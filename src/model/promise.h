@@ -21,6 +21,13 @@ extern const char *const kind_names[];
 
 const char *kind_name(enum kind kind);
 
+/* Only a firm promise counts in its pool's calendar. The values are stored. */
+enum standing {
+    STANDING_FIRM = 0,
+    STANDING_WAITING = 1,  /* on the waiting list: it holds nothing */
+    STANDING_BORROWED = 2, /* a loan: a lease of what is idle, which ends when that is needed */
+};
+
 struct terms {
     enum kind kind;
     bool until_released; /* a lease that was reported running after its end: it stays until released
@@ -28,6 +35,7 @@ struct terms {
     bool booked_ahead;   /* a lease that was booked for later, outside any reservation */
     bool priority;       /* it is within what its project owns */
     bool by_member;      /* it counts towards max_booked, but for what is vouched for */
+    uint8_t standing;    /* enum standing */
     int32_t revision; /* the ledger's to set: it rises from 1 with each change that is asked for */
     const char *user; /* who made it, or NULL; borrowed */
     int64_t serial;   /* unique, and higher for newer promises */

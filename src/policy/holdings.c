@@ -38,7 +38,7 @@ static void append_promised(struct held held, int64_t start, int64_t end, int64_
     const GArray *spans = terms_spans(terms);
     const struct clip clip = {start, end, factor, runs};
     int64_t unit = measure_slot(held.measure, held.node, details->slot);
-    if (terms->kind == KIND_OUTAGE || details->parent)
+    if (terms->kind == KIND_OUTAGE || details->parent || terms->standing != STANDING_FIRM)
         return;
     if (terms_contract(terms)) {
         FOR_EACH (const struct wave, wave, details->contract.plan)

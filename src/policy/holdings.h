@@ -66,6 +66,8 @@ struct span held_longest(struct held held);
 /* Whether it counts as a reservation for approval, the yearly count and the public share. */
 static inline bool terms_booked(const struct terms *terms)
 {
+    if (terms->standing != STANDING_FIRM)
+        return false;
     return terms->kind == KIND_LEASE ? terms->booked_ahead
                                      : terms_reserve(terms) && !terms_details(terms)->parent;
 }

@@ -43,6 +43,7 @@ struct pool_row {
     int64_t headroom;
     bool advisory;
     bool until_released;
+    bool lending;                     /* it takes preemptible leases */
     char cluster[MAX_NAME_BYTES + 1]; /* whose follower enforces it, or "" */
     struct pool_scheduler scheduler;
     struct pool_rules rules;

@@ -93,6 +93,9 @@ static const char format_4[] =
     "  PRIMARY KEY (pool, since_at));";
 
 static const char format_5[] =
+    "ALTER TABLE pool ADD COLUMN lending INTEGER NOT NULL DEFAULT 0;"
+    "ALTER TABLE detail ADD COLUMN not_before INTEGER NOT NULL DEFAULT 0;"
+    "ALTER TABLE detail ADD COLUMN preempted_by TEXT;"
     "ALTER TABLE promise ADD COLUMN revision INTEGER NOT NULL DEFAULT 1;"
     "ALTER TABLE promise ADD COLUMN ended_by TEXT;"
     "ALTER TABLE log ADD COLUMN owner TEXT;"

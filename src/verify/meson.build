@@ -8,6 +8,7 @@ verify_sources = files(
   'meter.c',
   'nodes.c',
   'series.c',
+  'sharing.c',
   'troubles.c',
   'verify.c',
 )

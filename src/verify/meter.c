@@ -80,7 +80,8 @@ void meter_check_row(const struct history *history, const struct promise_history
     area held = promise->slot_seconds * slot_of(terms, (struct shape){.cores = pool->cores}).cores;
     if (terms_spans(terms))
         held = held_between(terms, pool->cores, promise->first_at, promise->last_at);
-    if (terms->kind == KIND_OUTAGE || terms_details(terms)->parent || terms_details(terms)->request)
+    if (terms->kind == KIND_OUTAGE || terms->standing != STANDING_FIRM ||
+        terms_details(terms)->parent || terms_details(terms)->request)
         held = 0;
     else if (row->outcome == OUTCOME_OPEN)
         metered += held_between(terms, pool->cores, 0, promise->last_at);

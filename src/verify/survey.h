@@ -71,4 +71,9 @@ void check_series(const struct pool_audit *survey, const struct promise_row *row
 /* contracts.c: each plan keeps to its terms, and the children hold just that. */
 void check_contracts(const struct pool_audit *survey);
 
+/* sharing.c: what waits has not started, and the loans fit beside what is leased and down. Both
+ * lists are of struct stored_promise, and the firm ones have their holds. */
+void check_queue_and_loans(struct findings *findings, const struct pool *pool,
+                           const GPtrArray *firm, const GPtrArray *others);
+
 #endif

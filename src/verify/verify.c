@@ -208,15 +208,22 @@ static bool check_pools(struct inquiry *inquiry, struct ledger *ledger, const ch
     for (guint i = 0, next = 0; i < pools->len; i++) {
         const struct pool *pool = pools->pdata[i];
         g_autoptr(GPtrArray) own = g_ptr_array_new();
+        g_autoptr(GPtrArray) unfirm = g_ptr_array_new();
         for (; next < entries->len; next++) {
             int order =
                 strcmp(((struct stored_promise *)entries->pdata[next])->row.pool, pool->row.name);
             if (order > 0)
                 break;
             if (order == 0)
-                g_ptr_array_add(own, entries->pdata[next]);
+                g_ptr_array_add(
+                    ((struct stored_promise *)entries->pdata[next])->row.terms.standing ==
+                            STANDING_FIRM
+                        ? own
+                        : unfirm,
+                    entries->pdata[next]);
         }
         check_pool(inquiry, pool, own);
+        check_queue_and_loans(inquiry->findings, pool, own, unfirm);
     }
     return true;
 }

@@ -359,6 +359,7 @@ bool draft_contract(struct call *call, struct booking *booking, struct verdict *
         struct details *details = ledger_edit_details(call->ledger, &draft->terms);
         details_set_holder(details, HOLDER_RESERVATION, draft->project, request->name);
         details->when.timing = TIMING_PLANNED;
+        details->queue.by_admin = call->role == ROLE_ADMIN;
         details_set_array(&details->contract.plan, waves_new());
         qos = qos ? qos : ledger_tied_qos(call->ledger, draft->project, part->pool->row.name);
     }

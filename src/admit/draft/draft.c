@@ -1,6 +1,8 @@
 #include "admit/draft/draft.h"
 
 #include "admit/booking_limits.h"
+#include "admit/borrowing.h"
+#include "admit/queue.h"
 #include "admit/replan/contracts.h"
 #include "base/instant.h"
 #include "count/first_available.h"
@@ -234,6 +236,36 @@ static bool add_standing(struct call *call, const struct booking *booking,
            (booking->asks_only || qos_settle(call, booking->request.qos, part, verdict));
 }
 
+/* How it is to get its turn, or to give others theirs. */
+static bool draft_sharing(struct call *call, const struct change_request *request,
+                          struct booking_part *part, struct verdict *verdict)
+{
+    struct terms *terms = &part->draft.terms;
+    if (request->lend.given && terms->kind != KIND_RESERVATION)
+        return invalid(call->failure, "lend: only a reservation has idle nodes to lend");
+    if (request->lend.given)
+        ledger_edit_details(call->ledger, terms)->never_lent = !request->lend.value;
+    return request->preemptible || terms->standing == STANDING_BORROWED
+               ? borrowing_draft(call, request, part, verdict)
+               : queue_draft(call, request, part);
+}
+
+static bool draft_waiting(struct call *call, struct booking *booking, struct booking_part *part,
+                          struct verdict *verdict)
+{
+    const struct change_request *request = &booking->request;
+    struct terms *terms = &part->draft.terms;
+    part->waiting = request->waiting;
+    part->draft.calendar = part->pool->calendar;
+    *terms = request->waiting->terms;
+    terms->standing = STANDING_FIRM;
+    terms->serial = 0;
+    if (terms_partial(terms))
+        place_all_promises(call->ledger, part->pool, &call->cause);
+    return (!request->reservation || access_join(call, request, part, verdict)) &&
+           add_standing(call, booking, part, verdict);
+}
+
 static bool draft_all_new(struct call *call, struct booking *booking, struct verdict *verdict)
 {
     struct change_request request = booking->request;
@@ -248,12 +280,17 @@ static bool draft_all_new(struct call *call, struct booking *booking, struct ver
     g_array_append_val(booking->parts, part);
     if (request.except && !request.repeat)
         return invalid(call->failure, "except is for a series: give repeat too");
+    if (request.waiting)
+        return draft_waiting(call, booking, booking_part(booking, 0), verdict);
+    if (request.asap && request.times.start.given)
+        request.times.start.value = MAX(request.times.start.value, call->moment.now);
     if (request.kind == KIND_CONTRACT)
         return draft_contract(call, booking, verdict);
     if (request.kind == KIND_RESERVATION && !request.qos)
         request.qos = ledger_tied_qos(call->ledger, request.project, request.pool);
     return draft_new(call, &request, booking->open_ended, booking_part(booking, 0), verdict) &&
-           add_standing(call, booking, booking_part(booking, 0), verdict);
+           add_standing(call, booking, booking_part(booking, 0), verdict) &&
+           draft_sharing(call, &request, booking_part(booking, 0), verdict);
 }
 
 /* A question about a contract is left for draft_change() to turn away. */
@@ -274,6 +311,17 @@ static bool check_contracts(struct call *call, const struct booking *booking, co
                    request->id->project, request->id->name);
 }
 
+static bool check_firm(struct call *call, const struct booking *booking,
+                       const struct promise *promise)
+{
+    if (promise->terms.standing == STANDING_WAITING)
+        return invalid(call->failure,
+                       "'%s' is on the waiting list; to change it, release it and ask again",
+                       promise->id);
+    return promise->terms.standing == STANDING_FIRM || !booking->asks_only ||
+           invalid(call->failure, "'%s' is preemptible, so it may have any end", promise->id);
+}
+
 static bool draft_all_changes(struct call *call, struct booking *booking, struct verdict *verdict)
 {
     const struct change_request *request = &booking->request;
@@ -291,8 +339,10 @@ static bool draft_all_changes(struct call *call, struct booking *booking, struct
             return draft_contract(call, booking, verdict);
         if (booking->open_ended && request->times.start.given)
             part->draft.terms.end = NEVER;
-        if (!draft_change(call, request, part, verdict) ||
-            !add_standing(call, booking, part, verdict))
+        if (!check_firm(call, booking, ref->promise) ||
+            !draft_change(call, request, part, verdict) ||
+            !add_standing(call, booking, part, verdict) ||
+            !draft_sharing(call, request, part, verdict))
             return false;
     }
     return true;

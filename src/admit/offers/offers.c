@@ -2,8 +2,10 @@
 
 #include "admit/admit.h"
 #include "admit/approval.h"
+#include "admit/borrowing.h"
 #include "admit/offers/search.h"
 #include "admit/offers/trial.h"
+#include "admit/queue.h"
 #include "base/duration.h"
 #include "base/instant.h"
 
@@ -206,6 +208,30 @@ void offers_end(const struct booking *booking)
         calendar_suppose_overdue_go(part->pool->calendar);
 }
 
+/* A loan has no other time, so only its size can be less. */
+static void offer_smaller_loan(const struct booking *booking, struct verdict *verdict)
+{
+    const struct size_request *size = &booking->request.size;
+    int64_t most = borrowing_most(booking_part(booking, 0));
+    if (most > 0 && !size->per_node && (!verdict->in_gpus || size->spread))
+        verdict->offers.size = most;
+}
+
+static void offer_turns(const struct call *call, const struct booking *booking,
+                        struct verdict *verdict)
+{
+    struct change_request request = booking->request;
+    struct terms granted;
+    if (request.id || request.asap || request.waitlist || verdict->asked.kind == KIND_OUTAGE)
+        return;
+    verdict->offers.asap =
+        verdict->offers.start != NEVER && request.times.duration.given && !request.first_available;
+    verdict->offers.waitlist = queue_may_wait(call, booking, verdict);
+    request.preemptible = request.kind == KIND_LEASE && verdict->pool->row.lending;
+    verdict->offers.preemptible =
+        request.preemptible && would_admit(call, &request, &granted, &(bool){false});
+}
+
 static void search_for_offers(struct call *call, const struct booking *booking,
                               struct verdict *verdict)
 {
@@ -222,8 +248,12 @@ static void search_for_offers(struct call *call, const struct booking *booking,
         offer_qos(call, booking->request, verdict);
     if (refusal == REFUSAL_START_BEYOND_HORIZON || refusal == REFUSAL_END_BEYOND_HORIZON)
         offers->end = earlier_end(call, booking);
+    else if (was_decided && booking->request.preemptible)
+        offer_smaller_loan(booking, verdict);
     else if (was_decided && !booking->contract.pool)
         offer_nearest(call, booking, offers);
+    if (verdict->shows_asked && !booking->request.preemptible)
+        offer_turns(call, booking, verdict);
     /* GPUs that go together are one slot, of which only some may be lacking. */
     if (verdict->in_gpus && verdict->asked.count == 1 && offers->size != NEVER &&
         g_strcmp0(verdict->shortfall.unit, "GPU") == 0)

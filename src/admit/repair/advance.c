@@ -1,4 +1,5 @@
 /* Bringing a pool up to now. */
+#include "admit/repair/loans.h"
 #include "admit/repair/private.h"
 #include "ledger/policies.h"
 
@@ -17,9 +18,29 @@ static void journal_expiry(const struct promise *promise, void *context)
     effect->entry.time = promise->terms.end;
 }
 
+static void cancel_waiting(struct ledger *ledger, struct pool *pool, int64_t time)
+{
+    g_autoptr(GPtrArray) due = g_ptr_array_new();
+    time_index_during(&pool->waiting->time_index, 0, time + 1, due);
+    g_ptr_array_sort(due, promise_compare_starts);
+    for (guint i = 0; i < due->len; i++) {
+        const struct promise *promise = due->pdata[i];
+        struct promise_row after = promise_row_of((struct promise_ref){pool, promise});
+        after.outcome = OUTCOME_CANCELLED;
+        journal_add_promise(ledger, pool, promise, &after, &(struct cause){.action = "lapse"})
+            ->entry.time = promise->terms.start;
+        calendar_remove(pool->waiting, promise);
+    }
+    calendar_set_now(pool->waiting, time, NULL, NULL);
+}
+
 static void set_time(struct ledger *ledger, struct pool *pool, int64_t time)
 {
     ledger->now = time;
+    if (pool->waiting)
+        cancel_waiting(ledger, pool, time);
+    if (pool->loans)
+        calendar_set_now(pool->loans, time, journal_expiry, &(struct expiry){ledger, pool});
     size_t mark = ledger_mark(ledger);
     calendar_set_now(pool->calendar, time, journal_expiry, &(struct expiry){ledger, pool});
     for (size_t i = ledger_mark(ledger); i-- > mark;)
@@ -60,6 +81,8 @@ static GArray *edges_between(const struct calendar *calendar, int64_t since, int
         const GArray *placement = terms_details(terms)->placement;
         note_edge(edges, terms->start, since, until);
         note_edge(edges, terms->end, since, until);
+        FOR_EACH (const struct span, span, placement ? NULL : terms_spans(terms))
+            note_edge(edges, span->start, since, until);
         for (guint j = placement ? placement_after(placement, terms, since) : 0;
              placement && j < placement->len; j++) {
             const struct piece *piece = &g_array_index(placement, struct piece, j);
@@ -133,7 +156,7 @@ static void pass_time(struct ledger *ledger, struct pool *pool, int64_t now)
 {
     const struct cause time_passing = {0};
     int64_t since = known_until(pool, now);
-    if (!pool->advanced && may_move(pool->calendar, now))
+    if (!pool->advanced && (may_move(pool->calendar, now) || pool_has_loans(pool)))
         since = after_last_change(ledger, pool, since, now);
     g_autoptr(GArray) edges = edges_between(pool->calendar, since, now);
     g_autoptr(GArray) all = has_overdue(pool->calendar, now)
@@ -147,31 +170,33 @@ static void pass_time(struct ledger *ledger, struct pool *pool, int64_t now)
             if (!overdue && ranges_at(edges, time) == 0)
                 continue;
             size_t mark = ledger_mark(ledger);
-            repair_placements(ledger, pool, time,
-                              time + (overdue ? pool->calendar->overdue_grace : 1), EFFORT_BRIEF,
-                              &time_passing);
+            if (pool->calendar->placed > 0)
+                repair_placements(ledger, pool, time,
+                                  time + (overdue ? pool->calendar->overdue_grace : 1),
+                                  EFFORT_BRIEF, &time_passing);
             if (ledger_mark(ledger) > mark)
                 note_shortages(ledger, pool, &time_passing);
             bind_core_ids(ledger, pool, &time_passing);
+            loans_take_back(ledger, pool, ledger_mark(ledger), &time_passing, NULL);
         }
     }
 }
 
 void advance_pool_to(struct ledger *ledger, struct pool *pool, int64_t time)
 {
-    if (needs_watching(pool->calendar, time))
+    if (needs_watching(pool->calendar, time) || pool_has_loans(pool))
         pass_time(ledger, pool, time);
     set_time(ledger, pool, time);
     pool->advanced = true;
 }
 
-/* Whether reclaiming in one pool can change a tier in another. */
+/* Whether reclaiming in one pool can change a tier in another, or let in what waits there. */
 static bool ties_pools_together(const struct ledger *ledger)
 {
     g_autoptr(GPtrArray) policies = ledger_has_policies(ledger) ? ledger_policies(ledger) : NULL;
     bool site_wide = false;
     for (guint i = 0; policies && i < policies->len; i++)
-        site_wide |= policy_owns(policies->pdata[i]) && !policy_scope(policies->pdata[i]);
+        site_wide |= !policy_scope(policies->pdata[i]);
     g_autoptr(GPtrArray) pools = site_wide ? ledger_pools(ledger) : NULL;
     for (guint i = 0; pools && i < pools->len; i++)
         if (((struct pool *)pools->pdata[i])->row.rules.idle_after != NEVER)

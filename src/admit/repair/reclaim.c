@@ -27,7 +27,8 @@ void reclaim_note_use(struct ledger *ledger, struct pool *pool, const struct pro
     const struct holder *holder =
         calendar_holder(pool->calendar, terms_holder(&lease->terms, lease->project));
     if (pool->row.rules.idle_after == NEVER || lease->terms.kind != KIND_LEASE ||
-        lease->outcome == OUTCOME_CANCELLED || !holder || holder->promises == holder->leases)
+        lease->terms.standing != STANDING_FIRM || lease->outcome == OUTCOME_CANCELLED || !holder ||
+        holder->promises == holder->leases)
         return;
     g_autoptr(GPtrArray) promises = calendar_account(pool->calendar, holder->account);
     g_ptr_array_sort(promises, promise_compare);
@@ -166,16 +167,21 @@ void reclaim_idle(struct ledger *ledger, const GPtrArray *pools, int64_t now)
         bool was_short = calendar_has(pool->calendar, GROUP_LEFT_SHORT);
         /* A series then forfeits its occurrences one by one, each freeing its share in its turn. */
         bool promotes = part.promise && tiers_may_promote(ledger, part);
+        bool hands_on = pool_has_queue(pool);
         if (part.promise)
-            reclaim(ledger, part, promotes ? time : now);
+            reclaim(ledger, part, promotes || hands_on ? time : now);
         bool reclaimed = ledger_mark(ledger) > mark;
         if (promotes)
             tiers_promote(ledger, mark);
-        const struct promise *left = promotes ? calendar_find_id(pool->calendar, due->id) : NULL;
+        if (reclaimed && hands_on)
+            ledger->hand_on(ledger, pool, time, NEVER, &(struct cause){0});
+        const struct promise *left =
+            promotes || hands_on ? calendar_find_id(pool->calendar, due->id) : NULL;
         g_sequence_remove(first);
         /* What that freed may have filled another sooner, or ended its shortage, and so started its
          * timer. */
-        if (reclaimed && (calendar_has(pool->calendar, GROUP_FIRST_AVAILABLE) || was_short))
+        if (reclaimed &&
+            (calendar_has(pool->calendar, GROUP_FIRST_AVAILABLE) || was_short || hands_on))
             enqueue_all(queue, pools, now);
         else if (left && idle_due(pool->calendar, &pool->row.rules, left, now, now) > time)
             enqueue(queue, pool, left, now);

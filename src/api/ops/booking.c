@@ -29,7 +29,7 @@ static bool choose_name(struct call *call, const struct pool *pool, const char *
     if (!given)
         return generate_name(call, project, stem, name);
     *name = short_text_of("%s", given);
-    const struct promise *namesake = calendar_find(pool->calendar, project, given);
+    const struct promise *namesake = pool_find(pool, project, given);
     return namesake
                ? invalid(call->failure,
                          "name: '%s' is in use by an unfinished %s in %s; update that, or choose "
@@ -95,6 +95,8 @@ bool book(struct call *call, const struct args *args, enum kind kind, json_t *re
 
 bool run_lease(struct call *call, const struct args *args, json_t *reply)
 {
+    if (args_choose_pool(call, args))
+        return book_in_any_pool(call, run_lease, args, reply);
     struct pool *pool = ledger_pool(call->ledger, args->pool);
     g_auto(verdict_t) verdict = {0};
     if (pool && *pool->row.cluster)
@@ -104,6 +106,8 @@ bool run_lease(struct call *call, const struct args *args, json_t *reply)
 
 bool run_reserve(struct call *call, const struct args *args, json_t *reply)
 {
+    if (args_choose_pool(call, args))
+        return book_in_any_pool(call, run_reserve, args, reply);
     return book(call, args, KIND_RESERVATION, reply);
 }
 
@@ -156,6 +160,8 @@ bool run_outage(struct call *call, const struct args *args, json_t *reply)
 
 bool run_contract(struct call *call, const struct args *args, json_t *reply)
 {
+    if (args_choose_pool(call, args))
+        return book_in_any_pool(call, run_contract, args, reply);
     return book(call, args, KIND_CONTRACT, reply);
 }
 
@@ -181,8 +187,9 @@ static bool changes_anything(const struct change_request *request)
     const struct time_request *times = &request->times;
     return times->start.given || times->end.given || times->duration.given ||
            size_is_given(&request->size) || request_is_for_contract(request) || request->repeat ||
-           request_has_lists(request) || request->qos || request->exempt.given || request->note ||
-           request->except || request->restore;
+           request_has_lists(request) || request->qos || request->asap || request->fixes_start ||
+           request->lend.given || request->exempt.given || request->note || request->except ||
+           request->restore;
 }
 
 static bool only_ends_now(const struct call *call, struct change_request request)

@@ -167,7 +167,7 @@ bool run_list(struct call *call, const struct args *args, json_t *reply)
     };
     for (guint i = 0; i < pools->len; i++) {
         struct pool *pool = pools->pdata[i];
-        g_autoptr(GPtrArray) promises = calendar_all(pool->calendar);
+        g_autoptr(GPtrArray) promises = pool_promises(pool);
         for (guint j = 0; j < promises->len; j++) {
             struct promise_row row = promise_row_of((struct promise_ref){pool, promises->pdata[j]});
             if ((!args->project || g_str_equal(args->project, row.project)) &&

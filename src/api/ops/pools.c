@@ -41,6 +41,7 @@ static void put_pool(json_t *object, const struct call *call, struct pool *pool)
     put_number(object, "headroom", row->headroom);
     put_flag(object, "advisory", row->advisory);
     put_flag(object, "until_released", row->until_released);
+    put_flag(object, "lending", row->lending);
     if (*row->cluster)
         put_followed(object, call, pool);
     put_pool_rules(object, &row->rules);
@@ -117,6 +118,8 @@ static bool apply_settings(struct call *call, const struct args *args, struct po
         row->headroom = MIN(row->headroom, row->nodes);
     if (args->advisory.given)
         row->advisory = args->advisory.value;
+    if (args->lending.given)
+        row->lending = args->lending.value;
     if (args->until_released.given)
         row->until_released = args->until_released.value;
     if (args->follow.cluster)
@@ -207,7 +210,7 @@ bool run_pool_remove(struct call *call, const struct args *args, json_t *reply)
     struct pool *pool = call_pool(call, args->pool);
     if (!pool)
         return false;
-    g_autoptr(GPtrArray) promises = calendar_all(pool->calendar);
+    g_autoptr(GPtrArray) promises = pool_promises(pool);
     g_autoptr(GPtrArray) released = g_ptr_array_new_with_free_func(g_free);
     for (guint i = 0; i < promises->len; i++) {
         const struct promise *promise = promises->pdata[i];

@@ -52,6 +52,8 @@ bool run_check(struct call *call, const struct args *args, json_t *reply)
 
 bool run_fit(struct call *call, const struct args *args, json_t *reply)
 {
+    if (!args->id.name && args_choose_pool(call, args))
+        return fit_in_any_pool(call, args, reply);
     g_auto(change_request_t) request = {0};
     g_auto(verdict_t) verdict = {0};
     struct fit_answer answer = {0};

@@ -212,7 +212,7 @@ static bool apply_pool(struct call *call, const struct args *wished, json_t *rep
                                         "features", "memory_per_core");
     args.policy.unset = unset;
     args.memory.given = args.gpus.given = true;
-    args.headroom.given = args.until_released.given = true;
+    args.headroom.given = args.until_released.given = args.lending.given = true;
     if (!args.policy.overdue_grace.given)
         args.policy.overdue_grace = GIVEN(NO_POOL_RULES.overdue_grace);
     if (!args.policy.max_booked.given)

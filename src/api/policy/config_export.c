@@ -56,6 +56,7 @@ static void put_pool(json_t *config, const struct pool *pool)
     put_unless(section, "headroom", row->headroom, 0, count_text);
     put_unless(section, "advisory", row->advisory, false, flag_text);
     put_unless(section, "until_released", row->until_released, false, flag_text);
+    put_unless(section, "lending", row->lending, false, flag_text);
     put_unless(section, "public_share", row->rules.public_share, 0, decimal_text);
     put_unless(section, "approval_above", row->rules.approval_above, NEVER, decimal_text);
     put_unless(section, "idle_after", row->rules.idle_after, NEVER, duration_text);

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "admit/queue.h"
 #include "api/budgets.h"
 #include "api/followers/followed.h"
 #include "api/ops/approval.h"
@@ -14,7 +15,7 @@
 #include "place/conflicts.h"
 #include "policy/idle.h"
 
-const char *const promise_state_names[] = {"pending", "scheduled", "active",
+const char *const promise_state_names[] = {"pending", "waiting",   "scheduled", "active",
                                            "ended",   "cancelled", NULL};
 
 /* The series' occurrence that is running or next, or NULL. */
@@ -29,6 +30,8 @@ static const struct span *next_occurrence(const struct terms *terms, int64_t now
 
 static const char *state_of(const struct promise_row *promise, int64_t now)
 {
+    if (promise->outcome == OUTCOME_OPEN && promise->terms.standing == STANDING_WAITING)
+        return "waiting";
     const struct span *next = next_occurrence(&promise->terms, now);
     if (promise->outcome == OUTCOME_OPEN && terms_contract(&promise->terms) &&
         terms_details(&promise->terms)->when.rule)
@@ -227,7 +230,8 @@ static void put_policy_marks(json_t *object, const struct call *call,
     const struct details *details = terms_details(terms);
     int64_t now = call->moment.now;
     if (terms->priority ||
-        (terms->kind != KIND_OUTAGE && ledger_has_policies(call->ledger) &&
+        (terms->kind != KIND_OUTAGE && terms->standing == STANDING_FIRM &&
+         ledger_has_policies(call->ledger) &&
          ledger_share(call->ledger, terms_account(terms, promise->project), promise->pool)))
         put_text(object, "tier", terms->priority ? "priority" : "normal");
     if (details->qos)
@@ -236,9 +240,10 @@ static void put_policy_marks(json_t *object, const struct call *call,
         put_flag(object, "reclaimed", true);
     if (details->request)
         put_approval(object, call, promise);
-    const struct pool *pool = promise->outcome == OUTCOME_OPEN && terms_reserve(terms)
-                                  ? ledger_pool(call->ledger, promise->pool)
-                                  : NULL;
+    const struct pool *pool =
+        promise->outcome == OUTCOME_OPEN && terms->standing == STANDING_FIRM && terms_reserve(terms)
+            ? ledger_pool(call->ledger, promise->pool)
+            : NULL;
     if (!pool || pool->row.rules.idle_after == NEVER)
         return;
     if (details->exempt)
@@ -249,6 +254,24 @@ static void put_policy_marks(json_t *object, const struct call *call,
                            next ? next->start : now);
     if (due != NEVER)
         put_time(object, "reclaim_at", due);
+}
+
+static void put_sharing(json_t *object, const struct call *call, const struct promise_row *promise)
+{
+    const struct terms *terms = &promise->terms;
+    const struct details *details = terms_details(terms);
+    bool open = promise->outcome == OUTCOME_OPEN;
+    if (open && terms->standing == STANDING_WAITING)
+        put_number(object, "position",
+                   queue_position(ledger_pool(call->ledger, promise->pool), terms));
+    if (terms->standing == STANDING_BORROWED)
+        put_flag(object, "preemptible", true);
+    if (details->preempted_by)
+        put_text(object, "preempted_by", *details->preempted_by ? details->preempted_by : NULL);
+    if (details->queue.asap)
+        put_flag(object, "asap", true);
+    if (details->never_lent)
+        put_flag(object, "lend", false);
 }
 
 void put_promise(json_t *object, const struct call *call, const struct promise_row *promise)
@@ -265,6 +288,7 @@ void put_promise(json_t *object, const struct call *call, const struct promise_r
     if (details && details->reason && *details->reason)
         put_text(object, "reason", details->reason);
     put_policy_marks(object, call, promise);
+    put_sharing(object, call, promise);
     put_enforcement(object, call, promise);
     const struct pool *pool = ledger_pool(call->ledger, promise->pool);
     pool = pool && promise->terms.serial > pool->row.after_serial ? pool : NULL;
@@ -328,7 +352,7 @@ void put_standing(json_t *object, const struct call *call, struct promise_ref pa
                   int64_t end)
 {
     const struct terms *terms = &part.promise->terms;
-    if (terms_reserve(terms))
+    if (terms_reserve(terms) && terms->standing == STANDING_FIRM)
         put_flag(object, "whole", is_whole(part, call->moment.now));
     end = MIN(end, instant_horizon(call->moment.now) + 1);
     if (terms_contract(terms) && terms_details(terms)->when.rule)

@@ -80,6 +80,12 @@ json_t *put_offers(json_t *reply, const struct offers *offers)
         put_flag(object, "skip_conflicts", true);
         put_number(object, "skipped", offers->skipped);
     }
+    const char *const options[] = {offers->asap ? "asap" : NULL,
+                                   offers->waitlist ? "waitlist" : NULL,
+                                   offers->preemptible ? "preemptible" : NULL};
+    for (size_t i = 0; i < G_N_ELEMENTS(options); i++)
+        if (options[i])
+            put_flag(object, options[i], true);
     if (offers->full_at != NEVER) {
         put_flag(object, "first_available", true);
         put_time(object, "full_at", offers->full_at);
@@ -100,6 +106,7 @@ static const char *reason_of(const struct verdict *verdict)
         [REFUSAL_START_BEYOND_HORIZON] = "horizon",
         [REFUSAL_END_BEYOND_HORIZON] = "horizon",
         [REFUSAL_FOLLOWED] = "followed",
+        [REFUSAL_NO_LENDING] = "lending",
         [REFUSAL_PARTITION] = "partition",
         [REFUSAL_DEADLINE_BEYOND_HORIZON] = "horizon",
         [REFUSAL_GANG_TOO_LARGE] = "capacity",
@@ -182,6 +189,8 @@ static struct short_text subject_of(const struct call *call, const struct verdic
                     unit_of(terms))
                 .text);
     default:
+        if (terms->standing == STANDING_BORROWED)
+            return short_text_of("%s has too little idle to lend: it would be", pool->name);
         if (verdict->confined)
             return short_text_of(
                 "the lease must stay within its reservation's size and time, which would be");
@@ -344,6 +353,9 @@ static void word_refusal(json_t *reply, struct call *call, const struct verdict 
     case REFUSAL_PARTITION:
         REFUSED("in %s, %s; choose another pool", pool->name, verdict->unusable.text);
         break;
+    case REFUSAL_NO_LENDING:
+        REFUSED("%s takes no preemptible leases; an admin can turn on its lending", pool->name);
+        break;
     case REFUSAL_FOLLOWED:
         REFUSED("the leases of %s are the jobs that %s runs, so one made here would hold nothing; "
                 "use 'reserve' to set nodes aside, and submit jobs to that",
@@ -395,6 +407,8 @@ bool put_verdict(json_t *reply, struct call *call, const struct verdict *verdict
         put_shortfall(put_object(reply, "conflict"), &verdict->shortfall);
     else if (refused)
         put(reply, "conflict", json_null());
+    if (verdict->preempted && verdict->preempted->len > 0)
+        put_sorted(reply, "preempted", verdict->preempted);
     if (verdict->already_leased)
         put_sorted(reply, "already_leased", verdict->already_leased);
     if (!refused)

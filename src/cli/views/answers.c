@@ -65,6 +65,12 @@ static void say_end(const struct view *view, const json_t *reply, const char *su
 
 void view_fit(const struct view *view, const json_t *reply)
 {
+    if (json_object_get(reply, "pools") && count_of(reply, "pools") == 0)
+        say("No pool could ever hold that.");
+    for (size_t i = 0; i < count_of(reply, "pools"); i++)
+        view_fit(view, item_of(reply, "pools", i));
+    if (json_object_get(reply, "pools"))
+        return;
     const json_t *asked = json_object_get(reply, "asked");
     const char *find = text_of(reply, "find");
     const char *id = text_of(view->request, "id");

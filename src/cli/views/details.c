@@ -195,8 +195,29 @@ static void say_history(const json_t *promise)
         say_detail("Reason:", "%s", reason);
 }
 
+static void say_sharing(const struct view *view, const json_t *promise)
+{
+    if (json_object_get(promise, "position"))
+        say_detail("In line:",
+                   "number %s. It holds nothing until room is freed, and is cancelled if its start "
+                   "comes first.",
+                   number_cell(promise, "position").text);
+    if (flag_of(promise, "asap") && has_text(promise, "state", "scheduled"))
+        say_detail("Starts:", "%s at the latest, and sooner if room is freed.",
+                   spoken(view, promise, "start").text);
+    if (json_object_get(promise, "preempted_by"))
+        say_detail("Preempted:", "%s%s.",
+                   text_of(promise, "preempted_by") ? "by " : "its nodes left the pool",
+                   text_of(promise, "preempted_by") ? text_of(promise, "preempted_by") : "");
+    else if (flag_of(promise, "preemptible") && !is_finished(promise))
+        say_detail("Borrowed:", "%s", "it ends, without notice, when its place is needed.");
+    if (json_is_false(json_object_get(promise, "lend")))
+        say_detail("Lending:", "%s", "its idle nodes are not lent.");
+}
+
 void say_particulars(const struct view *view, const json_t *promise)
 {
+    say_sharing(view, promise);
     say_history(promise);
     if (is_finished(promise) || json_object_get(promise, "approval")) {
         say_policy_marks(view, promise);

@@ -34,13 +34,18 @@ static const json_t *part_at(const json_t *reply, size_t index)
 
 static void say_parts(const struct view *view, const char *lead, const json_t *reply)
 {
-    bool waits = has_text(reply, "state", "pending");
+    bool queued = has_text(reply, "state", "waiting");
+    bool waits = queued || has_text(reply, "state", "pending");
+    if (waits)
+        lead = queued ? "On the waiting list:" : "Awaiting approval:";
     for (size_t i = 0; i < count_parts(reply); i++) {
         g_autofree char *terms = terms_in_words(view, part_at(reply, i));
-        announce(waits ? TONE_WARNING : TONE_GOOD, waits ? "Awaiting approval:" : lead, "%s: %s.",
-                 text_of(reply, "id"), terms);
+        announce(waits ? TONE_WARNING : TONE_GOOD, lead, "%s: %s.", text_of(reply, "id"), terms);
         say_particulars(view, part_at(reply, i));
     }
+    g_autofree char *preempted = joined(reply, "preempted");
+    if (*preempted)
+        say_detail("Preempted:", "%s", preempted);
     say_excesses(reply);
     say_conflict(view, TONE_WARNING, "Warning:", "is now", reply);
 }
@@ -150,6 +155,15 @@ static char *notes_on(const struct view *view, const json_t *promise)
     if (flag_of(promise, "first_available") && !is_finished(promise) &&
         number_of(promise, "held") < size_of(promise))
         g_strv_builder_add(notes, short_text_of("holds %" PRId64, number_of(promise, "held")).text);
+    if (json_object_get(promise, "position"))
+        g_strv_builder_add(
+            notes,
+            short_text_of("number %" PRId64 " in line", number_of(promise, "position")).text);
+    if (flag_of(promise, "asap") && has_text(promise, "state", "scheduled"))
+        g_strv_builder_add(notes, "may start sooner");
+    if (flag_of(promise, "preemptible"))
+        g_strv_builder_add(notes,
+                           json_object_get(promise, "preempted_by") ? "preempted" : "preemptible");
     if (flag_of(promise, "flexible"))
         g_strv_builder_add(notes, "flexible");
     if (count_of(promise, "stages") > 1)

@@ -340,7 +340,21 @@ static void offer_first_available(struct refusal_view *refusal)
         (struct option_edit){CELLS("first_available"), CELLS("first_available", ""), false});
 }
 
-void view_refusal(const struct view *view, const json_t *reply)
+static void offer_flag(struct refusal_view *refusal, const char *flag, struct short_text meaning)
+{
+    if (flag_of(refusal->offers, flag))
+        print_offer(refusal, meaning, (struct option_edit){CELLS(flag), CELLS(flag, ""), false});
+}
+
+static void offer_turns(struct refusal_view *refusal)
+{
+    offer_flag(refusal, "asap",
+               short_text_of("start as soon as possible, which is then at the latest"));
+    offer_flag(refusal, "waitlist", short_text_of("wait for room to be freed"));
+    offer_flag(refusal, "preemptible", short_text_of("borrow what is idle, until it is needed"));
+}
+
+static void say_refusal(const struct view *view, const json_t *reply)
 {
     const json_t *offers = json_object_get(reply, "offers");
     const json_t *inner = item_of(view->request, "requests", (size_t)number_of(reply, "index"));
@@ -372,4 +386,18 @@ void view_refusal(const struct view *view, const json_t *reply)
         offer_skipping(&refusal);
     if (flag_of(offers, "first_available"))
         offer_first_available(&refusal);
+    offer_turns(&refusal);
+}
+
+void view_refusal(const struct view *view, const json_t *reply)
+{
+    if (count_of(reply, "alternatives") == 0 || is_op(view->request, "atomic")) {
+        say_refusal(view, reply);
+        return;
+    }
+    for (size_t i = 0; i < count_of(reply, "alternatives"); i++) {
+        if (i > 0)
+            blank_line();
+        say_refusal(view, item_of(reply, "alternatives", i));
+    }
 }

@@ -20,6 +20,8 @@ static char *settings_of(const struct view *view, const json_t *pool)
         g_strv_builder_add(builder, "advisory");
     if (flag_of(pool, "until_released"))
         g_strv_builder_add(builder, "until released");
+    if (flag_of(pool, "lending"))
+        g_strv_builder_add(builder, "lends what is idle");
     add_follower_settings(builder, view, pool);
     add_pool_rules(builder, pool);
     g_auto(GStrv) settings = g_strv_builder_end(builder);

@@ -17,6 +17,9 @@ enum flag {
     FLAG_FIXED = 64,
     FLAG_EXEMPT = 1 << 20,
     FLAG_RECLAIMED = 1 << 21,
+    FLAG_ASAP = 1 << 26,
+    FLAG_BY_ADMIN = 1 << 27,
+    FLAG_NEVER_LENT = 1 << 28,
     FLAG_IN_CORES = 1 << 12,
     FLAG_IN_GPUS = 1 << 13,
     FLAG_SPREAD = 1 << 14,
@@ -26,10 +29,11 @@ enum flag {
 
 #define DETAIL_VALUES                                                                              \
     "?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14, ?15, ?16, ?17, ?18, ?19,"            \
-    " ?20, ?21, ?22, ?23, ?24, ?25, ?26, ?27, ?28, ?29, ?30, ?31, ?32, ?33, ?34, ?35, ?36"
+    " ?20, ?21, ?22, ?23, ?24, ?25, ?26, ?27, ?28, ?29, ?30, ?31, ?32, ?33, ?34, ?35, ?36,"        \
+    " ?37, ?38"
 
 enum {
-    NUMBERS = 10 /* with the serial */
+    NUMBERS = 11 /* with the serial */
 };
 
 static bool is_interval(int64_t start, int64_t end)
@@ -101,7 +105,7 @@ static bool is_id_range(const void *element)
 static const size_t texts[] = {
     AT(holder.key),      AT(reservation), AT(guest),     AT(access.users), AT(access.groups),
     AT(access.accounts), AT(when.rule),   AT(when.zone), AT(note),         AT(qos),
-    AT(enforcement),     AT(request),     AT(reason)};
+    AT(enforcement),     AT(request),     AT(reason),    AT(preempted_by)};
 
 static const struct array_column {
     size_t offset;
@@ -159,6 +163,9 @@ static void take_flags(int64_t flags, struct details *details)
     details->when.wall_length = flags & FLAG_WALL_LENGTH;
     details->contract.fixed = flags & FLAG_FIXED;
     details->exempt = flags & FLAG_EXEMPT;
+    details->queue.asap = flags & FLAG_ASAP;
+    details->queue.by_admin = flags & FLAG_BY_ADMIN;
+    details->never_lent = flags & FLAG_NEVER_LENT;
     details->reclaimed = flags & FLAG_RECLAIMED;
     details->contract.mode = (enum mode)((uint64_t)flags / MODE_UNIT % 4);
     details->contract.preference = (enum preference)((uint64_t)flags / PREFERENCE_UNIT % 4 % 3);
@@ -200,10 +207,10 @@ bool take_details(struct sql_row *row, struct terms *terms)
     struct details *details = details_copy(NULL);
     terms->details = details;
     take_flags(flags, details);
-    int64_t *numbers[] = {&details->slot.cores,  &details->slot.mebibytes,
-                          &details->slot.gpus,   &details->when.wall_start,
-                          &details->when.length, &details->when.expanded_until,
-                          &details->written_at,  &details->idle_since};
+    int64_t *numbers[] = {
+        &details->slot.cores,      &details->slot.mebibytes, &details->slot.gpus,
+        &details->when.wall_start, &details->when.length,    &details->when.expanded_until,
+        &details->written_at,      &details->idle_since,     &details->queue.not_before};
     for (size_t i = 0; i < G_N_ELEMENTS(numbers); i++)
         *numbers[i] = sql_take_number(row);
     for (size_t i = 0; i < G_N_ELEMENTS(texts); i++)
@@ -222,7 +229,9 @@ static int64_t flags_of(const struct details *details)
            (details->placement_broken ? FLAG_PLACEMENT_BROKEN : 0) |
            (details->when.wall_length ? FLAG_WALL_LENGTH : 0) | (details->parent ? FLAG_CHILD : 0) |
            (details->contract.fixed ? FLAG_FIXED : 0) | (details->exempt ? FLAG_EXEMPT : 0) |
-           (details->reclaimed ? FLAG_RECLAIMED : 0) | (int64_t)details->contract.mode * MODE_UNIT |
+           (details->queue.asap ? FLAG_ASAP : 0) | (details->queue.by_admin ? FLAG_BY_ADMIN : 0) |
+           (details->never_lent ? FLAG_NEVER_LENT : 0) | (details->reclaimed ? FLAG_RECLAIMED : 0) |
+           (int64_t)details->contract.mode * MODE_UNIT |
            (int64_t)details->contract.preference * PREFERENCE_UNIT;
 }
 
@@ -232,11 +241,17 @@ bool store_write_details(struct store *store, const struct terms *terms, struct 
     g_autoptr(GArray) none = terms_contract(terms) ? spans_new() : NULL;
     details.when.occurrences = none ? none : (GArray *)terms_spans(terms);
     struct sql_value values[NUMBERS + G_N_ELEMENTS(texts) + G_N_ELEMENTS(arrays)] = {
-        SQL_NUMBER(terms->serial),       SQL_NUMBER(flags_of(&details)),
-        SQL_NUMBER(details.slot.cores),  SQL_NUMBER(details.slot.mebibytes),
-        SQL_NUMBER(details.slot.gpus),   SQL_NUMBER(details.when.wall_start),
-        SQL_NUMBER(details.when.length), SQL_NUMBER(details.when.expanded_until),
-        SQL_NUMBER(details.written_at),  SQL_NUMBER(details.idle_since),
+        SQL_NUMBER(terms->serial),
+        SQL_NUMBER(flags_of(&details)),
+        SQL_NUMBER(details.slot.cores),
+        SQL_NUMBER(details.slot.mebibytes),
+        SQL_NUMBER(details.slot.gpus),
+        SQL_NUMBER(details.when.wall_start),
+        SQL_NUMBER(details.when.length),
+        SQL_NUMBER(details.when.expanded_until),
+        SQL_NUMBER(details.written_at),
+        SQL_NUMBER(details.idle_since),
+        SQL_NUMBER(details.queue.not_before),
     };
     struct sql_value *next = values + NUMBERS;
     g_autoptr(GPtrArray) packed = g_ptr_array_new_with_free_func(g_free);

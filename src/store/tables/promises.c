@@ -36,6 +36,8 @@ enum mark {
     MARK_UNTIL_RELEASED = 1,
     MARK_AHEAD = 2,
     MARK_PRIORITY = 4,
+    MARK_WAITING = 64,
+    MARK_BORROWED = 128,
     MARK_BY_MEMBER = 8,
 };
 
@@ -43,6 +45,8 @@ static int64_t marks_of(const struct terms *terms)
 {
     return (terms->until_released ? MARK_UNTIL_RELEASED : 0) |
            (terms->booked_ahead ? MARK_AHEAD : 0) | (terms->priority ? MARK_PRIORITY : 0) |
+           (terms->standing == STANDING_WAITING ? MARK_WAITING : 0) |
+           (terms->standing == STANDING_BORROWED ? MARK_BORROWED : 0) |
            (terms->by_member ? MARK_BY_MEMBER : 0);
 }
 
@@ -72,6 +76,9 @@ static bool take_columns(struct sql_row *row, struct promise_row *promise)
     terms->until_released = marks & MARK_UNTIL_RELEASED;
     terms->booked_ahead = marks & MARK_AHEAD;
     terms->priority = marks & MARK_PRIORITY;
+    terms->standing = marks & MARK_WAITING ? STANDING_WAITING : STANDING_FIRM;
+    if (marks & MARK_BORROWED)
+        terms->standing = STANDING_BORROWED;
     terms->by_member = marks & MARK_BY_MEMBER;
     uint64_t outcome = (uint64_t)sql_take_number(row);
     terms->user = sql_take_text(row);

@@ -84,6 +84,7 @@ static bool read_pool(struct sql_row *row, void *context)
     pool.headroom = sql_take_number(row);
     pool.advisory = sql_take_number(row);
     pool.until_released = sql_take_number(row);
+    pool.lending = sql_take_number(row);
     pool.after_serial = sql_take_number(row);
     pool.rules.public_share = sql_take_number(row);
     pool.rules.tariff.rate = sql_take_number(row);
@@ -131,7 +132,7 @@ bool store_each_pool(struct store *store, pool_visitor *visit, void *context,
         store,
         SQL_PLAIN(
             "SELECT name, nodes, cores, mebibytes, gpus, headroom, advisory,"
-            " until_released, after_serial, public_share, rate, approval_above,"
+            " until_released, lending, after_serial, public_share, rate, approval_above,"
             " idle_after, idle_since, overdue_grace, max_booked, hosts, present, cluster_name,"
             " scheduler_traits, max_mebibytes_per_core, partitions,"
             " gpu_model, features, mebibytes_per_core, gpu_rate, charge FROM pool"
@@ -150,11 +151,13 @@ bool store_write_pool(struct store *store, const struct pool_row *pool, int64_t 
             " until_released, after_serial, hosts, present, cluster_name,"
             " public_share, rate, approval_above, idle_after, idle_since,"
             " scheduler_traits, max_mebibytes_per_core, partitions,"
-            " gpu_model, features, mebibytes_per_core, gpu_rate, charge, overdue_grace, max_booked)"
+            " gpu_model, features, mebibytes_per_core, gpu_rate, charge, overdue_grace, "
+            "max_booked, lending)"
             " VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14, ?15, ?16,"
-            " ?17, ?18, ?19, ?20, ?21, ?22, ?23, ?24, ?25, ?26, ?27, ?28)"
+            " ?17, ?18, ?19, ?20, ?21, ?22, ?23, ?24, ?25, ?26, ?27, ?28, ?29)"
             " ON CONFLICT (name) WHERE removed_at IS NULL DO UPDATE"
-            " SET nodes = ?3, headroom = ?7, advisory = ?8, until_released = ?9, hosts = ?11,"
+            " SET lending = ?29,"
+            " nodes = ?3, headroom = ?7, advisory = ?8, until_released = ?9, hosts = ?11,"
             " present = ?12, cluster_name = ?13, public_share = ?14, rate = ?15,"
             " approval_above = ?16, idle_after = ?17, idle_since = ?18,"
             " scheduler_traits = ?19, max_mebibytes_per_core = ?20, partitions = ?21,"
@@ -173,7 +176,8 @@ bool store_write_pool(struct store *store, const struct pool_row *pool, int64_t 
             SQL_TEXT(pool->scheduler.partitions), SQL_TEXT(pool->gpu_model),
             SQL_TEXT(pool->features), SQL_NUMBER(pool->mebibytes_per_core),
             SQL_NUMBER(pool->rules.tariff.gpu_rate), SQL_NUMBER(pool->rules.tariff.charge),
-            SQL_NUMBER(pool->rules.overdue_grace), SQL_NUMBER(pool->rules.max_booked)),
+            SQL_NUMBER(pool->rules.overdue_grace), SQL_NUMBER(pool->rules.max_booked),
+            SQL_NUMBER(pool->lending)),
         failure);
     g_free((void *)present.blob);
     return written;

@@ -1,0 +1,353 @@
+#include "admit/queue.h"
+
+#include "admit/admit.h"
+#include "admit/decide.h"
+#include "admit/offers/offers.h"
+#include "admit/offers/search.h"
+#include "admit/offers/trial.h"
+#include "admit/repair/loans.h"
+#include "contracts/contract.h"
+#include "ledger/policies.h"
+
+/* For one handing on. */
+enum {
+    MOST_WORK = 300000000,
+    MOST_FULL_SEARCHES = 4,
+    MOST_BRIEF_SEARCHES = 64,
+};
+
+static int64_t earliest_start(struct call *call, const struct booking *booking, int64_t from)
+{
+    offers_begin(booking);
+    int64_t start = offer_start(call, booking, from);
+    offers_end(booking);
+    return start;
+}
+
+bool queue_find_start(struct call *call, struct booking *booking, struct verdict *verdict)
+{
+    if (!booking->request.times.duration.given)
+        return invalid(call->failure, "asap needs a duration, since the start and end will move");
+    int64_t from = booking_part(booking, 0)->draft.terms.start;
+    int64_t start = earliest_start(call, booking, from);
+    if (start == NEVER || start == from)
+        return true;
+    struct booking later = booking_starting(call, booking, start);
+    booking_clear(booking);
+    *booking = later;
+    if (!booking_draft(call, booking, verdict))
+        return false;
+    ledger_edit_details(call->ledger, &booking_part(booking, 0)->draft.terms)->queue.not_before =
+        from;
+    return true;
+}
+
+bool queue_draft(struct call *call, const struct change_request *request, struct booking_part *part)
+{
+    struct terms *terms = &part->draft.terms;
+    const struct promise *old = part->draft.replaces;
+    bool fixes = request->fixes_start || (old && !request->keeps_turn && !request->asap &&
+                                          terms->start != old->terms.start);
+    if (fixes && terms_details(terms)->queue.asap)
+        ledger_edit_details(call->ledger, terms)->queue.asap = false;
+    if (!request->asap && !request->waitlist)
+        return true;
+    if (request->asap && (request->waitlist || terms_details(terms)->when.timing != TIMING_ONCE ||
+                          terms->kind == KIND_OUTAGE))
+        return invalid(call->failure, "asap is for a single lease or reservation, and can't go "
+                                      "with waitlist, repeat or first_available");
+    if (request->asap && old && terms->end == NEVER)
+        return invalid(call->failure, "asap: '%s' never ends, so it has no duration to keep",
+                       old->id);
+    int64_t from = old && !request->times.start.given ? call->moment.now : terms->start;
+    ledger_edit_details(call->ledger, terms)->queue =
+        (struct queue_terms){request->asap, call->role == ROLE_ADMIN, request->asap ? from : 0};
+    return true;
+}
+
+bool queue_may_wait(const struct call *call, const struct booking *booking,
+                    const struct verdict *verdict)
+{
+    const struct draft *draft = &booking_part(booking, 0)->draft;
+    int64_t slots_a_node =
+        shape_slots(draft->calendar->node, calendar_slot(draft->calendar, &draft->terms));
+    return verdict->refusal == REFUSAL_SHORTAGE && !draft->replaces &&
+           draft->terms.start > call->moment.now && !terms_first_available(&draft->terms) &&
+           !booking->request.asap && draft->terms.count <= slots_a_node * verdict->pool->row.nodes;
+}
+
+struct promise_ref queue_join(struct call *call, const struct booking *booking)
+{
+    const struct booking_part *part = booking_part(booking, 0);
+    struct terms terms = part->draft.terms;
+    terms.standing = STANDING_WAITING;
+    return (struct promise_ref){part->pool,
+                                ledger_add_promise(call->ledger, part->pool, part->draft.project,
+                                                   booking->request.name, &terms, &call->cause)};
+}
+
+int64_t queue_position(const struct pool *pool, const struct terms *waiting)
+{
+    g_autoptr(GPtrArray) all = calendar_all(pool->waiting);
+    int64_t position = 1;
+    for (guint i = 0; i < all->len; i++)
+        position += ((struct promise *)all->pdata[i])->terms.serial < waiting->serial;
+    return position;
+}
+
+struct handing_on {
+    struct call call;
+    struct failure ignored;
+    struct pool *pool;
+    struct range freed;
+    int searches; /* that failed */
+};
+
+/* It is decided under the limits of whoever asked, who is no longer here to be let in. */
+static struct call call_for(const struct handing_on *handing, const struct terms *terms,
+                            const char *action)
+{
+    struct call call = handing->call;
+    call.role = terms_details(terms)->queue.by_admin ? ROLE_ADMIN : ROLE_UNPRIVILEGED;
+    call.for_member = terms->by_member;
+    call.cause = cause_after(&call.cause, action);
+    return call;
+}
+
+static bool keep_guest_confined(struct call *call, struct booking_part *part, void *context)
+{
+    (void)call;
+    (void)context;
+    part->confined |= terms_details(&part->draft.terms)->guest != NULL;
+    return true;
+}
+
+static bool grant(struct handing_on *handing, const struct promise *waiting)
+{
+    struct call call = call_for(handing, &waiting->terms, "grant");
+    const char *reservation = terms_details(&waiting->terms)->reservation;
+    struct id host = reservation ? id_of_text(reservation) : (struct id){0};
+    g_auto(booking_t) booking = {.request = {.pool = handing->pool->row.name,
+                                             .project = waiting->project,
+                                             .name = waiting->name,
+                                             .kind = waiting->terms.kind,
+                                             .waiting = waiting,
+                                             .reservation = reservation ? &host : NULL,
+                                             .adjust = keep_guest_confined}};
+    enum effort effort = handing->searches < MOST_FULL_SEARCHES    ? EFFORT_FULL
+                         : handing->searches < MOST_BRIEF_SEARCHES ? EFFORT_BRIEF
+                                                                   : EFFORT_NONE;
+    g_auto(verdict_t) verdict = {0};
+    const struct booking_part *at_fault = NULL;
+    if (!booking_draft(&call, &booking, &verdict))
+        return false;
+    offers_begin(&booking);
+    bool granted = decide(&call, &booking, effort, &verdict, &at_fault);
+    offers_end(&booking);
+    if (granted)
+        apply_part(&call, booking_part(&booking, 0), NULL);
+    FOR_EACH (struct booking_part, part, granted ? NULL : booking.parts)
+        handing->searches += part->replanned || part->result.obstacle == OBSTACLE_GAVE_UP;
+    return granted;
+}
+
+static bool move_up(struct handing_on *handing, const struct promise *promise)
+{
+    const struct terms *terms = &promise->terms;
+    struct call call = call_for(handing, terms, "move_up");
+    struct id id = id_of_text(promise->id);
+    int64_t from = MAX(call.moment.now, terms->details->queue.not_before);
+    if (from >= terms->start)
+        return false;
+    struct time_request times = {.start = GIVEN(from),
+                                 .duration = GIVEN(terms->end - terms->start)};
+    g_auto(booking_t) booking = {.request = {.id = &id,
+                                             .pool = handing->pool->row.name,
+                                             .times = times,
+                                             .keeps_turn = true,
+                                             .adjust = keep_guest_confined}};
+    int64_t start =
+        booking_draft_quietly(&call, &booking) ? earliest_start(&call, &booking, from) : NEVER;
+    g_auto(verdict_t) verdict = {0};
+    booking.request.times.start.value = start;
+    return start < terms->start && admit(&call, &booking.request, &verdict);
+}
+
+/* Whether it has a window that might start sooner, now that that time is freed. */
+static bool could_be_earlier(const struct handing_on *handing, const struct details *contract)
+{
+    int64_t now = handing->call.moment.now;
+    FOR_EACH (const struct span, window, contract->contract.windows) {
+        if (window->end <= handing->freed.first || window->start >= handing->freed.stop)
+            continue;
+        struct span run = contract_run(contract, window);
+        int64_t length = run.end - run.start;
+        if (run.start != NEVER && run.start > MAX(now, window->start) &&
+            run.start + length > handing->freed.first)
+            return true;
+    }
+    return false;
+}
+
+/* Whether some window starts sooner, and none starts or ends later. */
+static bool is_earlier(const struct details *is, const struct details *was)
+{
+    bool sooner = false;
+    FOR_EACH (const struct span, window, was->contract.windows) {
+        struct span before = contract_run(was, window);
+        struct span after = contract_run(is, window);
+        if (after.start > before.start || after.end > before.end)
+            return false;
+        sooner |= after.start < before.start;
+    }
+    return sooner;
+}
+
+static bool plan_earlier(struct handing_on *handing, const struct promise *contract)
+{
+    struct terms was = contract->terms;
+    if (!could_be_earlier(handing, was.details) ||
+        (!was.details->when.rule && was.start <= handing->call.moment.now))
+        return false;
+    struct call call = call_for(handing, &was, "move_up");
+    struct id id = id_of_text(contract->id);
+    g_auto(change_request_t) request = {.id = &id,
+                                        .pool = handing->pool->row.name,
+                                        .contract.prefer = GIVEN(PREFER_EARLY),
+                                        .expansion = g_new0(struct expansion, 1),
+                                        .keeps_turn = true};
+    g_auto(verdict_t) verdict = {0};
+    ledger_edit_details(call.ledger, &was);
+    return admit(&call, &request, &verdict) && !verdict.shortfall.with.ids &&
+           is_earlier(contract->terms.details, was.details);
+}
+
+/* Those that wait or want to be early, oldest first. The caller unrefs the array. */
+static GPtrArray *queue_of(const struct pool *pool)
+{
+    const struct calendar *calendar = pool->calendar;
+    GPtrArray *queue = calendar_group(calendar, GROUP_EARLY);
+    for (guint i = queue->len; i-- > 0;) {
+        const struct promise *promise = queue->pdata[i];
+        if (terms_contract(&promise->terms) ? promise->holder->leases > 0
+                                            : promise->terms.start <= calendar->now)
+            g_ptr_array_remove_index_fast(queue, i);
+    }
+    if (pool->waiting)
+        g_ptr_array_extend_and_steal(queue, calendar_all(pool->waiting));
+    g_ptr_array_sort(queue, promise_compare);
+    return queue;
+}
+
+/* Returns whether any moved up, and so freed room for those before it. */
+static bool serve_queue(struct handing_on *handing)
+{
+    struct ledger *ledger = handing->call.ledger;
+    g_autoptr(GPtrArray) queue = queue_of(handing->pool);
+    bool moved = false;
+    for (guint i = 0; i < queue->len && !budget_exceeded(ledger_budget(ledger)); i++) {
+        const struct promise *promise = queue->pdata[i];
+        const struct terms was = promise->terms;
+        size_t mark = ledger_mark(ledger);
+        bool waits = was.standing == STANDING_WAITING;
+        bool served = (waits                  ? grant
+                       : terms_contract(&was) ? plan_earlier
+                                              : move_up)(handing, promise);
+        if (!served || budget_exceeded(ledger_budget(ledger))) {
+            ledger_undo_to(ledger, mark);
+        } else if (!waits) {
+            moved = true;
+            handing->freed = (struct range){MIN(handing->freed.first, was.start),
+                                            MAX(handing->freed.stop, was.end), 0};
+        }
+    }
+    return moved;
+}
+
+void queue_hand_on(struct ledger *ledger, struct pool *pool, int64_t start, int64_t end,
+                   const struct cause *cause)
+{
+    if (!pool_has_queue(pool))
+        return;
+    g_autoptr(GTimeZone) utc = g_time_zone_new_utc();
+    struct handing_on handing = {.pool = pool, .freed = {start, end, 0}};
+    handing.call = (struct call){.ledger = ledger,
+                                 .moment = {pool->calendar->now, utc},
+                                 .terse = true,
+                                 .unexplained = true,
+                                 .approved = true,
+                                 .cause = *cause,
+                                 .failure = &handing.ignored};
+    struct budget *budget = ledger_budget(ledger);
+    struct budget outer = *budget;
+    /* Where others wait it stops early, and the whole request is run again where they don't. */
+    int64_t most = outer.brief ? budget_cap(&outer, MOST_WORK) : MOST_WORK;
+    *budget = BUDGET_UNLIMITED;
+    budget->most_work = most;
+    while (serve_queue(&handing) && !budget_exceeded(budget))
+        continue;
+    int64_t spent = budget->work;
+    *budget = outer;
+    if (outer.brief)
+        budget_spend(budget, spent);
+}
+
+/* Whether the change of a promise may have made room, and not only moved it to make some. */
+static bool frees_room(const struct log_row *entry)
+{
+    const struct terms *is = &entry->subject.terms;
+    const struct terms *was = &entry->was;
+    const struct details *a = terms_details(is);
+    const struct details *b = terms_details(was);
+    if (was->count == 0 || was->standing != STANDING_FIRM || a->parent ||
+        g_str_equal(entry->cause.action, "replan"))
+        return false;
+    return entry->subject.outcome != OUTCOME_OPEN || is->start > was->start || is->end < was->end ||
+           is->count < was->count || a->when.occurrences != b->when.occurrences ||
+           a->contract.plan != b->contract.plan || a->where.on != b->where.on ||
+           a->contract.fixed != b->contract.fixed || a->queue.asap != b->queue.asap;
+}
+
+/* What has been freed in the pool since the mark. A change of policy, or under one of the whole
+ * site, may have made room anywhere. */
+static struct range freed_since(const struct ledger *ledger, const struct pool *pool, size_t mark)
+{
+    struct range freed = {NEVER, 0, 0};
+    for (size_t i = mark; i < ledger->journal->len; i++) {
+        const struct effect *effect = ledger->journal->pdata[i];
+        const struct log_row *entry = &effect->entry;
+        bool elsewhere = effect->pool != pool;
+        if (effect->type == EFFECT_POLICY || (effect->type == EFFECT_POOL && !elsewhere))
+            return (struct range){0, NEVER, 0};
+        if (effect->type != EFFECT_PROMISE || cause_is_time(&entry->cause) || !frees_room(entry))
+            continue;
+        const char *account = terms_account(&entry->was, entry->subject.project);
+        if (elsewhere && ledger_policies_in_force(ledger, account, entry->subject.pool).site)
+            return (struct range){0, NEVER, 0};
+        if (!elsewhere)
+            freed = (struct range){
+                MIN(freed.first, entry->was.start),
+                MAX(freed.stop, terms_overdue(&entry->was, entry->time) ? NEVER : entry->was.end),
+                0};
+    }
+    return freed;
+}
+
+void queue_after_request(struct call *call, size_t mark)
+{
+    struct ledger *ledger = call->ledger;
+    bool has_rules = ledger_has_policies(ledger);
+    for (size_t i = mark; !has_rules && i < ledger->journal->len; i++)
+        has_rules = ((struct effect *)ledger->journal->pdata[i])->type == EFFECT_POLICY;
+    g_autoptr(GPtrArray) pools = ledger_mark(ledger) > mark ? ledger_pools(ledger) : NULL;
+    for (guint i = 0; pools && i < pools->len; i++) {
+        struct pool *pool = pools->pdata[i];
+        if (pool->calendar ? !pool_has_queue(pool) && !pool_has_loans(pool) : !has_rules)
+            continue;
+        struct range freed = freed_since(ledger, pool, mark);
+        if (freed.first < freed.stop && ledger_load(ledger, pool, &ledger->trouble))
+            queue_hand_on(ledger, pool, freed.first, freed.stop, &call->cause);
+        if (pool->loaded_for == ledger->request)
+            loans_take_back(ledger, pool, mark, &call->cause, NULL);
+    }
+}

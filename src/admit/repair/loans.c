@@ -1,0 +1,367 @@
+#include "admit/repair/loans.h"
+
+#include "count/first_available.h"
+#include "ledger/journal.h"
+
+/* How much of each resource is taken on each node, as ranges. */
+struct taken {
+    const struct pool *pool;
+    GArray *amounts[RESOURCE_TYPES];
+};
+
+static void taken_clear(struct taken *taken)
+{
+    FOR_EACH_RESOURCE (i)
+        g_array_unref(taken->amounts[i]);
+}
+
+typedef struct taken taken_t;
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(taken_t, taken_clear)
+
+static struct taken taken_new(const struct pool *pool)
+{
+    return (struct taken){pool, {ranges_new(), ranges_new(), ranges_new()}};
+}
+
+/* The amounts must be tidied before they are read. */
+static void taken_append(struct taken *taken, const GArray *slots, struct shape slot)
+{
+    FOR_EACH_RESOURCE (i)
+        FOR_EACH (const struct range, run, shape_amount(slot, i) > 0 ? slots : NULL)
+            g_array_append_vals(
+                taken->amounts[i],
+                &(struct range){run->first, run->stop, run->each * shape_amount(slot, i)}, 1);
+}
+
+static void taken_tidy(struct taken *taken)
+{
+    FOR_EACH_RESOURCE (i)
+        ranges_tidy(taken->amounts[i]);
+}
+
+static void taken_add(struct taken *taken, const GArray *slots, struct shape slot)
+{
+    g_auto(taken_t) more = taken_new(taken->pool);
+    taken_append(&more, slots, slot);
+    FOR_EACH_RESOURCE (i)
+        ranges_add(taken->amounts[i], more.amounts[i]);
+}
+
+/* How many more slots of this shape each node has room for. The caller unrefs them. */
+static GArray *room_beside(const struct taken *taken, struct shape slot)
+{
+    const struct calendar *calendar = taken->pool->calendar;
+    GArray *room = g_array_copy(calendar->nodes);
+    ranges_level(room, MAX_SLOTS);
+    FOR_EACH_RESOURCE (i) {
+        if (shape_amount(slot, i) == 0)
+            continue;
+        g_autoptr(GArray) left = g_array_copy(calendar->nodes);
+        g_autoptr(GArray) slots = ranges_new();
+        ranges_level(left, shape_amount(calendar->node, i));
+        ranges_subtract(left, taken->amounts[i]);
+        FOR_EACH (struct range, run, left)
+            ranges_append(slots, run->first, run->stop, run->each / shape_amount(slot, i));
+        ranges_limit(room, slots);
+    }
+    return room;
+}
+
+static bool is_lent(const struct terms *terms)
+{
+    return terms->kind == KIND_RESERVATION && !terms_details(terms)->never_lent;
+}
+
+/* In a pool without a witness, whole nodes are counted from the lowest. */
+static GArray *slots_now(const struct calendar *calendar, const struct promise *promise,
+                         int64_t *next)
+{
+    if (calendar->placed > 0)
+        return terms_nodes_at(&promise->terms, calendar->now);
+    int64_t count = terms_first_available(&promise->terms)
+                        ? arrivals_held(&promise->terms, calendar->now)
+                        : promise_count_at(promise, calendar->now, calendar->now + 1).count;
+    *next += count;
+    return ranges_of(*next - count, *next, 1);
+}
+
+/* A reservation that is not lent takes only what its holder's leases have not. */
+static void take_unlent(struct taken *taken, const GPtrArray *in_force, const struct holder *holder,
+                        int64_t *next)
+{
+    const struct calendar *calendar = taken->pool->calendar;
+    g_auto(taken_t) reserved = taken_new(taken->pool);
+    g_auto(taken_t) leased = taken_new(taken->pool);
+    int64_t counted[2] = {0};
+    for (guint i = 0; i < in_force->len; i++) {
+        const struct promise *promise = in_force->pdata[i];
+        bool is_lease = promise->terms.kind == KIND_LEASE;
+        if (promise->holder != holder || is_lent(&promise->terms))
+            continue;
+        g_autoptr(GArray) slots = slots_now(calendar, promise, &counted[is_lease]);
+        taken_append(is_lease ? &leased : &reserved, slots,
+                     calendar_slot(calendar, &promise->terms));
+    }
+    taken_tidy(&reserved);
+    taken_tidy(&leased);
+    for (enum resource i = 0; i < RESOURCE_TYPES && calendar->placed > 0; i++) {
+        ranges_subtract(reserved.amounts[i], leased.amounts[i]);
+        g_array_append_vals(taken->amounts[i], reserved.amounts[i]->data, reserved.amounts[i]->len);
+    }
+    g_autoptr(GArray) idle = ranges_of(*next, *next + MAX(0, counted[0] - counted[1]), 1);
+    *next += ranges_total(idle);
+    taken_append(taken, idle, calendar->node);
+}
+
+/* What no loan may have now. */
+static struct taken firm_use(const struct pool *pool)
+{
+    const struct calendar *calendar = pool->calendar;
+    g_autoptr(GPtrArray) in_force = calendar_during(calendar, calendar->now, calendar->now + 1);
+    g_autoptr(GHashTable) holders = g_hash_table_new(NULL, NULL);
+    struct taken taken = taken_new(pool);
+    int64_t next = 0;
+    for (guint i = 0; i < in_force->len; i++) {
+        const struct promise *promise = in_force->pdata[i];
+        if (!terms_reserve(&promise->terms)) {
+            g_autoptr(GArray) slots = slots_now(calendar, promise, &next);
+            taken_append(&taken, slots, calendar_slot(calendar, &promise->terms));
+        } else if (!is_lent(&promise->terms) && g_hash_table_add(holders, promise->holder)) {
+            take_unlent(&taken, in_force, promise->holder, &next);
+        }
+    }
+    taken_tidy(&taken);
+    return taken;
+}
+
+/* Adds what `from` has beyond `slots`, highest numbers first, until the total is `total`. */
+static void fill_from_the_top(GArray *slots, const GArray *from, int64_t total)
+{
+    g_autoptr(GArray) more = g_array_copy((GArray *)from);
+    g_autoptr(GArray) left_out = ranges_new();
+    ranges_subtract(more, slots);
+    ranges_fill(left_out, more, MAX(0, ranges_total(more) - (total - ranges_total(slots))));
+    ranges_subtract(more, left_out);
+    ranges_add(slots, more);
+}
+
+/* The loan's slots, if they fit beside what is taken; or NULL. Nodes without names can stand in for
+ * each other, so there a loan is wherever there is room. */
+static GArray *slots_kept(const struct taken *taken, const struct promise *loan)
+{
+    const struct calendar *calendar = taken->pool->calendar;
+    g_autoptr(GArray) room = room_beside(taken, calendar_slot(calendar, &loan->terms));
+    g_autoptr(GArray) slots =
+        calendar->named ? terms_nodes_at(&loan->terms, calendar->now) : ranges_new();
+    if (calendar->named)
+        ranges_limit(slots, room);
+    else
+        fill_from_the_top(slots, room, loan->terms.count);
+    return ranges_total(slots) == loan->terms.count ? g_steal_pointer(&slots) : NULL;
+}
+
+/* Oldest first. The caller unrefs the array. */
+static GPtrArray *loans_of(const struct pool *pool)
+{
+    GPtrArray *loans = pool->loans ? calendar_all(pool->loans) : g_ptr_array_new();
+    g_ptr_array_sort(loans, promise_compare);
+    return loans;
+}
+
+/* The set of the nodes that firm promises have at some instant of [start, end). */
+static GArray *booked_nodes(const struct calendar *calendar, int64_t start, int64_t end)
+{
+    GArray *nodes = ranges_new();
+    g_autoptr(GPtrArray) during = calendar_during(calendar, start, end);
+    for (guint i = 0; i < during->len; i++)
+        FOR_EACH (const struct piece, piece,
+                  terms_details(&((struct promise *)during->pdata[i])->terms)->placement)
+            if (piece->start < end && piece->end > start)
+                g_array_append_val(nodes, piece->nodes);
+    ranges_tidy(nodes);
+    return nodes;
+}
+
+GArray *loans_find(const struct pool *pool, const struct terms *loan)
+{
+    const struct calendar *calendar = pool->calendar;
+    const struct where *where = &terms_details(loan)->where;
+    g_auto(taken_t) taken = firm_use(pool);
+    g_autoptr(GPtrArray) loans = loans_of(pool);
+    for (guint i = 0; i < loans->len; i++) {
+        const struct promise *other = loans->pdata[i];
+        g_autoptr(GArray) slots = calendar->named ? terms_nodes_at(&other->terms, calendar->now)
+                                                  : slots_kept(&taken, other);
+        if (slots)
+            taken_add(&taken, slots, calendar_slot(calendar, &other->terms));
+    }
+    budget_spend(calendar->budget, WORK_A_SPAN * (int64_t)(loans->len + taken.amounts[0]->len));
+    g_autoptr(GArray) room = room_beside(&taken, calendar_slot(calendar, loan));
+    if (where->on)
+        ranges_keep(room, where->on);
+    if (where->per_node)
+        ranges_limit(room, where->per_node);
+    GArray *slots = ranges_new();
+    const int64_t unbooked_until[] = {loan->end, calendar->now + 1, calendar->now};
+    for (size_t i = 0; i < G_N_ELEMENTS(unbooked_until); i++) {
+        g_autoptr(GArray) booked = unbooked_until[i] > calendar->now
+                                       ? booked_nodes(calendar, calendar->now, unbooked_until[i])
+                                       : ranges_new();
+        g_autoptr(GArray) unbooked = g_array_copy(room);
+        ranges_drop(unbooked, booked);
+        fill_from_the_top(slots, unbooked, loan->count);
+    }
+    return slots;
+}
+
+static void add_ids(GArray *ids, const struct calendar *calendar, enum resource resource,
+                    bool lent_too)
+{
+    g_autoptr(GPtrArray) in_force = calendar_during(calendar, calendar->now, calendar->now + 1);
+    for (guint i = 0; i < in_force->len; i++) {
+        const struct terms *terms = &((struct promise *)in_force->pdata[i])->terms;
+        const GArray *own = details_ids(terms_details(terms), resource);
+        if (own && (lent_too || !is_lent(terms)))
+            g_array_append_vals(ids, own->data, own->len);
+    }
+    ranges_tidy(ids);
+}
+
+/* The IDs of cores or GPUs for those slots, which each have `each`. */
+static GArray *ids_for(const struct pool *pool, enum resource resource, const GArray *slots,
+                       int64_t each)
+{
+    int64_t a_node = shape_amount(pool->calendar->node, resource);
+    g_autoptr(GArray) used = ranges_new();
+    g_autoptr(GArray) booked = ranges_new();
+    GArray *all = ranges_new();
+    add_ids(used, pool->calendar, resource, false);
+    add_ids(booked, pool->calendar, resource, true);
+    if (pool->loans)
+        add_ids(used, pool->loans, resource, true);
+    FOR_EACH (const struct range, run, slots) {
+        for (int64_t node = run->first; node < run->stop; node++) {
+            g_autoptr(GArray) idle = ranges_of(node * a_node, (node + 1) * a_node, 1);
+            ranges_drop(idle, used);
+            g_autoptr(GArray) unbooked = g_array_copy(idle);
+            g_autoptr(GArray) ids = ranges_new();
+            ranges_drop(unbooked, booked);
+            fill_from_the_top(ids, unbooked, run->each * each);
+            fill_from_the_top(ids, idle, run->each * each);
+            ranges_add(all, ids);
+        }
+    }
+    return all;
+}
+
+void loans_settle(struct ledger *ledger, const struct pool *pool, struct terms *loan,
+                  const GArray *slots)
+{
+    if (!pool->calendar->named)
+        return;
+    struct details *details = ledger_edit_details(ledger, loan);
+    details_set_array(&details->placement, placement_new());
+    placement_add(details->placement, loan->start, loan->end, slots);
+    if (details->slot.cores > 0)
+        details_set_array(&details->core_ids,
+                          ids_for(pool, RESOURCE_CORES, slots, details->slot.cores));
+    if (details->slot.gpus > 0)
+        details_set_array(&details->gpu_ids,
+                          ids_for(pool, RESOURCE_GPUS, slots, details->slot.gpus));
+}
+
+GArray *loans_in_the_way(const struct pool *pool, struct shape slot, int64_t start, guint kept)
+{
+    g_auto(taken_t) taken = start > pool->calendar->now ? taken_new(pool) : firm_use(pool);
+    g_autoptr(GPtrArray) loans = loans_of(pool);
+    GArray *nodes = ranges_new();
+    for (guint i = 0; i < MIN(kept, loans->len); i++) {
+        const struct terms *loan = &((struct promise *)loans->pdata[i])->terms;
+        g_autoptr(GArray) slots = loan->end > start ? terms_nodes_at(loan, start) : ranges_new();
+        taken_append(&taken, slots, calendar_slot(pool->calendar, loan));
+        g_array_append_vals(nodes, slots->data, slots->len);
+    }
+    taken_tidy(&taken);
+    ranges_tidy(nodes);
+    g_autoptr(GArray) room = room_beside(&taken, slot);
+    ranges_drop(nodes, room);
+    return nodes;
+}
+
+static bool overlap(const GArray *ranges, const GArray *other)
+{
+    g_autoptr(GArray) both = ranges && other ? g_array_copy((GArray *)ranges) : NULL;
+    if (both)
+        ranges_keep(both, other);
+    return both && both->len > 0;
+}
+
+static bool could_displace(const struct calendar *calendar, const struct promise *firm,
+                           const struct promise *loan)
+{
+    if (!firm || is_lent(&firm->terms) ||
+        promise_count_at(firm, calendar->now, calendar->now + 1).count == 0)
+        return false;
+    g_autoptr(GArray) theirs = terms_nodes_at(&firm->terms, calendar->now);
+    g_autoptr(GArray) own = terms_nodes_at(&loan->terms, calendar->now);
+    return !calendar->named || overlap(theirs, own);
+}
+
+/* The id of the promise that needs the loan's place: the last that was changed, or else the last
+ * to have started. It is empty if the pool has only lost nodes. */
+static const char *displacer_of(const struct ledger *ledger, const struct pool *pool,
+                                const struct promise *loan, size_t since)
+{
+    const struct calendar *calendar = pool->calendar;
+    for (size_t i = ledger->journal->len; i-- > since;) {
+        const struct effect *effect = ledger->journal->pdata[i];
+        const struct promise_row *row = &effect->entry.subject;
+        bool grew = effect->pool == pool && effect->type == EFFECT_PROMISE &&
+                    (row->terms.count > effect->entry.was.count ||
+                     row->terms.start < effect->entry.was.start);
+        const struct promise *firm = grew ? calendar_find(calendar, row->project, row->name) : NULL;
+        if (could_displace(calendar, firm, loan))
+            return calendar_principal(calendar, firm)->id;
+    }
+    g_autoptr(GPtrArray) in_force = calendar_during(calendar, calendar->now, calendar->now + 1);
+    g_ptr_array_sort(in_force, promise_compare_starts);
+    for (guint i = in_force->len; i-- > 0;)
+        if (could_displace(calendar, in_force->pdata[i], loan))
+            return calendar_principal(calendar, in_force->pdata[i])->id;
+    return "";
+}
+
+void loans_take_back(struct ledger *ledger, struct pool *pool, size_t since,
+                     const struct cause *cause, GPtrArray *ended)
+{
+    if (!pool_has_loans(pool))
+        return;
+    g_auto(taken_t) taken = firm_use(pool);
+    g_autoptr(GPtrArray) loans = loans_of(pool);
+
+    g_autoptr(GArray) firm_cores = ranges_new();
+    g_autoptr(GArray) firm_gpus = ranges_new();
+    struct cause preempting = cause_after(cause, "preempt");
+    add_ids(firm_cores, pool->calendar, RESOURCE_CORES, false);
+    add_ids(firm_gpus, pool->calendar, RESOURCE_GPUS, false);
+    budget_spend(pool->calendar->budget,
+                 WORK_A_SPAN * (int64_t)(loans->len + taken.amounts[0]->len));
+    for (guint i = 0; i < loans->len; i++) {
+        const struct promise *loan = loans->pdata[i];
+        g_autoptr(GArray) slots = slots_kept(&taken, loan);
+        if (slots && !overlap(terms_details(&loan->terms)->core_ids, firm_cores) &&
+            !overlap(terms_details(&loan->terms)->gpu_ids, firm_gpus)) {
+            taken_add(&taken, slots, calendar_slot(pool->calendar, &loan->terms));
+            continue;
+        }
+        struct promise_row row = promise_row_of((struct promise_ref){pool, loan});
+        details_set_text(&ledger_edit_details(ledger, &row.terms)->preempted_by,
+                         displacer_of(ledger, pool, loan, since));
+        row.terms.end = ledger->now;
+        row.outcome = OUTCOME_RELEASED;
+        if (ended)
+            g_ptr_array_add(ended, g_strdup(loan->id));
+        journal_add_promise(ledger, pool, loan, &row, &preempting);
+        calendar_remove(pool->loans, loan);
+    }
+}
