@@ -88,7 +88,7 @@ class Site:
 
     def follow(self, *words: str) -> "subprocess.Popen[bytes]":
         return subprocess.Popen([self.program, "follow", "slurm", *words], env=self.env,
-                                stdout=subprocess.DEVNULL)
+                                stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
 
 
 def until(condition: Callable[[], Any], pause: float) -> None:

@@ -474,6 +474,8 @@ def test_the_commands_of_the_guide(sandbox, site):
             if words == ["follow", "slurm"]:
                 stack.enter_context(following(site))
                 until(lambda: [pool for pool in site.ok("pool.list")["pools"] if "cluster" in pool])
+            elif "--check" in words:
+                assert "MaxTime" in site.run(*words, status=1).stderr
             elif program == "sbatch":
                 real["4711"] = sandbox.run(program, *words).split()[-1]
                 sandbox.await_running(real["4711"])
