@@ -53,9 +53,26 @@ static void find_overfull(const struct witness *witness, const struct allocation
     }
 }
 
+/* Whether they would fit even if they were all on one node at one time, which is quick to see. */
+static bool fit_on_one_node(const struct witness *witness, const GArray *allocations)
+{
+    struct shape sum = {0};
+    FOR_EACH (const struct allocation, allocation, allocations) {
+        sum = shape_plus(sum, calendar_slot(witness->calendar, &allocation->promise->terms),
+                         allocation->piece.nodes.each);
+        if (!shape_within(sum, witness->calendar->node))
+            return false;
+    }
+    return true;
+}
+
 static void find_absent(const struct witness *witness, const struct allocation *own,
                         struct piece where, GArray *overlaps)
 {
+    struct range hull = ranges_hull(witness->calendar->nodes);
+    if (witness->calendar->nodes->len == 1 && hull.first <= where.nodes.first &&
+        where.nodes.stop <= hull.stop)
+        return;
     g_autoptr(GArray) absent = ranges_of(where.nodes.first, where.nodes.stop, 1);
     ranges_drop(absent, witness->calendar->nodes);
     FOR_EACH (struct range, range, absent)
@@ -87,7 +104,8 @@ void overlaps_find(const struct witness *witness, const struct allocation *alloc
         else if (!itself && !down_twice && !uses_offset(&own, &use))
             add_overlap(overlaps, allocation, other, shared);
     }
-    for (int64_t node = where.nodes.first; partial && node < where.nodes.stop; node++)
+    bool may_be_overfull = partial && !fit_on_one_node(witness, neighbours);
+    for (int64_t node = where.nodes.first; may_be_overfull && node < where.nodes.stop; node++)
         find_overfull(witness, allocation,
                       (struct piece){where.start, where.end, {node, node + 1, 1}}, neighbours,
                       overlaps);

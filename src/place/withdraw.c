@@ -1,6 +1,7 @@
 /* Choosing what to withdraw. */
 #include "count/check.h"
 #include "place/conflicts.h"
+#include "place/openings.h"
 #include "place/overlaps.h"
 #include "place/repair.h"
 
@@ -243,7 +244,7 @@ GPtrArray *conflicts_to_withdraw(const struct calendar *calendar)
     struct calendar *kept = calendar_create_like(calendar);
     g_autoptr(GHashTable) overlapping = involved->len > 0 ? promises_overlapping(calendar) : NULL;
     /* Many parts are too slow to admit one by one with a search for each. */
-    bool many_parts = are_many_parts(involved);
+    bool many_parts = involved->len > 0 && openings_are_needed(calendar);
     for (guint i = 0; i < involved->len; i++) {
         const struct promise *promise = involved->pdata[i];
         /* Running leases come first, and never move, so one that has its place keeps it. */
