@@ -232,8 +232,9 @@ class History:
             rule = dict(part.split("=") for part in request["repeat"].split(";"))
             steps = (i * int(rule["INTERVAL"]) for i in range(int(rule["COUNT"])))
             spans = tuple((start + step, end + step, size) for step in steps)
-        return Promise(name, kind, holder, slot_asked(request, host and host.slot), spans, on, shares,
-                       request.get("flexible", kind == "outage" and not on), "repeat" in request)
+        return Promise(name, kind, holder, slot_asked(request, host and host.slot), spans, on,
+                       shares, request.get("flexible", kind == "outage" and not on),
+                       "repeat" in request)
 
     def changed_promise(self, request):
         old = self.calendar.promises[request["id"]]
@@ -392,12 +393,17 @@ class History:
 
     # Changes.
 
+    def may_have_stuck(self):
+        """What is stuck on a down node counts once, which the plain count here doesn't know."""
+        return self.calendar.troubled and any(
+            p.kind == "outage" and p.on for p in self.calendar.promises.values())
+
     def judge(self, request, reply, promise):
         if not reply["ok"]:
             self.seen[reply["reason"]] += 1
             self.check_offers(request, reply["offers"], promise)
         self.check_agrees(request, reply)
-        if promise and not self.until_released and reply["ok"]:
+        if promise and not self.until_released and reply["ok"] and not self.may_have_stuck():
             assert self.pool.count_admits(self.calendar.promises.values(), self.beside(promise))
         if self.shrinks(request, promise):
             assert reply["ok"], "a shrink is refused"

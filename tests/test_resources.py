@@ -8,6 +8,7 @@ from fractions import Fraction
 import pytest
 
 from harness import DAY, EPOCH, HOUR, ROOT, seconds, utc
+from serving import Server
 
 NODES = 4
 NODE = {"cores": 12, "memory": 48 * 1024, "gpus": 4}
@@ -200,6 +201,23 @@ def test_sync_leaves_alone_what_it_is_told_as_it_was_booked(lab):
         lab.ok("lease", pool="g", **lease)
     reply = lab.ok("sync", pool="g", leases=leases)
     assert reply["added"] == reply["changed"] == reply["ended"] == []
+
+
+def test_a_job_that_is_told_of_without_its_gpu_gives_up_the_id(lab):
+    job = {"project": "a", "name": "j", "end": "+1h", "slots": 1}
+    lab.ok("sync", pool="g", leases=[{**job, "slot": {"gpus": 1}}])
+    lab.ok("sync", pool="g", leases=[{**job, "slot": {"cores": 1}}])
+    assert lab.ok("lease", pool="g", project="b", gpus=1, duration="1h")["gpu_ids"] == {"g1": "0"}
+    assert lab.ok("verify")["disagreements"] == []
+
+
+def test_metrics_count_gpus(lab):
+    lab.ok("lease", pool="g", project="a", gpus=3, end="never")
+    lab.ok("lease", pool="g", project="b", cores=12, on="g2", end="never")
+    with Server(lab) as server:
+        text = server.request("GET", "/metrics").body.decode()
+    for state, count in {"leased": 3, "free": 9, "stranded": 4}.items():
+        assert f'earmark_pool_gpus{{pool="g",state="{state}"}} {count}\n' in text
 
 
 def test_a_share_binds_each_resource_apart(lab):

@@ -457,3 +457,20 @@ def test_allocations_keep_their_definitions_and_fit_together(ana):
         for time, _, _ in every:
             assert sum(cores for start, end, cores in every if start <= time < end) <= CORES
     assert 0 < refusals < 15
+
+
+def test_containers_may_have_gpus(queue, ana):
+    queue.ok("pool.set", pool="default", gpus=1)
+    nodes = queue.ok("pool.list")["pools"][0]["nodes"]
+    gpus = {"resourceInformation": [{"name": "yarn.io/gpu", "value": 1}]}
+
+    def with_gpus(count):
+        request = stage(count)
+        request["capability"]["resourceInformations"] = gpus
+        return definition(request)
+
+    assert ana.submit(with_gpus(nodes + 1)).status == 400
+    assert ana.submit(with_gpus(nodes)).status == 202
+    held = [row["resource"].get("resourceInformations")
+            for row in as_list(ana.entries()[ID]["resource-allocations"])]
+    assert {"resourceInformation": [{"name": "yarn.io/gpu", "value": str(nodes)}]} in held

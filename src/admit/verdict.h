@@ -83,15 +83,15 @@ extern const struct offers no_offers;
 
 /* It starts as zeroes. A request can also fail without a refusal, as when it is invalid. */
 struct verdict {
-    enum refusal refusal;
     struct pool *pool;
 
     /* Why it is refused, or what it is granted in spite of: */
     struct shortfall shortfall;
+    enum refusal refusal;
     enum obstacle obstacle;
-    bool headroom_only; /* an admin would be granted it */
     enum obstacle obstacle_for_admin;
-    bool confined; /* to its reservation */
+    bool headroom_only; /* an admin would be granted it */
+    bool confined;      /* to its reservation */
     bool violated;
     struct violation violation;
 

@@ -124,12 +124,14 @@ static GArray *binders_on(const struct calendar *calendar, const GPtrArray *prom
         const struct promise *promise = promises->pdata[i];
         GArray *old = details_ids(promise->terms.details, resource);
         int64_t a_slot = shape_amount(promise->terms.details->slot, resource);
-        if (a_slot == 0)
+        if (a_slot == 0 && !old)
             continue;
         struct binder binder = {promise, resource, terms_nodes_at(&promise->terms, calendar->now),
                                 old ? g_array_copy(old) : ranges_new(), ranges_new()};
         keep_within(binder.wanted, nodes);
         keep_within(binder.old, all);
+        if (a_slot == 0)
+            g_array_set_size(binder.wanted, 0);
         FOR_EACH (struct range, range, binder.wanted)
             range->each *= a_slot;
         g_array_append_val(binders, binder);

@@ -74,6 +74,8 @@ bool run_fit(struct call *call, const struct args *args, json_t *reply)
     put_unit(reply, &answer.asked);
     if (args->unit.value >= UNIT_MEMORY || args->gpus.given)
         put_text(reply, "unit", unit_names[args->gpus.given ? UNIT_GPUS : args->unit.value]);
+    if (args->gpus.given)
+        put_in_gpus(json_object_get(reply, "asked"), args->gpus.value);
     put_text(reply, "find", find_names[find]);
     if (find != FIND_NOTHING)
         (find == FIND_SIZE ? put_number : put_time)(reply, find_names[find], answer.value);

@@ -53,6 +53,12 @@ void put_size(json_t *object, const struct terms *terms, int64_t count)
         put_number(slot, "gpus", shape.gpus);
 }
 
+void put_in_gpus(json_t *object, int64_t gpus)
+{
+    put_text(object, "unit", "gpus");
+    put_number(object, "gpus", gpus);
+}
+
 void put_terms(json_t *object, const struct terms *terms)
 {
     put_time(object, "start", terms->start);

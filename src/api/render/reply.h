@@ -20,6 +20,9 @@ void put_unit(json_t *object, const struct terms *terms);
 /* Sets `nodes` or, for parts of nodes, `unit`, `cores`, `slots` and `slot`. */
 void put_size(json_t *object, const struct terms *terms, int64_t count);
 
+/* Has a size that is set be read in GPUs, even if it is whole nodes. */
+void put_in_gpus(json_t *object, int64_t gpus);
+
 /* Sets `start`, `end` and the size. */
 void put_terms(json_t *object, const struct terms *terms);
 

@@ -418,13 +418,10 @@ bool put_verdict(json_t *reply, struct call *call, const struct verdict *verdict
     put_offers(reply, &verdict->offers);
     if (verdict->shows_asked)
         put_terms(put_object(reply, "asked"), &verdict->asked);
-    if (verdict->shows_asked && verdict->in_gpus) {
-        json_t *asked = json_object_get(reply, "asked");
-        put_text(asked, "unit", "gpus");
-        put_number(asked, "gpus",
-                   verdict->asked.count *
-                       calendar_slot(verdict->pool->calendar, &verdict->asked).gpus);
-    }
+    if (verdict->shows_asked && verdict->in_gpus)
+        put_in_gpus(json_object_get(reply, "asked"),
+                    verdict->asked.count *
+                        calendar_slot(verdict->pool->calendar, &verdict->asked).gpus);
     if (call->offers)
         *call->offers = verdict->offers;
     struct short_text impossible = why_impossible(verdict);
