@@ -110,16 +110,29 @@ class Pool:
         edges = [edge for p in promises for span in p.spans for edge in span[:2] if edge != NEVER]
         return range(self.now, max([self.now, *edges]) + 1)
 
+    def stuck(self, p, promises, time, down):
+        """How many of its slots can't leave the nodes that are down."""
+        if p.kind == "outage" or p.awaits_from is not None or not (down and p.count(time)):
+            return 0
+        each = min(have // want for have, want in zip(self.shape, p.slot or self.shape) if want)
+        pin = p.on or frozenset()
+        pinned = (sum(p.shares.get(node, 0) for node in down) if p.shares
+                  else min(p.count(time) - each * len(pin - down), each * len(pin & down)))
+        busy = {node for q in promises if q.kind == "lease" and q.holder == p.holder
+                and q.count(time) for node in q.has or ()}
+        stays = sum(slots for node, slots in (p.has or {}).items() if node in down & busy)
+        return min(p.count(time), max(0, pinned, stays))
+
     def counted(self, promises, time, resource=0):
         """Demand, and what is leased, and down: in cores, or the resource of that index."""
         held = {"lease": Counter(), "reservation": Counter(), "outage": Counter()}
-        named = set()
+        named = set().union(*(p.on for p in promises
+                              if p.kind == "outage" and p.on and p.count(time)))
         for p in promises:
-            amount = (p.slot or self.shape)[resource]
-            if p.kind == "outage" and p.on:
-                named |= p.on if p.count(time) else set()
-            else:
-                held[p.kind][p.holder] += (p.count(time) + p.awaited(time)) * amount
+            if p.kind != "outage" or not p.on:
+                awaited = 0 if p.on and len(p.on) < len(self.nodes) else p.awaited(time)
+                slots = p.count(time) + awaited - self.stuck(p, promises, time, named)
+                held[p.kind][p.holder] += slots * (p.slot or self.shape)[resource]
         down = held["outage"].total() + len(named) * self.shape[resource]
         demand = down + (held["lease"] | held["reservation"]).total()
         return demand, held["lease"].total(), down

@@ -9,7 +9,7 @@ from collections import Counter, namedtuple
 
 import pytest
 
-from harness import EPOCH, Site, seconds, seconds, utc
+from harness import EPOCH, Site, seconds, utc
 
 NEVER = 10 ** 12
 LOOKAHEAD = 60  # nothing but an endless promise reaches this far past now

@@ -304,9 +304,20 @@ def test_max_booked_binds_only_what_members_book(site):
     for lifts in ({"op": "policy.set", "project": "a", "owns": 1},
                   {"op": "policy.set", "project": "a",
                    "quota": {"core_hours": 999999, "window": "30d"}},
-                  {"op": "pool.set", "approval_above": 9}, {"op": "pool.set", "max_booked": "never"}):
+                  {"op": "pool.set", "approval_above": 9},
+                  {"op": "pool.set", "max_booked": "never"}):
         config = site.ok("config.export")["text"]
         site.ok(pool="p", **lifts)
         site.ok("reserve", **more, **ann)
         site.ok("config.apply", text=config)
         refused(site, "reserve", **more, **ann)
+
+
+@pytest.mark.parametrize("op, start, times", [("reserve", "start", {"duration": "4h"}), (
+    "contract", "arrival", {"duration": "3h", "deadline": "+4h", "prefer": "early"})])
+def test_an_occurrence_that_the_running_one_overlaps_is_noted_as_skipped(pool, op, start, times):
+    pool.ok(op, pool="p", project="a", name="s", nodes=1, repeat="FREQ=DAILY;COUNT=3", **times)
+    pool.now += HOUR
+    assert pool.ok("update", id="a/s", **{start: "+1h"})["skipped"] == [utc(EPOCH + 2 * HOUR)]
+    pool.ok("release", id=f"a/s/{utc(EPOCH)}")
+    assert pool.ok("verify")["disagreements"] == []

@@ -49,15 +49,17 @@ def offers(site, command, **options):
 
 
 def test_a_promise_tells_its_nodes_cores_and_users(cluster):
-    assert rows(cluster, "show class/r")[1:] == [
+    assert rows(cluster, "show class/r")[1:-1] == [
         "Nodes: n[1-3] (pinned)", "GPUs: on n[1-3], CUDA_VISIBLE_DEVICES=0,1",
         "Whole: yes, nothing stands in its way",
         "Open to: users alice, bob", "But not: users eve",
         "To use: a lease must name it, with --reservation class/r"]
-    assert rows(cluster, "show class/job")[1:] == [
+    assert rows(cluster, "show class/job")[1:-1] == [
         "Nodes: n1", "GPUs: on n1, CUDA_VISIBLE_DEVICES=0,1", "Within: the reservation class/r"]
     train = rows(cluster, "show ml/train")
-    assert "2 slots (each 2 cores, 1 GPU) of c" in train[0] and train[1:] == ["Core IDs: 0-3 on n4"]
+    assert "2 slots (each 2 cores, 2G, 1 GPU) of c" in train[0]
+    assert train[1] == "Core IDs: 0-3 on n4"
+    assert train[-1].startswith("Made by: ") and train[-1].endswith("; revision 1")
     later = "reserve c --project a --nodes 1 --start +9d --duration 1h"
     assert rows(cluster, later)[1] == "Nodes: n1 (tentative until it starts)"
     assert rows(cluster, later + " --on n[6-7]")[1:3] == [
@@ -106,10 +108,10 @@ def test_a_series_and_its_occurrences(cluster):
         "Rule: FREQ=WEEKLY;BYDAY=TU,TH in UTC, with no end",
         "Next: from Tue 2027-03-02 09:00 UTC until Tue 2027-03-02 11:00 UTC (2h)",
         "Skipped: 2027-03-04 09:00"]
-    assert lines[9] == (
+    assert lines[10] == (
         "Tue 2027-03-09 13:00 UTC Tue 2027-03-09 15:00 UTC 2h 1 node n1 2027-03-09 09:00")
-    assert len(lines) == 15 and lines[-1].startswith("And 1037 more")
-    assert len(rows(cluster, "show cs/lab --duration 70d")) == 8 + 19
+    assert len(lines) == 16 and lines[-1].startswith("And 1037 more")
+    assert len(rows(cluster, "show cs/lab --duration 70d")) == 9 + 19
 
 
 def test_a_series_booked_during_an_occurrence_has_moved_nothing(pool):

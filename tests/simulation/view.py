@@ -202,7 +202,8 @@ class View:
                           wave.count * pool.slot(row["stages"][wave.stage])[0])
                      for window in windows for wave in window.waves]
             return Promise(row, pool, holder, spans, windows)
-        spans = [Span(instant(run["start"]), self.now + pool.row["overdue_grace"] if "overdue" in run
+        graced = self.now + pool.row["overdue_grace"]
+        spans = [Span(instant(run["start"]), graced if "overdue" in run
                       else instant(run["end"]), size_of(run) * pool.slot(row)[0]) for run in runs]
         host = self.promises.get((pool.name, row.get("reservation")))
         return Promise(row, pool, holder, spans, within=host and host.on)

@@ -10,6 +10,7 @@
 #include "contracts/contract.h"
 #include "contracts/job.h"
 #include "ledger/policies.h"
+#include "place/series.h"
 
 static bool describes_a_stage(const struct change_request *request)
 {
@@ -219,6 +220,9 @@ static bool read_windows(struct call *call, const struct change_request *request
     guint kept = windows->len;
     bool any_too_short = false;
     FOR_EACH (struct span, window, fresh) {
+        /* One that a running window overlaps is skipped. */
+        if (window->start < change->from && window->start > call->moment.now)
+            series_note_skipped(details, window->nominal);
         if (window->start < change->from)
             continue;
         if (window->end - window->start >= length)

@@ -242,10 +242,17 @@ static GArray *carry_over(const struct call *call, const struct details *old,
         }
         if (span->start <= now || (again && kept.start >= busy_until && kept.start < kept.end))
             g_array_append_val(spans, kept);
+        else if (again && kept.start < busy_until)
+            series_note_skipped(details, kept.nominal);
     }
-    FOR_EACH (struct span, span, fresh)
-        if (!g_hash_table_contains(taken, span) && span->start >= busy_until)
+    FOR_EACH (struct span, span, fresh) {
+        if (g_hash_table_contains(taken, span))
+            continue;
+        if (span->start >= busy_until)
             g_array_append_val(spans, *span);
+        else if (span->start > now)
+            series_note_skipped(details, span->nominal);
+    }
     return spans;
 }
 

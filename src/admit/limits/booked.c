@@ -4,7 +4,7 @@
 #include "ledger/cache.h"
 #include "ledger/policies.h"
 
-#define YEAR (365 * DAY)
+static const int64_t year = 365 * DAY;
 
 bool booked_is_bounded(const struct ledger *ledger, const struct pool *pool, const char *account)
 {
@@ -23,7 +23,7 @@ static void append_stretches(struct ledger *ledger, const struct pool *pool,
 {
     guint kept = runs->len;
     held_append(held_in(ledger_held(pool, terms), MEASURE_WEIGHT), ledger->now - HOUR,
-                limits_sight(ledger) + YEAR, 1, runs);
+                limits_sight(ledger) + year, 1, runs);
     for (guint i = kept; i < runs->len; i++) {
         struct range run = g_array_index(runs, struct range, i);
         if (run.stop > ledger->now)
@@ -89,7 +89,7 @@ static area booked_at_most(struct ledger *ledger, const struct usage_change *cha
                              &((const struct promise *)promises->pdata[i])->terms, runs);
     area sum = 0;
     FOR_EACH (const struct range, run, runs)
-        sum += (area)run->each * MIN(run->stop - run->first, YEAR);
+        sum += (area)run->each * MIN(run->stop - run->first, year);
     return sum;
 }
 
@@ -100,8 +100,8 @@ bool booked_is_kept(struct ledger *ledger, const struct usage_change *change,
     const char *account = usage_change_account(change);
     const struct policy *share = ledger_share(ledger, account, pool->name);
     struct bound bound = {
-        YEAR, (area)pool->nodes * pool->cores * pool->rules.max_booked +
-                  (share && share->owns_cores != NEVER ? (area)share->owns_cores * YEAR : 0)};
+        year, (area)pool->nodes * pool->cores * pool->rules.max_booked +
+                  (share && share->owns_cores != NEVER ? (area)share->owns_cores * year : 0)};
     bound.limit *= WEIGHT_OF_A_CORE;
     g_autoptr(GPtrArray) promises = calendar_account(change->pool->calendar, account);
     if (booked_at_most(ledger, change, promises) <= bound.limit)
@@ -124,12 +124,12 @@ bool booked_is_kept(struct ledger *ledger, const struct usage_change *change,
                   .measure = MEASURE_WEIGHT,
                   .pool = pool->name,
                   .bound = bound},
-        .at = CLAMP(overrun.first.start + YEAR - 1, start, end - 1),
+        .at = CLAMP(overrun.first.start + year - 1, start, end - 1),
         .worst = overrun.worst,
     };
     g_strlcpy(violation->limit.account, account, sizeof violation->limit.account);
     violation->worst.start = MAX(overrun.worst.start, ledger->now);
-    violation->end = violation->worst.start + YEAR;
+    violation->end = violation->worst.start + year;
     return false;
 }
 

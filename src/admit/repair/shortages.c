@@ -31,7 +31,7 @@ static int junior_first(const void *first, const void *second)
 {
     int order = (*(const struct promise *const *)first)->terms.priority -
                 (*(const struct promise *const *)second)->terms.priority;
-    return order ? order : promise_compare(second, first);
+    return order ? order : -promise_compare(first, second);
 }
 
 static GArray *scaled(GArray *curve, int64_t each)
