@@ -109,7 +109,7 @@ def record_jobs(folder: Path, nodes: int, jobs: range, now: int) -> None:
     for job in jobs:
         node, first = f"c{job % nodes:05}", job // nodes % 2 * 24
         queue.append(f"{job};{job};RUNNING;u{job % 500};a{job % 100};normal;(null);24;{node};"
-                     f"{now - 600};{now + 3600 + job};1-00:00:00;None;(null);\n")
+                     f"{now - 600};{now + 3600 + job};1-00:00:00;None;(null);(null);\n")
         details.append(JOB.format(id=job, node=node, ids=f"{first}-{first + 23}"))
     (folder / "queue").write_text("".join(queue))
     (folder / "job").write_text("".join(details))

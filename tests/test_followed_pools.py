@@ -79,6 +79,19 @@ def test_a_share_of_the_site_is_divided_among_clusters(site):
     assert shares("east")["bio"] + shares("west")["bio"] == 8
 
 
+def test_licences_are_no_nodes_to_the_sites_policies(site):
+    follow(site)
+    site.ok("pool.add", pool="matlab", nodes=50)
+    site.ok("pool.set", pool="matlab", cluster="hpc")
+    site.ok("follower.pool", pool="matlab", licences=True)
+    site.ok("policy.set", project="bio", max_nodes=2, quota={"core_hours": 64, "window": "7d"})
+    assert ask(site, pool="matlab", nodes=40)["ok"] and ask(site, nodes=2)["ok"]
+    site.now = "2027-03-02T00:00:00Z"
+    assert ask(site, "y", nodes=2)["ok"]
+    assert ask(site, "z", nodes=1, start="+3h")["reason"] == "quota"
+    assert site.ask("policy.set", project="geo", owns_cores=33)["reason"] == "public_share"
+
+
 def places(site):
     """For each promise, how many cores it has and on which nodes, now or next."""
     found = {}

@@ -375,6 +375,26 @@ def test_a_weekly_class_has_one_command(slurm, site):
     slurm.await_running(job.strip())
 
 
+def test_idle_nodes_are_lent_and_taken_back(slurm, site):
+    site.ok("pool.set", pool="n", lending=True)
+    reserve(site, "n", "lab", on="n[01-02]")
+    reserve(site, "n", "private", on="n03", lend=False)
+    with following(site):
+        name = enforced(site, "class/lab")
+        enforced(site, "class/private")
+        borrowers = [slurm.submit("man", "--comment=preemptible", "-w", node, "-n", 8, *options)
+                     for node, *options in (["n01"], ["n02", "--no-requeue"])]
+        slurm.await_running(*borrowers)
+        others = [slurm.submit("man", "--comment=preemptible", "-w", "n03"),
+                  slurm.submit("daemon", "-w", "n01")]
+        slurm.assert_waits(*others)
+        assert site.ok("conflicts")["conflicts"] == [] and enforced(site, "class/lab")
+        slurm.start("games", "--reservation", name, "-n", 16)
+    assert slurm.jobs()[borrowers[0]]["state"] == "PENDING" and borrowers[1] not in slurm.jobs()
+    assert not slurm.running() & set(others)
+    assert_matches_plan(slurm, site)
+
+
 def test_jobs_at_the_end(slurm, site):
     names, jobs = {}, {}
     for name in "moved", "left", "due":

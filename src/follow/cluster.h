@@ -38,6 +38,7 @@ struct job {
     int64_t start, end, limit, threads;
     GArray *cores, *core_ids;            /* NULL if it is pending */
     bool preemptible;                    /* it gives way to any hold's jobs */
+    bool would_borrow;                   /* it asks to be that, if it can start no other way */
     bool unlimited;                      /* it has no time limit, and its end is only assumed */
     const char *asked_qos;               /* what a policy calls its QoS, if that is another name */
     GArray *gpus, *mebibytes, *licences; /* NULL if it has none, or that is not known */

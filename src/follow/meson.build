@@ -39,6 +39,7 @@ follow_sources = files(
   'slurm/fence.c',
   'slurm/holds.c',
   'slurm/jobs.c',
+  'slurm/lending.c',
   'slurm/names.c',
   'slurm/nodes.c',
   'slurm/partitions.c',

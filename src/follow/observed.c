@@ -285,7 +285,7 @@ static bool record_jobs(struct step *step, bool *sent)
     struct job_reading reading;
     job_reading_open(&reading, step);
     FOR_EACH (const struct job, job, step->cluster->jobs)
-        if (job->running)
+        if (job->running && !job->preemptible)
             list_parts(&reading, job, list_lease);
     bool ok = true;
     const char *pool = NULL;

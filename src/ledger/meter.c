@@ -2,6 +2,7 @@
 
 #include "base/sorted.h"
 #include "ledger/journal.h"
+#include "ledger/policies.h"
 #include "policy/footprint.h"
 
 GPtrArray *ledger_scope(struct ledger *ledger, const char *pool)
@@ -246,13 +247,14 @@ static struct past *past_from(struct ledger *ledger, const char *key, int64_t st
 struct past_reading {
     struct footprint *footprint;
     enum measure measure;
+    const struct ledger *site; /* NULL unless it is of the whole site */
 };
 
 static void add_interval(const struct meter_row *row, void *context)
 {
     const struct past_reading *reading = context;
     struct range run = meter_run(row, reading->measure);
-    if (run.each != 0)
+    if (run.each != 0 && (!reading->site || ledger_in_site(reading->site, row->pool)))
         g_array_append_val(
             footprint_runs(reading->footprint, row->pool, row->holder, row->interval.leased), run);
 }
@@ -267,7 +269,8 @@ GArray *ledger_past(struct ledger *ledger, const char *project, const char *pool
     struct past *past = past_from(ledger, key, start);
     g_autoptr(footprint_t) footprint = footprint_new();
     ledger_each_interval(ledger, (struct meter_filter){project, pool, past->until, NEVER},
-                         add_interval, &(struct past_reading){footprint, measure});
+                         add_interval,
+                         &(struct past_reading){footprint, measure, pool ? NULL : ledger});
     g_autoptr(GArray) recent = footprint_curve(footprint);
     FOR_EACH (struct range, run, recent)
         ranges_append(past->curve, run->first, run->stop, run->each);

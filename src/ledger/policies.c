@@ -50,22 +50,32 @@ GPtrArray *ledger_policies(const struct ledger *ledger)
     return policies;
 }
 
+bool ledger_in_site(const struct ledger *ledger, const char *pool)
+{
+    const struct pool *found = pool ? ledger_pool(ledger, pool) : NULL;
+    return !found || !(found->row.scheduler.traits & TRAIT_LICENCES);
+}
+
 struct policies_in_force ledger_policies_in_force(const struct ledger *ledger, const char *project,
                                                   const char *pool)
 {
-    struct policies_in_force own = {ledger_policy(ledger, project, pool),
-                                    ledger_policy(ledger, project, NULL)};
-    if (own.pool || own.site)
-        return own;
-    return (struct policies_in_force){ledger_policy(ledger, NULL, pool),
-                                      ledger_policy(ledger, NULL, NULL)};
+    struct policies_in_force found = {ledger_policy(ledger, project, pool),
+                                      ledger_policy(ledger, project, NULL)};
+    if (!found.pool && !found.site)
+        found = (struct policies_in_force){ledger_policy(ledger, NULL, pool),
+                                           ledger_policy(ledger, NULL, NULL)};
+    if (found.site && !ledger_in_site(ledger, pool))
+        found.site = NULL;
+    return found;
 }
 
 const struct policy *ledger_share(const struct ledger *ledger, const char *project,
                                   const char *pool)
 {
     const struct policy *share = ledger_policy(ledger, project, pool);
-    share = share && policy_owns(share) ? share : ledger_policy(ledger, project, NULL);
+    if (!(share && policy_owns(share)) && ledger_has_policies(ledger) &&
+        ledger_in_site(ledger, pool))
+        share = ledger_policy(ledger, project, NULL);
     return share && policy_owns(share) ? share : NULL;
 }
 

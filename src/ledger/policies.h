@@ -13,6 +13,9 @@ const struct policy *ledger_policy(const struct ledger *ledger, const char *proj
 /* All of them, by project and pool. The caller unrefs the array. */
 GPtrArray *ledger_policies(const struct ledger *ledger);
 
+/* Whether the pool counts toward the whole site's limits and shares. One of licences doesn't. */
+bool ledger_in_site(const struct ledger *ledger, const char *pool);
+
 /* Those that bind a project in a pool: its own or, if it has neither, the defaults. Each may be
  * NULL. */
 struct policies_in_force {

@@ -44,7 +44,8 @@ const char *usage_change_account(const struct usage_change *change)
 bool limit_counts(const struct ledger *ledger, const struct limit *limit, const struct pool *pool,
                   const char *account, const struct terms *terms)
 {
-    if (!terms || (limit->pool && !g_str_equal(limit->pool, pool->row.name)))
+    if (!terms || !(limit->pool ? g_str_equal(limit->pool, pool->row.name)
+                                : ledger_in_site(ledger, pool->row.name)))
         return false;
     if (limit->rule == RULE_PUBLIC_SHARE)
         return terms_booked(terms) && ledger_share(ledger, account, limit->pool);

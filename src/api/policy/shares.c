@@ -30,7 +30,8 @@ static struct sum sum_of(const struct ledger *ledger, const struct pool_row *poo
     g_autoptr(GPtrArray) policies = ledger_policies(ledger);
     for (guint i = 0; i < pools->len; i++) {
         const struct pool_row *row = &((struct pool *)pools->pdata[i])->row;
-        int64_t cores = !pool || row == pool ? row->nodes * row->cores : 0;
+        int64_t cores =
+            (pool ? row == pool : ledger_in_site(ledger, row->name)) ? row->nodes * row->cores : 0;
         sum.cores += cores;
         sum.ownable += ownable_cores(cores, row->rules.public_share);
     }

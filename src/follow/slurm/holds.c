@@ -156,6 +156,10 @@ static void read_hold(struct slurm *slurm, struct cluster *cluster, const char *
         g_clear_pointer(&slurm->fence, g_array_unref);
         slurm->fence = g_steal_pointer(&cores);
         slurm->fence_end = slurm_number_at(fields, "EndTime");
+    } else if (g_str_equal(name, slurm_loan_name(slurm).text)) {
+        g_clear_pointer(&slurm->loan, g_array_unref);
+        slurm->loan = g_steal_pointer(&cores);
+        slurm->loan_end = slurm_number_at(fields, "EndTime");
     } else if (g_str_has_prefix(name, slurm_scratch_name(slurm, "").text)) {
         g_ptr_array_add(slurm->scratch, g_steal_pointer(&name));
     } else if (!g_strv_contains((const char *const *)flags, "TIME_FLOAT")) {
@@ -211,6 +215,7 @@ bool slurm_observe_holds(struct slurm *slurm, struct cluster *cluster, struct fa
 {
     g_autoptr(GPtrArray) lines = read_lines(slurm, failure);
     g_clear_pointer(&slurm->fence, g_array_unref);
+    g_clear_pointer(&slurm->loan, g_array_unref);
     g_ptr_array_set_size(slurm->scratch, 0);
     if (!lines)
         return false;

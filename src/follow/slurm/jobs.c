@@ -21,10 +21,11 @@ enum queue_field {
     QUEUE_LIMIT,
     QUEUE_REASON,
     QUEUE_LICENCES,
+    QUEUE_COMMENT,
     QUEUE_FIELDS,
 };
 
-static const char queue_letters[] = "AiTuaqvCNSelrW";
+static const char queue_letters[] = "AiTuaqvCNSelrWk";
 
 static struct short_text new_mark(void)
 {
@@ -83,6 +84,7 @@ static bool read_job(struct cluster *cluster, char **fields, struct failure *fai
         .qos = text_or_none(cluster, fields[QUEUE_QOS]),
         .holds = text_or_none(cluster, fields[QUEUE_HOLDS]),
         .running = running,
+        .would_borrow = g_str_equal(fields[QUEUE_COMMENT], "preemptible"),
         .reason = running ? NULL : cluster_text(cluster, fields[QUEUE_REASON]),
         .start = slurm_number(fields[QUEUE_START]),
         .end = end < 0 ? NEVER : end,
@@ -125,7 +127,19 @@ static bool read_queue(struct slurm *slurm, struct cluster *cluster, struct fail
 
 bool slurm_observe_jobs(struct slurm *slurm, struct cluster *cluster, struct failure *failure)
 {
-    return read_queue(slurm, cluster, failure) && slurm_allocate(slurm, cluster, failure);
+    if (!read_queue(slurm, cluster, failure))
+        return false;
+    struct short_text loan = slurm_loan_name(slurm);
+    FOR_EACH (struct job, job, cluster->jobs)
+        job->preemptible = job_names(job, loan.text);
+    return slurm_allocate(slurm, cluster, failure);
+}
+
+bool slurm_could_start(const struct job *job)
+{
+    return !job->reason ||
+           text_index(job->reason, ARGS("Dependency", "DependencyNeverSatisfied", "JobHeldUser",
+                                        "JobHeldAdmin", "BeginTime", "JobArrayTaskLimit")) < 0;
 }
 
 enum past_field {
@@ -182,7 +196,8 @@ bool slurm_history(struct step *step, int64_t since, GArray *jobs)
             slurm_number(fields[PAST_NUMBER]) < 0)
             return invalid(step->failure, "the output of 'sacct' is not understood, at %s",
                            quote(line).text);
-        read_finished(step->cluster, fields, jobs);
+        if (!g_str_equal(fields[PAST_HOLD], slurm_loan_name(slurm_of(step)).text))
+            read_finished(step->cluster, fields, jobs);
     }
     return text != NULL;
 }

@@ -179,13 +179,6 @@ static int64_t limit_now(const struct cluster *cluster, const struct owner_share
     return MAX(0, share->cpus - MAX(outside, beyond));
 }
 
-static bool could_start(const struct job *job)
-{
-    return !job->reason ||
-           text_index(job->reason, ARGS("Dependency", "DependencyNeverSatisfied", "JobHeldUser",
-                                        "JobHeldAdmin", "BeginTime", "JobArrayTaskLimit")) < 0;
-}
-
 /* Ranges over time: what the share will have left at the start of each of the owner's later
  * reservations, beside the priority jobs that run now. An amount may be 0 or less. */
 static GArray *room_ahead(const struct cluster *cluster, const struct owner_share *share)
@@ -226,7 +219,7 @@ static void apportion(struct step *step, struct owner_share *share)
                   "Slurm can't change the QoS of a running job",
                   share->project, counted(taken - most, "CPU").text);
     FOR_EACH (struct job, job, cluster->jobs) {
-        if (job->running || !is_priority_outside(job, share) || !could_start(job))
+        if (job->running || !is_priority_outside(job, share) || !slurm_could_start(job))
             continue;
         int64_t end = job->limit == NEVER ? NEVER : next_step + job->limit;
         double cost = (double)job->threads * (double)MIN(job->limit, share->window) / (double)HOUR;

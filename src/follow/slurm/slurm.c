@@ -18,6 +18,8 @@ static void destroy(struct backend *backend)
     json_decref(slurm->licences);
     json_decref(slurm->partition_lines);
     json_decref(slurm->ties);
+    json_decref(slurm->borrowers);
+    g_clear_pointer(&slurm->loan, g_array_unref);
     json_decref(slurm->displaced);
     g_clear_pointer(&slurm->fence, g_array_unref);
     g_ptr_array_unref(slurm->scratch);
@@ -194,7 +196,7 @@ static bool finish(struct step *step, struct desired_holds *desired)
                 target,
                 g_strdup_printf("Slurm has given some of its cores to %s too", rival->name));
     }
-    return slurm_leave_fence(step, desired);
+    return slurm_lend(step, desired) && slurm_leave_fence(step, desired);
 }
 
 struct backend *slurm_backend(const char *partitions)
@@ -230,6 +232,7 @@ struct backend *slurm_backend(const char *partitions)
         .environment = slurm_environment(),
         .partitions = partitions ? g_strsplit(partitions, ",", 0) : NULL,
         .ties = json_object(),
+        .borrowers = json_object(),
         .displaced = json_object(),
         .scratch = g_ptr_array_new_with_free_func(g_free),
         .allocations = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free),

@@ -39,6 +39,9 @@ struct slurm {
     bool needs_associations; /* it knows only the users and accounts that have one */
     GArray *fence;           /* its nodes, or NULL if there is none */
     int64_t fence_end;
+    GArray *loan; /* the nodes that are lent, or NULL if there is no loan */
+    int64_t loan_end;
+    json_t *borrowers;       /* when each job was last put in the loan */
     GPtrArray *scratch;      /* the names of the helper reservations that Slurm has */
     GHashTable *allocations; /* each running job's CPUs, which are asked for only once */
     GHashTable *made;        /* the cores on each node of the holds that this process made */
@@ -132,6 +135,9 @@ bool slurm_read_back(struct step *step, const struct hold *hold);
 
 /* Gives each running job its cores, GPUs and memory on each node. */
 bool slurm_allocate(struct slurm *slurm, struct cluster *cluster, struct failure *failure);
+
+/* Whether a pending job waits for nothing but room. */
+bool slurm_could_start(const struct job *job);
 bool slurm_history(struct step *step, int64_t since, GArray *jobs);
 
 /* names.c */
@@ -244,6 +250,11 @@ bool slurm_describe(struct step *step, const struct node *node, json_t *schedule
 /* Gives it a shortfall if a partition for its jobs is not up, or lacks its nodes. */
 void slurm_check_partitions(const struct step *step, struct desired_hold *target);
 char *slurm_usage(struct step *step, const char *holds, const struct desired_hold *first);
+
+/* lending.c */
+
+struct short_text slurm_loan_name(const struct slurm *slurm);
+bool slurm_lend(struct step *step, const struct desired_holds *desired);
 
 /* check.c */
 
