@@ -58,7 +58,7 @@ def test_a_promise_tells_its_nodes_cores_and_users(cluster):
         "Nodes: n1", "GPUs: on n1, CUDA_VISIBLE_DEVICES=0,1", "Within: the reservation class/r"]
     train = rows(cluster, "show ml/train")
     assert "2 slots (each 2 cores, 2G, 1 GPU) of c" in train[0]
-    assert train[1] == "Core IDs: 0-3 on n4"
+    assert train[1:3] == ["GPUs: on n4, CUDA_VISIBLE_DEVICES=0,1", "Core IDs: 0-3 on n4"]
     assert train[-1].startswith("Made by: ") and train[-1].endswith("; revision 1")
     later = "reserve c --project a --nodes 1 --start +9d --duration 1h"
     assert rows(cluster, later)[1] == "Nodes: n1 (tentative until it starts)"
@@ -66,7 +66,7 @@ def test_a_promise_tells_its_nodes_cores_and_users(cluster):
         "Nodes: n6 (tentative until it starts)", "Only on: n[6-7]"]
     assert "(flexible: idle ones may be exchanged)" in shown(cluster, later + " --flexible")
     cluster.run("outage", "c", "--on", "n3")
-    assert "Whole: no, it is in a conflict" in rows(cluster, "show class/r")[2]
+    assert "Whole: no, it is in a conflict" in rows(cluster, "show class/r")[3]
 
 
 def test_lists_and_the_log_count_in_each_promises_unit(cluster):
