@@ -107,7 +107,9 @@ LIMITS = {
         "slurm-conf", f"NodeName=m1\nNodeName=m[2-{n}]"), False),
     "kinds of node": (1000, lambda n: importing(
         "slurm-conf", numbered("NodeName=m{0} CPUs={0}\n", n)), True),
-    "features": (4096, lambda n: importing("slurm-conf", "NodeName=m Features=" + "x" * n), True),
+    "features": (4096, lambda n: importing(
+        "slurm-conf", "NodeName=m Features=" + ("x" * 99 + ",") * (n // 100) + "y" * (n % 100)),
+        True),
     "DownNodes": (10 * MILLION, lambda n: importing(
         "slurm-conf", "NodeName=m\n" + spread(n, "DownNodes=m[1-{1}]\n")), False),
     "Nodes": (10 * MILLION, lambda n: importing("scontrol", spread(

@@ -56,7 +56,7 @@ def test_a_configuration_as_people_type_it(site, retype):
     ("public_share = 10%", "public_share = 110%", "line 6: public_share"),
     ("approval_above = 20000", "approval_above = 20,000", "ambiguous"),
     ("owns = 16", "owns = 150", "600 (chem) = 600 cores, but only 640 - 64"),
-    ("cores = 4", "cores = 1", "but only"),
+    ("cores = 4", "cores = 4\ngpu_model = h100", "has no GPUs"),
     ("nodes = 160", "nodes = 3", "line 3, [pool d710]"),
     ("[pool d710]", "[pool d711]", "the file has no [pool d710]"),
     ("[pool d710]", "Our site\n[pool d710]", "line 3: 'Our site' is not"),
