@@ -31,7 +31,7 @@ install_for_tests() {
         ccache clang libclang-rt-14-dev \
         clang-format clang-tidy shellcheck flake8 mypy libperl-critic-perl python3-icalendar \
         python3-recurring-ical-events postgresql munge curl openssl python3-prometheus-client \
-        python3-jsonschema openapi-specification \
+        python3-aiosmtpd python3-jsonschema openapi-specification \
         slurmctld slurmd slurmdbd slurm-client mariadb-server iproute2 procps lua-check \
         bash-completion zsh mandoc systemd
 }

@@ -28,6 +28,11 @@ def furnish(site):
     site.ok("follower.claim", cluster="hpc", follower="head")
     site.ok("reserve", pool="p", project="b", name="begun", nodes=1, duration="1h")
     site.ok("project.set", project="a", members=["amy", "o'neil", "émile"])
+    site.ok("project.set", project="b", groups=["staff"])
+    site.ok("notify.add", user="amy", email="amy@example.org")
+    site.ok("pool.set", pool="p", idle_after="300d")
+    site.ok("lease", **{**LEASE, "name": "idle", "duration": "9d"})
+    site.ok("checkin", id="a/idle", busy=False)
     site.ok("lease", name="over", key="k", **LEASE)
     site.now += DAY
     site.ok("lease", pool="p", project="a", name="core", cores=3, end="never")
@@ -91,7 +96,7 @@ def test_one_history_leaves_the_same_rows_in_both_stores(site, postgres):
         site.restart()
         site.run("backup", site.folder / "copy", "--force")
         found.append(rows(site.folder / "copy"))
-        for partly_random in "token", "follower":
+        for partly_random in "token", "follower", "subscription":
             assert len(found[-1].pop(partly_random)) == 1
     assert found[0] == found[1]
 

@@ -14,9 +14,11 @@ from serving import Server
 
 # An operation that is in neither set must be for admins alone.
 FOR_ANYONE = {"fit", "forecast", "nodes", "gantt", "check", "conflicts", "list", "show", "clock",
-              "pool.list", "operations", "whoami", "feed", "token.list", "policy.list", "usage"}
+              "pool.list", "operations", "whoami", "feed", "token.list", "policy.list", "usage",
+              "notices", "notify.list"}
 FOR_MEMBERS = {"lease", "reserve", "contract", "update", "release", "atomic", "import",
-               "token.revoke", "report"}
+               "token.revoke", "report", "notify.add", "notify.remove", "notify.test",
+               "calendar.address", "checkin"}
 BOOKING = {"pool": "p", "project": "bio", "nodes": 1, "duration": "1h"}
 
 
@@ -119,6 +121,7 @@ def lab(tmp_path_factory):
     ("import", {"format": "maui", "pool": "p", "text":
                 "SRCFG[x] TASKCOUNT=1 PERIOD=INFINITY ACCOUNTLIST=phys\n"}),
     ("policy.list", {"project": "phys"}),
+    ("notices", {"project": "phys", "after": 0}),
     ("feed", {"project": "phys", "after": 0}),
     ("token.list", {"user": "bob"}),
     ("token.revoke", {"user": "bob"}),

@@ -12,7 +12,9 @@ BOTH_WAYS = ["lease", "reserve", "contract", "update", "atomic", "pool.set", "on
 GRANTED = ["outage", "sync", "release", "occurrence", "flexible", "force", "policy.set"]
 OTHERS = ["capacity", "nodes_taken", "no_plan", "access", "max_nodes", "quota", "priority",
           "normal", "pending", "reclaimed", "overdue", "in conflict", "drop", "restart", "verdict",
-          "candidates", "offered size", "offered end", "offered start", "offered deadline"]
+          "candidates", "offered size", "offered end", "offered start", "offered deadline",
+          *(f"told {event}" for event in ("starting", "ending", "overdue", "reclaiming",
+                                          "reclaimed", "withdrawn", "changed", "broken", "mended"))]
 
 
 def test_every_invariant_holds_where_features_meet(tmp_path):

@@ -18,11 +18,30 @@ bool approval_applies(const struct call *call, const struct pool *pool)
     return pool->row.rules.approval_above != NEVER && call->role != ROLE_ADMIN && !call->approved;
 }
 
+/* A contract or a series counts by its longest stretch. */
+static int64_t longest_of(const struct pool *pool, const struct terms *terms)
+{
+    struct span longest = terms_intermittent(terms)
+                              ? held_longest(ledger_held(pool, terms))
+                              : (struct span){.start = terms->start, .end = terms->end};
+    return length_between(longest.start, longest.end);
+}
+
+static bool is_long_extension(const struct call *call, const struct pool *pool,
+                              const struct terms *was, const struct terms *terms)
+{
+    int64_t longer = pool->row.rules.approval_longer;
+    return was && longer != NEVER && call->role != ROLE_ADMIN && !call->approved &&
+           longest_of(pool, terms) > MAX(longer, longest_of(pool, was));
+}
+
 bool approval_needed(const struct call *call, const struct pool *pool, const struct terms *was,
                      const struct terms *terms)
 {
     int64_t above = pool->row.rules.approval_above;
     int64_t now = call->moment.now;
+    if (is_long_extension(call, pool, was, terms))
+        return true;
     if (!approval_applies(call, pool) || !terms_booked(terms))
         return false;
     area to_come = area_during(pool, terms, now);
@@ -47,6 +66,8 @@ static const struct terms *approved_terms(const struct booking_part *part)
 
 bool part_needs_approval(const struct call *call, const struct booking_part *part)
 {
-    return approval_needed(call, part->pool, part->draft.replaces ? approved_terms(part) : NULL,
+    const struct promise *old = part->draft.replaces;
+    return (old && is_long_extension(call, part->pool, &old->terms, &part->draft.terms)) ||
+           approval_needed(call, part->pool, part->draft.replaces ? approved_terms(part) : NULL,
                            &part->draft.terms);
 }

@@ -86,34 +86,6 @@ GArray *call_unfinished(struct call *call, const struct id *id, const char *pool
     return NULL;
 }
 
-bool call_may_act(struct call *call, const char *project, enum kind kind)
-{
-    if (kind == KIND_OUTAGE && call->role != ROLE_ADMIN)
-        return failed(call->failure, FAILURE_DENIED,
-                      "only an admin may record or change an outage");
-    if (call->role != ROLE_MEMBER)
-        return true;
-    char *const *members = ledger_members(call->ledger, project, call->failure);
-    return members && (g_strv_contains((const char *const *)members, call->cause.user) ||
-                       failed(call->failure, FAILURE_DENIED, "%s is not a member of the project %s",
-                              quote(call->cause.user).text, quote(project).text));
-}
-
-static void note_project(const char *project, const char *user, void *projects)
-{
-    (void)user;
-    g_hash_table_add(projects, g_strdup(project));
-}
-
-GHashTable *call_projects(struct call *call)
-{
-    g_autoptr(GHashTable) projects = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    return store_each_membership(ledger_store(call->ledger), call->cause.user, note_project,
-                                 projects, call->failure)
-               ? g_steal_pointer(&projects)
-               : NULL;
-}
-
 int64_t call_headroom(const struct call *call, const struct pool *pool)
 {
     return call->role == ROLE_ADMIN ? 0 : pool->row.headroom;

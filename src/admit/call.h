@@ -19,6 +19,7 @@ struct call {
     struct moment moment;
     int64_t clock; /* the caller's time, which the moment's is ahead of if the last write was */
     enum role role;
+    const char *groups; /* that a trusted proxy says the user is in, with commas between; or NULL */
     bool force;
     bool dry_run;     /* so a handler must write nothing to the store itself */
     bool terse;       /* a refusal needs no offers */
@@ -51,10 +52,21 @@ GArray *call_lookup(struct call *call, const struct id *id, const char *pool);
 /* The same, but it fails if there are none. */
 GArray *call_unfinished(struct call *call, const struct id *id, const char *pool);
 
-/* Fails unless the caller may make or change such a promise. */
+/* membership.c: whether the caller's user is in a Unix group of this machine, or one that a proxy
+ * named. */
+bool call_is_in_group(const struct call *call, const char *group);
+
+/* Whether the project lists the caller's user, admits a group of theirs, or admits everyone. False
+ * too if the store fails. */
+bool call_is_member(struct call *call, const char *project);
+
+/* Fails unless the caller may change this promise of the project. */
+bool call_may_change(struct call *call, const char *project, const struct terms *terms);
+
+/* Fails unless the caller may act for the project, on promises of this kind. */
 bool call_may_act(struct call *call, const char *project, enum kind kind);
 
-/* The set of the projects that list the caller's user. The caller unrefs it. */
+/* The set of the projects that the caller's user is a member of. The caller unrefs it. */
 GHashTable *call_projects(struct call *call);
 
 /* How many of the pool's nodes are out of this caller's reach. */

@@ -32,7 +32,7 @@ struct policy_args {
     struct number owns, owns_cores, owns_gpus, window, max_nodes, max_gpus, max_duration,
         reservations_per_year;
     struct number public_share, approval_above, idle_after, rate, gpu_rate, charge;
-    struct number overdue_grace, max_booked;
+    struct number overdue_grace, max_booked, notice, approval_longer;
     struct number core_hours, gpu_hours, exempt, pending_change, state, by, per, csv;
     const char *normal_qos, *reason;
     json_t *quota, *unset, *jobs;
@@ -41,6 +41,17 @@ struct policy_args {
 /* The members of `quota`, and the items of `jobs`. */
 extern const struct field quota_fields[];
 extern const struct field job_fields[];
+
+struct people_args {
+    json_t *add, *remove, *leads;
+    struct number everyone, extend;
+};
+
+struct notice_args {
+    const char *subscription, *email, *webhook, *secret, *error, *node, *busy_gpus;
+    struct number revoke, busy, mails, webhooks, seq, count, test;
+    json_t *events;
+};
 
 struct server_args {
     const char *label, *token_id, *cursor;
@@ -86,6 +97,8 @@ struct args {
     json_t *pools, *needs;
     struct number asap, waitlist, preemptible, lend, lending;
     struct policy_args policy;
+    struct people_args people;
+    struct notice_args notice;
     struct server_args server;
     struct follow_args follow;
 };

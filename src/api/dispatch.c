@@ -52,6 +52,7 @@ bool dispatch_authorize(struct call *call, const struct operation *operation,
             return failed(call->failure, FAILURE_DENIED, "only an admin may act as another user");
         call->cause.via = call->cause.user;
         call->cause.user = envelope->as;
+        call->groups = NULL;
         call->role = ROLE_MEMBER;
     }
     if (envelope->unprivileged.value)

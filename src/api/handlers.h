@@ -24,7 +24,11 @@ handler run_show, run_list, run_log;
 handler run_pool_add, run_pool_set, run_pool_list, run_pool_remove;
 
 /* site.c */
-handler run_project_set, run_project_list, run_clock, run_clock_reset;
+handler run_clock, run_clock_reset;
+
+/* projects.c */
+handler run_project_set, run_project_list;
+void put_roster(json_t *object, const struct roster *roster);
 
 /* approval.c */
 handler run_approve, run_reject;

@@ -5,6 +5,7 @@
 #include "admit/what_fits.h"
 #include "api/declare.h"
 #include "api/handlers.h"
+#include "api/notices/notices.h"
 #include "api/paging.h"
 #include "contracts/contract.h"
 #include "policy/policy.h"
@@ -82,6 +83,10 @@
                  "a project's members may book the whole pool for so long in a year, or 'never' "  \
                  "for no limit (default: 30d)",                                                    \
                  .may_be_never = true),                                                            \
+        FIELD_IN(policy, approval_longer, DURATION,                                                \
+                 "an extension that makes a promise longer than this waits for an admin"),         \
+        FIELD_IN(policy, notice, DURATION,                                                         \
+                 "how long before a start, an end or reclaiming people are told (default: 1h)"),   \
         FIELD_IN(policy, idle_after, DURATION,                                                     \
                  "reclaim a reservation that has had no lease for so long"),                       \
         FIELD_IN(policy, rate, DECIMAL, "the cost of a core-hour from now on", .most = MILLION),   \
@@ -218,7 +223,8 @@ static const struct operation calendar_operations[] = {
                   "pin it to these nodes; with cores or slots and one node, that node's part"),
             PER_NODE, FIELD(add, HOSTS, "nodes to add to it"),
             FIELD(remove, HOSTS, "nodes to take from it"),
-            TIMES("its new start, if it has not started"), OCCURRENCE,
+            TIMES("its new start, if it has not started"),
+            FIELD_IN(people, extend, DURATION, "add so much to its end"), OCCURRENCE,
             FIELD(restore, FLAG, "admit again the occurrence that was skipped"), IF_REVISION,
             REPEAT, LISTS, CONTRACT(.required = false), GANG,
             QOS("a lease's QoS, or the one that a reservation is tied to"), EXEMPT),
@@ -308,12 +314,14 @@ static const struct operation calendar_operations[] = {
         .summary = "List promises",
         .example = "list d710 --project class",
         .arguments = {"pool"},
-        .fields = FIELDS(
-            FIELD(pool, NAME, "only this pool's"), FIELD(project, NAME, "only this project's"),
-            FIELD(name, NAME, "only those of this name"), FIELD(all, FLAG, "finished ones too"),
-            FIELD_IN(policy, state, CHOICE, "only those in this state",
-                     .choices = promise_state_names),
-            PAGE_FIELDS),
+        .fields = FIELDS(FIELD(pool, NAME, "only this pool's"),
+                         FIELD(project, NAME, "only this project's"),
+                         FIELD(name, NAME, "only those of this name"),
+                         FIELD(user, LABEL, "only those that this user made"),
+                         FIELD(all, FLAG, "finished ones too"),
+                         FIELD_IN(policy, state, CHOICE, "only those in this state",
+                                  .choices = promise_state_names),
+                         PAGE_FIELDS),
         .run = run_list,
     },
     {
@@ -400,10 +408,17 @@ static const struct operation calendar_operations[] = {
         .summary = "Say who may act for a project",
         .example = "project set class --members alice,bob",
         .arguments = {"project"},
-        .fields = FIELDS(FIELD(project, NAME, "the project", REQUIRED),
-                         FIELD(members, LABELS, "all of its users", REQUIRED)),
+        .fields =
+            FIELDS(FIELD(project, NAME, "the project", REQUIRED),
+                   FIELD(members, LABELS, "all of its users"),
+                   FIELD_IN(people, add, LABELS, "users to add to them"),
+                   FIELD_IN(people, remove, LABELS, "users to take from them"),
+                   FIELD_IN(people, leads, LABELS,
+                            "who may change its members, and promises that are not their own"),
+                   FIELD(groups, LABELS,
+                         "admit the users of these Unix groups, or of those that a proxy names"),
+                   FIELD_IN(people, everyone, FLAG, "admit all who can sign in")),
         .access = ACCESS_WRITE,
-        .for_admins = true,
         .run = run_project_set,
     },
     {
@@ -499,7 +514,8 @@ static const struct operation calendar_operations[] = {
 };
 
 static const struct operation *const families[] = {calendar_operations, policy_operations,
-                                                   server_operations, follow_operations};
+                                                   server_operations, notice_operations,
+                                                   follow_operations};
 
 const struct operation *operation_at(size_t index)
 {

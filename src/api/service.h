@@ -20,9 +20,10 @@ struct exchange {
 struct caller {
     char user[MAX_NAME_BYTES + 1]; /* empty until it is proved */
     bool admin;
-    char digest[65];  /* of the token that is to prove it, or empty */
-    GTimeZone *zone;  /* of their local times; borrowed, and NULL for the server's */
-    bool may_pretend; /* their requests may carry `now` */
+    const char *groups; /* as a trusted proxy gave them; borrowed, and may be NULL */
+    char digest[65];    /* of the token that is to prove it, or empty */
+    GTimeZone *zone;    /* of their local times; borrowed, and NULL for the server's */
+    bool may_pretend;   /* their requests may carry `now` */
 };
 
 /* Why a request has no reply yet. */

@@ -1,6 +1,7 @@
 /* What surrounds each request: who asks, the transaction, its key, and keeping or undoing it. */
 #include "api/session.h"
 
+#include "admit/repair/reminders.h"
 #include "api/dispatch.h"
 #include "api/handlers.h"
 #include "api/keys.h"
@@ -173,6 +174,8 @@ static json_t *run_write(const struct task *task)
     bool granted = call->failure->code == FAILURE_NONE;
     if (!reply || (!granted && !(task->key && call->failure->code == FAILURE_REFUSED)))
         return g_steal_pointer(&reply);
+    if (granted)
+        notices_after_request(call->ledger, &call->cause);
     if (optimistic && !validate(task, &first))
         return first;
     bool stored = (!granted || ledger_keep(call->ledger, task->pretended, call->failure)) &&
@@ -233,6 +236,7 @@ static bool identify(struct session *session, const struct request *request, str
     if (caller && *caller->digest && !prove(session, request, call->failure))
         return false;
     call->role = !caller || caller->admin ? ROLE_ADMIN : ROLE_MEMBER;
+    call->groups = caller ? caller->groups : NULL;
     call->cause.user = caller ? caller->user : g_get_user_name();
     return *call->cause.user || failed(call->failure, FAILURE_DENIED, "there are no credentials");
 }

@@ -30,6 +30,7 @@ cli_sources = files(
   'views/gantt.c',
   'views/log.c',
   'views/nodes.c',
+  'views/notices.c',
   'views/plan.c',
   'views/policy.c',
   'views/promises.c',

@@ -9,6 +9,10 @@
 #include "cli/includes.h"
 #include "client/client.h"
 
+enum {
+    NOTICES_SHOWN = 20
+};
+
 int open_input(const char *path, struct failure *failure)
 {
     int fd = g_str_equal(path, "-") ? dup(STDIN_FILENO) : open(path, O_RDONLY);
@@ -205,6 +209,11 @@ json_t *request_build(const struct invocation *invocation, struct failure *failu
             !set_field(request, field, option->value, failure))
             return NULL;
     }
+    /* A program that gives no place to start from learns where the end is; a person wants to read.
+     */
+    if (g_str_equal(invocation->command->name, "notices") && !json_object_get(request, "after") &&
+        !json_object_get(request, "last"))
+        put_number(request, "last", NOTICES_SHOWN);
     return lift_stages(request, invocation->command, failure) ? g_steal_pointer(&request) : NULL;
 }
 

@@ -148,3 +148,16 @@ GArray *contract_children(const struct terms *terms, int64_t now)
     g_array_set_clear_func(children, clear_child);
     return children;
 }
+
+GArray *contract_stretches(const struct details *details)
+{
+    GArray *runs = spans_new();
+    FOR_EACH (const struct wave, wave, details->contract.plan) {
+        struct span *last = runs->len ? &g_array_index(runs, struct span, runs->len - 1) : NULL;
+        if (last && wave->start <= last->end)
+            last->end = MAX(last->end, wave->end);
+        else
+            g_array_append_vals(runs, &(struct span){wave->start, wave->end, 0, wave->start}, 1);
+    }
+    return runs;
+}

@@ -62,4 +62,8 @@ struct child_reservation {
 /* The children for the waves that end after `now`. The caller unrefs the array. */
 GArray *contract_children(const struct terms *terms, int64_t now);
 
+/* The stretches in which some of its plan runs, as struct span with no count. The caller unrefs the
+ * array. */
+GArray *contract_stretches(const struct details *details);
+
 #endif

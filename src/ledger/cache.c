@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "ledger/journal.h"
+#include "store/tables/notices.h"
 #include "store/tables/policies.h"
 
 enum {
@@ -23,12 +24,9 @@ static void free_pool(void *pool)
     calendar_destroy(((struct pool *)pool)->loans);
     pool_row_unref(&((struct pool *)pool)->row);
     g_string_chunk_free(((struct pool *)pool)->users);
+    if (((struct pool *)pool)->told.states)
+        g_hash_table_unref(((struct pool *)pool)->told.states);
     g_free(pool);
-}
-
-static void free_members(void *members)
-{
-    g_strfreev(members);
 }
 
 static void free_details(void *details)
@@ -42,7 +40,7 @@ struct ledger *ledger_create(struct store *store, pool_advance *advance, pool_ha
     ledger->store = store;
     ledger->advance = advance;
     ledger->hand_on = hand_on;
-    ledger->members = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, free_members);
+    ledger->members = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, roster_free);
     ledger->policies = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
     ledger->pasts = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, past_free);
     ledger->surveyed = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
@@ -220,6 +218,7 @@ static void apply_logged(const struct log_row *entry, void *context)
     if (pool && pool->calendar) {
         cache_set_promise(pool, &entry->subject);
         pool->advanced = false;
+        pool->told.stored_until = MAX(pool->told.stored_until, entry->time);
     }
 }
 
@@ -319,7 +318,8 @@ bool ledger_load(struct ledger *ledger, struct pool *pool, struct failure *failu
         bool loaded =
             store_each_open_promise(ledger->store, pool->row.name, load_promise, pool, failure);
         calendar_finish_loading(pool->calendar);
-        if (!loaded)
+        if (!loaded || !store_read_told_until(ledger->store, pool->row.name,
+                                              &pool->told.stored_until, failure))
             return false;
     }
     /* What time does outlasts the request, and so is never cut short, in this pool or another. */

@@ -21,7 +21,7 @@ struct ledger {
     int64_t now;
     GTree *pools;           /* struct pool, by name; NULL when nothing is cached */
     int unloaded_pools;     /* how many have no calendar yet */
-    GHashTable *members;    /* by project, for those asked about */
+    GHashTable *members;    /* struct roster, by project, for those asked about */
     GHashTable *policies;   /* all of them, by "project/pool" */
     GHashTable *pasts;      /* the meter's, likewise, for those asked about */
     GHashTable *awaited;    /* the set of pools that may have pending requests; NULL until asked */

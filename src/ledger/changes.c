@@ -129,15 +129,29 @@ void ledger_remove_pool(struct ledger *ledger, struct pool *pool, const struct c
                 cause);
 }
 
+void ledger_put_roster(struct ledger *ledger, const char *project, struct roster *roster,
+                       const struct cause *cause)
+{
+    g_autofree char *detail = roster_text(roster);
+    struct log_row entry = {.cause = *cause, .subject.project = project, .detail = detail};
+    journal_add(ledger, EFFECT_MEMBERS, &entry)->roster_before =
+        roster_copy(g_hash_table_lookup(ledger->members, project));
+    g_hash_table_insert(ledger->members, g_strdup(project), roster);
+}
+
 void ledger_put_members(struct ledger *ledger, const char *project, char **users,
                         const struct cause *cause)
 {
-    g_autofree char *list = g_strjoinv(", ", users);
-    g_autofree char *detail = g_strconcat(*users ? "members " : "no members", list, NULL);
-    struct log_row entry = {.cause = *cause, .subject.project = project, .detail = detail};
-    journal_add(ledger, EFFECT_MEMBERS, &entry)->members_before =
-        g_strdupv(g_hash_table_lookup(ledger->members, project));
-    g_hash_table_insert(ledger->members, g_strdup(project), users);
+    const struct roster *old = g_hash_table_lookup(ledger->members, project);
+    g_autoptr(GStrvBuilder) leads = g_strv_builder_new();
+    for (char **lead = old->leads; *lead; lead++)
+        if (names_have(users, *lead))
+            g_strv_builder_add(leads, *lead);
+    struct roster *roster = g_new(struct roster, 1);
+    *roster =
+        (struct roster){NULL, g_strv_builder_end(leads), g_strdupv(old->groups), old->everyone};
+    roster->members = users;
+    ledger_put_roster(ledger, project, roster, cause);
 }
 
 void ledger_record_placement(struct ledger *ledger, struct pool *pool,

@@ -4,7 +4,9 @@
 
 #include "base/text.h"
 #include "store/tables/meter.h"
+#include "store/tables/notices.h"
 #include "store/tables/policies.h"
+#include "store/tables/rosters.h"
 
 enum {
     WORK_AN_EFFECT = 200,
@@ -67,6 +69,7 @@ struct effect *journal_add_promise(struct ledger *ledger, struct pool *pool,
         entry.subject.ended_by = cause->user;
     struct effect *effect = journal_add(ledger, EFFECT_PROMISE, &entry);
     effect->pool = pool;
+    effect->notice_period = pool->row.rules.notice;
     effect->node = effect->was_node = pool_node(&pool->row);
     details_ref(entry.subject.terms.details);
     details_ref(entry.was.details);
@@ -82,9 +85,10 @@ void effect_free(void *item)
     }
     details_unref(effect->entry.subject.terms.details);
     details_unref(effect->entry.was.details);
+    g_free(effect->notice);
     g_free(effect->pool_change);
     g_free(effect->policy_change);
-    g_strfreev(effect->members_before);
+    roster_free(effect->roster_before);
     g_free(effect);
 }
 
@@ -121,7 +125,10 @@ static void undo(struct ledger *ledger, struct effect *effect)
         break;
     case EFFECT_MEMBERS:
         g_hash_table_insert(ledger->members, g_strdup(effect->entry.subject.project),
-                            g_steal_pointer(&effect->members_before));
+                            g_steal_pointer(&effect->roster_before));
+        break;
+    case EFFECT_NOTICE:
+        effect->pool->advanced &= !is_time_passing(effect);
         break;
     case EFFECT_CLOCK:
         break;
@@ -202,11 +209,14 @@ static bool store_subject(struct ledger *ledger, const struct effect *effect,
         return (effect->policy_change->exists ? store_write_policy : store_remove_policy)(
             ledger->store, &effect->policy_change->after, failure);
     case EFFECT_MEMBERS:
-        return store_write_members(ledger->store, entry->subject.project,
-                                   g_hash_table_lookup(ledger->members, entry->subject.project),
-                                   failure);
+        return store_write_roster(ledger->store, entry->subject.project,
+                                  g_hash_table_lookup(ledger->members, entry->subject.project),
+                                  failure);
     case EFFECT_CLOCK:
-        return store_rewind_meter(ledger->store, entry->time, failure);
+        return store_rewind_meter(ledger->store, entry->time, failure) &&
+               store_rewind_notices(ledger->store, entry->time, failure);
+    case EFFECT_NOTICE:
+        break;
     }
     return true;
 }
@@ -224,11 +234,15 @@ bool ledger_keep(struct ledger *ledger, bool pretended, struct failure *failure)
     ledger->site_changed = true;
     for (guint i = 0; i < ledger->journal->len; i++) {
         struct effect *effect = ledger->journal->pdata[i];
+        if (effect->type == EFFECT_NOTICE)
+            continue;
         effect->entry.seq = ++site->last_seq;
         if (!store_subject(ledger, effect, failure) ||
             !store_append_log(ledger->store, &effect->entry, failure))
             return false;
     }
+    if (!notices_store(ledger, pretended, failure))
+        return false;
     g_ptr_array_set_size(ledger->journal, 0);
     ledger->settled = ledger->tiered = 0;
     return true;

@@ -11,6 +11,7 @@ enum effect_type {
     EFFECT_POLICY,
     EFFECT_MEMBERS,
     EFFECT_CLOCK,
+    EFFECT_NOTICE, /* changes nothing, and is not logged */
 };
 
 struct pool_change {
@@ -30,9 +31,11 @@ struct effect {
     struct pool *pool;           /* for a promise or a pool */
     struct shape node, was_node; /* for a promise: of its pool, after it and before */
     bool took_serial;
+    int64_t notice_period;               /* the pool's, for a promise */
+    struct notice *notice;               /* owned */
     struct policy_change *policy_change; /* owned */
     struct pool_change *pool_change;     /* owned */
-    char **members_before;               /* owned */
+    struct roster *roster_before;        /* owned */
     char text[];
 };
 
@@ -50,5 +53,8 @@ void effect_free(void *item);
 /* meter.c: stores what an effect on a promise does to the past. */
 bool meter_store_effect(struct ledger *ledger, const struct effect *effect,
                         struct failure *failure);
+
+/* notices.c: stores the journal's notices, once its effects have their seqs. */
+bool notices_store(struct ledger *ledger, bool pretended, struct failure *failure);
 
 #endif

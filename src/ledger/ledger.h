@@ -13,10 +13,19 @@
 #ifndef EARMARK_LEDGER_LEDGER_H
 #define EARMARK_LEDGER_LEDGER_H
 
+#include "model/roster.h"
 #include "place/place.h"
 #include "store/store.h"
 
 struct ledger;
+
+/* How far a pool's notices have come. See admit/repair/reminders.c. */
+struct told {
+    int64_t stored_until; /* the store has all that time brought up to then, */
+    int64_t until;        /* and with the journal, up to then */
+    GHashTable *states;   /* what the last review found, or NULL for nothing */
+    bool reviewed;        /* there has been one that still holds */
+};
 
 struct pool {
     struct pool_row row;
@@ -24,8 +33,9 @@ struct pool {
     /* The promises that are not firm. Each is NULL until it has had one. */
     struct calendar *waiting, *loans;
     bool exists;
-    bool advanced;             /* all that fell due by the calendar's now has been done */
-    int64_t loaded_for;        /* the last request that may depend on all of it */
+    bool advanced;      /* all that fell due by the calendar's now has been done */
+    int64_t loaded_for; /* the last request that may depend on all of it */
+    struct told told;
     GStringChunk *users;       /* those of its promises, each once */
     int64_t seen_at, seen_for; /* when its follower last saw the cluster, as read in that request */
 };
@@ -136,10 +146,14 @@ bool ledger_each_pending(struct ledger *ledger, const struct row_filter *filter,
 /* Visits each change to a promise that is not stored yet, oldest first. */
 void ledger_each_unstored(const struct ledger *ledger, promise_visitor *visit, void *context);
 
-/* The project's members, NULL-terminated and sorted. */
+/* NULL on failure. */
+const struct roster *ledger_roster(struct ledger *ledger, const char *project,
+                                   struct failure *failure);
+
+/* The members that it lists by name. */
 char *const *ledger_members(struct ledger *ledger, const char *project, struct failure *failure);
 
-/* The projects that have members, sorted. The caller unrefs the array. */
+/* The projects that anyone may act for, sorted. The caller unrefs the array. */
 GPtrArray *ledger_projects(struct ledger *ledger, struct failure *failure);
 
 /* The changes. None can fail, and none is checked: admission is the caller's. A pool that is
@@ -152,7 +166,11 @@ struct pool *ledger_put_pool(struct ledger *ledger, const struct pool_row *row,
 /* The pool must have no unfinished promises. */
 void ledger_remove_pool(struct ledger *ledger, struct pool *pool, const struct cause *cause);
 
-/* Takes over `users`, which is sorted and has no repeats. Call ledger_members() first. */
+/* Takes over the roster. Call ledger_roster() first. */
+void ledger_put_roster(struct ledger *ledger, const char *project, struct roster *roster,
+                       const struct cause *cause);
+
+/* The same for its members alone, of whom those who were leads stay so. */
 void ledger_put_members(struct ledger *ledger, const char *project, char **users,
                         const struct cause *cause);
 

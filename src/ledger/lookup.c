@@ -3,6 +3,7 @@
 
 #include "base/text.h"
 #include "ledger/journal.h"
+#include "store/tables/rosters.h"
 
 struct promise_row promise_row_of(struct promise_ref part)
 {
@@ -184,35 +185,26 @@ bool ledger_each_pending(struct ledger *ledger, const struct row_filter *filter,
         (struct closed_filter){.visit = visit, .context = context, .only_pending = true}, failure);
 }
 
-static void note_user(const char *project, const char *user, void *users)
+const struct roster *ledger_roster(struct ledger *ledger, const char *project,
+                                   struct failure *failure)
 {
-    (void)project;
-    g_strv_builder_add(users, user);
+    struct roster *roster = g_hash_table_lookup(ledger->members, project);
+    if (!roster && (roster = store_read_roster(ledger->store, project, failure)))
+        g_hash_table_insert(ledger->members, g_strdup(project), roster);
+    return roster;
 }
 
 char *const *ledger_members(struct ledger *ledger, const char *project, struct failure *failure)
 {
-    char **members = g_hash_table_lookup(ledger->members, project);
-    if (members)
-        return members;
-    g_autoptr(GStrvBuilder) users = g_strv_builder_new();
-    if (!store_each_member(ledger->store, project, note_user, users, failure))
-        return NULL;
-    members = g_strv_builder_end(users);
-    g_hash_table_insert(ledger->members, g_strdup(project), members);
-    return members;
-}
-
-static void note_project(const char *project, const char *user, void *names)
-{
-    (void)user;
-    g_hash_table_add(names, g_strdup(project));
+    const struct roster *roster = ledger_roster(ledger, project, failure);
+    return roster ? roster->members : NULL;
 }
 
 GPtrArray *ledger_projects(struct ledger *ledger, struct failure *failure)
 {
     g_autoptr(GHashTable) stored = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    if (!store_each_member(ledger->store, NULL, note_project, stored, failure))
+    if (!store_find_projects_of(ledger->store, NULL, stored, failure) ||
+        !store_find_projects_with_groups(ledger->store, stored, failure))
         return NULL;
     GHashTableIter next;
     void *project = NULL;
@@ -221,10 +213,10 @@ GPtrArray *ledger_projects(struct ledger *ledger, struct failure *failure)
             return NULL;
 
     GPtrArray *projects = g_ptr_array_new();
-    void *members = NULL;
+    void *roster = NULL;
     g_hash_table_iter_init(&next, ledger->members);
-    while (g_hash_table_iter_next(&next, &project, &members))
-        if (*(char **)members)
+    while (g_hash_table_iter_next(&next, &project, &roster))
+        if (!roster_is_empty(roster))
             g_ptr_array_add(projects, project);
     text_sort(projects);
     return projects;

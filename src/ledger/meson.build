@@ -4,6 +4,7 @@ ledger_sources = files(
   'journal.c',
   'lookup.c',
   'meter.c',
+  'notices.c',
   'optimistic.c',
   'partitions.c',
   'policies.c',

@@ -48,6 +48,8 @@ static GHashTable *footprints_of(const struct ledger *ledger)
     for (guint i = 0; i < ledger->journal->len; i++) {
         const struct effect *effect = ledger->journal->pdata[i];
         const struct promise_row *row = &effect->entry.subject;
+        if (effect->type == EFFECT_NOTICE)
+            continue;
         struct write_extent *footprint = g_hash_table_lookup(footprints, effect->pool);
         if (!footprint) {
             footprint = g_new(struct write_extent, 1);
@@ -98,9 +100,11 @@ static void review_entry(const struct log_row *entry, void *context)
 
 static bool changes_only_promises(const struct ledger *ledger)
 {
-    for (guint i = 0; i < ledger->journal->len; i++)
-        if (((struct effect *)ledger->journal->pdata[i])->type != EFFECT_PROMISE)
+    for (guint i = 0; i < ledger->journal->len; i++) {
+        enum effect_type type = ((struct effect *)ledger->journal->pdata[i])->type;
+        if (type != EFFECT_PROMISE && type != EFFECT_NOTICE)
             return false;
+    }
     return true;
 }
 
@@ -135,6 +139,12 @@ static bool prepare_retry(struct ledger *ledger, struct optimistic *optimistic,
                           const struct site_row *site, int64_t serials, struct failure *failure)
 {
     optimistic->stale = true;
+    /* What was reviewed for notices is undone too. */
+    for (guint i = 0; i < ledger->journal->len; i++) {
+        struct pool *pool = ((struct effect *)ledger->journal->pdata[i])->pool;
+        if (pool)
+            pool->advanced = false;
+    }
     ledger_undo_to(ledger, 0);
     if (!cache_update(ledger, site, failure))
         return false;

@@ -58,9 +58,12 @@ static void describe_rules(GString *detail, struct pool_rules before, struct poo
     describe_rule(detail, "public_share", before.public_share, after.public_share, decimal_text);
     describe_rule(detail, "approval_above", before.approval_above, after.approval_above,
                   decimal_text);
+    describe_rule(detail, "approval_longer", before.approval_longer, after.approval_longer,
+                  duration_text);
     describe_rule(detail, "idle_after", before.idle_after, after.idle_after, duration_text);
     describe_rule(detail, "overdue_grace", before.overdue_grace, after.overdue_grace,
                   duration_text);
+    describe_rule(detail, "notice", before.notice, after.notice, duration_text);
     describe_rule(detail, "max_booked", before.max_booked, after.max_booked, duration_text);
     describe_rule(detail, "rate", before.tariff.rate, after.tariff.rate, decimal_text);
     describe_rule(detail, "gpu_rate", before.tariff.gpu_rate, after.tariff.gpu_rate, decimal_text);

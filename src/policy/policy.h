@@ -38,18 +38,22 @@ struct tariff {
 };
 
 struct pool_rules {
-    int64_t public_share;   /* in millionths */
-    int64_t approval_above; /* in millionths of a core-hour, or NEVER */
-    int64_t idle_after;     /* or NEVER */
-    int64_t idle_since;     /* when that was last changed */
-    int64_t overdue_grace;  /* how long from now an overdue lease is taken to stay */
-    int64_t max_booked;     /* in seconds of the whole pool, or NEVER */
+    int64_t public_share;    /* in millionths */
+    int64_t approval_above;  /* in millionths of a core-hour, or NEVER */
+    int64_t idle_after;      /* or NEVER */
+    int64_t idle_since;      /* when that was last changed */
+    int64_t overdue_grace;   /* how long from now an overdue lease is taken to stay */
+    int64_t approval_longer; /* or NEVER */
+    int64_t notice;          /* how long before something happens people are told */
+    int64_t max_booked;      /* in seconds of the whole pool, or NEVER */
     struct tariff tariff;
 };
 
 #define NO_POOL_RULES                                                                              \
     ((struct pool_rules){.approval_above = NEVER,                                                  \
                          .idle_after = NEVER,                                                      \
+                         .notice = 3600,                                                           \
+                         .approval_longer = NEVER,                                                 \
                          .overdue_grace = HOUR,                                                    \
                          .max_booked = 30 * DAY})
 

@@ -39,6 +39,8 @@ bool trust_init(struct trust *trust, const struct server_settings *settings,
                             g_array_new(FALSE, FALSE, sizeof(uid_t))};
     if (settings->proxy_header && json_array_size(settings->proxy) == 0)
         return invalid(failure, "--proxy-header needs --proxy, to say whose word to take");
+    if (settings->proxy_groups_header && json_array_size(settings->proxy) == 0)
+        return invalid(failure, "--proxy-groups-header needs --proxy, to say whose word to take");
     for (size_t i = 0; i < json_array_size(settings->proxy); i++)
         if (!add_proxy(trust, json_string_value(json_array_get(settings->proxy, i)), failure))
             return false;
@@ -139,14 +141,22 @@ static enum MHD_Result count_header(void *context, enum MHD_ValueKind kind, cons
 }
 
 /* A proxy that adds its header, and leaves the client's own, must not let the client choose. */
+static bool read_proxys_header(struct http_request *http, const char *name, const char **value)
+{
+    struct header_count tally = {name, 0};
+    mhd.get_connection_values(http->handle, MHD_HEADER_KIND, count_header, &tally);
+    *value = http_header(http, name);
+    return tally.count <= 1 || http_reject(http, MHD_HTTP_UNAUTHORIZED, "%s is given twice", name);
+}
+
 static bool take_proxys_word(const struct trust *trust, struct http_request *http)
 {
     const char *header = trust->settings->proxy_header;
-    struct header_count tally = {header ? header : USUAL_PROXY_HEADER, 0};
-    mhd.get_connection_values(http->handle, MHD_HEADER_KIND, count_header, &tally);
-    if (tally.count > 1)
-        return http_reject(http, MHD_HTTP_UNAUTHORIZED, "%s is given twice", tally.name);
-    const char *user = http_header(http, tally.name);
+    const char *groups_header = trust->settings->proxy_groups_header;
+    const char *user = NULL;
+    if (!read_proxys_header(http, header ? header : USUAL_PROXY_HEADER, &user) ||
+        (groups_header && !read_proxys_header(http, groups_header, &http->caller.groups)))
+        return false;
     http->by_proxy = true;
     return !user || !*user || take_name(trust, http, user);
 }

@@ -1,4 +1,7 @@
 server_sources = files(
+  'delivery/message.c',
+  'delivery/notifier.c',
+  'delivery/transport.c',
   'http/access_log.c',
   'http/callbacks.c',
   'http/connections.c',
@@ -9,6 +12,7 @@ server_sources = files(
   'http/suspend.c',
   'identity.c',
   'routes/api.c',
+  'routes/calendar.c',
   'routes/metrics.c',
   'routes/openapi.c',
   'routes/portal.c',

@@ -9,6 +9,9 @@
  * False if the path is not one. */
 bool portal_route(struct http_request *http);
 
+/* The same for a calendar, whose address is its credential. */
+bool calendar_route(struct http_request *http);
+
 /* Answers every request whose path starts with /ws/ or is /cluster. Wrong credentials, requests
  * from other sites' pages and bodies that are not application/json have been turned away already.
  */

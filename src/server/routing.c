@@ -44,6 +44,8 @@ static bool answer_public(struct http_request *http)
         health_route(http);
     } else if (g_str_equal(http->method, "GET") && portal_route(http)) {
         http->route = "portal";
+    } else if (g_str_equal(http->method, "GET") && calendar_route(http)) {
+        http->route = "calendar";
     }
     return http->response != NULL;
 }

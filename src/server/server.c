@@ -5,6 +5,7 @@
 
 #include "base/ranges.h"
 #include "base/text.h"
+#include "server/delivery/notifier.h"
 #include "server/http/listener.h"
 
 static bool read_pem(const char *option, const char *path, const char *kind, char **text,
@@ -56,7 +57,8 @@ static bool start(struct server *server, const struct server_settings *settings,
         return false;
     if (settings->now && !settings->test_clock.value)
         return invalid(failure, "now: a server takes it only with --test-clock");
-    if (!add_listeners(server, settings->listen, failure))
+    server->notifier = notifier_create(settings, failure);
+    if (!server->notifier || !add_listeners(server, settings->listen, failure))
         return false;
     server->dispatcher = dispatcher_create(settings->database, settings->now, created, failure);
     if (!server->dispatcher)
@@ -64,6 +66,7 @@ static bool start(struct server *server, const struct server_settings *settings,
     FOR_EACH (struct listener, listener, server->listeners)
         if (!listener_open(listener, server, failure))
             return false;
+    notifier_start(server->notifier, server->dispatcher);
     return true;
 }
 
@@ -106,6 +109,7 @@ void server_stop(struct server *server)
     suspensions_close(server->suspensions);
     FOR_EACH (struct listener, listener, server->listeners)
         listener_close(listener);
+    notifier_destroy(server->notifier);
     dispatcher_destroy(server->dispatcher);
     access_log_destroy(server->log);
     suspensions_destroy(server->suspensions);

@@ -12,8 +12,10 @@
 struct server_settings {
     const char *database, *now;
     json_t *listen, *proxy, *admins;
-    const char *tls_cert, *tls_key, *munge_socket, *proxy_header, *yarn_project;
-    struct number munge, yarn_trust_user_name, test_clock;
+    const char *tls_cert, *tls_key, *munge_socket, *proxy_header, *proxy_groups_header,
+        *yarn_project;
+    const char *smtp, *smtp_from, *smtp_user, *smtp_password_file, *smtp_ca;
+    struct number munge, yarn_trust_user_name, test_clock, smtp_plain;
 };
 
 struct server;

@@ -142,7 +142,36 @@ static const char format_5[] =
     "  ON CONFLICT (pool, since_at) DO UPDATE SET charge = 0;"
     "ALTER TABLE follower ADD COLUMN seen_at INTEGER NOT NULL DEFAULT 0;"
     "ALTER TABLE follower ADD COLUMN members TEXT;"
-    "UPDATE follower SET seen_at = expires_at - 60;";
+    "UPDATE follower SET seen_at = expires_at - 60;"
+
+    "ALTER TABLE pool ADD COLUMN notice INTEGER NOT NULL DEFAULT 3600;"
+    "CREATE TABLE notice ("
+    "  at INTEGER NOT NULL, log_seq INTEGER NOT NULL, event TEXT NOT NULL,"
+    "  serial INTEGER NOT NULL, aspect INTEGER NOT NULL, pool TEXT NOT NULL,"
+    "  project TEXT NOT NULL, name TEXT NOT NULL, kind INTEGER NOT NULL,"
+    "  start_at INTEGER NOT NULL, end_at INTEGER NOT NULL, actor TEXT, why TEXT,"
+    "  user_name TEXT,"
+    "  PRIMARY KEY (at, log_seq, event, serial)) WITHOUT ROWID;"
+    "CREATE TABLE told (pool TEXT NOT NULL PRIMARY KEY, until_at INTEGER NOT NULL);"
+    "INSERT INTO told SELECT DISTINCT name, clock FROM pool, site;"
+
+    "ALTER TABLE pool ADD COLUMN approval_longer INTEGER NOT NULL DEFAULT 9223372036854775807;"
+
+    "ALTER TABLE member ADD COLUMN is_lead INTEGER NOT NULL DEFAULT 0;"
+    "CREATE TABLE member_group ("
+    "  project TEXT NOT NULL, group_name TEXT NOT NULL,"
+    "  PRIMARY KEY (project, group_name)) WITHOUT ROWID;"
+
+    "CREATE TABLE subscription ("
+    "  id TEXT NOT NULL PRIMARY KEY, user_name TEXT, project TEXT, email TEXT, webhook TEXT,"
+    "  secret TEXT, zone TEXT NOT NULL, events TEXT, error TEXT, admin INTEGER NOT NULL,"
+    "  sent_seq INTEGER NOT NULL, sent_at INTEGER NOT NULL, test_wanted INTEGER NOT NULL,"
+    "  next_try INTEGER NOT NULL, failures INTEGER NOT NULL, failing_since INTEGER NOT NULL,"
+    "  dropped INTEGER NOT NULL);"
+    "CREATE TABLE idle_run ("
+    "  serial INTEGER NOT NULL, node INTEGER NOT NULL, since_at INTEGER NOT NULL,"
+    "  seen_at INTEGER NOT NULL, due_at INTEGER NOT NULL,"
+    "  PRIMARY KEY (serial, node)) WITHOUT ROWID;";
 
 static const char *const steps[] = {format_4, format_5};
 

@@ -56,20 +56,6 @@ bool store_write_pool(struct store *store, const struct pool_row *pool, int64_t 
                       struct failure *failure);
 bool store_remove_pool(struct store *store, const char *name, int64_t now, struct failure *failure);
 
-typedef void member_visitor(const char *project, const char *user, void *context);
-
-/* Visits the members of one project or, given NULL, of all, in order of project and user. */
-bool store_each_member(struct store *store, const char *project, member_visitor *visit,
-                       void *context, struct failure *failure);
-
-/* Visits the projects that list the user. */
-bool store_each_membership(struct store *store, const char *user, member_visitor *visit,
-                           void *context, struct failure *failure);
-
-/* Replaces the project's members with the NULL-terminated `users`. */
-bool store_write_members(struct store *store, const char *project, char *const *users,
-                         struct failure *failure);
-
 typedef void promise_visitor(const struct promise_row *promise, void *context);
 
 /* Visits the pool's promises whose outcome is open. Finished ones add nothing to the cost. */

@@ -125,6 +125,14 @@ PRESENT = [
     request("reserve", "astro/kept", pool="spot", nodes=1, end=at(8), lend=False),
     request("lease", "bio/soon", pool="spot", nodes=2, start=at(5), duration="1d", asap=True),
     request("reserve", "bio/queued", pool="spot", nodes=2, start=at(6), end=at(7), waitlist=True),
+    request("project.set", project="open", leads=["bo"], groups=["staff"], everyone=True),
+    request("notify.add", project="bio", webhook="https://chat.example.org/hooks/x",
+            events=["awaits_approval", "broken"]),
+    request("notify.add", user="bo", email="bo@example.org"),
+    request("pool.add", pool="gpu", nodes="h[1-2]", gpus=2, idle_after="30m", approval_longer="7d"),
+    request("lease", "bio/idle", pool="gpu", on="h2", duration="1d"),
+    request("checkin", pool="gpu", node="h2", busy_gpus="none"),
+    request("pool.set", pool="bed", notice="2h"),
     request("follower.claim", cluster="tiny", follower="head:1", metered=at(4)),
     request("follower.pool", pool="hpc", whole_nodes_for=["gpus", "memory"],
             max_memory_per_core="2G", partitions=[{"name": "batch", "max_time": "2d"}]),
@@ -138,6 +146,7 @@ QUESTIONS = [
     request("list", all=True), request("conflicts"), request("shares"), request("clock"),
     request("usage", start=at(1), by="promise"), request("usage", start=at(1), by="user"),
     request("report", project="astro"), request("token.list", all=True),
+    request("notices", project="chem", after=0),
     request("log", id="bio/grown"), request("nodes", pool="lab"),
     request("show", "class/weekly", start=at(1), end="2027-05-01"),
     *(request("forecast", pool=pool, unit="cores", end="2027-08-01") for pool in POOLS),
@@ -178,6 +187,10 @@ def main(program):
     with tempfile.TemporaryDirectory() as folder:
         first, restored = f"{folder}/first.db", f"{folder}/restored.db"
         run(program, first, "batch", lines=SITE + PAST + PRESENT)
+        with closing(sqlite3.connect(first)) as db, db:  # as a day of failing deliveries leaves it
+            db.execute("UPDATE subscription SET sent_at = 1700000000, test_wanted = 1, dropped = 2,"
+                       " next_try = 1700090000, failures = 3, failing_since = 1700086400,"
+                       " error = 'the receiver answered 503' WHERE webhook IS NOT NULL")
         run(program, restored, "restore", first)
         sample = sample_for(first)
         run(program, restored, "backup", sample, "--force")

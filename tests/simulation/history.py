@@ -10,6 +10,7 @@ from placement_model import hostlist, hosts
 
 from .draw import MEMBERS, Draw
 from .limits import Meter
+from .notices import Listener, questions
 from .states import check_state, check_usage
 from .steps import check_requests, check_time_passing
 from .verdicts import check_refusal
@@ -71,6 +72,7 @@ class History:
         self.meter, self.holders, self.last_use, self.past_usage = Meter(), {}, {}, []
         self.seen, self.transcript = Counter(), []
         self.site, self.view = self.sites[0], None
+        self.listener = Listener()
 
     def __enter__(self):
         for project, members in MEMBERS.items():
@@ -109,7 +111,7 @@ class History:
     def assert_unchanged(self, site, fault):
         assert_alike(self.view.replies, self.send(site, *self.view.questions), fault)
 
-    def check_view(self, before):
+    def check_view(self, before, request=None):
         view = self.view
         end, past = self.random.choice(self.past_usage)
         verified, usage, past_again, *checks = self.ask(
@@ -121,6 +123,8 @@ class History:
         check_usage(usage, self.meter)
         assert past_again.get("rows") == past, "the past has changed"
         assert not verified["disagreements"], verified["disagreements"]
+        self.seen.update(f"told {event}"
+                         for event in self.listener.check(self.ask, before, view, request))
         self.meter.note_starts(view)
         self.seen["in conflict"] += bool(view.troubled)
         self.seen["overdue"] += any(map(view.has_overdue, view.pools))
@@ -137,6 +141,8 @@ class History:
             self.assert_unchanged(self.twin, "a restarted process answers otherwise")
             records = {"op": "list", "all": True}, ITEMISED
             assert_alike(self.ask(*records), self.send(self.twin, *records), "it has another past")
+            for site in self.twin, self.site:
+                self.listener.check_whole(self.send(site, *questions()))
             self.seen["restart"] += 1
 
     def take_offers(self, request, refusal):
@@ -171,7 +177,7 @@ class History:
             assert was == is_, "a request that waits changed something"
             self.seen["pending"] += 1
         check_requests(requests, before, self.view, self.meter, MEMBERS)
-        self.check_view(before)
+        self.check_view(before, request)
         self.seen["replanned"] += any(
             p.windows and p.id != request.get("id") and p.key in before.promises
             and p.windows != before.promises[p.key].windows for p in self.view.promises.values())

@@ -1,14 +1,7 @@
 /* Who may lease in a reservation. */
-#include <grp.h>
-#include <pwd.h>
-
 #include "admit/draft/draft.h"
 #include "base/text.h"
 #include "ledger/policies.h"
-
-enum {
-    RECORD_BYTES = 1 << 20 /* for a user's or a group's entry */
-};
 
 enum access_list {
     LIST_USERS,
@@ -30,27 +23,9 @@ static char **names_in(const struct terms *terms, enum access_list list)
     return g_strsplit(texts[list] ? texts[list] : "", "\n", 0);
 }
 
-static bool is_in_group(const char *user, const char *name)
-{
-    g_autofree char *buffer = g_malloc(RECORD_BYTES);
-    struct group group;
-    struct group *found_group = NULL;
-    if (getgrnam_r(name, &group, buffer, RECORD_BYTES, &found_group) != 0 || !found_group)
-        return false;
-    if (g_strv_contains((const char *const *)group.gr_mem, user))
-        return true;
-    struct passwd account;
-    struct passwd *found_user = NULL;
-    return getpwnam_r(user, &account, buffer, RECORD_BYTES, &found_user) == 0 && found_user &&
-           account.pw_gid == group.gr_gid;
-}
-
 static bool is_member(struct call *call, const char *project)
 {
-    char *const *members =
-        call->role == ROLE_MEMBER ? ledger_members(call->ledger, project, call->failure) : NULL;
-    return call->role != ROLE_MEMBER ||
-           (members && g_strv_contains((const char *const *)members, call->cause.user));
+    return call->role != ROLE_MEMBER || call_is_member(call, project);
 }
 
 /* An admin or a back end vouches for its user, whom earmark doesn't know. Its project is known. */
@@ -61,8 +36,7 @@ static bool matches(struct call *call, enum access_list list, const char *name, 
         return call->role == ROLE_MEMBER ? is_member(call, name) : g_str_equal(name, project);
     if (call->role != ROLE_MEMBER)
         return !denial;
-    return list == LIST_USERS ? g_str_equal(name, call->cause.user)
-                              : is_in_group(call->cause.user, name);
+    return list == LIST_USERS ? g_str_equal(name, call->cause.user) : call_is_in_group(call, name);
 }
 
 /* Any one match lets the caller in, unless a denial matches. With only denials, all others are in.
@@ -133,14 +107,6 @@ bool access_read_lists(struct call *call, const struct change_request *request,
             details_set_text(lists[i], *given ? given : NULL);
     }
     return admits_anybody(terms) || refuse(call, verdict, REFUSAL_OPEN_TO_NOBODY, part->pool);
-}
-
-bool access_group_is_unknown(const char *name)
-{
-    g_autofree char *buffer = g_malloc(RECORD_BYTES);
-    struct group group;
-    struct group *found = NULL;
-    return getgrnam_r(name, &group, buffer, RECORD_BYTES, &found) == 0 && !found;
 }
 
 static const struct promise *reservation_named(struct call *call, const struct pool *pool,

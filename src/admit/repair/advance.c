@@ -1,6 +1,7 @@
 /* Bringing a pool up to now. */
 #include "admit/repair/loans.h"
 #include "admit/repair/private.h"
+#include "admit/repair/reminders.h"
 #include "ledger/policies.h"
 
 struct expiry {
@@ -34,7 +35,7 @@ static void cancel_waiting(struct ledger *ledger, struct pool *pool, int64_t tim
     calendar_set_now(pool->waiting, time, NULL, NULL);
 }
 
-static void set_time(struct ledger *ledger, struct pool *pool, int64_t time)
+static void set_clock(struct ledger *ledger, struct pool *pool, int64_t time)
 {
     ledger->now = time;
     if (pool->waiting)
@@ -46,6 +47,11 @@ static void set_time(struct ledger *ledger, struct pool *pool, int64_t time)
     for (size_t i = ledger_mark(ledger); i-- > mark;)
         reclaim_note_use(ledger, pool, &((struct effect *)ledger->journal->pdata[i])->entry.subject,
                          &(struct cause){0});
+}
+
+static void set_time(struct ledger *ledger, struct pool *pool, int64_t time)
+{
+    reminders_pass_time(ledger, pool, time, set_clock);
 }
 
 /* The latest instant, up to `now`, at which the pool is known to have been in order. */
@@ -184,6 +190,7 @@ static void pass_time(struct ledger *ledger, struct pool *pool, int64_t now)
 
 void advance_pool_to(struct ledger *ledger, struct pool *pool, int64_t time)
 {
+    reminders_resume(ledger, pool, time);
     if (needs_watching(pool->calendar, time) || pool_has_loans(pool))
         pass_time(ledger, pool, time);
     set_time(ledger, pool, time);
@@ -238,5 +245,7 @@ void advance_pool(struct ledger *ledger, struct pool *pool)
     for (guint i = 0; i < pools->len; i++)
         if (calendar_has(((struct pool *)pools->pdata[i])->calendar, GROUP_SERIES))
             series_renew(ledger, pools->pdata[i]);
+    for (guint i = 0; i < pools->len; i++)
+        reminders_review(ledger, pools->pdata[i]);
     ledger->lockstep = LOCKSTEP_OFF;
 }

@@ -82,9 +82,12 @@ bool clock_reset(struct ledger *ledger, int64_t now, const struct cause *cause,
                                              instant_utc(now).text);
     journal_add(ledger, EFFECT_CLOCK, &(struct log_row){.cause = *cause, .detail = detail.text});
     g_autoptr(GPtrArray) pools = ledger_pools(ledger);
-    for (guint i = 0; i < pools->len; i++)
-        if (!ledger_load(ledger, pools->pdata[i], failure))
+    for (guint i = 0; i < pools->len; i++) {
+        struct pool *pool = pools->pdata[i];
+        if (!ledger_load(ledger, pool, failure))
             return false;
+        pool->told.stored_until = MIN(pool->told.stored_until, now);
+    }
     if (!store_each_promise_expired_after(ledger->store, now, revive,
                                           &(struct revival){ledger, cause, on_revival, context},
                                           failure))

@@ -229,7 +229,7 @@ void tiers_promote(struct ledger *ledger, size_t mark)
     g_autoptr(GArray) updates = updates_new();
     for (size_t i = mark; i < ledger->journal->len; i++) {
         struct effect *effect = ledger->journal->pdata[i];
-        if (g_str_equal(effect->entry.cause.action, RECLAIMING))
+        if (g_strcmp0(effect->entry.cause.action, RECLAIMING) == 0)
             note_effect(ledger, effect, updates);
     }
     /* The ledger's time is an earlier one, which what is kept of the past doesn't allow for. */

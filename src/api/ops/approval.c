@@ -267,7 +267,9 @@ bool approval_withdraw(struct call *call, const struct args *args, const GArray 
     if (pending_list && pending_list->len > 0 && !have_revision(call, args, pending_list, reply))
         return false;
     FOR_EACH (struct pending_request, pending, pending_list) {
-        if (!call_may_act(call, args->id.project, KIND_RESERVATION))
+        /* A pending change goes with its promise, whoever asked for it. */
+        if (open->len == 0 ? !call_may_change(call, args->id.project, &pending->terms)
+                           : !call_may_act(call, args->id.project, KIND_RESERVATION))
             return false;
         struct promise_row row = conclude(call, pending, OUTCOME_CANCELLED, NULL);
         if (open->len == 0 || !approval_is_of_change(&row))
@@ -290,6 +292,9 @@ bool approval_withdraw_change(struct call *call, const struct args *args, json_t
         struct promise_row row = row_of(pending, OUTCOME_PENDING);
         if (!approval_is_of_change(&row))
             continue;
+        if (!call_may_change(call, args->id.project,
+                             &g_array_index(parts, struct promise_ref, 0).promise->terms))
+            return false;
         row = turn_down(call, pending, NULL);
         put_promise(append_object(withdrawn), call, &row);
     }
@@ -365,7 +370,8 @@ bool put_requested_change(json_t *object, struct call *call, struct promise_ref 
     struct call asking = *call;
     asking.failure = &not_a_member;
     struct row_filter filter = {part.pool->row.name, part.promise->project, part.promise->name};
-    bool asks_approval = part.pool->row.rules.approval_above != NEVER;
+    bool asks_approval = part.pool->row.rules.approval_above != NEVER ||
+                         part.pool->row.rules.approval_longer != NEVER;
     return !call_may_act(&asking, filter.project, KIND_RESERVATION) ||
            (asks_approval ? ledger_each_finished : ledger_each_pending)(
                call->ledger, &filter, note_change,

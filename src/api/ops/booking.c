@@ -176,7 +176,7 @@ static GArray *own_parts(struct call *call, const struct args *args)
     g_autoptr(GArray) parts = call_parts(call, args);
     FOR_EACH (struct promise_ref, part, parts)
         if ((!is_guest_in(call, &part->promise->terms) &&
-             !call_may_act(call, args->id.project, part->promise->terms.kind)) ||
+             !call_may_change(call, args->id.project, &part->promise->terms)) ||
             !followed_allows_change(call, *part))
             return NULL;
     return g_steal_pointer(&parts);
@@ -199,11 +199,52 @@ static bool only_ends_now(const struct call *call, struct change_request request
     return ends_now && !changes_anything(&request);
 }
 
-bool run_update(struct call *call, const struct args *args, json_t *reply)
+/* Puts `extend` as the end that it gives, or for a series as the length of each occurrence. A
+ * change that waits for approval then asks for just that. */
+static bool resolve_extension(struct call *call, const GArray *parts, struct args *args)
 {
+    struct number extension = args->people.extend;
+    struct number occurrence;
+    if (!extension.given || !call_read_occurrence(call, args, &occurrence))
+        return !extension.given;
+    if (args->end.given || args->duration.given)
+        return invalid(call->failure, "extend can't go with end or duration");
+    const struct promise *promise = g_array_index(parts, struct promise_ref, 0).promise;
+    const struct terms *terms = &promise->terms;
+    const struct when *when = &terms_details(terms)->when;
+    args->people.extend = (struct number){0};
+    if (terms_contract(terms))
+        return invalid(call->failure,
+                       "extend: a contract has no end of its own; give a deadline or a duration");
+    FOR_EACH (const struct promise_ref, part, parts)
+        if (part->promise->terms.end != terms->end)
+            return invalid(call->failure, "extend: its parts end at different times; name a pool");
+    if (when->rule && !occurrence.given) {
+        args->duration = GIVEN(when->length + extension.value);
+        return true;
+    }
+    int64_t end = terms->end;
+    if (when->rule) {
+        const struct span *span = repeat_find(call, promise, when->occurrences, occurrence.value);
+        if (!span)
+            return false;
+        end = span->end;
+    }
+    if (end > MAX_TIME - extension.value)
+        return invalid(call->failure, "extend: it %s",
+                       end == NEVER ? "has no end" : "would end after the year 9999");
+    args->end = GIVEN(end + extension.value);
+    return true;
+}
+
+bool run_update(struct call *call, const struct args *given, json_t *reply)
+{
+    struct args resolved = *given;
+    const struct args *args = &resolved;
     g_autoptr(GArray) own = own_parts(call, args);
     g_auto(change_request_t) request = {0};
-    if (!own || !change_request_read(call, args, &request))
+    if (!own || !resolve_extension(call, own, &resolved) ||
+        !change_request_read(call, args, &request))
         return false;
     if (only_ends_now(call, request)) {
         call->cause.action = "release";

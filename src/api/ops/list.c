@@ -27,6 +27,7 @@ struct listing {
     const struct call *call;
     GHashTable *own;     /* the projects whose finished promises may be seen, or NULL for all */
     const char *state;   /* the only one that is wanted, or NULL */
+    const char *user;    /* likewise */
     bool no_changes;     /* leave out requests to change a promise */
     bool hid;            /* some were not */
     struct rank after;   /* with no id if the list starts at the first */
@@ -87,6 +88,8 @@ static void list_promise(const struct promise_row *row, void *context)
     struct promise_id id;
     promise_id_set(&id, row->project, row->name);
     struct rank rank = {row->terms.start, id.text, row->pool, row->terms.serial};
+    if (listing->user && g_strcmp0(listing->user, row->terms.user) != 0)
+        return;
     listing->hid |= is_private(listing, row);
     if (budget_exceeded(ledger_budget(listing->call->ledger)) ||
         terms_details(&row->terms)->parent || is_private(listing, row) ||
@@ -157,6 +160,7 @@ bool run_list(struct call *call, const struct args *args, json_t *reply)
     struct number state = args->policy.state;
     struct listing listing = {
         .state = state.given ? promise_state_names[state.value] : NULL,
+        .user = args->user,
         .items = items,
         .call = call,
         .after = {json_integer_value(json_array_get(key, 0)),

@@ -33,13 +33,24 @@ static void clear_wish(void *wish)
     json_decref(((struct config_section *)wish)->request);
 }
 
-static void add_members(json_t *request, const struct section_setting *setting)
+/* A project's lists, each with the key that gives it one name whole. */
+static const char *const name_lists[][2] = {
+    {"members", "member"}, {"leads", "lead"}, {"groups", "group"}};
+
+/* False if the setting is of no such list. */
+static bool add_names(json_t *request, const struct section_setting *setting)
 {
-    g_auto(GStrv) users =
-        g_strsplit_set(setting->value, g_str_equal(setting->key, "member") ? "\n" : " \t,;", 0);
-    for (char **user = users; *user; user++)
-        if (**user)
-            append_text(json_object_get(request, "members"), *user);
+    for (size_t i = 0; i < G_N_ELEMENTS(name_lists); i++) {
+        bool whole = g_str_equal(setting->key, name_lists[i][1]);
+        if (!whole && !g_str_equal(setting->key, name_lists[i][0]))
+            continue;
+        g_auto(GStrv) names = g_strsplit_set(setting->value, whole ? "\n" : " \t,;", 0);
+        for (char **name = names; *name; name++)
+            if (**name)
+                append_text(json_object_get(request, name_lists[i][0]), *name);
+        return true;
+    }
+    return false;
 }
 
 static json_t *labels_in(const char *text)
@@ -56,11 +67,10 @@ static bool add_setting(struct call *call, const struct field *fields, json_t *r
                         const struct section_setting *setting)
 {
     const char *key = setting->key;
-    if (field_find(fields, "members") &&
-        (g_str_equal(key, "member") || g_str_equal(key, "members"))) {
-        add_members(request, setting);
+    if (field_find(fields, "members") && add_names(request, setting))
         return true;
-    }
+    if (g_str_equal(key, "add") || g_str_equal(key, "remove"))
+        return invalid(call->failure, "%s is no setting; the file says what there is to be", key);
     int quota_key = text_index(key, (const char *[]){"quota", "gpu_quota", "quota_window", NULL});
     if (field_find(fields, "quota") && quota_key >= 0) {
         request = json_object_get(request, "quota") ? json_object_get(request, "quota")
@@ -98,8 +108,8 @@ static void put_names(struct config_section *wish)
         put_text(wish->request, is_pool ? "pool" : "project", first);
     if (second)
         put_text(wish->request, "pool", second);
-    if (wish->kind == SECTION_PROJECT)
-        put_list(wish->request, "members");
+    for (size_t i = 0; wish->kind == SECTION_PROJECT && i < G_N_ELEMENTS(name_lists); i++)
+        put_list(wish->request, name_lists[i][0]);
 }
 
 static bool failed_at(struct call *call, const struct section *section)
@@ -193,13 +203,25 @@ static bool remove_unlisted(struct call *call, json_t *before, GHashTable *headi
     json_object_foreach (before, heading, section) {
         const char *name = strchr(heading, ' ');
         bool is_pool = g_str_has_prefix(heading, "pool ");
-        if (g_hash_table_contains(headings, heading) || !(is_pool || count_of(section, "members")))
+        if (g_hash_table_contains(headings, heading) ||
+            !(is_pool || json_object_get(section, "members")))
             continue;
-        struct args args = {.pool = name + 1, .project = name + 1, .members = nobody};
+        struct args args = {.pool = name + 1,
+                            .project = name + 1,
+                            .members = nobody,
+                            .groups = nobody,
+                            .people.everyone = GIVEN(false)};
         if (!run(call, is_pool ? run_pool_remove : run_project_set, &args, reply))
             return failed_in(call->failure, "the file has no [%s]", heading);
     }
     return true;
+}
+
+static bool apply_project(struct call *call, const struct args *wished, json_t *reply)
+{
+    struct args args = *wished;
+    args.people.everyone.given = true;
+    return run(call, run_project_set, &args, reply);
 }
 
 static bool apply_pool(struct call *call, const struct args *wished, json_t *reply)
@@ -208,13 +230,15 @@ static bool apply_pool(struct call *call, const struct args *wished, json_t *rep
     if (!pool)
         return run(call, run_pool_add, wished, reply);
     struct args args = *wished;
-    g_autoptr(json_t) unset = json_pack("[sssss]", "approval_above", "idle_after", "gpu_model",
-                                        "features", "memory_per_core");
+    g_autoptr(json_t) unset = json_pack("[ssssss]", "approval_above", "approval_longer",
+                                        "idle_after", "gpu_model", "features", "memory_per_core");
     args.policy.unset = unset;
     args.memory.given = args.gpus.given = true;
     args.headroom.given = args.until_released.given = args.lending.given = true;
     if (!args.policy.overdue_grace.given)
         args.policy.overdue_grace = GIVEN(NO_POOL_RULES.overdue_grace);
+    if (!args.policy.notice.given)
+        args.policy.notice = GIVEN(NO_POOL_RULES.notice);
     if (!args.policy.max_booked.given)
         args.policy.max_booked = GIVEN(NO_POOL_RULES.max_booked);
     args.policy.public_share.given = args.policy.rate.given = args.policy.gpu_rate.given = true;
@@ -309,7 +333,7 @@ bool run_config_apply(struct call *call, const struct args *args, json_t *reply)
         return false;
     FOR_EACH (const struct config_section, wish, wishes)
         if (wish->kind != SECTION_POOL &&
-            !(wish->kind == SECTION_PROJECT ? run(&step, run_project_set, &wish->args, reply)
+            !(wish->kind == SECTION_PROJECT ? apply_project(&step, &wish->args, reply)
                                             : apply_policy(&step, &wish->args)))
             return failed_at(call, wish->section);
     return put_changes(reply, call, before) &&

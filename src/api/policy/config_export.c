@@ -59,9 +59,11 @@ static void put_pool(json_t *config, const struct pool *pool)
     put_unless(section, "lending", row->lending, false, flag_text);
     put_unless(section, "public_share", row->rules.public_share, 0, decimal_text);
     put_unless(section, "approval_above", row->rules.approval_above, NEVER, decimal_text);
+    put_unless(section, "approval_longer", row->rules.approval_longer, NEVER, duration_text);
     put_unless(section, "idle_after", row->rules.idle_after, NEVER, duration_text);
     put_unless(section, "overdue_grace", row->rules.overdue_grace, NO_POOL_RULES.overdue_grace,
                duration_text);
+    put_unless(section, "notice", row->rules.notice, NO_POOL_RULES.notice, duration_text);
     put_unless(section, "max_booked", row->rules.max_booked, NO_POOL_RULES.max_booked,
                duration_text);
     put_unless(section, "rate", row->rules.tariff.rate, 0, decimal_text);
@@ -112,10 +114,10 @@ json_t *config_of_site(struct call *call)
     for (guint i = 0; i < pools->len; i++)
         put_pool(config, pools->pdata[i]);
     for (guint i = 0; i < projects->len; i++) {
-        json_t *members = put_list(section_in(config, "project", projects->pdata[i]), "members");
-        for (char *const *user = ledger_members(call->ledger, projects->pdata[i], call->failure);
-             *user; user++)
-            append_text(members, *user);
+        json_t *section = section_in(config, "project", projects->pdata[i]);
+        put_roster(section, ledger_roster(call->ledger, projects->pdata[i], call->failure));
+        if (flag_of(section, "everyone"))
+            put_text(section, "everyone", "yes");
     }
     for (guint i = 0; i < policies->len; i++)
         put_policy(config, call->ledger, policies->pdata[i]);
@@ -123,18 +125,19 @@ json_t *config_of_site(struct call *call)
 }
 
 /* A name that a list would split has a line of its own. */
-static void append_members(GString *text, const json_t *members)
+static void append_names(GString *text, const char *key, const json_t *members)
 {
+    g_autofree char *singular = g_strndup(key, strlen(key) - 1);
     g_autoptr(GString) plain = g_string_new(NULL);
     for (size_t i = 0; i < json_array_size(members); i++) {
         const char *user = json_string_value(json_array_get(members, i));
         if (strpbrk(user, " ,;"))
-            settings_append(text, "member", user);
+            settings_append(text, singular, user);
         else
             g_string_append_printf(plain, "%s%s", plain->len ? ", " : "", user);
     }
     if (plain->len)
-        settings_append(text, "members", plain->str);
+        settings_append(text, key, plain->str);
 }
 
 bool run_config_export(struct call *call, const struct args *args, json_t *reply)
@@ -155,7 +158,7 @@ bool run_config_export(struct call *call, const struct args *args, json_t *reply
         json_t *value = NULL;
         json_object_foreach (section, key, value) {
             if (json_is_array(value))
-                append_members(text, value);
+                append_names(text, key, value);
             else
                 settings_append(text, key, json_string_value(value));
         }

@@ -83,12 +83,14 @@ enum pool_setting {
     POOL_GPU_MODEL,
     POOL_FEATURES,
     POOL_MEMORY_PER_CORE,
+    POOL_APPROVAL_LONGER,
 };
 
 bool pool_settings_read(struct call *call, const struct args *args, struct pool_row *row)
 {
-    static const char *const names[] = {"approval_above", "idle_after",      "gpu_model",
-                                        "features",       "memory_per_core", NULL};
+    static const char *const names[] = {
+        "approval_above",  "idle_after",      "gpu_model", "features",
+        "memory_per_core", "approval_longer", NULL};
     struct pool_rules *rules = &row->rules;
     const struct policy_args *given = &args->policy;
     bool unset[G_N_ELEMENTS(names)] = {0};
@@ -100,11 +102,16 @@ bool pool_settings_read(struct call *call, const struct args *args, struct pool_
     apply_number(&rules->tariff.gpu_rate, false, given->gpu_rate);
     apply_number(&rules->tariff.charge, false, given->charge);
     apply_number(&rules->approval_above, unset[POOL_APPROVAL_ABOVE], given->approval_above);
+    apply_number(&rules->approval_longer, unset[POOL_APPROVAL_LONGER], given->approval_longer);
     apply_number(&rules->idle_after, unset[POOL_IDLE_AFTER], given->idle_after);
     if (given->overdue_grace.value > LONGEST_WINDOW)
         return invalid(call->failure, "overdue_grace: it is longer than the limit of %s",
                        duration_text(LONGEST_WINDOW).text);
     apply_number(&rules->overdue_grace, false, given->overdue_grace);
+    if (given->notice.value > LONGEST_WINDOW)
+        return invalid(call->failure, "notice: it is longer than the limit of %s",
+                       duration_text(LONGEST_WINDOW).text);
+    apply_number(&rules->notice, false, given->notice);
     apply_number(&rules->max_booked, false, given->max_booked);
     if (rules->idle_after != idle_after)
         rules->idle_since = call->moment.now;
@@ -120,8 +127,10 @@ void put_pool_rules(json_t *object, const struct pool_rules *rules)
 {
     put_setting(object, "public_share", rules->public_share, MILLION);
     put_setting(object, "approval_above", rules->approval_above, MILLION);
+    put_setting(object, "approval_longer", rules->approval_longer, 1);
     put_setting(object, "idle_after", rules->idle_after, 1);
     put_setting(object, "overdue_grace", rules->overdue_grace, 1);
+    put_setting(object, "notice", rules->notice, 1);
     put_setting(object, "max_booked", rules->max_booked, 1);
     put_setting(object, "rate", rules->tariff.rate, MILLION);
     put_setting(object, "gpu_rate", rules->tariff.gpu_rate, MILLION);

@@ -232,8 +232,8 @@ static bool applies(const struct call *call, const struct policy *policy, const 
 
 static bool is_known(struct call *call, const char *project, const GPtrArray *pools)
 {
-    char *const *members = ledger_members(call->ledger, project, call->failure);
-    bool known = !members || *members || ledger_policy(call->ledger, project, NULL);
+    const struct roster *roster = ledger_roster(call->ledger, project, call->failure);
+    bool known = !roster || !roster_is_empty(roster) || ledger_policy(call->ledger, project, NULL);
     for (guint i = 0; i < pools->len && !known; i++) {
         struct pool *pool = pools->pdata[i];
         g_autoptr(GPtrArray) promises = calendar_account(pool->calendar, project);

@@ -79,7 +79,7 @@ static void put_token(json_t *object, const struct token_row *token, int64_t now
         put_time(object, "revoked", token->revoked_at);
 }
 
-static bool append_random(GString *text, size_t count, struct failure *failure)
+bool secret_append(GString *text, size_t count, struct failure *failure)
 {
     unsigned char bytes[SECRET_BYTES];
     if (getentropy(bytes, count) != 0)
@@ -106,13 +106,13 @@ bool run_token_add(struct call *call, const struct args *args, json_t *reply)
 {
     g_autoptr(GString) id = g_string_new(NULL);
     g_autoptr(GString) secret = g_string_new(NULL);
-    if (!append_random(id, ID_BYTES, call->failure))
+    if (!secret_append(id, ID_BYTES, call->failure))
         return false;
     g_string_printf(secret, TOKEN_PREFIX "%s_", id->str);
     struct token_row token = {
         id->str, args->user, args->server.label, args->server.admin.value, real_now(call),
         NEVER,   NEVER};
-    if (!read_expiry(call, args, &token) || !append_random(secret, SECRET_BYTES, call->failure))
+    if (!read_expiry(call, args, &token) || !secret_append(secret, SECRET_BYTES, call->failure))
         return false;
     struct caller bearer = {0};
     token_present(&bearer, secret->str);

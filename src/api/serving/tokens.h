@@ -14,4 +14,7 @@ void token_present(struct caller *caller, const char *secret);
  */
 bool token_prove(struct store *store, struct caller *caller, struct failure *failure);
 
+/* Appends so many random bytes, which are at most 24, in hex. */
+bool secret_append(GString *text, size_t count, struct failure *failure);
+
 #endif

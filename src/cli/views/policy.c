@@ -78,6 +78,13 @@ void add_pool_rules(GStrvBuilder *settings, const json_t *pool)
         g_strv_builder_add(
             settings,
             short_text_of("overdue grace %s", length_cell(pool, "overdue_grace").text).text);
+    if (number_of(pool, "approval_longer"))
+        g_strv_builder_add(settings, short_text_of("approval to extend past %s",
+                                                   length_cell(pool, "approval_longer").text)
+                                         .text);
+    if (duration_of(pool, "notice") != NO_POOL_RULES.notice)
+        g_strv_builder_add(settings,
+                           short_text_of("notice %s", length_cell(pool, "notice").text).text);
     if (duration_of(pool, "max_booked") == NEVER)
         g_strv_builder_add(settings, "no max booked");
     else if (duration_of(pool, "max_booked") != NO_POOL_RULES.max_booked)

@@ -81,8 +81,17 @@ void view_project(const struct view *view, const json_t *reply)
 {
     (void)view;
     g_autofree char *members = joined_up_to(reply, "members", SIZE_MAX);
+    g_autofree char *leads = joined_up_to(reply, "leads", SIZE_MAX);
+    g_autofree char *groups = joined_up_to(reply, "groups", SIZE_MAX);
+    bool has_others = *groups || flag_of(reply, "everyone");
     announce(TONE_GOOD, "Set", "the members of %s: %s.", text_of(reply, "project"),
-             *members ? members : "nobody");
+             *members     ? members
+             : has_others ? "nobody by name"
+                          : "nobody");
+    if (*leads)
+        say_detail("Leads", "%s", leads);
+    if (has_others)
+        say_detail("Groups", "%s", flag_of(reply, "everyone") ? "everyone" : groups);
 }
 
 void view_projects(const struct view *view, const json_t *reply)
@@ -92,10 +101,14 @@ void view_projects(const struct view *view, const json_t *reply)
         say("No project has members. Admins can act for any project without them.");
         return;
     }
-    struct table *table = table_create(CELLS("PROJECT", "MEMBERS"));
+    struct table *table = table_create(CELLS("PROJECT", "LEADS", "GROUPS", "MEMBERS"));
     for (size_t i = 0; i < count_of(reply, "projects"); i++) {
-        g_autofree char *members = joined_up_to(item_of(reply, "projects", i), "members", SIZE_MAX);
-        table_add(table, CELLS(text_of(item_of(reply, "projects", i), "project"), members));
+        const json_t *project = item_of(reply, "projects", i);
+        g_autofree char *members = joined_up_to(project, "members", SIZE_MAX);
+        g_autofree char *leads = joined_up_to(project, "leads", SIZE_MAX);
+        g_autofree char *groups = joined_up_to(project, "groups", SIZE_MAX);
+        table_add(table, CELLS(text_of(project, "project"), leads,
+                               flag_of(project, "everyone") ? "everyone" : groups, members));
     }
     table_finish(table);
 }

@@ -42,6 +42,10 @@ viewer view_claim, view_follower_plan, view_marks;
 /* view_forecast.c, view_gantt.c, view_nodes.c, view_verify.c, offers.c */
 viewer view_forecast, view_gantt, view_nodes, view_verify, view_refusal;
 
+/* notices.c */
+viewer view_notices, view_subscription, view_subscriptions, view_unsubscription, view_test_message,
+    view_calendar_address, view_checkin;
+
 /* A table of promises, from the list under this key. */
 void print_promises(const struct view *view, const json_t *reply, const char *key);
 

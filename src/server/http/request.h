@@ -20,6 +20,7 @@ struct server {
     struct dispatcher *dispatcher;
     struct connections *connections;
     struct metrics *metrics;
+    struct notifier *notifier;
     struct suspensions *suspensions;
     struct trust trust;
 };

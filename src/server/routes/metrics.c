@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "base/json.h"
+#include "server/delivery/notifier.h"
 #include "server/http/request.h"
 
 enum {
@@ -173,6 +174,26 @@ static void add_pools(GString *text, const json_t *pools)
     add_use(text, "earmark_pool_gpus", pools, "gpu_use");
 }
 
+static void add_deliveries(GString *text, const struct server *server)
+{
+    g_autoptr(json_t) reply =
+        dispatcher_ask_as_admin(server->dispatcher, json_pack("{ss}", "op", "notify.list"));
+    int64_t failing = 0;
+    int64_t dropped = 0;
+    for (size_t i = 0; i < count_of(reply, "subscriptions"); i++) {
+        failing += number_of(item_of(reply, "subscriptions", i), "failures") > 0;
+        dropped += number_of(item_of(reply, "subscriptions", i), "dropped");
+    }
+    add_lone(text, "earmark_messages_sent_total", "counter", "Mails and posts that were delivered.",
+             (double)notifier_count(server->notifier, false));
+    add_lone(text, "earmark_messages_failed_total", "counter", "Tries at those that failed.",
+             (double)notifier_count(server->notifier, true));
+    add_lone(text, "earmark_subscriptions_failing", "gauge",
+             "Subscriptions whose last message failed.", (double)failing);
+    add_lone(text, "earmark_notices_dropped", "gauge",
+             "Notices that were given up on, after a day.", (double)dropped);
+}
+
 static double seconds_of(struct timeval time)
 {
     return (double)time.tv_sec + (double)time.tv_usec / G_USEC_PER_SEC;
@@ -212,6 +233,7 @@ void metrics_route(struct http_request *http)
              flag_of(reply, "ok"));
     add_pools(text, json_object_get(reply, "pools"));
     add_followers(text, json_object_get(reply, "pools"));
+    add_deliveries(text, server);
     add_process(text, server->metrics);
     http_answer(http, MHD_HTTP_OK, "text/plain; version=0.0.4; charset=utf-8", text->str,
                 text->len);

@@ -222,13 +222,24 @@ json_t *dispatcher_ask(struct dispatcher *dispatcher, struct caller *caller, jso
     return request.reply;
 }
 
-json_t *dispatcher_ask_as_server(struct dispatcher *dispatcher, json_t *body)
+static json_t *ask_as_earmark(struct dispatcher *dispatcher, json_t *body, bool admin)
 {
     struct turn turn = {0};
-    json_t *reply = dispatcher_ask(dispatcher, &(struct caller){.user = "earmark"}, body, &turn);
+    json_t *reply = dispatcher_ask(dispatcher, &(struct caller){.user = "earmark", .admin = admin},
+                                   body, &turn);
     dispatcher_end_turn(dispatcher, &turn);
     json_decref(body);
     return reply;
+}
+
+json_t *dispatcher_ask_as_server(struct dispatcher *dispatcher, json_t *body)
+{
+    return ask_as_earmark(dispatcher, body, false);
+}
+
+json_t *dispatcher_ask_as_admin(struct dispatcher *dispatcher, json_t *body)
+{
+    return ask_as_earmark(dispatcher, body, true);
 }
 
 bool dispatcher_can_write(struct dispatcher *dispatcher)

@@ -52,6 +52,7 @@ void dispatcher_finish(struct dispatcher *dispatcher, struct request *request, s
 
 /* Asks on the server's own behalf, and takes over the body. */
 json_t *dispatcher_ask_as_server(struct dispatcher *dispatcher, json_t *body);
+json_t *dispatcher_ask_as_admin(struct dispatcher *dispatcher, json_t *body);
 
 /* False from when the disk fails a request until it takes a trial write, which this makes. */
 bool dispatcher_can_write(struct dispatcher *dispatcher);

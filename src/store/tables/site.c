@@ -67,6 +67,8 @@ static bool are_sound(const struct pool_rules *rules)
 {
     return within(rules->public_share, MILLION) && tariff_is_sound(&rules->tariff) &&
            rules->approval_above >= 0 && within(rules->overdue_grace - 1, MAX_TIME) &&
+           within(rules->notice - 1, MAX_TIME) &&
+           (rules->approval_longer == NEVER || within(rules->approval_longer - 1, MAX_TIME)) &&
            (rules->max_booked == NEVER || within(rules->max_booked - 1, MAX_TIME)) &&
            within(rules->idle_since, MAX_TIME) &&
            (rules->idle_after == NEVER || within(rules->idle_after - 1, MAX_TIME));
@@ -93,6 +95,8 @@ static bool read_pool(struct sql_row *row, void *context)
     pool.rules.idle_since = sql_take_number(row);
     pool.rules.overdue_grace = sql_take_number(row);
     pool.rules.max_booked = sql_take_number(row);
+    pool.rules.notice = sql_take_number(row);
+    pool.rules.approval_longer = sql_take_number(row);
     const char *hosts = sql_take_text(row);
     struct sql_value packed = sql_take_blob(row);
     const char *cluster = sql_take_text(row);
@@ -130,13 +134,13 @@ bool store_each_pool(struct store *store, pool_visitor *visit, void *context,
 {
     return sql_run(
         store,
-        SQL_PLAIN(
-            "SELECT name, nodes, cores, mebibytes, gpus, headroom, advisory,"
-            " until_released, lending, after_serial, public_share, rate, approval_above,"
-            " idle_after, idle_since, overdue_grace, max_booked, hosts, present, cluster_name,"
-            " scheduler_traits, max_mebibytes_per_core, partitions,"
-            " gpu_model, features, mebibytes_per_core, gpu_rate, charge FROM pool"
-            " WHERE removed_at IS NULL"),
+        SQL_PLAIN("SELECT name, nodes, cores, mebibytes, gpus, headroom, advisory,"
+                  " until_released, lending, after_serial, public_share, rate, approval_above,"
+                  " idle_after, idle_since, overdue_grace, max_booked, notice, approval_longer,"
+                  " hosts, present, cluster_name,"
+                  " scheduler_traits, max_mebibytes_per_core, partitions,"
+                  " gpu_model, features, mebibytes_per_core, gpu_rate, charge FROM pool"
+                  " WHERE removed_at IS NULL"),
         read_pool, &(struct pool_visit){visit, context}, failure);
 }
 
@@ -152,9 +156,9 @@ bool store_write_pool(struct store *store, const struct pool_row *pool, int64_t 
             " public_share, rate, approval_above, idle_after, idle_since,"
             " scheduler_traits, max_mebibytes_per_core, partitions,"
             " gpu_model, features, mebibytes_per_core, gpu_rate, charge, overdue_grace, "
-            "max_booked, lending)"
+            "max_booked, lending, notice, approval_longer)"
             " VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14, ?15, ?16,"
-            " ?17, ?18, ?19, ?20, ?21, ?22, ?23, ?24, ?25, ?26, ?27, ?28, ?29)"
+            " ?17, ?18, ?19, ?20, ?21, ?22, ?23, ?24, ?25, ?26, ?27, ?28, ?29, ?30, ?31)"
             " ON CONFLICT (name) WHERE removed_at IS NULL DO UPDATE"
             " SET lending = ?29,"
             " nodes = ?3, headroom = ?7, advisory = ?8, until_released = ?9, hosts = ?11,"
@@ -163,7 +167,7 @@ bool store_write_pool(struct store *store, const struct pool_row *pool, int64_t 
             " scheduler_traits = ?19, max_mebibytes_per_core = ?20, partitions = ?21,"
             " cores = ?4, mebibytes = ?5, gpus = ?6, gpu_model = ?22, features = ?23,"
             " mebibytes_per_core = ?24, gpu_rate = ?25, charge = ?26, overdue_grace = ?27, "
-            "max_booked = ?28",
+            "max_booked = ?28, notice = ?30, approval_longer = ?31",
             SQL_TEXT(pool->name), SQL_NUMBER(now), SQL_NUMBER(pool->nodes), SQL_NUMBER(pool->cores),
             SQL_NUMBER(pool->mebibytes), SQL_NUMBER(pool->gpus), SQL_NUMBER(pool->headroom),
             SQL_NUMBER(pool->advisory), SQL_NUMBER(pool->until_released),
@@ -177,7 +181,8 @@ bool store_write_pool(struct store *store, const struct pool_row *pool, int64_t 
             SQL_TEXT(pool->features), SQL_NUMBER(pool->mebibytes_per_core),
             SQL_NUMBER(pool->rules.tariff.gpu_rate), SQL_NUMBER(pool->rules.tariff.charge),
             SQL_NUMBER(pool->rules.overdue_grace), SQL_NUMBER(pool->rules.max_booked),
-            SQL_NUMBER(pool->lending)),
+            SQL_NUMBER(pool->lending), SQL_NUMBER(pool->rules.notice),
+            SQL_NUMBER(pool->rules.approval_longer)),
         failure);
     g_free((void *)present.blob);
     return written;
@@ -189,51 +194,4 @@ bool store_remove_pool(struct store *store, const char *name, int64_t now, struc
                      SQL("UPDATE pool SET removed_at = ?2 WHERE name = ?1 AND removed_at IS NULL",
                          SQL_TEXT(name), SQL_NUMBER(now)),
                      failure);
-}
-
-struct member_visit {
-    member_visitor *visit;
-    void *context;
-};
-
-static bool read_member(struct sql_row *row, void *context)
-{
-    const struct member_visit *visit = context;
-    const char *project = sql_take_text(row);
-    const char *user = sql_take_text(row);
-    if (project && user)
-        visit->visit(project, user, visit->context);
-    return project && user;
-}
-
-bool store_each_member(struct store *store, const char *project, member_visitor *visit,
-                       void *context, struct failure *failure)
-{
-    return sql_run(
-        store,
-        project ? SQL("SELECT project, user_name FROM member WHERE project = ?1 ORDER BY user_name",
-                      SQL_TEXT(project))
-                : SQL_PLAIN("SELECT project, user_name FROM member ORDER BY project, user_name"),
-        read_member, &(struct member_visit){visit, context}, failure);
-}
-
-bool store_each_membership(struct store *store, const char *user, member_visitor *visit,
-                           void *context, struct failure *failure)
-{
-    return sql_run(
-        store, SQL("SELECT project, user_name FROM member WHERE user_name = ?1", SQL_TEXT(user)),
-        read_member, &(struct member_visit){visit, context}, failure);
-}
-
-bool store_write_members(struct store *store, const char *project, char *const *users,
-                         struct failure *failure)
-{
-    bool ok =
-        sql_write(store, SQL("DELETE FROM member WHERE project = ?1", SQL_TEXT(project)), failure);
-    for (; ok && *users; users++)
-        ok = sql_write(store,
-                       SQL("INSERT INTO member (project, user_name) VALUES (?1, ?2)",
-                           SQL_TEXT(project), SQL_TEXT(*users)),
-                       failure);
-    return ok;
 }

@@ -1,0 +1,140 @@
+#include "admit/checkin.h"
+
+#include "admit/admit.h"
+#include "ledger/notices.h"
+#include "model/placement.h"
+#include "policy/idle.h"
+
+/* As a reservation's `idle_since`: it has been seen in use, so having no lease doesn't end it. */
+#define LEFT_TO_REPORTS MAX_TIME
+
+bool checkin_applies(const struct promise *promise, int64_t now)
+{
+    const struct terms *terms = &promise->terms;
+    return (terms->kind == KIND_LEASE ||
+            (terms->kind == KIND_RESERVATION && !terms_details(terms)->parent)) &&
+           terms->start <= now &&
+           (terms->kind == KIND_LEASE || promise_count_at(promise, now, now + 1).count > 0);
+}
+
+/* An occurrence that has been seen in use is kept to its end. */
+static void note_use(struct call *call, struct promise_ref ref)
+{
+    int64_t now = call->moment.now;
+    struct terms terms = ref.promise->terms;
+    int64_t until = terms_intermittent(&terms) ? promise_count_at(ref.promise, now, NEVER).end
+                                               : LEFT_TO_REPORTS;
+    if (!idle_applies(&terms) || terms_details(&terms)->idle_since >= until)
+        return;
+    struct cause using = cause_after(&call->cause, "use");
+    ledger_edit_details(call->ledger, &terms)->idle_since = until;
+    ledger_change_promise(call->ledger, ref, &terms, &using);
+}
+
+static bool has_running_lease(const struct promise *reservation, int64_t now)
+{
+    GHashTableIter next;
+    void *lease = NULL;
+    if (!reservation->holder->lease_set)
+        return false;
+    for (g_hash_table_iter_init(&next, reservation->holder->lease_set);
+         g_hash_table_iter_next(&next, &lease, NULL);)
+        if (((const struct promise *)lease)->terms.start <= now)
+            return true;
+    return false;
+}
+
+/* A reservation goes only after its leases. One that was never seen in use goes by the clock. */
+static bool may_reclaim(const struct promise *promise, int64_t now)
+{
+    const struct terms *terms = &promise->terms;
+    if (terms->kind == KIND_LEASE)
+        return !terms_details(terms)->exempt;
+    return idle_applies(terms) && !terms_intermittent(terms) &&
+           terms_details(terms)->idle_since == LEFT_TO_REPORTS && !has_running_lease(promise, now);
+}
+
+/* The runs are taken as one, which is idle from the latest start that covers each node. */
+static struct idle_run run_of_whole(const struct promise *promise, const GArray *runs, int64_t now)
+{
+    g_autoptr(GArray) nodes = terms_nodes_at(&promise->terms, now);
+    ranges_level(nodes, 1);
+    int64_t unreported = ranges_total(nodes);
+    struct idle_run whole = {0};
+    FOR_EACH (const struct idle_run, run, runs) {
+        if (run->node == ALL_NODES)
+            return *run;
+        if (ranges_at(nodes, run->node) == 0)
+            continue;
+        unreported--;
+        whole.since = MAX(whole.since, run->since);
+        whole.due = MAX(whole.due, run->due);
+    }
+    whole.since = unreported == 0 ? whole.since : NEVER;
+    return whole;
+}
+
+static struct idle_run *extend_run(GArray *runs, int64_t node, int64_t now)
+{
+    FOR_EACH (struct idle_run, run, runs) {
+        if (run->node == node) {
+            run->seen_at = now;
+            return run;
+        }
+    }
+    g_array_append_vals(runs, &(struct idle_run){node, now, now, 0}, 1);
+    return &g_array_index(runs, struct idle_run, runs->len - 1);
+}
+
+static void warn(struct call *call, struct promise_ref ref, int64_t due)
+{
+    struct promise_row row = promise_row_of(ref);
+    struct notice notice = notice_about(call->ledger, &row, EVENT_RECLAIMING);
+    notice.start = due;
+    ledger_notify(call->ledger, ref.pool, &notice, &call->cause);
+}
+
+static void reclaim(const struct call *call, struct promise_ref ref)
+{
+    struct call reclaiming = *call;
+    struct terms terms = ref.promise->terms;
+    ledger_edit_details(call->ledger, &terms)->reclaimed = true;
+    ledger_change_promise(call->ledger, ref, &terms, &call->cause);
+    reclaiming.cause.action = "reclaim";
+    release(&reclaiming, ref);
+}
+
+bool checkin_take(struct call *call, struct promise_ref ref, int64_t node, bool busy,
+                  struct checkin_outcome *outcome)
+{
+    struct store *store = ledger_store(call->ledger);
+    const struct pool_rules *rules = &ref.pool->row.rules;
+    int64_t serial = ref.promise->terms.serial;
+    int64_t now = call->moment.now;
+    *outcome = (struct checkin_outcome){NEVER, NEVER, false};
+    if (busy)
+        note_use(call, ref);
+    if (busy || rules->idle_after == NEVER || !may_reclaim(ref.promise, now))
+        return call->dry_run || store_end_idle_runs(store, serial, call->failure);
+    g_autoptr(GArray) runs =
+        store_read_idle_runs(store, serial, now - LONGEST_SILENCE, call->failure);
+    if (!runs)
+        return false;
+    struct idle_run *run = extend_run(runs, node, now);
+    struct idle_run whole = run_of_whole(ref.promise, runs, now);
+    outcome->idle_since = whole.since;
+    if (whole.since != NEVER) {
+        int64_t earliest = MAX(whole.since, rules->idle_since) + rules->idle_after;
+        int64_t lead = MIN(rules->notice, rules->idle_after);
+        /* A warning from before the timer last started no longer counts. */
+        if (whole.due < earliest && now >= earliest - lead) {
+            whole.due = run->due = now + lead;
+            warn(call, ref, whole.due);
+        }
+        outcome->due = whole.due >= earliest ? whole.due : NEVER;
+        outcome->reclaimed = outcome->due <= now;
+    }
+    if (outcome->reclaimed)
+        reclaim(call, ref);
+    return call->dry_run || store_write_idle_run(store, serial, run, call->failure);
+}
