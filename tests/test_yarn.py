@@ -1,8 +1,11 @@
 """YARN's reservation routes."""
 
+import contextlib
 import json
 import random
 import re
+import shutil
+import sqlite3
 from concurrent.futures import ThreadPoolExecutor
 from urllib.parse import urlencode
 
@@ -390,25 +393,91 @@ def test_policy_and_approval(ana, queue):
     queue.ok("policy.set", pool="default", project="bob", max_nodes=1)
     fails(User(ana.server, "bob").submit(definition(stage(CORES)), OTHER), 400, "1 node")
     queue.ok("pool.set", pool="default", approval_above=1)
-    for _ in range(2):
-        fails(ana.submit(definition()), 400, "awaits an admin's approval")
-    assert ana.entries() == {}
-    queue.ok("approve", id=f"ana/{ID}")
-    ana.book()
+    fails(ana.submit(definition()), 400, "needs an admin's approval")
+    assert queue.ok("list", all=True)["promises"] == []
+    ana.book(stage(1))
     before = ana.entries()
-    fails(ana.update(definition(period=DAY)), 400, "would need an admin's approval")
-    fails(ana.update(definition(stage(CORES))), 400, "awaits an admin's approval")
-    assert list(before) == [ID] and ana.entries() == before
-    queue.ok("reject", id=f"ana/{ID}")
-    assert ana.entries() == before
-    fails(ana.update(definition(stage(12))), 400, "awaits an admin's approval")
-    queue.ok("approve", id=f"ana/{ID}")
-    ana.change(stage(12))
+    for change in definition(period=DAY), definition(stage(CORES)):
+        fails(ana.update(change), 400, "needs an admin's approval")
+    assert ana.entries() == before and queue.ok("list", state="pending")["promises"] == []
+    User(ana.server, token=ana.server.admin).change(stage(12))
     assert ana.held() == [(HOUR, HOUR + 10 * MINUTE, 12)]
 
-    fails(ana.submit(definition(), OTHER), 400, "awaits an admin's approval")
-    assert ana.delete(OTHER).status == 200
-    assert queue.ok("list", state="pending")["promises"] == []
+
+def old_note(user, terms):
+    """As version 0.1.0 stored it."""
+    return json.dumps({"user": user, "acceptance-time": NOW, "reservation-definition": terms},
+                      separators=(",", ":"))
+
+
+def test_a_note_makes_nothing_another_users(ana, queue):
+    queue.ok("contract", pool="default", project="bob", name=ID, cores=1, duration=60,
+             deadline="+1d", note=old_note("ana", definition()), **{"as": "bob"})
+    assert ana.entries() == {}
+    ana.book()
+    assert ana.held() == [(HOUR, HOUR + 10 * MINUTE, 8)]
+    queue.ok("update", id=f"ana/{ID}", note=old_note("bob", definition()), **{"as": "ana"})
+    assert ana.entries()[ID]["user"] == "ana"
+    assert not {"yarn", "note"} & set(queue.ok("update", id=f"ana/{ID}", note=""))
+
+
+def test_another_users_id_is_no_repeat(ana):
+    bob = User(ana.server, "bob")
+    bob.book()
+    fails(ana.submit(definition()), 400, "in use by another user")
+
+
+def test_list_follows_an_update_from_elsewhere(ana, queue):
+    ana.book()
+    queue.ok("update", id=f"ana/{ID}", deadline=EPOCH + 3 * 3600, mode="order", stages=[
+        {"nodes": 1, "duration": 60},
+        {"slots": 4, "gang": 2, "slot": {"cores": 2, "memory": "1G"}, "duration": 120}])
+    listed = ana.entries()[ID]["reservation-definition"]
+    now = definition(stage(1, 1, MINUTE, 16384, 8), stage(4, 2, 2 * MINUTE, 1024, 2),
+                     deadline=NOW + 3 * HOUR, interpreter=2)
+    assert ana.submit(now).status == ana.submit(listed).status == 202
+    fails(ana.submit(definition()), 400, "different definition")
+    assert sum((end - start) * cores for start, end, cores in ana.held()) == 24 * MINUTE
+    ana.change()
+    assert ana.held() == [(HOUR, HOUR + 10 * MINUTE, 8)]
+
+
+def test_a_body_may_have_a_root_element(ana):
+    assert ana.send("POST", "submit", {"reservation-submission-context": {
+        "queue": "default", "reservation-id": ID,
+        "reservation-definition": definition()}}).status == 202
+    assert list(ana.entries()) == [ID]
+
+
+def test_list_does_not_read_the_pools_history(ana, queue):
+    """Reading a row of it would fail."""
+    ana.book()
+    queue.ok("lease", pool="default", project="ana", name="old", nodes=1, duration=60)
+    move_clock(queue, 3 * DAY)
+    queue.ok("atomic", requests=[{"op": "pool.list"}])
+    assert ana.entries() == {}
+    with contextlib.closing(sqlite3.connect(queue.db, isolation_level=None)) as db:
+        assert db.execute("UPDATE promise SET nodes = 0 WHERE outcome = 1").rowcount >= 2
+    assert ana.entries() == {}
+    assert ana.server.post("list", all=True).status == 503
+
+
+def test_what_the_release_stored_is_kept_and_not_believed(site):
+    """Ana submitted the first. Bob made the second, with a note that names her. Ana's third waits
+    for approval."""
+    shutil.copy(ROOT / "tests/samples/yarn/format-4.db", site.db)
+    with Server(site, "--yarn-trust-user-name") as server:
+        ana = User(server)
+        assert {id: entry["user"] for id, entry in ana.entries().items()} == {
+            ID: "ana", OTHER: "bob"}
+        ana.book()
+        fails(ana.submit(definition(), OTHER), 400, "in use by another user")
+        third = definition(stage(CORES, duration=HOUR), arrival=NOW + DAY, deadline=NOW + 2 * DAY)
+        fails(ana.submit(third, "reservation_1_0003"), 400, "awaits an admin's approval")
+        site.ok("approve", id="ana/reservation_1_0003")
+        assert ana.submit(third, "reservation_1_0003").status == 202
+        assert len(ana.entries()) == 3
+    assert not any("note" in each for each in site.ok("list")["promises"])
 
 
 def test_two_servers_share_everything(either):

@@ -14,6 +14,12 @@ enum role {
     ROLE_ADMIN,
 };
 
+/* What one of YARN's routes adds to its request. */
+struct yarn_context {
+    const char *user, *submission; /* for the contract that it makes or updates, if any */
+    int64_t deadline_after;        /* it lists only such finished ones */
+};
+
 struct call {
     struct ledger *ledger;
     struct moment moment;
@@ -31,6 +37,7 @@ struct call {
     bool provisional;      /* one of several settings, whose shares are added up after the last */
     bool real_clock;       /* so time will have passed before an offer is taken up */
     struct offers *offers; /* if it is set, it takes a copy of a refusal's */
+    const struct yarn_context *yarn; /* NULL unless those routes ask */
     struct cause cause;
     const char *reason; /* for what it releases, or NULL */
     struct failure *failure;

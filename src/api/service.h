@@ -9,6 +9,7 @@
 #include "base/failure.h"
 
 struct service;
+struct yarn_context;
 
 /* Its owner drops both references. */
 struct exchange {
@@ -20,10 +21,11 @@ struct exchange {
 struct caller {
     char user[MAX_NAME_BYTES + 1]; /* empty until it is proved */
     bool admin;
-    const char *groups; /* as a trusted proxy gave them; borrowed, and may be NULL */
-    char digest[65];    /* of the token that is to prove it, or empty */
-    GTimeZone *zone;    /* of their local times; borrowed, and NULL for the server's */
-    bool may_pretend;   /* their requests may carry `now` */
+    const char *groups;              /* as a trusted proxy gave them; borrowed, and may be NULL */
+    char digest[65];                 /* of the token that is to prove it, or empty */
+    GTimeZone *zone;                 /* of their local times; borrowed, and NULL for the server's */
+    bool may_pretend;                /* their requests may carry `now` */
+    const struct yarn_context *yarn; /* borrowed; NULL unless YARN's routes ask */
 };
 
 /* Why a request has no reply yet. */

@@ -237,6 +237,7 @@ static bool identify(struct session *session, const struct request *request, str
         return false;
     call->role = !caller || caller->admin ? ROLE_ADMIN : ROLE_MEMBER;
     call->groups = caller ? caller->groups : NULL;
+    call->yarn = caller ? caller->yarn : NULL;
     call->cause.user = caller ? caller->user : g_get_user_name();
     return *call->cause.user || failed(call->failure, FAILURE_DENIED, "there are no credentials");
 }

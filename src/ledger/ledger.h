@@ -133,6 +133,11 @@ GArray *ledger_find(struct ledger *ledger, const char *project, const char *name
 bool ledger_each_finished(struct ledger *ledger, const struct row_filter *filter,
                           promise_visitor *visit, void *context, struct failure *failure);
 
+/* The same, but it may leave out all that are not YARN's, or whose deadline was no later. */
+bool ledger_each_finished_for_yarn(struct ledger *ledger, const struct row_filter *filter,
+                                   int64_t deadline_after, promise_visitor *visit, void *context,
+                                   struct failure *failure);
+
 /* Whether the row is a request that awaits approval, and would not be over by then. */
 static inline bool row_is_pending(const struct promise_row *row, int64_t time)
 {
@@ -213,5 +218,9 @@ void ledger_record_placement(struct ledger *ledger, struct pool *pool,
 /* Makes a promise that waits firm, on these terms. It keeps its serial, but not its address. */
 const struct promise *ledger_grant_promise(struct ledger *ledger, struct promise_ref waiting,
                                            const struct terms *terms, const struct cause *cause);
+
+/* Visits each loan that may end after that time, as it now stands. Load the pools first. */
+bool ledger_each_loan(struct ledger *ledger, int64_t ending_after, promise_visitor *visit,
+                      void *context, struct failure *failure);
 
 #endif

@@ -97,6 +97,7 @@ struct closed_filter {
     void *context;
     struct budget *budget;
     bool only_pending;
+    int64_t yarn_deadline_after; /* if it is not 0, the store is asked only for YARN's */
     int64_t now;
 };
 
@@ -126,6 +127,9 @@ static bool each_not_open(struct ledger *ledger, const struct row_filter *filter
             g_hash_table_add(seen, &row->terms.serial);
         }
     }
+    if (sifting.yarn_deadline_after)
+        return store_each_finished_yarn_promise(ledger->store, filter, sifting.yarn_deadline_after,
+                                                sift, &sifting, failure);
     return (sifting.only_pending ? store_each_pending_promise : store_each_finished_promise)(
         ledger->store, filter, sift, &sifting, failure);
 }
@@ -137,6 +141,18 @@ bool ledger_each_finished(struct ledger *ledger, const struct row_filter *filter
         return true;
     return each_not_open(ledger, filter, (struct closed_filter){.visit = visit, .context = context},
                          failure);
+}
+
+bool ledger_each_finished_for_yarn(struct ledger *ledger, const struct row_filter *filter,
+                                   int64_t deadline_after, promise_visitor *visit, void *context,
+                                   struct failure *failure)
+{
+    struct closed_filter sifting = {
+        .visit = visit, .context = context, .yarn_deadline_after = MAX(1, deadline_after)};
+    if (filter->project && filter->name)
+        return ledger_each_finished(ledger, filter, visit, context, failure);
+    return (deadline_after <= 0 && !budget_allows_scan(&ledger->budget)) ||
+           each_not_open(ledger, filter, sifting, failure);
 }
 
 void ledger_each_unstored(const struct ledger *ledger, promise_visitor *visit, void *context)
@@ -220,4 +236,25 @@ GPtrArray *ledger_projects(struct ledger *ledger, struct failure *failure)
             g_ptr_array_add(projects, project);
     text_sort(projects);
     return projects;
+}
+
+static void unless_seen(const struct promise_row *row, void *context)
+{
+    const struct closed_filter *filter = context;
+    if (!g_hash_table_contains(filter->seen, &row->terms.serial))
+        filter->visit(row, filter->context);
+}
+
+bool ledger_each_loan(struct ledger *ledger, int64_t ending_after, promise_visitor *visit,
+                      void *context, struct failure *failure)
+{
+    g_autoptr(GHashTable) seen = g_hash_table_new(g_int64_hash, g_int64_equal);
+    for (guint i = ledger->journal->len; i-- > 0;) {
+        struct promise_row *row = &((struct effect *)ledger->journal->pdata[i])->entry.subject;
+        if (row->terms.standing == STANDING_BORROWED && g_hash_table_add(seen, &row->terms.serial))
+            visit(row, context);
+    }
+    return store_each_loan(
+        ledger->store, ending_after, unless_seen,
+        &(struct closed_filter){.seen = seen, .visit = visit, .context = context}, failure);
 }

@@ -7,10 +7,10 @@
 
 /* The members that are counted by reference. */
 static const size_t texts[] = {
-    AT(preempted_by), AT(when.rule),    AT(when.zone),     AT(holder.account),  AT(holder.key),
-    AT(parent),       AT(access.users), AT(access.groups), AT(access.accounts), AT(reservation),
-    AT(guest),        AT(qos),          AT(note),          AT(enforcement),     AT(request),
-    AT(reason)};
+    AT(preempted_by), AT(when.rule),    AT(when.zone),      AT(holder.account),  AT(holder.key),
+    AT(parent),       AT(access.users), AT(access.groups),  AT(access.accounts), AT(reservation),
+    AT(guest),        AT(qos),          AT(note),           AT(enforcement),     AT(request),
+    AT(reason),       AT(yarn.user),    AT(yarn.submission)};
 static const size_t arrays[] = {AT(when.occurrences), AT(when.arrivals),    AT(when.skipped),
                                 AT(where.on),         AT(where.within),     AT(where.per_node),
                                 AT(contract.stages),  AT(contract.windows), AT(contract.plan),

@@ -121,6 +121,13 @@ struct queue_terms {
     int64_t not_before; /* the earliest start that was asked for */
 };
 
+/* Of a contract that was made through YARN's routes. No request can read or set it. */
+struct yarn_origin {
+    char *user;       /* who submitted it; NULL for any other promise */
+    char *submission; /* the time and the definition, as JSON */
+    bool outdated;    /* it has been updated in another way since */
+};
+
 struct details {
     struct shape slot; /* all 0 for whole nodes */
     enum sizing sizing;
@@ -130,6 +137,7 @@ struct details {
     char *parent; /* the id of the contract whose waves it holds. Users see only the parent. */
     struct access_lists access;
     struct contract_terms contract;
+    struct yarn_origin yarn;
     struct queue_terms queue;
 
     /* The nodes that it has: */

@@ -93,6 +93,7 @@ static const char format_4[] =
     "  PRIMARY KEY (pool, since_at));";
 
 static const char format_5[] =
+    "CREATE INDEX promise_loans ON promise (end_at) WHERE (marks & 128) <> 0;"
     "ALTER TABLE pool ADD COLUMN lending INTEGER NOT NULL DEFAULT 0;"
     "ALTER TABLE detail ADD COLUMN not_before INTEGER NOT NULL DEFAULT 0;"
     "ALTER TABLE detail ADD COLUMN preempted_by TEXT;"
@@ -171,7 +172,26 @@ static const char format_5[] =
     "CREATE TABLE idle_run ("
     "  serial INTEGER NOT NULL, node INTEGER NOT NULL, since_at INTEGER NOT NULL,"
     "  seen_at INTEGER NOT NULL, due_at INTEGER NOT NULL,"
-    "  PRIMARY KEY (serial, node)) WITHOUT ROWID;";
+    "  PRIMARY KEY (serial, node)) WITHOUT ROWID;"
+
+    /* YARN's user and definition were in the note, which any member could write. So the user that
+     * it names counts only if they made this contract, or an earlier one of its id. */
+    "ALTER TABLE detail ADD COLUMN yarn_user TEXT;"
+    "ALTER TABLE detail ADD COLUMN yarn_submission TEXT;"
+    "ALTER TABLE detail ADD COLUMN yarn_deadline INTEGER;"
+    "CREATE INDEX detail_yarn ON detail (yarn_deadline) WHERE yarn_deadline IS NOT NULL;"
+    "UPDATE detail SET yarn_user = ("
+    "  SELECT coalesce((SELECT min(earlier.owner) FROM promise AS earlier"
+    "    WHERE earlier.project = promise.project AND earlier.name = promise.name"
+    "    AND earlier.serial <= promise.serial AND '{\"user\":\"' || earlier.owner || '\",'"
+    "      = substr(detail.note, 1, length(earlier.owner) + 11)), promise.owner)"
+    "  FROM promise WHERE promise.serial = detail.serial"
+    "  AND substr(promise.name, 1, 12) = 'reservation_')"
+    "  WHERE note LIKE '{\"user\":%\"reservation-definition\":%' AND flags / 32 % 2 = 0;"
+    /* The deadline is in a blob, and is no later than the booking horizon was. */
+    "UPDATE detail SET yarn_submission = note, note = NULL, yarn_deadline = 317000000 +"
+    "  (SELECT start_at FROM promise WHERE promise.serial = detail.serial)"
+    "  WHERE yarn_user IS NOT NULL;";
 
 static const char *const steps[] = {format_4, format_5};
 

@@ -73,6 +73,11 @@ bool store_each_pending_promise(struct store *store, const struct row_filter *fi
 bool store_each_finished_promise(struct store *store, const struct row_filter *filter,
                                  promise_visitor *visit, void *context, struct failure *failure);
 
+/* Of those, by an index, only YARN's that are the last of their id and have a later deadline. */
+bool store_each_finished_yarn_promise(struct store *store, const struct row_filter *filter,
+                                      int64_t deadline_after, promise_visitor *visit, void *context,
+                                      struct failure *failure);
+
 /* Visits the promises that expired later than `time`, newest first. */
 bool store_each_promise_expired_after(struct store *store, int64_t time, promise_visitor *visit,
                                       void *context, struct failure *failure);
@@ -102,5 +107,9 @@ typedef void log_visitor(const struct log_row *entry, void *context);
 bool store_each_log_entry(struct store *store, const struct log_filter *filter, log_visitor *visit,
                           void *context, struct failure *failure);
 bool store_append_log(struct store *store, const struct log_row *entry, struct failure *failure);
+
+/* The preemptible leases, finished or not, in no order. */
+bool store_each_loan(struct store *store, int64_t ending_after, promise_visitor *visit,
+                     void *context, struct failure *failure);
 
 #endif

@@ -10,6 +10,7 @@ import sqlite3
 import subprocess
 import sys
 import tempfile
+import urllib.request
 from contextlib import closing
 from pathlib import Path
 
@@ -169,6 +170,26 @@ def run(program, database, *words, lines=()):
     return done.stdout.splitlines()
 
 
+def submit_to_yarn(program, database):
+    """Only YARN's routes can make such a contract."""
+    stage = {"num-containers": 1, "min-concurrency": 1, "duration": 60000, "capability": {}}
+    body = {"queue": "batch", "reservation-id": "reservation_1_0001", "reservation-definition": {
+        "arrival": 1806000000000, "deadline": 1806003600000,
+        "reservation-requests": {"reservation-request": stage}}}
+    with subprocess.Popen([program, "--db", database, "--now", NOW, "serve", "--listen", "0",
+                           "--test-clock", "--yarn-trust-user-name", "--yarn-project", "bio"],
+                          env={"TZ": "UTC"}, stdout=subprocess.PIPE, encoding="utf-8") as server:
+        try:
+            url = server.stdout.readline().split()[-1]
+            urllib.request.build_opener(urllib.request.ProxyHandler({})).open(
+                urllib.request.Request(
+                    f"{url}/ws/v1/cluster/reservation/submit?user.name=bo",
+                    json.dumps(body).encode(), {"Content-Type": "application/json"})).close()
+        finally:
+            server.terminate()
+    run(program, database, "--now", NOW, "update", "bio/reservation_1_0001", "--prefer", "late")
+
+
 def without(value, names):
     if isinstance(value, dict):
         return {name: without(item, names) for name, item in value.items() if name not in names}
@@ -191,6 +212,7 @@ def main(program):
             db.execute("UPDATE subscription SET sent_at = 1700000000, test_wanted = 1, dropped = 2,"
                        " next_try = 1700090000, failures = 3, failing_since = 1700086400,"
                        " error = 'the receiver answered 503' WHERE webhook IS NOT NULL")
+        submit_to_yarn(program, first)
         run(program, restored, "restore", first)
         sample = sample_for(first)
         run(program, restored, "backup", sample, "--force")

@@ -328,6 +328,11 @@ static bool contract_read(struct call *call, const struct change_request *reques
 
     if (!recurs && (request->except || request->restore))
         return invalid(call->failure, "except and restore are for a contract that recurs");
+    if (call->yarn) {
+        details_set_text(&details->yarn.user, call->yarn->user);
+        details_set_text(&details->yarn.submission, call->yarn->submission);
+    }
+    details->yarn.outdated = details->yarn.user && !call->yarn;
     change->from = call->moment.now;
     change->skip_after = request->skip_conflicts ? -1 : instant_horizon(call->moment.now);
     if (!read_stages(call, request, change->pool, details, verdict))

@@ -405,6 +405,13 @@ static bool run_pending(const struct call *call, const struct pending_request *p
         dispatch_inner(&asker, json_object_get(stored, "request"), &zone, &args);
     asker.role = ROLE_UNPRIVILEGED;
     asker.approved = true;
+    /* Version 0.1.0 let YARN's routes leave a request waiting, with their data as its note. */
+    const struct yarn_origin *origin = &terms_details(&pending->terms)->yarn;
+    struct yarn_context yarn = {origin->user, origin->submission, 0};
+    if (origin->user && g_strcmp0(args.note, origin->submission) == 0) {
+        asker.yarn = &yarn;
+        args.note = NULL;
+    }
     asker.revision = pending->terms.revision;
     args.if_revision.given = false;
     asker.cause =

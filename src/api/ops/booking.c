@@ -62,6 +62,11 @@ static bool admit_and_reply(struct call *call, const char *op, const struct args
     if (!put_verdict(reply, call, &verdict, admit(call, request, &verdict)))
         return false;
     struct promise_ref first = g_array_index(verdict.recorded, struct promise_ref, 0);
+    /* To YARN's clients a request is either granted or gone. */
+    if (verdict.needs_approval && call->yarn)
+        return failed(call->failure, FAILURE_REFUSED,
+                      "this needs an admin's approval, which YARN's clients can't wait for, so "
+                      "nothing was stored; ask for less, or have an admin make it");
     if (verdict.needs_approval)
         return approval_await(call, op, args, first, mark, reply);
     if (verdict.recorded->len == 1) {

@@ -92,8 +92,9 @@ static void list_promise(const struct promise_row *row, void *context)
         return;
     listing->hid |= is_private(listing, row);
     if (budget_exceeded(ledger_budget(listing->call->ledger)) ||
-        terms_details(&row->terms)->parent || is_private(listing, row) ||
-        (listing->no_changes && approval_is_of_change(row)) ||
+        terms_details(&row->terms)->parent ||
+        (listing->call->yarn && !terms_details(&row->terms)->yarn.user) ||
+        is_private(listing, row) || (listing->no_changes && approval_is_of_change(row)) ||
         (listing->after.id && by_start_then_id(&rank, &listing->after) <= 0) ||
         (listing->cut_off.id && by_start_then_id(&rank, &listing->cut_off) > 0))
         return;
@@ -121,9 +122,13 @@ static bool list_unopen(struct call *call, const struct row_filter *filter, bool
     listing->own = own;
     if (!finished_too && !listing->state)
         listing->state = promise_state_names[STATE_PENDING];
-    bool ok = (own || call->role != ROLE_MEMBER) &&
-              (finished_too ? ledger_each_finished : ledger_each_pending)(
-                  call->ledger, filter, list_promise, listing, call->failure);
+    bool ok = own || call->role != ROLE_MEMBER;
+    if (ok && finished_too && call->yarn)
+        ok = ledger_each_finished_for_yarn(call->ledger, filter, call->yarn->deadline_after,
+                                           list_promise, listing, call->failure);
+    else if (ok)
+        ok = (finished_too ? ledger_each_finished : ledger_each_pending)(
+            call->ledger, filter, list_promise, listing, call->failure);
     listing->own = NULL;
     return ok;
 }
@@ -171,7 +176,8 @@ bool run_list(struct call *call, const struct args *args, json_t *reply)
     };
     for (guint i = 0; i < pools->len; i++) {
         struct pool *pool = pools->pdata[i];
-        g_autoptr(GPtrArray) promises = pool_promises(pool);
+        g_autoptr(GPtrArray) promises =
+            call->yarn ? calendar_group(pool->calendar, GROUP_CONTRACTS) : pool_promises(pool);
         for (guint j = 0; j < promises->len; j++) {
             struct promise_row row = promise_row_of((struct promise_ref){pool, promises->pdata[j]});
             if ((!args->project || g_str_equal(args->project, row.project)) &&

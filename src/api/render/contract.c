@@ -64,6 +64,18 @@ static void put_placement(json_t *object, const struct pool *pool, const struct 
         put_hosts(object, "placement", pool, nodes);
 }
 
+static void put_yarn_origin(json_t *object, const struct call *call,
+                            const struct promise_row *promise)
+{
+    const struct yarn_origin *origin = &promise->terms.details->yarn;
+    const struct pool *pool = ledger_pool(call->ledger, promise->pool);
+    put_text(object, "user", origin->user);
+    put_text(object, "submission", origin->submission);
+    put_flag(object, "outdated", origin->outdated);
+    put_number(object, "node_cores", pool ? pool->row.cores : 1);
+    put_number(object, "node_mebibytes", pool ? pool->row.mebibytes : 0);
+}
+
 void put_contract(json_t *object, const struct call *call, const struct promise_row *promise)
 {
     const struct details *details = promise->terms.details;
@@ -76,6 +88,8 @@ void put_contract(json_t *object, const struct call *call, const struct promise_
     put_flag(object, "fixed", details->contract.fixed);
 
     const struct pool *pool = ledger_pool(call->ledger, promise->pool);
+    if (call->yarn && details->yarn.user)
+        put_yarn_origin(put_object(object, "yarn"), call, promise);
     put_stages(object, details, pool);
     if (windows->len > 0)
         put_window(object, &promise->terms,

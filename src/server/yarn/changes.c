@@ -91,7 +91,7 @@ static bool check_deadline(struct yarn_call *call, const struct yarn_definition 
                    definition->deadline, call->now * MILLISECONDS);
 }
 
-/* YARN's clients know only yes and no, and what awaits approval holds nothing yet. */
+/* Version 0.1.0 could leave one waiting for approval, which holds nothing yet. */
 static bool check_held(struct yarn_call *call, const json_t *contract)
 {
     return !g_str_equal(text_of(contract, "state"), "pending") ||
@@ -119,23 +119,11 @@ static json_t *request_about(const char *op, const struct yarn_reservation *rese
                      text_of(reservation->contract, "pool"));
 }
 
-/* Takes over the request. Nothing is given up for a contract that would only await approval. */
+/* Takes over the request. */
 static json_t *replace(struct yarn_call *call, const struct yarn_reservation *old, json_t *request)
 {
-    g_autoptr(json_t) both = json_pack("{ss s[oo] sb}", "op", "atomic", "requests",
-                                       request_about("release", old), request, "dry_run", true);
-    g_autoptr(json_t) trial = yarn_ask(call, json_incref(both));
-    if (!trial)
-        return NULL;
-    if (g_str_equal(text_of(item_of(trial, "replies", 1), "state"), "pending") &&
-        !yarn_is_pending(old)) {
-        failure_set(call->failure, FAILURE_REFUSED,
-                    "this change takes a new contract, which would need an admin's approval; "
-                    "submit it under a new id, or ask an admin to make the change");
-        return NULL;
-    }
-    json_object_del(both, "dry_run");
-    g_autoptr(json_t) reply = yarn_ask(call, json_incref(both));
+    g_autoptr(json_t) reply = yarn_ask(call, json_pack("{ss s[oo]}", "op", "atomic", "requests",
+                                                       request_about("release", old), request));
     return json_incref(json_array_get(json_object_get(reply, "replies"), 1));
 }
 
@@ -165,9 +153,8 @@ static bool book(struct yarn_call *call, const struct order *order)
     if (!learn_if_memory_counts(call, order->pool, &counts_memory))
         return false;
     g_autoptr(json_t) terms = yarn_definition_terms(definition, call->now, counts_memory);
-    char *note = yarn_note(order->user, call->now * MILLISECONDS, definition);
-    put_text(terms, "note", note);
-    free(note);
+    char *submission = yarn_submission(call->now * MILLISECONDS, definition);
+    call->context = (struct yarn_context){order->user, submission, 0};
     g_autoptr(json_t) contract = try_terms(call, order, terms);
     /* Work that fills its window needs the second that rounding took from it. */
     if (!contract && call->failure->code != FAILURE_UNAVAILABLE &&
@@ -175,7 +162,9 @@ static bool book(struct yarn_call *call, const struct order *order)
         put_number(terms, "arrival", definition->arrival / MILLISECONDS);
         contract = try_terms(call, order, terms);
     }
-    return contract && check_held(call, contract);
+    call->context = (struct yarn_context){0};
+    free(submission);
+    return contract != NULL;
 }
 
 static bool is_taken(const struct yarn_reservation *found)
@@ -187,6 +176,9 @@ static bool accept_repeat(struct yarn_call *call, const struct order *order,
                           const struct yarn_reservation *first)
 {
     const char *pool = text_of(first->contract, "pool");
+    if (!call->http->admin && !g_str_equal(first->user, order->user))
+        return invalid(call->failure, "reservation-id: %s is in use by another user; use a new id",
+                       order->id);
     if (!g_str_equal(pool, order->pool))
         return invalid(call->failure, "reservation-id: %s is in use in the queue %s", order->id,
                        quote(pool).text);

@@ -6,6 +6,8 @@
 #include "base/duration.h"
 #include "base/instant.h"
 #include "base/ranges.h"
+#include "base/rrule.h"
+#include "base/size.h"
 
 #define SHORTEST_PERIOD (HOUR * MILLISECONDS)
 #define LONGEST_PERIOD (DAY * MILLISECONDS)
@@ -209,4 +211,48 @@ json_t *yarn_definition_terms(const struct yarn_definition *definition, int64_t 
             short_text_of("FREQ=HOURLY;INTERVAL=%" PRId64, definition->period / SHORTEST_PERIOD)
                 .text);
     return terms;
+}
+
+static struct yarn_stage stage_of(const json_t *stage, const json_t *origin)
+{
+    const json_t *slot = json_object_get(stage, "slot");
+    bool whole = number_of(stage, "nodes") > 0;
+    struct yarn_stage made = {
+        .memory = whole ? number_of(origin, "node_mebibytes") : 0,
+        .cores = whole ? number_of(origin, "node_cores") : MAX(1, number_of(slot, "cores")),
+        .containers =
+            number_of(stage, "nodes") + number_of(stage, "slots") + number_of(stage, "cores"),
+        .gang = number_of(stage, "gang"),
+        .duration = number_of(stage, "duration") * MILLISECONDS,
+    };
+    if (text_of(slot, "memory"))
+        memory_parse(text_of(slot, "memory"), &made.memory, &(struct failure){0});
+    return made;
+}
+
+/* A rule that YARN has no period for is shown a window at a time. */
+static int64_t period_of(const char *text)
+{
+    struct rrule rule;
+    if (!text || strstr(text, ";BY") || !rrule_parse(text, &rule, &(struct failure){0}) ||
+        rule.frequency > FREQ_WEEKLY)
+        return 0;
+    const int64_t units[] = {[FREQ_HOURLY] = HOUR, [FREQ_DAILY] = DAY, [FREQ_WEEKLY] = 7 * DAY};
+    return units[rule.frequency] * rule.interval * MILLISECONDS;
+}
+
+void yarn_definition_follow(struct yarn_definition *definition, const json_t *contract)
+{
+    definition->arrival = MIN(time_of(contract, "arrival"), MAX_TIME) * MILLISECONDS;
+    definition->deadline = MIN(time_of(contract, "deadline"), MAX_TIME) * MILLISECONDS;
+    definition->period = period_of(text_of(contract, "repeat"));
+    for (size_t i = 0; i < G_N_ELEMENTS(modes); i++)
+        if (g_str_equal(modes[i], text_of(contract, "mode")))
+            definition->interpreter = (int64_t)i;
+    g_array_set_size(definition->stages, 0);
+    for (size_t i = 0; i < count_of(contract, "stages"); i++) {
+        struct yarn_stage stage =
+            stage_of(item_of(contract, "stages", i), json_object_get(contract, "yarn"));
+        g_array_append_val(definition->stages, stage);
+    }
 }

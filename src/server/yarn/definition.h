@@ -35,4 +35,7 @@ bool yarn_definition_equal(const struct yarn_definition *a, const struct yarn_de
 json_t *yarn_definition_terms(const struct yarn_definition *definition, int64_t now,
                               bool counts_memory);
 
+/* Takes all but the name and priority from the contract, as a reply to YARN's routes gives it. */
+void yarn_definition_follow(struct yarn_definition *definition, const json_t *contract);
+
 #endif

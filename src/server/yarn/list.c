@@ -65,7 +65,7 @@ static GArray *deltas_of(const struct yarn_reservation *reservation)
     g_array_append_vals(deltas, edges, G_N_ELEMENTS(edges));
     for (size_t i = 0; i < count_of(contract, "plan"); i++) {
         const json_t *wave = item_of(contract, "plan", i);
-        /* It may have been given other stages since, by `earmark update`. */
+        /* Version 0.1.0 did not note that `earmark update` had given it other stages. */
         if (number_of(wave, "stage") >= stages->len)
             continue;
         const struct yarn_stage *stage =
@@ -170,6 +170,7 @@ bool yarn_list(struct yarn_call *call)
         return false;
     if (queue && !text_check_name(queue, call->failure))
         return failed_in(call->failure, "queue");
+    call->context.deadline_after = call->now - RETENTION / MILLISECONDS - 1;
     g_autoptr(json_t) promises = yarn_ask_list(call, json_pack("{ss ss ss* sb}", "op", "list",
                                                                "pool", queue ? queue : "default",
                                                                "name", selection.id, "all", true));

@@ -25,7 +25,9 @@ static enum failure_code code_of(const json_t *reply)
 
 json_t *yarn_ask(struct yarn_call *call, json_t *request)
 {
+    call->http->caller.yarn = &call->context;
     g_autoptr(json_t) reply = http_ask(call->http, request);
+    call->http->caller.yarn = NULL;
     json_decref(request);
     if (flag_of(reply, "ok"))
         return g_steal_pointer(&reply);
@@ -54,32 +56,34 @@ json_t *yarn_ask_list(struct yarn_call *call, json_t *request)
     return promises;
 }
 
-/* The note is stored, so what it has been must stay readable. */
-char *yarn_note(const char *user, int64_t accepted_at, const struct yarn_definition *definition)
+/* It is stored, so what it has been must stay readable. */
+char *yarn_submission(int64_t accepted_at, const struct yarn_definition *definition)
 {
-    g_autoptr(json_t) note = json_object();
-    put_text(note, "user", user);
-    put_number(note, "acceptance-time", accepted_at);
-    yarn_definition_put(note, definition);
-    return json_dumps(note, JSON_COMPACT);
+    g_autoptr(json_t) submission = json_object();
+    put_number(submission, "acceptance-time", accepted_at);
+    yarn_definition_put(submission, definition);
+    return json_dumps(submission, JSON_COMPACT);
 }
 
 bool yarn_reservation_of(json_t *promise, struct yarn_reservation *reservation)
 {
     const char *name = text_of(promise, "name");
-    const char *text = text_of(promise, "note");
+    const json_t *origin = json_object_get(promise, "yarn");
+    const char *text = text_of(origin, "submission");
     struct failure ignored;
     struct short_text id;
     if (!text || !yarn_parse_id(name, &id, &ignored) || !g_str_equal(id.text, name))
         return false;
-    g_autoptr(json_t) note = json_loads(text, 0, NULL);
-    if (!text_of(note, "user") || !yarn_definition_read(note, &reservation->definition, &ignored)) {
+    g_autoptr(json_t) submission = json_loads(text, 0, NULL);
+    if (!yarn_definition_read(submission, &reservation->definition, &ignored)) {
         yarn_reservation_clear(reservation);
         return false;
     }
+    if (flag_of(origin, "outdated"))
+        yarn_definition_follow(&reservation->definition, promise);
     reservation->contract = json_incref(promise);
-    reservation->user = g_strdup(text_of(note, "user"));
-    reservation->accepted_at = number_of(note, "acceptance-time");
+    reservation->user = g_strdup(text_of(origin, "user"));
+    reservation->accepted_at = number_of(submission, "acceptance-time");
     return true;
 }
 

@@ -1,8 +1,9 @@
-/* A YARN reservation is a contract that is named by its id, and whose note holds what a contract
- * has no other place for. Nothing else is kept, so any server can answer for it. */
+/* A YARN reservation is a contract that is named by its id, and whose `yarn_origin` holds what a
+ * contract has no other place for. Nothing else is kept, so any server can answer for it. */
 #ifndef EARMARK_SERVER_YARN_RESERVATION_H
 #define EARMARK_SERVER_YARN_RESERVATION_H
 
+#include "admit/call.h"
 #include "server/route.h"
 #include "server/yarn/definition.h"
 
@@ -11,6 +12,7 @@ struct yarn_call {
     struct http_request *http;
     const char *project; /* for the caller's new reservations */
     int64_t now;         /* in seconds */
+    struct yarn_context context;
     const json_t *body;
     json_t *answer; /* an object, for the route to fill */
     struct failure *failure;
@@ -38,7 +40,7 @@ json_t *yarn_ask_list(struct yarn_call *call, json_t *request);
 bool yarn_reservation_of(json_t *promise, struct yarn_reservation *reservation);
 
 /* The caller frees it with free(). */
-char *yarn_note(const char *user, int64_t accepted_at, const struct yarn_definition *definition);
+char *yarn_submission(int64_t accepted_at, const struct yarn_definition *definition);
 
 /* Whether it has yet to finish; whether it awaits approval; whether it was given up before all its
  * work had run. */

@@ -23,6 +23,7 @@ enum flag {
     FLAG_IN_CORES = 1 << 12,
     FLAG_IN_GPUS = 1 << 13,
     FLAG_SPREAD = 1 << 14,
+    FLAG_YARN_OUTDATED = 1 << 25,
     MODE_UNIT = 256, /* these two take two bits each */
     PREFERENCE_UNIT = 1024,
 };
@@ -30,7 +31,8 @@ enum flag {
 #define DETAIL_VALUES                                                                              \
     "?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14, ?15, ?16, ?17, ?18, ?19,"            \
     " ?20, ?21, ?22, ?23, ?24, ?25, ?26, ?27, ?28, ?29, ?30, ?31, ?32, ?33, ?34, ?35, ?36,"        \
-    " ?37, ?38"
+    " ?37, ?38"                                                                                    \
+    ", ?39, ?40"
 
 enum {
     NUMBERS = 11 /* with the serial */
@@ -105,7 +107,8 @@ static bool is_id_range(const void *element)
 static const size_t texts[] = {
     AT(holder.key),      AT(reservation), AT(guest),     AT(access.users), AT(access.groups),
     AT(access.accounts), AT(when.rule),   AT(when.zone), AT(note),         AT(qos),
-    AT(enforcement),     AT(request),     AT(reason),    AT(preempted_by)};
+    AT(enforcement),     AT(request),     AT(reason),    AT(yarn.user),    AT(yarn.submission),
+    AT(preempted_by)};
 
 static const struct array_column {
     size_t offset;
@@ -162,6 +165,7 @@ static void take_flags(int64_t flags, struct details *details)
     details->placement_broken = flags & FLAG_PLACEMENT_BROKEN;
     details->when.wall_length = flags & FLAG_WALL_LENGTH;
     details->contract.fixed = flags & FLAG_FIXED;
+    details->yarn.outdated = flags & FLAG_YARN_OUTDATED;
     details->exempt = flags & FLAG_EXEMPT;
     details->queue.asap = flags & FLAG_ASAP;
     details->queue.by_admin = flags & FLAG_BY_ADMIN;
@@ -223,8 +227,8 @@ bool take_details(struct sql_row *row, struct terms *terms)
 
 static int64_t flags_of(const struct details *details)
 {
-    return FLAG_PRESENT | sizing_flags[details->sizing] |
-           (details->where.flexible ? FLAG_FLEXIBLE : 0) |
+    return FLAG_PRESENT | (details->yarn.outdated ? FLAG_YARN_OUTDATED : 0) |
+           sizing_flags[details->sizing] | (details->where.flexible ? FLAG_FLEXIBLE : 0) |
            (details->when.timing == TIMING_FIRST_AVAILABLE ? FLAG_FIRST_AVAILABLE : 0) |
            (details->placement_broken ? FLAG_PLACEMENT_BROKEN : 0) |
            (details->when.wall_length ? FLAG_WALL_LENGTH : 0) | (details->parent ? FLAG_CHILD : 0) |
@@ -233,6 +237,20 @@ static int64_t flags_of(const struct details *details)
            (details->never_lent ? FLAG_NEVER_LENT : 0) | (details->reclaimed ? FLAG_RECLAIMED : 0) |
            (int64_t)details->contract.mode * MODE_UNIT |
            (int64_t)details->contract.preference * PREFERENCE_UNIT;
+}
+
+/* It is there only to be indexed. */
+static bool write_yarn_deadline(struct store *store, const struct terms *terms,
+                                struct failure *failure)
+{
+    const GArray *windows = terms->details->contract.windows;
+    int64_t deadline = windows && windows->len > 0
+                           ? g_array_index(windows, struct span, windows->len - 1).end
+                           : terms->end;
+    return sql_write(store,
+                     SQL("UPDATE detail SET yarn_deadline = ?2 WHERE serial = ?1",
+                         SQL_NUMBER(terms->serial), SQL_NUMBER(deadline)),
+                     failure);
 }
 
 bool store_write_details(struct store *store, const struct terms *terms, struct failure *failure)
@@ -266,5 +284,6 @@ bool store_write_details(struct store *store, const struct terms *terms, struct 
                 " ON CONFLICT (serial) DO UPDATE SET (" DETAIL_COLUMNS ") = (" DETAIL_VALUES ")",
         .values = values,
         .count = G_N_ELEMENTS(values)};
-    return sql_write(store, query, failure);
+    return sql_write(store, query, failure) &&
+           (!details.yarn.user || write_yarn_deadline(store, terms, failure));
 }

@@ -9,7 +9,8 @@
     "flags, slot_cores, slot_mebibytes, slot_gpus, wall_start, length, expanded_until,"            \
     " written_at, idle_since, not_before, holder, reservation, guest, users, user_groups, "        \
     "accounts, rule,"                                                                              \
-    " zone, note, qos, enforcement, request, reason, preempted_by, on_nodes, within_nodes, "       \
+    " zone, note, qos, enforcement, request, reason,"                                              \
+    " yarn_user, yarn_submission, preempted_by, on_nodes, within_nodes, "                          \
     "shares, spans,"                                                                               \
     " skipped, placement, core_ids, stages, windows, plan, vouched, lacking, gpu_ids"
 

@@ -153,6 +153,20 @@ bool store_each_finished_promise(struct store *store, const struct row_filter *f
                    &(struct promise_visit){visit, context}, failure);
 }
 
+bool store_each_finished_yarn_promise(struct store *store, const struct row_filter *filter,
+                                      int64_t deadline_after, promise_visitor *visit, void *context,
+                                      struct failure *failure)
+{
+    return sql_run(store,
+                   SQL(SELECT_FINISHED
+                       " AND serial IN (SELECT serial FROM detail WHERE yarn_deadline > ?4)"
+                       " AND NOT EXISTS (SELECT 1 FROM promise AS later"
+                       " WHERE later.project = promise.project AND later.name = promise.name"
+                       " AND later.serial > promise.serial)",
+                       FILTER_VALUES(filter), SQL_NUMBER(deadline_after)),
+                   read_promise, &(struct promise_visit){visit, context}, failure);
+}
+
 bool store_each_promise_expired_after(struct store *store, int64_t time, promise_visitor *visit,
                                       void *context, struct failure *failure)
 {
@@ -160,6 +174,15 @@ bool store_each_promise_expired_after(struct store *store, int64_t time, promise
                    SQL(SELECT_PROMISES " WHERE outcome = 1 AND end_at > ?1 ORDER BY serial DESC",
                        SQL_NUMBER(time)),
                    read_promise, &(struct promise_visit){visit, context}, failure);
+}
+
+bool store_each_loan(struct store *store, int64_t ending_after, promise_visitor *visit,
+                     void *context, struct failure *failure)
+{
+    return sql_run(
+        store,
+        SQL(SELECT_PROMISES " WHERE (marks & 128) <> 0 AND end_at > ?1", SQL_NUMBER(ending_after)),
+        read_promise, &(struct promise_visit){visit, context}, failure);
 }
 
 struct stored_visit {
