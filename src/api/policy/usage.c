@@ -46,6 +46,7 @@ struct usage_total {
     area used, idle; /* core-seconds */
     area charged;    /* weight times seconds */
     area gpu_seconds;
+    area borrowed, borrowed_gpu_seconds;
     area cost; /* weight times seconds times millionths */
 };
 
@@ -260,6 +261,61 @@ static void charge(const struct usage_interval *interval, void *context)
     }
 }
 
+/* A preemptible lease, as far as it lies in the time that is asked about. */
+struct loan_use {
+    struct heading heading;
+    const char *pool;
+    int64_t start, end, cores, gpus;
+};
+
+struct loan_reading {
+    struct usage_sums *tally;
+    struct meter_filter filter;
+    GArray *uses;
+};
+
+static void note_loan(const struct promise_row *row, void *context)
+{
+    const struct loan_reading *reading = context;
+    struct usage_sums *tally = reading->tally;
+    const struct meter_filter *filter = &reading->filter;
+    const struct terms *terms = &row->terms;
+    const struct pool *pool = ledger_pool(tally->call->ledger, row->pool);
+    struct loan_use use = {.start = MAX(terms->start, filter->start),
+                           .end = MIN(terms->end, filter->end)};
+    if (!pool || use.start >= use.end || (filter->pool && !g_str_equal(filter->pool, row->pool)) ||
+        (filter->project && !g_str_equal(filter->project, row->project)) ||
+        (tally->own && !g_hash_table_contains(tally->own, row->project)) ||
+        !budget_spend(tally->budget, WORK_A_ROW))
+        return;
+    struct shape slot = calendar_slot(pool->calendar, terms);
+    use.cores = terms->count * slot.cores;
+    use.gpus = terms->count * slot.gpus;
+    use.pool = intern(tally, row->pool);
+    use.heading = (struct heading){0, tally->by == BY_PROMISE ? terms->serial : 0,
+                                   intern(tally, row->project),
+                                   tally->by == BY_PROJECT ? NULL : intern(tally, terms->user)};
+    if (tally->by == BY_PROMISE)
+        note_label(&(struct label){terms->serial, row->project, row->name, terms->user}, tally);
+    tally->earliest = MIN(tally->earliest, use.start);
+    g_array_append_val(reading->uses, use);
+}
+
+static void add_loan(struct usage_sums *tally, struct loan_use use)
+{
+    const GArray *periods = tally->periods;
+    for (int64_t time = use.start, until = 0;
+         time < use.end && budget_spend(tally->budget, WORK_A_LOOKUP); time = until) {
+        use.heading.period =
+            sorted_first_above(periods->data, periods->len, sizeof time, 0, time) - 1;
+        until = MIN(use.end, g_array_index(periods, int64_t, use.heading.period + 1));
+        struct usage_total *total = total_of(tally->rows, use.heading);
+        total->pool = use.pool;
+        total->borrowed += (area)(until - time) * use.cores;
+        total->borrowed_gpu_seconds += (area)(until - time) * use.gpus;
+    }
+}
+
 static int64_t next_period(GTimeZone *zone, int64_t time, enum period per)
 {
     g_autoptr(GDateTime) day = g_date_time_new_from_unix_utc(zone_to_wall(zone, time) / DAY * DAY);
@@ -294,9 +350,14 @@ static bool tally_up(struct call *call, struct usage_sums *tally, struct meter_f
     ledger_each_interval(call->ledger, filter, note_interval, tally);
     if (tally->by != BY_PROJECT)
         ledger_each_label(call->ledger, filter.start, filter.end, note_label, tally);
-    if (!store_each_rate(ledger_store(call->ledger), note_rate, tally, call->failure) ||
+    g_autoptr(GArray) loans = g_array_new(FALSE, FALSE, sizeof(struct loan_use));
+    if (!ledger_each_loan(call->ledger, filter.start, note_loan,
+                          &(struct loan_reading){tally, filter, loans}, call->failure) ||
+        !store_each_rate(ledger_store(call->ledger), note_rate, tally, call->failure) ||
         !lay_out_periods(call, tally, filter, per))
         return false;
+    FOR_EACH (struct loan_use, loan, loans)
+        add_loan(tally, *loan);
     GHashTableIter next;
     void *bundle = NULL;
     for (g_hash_table_iter_init(&next, tally->bundles);
@@ -321,6 +382,8 @@ static void put_amounts(json_t *object, const struct usage_total *total)
     put_ratio(object, "idle", total->idle, HOUR);
     put_ratio(object, "charged", total->charged, HOUR * WEIGHT_OF_A_CORE);
     put_ratio(object, "gpu_hours", total->gpu_seconds, HOUR);
+    put_ratio(object, "borrowed", total->borrowed, HOUR);
+    put_ratio(object, "borrowed_gpu_hours", total->borrowed_gpu_seconds, HOUR);
     put_ratio(object, "cost", (total->cost + cent / 2) / cent, 100);
 }
 
@@ -340,6 +403,8 @@ static void add_total(struct usage_total *sum, const struct usage_total *total)
     sum->idle += total->idle;
     sum->charged += total->charged;
     sum->gpu_seconds += total->gpu_seconds;
+    sum->borrowed += total->borrowed;
+    sum->borrowed_gpu_seconds += total->borrowed_gpu_seconds;
     sum->cost += total->cost;
 }
 
@@ -371,7 +436,8 @@ static void put_totals(json_t *reply, const struct usage_sums *tally, bool in_ro
     struct usage_total whole = {0};
     for (GList *item = totals; item; item = item->next) {
         const struct usage_total *total = item->data;
-        if (total->used == 0 && total->idle == 0 && total->charged == 0 && total->gpu_seconds == 0)
+        if (total->used == 0 && total->idle == 0 && total->charged == 0 &&
+            total->gpu_seconds == 0 && total->borrowed == 0)
             continue;
         add_total(total_of(projects, (struct heading){.project = total->heading.project}), total);
         add_total(&whole, total);

@@ -1,4 +1,6 @@
 /* Usage for a spreadsheet. */
+#include <string.h>
+
 #include "api/policy/usage.h"
 #include "api/render/reply.h"
 #include "base/instant.h"
@@ -6,7 +8,7 @@
 #include "formats/sheet.h"
 
 enum {
-    MOST_COLUMNS = 11
+    MOST_COLUMNS = 13
 };
 
 static struct short_text cell_of(const struct call *call, const json_t *row, const char *column)
@@ -24,16 +26,19 @@ static struct short_text cell_of(const struct call *call, const json_t *row, con
 void put_usage_csv(json_t *reply, const struct call *call, enum grouping by)
 {
     static const char *const layouts[][MOST_COLUMNS + 1] = {
-        [BY_PROJECT] = {"start", "end", "project", "used", "idle", "charged", "cost", "gpu_hours"},
-        [BY_USER] = {"start", "end", "project", "user", "used", "idle", "charged", "cost",
-                     "gpu_hours"},
+        [BY_PROJECT] = {"start", "end", "project", "used", "idle", "charged", "cost"},
+        [BY_USER] = {"start", "end", "project", "user", "used", "idle", "charged", "cost"},
         [BY_PROMISE] = {"start", "end", "project", "id", "pool", "user", "used", "idle", "charged",
-                        "cost", "gpu_hours"},
+                        "cost"},
     };
-    const char *const *columns = layouts[by];
-    size_t count = g_strv_length((char **)columns);
-    /* A site without GPUs is spared the last. */
-    count -= json_number_value(json_object_get(json_object_get(reply, "total"), "gpu_hours")) == 0;
+    static const char *const unless_zero[] = {"gpu_hours", "borrowed", "borrowed_gpu_hours"};
+    const json_t *total = json_object_get(reply, "total");
+    const char *columns[MOST_COLUMNS];
+    size_t count = g_strv_length((char **)layouts[by]);
+    memcpy(columns, layouts[by], count * sizeof *columns);
+    for (size_t i = 0; i < G_N_ELEMENTS(unless_zero); i++)
+        if (json_number_value(json_object_get(total, unless_zero[i])) != 0)
+            columns[count++] = unless_zero[i];
     g_autoptr(GString) text = g_string_new(NULL);
     sheet_write_row(text, columns, count);
     for (size_t i = 0; i < count_of(reply, "rows"); i++) {

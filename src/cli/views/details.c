@@ -206,8 +206,8 @@ static void say_sharing(const struct view *view, const json_t *promise)
         say_detail("Starts:", "%s at the latest, and sooner if room is freed.",
                    spoken(view, promise, "start").text);
     if (json_object_get(promise, "preempted_by"))
-        say_detail("Preempted:", "%s%s.",
-                   text_of(promise, "preempted_by") ? "by " : "its nodes left the pool",
+        say_detail("Ended:", "%s%s.",
+                   text_of(promise, "preempted_by") ? "preempted by " : "its nodes left the pool",
                    text_of(promise, "preempted_by") ? text_of(promise, "preempted_by") : "");
     else if (flag_of(promise, "preemptible") && !is_finished(promise))
         say_detail("Borrowed:", "%s", "it ends, without notice, when its place is needed.");

@@ -45,7 +45,7 @@ static void say_parts(const struct view *view, const char *lead, const json_t *r
     }
     g_autofree char *preempted = joined(reply, "preempted");
     if (*preempted)
-        say_detail("Preempted:", "%s", preempted);
+        say_detail("Preempts:", "%s", preempted);
     say_excesses(reply);
     say_conflict(view, TONE_WARNING, "Warning:", "is now", reply);
 }

@@ -33,7 +33,8 @@ static void add_usage(struct table *table, const char *period, const char *proje
                            text_of(row, "user"), fixed_cell(row, "used").text,
                            fixed_cell(row, "idle").text, fixed_cell(row, "charged").text,
                            has_any(total, "gpu_hours") ? fixed_cell(row, "gpu_hours").text : NULL,
-                           has_any(total, "cost") ? fixed_cell(row, "cost").text : NULL));
+                           has_any(total, "cost") ? fixed_cell(row, "cost").text : NULL,
+                           has_any(total, "borrowed") ? fixed_cell(row, "borrowed").text : NULL));
 }
 
 static bool is_weighted(const json_t *usage)
@@ -62,7 +63,7 @@ void view_usage(const struct view *view, const json_t *reply)
     bool monthly = per && g_ascii_tolower(*per) == 'm';
     struct table *table =
         table_create(CELLS(monthly ? "MONTH" : "DAY", "PROJECT", "ID", "POOL", "USER", ">USED",
-                           ">IDLE", ">CHARGED", ">GPU-HOURS", ">COST"));
+                           ">IDLE", ">CHARGED", ">GPU-HOURS", ">COST", ">BORROWED"));
     for (size_t i = 0; i < count_of(reply, key); i++) {
         const json_t *row = item_of(reply, key, i);
         struct short_text period = {0};
@@ -74,6 +75,8 @@ void view_usage(const struct view *view, const json_t *reply)
         add_usage(table, NULL, "(total)", total, total);
     table_finish(table);
     say("IDLE was reserved with no lease in it, and is charged too.");
+    if (has_any(total, "borrowed"))
+        say("BORROWED was used by preemptible leases, and is free.");
     if (is_weighted(total))
         say("A part of a node is CHARGED by its largest share of the cores, memory or GPUs.");
 }
