@@ -15,7 +15,7 @@ from serving import Server
 # An operation that is in neither set must be for admins alone.
 FOR_ANYONE = {"fit", "forecast", "nodes", "gantt", "check", "conflicts", "list", "show", "clock",
               "pool.list", "operations", "whoami", "feed", "token.list", "policy.list", "usage",
-              "notices", "notify.list"}
+              "notices", "notify.list", "project.list"}
 FOR_MEMBERS = {"lease", "reserve", "contract", "update", "release", "atomic", "import",
                "token.revoke", "report", "notify.add", "notify.remove", "notify.test",
                "calendar.address", "checkin"}
@@ -221,3 +221,12 @@ def test_a_guest_gets_only_the_reservation_and_learns_no_usage(pool, advisory):
                             (pool.ask("update", id="bio/x", nodes=9, **{"as": "bob"}), 2)):
             assert (reply["reason"], reply["offers"]["size"]) == ("access", most)
             assert "policy" not in reply and "core-hours" not in reply["message"]
+
+
+def test_of_other_projects_a_user_sees_only_the_leads(site):
+    site.ok("project.set", project="mine", members=["ann", "bo"])
+    site.ok("project.set", project="led", members=["cy"], leads=["dee"])
+    site.ok("project.set", project="unled", members=["eve"])
+    assert site.ok("project.list", **{"as": "ann"})["projects"] == [
+        {"project": "led", "leads": ["dee"]}, {"project": "mine", "members": ["ann", "bo"]}]
+    assert "dee" in site.run("project", "list", "--as", "ann").stdout

@@ -426,7 +426,6 @@ static const struct operation calendar_operations[] = {
         .summary = "List the projects that have members",
         .example = "project list",
         .fields = FIELDS(PAGE_FIELDS),
-        .for_admins = true,
         .scans = true,
         .run = run_project_list,
     },

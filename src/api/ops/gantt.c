@@ -18,6 +18,7 @@ struct chart {
     struct budget *budget;
     int64_t start, end;
     GHashTable *drawn; /* the set of promises that have a bar, with no child in it */
+    GStringChunk *gpu_ids;
 };
 
 static bool read_span(struct call *call, const struct args *args, struct chart *chart)
@@ -41,6 +42,19 @@ static bool read_span(struct call *call, const struct args *args, struct chart *
     return true;
 }
 
+/* GPUs have IDs only once they are held, and then each node may have its own. */
+static void add_held_gpus(const struct chart *chart, struct occupied_run whole,
+                          GArray *occupied_runs)
+{
+    for (int64_t node = whole.first; node < whole.stop && budget_hold(chart->budget, 1); node++) {
+        g_autofree char *ids =
+            ids_text(chart->pool, &whole.occupant.promise->terms, RESOURCE_GPUS, node);
+        struct occupied_run one = {whole.occupant, node, node + 1};
+        one.occupant.gpu_ids = *ids ? g_string_chunk_insert_const(chart->gpu_ids, ids) : NULL;
+        g_array_append_val(occupied_runs, one);
+    }
+}
+
 static void add_occupied_runs(const struct chart *chart, const struct promise *promise,
                               GArray *occupied_runs)
 {
@@ -56,7 +70,12 @@ static void add_occupied_runs(const struct chart *chart, const struct promise *p
                                              MIN(end, chart->end), piece->nodes.each, NULL, NULL},
                                             piece->nodes.first,
                                             piece->nodes.stop};
-        if (occupied_run.occupant.start < occupied_run.occupant.end)
+        if (occupied_run.occupant.start >= occupied_run.occupant.end)
+            continue;
+        if (terms_partial(terms) && terms->details->slot.gpus > 0 &&
+            piece->start <= chart->pool->calendar->now)
+            add_held_gpus(chart, occupied_run, occupied_runs);
+        else
             g_array_append_val(occupied_runs, occupied_run);
     }
 }
@@ -85,7 +104,7 @@ static void add_occupant_bar(json_t *bars, struct chart *chart, const struct occ
 {
     const struct occupant_bar *last = g_hash_table_lookup(latest, occupant->promise);
     if (last && last->occupant->start == occupant->start && last->occupant->end == occupant->end &&
-        last->occupant->slots == occupant->slots) {
+        last->occupant->slots == occupant->slots && last->occupant->gpu_ids == occupant->gpu_ids) {
         json_array_append(bars, last->bar);
         return;
     }
@@ -96,6 +115,8 @@ static void add_occupant_bar(json_t *bars, struct chart *chart, const struct occ
         put_number(made.bar, "cores", occupant->slots * terms->details->slot.cores);
     if (terms_partial(terms) && terms->details->slot.gpus > 0)
         put_number(made.bar, "gpus", occupant->slots * terms->details->slot.gpus);
+    if (occupant->gpu_ids)
+        put_text(made.bar, "gpu_ids", occupant->gpu_ids);
     if (terms_partial(terms) && terms->details->slot.mebibytes > 0)
         put_number(made.bar, "memory_mib", occupant->slots * terms->details->slot.mebibytes);
     g_hash_table_insert(latest, (void *)occupant->promise, g_memdup2(&made, sizeof made));
@@ -185,8 +206,11 @@ static GPtrArray *principals_of(const struct calendar *calendar, const GPtrArray
 bool run_gantt(struct call *call, const struct args *args, json_t *reply)
 {
     g_autoptr(GHashTable) drawn = g_hash_table_new(NULL, NULL);
-    struct chart chart = {
-        .pool = call_pool(call, args->pool), .budget = ledger_budget(call->ledger), .drawn = drawn};
+    g_autoptr(GStringChunk) gpu_ids = g_string_chunk_new(256);
+    struct chart chart = {.pool = call_pool(call, args->pool),
+                          .budget = ledger_budget(call->ledger),
+                          .drawn = drawn,
+                          .gpu_ids = gpu_ids};
     g_autoptr(GArray) nodes = chart.pool && read_span(call, args, &chart)
                                   ? nodes_in_view(call, chart.pool, args->on)
                                   : NULL;

@@ -117,14 +117,24 @@ bool run_project_set(struct call *call, const struct args *args, json_t *reply)
     return ok;
 }
 
+/* Of another's project a user learns only whom to ask for a place in it, if it has leads. */
 bool run_project_list(struct call *call, const struct args *args, json_t *reply)
 {
-    g_autoptr(GPtrArray) projects = ledger_projects(call->ledger, call->failure);
+    g_autoptr(GHashTable) own = call_projects(call);
+    g_autoptr(GPtrArray) projects = own ? ledger_projects(call->ledger, call->failure) : NULL;
     json_t *list = put_list(reply, "projects");
     for (guint i = 0; projects && i < projects->len; i++) {
+        const struct roster *roster =
+            ledger_roster(call->ledger, projects->pdata[i], call->failure);
+        bool whole = call->role == ROLE_ADMIN || g_hash_table_contains(own, projects->pdata[i]);
+        if (!whole && !*roster->leads)
+            continue;
         json_t *item = append_object(list);
         put_text(item, "project", projects->pdata[i]);
-        put_roster(item, ledger_roster(call->ledger, projects->pdata[i], call->failure));
+        if (whole)
+            put_roster(item, roster);
+        else
+            put_names(item, "leads", roster->leads);
     }
     return projects && page_cut(call, args, reply, "projects", (const char *[]){"project", NULL});
 }
