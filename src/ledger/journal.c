@@ -175,6 +175,10 @@ void ledger_discard(struct ledger *ledger)
     guint kept = ledger->settled;
     while (kept < ledger->journal->len && is_time_passing(ledger->journal->pdata[kept]))
         kept++;
+    /* The serials that others get would then depend on who had looked. */
+    for (guint i = ledger->settled; i < kept; i++)
+        if (((const struct effect *)ledger->journal->pdata[i])->took_serial)
+            kept = 0;
     ledger_undo_to(ledger, kept);
     ledger->settled = kept;
 }

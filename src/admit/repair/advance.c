@@ -216,6 +216,18 @@ static bool is_up_to(const struct pool *pool, int64_t now)
     return pool->advanced && pool->calendar->now == now;
 }
 
+/* What time did may have been undone in only some of the pools that go in step. */
+static bool others_lag(const struct ledger *ledger)
+{
+    g_autoptr(GPtrArray) pools = ledger_has_policies(ledger) ? ledger_pools(ledger) : NULL;
+    for (guint i = 0; pools && i < pools->len; i++) {
+        const struct pool *pool = pools->pdata[i];
+        if (!pool->calendar || !is_up_to(pool, ledger->now))
+            return ties_pools_together(ledger);
+    }
+    return false;
+}
+
 /* The pool, and those that must go through time in step with it. The caller unrefs the array. */
 static GPtrArray *pools_in_step(struct ledger *ledger, struct pool *pool)
 {
@@ -231,7 +243,8 @@ static GPtrArray *pools_in_step(struct ledger *ledger, struct pool *pool)
 void advance_pool(struct ledger *ledger, struct pool *pool)
 {
     int64_t now = ledger->now;
-    if (ledger->lockstep == LOCKSTEP_LOADING || is_up_to(pool, now))
+    if (ledger->lockstep == LOCKSTEP_LOADING ||
+        (is_up_to(pool, now) && (ledger->lockstep != LOCKSTEP_OFF || !others_lag(ledger))))
         return;
     if (ledger->lockstep == LOCKSTEP_ADVANCING) {
         advance_pool_to(ledger, pool, now);
