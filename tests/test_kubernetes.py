@@ -465,6 +465,7 @@ def test_protected_pods_stay_unless_the_admin_allows_it(kube, site):
     assert is_untouched(kube, budgeted)
     assert f"delete pod out/{budgeted}" in step(site, "--evict-budgeted")
     assert enforcement(site)["state"] == "collecting"
+    assert kube.tickets("n2")[f"{found['reservation']}.gpu"] == 6
     kube.until(lambda: budgeted not in kube.pods("out"))
     step(site)
     assert enforcement(site)["state"] == "enforced"
@@ -491,6 +492,7 @@ def test_a_holders_pods_run_on_until_their_room_is_needed(kube, site):
     site.ok("update", id="chem/r", start="now", force=True)
     step(site)
     kube.until(lambda: "n1" not in kube.pods("phys"))
+    step(site)
     assert kube.fate("chem", "next", label=following_label, gpus=8) == "n1"
     assert is_untouched(kube, "n2", "phys")
     assert "evict pod phys/n2" in step(site, "--on-end", "leave")
@@ -515,7 +517,8 @@ def test_an_outage_closes_its_nodes_and_gives_the_whole_notice(kube, site):
     label = held(site, on="n1")
     site.ok("outage", pool="h100", name="fix", on="n[1-2]", duration="3h")
     before = int(time.time())
-    step(site, "--lend")
+    site.ok("pool.set", pool="h100", lending=True)
+    step(site)
     assert kube.tainted() == {"n1": "kept", "n2": "kept"} and kube.tickets("n1") == {}
     assert kube.fate("phys", "mine", label=label) is None
     due = leave_by(kube, old)
@@ -534,14 +537,19 @@ def test_idle_capacity_is_lent_and_taken_back(kube, site):
     label = held(site, **SIX)
     assert kube.fate("out", "unlent", node="n1", gpus=2, spec=BORROW) is None
     kube.pod("out", "sharer", label="open", node="n1", gpus=2)
-    step(site, "--lend")
+    site.ok("pool.set", pool="h100", lending=True)
+    step(site)
     kube.until(lambda: kube.running("out"))
     assert [kube.fate("out", f"b{i}", node="n1", gpus=2, spec=BORROW) for i in range(3)] == [
         "n1"] * 3
-    step(site, "--lend")
+    step(site)
     assert enforcement(site)["state"] == "enforced" and list(leases(site)) == ["out/sharer"]
     assert kube.fate("phys", "mine", label=label, gpus=4) == "n1"
     assert len(kube.running("out")) == 2 and "sharer" in kube.running("out")
+    site.ok("update", id="phys/r", lend=False)
+    step(site)
+    assert kube.tainted() == {"n1": "kept"}
+    kube.until(lambda: list(kube.pods("out")) == ["sharer"])
 
 
 # Installing, and faults
@@ -740,6 +748,24 @@ def test_another_clusters_follower_shares_the_database(kube, site, tmp_path):
                  "--wait", "60s")
     assert len({pool["cluster"] for pool in site.ok("pool.list")["pools"]}) == 2
     assert enforcement(site, "phys/there")["state"] == "waiting" and len(kube.tainted()) == 1
+
+
+@pytest.mark.exhaustive
+def test_slurm_is_followed_beside_it(kube, slurm, site):
+    theirs = site.ok("pool.list")["pools"][0]["pool"]
+    other = site.start("follow", "slurm")
+    try:
+        with following(site):
+            kube.until(lambda: site.ask("fit", pool="h100", duration="1h")["ok"])
+            for pool in theirs, "h100":
+                site.run("reserve", pool, "--project", "phys", "--name", pool, "--nodes", "1",
+                         "--duration", "1h", "--wait", "60s",
+                         *(["--users", "root"] if pool == theirs else []))
+    finally:
+        other.terminate()
+        other.communicate()
+    assert other.returncode == 0 and list(kube.tainted()) == ["n1"]
+    assert enforcement(site, f"phys/{theirs}")["state"] == "enforced"
 
 
 def test_an_api_server_that_restarts_is_followed_again(kube, site):

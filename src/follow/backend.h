@@ -127,7 +127,6 @@ struct kubernetes_settings {
     const char *selector; /* by their labels, of the nodes to follow */
     int64_t notice; /* the seconds before a hold that its nodes close and their pods are told */
     bool evict_budgeted, evict_bare;
-    bool lend;
 };
 
 /* It fails if there is no usable kubeconfig. */

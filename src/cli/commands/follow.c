@@ -16,7 +16,7 @@ enum {
 
 struct follow_options {
     const char *program, *job, *partition, *kubeconfig, *context, *selector;
-    struct number manifests, notice, evict_budgeted, evict_bare, lend;
+    struct number manifests, notice, evict_budgeted, evict_bare;
     struct number assume_limit, check, undo, once, dry_run, on_end, interval, lapse, duration;
 };
 
@@ -56,7 +56,6 @@ static const struct field kubernetes_fields[] = {
           "how long before a reservation its nodes close, and their pods are told (default: 1h)"),
     FIELD(evict_budgeted, FLAG, "evict even pods that a disruption budget protects"),
     FIELD(evict_bare, FLAG, "evict even pods that no controller would start again"),
-    FIELD(lend, FLAG, "lend idle reserved capacity to pods of the class earmark-borrow"),
     {0},
 };
 
@@ -277,7 +276,6 @@ static enum exit_status run_kubernetes(const struct invocation *invocation, json
         .notice = options.notice.value,
         .evict_budgeted = options.evict_budgeted.value,
         .evict_bare = options.evict_bare.value,
-        .lend = options.lend.value,
     };
     struct backend *backend = kubernetes_backend(&settings, failure);
     if (!backend)

@@ -10,7 +10,6 @@
 #include "base/text.h"
 #include "client/libcurl.h"
 #include "follow/cluster.h"
-#include "follow/kubernetes/documents.h"
 #include "follow/kubernetes/kubeconfig.h"
 
 enum {
@@ -23,6 +22,9 @@ enum {
     /* A watch that still has this much to say when it is cut off may have more. */
     BACKLOG_EVENTS = 500,
 };
+
+const struct unwanted_member unwanted_in_any[] = {
+    {"managedFields", NULL}, {"template", NULL}, {"images", NULL}, {NULL, NULL}};
 
 enum pem {
     PEM_AUTHORITY,
@@ -215,22 +217,32 @@ static bool send_call(struct kube_connection *connection, struct kube_call *call
     }
 }
 
+static json_t *object_from(struct kube_connection *connection, struct kube_call call,
+                           const struct unwanted_member *unwanted, struct failure *failure)
+{
+    g_autoptr(GString) text = call.reply = g_string_new(NULL);
+    if (!send_call(connection, &call, failure))
+        return NULL;
+    if (unwanted)
+        drop_members(text, unwanted);
+    /* Anyone can put a NUL in a pod, and that must not make the whole list unreadable. */
+    g_autoptr(json_t) reply = json_loadb(text->str, text->len, JSON_ALLOW_NUL, NULL);
+    if (json_is_object(reply))
+        return g_steal_pointer(&reply);
+    failure_set(failure, FAILURE_UNAVAILABLE, "its answer to %s %s is not a JSON object",
+                call.method, call.path);
+    return NULL;
+}
+
 json_t *kube_request(struct kube_connection *connection, const char *method, const char *path,
                      json_t *body, struct failure *failure)
 {
-    g_autoptr(GString) text = g_string_new(NULL);
     char *sent = body ? json_dumps(body, JSON_COMPACT) : NULL;
     json_decref(body);
-    bool ok = send_call(connection, &(struct kube_call){method, path, sent, text, 0}, failure);
+    json_t *reply =
+        object_from(connection, (struct kube_call){method, path, sent, NULL, 0}, NULL, failure);
     free(sent);
-    /* Anyone can put a NUL in a pod, and that must not make the whole list unreadable. */
-    g_autoptr(json_t) reply = ok ? json_loadb(text->str, text->len, JSON_ALLOW_NUL, NULL) : NULL;
-    if (json_is_object(reply))
-        return g_steal_pointer(&reply);
-    if (ok)
-        failure_set(failure, FAILURE_UNAVAILABLE, "its answer to %s %s is not a JSON object",
-                    method, path);
-    return NULL;
+    return reply;
 }
 
 static void set_version(struct kube_reader *reader, const json_t *object)
@@ -249,7 +261,9 @@ static bool list_pages(struct kube_connection *connection, const char *path,
         g_autofree char *query =
             g_strdup_printf("%s%climit=%d%s%s", path, strchr(path, '?') ? '&' : '?', PAGE_ITEMS,
                             token ? "&continue=" : "", token ? token : "");
-        g_autoptr(json_t) page = kube_request(connection, "GET", query, NULL, failure);
+        g_autoptr(json_t) page =
+            object_from(connection, (struct kube_call){.method = "GET", .path = query},
+                        reader->unwanted, failure);
         if (!page)
             return false;
         if (!json_object_get(page, "items"))
@@ -286,23 +300,24 @@ static void clear_list(void *list)
 static void add_to_list(const json_t *object, bool is_gone, void *list)
 {
     (void)is_gone;
-    json_object_del(json_object_get(object, "metadata"), "managedFields");
     json_array_append(list, (json_t *)object);
 }
 
 json_t *kube_list_all(struct kube_connection *connection, const char *path, struct failure *failure)
 {
     g_autoptr(json_t) list = json_array();
-    struct kube_reader reader = {clear_list, add_to_list, list, NULL, 0};
+    struct kube_reader reader = {clear_list, add_to_list, list, unwanted_in_any, NULL, 0};
     bool ok = kube_list(connection, path, &reader, failure);
     g_free(reader.version);
     return ok ? g_steal_pointer(&list) : NULL;
 }
 
 /* A version that is too old comes as an ERROR among the events, with status 200. */
-static bool take_events(struct kube_reader *reader, const GString *text, int *count,
+static bool take_events(struct kube_reader *reader, GString *text, int *count,
                         struct failure *failure)
 {
+    if (reader->unwanted)
+        drop_members(text, reader->unwanted);
     for (const char *line = text->str, *end = NULL; (end = strchr(line, '\n')); line = end + 1) {
         g_autoptr(json_t) event = json_loadb(line, (size_t)(end - line), JSON_ALLOW_NUL, NULL);
         const json_t *object = json_object_get(event, "object");

@@ -7,8 +7,7 @@
 #ifndef EARMARK_FOLLOW_KUBERNETES_CONNECTION_H
 #define EARMARK_FOLLOW_KUBERNETES_CONNECTION_H
 
-#include "base/failure.h"
-#include "base/json.h"
+#include "follow/kubernetes/documents.h"
 
 struct kube_connection;
 
@@ -22,13 +21,17 @@ void kube_disconnect(struct kube_connection *connection);
 json_t *kube_request(struct kube_connection *connection, const char *method, const char *path,
                      json_t *body, struct failure *failure);
 
+/* The bulk of most kinds of object. */
+extern const struct unwanted_member unwanted_in_any[];
+
 /* Takes the objects one at a time, so that no more than a page of them is in memory. */
 struct kube_reader {
     void (*begin)(void *context); /* forgets what it has read; a listing may begin anew */
     void (*take)(const json_t *object, bool is_gone, void *context);
     void *context;
-    char *version; /* of what it has read; its own to free */
-    int pages;     /* of the last listing */
+    const struct unwanted_member *unwanted; /* in the objects; or NULL */
+    char *version;                          /* of what it has read; its own to free */
+    int pages;                              /* of the last listing */
 };
 
 /* The path may have a query. */

@@ -1,3 +1,5 @@
+#define _GNU_SOURCE // NOLINT(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): for memmem
+
 #include "follow/kubernetes/documents.h"
 
 #include <string.h>
@@ -87,6 +89,65 @@ json_t *documents_from_yaml(const char *text, size_t length, struct failure *fai
     bool ok = load_all(&parser, documents, failure);
     yaml_parser_delete(&parser);
     return ok ? g_steal_pointer(&documents) : NULL;
+}
+
+/* Both take the start of a value, and stop at a NUL. */
+static const char *after_string(const char *at)
+{
+    for (at++; *(at += strcspn(at, "\"\\")) == '\\';)
+        at += at[1] ? 2 : 1;
+    return *at ? at + 1 : at;
+}
+
+static const char *after_container(const char *at)
+{
+    for (int depth = 0; *at;) {
+        if (*at == '"') {
+            at = after_string(at);
+            continue;
+        }
+        depth += (*at == '{' || *at == '[') - (*at == '}' || *at == ']');
+        at++;
+        if (depth == 0)
+            break;
+    }
+    return at;
+}
+
+/* Given a string that ends at `stop`: where the value after it ends, if that is unwanted. */
+static const char *after_unwanted(const char *key, const char *stop,
+                                  const struct unwanted_member *member)
+{
+    const char *value = *stop == ':' ? stop + 1 + (stop[1] == ' ') : stop;
+    if (value == stop || (*value != '{' && *value != '['))
+        return NULL;
+    size_t length = (size_t)(stop - key) - 2;
+    while (member->key && (strncmp(member->key, key + 1, length) != 0 || member->key[length]))
+        member++;
+    const char *end = member->key ? after_container(value) : NULL;
+    return end && member->unless &&
+                   memmem(value, (size_t)(end - value), member->unless, strlen(member->unless))
+               ? NULL
+               : end;
+}
+
+void drop_members(GString *json, const struct unwanted_member *members)
+{
+    char *kept = json->str;
+    const char *from = json->str;
+    for (const char *at = from; (at = strchr(at, '"'));) {
+        const char *stop = after_string(at);
+        const char *end = after_unwanted(at, stop, members);
+        at = end ? end : stop;
+        if (!end)
+            continue;
+        size_t length = (size_t)(stop + 1 - from);
+        memmove(kept, from, length);
+        kept += length;
+        *kept++ = '0';
+        from = end;
+    }
+    g_string_erase(json, kept - json->str, from - kept);
 }
 
 json_t *member_at(const json_t *object, const char *path)

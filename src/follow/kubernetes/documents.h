@@ -9,6 +9,15 @@
  * order mark. A scalar is a string, unless it is a bare true, false or null. */
 json_t *documents_from_yaml(const char *text, size_t length, struct failure *failure);
 
+/* A member that is not needed, unless its JSON has this text. That may be NULL. */
+struct unwanted_member {
+    const char *key, *unless;
+};
+
+/* Puts 0 in place of each list or object under one of these keys, at any depth; NULL is the last
+ * key. Most of a pod is of no use, and passing over it is twenty times quicker than parsing it. */
+void drop_members(GString *json, const struct unwanted_member *members);
+
 /* The member at a path such as "metadata.name", or NULL. */
 json_t *member_at(const json_t *object, const char *path);
 

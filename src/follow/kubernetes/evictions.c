@@ -80,7 +80,7 @@ static bool delete_pod(struct step *step, const struct pod *pod, int64_t grace)
 static bool evict(struct step *step, struct pod *pod)
 {
     const struct kube *kube = kube_of(step);
-    int64_t grace = CLAMP(pod->due - real_now(), 1, victim_grace(kube, pod));
+    int64_t grace = CLAMP(pod->due - real_now() - 1, 1, victim_grace(kube, pod));
     g_autofree char *path = path_of(pod, "/eviction");
     g_autoptr(json_t) reply =
         pod->is_deleted ? NULL

@@ -81,7 +81,8 @@ static void add_claim(struct step *step, struct desired_hold *target, int64_t nu
         .end = hold->end,
         .promised = amounts_of_shape(cores, ranges_at(hold->mebibytes, number),
                                      ranges_at(hold->gpus, number)),
-        .lends = !hold->maintenance && kube_of(step)->settings.lend &&
+        .lends = !hold->maintenance &&
+                 flag_of(json_object_get(step->pools, known->pool), "lending") &&
                  !json_is_false(json_object_get(target->promise, "lend")),
         .is_usable = !target->closed,
     };
@@ -89,6 +90,10 @@ static void add_claim(struct step *step, struct desired_hold *target, int64_t nu
         hold->maintenance ||
         amounts_fit(amounts_of_shape(known->pool_cores, known->pool_mebibytes, known->pool_gpus),
                     claim.promised);
+    /* A pool that was made by hand may not count memory, which every pod needs. */
+    if (known->pool_mebibytes == 0)
+        claim.promised.of[KUBE_MEBIBYTES] =
+            node->room.of[KUBE_MEBIBYTES] / known->pool_cores * cores;
     /* A whole node has the fractions too that its pool leaves out. */
     if (claim.whole)
         claim.promised =

@@ -44,10 +44,12 @@ static int64_t assumed_end(const struct step *step)
 
 static int64_t end_of(const struct step *step, const struct pod *pod)
 {
-    int64_t end = MIN(pod->end, pod->due);
+    /* One that is long past its end is stuck, and so as good as without one. */
+    int64_t own = pod->end < step->cluster->now - USUAL_GRACE_SECONDS ? NEVER : pod->end;
+    int64_t end = MIN(own, pod->due);
     if (pod->held_until)
         return MIN(end, pod->held_until);
-    return pod->end == NEVER && !pod->protection ? MIN(end, assumed_end(step)) : end;
+    return own == NEVER && !pod->protection ? MIN(end, assumed_end(step)) : end;
 }
 
 static void add_job(GArray *jobs, struct cluster *cluster, int64_t number,
@@ -76,7 +78,9 @@ static void add_fraction(GArray *sums, struct pod_group part, const struct pod *
         KEPT = 1
     };
     bool is_kept = pod->protection || (pod->end != NEVER && !pod->is_deleted);
-    part.kind = part.end == pod->due ? pod->due : is_kept && !part.holds ? KEPT : ASSUMED;
+    part.kind = is_kept && !part.holds ? KEPT : ASSUMED;
+    if (pod->due != NEVER && part.end == pod->due)
+        part.kind = pod->due;
     part.project = part.holds ? part.project : FRACTIONS_PROJECT;
     part.use = (struct kube_amounts){{
         [KUBE_MILLICORES] = fraction_of(pod),
@@ -112,7 +116,8 @@ static GArray *groups_on(struct step *step, const struct kube_node *node)
     g_autoptr(GArray) sums = g_array_new(FALSE, FALSE, sizeof(struct pod_group));
     for (guint i = 0; i < node->pods->len; i++) {
         const struct pod *pod = node->pods->pdata[i];
-        if (pod->borrows)
+        /* As an overdue lease, one that is a moment late would push promises off its node. */
+        if (pod->borrows || end_of(step, pod) <= step->cluster->now)
             continue;
         struct pod_group group = {
             .project = pod->namespace,

@@ -155,7 +155,7 @@ static bool ignore_unselected(struct kube *kube, struct failure *failure)
     g_autoptr(json_t) names = json_object();
     g_autofree char *selector = g_uri_escape_string(kube->settings.selector, NULL, FALSE);
     g_autofree char *path = g_strconcat(NODES "?labelSelector=", selector, NULL);
-    struct kube_reader reader = {begin_names, take_name, names, NULL, 0};
+    struct kube_reader reader = {begin_names, take_name, names, unwanted_in_any, NULL, 0};
     bool ok = kube_list(kube->connection, path, &reader, failure);
     g_free(reader.version);
     for (guint i = 0; i < kube->nodes->len; i++) {
@@ -174,7 +174,7 @@ static int by_name(const void *first, const void *second)
 
 bool kube_nodes_read(struct kube *kube, struct failure *failure)
 {
-    struct kube_reader reader = {begin_nodes, take_node, kube->nodes, NULL, 0};
+    struct kube_reader reader = {begin_nodes, take_node, kube->nodes, unwanted_in_any, NULL, 0};
     bool ok = kube_list(kube->connection, NODES, &reader, failure);
     g_free(reader.version);
     g_ptr_array_sort(kube->nodes, by_name);

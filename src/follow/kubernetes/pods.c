@@ -10,6 +10,26 @@
 /* A watch from a version that the server has lost track of is silent. */
 #define RELIST_SECONDS (10 * MINUTE)
 
+static const struct unwanted_member unwanted[] = {
+    {"managedFields", "\"f:nodeName\""},
+    {"annotations", MARK_PREFIX},
+    {"containerStatuses", "finishedAt"},
+    {"env", NULL},
+    {"conditions", NULL},
+    {"limits", NULL},
+    {"volumes", NULL},
+    {"volumeMounts", NULL},
+    {"initContainerStatuses", NULL},
+    {"affinity", NULL},
+    {"args", NULL},
+    {"command", NULL},
+    {"ports", NULL},
+    {"securityContext", NULL},
+    {"livenessProbe", NULL},
+    {"readinessProbe", NULL},
+    {NULL, NULL},
+};
+
 bool pod_is_overhead(const struct pod *pod)
 {
     return (pod->is_daemon || pod->is_static) && pod->use.of[KUBE_GPUS] == 0 && !pod->reservation;
@@ -232,7 +252,7 @@ static void take_pod(const json_t *object, bool is_gone, void *context)
 void pods_init(struct kube *kube)
 {
     kube->pods = new_table();
-    kube->pod_reader = (struct kube_reader){begin_pods, take_pod, kube, NULL, 0};
+    kube->pod_reader = (struct kube_reader){begin_pods, take_pod, kube, unwanted, NULL, 0};
 }
 
 /* One page is quicker to list than to watch. */

@@ -64,7 +64,7 @@ static bool read_into(struct kube *kube, const char *path,
                       void (*take)(const json_t *, bool, void *), json_t *object,
                       struct failure *failure)
 {
-    struct kube_reader reader = {begin_object, take, object, NULL, 0};
+    struct kube_reader reader = {begin_object, take, object, unwanted_in_any, NULL, 0};
     bool ok = kube_list(kube->connection, path, &reader, failure);
     g_free(reader.version);
     return ok;

@@ -12,13 +12,15 @@ struct node_instant {
     const struct step *step;
     struct kube_node *node;
     int64_t time;
-    GArray *shares;           /* struct claim_share */
-    struct kube_amounts load; /* what is promised, and what stays beyond that */
-    struct kube_amounts open; /* the part of that which has open tickets */
+    GArray *shares;                /* struct claim_share */
+    struct kube_amounts load;      /* what is promised, and what stays beyond that */
+    struct kube_amounts open;      /* the part of that which has open tickets */
+    struct kube_amounts lingering; /* what victims still have then */
     bool is_whole, is_outage, is_lent;
     struct desired_hold *newest; /* of those in force then */
     const struct pod *blocker;   /* one that should go and may not, or NULL */
     const struct pod *victim;    /* one of those that go, or NULL */
+    const struct pod *laggard;   /* one of them that is still there then, or NULL */
 };
 
 /* What a promise has left there for its pods. */
@@ -111,6 +113,10 @@ static void stay_or_go(struct node_instant *at, struct pod *pod)
         give_due(at->step, pod, at->time, at->is_outage);
         pod->cause = at->newest;
         at->victim = pod;
+        if (pod->due > at->time || at->time == at->step->cluster->now) {
+            at->lingering = amounts_plus(at->lingering, extra);
+            at->laggard = pod;
+        }
         return;
     }
     at->blocker = fits ? at->blocker : pod;
@@ -125,7 +131,9 @@ static void judge(const struct node_instant *at, struct node_claim *claim)
 {
     const char *node = at->node->name;
     struct desired_hold *target = claim->target;
-    struct kube_amounts lacking = amounts_beyond(at->load, at->node->room);
+    /* With tickets for room that is not free, the holder would preempt whom the scheduler chose. */
+    struct kube_amounts lacking =
+        amounts_beyond(amounts_plus(at->load, at->lingering), at->node->room);
     claim->granted = amounts_beyond(claim->promised, lacking);
     claim->has_victims = at->victim || at->blocker;
     if (at->blocker)
@@ -137,12 +145,9 @@ static void judge(const struct node_instant *at, struct node_claim *claim)
                          g_strdup_printf("%s has less room than is promised there; its DaemonSets "
                                          "may take more than when its pool was made",
                                          node));
-    if (at->victim && !target->awaiting && at->victim->due > at->time)
-        target->awaiting = g_strdup_printf("pod %s/%s has yet to leave %s", at->victim->namespace,
-                                           at->victim->name, node);
-    if (at->victim && !target->awaiting && at->time == at->step->cluster->now)
-        target->awaiting = g_strdup_printf("pod %s/%s should have left %s", at->victim->namespace,
-                                           at->victim->name, node);
+    if (at->laggard && !target->awaiting)
+        target->awaiting = g_strdup_printf("pod %s/%s has yet to leave %s", at->laggard->namespace,
+                                           at->laggard->name, node);
 }
 
 static void clear_at(const struct step *step, struct kube_node *node, int64_t time)
