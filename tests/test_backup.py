@@ -28,6 +28,7 @@ def furnish(site):
     site.ok("follower.claim", cluster="hpc", follower="head")
     site.ok("reserve", pool="p", project="b", name="begun", nodes=1, duration="1h")
     site.ok("project.set", project="a", members=["amy", "o'neil", "émile"])
+    site.ok("policy.set", project="b", each_user=True, max_nodes=8)
     site.ok("project.set", project="b", groups=["staff"])
     site.ok("notify.add", user="amy", email="amy@example.org")
     site.ok("pool.set", pool="p", idle_after="300d")

@@ -42,6 +42,8 @@ static bool is_member(const struct call *call)
 void note_who_books(const struct call *call, const struct pool *pool, const struct terms *was,
                     struct terms *terms)
 {
+    if (!was && !terms->user)
+        terms->user = call->cause.user;
     if (was &&
         (was->by_member == is_member(call) || (call->role == ROLE_UNPRIVILEGED && !call->approved)))
         return;
@@ -181,7 +183,9 @@ void violation_explain(const struct violation *violation, const struct draft *dr
     bool only_booked = limit->rule == RULE_RESERVATIONS_PER_YEAR || is_public;
     for (guint i = with->len; i-- > 0;) {
         const struct promise *other = calendar_principal(calendar, with->pdata[i]);
-        if (other == draft->replaces || (only_booked && !terms_booked(&other->terms)) ||
+        if (other == draft->replaces ||
+            (limit_user(limit) && g_strcmp0(other->terms.user, limit->user) != 0) ||
+            (only_booked && !terms_booked(&other->terms)) ||
             (!is_public && !g_str_equal(other->holder->account, limit->account)))
             g_ptr_array_remove_index_fast(with, i);
     }

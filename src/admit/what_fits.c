@@ -114,8 +114,11 @@ static bool may_know(struct call *call, const struct booking *booking)
         const struct draft *draft = &part->draft;
         struct policies_in_force policies_in_force =
             ledger_policies_in_force(call->ledger, draft->project, part->pool->row.name);
+        struct policies_in_force of_users =
+            ledger_user_policies_in_force(call->ledger, draft->project, part->pool->row.name);
         if (*draft->project && !terms_details(&draft->terms)->reservation &&
-            (goes_by_usage(policies_in_force.pool) || goes_by_usage(policies_in_force.site)) &&
+            (goes_by_usage(policies_in_force.pool) || goes_by_usage(policies_in_force.site) ||
+             goes_by_usage(of_users.pool) || goes_by_usage(of_users.site)) &&
             !call_may_act(call, draft->project, KIND_LEASE))
             return false;
     }

@@ -44,7 +44,7 @@ extern const struct field job_fields[];
 
 struct people_args {
     json_t *add, *remove, *leads;
-    struct number everyone, extend;
+    struct number everyone, extend, each_user;
 };
 
 struct notice_args {

@@ -51,10 +51,16 @@ static const char *account_in(const struct effect *effect)
     return terms_account(&effect->entry.subject.terms, effect->entry.subject.project);
 }
 
+static bool is_of_user(const struct meter_filter *filter, const struct terms *terms)
+{
+    return !filter->user || g_strcmp0(filter->user, terms->user) == 0;
+}
+
 static bool concerns(const struct meter_filter *filter, const struct effect *effect)
 {
     const struct promise_row *subject = &effect->entry.subject;
     return effect->entry.time >= filter->start && subject->terms.serial != 0 &&
+           is_of_user(filter, &subject->terms) &&
            (!filter->pool || g_str_equal(filter->pool, subject->pool)) &&
            (!filter->project || g_str_equal(filter->project, account_in(effect)));
 }
@@ -155,7 +161,7 @@ void ledger_each_interval(struct ledger *ledger, struct meter_filter filter, met
         for (guint j = 0; j < promises->len; j++) {
             const struct promise *promise = promises->pdata[j];
             const struct terms *terms = &promise->terms;
-            if (terms->start >= filter.end)
+            if (terms->start >= filter.end || !is_of_user(&filter, terms))
                 continue;
             struct meter_row row = {pool->row.name,
                                     promise->holder->account,
@@ -268,7 +274,7 @@ GArray *ledger_past(struct ledger *ledger, const char *project, const char *pool
     g_ptr_array_unref(ledger_scope_of(ledger, project, pool));
     struct past *past = past_from(ledger, key, start);
     g_autoptr(footprint_t) footprint = footprint_new();
-    ledger_each_interval(ledger, (struct meter_filter){project, pool, past->until, NEVER},
+    ledger_each_interval(ledger, (struct meter_filter){project, pool, past->until, NEVER, NULL},
                          add_interval,
                          &(struct past_reading){footprint, measure, pool ? NULL : ledger});
     g_autoptr(GArray) recent = footprint_curve(footprint);
@@ -278,6 +284,14 @@ GArray *ledger_past(struct ledger *ledger, const char *project, const char *pool
     past->firm = MAX(past->firm, ledger->site.clock);
     past->seq = ledger->site.last_seq;
     return ranges_between(past->curve, start, NEVER);
+}
+
+GArray *ledger_past_of_user(struct ledger *ledger, struct meter_filter filter, enum measure measure)
+{
+    g_autoptr(footprint_t) footprint = footprint_new();
+    ledger_each_interval(ledger, filter, add_interval,
+                         &(struct past_reading){footprint, measure, filter.pool ? NULL : ledger});
+    return footprint_curve(footprint);
 }
 
 /* The starts that have come, and that the terms no longer tell of. */
@@ -293,7 +307,8 @@ static void each_dropped_start(const struct effect *effect, int64_t start, int64
     g_autoptr(GArray) says = booked_starts(revision.is, start, end);
     FOR_EACH (int64_t, time, said)
         if (!g_array_binary_search(says, time, sorted_by_first_member, NULL))
-            visit(&(struct counted_start){entry->subject.pool, entry->subject.name, *time},
+            visit(&(struct counted_start){entry->subject.pool, entry->subject.name, *time,
+                                          entry->subject.terms.user},
                   context);
 }
 
@@ -311,9 +326,11 @@ void ledger_each_counted_start(struct ledger *ledger, const struct meter_filter 
         g_autoptr(GPtrArray) promises = open_promises(pool, filter->project);
         for (guint j = 0; j < promises->len; j++) {
             const struct promise *promise = promises->pdata[j];
+            if (!is_of_user(filter, &promise->terms))
+                continue;
             g_autoptr(GArray) starts = booked_starts(&promise->terms, filter->start, filter->end);
             FOR_EACH (int64_t, time, starts)
-                visit(&(struct counted_start){pool->row.name, promise->name, *time}, context);
+                visit(&(struct counted_start){pool->row.name, promise->name, *time, NULL}, context);
         }
     }
 }

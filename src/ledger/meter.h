@@ -39,6 +39,10 @@ void ledger_each_label(struct ledger *ledger, int64_t start, int64_t end, label_
 GArray *ledger_past(struct ledger *ledger, const char *project, const char *pool,
                     enum measure measure, int64_t start);
 
+/* The same of one user's promises in it, which is read afresh each time. */
+GArray *ledger_past_of_user(struct ledger *ledger, struct meter_filter filter,
+                            enum measure measure);
+
 /* Visits the starts that the yearly count takes, past and promised. One may come more than once. */
 void ledger_each_counted_start(struct ledger *ledger, const struct meter_filter *filter,
                                counted_start_visitor *visit, void *context);

@@ -9,20 +9,37 @@ bool ledger_has_policies(const struct ledger *ledger)
     return g_hash_table_size(ledger->policies) > 0;
 }
 
+struct policy_key {
+    char text[sizeof(struct promise_id) + 1];
+};
+
+static const char *set_key(struct policy_key *key, const char *project, const char *pool,
+                           bool each_user)
+{
+    char *slash = stpcpy(stpcpy(key->text, each_user ? "u" : "p"), project ? project : "");
+    stpcpy(stpcpy(slash, "/"), pool ? pool : "");
+    return key->text;
+}
+
+const struct policy *ledger_policy_for(const struct ledger *ledger, const char *project,
+                                       const char *pool, bool each_user)
+{
+    struct policy_key key;
+    return ledger_has_policies(ledger)
+               ? g_hash_table_lookup(ledger->policies, set_key(&key, project, pool, each_user))
+               : NULL;
+}
+
 const struct policy *ledger_policy(const struct ledger *ledger, const char *project,
                                    const char *pool)
 {
-    struct promise_id key;
-    if (!ledger_has_policies(ledger))
-        return NULL;
-    promise_id_set(&key, project ? project : "", pool ? pool : "");
-    return g_hash_table_lookup(ledger->policies, key.text);
+    return ledger_policy_for(ledger, project, pool, false);
 }
 
 void cache_set_policy(struct ledger *ledger, const struct policy *policy, bool exists)
 {
-    struct promise_id key;
-    promise_id_set(&key, policy->project, policy->pool);
+    struct policy_key key;
+    set_key(&key, policy->project, policy->pool, policy->each_user);
     if (exists)
         g_hash_table_insert(ledger->policies, g_strdup(key.text),
                             g_memdup2(policy, sizeof *policy));
@@ -35,7 +52,8 @@ static int by_project_and_pool(const void *first, const void *second)
     const struct policy *a = *(const struct policy *const *)first;
     const struct policy *b = *(const struct policy *const *)second;
     int order = strcmp(a->project, b->project);
-    return order ? order : strcmp(a->pool, b->pool);
+    order = order ? order : strcmp(a->pool, b->pool);
+    return order ? order : a->each_user - b->each_user;
 }
 
 GPtrArray *ledger_policies(const struct ledger *ledger)
@@ -56,17 +74,29 @@ bool ledger_in_site(const struct ledger *ledger, const char *pool)
     return !found || !(found->row.scheduler.traits & TRAIT_LICENCES);
 }
 
-struct policies_in_force ledger_policies_in_force(const struct ledger *ledger, const char *project,
-                                                  const char *pool)
+static struct policies_in_force in_force(const struct ledger *ledger, const char *project,
+                                         const char *pool, bool each_user)
 {
-    struct policies_in_force found = {ledger_policy(ledger, project, pool),
-                                      ledger_policy(ledger, project, NULL)};
+    struct policies_in_force found = {ledger_policy_for(ledger, project, pool, each_user),
+                                      ledger_policy_for(ledger, project, NULL, each_user)};
     if (!found.pool && !found.site)
-        found = (struct policies_in_force){ledger_policy(ledger, NULL, pool),
-                                           ledger_policy(ledger, NULL, NULL)};
+        found = (struct policies_in_force){ledger_policy_for(ledger, NULL, pool, each_user),
+                                           ledger_policy_for(ledger, NULL, NULL, each_user)};
     if (found.site && !ledger_in_site(ledger, pool))
         found.site = NULL;
     return found;
+}
+
+struct policies_in_force ledger_policies_in_force(const struct ledger *ledger, const char *project,
+                                                  const char *pool)
+{
+    return in_force(ledger, project, pool, false);
+}
+
+struct policies_in_force ledger_user_policies_in_force(const struct ledger *ledger,
+                                                       const char *project, const char *pool)
+{
+    return in_force(ledger, project, pool, true);
 }
 
 const struct policy *ledger_share(const struct ledger *ledger, const char *project,
@@ -91,9 +121,9 @@ const char *ledger_tied_qos(const struct ledger *ledger, const char *project, co
 static void change_policy(struct ledger *ledger, const struct policy *policy, bool exists,
                           const struct cause *cause)
 {
-    const struct policy *old = ledger_policy(ledger, policy->project, policy->pool);
-    struct policy_change change = {old ? *old : policy_blank(policy->project, policy->pool),
-                                   *policy, old != NULL, exists};
+    const struct policy *old =
+        ledger_policy_for(ledger, policy->project, policy->pool, policy->each_user);
+    struct policy_change change = {old ? *old : *policy, *policy, old != NULL, exists};
     g_autofree char *before = old ? policy_text(old) : g_strdup("no policy");
     g_autofree char *after = exists ? policy_text(policy) : g_strdup("no policy");
     if (g_str_equal(before, after))

@@ -10,6 +10,10 @@ bool ledger_has_policies(const struct ledger *ledger);
 const struct policy *ledger_policy(const struct ledger *ledger, const char *project,
                                    const char *pool);
 
+/* The same, or the one beside it that binds each user. */
+const struct policy *ledger_policy_for(const struct ledger *ledger, const char *project,
+                                       const char *pool, bool each_user);
+
 /* All of them, by project and pool. The caller unrefs the array. */
 GPtrArray *ledger_policies(const struct ledger *ledger);
 
@@ -25,11 +29,17 @@ struct policies_in_force {
 struct policies_in_force ledger_policies_in_force(const struct ledger *ledger, const char *project,
                                                   const char *pool);
 
+/* Likewise those that bind each of its users. Neither kind takes the place of the other's defaults.
+ */
+struct policies_in_force ledger_user_policies_in_force(const struct ledger *ledger,
+                                                       const char *project, const char *pool);
+
 static inline bool ledger_governs(const struct ledger *ledger, const char *project,
                                   const char *pool)
 {
     struct policies_in_force policies_in_force = ledger_policies_in_force(ledger, project, pool);
-    return policies_in_force.pool || policies_in_force.site;
+    struct policies_in_force of_users = ledger_user_policies_in_force(ledger, project, pool);
+    return policies_in_force.pool || policies_in_force.site || of_users.pool || of_users.site;
 }
 
 /* The policy by which the project owns something there, or NULL. The pool's comes first. */

@@ -73,7 +73,8 @@ char *policy_text(const struct policy *policy)
     append_setting(text, "GPU quota", policy->gpu_quota != NEVER,
                    decimal_text(policy->gpu_quota).text);
     append_duration(text, "quota window", policy->quota_window);
-    return g_string_free(text->len ? text : g_string_append(text, "nothing set"), FALSE);
+    g_string_append(text, text->len ? "" : "nothing set");
+    return g_string_free(g_string_append(text, policy->each_user ? " for each user" : ""), FALSE);
 }
 
 area area_of_hours(int64_t millionths)

@@ -16,6 +16,7 @@ struct policy {
     char pool[MAX_NAME_BYTES + 1];    /* "" for the whole site */
     char qos[MAX_NAME_BYTES + 1];     /* these two are "" if they are not set */
     char normal_qos[MAX_NAME_BYTES + 1];
+    bool each_user; /* it binds each user's promises apart, and has no share or QoS */
     /* Each of these is NEVER if it is not set. */
     int64_t owns_cores, window;
     int64_t max_nodes, max_gpus, max_duration, reservations_per_year;

@@ -191,7 +191,17 @@ static const char format_5[] =
     /* The deadline is in a blob, and is no later than the booking horizon was. */
     "UPDATE detail SET yarn_submission = note, note = NULL, yarn_deadline = 317000000 +"
     "  (SELECT start_at FROM promise WHERE promise.serial = detail.serial)"
-    "  WHERE yarn_user IS NOT NULL;";
+    "  WHERE yarn_user IS NOT NULL;"
+
+    "CREATE TABLE user_policy ("
+    "  project TEXT NOT NULL, pool TEXT NOT NULL, max_nodes INTEGER NOT NULL,"
+    "  max_duration INTEGER NOT NULL, reservations_per_year INTEGER NOT NULL,"
+    "  quota INTEGER NOT NULL, quota_window INTEGER NOT NULL, max_gpus INTEGER NOT NULL,"
+    "  gpu_quota INTEGER NOT NULL, PRIMARY KEY (project, pool));"
+    "ALTER TABLE began ADD COLUMN user_name TEXT;"
+    "UPDATE began SET user_name = (SELECT min(owner) FROM promise"
+    "  WHERE promise.project = began.project AND promise.name = began.name"
+    "  AND promise.pool = began.pool AND promise.start_at <= began.start_at);";
 
 static const char *const steps[] = {format_4, format_5};
 

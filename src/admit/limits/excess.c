@@ -19,16 +19,16 @@ static void free_curve(void *curve)
 static const GArray *curve_of(const struct readings *readings, const struct limit *limit)
 {
     struct ledger *ledger = readings->ledger;
-    struct short_text key =
-        short_text_of("%d %d %p %s", limit->rule, limit->measure, (const void *)limit->policy,
-                      limit->pool ? limit->pool : "");
+    g_autofree char *key =
+        g_strdup_printf("%d %d %p %s/%s", limit->rule, limit->measure, (const void *)limit->policy,
+                        limit->pool ? limit->pool : "", limit->user);
     void *curve = NULL;
-    if (g_hash_table_lookup_extended(readings->curves, key.text, NULL, &curve))
+    if (g_hash_table_lookup_extended(readings->curves, key, NULL, &curve))
         return curve;
     curve = limit_usage_of_others(ledger, limit, NULL, 0, ledger->now, NEVER);
     if (!windows_exceed(limit->bound, curve, curve, ledger->now, limits_sight(ledger)))
         g_array_unref(g_steal_pointer(&curve));
-    g_hash_table_insert(readings->curves, g_strdup(key.text), curve);
+    g_hash_table_insert(readings->curves, g_steal_pointer(&key), curve);
     return curve;
 }
 
@@ -49,13 +49,12 @@ static bool starts_too_often(const struct readings *readings, const struct limit
     g_autoptr(GArray) starts =
         booked_starts(held.terms, held.now + 1, limits_sight(readings->ledger));
     FOR_EACH (int64_t, start, starts) {
-        struct short_text key =
-            short_text_of("%.4s %p", instant_utc(*start).text, (const void *)limit->policy);
+        struct short_text key = short_text_of("%.4s %p %s", instant_utc(*start).text,
+                                              (const void *)limit->policy, limit->user);
         if (!g_hash_table_contains(readings->years, key.text))
-            g_hash_table_insert(
-                readings->years, g_strdup(key.text),
-                GINT_TO_POINTER(starts_in_year(readings->ledger, limit->account, limit->pool,
-                                               *start) > limit->bound.limit));
+            g_hash_table_insert(readings->years, g_strdup(key.text),
+                                GINT_TO_POINTER(limit_starts_in_year(readings->ledger, limit,
+                                                                     *start) > limit->bound.limit));
         if (g_hash_table_lookup(readings->years, key.text))
             return true;
     }

@@ -23,8 +23,14 @@ struct limit {
     const struct policy *policy; /* NULL for the public share */
     const char *pool;            /* NULL for the whole site */
     char account[MAX_NAME_BYTES + 1];
+    char user[MAX_NAME_BYTES + 1]; /* "" unless the policy binds each user */
     struct bound bound; /* in seconds, starts or the measure times seconds; see limit_weight() */
 };
+
+static inline const char *limit_user(const struct limit *limit)
+{
+    return *limit->user ? limit->user : NULL;
+}
 
 struct violation {
     struct limit limit;
@@ -95,6 +101,9 @@ int64_t year_start(int64_t time, int years_later);
 
 /* How many of its yearly reservations the project has taken in the year that has `time`. */
 int64_t starts_in_year(struct ledger *ledger, const char *project, const char *pool, int64_t time);
+
+/* The same, of those that a limit counts. */
+int64_t limit_starts_in_year(struct ledger *ledger, const struct limit *limit, int64_t time);
 
 /* Marks as booked ahead the leases that an effect has left outside their reservation. */
 void mark_uncovered_leases(struct ledger *ledger, const struct effect *effect);

@@ -49,7 +49,8 @@ bool limit_counts(const struct ledger *ledger, const struct limit *limit, const 
         return false;
     if (limit->rule == RULE_PUBLIC_SHARE)
         return terms_booked(terms) && ledger_share(ledger, account, limit->pool);
-    return g_str_equal(account, limit->account);
+    return g_str_equal(account, limit->account) &&
+           (!limit_user(limit) || g_strcmp0(terms->user, limit->user) == 0);
 }
 
 static void limit_usage_add(const struct limit_usage *usage, const struct pool *pool,
@@ -89,7 +90,12 @@ struct limit_usage limit_usage_of(struct ledger *ledger, const struct limit *lim
         MAX(start - margin, ledger->now),
         instant_after(margin, end),
         footprint_new(),
-        ledger_past(ledger, limit->account, limit->pool, limit->measure, start - margin)};
+        limit_user(limit)
+            ? ledger_past_of_user(ledger,
+                                  (struct meter_filter){limit->account, limit->pool, start - margin,
+                                                        NEVER, limit->user},
+                                  limit->measure)
+            : ledger_past(ledger, limit->account, limit->pool, limit->measure, start - margin)};
     for (guint i = 0; i < pools->len; i++) {
         g_autoptr(GPtrArray) promises = candidates_in(&usage, pools->pdata[i]);
         for (guint j = 0; j < promises->len; j++) {
@@ -131,7 +137,7 @@ static void add_limit(GArray *limits, const struct limit *limit)
     FOR_EACH (const struct limit, other, limits)
         if (other->rule == limit->rule && other->measure == limit->measure &&
             other->policy == limit->policy && other->pool == limit->pool &&
-            g_str_equal(other->account, limit->account))
+            g_str_equal(other->account, limit->account) && g_str_equal(other->user, limit->user))
             return;
     g_array_append_vals(limits, limit, 1);
 }
@@ -166,15 +172,19 @@ void limits_add(const struct ledger *ledger, const struct usage_change *change, 
     const char *account = usage_change_account(change);
     struct policies_in_force policies_in_force =
         ledger_policies_in_force(ledger, account, pool->name);
-    const struct policy *policies[] = {policies_in_force.pool, policies_in_force.site};
+    struct policies_in_force of_users = ledger_user_policies_in_force(ledger, account, pool->name);
+    const struct policy *policies[] = {policies_in_force.pool, policies_in_force.site,
+                                       of_users.pool, of_users.site};
     if (!change->terms || change->terms->kind == KIND_OUTAGE)
         return;
     for (size_t i = 0; i < G_N_ELEMENTS(policies); i++) {
         const struct policy *policy = policies[i];
-        if (!policy || policy_limit(policy, rule) == NEVER)
+        if (!policy || policy_limit(policy, rule) == NEVER ||
+            (policy->each_user && !change->terms->user))
             continue;
         struct limit limit = {.rule = rule, .policy = policy, .pool = policy_scope(policy)};
         g_strlcpy(limit.account, account, sizeof limit.account);
+        g_strlcpy(limit.user, policy->each_user ? change->terms->user : "", sizeof limit.user);
         if (rule == RULE_MAX_NODES) {
             FOR_EACH_RESOURCE (resource)
                 if (needs_own_limit(change, limit.pool, resource))

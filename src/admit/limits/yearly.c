@@ -34,7 +34,7 @@ static void vote_on(struct start_count *tally, const char *name, const struct te
     g_autoptr(GArray) starts = booked_starts(terms, year.first, year.stop);
     tally->sign = sign;
     FOR_EACH (int64_t, start, starts)
-        vote(&(struct counted_start){NULL, name, *start}, tally);
+        vote(&(struct counted_start){NULL, name, *start, NULL}, tally);
 }
 
 static struct window count_year(struct ledger *ledger, const struct limit *limit,
@@ -44,9 +44,10 @@ static struct window count_year(struct ledger *ledger, const struct limit *limit
     struct range to_come = {MAX(year.first, ledger->now + 1), year.stop, 0};
     g_autoptr(GHashTable) votes = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     struct start_count tally = {votes, 0, 1};
-    ledger_each_counted_start(
-        ledger, &(struct meter_filter){limit->account, limit->pool, year.first, year.stop}, vote,
-        &tally);
+    ledger_each_counted_start(ledger,
+                              &(struct meter_filter){limit->account, limit->pool, year.first,
+                                                     year.stop, limit_user(limit)},
+                              vote, &tally);
     int64_t before = tally.count;
     for (const struct usage_change *change = changes.first; change != changes.stop; change++) {
         if (!limit_counts(ledger, limit, change->pool, usage_change_account(change),
@@ -58,11 +59,16 @@ static struct window count_year(struct ledger *ledger, const struct limit *limit
     return (struct window){year.first, before, tally.count};
 }
 
+int64_t limit_starts_in_year(struct ledger *ledger, const struct limit *limit, int64_t time)
+{
+    return (int64_t)count_year(ledger, limit, (struct changes){NULL, NULL}, time).before;
+}
+
 int64_t starts_in_year(struct ledger *ledger, const char *project, const char *pool, int64_t time)
 {
     struct limit limit = {.pool = pool};
     g_strlcpy(limit.account, project, sizeof limit.account);
-    return (int64_t)count_year(ledger, &limit, (struct changes){NULL, NULL}, time).before;
+    return limit_starts_in_year(ledger, &limit, time);
 }
 
 bool keeps_to_yearly_count(struct ledger *ledger, struct changes changes,

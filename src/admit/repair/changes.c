@@ -35,7 +35,8 @@ struct pool *record_pool(struct ledger *ledger, const struct pool_row *row,
 
 void record_policy(struct ledger *ledger, const struct policy *policy, const struct cause *cause)
 {
-    const struct policy *old = ledger_policy(ledger, policy->project, policy->pool);
+    const struct policy *old =
+        ledger_policy_for(ledger, policy->project, policy->pool, policy->each_user);
     struct policy before = old ? *old : policy_blank(policy->project, policy->pool);
     ledger_put_policy(ledger, policy, cause);
     if (before.owns_cores != policy->owns_cores || before.window != policy->window)

@@ -17,6 +17,9 @@ enum section_kind {
 };
 
 static const char *const section_kinds[] = {"pool", "project", "policy", "defaults", NULL};
+
+/* Before the last two, it makes the section that of the policy for each user. */
+#define EACH_USER "user_"
 static const char *const section_operations[] = {"pool.add", "project.set", "policy.set",
                                                  "policy.set"};
 
@@ -78,7 +81,8 @@ static bool add_setting(struct call *call, const struct field *fields, json_t *r
         key = (const char *[]){"core_hours", "gpu_hours", "window"}[quota_key];
         fields = quota_fields;
     }
-    if (g_str_equal(key, "pool") || g_str_equal(key, "project") || g_str_equal(key, "unset"))
+    if (g_str_equal(key, "pool") || g_str_equal(key, "project") || g_str_equal(key, "unset") ||
+        g_str_equal(key, "each_user"))
         return invalid(call->failure, "%s is no setting; names go in the [section]'s heading", key);
     if (json_object_get(request, key))
         return invalid(call->failure, "%s is set twice in this section", setting->key);
@@ -120,17 +124,20 @@ static bool failed_at(struct call *call, const struct section *section)
 
 static bool read_wish(struct call *call, const struct section *section, GArray *wishes)
 {
-    int kind = text_index(section->kind, section_kinds);
-    if (kind < 0)
+    bool each_user = g_str_has_prefix(section->kind, EACH_USER);
+    int kind = text_index(section->kind + (each_user ? strlen(EACH_USER) : 0), section_kinds);
+    if (kind < (each_user ? SECTION_POLICY : 0))
         return invalid(call->failure,
-                       "line %d: %s is no kind of section; there are pool, project, policy and "
-                       "defaults",
+                       "line %d: %s is no kind of section; there are pool, project, policy, "
+                       "defaults, user_policy and user_defaults",
                        section->line, quote(section->kind).text);
     g_array_append_vals(
         wishes, &(struct config_section){section, (enum section_kind)kind, json_object(), {0}}, 1);
     struct config_section *wish = &g_array_index(wishes, struct config_section, wishes->len - 1);
     const struct field *fields = operation_find(section_operations[kind])->fields;
     put_names(wish);
+    if (each_user)
+        put_flag(wish->request, "each_user", true);
     FOR_EACH (const struct section_setting, setting, section->settings)
         if (!add_setting(call, fields, wish->request, setting))
             return failed_in(call->failure, "line %d", setting->line);
@@ -151,6 +158,7 @@ static bool read_wish(struct call *call, const struct section *section, GArray *
 static char *heading_of(const struct config_section *wish)
 {
     struct policy policy = policy_blank(wish->args.project, wish->args.pool);
+    policy.each_user = wish->args.people.each_user.value;
     if (wish->kind >= SECTION_POLICY)
         return config_policy_heading(&policy);
     return g_strconcat(section_kinds[wish->kind], " ",

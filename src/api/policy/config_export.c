@@ -74,10 +74,11 @@ static void put_pool(json_t *config, const struct pool *pool)
 
 char *config_policy_heading(const struct policy *policy)
 {
+    const char *kind = policy->each_user ? "user_" : "";
     if (*policy->project)
-        return g_strconcat("policy ", policy->project, *policy->pool ? "/" : "", policy->pool,
+        return g_strconcat(kind, "policy ", policy->project, *policy->pool ? "/" : "", policy->pool,
                            NULL);
-    return g_strconcat("defaults", *policy->pool ? " " : "", policy->pool, NULL);
+    return g_strconcat(kind, "defaults", *policy->pool ? " " : "", policy->pool, NULL);
 }
 
 static void put_policy(json_t *config, const struct ledger *ledger, const struct policy *policy)

@@ -5,7 +5,9 @@
 #define OWN(member, type, ...) FIELD_IN(policy, member, type, __VA_ARGS__)
 #define POLICY_ID                                                                                  \
     FIELD(pool, NAME, "the pool (default: the whole site)"),                                       \
-        FIELD(project, NAME, "the project (default: each that has no policy of its own)")
+        FIELD(project, NAME, "the project (default: each that has no policy of its own)"),         \
+        FIELD_IN(people, each_user, FLAG,                                                          \
+                 "the policy beside that one, which binds each user apart")
 #define REQUEST_ID                                                                                 \
     FIELD(id, ID, "the promise that is pending, as project/name", REQUIRED),                       \
         FIELD(pool, NAME, "only its part in this pool")

@@ -204,6 +204,9 @@ static bool check_qos(struct call *call, const char *field, const char *qos)
 
 static bool check_policy(struct call *call, const struct policy *policy)
 {
+    if (policy->each_user && (policy_owns(policy) || *policy->qos || *policy->normal_qos))
+        return invalid(call->failure,
+                       "each_user takes only limits: a share and a QoS are a project's");
     if (policy_owns(policy) && !*policy->project)
         return invalid(call->failure, "project is missing: defaults can't own a share");
     if (policy->window != NEVER && !policy_owns(policy))
@@ -243,6 +246,7 @@ bool policy_read(struct call *call, const struct args *args, struct policy *poli
         "quota",      "owns_gpus",  "max_gpus"};
     const struct policy_args *given = &args->policy;
     bool unset[SETTINGS] = {0};
+    policy->each_user = args->people.each_user.value;
     struct number owns = {0};
     if (!read_unset(call, given->unset, names, unset) || !read_share(call, given, policy, &owns))
         return false;
@@ -273,6 +277,8 @@ void put_policy(json_t *object, const struct call *call, const struct policy *po
     struct shape node = policy_owns(policy) ? usual_node(call->ledger, policy) : (struct shape){0};
     put_name(object, "project", policy->project);
     put_name(object, "pool", policy->pool);
+    if (policy->each_user)
+        put_flag(object, "each_user", true);
     put_setting(object, "owns", node.cores ? policy->owns_cores : NEVER, node.cores);
     put_setting(object, "owns_gpus",
                 node.gpus ? shape_share(node, RESOURCE_GPUS, policy->owns_cores) : NEVER, 1);
@@ -297,7 +303,8 @@ bool run_policy_set(struct call *call, const struct args *args, json_t *reply)
 {
     if (args->pool && !call_pool(call, args->pool))
         return false;
-    const struct policy *old = ledger_policy(call->ledger, args->project, args->pool);
+    const struct policy *old =
+        ledger_policy_for(call->ledger, args->project, args->pool, args->people.each_user.value);
     struct policy policy = old ? *old : policy_blank(args->project, args->pool);
     int64_t owned = shares_total(call->ledger);
     if (!policy_read(call, args, &policy) || !shares_check_qos(call, old, &policy))
@@ -335,7 +342,8 @@ bool run_policy_remove(struct call *call, const struct args *args, json_t *reply
 {
     if (args->pool && !call_pool(call, args->pool))
         return false;
-    const struct policy *policy = ledger_policy(call->ledger, args->project, args->pool);
+    const struct policy *policy =
+        ledger_policy_for(call->ledger, args->project, args->pool, args->people.each_user.value);
     if (!policy)
         return failed(call->failure, FAILURE_NOT_FOUND, "there is no %s%s for %s",
                       args->project ? "policy of " : "default policy",

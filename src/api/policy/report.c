@@ -52,7 +52,8 @@ static struct policy_standing standing_of(struct call *call, const char *project
     g_autoptr(GPtrArray) pools = ledger_scope(call->ledger, scope);
     struct footprint_sum gathering = {call->ledger, share, footprint, measure};
     struct policy_standing standing = {.measure = measure};
-    ledger_each_interval(call->ledger, (struct meter_filter){project, scope, now - window, now},
+    ledger_each_interval(call->ledger,
+                         (struct meter_filter){project, scope, now - window, now, NULL},
                          add_interval, &gathering);
     for (guint i = 0; i < pools->len; i++) {
         struct pool *pool = pools->pdata[i];
@@ -215,7 +216,7 @@ static bool put_entry(json_t *entry, struct call *call, const char *project,
     put_time(entry, "end", now);
     put_steps(entry, &standing, start, now);
     return put_project_usage(put_object(entry, "usage"), call,
-                             (struct meter_filter){project, scope, start, now});
+                             (struct meter_filter){project, scope, start, now, NULL});
 }
 
 static bool applies(const struct call *call, const struct policy *policy, const char *project,

@@ -485,7 +485,7 @@ static bool check_pool(struct call *call, const char *name)
 
 bool run_usage(struct call *call, const struct args *args, json_t *reply)
 {
-    struct meter_filter filter = {args->project, args->pool, args->start.value, NEVER};
+    struct meter_filter filter = {args->project, args->pool, args->start.value, NEVER, NULL};
     if (args->duration.given && !args->start.given)
         filter.start = MAX(0, call->moment.now - args->duration.value);
     if (!call_read_end(call, args, filter.start, &filter.end) || !check_pool(call, args->pool) ||

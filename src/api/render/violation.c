@@ -26,6 +26,8 @@ void put_violation(json_t *reply, const struct call *call, const struct violatio
     put_text(policy, "rule", rule_names[limit->rule]);
     put_text(policy, "project",
              limit->policy && *limit->policy->project ? limit->policy->project : NULL);
+    if (limit_user(limit))
+        put_text(policy, "user", limit->user);
     put_text(policy, "pool", limit->pool);
     put_text(policy, "unit",
              limit->rule == RULE_PUBLIC_SHARE ? shares[limit->measure] : units[limit->rule]);
@@ -95,8 +97,9 @@ static void word_rule(struct call *call, const struct violation *violation)
 {
     const struct limit *limit = &violation->limit;
     const struct window *worst = &violation->worst;
-
-    const char *who = *limit->account ? limit->account : "a project";
+    const char *project = *limit->account ? limit->account : "a project";
+    g_autofree char *who = limit_user(limit) ? g_strdup_printf("%s's user %s", project, limit->user)
+                                             : g_strdup(project);
     const char *where = limit->pool ? limit->pool : "the whole site";
     int64_t most = policy_limit(limit->policy, limit->rule);
     int64_t unit = reply_unit(call, limit);

@@ -188,8 +188,9 @@ void say_excesses(const json_t *reply)
 static void say_policy_heading(const char *lead, const json_t *policy)
 {
     const char *project = text_of(policy, "project");
-    announce(TONE_GOOD, lead, "the %s%s in %s.", project ? "policy of " : "default policy",
-             project ? project : "", scope_of(policy));
+    announce(TONE_GOOD, lead, "the %s%s%s in %s.", project ? "policy of " : "default policy",
+             project ? project : "", flag_of(policy, "each_user") ? " for each user" : "",
+             scope_of(policy));
 }
 
 static void say_setting(const char *label, const char *before, const char *value, const char *after)
@@ -236,13 +237,14 @@ void view_policies(const struct view *view, const json_t *reply)
         return;
     }
     struct table *table =
-        table_create(CELLS("PROJECT", "POOL", ">OWNS CORES", "WINDOW", "QOS", "NORMAL QOS",
+        table_create(CELLS("PROJECT", "POOL", "BINDS", ">OWNS CORES", "WINDOW", "QOS", "NORMAL QOS",
                            ">MAX NODES", ">MAX GPUS", "MAX DURATION", ">A YEAR", "QUOTA"));
     for (size_t i = 0; i < count_of(reply, "policies"); i++) {
         const json_t *policy = item_of(reply, "policies", i);
         table_add(table,
                   CELLS(or_else(text_of(policy, "project"), "(default)"),
                         or_else(text_of(policy, "pool"), "(site)"),
+                        flag_of(policy, "each_user") ? "each user" : NULL,
                         decimal_cell(policy, "owns_cores", 0).text,
                         length_cell(policy, "window").text, text_of(policy, "qos"),
                         text_of(policy, "normal_qos"), decimal_cell(policy, "max_nodes", 0).text,

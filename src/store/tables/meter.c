@@ -59,12 +59,15 @@ static bool read_interval(struct sql_row *row, void *context)
 bool store_each_interval(struct store *store, const struct meter_filter *filter,
                          meter_visitor *visit, void *context, struct failure *failure)
 {
-    return sql_run(store,
-                   filter->project ? SQL(SELECT_INTERVALS " AND project = ?4",
-                                         FILTER_VALUES(filter), SQL_TEXT(filter->project))
-                                   : SQL(SELECT_INTERVALS, FILTER_VALUES(filter)),
-                   read_interval, &(struct meter_visit){.interval = visit, context, filter},
-                   failure);
+    return sql_run(
+        store,
+        filter->project
+            ? SQL(SELECT_INTERVALS
+                  " AND project = ?4 AND (?5 IS NULL OR ?5 ="
+                  " (SELECT owner FROM promise WHERE promise.serial = meter.serial))",
+                  FILTER_VALUES(filter), SQL_TEXT(filter->project), SQL_TEXT(filter->user))
+            : SQL(SELECT_INTERVALS, FILTER_VALUES(filter)),
+        read_interval, &(struct meter_visit){.interval = visit, context, filter}, failure);
 }
 
 bool store_append_interval(struct store *store, const struct meter_row *row, int64_t seq,
@@ -127,8 +130,9 @@ bool store_each_counted_start(struct store *store, const struct meter_filter *fi
 {
     return sql_run(store,
                    SQL("SELECT pool, name, start_at FROM began WHERE start_at >= ?1"
-                       " AND start_at < ?2 AND (?3 IS NULL OR pool = ?3) AND project = ?4",
-                       FILTER_VALUES(filter), SQL_TEXT(filter->project)),
+                       " AND start_at < ?2 AND (?3 IS NULL OR pool = ?3) AND project = ?4"
+                       " AND (?5 IS NULL OR user_name = ?5)",
+                       FILTER_VALUES(filter), SQL_TEXT(filter->project), SQL_TEXT(filter->user)),
                    read_counted_start,
                    &(struct meter_visit){.counted_start = visit, context, filter}, failure);
 }
@@ -137,10 +141,12 @@ bool store_add_counted_start(struct store *store, const char *project,
                              const struct counted_start *counted_start, struct failure *failure)
 {
     return sql_write(store,
-                     SQL("INSERT INTO began (project, start_at, name, pool) VALUES (?1, ?2, ?3, ?4)"
+                     SQL("INSERT INTO began (project, start_at, name, pool, user_name)"
+                         " VALUES (?1, ?2, ?3, ?4, ?5)"
                          " ON CONFLICT DO NOTHING",
                          SQL_TEXT(project), SQL_NUMBER(counted_start->start),
-                         SQL_TEXT(counted_start->name), SQL_TEXT(counted_start->pool)),
+                         SQL_TEXT(counted_start->name), SQL_TEXT(counted_start->pool),
+                         SQL_TEXT(counted_start->user)),
                      failure);
 }
 

@@ -12,6 +12,7 @@
 struct meter_filter {
     const char *project, *pool;
     int64_t start, end;
+    const char *user; /* who made the promise; it counts only with a project */
 };
 
 struct meter_row {
@@ -56,6 +57,7 @@ bool store_each_label(struct store *store, int64_t start, int64_t end, label_vis
 struct counted_start {
     const char *pool, *name;
     int64_t start;
+    const char *user; /* is only written */
 };
 
 typedef void counted_start_visitor(const struct counted_start *counted_start, void *context);
