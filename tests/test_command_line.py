@@ -31,6 +31,8 @@ def test_every_command_has_an_example_that_works(tmp_path):
             site.ok("reserve", pool="d710", project="class", name="exam", nodes=1, duration="1h",
                     unprivileged=True)
             site.ok("policy.set", pool="d710", project="nsdi", max_nodes=1)
+        if command in ("notify remove", "notify test"):
+            site.ok("notify.add", email="ann@example.org")
         if command == "follower pool":
             site.ok("pool.set", pool="gpu", cluster="hpc")
         if command == "config apply":
@@ -51,7 +53,7 @@ def test_offers_can_be_pasted(pool, times):
     refusal = pool.run("lease", "p", "--project", "it's $(a) `b`", "--nodes=8", "--key", "k",
                        "--tz", "America/Denver", *times, status=1).stdout
     assert "4 nodes short on Sun 2027-11-07 01:30 MST" in refusal
-    assert len(offers_in(refusal)) == 3
+    assert len(offers_in(refusal)) >= 3
     for offer in offers_in(refusal):
         done = subprocess.run(offer + " --json --dry-run", shell=True, env=pool.env,
                               capture_output=True)

@@ -80,7 +80,8 @@ def test_a_contract_says_when_it_runs_and_how_to_use_it(yarn):
 def test_a_cancelled_contract_has_no_plan_to_draw(yarn):
     run(yarn, PIPELINE)
     assert rows(yarn, "release bi/pipeline")[0].startswith("Cancelled bi/pipeline: 3 stages")
-    assert len(rows(yarn, "show bi/pipeline")) == 1
+    assert [row.split(":")[0] for row in rows(yarn, "show bi/pipeline")[1:]] == [
+        "Made by", "Ended by"]
     assert "cancelled" in rows(yarn, "list --all --project bi")[1]
 
 

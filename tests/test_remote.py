@@ -13,7 +13,7 @@ from serving import Server
 from test_placement_model import live
 
 # These need the database itself or a scheduler, or print what is random.
-LOCAL = {"serve", "backup", "restore", "token add", "token list"}
+LOCAL = {"serve", "backup", "restore", "token add", "token list", "notify add", "calendar address"}
 MORE = ["lease d710 --project late --nodes 160 --start 'tomorrow 09:00' --duration 30d",
         "reserve gpu --project cs --name weekly --nodes 2 --start '2027-03-08 09:00' --duration 2h "
         "--weekly", "show cs/weekly", "list --limit 1", "export csv", "export ics", "log",
@@ -48,7 +48,8 @@ def test_every_command_prints_the_same(tmp_path):
 def test_a_server_replies_as_the_database_does(site):
     """Many of these need a search, and so are tried in a hurry, undone, and tried again."""
     transcript = live(site.folder, "pins", 301).transcript
-    with Server(site) as server:
+    token = site.run("token", "add", getpass.getuser(), "--admin").stdout.strip()
+    with Server(site, token=token) as server:
         for request, reply in transcript:
             assert server.ask(**request) == reply, request
 

@@ -143,7 +143,8 @@ def test_first_available_tells_what_it_holds(site):
     request = "reserve uv --project class --name c --cores 24 --duration 90d"
     assert offers(site, request) == [
         "Make it 4 cores", "Or start on Wed 2027-03-03 00:00 UTC",
-        "Or take cores as they free up, and have all by Wed 2027-03-03 00:00 UTC"]
+        "Or take cores as they free up, and have all by Wed 2027-03-03 00:00 UTC",
+        "Or start as soon as possible, which is then at the latest"]
     assert rows(site, request + " --first-available")[1:3] == [
         "Core IDs: 252-255 on uv1",
         "Holds: 4 of its 24 cores now, and all by Wed 2027-03-03 00:00 UTC"]

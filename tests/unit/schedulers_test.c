@@ -163,7 +163,7 @@ TEST(scontrol)
         {TWO_HOURS "Flags=WEEKEND", "a day that WEEKEND skips"},
         {TWO_HOURS "Flags=HOURLY", "to never\nline 1: HOURLY leaves no gap"},
         {TWO_HOURS "Flags=MAINT", "outage/r"},
-        {TWO_HOURS "Flags=MAINT,DAILY", "FREQ=DAILY\nline 1: a MAINT that repeats"},
+        {TWO_HOURS "Flags=MAINT,DAILY", "FREQ=DAILY\nline 1: MAINT makes it an outage"},
         {TWO_HOURS "Flags=REPLACE", " flexible\n"},
         {TWO_HOURS "\nFlags=PURGE_COMP=00:05:00", "line 2: the flag 'PURGE_COMP=00:05:00' has no"},
         {TWO_HOURS "Flags=TIME_FLOAT", "line 1: 'r' is left out"},

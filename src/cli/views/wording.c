@@ -154,7 +154,7 @@ char *command_for(const struct view *view, const char *name, const char *argumen
 {
     g_autoptr(GString) line = g_string_new(NULL);
     append_word(line, view->invocation->program);
-    append_word(line, name);
+    g_string_append_printf(line, " %s", name);
     const char *place = invocation_value(view->invocation, "server") ? "server" : "db";
     if (invocation_value(view->invocation, place)) {
         append_word(line, short_text_of("--%s", place).text);
