@@ -189,6 +189,22 @@ def test_only_a_named_proxy_is_believed(site):
         assert whoami(server, Authorization="MUNGE credential") == 401
 
 
+def test_a_proxys_groups_count_only_in_the_header_that_is_named_and_for_that_user(site):
+    def projects(server, fields=None, token=None, **headers):
+        return server.request("POST", "/v1/whoami", fields or {}, token, headers).json["projects"]
+
+    site.ok("project.set", project="lab", groups=["ml lab"])
+    alice = {"X-Remote-User": "alice", "X-Groups": "staff, ml lab"}
+    with Server(site, "--proxy", "127.0.0.1") as server:
+        assert projects(server, **alice) == []
+    with Server(site, "--proxy", "127.0.0.1", "--proxy-groups-header", "X-Groups", "--admins",
+                "alice") as server:
+        assert projects(server, **alice) == ["lab"]
+        assert projects(server, **{**alice, "X-Groups": "ml labs,lab"}) == []
+        assert projects(server, {"as": "bob"}, **alice) == []
+        assert projects(server, token=server.token("bob"), **alice) == []
+
+
 @pytest.fixture(scope="module")
 def proxied(tmp_path_factory):
     with Server(Site(tmp_path_factory.mktemp("proxied")), "--proxy", "127.0.0.1", "--admins", "eve",

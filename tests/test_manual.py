@@ -19,7 +19,8 @@ from serving import Server
 PAGES = {str(path.relative_to(ROOT)): path.read_text()
          for path in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]}
 GUIDES = ["README.md", *(f"docs/{name}.md" for name in
-                         ["concepts", "testbeds", "deadlines", "policy", "operations",
+                         ["concepts", "testbeds", "deadlines", "policy", "notices",
+                          "operations",
                           "sharing", "gpu-lab"])]
 NOW = EPOCH + 9 * HOUR
 # Stops the clock, for the commands that don't set it themselves.

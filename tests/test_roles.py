@@ -15,10 +15,10 @@ from serving import Server
 # An operation that is in neither set must be for admins alone.
 FOR_ANYONE = {"fit", "forecast", "nodes", "gantt", "check", "conflicts", "list", "show", "clock",
               "pool.list", "operations", "whoami", "feed", "token.list", "policy.list", "usage",
-              "notices", "notify.list", "project.list"}
+              "notices", "notify.add", "notify.list", "notify.remove", "notify.test",
+              "calendar.address", "checkin", "project.list"}
 FOR_MEMBERS = {"lease", "reserve", "contract", "update", "release", "atomic", "import",
-               "token.revoke", "report", "notify.add", "notify.remove", "notify.test",
-               "calendar.address", "checkin"}
+               "token.revoke", "report"}
 BOOKING = {"pool": "p", "project": "bio", "nodes": 1, "duration": "1h"}
 
 
@@ -42,7 +42,7 @@ def example_requests(folder):
             for op in operations:
                 example = re.search("Example: earmark (.*)", site.run(op, "-h").stdout)[1]
                 site.run("--server", f"http://127.0.0.1:{mock.server_port}",
-                         *shlex.split(example), status=3)
+                         *shlex.split(example), "--json", status=3)
         finally:
             mock.shutdown()
     assert list(sent) == operations
@@ -65,6 +65,10 @@ def test_every_operation_as_nobody_a_stranger_a_member_and_an_admin(site):
     site.ok("reserve", pool="pc3000", project="class", name="exam", nodes=100, start="+100d",
             duration="1d", unprivileged=True)
     site.ok("project.set", project="elsewhere", members=["mallory"])
+    for user in "admin", "alice", "mallory":
+        site.ok("notify.add", user=user, email="ann@example.org")
+    requests["calendar.read"]["secret"] = site.ok("calendar.address")["path"].split("=")[1]
+    requests["checkin"] = {"pool": "gpu", "node": "g001", "busy": True}
     requests["config.apply"]["text"] = site.ok("config.export")["text"]
     with Server(site) as server:
         tokens = {user: server.ok("token.add", user=user)["token"] for user in ("alice", "mallory")}

@@ -3,6 +3,7 @@
 #include "admit/booking_limits.h"
 #include "admit/part.h"
 #include "contracts/contract.h"
+#include "ledger/notices.h"
 #include "place/series.h"
 
 struct promise_row release(struct call *call, struct promise_ref ref)
@@ -78,6 +79,20 @@ static bool release_window(struct call *call, struct promise_ref ref, int64_t ar
     return true;
 }
 
+/* The effect on the series doesn't say which occurrence went, nor why. */
+static void tell_of_occurrence(const struct call *call, struct pool *pool,
+                               const struct released *released)
+{
+    if (released->promise.outcome != OUTCOME_OPEN || released->promise.terms.kind == KIND_OUTAGE)
+        return;
+    struct notice notice = notice_about(call->ledger, &released->promise, EVENT_WITHDRAWN);
+    notice.aspect = ASPECT_OCCURRENCE;
+    notice.start = released->occurrence.start;
+    notice.end = released->occurrence.end;
+    notice.why = call->reason;
+    ledger_notify(call->ledger, pool, &notice, &call->cause);
+}
+
 bool admit_release(struct call *call, struct promise_ref ref, struct number occurrence,
                    struct released *released, struct verdict *verdict)
 {
@@ -85,9 +100,13 @@ bool admit_release(struct call *call, struct promise_ref ref, struct number occu
         return invalid(call->failure,
                        "occurrence: '%s' is on the waiting list, which it can leave only whole",
                        ref.promise->id);
-    if (occurrence.given)
-        return (terms_contract(&ref.promise->terms) ? release_window : release_occurrence)(
+    if (occurrence.given) {
+        bool done = (terms_contract(&ref.promise->terms) ? release_window : release_occurrence)(
             call, ref, occurrence.value, released, verdict);
+        if (done)
+            tell_of_occurrence(call, ref.pool, released);
+        return done;
+    }
     if (!release_keeps_limits(call, ref, NULL, verdict))
         return false;
     released->promise = release(call, ref);

@@ -145,6 +145,7 @@ static const struct topic {
      CELLS("fit", "forecast", "nodes", "gantt", "check", "conflicts", "list", "show", "log")},
     {"Pools, projects and policy", CELLS("pool", "project", "policy", "approve", "reject", "usage",
                                          "report", "shares", "config")},
+    {"Being told", CELLS("notices", "notify", "calendar", "checkin")},
     {"Files", CELLS("import", "export", "batch", "replay")},
     {"Schedulers", CELLS("sync", "follow", "follower", "use", "extend-job")},
     {"The server and the database", NULL},
@@ -160,7 +161,7 @@ static const struct topic *topic_of(const struct operation *command)
 
 static void print_summary(const struct operation *command)
 {
-    say("  %-17s%s", command_words(command).text, command->summary);
+    say("  %-18s%s", command_words(command).text, command->summary);
 }
 
 static void print_topic(const struct topic *topic)

@@ -12,13 +12,26 @@ static bool precedes(const struct promise *a, const struct promise *b)
                                           : a->terms.serial < b->terms.serial;
 }
 
+/* One that holds slots only at times may start again whenever. */
+static int64_t latest_start(const struct promise *promise)
+{
+    return terms_intermittent(&promise->terms) ? NEVER : promise->terms.start;
+}
+
+static void take_in(struct promise *top, const struct promise *below)
+{
+    if (below) {
+        top->first_start = MIN(top->first_start, below->first_start);
+        top->last_start = MAX(top->last_start, below->last_start);
+    }
+}
+
 static struct promise *refresh(struct promise *top)
 {
     top->first_start = top->terms.start;
-    if (top->earlier)
-        top->first_start = MIN(top->first_start, top->earlier->first_start);
-    if (top->later)
-        top->first_start = MIN(top->first_start, top->later->first_start);
+    top->last_start = latest_start(top);
+    take_in(top, top->earlier);
+    take_in(top, top->later);
     return top;
 }
 
@@ -56,6 +69,7 @@ void time_index_add(struct time_index *time_index, struct promise *promise)
     while (*link && priority(*link) > rank) {
         struct promise *above = *link;
         above->first_start = MIN(above->first_start, promise->terms.start);
+        above->last_start = MAX(above->last_start, latest_start(promise));
         link = precedes(promise, above) ? &above->earlier : &above->later;
     }
     split(*link, promise, &promise->earlier, &promise->later);
@@ -68,7 +82,9 @@ static struct promise *without(struct promise *top, const struct promise *promis
         return join(top->earlier, top->later);
     struct promise **link = precedes(promise, top) ? &top->earlier : &top->later;
     *link = without(*link, promise);
-    return top->first_start == promise->terms.start ? refresh(top) : top;
+    return top->first_start == promise->terms.start || top->last_start == latest_start(promise)
+               ? refresh(top)
+               : top;
 }
 
 void time_index_remove(struct time_index *time_index, const struct promise *promise)
@@ -99,6 +115,27 @@ void time_index_during(const struct time_index *time_index, int64_t start, int64
                        GPtrArray *found)
 {
     collect_during(time_index->root, start, end, found);
+}
+
+/* `outlasting` says that all beneath are held until `end` or later. */
+static void collect_changing(struct promise *top, int64_t start, int64_t end, bool outlasting,
+                             GPtrArray *found)
+{
+    for (; top && top->first_start < end && !(outlasting && top->last_start < start);
+         top = top->later) {
+        if (top->held_until <= start)
+            continue;
+        collect_changing(top->earlier, start, end, outlasting, found);
+        outlasting = top->held_until >= end;
+        if (top->terms.start < end && (!outlasting || latest_start(top) >= start))
+            g_ptr_array_add(found, top);
+    }
+}
+
+void time_index_changing(const struct time_index *time_index, int64_t start, int64_t end,
+                         GPtrArray *found)
+{
+    collect_changing(time_index->root, start, end, false, found);
 }
 
 static void collect_ending_by(struct promise *top, int64_t time, GPtrArray *found)

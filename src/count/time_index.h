@@ -1,8 +1,8 @@
 /* A time index finds promises by time: those in force during an interval, and the next to end.
  *
  * It is a treap, linked through the promises themselves and ordered by (held_until, serial). Each
- * promise notes the first start beneath it, so a search visits little besides what it finds.
- * Priorities are hashed from serials: the shape depends on the contents alone.
+ * promise notes the first and last start beneath it, so a search visits little besides what it
+ * finds. Priorities are hashed from serials: the shape depends on the contents alone.
  */
 #ifndef EARMARK_COUNT_TIME_INDEX_H
 #define EARMARK_COUNT_TIME_INDEX_H
@@ -16,7 +16,7 @@ struct time_index {
     struct promise *root;
 };
 
-/* A promise's times and serial must not change between these two. Both take O(log n). */
+/* A promise's times, timing and serial must not change between these two. Both take O(log n). */
 void time_index_add(struct time_index *time_index, struct promise *promise);
 void time_index_remove(struct time_index *time_index, const struct promise *promise);
 
@@ -26,6 +26,10 @@ struct promise *time_index_first(const struct time_index *time_index);
 /* Appends the promises held at some instant of [start, end), by the time they are held until. */
 void time_index_during(const struct time_index *time_index, int64_t start, int64_t end,
                        GPtrArray *found);
+
+/* The same, without those that hold their slots from before `start` until `end` or later. */
+void time_index_changing(const struct time_index *time_index, int64_t start, int64_t end,
+                         GPtrArray *found);
 
 /* Appends the promises held until `time` or less, in the same order. */
 void time_index_ending_by(const struct time_index *time_index, int64_t time, GPtrArray *found);

@@ -117,26 +117,6 @@ static void tell_of_new_nodes(const struct telling *telling, struct notice notic
     tell(telling, notice, EVENT_MOVED);
 }
 
-/* Narrows the notice to the first occurrence, or window, that the effect took away. */
-static struct notice of_lost_occurrence(const struct log_row *entry, struct notice notice)
-{
-    const struct terms *is = &entry->subject.terms;
-    bool contract = terms_contract(is);
-    const GArray *had = contract ? entry->was.details->contract.windows : terms_spans(&entry->was);
-    const GArray *left = contract ? is->details->contract.windows : terms_spans(is);
-    notice.aspect = ASPECT_OCCURRENCE;
-    FOR_EACH (const struct span, span, left ? had : NULL) {
-        guint kept = spans_after(left, span->end - 1);
-        if (span->end > entry->time &&
-            (kept == left->len || g_array_index(left, struct span, kept).end != span->end)) {
-            notice.start = span->start;
-            notice.end = span->end;
-            break;
-        }
-    }
-    return notice;
-}
-
 static void tell_of_change(const struct telling *telling, struct notice notice)
 {
     const struct log_row *entry = &telling->effect->entry;
@@ -157,8 +137,8 @@ static void tell_of_change(const struct telling *telling, struct notice notice)
         tell(telling, notice, EVENT_MOVED);
     else if (is_action(telling, "update"))
         tell(telling, notice, open ? EVENT_CHANGED : EVENT_WITHDRAWN);
-    else if (is_action(telling, "release") || (!open && is_action(telling, "pool.remove")))
-        tell(telling, open ? of_lost_occurrence(entry, notice) : notice, EVENT_WITHDRAWN);
+    else if (!open && (is_action(telling, "release") || is_action(telling, "pool.remove")))
+        tell(telling, notice, EVENT_WITHDRAWN);
 }
 
 static void notices_of_effect(const struct ledger *ledger, const struct effect *effect,

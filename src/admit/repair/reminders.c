@@ -89,11 +89,12 @@ static bool is_reminded_of(const struct pool *pool, const struct terms *terms)
 static void remind_of_period(struct ledger *ledger, struct pool *pool, struct period period)
 {
     int64_t lead = pool->row.rules.notice;
-    g_autoptr(GPtrArray) promises =
-        promises_during(pool->calendar, period.since, period.until + lead + 1);
+    g_autoptr(GPtrArray) promises = g_ptr_array_new();
+    time_index_changing(&pool->calendar->time_index, period.since, period.until + lead + 1,
+                        promises);
     if (pool->loans)
-        time_index_during(&pool->loans->time_index, period.since, period.until + lead + 1,
-                          promises);
+        time_index_changing(&pool->loans->time_index, period.since, period.until + lead + 1,
+                            promises);
     for (guint i = 0; i < promises->len; i++) {
         struct promise_ref ref = {pool, promises->pdata[i]};
         const struct terms *terms = &ref.promise->terms;

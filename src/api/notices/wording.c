@@ -46,7 +46,7 @@ static char *word(const struct notice *notice, const struct phrases *say)
                                say->by, say->why);
     case EVENT_WITHDRAWN:
         return g_strdup_printf(
-            "%s, which was to run from %s, was withdrawn%s%s. Book again if you still need it.", it,
+            "%s, booked from %s, was withdrawn%s%s. Book again if you still need it.", it,
             say->start.text, say->by, say->why);
     case EVENT_CHANGED:
         return g_strdup_printf("%s was changed%s%s. It now runs %s; see that it still suits you.",
