@@ -32,7 +32,7 @@ def furnish(site):
     site.ok("project.set", project="b", groups=["staff"])
     site.ok("notify.add", user="amy", email="amy@example.org")
     site.ok("pool.set", pool="p", idle_after="300d")
-    site.ok("lease", **{**LEASE, "name": "idle", "on": "n1", "duration": "9d"})
+    site.ok("lease", **{**LEASE, "name": "idle", "on": "n8", "duration": "9d"})
     site.ok("checkin", id="a/idle", busy=False)
     site.ok("lease", name="over", key="k", **LEASE)
     site.now += DAY
