@@ -302,3 +302,16 @@ def test_gpus_round_trip(site, copy):
 def test_no_gpus_in_a_row_of_nodes(pool):
     text = "project,name,nodes,GPUs,duration\na,x,2,0,1h\n"
     assert pool.ok("import", format="csv", pool="p", text=text)["imported"] == ["a/x"]
+
+
+def test_what_waits_and_what_is_borrowed_round_trip(site, copy):
+    site.ok("pool.add", pool="p", nodes=3, lending=True)
+    times = {"pool": "p", "start": "+1d", "duration": "1d"}
+    site.ok("reserve", project="a", name="first", nodes=2, **times)
+    site.ok("reserve", project="b", name="waits", nodes=3, waitlist=True, **times)
+    site.ok("reserve", project="c", name="later", nodes=1, lend=False, **times)
+    site.ok("release", id="a/first")
+    site.ok("lease", pool="p", project="d", name="loan", nodes=3, duration="3d", preemptible=True)
+    carry_over(site, copy)
+    assert promises_of(copy) == promises_of(site)
+    assert promises_of(copy)["b/waits"]["state"] == "waiting"

@@ -124,3 +124,14 @@ def test_the_sequence_rises_when_an_event_changes(pool):
         pool.ok(op, **fields)
         after = sequences()
         assert [name for name in before if after[name] > before[name]] == [changed], op
+
+
+def test_only_what_is_promised_is_confirmed(site):
+    site.ok("pool.add", pool="p", nodes=1, lending=True)
+    times = {"pool": "p", "project": "a", "nodes": 1, "duration": "1d"}
+    site.ok("reserve", name="firm", start="+1d", **times)
+    site.ok("reserve", name="waits", start="+1d", waitlist=True, **times)
+    site.ok("lease", name="loan", preemptible=True, **times)
+    assert {event["SUMMARY"]: event["STATUS"] for event in events(site)} == {
+        "a/firm: 1 node of p": "CONFIRMED", "a/waits: 1 node of p (waiting list)": "TENTATIVE",
+        "a/loan: 1 node of p (preemptible)": "TENTATIVE"}

@@ -121,5 +121,8 @@ bool admit(struct call *call, const struct change_request *request, struct verdi
         return finish_contract(call, &booking.contract, booking.contract.replaces ? &was : NULL,
                                verdict);
     record_parts(call, &booking, verdict);
+    if (request->asap && request->id && !verdict->needs_approval)
+        FOR_EACH (const struct promise_ref, ref, verdict->recorded)
+            queue_move_up(call, *ref);
     return true;
 }

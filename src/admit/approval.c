@@ -31,8 +31,8 @@ static bool is_long_extension(const struct call *call, const struct pool *pool,
                               const struct terms *was, const struct terms *terms)
 {
     int64_t longer = pool->row.rules.approval_longer;
-    return was && longer != NEVER && call->role != ROLE_ADMIN && !call->approved &&
-           longest_of(pool, terms) > MAX(longer, longest_of(pool, was));
+    return was && terms->standing == STANDING_FIRM && longer != NEVER && call->role != ROLE_ADMIN &&
+           !call->approved && longest_of(pool, terms) > MAX(longer, longest_of(pool, was));
 }
 
 bool approval_needed(const struct call *call, const struct pool *pool, const struct terms *was,

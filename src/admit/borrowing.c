@@ -29,8 +29,10 @@ int64_t borrowing_most(const struct booking_part *part)
 bool borrowing_try(struct call *call, struct booking_part *part)
 {
     struct terms *terms = &part->draft.terms;
-    if (part->draft.replaces)
+    if (part->draft.replaces) {
+        loans_keep_place(call->ledger, part->pool, terms);
         return true;
+    }
     g_autoptr(GArray) slots = loans_find(part->pool, terms);
     if (ranges_total(slots) == terms->count) {
         loans_settle(call->ledger, part->pool, terms, slots);
@@ -95,6 +97,9 @@ static GArray *nodes_as_good(const struct booking_part *part, const GArray *give
     if (reserved->len > 0 && outside->len > 0)
         return NULL;
     GArray *nodes = g_array_copy(reserved->len > 0 ? reserved : part->draft.calendar->nodes);
+    /* A part that went to an emptier node would break up room that a later one needs. */
+    if (reserved->len == 0 && terms_partial(&part->draft.terms))
+        loans_keep_as_full(part->pool, nodes, given);
     if (where->on || where->within)
         ranges_keep(nodes, where->on ? where->on : where->within);
     return nodes;

@@ -4,6 +4,7 @@
 
 #include "admit/admit.h"
 #include "admit/part.h"
+#include "admit/repair/loans.h"
 #include "base/text.h"
 
 static bool same_nodes(const struct terms *a, const struct terms *b)
@@ -157,13 +158,32 @@ static bool draft_lease(struct call *call, const struct change_request *lease,
     return !lease->adjust || lease->adjust(call, fact, lease->adjust_context);
 }
 
+/* A loan that runs is no more a promise for that. Only its end can be told. */
+static bool record_loan(struct call *call, struct promise_ref loan,
+                        const struct time_request *times, enum sync_effect *effect)
+{
+    struct terms terms = loan.promise->terms;
+    if (!times_read_end(call, times, times->start.given ? times->start.value : terms.start,
+                        &terms.end))
+        return false;
+    *effect = SYNC_UNCHANGED;
+    if (terms.end <= call->moment.now || terms.end == loan.promise->terms.end)
+        return true;
+    *effect = SYNC_CHANGED;
+    loans_keep_place(call->ledger, loan.pool, &terms);
+    ledger_change_promise(call->ledger, loan, &terms, &call->cause);
+    return true;
+}
+
 bool facts_record_lease(struct call *call, struct pool *pool, const struct change_request *lease,
                         const char *user, enum sync_effect *effect)
 {
     int64_t now = call->moment.now;
     const struct promise *old = pool_find(pool, lease->project, lease->name);
+    if (old && old->terms.standing == STANDING_BORROWED)
+        return record_loan(call, (struct promise_ref){pool, old}, &lease->times, effect);
     /* What runs has the better claim to the name. */
-    if (old && old->terms.standing != STANDING_FIRM)
+    if (old && old->terms.standing == STANDING_WAITING)
         end_promise(call->ledger, (struct promise_ref){pool, g_steal_pointer(&old)}, &call->cause);
     if (!check_kind(call, old, KIND_LEASE))
         return false;
@@ -191,6 +211,8 @@ GPtrArray *facts_end_others(struct call *call, struct pool *pool, GHashTable *ru
     GPtrArray *ended = g_ptr_array_new_with_free_func(g_free);
     g_autoptr(GPtrArray) in_force =
         calendar_during(pool->calendar, call->moment.now, call->moment.now + 1);
+    if (pool->loans)
+        g_ptr_array_extend_and_steal(in_force, calendar_all(pool->loans));
     for (guint i = 0; i < in_force->len; i++) {
         const struct promise *promise = in_force->pdata[i];
         if (promise->terms.kind == KIND_LEASE && !g_hash_table_contains(running, promise->id)) {

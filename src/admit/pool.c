@@ -118,6 +118,8 @@ static void adapt_promises(struct call *call, struct pool *pool, struct shape wa
     struct ledger *ledger = call->ledger;
     struct shape node = pool_node(&pool->row);
     g_autoptr(GPtrArray) promises = calendar_all(pool->calendar);
+    if (pool->loans)
+        g_ptr_array_extend_and_steal(promises, calendar_all(pool->loans));
     g_ptr_array_sort(promises, promise_compare);
     for (guint i = 0; i < promises->len; i++) {
         struct promise_ref part = {pool, promises->pdata[i]};
@@ -126,7 +128,8 @@ static void adapt_promises(struct call *call, struct pool *pool, struct shape wa
             struct details *details = ledger_edit_details(ledger, &terms);
             renumber(&details->core_ids, was.cores, node.cores);
             renumber(&details->gpu_ids, was.gpus, node.gpus);
-            details->placement_broken |= shape_slots(node, was) == 0;
+            details->placement_broken |=
+                terms.standing == STANDING_FIRM && shape_slots(node, was) == 0;
         } else if (terms.start >= call->moment.now) {
             continue;
         }

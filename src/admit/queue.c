@@ -46,19 +46,22 @@ bool queue_draft(struct call *call, const struct change_request *request, struct
 {
     struct terms *terms = &part->draft.terms;
     const struct promise *old = part->draft.replaces;
-    bool fixes = request->fixes_start || (old && !request->keeps_turn && !request->asap &&
-                                          terms->start != old->terms.start);
-    if (fixes && terms_details(terms)->queue.asap)
+    bool fixes =
+        request->fixes_start || terms_intermittent(terms) ||
+        (old && !request->keeps_turn && !request->asap && terms->start != old->terms.start);
+    if (request->asap && old && terms->end == NEVER)
+        return invalid(call->failure, "asap: '%s' never ends, so it has no duration to keep",
+                       old->id);
+    if ((fixes || (old && terms->end == NEVER)) && terms_details(terms)->queue.asap)
         ledger_edit_details(call->ledger, terms)->queue.asap = false;
+    if (old && terms_details(terms)->queue.by_admin && call->role != ROLE_ADMIN)
+        ledger_edit_details(call->ledger, terms)->queue.by_admin = false;
     if (!request->asap && !request->waitlist)
         return true;
     if (request->asap && (request->waitlist || terms_details(terms)->when.timing != TIMING_ONCE ||
                           terms->kind == KIND_OUTAGE))
         return invalid(call->failure, "asap is for a single lease or reservation, and can't go "
                                       "with waitlist, repeat or first_available");
-    if (request->asap && old && terms->end == NEVER)
-        return invalid(call->failure, "asap: '%s' never ends, so it has no duration to keep",
-                       old->id);
     int64_t from = old && !request->times.start.given ? call->moment.now : terms->start;
     ledger_edit_details(call->ledger, terms)->queue =
         (struct queue_terms){request->asap, call->role == ROLE_ADMIN, request->asap ? from : 0};
@@ -124,6 +127,9 @@ static bool keep_guest_confined(struct call *call, struct booking_part *part, vo
 
 static bool grant(struct handing_on *handing, const struct promise *waiting)
 {
+    /* The pool may have come to be followed since, and its leases are then the scheduler's. */
+    if (waiting->terms.kind == KIND_LEASE && *handing->pool->row.cluster)
+        return false;
     struct call call = call_for(handing, &waiting->terms, "grant");
     const char *reservation = terms_details(&waiting->terms)->reservation;
     struct id host = reservation ? id_of_text(reservation) : (struct id){0};
@@ -171,6 +177,17 @@ static bool move_up(struct handing_on *handing, const struct promise *promise)
     g_auto(verdict_t) verdict = {0};
     booking.request.times.start.value = start;
     return start < terms->start && admit(&call, &booking.request, &verdict);
+}
+
+void queue_move_up(struct call *call, struct promise_ref ref)
+{
+    struct handing_on handing = {.call = *call, .pool = ref.pool};
+    size_t mark = ledger_mark(call->ledger);
+    handing.call.failure = &handing.ignored;
+    handing.call.terse = handing.call.unexplained = handing.call.approved = true;
+    handing.call.force = false;
+    if (!move_up(&handing, ref.promise))
+        ledger_undo_to(call->ledger, mark);
 }
 
 /* Whether it has a window that might start sooner, now that that time is freed. */
@@ -239,11 +256,39 @@ static GPtrArray *queue_of(const struct pool *pool)
     return queue;
 }
 
-/* Returns whether any moved up, and so freed room for those before it. */
+/* Whether a holder in the queue has had a new firm promise of the other kind since the mark. Its
+ * leases and reservations overlap, so that makes room for it though it frees none. */
+static bool queue_is_covered(const struct ledger *ledger, const struct pool *pool, size_t mark)
+{
+    g_autoptr(GHashTable) leasing = g_hash_table_new(g_str_hash, g_str_equal);
+    g_autoptr(GHashTable) reserving = g_hash_table_new(g_str_hash, g_str_equal);
+    bool any = false;
+    for (size_t i = mark; i < ledger->journal->len; i++) {
+        const struct effect *effect = ledger->journal->pdata[i];
+        const struct promise_row *row = &effect->entry.subject;
+        const struct terms *was = &effect->entry.was;
+        if (effect->type == EFFECT_PROMISE && effect->pool == pool &&
+            row->outcome == OUTCOME_OPEN && row->terms.standing == STANDING_FIRM &&
+            (was->count == 0 || was->standing == STANDING_WAITING))
+            any |= g_hash_table_add(terms_reserve(&row->terms) ? reserving : leasing,
+                                    (char *)terms_holder(&row->terms, row->project));
+    }
+    g_autoptr(GPtrArray) queue = any && pool->calendar ? queue_of(pool) : NULL;
+    for (guint i = 0; queue && i < queue->len; i++) {
+        const struct promise *promise = queue->pdata[i];
+        if (g_hash_table_contains(terms_reserve(&promise->terms) ? leasing : reserving,
+                                  promise->holder->name))
+            return true;
+    }
+    return false;
+}
+
+/* Returns whether any that was served may have made room for those before it. */
 static bool serve_queue(struct handing_on *handing)
 {
     struct ledger *ledger = handing->call.ledger;
     g_autoptr(GPtrArray) queue = queue_of(handing->pool);
+    size_t before = ledger_mark(ledger);
     bool moved = false;
     for (guint i = 0; i < queue->len && !budget_exceeded(ledger_budget(ledger)); i++) {
         const struct promise *promise = queue->pdata[i];
@@ -261,7 +306,7 @@ static bool serve_queue(struct handing_on *handing)
                                             MAX(handing->freed.stop, was.end), 0};
         }
     }
-    return moved;
+    return moved || queue_is_covered(ledger, handing->pool, before);
 }
 
 void queue_hand_on(struct ledger *ledger, struct pool *pool, int64_t start, int64_t end,
@@ -302,10 +347,9 @@ static bool frees_room(const struct log_row *entry)
     if (was->count == 0 || was->standing != STANDING_FIRM || a->parent ||
         g_str_equal(entry->cause.action, "replan"))
         return false;
-    return entry->subject.outcome != OUTCOME_OPEN || is->start > was->start || is->end < was->end ||
-           is->count < was->count || a->when.occurrences != b->when.occurrences ||
-           a->contract.plan != b->contract.plan || a->where.on != b->where.on ||
-           a->contract.fixed != b->contract.fixed || a->queue.asap != b->queue.asap;
+    return entry->subject.outcome != OUTCOME_OPEN || is->revision != was->revision ||
+           is->start > was->start || is->end < was->end || is->count < was->count ||
+           a->when.occurrences != b->when.occurrences || a->contract.plan != b->contract.plan;
 }
 
 /* What has been freed in the pool since the mark. A change of policy, or under one of the whole
@@ -345,7 +389,8 @@ void queue_after_request(struct call *call, size_t mark)
         if (pool->calendar ? !pool_has_queue(pool) && !pool_has_loans(pool) : !has_rules)
             continue;
         struct range freed = freed_since(ledger, pool, mark);
-        if (freed.first < freed.stop && ledger_load(ledger, pool, &ledger->trouble))
+        if ((freed.first < freed.stop || queue_is_covered(ledger, pool, mark)) &&
+            ledger_load(ledger, pool, &ledger->trouble))
             queue_hand_on(ledger, pool, freed.first, freed.stop, &call->cause);
         if (pool->loaded_for == ledger->request)
             loans_take_back(ledger, pool, mark, &call->cause, NULL);

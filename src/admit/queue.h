@@ -13,6 +13,9 @@ bool queue_draft(struct call *call, const struct change_request *request,
  * none it stays as it is, to be refused. */
 bool queue_find_start(struct call *call, struct booking *booking, struct verdict *verdict);
 
+/* Moves up, as far as there is room already, a promise that an update has just made `asap`. */
+void queue_move_up(struct call *call, struct promise_ref ref);
+
 /* Whether the refused booking could wait for room. */
 bool queue_may_wait(const struct call *call, const struct booking *booking,
                     const struct verdict *verdict);

@@ -130,10 +130,11 @@ bool details_promise_the_same(const struct details *a, const struct details *b)
                                              AT(where.per_node),   AT(contract.stages),
                                              AT(contract.windows), AT(contract.plan)};
     if (a == b)
-        return a->queue.asap == b->queue.asap && a->never_lent == b->never_lent && true;
+        return true;
     bool same = a->exempt == b->exempt && a->contract.mode == b->contract.mode &&
                 a->contract.preference == b->contract.preference &&
-                a->contract.fixed == b->contract.fixed;
+                a->contract.fixed == b->contract.fixed && a->queue.asap == b->queue.asap &&
+                a->never_lent == b->never_lent && shape_equal(a->slot, b->slot);
     for (size_t i = 0; same && i < G_N_ELEMENTS(promised_texts); i++)
         same = g_strcmp0(G_STRUCT_MEMBER(char *, a, promised_texts[i]),
                          G_STRUCT_MEMBER(char *, b, promised_texts[i])) == 0;

@@ -12,6 +12,7 @@ struct binder {
     GArray *wanted; /* so many on each node */
     GArray *old;    /* the IDs that it had */
     GArray *ids;
+    const GPtrArray *loans; /* oldest first */
 };
 
 /* Gives the binder the lowest of `offered` on each node, until it has what it needs there. With
@@ -36,6 +37,46 @@ static void bind_from(struct binder *binder, const GArray *offered, bool others,
     }
     g_array_unref(binder->ids);
     binder->ids = g_steal_pointer(&bound);
+}
+
+static int64_t total_after(const struct binder *binder, const GArray *offered, bool others,
+                           int64_t a_node)
+{
+    struct binder trial = *binder;
+    trial.ids = g_array_copy(binder->ids);
+    bind_from(&trial, offered, others, a_node);
+    g_autoptr(GArray) ids = trial.ids;
+    return ranges_total(ids);
+}
+
+static bool is_near(const struct binder *binder, const GArray *ids, int64_t a_node)
+{
+    FOR_EACH (const struct range, run, ids) {
+        g_autoptr(GArray) shared =
+            ranges_between(binder->wanted, run->first / a_node, units_for(run->stop, a_node));
+        if (shared->len > 0)
+            return true;
+    }
+    return false;
+}
+
+/* As bind_from(), but it leaves each loan its IDs if it can do as well without them. */
+static void bind_around_loans(struct binder *binder, const GArray *offered, bool others,
+                              int64_t a_node)
+{
+    g_autoptr(GArray) chosen = NULL;
+    int64_t most = binder->loans->len > 0 ? total_after(binder, offered, others, a_node) : 0;
+    for (guint i = 0; most > ranges_total(binder->ids) && i < binder->loans->len; i++) {
+        const struct promise *loan = binder->loans->pdata[i];
+        const GArray *lent = details_ids(terms_details(&loan->terms), binder->resource);
+        if (!is_near(binder, lent, a_node))
+            continue;
+        g_autoptr(GArray) trial = g_array_copy(chosen ? chosen : (GArray *)offered);
+        (others ? ranges_add : ranges_drop)(trial, lent);
+        if (total_after(binder, trial, others, a_node) == most)
+            details_set_array(&chosen, g_steal_pointer(&trial));
+    }
+    bind_from(binder, chosen ? chosen : offered, others, a_node);
 }
 
 static void clear_binder(void *binder)
@@ -112,7 +153,7 @@ static void keep_within(GArray *ranges, const GArray *set)
 }
 
 static GArray *binders_on(const struct calendar *calendar, const GPtrArray *promises,
-                          const GArray *nodes, enum resource resource)
+                          const GArray *nodes, enum resource resource, const GPtrArray *loans)
 {
     int64_t a_node = shape_amount(calendar->node, resource);
     g_autoptr(GArray) all = ranges_new();
@@ -126,8 +167,12 @@ static GArray *binders_on(const struct calendar *calendar, const GPtrArray *prom
         int64_t a_slot = shape_amount(promise->terms.details->slot, resource);
         if (a_slot == 0 && !old)
             continue;
-        struct binder binder = {promise, resource, terms_nodes_at(&promise->terms, calendar->now),
-                                old ? g_array_copy(old) : ranges_new(), ranges_new()};
+        struct binder binder = {promise,
+                                resource,
+                                terms_nodes_at(&promise->terms, calendar->now),
+                                old ? g_array_copy(old) : ranges_new(),
+                                ranges_new(),
+                                loans};
         keep_within(binder.wanted, nodes);
         keep_within(binder.old, all);
         if (a_slot == 0)
@@ -212,7 +257,7 @@ static void bind_within_holder(const struct calendar *calendar, struct binder *b
         ranges_keep(both, binder->old);
         bind_from(binder, both, false, a_node);
     }
-    bind_from(binder, offered, false, a_node);
+    bind_around_loans(binder, offered, false, a_node);
 }
 
 static bool is_short(const struct binder *binder)
@@ -257,11 +302,11 @@ static void bind_all(const struct calendar *calendar, GArray *binders, int64_t a
             continue;
         bind_within_holder(calendar, binder, binders);
         g_autoptr(GArray) taken = bound_near(calendar, binders, binder, NULL, KIND_LEASE);
-        bind_from(binder, taken, true, a_node);
+        bind_around_loans(binder, taken, true, a_node);
     }
 }
 
-GArray *ids_bind(struct calendar *calendar)
+GArray *ids_bind(struct calendar *calendar, const struct calendar *loans)
 {
     g_autoptr(GPtrArray) promises = g_ptr_array_new();
     g_autoptr(GArray) freed =
@@ -270,13 +315,15 @@ GArray *ids_bind(struct calendar *calendar)
         return NULL;
     g_autoptr(GArray) nodes = nodes_to_bind(calendar, promises, freed);
     add_neighbours(calendar, nodes, promises);
+    g_autoptr(GPtrArray) lent = loans ? calendar_all(loans) : g_ptr_array_new();
+    g_ptr_array_sort(lent, promise_compare);
     g_autofree struct binding *all = g_new0(struct binding, promises->len + 1);
     for (guint i = 0; i < promises->len; i++)
         all[i].promise = promises->pdata[i];
     FOR_EACH_RESOURCE (resource) {
         if (resource == RESOURCE_MEMORY || shape_amount(calendar->node, resource) == 0)
             continue;
-        g_autoptr(GArray) binders = binders_on(calendar, promises, nodes, resource);
+        g_autoptr(GArray) binders = binders_on(calendar, promises, nodes, resource, lent);
         bind_all(calendar, binders, shape_amount(calendar->node, resource));
         note_changes(binders, all);
     }

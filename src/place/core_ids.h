@@ -13,7 +13,8 @@ struct binding {
 
 /* The bindings that must change for the calendar's now, as struct binding. The caller makes them,
  * and unrefs the array. It looks only at the nodes where something has changed since it was last
- * called, and is NULL if there are none. */
-GArray *ids_bind(struct calendar *calendar);
+ * called, and is NULL if there are none. The IDs that `loans` has, unless that is NULL, are taken
+ * only if need be, and the newest loan's first. */
+GArray *ids_bind(struct calendar *calendar, const struct calendar *loans);
 
 #endif

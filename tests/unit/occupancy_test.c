@@ -141,10 +141,10 @@ TEST(binds_as_a_look_at_everything_would)
     guint made = 0;
     for (guint step = 0; step < STEPS; step++) {
         change_at_random(random, calendar);
-        g_autoptr(GArray) some = ids_bind(calendar);
+        g_autoptr(GArray) some = ids_bind(calendar, NULL);
         struct unbound kept = calendar->unbound;
         calendar->unbound = (struct unbound){0};
-        g_autoptr(GArray) all = ids_bind(calendar);
+        g_autoptr(GArray) all = ids_bind(calendar, NULL);
         unbound_clear(&calendar->unbound);
         calendar->unbound = kept;
         assert_int_equal(some ? some->len : 0, all ? all->len : 0);

@@ -32,9 +32,9 @@ static void revive(const struct promise_row *expired, void *context)
         return;
     struct promise_row row = *expired;
     struct short_text other_name = distinct_name(expired);
-    if (calendar_find(pool->calendar, row.project, row.name))
+    if (pool_find(pool, row.project, row.name))
         row.name = other_name.text;
-    if (calendar_find(pool->calendar, row.project, row.name))
+    if (pool_find(pool, row.project, row.name))
         return;
     row.outcome = OUTCOME_OPEN;
     if (row.terms.details && row.terms.serial <= pool->row.after_serial)

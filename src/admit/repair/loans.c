@@ -145,6 +145,12 @@ static void fill_from_the_top(GArray *slots, const GArray *from, int64_t total)
     ranges_add(slots, more);
 }
 
+/* One that was made before the pool's nodes had names is not. */
+static bool is_placed(const struct promise *loan)
+{
+    return terms_details(&loan->terms)->placement != NULL;
+}
+
 /* The loan's slots, if they fit beside what is taken; or NULL. Nodes without names can stand in for
  * each other, so there a loan is wherever there is room. */
 static GArray *slots_kept(const struct taken *taken, const struct promise *loan)
@@ -152,8 +158,8 @@ static GArray *slots_kept(const struct taken *taken, const struct promise *loan)
     const struct calendar *calendar = taken->pool->calendar;
     g_autoptr(GArray) room = room_beside(taken, calendar_slot(calendar, &loan->terms));
     g_autoptr(GArray) slots =
-        calendar->named ? terms_nodes_at(&loan->terms, calendar->now) : ranges_new();
-    if (calendar->named)
+        is_placed(loan) ? terms_nodes_at(&loan->terms, calendar->now) : ranges_new();
+    if (is_placed(loan))
         ranges_limit(slots, room);
     else
         fill_from_the_top(slots, room, loan->terms.count);
@@ -190,8 +196,8 @@ GArray *loans_find(const struct pool *pool, const struct terms *loan)
     g_autoptr(GPtrArray) loans = loans_of(pool);
     for (guint i = 0; i < loans->len; i++) {
         const struct promise *other = loans->pdata[i];
-        g_autoptr(GArray) slots = calendar->named ? terms_nodes_at(&other->terms, calendar->now)
-                                                  : slots_kept(&taken, other);
+        g_autoptr(GArray) slots = is_placed(other) ? terms_nodes_at(&other->terms, calendar->now)
+                                                   : slots_kept(&taken, other);
         if (slots)
             taken_add(&taken, slots, calendar_slot(calendar, &other->terms));
     }
@@ -270,6 +276,45 @@ void loans_settle(struct ledger *ledger, const struct pool *pool, struct terms *
                           ids_for(pool, RESOURCE_GPUS, slots, details->slot.gpus));
 }
 
+void loans_keep_place(struct ledger *ledger, const struct pool *pool, struct terms *loan)
+{
+    if (!terms_details(loan)->placement)
+        return;
+    g_autoptr(GArray) slots = terms_nodes_at(loan, pool->calendar->now);
+    struct details *details = ledger_edit_details(ledger, loan);
+    details_set_array(&details->placement, placement_new());
+    placement_add(details->placement, loan->start, loan->end, slots);
+}
+
+void loans_keep_as_full(const struct pool *pool, GArray *nodes, const GArray *like)
+{
+    const struct calendar *calendar = pool->calendar;
+    g_autoptr(GPtrArray) in_force = calendar_during(calendar, calendar->now, calendar->now + 1);
+    g_auto(taken_t) taken = taken_new(pool);
+    for (guint i = 0; i < in_force->len; i++) {
+        const struct terms *terms = &((struct promise *)in_force->pdata[i])->terms;
+        g_autoptr(GArray) slots = terms_nodes_at(terms, calendar->now);
+        taken_append(&taken, slots, calendar_slot(calendar, terms));
+    }
+    taken_tidy(&taken);
+    FOR_EACH_RESOURCE (i) {
+        /* One more than is taken, so that every node has a run. */
+        g_autoptr(GArray) levels = g_array_copy(calendar->nodes);
+        ranges_add(levels, taken.amounts[i]);
+        g_autoptr(GArray) theirs = g_array_copy(levels);
+        g_autoptr(GArray) wanted = ranges_new();
+        g_autoptr(GArray) alike = ranges_new();
+        ranges_keep(theirs, like);
+        FOR_EACH (const struct range, run, theirs)
+            g_array_append_vals(wanted, &(struct range){run->each, run->each + 1, 1}, 1);
+        ranges_tidy(wanted);
+        FOR_EACH (const struct range, run, levels)
+            if (ranges_at(wanted, run->each) > 0)
+                ranges_append(alike, run->first, run->stop, 1);
+        ranges_keep(nodes, alike);
+    }
+}
+
 GArray *loans_in_the_way(const struct pool *pool, struct shape slot, int64_t start, guint kept)
 {
     g_auto(taken_t) taken = start > pool->calendar->now ? taken_new(pool) : firm_use(pool);
@@ -294,6 +339,24 @@ static bool overlap(const GArray *ranges, const GArray *other)
     if (both)
         ranges_keep(both, other);
     return both && both->len > 0;
+}
+
+/* It may have lost some when the pool's nodes were made smaller. */
+static bool keeps_ids(const struct terms *loan, enum resource resource, const GArray *firm)
+{
+    const GArray *ids = details_ids(terms_details(loan), resource);
+    return !ids ||
+           (ranges_total(ids) == loan->count * shape_amount(loan->details->slot, resource) &&
+            !overlap(ids, firm));
+}
+
+static void settle_late(struct ledger *ledger, struct promise_ref loan, const GArray *slots,
+                        const struct cause *cause)
+{
+    struct terms terms = loan.promise->terms;
+    struct cause settling = cause_after(cause, "settle");
+    loans_settle(ledger, loan.pool, &terms, slots);
+    ledger_change_promise(ledger, loan, &terms, &settling);
 }
 
 static bool could_displace(const struct calendar *calendar, const struct promise *firm,
@@ -338,7 +401,6 @@ void loans_take_back(struct ledger *ledger, struct pool *pool, size_t since,
         return;
     g_auto(taken_t) taken = firm_use(pool);
     g_autoptr(GPtrArray) loans = loans_of(pool);
-
     g_autoptr(GArray) firm_cores = ranges_new();
     g_autoptr(GArray) firm_gpus = ranges_new();
     struct cause preempting = cause_after(cause, "preempt");
@@ -348,9 +410,16 @@ void loans_take_back(struct ledger *ledger, struct pool *pool, size_t since,
                  WORK_A_SPAN * (int64_t)(loans->len + taken.amounts[0]->len));
     for (guint i = 0; i < loans->len; i++) {
         const struct promise *loan = loans->pdata[i];
+        /* The clock has been put back to before it was made. */
+        if (loan->terms.start > ledger->now) {
+            ledger_release_promise(ledger, (struct promise_ref){pool, loan}, cause);
+            continue;
+        }
         g_autoptr(GArray) slots = slots_kept(&taken, loan);
-        if (slots && !overlap(terms_details(&loan->terms)->core_ids, firm_cores) &&
-            !overlap(terms_details(&loan->terms)->gpu_ids, firm_gpus)) {
+        if (slots && keeps_ids(&loan->terms, RESOURCE_CORES, firm_cores) &&
+            keeps_ids(&loan->terms, RESOURCE_GPUS, firm_gpus)) {
+            if (pool->calendar->named && !is_placed(loan))
+                settle_late(ledger, (struct promise_ref){pool, loan}, slots, cause);
             taken_add(&taken, slots, calendar_slot(pool->calendar, &loan->terms));
             continue;
         }

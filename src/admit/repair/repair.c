@@ -179,7 +179,7 @@ void bind_core_ids(struct ledger *ledger, struct pool *pool, const struct cause 
     if (*pool->row.cluster || !pool->calendar->named ||
         !calendar_has(pool->calendar, GROUP_PARTIAL))
         return;
-    g_autoptr(GArray) bindings = ids_bind(pool->calendar);
+    g_autoptr(GArray) bindings = ids_bind(pool->calendar, pool->loans);
     struct cause binding_cause = cause_after(cause, "bind");
     FOR_EACH (struct binding, binding, bindings) {
         struct terms terms = binding->promise->terms;

@@ -1,6 +1,7 @@
 /* Making room under a project's limits by moving its own contracts. On trial, they are taken out,
  * the newcomer is put in, and they are planned again, the most urgent first. The plans that this
  * finds are then theirs. */
+#include "admit/limits/limits.h"
 #include "admit/replan/children.h"
 #include "admit/replan/contracts.h"
 #include "base/sorted.h"
@@ -129,6 +130,14 @@ bool replan_under_limits(struct ledger *ledger, struct pool *pool, const struct 
     g_autoptr(GPtrArray) others = calendar_group(pool->calendar, GROUP_CONTRACTS);
     size_t mark = ledger_mark(ledger);
     lift(ledger, pool, lifted, cause);
+    /* Otherwise a lease and its contract could each hide behind the other, over the limit. */
+    struct usage_change alone = {pool, edit->project, edit->replaces ? edit->replaces->name : "//",
+                                 edit->replaces ? &edit->replaces->terms : NULL, &edit->terms};
+    struct violation violation;
+    if (!limits_are_kept(ledger, &alone, 1, &violation)) {
+        ledger_undo_to(ledger, mark);
+        return false;
+    }
     if (edit->replaces)
         ledger_change_promise(ledger, (struct promise_ref){pool, edit->replaces}, &edit->terms,
                               cause);

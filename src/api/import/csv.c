@@ -67,6 +67,8 @@ static const struct column columns[] = {
     {{"placement"}},
     {{"flexible"}},
     {{"first_available"}},
+    {{"lend"}},
+    {{"preemptible"}},
     {{"by_name"}},
     {{"users"}},
     {{"groups"}},
@@ -85,10 +87,11 @@ static const struct column columns[] = {
 
 /* Beside those of a change. */
 static const struct field booking_fields[] = {
-    FIELD(flexible, FLAG),   FIELD(first_available, FLAG),
-    FIELD(users, LABELS),    FIELD(groups, LABELS),
-    FIELD(accounts, LABELS), FIELD(repeat, TEXT),
-    FIELD(note, TEXT),       {0},
+    FIELD(flexible, FLAG),    FIELD(first_available, FLAG),
+    FIELD(users, LABELS),     FIELD(groups, LABELS),
+    FIELD(accounts, LABELS),  FIELD(repeat, TEXT),
+    FIELD(note, TEXT),        FIELD(lend, FLAG),
+    FIELD(preemptible, FLAG), {0},
 };
 
 static const struct field history_fields[] = {
@@ -102,6 +105,7 @@ static const struct field history_fields[] = {
 enum row_state {
     ROW_OPEN,
     ROW_UNDECIDED,
+    ROW_WAITING,
     ROW_OVERDUE,
     ROW_ENDED,
     ROW_CANCELLED,
@@ -112,6 +116,7 @@ static const char *const state_words[ROW_STATES][12] = {
     [ROW_OPEN] = {"scheduled", "active", "confirmed", "approved", "accepted", "booked", "reserved",
                   "planned", "running", "in progress", "ok"},
     [ROW_UNDECIDED] = {"pending", "requested", "tentative", "provisional"},
+    [ROW_WAITING] = {"waiting", "waitlisted", "waitlist", "waiting list"},
     [ROW_OVERDUE] = {"overdue"},
     [ROW_ENDED] = {"ended", "done", "finished", "complete", "completed", "expired", "released"},
     [ROW_CANCELLED] = {"cancelled", "canceled", "rejected", "declined", "denied", "withdrawn",
@@ -143,6 +148,7 @@ static const char *misplaced_field(const struct promise_sheet_row *row)
         const char *name;
     } fields[] = {
         {args->reservation.name && args->kind.value != KIND_LEASE, "reservation"},
+        {args->preemptible.value && args->kind.value != KIND_LEASE, "preemptible"},
         {!reserves && args->flexible.value, "flexible"},
         {!reserves && args->first_available.value, "first_available"},
         {!reserves && (args->users || args->groups || args->accounts), "users, groups or accounts"},
@@ -175,7 +181,8 @@ static bool complete(struct call *call, struct promise_sheet_row *row)
     struct args *args = &row->args;
     args->gpus.given &= args->gpus.value > 0; /* a sheet may have 0 in the rows that need none */
     if (!args->kind.given)
-        args->kind.value = args->reservation.name ? KIND_LEASE : KIND_RESERVATION;
+        args->kind.value =
+            args->reservation.name || args->preemptible.value ? KIND_LEASE : KIND_RESERVATION;
     if (args->kind.value == KIND_OUTAGE) {
         if (args->project && !g_str_equal(args->project, SITE_PROJECT))
             return invalid(call->failure, "project: an outage belongs to '%s', not to %s",
@@ -228,7 +235,8 @@ static bool read_state(const char *cell, enum row_state *state, struct failure *
     for (*state = 0; *state < ROW_STATES; (*state)++)
         if (!cell || text_index(cell, state_words[*state]) >= 0)
             return true;
-    return invalid(failure, "state: %s is not one of: scheduled, active, overdue, ended, cancelled",
+    return invalid(failure,
+                   "state: %s is not one of: waiting, scheduled, active, overdue, ended, cancelled",
                    quote(cell).text);
 }
 
@@ -274,7 +282,7 @@ static bool restore_overdue(struct import *import, const struct promise_sheet_ro
 static bool is_bookable(struct call *call, const struct args *args)
 {
     struct pool *pool = call_pool(call, args->pool);
-    return pool && !(args->name && calendar_find(pool->calendar, args->project, args->name)) &&
+    return pool && !(args->name && pool_find(pool, args->project, args->name)) &&
            (args->reservation.name ||
             call_may_act(call, args->project, (enum kind)args->kind.value));
 }
@@ -347,6 +355,8 @@ static bool admit_row(struct promise_sheet *sheet, const struct promise_sheet_ro
         json_array_append(json_object_get(import->reply, "imported"),
                           json_object_get(outcome, "id"));
         size_t skipped = json_array_size(json_object_get(outcome, "skipped"));
+        if (row->args.waitlist.value && !json_object_get(outcome, "position"))
+            import_warn(import, row->line, "it was waiting, but there is room for it now");
         if (json_object_get(outcome, "conflict"))
             import_warn(import, row->line, "it is recorded, although it leaves its pool short");
         if (row->args.skip_conflicts.value && skipped > 0)
@@ -407,6 +417,10 @@ static bool take_row(struct promise_sheet *sheet, struct sheet_row *source, enum
         g_ptr_array_add(sheet->early, source);
         return true;
     }
+    if (state == ROW_WAITING && (row.contract || row.args.kind.value == KIND_OUTAGE))
+        return invalid(import->call->failure,
+                       "state: only a lease or a reservation can be waiting");
+    row.args.waitlist.value = state == ROW_WAITING;
     if (state == ROW_UNDECIDED)
         import_warn(import, row.line,
                     "its state is not final, but it is asked for like the others");

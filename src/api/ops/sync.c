@@ -4,6 +4,7 @@
 
 #include "admit/draft/draft.h"
 #include "admit/facts.h"
+#include "admit/repair/loans.h"
 #include "api/followers/followed.h"
 #include "api/handlers.h"
 #include "api/render/conflict.h"
@@ -34,7 +35,7 @@ static bool set_core_ids(struct call *call, struct booking_part *part, void *tex
 static void free_name(const struct pool *pool, struct listed_lease *lease, json_t *reply)
 {
     struct change_request *request = &lease->request;
-    const struct promise *namesake = calendar_find(pool->calendar, request->project, request->name);
+    const struct promise *namesake = pool_find(pool, request->project, request->name);
     g_autofree char *other = g_strconcat(request->name, "~lease", NULL);
     if (strlen(other) > MAX_NAME_BYTES)
         return;
@@ -143,10 +144,15 @@ static bool sync_down(struct call *call, struct pool *pool, struct number down, 
 bool run_sync(struct call *call, const struct args *args, json_t *reply)
 {
     struct pool *pool = call_pool(call, args->pool);
+    size_t mark = ledger_mark(call->ledger);
     put_text(reply, "pool", args->pool);
     if (!pool || (args->down.given && !sync_down(call, pool, args->down, reply)) ||
         !sync_leases(call, pool, args->leases, reply))
         return false;
+    g_autoptr(GPtrArray) preempted = g_ptr_array_new_with_free_func(g_free);
+    loans_take_back(call->ledger, pool, mark, &call->cause, preempted);
+    if (preempted->len > 0)
+        put_sorted(reply, "preempted", preempted);
     put_number(reply, "down", nodes_down(pool));
     if (!args->follow.terse.value)
         put_conflicts(reply, call, pool);

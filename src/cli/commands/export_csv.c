@@ -114,7 +114,8 @@ static int64_t count_ids(const char *ids)
 static void put_placement(json_t *row, const json_t *promise)
 {
     bool settled = has_text(promise, "state", "active") && !is_tentative(promise) &&
-                   !is_series(promise) && !flag_of(promise, "first_available");
+                   !is_series(promise) && !flag_of(promise, "first_available") &&
+                   !flag_of(promise, "preemptible");
     if (!settled || text_of(promise, "per_node"))
         return;
     if (!text_of(promise, "unit") &&
@@ -151,6 +152,8 @@ static void put_reservation_cells(json_t *row, const json_t *promise)
     for (size_t i = 0; i < G_N_ELEMENTS(flags); i++)
         if (flag_of(promise, flags[i]))
             put_text(row, flags[i], "yes");
+    if (json_is_false(json_object_get(promise, "lend")))
+        put_text(row, "lend", "no");
     put_names(row, promise, "users");
     put_names(row, promise, "groups");
     put_names(row, promise, "accounts");
@@ -301,6 +304,8 @@ static bool add_row(struct export_sheet *sheet, const json_t *promise)
         put_size_cells(row, promise);
         put_placement(row, promise);
     }
+    if (flag_of(promise, "preemptible"))
+        put_text(row, "preemptible", "yes");
     if (sheet->with_state)
         put_text(row, "state", state_of(promise));
     if (is_in_reservation(sheet, promise))
@@ -315,19 +320,22 @@ static bool add_row(struct export_sheet *sheet, const json_t *promise)
     return !is_series(promise) || put_series_cells(row, sheet->export, promise);
 }
 
-static bool is_fact(const json_t *promise)
+/* Facts follow the promises: they are never refused, but could shut out promises that were made
+ * before they were known. What is not firm comes last, and has only what those leave. */
+static int turn_of(const json_t *promise)
 {
+    if (has_text(promise, "state", "waiting") || flag_of(promise, "preemptible"))
+        return 2;
     return flag_of(promise, "overdue") || has_text(promise, "kind", "outage");
 }
 
-/* An import takes the order of the rows as their seniority. Facts come last: they are never
- * refused, but could shut out promises that were made before they were known. */
+/* An import takes the order of the rows as their seniority. */
 static int in_import_order(const void *first, const void *second)
 {
     const json_t *a = *(const json_t *const *)first;
     const json_t *b = *(const json_t *const *)second;
-    if (is_fact(a) != is_fact(b))
-        return is_fact(a) - is_fact(b);
+    if (turn_of(a) != turn_of(b))
+        return turn_of(a) - turn_of(b);
     return (number_of(a, "serial") > number_of(b, "serial")) -
            (number_of(a, "serial") < number_of(b, "serial"));
 }
@@ -341,7 +349,8 @@ bool export_csv(struct export *export, const json_t *reply)
     struct export_sheet sheet = {export, rows, reservations, export->with_finished};
     for (size_t i = 0; i < count_of(reply, "promises"); i++) {
         g_ptr_array_add(promises, (json_t *)item_of(reply, "promises", i));
-        sheet.with_state |= flag_of(item_of(reply, "promises", i), "overdue");
+        sheet.with_state |= flag_of(item_of(reply, "promises", i), "overdue") ||
+                            has_text(item_of(reply, "promises", i), "state", "waiting");
     }
     g_ptr_array_sort(promises, in_import_order);
     for (guint i = 0; i < promises->len; i++)
@@ -351,9 +360,10 @@ bool export_csv(struct export *export, const json_t *reply)
                 CELLS("pool", "kind", "project", "name", "start", "end", "?duration", "nodes",
                       "?gpus", "?spread", "?cores", "?memory", "?slots", "?slot", "?on",
                       "?per_node", "?placement", "?reservation", "?flexible", "?first_available",
-                      "?by_name", "?users", "?groups", "?accounts", "?qos", "?arrival", "?deadline",
-                      "?gang", "?stages", "?mode", "?prefer", "?fixed", "?repeat", "?tz",
-                      "?skipped", "?changed", "?note", sheet.with_state ? "state" : "?state"),
+                      "?lend", "?preemptible", "?by_name", "?users", "?groups", "?accounts", "?qos",
+                      "?arrival", "?deadline", "?gang", "?stages", "?mode", "?prefer", "?fixed",
+                      "?repeat", "?tz", "?skipped", "?changed", "?note",
+                      sheet.with_state ? "state" : "?state"),
                 rows);
     return true;
 }

@@ -79,6 +79,12 @@ static void write_description(GString *out, const json_t *promise)
                                shape_text(json_object_get(promise, "slot")).text);
     if (flag_of(promise, "overdue"))
         g_string_append(text, "It is overdue, and holds its nodes until it is released.\n");
+    if (has_text(promise, "state", "waiting"))
+        g_string_append(text, "It is on the waiting list, and holds nothing.\n");
+    if (flag_of(promise, "preemptible") && !is_finished(promise))
+        g_string_append(text, "It is preemptible, and ends when its place is needed.\n");
+    if (flag_of(promise, "asap") && has_text(promise, "state", "scheduled"))
+        g_string_append(text, "It starts sooner if room is freed.\n");
     if (!text_of(promise, "end"))
         g_string_append(text, "It has no end.\n");
     ics_text(out, "DESCRIPTION", g_strchomp(text->str));
@@ -86,9 +92,20 @@ static void write_description(GString *out, const json_t *promise)
 
 static const char *status_of(const json_t *promise)
 {
-    if (is_contract(promise) && may_move(promise))
+    if ((is_contract(promise) && may_move(promise)) || has_text(promise, "state", "waiting") ||
+        (flag_of(promise, "preemptible") && !is_finished(promise)))
         return "TENTATIVE";
     return has_text(promise, "state", "cancelled") ? "CANCELLED" : "CONFIRMED";
+}
+
+/* Many programs show no status. */
+static const char *remark_on(const json_t *promise)
+{
+    if (has_text(promise, "state", "waiting"))
+        return " (waiting list)";
+    if (flag_of(promise, "preemptible"))
+        return " (preemptible)";
+    return has_text(promise, "kind", "outage") ? " down" : "";
 }
 
 /* Everything but the times. The event does not make its reader busy. */
@@ -99,8 +116,7 @@ static void begin_event(struct writer *writer, const json_t *promise, int64_t si
     g_autofree char *summary =
         g_strdup_printf("%s: %s %s %s%s", text_of(promise, "id"),
                         (staged ? work_text(promise) : counted(size, unit_word(promise))).text,
-                        staged ? "on" : "of", text_of(promise, "pool"),
-                        has_text(promise, "kind", "outage") ? " down" : "");
+                        staged ? "on" : "of", text_of(promise, "pool"), remark_on(promise));
     ics_line(out, "BEGIN:VEVENT");
     write_uid(out, promise, nominal);
     ics_instant(out, "DTSTAMP", writer->export->now);

@@ -107,6 +107,9 @@ static bool is_settled(const struct watch *watch)
 
 static struct short_text due_text(const struct watch *watch)
 {
+    if (has_text(watch->part, "state", "waiting"))
+        return short_text_of("is on the waiting list for %s",
+                             instant_spoken(watch->start, watch->view.zone).text);
     if (watch->start == NEVER)
         return short_text_of("has no occurrence before the booking horizon");
     return short_text_of("is due on %s", instant_spoken(watch->start, watch->view.zone).text);

@@ -21,6 +21,7 @@ static const char *meaning_of(const char *action)
         {"bind", "its core IDs changed"},
         {"reshape", "its pool's nodes changed"},
         {"fill", "gets sooner what it was waiting for"},
+        {"grant", "granted from the waiting list"},
         {"renew", "more occurrences, as the horizon moved"},
         {"replan", "some of its work moved, between the same start and end"},
         {"unsettle", "may clash, or lack a place"},
@@ -65,6 +66,10 @@ static char *describe_entry(const struct view *view, const json_t *entry)
     }
     if (has_text(entry, "state", "pending"))
         g_string_append(text, ", awaiting approval");
+    if (has_text(entry, "state", "waiting"))
+        g_string_append(text, ", on the waiting list");
+    if (flag_of(entry, "preemptible") && !was)
+        g_string_append(text, ", preemptible");
     if (flag_of(entry, "forced"))
         g_string_append(text, " (forced)");
     return g_string_free(text, FALSE);

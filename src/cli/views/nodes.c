@@ -88,6 +88,11 @@ void view_nodes(const struct view *view, const json_t *reply)
     table_finish(table);
     for (size_t i = 0; i < count_of(reply, "unplaced"); i++)
         say_unplaced(item_of(reply, "unplaced", i));
+    for (size_t i = 0; i < count_of(reply, "borrowers"); i++) {
+        const json_t *loan = item_of(reply, "borrowers", i);
+        announce(TONE_PLAIN, "Borrowed:", "%s is on %s, until that is needed.", text_of(loan, "id"),
+                 text_of(loan, "hosts"));
+    }
     if (with_cores)
         say("Cores%s are those of each node. A lease in a reservation has some of the "
             "reservation's.",
