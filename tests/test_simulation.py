@@ -8,11 +8,15 @@ from simulation.history import live
 SEEDS, STEPS = [*range(6), 2326], 120
 # What the histories must have met for their passing to mean anything.
 BOTH_WAYS = ["lease", "reserve", "contract", "update", "atomic", "pool.set", "on", "cores", "slots",
-             "reservation", "repeat", "first_available", "users", "key"]
-GRANTED = ["outage", "sync", "release", "occurrence", "flexible", "force", "policy.set"]
+             "reservation", "repeat", "first_available", "users", "key", "pools", "asap",
+             "waitlist"]
+GRANTED = ["outage", "sync", "release", "occurrence", "flexible", "force", "policy.set",
+           "preemptible", "lend"]
 OTHERS = ["capacity", "nodes_taken", "no_plan", "access", "max_nodes", "quota", "priority",
           "normal", "pending", "reclaimed", "overdue", "in conflict", "drop", "restart", "verdict",
           "candidates", "offered size", "offered end", "offered start", "offered deadline",
+          "offered asap", "offered waitlist", "beside loans", "moved up", "granted in its turn",
+          "waited in vain", "preempted",
           *(f"told {event}" for event in ("starting", "ending", "overdue", "reclaiming",
                                           "reclaimed", "withdrawn", "changed", "broken", "mended"))]
 

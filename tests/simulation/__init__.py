@@ -5,6 +5,7 @@
     limits.py    policy, by its definitions
     states.py    what holds at every moment
     steps.py     what holds from one moment to the next
+    turns.py     several pools, asap, the waiting list and loans
     verdicts.py  what a refusal must be right about
     history.py   sends the requests, takes up the offers, and calls the checks
 """

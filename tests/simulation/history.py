@@ -12,7 +12,8 @@ from .draw import MEMBERS, Draw
 from .limits import Meter
 from .notices import Listener, questions
 from .states import check_state, check_usage
-from .steps import check_requests, check_time_passing
+from .steps import check_requests, check_time_passing, id_of
+from .turns import Turns, as_granted, check_turns, in_pool, with_end
 from .verdicts import check_refusal
 from .view import NEVER, View, edges, instant
 
@@ -20,7 +21,8 @@ NEW_YEAR = EPOCH + 306 * DAY
 ITEMISED = {"op": "usage", "by": "promise"}
 UNITS = ("nodes", "cores", "slots")
 FEATURES = ("on", "per_node", "cores", "slots", "reservation", "repeat", "occurrence", "flexible",
-            "first_available", "skip_conflicts", "users", "accounts", "force", "key")
+            "first_available", "skip_conflicts", "users", "accounts", "force", "key", "pools",
+            "asap", "waitlist", "preemptible", "lend")
 NO_OFFERS = ("covers", "skipped", "full_at", "need_approval")
 
 
@@ -52,6 +54,8 @@ def with_offer(request, refusal, what, value):
             with_offer(inner, refusal, what, value)
             if index in (covered or [refusal["index"]]) else inner
             for index, inner in enumerate(request["requests"])]}
+    if what in ("start", "end"):
+        request = {key: value for key, value in with_end(request).items() if key != "asap"}
     if what == "size":
         asked = refusal.get("asked", {})
         return {**request, next((unit for unit in UNITS if unit in request),
@@ -72,7 +76,7 @@ class History:
         self.meter, self.holders, self.last_use, self.past_usage = Meter(), {}, {}, []
         self.seen, self.transcript = Counter(), []
         self.site, self.view = self.sites[0], None
-        self.listener = Listener()
+        self.listener, self.turns, self.takes_turns = Listener(), Turns(seed), seed % 2 == 1
 
     def __enter__(self):
         for project, members in MEMBERS.items():
@@ -125,6 +129,9 @@ class History:
         assert not verified["disagreements"], verified["disagreements"]
         self.seen.update(f"told {event}"
                          for event in self.listener.check(self.ask, before, view, request))
+        targets = [id_of(one) for one in request.get("requests", [request])] if request else []
+        self.seen.update(check_turns(before, view, targets))
+        self.turns.check_waiting(view, self.try_out)
         self.meter.note_starts(view)
         self.seen["in conflict"] += bool(view.troubled)
         self.seen["overdue"] += any(map(view.has_overdue, view.pools))
@@ -160,14 +167,21 @@ class History:
         self.assert_unchanged(self.site, "a refusal changed something")
         if reply["error"] != "refused":
             return
-        self.seen[reply.get("reason", "no reason")] += 1
-        self.take_offers(request, reply)
-        self.seen["verdict"] += check_refusal(self.view, request, reply.get("reason"), self.meter)
+        for refusal in reply["alternatives"] if "pools" in request else [reply]:
+            one = in_pool(request, refusal["pool"]) if "pools" in request else request
+            if refusal["error"] != "refused":
+                continue
+            self.seen[refusal.get("reason", "no reason")] += 1
+            self.take_offers(one, refusal)
+            if "preemptible" not in one:
+                self.seen["verdict"] += check_refusal(self.view, with_end(one),
+                                                      refusal.get("reason"), self.meter)
 
     def granted(self, request, reply):
         assert_alike([reply], self.send(self.twin, request), "the twin answers otherwise")
         before, self.view = self.view, self.look()
-        requests = [request]
+        self.turns.note(request, reply)
+        requests = [as_granted(request, reply)]
         if request["op"] == "atomic":
             rights = {key: request[key] for key in request.keys() & {"unprivileged"}}
             requests = [{**inner, **rights} for inner in request["requests"]]
@@ -185,6 +199,8 @@ class History:
 
     def write(self, request):
         self.transcript.append({"now": self.now, **request})
+        self.seen["beside loans"] += self.turns.check_loans_sway_nothing(
+            request, self.view, self.try_out)
         looks = self.view.questions if self.random.random() < 0.2 else []
         trial, *seen, reply = self.send(self.site, as_dry_run(request), *looks, request)
         assert_alike(self.view.replies if looks else [], seen, "a dry run changed something")
@@ -225,6 +241,8 @@ class History:
             before, promises = self.view, self.view.promises.values()
             due = [instant(p.row.get(key)) for p in promises for key in ("reclaim_at", "full_at")]
             due += edges([p for p in promises if "overdue" not in p.row], self.now)
+            due += [instant(row["start"]) for row in before.waiting.values()]
+            due += [instant(row["end"]) for row in before.loans.values()]
             self.now = min(time for time in [until, *due] if time > self.now)
             self.transcript.append({"now": self.now, "op": "list"})
             self.meter.record(before, self.now)
@@ -248,6 +266,8 @@ class History:
 
     def step(self):
         request = self.draw.next(self.view)
+        if self.takes_turns:
+            request = self.turns.vary(request, self.view)
         if request["op"] == "wait":
             self.wait(request["until"])
         elif request["op"] == "drop":

@@ -3,6 +3,7 @@
 from collections import Counter
 
 from .draw import MEMBERS
+from .turns import served
 from .view import instant
 
 BY_THE_CLOCK = ("starting", "ending", "overdue")
@@ -33,6 +34,9 @@ def due_between(before, now):
                 optional.add((p.key, "ending", times["ending"]))
             due.update((p.key, event, time) for event, time in times.items()
                        if before.now < time <= now)
+    for key, row in before.loans.items():
+        time = instant(row["end"]) - before.pools[key[0]].row["notice"]
+        due.update([(key, "ending", time)] * (before.now < time <= now))
     return due, optional
 
 
@@ -57,6 +61,7 @@ class Listener:
         assert all(before.now <= instant(notice["time"]) <= view.now for notice in news), news
         self.check_clock(news, before, view)
         self.check_states(news, before, view)
+        self.check_turns(news, before, view)
         if request and request["op"] in BY_REQUEST and not request["id"].startswith("site/"):
             told = Counter(notice["pool"] for notice in news if notice["id"] == request["id"]
                            and notice["event"] in BY_REQUEST.values())
@@ -77,6 +82,15 @@ class Listener:
                        for notice in news
                        if notice["event"] in BY_THE_CLOCK and key_of(notice) not in contracts)
         assert not told - due and set(due - told) <= optional, f"told {told}, but due {due}"
+
+    @staticmethod
+    def check_turns(news, before, view):
+        told = Counter((key_of(notice), notice["event"]) for notice in news)
+        for key in served(before, view):
+            event = "granted" if key in before.waiting else "moved"
+            asked_for = any(key_of(notice) == key and notice["event"] == "changed"
+                            for notice in news)
+            assert told[key, event] == 1 or asked_for, f"{key} is {event}, but told {told}"
 
     def check_states(self, news, before, view):
         self.broken -= {p.key for p in before.promises.values() if p.key in view.promises

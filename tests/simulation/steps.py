@@ -1,8 +1,11 @@
 """What holds from one moment to the next: across a request that was granted, or as time passes."""
 
+import copy
+
 from harness import HOUR
 
 from .limits import Change, area, rises_above
+from .turns import moved_up, served
 from .view import NEVER, SIGHT, by_holder, edges, instant, size_of
 
 TERMS = ("serial", "kind", "nodes", "cores", "slots", "slot", "on", "per_node", "reservation",
@@ -73,6 +76,8 @@ def check_kept(before, after, old, shaken):
     check_terms(old, new)
     if old.windows:
         check_windows(before, old, new, now, shaken)
+    elif moved_up(old, new, before.now):
+        assert old.spans[0].cores == new.spans[0].cores, f"{old.id} has another size"
     elif "overdue" not in new.row:
         assert old.to_come(now) == new.to_come(now), f"{old.id} has other times or sizes"
     if "held" in old.row and not (shaken or after.is_troubled(old.pool.name)):
@@ -146,19 +151,24 @@ def check_requests(requests, before, after, meter, members):
             name = old.pool.name
             check_kept(before, after, old, shaken[name] or before.is_troubled(name)
                        or requests[0]["op"] == "pool.set")
-    for key in after.promises.keys() - before.promises.keys():
+    handed = served(before, after)
+    for key in after.promises.keys() - before.promises.keys() - handed:
         promise = after.promises[key]
         makers = [request for request in requests if is_target(request, promise)]
         assert makers, f"nobody asked for {promise.id}"
         if len(requests) == 1 and makers[0]["op"] in BOOKINGS:
             check_new(makers[0], after, promise, members)
     limited = all("as" in r or "unprivileged" in r or r["op"] == "approve" for r in requests)
+    limited &= not handed  # which is done under its askers' limits
     for name in before.pools.keys() & after.pools.keys():
         if not shaken[name] and after.differs(before, name):
             pool = after.pools[name]
             check_no_worse(before, after, name, limited * pool.row["headroom"] * pool.cores)
     if not any(request.get("force") or request["op"] == "sync" for request in requests):
-        broken = Change(before, after.promises.values(), meter).broken_rules()
+        rules = copy.copy(before)
+        if handed:
+            rules.policies, rules.pools = after.policies, {**before.pools, **after.pools}
+        broken = Change(rules, after.promises.values(), meter).broken_rules()
         assert not broken, f"{broken} was broken"
 
 
@@ -174,12 +184,15 @@ def check_reclaimed(before, old, now, last_use):
 def check_time_passing(before, after, last_use):
     """Nothing starts or ends between the two views. Returns how many were reclaimed."""
     now, reclaimed = after.now, 0
-    assert after.promises.keys() <= before.promises.keys(), "time made a promise"
+    assert after.promises.keys() <= before.promises.keys() | served(before, after), (
+        "time made a promise")
     overdue = {name for name in before.pools if before.has_overdue(name) or after.has_overdue(name)}
     for old in before.promises.values():
         new, name = after.promises.get(old.key), old.pool.name
         if not old.to_come(now) and not (new and "overdue" in new.row):
             assert not new and not (old.kind == "lease" and old.pool.row["until_released"])
+        elif moved_up(old, new, before.now):
+            check_kept(before, after, old, False)
         elif not new or "reclaim_at" in old.row and old.to_come(now) != new.to_come(now):
             check_reclaimed(before, old, now, last_use)
             assert (new.to_come(now) if new else []) == old.to_come(now)[1:], "too much is taken"

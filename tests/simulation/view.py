@@ -177,6 +177,9 @@ class View:
                          for name in conflict["with"]}
         self.pending = [row for row in listed["promises"] if row["state"] == "pending"]
         rows = [row for row in listed["promises"] if row["state"] != "pending"]
+        self.waiting = {(row["pool"], row["id"]): row for row in rows if row["state"] == "waiting"}
+        self.loans = {(row["pool"], row["id"]): row for row in rows if "preemptible" in row}
+        rows = [row for row in rows if row["state"] != "waiting" and "preemptible" not in row]
         rows.sort(key=lambda row: row["kind"] == "lease")
         named = [pool for pool in self.pools.values() if pool.hosts]
         details = iter(read(
