@@ -1,10 +1,11 @@
 #!/usr/bin/env node
-/* Times the portal in Chromium on a pool of 1,000 nodes with 10,000 promises: from opening its page
- * to each chart, with nothing cached, and from a key in the form to its answer on the screen.
+/* Times the portal in Chromium on a pool of 1,000 nodes with 10,000 promises, and on one of 256 GPU
+ * nodes with 10,000 leases: from opening its page to each chart, with nothing cached, and from a key
+ * in the form to its answer on the screen.
  *
  *     node bench/portal.js build/earmark [ROUNDS] [--scale 10] [--only named,14]
  *
- * A round is one load and six edits in each of four cases, and takes about half a minute. `--scale`
+ * A round is one load and six edits in each of six cases, and takes about half a minute. `--scale`
  * multiplies the nodes and the promises. The page's own CPU time is steadier on a busy machine.
  */
 import { parseArgs } from 'node:util';
@@ -23,20 +24,20 @@ const [NODES, PROMISES, LOADS, EDITS] = [1000 * SCALE, 10_000 * SCALE, +ROUNDS, 
 const [HOUR, DAY] = [3600, 86_400];
 
 /** Every one is granted, and on average they hold about two thirds of the pool. */
-function* bookings(days) {
+function* bookings(days, gpus) {
   let seed = 1;
   const below = (limit) => (seed = (seed * 48_271) % 2_147_483_647) % limit;
   const now = Math.floor(Date.now() / 1000);
   const spacing = (days * DAY) / PROMISES;
   for (let number = 0; number < PROMISES; number++) {
     yield {
-      op: number % 3 ? 'reserve' : 'lease',
+      op: number % 3 && !gpus ? 'reserve' : 'lease',
       pool: 'p',
       project: `project-${number % 3 ? below(100) : 100 + below(100)}`,
       name: `work-${number}`,
-      nodes: 1 + below(8),
+      [gpus ? 'gpus' : 'nodes']: 1 + below(8),
       start: now + HOUR + Math.floor(number * spacing),
-      duration: Math.floor(SCALE * spacing * (30 + below(240))),
+      duration: Math.floor(SCALE * (gpus ? 2 : 1) * spacing * (30 + below(240))),
     };
   }
 }
@@ -96,7 +97,7 @@ async function open(browser, site, token) {
   await page.waitForTimeout(3000);
   const cpu = await cpuMeter(page);
   await cpu();
-  await page.goto(`${site.url}/#/pool/p?length=3d`);
+  await page.goto(`${site.url}/#/pool/p?length=3d&spread=yes`);
   await page.waitForFunction(() => window.drawn.usage && window.drawn.gantt, null, {
     polling: 200,
     timeout: 0,
@@ -120,14 +121,14 @@ async function timeAnswers(page) {
   return answers;
 }
 
-async function measure(browser, nodes, days) {
+async function measure(browser, pool, days) {
   const site = new Site({ program: PROGRAM });
   try {
     const [{ token }] = site.batch([
       { op: 'token.add', user: 'ann' },
       { op: 'project.set', project: 'lab', members: ['ann'] },
-      { op: 'pool.add', pool: 'p', nodes, cores: 32 },
-      ...bookings(days),
+      { op: 'pool.add', pool: 'p', cores: 32, ...pool },
+      ...bookings(days, pool.gpus),
     ]);
     await site.serve();
     const loads = [];
@@ -143,7 +144,7 @@ async function measure(browser, nodes, days) {
     const [yeses, refusals] = [false, true].map((no) =>
       answers.filter((one) => one.refused === no),
     );
-    console.log(`nodes ${nodes}, ${PROMISES} promises over ${days} days
+    console.log(`nodes ${pool.nodes}, ${PROMISES} promises over ${days} days
   first chart  ${summary(loads, 'usage')}
   Gantt chart  ${summary(loads, 'gantt')}; CPU ${summary(loads, 'cpu')}
   a yes        ${summary(yeses, 'time')}; CPU ${summary(yeses, 'cpu')}
@@ -154,9 +155,14 @@ async function measure(browser, nodes, days) {
 }
 
 const browser = await chromium.launch(BROWSER);
-for (const [kind, nodes] of Object.entries({ counted: NODES, named: `n[1-${NODES}]` })) {
+const POOLS = {
+  counted: { nodes: NODES },
+  named: { nodes: `n[1-${NODES}]` },
+  gpus: { nodes: `g[1-${256 * SCALE}]`, gpus: 8 },
+};
+for (const [kind, pool] of Object.entries(POOLS)) {
   for (const days of [365, 14]) {
-    if (`${kind},${days}`.startsWith(OPTIONS.only ?? '')) await measure(browser, nodes, days);
+    if (`${kind},${days}`.startsWith(OPTIONS.only ?? '')) await measure(browser, pool, days);
   }
 }
 await browser.close();

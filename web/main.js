@@ -7,22 +7,29 @@ import {
   nobody,
   saveToken,
   savedToken,
+  whoAmI,
 } from './lib/api.js';
 import { fill, h } from './lib/dom.js';
 import { catchUp } from './lib/live.js';
-import { button, trouble } from './lib/widgets.js';
+import { button, toasts, trouble } from './lib/widgets.js';
 import { applyTheme, showShell } from './pages/shell.js';
 import { ownerOf, signInPage } from './pages/signin.js';
 
 /** @import {Me} from './lib/types.js' */
 
 const LINK = '#token=';
+const DEAD_LINK = 'That sign-in link no longer works.';
 
 let session = new AbortController();
+let signedIn = false;
+/** Whether the last user came with a token, and not through a proxy. */
+let byToken = false;
 
 function newSession() {
   session.abort();
+  signedIn = false;
   for (const dialog of document.querySelectorAll('dialog')) dialog.close();
+  toasts.replaceChildren();
   session = new AbortController();
   return session.signal;
 }
@@ -61,13 +68,31 @@ const agreesToSwitch = (current, linked) =>
     ),
   );
 
-/** @returns {Promise<Me | null>} */
-const whoIsHere = () => ask({ op: 'whoami' }).catch(nobody);
+/** @param {Me} current Who is still signed in. */
+const tellOfDeadLink = (current) =>
+  new Promise((resolve) =>
+    showGate(
+      h('p', { role: 'alert' }, DEAD_LINK),
+      button(`Go on as ${current.user}`, resolve, { class: 'primary' }),
+    ),
+  );
+
+/** @param {boolean} wrote Whether it was a change that the server turned away. */
+const expiryText = (wrote) =>
+  (byToken
+    ? 'You have been signed out: your token has expired, or was revoked.'
+    : 'You have been signed out. Reload the page to sign in again.') +
+  (wrote ? ' What you just asked for was not done.' : '');
 
 /** @param {string} token From a sign-in link. Says whether the server accepts it. */
 async function followLink(token) {
-  const [current, linked] = await Promise.all([whoIsHere(), ownerOf(token)]);
+  /** @type {[Me | null, Me | null]} */
+  const [current, linked] = await Promise.all([
+    ask({ op: 'whoami' }).catch(nobody),
+    ownerOf(token),
+  ]);
   if (linked && (!current || (await agreesToSwitch(current, linked)))) saveToken(token, true);
+  if (!linked && current) await tellOfDeadLink(current);
   return linked !== null;
 }
 
@@ -76,15 +101,19 @@ async function start(token) {
   const signal = newSession();
   try {
     const spent = token !== undefined && token !== savedToken() && !(await followLink(token));
-    const [me, seq] = await Promise.all([whoIsHere(), catchUp(signal).catch(nobody)]);
+    const [me, seq] = await Promise.all([
+      whoAmI(signal).catch(nobody),
+      catchUp(signal).catch(nobody),
+    ]);
     if (signal.aborted) return;
     if (!me || seq === null) {
       const why = savedToken() ? 'Your token no longer works.' : '';
-      signOut(spent ? 'That sign-in link no longer works.' : why);
+      signOut(spent ? DEAD_LINK : why);
       return;
     }
     showShell(me, seq, signal, () => signOut(''));
-    credentials.addEventListener('expired', () => signOut('You have been signed out.'), { signal });
+    signedIn = true;
+    byToken = savedToken() !== null;
     // Another tab has signed out, or in as someone else.
     const known = savedToken();
     window.addEventListener('storage', () => savedToken() === known || start(), { signal });
@@ -105,6 +134,11 @@ function takeToken() {
 window.addEventListener('hashchange', () => {
   const token = takeToken();
   if (token !== undefined) start(token);
+});
+// The feed may find it out just before a write does, so this outlasts the session.
+credentials.addEventListener('expired', (event) => {
+  const wrote = event instanceof CustomEvent && event.detail;
+  if (signedIn || wrote) signOut(expiryText(wrote));
 });
 applyTheme();
 start(takeToken());

@@ -38,7 +38,7 @@ test('a large request waits for an admin, who approves one and rejects another',
   await expect(page.getByText('Nothing awaits approval')).toBeVisible();
   await page.goto(`${site.url}/#/mine?project=lab&finished=yes`);
   await expect(page.getByRole('row', { name: 'lab/other' })).toContainText(
-    'RejectedTry the week after',
+    'Rejected by root: Try the week after',
   );
 });
 
@@ -67,15 +67,20 @@ test('an outage is tried first, and its conflict is resolved by the suggested se
   expect(site.ok('conflicts').conflicts).toEqual([]);
   await press(page, 'Record it');
 
-  await page.getByRole('link', { name: 'Resolve the conflict' }).click();
+  await page.getByRole('link', { name: 'See any conflicts' }).click();
   await control(page, 'Withdraw lab/late').uncheck();
   await expect(button(page, 'Withdraw 0 promises…')).toBeDisabled();
   await control(page, 'Withdraw lab/late').check();
   await press(page, 'Withdraw 1 promise…');
   await expect(page.getByRole('dialog')).toContainText('Every other promise in p can then be kept');
+  await page.getByLabel('Reason').fill('The rack is moved');
   await press(page, 'Withdraw');
   await expect(page.getByText('Every promise can be kept')).toBeVisible();
   expect(site.ok('list').promises.map(({ project }) => project)).toEqual(['site', 'rival']);
+  expect(site.ok('show', { id: 'lab/late' })).toMatchObject({
+    ended_by: 'root',
+    reason: 'The rack is moved',
+  });
 });
 
 test('force asks first, and shows what it will break', async ({ page, site }) => {

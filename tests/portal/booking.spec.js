@@ -112,6 +112,10 @@ test('a contract of two stages is offered a later deadline', async ({ page, site
   await expect(verdict(page)).toContainText('Planned in 2 waves Fri 5 Mar, 9:00 – 12:00');
   await press(page, 'Book contract');
   await expect(verdict(page)).toContainText('Booked');
+  await expect(verdict(page)).toContainText(
+    '8 nodes for 2h and 1 node for 1h, due by Fri 5 Mar, 12:00',
+  );
+  await expect(control(page, 'Waves')).toContainText('1 node: Fri 5 Mar, 11:00 – 12:00');
   expect(booked(site)).toMatchObject([{ mode: 'order', stages: [{ nodes: 8 }, { nodes: 1 }] }]);
 });
 
@@ -123,6 +127,7 @@ test('the answer follows bad input, policy and what others book', async ({ page,
     '#/pool/p?kind=what&start=junk&from=junk&to=1&project=rival&count=9',
   );
   await expect(verdict(page)).toContainText('More than the project may hold');
+  await expect(verdict(page)).toContainText('lab may hold 8 nodes at once in p; it has');
   await press(page, 'Make it 8 nodes');
   await control(page, 'Length').fill('a while');
   await expect(verdict(page)).toContainText("'a while' is not a duration");
@@ -130,7 +135,7 @@ test('the answer follows bad input, policy and what others book', async ({ page,
   await expect(control(page, 'End')).toHaveValue('2027-03-01T10:30');
   site.ok('lease', { pool: 'p', project: 'rival', name: 'quick', nodes: 5, duration: '1h' });
   await expect(verdict(page)).toContainText('3 nodes short');
-  await expect(page.getByText('5 free now')).toBeVisible();
+  await expect(page.getByText('5 nodes free now')).toBeVisible();
 });
 
 test('a zone that the server lacks stops only a series', async ({ page, site }) => {

@@ -158,8 +158,11 @@ test('every page of the example site passes axe, wide and light, and narrow and 
   await site.visit(page, 'ada');
   const pages = {
     '#/': 'd710 is 14 nodes short',
-    '#/pool/gpu?count=9&length=3d&by=table': 'In the way',
+    '#/pool/gpu?count=36&length=3d&by=table': 'In the way',
     '#/mine': 'core-hours left',
+    '#/find': 'Soonest start',
+    '#/notices': 'Awaits approval',
+    '#/usage': 'each day',
     '#/admin': 'Withdraw 1 promise',
   };
   for (const [address, text] of Object.entries(pages)) {

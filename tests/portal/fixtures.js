@@ -1,5 +1,8 @@
 /* What every test starts with. Each also fails on a script error, a breach of the content security
  * policy, or a request to another host. */
+import { once } from 'node:events';
+import { createServer } from 'node:http';
+
 import AxeBuilder from '@axe-core/playwright';
 import { test as base, expect } from '@playwright/test';
 
@@ -19,7 +22,7 @@ export async function stillPage(browser, options) {
   return context.newPage();
 }
 
-class TestSite extends Site {
+export class TestSite extends Site {
   ok(op, fields) {
     return this.batch([{ op, ...fields }])[0];
   }
@@ -135,5 +138,42 @@ export async function expectAccessible(page) {
     await page.evaluate(() => document.documentElement.scrollWidth - innerWidth),
   ).toBeLessThanOrEqual(0);
 }
+
+/** Runs `use` with the address of a throwaway server on loopback. */
+export async function withServer(handler, use) {
+  const server = createServer(handler).listen(0, '127.0.0.1');
+  await once(server, 'listening');
+  try {
+    await use(`http://127.0.0.1:${server.address().port}`);
+  } finally {
+    server.closeAllConnections();
+    server.close();
+  }
+}
+
+/** The page hears of no change, as if the feed were slow. Call it before the visit. */
+export const withoutFeed = (page) =>
+  page.route('**/v1/feed', (route) => route.request().postDataJSON().wait || route.continue());
+
+/** Holds back the writes of an operation, until the result is called. */
+export async function holdBack(page, op) {
+  let letGo;
+  const wait = new Promise((resolve) => (letGo = resolve));
+  await page.route(`**/v1/${op}`, async (route) => {
+    if (route.request().postDataJSON().key) await wait;
+    await route.continue();
+  });
+  return letGo;
+}
+
+/** The fields of a promise of the project lab in the pool p. */
+export const lab = (name, fields) => ({
+  pool: 'p',
+  project: 'lab',
+  name,
+  nodes: 1,
+  duration: '1d',
+  ...fields,
+});
 
 export { expect };

@@ -1,21 +1,18 @@
-import { createServer, request as forward } from 'node:http';
-import { once } from 'node:events';
+import { request as forward } from 'node:http';
 
-import { button, control, expect, expectAccessible, press, test } from './fixtures.js';
+import {
+  button,
+  control,
+  expect,
+  expectAccessible,
+  press,
+  test,
+  lab,
+  withServer,
+  withoutFeed,
+} from './fixtures.js';
 
 const title = (page) => page.getByRole('heading', { level: 1 });
-
-/** Runs `use` with the address of a throwaway server on loopback. */
-async function withServer(handler, use) {
-  const server = createServer(handler).listen(0, '127.0.0.1');
-  await once(server, 'listening');
-  try {
-    await use(`http://127.0.0.1:${server.address().port}`);
-  } finally {
-    server.closeAllConnections();
-    server.close();
-  }
-}
 
 test('a token signs in to the view that was asked for, and out again', async ({ page, site }) => {
   await site.serve();
@@ -54,6 +51,34 @@ test('a link signs in, replaces nobody unasked, and ends with its token', async 
   site.ok('token.revoke', { user: 'ann' });
   await page.evaluate(() => (location.hash = '#/mine'));
   await expect(page.getByRole('alert')).toContainText('signed out');
+});
+
+test('a dead link and a revoked token say so, and no toast outlives its user', async ({
+  page,
+  site,
+}) => {
+  site.batch(['a', 'b'].map((name) => ({ op: 'lease', ...lab(name) })));
+  await withoutFeed(page);
+  await site.visit(page, 'ann', '#token=emk_spent');
+  await expect(page.getByRole('alert')).toHaveText('That sign-in link no longer works.');
+  await press(page, 'Go on as ann');
+  await page.getByRole('link', { name: 'Mine' }).click();
+  await press(page, 'Release lab/a');
+  await press(page, 'Release');
+  await expect(page.locator('.toasts')).toHaveText('Released lab/a.');
+
+  await press(page, 'Release lab/b');
+  await expect(page.getByRole('dialog')).toContainText('That frees 1 node');
+  site.ok('token.revoke', { user: 'ann' });
+  await press(page, 'Release');
+  await expect(page.getByRole('alert')).toContainText(
+    'has expired, or was revoked. What you just asked for was not done.',
+  );
+  await control(page, 'Token').fill(site.tokens.root);
+  await page.keyboard.press('Enter');
+  await expect(page.locator('.user')).toHaveText('root');
+  expect(await page.locator('.toasts').textContent()).toBe('');
+  expect(site.ok('show', { id: 'lab/b' }).state).toBe('active');
 });
 
 test('a proxy signs in under a path of its own, and no other site can act', async ({

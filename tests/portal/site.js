@@ -10,10 +10,13 @@ import { fileURLToPath } from 'node:url';
 export const ROOT = fileURLToPath(new URL('../..', import.meta.url));
 const BUILD = process.env.EARMARK_TEST_BUILD ?? 'build-test';
 
+export const programPath = (name) =>
+  execFileSync('sh', ['-c', 'PATH=$PATH:/usr/sbin command -v "$0"', name], {
+    encoding: 'utf8',
+  }).trim();
+
 export const BROWSER = {
-  executablePath:
-    process.env.CHROMIUM ??
-    execFileSync('sh', ['-c', 'command -v chromium'], { encoding: 'utf8' }).trim(),
+  executablePath: process.env.CHROMIUM ?? programPath('chromium'),
   args: ['--disable-gpu', '--disable-quic'],
 };
 

@@ -1,12 +1,21 @@
 /* What an outage or a forced request would break, shown before it is recorded. */
-import { ask, failureOf, newKey, suppose } from '../lib/api.js';
+import { failureOf, suppose, writer } from '../lib/api.js';
 import { fill, h } from '../lib/dom.js';
 import { announceChange } from '../lib/live.js';
 import { poolLink } from '../lib/route.js';
-import { DAY, during, iso, spanOf } from '../lib/time.js';
-import { button, dialog, loading, notice, trouble } from '../lib/widgets.js';
+import { DAY, day, during, iso, parse, spanOf } from '../lib/time.js';
+import {
+  button,
+  carefulButton,
+  dialog,
+  loading,
+  notice,
+  trouble,
+  writeTrouble,
+} from '../lib/widgets.js';
 import { counted, sentence, sizeText, some } from '../lib/words.js';
 import { isCrowdedOut, shortText } from './refusal.js';
+import { wholeId } from './state.js';
 
 /** @import {Booking, Conflict, Conflicts, Failure, Request} from '../lib/types.js' */
 
@@ -28,7 +37,7 @@ export async function findBreakage(request, options) {
   const known = new Set(before.conflicts.map((conflict) => JSON.stringify(conflict)));
   const conflicts = after.conflicts.filter((conflict) => !known.has(JSON.stringify(conflict)));
   const involved = new Set(conflicts.flatMap((conflict) => conflict.with));
-  const withdraw = after.withdraw.filter(({ id }) => involved.has(id));
+  const withdraw = after.withdraw.filter((one) => involved.has(wholeId(one)));
   return { booking, conflicts, withdraw, anyway: new Set(before.withdraw.map(({ id }) => id)) };
 }
 
@@ -78,7 +87,7 @@ export function breakageNotice({ booking, conflicts, withdraw, anyway }) {
           withdraw.map((one) =>
             one.id === booking.id
               ? 'this one'
-              : `${one.id} (${sizeText(one)}${anyway.has(one.id) ? ', for a conflict that is already there' : ''})`,
+              : `${wholeId(one)} (${sizeText(one)}${one.occurrence ? ` on ${day(parse(one.start))}` : ''}${anyway.has(one.id) ? ', for a conflict that is already there' : ''})`,
           ),
           6,
         ),
@@ -97,18 +106,16 @@ export function confirmBreakage(request, overridden, done) {
   const force = overridden !== null;
   dialog(force ? 'Force it?' : 'Record the outage?', (close, signal) => {
     const body = h('div', { class: 'stack', 'aria-live': 'polite' }, loading());
-    const key = newKey();
-    const confirm = button(
+    const write = writer();
+    const confirm = carefulButton(
       force ? 'Force it' : 'Record it',
       async () => {
-        confirm.disabled = true;
         try {
-          done(await ask({ ...request, force, key }));
+          done(await write({ ...request, force }));
           close();
           announceChange();
         } catch (error) {
-          fill(body, trouble(failureOf(error)));
-          confirm.disabled = false;
+          fill(body, writeTrouble(failureOf(error)));
         }
       },
       { class: 'danger', disabled: true },

@@ -1,68 +1,94 @@
-/* The dialogs that extend, resize and release a promise. */
-import { ask, failureOf, newKey } from '../lib/api.js';
-import { fill, h } from '../lib/dom.js';
-import { announceChange, keepFilled } from '../lib/live.js';
-import { DAY, HOUR, duration, during, iso, local, now, parse, spanOf, when } from '../lib/time.js';
-import { button, dialog, field, form, toast, trouble } from '../lib/widgets.js';
-import { countOf, counted, sizeText, unitOf } from '../lib/words.js';
+/* The dialogs that extend and resize a promise, and that move or restore a date of a series. */
+import { ask } from '../lib/api.js';
+import { h } from '../lib/dom.js';
+import { keepFilled } from '../lib/live.js';
+import {
+  DAY,
+  HOUR,
+  day,
+  duration,
+  during,
+  iso,
+  local,
+  localDate,
+  now,
+  parse,
+  spanOf,
+  when,
+} from '../lib/time.js';
+import { button, field, form, notice, toast } from '../lib/widgets.js';
+import { countOf, counted, fullSizeText, sizeText, unitOf, unitText } from '../lib/words.js';
+import { asSeen, promiseDialog } from './acting.js';
 import { grantNotice } from './grant.js';
 import { findBlockage } from './refusal.js';
 import { Trial } from './trial.js';
 
 /** @import {Child} from '../lib/dom.js' */
-/** @import {Booking, Failure, Me, Pool, Request} from '../lib/types.js' */
-
-/** @typedef {{booking: Booking, pool: Pool, me: Me}} Subject */
+/** @import {Booking, Failure, Occurrence} from '../lib/types.js' */
+/** @import {Subject} from './acting.js' */
+/** @import {Offer} from './refusal.js' */
 
 /**
- * @param {Booking} booking As it is now.
- * @param {'size' | 'end' | 'deadline'} changed
+ * @typedef {object} Change
+ * @property {Child[]} controls
+ * @property {(changed: Booking) => string} success
+ * @property {(refusal: Failure) => void} [take] Takes up the offer.
+ * @property {(granted: Booking) => Child} [describe] In place of the plain yes.
+ * @property {(granted: Booking) => string | false} [verb] In place of the dialog's.
  */
-function changeText(booking, changed) {
-  const { id, state, deadline, end } = booking;
-  if (state === 'pending') return `The change to ${id} awaits approval.`;
-  if (changed === 'size') return `${id} now has ${sizeText(booking)}.`;
-  return `${id} now ends ${changed === 'end' ? 'on' : 'by'} ${when(parse(deadline ?? end))}.`;
-}
+
+const TIME = { type: 'datetime-local', max: '9999-12-31T23:59' };
 
 /**
  * A dialog that tries an `update` as it is edited.
  * @param {Subject} subject
  * @param {string} verb
- * @param {'size' | 'end' | 'deadline'} offered The one offer that is about this change.
- * @param {(update: (change: Record<string, unknown> | null) => void, signal: AbortSignal) =>
- *   {controls: Child[], take: (refusal: Failure) => void}} make
+ * @param {Offer[]} offered The offers that are about this change.
+ * @param {(booking: Booking, update: (fields: Record<string, unknown> | null) => void,
+ *   signal: AbortSignal) => Change} make
  */
-function updateDialog({ booking, pool, me }, verb, offered, make) {
-  dialog(`${verb} ${booking.id}`, (close, signal) => {
+function updateDialog({ booking: seen, pool, me }, verb, offered, make) {
+  promiseDialog(`${verb} ${seen.id}`, seen, (booking, close, signal) => {
+    /** @type {Trial} */
     const trial = new Trial({
       pool,
       admin: me.admin,
       signal,
-      describe: grantNotice,
-      verb: (granted) => (granted?.state === 'pending' ? 'Ask for approval' : verb),
-      offered: [offered],
-      take: (_, refusal) => made.take(refusal),
+      describe: (granted) => made.describe?.(granted) || grantNotice(granted),
+      verb: (granted) =>
+        granted?.state === 'pending'
+          ? 'Ask for approval'
+          : (granted && made.verb?.(granted)) || verb,
+      offered,
+      take: (_, refusal) => made.take?.(refusal),
       blockage(conflict, asked) {
         const count =
-          offered === 'size' && asked ? countOf(asked) - countOf(booking) : countOf(booking);
+          offered.includes('size') && asked ? countOf(asked) - countOf(booking) : countOf(booking);
         const unit = unitOf(booking);
         const need = {
           project: booking.project,
           [unit]: count,
           slot: unit === 'slots' ? booking.slot : undefined,
+          spread: booking.spread,
         };
         return findBlockage(pool, conflict, need, parse(asked?.end ?? null));
       },
       done(changed) {
         close();
-        toast(changeText(changed, offered));
+        toast(
+          changed.state === 'pending'
+            ? `The change to ${changed.id} awaits approval.`
+            : made.success(changed),
+        );
       },
     });
-    const made = make((change) => {
-      if (change) trial.ask({ op: 'update', id: booking.id, pool: booking.pool, ...change });
-      else trial.rest(null);
-    }, signal);
+    trial.rest(null);
+    const made = make(
+      booking,
+      (fields) =>
+        fields ? trial.ask({ op: 'update', ...asSeen(booking), ...fields }) : trial.rest(null),
+      signal,
+    );
     return form(
       { class: 'stack', novalidate: true },
       () => trial.send(),
@@ -71,6 +97,23 @@ function updateDialog({ booking, pool, me }, verb, offered, make) {
     );
   });
 }
+
+/**
+ * For a dialog in which an end is put off, and might be brought forward by mistake.
+ * @param {number} current
+ * @param {(granted: Booking) => number} endOf
+ * @returns {Pick<Change, 'describe' | 'verb'>}
+ */
+const shortening = (current, endOf) => ({
+  verb: (granted) => endOf(granted) < current && 'Shorten',
+  describe: (granted) =>
+    endOf(granted) < current &&
+    notice(
+      'warn',
+      `This shortens it by ${duration(current - endOf(granted))}`,
+      h('p', {}, 'Others may then book the time that it gives up.'),
+    ),
+});
 
 /**
  * The furthest that a promise can go, kept up to date.
@@ -96,16 +139,12 @@ const figure = (label, value) =>
 
 /** @param {Subject} subject A contract's deadline is what moves. */
 export function extend(subject) {
-  const { booking } = subject;
-  const name = booking.deadline ? 'deadline' : 'end';
-  const current = parse(booking.deadline ?? booking.end);
-  updateDialog(subject, 'Extend', name, (update, signal) => {
-    const input = h('input', {
-      type: 'datetime-local',
-      value: local(current),
-      max: '9999-12-31T23:59',
-      autofocus: true,
-    });
+  const name = subject.booking.deadline ? 'deadline' : 'end';
+  /** @param {Booking} booking */
+  const endOf = ({ deadline, end }) => parse(deadline ?? end);
+  updateDialog(subject, 'Extend', [name], (booking, update, signal) => {
+    const current = endOf(booking);
+    const input = h('input', { ...TIME, value: local(current), autofocus: true });
     /** @param {number} time */
     const set = (time) => {
       input.value = local(time);
@@ -114,7 +153,6 @@ export function extend(subject) {
     input.addEventListener('input', () =>
       update(input.value ? { [name]: iso(parse(input.value)) } : null),
     );
-    update(null);
     const limit =
       name === 'end' &&
       limitNote(booking, 'end', signal, ({ end }) => [
@@ -146,15 +184,86 @@ export function extend(subject) {
         field(`New ${name}`, input, steps),
       ],
       take: ({ offers }) => set(parse(offers?.[name] ?? null)),
+      success: (changed) =>
+        `${changed.id} now ends ${name === 'end' ? 'on' : 'by'} ${when(endOf(changed))}.`,
+      ...shortening(current, endOf),
+    };
+  });
+}
+
+/** @param {Subject} subject */
+export function extendSeries(subject) {
+  /** @param {Booking} series */
+  const endOf = ({ end }) => parse(end);
+  /** @param {Booking} series */
+  const lastText = (series) => `last date ends on ${when(endOf(series))}`;
+  updateDialog(subject, 'Extend', [], (booking, update) => {
+    const input = h('input', {
+      type: 'date',
+      max: '9999-12-31',
+      value: localDate(endOf(booking)),
+      autofocus: true,
+    });
+    input.addEventListener('input', () =>
+      update(input.value ? { end: `${input.value} 23:59:59` } : null),
+    );
+    const { verb, describe } = shortening(endOf(booking), endOf);
+    return {
+      controls: [h('p', {}, `Its ${lastText(booking)}.`), field('New last day', input)],
+      verb,
+      describe: (granted) =>
+        describe?.(granted) ||
+        (granted.state !== 'pending' &&
+          notice('good', 'It fits', h('p', {}, `Its ${lastText(granted)}.`))),
+      success: (changed) => `${changed.id} now runs until ${day(endOf(changed))}.`,
+    };
+  });
+}
+
+/**
+ * @param {Subject} subject
+ * @param {Occurrence} date
+ */
+export function moveDate(subject, date) {
+  updateDialog(subject, 'Move', [], (booking, update) => {
+    const { start, end } = spanOf(date);
+    const input = h('input', { ...TIME, value: local(start), autofocus: true });
+    const moved = () =>
+      during({ start: parse(input.value), end: parse(input.value) + end - start });
+    input.addEventListener('input', () =>
+      update(input.value ? { occurrence: date.start, start: iso(parse(input.value)) } : null),
+    );
+    return {
+      controls: [
+        h('p', {}, `This moves only ${during({ start, end })}.`),
+        field('New start', input),
+      ],
+      describe: ({ state }) =>
+        state !== 'pending' && notice('good', 'It fits', h('p', {}, moved())),
+      success: () => `Moved that date of ${booking.id} to ${moved()}.`,
+    };
+  });
+}
+
+/**
+ * @param {Subject} subject
+ * @param {string} start Of a date that is left out.
+ */
+export function restoreDate(subject, start) {
+  updateDialog(subject, 'Restore', [], (booking, update) => {
+    update({ occurrence: start, restore: true });
+    return {
+      controls: [h('p', {}, `This books ${when(parse(start))} again.`)],
+      describe: ({ state }) => state !== 'pending' && notice('good', 'It fits'),
+      success: () => `Restored ${booking.id} on ${when(parse(start))}.`,
     };
   });
 }
 
 /** @param {Subject} subject */
 export function resize(subject) {
-  const { booking } = subject;
-  const unit = unitOf(booking);
-  updateDialog(subject, 'Resize', 'size', (update, signal) => {
+  updateDialog(subject, 'Resize', ['size'], (booking, update, signal) => {
+    const unit = unitOf(booking);
     const input = h('input', {
       type: 'number',
       min: 1,
@@ -162,104 +271,25 @@ export function resize(subject) {
       value: countOf(booking),
       autofocus: true,
     });
-    const tryIt = () => update(input.value ? { [unit]: Number(input.value) } : null);
+    const tryIt = () =>
+      update(input.value ? { [unit]: Number(input.value), spread: booking.spread } : null);
     /** @param {number} count */
     const set = (count) => {
       input.value = String(count);
       tryIt();
     };
     input.addEventListener('input', tryIt);
-    update(null);
     return {
       controls: [
-        h('p', {}, `It has ${sizeText(booking)} of ${booking.pool}.`),
+        h('p', {}, `It has ${fullSizeText(booking)} of ${booking.pool}.`),
         limitNote(booking, 'size', signal, ({ size }) => [
           figure('Largest possible size', counted(size, unit)),
           size > countOf(booking) && button('Use this', () => set(size), { 'data-key': 'limit' }),
         ]),
-        field(`How many ${unit}`, input),
+        field(`How many ${unitText(unit)}`, input),
       ],
       take: ({ offers }) => set(offers?.size ?? 1),
+      success: (changed) => `${changed.id} now has ${sizeText(changed)}.`,
     };
-  });
-}
-
-/**
- * A button that sends one request, and closes its dialog or says what went wrong.
- * @param {string} label
- * @param {() => Request} request
- * @param {string} success
- * @param {{close: () => void, errors: HTMLElement}} within
- */
-export function sendButton(label, request, success, { close, errors }) {
-  const key = newKey();
-  const send = button(
-    label,
-    async () => {
-      send.disabled = true;
-      try {
-        await ask({ ...request(), key });
-        close();
-        toast(success);
-        announceChange();
-      } catch (error) {
-        fill(errors, trouble(failureOf(error)));
-        send.disabled = false;
-        send.focus();
-      }
-    },
-    { class: 'danger' },
-  );
-  return send;
-}
-
-/** @param {Subject} subject */
-export function release({ booking }) {
-  const { id, pool, next, repeat, state } = booking;
-  const occurrence = repeat ? (booking.arrival ?? next?.start) : undefined;
-  dialog(`Release ${id}?`, (close) => {
-    const within = { close, errors: h('div') };
-    const request = { op: 'release', id, pool };
-    const effect =
-      state === 'pending'
-        ? 'The request for approval is taken back.'
-        : `It ${state === 'active' ? 'ends now' : 'is cancelled'}, and others may book its ${sizeText(booking)} of ${pool} at once.`;
-    return [
-      h('p', {}, `${effect} This can't be undone.`),
-      occurrence &&
-        h('p', {}, `It repeats. You can instead give up just ${during(spanOf(next ?? booking))}.`),
-      within.errors,
-      h(
-        'div',
-        { class: 'actions' },
-        button('Keep it', close, { autofocus: true }),
-        occurrence &&
-          sendButton(
-            'Release just that',
-            () => ({ ...request, occurrence }),
-            `Released one occurrence of ${id}.`,
-            within,
-          ),
-        sendButton(repeat ? 'Release all' : 'Release', () => request, `Released ${id}.`, within),
-      ),
-    ];
-  });
-}
-
-/** @param {Subject} subject A change that awaits approval, which has the id of its promise. */
-export function withdrawChange({ booking: { id, pool } }) {
-  dialog(`Withdraw the change to ${id}?`, (close) => {
-    const errors = h('div');
-    const request = () => ({ op: 'release', id, pool, pending_change: true });
-    return [
-      h('p', {}, 'The promise stays as it is.'),
-      errors,
-      h(
-        'div',
-        { class: 'actions' },
-        button('Keep it', close, { autofocus: true }),
-        sendButton('Withdraw', request, `Withdrew the change to ${id}.`, { close, errors }),
-      ),
-    ];
   });
 }

@@ -1,17 +1,24 @@
 /* What the booking form holds: all text, as the page's address keeps it, and the request it means. */
 import { zone } from '../lib/api.js';
-import { DAY, MINUTE, iso, now, parse, spanOf } from '../lib/time.js';
+import { DAY, duration, iso, noonOf, now, parse, spanOf } from '../lib/time.js';
+import { usualUnit } from '../lib/words.js';
 
-/** @import {Failure, Request, Span} from '../lib/types.js' */
+/** @import {Failure, Pool, Request, Span} from '../lib/types.js' */
 /** @import {Offer} from './refusal.js' */
 
-/** An empty `start` is now. The end is `end` if there is one, and else comes from `length`. */
+/**
+ * An empty `start` is now. The end is `end` if there is one, and else comes from `length`. `tz` is the
+ * zone of a series' days. `booked` is the id that the request got, until the next edit.
+ */
 const BLANK = {
   kind: 'lease',
   project: '',
   name: '',
   count: '1',
-  unit: 'nodes',
+  unit: '',
+  spread: '',
+  note: '',
+  turn: '',
   on: '',
   slot_cores: '',
   slot_memory: '',
@@ -27,6 +34,9 @@ const BLANK = {
   every: 'WEEKLY',
   days: '',
   times: '10',
+  until: '',
+  except: '',
+  tz: '',
   rule: '',
   skip_conflicts: '',
   deadline: '',
@@ -36,6 +46,7 @@ const BLANK = {
   mode: 'all',
   prefer: 'flat',
   fixed: '',
+  booked: '',
 };
 
 /** @typedef {typeof BLANK} Draft */
@@ -48,24 +59,37 @@ export const KINDS = {
   contract: 'Contract',
 };
 
-/** A window that opens now shrinks while its offered deadline is being read. */
-const TIME_TO_DECIDE = 5 * MINUTE;
+/** What to do in place of being refused, by the request's field. */
+export const TURNS = {
+  asap: 'Start as soon as possible',
+  waitlist: 'Join the waiting list',
+  preemptible: 'Borrow what is idle',
+};
+
+/** @param {string} value */
+const isDate = (value) => /^\d{4}-\d\d-\d\d$/.test(value) && Number.isFinite(noonOf(value));
 
 const FIELDS = /** @type {(keyof Draft)[]} */ (Object.keys(BLANK));
 
 /** @type {Partial<Record<keyof Draft, (value: string) => boolean>>} */
 const VALID = {
   kind: (value) => Object.hasOwn(KINDS, value) || value === 'outage',
-  unit: (value) => ['nodes', 'cores', 'slots'].includes(value),
+  unit: (value) => ['nodes', 'cores', 'slots', 'gpus'].includes(value),
+  turn: (value) => Object.hasOwn(TURNS, value),
+  until: isDate,
+  except: (value) => value.split(',').every(isDate),
   every: (value) => ['DAILY', 'WEEKLY', 'MONTHLY', 'rule'].includes(value),
   start: (value) => Number.isFinite(parse(value)),
   end: (value) => !Number.isNaN(parse(value)),
   deadline: (value) => Number.isFinite(parse(value)),
 };
 
-/** @param {URLSearchParams} query What makes no sense in it is passed over. */
-export function readDraft(query) {
-  const draft = { ...BLANK };
+/**
+ * @param {URLSearchParams} query What makes no sense in it is passed over.
+ * @param {Pool} pool
+ */
+export function readDraft(query, pool) {
+  const draft = /** @type {Draft} */ ({ ...BLANK, unit: usualUnit(pool), tz: zone });
   for (const name of FIELDS) {
     const value = query.get(name);
     if (value && (VALID[name]?.(value) ?? true)) draft[name] = value === '~' ? '' : value;
@@ -74,10 +98,15 @@ export function readDraft(query) {
 }
 
 /** @param {Draft} draft For the address, where "~" is a default that has been cleared. */
-export const writeDraft = (draft) =>
-  Object.fromEntries(
+export const writeDraft = (draft) => ({
+  ...Object.fromEntries(
     FIELDS.map((name) => [name, draft[name] === BLANK[name] ? '' : draft[name] || '~']),
-  );
+  ),
+  tz: draft.kind === 'series' ? draft.tz : '',
+});
+
+/** @param {Draft} draft The dates that a series leaves out. */
+export const exceptions = ({ except }) => except.split(',').filter(Boolean);
 
 /** @param {Draft} draft */
 export const startOf = (draft) => (draft.start ? parse(draft.start) : now());
@@ -124,13 +153,18 @@ export function sizeOf(draft, count) {
     memory: given(draft.slot_memory),
     gpus: numeric(draft.slot_gpus),
   };
-  return { [unit]: numeric(count), slot: unit === 'slots' ? slot : undefined };
+  return {
+    [unit]: numeric(count),
+    slot: unit === 'slots' ? slot : undefined,
+    spread: (unit === 'gpus' && Boolean(draft.spread)) || undefined,
+  };
 }
 
 /** @param {Draft} draft */
-function ruleOf({ every, days, times, rule }) {
+function ruleOf({ every, days, times, until, rule }) {
   if (every === 'rule') return rule.trim();
-  return [`FREQ=${every}`, every === 'WEEKLY' && days && `BYDAY=${days}`, times && `COUNT=${times}`]
+  const limit = until ? `UNTIL=${until.replaceAll('-', '')}T235959` : times && `COUNT=${times}`;
+  return [`FREQ=${every}`, every === 'WEEKLY' && days && `BYDAY=${days}`, limit]
     .filter(Boolean)
     .join(';');
 }
@@ -144,13 +178,21 @@ export function lackOf(draft) {
   return draft.end || given(draft.length) ? '' : 'Give a length or an end, or drag on the chart.';
 }
 
+/** @param {Draft} draft What starts as soon as possible has a length, and no end. */
+function timesOf(draft) {
+  const start = given(draft.start);
+  if (!draft.end) return { start, duration: given(draft.length) };
+  if (draft.turn !== 'asap' || draft.end === 'never') return { start, end: draft.end };
+  return { start, duration: duration(parse(draft.end) - startOf(draft)) };
+}
+
 /**
  * @param {Draft} draft
  * @param {string} pool
  * @returns {Request}
  */
 export function requestOf(draft, pool) {
-  const named = { pool, name: given(draft.name) };
+  const named = { pool, name: given(draft.name), note: given(draft.note) };
   const owned = { ...named, project: given(draft.project) };
   const start = given(draft.start);
   if (draft.kind === 'contract') {
@@ -170,11 +212,18 @@ export function requestOf(draft, pool) {
     };
   }
   const on = given(draft.on);
-  const times = draft.end ? { start, end: draft.end } : { start, duration: given(draft.length) };
+  const times = timesOf(draft);
   if (draft.kind === 'outage') {
     return { op: 'outage', ...named, ...times, ...(on ? { on } : sizeOf(draft, draft.count)) };
   }
-  const held = { ...owned, ...times, ...sizeOf(draft, draft.count), on, qos: given(draft.qos) };
+  const held = {
+    ...owned,
+    ...times,
+    ...sizeOf(draft, draft.count),
+    on,
+    qos: given(draft.qos),
+    ...(draft.turn ? { [draft.turn]: true } : {}),
+  };
   if (draft.kind === 'lease')
     return { op: 'lease', ...held, reservation: given(draft.reservation) };
   return {
@@ -185,7 +234,12 @@ export function requestOf(draft, pool) {
       .filter(Boolean),
     flexible: Boolean(draft.flexible) || undefined,
     ...(draft.kind === 'series'
-      ? { repeat: ruleOf(draft), tz: zone, skip_conflicts: Boolean(draft.skip_conflicts) }
+      ? {
+          repeat: ruleOf(draft),
+          tz: draft.tz,
+          except: draft.except ? exceptions(draft) : undefined,
+          skip_conflicts: Boolean(draft.skip_conflicts),
+        }
       : { first_available: Boolean(draft.first_available) || undefined }),
   };
 }
@@ -200,10 +254,8 @@ export function requestOf(draft, pool) {
 export function editFor(draft, offer, { offers = {}, asked }) {
   const value = String(offers[offer]);
   if (offer === 'size') return { count: value };
-  if (offer === 'deadline' && !draft.start) {
-    return { deadline: iso(+d3.timeMinute.ceil(new Date(parse(value) + TIME_TO_DECIDE))) };
-  }
-  if (offer === 'skip_conflicts') return { skip_conflicts: 'yes' };
+  if (Object.hasOwn(TURNS, offer)) return { turn: offer };
+  if (offers[offer] === true) return { [offer]: 'yes' };
   if (offer !== 'start' || !draft.end || !asked) return { [offer]: value };
   const { start, end } = spanOf(asked);
   return { start: value, end: iso(parse(value) + end - start) };

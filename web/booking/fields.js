@@ -1,93 +1,15 @@
 /* The booking form's controls, for each kind of promise. */
-import { h, icon, newId } from '../lib/dom.js';
-import { iso, local, now, parse } from '../lib/time.js';
+import { h, icon } from '../lib/dom.js';
+import { local, now, parse } from '../lib/time.js';
 import { button, field } from '../lib/widgets.js';
-import { WEEKDAYS } from '../lib/words.js';
-import { deadlineOf, laterStages, stagesText, startOf } from './draft.js';
+import { counted, unitText } from '../lib/words.js';
+import { COUNT, chip, choice, flag, input, row, text, time } from './controls.js';
+import { TURNS, deadlineOf, laterStages, stagesText, startOf } from './draft.js';
+import { repeatFields } from './repeats.js';
 
 /** @import {Attributes, Child} from '../lib/dom.js' */
-/** @import {Me, Pool} from '../lib/types.js' */
+/** @import {Editor} from './controls.js' */
 /** @import {Draft, Stage} from './draft.js' */
-
-/**
- * `edit` changes the draft as the user types. `rebuild` does too, and then makes the controls anew.
- * @typedef {{draft: Draft, pool: Pool, me: Me, projects: string[], more: boolean,
- *   edit: (change: Partial<Draft>) => void, rebuild: (change: Partial<Draft>) => void}} Editor
- */
-
-/** @param {...Child} fields */
-const row = (...fields) => h('div', { class: 'row' }, ...fields);
-
-/**
- * @param {string} key
- * @param {string} value
- * @param {(value: string) => void} changed
- * @param {Attributes} [attributes]
- */
-function input(key, value, changed, attributes) {
-  const box = h('input', {
-    value,
-    'data-key': key,
-    autocomplete: 'off',
-    autocapitalize: 'off',
-    spellcheck: 'false',
-    ...attributes,
-  });
-  box.addEventListener('input', () => changed(box.value));
-  return box;
-}
-
-/** @type {(editor: Editor, label: string, name: keyof Draft, attributes?: Attributes) => HTMLElement} */
-const text = ({ draft, edit }, label, name, attributes) =>
-  field(
-    label,
-    input(name, draft[name], (value) => edit({ [name]: value }), attributes),
-  );
-
-const COUNT = { type: 'number', min: 1, inputmode: 'numeric' };
-
-/** @type {(editor: Editor, label: string, name: keyof Draft, choices: [string, string][]) => HTMLElement} */
-function choice({ draft, rebuild }, label, name, choices) {
-  const select = h(
-    'select',
-    { 'data-key': name },
-    choices.map(([value, words]) => h('option', { value, selected: value === draft[name] }, words)),
-  );
-  select.addEventListener('change', () => rebuild({ [name]: select.value }));
-  return field(label, select);
-}
-
-/** @type {(editor: Editor, label: string, name: keyof Draft) => HTMLElement} */
-const flag = ({ draft, edit }, label, name) =>
-  h(
-    'label',
-    { class: 'check' },
-    h('input', {
-      type: 'checkbox',
-      'data-key': name,
-      checked: Boolean(draft[name]),
-      onchange: () => edit({ [name]: draft[name] ? '' : 'yes' }),
-    }),
-    label,
-  );
-
-/**
- * A time that is only partly typed changes nothing.
- * @type {(editor: Editor, name: keyof Draft, shown: number) => HTMLInputElement}
- */
-const time = ({ edit }, name, shown) =>
-  input(
-    name,
-    local(shown),
-    (value) => {
-      if (value) edit({ [name]: iso(parse(value)) });
-    },
-    { type: 'datetime-local', max: '9999-12-31T23:59' },
-  );
-
-/** @type {(label: string, pressed: boolean, press: () => void) => HTMLElement} */
-const chip = (label, pressed, press) =>
-  button(label, press, { class: 'chip', 'aria-pressed': String(pressed), 'data-key': label });
 
 /** @type {(editor: Editor, label: string) => HTMLElement} */
 const startField = (editor, label) =>
@@ -119,25 +41,45 @@ function projectField(editor) {
   return box;
 }
 
+/** @param {Draft} draft What its slots come to. */
+function totalText({ count, slot_cores: cores, slot_gpus: gpus }) {
+  const parts = [
+    +gpus > 0 && counted(+count * +gpus, 'gpus'),
+    counted(+count * (+cores || 1), 'cores'),
+  ];
+  return +count > 0 ? `That is ${parts.filter(Boolean).join(' and ')} in all.` : '';
+}
+
 /** @param {Editor} editor */
 function sizeFields(editor) {
-  const slots = editor.draft.unit === 'slots';
+  const { draft, pool } = editor;
+  const slots = draft.unit === 'slots';
+  const units = [
+    ...(pool.gpus || draft.unit === 'gpus' ? ['gpus'] : []),
+    'nodes',
+    'cores',
+    'slots',
+  ];
   return [
     row(
       projectField(editor),
       text(editor, 'How many', 'count', COUNT),
-      choice(editor, 'Of', 'unit', [
-        ['nodes', 'nodes'],
-        ['cores', 'cores'],
-        ['slots', 'slots'],
-      ]),
+      choice(
+        editor,
+        'Of',
+        'unit',
+        units.map((unit) => [unit, unitText(unit)]),
+      ),
     ),
+    draft.unit === 'gpus' && flag(editor, 'Spread them over any nodes', 'spread'),
     slots &&
       row(
         text(editor, 'Cores a slot', 'slot_cores', { ...COUNT, placeholder: '1' }),
         text(editor, 'Memory', 'slot_memory', { placeholder: 'such as 4G' }),
-        text(editor, 'GPUs', 'slot_gpus', { ...COUNT, min: 0, placeholder: '0' }),
+        Boolean(pool.gpus) &&
+          text(editor, 'GPUs a slot', 'slot_gpus', { ...COUNT, min: 0, placeholder: '0' }),
       ),
+    slots && h('p', { class: 'muted total' }, totalText(draft)),
   ];
 }
 
@@ -162,58 +104,6 @@ function timeFields(editor) {
       }),
     ),
   );
-}
-
-/** @param {Editor} editor */
-function weekdayField({ draft, edit }) {
-  const boxes = Object.keys(WEEKDAYS).map((value) =>
-    h('input', {
-      type: 'checkbox',
-      value,
-      'data-key': value,
-      checked: draft.days.split(',').includes(value),
-    }),
-  );
-  const onchange = () =>
-    edit({
-      days: boxes
-        .filter((box) => box.checked)
-        .map((box) => box.value)
-        .join(),
-    });
-  const id = newId();
-  return h(
-    'div',
-    { role: 'group', 'aria-labelledby': id, onchange },
-    h('div', { class: 'label' }, h('span', { id }, "Days, if not the start's")),
-    h(
-      'div',
-      { class: 'segments' },
-      Object.values(WEEKDAYS).map((name, index) =>
-        h('label', {}, boxes[index], h('span', {}, name)),
-      ),
-    ),
-  );
-}
-
-/** @param {Editor} editor */
-function repeatFields(editor) {
-  const { every } = editor.draft;
-  return [
-    row(
-      choice(editor, 'Repeats', 'every', [
-        ['DAILY', 'Daily'],
-        ['WEEKLY', 'Weekly'],
-        ['MONTHLY', 'Monthly'],
-        ['rule', 'By a rule'],
-      ]),
-      every !== 'rule' && text(editor, 'Times', 'times', { ...COUNT, placeholder: 'no limit' }),
-    ),
-    every === 'WEEKLY' && weekdayField(editor),
-    every === 'rule' &&
-      text(editor, 'Rule', 'rule', { placeholder: 'FREQ=WEEKLY;INTERVAL=2;BYDAY=MO' }),
-    flag(editor, "Skip the times that don't fit", 'skip_conflicts'),
-  ];
 }
 
 /** @param {Editor} editor */
@@ -271,9 +161,20 @@ const pinField = (editor) =>
   text(editor, 'On these nodes', 'on', { placeholder: `any of ${editor.pool.hosts}` });
 
 /** @param {Editor} editor */
+function turnField(editor) {
+  const { draft, pool } = editor;
+  const lends = pool.lending && draft.kind === 'lease';
+  const turns = Object.entries(TURNS).filter(
+    ([turn]) => turn !== 'preemptible' || lends || turn === draft.turn,
+  );
+  return choice(editor, 'If there is no room', 'turn', [['', 'Say what would fit'], ...turns]);
+}
+
+/** @param {Editor} editor */
 function moreFields(editor) {
   const { kind } = editor.draft;
   const name = text(editor, 'Name', 'name', { placeholder: 'generated' });
+  const note = text(editor, 'Note', 'note', { placeholder: 'what it is for' });
   if (kind === 'contract') {
     return [
       row(
@@ -284,10 +185,16 @@ function moreFields(editor) {
           ['late', 'Late'],
         ]),
       ),
+      note,
       flag(editor, "Don't move it once it is planned", 'fixed'),
     ];
   }
-  const shared = [row(name, text(editor, 'QoS', 'qos')), pinField(editor)];
+  const shared = [
+    row(name, text(editor, 'QoS', 'qos')),
+    note,
+    pinField(editor),
+    kind !== 'series' && !editor.draft.turn && turnField(editor),
+  ];
   if (kind === 'lease') {
     return [
       ...shared,
@@ -321,7 +228,10 @@ export function fieldsOf(editor) {
   }
   const more = h(
     'details',
-    { open: editor.more || Boolean(draft.on || draft.reservation) },
+    {
+      open:
+        editor.more || Boolean(draft.on || draft.reservation || draft.first_available || draft.qos),
+    },
     h('summary', { 'data-key': 'more' }, 'More options'),
     h('div', { class: 'stack' }, moreFields(editor)),
   );
@@ -331,6 +241,7 @@ export function fieldsOf(editor) {
       ...sizeFields(editor),
       timeFields(editor),
       ...(draft.kind === 'series' ? repeatFields(editor) : []),
+      Boolean(draft.turn) && turnField(editor),
       more,
     ];
   }
@@ -359,6 +270,7 @@ export function showDerived(form, draft, derived) {
     const box = form.querySelector(`input[data-key="${key}"]`);
     if (box instanceof HTMLInputElement && box !== document.activeElement) box.value = value;
   }
+  form.querySelector('.total')?.replaceChildren(totalText(draft));
   form.querySelector('[data-key="Now"]')?.setAttribute('aria-pressed', String(!draft.start));
   form
     .querySelector('[data-key="Never"]')

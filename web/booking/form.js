@@ -1,13 +1,16 @@
 /* The booking form beside a pool's chart. */
-import { ApiError, ask, newKey, suppose } from '../lib/api.js';
+import { ApiError, ask, newKey, nothing, suppose } from '../lib/api.js';
 import { fill, h } from '../lib/dom.js';
-import { DAY, duration, iso, local, parse, spanOf } from '../lib/time.js';
-import { form, segments } from '../lib/widgets.js';
+import { keepFilled, successive } from '../lib/live.js';
+import { DAY, duration, iso, local, localDate, parse, spanOf } from '../lib/time.js';
+import { button, form, segments } from '../lib/widgets.js';
+import { joinAdvice } from '../lib/words.js';
 import {
   KINDS,
   deadlineOf,
   editFor,
   editToSpan,
+  exceptions,
   lackOf,
   laterStages,
   requestOf,
@@ -23,16 +26,19 @@ import { Trial } from './trial.js';
 /** @import {Sketch} from '../chart/axis.js' */
 /** @import {Booking, Failure, Me, Pool, Request, Shortage, Span} from '../lib/types.js' */
 /** @import {Draft} from './draft.js' */
-/** @import {Editor} from './fields.js' */
+/** @import {Editor} from './controls.js' */
 
 /** @type {Record<string, {about: string, verb: string}>} */
 const WORDING = {
-  lease: { about: 'Nodes for work, held from its start to its end.', verb: 'Book lease' },
-  reservation: { about: "Nodes set aside for your project's leases.", verb: 'Book reservation' },
+  lease: { about: 'Room for work, held from its start to its end.', verb: 'Book lease' },
+  reservation: { about: "Room set aside for your project's leases.", verb: 'Book reservation' },
   series: { about: 'A reservation that repeats.', verb: 'Book series' },
   contract: { about: 'Work with a deadline. earmark picks the time.', verb: 'Book contract' },
   outage: { about: 'See what an outage would break, then record it.', verb: 'Record outage' },
 };
+
+/** @type {Record<string, string>} By the state that it would have. */
+const VERBS = { pending: 'Ask for approval', waiting: 'Wait in line' };
 
 const OCCURRENCES_DRAWN_FOR = 366 * DAY;
 
@@ -51,9 +57,13 @@ async function supposeSeries(request, start, change) {
   return shown;
 }
 
-/** @param {unknown} error Any answer but a yes is null. */
-function nothing(error) {
-  if (error instanceof ApiError) return null;
+/**
+ * The server offers `asap` only for a length, but the form can turn an end into one.
+ * @param {unknown} error For a `catch`. It is thrown on.
+ */
+function offerAsap(error) {
+  const offers = error instanceof ApiError && error.failure.asked?.end && error.failure.offers;
+  if (offers && offers.start) offers.asap = true;
   throw error;
 }
 
@@ -79,7 +89,8 @@ function blockageOf(pool, draft, conflict, asked) {
 
 /**
  * @param {{pool: Pool, me: Me, projects: string[], draft: Draft, signal: AbortSignal}} setting
- * @param {{edited: () => void, sketched: (sketch: Sketch | null, blockers: string[]) => void}} on
+ * @param {{edited: () => void, booked: () => void,
+ *   sketched: (sketch: Sketch | null, blockers: string[]) => void}} on
  */
 export function bookingForm({ pool, me, projects, draft, signal }, on) {
   const controls = h('div', { class: 'stack' });
@@ -87,20 +98,23 @@ export function bookingForm({ pool, me, projects, draft, signal }, on) {
   /** @type {Booking['occurrences']} */
   let occurrences;
 
-  /** @param {Request} request A refused series is offered without the times that don't fit. */
+  const nextView = successive(signal);
+
+  /** @param {Request} request A series comes with its dates, which are drawn even if it is refused. */
   async function dryRun(request) {
-    if (!request.repeat) return ask({ ...request, dry_run: true });
+    const convertible = request.end && !request.first_available && !draft.turn;
+    if (!request.repeat)
+      return ask({ ...request, dry_run: true }).catch(convertible ? offerAsap : undefined);
     const fitting = supposeSeries(request, startOf(draft), { skip_conflicts: true }).catch(nothing);
     try {
-      return await ask({ ...request, dry_run: true });
-    } catch (error) {
-      if (error instanceof ApiError && error.failure.offers) {
-        error.failure.offers.skip_conflicts = !request.skip_conflicts && (await fitting) !== null;
-      }
-      throw error;
+      /** @type {Booking} */
+      const granted = await ask({ ...request, dry_run: true });
+      return { ...granted, occurrences: (await fitting)?.occurrences };
     } finally {
       const series = await fitting;
-      occurrences = series ? withSkipped(series, !request.skip_conflicts) : undefined;
+      occurrences = series
+        ? withSkipped(series, !request.skip_conflicts, exceptions(draft))
+        : undefined;
     }
   }
 
@@ -110,12 +124,13 @@ export function bookingForm({ pool, me, projects, draft, signal }, on) {
     signal,
     dryRun,
     describe: grantNotice,
-    verb: (granted) =>
-      granted?.state === 'pending' ? 'Ask for approval' : WORDING[draft.kind].verb,
+    verb: (granted) => VERBS[granted?.state ?? ''] ?? WORDING[draft.kind].verb,
     take: (offer, refusal) => editor.rebuild(editFor(draft, offer, refusal)),
     blockage: (conflict, asked) => blockageOf(pool, draft, conflict, asked),
     done(booking) {
-      trial.rest(doneNotice(booking));
+      draft.booked = booking.id;
+      tryDraft();
+      on.booked();
     },
     answered(outcome) {
       const { granted, failure } = outcome;
@@ -131,15 +146,37 @@ export function bookingForm({ pool, me, projects, draft, signal }, on) {
         });
       }
       on.sketched(
-        sketchOf({ ...outcome, occurrences }, draft, pool, me.admin),
+        sketchOf({ ...outcome, occurrences }, draft, pool),
         failure?.conflict?.with ?? [],
       );
     },
   });
 
+  /** @param {AbortSignal} view What was booked, as it is now. */
+  function bookedNote(view) {
+    const note = h('div');
+    const show = { op: 'show', id: draft.booked, pool: pool.pool, duration: '366d' };
+    keepFilled(note, view, () => ask(show, { signal: view }), doneNotice);
+    return h(
+      'div',
+      { class: 'stack' },
+      note,
+      button('Book another like it', () => editor.rebuild({ name: '' })),
+    );
+  }
+
+  function lack() {
+    const [time] = editor.unfinished;
+    if (!me.admin && projects.length === 0) return joinAdvice(me);
+    return time ? `Fill in the ${time}${time === 'start' ? ', or press Now' : ''}.` : lackOf(draft);
+  }
+
   function tryDraft() {
-    const lack = lackOf(draft);
-    if (lack) trial.rest(h('p', { class: 'lack' }, lack));
+    const view = nextView();
+    const lacking = lack();
+    element.classList.toggle('done', Boolean(draft.booked));
+    if (draft.booked) trial.rest(bookedNote(view));
+    else if (lacking) trial.rest(h('p', { class: 'lack' }, lacking));
     else trial.ask(requestOf(draft, pool.pool));
   }
 
@@ -155,12 +192,15 @@ export function bookingForm({ pool, me, projects, draft, signal }, on) {
     me,
     projects,
     more: false,
+    unfinished: new Set(),
     edit(change) {
-      Object.assign(draft, change);
+      for (const name of Object.keys(change)) editor.unfinished.delete(name);
+      Object.assign(draft, change, { booked: '' });
       tryDraft();
       on.edited();
     },
     rebuild(change) {
+      editor.unfinished.clear();
       editor.edit(change);
       render();
     },
@@ -171,7 +211,7 @@ export function bookingForm({ pool, me, projects, draft, signal }, on) {
     { class: 'card stack booking', 'aria-label': 'Book', novalidate: true },
     () => trial.send(),
     h('h2', {}, `Book on ${pool.pool}`),
-    segments('Kind', kinds, draft.kind, (kind) => editor.rebuild({ kind })),
+    segments('Kind', kinds, draft.kind, (kind) => editor.rebuild({ kind, turn: '' })),
     about,
     controls,
     trial.element,
@@ -180,20 +220,24 @@ export function bookingForm({ pool, me, projects, draft, signal }, on) {
   tryDraft();
   return {
     element,
-    setTimes: (/** @type {Span} */ span) => editor.rebuild(editToSpan(draft, span)),
+    setTimes: (/** @type {Span} */ span) =>
+      trial.sending || editor.rebuild(editToSpan(draft, span)),
   };
 }
 
 /**
  * @param {Booking} series
  * @param {boolean} wanted Whether those that it skips are part of what was asked.
+ * @param {string[]} except The dates that were not.
  */
-function withSkipped({ occurrences = [], skipped = [] }, wanted) {
+function withSkipped({ occurrences = [], skipped = [] }, wanted, except) {
   const last = occurrences.at(-1);
   if (!wanted || !last) return occurrences;
   const length = spanOf(last).end - spanOf(last).start;
   return [
     ...occurrences,
-    ...skipped.map((start) => ({ start, end: iso(parse(start) + length) })),
+    ...skipped
+      .filter((start) => !except.includes(localDate(parse(start))))
+      .map((start) => ({ start, end: iso(parse(start) + length) })),
   ].sort((a, b) => parse(a.start) - parse(b.start));
 }

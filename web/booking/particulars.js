@@ -1,18 +1,27 @@
 /* One promise, as a table's cells and as a dialog, with what may be done to it. */
-import { ask } from '../lib/api.js';
+import { ask, rosterOf } from '../lib/api.js';
 import { h } from '../lib/dom.js';
 import { keepFilled } from '../lib/live.js';
 import { poolLink } from '../lib/route.js';
-import { during, parse, spanOf, when } from '../lib/time.js';
-import { badge, button, dialog, swatch } from '../lib/widgets.js';
-import { capital, kindText, ruleText, sizeText } from '../lib/words.js';
-import { extend, release, resize, withdrawChange } from './changes.js';
+import { DAY, during, iso, now, parse, spanOf, when } from '../lib/time.js';
+import { button, carefulButton, dialog, factList, swatch } from '../lib/widgets.js';
+import { fullSizeText, kindText, ruleText, sizeText, some } from '../lib/words.js';
+import { extend, extendSeries, resize } from './changes.js';
+import { dateLists } from './dates.js';
+import { release, withdrawChange } from './release.js';
+import { changeList, isHeld, isOver, stateCell, wholeId } from './state.js';
 
-/** @import {Booking} from '../lib/types.js' */
-/** @import {Subject} from './changes.js' */
+/** @import {Booking, Conflicts} from '../lib/types.js' */
+/** @import {Subject} from './acting.js' */
+
+const DATES_LISTED_FOR = 366 * DAY;
 
 /** @param {Booking} booking */
-export const isOver = ({ state }) => state === 'ended' || state === 'cancelled';
+function makerText({ approval, user, state }) {
+  if (approval && state === 'pending')
+    return `, ${approval.change ? 'change ' : ''}asked for by ${approval.user}`;
+  return user && `, ${state === 'waiting' ? 'asked for' : 'booked'} by ${user}`;
+}
 
 /**
  * @param {Booking} booking
@@ -31,14 +40,8 @@ export const nameCell = (booking, open) =>
             class: 'link',
             'data-key': `open ${booking.pool} ${booking.id}`,
           })
-        : h('strong', {}, booking.id),
-      h(
-        'p',
-        { class: 'muted' },
-        kindText(booking),
-        booking.approval &&
-          `, ${booking.approval.change ? 'change ' : ''}asked for by ${booking.approval.user}`,
-      ),
+        : h('strong', {}, wholeId(booking)),
+      h('p', { class: 'muted' }, kindText(booking), makerText(booking)),
     ),
   );
 
@@ -51,39 +54,13 @@ export function sizeCell(booking) {
 
 /** @param {Booking} booking */
 export function timeCell(booking) {
-  const { repeat, next, deadline } = booking;
-  const note = repeat ? ruleText(repeat) : deadline && `Due by ${when(parse(deadline))}`;
+  const { repeat, next, deadline, occurrence } = booking;
+  const note = repeat
+    ? occurrence
+      ? 'Only this date'
+      : ruleText(repeat)
+    : deadline && `Due by ${when(parse(deadline))}`;
   return h('div', {}, during(spanOf(next ?? booking)), note && h('p', { class: 'muted' }, note));
-}
-
-/** @param {Booking} booking */
-function stateBadge({ state, approval }) {
-  if (state === 'pending') return badge('Awaits approval', 'warn');
-  if (approval?.status === 'rejected') return badge('Rejected', 'bad');
-  return badge(capital(state), state === 'active' ? 'good' : '');
-}
-
-/**
- * @param {Booking} booking
- * @param {boolean} [inConflict]
- */
-export function stateCell(booking, inConflict) {
-  const { overdue, tier, reclaim_at: reclaim, reason } = booking;
-  return h(
-    'div',
-    {},
-    h(
-      'div',
-      { class: 'badges' },
-      stateBadge(booking),
-      overdue && badge('Overdue', 'bad'),
-      inConflict && badge('In conflict', 'bad'),
-      tier && !isOver(booking) && badge(`${capital(tier)} tier`),
-    ),
-    reclaim &&
-      h('p', { class: 'muted' }, `If it stays idle, it is reclaimed on ${when(parse(reclaim))}.`),
-    reason && h('p', { class: 'muted' }, reason),
-  );
 }
 
 /**
@@ -94,67 +71,91 @@ export function stateCell(booking, inConflict) {
  * @param {boolean} [primary]
  */
 export const actionButton = (verb, { id, pool }, act, primary) =>
-  button(verb, act, {
+  carefulButton(verb, act, {
     class: primary && 'primary',
     'aria-label': `${verb} ${id}`,
     'data-key': `${verb} ${pool} ${id}`,
   });
 
+/** @param {Subject} subject Where a project has leads, its other members change only their own. */
+function mayChange({ booking, me }) {
+  const { leads } = rosterOf(me, booking.project) ?? {};
+  const allowed = !leads || leads.includes(me.user) || booking.user === me.user;
+  return !isOver(booking) && (me.admin || (me.projects.includes(booking.project) && allowed));
+}
+
 /** @param {Subject} subject Nothing, unless it is the user's to change. */
 export function actionsOf(subject) {
-  const { booking, me } = subject;
-  if (isOver(booking) || !(me.admin || me.projects.includes(booking.project))) return null;
+  const { booking } = subject;
+  if (!mayChange(subject)) return null;
   /** @type {(verb: string, open: (subject: Subject) => void) => HTMLElement} */
   const action = (verb, open) => actionButton(verb, booking, () => open(subject));
-  if (booking.approval?.change)
+  if (booking.state === 'pending' && booking.approval?.change)
     return h('div', { class: 'actions' }, action('Withdraw', withdrawChange));
-  const granted = booking.state !== 'pending';
+  const isContract = booking.kind === 'contract';
+  const extension = booking.repeat ? !isContract && extendSeries : extend;
   return h(
     'div',
     { class: 'actions' },
-    granted && !booking.repeat && booking.end !== null && action('Extend', extend),
-    granted && booking.kind !== 'contract' && action('Resize', resize),
-    action('Release', release),
+    isHeld(booking) && booking.end !== null && extension && action('Extend', extension),
+    isHeld(booking) && !isContract && action('Resize', resize),
+    action(booking.repeat ? 'Release all' : 'Release', release),
   );
 }
 
-/** @param {Subject} subject Its outline is enough. */
-export function showParticulars({ booking: { id }, pool, me }) {
+/**
+ * @param {Booking} booking
+ * @param {Conflicts} conflicts
+ */
+function factsOf(booking, conflicts) {
+  const { enforcement, placement, gpu_ids: gpus, change } = booking;
+  const enforced = enforcement?.state === 'unknown' ? 'Unknown' : booking.enforced ? 'Yes' : 'No';
+  return {
+    What: `${kindText(booking)} of ${fullSizeText(booking)} in ${booking.pool}`,
+    [booking.repeat ? 'Next' : 'When']: timeCell(booking),
+    State: stateCell(booking, conflicts),
+    'Asked for': change && [
+      changeList(booking),
+      h('p', { class: 'muted' }, `By ${change.user}. It awaits approval.`),
+    ],
+    'Booked by': booking.user,
+    Note: booking.note,
+    Nodes:
+      placement &&
+      placement + (booking.state === 'scheduled' && !booking.on ? ', unless it is moved' : ''),
+    GPUs:
+      gpus &&
+      some(
+        Object.entries(gpus).map(([node, ids]) => `${ids} of ${node}`),
+        8,
+      ),
+    In: booking.reservation,
+    QoS: booking.qos,
+    Enforced: enforcement && [enforced, enforcement.reason].filter(Boolean).join(': '),
+    'To use': enforcement?.submit && h('code', {}, enforcement.submit),
+  };
+}
+
+/**
+ * @param {Subject} subject Its outline is enough.
+ * @param {number} [time] In the date of a series that is meant.
+ */
+export function showParticulars({ booking: { id }, pool, me }, time) {
   dialog(id, (_, signal) => {
     const body = h('div', { class: 'stack' });
-    /** @type {() => Promise<Booking>} */
-    const load = () => ask({ op: 'show', id, pool: pool.pool }, { signal });
-    keepFilled(body, signal, load, (booking) => {
-      const { enforcement } = booking;
-      const facts = {
-        What: `${kindText(booking)} of ${sizeText(booking)} in ${booking.pool}`,
-        When: timeCell(booking),
-        State: stateCell(booking),
-        Nodes:
-          booking.placement &&
-          booking.placement +
-            (booking.state === 'scheduled' && !booking.on ? ', unless it is moved' : ''),
-        In: booking.reservation,
-        QoS: booking.qos,
-        Enforced:
-          enforcement &&
-          [
-            enforcement.state === 'unknown' ? 'Unknown' : booking.enforced ? 'Yes' : 'No',
-            enforcement.reason,
-          ]
-            .filter(Boolean)
-            .join(': '),
-        'To use': enforcement?.submit && h('code', {}, enforcement.submit),
-      };
+    const end = iso(Math.max(now() + DATES_LISTED_FOR, (time ?? 0) + DAY));
+    /** @type {() => Promise<[Booking, Conflicts]>} */
+    const load = () =>
+      Promise.all([
+        ask({ op: 'show', id, pool: pool.pool, end }, { signal }),
+        ask({ op: 'conflicts', pool: pool.pool }, { signal }),
+      ]);
+    keepFilled(body, signal, load, ([booking, conflicts]) => {
+      const subject = { booking, pool, me };
       return [
-        h(
-          'dl',
-          {},
-          Object.entries(facts).flatMap(([name, value]) =>
-            value ? [h('dt', {}, name), h('dd', {}, value)] : [],
-          ),
-        ),
-        actionsOf({ booking, pool, me }),
+        factList(factsOf(booking, conflicts)),
+        ...(isHeld(booking) ? dateLists(subject, mayChange(subject), time) : []),
+        actionsOf(subject),
       ];
     });
     return body;

@@ -1,10 +1,12 @@
 /* Why a request was refused, what is in its way, and what would be granted. */
+import { holdersOf } from '../chart/model.js';
 import { holderList } from '../chart/readout.js';
 import { ask } from '../lib/api.js';
 import { h } from '../lib/dom.js';
 import { during, parse, when } from '../lib/time.js';
 import { button, notice } from '../lib/widgets.js';
 import { capital, counted, sentence, unitOf } from '../lib/words.js';
+import { TURNS } from './draft.js';
 
 /** @import {Booking, Failure, Gantt, Offers, Pool, Shortage, Span} from '../lib/types.js' */
 
@@ -22,6 +24,9 @@ const TITLES = {
   qos: 'It needs another QoS',
   max_duration: 'Longer than the project may book',
   max_nodes: 'More than the project may hold',
+  max_gpus: 'More GPUs than the project may hold',
+  max_booked: 'More than members may book ahead',
+  lending: 'This pool lends nothing',
   reservations_per_year: 'No reservations left this year',
   quota: "Over the project's quota",
   public_share: 'It reaches into the public share',
@@ -49,6 +54,11 @@ function offerLabels({ offers = {}, asked = { start: '', end: null } }) {
     ['start', start && `Start ${when(parse(start))}`],
     ['deadline', deadline && `Finish by ${when(parse(deadline))}`],
     ['skip_conflicts', skip && "Skip the times that don't fit"],
+    ['qos', offers.qos && `Use the QoS ${offers.qos}`],
+    ['first_available', offers.first_available && 'Take nodes as they free up'],
+    ['asap', offers.asap && TURNS.asap],
+    ['waitlist', offers.waitlist && TURNS.waitlist],
+    ['preemptible', offers.preemptible && TURNS.preemptible],
   ];
   return labels.flatMap(([offer, label]) => (label ? [[offer, label]] : []));
 }
@@ -97,7 +107,7 @@ export async function findBlockage(pool, shortage, need, limit) {
   const start = parse(shortage.at);
   return {
     span: { start, end: Math.max(start + 1, Math.min(limit, parse(relief.start))) },
-    holders: gantt.promises.filter((one) =>
+    holders: holdersOf(gantt, pool).filter((one) =>
       shortage.more ? parse(one.start) <= start : shortage.with.includes(one.id),
     ),
   };

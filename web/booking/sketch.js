@@ -1,11 +1,11 @@
 /* The answer to a dry run, as the charts draw it. */
 import { parse, spanOf } from '../lib/time.js';
-import { coresOf, counted, sizeText } from '../lib/words.js';
+import { amountsOf, counted, sizeText } from '../lib/words.js';
 import { deadlineOf, startOf } from './draft.js';
 import { isCrowdedOut, shortText } from './refusal.js';
 
 /** @import {Sketch} from '../chart/axis.js' */
-/** @import {Booking, Pool} from '../lib/types.js' */
+/** @import {Amounts, Booking, Pool, Size} from '../lib/types.js' */
 /** @import {Draft} from './draft.js' */
 /** @import {Outcome} from './trial.js' */
 
@@ -15,34 +15,37 @@ import { isCrowdedOut, shortText } from './refusal.js';
  * @param {Pool} pool
  */
 function planBlocks({ plan = [], stages = [] }, pool) {
-  /** @type {Map<number, number>} */
-  const changes = new Map();
-  for (const wave of plan) {
-    const stage = stages[wave.stage];
-    const cores = wave.count * (stage.nodes ? pool.cores : (stage.slot?.cores ?? 1));
-    const { start, end } = spanOf(wave);
-    changes.set(start, (changes.get(start) ?? 0) + cores).set(end, (changes.get(end) ?? 0) - cores);
-  }
-  let cores = 0;
+  /** @type {(stage: Size, count: number) => Amounts} */
+  const sized = ({ nodes, slot }, count) =>
+    amountsOf(nodes ? { nodes: count } : { slots: count, slot }, pool);
+  const changes = plan
+    .flatMap((wave) => {
+      const each = sized(stages[wave.stage], wave.count);
+      return [
+        { time: parse(wave.start), sign: 1, each },
+        { time: parse(wave.end), sign: -1, each },
+      ];
+    })
+    .sort((a, b) => a.time - b.time);
+  const held = { nodes: 0, cores: 0, gpus: 0 };
   return d3
-    .pairs([...changes].sort(([a], [b]) => a - b))
-    .map(([[start, change], [end]]) => ({ start, end, cores: (cores += change) }))
-    .filter((block) => block.cores > 0);
+    .pairs(changes)
+    .map(([{ time, sign, each }, next]) => {
+      held.nodes += sign * each.nodes;
+      held.cores += sign * each.cores;
+      held.gpus += sign * each.gpus;
+      return { start: time, end: next.time, ...held };
+    })
+    .filter((block) => block.cores > 0 && block.start < block.end);
 }
 
 /**
  * @param {Outcome & {occurrences?: Booking['occurrences']}} outcome
  * @param {Draft} draft
  * @param {Pool} pool
- * @param {boolean} admin
  * @returns {Sketch | null}
  */
-export function sketchOf(
-  { granted, failure, blockage, breakage, occurrences },
-  draft,
-  pool,
-  admin,
-) {
+export function sketchOf({ granted, failure, blockage, breakage, occurrences }, draft, pool) {
   if (!granted && failure?.error !== 'refused') return null;
   const whole = granted ?? failure?.asked;
   const shortage = failure && isCrowdedOut(failure) ? failure.conflict : null;
@@ -50,7 +53,6 @@ export function sketchOf(
   const at = shortage ? parse(shortage.at) : 0;
   const short = shortage ?? broken;
   const marks = {
-    kept: admin ? 0 : pool.headroom * pool.cores,
     tone: /** @type {Sketch['tone']} */ (granted && !broken ? 'good' : 'bad'),
     blocked: shortage
       ? [blockage?.span ?? { start: at, end: at + 1 }]
@@ -69,7 +71,7 @@ export function sketchOf(
   const parts = draft.kind === 'series' ? (occurrences ?? []) : [whole];
   return {
     ...marks,
-    blocks: parts.map((part) => ({ ...spanOf(part), cores: coresOf(whole, pool) })),
-    label: `${draft.kind === 'outage' ? 'Outage' : 'Yours'}: ${sizeText(whole)}`,
+    blocks: parts.map((part) => ({ ...spanOf(part), ...amountsOf(whole, pool) })),
+    label: `${draft.kind === 'outage' ? 'Outage' : 'Yours'}: ${sizeText({ ...whole, kind: draft.kind })}`,
   };
 }

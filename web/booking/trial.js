@@ -1,9 +1,9 @@
 /* The answer under a form: each edit is tried as a dry run, and the button then sends it for real. */
-import { ask, failureOf, newKey } from '../lib/api.js';
+import { ask, failureOf, writer } from '../lib/api.js';
 import { fill, h, painted } from '../lib/dom.js';
 import { announceChange, onChange } from '../lib/live.js';
-import { button, notice, trouble } from '../lib/widgets.js';
-import { capital, sentence } from '../lib/words.js';
+import { button, notice, trouble, writeTrouble } from '../lib/widgets.js';
+import { capital, sentence, unitText } from '../lib/words.js';
 import { breakageNotice, confirmBreakage, findBreakage } from './breakage.js';
 import { blockageNote, isCrowdedOut, refusalNotice } from './refusal.js';
 
@@ -29,12 +29,12 @@ import { blockageNote, isCrowdedOut, refusalNotice } from './refusal.js';
  * @property {(outcome: Outcome) => void} [answered]
  */
 
-const UNFORCEABLE = ['horizon', 'followed'];
+const UNFORCEABLE = ['horizon', 'followed', 'changed', 'lending'];
 
 export class Trial {
   /** @type {Request | null} */ #request = null;
   /** @type {Outcome | null} Null until the current request has its answer. */ #outcome = null;
-  /** Kept until the server has answered, so that a retry can't book twice. */ #key = newKey();
+  #write = writer();
   #sending = false;
   /** @type {Request | null} Sent and not answered, so a dry run might find it in its own way. */
   #sent = null;
@@ -63,11 +63,16 @@ export class Trial {
   ask(request) {
     this.#request = request;
     this.#outcome = null;
-    this.#key = newKey();
+    this.#write = writer();
     this.#submit.textContent ||= this.form.verb();
     this.#force.disabled = true;
     this.element.setAttribute('aria-busy', 'true');
     this.retry();
+  }
+
+  /** The form takes no edits meanwhile. */
+  get sending() {
+    return this.#sending;
   }
 
   /** @param {Child} note Shown while there is nothing to ask. */
@@ -89,33 +94,33 @@ export class Trial {
     this.#sending = false;
   }
 
+  /** @param {boolean} saving */
+  #showSaving(saving) {
+    if (saving) this.#submit.focus();
+    this.#submit.ariaBusy = saving ? 'true' : null;
+    this.#submit.textContent = saving ? 'Saving…' : this.form.verb(this.#outcome?.granted);
+    const parts = [...(this.element.parentElement?.children ?? []), this.#verdict, this.#force];
+    for (const part of parts) part.toggleAttribute('inert', saving && part !== this.element);
+  }
+
   /** @param {Request} request */
   async #record(request) {
     this.#sent = request;
+    this.#showSaving(true);
     try {
-      this.form.done(await ask({ ...request, key: this.#key }));
+      this.form.done(await this.#write(request));
       announceChange();
     } catch (error) {
       const failure = failureOf(error);
-      if (request !== this.#request) return;
       if (failure.error === 'unavailable') {
-        this.#show(
-          { failure },
-          notice(
-            'warn',
-            'No answer came',
-            h(
-              'p',
-              {},
-              `${sentence(capital(failure.message))} It may have been recorded. Sending it again is safe: it can't count twice.`,
-            ),
-          ),
-        );
+        this.#show({ failure }, writeTrouble(failure));
         return;
       }
-      this.#key = newKey();
       this.#sent = null;
-      await this.#settle(request, { failure });
+      if (failure.reason === 'changed') announceChange();
+      this.#settle(request, { failure });
+    } finally {
+      this.#showSaving(false);
     }
   }
 
@@ -177,7 +182,7 @@ export class Trial {
   #notice({ granted, breakage, failure }) {
     if (breakage) return breakageNotice(breakage);
     if (!failure) return granted && this.form.describe(granted);
-    if (failure.error === 'refused') {
+    if (failure.error === 'refused' && failure.reason !== 'changed') {
       return refusalNotice(failure, this.form.offered, (offer) => {
         const latest = this.#outcome?.failure;
         this.form.take(offer, latest?.offers?.[offer] ? latest : failure);
@@ -188,7 +193,16 @@ export class Trial {
     return notice(
       'warn',
       'Check the form',
-      h('p', {}, sentence(failure.message.replace(/^\w+:/, capital))),
+      h(
+        'p',
+        {},
+        sentence(
+          failure.message.replace(
+            /^\w+:/,
+            (name) => capital(unitText(name.slice(0, -1)).replaceAll('_', ' ')) + ':',
+          ),
+        ),
+      ),
     );
   }
 
@@ -200,7 +214,7 @@ export class Trial {
   #show(outcome, note, blocked = false) {
     const { granted, failure } = outcome;
     this.#outcome = outcome;
-    if (!(note instanceof Node) || note.textContent !== this.#verdict.textContent)
+    if (!(note instanceof Node) || !note.isEqualNode(this.#verdict.firstChild))
       fill(this.#verdict, note);
     if (!blocked) fill(this.#blockage);
     this.#blockage.ariaBusy = blocked ? 'true' : null;

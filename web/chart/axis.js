@@ -3,15 +3,14 @@ import { DAY, HOUR, MINUTE, clockTime, formatter } from '../lib/time.js';
 import { rule } from './surface.js';
 
 /** @import {Scene} from './surface.js' */
-/** @import {Span} from '../lib/types.js' */
+/** @import {Amounts, Span} from '../lib/types.js' */
 
 /** @typedef {d3.ScaleTime<number, number>} Scale */
 
 /**
- * A request that is being tried. Its blocks are in cores, and don't overlap. So is `kept`, the
- * headroom that it may not use.
- * @typedef {{blocks: (Span & {cores: number})[], label: string, tone: 'good' | 'bad',
- *   kept: number, window?: Span, blocked: Span[], blockedLabel?: string}} Sketch
+ * A request that is being tried. Its blocks don't overlap.
+ * @typedef {{blocks: (Span & Amounts)[], label: string, tone: 'good' | 'bad',
+ *   window?: Span, blocked: Span[], blockedLabel?: string}} Sketch
  */
 
 const date = formatter({ month: 'short', day: 'numeric' });

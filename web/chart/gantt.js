@@ -8,6 +8,8 @@ import { fitted, rule } from './surface.js';
 /** @import {Scene} from './surface.js' */
 
 export const ROW_HEIGHT = 26;
+/** For a node whose GPUs each have a lane. */
+export const TALL_ROW_HEIGHT = 62;
 const PADDING = 3;
 const GROUNDS = /** @type {const} */ ({
   lease: 'leased',
@@ -25,10 +27,14 @@ const shortened = (pen, text, room, fewest) =>
     fewest,
   );
 
-/** @param {Bar} bar Its top within its row, and its height. */
-function laneOf({ lane, lanes }) {
-  const height = (ROW_HEIGHT - 2 * PADDING) / lanes;
-  return { offset: PADDING + lane * height, height };
+/**
+ * Its top within its row, and its height.
+ * @param {Bar} bar
+ * @param {number} rowHeight
+ */
+function laneOf({ lane, depth, lanes }, rowHeight) {
+  const each = (rowHeight - 2 * PADDING) / lanes;
+  return { offset: PADDING + lane * each, height: depth * each };
 }
 
 /**
@@ -36,26 +42,30 @@ function laneOf({ lane, lanes }) {
  * @param {Scale} x
  * @param {number} left
  * @param {number} top From the top of the row.
+ * @param {number} rowHeight
  */
-export function barAt(row, x, left, top) {
-  const near = row.bars.filter((bar) => {
-    const extent = extentOf(x, bar);
-    return extent && left >= extent.left - 2 && left <= extent.left + extent.width + 2;
-  });
-  return near.find((bar) => top < laneOf(bar).offset + laneOf(bar).height) ?? near.at(-1);
-}
+export const barAt = (row, x, left, top, rowHeight) =>
+  row.bars
+    .filter((bar) => {
+      const extent = extentOf(x, bar);
+      const { offset, height } = laneOf(bar, rowHeight);
+      const level = Math.max(PADDING, Math.min(top, rowHeight - PADDING));
+      const across = extent && left >= extent.left - 2 && left <= extent.left + extent.width + 2;
+      return across && level >= offset && level <= offset + height;
+    })
+    .at(-1);
 
 /**
  * @param {Scene} scene
  * @param {Bar} bar
  * @param {Scale} x
  * @param {number} rowTop
- * @param {{text: string, outline: string | null}} look
+ * @param {{text: string, outline: string | null, rowHeight: number}} look
  */
-function drawBar({ pen, colours, fills }, bar, x, rowTop, { text, outline }) {
+function drawBar({ pen, colours, fills }, bar, x, rowTop, { text, outline, rowHeight }) {
   const extent = extentOf(x, bar);
   if (!extent) return;
-  const { offset, height } = laneOf(bar);
+  const { offset, height } = laneOf(bar, rowHeight);
   const top = rowTop + offset;
   pen.beginPath();
   // Thin bars come by the thousand, and square ones on whole pixels cost far less.
@@ -89,10 +99,11 @@ function drawBar({ pen, colours, fills }, bar, x, rowTop, { text, outline }) {
  * @param {Scene} scene
  * @param {Row[]} rows
  * @param {Scale} x
- * @param {{scroll: number, byNode: boolean, row: number, picked?: string, blockers: Set<string>,
- *   sketch: Sketch | null}} state `row` and `picked`, an id, are what is pointed at.
+ * @param {{scroll: number, byNode: boolean, rowHeight: number, row: number, picked?: string,
+ *   blockers: Set<string>, sketch: Sketch | null}} state `row` and `picked`, an id, are what is pointed at.
  */
-export function drawGantt(scene, rows, x, { scroll, byNode, row, picked, blockers, sketch }) {
+export function drawGantt(scene, rows, x, state) {
+  const { scroll, byNode, rowHeight, row, picked, blockers, sketch } = state;
   const { pen, colours, width, height } = scene;
   const [left] = edges(x);
   const view = viewOf(x);
@@ -103,19 +114,26 @@ export function drawGantt(scene, rows, x, { scroll, byNode, row, picked, blocker
     mark(scene, x, block, colour, [0, height]);
   for (const span of sketch?.blocked ?? []) drawBand(scene, x, span, colours.bad, [0, height]);
   pen.textAlign = 'left';
-  const stop = Math.min(rows.length, Math.ceil((scroll + height) / ROW_HEIGHT));
-  for (let index = Math.max(0, Math.floor(scroll / ROW_HEIGHT)); index < stop; index++) {
-    const top = index * ROW_HEIGHT - scroll;
+  const stop = Math.min(rows.length, Math.ceil((scroll + height) / rowHeight));
+  for (let index = Math.max(0, Math.floor(scroll / rowHeight)); index < stop; index++) {
+    const top = index * rowHeight - scroll;
     pen.fillStyle = colours.line;
-    if (index === row) pen.fillRect(0, top, width, ROW_HEIGHT);
-    else rule(pen, colours.weekend, [0, top + ROW_HEIGHT - 1, width, 1]);
+    if (index === row) pen.fillRect(0, top, width, rowHeight);
+    else
+      rule(pen, rowHeight > ROW_HEIGHT ? colours.line : colours.weekend, [
+        0,
+        top + rowHeight - 1,
+        width,
+        1,
+      ]);
     pen.fillStyle = colours.text;
-    pen.fillText(shortened(pen, rows[index].label, left - 10, 1), 4, top + ROW_HEIGHT / 2);
+    pen.fillText(shortened(pen, rows[index].label, left - 10, 1), 4, top + rowHeight / 2);
     for (const bar of rows[index].bars) {
       const { id } = bar.booking;
       if (bar.end <= view.start || bar.start >= view.end) continue;
       drawBar(scene, bar, x, top, {
-        text: byNode ? id : sizeText(bar.booking),
+        text: byNode ? (bar.gpuIds ? `${id} · GPU ${bar.gpuIds}` : id) : sizeText(bar.booking),
+        rowHeight,
         outline: id === picked ? colours.text : blockers.has(id) ? colours.bad : null,
       });
     }

@@ -1,30 +1,56 @@
 /* `forecast` and `gantt` replies, in the shapes that the charts draw from. */
 import { parse } from '../lib/time.js';
+import { amountsOf, usualUnit } from '../lib/words.js';
+import { assignGpus, assignLanes } from './lanes.js';
 
-/** @import {Booking, Forecast, Gantt, Load, Span} from '../lib/types.js' */
+/** @import {Booking, Forecast, Gantt, Load, Me, Pool, Span, Unit} from '../lib/types.js' */
 
 /** @typedef {Load & Span} Step */
-/** @typedef {{capacity: number, unit: string, steps: Step[]}} Usage */
-/** @typedef {Span & {booking: Booking, cores?: number, lane: number, lanes: number}} Bar */
+/** @typedef {{capacity: number, kept: number, unit: Unit, steps: Step[]}} Usage */
+/**
+ * It takes `depth` of its row's `lanes`, from `lane` down.
+ * @typedef {Span & {booking: Booking, cores?: number, gpus?: number, gpuIds?: string, lane: number,
+ *   depth: number, lanes: number}} Bar
+ */
 /** @typedef {{label: string, bars: Bar[]}} Row */
 /** @typedef {{byNode: Row[], byPromise: Row[]}} Holdings */
 
-/** @type {(forecast: Forecast) => Usage} */
-export function usageOf({ capacity, unit, steps, end }) {
+/** @type {(pool: Pool, me: Me, unit: Unit) => number} The headroom that the user can't book. */
+const keptFrom = (pool, me, unit) =>
+  me.admin ? 0 : amountsOf({ nodes: pool.headroom }, pool)[unit];
+
+/** @type {(free: number, kept: number) => number} It is negative only if the pool is short. */
+const lessKept = (free, kept) => (free < 0 ? free : Math.max(0, free - kept));
+
+/**
+ * What the user could book now, in the pool's usual unit.
+ * @param {Pool} pool
+ * @param {Me} me
+ */
+export const freeNow = (pool, me) =>
+  lessKept((pool.gpu_use ?? pool).free, keptFrom(pool, me, usualUnit(pool)));
+
+/** @type {(forecast: Forecast, pool: Pool, me: Me) => Usage} `free` is what the user could book. */
+export function usageOf({ capacity, unit, steps, end }, pool, me) {
+  const kept = keptFrom(pool, me, unit);
   const times = [...steps.map((step) => parse(step.start)), parse(end)];
   return {
     capacity,
+    kept,
     unit,
     steps: steps.map(({ leased, reserved, down, free }, index) => ({
       leased,
       reserved,
       down,
-      free,
+      free: lessKept(free, kept),
       start: times[index],
       end: times[index + 1],
     })),
   };
 }
+
+/** @param {Step} step */
+export const taken = (step) => step.down + step.leased + step.reserved;
 
 const byEnd = d3.bisector((/** @type {Span} */ span) => span.end);
 
@@ -45,27 +71,9 @@ export const stepsDuring = ({ steps }, { start, end }) =>
 export function busiest({ steps }, { start, end }) {
   let worst;
   for (let at = byEnd.right(steps, start); at < steps.length && steps[at].start < end; at++) {
-    if (!worst || steps[at].free < worst.free) worst = steps[at];
+    if (!worst || taken(steps[at]) > taken(worst)) worst = steps[at];
   }
   return worst;
-}
-
-/**
- * Bars for parts of a node share its height, as do whole ones that overlap.
- * @param {Bar[]} bars By start.
- */
-function assignLanes(bars) {
-  for (let first = 0, stop = 1; first < bars.length; first = stop++) {
-    const ends = [bars[first].end];
-    for (let latest = ends[0]; stop < bars.length && bars[stop].start < latest; stop++) {
-      const bar = bars[stop];
-      const free = ends.findIndex((end) => end <= bar.start);
-      bar.lane = free < 0 ? ends.length : free;
-      ends[bar.lane] = bar.end;
-      latest = Math.max(latest, bar.end);
-    }
-    for (let index = first; index < stop; index++) bars[index].lanes = ends.length;
-  }
 }
 
 /** @type {(a: Span, b: Span) => number} */
@@ -78,31 +86,59 @@ function joined(bars) {
   for (const { start, end, booking } of bars.sort(byStart)) {
     const last = stretches.at(-1);
     if (last && start <= last.end) last.end = Math.max(last.end, end);
-    else stretches.push({ start, end, booking, cores: undefined, lane: 0, lanes: 1 });
+    else stretches.push({ start, end, booking, lane: 0, depth: 1, lanes: 1 });
   }
   return stretches;
 }
 
-/** @type {(gantt: Gantt) => Holdings} */
-export function holdingsOf({ by, rows, promises }) {
+/**
+ * The promises of a `gantt`, whose whole nodes come without their GPUs.
+ * @param {Gantt} gantt
+ * @param {Pool} pool
+ */
+export function holdersOf({ promises }, pool) {
+  for (const booking of promises) booking.gpus ??= amountsOf(booking, pool).gpus;
+  return promises;
+}
+
+/** @type {(gantt: Gantt, pool: Pool) => Holdings} */
+export function holdingsOf(gantt, pool) {
+  const { by, rows } = gantt;
   const held = new Map(
-    promises.map((booking) => [booking.id, { booking, bars: /** @type {Bar[]} */ ([]) }]),
+    holdersOf(gantt, pool).map((booking) => [
+      booking.id,
+      { booking, bars: /** @type {Bar[]} */ ([]) },
+    ]),
   );
   const byNode = rows.map((row) => {
     /** @type {Bar[]} */
     const bars = [];
-    for (const { id, start, end, cores } of row.bars) {
+    for (const { id, start, end, cores, gpus, gpu_ids: gpuIds } of row.bars) {
       const holder = held.get(id);
       if (!holder) continue;
       const { booking } = holder;
-      const bar = { start: parse(start), end: parse(end), booking, cores, lane: 0, lanes: 1 };
+      const bar = {
+        start: parse(start),
+        end: parse(end),
+        booking,
+        cores,
+        gpus,
+        gpuIds,
+        lane: 0,
+        depth: 1,
+        lanes: 1,
+      };
       const last = holder.bars.at(-1);
       // Most promises have the same bar on each of their nodes.
       if (last?.start !== bar.start || last.end !== bar.end) holder.bars.push(bar);
       bars.push(bar);
     }
-    assignLanes(bars.sort(byStart));
-    return { label: row.hosts ?? row.id ?? '', bars };
+    bars.sort(byStart);
+    const label = row.hosts ?? row.id ?? '';
+    return {
+      label,
+      bars: row.hosts && pool.gpus ? assignGpus(bars, pool.gpus) : assignLanes(bars),
+    };
   });
   return {
     byNode: by === 'node' ? byNode : [],

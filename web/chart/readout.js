@@ -2,9 +2,9 @@
 import { h } from '../lib/dom.js';
 import { during, spanOf, when } from '../lib/time.js';
 import { swatch } from '../lib/widgets.js';
-import { coresOf, counted, kindText, number, sizeText } from '../lib/words.js';
+import { amountsOf, counted, kindText, number, sizeText } from '../lib/words.js';
 
-/** @import {Bar, Step} from './model.js' */
+/** @import {Bar, Step, Usage} from './model.js' */
 /** @import {Booking, Pool} from '../lib/types.js' */
 
 const MOST_HOLDERS = 6;
@@ -15,7 +15,7 @@ const MOST_HOLDERS = 6;
  * @param {Pool} pool
  */
 export function holderList(holders, pool) {
-  const largest = [...holders].sort((a, b) => coresOf(b, pool) - coresOf(a, pool));
+  const largest = [...holders].sort((a, b) => amountsOf(b, pool).nodes - amountsOf(a, pool).nodes);
   return h(
     'ul',
     { class: 'holders' },
@@ -39,12 +39,17 @@ export function holderList(holders, pool) {
 /**
  * @param {number} time
  * @param {Step} step
- * @param {string} unit
+ * @param {Usage} usage
  * @param {Booking[]} holders
  * @param {Pool} pool
  */
-export function instantReadout(time, step, unit, holders, pool) {
-  const parts = Object.entries({ leased: step.leased, reserved: step.reserved, down: step.down })
+export function instantReadout(time, step, { unit, kept }, holders, pool) {
+  const parts = Object.entries({
+    leased: step.leased,
+    reserved: step.reserved,
+    down: step.down,
+    'kept for admins': kept,
+  })
     .filter(([, count]) => count > 0)
     .map(([name, count]) => `${number(count)} ${name}`);
   return [
@@ -57,16 +62,13 @@ export function instantReadout(time, step, unit, holders, pool) {
 
 /** @param {Bar} bar */
 export function barReadout(bar) {
-  const { booking, cores } = bar;
+  const { booking, cores, gpus, gpuIds } = bar;
+  const here = gpus ? counted(gpus, 'gpus') : cores && counted(cores, 'cores');
   const recurs = booking.repeat || booking.kind === 'contract';
   return [
     h('strong', {}, booking.id),
-    h(
-      'p',
-      {},
-      `${kindText(booking)} of ${sizeText(booking)}`,
-      cores !== undefined && `, with ${counted(cores, 'cores')} here`,
-    ),
+    h('p', {}, `${kindText(booking)} of ${sizeText(booking)}`, here ? `, with ${here} here` : null),
+    gpuIds && h('p', {}, `It holds GPU ${gpuIds} of this node.`),
     h('p', { class: 'muted' }, during(recurs ? bar : spanOf(booking))),
   ];
 }

@@ -22,6 +22,12 @@ const COLOURS = /** @type {const} */ ([
   'over',
   'over-mark',
   'weekend',
+  'series-1',
+  'series-2',
+  'series-3',
+  'series-4',
+  'series-5',
+  'series-6',
 ]);
 
 /** @typedef {Record<typeof COLOURS[number], string>} Colours */

@@ -2,7 +2,7 @@
 import { fill, h, newId, painted } from '../lib/dom.js';
 import { now } from '../lib/time.js';
 import { drawAxis, drawBand, edges, roundInterval, timePerPixel } from './axis.js';
-import { ROW_HEIGHT, barAt, drawGantt } from './gantt.js';
+import { ROW_HEIGHT, TALL_ROW_HEIGHT, barAt, drawGantt } from './gantt.js';
 import { busiest, rowsDuring } from './model.js';
 import { barReadout, instantReadout } from './readout.js';
 import { rule, surface } from './surface.js';
@@ -43,7 +43,8 @@ export class Timeline {
   /**
    * @param {Pool} pool
    * @param {Span} span
-   * @param {{moved: () => void, selected: (span: Span) => void, opened: (booking: Booking) => void}} on
+   * @param {{moved: () => void, selected: (span: Span) => void,
+   *   opened: (booking: Booking, time: number) => void}} on
    */
   constructor(pool, span, on) {
     this.pool = pool;
@@ -107,11 +108,15 @@ export class Timeline {
     return this.#rows;
   }
 
+  get #rowHeight() {
+    return this.byNode && (this.pool.gpus ?? 0) > 1 ? TALL_ROW_HEIGHT : ROW_HEIGHT;
+  }
+
   /** Call this after changing any of the public fields. */
   update() {
     const { byNode = [], byPromise = [] } = this.holdings ?? {};
     this.#rows = this.byNode ? byNode : rowsDuring(byPromise, this.viewport.span);
-    const height = this.#rows.length * ROW_HEIGHT;
+    const height = this.#rows.length * this.#rowHeight;
     const inSight = `${Math.min(height, MOST_ROWS_IN_SIGHT * ROW_HEIGHT)}px`;
     this.#allRows.style.height = `${height}px`;
     this.#lower.canvas.style.height = this.ganttChart.style.height = inSight;
@@ -140,8 +145,7 @@ export class Timeline {
   /** @param {Scene} scene */
   #drawUpper(scene) {
     if (!this.usage) return;
-    const coresEach = this.usage.unit === 'cores' ? 1 : this.pool.cores;
-    drawUsage(scene, this.usage, this.viewport.scale, this.#sketch, coresEach);
+    drawUsage(scene, this.usage, this.viewport.scale, this.#sketch);
     this.#drawCursor(scene, [24, scene.height - AXIS_HEIGHT]);
     this.usageChart.dataset.drawn = this.#sketch?.tone ?? '';
   }
@@ -151,6 +155,7 @@ export class Timeline {
     drawGantt(scene, this.#rows, this.viewport.scale, {
       scroll: this.ganttChart.scrollTop,
       byNode: this.byNode,
+      rowHeight: this.#rowHeight,
       row: this.#row,
       picked: this.#bar?.booking.id,
       blockers: this.#blockers,
@@ -237,10 +242,11 @@ export class Timeline {
       this.#tip.hidden = true;
       this.#redraw();
     });
-    chart.addEventListener('pointerup', () => {
+    chart.addEventListener('pointerup', (event) => {
       const selection = this.#selection();
       if (selection) this.on.selected(selection);
-      else if (press && !press.dragged && this.#bar) this.on.opened(this.#bar.booking);
+      else if (press && !press.dragged && this.#bar)
+        this.#open(this.#bar, +this.viewport.scale.invert(this.#leftOf(event)));
       if (press?.dragged || this.#bar) this.#leave();
       press = null;
     });
@@ -255,6 +261,14 @@ export class Timeline {
       if (key(event) || this.#viewKey(event)) event.preventDefault();
       this.#spoken.textContent = this.#tip.hidden ? '' : this.#tip.innerText;
     });
+  }
+
+  /**
+   * @param {Bar} bar
+   * @param {number} time Says which date of a series is meant, where two touch.
+   */
+  #open({ booking, start, end }, time) {
+    this.on.opened(booking, Math.max(start, Math.min(time, end - 1)));
   }
 
   #leave() {
@@ -292,9 +306,7 @@ export class Timeline {
     );
     this.#cursor = time;
     this.#showTip(
-      this.usage && step
-        ? instantReadout(time, step, this.usage.unit, holders, this.pool)
-        : undefined,
+      this.usage && step ? instantReadout(time, step, this.usage, holders, this.pool) : undefined,
       this.usageChart,
       this.viewport.scale(time),
       36,
@@ -315,9 +327,10 @@ export class Timeline {
     const top = event.clientY - this.ganttChart.getBoundingClientRect().top;
     const within = top + this.ganttChart.scrollTop;
     const left = this.#leftOf(event);
-    this.#row = Math.floor(within / ROW_HEIGHT);
+    this.#row = Math.floor(within / this.#rowHeight);
     const row = this.#rows[this.#row];
-    this.#bar = row && barAt(row, this.viewport.scale, left, within % ROW_HEIGHT);
+    this.#bar =
+      row && barAt(row, this.viewport.scale, left, within % this.#rowHeight, this.#rowHeight);
     this.#showTip(this.#bar && barReadout(this.#bar), this.ganttChart, left, top + 14);
   }
 
@@ -352,29 +365,31 @@ export class Timeline {
 
   /** @param {KeyboardEvent} event */
   #ganttKey({ key }) {
-    if (key === 'Enter' && this.#bar) this.on.opened(this.#bar.booking);
+    if (key === 'Enter' && this.#bar) this.#open(this.#bar, this.viewport.span.start);
     if (!key.startsWith('Arrow') || this.#rows.length === 0) return key === 'Enter';
     const down = Number(key === 'ArrowDown') - Number(key === 'ArrowUp');
     const across = Number(key === 'ArrowRight') - Number(key === 'ArrowLeft');
     this.#row = Math.max(0, Math.min(this.#row + down, this.#rows.length - 1));
     const { start, end } = this.viewport.span;
     const row = this.#rows[this.#row];
-    const bars = row.bars.filter((bar) => bar.start < end && bar.end > start);
+    const bars = row.bars
+      .filter((bar) => bar.start < end && bar.end > start)
+      .sort((a, b) => a.start - b.start);
     const index = down || !this.#bar ? 0 : bars.indexOf(this.#bar) + across;
     this.#bar = bars[Math.max(0, Math.min(index, bars.length - 1))];
 
     const chart = this.ganttChart;
-    const top = this.#row * ROW_HEIGHT;
+    const top = this.#row * this.#rowHeight;
     chart.scrollTop = Math.min(
       top,
-      Math.max(chart.scrollTop, top + ROW_HEIGHT - chart.clientHeight),
+      Math.max(chart.scrollTop, top + this.#rowHeight - chart.clientHeight),
     );
     const content = this.#bar ? barReadout(this.#bar) : [h('strong', {}, 'Free')];
     this.#showTip(
       [this.byNode && h('p', { class: 'muted' }, row.label), ...content],
       chart,
       this.viewport.scale(Math.max(start, this.#bar?.start ?? 0)),
-      top - chart.scrollTop + ROW_HEIGHT,
+      top - chart.scrollTop + this.#rowHeight,
     );
     return true;
   }

@@ -1,5 +1,5 @@
 /* The chart of what is down, leased, reserved and free over time. */
-import { number } from '../lib/words.js';
+import { counted, number } from '../lib/words.js';
 import {
   drawAxis,
   drawBand,
@@ -11,7 +11,7 @@ import {
   timePerPixel,
   viewOf,
 } from './axis.js';
-import { busiest, stepsDuring } from './model.js';
+import { busiest, stepsDuring, taken } from './model.js';
 import { fillSteps, rule, surface } from './surface.js';
 
 /** @import {Scale, Sketch} from './axis.js' */
@@ -23,9 +23,6 @@ import { fillSteps, rule, surface } from './surface.js';
 
 const ABOVE = 28;
 export const AXIS_HEIGHT = 36;
-
-/** @param {Step} step */
-const taken = (step) => step.down + step.leased + step.reserved;
 
 /**
  * Stacks a column for each pixel, so that the cost follows the width and not the calendar.
@@ -77,17 +74,21 @@ function heightsOf(usage, x, top, bottom) {
 }
 
 /**
- * Fills the pool's whole height, where it is known, as free. The layers then cover what is not.
+ * Fills the pool's whole height, where it is known, as free, but for the headroom. The layers then cover what is not.
  * @param {Scene} scene
  * @param {Usage} usage
  * @param {Scale} x
  * @param {Heights} y
  */
-function drawRoom({ pen, colours }, { steps, capacity }, x, y) {
+function drawRoom({ pen, colours }, { steps, capacity, kept }, x, y) {
   const known =
     steps.length && extentOf(x, { start: steps[0].start, end: steps[steps.length - 1].end });
+  if (!known) return;
+  const top = y(Math.max(0, capacity - kept));
+  pen.fillStyle = colours.line;
+  pen.fillRect(known.left, y(capacity), known.width, top - y(capacity));
   pen.fillStyle = colours.free;
-  if (known) pen.fillRect(known.left, y(capacity), known.width, y(0) - y(capacity));
+  pen.fillRect(known.left, top, known.width, y(0) - top);
 }
 
 /**
@@ -108,7 +109,7 @@ function drawScale({ pen, colours }, { capacity, unit }, x, y) {
     pen.fillText(number(tick), left - 8, y(tick));
   }
   pen.fillStyle = colours.text;
-  pen.fillText(`${number(capacity)} ${unit}`, left - 8, y(capacity), left - 10);
+  pen.fillText(counted(capacity, unit), left - 8, y(capacity), left - 10);
 }
 
 /**
@@ -142,17 +143,20 @@ function drawFlag({ pen, colours }, x, text, colour, extent, other) {
 /**
  * The request hangs from the top of the pool, so it reaches into the stack where it doesn't fit.
  * @param {Scene} scene
+ * @param {Usage} usage
  * @param {Sketch} sketch
  * @param {Scale} x
- * @param {(cores: number) => number} below The height of so many cores less than all.
+ * @param {Heights} y
  */
-function drawSketch(scene, sketch, x, below) {
+function drawSketch(scene, { capacity, kept, unit }, sketch, x, y) {
   const { pen, colours } = scene;
   const colour = sketch.tone === 'good' ? colours.accent : colours.text;
-  const top = below(sketch.kept);
+  /** @param {number} amount */
+  const below = (amount) => y(Math.max(0, capacity - kept - amount));
+  const top = below(0);
   const shown = sketch.blocks.flatMap((block) => {
     const extent = extentOf(x, block);
-    return extent ? { ...extent, depth: Math.max(3, below(sketch.kept + block.cores) - top) } : [];
+    return extent ? { ...extent, depth: Math.max(3, below(block[unit]) - top) } : [];
   });
   pen.beginPath();
   for (const { left, width, depth } of shown) pen.rect(left, top, width, depth);
@@ -177,9 +181,8 @@ function drawSketch(scene, sketch, x, below) {
  * @param {Usage} usage
  * @param {Scale} x
  * @param {Sketch | null} sketch
- * @param {number} coresEach In one of the usage's units.
  */
-export function drawUsage(scene, usage, x, sketch, coresEach) {
+export function drawUsage(scene, usage, x, sketch) {
   const bottom = scene.height - AXIS_HEIGHT;
   const [left, right] = edges(x);
   const y = heightsOf(usage, x, ABOVE, bottom);
@@ -194,8 +197,7 @@ export function drawUsage(scene, usage, x, sketch, coresEach) {
   rule(scene.pen, scene.colours.muted, [left, y(usage.capacity), right - left, 1]);
   rule(scene.pen, scene.colours.muted, [left, bottom, right - left, 1]);
   drawAxis(scene, x, bottom);
-  if (sketch)
-    drawSketch(scene, sketch, x, (cores) => y(Math.max(0, usage.capacity - cores / coresEach)));
+  if (sketch) drawSketch(scene, usage, sketch, x, y);
 }
 
 /**

@@ -1,7 +1,7 @@
 /* Requests to the server's public API, and the token that signs them. There is no cookie, so
  * another site's page has nothing to ride on. */
 
-/** @import {Failure, Me, Request} from './types.js' */
+/** @import {Failure, Me, Request, Roster} from './types.js' */
 
 const TOKEN = 'earmark.token';
 
@@ -10,7 +10,7 @@ export const zone = Intl.DateTimeFormat().resolvedOptions().timeZone;
 /** The server may lack an old name that a browser still uses. Only a series can't do without it. */
 let zoneIsKnown = true;
 
-/** Fires "expired" when the server no longer knows who is asking. */
+/** Fires "expired" when the server no longer knows who is asking. Its detail is true for a write. */
 export const credentials = new EventTarget();
 
 export const savedToken = () => sessionStorage.getItem(TOKEN) ?? localStorage.getItem(TOKEN);
@@ -71,7 +71,8 @@ export async function ask({ op, ...fields }, { signal, token } = {}) {
   const reply = await response?.json().catch(() => null);
   signal?.throwIfAborted();
   if (!response) throw unavailable("the server can't be reached", 0);
-  if (response.status === 401 && !token) credentials.dispatchEvent(new Event('expired'));
+  if (response.status === 401 && !token)
+    credentials.dispatchEvent(new CustomEvent('expired', { detail: 'key' in fields }));
   if (reply?.ok) return reply;
   if (tz && reply?.message?.startsWith('tz:')) {
     zoneIsKnown = false;
@@ -116,10 +117,45 @@ export function nobody(error) {
 /** For a request's `key`. Unlike randomUUID, this works without TLS. */
 export const newKey = () => `portal-${crypto.getRandomValues(new Uint32Array(4)).join('-')}`;
 
-/** @param {Me} me Those that they may act for: all, for an admin. */
-export async function projectsOf(me) {
-  if (!me.admin) return me.projects;
-  /** @type {{projects: {project: string}[]}} */
-  const { projects } = await ask({ op: 'project.list' });
-  return projects.map(({ project }) => project);
+/**
+ * A function that sends a write. Its key lasts until an answer comes, so that sending it again after
+ * a lost one, or after a yes, gets the first reply and does nothing more.
+ */
+export function writer() {
+  let key = newKey();
+  /** @type {<Reply>(request: Request) => Promise<Reply>} */
+  return async (request) => {
+    try {
+      return await ask({ ...request, key });
+    } catch (error) {
+      if (error instanceof ApiError && error.failure.error !== 'unavailable') key = newKey();
+      throw error;
+    }
+  };
 }
+
+/** @param {unknown} error For a `catch`: any answer but a yes gives null. */
+export function nothing(error) {
+  if (error instanceof ApiError) return null;
+  throw error;
+}
+
+/**
+ * @param {AbortSignal} signal
+ * @returns {Promise<Me>}
+ */
+export async function whoAmI(signal) {
+  /** @type {[Me, {projects: Roster[]}]} */
+  const [{ user, admin, projects }, { projects: rosters }] = await Promise.all([
+    ask({ op: 'whoami' }, { signal }),
+    ask({ op: 'project.list' }, { signal }),
+  ]);
+  return { user, admin, projects, rosters };
+}
+
+/** @param {Me} me Those that they may act for: all, for an admin. */
+export const projectsOf = (me) =>
+  me.admin ? me.rosters.map(({ project }) => project) : me.projects;
+
+/** @type {(me: Me, project: string) => Roster | undefined} */
+export const rosterOf = (me, project) => me.rosters.find((one) => one.project === project);

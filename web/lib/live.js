@@ -87,6 +87,20 @@ export function keepFilled(parent, signal, load, render) {
   refresh();
 }
 
+/**
+ * For what depends on the user's choice: each call of the result starts a view, and gives its
+ * signal. That ends the one before, so nothing of an earlier choice is shown as this one's.
+ * @param {AbortSignal} signal Ends them all.
+ */
+export function successive(signal) {
+  let current = new AbortController();
+  return () => {
+    current.abort();
+    current = new AbortController();
+    return AbortSignal.any([signal, current.signal]);
+  };
+}
+
 /** @param {number} milliseconds */
 const pause = (milliseconds) => new Promise((resolve) => setTimeout(resolve, milliseconds));
 

@@ -25,6 +25,9 @@ const queryText = (query) => String(query).replaceAll('%3A', ':').replace(/^./, 
 export const poolLink = (pool, query = {}) =>
   `#/pool/${encodeURIComponent(pool)}${queryText(new URLSearchParams(query))}`;
 
+/** @param {string} project */
+export const mineLink = (project) => `#/mine${queryText(new URLSearchParams({ project }))}`;
+
 /**
  * Notes part of the view in the address, without adding to the history. An empty value is removed.
  * @param {Record<string, string>} values

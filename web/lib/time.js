@@ -45,6 +45,12 @@ const anyYear = formatter({ year: 'numeric', month: 'short', day: 'numeric' });
 /** @param {number} time */
 export const day = (time) => (Math.abs(time - now()) < 180 * DAY ? thisYear : anyYear)(time);
 
+/** @param {string} date As a date input gives it. Its noon here, which every clock change spares. */
+export const noonOf = (date) => parse(`${date}T12:00`);
+
+/** @param {number} time As a date input takes it. */
+export const localDate = (time) => local(time).split('T')[0];
+
 /** @param {number} time */
 export const when = (time) =>
   time === Infinity ? 'never' : `${day(time)},\u00a0${clockTime(time)}`;

@@ -1,6 +1,6 @@
 /* The small parts that every page is made of. */
 import { fill, h, icon, newId } from './dom.js';
-import { number, sentence } from './words.js';
+import { capital, number, sentence } from './words.js';
 
 /** @import {Attributes, Child} from './dom.js' */
 /** @import {Failure} from './types.js' */
@@ -12,6 +12,27 @@ import { number, sentence } from './words.js';
  */
 export const button = (label, onclick, attributes = {}) =>
   h('button', { type: 'button', onclick, ...attributes }, label);
+
+/**
+ * A button whose action has effects. It takes no press while that is under way, nor the second click
+ * of a double one, which may have been meant for what was there before.
+ * @param {string} label
+ * @param {() => unknown} act
+ * @param {Attributes} [attributes]
+ */
+export function carefulButton(label, act, attributes) {
+  const press = async (/** @type {Event} */ event) => {
+    if (made.ariaBusy || (event instanceof MouseEvent && event.detail > 1)) return;
+    made.ariaBusy = 'true';
+    try {
+      await act();
+    } finally {
+      made.ariaBusy = null;
+    }
+  };
+  const made = button(label, press, attributes);
+  return made;
+}
 
 /**
  * @param {Parameters<typeof icon>[0]} name
@@ -127,6 +148,10 @@ export const loading = () =>
  * @param {() => unknown} [retry]
  */
 export function trouble(failure, retry) {
+  if (failure.reason === 'changed') {
+    const advice = h('p', {}, 'Nothing was done. Look at its new figures first.');
+    return h('div', { role: 'alert' }, notice('warn', 'It has changed since you looked', advice));
+  }
   const titles = { not_found: 'Not found', denied: 'Not allowed', refused: 'Refused' };
   const title = Object.entries(titles).find(([error]) => error === failure.error)?.[1];
   return h(
@@ -139,6 +164,52 @@ export function trouble(failure, retry) {
       retry && failure.error === 'unavailable' && button('Try again', retry),
     ),
   );
+}
+
+/** @param {Failure} failure Of a write, which may have been made if no answer came. */
+export function writeTrouble(failure) {
+  if (failure.error !== 'unavailable') return trouble(failure);
+  const advice = "It may have been recorded. Sending it again is safe: it can't count twice.";
+  return h(
+    'div',
+    { role: 'alert' },
+    notice('warn', 'No answer came', h('p', {}, `${sentence(capital(failure.message))} ${advice}`)),
+  );
+}
+
+/** @param {Record<string, Child | Child[] | 0>} facts By name. Empty ones are left out. */
+export const factList = (facts) =>
+  h(
+    'dl',
+    {},
+    Object.entries(facts).flatMap(([name, value]) =>
+      value ? [h('dt', {}, name), h('dd', {}, value)] : [],
+    ),
+  );
+
+/** @type {(title: string, about: string, body: Child) => HTMLElement} */
+export const section = (title, about, body) =>
+  h(
+    'section',
+    { class: 'stack', 'aria-label': title },
+    h('div', {}, h('h2', { class: 'section' }, title), h('p', { class: 'muted' }, about)),
+    body,
+  );
+
+/**
+ * @param {[string, string][]} choices Each value, with its label.
+ * @param {string} chosen
+ * @param {(value: string) => void} choose
+ * @param {Attributes} [attributes]
+ */
+export function picker(choices, chosen, choose, attributes) {
+  const select = h(
+    'select',
+    attributes,
+    choices.map(([value, words]) => h('option', { value, selected: value === chosen }, words)),
+  );
+  select.addEventListener('change', () => choose(select.value));
+  return select;
 }
 
 /**

@@ -3,22 +3,12 @@ import { ask } from '../lib/api.js';
 import { fill, h } from '../lib/dom.js';
 import { keepFilled } from '../lib/live.js';
 import { poolLink } from '../lib/route.js';
-import { empty, field, form, heading } from '../lib/widgets.js';
+import { empty, field, form, heading, section } from '../lib/widgets.js';
 import { approvals } from './approvals.js';
 import { conflictCards } from './conflicts.js';
 
-/** @import {Child} from '../lib/dom.js' */
 /** @import {Pool} from '../lib/types.js' */
 /** @import {Page} from './shell.js' */
-
-/** @type {(title: string, about: string, body: Child) => HTMLElement} */
-const section = (title, about, body) =>
-  h(
-    'section',
-    { class: 'stack', 'aria-label': title },
-    h('div', {}, h('h2', { class: 'section' }, title), h('p', { class: 'muted' }, about)),
-    body,
-  );
 
 /** @param {AbortSignal} signal */
 function outages(signal) {

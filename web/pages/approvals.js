@@ -1,22 +1,26 @@
 /* The requests that await an admin, each with whether it would still fit. */
+import { asSeen, reasonField, sendButton } from '../booking/acting.js';
 import { confirmBreakage } from '../booking/breakage.js';
-import { sendButton } from '../booking/changes.js';
 import { actionButton, nameCell, sizeCell, timeCell } from '../booking/particulars.js';
 import { isCrowdedOut, shortText } from '../booking/refusal.js';
-import { ApiError, ask, failureOf } from '../lib/api.js';
+import { changeList, originalOf } from '../booking/state.js';
+import { ApiError, ask, failureOf, writer } from '../lib/api.js';
 import { h } from '../lib/dom.js';
 import { announceChange, keepFilled } from '../lib/live.js';
-import { badge, button, dialog, empty, field, table, toast, trouble } from '../lib/widgets.js';
+import { badge, button, dialog, empty, table, toast, writeTrouble } from '../lib/widgets.js';
 import { sentence } from '../lib/words.js';
 
 /** @import {Booking, Failure} from '../lib/types.js' */
 
-/** @typedef {{booking: Booking, failure?: Failure | null}} Pending `failure` is null if it fits. */
+/**
+ * `failure` is null if it fits. `original` is what it would change.
+ * @typedef {{booking: Booking, original: Booking | null, failure?: Failure | null}} Pending
+ */
 
 const MOST_TRIED = 50;
 
 /** @param {Booking} booking */
-const approval = ({ id, pool }) => ({ op: 'approve', id, pool });
+const approval = (booking) => ({ op: 'approve', ...asSeen(booking) });
 
 /**
  * @param {AbortSignal} signal
@@ -27,49 +31,57 @@ async function load(signal) {
   const { promises } = await ask({ op: 'list', state: 'pending' }, { signal });
   return Promise.all(
     promises.map(async (booking, index) => {
-      if (index >= MOST_TRIED) return { booking };
+      const original = await originalOf(booking, signal);
+      if (index >= MOST_TRIED) return { booking, original };
       try {
         await ask({ ...approval(booking), dry_run: true }, { signal });
-        return { booking, failure: null };
+        return { booking, original, failure: null };
       } catch (error) {
         if (!(error instanceof ApiError) || error.failure.error === 'unavailable') throw error;
-        return { booking, failure: error.failure };
+        return { booking, original, failure: error.failure };
       }
     }),
   );
 }
 
-/** @param {Booking} booking If it is refused, force is offered. */
-async function approve(booking) {
+/**
+ * @param {Booking} booking If it is refused, force is offered.
+ * @param {boolean} fits
+ */
+function approveButton(booking, fits) {
+  const write = writer();
   const done = () => toast(`Approved ${booking.id}.`);
-  try {
-    await ask(approval(booking));
-    done();
+  const approve = async () => {
+    try {
+      await write(approval(booking));
+      done();
+    } catch (error) {
+      const failure = failureOf(error);
+      if (failure.error === 'refused' && failure.reason !== 'changed')
+        confirmBreakage(approval(booking), failure, done);
+      else if (!(error instanceof ApiError && error.status === 401))
+        dialog(`Approving ${booking.id}`, () => writeTrouble(failure));
+    }
     announceChange();
-  } catch (error) {
-    const failure = failureOf(error);
-    if (failure.error === 'refused') confirmBreakage(approval(booking), failure, done);
-    else dialog(`${booking.id} is not approved`, () => trouble(failure));
-  }
+  };
+  return actionButton('Approve', booking, approve, fits);
 }
 
 /** @param {Booking} booking */
-function reject({ id, pool }) {
+function reject(booking) {
+  const { id } = booking;
   dialog(`Reject ${id}?`, (close) => {
-    const reason = h('input', { autofocus: true, autocomplete: 'off' });
+    const reason = reasonField();
+    reason.input.autofocus = true;
     const errors = h('div');
     const send = sendButton(
       'Reject',
-      () => ({ op: 'reject', id, pool, reason: reason.value.trim() || undefined }),
+      () => ({ op: 'reject', ...asSeen(booking), reason: reason.text() }),
       `Rejected ${id}.`,
       { close, errors },
     );
-    reason.addEventListener('keydown', (event) => event.key === 'Enter' && send.click());
-    return [
-      field('Reason, which the project will see', reason),
-      errors,
-      h('div', { class: 'actions' }, button('Cancel', close), send),
-    ];
+    reason.input.addEventListener('keydown', (event) => event.key === 'Enter' && send.click());
+    return [reason.element, errors, h('div', { class: 'actions' }, button('Cancel', close), send)];
   });
 }
 
@@ -96,16 +108,16 @@ export function approvals(signal) {
         'Requests',
         columns,
         requests,
-        ({ booking, failure }) => [
+        ({ booking, original, failure }) => [
           nameCell(booking),
           sizeCell(booking),
-          timeCell(booking),
+          original ? changeList(original) : timeCell(booking),
           fitCell(failure),
           h(
             'div',
             { class: 'actions' },
             actionButton('Reject', booking, () => reject(booking)),
-            actionButton('Approve', booking, () => approve(booking), !failure),
+            approveButton(booking, !failure),
           ),
         ],
         extent,

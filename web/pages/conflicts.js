@@ -1,10 +1,12 @@
 /* Each pool's conflicts, with the set that earmark suggests withdrawing. */
+import { asSeen, reasonField, sendButton } from '../booking/acting.js';
 import { conflictLink, conflictList } from '../booking/breakage.js';
-import { sendButton } from '../booking/changes.js';
-import { nameCell, stateCell, timeCell } from '../booking/particulars.js';
+import { nameCell, timeCell } from '../booking/particulars.js';
+import { stateCell, wholeId } from '../booking/state.js';
 import { ask, failureOf, suppose } from '../lib/api.js';
 import { fill, h } from '../lib/dom.js';
 import { keepFilled } from '../lib/live.js';
+import { day, parse } from '../lib/time.js';
 import { button, dialog, empty, loading, notice, table, trouble } from '../lib/widgets.js';
 import { counted, sizeText, some } from '../lib/words.js';
 
@@ -12,14 +14,38 @@ import { counted, sizeText, some } from '../lib/words.js';
 
 const MOST_LISTED = 8;
 
+/** @param {Booking} booking */
+const nameOf = (booking) =>
+  wholeId(booking) + (booking.occurrence ? ` on ${day(parse(booking.start))}` : '');
+
+/** @param {Booking[]} chosen */
+function countText(chosen) {
+  const dates = chosen.filter((one) => one.occurrence).length;
+  const whole = chosen.length - dates;
+  return [
+    (whole > 0 || dates === 0) && counted(whole, 'promises'),
+    dates > 0 && counted(dates, 'dates'),
+  ]
+    .filter(Boolean)
+    .join(' and ');
+}
+
 /**
  * @param {string} pool
  * @param {Booking[]} chosen
  */
 function confirmWithdrawal(pool, chosen) {
-  const requests = chosen.map(({ id }) => ({ op: 'release', id, pool }));
-  const what = counted(chosen.length, 'promises');
+  // Giving up a date is itself a change to its series, so only the first can name the revision.
+  const requests = chosen.map((booking, index) => ({
+    op: 'release',
+    ...asSeen(booking),
+    ...(chosen.findIndex((one) => wholeId(one) === wholeId(booking)) < index && {
+      if_revision: undefined,
+    }),
+  }));
+  const what = countText(chosen);
   dialog(`Withdraw ${what}?`, (close, signal) => {
+    const reason = reasonField();
     const errors = h('div', { 'aria-live': 'polite' }, loading());
     suppose([...requests, { op: 'conflicts', pool }], { signal }).then(
       (replies) => {
@@ -35,18 +61,22 @@ function confirmWithdrawal(pool, chosen) {
     );
     const names = chosen.map(
       (one) =>
-        `${one.id} (${sizeText(one)}${one.repeat ? ', every occurrence' : one.state === 'active' ? ', running now' : ''})`,
+        `${nameOf(one)} (${sizeText(one)}${one.repeat && !one.occurrence ? ', every date' : one.state === 'active' ? ', running now' : ''})`,
     );
     return [
       h('p', {}, `This releases ${some(names, 12)}. It can't be undone.`),
       errors,
+      reason.element,
       h(
         'div',
         { class: 'actions' },
         button('Cancel', close, { autofocus: true }),
         sendButton(
           'Withdraw',
-          () => ({ op: 'atomic', requests }),
+          () => ({
+            op: 'atomic',
+            requests: requests.map((one) => ({ ...one, reason: reason.text() })),
+          }),
           `Withdrew ${what} from ${pool}.`,
           { close, errors },
         ),
@@ -70,7 +100,7 @@ function conflictCard(conflicts, suggested, spared) {
     'data-key': `withdraw ${pool}`,
   });
   const count = () => {
-    withdraw.textContent = `Withdraw ${counted(chosen().length, 'promises')}…`;
+    withdraw.textContent = `Withdraw ${countText(chosen())}…`;
     withdraw.disabled = chosen().length === 0;
   };
   /** @param {Booking} booking */
@@ -78,7 +108,7 @@ function conflictCard(conflicts, suggested, spared) {
     h('input', {
       type: 'checkbox',
       checked: !spared.has(keyOf(booking)),
-      'aria-label': `Withdraw ${booking.id}`,
+      'aria-label': `Withdraw ${nameOf(booking)}`,
       'data-key': keyOf(booking),
       onchange() {
         if (!spared.delete(keyOf(booking))) spared.add(keyOf(booking));

@@ -1,22 +1,30 @@
-/* The promises, shares and quotas of the user's projects. */
+/* The promises, limits and members of the user's projects. */
 import {
   actionsOf,
-  isOver,
   nameCell,
   showParticulars,
   sizeCell,
-  stateCell,
   timeCell,
 } from '../booking/particulars.js';
-import { ask, projectsOf } from '../lib/api.js';
+import { changeList, isOver, originalOf, stateCell } from '../booking/state.js';
+import { ask, failureOf, projectsOf, rosterOf } from '../lib/api.js';
 import { fill, h } from '../lib/dom.js';
-import { announceChange, keepFilled } from '../lib/live.js';
+import { announceChange, keepFilled, successive } from '../lib/live.js';
 import { remember } from '../lib/route.js';
-import { empty, heading, table } from '../lib/widgets.js';
+import { DAY, now, parse } from '../lib/time.js';
+import { empty, heading, table, trouble } from '../lib/widgets.js';
+import { joinAdvice } from '../lib/words.js';
+import { LOSSES, loadNotices, noticeList } from './inbox.js';
+import { memberList } from './members.js';
 import { standingCards } from './standing.js';
 
-/** @import {Booking, Conflicts, Me, Pool, Standing} from '../lib/types.js' */
+/** @import {Booking, Conflicts, Failure, Me, Notice, Pool, Standing} from '../lib/types.js' */
 /** @import {Page} from './shell.js' */
+
+/** @typedef {{booking: Booking, original: Booking | null}} Entry `original` is what it would change. */
+/** @typedef {{pools: Pool[], conflicts: Conflicts, me: Me, extent: {rows: number}}} Context */
+
+const LOSSES_SHOWN_FOR = 14 * DAY;
 
 /**
  * @param {string} project
@@ -24,44 +32,88 @@ import { standingCards } from './standing.js';
  * @param {AbortSignal} signal
  */
 async function loadProject(project, all, signal) {
-  /** @type {[{promises: Booking[]}, {policies: Standing[]}]} */
-  const [{ promises }, { policies }] = await Promise.all([
+  /** @type {[{promises: Booking[]}, {ok: true, policies: Standing[]} | Failure, Notice[]]} */
+  const [{ promises }, report, notices] = await Promise.all([
     ask({ op: 'list', project, all }, { signal }),
-    ask({ op: 'report', project }, { signal }),
+    ask({ op: 'report', project }, { signal }).catch(failureOf),
+    loadNotices(signal, project),
   ]);
-  return {
-    project,
-    policies,
-    promises: [...promises.filter((one) => !isOver(one)), ...promises.filter(isOver).reverse()],
-  };
+  const ordered = [...promises.filter((one) => !isOver(one)), ...promises.filter(isOver).reverse()];
+  const entries = await Promise.all(
+    ordered.map(async (booking) => ({ booking, original: await originalOf(booking, signal) })),
+  );
+  const lost = notices.filter(
+    ({ event, time }) => LOSSES.includes(event) && parse(time) > now() - LOSSES_SHOWN_FOR,
+  );
+  return { project, limits: report.ok ? report.policies : report, entries, lost };
 }
 
 /**
- * @param {Booking[]} promises
- * @param {{pools: Pool[], troubled: string[], me: Me, extent: {rows: number}}} context
+ * @param {Entry[]} entries
+ * @param {Context} context
  */
-function promiseTable(promises, { pools, troubled, me, extent }) {
-  const inConflict = new Set(troubled);
-  const columns = ['Promise', 'Size', 'When', 'State', 'Actions'];
-  return table(
-    `Promises of ${promises[0].project}`,
-    columns,
-    promises,
-    (booking) => {
+const promiseTable = (entries, { pools, conflicts, me, extent }) =>
+  table(
+    `Promises of ${entries[0].booking.project}`,
+    ['Promise', 'Size', 'When', 'State', 'Actions'],
+    entries,
+    ({ booking, original }) => {
       const pool = pools.find((one) => one.pool === booking.pool);
       const subject = pool && { booking, pool, me };
-      const current = booking.state === 'active' || booking.state === 'scheduled';
+      const opens = subject && !isOver(booking) && !original;
       return [
-        nameCell(booking, subject && current ? () => showParticulars(subject) : undefined),
+        nameCell(booking, opens ? () => showParticulars(subject) : undefined),
         sizeCell(booking),
-        timeCell(booking),
-        stateCell(booking, current && inConflict.has(`${booking.pool}/${booking.id}`)),
+        original ? changeList(original) : timeCell(booking),
+        stateCell(booking, conflicts),
         subject && actionsOf(subject),
       ];
     },
     extent,
   );
+
+/**
+ * @param {Awaited<ReturnType<typeof loadProject>>} loaded
+ * @param {Context} context
+ */
+function projectSection({ project, limits, entries, lost }, context) {
+  const roster = rosterOf(context.me, project);
+  return h(
+    'section',
+    { class: 'stack', 'aria-label': project },
+    h(
+      'div',
+      { class: 'title' },
+      h('h2', { class: 'section' }, project),
+      roster && memberList(roster, context.me),
+    ),
+    Array.isArray(limits)
+      ? standingCards(limits)
+      : trouble({ ...limits, message: `Its limits can't be shown: ${limits.message}` }, () =>
+          announceChange(),
+        ),
+    h(
+      'div',
+      { class: 'card flush' },
+      entries.length > 0
+        ? promiseTable(entries, context)
+        : empty('Nothing is booked', h('a', { href: '#/find' }, 'Find the soonest room')),
+    ),
+    lost.length > 0 &&
+      h(
+        'div',
+        { class: 'card flush' },
+        h('h3', {}, 'Lost in the last two weeks'),
+        noticeList(`Lost by ${project}`, lost),
+      ),
+  );
 }
+
+/** @param {Me} me */
+const noProject = (me) =>
+  me.admin
+    ? empty("You aren't a member of any project", 'As an admin, you can choose any project above.')
+    : empty("You aren't a member of any project yet", joinAdvice(me));
 
 /** @type {Page} */
 export function minePage(main, { me, route, signal }) {
@@ -69,29 +121,49 @@ export function minePage(main, { me, route, signal }) {
   const picker = h('select', { 'aria-label': 'Project', hidden: true });
   const finished = h('input', { type: 'checkbox', checked: route.query.has('finished') });
   const extent = { rows: 0 };
+  const nextView = successive(signal);
   let chosen = route.query.get('project') ?? '';
-  const onchange = () => {
-    chosen = picker.value;
-    remember({ project: chosen, finished: finished.checked ? 'yes' : '' });
-    announceChange();
-  };
 
-  const load = async () => {
-    /** @type {[string[], {pools: Pool[]}, Conflicts, ...Awaited<ReturnType<typeof loadProject>>[]]} */
-    const [known, { pools }, { conflicts }, ...projects] = await Promise.all([
-      projectsOf(me),
+  /** @param {AbortSignal} signal */
+  async function load(signal) {
+    /** @type {[{pools: Pool[]}, Conflicts, ...Awaited<ReturnType<typeof loadProject>>[]]} */
+    const [{ pools }, conflicts, ...projects] = await Promise.all([
       ask({ op: 'pool.list' }, { signal }),
       ask({ op: 'conflicts' }, { signal }),
       ...(chosen ? [chosen] : me.projects).map((project) =>
         loadProject(project, finished.checked, signal),
       ),
     ]);
-    const troubled = conflicts.flatMap((conflict) =>
-      conflict.with.map((id) => `${conflict.pool}/${id}`),
-    );
-    return { known, pools, troubled, projects };
-  };
+    return { rosters: me.rosters, pools, conflicts, projects };
+  }
 
+  /** @param {Awaited<ReturnType<typeof load>>} loaded */
+  function render({ pools, conflicts, projects }) {
+    const known = projectsOf(me);
+    const choices = [...new Set(['', ...known, chosen])];
+    if (choices.length !== picker.length) {
+      fill(
+        picker,
+        choices.map((value) =>
+          h('option', { value, selected: value === chosen }, value || 'My projects'),
+        ),
+      );
+    }
+    picker.hidden = !me.admin && known.length < 2 && !chosen;
+    if (projects.length === 0) return noProject(me);
+    return projects.map((project) => projectSection(project, { pools, conflicts, me, extent }));
+  }
+
+  function show() {
+    const view = nextView();
+    keepFilled(body, view, () => load(view), render);
+  }
+
+  const onchange = () => {
+    chosen = picker.value;
+    remember({ project: chosen, finished: finished.checked ? 'yes' : '' });
+    show();
+  };
   fill(
     main,
     heading(
@@ -106,42 +178,5 @@ export function minePage(main, { me, route, signal }) {
     ),
     body,
   );
-  keepFilled(body, signal, load, ({ known, pools, troubled, projects }) => {
-    const choices = [...new Set(['', ...known, chosen])];
-    if (choices.length !== picker.length) {
-      fill(
-        picker,
-        choices.map((value) =>
-          h('option', { value, selected: value === chosen }, value || 'My projects'),
-        ),
-      );
-    }
-    picker.hidden = !me.admin && known.length < 2 && !chosen;
-    if (projects.length === 0) {
-      return me.admin
-        ? empty(
-            "You aren't a member of any project",
-            'As an admin, you can choose any project above.',
-          )
-        : empty(
-            "You aren't a member of any project yet",
-            `Ask an admin to add ${me.user} to one. Until then you can look, but not book.`,
-          );
-    }
-    return projects.map(({ project, policies, promises }) =>
-      h(
-        'section',
-        { class: 'stack', 'aria-label': project },
-        h('h2', { class: 'section' }, project),
-        standingCards(policies),
-        h(
-          'div',
-          { class: 'card flush' },
-          promises.length > 0
-            ? promiseTable(promises, { pools, troubled, me, extent })
-            : empty('Nothing is booked', h('a', { href: '#/' }, 'Find free nodes')),
-        ),
-      ),
-    );
-  });
+  show();
 }

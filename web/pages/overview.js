@@ -1,7 +1,7 @@
 /* All pools at a glance: free now, the coming two weeks, and what is oversubscribed. */
 import { conflictLink } from '../booking/breakage.js';
 import { shortText } from '../booking/refusal.js';
-import { busiest, usageOf } from '../chart/model.js';
+import { busiest, freeNow, taken, usageOf } from '../chart/model.js';
 import { USAGE_KEY, miniature } from '../chart/usage.js';
 import { ask } from '../lib/api.js';
 import { fill, h } from '../lib/dom.js';
@@ -9,9 +9,9 @@ import { keepFilled } from '../lib/live.js';
 import { poolLink, remember } from '../lib/route.js';
 import { day, during, parse, spanOf } from '../lib/time.js';
 import { badge, empty, heading, legend, notice } from '../lib/widgets.js';
-import { counted, number, shapeText } from '../lib/words.js';
+import { counted, number, shapeText, usualUnit } from '../lib/words.js';
 
-/** @import {Conflict, Conflicts, Forecast, Pool} from '../lib/types.js' */
+/** @import {Conflict, Conflicts, Forecast, Me, Pool} from '../lib/types.js' */
 /** @import {Page} from './shell.js' */
 
 const MOST_WITHOUT_A_FILTER = 8;
@@ -25,7 +25,9 @@ async function load(signal) {
   ]);
   /** @type {Forecast[]} */
   const forecasts = await Promise.all(
-    pools.map(({ pool }) => ask({ op: 'forecast', pool, duration: '14d' }, { signal })),
+    pools.map((pool) =>
+      ask({ op: 'forecast', pool: pool.pool, unit: usualUnit(pool), duration: '14d' }, { signal }),
+    ),
   );
   return { pools, conflicts, forecasts };
 }
@@ -33,19 +35,19 @@ async function load(signal) {
 /**
  * @param {Pool} pool
  * @param {Forecast} forecast
+ * @param {Me} me
  * @param {boolean} oversubscribed
  */
-function poolCard(pool, forecast, oversubscribed) {
+function poolCard(pool, forecast, me, oversubscribed) {
   const span = spanOf(forecast);
-  const usage = usageOf(forecast);
-  const worst = busiest(usage, span) ?? { free: pool.free, start: span.start };
+  const usage = usageOf(forecast, pool, me);
+  const worst = busiest(usage, span) ?? { free: freeNow(pool, me), start: span.start };
   const left = `${number(Math.abs(worst.free))} ${worst.free < 0 ? 'short' : 'free'}`;
-  const outlook =
-    worst.free === pool.nodes
-      ? 'Nothing is booked'
-      : worst.start === span.start
-        ? 'Busiest now'
-        : `Busiest ${day(worst.start)}: ${left}`;
+  const outlook = usage.steps.every((step) => taken(step) === 0)
+    ? 'Nothing is booked'
+    : worst.start === span.start
+      ? 'Busiest now'
+      : `Busiest ${day(worst.start)}: ${left}`;
   return h(
     'li',
     { class: 'card pool', 'data-pool': pool.pool },
@@ -55,12 +57,17 @@ function poolCard(pool, forecast, oversubscribed) {
       h('h2', {}, h('a', { href: poolLink(pool.pool), 'data-key': pool.pool }, pool.pool)),
       oversubscribed && badge('Oversubscribed', 'bad'),
     ),
-    h('p', { class: 'muted' }, shapeText(pool)),
+    h(
+      'p',
+      { class: 'muted' },
+      shapeText(pool),
+      usage.kept > 0 && ` · ${counted(pool.headroom, 'nodes')} kept for admins`,
+    ),
     h(
       'p',
       { class: 'figure' },
-      h('strong', {}, number(Math.max(0, pool.free))),
-      ` of ${counted(pool.nodes, 'nodes')} free now`,
+      h('strong', {}, number(Math.max(0, freeNow(pool, me)))),
+      ` of ${counted(usage.capacity, usage.unit)} free now`,
     ),
     miniature(usage, span, `The next two weeks of ${pool.pool}. ${outlook}.`),
     h('p', { class: 'ends muted' }, h('span', {}, outlook), h('span', {}, '2 weeks')),
@@ -130,7 +137,9 @@ export function overviewPage(main, { signal, me, route }) {
         );
       }
       const short = new Set(conflicts.map(({ pool }) => pool));
-      cards = pools.map((pool, index) => poolCard(pool, forecasts[index], short.has(pool.pool)));
+      cards = pools.map((pool, index) =>
+        poolCard(pool, forecasts[index], me, short.has(pool.pool)),
+      );
       filter.hidden = pools.length <= MOST_WITHOUT_A_FILTER && !filter.value;
       applyFilter();
       return [

@@ -1,15 +1,16 @@
 /* One pool: its schedule, and the booking form beside it. */
 import { readDraft, writeDraft } from '../booking/draft.js';
 import { bookingForm } from '../booking/form.js';
+import { freeNow } from '../chart/model.js';
 import { ask, projectsOf } from '../lib/api.js';
 import { fill, h } from '../lib/dom.js';
 import { keepFilled } from '../lib/live.js';
 import { remember } from '../lib/route.js';
 import { badge, empty, heading } from '../lib/widgets.js';
-import { counted, number, shapeText } from '../lib/words.js';
+import { counted, number, shapeText, unitText, usualUnit } from '../lib/words.js';
 import { schedule } from './schedule.js';
 
-/** @import {Pool} from '../lib/types.js' */
+/** @import {Me, Pool} from '../lib/types.js' */
 /** @import {Page, Visit} from './shell.js' */
 
 /** Browsers limit how often a page may change its address. */
@@ -22,7 +23,7 @@ const LAST_PROJECT = 'earmark.project';
  * @param {Visit} visit
  */
 function workspace(pool, projects, { me, route: { query }, signal }) {
-  const draft = readDraft(query);
+  const draft = readDraft(query, pool);
   const usual =
     projects.find((name) => name === localStorage.getItem(LAST_PROJECT)) ?? me.projects[0] ?? '';
   // A link from someone else may name a project that is not the reader's.
@@ -32,10 +33,11 @@ function workspace(pool, projects, { me, route: { query }, signal }) {
   if (draft.kind === 'lease' && pool.cluster) draft.kind = 'reservation';
 
   let timer = 0;
+  const noteInAddress = () => signal.aborted || remember({ ...view.state(), ...writeDraft(draft) });
   const changed = () => {
     timer ||= setTimeout(() => {
       timer = 0;
-      if (!signal.aborted) remember({ ...view.state(), ...writeDraft(draft) });
+      noteInAddress();
     }, LEAST_BETWEEN_ADDRESSES);
   };
   const view = schedule(
@@ -52,6 +54,7 @@ function workspace(pool, projects, { me, route: { query }, signal }) {
         if (projects.includes(draft.project)) localStorage.setItem(LAST_PROJECT, draft.project);
         changed();
       },
+      booked: noteInAddress,
       sketched(sketch, blockers) {
         const first = sketch?.window ?? sketch?.blocks[0];
         if (edited && first) timeline.viewport.reveal(first);
@@ -66,9 +69,14 @@ function workspace(pool, projects, { me, route: { query }, signal }) {
   };
 }
 
-/** @param {Pool} pool */
-const poolHeading = (pool) =>
-  heading(
+/**
+ * @param {Pool} pool
+ * @param {Me} me
+ */
+function poolHeading(pool, me) {
+  const free = freeNow(pool, me);
+  const unit = unitText(usualUnit(pool));
+  return heading(
     pool.pool,
     [
       `${counted(pool.nodes, 'nodes')}, each ${shapeText(pool)}`,
@@ -79,10 +87,11 @@ const poolHeading = (pool) =>
     h(
       'p',
       { class: 'figure' },
-      h('strong', {}, number(Math.abs(pool.free))),
-      pool.free < 0 ? ' short now' : ' free now',
+      h('strong', {}, number(Math.abs(free))),
+      ` ${Math.abs(free) === 1 ? unit.slice(0, -1) : unit} ${free < 0 ? 'short' : 'free'} now`,
     ),
   );
+}
 
 /** @type {Page} */
 export function poolPage(main, visit) {
@@ -92,15 +101,12 @@ export function poolPage(main, visit) {
   /** @type {Pool | undefined} What the workspace was made with. */
   let shown;
   const load = async () => {
-    /** @type {[{pools: Pool[]}, string[]]} */
-    const [{ pools }, projects] = await Promise.all([
-      ask({ op: 'pool.list' }, { signal }),
-      projectsOf(me),
-    ]);
-    return { pool: pools.find(({ pool }) => pool === route.name), projects };
+    /** @type {{pools: Pool[]}} */
+    const { pools } = await ask({ op: 'pool.list' }, { signal });
+    return { pool: pools.find(({ pool }) => pool === route.name) };
   };
   fill(main, top, body);
-  keepFilled(top, signal, load, ({ pool, projects }) => {
+  keepFilled(top, signal, load, ({ pool }) => {
     body.hidden = !pool;
     if (!pool) {
       return [
@@ -111,10 +117,10 @@ export function poolPage(main, visit) {
     if (shown) Object.assign(shown, pool);
     else {
       shown = pool;
-      const { element, start } = workspace(pool, projects, visit);
+      const { element, start } = workspace(pool, projectsOf(me), visit);
       body.append(element);
       start();
     }
-    return poolHeading(pool);
+    return poolHeading(pool, me);
   });
 }

@@ -1,5 +1,6 @@
 /* A pool's charts with their controls, fed from the server as the view moves. */
-import { nameCell, showParticulars, stateCell, timeCell } from '../booking/particulars.js';
+import { nameCell, showParticulars, timeCell } from '../booking/particulars.js';
+import { stateCell } from '../booking/state.js';
 import { holdingsOf, usageOf } from '../chart/model.js';
 import { Timeline } from '../chart/timeline.js';
 import { USAGE_KEY } from '../chart/usage.js';
@@ -17,7 +18,7 @@ import {
   table,
   trouble,
 } from '../lib/widgets.js';
-import { sizeText } from '../lib/words.js';
+import { sizeText, usualUnit } from '../lib/words.js';
 
 /** @import {Booking, Me, Pool, Span} from '../lib/types.js' */
 
@@ -35,7 +36,7 @@ const MARGIN = 0.25;
 /** @param {URLSearchParams} query */
 function spanIn(query) {
   const [from, to] = ['from', 'to'].map((name) => parse(query.get(name)));
-  const start = Number.isFinite(from) ? from : now();
+  const start = Number.isFinite(from) ? Math.max(from, now()) : now();
   return { start, end: Number.isFinite(to) && to > start ? to : start + USUAL_LENGTH };
 }
 
@@ -116,14 +117,20 @@ export function schedule({ pool, me, query, signal }, on) {
   };
   const usual = Object.keys(layouts)[0];
   let by = Object.keys(layouts).find((layout) => layout === query.get('by')) ?? usual;
-  let unit = query.get('count_in') === 'cores' ? 'cores' : 'nodes';
+  const unitNames = {
+    ...(pool.gpus ? { gpus: 'GPUs' } : {}),
+    nodes: 'Nodes',
+    ...(pool.cores > 1 ? { cores: 'Cores' } : {}),
+  };
+  let unit =
+    Object.keys(unitNames).find((name) => name === query.get('count_in')) ?? usualUnit(pool);
   let moved = query.has('from') || query.has('to');
   const extent = { rows: 0 };
   const [usageErrors, ganttErrors, below] = [h('div'), h('div'), h('div')];
   const range = h('p', { class: 'muted' });
 
-  /** @param {Booking} booking */
-  const opened = (booking) => showParticulars({ booking, pool, me });
+  /** @type {(booking: Booking, time?: number) => void} */
+  const opened = (booking, time) => showParticulars({ booking, pool, me }, time);
   const timeline = new Timeline(pool, spanIn(query), {
     opened,
     selected: on.selected,
@@ -180,18 +187,18 @@ export function schedule({ pool, me, query, signal }, on) {
   }
 
   const feedUsage = feed(timeline, signal, usageErrors, async (times) => {
-    timeline.usage = usageOf(await ask({ op: 'forecast', unit, ...times }, { signal }));
+    timeline.usage = usageOf(await ask({ op: 'forecast', unit, ...times }, { signal }), pool, me);
     if (viewport.span.start < now()) viewport.span = { start: now(), end: now() + viewport.length };
     render();
   });
   const feedGantt = feed(timeline, signal, ganttErrors, async (times) => {
-    timeline.holdings = holdingsOf(await ask({ op: 'gantt', ...times }, { signal }));
+    timeline.holdings = holdingsOf(await ask({ op: 'gantt', ...times }, { signal }), pool);
     render();
   });
 
   const units =
-    pool.cores > 1 &&
-    segments('Count in', { nodes: 'Nodes', cores: 'Cores' }, unit, (value) => {
+    Object.keys(unitNames).length > 1 &&
+    segments('Count in', unitNames, unit, (value) => {
       unit = value;
       feedUsage(true);
       on.changed();
@@ -245,7 +252,7 @@ export function schedule({ pool, me, query, signal }, on) {
       from: moved ? iso(viewport.span.start) : '',
       to: moved ? iso(viewport.span.end) : '',
       by: by === usual ? '' : by,
-      count_in: unit === 'cores' ? unit : '',
+      count_in: unit === usualUnit(pool) ? '' : unit,
     }),
   };
 }

@@ -1,13 +1,17 @@
 /* What surrounds every page once someone is signed in, and the choice of page by the address. */
 import { repaintAll } from '../chart/surface.js';
-import { ask, savedToken, zone } from '../lib/api.js';
+import { ask, savedToken, whoAmI, zone } from '../lib/api.js';
 import { fill, h } from '../lib/dom.js';
 import { announceChange, follow, onChange } from '../lib/live.js';
 import { currentRoute } from '../lib/route.js';
 import { badge, button, empty, heading, iconButton, toasts } from '../lib/widgets.js';
 import { adminPage } from './admin.js';
+import { findPage } from './find.js';
+import { loadNotices, readUpTo } from './inbox.js';
 import { minePage } from './mine.js';
+import { noticesPage } from './notices.js';
 import { overviewPage } from './overview.js';
+import { pastPage } from './past.js';
 import { poolPage } from './pool.js';
 
 /** @import {Route} from '../lib/route.js' */
@@ -22,7 +26,10 @@ const THEME = 'earmark.theme';
 const PAGES = new Map([
   ['', { page: overviewPage, tab: 'Pools' }],
   ['pool', { page: poolPage, tab: 'Pools' }],
+  ['find', { page: findPage, tab: 'Find' }],
   ['mine', { page: minePage, tab: 'Mine' }],
+  ['notices', { page: noticesPage, tab: 'Notices' }],
+  ['usage', { page: pastPage, tab: 'Usage' }],
   ['admin', { page: adminPage, tab: 'Admin' }],
 ]);
 
@@ -48,21 +55,20 @@ function switchTheme() {
   applyTheme();
 }
 
-/** @param {AbortSignal} signal */
-function pendingCount(signal) {
+/**
+ * A number beside a tab's name, unless it is 0.
+ * @param {string} what For a screen reader.
+ * @param {AbortSignal} signal
+ * @param {() => Promise<unknown[]>} load
+ */
+function tabCount(what, signal, load) {
   const count = h('span');
   onChange(signal, async () => {
-    /** @type {{promises: Booking[]}} */
-    const { promises } = await ask({ op: 'list', state: 'pending' }, { signal });
+    const { length } = await load();
     fill(
       count,
-      promises.length > 0 &&
-        h(
-          'span',
-          { class: 'count' },
-          String(promises.length),
-          h('span', { class: 'unseen' }, ' awaiting approval'),
-        ),
+      length > 0 &&
+        h('span', { class: 'count' }, String(length), h('span', { class: 'unseen' }, ` ${what}`)),
     );
   })();
   return count;
@@ -77,11 +83,21 @@ function pendingCount(signal) {
 export function showShell(me, seq, signal, signOut) {
   const main = h('main', { tabindex: -1 });
   const offline = h('div', { class: 'offline', role: 'status' });
+  const unread = async () => (await loadNotices(signal)).filter(({ seq }) => seq > readUpTo(me));
+  const pending = async () =>
+    /** @type {{promises: Booking[]}} */ (await ask({ op: 'list', state: 'pending' }, { signal }))
+      .promises;
   const tabs = [
     h('a', { href: '#/' }, 'Pools'),
+    h('a', { href: '#/find' }, 'Find'),
     h('a', { href: '#/mine' }, 'Mine'),
-    ...(me.admin ? [h('a', { href: '#/admin' }, 'Admin', pendingCount(signal))] : []),
+    h('a', { href: '#/notices' }, 'Notices', tabCount('unread', signal, unread)),
+    h('a', { href: '#/usage' }, 'Usage'),
+    ...(me.admin
+      ? [h('a', { href: '#/admin' }, 'Admin', tabCount('awaiting approval', signal, pending))]
+      : []),
   ];
+  toasts.replaceChildren();
   const zoneName = zone.replaceAll('_', ' ');
   fill(
     document.body,
@@ -112,10 +128,9 @@ export function showShell(me, seq, signal, signOut) {
   );
 
   onChange(signal, async () => {
-    /** @type {Me} */
-    const { projects } = await ask({ op: 'whoami' }, { signal });
-    if (projects.join('/') === me.projects.join('/')) return;
-    me.projects = projects;
+    const latest = await whoAmI(signal);
+    if (JSON.stringify(latest) === JSON.stringify(me)) return;
+    Object.assign(me, latest);
     announceChange();
   });
 

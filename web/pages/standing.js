@@ -4,8 +4,8 @@ import { fillSteps, rule, surface } from '../chart/surface.js';
 import { AXIS_HEIGHT } from '../chart/usage.js';
 import { h } from '../lib/dom.js';
 import { DAY, HOUR, duration, now, parse } from '../lib/time.js';
-import { legend } from '../lib/widgets.js';
-import { counted, number } from '../lib/words.js';
+import { badge, legend } from '../lib/widgets.js';
+import { counted, number, unitText } from '../lib/words.js';
 
 /** @import {Allowance, Standing} from '../lib/types.js' */
 
@@ -22,6 +22,7 @@ const round = (amount) => number(amount >= 100 ? Math.round(amount) : amount);
  * @param {Allowance} allowance
  */
 function meter(title, unit, { limit, used, idle = 0, promised = 0, left }) {
+  const over = used + idle + promised - limit;
   const parts = /** @type {const} */ ([
     ['lease', used, 'used'],
     ['reservation', idle, 'left idle'],
@@ -36,7 +37,8 @@ function meter(title, unit, { limit, used, idle = 0, promised = 0, left }) {
       'p',
       { class: 'figure' },
       h('strong', {}, round(Math.max(0, left))),
-      ` of ${round(limit)} ${unit} left`,
+      ` of ${round(limit)} ${unitText(unit)} left `,
+      over >= 0.05 && badge(`${round(over)} over`, 'bad'),
     ),
     h(
       'div',
@@ -96,19 +98,45 @@ function windowChart({ start, end, steps = [], owns_cores: owned }) {
   }).canvas;
 }
 
+/** @param {Standing} standing The limits that are not used up. */
+const ruleTexts = ({ max_nodes: nodes, max_gpus: gpus, max_duration: longest, qos }) =>
+  [
+    typeof nodes === 'number' && `At most ${counted(nodes, 'nodes')} at once`,
+    typeof gpus === 'number' && `At most ${counted(gpus, 'gpus')} at once`,
+    longest && `Each booking at most ${windowText(longest)}`,
+    qos && `Reservations need the QoS ${qos}`,
+  ].flatMap((text) => text || []);
+
 /** @param {Standing[]} policies */
 export const standingCards = (policies) =>
   policies.map((standing) => {
     const { pool, share, quota, reservations, window, steps } = standing;
     const where = pool ? `in ${pool}` : 'across the site';
+    const rules = ruleTexts(standing);
     const meters = [
       share &&
         (window
           ? meter(`Share ${where}, over ${windowText(window)}`, 'core-hours', share)
           : meter(`Share ${where}, now`, 'cores', share)),
-      quota && meter(`Quota ${where}, over ${windowText(quota.window ?? 0)}`, 'core-hours', quota),
+      ...[quota, standing.gpu_quota].map((one) => {
+        const name = one?.unit === 'gpu_hours' ? 'GPU quota' : 'Quota';
+        return (
+          one && meter(`${name} ${where}, over ${windowText(one.window ?? 0)}`, one.unit ?? '', one)
+        );
+      }),
       reservations &&
         meter(`Reservations ${where} in ${reservations.year}`, 'reservations', reservations),
+      rules.length > 0 &&
+        h(
+          'div',
+          { class: 'allowance', role: 'group', 'aria-label': `Limits ${where}` },
+          h('h3', {}, `Limits ${where}`),
+          h(
+            'ul',
+            {},
+            rules.map((text) => h('li', {}, text)),
+          ),
+        ),
     ].filter(Boolean);
     return (
       meters.length > 0 &&
@@ -116,8 +144,10 @@ export const standingCards = (policies) =>
         'div',
         { class: 'card stack' },
         h('div', { class: 'allowances' }, meters),
-        Boolean((share || quota) && steps?.some(({ used, idle }) => used + idle > 0)) &&
-          windowChart(standing),
+        Boolean(
+          (share || quota?.unit === 'core_hours') &&
+          steps?.some(({ used, idle }) => used + idle > 0),
+        ) && windowChart(standing),
       )
     );
   });
