@@ -393,17 +393,12 @@ class History:
 
     # Changes.
 
-    def may_have_stuck(self):
-        """What is stuck on a down node counts once, which the plain count here doesn't know."""
-        return self.calendar.troubled and any(
-            p.kind == "outage" and p.on for p in self.calendar.promises.values())
-
     def judge(self, request, reply, promise):
         if not reply["ok"]:
             self.seen[reply["reason"]] += 1
             self.check_offers(request, reply["offers"], promise)
         self.check_agrees(request, reply)
-        if promise and not self.until_released and reply["ok"] and not self.may_have_stuck():
+        if promise and not self.until_released and reply["ok"]:
             assert self.pool.count_admits(self.calendar.promises.values(), self.beside(promise))
         if self.shrinks(request, promise):
             assert reply["ok"], "a shrink is refused"

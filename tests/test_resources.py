@@ -238,6 +238,82 @@ def test_conflicts_and_check_count_gpus(lab):
     assert reply["drop"] == ["b/x"]
 
 
+def test_what_is_short_is_told_in_gpus(lab):
+    lab.ok("lease", pool="g", project="a", gpus=4, duration="1h")
+    lab.ok("lease", pool="g", project="a", gpus=12, start=EPOCH + HOUR, duration="1h")
+    ask = {"pool": "g", "project": "b", "duration": "2h"}
+    conflict = lab.ask("lease", gpus=16, **ask)["conflict"]
+    assert (conflict["short_by"], conflict["unit"]) == (4, "gpus")
+    assert conflict["worst"]["short_by"] == 12
+    lab.ok("lease", pool="g", project="a", gpus=3, start=EPOCH + HOUR, duration="1h")
+    for size, short in [({"gpus": 16}, 4), ({"gpus": 6, "spread": True}, 5), ({"gpus": 3}, 2)]:
+        for reply in lab.ok("check", **size, **ask), lab.ask("lease", **size, **ask):
+            assert (reply["conflict"]["short_by"], reply["conflict"]["unit"]) == (short, "gpus")
+
+
+def test_fit_says_why_no_node_could_hold_it(lab):
+    lab.ok("pool.add", pool="cpu", nodes=2)
+    assert lab.ok("fit", pool="cpu", gpus=1)["warnings"] == ["cpu has no GPUs"]
+    assert lab.ok("fit", pool="cpu", unit="gpus")["warnings"] == ["cpu has no GPUs"]
+    assert "a node has 48G" in lab.ok("fit", pool="g", gpus=1, memory="49G")["warnings"][0]
+    assert "warnings" not in lab.ok("fit", pool="g", gpus=1)
+
+
+@pytest.mark.parametrize("cores", [1, 3, 4])
+def test_gpus_are_free_on_nodes_with_fewer_cores(site, cores):
+    site.ok("pool.add", pool="g", nodes="g[1-2]", cores=cores, memory="100G", gpus=8)
+
+    def free():
+        return site.ok("forecast", pool="g", unit="gpus", duration=1)["steps"][0]["free"]
+
+    def most_on(node):
+        ask = {"pool": "g", "project": "z", "on": node, "duration": 1, "dry_run": True}
+        return max((n for n in range(1, 9) if site.ask("lease", gpus=n, **ask)["ok"]), default=0)
+
+    assert free() == 16
+    for size in [{"gpus": 1}, {"cores": 1}, {"gpus": 2, "memory": "60G"}, {"gpus": 3}]:
+        site.ask("lease", pool="g", project="a", duration="1h", **size)
+        assert free() == most_on("g1") + most_on("g2")
+
+
+@pytest.mark.parametrize("how", [{"gpus": 8, "first_available": True}, {"gpus": 4, "on": "g2"},
+                                 {"gpus": 3, "first_available": True}, {"on": "g[1-2]"},
+                                 {"gpus": 8, "accounts": ["a"]}])
+@pytest.mark.parametrize("busy", [False, True])
+def test_a_reservation_by_name_can_be_cut_to_part_of_a_node(lab, how, busy):
+    if busy:
+        lab.ok("lease", pool="g", project="b", nodes=NODES, duration="1h")
+    start = EPOCH + HOUR * (busy and "first_available" not in how)
+    lab.ok("reserve", pool="g", project="a", name="r", start=start, duration="1d", **how)
+    cut = lab.ok("update", id="a/r", gpus=2)
+    assert (cut["gpus"], cut["cores"]) == (2, 6)
+    lab.now += HOUR
+    lab.ok("lease", pool="g", project="b", gpus=4 * NODES - 2, spread=True, duration="1h")
+    inside = lab.ok("lease", pool="g", project="a", reservation="a/r", gpus=2, duration="1h")
+    assert inside["gpu_ids"] == lab.ok("show", id="a/r")["gpu_ids"]
+    assert lab.ok("conflicts")["conflicts"] == lab.ok("verify")["disagreements"] == []
+
+
+def test_a_running_contract_says_which_gpus_it_has(lab):
+    work = {"pool": "g", "project": "a", "duration": "1h", "deadline": EPOCH + HOUR}
+    assert lab.ok("contract", gpus=4, **work)["gpu_ids"] == {"g1": "0-3"}
+    assert lab.ok("contract", stages=[{"gpus": 1, "duration": "1h"}, {"gpus": 2, "duration": "1h"}],
+                  pool="g", project="a", deadline=EPOCH + HOUR)["gpu_ids"] == {"g2": "0-2"}
+    later = {**work, "arrival": EPOCH + HOUR, "deadline": EPOCH + DAY}
+    assert "gpu_ids" not in lab.ok("contract", gpus=1, **later)
+
+
+def test_an_outage_of_any_node_drops_only_what_frees_one(lab):
+    for node in range(NODES):
+        lab.ok("lease", pool="g", project="a", name=f"l{node}", gpus=3 if node else 2,
+               duration="1d")
+    lab.ok("reserve", pool="g", project="f", gpus=4, duration="9d", first_available=True)
+    lab.ok("outage", pool="g", nodes=1, duration="1d")
+    assert lab.ok("conflicts")["drop"] == [f"a/l{NODES - 1}"]
+    lab.ok("release", id=f"a/l{NODES - 1}")
+    assert lab.ok("conflicts")["conflicts"] == []
+
+
 def test_the_configuration_file_keeps_all_of_it(lab):
     lab.ok("pool.set", pool="g", gpu_model="RTX 4090", features=["nvme", "ib"], charge="cores",
            memory_per_core="2G")

@@ -72,13 +72,10 @@ static void explain_shortage(struct call *call, const struct booking *booking,
 static void count_in_gpus(const struct booking *booking, const struct booking_part *part,
                           struct verdict *verdict)
 {
-    struct shortfall *shortfall = &verdict->shortfall;
     const struct terms *terms = &verdict->asked;
     verdict->in_gpus = size_unit_for(&booking->request.size, terms) == SIZE_GPUS;
-    if (!verdict->in_gpus || g_strcmp0(shortfall->unit, unit_of(terms)) != 0)
-        return;
-    shortfall->short_by *= calendar_slot(part->draft.calendar, terms).gpus;
-    shortfall->unit = "GPU";
+    if (verdict->in_gpus)
+        shortfall_count_in_gpus(&verdict->shortfall, part->draft.calendar, terms);
 }
 
 void explain(struct call *call, const struct booking *booking, const struct booking_part *at_fault,

@@ -123,6 +123,17 @@ void shortfall_set_amount(struct shortfall *shortfall, const struct calendar *ca
     shortfall->resource = amount.resource;
 }
 
+void shortfall_count_in_gpus(struct shortfall *shortfall, const struct calendar *calendar,
+                             const struct terms *terms)
+{
+    int64_t each = calendar_slot(calendar, terms).gpus;
+    if (each == 0 || g_strcmp0(shortfall->unit, unit_of(terms)) != 0)
+        return;
+    shortfall->short_by *= each;
+    shortfall->worst.short_by *= each;
+    shortfall->unit = "GPU";
+}
+
 bool shortfall_find(struct shortfall *shortfall, const struct calendar *calendar, int64_t start,
                     int64_t end, const struct promise *promise)
 {

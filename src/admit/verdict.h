@@ -148,6 +148,10 @@ void shortfall_set_beside(struct shortfall *shortfall, const struct calendar *ca
 void shortfall_set_amount(struct shortfall *shortfall, const struct calendar *calendar,
                           struct amount amount);
 
+/* Turns a count of these terms' slots or nodes into their GPUs, if they have any. */
+void shortfall_count_in_gpus(struct shortfall *shortfall, const struct calendar *calendar,
+                             const struct terms *terms);
+
 /* Sets it to the first conflict that the calendar has in [start, end), and returns whether there is
  * one. Given a promise, it is the first that involves that one, which is not named. */
 bool shortfall_find(struct shortfall *shortfall, const struct calendar *calendar, int64_t start,

@@ -12,6 +12,7 @@ struct what_if {
     GPtrArray *names;      /* for each part */
     GHashTable *positions; /* for each id that has a part, its index */
     GHashTable *replaced;  /* a set of promises */
+    bool in_gpus;          /* a change has its size in them, and so the answer has */
     bool worse;            /* an outage has broken something */
     bool lacks_room;       /* contracts are still to be moved for the count to fit */
 };
@@ -109,6 +110,7 @@ bool what_if_add(struct call *call, struct what_if *what_if, struct change_reque
     change.name = what_if->names->pdata[position];
     if (!apply_change(call, &change, kind_is_given, part, verdict))
         return false;
+    what_if->in_gpus |= change.size.unit == SIZE_GPUS;
     /* Changes that name no project don't offset each other. */
     if (!change.project && kind == KIND_LEASE)
         details_set_holder(ledger_edit_details(call->ledger, &part->draft.terms), HOLDER_UNRESERVED,
@@ -191,6 +193,14 @@ static bool finds_place(const struct call *call, const struct what_if *what_if,
             try_fit(&admin, part, EFFORT_FULL));
 }
 
+static void explain_place(const struct call *call, const struct what_if *what_if,
+                          const struct booking_part *part, struct shortfall *shortfall)
+{
+    part_explain(call, part, shortfall);
+    if (what_if->in_gpus)
+        shortfall_count_in_gpus(shortfall, part->draft.calendar, &part->draft.terms);
+}
+
 /* Makes the changes, for the caller to undo. Returns whether each had a place,
  * and otherwise sets the verdict's shortfall, if it has none. */
 static bool place_in_turn(struct call *call, struct what_if *what_if, struct verdict *verdict)
@@ -206,7 +216,7 @@ static bool place_in_turn(struct call *call, struct what_if *what_if, struct ver
             bool outage = is_named_outage(&draft->terms);
             if (!outage && !finds_place(call, what_if, part)) {
                 if (!verdict->shortfall.with.ids)
-                    part_explain(call, part, &verdict->shortfall);
+                    explain_place(call, what_if, part, &verdict->shortfall);
                 return false;
             }
             int64_t before = outage ? trouble_in(calendar) : 0;
@@ -244,6 +254,13 @@ static void explain_count(struct shortfall *shortfall, const struct what_if *wha
     }
     shortfall->short_by = units_for(shortage.short_by, unit);
     shortfall->unit = unit_of(last);
+    if (!what_if->in_gpus)
+        return;
+    shortfall_count_in_gpus(shortfall, calendar, last);
+    /* GPUs that go together are one slot, of which only some may be lacking. */
+    int64_t gpus = calendar_slot(calendar, last).gpus;
+    if (last->count == 1 && gpus > 0 && shortage.short_by < unit)
+        shortfall->short_by = units_for(shortage.short_by * gpus, unit);
 }
 
 struct feasibility what_if_judge(struct call *call, struct what_if *what_if,

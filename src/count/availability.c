@@ -32,7 +32,7 @@ struct node_totals {
 
 struct node_sweep {
     const struct calendar *calendar;
-    struct shape slot;
+    struct shape slot; /* all 0 to count the GPUs that can be had in any way */
     struct node_state *nodes;
     GHashTable *spares; /* a set of struct holder_on_node */
     struct node_totals totals;
@@ -73,7 +73,9 @@ static void count_node(struct node_sweep *sweep, const struct node_state *state,
         return;
     sweep->totals.leased_nodes += sign * (state->leases > 0);
     if (state->awaited == 0 && left.cores > 0 && left.mebibytes >= 0 && left.gpus >= 0)
-        sweep->totals.slots += sign * shape_slots(left, sweep->slot);
+        sweep->totals.slots +=
+            sign * (shape_equal(sweep->slot, (struct shape){0}) ? shape_free_gpus(node, left)
+                                                                : shape_slots(left, sweep->slot));
 }
 
 static void apply_on_node(struct node_sweep *sweep, const struct placing_edge *edge, int64_t node)
@@ -242,16 +244,28 @@ GArray *availability_in_nodes(const struct calendar *calendar, int64_t start, in
 GArray *availability_in(const struct calendar *calendar, enum resource resource, struct shape slot,
                         int64_t start, int64_t end)
 {
-    int64_t a_node = shape_slots(calendar->node, slot);
+    /* With fewer cores than GPUs, more can be had together than singly. */
+    bool together = resource == RESOURCE_GPUS && calendar->node.cores < calendar->node.gpus;
+    int64_t a_node = together ? calendar->node.gpus : shape_slots(calendar->node, slot);
     int64_t unit = shape_amount(calendar->node, resource);
     g_autoptr(GArray) fitting =
         sums_overstate(calendar) ? availability_of_slots(calendar, slot, start, end) : NULL;
+    g_autoptr(GArray) grouped =
+        fitting && together ? sweep_nodes(calendar, (struct shape){0}, start, end, NULL) : NULL;
     GArray *steps = steps_new();
-    for (guint next = 0; start < end;) {
+    for (guint next = 0, next_grouped = 0; start < end;) {
         struct calendar_step step;
         if (fitting) {
             struct run counted = slots_by_sums(calendar, slot, start);
             struct range placed = ranges_next(fitting, &next, start);
+            /* That holds while the sums lack no core that the nodes have free. */
+            if (grouped && counted.value >= placed.each) {
+                int64_t until = MIN(counted.end, placed.stop);
+                counted =
+                    slots_by_sums(calendar, (struct shape){0, slot.mebibytes, slot.gpus}, start);
+                counted.end = MIN(counted.end, until);
+                placed = ranges_next(grouped, &next_grouped, start);
+            }
             step = counter_step_at(&calendar->counters[resource], start, 1);
             step.end = MIN(step.end, MIN(counted.end, placed.stop));
             step.free = MIN(step.free, MIN(MAX(0, counted.value), placed.each));

@@ -61,3 +61,16 @@ struct shape shape_for_gpus(struct shape node, int64_t gpus)
     return (struct shape){MAX(1, scaled(gpus, node.cores, node.gpus)),
                           scaled(gpus, node.mebibytes, node.gpus), gpus};
 }
+
+int64_t shape_free_gpus(struct shape node, struct shape left)
+{
+    if (node.cores >= node.gpus || left.cores == 0)
+        return shape_slots(left, shape_for_gpus(node, 1));
+    int64_t gpus = left.gpus;
+    /* A share is rounded down. */
+    FOR_EACH_RESOURCE (resource)
+        if (shape_amount(node, resource) > 0)
+            gpus = MIN(gpus, scaled((wide)(shape_amount(left, resource) + 1) * node.gpus - 1, 1,
+                                    shape_amount(node, resource)));
+    return gpus;
+}

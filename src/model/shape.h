@@ -60,4 +60,8 @@ int64_t shape_share(struct shape node, enum resource resource, int64_t cores);
 /* So many of a node's GPUs, with their share of its memory and cores, and at least one core. */
 struct shape shape_for_gpus(struct shape node, int64_t gpus);
 
+/* The most GPUs that can be had, with their share, of what is left of a node: singly or, where it
+ * has fewer cores than GPUs, together. */
+int64_t shape_free_gpus(struct shape node, struct shape left);
+
 #endif

@@ -206,6 +206,25 @@ static const struct promise *junior_during(const struct calendar *left,
     return last->terms.kind == KIND_OUTAGE ? NULL : last;
 }
 
+/* Juniors were withdrawn until an outage had its nodes, and some may have been on others. Those
+ * whose places are still free stay after all, seniors first. A contract goes only as a whole. */
+static void take_back(const struct calendar *calendar, GPtrArray *juniors, struct calendar *left,
+                      GHashTable *withdrawn)
+{
+    g_ptr_array_sort_with_data(juniors, senior_first, (void *)calendar);
+    for (guint i = 0; i < juniors->len; i++) {
+        const struct promise *promise = juniors->pdata[i];
+        if (terms_contract(&calendar_principal(calendar, promise)->terms) || !fits(left, promise))
+            continue;
+        const struct promise *copy =
+            calendar_add(left, promise->project, promise->name, &promise->terms);
+        if (placement_holds(left, copy))
+            g_hash_table_remove(withdrawn, promise);
+        else
+            calendar_remove(left, copy);
+    }
+}
+
 /* Admitting afresh may have put a senior promise on the nodes of a running one, which a real pool
  * never does. So the rest are repaired where they stand, and what stays broken is withdrawn too. */
 static void withdraw_unrepaired(const struct calendar *calendar, const GPtrArray *involved,
@@ -220,16 +239,22 @@ static void withdraw_unrepaired(const struct calendar *calendar, const GPtrArray
     if (many_parts)
         withdraw_many_parts(calendar, involved, left, withdrawn);
     g_autoptr(GPtrArray) suspects = placement_suspects(calendar);
+    g_autoptr(GPtrArray) juniors = g_ptr_array_new();
     for (guint i = 0; i < suspects->len; i++) {
         const char *id = ((const struct promise *)suspects->pdata[i])->id;
         for (const struct promise *broken = calendar_find_id(left, id);
              broken && !finds_place(left, broken); broken = calendar_find_id(left, id)) {
-            broken = broken->terms.kind == KIND_OUTAGE ? junior_during(left, broken) : broken;
+            bool is_outage = broken->terms.kind == KIND_OUTAGE;
+            broken = is_outage ? junior_during(left, broken) : broken;
             if (!broken)
                 break;
-            withdraw(calendar, involved, calendar_find_id(calendar, broken->id), left, withdrawn);
+            const struct promise *original = calendar_find_id(calendar, broken->id);
+            if (is_outage)
+                g_ptr_array_add(juniors, (void *)original);
+            withdraw(calendar, involved, original, left, withdrawn);
         }
     }
+    take_back(calendar, juniors, left, withdrawn);
     calendar_destroy(left);
 }
 

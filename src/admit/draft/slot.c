@@ -124,9 +124,28 @@ static bool regroup_gpus(struct call *call, const struct size_request *size,
         slot.mebibytes = units_for(was.mebibytes * old->count, count);
     if (!divide_named(call, size, count, &slot))
         return false;
+    if (terms_first_available(old) && shape_slots(was, slot) == 0)
+        return invalid(call->failure,
+                       "'%s' can't have more cores or memory on a node; book it anew",
+                       part->draft.replaces->id);
     if (!shape_equal(slot, was))
         set_slot(call, part, slot, SIZING_GPUS);
     return true;
+}
+
+/* Whether its slots may become others, and not just more or fewer. */
+static bool may_regroup(const struct change_request *request, const struct booking_part *part)
+{
+    const struct terms *old = &part->draft.replaces->terms;
+    bool cuts = request->size.count < calendar_slot(part->draft.calendar, old).gpus;
+    if (request->occurrence.given || request->size.spread || (terms_first_available(old) && !cuts))
+        return false;
+    if (terms_partial(old))
+        return terms_details(old)->sizing == SIZING_GPUS;
+    /* A reservation of parts can't be its whole project's, and not every scheduler holds one. */
+    return old->kind == KIND_LEASE ||
+           (cuts && old->kind == KIND_RESERVATION && terms_by_name(old) &&
+            !(part->pool->row.scheduler.traits & TRAIT_WHOLE_FOR_GPUS));
 }
 
 bool slot_edit_gpus(struct call *call, const struct change_request *request,
@@ -135,7 +154,6 @@ bool slot_edit_gpus(struct call *call, const struct change_request *request,
     const struct size_request *size = &request->size;
     const struct promise *old = part->draft.replaces;
     struct shape was = calendar_slot(part->draft.calendar, &old->terms);
-    enum sizing sizing = terms_details(&old->terms)->sizing;
     if (was.gpus == 0)
         return invalid(call->failure, "gpus: '%s' has none, so give %ss", old->id,
                        unit_of(&old->terms));
@@ -144,11 +162,7 @@ bool slot_edit_gpus(struct call *call, const struct change_request *request,
                        old->id);
     if (size->count == 0)
         return leaves_nothing(call);
-    /* A reservation of whole nodes is its whole project's, which one of parts can't be. */
-    bool regroups =
-        !request->occurrence.given && !terms_first_available(&old->terms) && !size->spread &&
-        (sizing == SIZING_GPUS || (!terms_partial(&old->terms) && old->terms.kind == KIND_LEASE));
-    if (regroups)
+    if (may_regroup(request, part))
         return regroup_gpus(call, size, part);
     part->draft.terms.count = size->count / was.gpus;
     if (size->cores || size->mebibytes)
@@ -156,6 +170,7 @@ bool slot_edit_gpus(struct call *call, const struct change_request *request,
                        old->id);
     return size->count % was.gpus == 0 ||
            invalid(call->failure,
-                   "gpus: each %s of '%s' has %" PRId64 ", so give a multiple of that",
-                   unit_of(&old->terms), old->id, was.gpus);
+                   "gpus: each %s of '%s' has %" PRId64 ", so give a multiple of that%s",
+                   unit_of(&old->terms), old->id, was.gpus,
+                   request->occurrence.given ? "" : ", or release it and book anew");
 }

@@ -76,6 +76,9 @@ bool run_fit(struct call *call, const struct args *args, json_t *reply)
         put_text(reply, "unit", unit_names[args->gpus.given ? UNIT_GPUS : args->unit.value]);
     if (args->gpus.given)
         put_in_gpus(json_object_get(reply, "asked"), args->gpus.value);
+    struct short_text impossible = why_no_node_holds(answer.pool, &answer.asked);
+    if (*impossible.text)
+        reply_warn(reply, impossible.text);
     put_text(reply, "find", find_names[find]);
     if (find != FIND_NOTHING)
         (find == FIND_SIZE ? put_number : put_time)(reply, find_names[find], answer.value);

@@ -49,6 +49,40 @@ static void put_window(json_t *object, const struct terms *terms, const struct s
     }
 }
 
+/* Those that its children hold now, on these nodes. */
+static void put_gpu_ids(json_t *object, const struct pool *pool, const GPtrArray *children,
+                        const GArray *nodes)
+{
+    g_autoptr(GArray) all = ranges_new();
+    int64_t a_node = pool->row.gpus;
+    for (guint i = 0; i < children->len; i++) {
+        const struct terms *terms = &((struct promise *)children->pdata[i])->terms;
+        g_autoptr(GArray) own = terms_nodes_at(terms, pool->calendar->now);
+        FOR_EACH (const struct range, range, own) {
+            for (int64_t node = range->first; node < range->stop; node++) {
+                g_autoptr(GArray) ids = ids_on_node(pool, terms, RESOURCE_GPUS, node);
+                FOR_EACH (const struct range, run, ids)
+                    g_array_append_vals(
+                        all,
+                        &(struct range){node * a_node + run->first, node * a_node + run->stop, 1},
+                        1);
+            }
+        }
+    }
+    ranges_tidy(all);
+    json_t *by_node = all->len > 0 ? put_object(object, "gpu_ids") : NULL;
+    FOR_EACH (const struct range, range, by_node ? nodes : NULL) {
+        for (int64_t node = range->first; node < range->stop; node++) {
+            g_autoptr(GArray) ids = ranges_between(all, node * a_node, (node + 1) * a_node);
+            FOR_EACH (struct range, run, ids)
+                *run = (struct range){run->first - node * a_node, run->stop - node * a_node, 1};
+            g_autofree char *text = ranges_text(ids);
+            if (*text)
+                put_text(by_node, node_name(pool_node_names(pool), node), text);
+        }
+    }
+}
+
 /* The nodes that it has at its first instant from now on. */
 static void put_placement(json_t *object, const struct pool *pool, const struct promise *contract,
                           int64_t time)
@@ -62,6 +96,8 @@ static void put_placement(json_t *object, const struct pool *pool, const struct 
     }
     if (nodes->len > 0)
         put_hosts(object, "placement", pool, nodes);
+    if (pool->row.gpus > 0 && time == pool->calendar->now)
+        put_gpu_ids(object, pool, children, nodes);
 }
 
 static void put_yarn_origin(json_t *object, const struct call *call,

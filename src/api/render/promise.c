@@ -66,17 +66,24 @@ void put_hosts(json_t *object, const char *key, const struct pool *pool, const G
     put_text(object, key, hosts);
 }
 
-char *ids_text(const struct pool *pool, const struct terms *terms, enum resource resource,
-               int64_t node)
+GArray *ids_on_node(const struct pool *pool, const struct terms *terms, enum resource resource,
+                    int64_t node)
 {
     int64_t a_node = shape_amount(pool_node(&pool->row), resource);
     int64_t first = node * a_node;
     const GArray *all = details_ids(terms_details(terms), resource);
-    g_autoptr(GArray) ids = !terms_partial(terms) ? ranges_of(first, first + a_node, 1)
-                            : all                 ? ranges_between(all, first, first + a_node)
-                                                  : ranges_new();
+    GArray *ids = !terms_partial(terms) ? ranges_of(first, first + a_node, 1)
+                  : all                 ? ranges_between(all, first, first + a_node)
+                                        : ranges_new();
     FOR_EACH (struct range, range, ids)
         *range = (struct range){range->first - first, range->stop - first, 1};
+    return ids;
+}
+
+char *ids_text(const struct pool *pool, const struct terms *terms, enum resource resource,
+               int64_t node)
+{
+    g_autoptr(GArray) ids = ids_on_node(pool, terms, resource, node);
     return ranges_text(ids);
 }
 

@@ -22,6 +22,10 @@ void put_hosts(json_t *object, const char *key, const struct pool *pool, const G
 char *ids_text(const struct pool *pool, const struct terms *terms, enum resource resource,
                int64_t node);
 
+/* The same as a set, which the caller unrefs. */
+GArray *ids_on_node(const struct pool *pool, const struct terms *terms, enum resource resource,
+                    int64_t node);
+
 void put_log_entry(json_t *item, const struct log_row *entry);
 
 /* Tells a series, which has its id, which of its occurrences the reply is about. */

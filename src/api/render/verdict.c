@@ -211,6 +211,23 @@ static struct short_text subject_of(const struct call *call, const struct verdic
     }
 }
 
+struct short_text why_no_node_holds(const struct pool *pool, const struct terms *terms)
+{
+    struct shape slot = calendar_slot(pool->calendar, terms);
+    FOR_EACH_RESOURCE (resource) {
+        int64_t has = shape_amount(pool_node(&pool->row), resource);
+        if (shape_amount(slot, resource) > has && has == 0)
+            return short_text_of("%s %s", pool->row.name,
+                                 resource == RESOURCE_GPUS ? "has no GPUs"
+                                                           : "doesn't state its memory");
+        if (shape_amount(slot, resource) > has)
+            return short_text_of("in %s a node has %s, and this needs %s on one", pool->row.name,
+                                 amount_text(resource, has).text,
+                                 amount_text(resource, shape_amount(slot, resource)).text);
+    }
+    return (struct short_text){0};
+}
+
 /* Why the pool could not hold what was asked even if it were empty, or else "". */
 static struct short_text why_impossible(const struct verdict *verdict)
 {
@@ -221,17 +238,8 @@ static struct short_text why_impossible(const struct verdict *verdict)
     if ((verdict->refusal != REFUSAL_SHORTAGE && verdict->refusal != REFUSAL_GANG_TOO_LARGE) ||
         verdict->confined || terms->count == 0)
         return (struct short_text){0};
-    FOR_EACH_RESOURCE (resource) {
-        int64_t has = shape_amount(node, resource);
-        if (shape_amount(slot, resource) > has && has == 0)
-            return short_text_of("%s %s", pool->name,
-                                 resource == RESOURCE_GPUS ? "has no GPUs"
-                                                           : "doesn't state its memory");
-        if (shape_amount(slot, resource) > has)
-            return short_text_of("in %s a node has %s, and this needs %s on one", pool->name,
-                                 amount_text(resource, has).text,
-                                 amount_text(resource, shape_amount(slot, resource)).text);
-    }
+    if (shape_slots(node, slot) == 0)
+        return why_no_node_holds(verdict->pool, terms);
     int64_t most = pool->nodes * shape_slots(node, slot);
     if (terms->count <= most || terms_contract(terms))
         return (struct short_text){0};

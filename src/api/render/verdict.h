@@ -9,6 +9,9 @@
  * its message. Returns `granted`, which is what the decision returned. */
 bool put_verdict(json_t *reply, struct call *call, const struct verdict *verdict, bool granted);
 
+/* Why not even an empty node of the pool could hold one of these slots, or else "". */
+struct short_text why_no_node_holds(const struct pool *pool, const struct terms *terms);
+
 /* Sets `offers`, and returns it. */
 json_t *put_offers(json_t *reply, const struct offers *offers);
 
