@@ -9,8 +9,6 @@
 
 #define NODE_NAME_CHARACTERS G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "._-"
 
-const char *const access_keys[LISTS] = {"users", "groups", "accounts"};
-
 int64_t real_now(void)
 {
     return g_get_real_time() / G_USEC_PER_SEC;
@@ -314,7 +312,7 @@ void access_put(json_t *access, enum access_list list, GPtrArray *names)
 json_t *access_from(const json_t *object)
 {
     json_t *access = json_object();
-    for (enum access_list list = 0; list < LISTS; list++) {
+    for (enum access_list list = 0; list < ACCESS_LISTS; list++) {
         g_autoptr(GPtrArray) names = g_ptr_array_new();
         for (size_t i = 0; i < count_of(object, access_keys[list]); i++) {
             const char *name = json_string_value(item_of(object, access_keys[list], i));

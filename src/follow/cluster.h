@@ -11,6 +11,7 @@
 
 #include "base/bounds.h"
 #include "base/failure.h"
+#include "model/access.h"
 #include "model/details.h"
 
 struct node {
@@ -43,16 +44,6 @@ struct job {
     const char *asked_qos;               /* what a policy calls its QoS, if that is another name */
     GArray *gpus, *mebibytes, *licences; /* NULL if it has none, or that is not known */
 };
-
-enum access_list {
-    LIST_USERS,
-    LIST_GROUPS,
-    LIST_ACCOUNTS,
-    LISTS
-};
-
-/* The lists' keys in a hold's access, and in a promise. */
-extern const char *const access_keys[LISTS];
 
 /* What the scheduler keeps for some and from all others: a reservation, or a queue. */
 struct hold {

@@ -3,14 +3,8 @@
 #define EARMARK_FORMATS_ENTRY_H
 
 #include "formats/conf.h"
+#include "model/access.h"
 #include "model/details.h"
-
-enum access_list {
-    LIST_USERS,
-    LIST_GROUPS,
-    LIST_ACCOUNTS,
-    ACCESS_LISTS,
-};
 
 enum host_form {
     HOSTS_ANY, /* it names none */

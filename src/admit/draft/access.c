@@ -1,14 +1,8 @@
 /* Who may lease in a reservation. */
+#include "model/access.h"
 #include "admit/draft/draft.h"
 #include "base/text.h"
 #include "ledger/policies.h"
-
-enum access_list {
-    LIST_USERS,
-    LIST_GROUPS,
-    LIST_ACCOUNTS,
-    LISTS,
-};
 
 static bool has_lists(const struct terms *terms)
 {
@@ -19,7 +13,7 @@ static bool has_lists(const struct terms *terms)
 static char **names_in(const struct terms *terms, enum access_list list)
 {
     const struct access_lists *access = &terms_details(terms)->access;
-    const char *const texts[LISTS] = {access->users, access->groups, access->accounts};
+    const char *const texts[ACCESS_LISTS] = {access->users, access->groups, access->accounts};
     return g_strsplit(texts[list] ? texts[list] : "", "\n", 0);
 }
 
@@ -45,7 +39,7 @@ static bool is_listed(struct call *call, const struct terms *terms, const char *
 {
     bool named = false;
     bool only_denials = true;
-    for (enum access_list i = 0; i < LISTS; i++) {
+    for (enum access_list i = 0; i < ACCESS_LISTS; i++) {
         g_auto(GStrv) names = names_in(terms, i);
         for (char **name = names; *name; name++) {
             bool denial = **name == '-';
@@ -71,7 +65,7 @@ bool access_allows(struct call *call, const struct promise *reservation, const c
 static bool admits_anybody(const struct terms *terms)
 {
     bool only_denials = true;
-    for (enum access_list i = 0; i < LISTS; i++) {
+    for (enum access_list i = 0; i < ACCESS_LISTS; i++) {
         g_auto(GStrv) names = names_in(terms, i);
         for (char **name = names; *name; name++) {
             g_autofree char *denial = g_strconcat("-", *name, NULL);
@@ -95,10 +89,10 @@ bool access_read_lists(struct call *call, const struct change_request *request,
                        "may use it",
                        part->draft.replaces->id);
     struct access_lists *access = &ledger_edit_details(call->ledger, terms)->access;
-    const char *const all_given[LISTS] = {request->lists.users, request->lists.groups,
-                                          request->lists.accounts};
-    char **lists[LISTS] = {&access->users, &access->groups, &access->accounts};
-    for (enum access_list i = 0; i < LISTS; i++) {
+    const char *const all_given[ACCESS_LISTS] = {request->lists.users, request->lists.groups,
+                                                 request->lists.accounts};
+    char **lists[ACCESS_LISTS] = {&access->users, &access->groups, &access->accounts};
+    for (enum access_list i = 0; i < ACCESS_LISTS; i++) {
         const char *given = all_given[i];
         if (given && g_regex_match_simple("^-$", given, G_REGEX_MULTILINE, 0))
             return invalid(call->failure,

@@ -18,11 +18,9 @@ struct attempt {
 
 static void put_access(json_t *request, const struct entry *entry)
 {
-    static const char *const fields[] = {
-        [LIST_USERS] = "users", [LIST_GROUPS] = "groups", [LIST_ACCOUNTS] = "accounts"};
     for (int list = 0; list < ACCESS_LISTS; list++) {
         const GPtrArray *names = entry->access[list];
-        json_t *items = names->len ? put_list(request, fields[list]) : NULL;
+        json_t *items = names->len ? put_list(request, access_keys[list]) : NULL;
         for (guint i = 0; i < names->len; i++)
             append_text(items, names->pdata[i]);
     }

@@ -9,12 +9,12 @@
 
 /* Each array owns its names. */
 struct audience {
-    GPtrArray *admitted[LISTS], *denied[LISTS];
+    GPtrArray *admitted[ACCESS_LISTS], *denied[ACCESS_LISTS];
     bool admits;        /* the promise lists some to let in, whether or not Slurm knows them */
     GPtrArray *unknown; /* those that it doesn't, as "the user 'ann'" */
 };
 
-static const char *const list_nouns[LISTS] = {"user", "group", "account"};
+static const char *const list_nouns[ACCESS_LISTS] = {"user", "group", "account"};
 
 /* Slurm refuses a whole reservation for one name that it doesn't know. */
 static bool is_known(struct step *step, enum access_list list, const char *name)
@@ -114,7 +114,7 @@ static bool expand(struct step *step, GPtrArray *const *lists, bool accounts_too
 /* A denial that can't be passed on must not be lost. */
 static bool sort_out(struct step *step, const json_t *access, struct audience *audience)
 {
-    for (enum access_list list = 0; list < LISTS; list++) {
+    for (enum access_list list = 0; list < ACCESS_LISTS; list++) {
         for (size_t i = 0; i < count_of(access, access_keys[list]); i++) {
             const char *name = json_string_value(item_of(access, access_keys[list], i));
             bool denial = *name == '-';
@@ -150,7 +150,7 @@ static bool simplify(struct step *step, struct audience *audience)
     if ((by_user && !expand(step, admitted, true)) || !expand(step, denied, by_user))
         return false;
     guint left = 0;
-    for (enum access_list list = 0; list < LISTS; list++) {
+    for (enum access_list list = 0; list < ACCESS_LISTS; list++) {
         if (admitted[list]->len > 0) {
             drop_names(admitted[list], denied[list]);
             g_ptr_array_set_size(denied[list], 0);
@@ -165,7 +165,7 @@ static bool simplify(struct step *step, struct audience *audience)
 static json_t *access_of(const struct audience *audience)
 {
     json_t *access = json_object();
-    for (enum access_list list = 0; list < LISTS; list++) {
+    for (enum access_list list = 0; list < ACCESS_LISTS; list++) {
         GPtrArray *names = audience->admitted[list];
         for (guint i = 0; i < audience->denied[list]->len; i++)
             g_ptr_array_add(names, g_strconcat("-", audience->denied[list]->pdata[i], NULL));
@@ -279,7 +279,7 @@ bool slurm_restate(struct step *step, struct desired_hold *target)
     if (name_qos(hold->name) && !slurm_of(step)->has_lua)
         step_warn(step, "Slurm has no job_submit.lua, so nothing ties reservations to their QoS");
     struct audience audience = {.unknown = g_ptr_array_new_with_free_func(g_free)};
-    for (enum access_list list = 0; list < LISTS; list++) {
+    for (enum access_list list = 0; list < ACCESS_LISTS; list++) {
         audience.admitted[list] = g_ptr_array_new_with_free_func(g_free);
         audience.denied[list] = g_ptr_array_new_with_free_func(g_free);
     }
@@ -290,7 +290,7 @@ bool slurm_restate(struct step *step, struct desired_hold *target)
     if (ok && audience.unknown->len > 0)
         target->remark = g_strdup(unknown_text(audience.unknown).text);
     g_ptr_array_unref(audience.unknown);
-    for (enum access_list list = 0; list < LISTS; list++) {
+    for (enum access_list list = 0; list < ACCESS_LISTS; list++) {
         g_ptr_array_unref(audience.admitted[list]);
         g_ptr_array_unref(audience.denied[list]);
     }

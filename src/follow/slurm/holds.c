@@ -7,9 +7,9 @@
 
 static json_t *read_access(const char *line)
 {
-    static const char *const keys[LISTS] = {"Users", "Groups", "Accounts"};
+    static const char *const keys[ACCESS_LISTS] = {"Users", "Groups", "Accounts"};
     json_t *access = json_object();
-    for (enum access_list list = 0; list < LISTS; list++) {
+    for (enum access_list list = 0; list < ACCESS_LISTS; list++) {
         g_autofree char *value = slurm_value(line, keys[list]);
         g_auto(GStrv) items = g_strsplit(value ? value : "", ",", 0);
         g_autoptr(GPtrArray) names = g_ptr_array_new();
