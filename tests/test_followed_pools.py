@@ -174,3 +174,18 @@ def test_a_program_is_told_of_gpus_and_memory_if_it_holds_them(site, holds):
     assert site.run("follow", "exec", program, "--once").stdout == "nothing to change\n"
     site.run("follow", "exec", program, "--undo")
     assert json.loads(program.with_suffix(".json").read_text())["reservations"] == []
+
+
+@pytest.mark.parametrize("nodes, pools", [
+    (["gpu-1", "gpu-2", "gpu-3"], {"gpu": "gpu-1", "gpu-pool2": "gpu-2", "gpu-pool3": "gpu-3"}),
+    (["login1", "login"], {"login-2": "login1", "login": "login"})])
+def test_no_pool_is_named_like_a_node_of_another(site, nodes, pools):
+    site.now = None
+    program = site.folder / "scheduler"
+    program.write_text(PROGRAM)
+    program.chmod(0o755)
+    program.with_suffix(".json").write_text(json.dumps({
+        "cluster": "bed", "reservations": [], "jobs": [],
+        "nodes": [{"name": name, "cores": cores} for cores, name in enumerate(nodes, 1)]}))
+    site.run("follow", "exec", program, "--once")
+    assert {pool["pool"]: pool["hosts"] for pool in site.ok("pool.list")["pools"]} == pools

@@ -313,3 +313,20 @@ char *hostlist_stem(const char *name)
         length--;
     return length ? g_strndup(name, length) : g_strdup("nodes");
 }
+
+char *hostlist_numbered_stem(const char *stem, int number, GHashTable *nodes)
+{
+    bool like_nodes = false;
+    for (int digit = 0; digit < 10; digit++) {
+        g_autofree char *plain = g_strdup_printf("%s-%d", stem, digit);
+        g_autofree char *padded = g_strdup_printf("%s-%02d", stem, digit);
+        like_nodes |= g_hash_table_contains(nodes, plain) || g_hash_table_contains(nodes, padded);
+    }
+    return g_strdup_printf("%s-%s%d", stem, like_nodes ? "pool" : "", number);
+}
+
+bool hostlist_names_another(const char *pool, const GPtrArray *own, GHashTable *nodes)
+{
+    return g_hash_table_contains(nodes, pool) &&
+           !g_ptr_array_find_with_equal_func((GPtrArray *)own, pool, g_str_equal, NULL);
+}

@@ -25,4 +25,12 @@ void hostlist_sort(GPtrArray *names);
 /* What a pool of such nodes is called: "gpu" for "gpu-07". The caller frees it. */
 char *hostlist_stem(const char *name);
 
+/* The name of the `number`th pool, from 2, to have this stem: gpu-2. Beside nodes such as gpu-1
+ * that would look like one, so it is gpu-pool2. The keys of `nodes` are the nodes' names. The
+ * caller frees it. */
+char *hostlist_numbered_stem(const char *stem, int number, GHashTable *nodes);
+
+/* Whether a pool of the nodes `own` would, by this name, be taken for another of `nodes`. */
+bool hostlist_names_another(const char *pool, const GPtrArray *own, GHashTable *nodes);
+
 #endif

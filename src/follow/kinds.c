@@ -97,33 +97,37 @@ static bool shares_stem(const GArray *kinds, const struct node *node, const char
     return false;
 }
 
-static bool take_name(json_t *taken, const char *name)
+static bool take_name(const struct cluster *cluster, const struct node_kind *kind, json_t *taken,
+                      const char *name)
 {
     struct failure ignored;
-    if (json_object_get(taken, name) || !text_check_name(name, &ignored))
+    if (json_object_get(taken, name) || !text_check_name(name, &ignored) ||
+        hostlist_names_another(name, kind->names, cluster->numbers))
         return false;
     put_flag(taken, name, true);
     return true;
 }
 
-static struct short_text name_for(const GArray *kinds, const struct node *node, json_t *taken)
+static struct short_text name_for(const struct cluster *cluster, const GArray *kinds,
+                                  const struct node_kind *kind, json_t *taken)
 {
+    const struct node *node = kind->first;
     g_autofree char *stem = stem_of(node);
     struct short_text name = short_text_of("%s", node->count ? node->name : stem);
     if (node->count || (!(node->gpu_model && !node->pool_name && shares_stem(kinds, node, stem)) &&
-                        take_name(taken, stem)))
+                        take_name(cluster, kind, taken, stem)))
         return name;
     const char *labels[] = {node->gpu_model, node->partitions};
     for (size_t i = 0; i < G_N_ELEMENTS(labels); i++) {
         name = short_text_of("%s-%s", stem, labels[i] ? labels[i] : "");
-        if (labels[i] && !strchr(labels[i], ',') && take_name(taken, name.text))
+        if (labels[i] && !strchr(labels[i], ',') && take_name(cluster, kind, taken, name.text))
             return name;
     }
-    int number = 2;
-    do
-        name = short_text_of("%s-%d", stem, number++);
-    while (!take_name(taken, name.text));
-    return name;
+    for (int number = 2;; number++) {
+        g_autofree char *numbered = hostlist_numbered_stem(stem, number, cluster->numbers);
+        if (take_name(cluster, kind, taken, numbered))
+            return short_text_of("%s", numbered);
+    }
 }
 
 static json_t *addition_of(const struct node *node, const char *pool, const char *hosts)
@@ -147,7 +151,8 @@ static bool add_kind(struct step *step, const GArray *kinds, const struct node_k
     const char *home = home_of(kinds, node);
     g_autofree char *hosts =
         hostlist_compress((const char *const *)kind->names->pdata, kind->names->len);
-    struct short_text name = home ? short_text_of("%s", home) : name_for(kinds, node, taken);
+    struct short_text name =
+        home ? short_text_of("%s", home) : name_for(step->cluster, kinds, kind, taken);
     g_autoptr(json_t) reply = step_write(
         step, home ? json_pack("{ss ss ss}", "op", "pool.set", "pool", home, "add", hosts)
                    : addition_of(node, name.text, hosts));
@@ -178,7 +183,7 @@ static bool split_off(struct step *step, const GArray *kinds, const struct node_
     const json_t *refusal = json_object_get(step->follower->unsplit, hosts);
     if (step->cluster->now >= number_of(refusal, "retry_at")) {
         struct short_text name =
-            home ? short_text_of("%s", home) : name_for(kinds, kind->first, taken);
+            home ? short_text_of("%s", home) : name_for(step->cluster, kinds, kind, taken);
         g_autoptr(json_t) reply =
             step_write(step, json_pack("{ss ss ss ss}", "op", "pool.split", "pool", pool, "on",
                                        hosts, "into", name.text));

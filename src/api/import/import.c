@@ -56,27 +56,17 @@ bool import_ends_too_late(const struct import *import, int64_t start, int64_t en
     return start < horizon && end > horizon && end != NEVER;
 }
 
-static bool has_node(GHashTable *nodes, const char *stem, int number)
-{
-    return g_hash_table_contains(nodes, short_text_of("%s-%d", stem, number).text) ||
-           g_hash_table_contains(nodes, short_text_of("%s-%02d", stem, number).text);
-}
-
-/* Beside nodes such as gpu-1, a pool gpu-9 would look like one, so it is gpu-pool9. */
 struct short_text import_pool_name(const struct import *import, const char *stem,
                                    const GPtrArray *nodes, GHashTable *all_nodes)
 {
-    bool like_nodes = false;
-    for (int number = 0; number < 10; number++)
-        like_nodes |= has_node(all_nodes, stem, number);
-    struct short_text name = short_text_of("%s", stem);
+    g_autofree char *name = g_strdup(stem);
     for (int number = 2;
-         ledger_pool(import->call->ledger, name.text) ||
-         (g_hash_table_contains(all_nodes, name.text) &&
-          !g_ptr_array_find_with_equal_func((GPtrArray *)nodes, name.text, g_str_equal, NULL));
-         number++)
-        name = short_text_of("%s-%s%d", stem, like_nodes ? "pool" : "", number);
-    return name;
+         ledger_pool(import->call->ledger, name) || hostlist_names_another(name, nodes, all_nodes);
+         number++) {
+        g_free(name);
+        name = hostlist_numbered_stem(stem, number, all_nodes);
+    }
+    return short_text_of("%s", name);
 }
 
 void import_note_refusal(struct import *import, const char *project, const char *name, int line,
@@ -96,6 +86,7 @@ GHashTable *import_node_pools(const struct import *import)
     for (guint i = 0; i < pools->len; i++) {
         const struct node_names *node_names = pool_node_names(pools->pdata[i]);
         g_autoptr(GPtrArray) names = node_names ? node_names_list(node_names) : g_ptr_array_new();
+        budget_spend(ledger_budget(import->call->ledger), WORK_A_LOOKUP * (int64_t)names->len);
         for (guint j = 0; j < names->len; j++)
             g_hash_table_insert(table, g_strdup(names->pdata[j]), pools->pdata[i]);
     }
