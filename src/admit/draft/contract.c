@@ -296,9 +296,9 @@ static bool read_recurring(struct call *call, const struct change_request *reque
     if (old && !details->when.rule)
         return invalid(call->failure, "repeat: '%s' was made to run once; make a new contract",
                        old->id);
-    if (old && !reworked && !request->contract.prefer.given && !request->repeat &&
-        !request->except && !request->restore && !request->contract.arrival.given &&
-        !request->contract.deadline.given)
+    bool same_runs = old && !reworked && !request->contract.prefer.given && !request->repeat &&
+                     !request->contract.arrival.given && !request->contract.deadline.given;
+    if (same_runs && !request->except && !request->restore)
         return keep_plan(change);
     if (!read_windows(call, request, change, details))
         return false;
@@ -307,8 +307,14 @@ static bool read_recurring(struct call *call, const struct change_request *reque
                        "'%s' is running; change its stages or mode after %s, or release that "
                        "occurrence first",
                        old->id, call_when(call, change->from).text);
-    details_set_array(&details->contract.plan,
-                      contract_waves(details, 0, reworked ? 0 : change->from));
+    GArray *plan = contract_waves(details, 0, reworked ? 0 : change->from);
+    /* To skip or restore a run leaves the others as they are, even one that is in a conflict. */
+    FOR_EACH (const struct span, window, same_runs ? details->contract.windows : NULL) {
+        g_autoptr(GArray) waves =
+            contract_waves(details, MAX(window->start, change->from), window->end);
+        g_array_append_vals(plan, waves->data, waves->len);
+    }
+    details_set_array(&details->contract.plan, plan);
     return true;
 }
 

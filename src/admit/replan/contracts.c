@@ -46,6 +46,12 @@ static struct planner *planner_for(struct ledger *ledger, const struct contract_
     return planner;
 }
 
+static bool starts_a_wave(const struct terms *terms, int64_t start, int64_t end)
+{
+    g_autoptr(GArray) waves = contract_waves(terms->details, start, end);
+    return waves->len > 0;
+}
+
 /* Gives the terms a plan for each window that needs one, or leaves the window out. */
 static bool plan_windows(struct ledger *ledger, struct contract_change *change,
                          struct planner *planner, const struct replan_constraints *constraints,
@@ -59,7 +65,9 @@ static bool plan_windows(struct ledger *ledger, struct contract_change *change,
     FOR_EACH (const struct span, window, details->contract.windows) {
         struct assignment assignment = {constraints->steer ? constraints->steer : details,
                                         window->start, window->end};
-        bool planned = window->end <= change->from || planner_assign(planner, &assignment, plan);
+        bool planned = window->end <= change->from ||
+                       starts_a_wave(terms, window->start, window->end) ||
+                       planner_assign(planner, &assignment, plan);
         if (!planned && window->start > change->skip_after && (any || window + 1 != window_stop)) {
             g_array_append_val(skipped, window->nominal);
             continue;
@@ -86,12 +94,6 @@ static bool plan_windows(struct ledger *ledger, struct contract_change *change,
     return true;
 }
 
-static bool starts_a_wave(const struct terms *terms, int64_t time)
-{
-    g_autoptr(GArray) waves = contract_waves(terms->details, time, time + 1);
-    return waves->len > 0;
-}
-
 /* The next plan must have less at the instant that failed or, where that lay inside a wave, just
  * before. */
 static void constrain_by_nodes(struct replan_constraints *constraints,
@@ -116,7 +118,7 @@ static void constrain_by_nodes(struct replan_constraints *constraints,
         return;
     }
     struct span span = {at - 1, at, 0, 0};
-    if (starts_a_wave(terms, at)) {
+    if (starts_a_wave(terms, at, at + 1)) {
         bool proved = failed->retry_at > at;
         span = (struct span){
             at, proved ? failed->retry_at : calendar_next_end(calendar, at, at + 1), 0, 0};

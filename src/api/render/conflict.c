@@ -23,6 +23,12 @@ static void narrow_to_occurrence(json_t *series, const struct span *span, int64_
     put_one_occurrence(series, span, span->start <= now ? "active" : "scheduled");
     json_object_update(series, json_object_get(series, "occurrence"));
     json_object_del(series, "next");
+    /* A contract's occurrence is its window. */
+    if (json_object_get(series, "deadline")) {
+        put_time(series, "arrival", span->start);
+        put_time(series, "deadline", span->end);
+        json_object_del(series, "plan");
+    }
     json_object_del(series, "placement");
 }
 
