@@ -321,3 +321,38 @@ def test_an_occurrence_that_the_running_one_overlaps_is_noted_as_skipped(pool, o
     assert pool.ok("update", id="a/s", **{start: "+1h"})["skipped"] == [utc(EPOCH + 2 * HOUR)]
     pool.ok("release", id=f"a/s/{utc(EPOCH)}")
     assert pool.ok("verify")["disagreements"] == []
+
+
+@pytest.mark.parametrize("nodes", [2, "n[1-2]"])
+def test_a_contracts_run_is_skipped_or_restored_though_another_is_in_conflict(site, nodes):
+    def starts():
+        return [run["start"][:10] for run in site.ok("show", id="a/k")["occurrences"]]
+
+    site.ok("pool.add", pool="p", nodes=nodes)
+    site.ok("contract", pool="p", project="a", name="k", nodes=1, duration="1h", arrival="+9h",
+            deadline="+12h", repeat="FREQ=DAILY;COUNT=4")
+    site.ok("outage", pool="p", nodes=2, start="2027-03-04", duration="1d")
+    withdrawn, = site.ok("conflicts")["withdraw"]
+    assert withdrawn["deadline"] == "2027-03-04T12:00:00Z"
+    site.ok("update", id="a/k", **{"except": ["2027-03-02"]})
+    assert starts() == ["2027-03-01", "2027-03-03", "2027-03-04"]
+    site.ok("reserve", pool="p", project="b", name="all", nodes=2, start="2027-03-02",
+            duration="1d")
+    assert site.ask("update", id="a/k/2027-03-02T09:00:00Z", restore=True)["reason"] == "no_plan"
+    site.ok("release", id="b/all")
+    site.ok("update", id="a/k/2027-03-02T09:00:00Z", restore=True)
+    assert starts() == ["2027-03-01", "2027-03-02", "2027-03-03", "2027-03-04"]
+    assert site.ok("conflicts")["drop"] == [withdrawn["id"]]
+    assert site.ok("verify")["disagreements"] == []
+
+
+def test_all_the_parts_that_are_stuck_on_down_nodes_are_short(site):
+    site.ok("pool.add", pool="p", nodes="n[1-4]", cores=8)
+    site.ok("reserve", pool="p", project="a", name="r", on="n1", cores=3, duration="1d")
+    site.ok("lease", pool="p", project="a", reservation="a/r", cores=2, duration="1d")
+    for project, node in ("b", "n1"), ("b", "n2"), ("c", "n2"):
+        site.ok("lease", pool="p", project=project, on=node, cores=2, duration="1d")
+    for nodes in "n[1-2]", "n1":
+        site.ok("outage", pool="p", on=nodes, duration="5h")
+    conflict, = site.ok("conflicts")["conflicts"]
+    assert (conflict["short_by"], conflict["unit"]) == (9, "cores")

@@ -1,6 +1,7 @@
 #include "place/conflicts.h"
 
 #include "base/sorted.h"
+#include "count/stuck.h"
 #include "place/overlaps.h"
 
 static void clear_conflict(void *conflict)
@@ -144,6 +145,57 @@ static int64_t worst_overlap(const struct witness *witness, const struct conflic
     return worst;
 }
 
+static int by_holder(const void *first, const void *second)
+{
+    return g_strcmp0((*(const struct promise *const *)first)->holder->name,
+                     (*(const struct promise *const *)second)->holder->name);
+}
+
+/* The cores that the conflicts' promises have on nodes that are down, over time. A lease that is in
+ * its holder's reservation counts once. */
+static GArray *cores_on_down_nodes(const struct calendar *calendar, const GArray *conflicts)
+{
+    g_autoptr(GPtrArray) promises = g_ptr_array_new();
+    GArray *all = ranges_new();
+    FOR_EACH (const struct conflict, conflict, conflicts)
+        for (guint i = 0; conflict->with && i < conflict->with->len; i++)
+            if (((const struct promise *)conflict->with->pdata[i])->terms.kind != KIND_OUTAGE)
+                g_ptr_array_add(promises, conflict->with->pdata[i]);
+    promises_drop_repeats(promises);
+    g_ptr_array_sort(promises, by_holder);
+    for (guint i = 0; i < promises->len;) {
+        const struct holder *holder = ((const struct promise *)promises->pdata[i])->holder;
+        g_autoptr(GArray) leased = ranges_new();
+        g_autoptr(GArray) reserved = ranges_new();
+        for (; i < promises->len; i++) {
+            const struct promise *promise = promises->pdata[i];
+            if (promise->holder != holder)
+                break;
+            g_autoptr(GArray) curve = slots_on_down_nodes(calendar, promise);
+            budget_spend(calendar->budget, WORK_A_SPAN * (int64_t)curve->len);
+            FOR_EACH (struct range, run, curve)
+                run->each *= calendar_slot(calendar, &promise->terms).cores;
+            g_array_append_vals(promise->terms.kind == KIND_LEASE ? leased : reserved, curve->data,
+                                curve->len);
+        }
+        ranges_tidy(leased);
+        ranges_tidy(reserved);
+        ranges_raise(leased, reserved);
+        g_array_append_vals(all, leased->data, leased->len);
+    }
+    ranges_tidy(all);
+    return all;
+}
+
+static int64_t peak_during(const GArray *curve, const struct conflict *conflict)
+{
+    g_autoptr(GArray) during = ranges_between(curve, conflict->start, conflict->end);
+    int64_t peak = 0;
+    FOR_EACH (const struct range, run, during)
+        peak = MAX(peak, run->each);
+    return peak;
+}
+
 GArray *conflicts_find(const struct calendar *calendar, int64_t start, int64_t end)
 {
     g_autoptr(GArray) found = conflicts_new();
@@ -168,10 +220,15 @@ GArray *conflicts_find(const struct calendar *calendar, int64_t start, int64_t e
             conflict->with = NULL;
         }
     }
+    g_autoptr(GArray) down = NULL;
     FOR_EACH (struct conflict, conflict, conflicts) {
-        if (conflict->with) {
-            promises_drop_repeats(conflict->with);
-            conflict->short_by = MAX(conflict->short_by, worst_overlap(&witness, conflict));
+        if (!conflict->with)
+            continue;
+        promises_drop_repeats(conflict->with);
+        conflict->short_by = MAX(conflict->short_by, worst_overlap(&witness, conflict));
+        if (calendar_has(calendar, GROUP_PARTIAL)) {
+            down = down ? down : cores_on_down_nodes(calendar, conflicts);
+            conflict->short_by = MAX(conflict->short_by, peak_during(down, conflict));
         }
     }
     witness_clear(&witness);
