@@ -82,6 +82,7 @@ def test_real_traces(site, name, options, expected):
 
 
 @pytest.mark.parametrize("header, nodes", [("; MaxNodes: 3", 3),
+                                           ("; MaxProcs: -1\n; MaxNodes: 3", 3),
                                            ("; MaxProcs: 8\n; MaxNodes: 3", 8)])
 def test_max_nodes_stands_in_for_max_procs(site, header, nodes):
     done = site.run("replay", "-", "--json", input=header + "\n1 0 -1 5 1 -1 -1 1 5\n")

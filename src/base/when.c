@@ -379,8 +379,27 @@ static bool is_packed_date(const char *text, int digits)
                            (g_str_has_prefix(text, "19") || g_str_has_prefix(text, "20")));
 }
 
+/* iCalendar puts the zone first, as in TZID=Europe/Oslo:20270401T090000. */
+static bool read_with_tzid(struct reader *reader, int64_t *instant)
+{
+    const char *name = reader->at + strlen("TZID=");
+    g_autofree char *word = g_strndup(name, strcspn(name, ":"));
+    struct failure ignored;
+    g_autoptr(GTimeZone) named = zone_load(word, &ignored);
+    if (!named || name[strlen(word)] != ':')
+        return reject(reader, "needs a known zone and a colon after TZID=");
+    GTimeZone *own = reader->zone;
+    reader->zone = named;
+    reader->at = name + strlen(word) + 1;
+    bool ok = read_date_and_time(reader, instant);
+    reader->zone = own;
+    return ok;
+}
+
 static bool read_absolute(struct reader *reader, int64_t *instant)
 {
+    if (g_str_has_prefix(reader->at, "TZID="))
+        return read_with_tzid(reader, instant);
     const char *rest = reader->at;
     bool marked = scan_one_of(&rest, "@");
     int digits = scan_digits(&rest, instant);
@@ -398,15 +417,34 @@ static bool read_absolute(struct reader *reader, int64_t *instant)
            reject(reader, "is too small to be seconds since 1970; write a date, as in 2027-04-01");
 }
 
-/* The duration in "+2h", "now-2h", "in 2 hours" or "2 hours ago", or NULL. The caller frees it. */
+/* "an hour" is "1 hour". The caller frees it. */
+static char *spoken_duration(const char *text, size_t length)
+{
+    g_autofree char *whole = g_strndup(text, length);
+    const char *at = whole;
+    scan_blanks(&at);
+    const char *rest = at;
+    return scan_word(&rest, WORDS("a", "an")) >= 0 ? g_strconcat("1", rest, NULL) : g_strdup(at);
+}
+
+static bool ends_with(const char *text, const char *ending)
+{
+    return strlen(text) > strlen(ending) &&
+           g_ascii_strcasecmp(text + strlen(text) - strlen(ending), ending) == 0;
+}
+
+/* The duration in "+2h", "now-2h", "in 2 hours", "an hour from now" or "2 hours ago", or NULL. The
+ * caller frees it. */
 static char *distance_from_now(const char *at, bool *ahead)
 {
-    *ahead = scan_word(&at, WORDS("in")) == 0;
-    if (*ahead)
-        return g_strdup(at);
-    size_t length = strlen(at);
-    if (length > 4 && g_ascii_strcasecmp(at + length - 4, " ago") == 0)
-        return g_strndup(at, length - 4);
+    *ahead = true;
+    if (scan_word(&at, WORDS("in")) == 0)
+        return spoken_duration(at, strlen(at));
+    if (ends_with(at, " from now"))
+        return spoken_duration(at, strlen(at) - strlen(" from now"));
+    *ahead = false;
+    if (ends_with(at, " ago"))
+        return spoken_duration(at, strlen(at) - strlen(" ago"));
     scan_word(&at, WORDS("now"));
     scan_blanks(&at);
     char sign = scan_one_of(&at, "+-");

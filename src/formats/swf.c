@@ -78,6 +78,9 @@ static bool read_comment(const char *at, struct swf_trace *trace, struct failure
         return true;
     /* A remark may follow the number, as in "MaxProcs: 1024 (512 nodes of 2)". */
     g_autofree char *number = g_strstrip(g_strndup(at, strcspn(at, "(;#")));
+    /* As in a job's fields, -1 is for what is not known. */
+    if (g_str_equal(number, "-1"))
+        return true;
     if (key == 0)
         return count_parse(number, &trace->max_procs, failure) || failed_in(failure, "MaxProcs");
     /* It is only a stand-in, so one that isn't a number is no reason to refuse the trace. */
