@@ -166,3 +166,24 @@ def test_slow_writes_beside_brief_ones_break_no_promise(lab, nodes):
         assert server.ok("list", pool="x") == lab.ok("list", pool="x")
     assert lab.ok("conflicts")["conflicts"] == []
     lab.run("verify")
+
+
+@pytest.mark.parametrize("asked", [
+    {"op": "import", "format": "scontrol", "text": "No reservations in the system"},
+    booking("contract", "count", nodes=1, duration=60, deadline="+9d"),
+    {"op": "show", "id": "alice/first"},
+    {"op": "conflicts"},
+], ids=lambda asked: asked["op"])
+def test_work_grows_with_what_a_request_goes_through(lab, asked):
+    """Or an atomic of many such would count as brief, and hold the write lock for long."""
+    def work():
+        return lab.ok(**asked, dry_run=True, count_work=True, **ALICE)["work"]
+
+    lab.ok(**booking("lease", name="first", nodes=1, duration=60))
+    before = work()
+    lab.ok("atomic", requests=[
+        *({"op": "pool.add", "pool": f"q{number}", "nodes": f"q{number}n[1-4]"}
+          for number in range(500)),
+        *(booking("lease", "count", "bob", nodes=1, duration=60 + number)
+          for number in range(500))])
+    assert work() >= before + 4000

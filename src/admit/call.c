@@ -26,6 +26,7 @@ struct pool *call_pool(struct call *call, const char *name)
 GPtrArray *call_pools(struct call *call, const char *name)
 {
     g_autoptr(GPtrArray) pools = name ? g_ptr_array_new() : ledger_pools(call->ledger);
+    budget_spend(ledger_budget(call->ledger), WORK_A_LOOKUP * (int64_t)pools->len);
     for (guint i = 0; i < pools->len; i++)
         if (!ledger_load(call->ledger, pools->pdata[i], call->failure))
             return NULL;

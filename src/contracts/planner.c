@@ -152,6 +152,7 @@ static void copy_demand(struct planner *planner, int64_t start, int64_t end)
         for (int64_t time = start; time < end;) {
             struct run run = timeline_run(demand, time, end, INT64_MIN, INT64_MAX);
             timeline_batch_add(batch, time, run.end, run.value);
+            budget_spend(planner->load.budget, WORK_A_LOOKUP);
             time = run.end;
         }
         timeline_add_batch(&planner->load.taken[resource], batch);

@@ -224,6 +224,7 @@ GPtrArray *calendar_account(struct calendar *calendar, const char *project)
                              promise_of(ids->pdata[i]));
     }
     GHashTable *set = g_hash_table_lookup(calendar->accounts, project);
+    budget_spend(calendar->budget, set ? g_hash_table_size(set) : 0);
     return set ? members_of(set) : g_ptr_array_new();
 }
 

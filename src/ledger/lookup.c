@@ -73,6 +73,7 @@ GArray *ledger_find(struct ledger *ledger, const char *project, const char *name
     g_autoptr(GArray) parts = g_array_new(FALSE, FALSE, sizeof(struct promise_ref));
     for (GTreeNode *node = g_tree_node_first(ledger->pools); node; node = g_tree_node_next(node)) {
         struct pool *pool = g_tree_node_value(node);
+        budget_spend(&ledger->budget, pool->exists ? WORK_A_LOOKUP : 0);
         if (!pool->calendar || !pool_find(pool, project, name))
             continue;
         /* It may expire as the pool is brought up to now. */
