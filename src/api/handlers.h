@@ -11,13 +11,13 @@ handler run_lease, run_reserve, run_outage, run_update, run_release, run_contrac
 /* questions.c */
 handler run_check, run_fit;
 
-/* outlook.c */
+/* forecast.c */
 handler run_forecast, run_conflicts;
 
 /* nodes.c, gantt.c */
 handler run_nodes, run_gantt;
 
-/* records.c */
+/* list.c */
 handler run_show, run_list, run_log;
 
 /* pools.c */
@@ -42,16 +42,16 @@ handler run_usage, run_usage_add, run_report, run_shares;
 /* verify.c */
 handler run_verify;
 
-/* sync.c, import.c, atomic.c, catalogue.c */
+/* sync.c, import.c, atomic.c, describe_api.c */
 handler run_sync, run_import, run_atomic, run_operations;
 
 /* Admits and records a new promise of this kind. */
 bool book(struct call *call, const struct args *args, enum kind kind, json_t *reply);
 
-/* server_tokens.c */
+/* tokens.c */
 handler run_token_add, run_token_list, run_token_revoke, run_whoami;
 
-/* server_feed.c */
+/* feed.c */
 handler run_feed;
 
 /* alternatives.c */

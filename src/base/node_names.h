@@ -1,5 +1,5 @@
 /* The names of a pool's nodes. Each has a number, which it keeps even while it is out of the pool,
- * so that what is stored by number stays true. A roster never changes: edits make a new one. */
+ * so that what is stored by number stays true. They never change: an edit makes a new set. */
 #ifndef EARMARK_BASE_NODE_NAMES_H
 #define EARMARK_BASE_NODE_NAMES_H
 
@@ -18,7 +18,7 @@ void node_names_unref(struct node_names *node_names);
 const char *node_names_all(const struct node_names *node_names);
 GArray *node_names_present(const struct node_names *node_names);
 
-/* The roster, which may be NULL, with these names present too, and then without the set `leaving`,
+/* The names, which may be NULL, with these names present too, and then without the set `leaving`,
  * which may be NULL. New names are numbered in their natural order. */
 struct node_names *node_names_edit(const struct node_names *node_names, GPtrArray *joining,
                                    const GArray *leaving, struct failure *failure);

@@ -61,9 +61,9 @@ GArray *arrivals_bring_forward(const struct calendar *calendar, const struct ter
     g_autoptr(GArray) arrivals = ranges_new();
     arrive(arrivals, time, count);
     FOR_EACH (const struct span, span, terms_details(terms)->when.arrivals) {
-        int64_t hastened = span->start > time ? MIN(count, span->count) : 0;
-        count -= hastened;
-        arrive(arrivals, MAX(span->start, calendar->now), span->count - hastened);
+        int64_t sooner = span->start > time ? MIN(count, span->count) : 0;
+        count -= sooner;
+        arrive(arrivals, MAX(span->start, calendar->now), span->count - sooner);
     }
     return spans_of(arrivals, terms);
 }

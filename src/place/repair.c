@@ -162,25 +162,25 @@ bool place_again(const struct calendar *calendar, const struct promise *promise,
 }
 
 GArray *place_elsewhere(const struct calendar *calendar, const struct promise *promise,
-                        struct relocation wish, struct placement_result *result)
+                        struct relocation relocation, struct placement_result *result)
 {
     struct witness witness;
     witness_init(&witness, calendar);
     g_autoptr(GArray) allowed = promise_allowed_nodes(calendar, promise);
-    ranges_keep(allowed, wish.to);
-    ranges_drop(allowed, wish.from);
+    ranges_keep(allowed, relocation.to);
+    ranges_drop(allowed, relocation.from);
     struct details details = *terms_details(&promise->terms);
     struct promise confined = *promise;
     details.where.on = allowed;
     confined.terms.details = &details;
     GArray *found = ranges_new();
     g_autoptr(GArray) own = g_array_new(FALSE, FALSE, sizeof(struct allocation));
-    witness_allocations_of(&witness, promise, wish.start, wish.start + 1, own);
+    witness_allocations_of(&witness, promise, relocation.start, relocation.start + 1, own);
     FOR_EACH (struct allocation, allocation, allowed->len ? own : NULL) {
         struct piece piece = allocation->piece;
         g_autoptr(GArray) leaving =
             ranges_of(piece.nodes.first, piece.nodes.stop, piece.nodes.each);
-        ranges_keep(leaving, wish.from);
+        ranges_keep(leaving, relocation.from);
         if (leaving->len == 0 || !allocation_movable(allocation, calendar->now))
             continue;
         struct need need = {

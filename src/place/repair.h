@@ -10,7 +10,7 @@
 bool place_again(const struct calendar *calendar, const struct promise *promise, enum effort effort,
                  struct placement_result *result);
 
-/* A wish to have a promise's slots elsewhere. */
+/* A request to have a promise's slots elsewhere. */
 struct relocation {
     int64_t start;           /* of those that are to move */
     const GArray *from, *to; /* sets of nodes */
@@ -19,7 +19,7 @@ struct relocation {
 /* Moves as many of those as may move and fit there, within the promise's pin, and nothing else.
  * Returns where they went, which the caller unrefs. The calendar is left alone. */
 GArray *place_elsewhere(const struct calendar *calendar, const struct promise *promise,
-                        struct relocation wish, struct placement_result *result);
+                        struct relocation relocation, struct placement_result *result);
 
 /* Whether so many of these are parts of nodes that place_parts_again() is to be used. */
 bool are_many_parts(const GPtrArray *promises);

@@ -215,7 +215,7 @@ static void say_sharing(const struct view *view, const json_t *promise)
         say_detail("Lending:", "%s", "its idle nodes are not lent.");
 }
 
-void say_particulars(const struct view *view, const json_t *promise)
+void say_details(const struct view *view, const json_t *promise)
 {
     say_sharing(view, promise);
     say_history(promise);

@@ -19,6 +19,6 @@ bool is_tentative(const json_t *promise);
 void say_tentative(void);
 
 /* A line for each thing that applies: its nodes and cores, its rule, who may use it, and how. */
-void say_particulars(const struct view *view, const json_t *promise);
+void say_details(const struct view *view, const json_t *promise);
 
 #endif

@@ -41,7 +41,7 @@ static void say_parts(const struct view *view, const char *lead, const json_t *r
     for (size_t i = 0; i < count_parts(reply); i++) {
         g_autofree char *terms = terms_in_words(view, part_at(reply, i));
         announce(waits ? TONE_WARNING : TONE_GOOD, lead, "%s: %s.", text_of(reply, "id"), terms);
-        say_particulars(view, part_at(reply, i));
+        say_details(view, part_at(reply, i));
     }
     g_autofree char *preempted = joined(reply, "preempted");
     if (*preempted)
@@ -134,7 +134,7 @@ void view_show(const struct view *view, const json_t *reply)
         say("%s, %s %s, is %s: %s.", text_of(part, "id"),
             has_text(part, "kind", "outage") ? "an" : "a", text_of(part, "kind"), state_of(part),
             terms);
-        say_particulars(view, part);
+        say_details(view, part);
         if (text_of(part, "user"))
             say_detail("Made by:", "%s; revision %" PRId64, text_of(part, "user"),
                        number_of(reply, "revision"));
