@@ -173,6 +173,9 @@ def test_slow_writes_beside_brief_ones_break_no_promise(lab, nodes):
     booking("contract", "count", nodes=1, duration=60, deadline="+9d"),
     {"op": "show", "id": "alice/first"},
     {"op": "conflicts"},
+    {"op": "policy.list"},
+    {"op": "report", "project": "alice", "pool": "p"},
+    {"op": "nodes", "pool": "p"},
 ], ids=lambda asked: asked["op"])
 def test_work_grows_with_what_a_request_goes_through(lab, asked):
     """Or an atomic of many such would count as brief, and hold the write lock for long."""
@@ -184,6 +187,8 @@ def test_work_grows_with_what_a_request_goes_through(lab, asked):
     lab.ok("atomic", requests=[
         *({"op": "pool.add", "pool": f"q{number}", "nodes": f"q{number}n[1-4]"}
           for number in range(500)),
+        *({"op": "policy.set", "project": f"j{number}", "max_nodes": 9} for number in range(500)),
+        {"op": "pool.set", "pool": "p", "add": "n[1001-1500]"},
         *(booking("lease", "count", "bob", nodes=1, duration=60 + number)
           for number in range(500))])
     assert work() >= before + 4000

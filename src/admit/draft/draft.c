@@ -27,9 +27,9 @@ void booking_clear(struct booking *booking)
 
 GArray *booking_parts_new(void)
 {
-    GArray *proposals = g_array_new(FALSE, FALSE, sizeof(struct booking_part));
-    g_array_set_clear_func(proposals, clear_part);
-    return proposals;
+    GArray *parts = g_array_new(FALSE, FALSE, sizeof(struct booking_part));
+    g_array_set_clear_func(parts, clear_part);
+    return parts;
 }
 
 struct booking_part part_for_promise(struct promise_ref part)

@@ -108,7 +108,12 @@ GArray *fold_nodes(const GArray *nodes, const GArray *occupied_runs, struct budg
 
 GArray *nodes_in_view(struct call *call, const struct pool *pool, const char *on)
 {
-    return on ? nodes_named(call, pool, "on", on) : g_array_ref(pool->calendar->nodes);
+    if (on)
+        return nodes_named(call, pool, "on", on);
+    /* Each name is looked at, however short their hostlist is. */
+    if (pool_node_names(pool))
+        budget_spend(ledger_budget(call->ledger), WORK_A_LOOKUP * pool->row.nodes);
+    return g_array_ref(pool->calendar->nodes);
 }
 
 bool is_on_nodes(const struct promise *promise)

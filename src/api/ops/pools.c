@@ -30,7 +30,7 @@ static void put_pool(json_t *object, const struct call *call, struct pool *pool)
     const struct pool_row *row = &pool->row;
     put_text(object, "pool", row->name);
     put_number(object, "nodes", row->nodes);
-    if (row->node_names)
+    if (row->node_names && budget_spend(ledger_budget(call->ledger), WORK_A_LOOKUP * row->nodes))
         put_hosts(object, "hosts", pool, node_names_present(row->node_names));
     put_number(object, "cores", row->cores);
     put_text(object, "memory", row->mebibytes ? memory_text(row->mebibytes).text : NULL);

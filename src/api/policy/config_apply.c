@@ -31,9 +31,9 @@ struct config_section {
     struct args args;
 };
 
-static void clear_wish(void *wish)
+static void clear_section(void *part)
 {
-    json_decref(((struct config_section *)wish)->request);
+    json_decref(((struct config_section *)part)->request);
 }
 
 /* A project's lists, each with the key that gives it one name whole. */
@@ -100,20 +100,20 @@ static bool add_setting(struct call *call, const struct field *fields, json_t *r
     return fields_read(lenient, alone, &call->moment, &(struct args){0}, call->failure);
 }
 
-static void put_names(struct config_section *wish)
+static void put_names(struct config_section *part)
 {
-    const char *name = wish->section->name;
-    const char *slash = wish->kind == SECTION_POLICY ? strchr(name, '/') : NULL;
+    const char *name = part->section->name;
+    const char *slash = part->kind == SECTION_POLICY ? strchr(name, '/') : NULL;
     g_autofree char *first =
         g_strstrip(g_strndup(name, slash ? (size_t)(slash - name) : strlen(name)));
     g_autofree char *second = slash ? g_strstrip(g_strdup(slash + 1)) : NULL;
-    bool is_pool = wish->kind == SECTION_POOL || wish->kind == SECTION_DEFAULTS;
-    if (*name || wish->kind != SECTION_DEFAULTS)
-        put_text(wish->request, is_pool ? "pool" : "project", first);
+    bool is_pool = part->kind == SECTION_POOL || part->kind == SECTION_DEFAULTS;
+    if (*name || part->kind != SECTION_DEFAULTS)
+        put_text(part->request, is_pool ? "pool" : "project", first);
     if (second)
-        put_text(wish->request, "pool", second);
-    for (size_t i = 0; wish->kind == SECTION_PROJECT && i < G_N_ELEMENTS(name_lists); i++)
-        put_list(wish->request, name_lists[i][0]);
+        put_text(part->request, "pool", second);
+    for (size_t i = 0; part->kind == SECTION_PROJECT && i < G_N_ELEMENTS(name_lists); i++)
+        put_list(part->request, name_lists[i][0]);
 }
 
 static bool failed_at(struct call *call, const struct section *section)
@@ -122,7 +122,7 @@ static bool failed_at(struct call *call, const struct section *section)
                      *section->name ? " " : "", section->name);
 }
 
-static bool read_wish(struct call *call, const struct section *section, GArray *wishes)
+static bool read_section(struct call *call, const struct section *section, GArray *parts)
 {
     bool each_user = g_str_has_prefix(section->kind, EACH_USER);
     int kind = text_index(section->kind + (each_user ? strlen(EACH_USER) : 0), section_kinds);
@@ -132,55 +132,55 @@ static bool read_wish(struct call *call, const struct section *section, GArray *
                        "defaults, user_policy and user_defaults",
                        section->line, quote(section->kind).text);
     g_array_append_vals(
-        wishes, &(struct config_section){section, (enum section_kind)kind, json_object(), {0}}, 1);
-    struct config_section *wish = &g_array_index(wishes, struct config_section, wishes->len - 1);
+        parts, &(struct config_section){section, (enum section_kind)kind, json_object(), {0}}, 1);
+    struct config_section *part = &g_array_index(parts, struct config_section, parts->len - 1);
     const struct field *fields = operation_find(section_operations[kind])->fields;
-    put_names(wish);
+    put_names(part);
     if (each_user)
-        put_flag(wish->request, "each_user", true);
+        put_flag(part->request, "each_user", true);
     FOR_EACH (const struct section_setting, setting, section->settings)
-        if (!add_setting(call, fields, wish->request, setting))
+        if (!add_setting(call, fields, part->request, setting))
             return failed_in(call->failure, "line %d", setting->line);
-    const json_t *quota = json_object_get(wish->request, "quota");
+    const json_t *quota = json_object_get(part->request, "quota");
     if (quota && (json_object_size(quota) == 1 || !json_object_get(quota, "window")))
         return invalid(call->failure,
                        "quota and quota_window go together, as do gpu_quota and quota_window") ||
                failed_at(call, section);
     /* A pool can be emptied, though not made empty. */
-    bool emptied = g_strcmp0(text_of(wish->request, "nodes"), "0") == 0;
+    bool emptied = g_strcmp0(text_of(part->request, "nodes"), "0") == 0;
     if (emptied)
-        put_number(wish->request, "nodes", 1);
-    bool ok = fields_read(fields, wish->request, &call->moment, &wish->args, call->failure);
-    wish->args.nodes.value *= !emptied;
+        put_number(part->request, "nodes", 1);
+    bool ok = fields_read(fields, part->request, &call->moment, &part->args, call->failure);
+    part->args.nodes.value *= !emptied;
     return ok || failed_at(call, section);
 }
 
-static char *heading_of(const struct config_section *wish)
+static char *heading_of(const struct config_section *part)
 {
-    struct policy policy = policy_blank(wish->args.project, wish->args.pool);
-    policy.each_user = wish->args.people.each_user.value;
-    if (wish->kind >= SECTION_POLICY)
+    struct policy policy = policy_blank(part->args.project, part->args.pool);
+    policy.each_user = part->args.people.each_user.value;
+    if (part->kind >= SECTION_POLICY)
         return config_policy_heading(&policy);
-    return g_strconcat(section_kinds[wish->kind], " ",
-                       wish->kind == SECTION_POOL ? policy.pool : policy.project, NULL);
+    return g_strconcat(section_kinds[part->kind], " ",
+                       part->kind == SECTION_POOL ? policy.pool : policy.project, NULL);
 }
 
 /* `headings` gains each section's. */
-static GArray *read_wishes(struct call *call, const GArray *sections, GHashTable *headings)
+static GArray *read_sections(struct call *call, const GArray *sections, GHashTable *headings)
 {
-    g_autoptr(GArray) wishes = g_array_new(FALSE, FALSE, sizeof(struct config_section));
-    g_array_set_clear_func(wishes, clear_wish);
+    g_autoptr(GArray) parts = g_array_new(FALSE, FALSE, sizeof(struct config_section));
+    g_array_set_clear_func(parts, clear_section);
     FOR_EACH (const struct section, section, sections) {
-        if (!read_wish(call, section, wishes))
+        if (!read_section(call, section, parts))
             return NULL;
-        if (!g_hash_table_add(headings, heading_of(&g_array_index(wishes, struct config_section,
-                                                                  wishes->len - 1)))) {
+        if (!g_hash_table_add(headings, heading_of(&g_array_index(parts, struct config_section,
+                                                                  parts->len - 1)))) {
             failure_set(call->failure, FAILURE_INVALID, "there is such a section already");
             failed_at(call, section);
             return NULL;
         }
     }
-    return g_steal_pointer(&wishes);
+    return g_steal_pointer(&parts);
 }
 
 /* Passes on a handler's warnings, or the details of its refusal. */
@@ -225,19 +225,19 @@ static bool remove_unlisted(struct call *call, json_t *before, GHashTable *headi
     return true;
 }
 
-static bool apply_project(struct call *call, const struct args *wished, json_t *reply)
+static bool apply_project(struct call *call, const struct args *stated, json_t *reply)
 {
-    struct args args = *wished;
+    struct args args = *stated;
     args.people.everyone.given = true;
     return run(call, run_project_set, &args, reply);
 }
 
-static bool apply_pool(struct call *call, const struct args *wished, json_t *reply)
+static bool apply_pool(struct call *call, const struct args *stated, json_t *reply)
 {
-    struct pool *pool = ledger_pool(call->ledger, wished->pool);
+    struct pool *pool = ledger_pool(call->ledger, stated->pool);
     if (!pool)
-        return run(call, run_pool_add, wished, reply);
-    struct args args = *wished;
+        return run(call, run_pool_add, stated, reply);
+    struct args args = *stated;
     g_autoptr(json_t) unset = json_pack("[ssssss]", "approval_above", "approval_longer",
                                         "idle_after", "gpu_model", "features", "memory_per_core");
     args.policy.unset = unset;
@@ -256,27 +256,27 @@ static bool apply_pool(struct call *call, const struct args *wished, json_t *rep
 }
 
 /* One that takes nodes from a later one has to wait for that. */
-static bool apply_pools(struct call *call, const GArray *wishes, json_t *reply)
+static bool apply_pools(struct call *call, const GArray *parts, json_t *reply)
 {
     g_autoptr(GPtrArray) waiting = g_ptr_array_new();
-    FOR_EACH (struct config_section, wish, wishes) {
+    FOR_EACH (struct config_section, part, parts) {
         g_autoptr(json_t) outcome = json_object();
         size_t mark = ledger_mark(call->ledger);
-        if (wish->kind != SECTION_POOL)
+        if (part->kind != SECTION_POOL)
             continue;
-        if (apply_pool(call, &wish->args, outcome))
+        if (apply_pool(call, &part->args, outcome))
             json_object_update(reply, outcome);
         else if (call->failure->code == FAILURE_UNAVAILABLE)
             return false;
         else {
             ledger_undo_to(call->ledger, mark);
-            g_ptr_array_insert(waiting, 0, wish);
+            g_ptr_array_insert(waiting, 0, part);
         }
     }
     for (guint i = 0; i < waiting->len; i++) {
-        const struct config_section *wish = waiting->pdata[i];
-        if (!apply_pool(call, &wish->args, reply))
-            return failed_at(call, wish->section);
+        const struct config_section *part = waiting->pdata[i];
+        if (!apply_pool(call, &part->args, reply))
+            return failed_at(call, part->section);
     }
     return true;
 }
@@ -332,18 +332,18 @@ bool run_config_apply(struct call *call, const struct args *args, json_t *reply)
     if (sections && sections->len == 0)
         return invalid(call->failure, "the file has no [section], and would remove everything");
     g_autoptr(GHashTable) headings = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    g_autoptr(GArray) wishes = sections ? read_wishes(call, sections, headings) : NULL;
-    g_autoptr(json_t) before = wishes ? config_of_site(call) : NULL;
+    g_autoptr(GArray) parts = sections ? read_sections(call, sections, headings) : NULL;
+    g_autoptr(json_t) before = parts ? config_of_site(call) : NULL;
     struct call step = *call;
     step.provisional = true;
     if (!before || !remove_unlisted(&step, before, headings, reply) ||
-        !apply_pools(&step, wishes, reply))
+        !apply_pools(&step, parts, reply))
         return false;
-    FOR_EACH (const struct config_section, wish, wishes)
-        if (wish->kind != SECTION_POOL &&
-            !(wish->kind == SECTION_PROJECT ? apply_project(&step, &wish->args, reply)
-                                            : apply_policy(&step, &wish->args)))
-            return failed_at(call, wish->section);
+    FOR_EACH (const struct config_section, part, parts)
+        if (part->kind != SECTION_POOL &&
+            !(part->kind == SECTION_PROJECT ? apply_project(&step, &part->args, reply)
+                                            : apply_policy(&step, &part->args)))
+            return failed_at(call, part->section);
     return put_changes(reply, call, before) &&
            (count_of(reply, "changes") == 0 || shares_admit(call, NULL, reply)) &&
            put_exceeding(reply, call, NULL, NULL);

@@ -327,6 +327,8 @@ bool run_policy_list(struct call *call, const struct args *args, json_t *reply)
         return false;
     g_autoptr(GPtrArray) policies = ledger_policies(call->ledger);
     json_t *list = put_list(reply, "policies");
+    if (!call_spend(call, WORK_A_LOOKUP * (int64_t)policies->len))
+        return false;
     for (guint i = 0; i < policies->len; i++) {
         const struct policy *policy = policies->pdata[i];
         if (own && *policy->project && !g_hash_table_contains(own, policy->project))

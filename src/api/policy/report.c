@@ -20,7 +20,7 @@ struct policy_standing {
 };
 
 struct footprint_sum {
-    const struct ledger *ledger;
+    struct ledger *ledger;
     const struct policy *share; /* only the pools that this governs count; NULL for all */
     struct footprint *footprint;
     enum measure measure;
@@ -36,7 +36,8 @@ static void add_interval(const struct meter_row *row, void *context)
 {
     const struct footprint_sum *gathering = context;
     struct range run = meter_run(row, gathering->measure);
-    if (is_counted(gathering, row->pool) && run.each != 0)
+    if (budget_spend(ledger_budget(gathering->ledger), WORK_A_SPAN) &&
+        is_counted(gathering, row->pool) && run.each != 0)
         g_array_append_val(
             footprint_runs(gathering->footprint, row->pool, row->holder, row->interval.leased),
             run);
@@ -219,16 +220,18 @@ static bool put_entry(json_t *entry, struct call *call, const char *project,
                              (struct meter_filter){project, scope, start, now, NULL});
 }
 
-static bool applies(const struct call *call, const struct policy *policy, const char *project,
-                    const GPtrArray *pools)
+/* The set of the policies that bind the project in any of the pools. */
+static GHashTable *policies_binding(const struct call *call, const char *project,
+                                    const GPtrArray *pools)
 {
+    GHashTable *binding = g_hash_table_new(NULL, NULL);
     for (guint i = 0; i < pools->len; i++) {
-        struct policies_in_force policies_in_force = ledger_policies_in_force(
+        struct policies_in_force in_force = ledger_policies_in_force(
             call->ledger, project, ((struct pool *)pools->pdata[i])->row.name);
-        if (policy == policies_in_force.pool || policy == policies_in_force.site)
-            return true;
+        g_hash_table_add(binding, (void *)in_force.pool);
+        g_hash_table_add(binding, (void *)in_force.site);
     }
-    return false;
+    return binding;
 }
 
 static bool is_known(struct call *call, const char *project, const GPtrArray *pools)
@@ -252,8 +255,11 @@ bool run_report(struct call *call, const struct args *args, json_t *reply)
     put_time(reply, "now", call->moment.now);
     json_t *entries = put_list(reply, "policies");
     g_autoptr(GPtrArray) policies = ledger_policies(call->ledger);
+    g_autoptr(GHashTable) binding = policies_binding(call, args->project, pools);
+    if (!call_spend(call, WORK_A_LOOKUP * (int64_t)policies->len))
+        return false;
     for (guint i = 0; i < policies->len; i++)
-        if (applies(call, policies->pdata[i], args->project, pools) &&
+        if (g_hash_table_contains(binding, policies->pdata[i]) &&
             !put_entry(append_object(entries), call, args->project, policies->pdata[i]))
             return false;
     if (!is_known(call, args->project, pools))
