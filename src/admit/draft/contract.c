@@ -166,7 +166,7 @@ static bool read_windows(struct call *call, const struct change_request *request
                          struct contract_change *change, struct details *details)
 {
     struct change_request pattern = {
-        .times = {request->contract.arrival, request->contract.deadline},
+        .times = {.start = request->contract.arrival, .end = request->contract.deadline},
         .repeat = request->repeat,
         .expansion = request->expansion};
     int64_t length = least_length(details);
