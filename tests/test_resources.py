@@ -274,6 +274,8 @@ def test_gpus_are_free_on_nodes_with_fewer_cores(site, cores):
     for size in [{"gpus": 1}, {"cores": 1}, {"gpus": 2, "memory": "60G"}, {"gpus": 3}]:
         site.ask("lease", pool="g", project="a", duration="1h", **size)
         assert free() == most_on("g1") + most_on("g2")
+        groups = site.ok("nodes", pool="g")["groups"]
+        assert free() == sum(group["nodes"] * group["free_gpus"] for group in groups)
 
 
 @pytest.mark.parametrize("how", [{"gpus": 8, "first_available": True}, {"gpus": 4, "on": "g2"},

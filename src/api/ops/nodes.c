@@ -163,7 +163,7 @@ static void put_free(json_t *object, const struct nodes_view *survey,
         MAX(0, pool->mebibytes - taken_of(survey, group->occupants, RESOURCE_MEMORY)),
         MAX(0, pool->gpus - taken_of(survey, group->occupants, RESOURCE_GPUS))};
     int64_t cores = shape_slots(left, pool_core(pool));
-    int64_t gpus = shape_slots(left, shape_for_gpus(pool_node(pool), 1));
+    int64_t gpus = shape_free_gpus(pool_node(pool), left);
     bool has_ids = group->occupants->len > 0 && survey->at == survey->now;
     put_number(object, "free_cores", cores);
     if (cores > 0 && has_ids)
