@@ -113,6 +113,30 @@ static void take_unlent(struct taken *taken, const GPtrArray *in_force, const st
     taken_append(taken, idle, calendar->node);
 }
 
+/* Whether the nodes that it has stand for any others, and may clash. */
+static bool is_adrift(const struct calendar *calendar, const struct terms *terms)
+{
+    const struct details *details = terms_details(terms);
+    return details->placement_broken &&
+           (!calendar->named || (terms->kind == KIND_OUTAGE && !details->where.on));
+}
+
+/* A lease or an outage that lacks a place in an overfull pool has whatever room is left. */
+static void take_lacking(struct taken *taken, const int64_t *lacking)
+{
+    const struct calendar *calendar = taken->pool->calendar;
+    FOR_EACH_RESOURCE (i) {
+        if (lacking[i] <= 0)
+            continue;
+        g_autoptr(GArray) left = g_array_copy(calendar->nodes);
+        g_autoptr(GArray) more = ranges_new();
+        ranges_level(left, shape_amount(calendar->node, i));
+        ranges_subtract(left, taken->amounts[i]);
+        ranges_fill(more, left, lacking[i]);
+        ranges_add(taken->amounts[i], more);
+    }
+}
+
 /* What no loan may have now. */
 static struct taken firm_use(const struct pool *pool)
 {
@@ -121,16 +145,25 @@ static struct taken firm_use(const struct pool *pool)
     g_autoptr(GHashTable) holders = g_hash_table_new(NULL, NULL);
     struct taken taken = taken_new(pool);
     int64_t next = 0;
+    int64_t lacking[RESOURCE_TYPES] = {0};
     for (guint i = 0; i < in_force->len; i++) {
         const struct promise *promise = in_force->pdata[i];
         if (!terms_reserve(&promise->terms)) {
-            g_autoptr(GArray) slots = slots_now(calendar, promise, &next);
-            taken_append(&taken, slots, calendar_slot(calendar, &promise->terms));
+            struct shape slot = calendar_slot(calendar, &promise->terms);
+            int64_t count = promise_count_at(promise, calendar->now, calendar->now + 1).count;
+            g_autoptr(GArray) slots = calendar->placed > 0 && is_adrift(calendar, &promise->terms)
+                                          ? ranges_new()
+                                          : slots_now(calendar, promise, &next);
+            taken_append(&taken, slots, slot);
+            FOR_EACH_RESOURCE (resource)
+                lacking[resource] +=
+                    MAX(0, count - ranges_total(slots)) * shape_amount(slot, resource);
         } else if (!is_lent(&promise->terms) && g_hash_table_add(holders, promise->holder)) {
             take_unlent(&taken, in_force, promise->holder, &next);
         }
     }
     taken_tidy(&taken);
+    take_lacking(&taken, lacking);
     return taken;
 }
 
