@@ -192,3 +192,11 @@ def test_work_grows_with_what_a_request_goes_through(lab, asked):
         *(booking("lease", "count", "bob", nodes=1, duration=60 + number)
           for number in range(500))])
     assert work() >= before + 4000
+
+
+def test_showing_a_promise_is_charged_for_its_nodes(lab):
+    def work(name, nodes):
+        lab.ok(**booking("lease", name=name, on=nodes, duration=60))
+        return lab.ok("show", id=f"alice/{name}", count_work=True, **ALICE)["work"]
+
+    assert work("many", "n[2-1000]") >= work("one", "n1") + 9000

@@ -281,6 +281,16 @@ static void put_sharing(json_t *object, const struct call *call, const struct pr
         put_flag(object, "lend", false);
 }
 
+/* Each name is looked at, however short their hostlist is. The pool may be NULL. */
+static void charge_node_names(const struct call *call, const struct pool *pool,
+                              const struct terms *terms)
+{
+    const GArray *on = terms_details(terms)->where.on;
+    if (pool && pool_node_names(pool))
+        budget_spend(ledger_budget(call->ledger),
+                     WORK_A_LOOKUP * (on ? ranges_total(on) : MIN(terms->count, pool->row.nodes)));
+}
+
 void put_promise(json_t *object, const struct call *call, const struct promise_row *promise)
 {
     const struct details *details = promise->terms.details;
@@ -305,6 +315,7 @@ void put_promise(json_t *object, const struct call *call, const struct promise_r
         return;
     if (details->note)
         put_text(object, "note", details->note);
+    charge_node_names(call, pool, &promise->terms);
     if (details->when.rule)
         put_series(object, promise, now);
     if (terms_contract(&promise->terms)) {
