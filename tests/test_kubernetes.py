@@ -433,6 +433,29 @@ def test_a_notice_is_withdrawn_and_a_dry_run_gives_none(kube, site):
     assert is_untouched(kube, old) and sorted(kube.events("out", old)) == ["Reprieved", "Reserved"]
 
 
+def test_nobody_is_evicted_from_a_node_that_the_holder_could_not_use(kube, site):
+    old = kube.service("old", "n1")
+    step(site)
+    reserve(site, on="n1", force=True)
+    kube.call("PATCH", "nodes/n1", {"spec": {"unschedulable": True}})
+    step(site)
+    assert is_untouched(kube, old) and f"out/{old}" in leases(site)
+    assert enforcement(site)["state"] == "refused"
+    kube.call("PATCH", "nodes/n1", {"spec": {"unschedulable": None}})
+    assert f"evict pod out/{old}" in step(site)
+
+
+def test_a_pod_whose_time_passed_without_the_follower_still_gets_some_grace(kube, site):
+    old = kube.service("old", "n1", spec={"terminationGracePeriodSeconds": 600})
+    step(site)
+    reserve(site, on="n1", force=True)
+    kube.call("PATCH", f"namespaces/out/pods/{old}",
+              {"metadata": {"annotations": {"earmark/leave-by": utc(soon(-60))}}})
+    for _ in range(2):
+        step(site)
+        assert 15 <= kube.pods("out")[old]["metadata"]["deletionGracePeriodSeconds"] <= 30
+
+
 def test_the_planner_prefers_nodes_where_nobody_must_go(kube, site):
     pods = [kube.service("one", "n1", gpus=4), kube.service("two", "n2", gpus=2)]
     held(site, nodes=1, start="+2h")

@@ -1,6 +1,7 @@
 """`follow kubernetes` where no control plane is needed: reading objects and kubeconfigs, and
 choosing victims, against a server that only replays lists."""
 
+import contextlib
 import http.server
 import json
 import math
@@ -41,6 +42,9 @@ class Replay(http.server.BaseHTTPRequestHandler):
 
     def do_GET(self):
         assert "Authorization" not in self.headers
+        if self.server.refusals:
+            self.send_error(self.server.refusals.pop())
+            return
         items = self.server.lists.get(self.path.split("?")[0].split("/")[-1])
         self.send_response(404 if items is None else 200)
         self.end_headers()
@@ -60,6 +64,7 @@ def cluster(site):
             "nodes": [node("n1")], "pods": [], "poddisruptionbudgets": [], "jobs": [],
             "namespaces": [{"metadata": {"name": name, "uid": "0" * 36}}
                            for name in ("kube-system", "phys", "out")]}
+        server.refusals = []
         server.config = CONFIG.format(server=f"http://127.0.0.1:{server.server_port}")
         (site.folder / ".kube").mkdir()
         (site.folder / ".kube/config").write_text(server.config)
@@ -88,6 +93,24 @@ def pod(name, on="n1", owner="ReplicaSet", labels=(), spec=(), **requests):
 def leases(site):
     site.run("follow", "kubernetes", "--once")
     return {promise["name"]: promise for promise in site.ok("list")["promises"]}
+
+
+@contextlib.contextmanager
+def following(site):
+    """Gives a function that waits until the leases, by name, meet a condition."""
+    def until(condition):
+        deadline = time.monotonic() + 30
+        while not condition({lease["name"]: lease for lease in site.ok("list")["promises"]}):
+            assert time.monotonic() < deadline
+            time.sleep(0.2)
+
+    site.run("follow", "kubernetes", "--once")
+    process = site.start("follow", "kubernetes", "--interval", "1s")
+    try:
+        yield until
+    finally:
+        process.terminate()
+        process.communicate()
 
 
 def mebibytes(lease):
@@ -167,6 +190,15 @@ def test_which_pods_are_protected(cluster, site):
     def expression(operator, *values):
         return {"key": "tier", "operator": operator, "values": values}
 
+    def policy(retries, *rules):
+        return {"backoffLimit": retries, "podFailurePolicy": {"rules": rules}}
+
+    def on_codes(action, operator, *values):
+        return {"action": action, "onExitCodes": {"operator": operator, "values": values}}
+
+    def on_disruption(action):
+        return {"action": action, "onPodConditions": [{"type": "DisruptionTarget"}]}
+
     never = {"restartPolicy": "Never"}
     cluster.lists["poddisruptionbudgets"] = [
         {"metadata": {"namespace": namespace}, "spec": {"selector": selector}}
@@ -179,19 +211,113 @@ def test_which_pods_are_protected(cluster, site):
         ("retried", {"backoffLimit": 6}, {"failed": 5}),
         ("spent", {"backoffLimit": 6}, {"failed": 6}),
         ("wide", {"backoffLimit": 6, "parallelism": 8}, {}),
-        ("tolerant", {"backoffLimit": 0, "podFailurePolicy": {"rules": [
-            {"action": "Ignore", "onPodConditions": [{"type": "DisruptionTarget"}]}]}}, {})]]
+        ("tolerant", policy(0, on_codes("FailJob", "In", 42), on_disruption("Ignore")), {}),
+        ("lenient", policy(6, on_codes("FailJob", "NotIn", 137, 143)), {}),
+        ("counted", policy(0, on_codes("Count", "In", 137), on_disruption("Ignore")), {}),
+        ("brittle", policy(6, on_disruption("FailJob")), {}),
+        ("strict", policy(6, on_codes("FailJob", "NotIn", 42), on_disruption("Ignore")), {})]]
     evictable = [pod("plain"), pod("db2", labels={"app": "db2", "myapp": "db"}),
                  pod("a", labels={"tier": "a", "x": ""}), pod("operated", owner="Cluster"),
-                 pod("retried", owner="Job", spec=never), pod("tolerant", owner="Job", spec=never)]
+                 *(pod(name, owner="Job", spec=never)
+                   for name in ("retried", "tolerant", "lenient"))]
     protected = [pod("db", labels={"app": "db"}), pod("c", labels={"tier": "c"}),
                  pod("x", labels={"x": ""}), pod("bare", owner=None),
                  pod("flow", owner="Workflow", spec=never), pod("spent", owner="Job", spec=never),
                  pod("wide", owner="Job", spec=never), pod("orphan", owner="Job", spec=never),
+                 *(pod(name, owner="Job", spec=never) for name in ("counted", "brittle", "strict")),
                  pod("refused", spec={"tolerations": [{"operator": "Exists"}]})]
     cluster.lists["pods"] = evictable + protected
     assert {name: lease["end"] is None for name, lease in leases(site).items()} == {
         item["metadata"]["name"]: item in protected for item in cluster.lists["pods"]}
+
+
+def test_a_pod_becomes_protected_when_others_have_spent_its_jobs_retries(cluster, site):
+    job = {"metadata": {"name": "first"}, "spec": {"backoffLimit": 6, "parallelism": 2}}
+    cluster.lists["jobs"] = [job]
+    with following(site) as until:
+        cluster.lists["pods"] = [pod("first", owner="Job")]
+        until(lambda found: "first" in found and found["first"]["end"])
+        job["status"] = {"failed": 6}
+        cluster.lists["pods"].append(pod("second", owner="Job"))
+        until(lambda found: found["first"]["end"] is None)
+
+
+def test_it_stays_with_its_cluster_when_the_current_context_changes(cluster, site):
+    with following(site) as until:
+        cluster.lists["pods"] = [pod("before")]
+        until(lambda found: "before" in found)
+        (site.folder / ".kube/config").write_text(
+            cluster.config.replace("current-context: lab", "current-context: other"))
+        cluster.refusals.append(401)
+        until(lambda _: not cluster.refusals)
+        cluster.lists["pods"] = [pod("after")]
+        until(lambda found: "after" in found)
+
+
+def go_away(site, since):
+    """As if the follower had last run then."""
+    leases(site)
+    site.ok("follower.claim", cluster=site.ok("pool.list")["pools"][0]["cluster"], follower="test",
+            metered=since, resign=True)
+
+
+def ran(item, start, end=None):
+    item["status"]["startTime"] = utc(start)
+    if end:
+        item["status"].update(phase="Succeeded", containerStatuses=[
+            {"state": {"terminated": {"finishedAt": utc(end)}}}])
+    return item
+
+
+def test_what_ran_while_the_follower_was_away_is_metered_once(cluster, site):
+    now = int(time.time())
+    left = now - 10 * HOUR
+    go_away(site, left)
+    lapsed = -(-(left + HOUR) // 600) * 600
+    site.ok("usage.add", pool="gpu", jobs=[
+        {"project": "out", "name": name, "cores": 1, "start": left - HOUR, "end": lapsed}
+        for name in ("old", "done")])
+    cluster.lists["pods"] = [
+        ran(pod("old"), left - HOUR), ran(pod("done"), left - HOUR, now - 5 * HOUR),
+        ran(pod("new"), left + 1800), ran(pod("brief"), left + 1800, now - 5 * HOUR)]
+    for _ in range(2):
+        leases(site)
+        used = {}
+        for row in site.ok("usage", by="promise", end=now - 60)["rows"]:
+            used[row["id"]] = used.get(row["id"], 0) + row["used"]
+        for name, hours, spared in ("old", 11, .2), ("done", 6, .2), ("new", 9.5, 0), (
+                "brief", 4.5, 0):
+            assert hours - spared - .03 <= used[f"out/{name}"] <= hours
+        go_away(site, left)
+
+
+def test_a_pod_that_has_a_reservations_name_is_metered_once(cluster, site):
+    go_away(site, int(time.time()) - HOUR)
+    site.ok("reserve", pool="gpu", project="out", name="run", cores=1, start="+9d", duration="1h")
+    cluster.lists["pods"] = [ran(pod("run"), time.time())]
+    start = seconds(leases(site)["run~lease"]["start"])
+    assert site.ok("usage.add", pool="gpu", jobs=[
+        {"project": "out", "name": "run", "cores": 1, "start": start - 60, "end": start}])[
+        "added"] == []
+
+
+@pytest.mark.parametrize("lending", [False, True])
+def test_borrowers_are_metered_and_free_only_where_the_pool_lends(cluster, site, lending):
+    now = int(time.time())
+    go_away(site, now - HOUR)
+    site.ok("pool.set", pool="gpu", lending=lending)
+    borrow = {"priorityClassName": "earmark-borrow"}
+    cluster.lists["pods"] = [
+        ran(pod("a", spec=borrow, cpu="2500m", **{GPU: "2"}), now - 2 * HOUR),
+        ran(pod("b", spec=borrow), now - 3 * HOUR),
+        ran(pod("c", spec=borrow, cpu="4", **{GPU: "2"}), now - 2400, now - 600),
+        ran(pod("plain", cpu="500m"), now - HOUR)]
+    for _ in range(2):
+        assert list(leases(site)) == ["pods~n1"]
+        total = site.ok("usage")["total"]
+        assert [total[key] for key in ("used", "gpu_hours", "borrowed", "borrowed_gpu_hours")
+                ] == pytest.approx([.5, 0, 5.5, 3] if lending else [6, 3, 0, 0], abs=.1)
+    assert site.ok("verify")["found"] == 0
 
 
 @pytest.mark.parametrize("seed", range(3))

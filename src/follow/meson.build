@@ -21,6 +21,7 @@ follow_sources = files(
   'kubernetes/protection.c',
   'kubernetes/quantity.c',
   'kubernetes/steering.c',
+  'kubernetes/usage.c',
   'kubernetes/victims.c',
   'names.c',
   'observed.c',

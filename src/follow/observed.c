@@ -350,6 +350,8 @@ static void list_usage(const struct job_reading *reading, const struct job *job,
     ranges_keep(gpus, cores);
     json_t *item = list_job(reading, job, node->pool);
     put_number(item, "cores", ranges_total(scaled));
+    if (job->preemptible)
+        put_flag(item, "preemptible", true);
     if (gpus->len > 0 && node->pool_gpus > 0 && ranges_total(scaled) <= MAX_PER_NODE)
         put_number(item, "gpus", ranges_total(gpus));
 }

@@ -31,6 +31,7 @@ const struct field job_fields[] = {
     FIELD(end, TIME, "when it ended", REQUIRED),
     FIELD(reservation, ID, "the reservation that it ran in, as project/name"),
     FIELD(qos, LABEL, "the QoS that it ran under"),
+    FIELD(preemptible, FLAG, "it only borrowed what was idle, and so is not charged"),
     {0},
 };
 

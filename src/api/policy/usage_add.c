@@ -41,7 +41,8 @@ static bool add_job(struct call *call, struct pool *pool, const struct args *job
     struct terms terms = {.kind = KIND_LEASE,
                           .start = job->start.value,
                           .end = job->end.value,
-                          .count = job->cores.value};
+                          .count = job->cores.value,
+                          .standing = job->preemptible.value ? STANDING_BORROWED : STANDING_FIRM};
     struct namesake known = {.start = terms.start, .end = terms.end, .kind = KIND_LEASE};
     struct namesake host = {.start = terms.start, .end = terms.end, .kind = KIND_RESERVATION};
     if (terms.end < terms.start || terms.end > call->moment.now)
@@ -49,7 +50,10 @@ static bool add_job(struct call *call, struct pool *pool, const struct args *job
                        terms.end < terms.start ? "before the start" : "still to come");
     if ((job->gpus.value > 0 || job->memory.value > 0) && job->cores.value > MAX_PER_NODE)
         return invalid(call->failure, "cores: with gpus or memory, the limit is %d", MAX_PER_NODE);
+    /* `sync` gives a lease this name where a reservation has its own. */
+    struct short_text renamed = short_text_of("%s~lease", job->name);
     if (!find_namesake(call, pool, job->project, job->name, &known) ||
+        (!known.found && !find_namesake(call, pool, job->project, renamed.text, &known)) ||
         (job->reservation.name &&
          !find_namesake(call, pool, job->reservation.project, job->reservation.name, &host)))
         return false;

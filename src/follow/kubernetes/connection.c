@@ -102,6 +102,9 @@ static bool log_in(struct kube_connection *connection, struct failure *failure)
         kube_login_clear(&connection->login);
         return false;
     }
+    /* Its admin's `kubectl config use-context` must not turn it on another cluster. */
+    if (!connection->context)
+        connection->context = g_strdup(login->context);
     CURL *curl = connection->curl = libcurl.easy_init();
     choose_route(connection);
     libcurl.easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);

@@ -118,7 +118,8 @@ static bool see_to(struct step *step, struct pod *pod)
         return true;
     }
     /* Without the policies the holder could not get in, so nobody is to go for it. */
-    bool must_go = is_within_notice(step, pod->needed_at) && !kube_of(step)->policies.is_missing;
+    bool must_go = pod->due != NEVER && is_within_notice(step, pod->needed_at) &&
+                   !kube_of(step)->policies.is_missing;
     if (pod->is_deleted && !step->undoing && (!must_go || pod->end <= pod->due + 1))
         return true;
     if (!must_go)

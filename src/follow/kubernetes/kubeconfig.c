@@ -214,8 +214,8 @@ static const json_t *entry_named(const json_t *merged, const char *kind, const c
 static bool read_context(struct kube_login *login, const json_t *merged, const char *name,
                          struct failure *failure)
 {
-    const json_t *context =
-        entry_named(merged, "context", name ? name : setting(merged, "current-context"), failure);
+    login->context = g_strdup(name ? name : setting(merged, "current-context"));
+    const json_t *context = entry_named(merged, "context", login->context, failure);
     const json_t *cluster =
         context ? entry_named(merged, "cluster", setting(context, "cluster"), failure) : NULL;
     if (!cluster)
@@ -275,7 +275,7 @@ bool kube_login_read(struct kube_login *login, const char *file, const char *con
 void kube_login_clear(struct kube_login *login)
 {
     char *texts[] = {login->server,      login->server_name, login->proxy, login->authority,
-                     login->certificate, login->key,         login->token};
+                     login->certificate, login->key,         login->token, login->context};
     for (size_t i = 0; i < G_N_ELEMENTS(texts); i++)
         g_free(texts[i]);
     *login = (struct kube_login){0};

@@ -7,6 +7,7 @@
 
 /* Each text may be NULL, except the server's URL. Certificates and the key are PEM. */
 struct kube_login {
+    char *context; /* the one that was used */
     char *server, *server_name, *proxy;
     bool insecure; /* the server's certificate is not checked */
     char *authority, *certificate, *key, *token;

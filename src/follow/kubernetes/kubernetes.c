@@ -23,6 +23,7 @@ static void destroy(struct backend *backend)
 static bool observe_nodes(struct backend *backend, struct cluster *cluster, struct failure *failure)
 {
     struct kube *kube = (struct kube *)backend;
+    kube->step_began = real_now();
     if (!kube_nodes_read(kube, failure) || !kube_policies_read(kube, failure) ||
         !pods_read(kube, failure) || !protections_read(kube, failure)) {
         g_clear_pointer(&kube->pod_reader.version, g_free);
@@ -191,7 +192,7 @@ static const struct verbs verbs = {
     .observe_jobs = observe_jobs,
     .usage = usage,
     .restate = restate,
-    .history = kube_leases_history,
+    .history = kube_usage_list,
     .check = kube_policies_check,
     .hooks = {.apply = apply},
 };

@@ -7,7 +7,7 @@
  *
  *     read the nodes, pods and namespaces            nodes.c, pods.c, protection.c
  *     work out what each node and pod should have    layout.c, victims.c
- *     move promises off pods, and record the pods    steering.c, leases.c
+ *     move promises off pods, and record the pods    steering.c, leases.c, usage.c
  *     write what differs                             policies.c, marks.c, evictions.c
  */
 #ifndef EARMARK_FOLLOW_KUBERNETES_KUBERNETES_H
@@ -51,7 +51,7 @@ struct pod {
     int64_t leave_by; /* as it has been told, or NEVER */
     enum restart restart;
     bool is_finished, is_deleted, borrows;
-    bool is_daemon, is_static;
+    bool is_daemon, is_static, is_of_job;
     bool tolerates;      /* the taint, whatever its value */
     const char *refusal; /* why the guard would turn it away, or NULL; static */
 
@@ -61,6 +61,7 @@ struct pod {
     int64_t needed_at;      /* when its room is needed, or NEVER */
     int64_t due;            /* when it has to be gone, which may be later; or NEVER */
     struct desired_hold *cause; /* that needs its room, or NULL */
+    bool is_spared;             /* for now, since no holder could start on its node */
 };
 
 /* A hold's part of one node. */
@@ -80,7 +81,8 @@ struct kube_node {
     json_t *tickets; /* numbers, by name; -1 where capacity and allocatable differ */
     char *follower;  /* the tag of the one that tainted it, or NULL */
     struct kube_amounts allocatable;
-    int64_t gpus; /* with those that are unhealthy */
+    int64_t gpus;          /* with those that are unhealthy */
+    bool is_unschedulable; /* which one that is down only for a GPU is not */
     bool down, ignored;
 
     /* From the last layout: */
@@ -113,6 +115,7 @@ struct kube {
     GHashTable *former; /* those of the last listing, during the next */
     struct kube_reader pod_reader;
     int64_t listed_at;
+    int64_t step_began;
     json_t *namespaces; /* by name: `exempt`, and earmark's `annotations` */
     json_t *budgets;    /* by namespace: lists of selectors */
     struct kube_policies policies;
@@ -213,7 +216,16 @@ bool steering_avoid_victims(struct step *step, bool *moved);
 /* leases.c */
 
 void kube_leases_list(struct step *step);
-bool kube_leases_history(struct step *step, int64_t since, GArray *jobs);
+
+/* The cores of its own lease, and the millicores that it has beyond those. */
+int64_t pod_own_cores(const struct pod *pod);
+int64_t pod_fraction(const struct pod *pod);
+
+/* The end that is given at that time to the lease of a pod that has none. */
+int64_t kube_assumed_end(const struct kube *kube, int64_t now);
+
+/* usage.c: the verb `history`. */
+bool kube_usage_list(struct step *step, int64_t since, GArray *jobs);
 
 /* policies.c */
 

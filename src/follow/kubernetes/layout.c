@@ -161,6 +161,7 @@ void layout_make(struct step *step, struct desired_holds *desired)
         pod->needed_at = pod->due = NEVER;
         pod->held_until = 0;
         pod->cause = NULL;
+        pod->is_spared = false;
     }
     for (guint i = 0; i < kube->nodes->len; i++)
         victims_choose(step, kube->nodes->pdata[i]);

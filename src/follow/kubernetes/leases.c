@@ -25,21 +25,26 @@ struct pod_group {
     int64_t kind; /* of a sum of fractions: what its pods have in common */
 };
 
-static int64_t own_cores(const struct pod *pod)
+int64_t pod_own_cores(const struct pod *pod)
 {
     return MAX(pod->use.of[KUBE_MILLICORES] / 1000, pod->use.of[KUBE_GPUS] > 0);
 }
 
-static int64_t fraction_of(const struct pod *pod)
+int64_t pod_fraction(const struct pod *pod)
 {
-    return MAX(pod->use.of[KUBE_MILLICORES] - own_cores(pod) * 1000, 0);
+    return MAX(pod->use.of[KUBE_MILLICORES] - pod_own_cores(pod) * 1000, 0);
+}
+
+int64_t kube_assumed_end(const struct kube *kube, int64_t now)
+{
+    int64_t notice = kube->settings.notice;
+    int64_t period = MAX(notice / RENEWALS_A_NOTICE, 1);
+    return units_for(now + notice, period) * period;
 }
 
 static int64_t assumed_end(const struct step *step)
 {
-    int64_t notice = kube_of(step)->settings.notice;
-    int64_t period = MAX(notice / RENEWALS_A_NOTICE, 1);
-    return units_for(step->cluster->now + notice, period) * period;
+    return kube_assumed_end(kube_of(step), step->cluster->now);
 }
 
 static int64_t end_of(const struct step *step, const struct pod *pod)
@@ -83,8 +88,8 @@ static void add_fraction(GArray *sums, struct pod_group part, const struct pod *
         part.kind = pod->due;
     part.project = part.holds ? part.project : FRACTIONS_PROJECT;
     part.use = (struct kube_amounts){{
-        [KUBE_MILLICORES] = fraction_of(pod),
-        [KUBE_MEBIBYTES] = own_cores(pod) ? 0 : pod->use.of[KUBE_MEBIBYTES],
+        [KUBE_MILLICORES] = pod_fraction(pod),
+        [KUBE_MEBIBYTES] = pod_own_cores(pod) ? 0 : pod->use.of[KUBE_MEBIBYTES],
     }};
     FOR_EACH (struct pod_group, sum, sums) {
         if (sum->kind == part.kind && g_strcmp0(sum->holds, part.holds) == 0 &&
@@ -129,10 +134,10 @@ static GArray *groups_on(struct step *step, const struct kube_node *node)
             .use = pod->use,
             .stays = pod->due == NEVER && !pod->held_until,
         };
-        group.use.of[KUBE_MILLICORES] = own_cores(pod) * 1000;
-        if (own_cores(pod))
+        group.use.of[KUBE_MILLICORES] = pod_own_cores(pod) * 1000;
+        if (pod_own_cores(pod))
             g_array_append_val(groups, group);
-        if (!own_cores(pod) || fraction_of(pod))
+        if (!pod_own_cores(pod) || pod_fraction(pod))
             add_fraction(sums, group, pod);
     }
     FOR_EACH (struct pod_group, sum, sums)
@@ -194,74 +199,4 @@ void kube_leases_list(struct step *step)
     for (int64_t number = 0; number < step->cluster->nodes->len; number++)
         if (cluster_node(step->cluster, number)->pool)
             list_node(step, number);
-}
-
-static void add_finished(struct step *step, const struct pod *pod, int64_t number, GArray *jobs)
-{
-    struct pod_group group = {
-        .project = pod->namespace,
-        .holds =
-            pod->reservation ? g_hash_table_lookup(kube_of(step)->stems, pod->reservation) : NULL,
-        .name = pod->name,
-        .start = pod->start,
-        .end = pod->end,
-    };
-    add_job(jobs, step->cluster, number, &group,
-            (struct shape){own_cores(pod), pod->use.of[KUBE_MEBIBYTES], pod->use.of[KUBE_GPUS]});
-}
-
-/* A namespace's fractions in one pool. */
-struct fraction_sum {
-    const char *namespace;
-    int64_t number; /* of one of the nodes */
-    int64_t millicore_seconds;
-};
-
-/* They become as few whole cores as do it, for as long as comes to the same. */
-static void add_fractions(struct step *step, const struct fraction_sum *sum, GArray *jobs)
-{
-    int64_t start = step->follower->metered;
-    int64_t core_seconds = (sum->millicore_seconds + 500) / 1000;
-    int64_t length = step->cluster->now - start;
-    const int64_t parts[][2] = {{core_seconds / length, length}, {1, core_seconds % length}};
-    for (size_t i = 0; i < G_N_ELEMENTS(parts); i++) {
-        struct short_text name = short_text_of("fractions~%" PRId64 "~%zu", start, i);
-        if (parts[i][0] * parts[i][1] > 0)
-            add_job(jobs, step->cluster, sum->number,
-                    &(struct pod_group){.project = sum->namespace,
-                                        .name = name.text,
-                                        .start = start,
-                                        .end = start + parts[i][1]},
-                    (struct shape){.cores = parts[i][0]});
-    }
-}
-
-bool kube_leases_history(struct step *step, int64_t since, GArray *jobs)
-{
-    g_autoptr(GHashTable) sums = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
-    FOR_EACH_POD(pod, kube_of(step))
-    {
-        int64_t number = pod->node ? cluster_number(step->cluster, pod->node) : -1;
-        const char *pool = number >= 0 ? cluster_node(step->cluster, number)->pool : NULL;
-        if (!pool || pod->borrows || pod_is_overhead(pod))
-            continue;
-        if (pod->is_finished && pod->end >= since && own_cores(pod))
-            add_finished(step, pod, number, jobs);
-        int64_t seconds = MIN(pod->is_finished ? pod->end : NEVER, step->cluster->now) -
-                          MAX(pod->start, step->follower->metered);
-        if (seconds <= 0 || !fraction_of(pod) || pod->held_until ||
-            (pod->is_finished && pod_is_holder(pod)))
-            continue;
-        g_autofree char *key = g_strconcat(pod->namespace, "/", pool, NULL);
-        struct fraction_sum *sum = g_hash_table_lookup(sums, key);
-        if (!sum) {
-            sum = g_memdup2(&(struct fraction_sum){pod->namespace, number, 0}, sizeof *sum);
-            g_hash_table_insert(sums, g_steal_pointer(&key), sum);
-        }
-        sum->millicore_seconds += fraction_of(pod) * seconds;
-    }
-    g_autoptr(GList) all = g_hash_table_get_values(sums);
-    for (const GList *item = all; item; item = item->next)
-        add_fractions(step, item->data, jobs);
-    return true;
 }

@@ -93,7 +93,7 @@ static void read_taints(struct kube_node *node)
         bool passes = false;
         for (size_t j = 0; j < G_N_ELEMENTS(passing); j++)
             passes |= g_str_has_prefix(key, passing[j]);
-        node->down |= passes;
+        node->is_unschedulable |= passes;
         node->ignored |= g_str_equal(key, "node-role.kubernetes.io/control-plane");
         if (!passes)
             g_string_append_printf(lasting, "%s=%s,", key, value ? value : "");
@@ -131,11 +131,12 @@ static void take_node(const json_t *object, bool is_gone, void *nodes)
         .pods = g_ptr_array_new(),
         .claims = g_array_new(FALSE, FALSE, sizeof(struct node_claim)),
     };
-    node->down = !is_ready(status) || json_is_true(member_at(object, "spec.unschedulable")) ||
-                 node->allocatable.of[KUBE_GPUS] < node->gpus;
+    node->is_unschedulable =
+        !is_ready(status) || json_is_true(member_at(object, "spec.unschedulable"));
     node->ignored = hostlist_count(node->name) != 1;
     kube_node_update(node, object);
     read_taints(node);
+    node->down = node->is_unschedulable || node->allocatable.of[KUBE_GPUS] < node->gpus;
     g_ptr_array_add(nodes, node);
 }
 

@@ -116,7 +116,9 @@ static void read_owner(struct pod *pod, const json_t *metadata, const json_t *sp
         pod->owner = interned(short_text_of("%s/%s", kind, text_of(owner, "name")).text);
         pod->is_daemon = g_str_equal(kind, "DaemonSet");
         pod->is_static = g_str_equal(kind, "Node");
-        if (g_str_equal(kind, "Job") && g_strcmp0(text_of(owner, "apiVersion"), "batch/v1") == 0)
+        pod->is_of_job =
+            g_str_equal(kind, "Job") && g_strcmp0(text_of(owner, "apiVersion"), "batch/v1") == 0;
+        if (pod->is_of_job)
             pod->restart = RESTART_UNKNOWN;
         else if (g_strcmp0(text_of(spec, "restartPolicy"), "Always") == 0)
             pod->restart = RESTART_YES;

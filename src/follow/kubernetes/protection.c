@@ -37,13 +37,54 @@ static void take_budget(const json_t *object, bool is_gone, void *budgets)
     json_array_append(json_object_get(budgets, namespace), selector);
 }
 
-static bool ignores_disruption(const json_t *job)
+enum match {
+    MATCH_NEVER,
+    MATCH_MAYBE,
+    MATCH_ALWAYS,
+};
+
+/* Whether a rule of a Job's podFailurePolicy is for an evicted pod. That has DisruptionTarget, and
+ * most likely the exit code of SIGKILL or SIGTERM. */
+static enum match match_eviction(const json_t *rule)
+{
+    enum {
+        KILLED = 137,
+        TERMINATED = 143
+    };
+    for (size_t i = 0; i < count_of(rule, "onPodConditions"); i++) {
+        const json_t *condition = item_of(rule, "onPodConditions", i);
+        const char *status = text_of(condition, "status");
+        if (g_strcmp0(text_of(condition, "type"), "DisruptionTarget") == 0 &&
+            (!status || g_str_equal(status, "True")))
+            return MATCH_ALWAYS;
+    }
+    const json_t *codes = json_object_get(rule, "onExitCodes");
+    int listed = 0;
+    for (size_t i = 0; i < count_of(codes, "values"); i++) {
+        int64_t code = json_integer_value(item_of(codes, "values", i));
+        listed += code == KILLED || code == TERMINATED;
+    }
+    bool matches = g_strcmp0(text_of(codes, "operator"), "NotIn") == 0 ? listed < 2 : listed > 0;
+    return matches ? MATCH_MAYBE : MATCH_NEVER;
+}
+
+/* The first rule that matches has its way. */
+static bool survives_eviction(const json_t *job, bool has_retries)
 {
     const json_t *policy = member_at(job, "spec.podFailurePolicy");
-    const json_t *first = item_of(policy, "rules", 0);
-    return g_strcmp0(text_of(first, "action"), "Ignore") == 0 &&
-           g_strcmp0(text_of(item_of(first, "onPodConditions", 0), "type"), "DisruptionTarget") ==
-               0;
+    bool is_counted = false;
+    for (size_t i = 0; i < count_of(policy, "rules"); i++) {
+        const char *action = text_of(item_of(policy, "rules", i), "action");
+        enum match match = match_eviction(item_of(policy, "rules", i));
+        if (!action || match == MATCH_NEVER)
+            continue;
+        if (g_str_has_prefix(action, "Fail"))
+            return false;
+        is_counted |= g_str_equal(action, "Count");
+        if (match == MATCH_ALWAYS)
+            return has_retries || !is_counted;
+    }
+    return has_retries;
 }
 
 /* An eviction counts as a failure, and all of a Job's pods may have to go at once. */
@@ -57,7 +98,7 @@ static void take_job(const json_t *job, bool is_gone, void *restarting)
             : number_of(spec, "backoffLimit") - failures - MAX(number_of(spec, "parallelism"), 1);
     if (!is_gone && text_at(job, "metadata.name"))
         put_flag(restarting, short_text_of("Job/%s", text_at(job, "metadata.name")).text,
-                 spare >= 0 || ignores_disruption(job));
+                 survives_eviction(job, spare >= 0));
 }
 
 static bool read_into(struct kube *kube, const char *path,
@@ -70,22 +111,31 @@ static bool read_into(struct kube *kube, const char *path,
     return ok;
 }
 
-/* A Job is read when a pod of its is first seen on a node. */
+static bool is_running_for_job(const struct pod *pod)
+{
+    return pod->is_of_job && pod->node && !pod->is_finished;
+}
+
+/* A Job's retries run out as its other pods fail. So a namespace's are read when one of them has a
+ * new pod on a node, and at each step while one has a pod that has been told to leave. */
 static bool read_jobs(struct kube *kube, struct failure *failure)
 {
     g_autoptr(json_t) by_namespace = json_object();
     FOR_EACH_POD(pod, kube)
     {
-        if (pod->restart != RESTART_UNKNOWN || !pod->node || pod->is_finished)
-            continue;
-        if (!json_object_get(by_namespace, pod->namespace) &&
+        bool is_leaving = pod->leave_by != NEVER && !pod->is_deleted;
+        if (is_running_for_job(pod) && (pod->restart == RESTART_UNKNOWN || is_leaving) &&
+            !json_object_get(by_namespace, pod->namespace) &&
             !read_into(kube,
                        short_text_of("/apis/batch/v1/namespaces/%s/jobs", pod->namespace).text,
                        take_job, put_object(by_namespace, pod->namespace), failure))
             return false;
-        pod->restart = flag_of(json_object_get(by_namespace, pod->namespace), pod->owner)
-                           ? RESTART_YES
-                           : RESTART_NO;
+    }
+    FOR_EACH_POD(pod, kube)
+    {
+        const json_t *jobs = json_object_get(by_namespace, pod->namespace);
+        if (jobs && is_running_for_job(pod))
+            pod->restart = flag_of(jobs, pod->owner) ? RESTART_YES : RESTART_NO;
     }
     return true;
 }

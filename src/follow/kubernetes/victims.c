@@ -37,7 +37,8 @@ int64_t victim_grace(const struct kube *kube, const struct pod *pod)
 bool victim_is_due(const struct step *step, const struct pod *pod)
 {
     int64_t margin = step->follower->settings.interval + STEP_SECONDS;
-    return pod->due <= step->cluster->now + victim_grace(kube_of(step), pod) + margin &&
+    return !pod->is_spared &&
+           pod->due <= step->cluster->now + victim_grace(kube_of(step), pod) + margin &&
            is_within_notice(step, pod->needed_at);
 }
 
@@ -51,8 +52,12 @@ static void give_due(const struct step *step, struct pod *pod, int64_t time, boo
     int64_t least = pod->held_until ? 1 : MIN(victim_grace(kube, pod), USUAL_GRACE_SECONDS);
     if (is_outage && time - now < notice - MAX(notice / 10, STEP_SECONDS))
         least = notice;
+    /* If its time passed with nobody stopping it, it has yet to have that moment. */
+    bool is_late = !is_outage && !pod->is_deleted && pod->leave_by <= now;
     pod->needed_at = time;
     pod->due = MAX(time, now + least);
+    if (is_late)
+        return;
     if (pod->leave_by < now + MAX(least, USUAL_GRACE_SECONDS) + STEP_SECONDS &&
         (pod->leave_by >= time || time <= now))
         pod->due = pod->leave_by;
@@ -112,10 +117,13 @@ static void stay_or_go(struct node_instant *at, struct pod *pod)
     if (!fits && !pod->protection) {
         give_due(at->step, pod, at->time, at->is_outage);
         pod->cause = at->newest;
+        pod->is_spared = at->node->is_unschedulable && !at->is_outage;
+        if (pod->is_spared && at->time == at->step->cluster->now)
+            pod->due = NEVER;
         at->victim = pod;
         if (pod->due > at->time || at->time == at->step->cluster->now) {
             at->lingering = amounts_plus(at->lingering, extra);
-            at->laggard = pod;
+            at->laggard = pod->is_spared ? at->laggard : pod;
         }
         return;
     }
