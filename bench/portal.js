@@ -6,8 +6,10 @@
  *     node bench/portal.js build/earmark [ROUNDS] [--scale 10] [--only named,14]
  *
  * A round is one load and six edits in each of six cases, and takes about half a minute. `--scale`
- * multiplies the nodes and the promises. The page's own CPU time is steadier on a busy machine.
+ * multiplies the nodes and the promises. CPU time, of the page and the server together, is steadier
+ * on a busy machine.
  */
+import { readFileSync } from 'node:fs';
 import { parseArgs } from 'node:util';
 
 import { chromium } from 'playwright-core';
@@ -70,15 +72,21 @@ function watchAnswer() {
   });
 }
 
-/** Returns a function that gives the CPU time of the page's main thread since it was last called. */
-async function cpuMeter(page) {
+/** In milliseconds, to the nearest 10, with that of threads which have ended. */
+function cpuTimeOf({ pid }) {
+  const [user, system] = readFileSync(`/proc/${pid}/stat`, 'utf8').split(' ').slice(13, 15);
+  return 10 * (Number(user) + Number(system));
+}
+
+/** Returns a function that gives the CPU time of the server and the page's main thread since its last call. */
+async function cpuMeter(page, site) {
   const session = await page.context().newCDPSession(page);
   await session.send('Performance.enable', { timeDomain: 'threadTicks' });
   let last = 0;
   return async () => {
     const { metrics } = await session.send('Performance.getMetrics');
     const before = last;
-    last = 1000 * metrics.find(({ name }) => name === 'ThreadTime').value;
+    last = 1000 * metrics.find(({ name }) => name === 'ThreadTime').value + cpuTimeOf(site.server);
     return last - before;
   };
 }
@@ -95,7 +103,7 @@ async function open(browser, site, token) {
   await page.addInitScript(watchCharts);
   // A new window loads the browser's own controls, which is no part of the page's time.
   await page.waitForTimeout(3000);
-  const cpu = await cpuMeter(page);
+  const cpu = await cpuMeter(page, site);
   await cpu();
   await page.goto(`${site.url}/#/pool/p?length=3d&spread=yes`);
   await page.waitForFunction(() => window.drawn.usage && window.drawn.gantt, null, {
@@ -106,12 +114,12 @@ async function open(browser, site, token) {
 }
 
 /** Sizes that fit and sizes that don't, by turns, at the pace of slow typing. */
-async function timeAnswers(page) {
+async function timeAnswers(page, site, tooMany) {
   const answers = [];
   const count = page.getByLabel('How many');
-  const cpu = await cpuMeter(page);
+  const cpu = await cpuMeter(page, site);
   for (let edit = 0; edit < EDITS; edit++) {
-    await count.fill(String(edit % 2 ? SCALE * (90 + (edit % 9)) : 1 + (edit % 9)));
+    await count.fill(String(edit % 2 ? SCALE * (tooMany + (edit % 9)) : 1 + (edit % 9)));
     await page.waitForTimeout(250);
     await page.evaluate(watchAnswer);
     await cpu();
@@ -139,7 +147,7 @@ async function measure(browser, pool, days) {
       page = opened.page;
       loads.push(opened.load);
     }
-    const answers = await timeAnswers(page);
+    const answers = await timeAnswers(page, site, pool.gpus ? 190 : 90);
     await page.close();
     const [yeses, refusals] = [false, true].map((no) =>
       answers.filter((one) => one.refused === no),

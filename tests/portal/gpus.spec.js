@@ -70,6 +70,7 @@ test('the soonest pool is found, and booked as soon as possible', async ({ page,
   const rows = page.locator('tbody tr');
   await expect(rows).toHaveText([/^older.*Tue.2.Mar/, /^g.*Sat.6.Mar/]);
   await control(page, 'With').selectOption('H100');
+  await control(page, 'Of').selectOption('spread');
   await expect(rows).toHaveCount(1);
   await page.getByRole('link', { name: 'Book on g…' }).click();
   await press(page, 'Book lease');

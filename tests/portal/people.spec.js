@@ -13,7 +13,9 @@ test('what was withdrawn is counted as unread, and stays in view with who and wh
   await expect(page.locator('.toasts')).toHaveText('Released lab/r.');
 
   await site.visit(page, 'ann', '#/mine');
-  await expect(control(page, 'Lost by lab')).toContainText(/Withdrawn.*boss.*The exam needs it/);
+  await expect(control(page, 'Lost by lab')).toContainText(
+    /Withdrawn.*Mon.8.Mar,.9:00.*boss.*The exam needs it/,
+  );
   await page.getByRole('link', { name: 'Notices 1 unread' }).click();
   await expect(page.locator('.inbox .unread')).toContainText('lab/r');
   await expect(page.getByRole('link', { name: 'Notices', exact: true })).toBeVisible();

@@ -125,6 +125,13 @@ test('a cleared start asks for nothing, and an old link keeps its end', async ({
   await expect(verdict(page)).toContainText('2 nodes for 4h Mon 1 Mar');
 });
 
+test('an offer sets the time that it names', async ({ page, site }) => {
+  await site.visit(page, 'ann', '#/pool/p?kind=contract&runs=3h&deadline=2027-03-01T17:00:00Z');
+  await press(page, 'Finish by Mon 1 Mar, 12:00');
+  await expect(control(page, 'Deadline')).toHaveValue('2027-03-01T12:00');
+  await expect(verdict(page)).toContainText('1 node for 3h, due by Mon 1 Mar, 12:00');
+});
+
 test('what is shown as free leaves out the headroom, except to admins', async ({ page, site }) => {
   site.ok('pool.set', { pool: 'p', headroom: 3 });
   await site.visit(page, 'root');

@@ -55,8 +55,9 @@ async function freedText(request, booking, part, pool, signal) {
 function effectText({ state, repeat }) {
   if (state === 'pending') return 'The request for approval is taken back.';
   if (state === 'waiting') return 'It gives up its place in line.';
-  if (repeat) return 'All its dates are given up, for good. To give up only one, open its dates.';
-  return `It ${state === 'active' ? 'ends now' : 'is cancelled'}, for good.`;
+  if (repeat)
+    return "All its dates are given up. This can't be undone. To give up just one, open it by its name.";
+  return `It ${state === 'active' ? 'ends now' : 'will be cancelled'}. This can't be undone.`;
 }
 
 /**
@@ -67,7 +68,7 @@ export function release({ booking: seen, pool, me }, date) {
   const { id } = seen;
   const what = date ? `${id} on ${during(spanOf(date))}` : id;
   promiseDialog(`Release ${what}?`, seen, (booking, close, signal) => {
-    const [freed, errors] = [h('div'), h('div')];
+    const [freed, errors] = [h('div', { class: 'freed' }), h('div')];
     const reason = reasonField();
     const occurrence = date && (date.arrival ?? date.start);
     const request = { op: 'release', ...asSeen(booking), occurrence };

@@ -85,7 +85,9 @@ function drawBar({ pen, colours, fills }, bar, x, rowTop, { text, outline, rowHe
     pen.stroke();
   }
   if (height < 14 || extent.width < 36) return;
-  const label = shortened(pen, text, extent.width - 12);
+  const room = extent.width - 12;
+  const full = bar.gpuIds ? `${text} · GPU ${bar.gpuIds}` : text;
+  const label = pen.measureText(full).width <= room ? full : shortened(pen, text, room);
   if (!label) return;
   // The pattern stops behind the words.
   const { kind } = bar.booking;
@@ -132,7 +134,7 @@ export function drawGantt(scene, rows, x, state) {
       const { id } = bar.booking;
       if (bar.end <= view.start || bar.start >= view.end) continue;
       drawBar(scene, bar, x, top, {
-        text: byNode ? (bar.gpuIds ? `${id} · GPU ${bar.gpuIds}` : id) : sizeText(bar.booking),
+        text: byNode ? id : sizeText(bar.booking),
         rowHeight,
         outline: id === picked ? colours.text : blockers.has(id) ? colours.bad : null,
       });

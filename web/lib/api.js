@@ -10,6 +10,9 @@ export const zone = Intl.DateTimeFormat().resolvedOptions().timeZone;
 /** The server may lack an old name that a browser still uses. Only a series can't do without it. */
 let zoneIsKnown = true;
 
+/** Whether the times in the server's messages are in the browser's zone. */
+export const sharesZone = () => zoneIsKnown;
+
 /** Fires "expired" when the server no longer knows who is asking. Its detail is true for a write. */
 export const credentials = new EventTarget();
 

@@ -5,13 +5,21 @@ import { keepFilled, successive } from '../lib/live.js';
 import { poolLink, remember } from '../lib/route.js';
 import { MINUTE, duration, now, parse, when } from '../lib/time.js';
 import { badge, empty, field, form, heading, picker, table } from '../lib/widgets.js';
-import { counted, shapeText, unitText } from '../lib/words.js';
+import { shapeText, unitText } from '../lib/words.js';
 
 /** @import {Me, Pool} from '../lib/types.js' */
 /** @import {Page} from './shell.js' */
 
 /** @typedef {{project: string, count: string, unit: string, length: string, needs: string}} Question */
 /** @typedef {{pool: string, start?: string | null}} Answer */
+
+/** @param {string} choice Of what is counted, as a request's fields. */
+const unitFields = (choice) =>
+  choice === 'spread' ? { unit: 'gpus', spread: 'yes' } : { unit: choice, spread: '' };
+
+/** @param {string} choice */
+const choiceText = (choice) =>
+  choice === 'spread' ? 'GPUs, spread over any nodes' : unitText(choice);
 
 /** @param {Pool} pool */
 const featuresOf = ({ gpu_model: model, features }) => [...(model ? [model] : []), ...features];
@@ -30,14 +38,18 @@ function startCell(start) {
  * @param {Question} question
  */
 function answerTable(answers, pools, { project, count, unit, length }) {
-  if (answers.length === 0) return empty(`No such pool could ever hold ${counted(+count, unit)}`);
+  if (answers.length === 0)
+    return empty(
+      'No pool could ever hold that',
+      unit === 'gpus' && 'GPUs come on one node, or as whole nodes, unless they are spread.',
+    );
   return table(
     'Soonest starts',
     ['Pool', 'Each node', 'Soonest start', 'Actions'],
     answers,
     ({ pool: name, start }) => {
       const pool = pools.find((one) => one.pool === name);
-      const href = poolLink(name, { project, count, unit, length, turn: 'asap' });
+      const href = poolLink(name, { project, count, ...unitFields(unit), length, turn: 'asap' });
       return [
         h('strong', {}, name),
         pool && shapeText(pool),
@@ -60,7 +72,7 @@ function answerTable(answers, pools, { project, count, unit, length }) {
  * @param {AbortSignal} signal
  */
 function finder(pools, me, query, signal) {
-  const units = [...(pools.some((pool) => pool.gpus) ? ['gpus'] : []), 'nodes', 'cores'];
+  const units = [...(pools.some((pool) => pool.gpus) ? ['gpus', 'spread'] : []), 'nodes', 'cores'];
   const features = [...new Set(pools.flatMap(featuresOf))].sort();
   /** @type {(name: string, choices: string[]) => string} */
   const oneOf = (name, choices) =>
@@ -84,7 +96,8 @@ function finder(pools, me, query, signal) {
       op: 'fit',
       find: 'start',
       project: project || undefined,
-      [unit]: Number(count),
+      [unitFields(unit).unit]: Number(count),
+      spread: unit === 'spread' || undefined,
       duration: length,
       needs: needs ? [needs] : undefined,
     };
@@ -122,7 +135,7 @@ function finder(pools, me, query, signal) {
       answer,
       me.projects.length > 1 && choice('Project', 'project', me.projects),
       text('How many', 'count', 'number'),
-      choice('Of', 'unit', units, unitText),
+      choice('Of', 'unit', units, choiceText),
       text('Length', 'length', 'text'),
       features.length > 0 && choice('With', 'needs', ['', ...features]),
     ),

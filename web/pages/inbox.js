@@ -1,5 +1,5 @@
 /* The user's notices as a list, and how many of them are unread in this browser. */
-import { ask } from '../lib/api.js';
+import { ask, sharesZone } from '../lib/api.js';
 import { h } from '../lib/dom.js';
 import { parse, when } from '../lib/time.js';
 import { badge } from '../lib/widgets.js';
@@ -8,6 +8,8 @@ import { capital, sentence } from '../lib/words.js';
 /** @import {Me, Notice} from '../lib/types.js' */
 
 const MOST_NOTICES = 99;
+const SERVER_TIME =
+  /\b[A-Z][a-z]{2} (\d{4}-\d\d-\d\d) (\d\d:\d\d)(?::\d\d)? (?:[A-Z]{3,5}\b|[+-]\d+)/g;
 
 /** The events by which a project loses what it had, or had asked for. */
 export const LOSSES = ['rejected', 'withdrawn', 'reclaimed', 'lapsed', 'preempted'];
@@ -34,6 +36,12 @@ export const readUpTo = (me) => Number(localStorage.getItem(readKey(me)));
 /** @type {(me: Me, notice: Notice) => void} It, and all before it. */
 export const markRead = (me, { seq }) => localStorage.setItem(readKey(me), String(seq));
 
+/** @param {string} message Its times are spelt as on the rest of the page. */
+const withOwnTimes = (message) =>
+  sharesZone()
+    ? message.replace(SERVER_TIME, (_, date, time) => when(parse(`${date}T${time}`)))
+    : message;
+
 /** @param {string} event */
 function eventBadge(event) {
   const text = event === 'broken' ? 'In conflict' : capital(event.replace('_', ' '));
@@ -55,7 +63,7 @@ export const noticeList = (label, notices, read = Infinity) =>
         'li',
         { class: seq > read && 'unread' },
         h('div', {}, seq > read && h('span', { class: 'unseen' }, 'New: '), eventBadge(event)),
-        h('p', {}, sentence(message)),
+        h('p', {}, sentence(withOwnTimes(message))),
         h('p', { class: 'muted' }, when(parse(time))),
       ),
     ),
