@@ -66,8 +66,9 @@ void note_who_books(const struct call *call, const struct pool *pool, const stru
 static bool is_bounded(const struct call *call, const struct booking_part *part)
 {
     const struct draft *draft = &part->draft;
-    return is_member(call) && booked_is_bounded(call->ledger, part->pool,
-                                                terms_account(&draft->terms, draft->project));
+    return is_member(call) && draft->terms.standing == STANDING_FIRM &&
+           booked_is_bounded(call->ledger, part->pool,
+                             terms_account(&draft->terms, draft->project));
 }
 
 bool booking_is_limited(const struct call *call, const struct booking *booking)

@@ -75,7 +75,7 @@ struct offers {
     bool asap, waitlist, preemptible;
     /* Which of them would wait for approval: */
     struct {
-        bool size, end, start, deadline, option;
+        bool size, end, start, deadline, option, asap, waitlist;
     } waits;
 };
 
@@ -100,6 +100,7 @@ struct verdict {
     bool shows_asked;
     bool in_gpus;    /* the request's size, and so the offer's, is */
     bool could_skip; /* it is a series without skip_conflicts */
+    enum widening widening;
     const char *project, *reservation, *promise;
     const char *qos, *required_qos;
     int64_t time;  /* the one that is too late, or can't be met */
@@ -108,7 +109,6 @@ struct verdict {
     struct shape node; /* that the pool was to have, if that is another */
 
     struct short_text unusable; /* why no partition will do */
-    enum widening widening;
 
     struct offers offers;
 

@@ -107,7 +107,12 @@ static const struct promise *reservation_named(struct call *call, const struct p
                                                const struct id *id)
 {
     const struct promise *found = calendar_find(pool->calendar, id->project, id->name);
-    if (!found)
+    const struct promise *waiting =
+        pool->waiting ? calendar_find(pool->waiting, id->project, id->name) : NULL;
+    if (waiting)
+        failure_set(call->failure, FAILURE_INVALID,
+                    "reservation: '%s' is on the waiting list, and holds nothing yet", waiting->id);
+    else if (!found)
         failure_set(call->failure, FAILURE_NOT_FOUND,
                     "reservation: there is no unfinished '%s/%s' in %s", id->project, id->name,
                     pool->row.name);

@@ -184,6 +184,11 @@ static void note_approvals(const struct call *call, const struct booking *bookin
         offers->end != NEVER && would_wait(call, booking_ending(booking, offers->end));
     offers->waits.start =
         offers->start != NEVER && would_wait(call, booking_starting(call, booking, offers->start));
+    struct booking soonest = *booking;
+    struct booking in_line = *booking;
+    soonest.request.asap = in_line.request.waitlist = true;
+    offers->waits.asap = offers->asap && would_wait(call, soonest);
+    offers->waits.waitlist = offers->waitlist && would_wait(call, in_line);
     offers->waits.deadline =
         offers->deadline.given && offers->deadline.value != NEVER && would_wait(call, later);
 }

@@ -58,6 +58,8 @@ void put_outline(json_t *object, const struct promise_row *promise, int64_t time
     put_terms(object, &promise->terms);
     if (promise->outcome == OUTCOME_OPEN && terms_overdue(&promise->terms, time))
         put_flag(object, "overdue", true);
+    if (promise->terms.standing == STANDING_BORROWED)
+        put_flag(object, "preemptible", true);
 }
 
 void put_hosts(json_t *object, const char *key, const struct pool *pool, const GArray *nodes)
@@ -271,8 +273,6 @@ static void put_sharing(json_t *object, const struct call *call, const struct pr
     if (open && terms->standing == STANDING_WAITING)
         put_number(object, "position",
                    queue_position(ledger_pool(call->ledger, promise->pool), terms));
-    if (terms->standing == STANDING_BORROWED)
-        put_flag(object, "preemptible", true);
     if (details->preempted_by)
         put_text(object, "preempted_by", *details->preempted_by ? details->preempted_by : NULL);
     if (details->queue.asap)

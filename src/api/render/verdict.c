@@ -53,7 +53,9 @@ static void put_waiting(json_t *object, const struct offers *offers)
                  {"start", offers->waits.start},
                  {"deadline", offers->waits.deadline},
                  {"skip_conflicts", offers->waits.option},
-                 {"first_available", offers->waits.option}};
+                 {"first_available", offers->waits.option},
+                 {"asap", offers->waits.asap},
+                 {"waitlist", offers->waits.waitlist}};
     g_autoptr(json_t) names = json_array();
     for (size_t i = 0; i < G_N_ELEMENTS(kinds); i++) {
         const json_t *offer = json_object_get(object, kinds[i].name);
