@@ -21,6 +21,8 @@ def test_every_command_has_an_example_that_works(tmp_path):
             continue
         if command.split()[0] in ("follow", "use"):  # so do test_slurm.py and test_follow_exec.py
             continue
+        if command == "calendar read":  # its secret is made up
+            continue
         site = Site(tmp_path, f"{number}.db")
         for name, nodes in ("d710", 160), ("gpu", "g[001-160]"), ("pc3000", 160):
             site.ok("pool.add", pool=name, nodes=nodes)

@@ -323,7 +323,14 @@ class History:
     def drop(self):
         for name in self.ask("conflicts", pool="p")["drop"]:
             assert self.write("release", id=name)["ok"]
-            self.forget(name)
+            if name.count("/") == 1:
+                self.forget(name)
+                continue
+            name, _, start = name.rpartition("/")
+            windows = self.contracts[name]["windows"]
+            window = next(window for window in windows if seconds(start) < window[1])
+            windows.remove(window)
+            del self.plans[name, window[1]]
         left = self.ask("conflicts", pool="p")["conflicts"]
         assert all(name.startswith("site/") for item in left for name in item["with"]), left
         return {"ok": True}
@@ -393,7 +400,10 @@ class History:
         steps = [(seconds(step["start"]), step["free"] + step.get("stranded", 0)) for step in steps]
         for at in {step[0] for step in steps + demand}:
             free = [free for start, free in steps if start <= at][-1]
-            assert free == 4 * self.nodes - peak(demand, at, at + 1), utc(at)
+            # What can't leave a down node counts once. Which those are is for the placement model.
+            down = {other["on"] for other in self.others.values() if self.named
+                    and other["op"] == "outage" and other["start"] <= at < other["end"]}
+            assert 0 <= free - 4 * self.nodes + peak(demand, at, at + 1) <= 4 * len(down), utc(at)
         conflicts = self.ask("conflicts", pool="p")["conflicts"]
         over = [(start, end, cores - 4 * self.nodes) for start, end, cores in demand
                 if cores > 4 * self.nodes]
@@ -445,7 +455,8 @@ class History:
             if before and waves != before:
                 self.seen["move"] += 1
                 assert not self.contracts[key[0]]["fixed"] and before[0][0] > self.site.now, key
-                assert any(entry["action"] == "replan" and entry["id"] == key[0] for entry in log)
+                assert any(entry["action"] in ("replan", "move_up") and entry["id"] == key[0]
+                           for entry in log)
         self.plans, self.listed = plans, listed
         self.seq = log[-1]["seq"] if log else self.seq
         demand = self.check_capacity(
@@ -638,9 +649,9 @@ ONE = {"nodes": 1, "duration": HOUR}
     ({**ONE, "skip_conflicts": True}, "repeat"),
     ({**ONE, "repeat": "FREQ=HOURLY"}, "overlap"),
     ({**ONE, "repeat": "FREQ=DAILY", "deadline": "never"}, "deadline"),
-    ({"nodes": 11, "duration": HOUR}, "a node has 1 core"),
+    ({"nodes": 11, "duration": HOUR}, "all of p could hold"),
     ({"nodes": 10 ** 7, "duration": DAY}, "all of p could hold"),
-    ({"slots": 1, "slot": {"cores": 2}, "duration": HOUR}, "all of p could hold"),
+    ({"slots": 1, "slot": {"cores": 2}, "duration": HOUR}, "a node has 1 core"),
 ])
 def test_bad_input_gets_a_clear_error(pool, fields, words):
     reply = timed(pool, "contract", **{"pool": "p", "project": "a", "deadline": EPOCH + DAY,

@@ -44,7 +44,8 @@ def attempt(site, *words, **options):
     replies = [json.loads(line) for line in done.stdout.splitlines()]
     assert replies, done
     assert all(reply["ok"] or reply["error"] == "unavailable" for reply in replies), done
-    assert done.returncode == (0 if all(reply["ok"] for reply in replies) else 3), done
+    assert done.returncode == max(int(reply.get("admissible") is False) if reply["ok"] else 3
+                                  for reply in replies), done
     return replies
 
 

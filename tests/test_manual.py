@@ -87,7 +87,7 @@ def test_every_command_and_option_that_is_shown_exists(site):
     options = {}
     for text in PAGES.values():
         for words in re.findall(r"(?:^ {4}|^\$ |`|\| )earmark ([a-z][^`#|&\n]*)", text, re.M):
-            command = tuple(words.split()[:1 + (words.split()[0] in families)])
+            command = tuple(words.split(" --")[0].split()[:1 + (words.split()[0] in families)])
             options.setdefault(command, set()).update(re.findall(r" (--[a-z-]+)", words))
     assert len(options) > 15
     for command, used in options.items():

@@ -68,6 +68,9 @@ def test_every_operation_as_nobody_a_stranger_a_member_and_an_admin(site):
     for user in "admin", "alice", "mallory":
         site.ok("notify.add", user=user, email="ann@example.org")
     requests["calendar.read"]["secret"] = site.ok("calendar.address")["path"].split("=")[1]
+    site.ok("pool.add", pool="hpc", nodes="h[1-2]", gpus=1)
+    site.ok("pool.set", pool="hpc", cluster="hpc")
+    requests["follower.pool"]["pool"] = "hpc"
     requests["checkin"] = {"pool": "gpu", "node": "g001", "busy": True}
     requests["config.apply"]["text"] = site.ok("config.export")["text"]
     with Server(site) as server:
