@@ -71,6 +71,8 @@ bool call_may_act(struct call *call, const char *project, enum kind kind)
 bool call_may_change(struct call *call, const char *project, const struct terms *terms)
 {
     const char *user = call->cause.user;
+    if (g_strcmp0(terms_details(terms)->guest, user) == 0)
+        return true;
     if (!call_may_act(call, project, terms->kind))
         return false;
     if (call->role != ROLE_MEMBER || g_strcmp0(terms->user, user) == 0)

@@ -260,6 +260,15 @@ bool approval_leaves_name(struct call *call, const struct pool *pool, const char
                     project, name, pool->row.name));
 }
 
+/* A pending change goes with its promise, whoever asked for it. The same id may be someone else's
+ * in another pool. */
+static bool may_withdraw(struct call *call, const struct pending_request *pending)
+{
+    struct promise_row row = row_of(pending, OUTCOME_PENDING);
+    const struct promise *subject = subject_of(pending->pool, &row).promise;
+    return call_may_change(call, row.project, subject ? &subject->terms : &pending->terms);
+}
+
 bool approval_withdraw(struct call *call, const struct args *args, const GArray *open,
                        json_t *released, json_t *reply)
 {
@@ -267,9 +276,7 @@ bool approval_withdraw(struct call *call, const struct args *args, const GArray 
     if (pending_list && pending_list->len > 0 && !have_revision(call, args, pending_list, reply))
         return false;
     FOR_EACH (struct pending_request, pending, pending_list) {
-        /* A pending change goes with its promise, whoever asked for it. */
-        if (open->len == 0 ? !call_may_change(call, args->id.project, &pending->terms)
-                           : !call_may_act(call, args->id.project, KIND_RESERVATION))
+        if (!may_withdraw(call, pending))
             return false;
         struct promise_row row = conclude(call, pending, OUTCOME_CANCELLED, NULL);
         if (open->len == 0 || !approval_is_of_change(&row))
@@ -280,7 +287,6 @@ bool approval_withdraw(struct call *call, const struct args *args, const GArray 
 
 bool approval_withdraw_change(struct call *call, const struct args *args, json_t *reply)
 {
-
     g_autoptr(GArray) parts = call_parts(call, args);
     g_autoptr(GArray) pending_list = parts && call_may_act(call, args->id.project, KIND_RESERVATION)
                                          ? pending_list_for(call, args)
@@ -292,8 +298,7 @@ bool approval_withdraw_change(struct call *call, const struct args *args, json_t
         struct promise_row row = row_of(pending, OUTCOME_PENDING);
         if (!approval_is_of_change(&row))
             continue;
-        if (!call_may_change(call, args->id.project,
-                             &g_array_index(parts, struct promise_ref, 0).promise->terms))
+        if (!may_withdraw(call, pending))
             return false;
         row = turn_down(call, pending, NULL);
         put_promise(append_object(withdrawn), call, &row);

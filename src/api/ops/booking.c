@@ -170,18 +170,12 @@ bool run_contract(struct call *call, const struct args *args, json_t *reply)
     return book(call, args, KIND_CONTRACT, reply);
 }
 
-static bool is_guest_in(const struct call *call, const struct terms *terms)
-{
-    return g_strcmp0(terms_details(terms)->guest, call->cause.user) == 0;
-}
-
 /* The parts of the promise, if the caller may change them all. */
 static GArray *own_parts(struct call *call, const struct args *args)
 {
     g_autoptr(GArray) parts = call_parts(call, args);
     FOR_EACH (struct promise_ref, part, parts)
-        if ((!is_guest_in(call, &part->promise->terms) &&
-             !call_may_change(call, args->id.project, &part->promise->terms)) ||
+        if (!call_may_change(call, args->id.project, &part->promise->terms) ||
             !followed_allows_change(call, *part))
             return NULL;
     return g_steal_pointer(&parts);
