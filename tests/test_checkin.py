@@ -52,6 +52,36 @@ def test_a_lease_is_idle_only_if_all_its_nodes_say_so(lab):
     assert told(lab) == [("reclaiming", "lab/x", 7), ("reclaimed", "lab/x", 8)]
 
 
+@pytest.mark.parametrize("last_word, reclaimed", [(None, False), ("0", False), ("none", True)])
+def test_every_node_has_its_say_once_the_warning_has_run_out(lab, last_word, reclaimed):
+    book(lab, "x", nodes=2)
+    report(lab, 2, g1="none", g2="none")
+    lab.ok("checkin", pool="g", node="g1", busy_gpus="none")
+    if last_word:
+        lab.ok("checkin", pool="g", node="g2", busy_gpus=last_word)
+    report(lab, 1, g1="none")
+    assert [event for event, _, _ in told(lab)] == ["reclaiming"] + ["reclaimed"] * reclaimed
+
+
+def test_a_report_by_id_neither_repeats_nor_puts_off_the_nodes_warning(lab):
+    book(lab, "x", gpus=1, on="g1")
+    report(lab, 1.5, g1="none")
+    for _ in range(12):
+        lab.ok("checkin", id="lab/x", busy=False)
+        if lab.ok("checkin", pool="g", node="g1", busy=False)["promises"][0]["reclaimed"]:
+            break
+        lab.now += STEP
+    assert told(lab) == [("reclaiming", "lab/x", 1), ("reclaimed", "lab/x", 2)]
+
+
+def test_a_forgotten_loan_is_freed_too(lab):
+    lab.ok("pool.set", pool="g", lending=True)
+    book(lab, "x", gpus=1, preemptible=True)
+    report(lab, 3, g1="none", g2="none")
+    assert told(lab) == [("reclaiming", "lab/x", 1), ("reclaimed", "lab/x", 2)]
+    assert lab.ok("verify")["ok"]
+
+
 @pytest.mark.parametrize("op", ["lease", "reserve"])
 def test_nothing_goes_because_reports_have_stopped(lab, op):
     book(lab, "x", op, on="g1")

@@ -54,21 +54,22 @@ static bool may_reclaim(const struct promise *promise, int64_t now)
            terms_details(terms)->idle_since == LEFT_TO_REPORTS && !has_running_lease(promise, now);
 }
 
-/* The runs are taken as one, which is idle from the latest start that covers each node. */
-static struct idle_run run_of_whole(const struct promise *promise, const GArray *runs, int64_t now)
+/* The runs of its nodes are taken as one, which lasts while they all do. A run of ALL_NODES stands
+ * alone. A warning counts whichever run it came with. */
+static struct idle_run run_of_whole(const struct promise *promise, const GArray *runs,
+                                    const struct idle_run *latest)
 {
-    g_autoptr(GArray) nodes = terms_nodes_at(&promise->terms, now);
+    g_autoptr(GArray) nodes = terms_nodes_at(&promise->terms, latest->seen_at);
     ranges_level(nodes, 1);
-    int64_t unreported = ranges_total(nodes);
-    struct idle_run whole = {0};
+    int64_t unreported = latest->node == ALL_NODES ? 0 : ranges_total(nodes);
+    struct idle_run whole = *latest;
     FOR_EACH (const struct idle_run, run, runs) {
-        if (run->node == ALL_NODES)
-            return *run;
-        if (ranges_at(nodes, run->node) == 0)
+        whole.due = MAX(whole.due, run->due);
+        if (latest->node == ALL_NODES || run->node == ALL_NODES || ranges_at(nodes, run->node) == 0)
             continue;
         unreported--;
         whole.since = MAX(whole.since, run->since);
-        whole.due = MAX(whole.due, run->due);
+        whole.seen_at = MIN(whole.seen_at, run->seen_at);
     }
     whole.since = unreported == 0 ? whole.since : NEVER;
     return whole;
@@ -121,7 +122,7 @@ bool checkin_take(struct call *call, struct promise_ref ref, int64_t node, bool 
     if (!runs)
         return false;
     struct idle_run *run = extend_run(runs, node, now);
-    struct idle_run whole = run_of_whole(ref.promise, runs, now);
+    struct idle_run whole = run_of_whole(ref.promise, runs, run);
     outcome->idle_since = whole.since;
     if (whole.since != NEVER) {
         int64_t earliest = MAX(whole.since, rules->idle_since) + rules->idle_after;
@@ -132,7 +133,7 @@ bool checkin_take(struct call *call, struct promise_ref ref, int64_t node, bool 
             warn(call, ref, whole.due);
         }
         outcome->due = whole.due >= earliest ? whole.due : NEVER;
-        outcome->reclaimed = outcome->due <= now;
+        outcome->reclaimed = outcome->due <= whole.seen_at;
     }
     if (outcome->reclaimed)
         reclaim(call, ref);

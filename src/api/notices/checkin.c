@@ -81,7 +81,7 @@ static GArray *gpus_held(struct promise_ref ref, int64_t node)
 }
 
 struct sighted_promise {
-    struct promise_id id;
+    struct short_text project, name;
     bool busy;
 };
 
@@ -100,8 +100,9 @@ static void sight_on_node(const struct call *call, struct promise_ref ref, int64
         return;
     if (busy_gpus)
         ranges_keep(held, busy_gpus);
-    struct sighted_promise seen = {.busy = busy_gpus ? held->len > 0 : busy};
-    promise_id_set(&seen.id, ref.promise->project, ref.promise->name);
+    struct sighted_promise seen = {short_text_of("%s", ref.promise->project),
+                                   short_text_of("%s", ref.promise->name),
+                                   busy_gpus ? held->len > 0 : busy};
     g_array_append_val(sighted, seen);
 }
 
@@ -120,13 +121,16 @@ static bool report_node(struct call *call, const struct args *args, json_t *list
         return false;
     g_autoptr(GPtrArray) running =
         calendar_during(pool->calendar, call->moment.now, call->moment.now + 1);
+    if (pool->loans)
+        g_ptr_array_extend_and_steal(
+            running, calendar_during(pool->loans, call->moment.now, call->moment.now + 1));
     g_autoptr(GArray) sighted = g_array_new(FALSE, FALSE, sizeof(struct sighted_promise));
     g_ptr_array_sort(running, promise_compare);
     for (guint i = 0; i < running->len; i++)
         sight_on_node(call, (struct promise_ref){pool, running->pdata[i]}, node, busy_gpus,
                       given->busy.value, sighted);
     FOR_EACH (const struct sighted_promise, seen, sighted) {
-        struct promise_ref ref = {pool, calendar_find_id(pool->calendar, seen->id.text)};
+        struct promise_ref ref = {pool, pool_find(pool, seen->project.text, seen->name.text)};
         if (ref.promise && !take(call, ref, node, seen->busy, list))
             return false;
     }
