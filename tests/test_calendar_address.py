@@ -51,3 +51,21 @@ def test_its_secret_reads_nothing_else_and_can_be_revoked(server):
         assert fetch(server, path).status == 404
     server.stop()
     assert "/calendar.ics" in server.log() and secret not in server.log()
+
+
+def test_a_key_does_not_keep_its_secret(server):
+    ann = server.token("ann")
+    path = server.ok("calendar.address", ann, key="k")["path"]
+    assert server.ok("calendar.address", ann, key="k")["path"] is None
+    assert fetch(server, path).status == 200
+
+
+def test_it_has_what_the_user_borrows(server):
+    server.ok("pool.set", pool="p", lending=True)
+    server.ok("project.set", project="lab", members=["ann"])
+    ann = server.token("ann")
+    server.ok("lease", ann, pool="p", project="lab", name="x", nodes=1, duration=HOUR,
+              preemptible=True)
+    answer = fetch(server, server.ok("calendar.address", ann)["path"])
+    event, = icalendar.Calendar.from_ical(answer.body).walk("VEVENT")
+    assert event["SUMMARY"].startswith("lab/x:")

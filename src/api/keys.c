@@ -40,10 +40,12 @@ bool key_recall(struct call *call, const char *key, json_t *request, json_t **re
 bool key_remember(struct call *call, const char *key, json_t *request, const json_t *reply)
 {
     g_autofree char *digest = digest_of(request);
-    /* A token's secret is never stored. */
+    /* A token's secret is never stored, nor a calendar's. */
     g_autoptr(json_t) kept = json_copy((json_t *)reply);
     if (json_object_get(kept, "token"))
         put(kept, "token", json_null());
+    if (g_strcmp0(text_of(request, "op"), "calendar.address") == 0)
+        put(kept, "path", json_null());
     struct key_row row = {call->cause.user, key, digest, json_dumps(kept, JSON_COMPACT)};
     struct store *store = ledger_store(call->ledger);
     bool ok = store_forget_keys(store, call->moment.now - KEY_LIFE, call->failure) &&

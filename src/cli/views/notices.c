@@ -124,6 +124,9 @@ void view_calendar_address(const struct view *view, const json_t *reply)
         announce(TONE_GOOD, "Revoked", "the calendar address that %s had.", text_of(reply, "user"));
     else if (flag_of(view->request, "revoke"))
         say("%s has no calendar address.", text_of(reply, "user"));
+    if (!text_of(reply, "path") && !flag_of(view->request, "revoke") &&
+        !flag_of(view->request, "dry_run"))
+        say("The address was shown only the first time. Ask with another key to replace it.");
     if (!text_of(reply, "path"))
         return;
     say("Subscribe to this path at the server's address. It is shown only now, and whoever has it "
