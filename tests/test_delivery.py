@@ -176,6 +176,7 @@ def test_a_webhook_is_signed_and_its_text_is_no_markup(either, receiver):
     withdraw(either, "before")
     secret = either.ok("notify.add", project="lab", webhook=receiver.url)["secret"]
     reason = "<!channel> @all *a* _b_ `c` ~d~ [e](http://x) <http://x|f> & my_name\n# g"
+    reason += " www.x.example :fire:"
     withdraw(either, reason=reason)
     with Server(either):
         wait_for(lambda: state(either)["sent"])
@@ -185,7 +186,7 @@ def test_a_webhook_is_signed_and_its_text_is_no_markup(either, receiver):
                               hashlib.sha256).hexdigest()
     text = json.loads(body)["text"]
     assert "&lt;!channel&gt;" in text and "my_name" in text
-    assert not re.search(r"[<>*`~\n]|@all|\]\(| _b", text)
+    assert not re.search(r"[<>*`~\n]|@all|\]\(| _b|://|www\.|:fire:", text)
     notice, = receiver.notices()
     assert notice["id"] == "lab/x" and reason in notice["message"]
 

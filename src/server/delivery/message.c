@@ -100,8 +100,8 @@ char *message_for_mail(const json_t *delivery, const char *from, int64_t now)
     return g_string_free(out, FALSE);
 }
 
-/* Slack and Mattermost share no escape but the three entities. So a mention or a link is split by a
- * space of no width, and a mark of emphasis becomes a character that looks like it. */
+/* Slack and Mattermost share no escape but the three entities. So a mention, link or emoji is split
+ * by a space of no width, and a mark of emphasis becomes a character that looks like it. */
 static const char *chat_spelling(const char *text, const char *at)
 {
     static const char *const spellings[][2] = {
@@ -111,6 +111,10 @@ static const char *chat_spelling(const char *text, const char *at)
     for (size_t i = 0; i < G_N_ELEMENTS(spellings); i++)
         if (*at == *spellings[i][0])
             return spellings[i][1];
+    if (*at == ':' && at[1] != ' ' && !g_ascii_isdigit(at[1]))
+        return ":\u200b";
+    if (*at == '.' && at - text >= 3 && g_ascii_strncasecmp(at - 3, "www", 3) == 0)
+        return "\u200b.";
     bool within_word = at > text && g_ascii_isalnum(at[-1]) && g_ascii_isalnum(at[1]);
     return *at == '_' && !within_word ? "\uff3f" : NULL;
 }
