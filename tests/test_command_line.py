@@ -35,6 +35,8 @@ def test_every_command_has_an_example_that_works(tmp_path):
             site.ok("policy.set", pool="d710", project="nsdi", max_nodes=1)
         if command in ("notify remove", "notify test"):
             site.ok("notify.add", email="ann@example.org")
+        if command == "checkin":
+            site.ok("pool.add", pool="h100", nodes="g1", gpus=8)
         if command == "follower pool":
             site.ok("pool.set", pool="gpu", cluster="hpc")
         if command == "config apply":

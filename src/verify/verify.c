@@ -207,23 +207,18 @@ static bool check_pools(struct inquiry *inquiry, struct ledger *ledger, const ch
     g_autoptr(GPtrArray) entries = sorted_entries(inquiry);
     for (guint i = 0, next = 0; i < pools->len; i++) {
         const struct pool *pool = pools->pdata[i];
-        g_autoptr(GPtrArray) own = g_ptr_array_new();
-        g_autoptr(GPtrArray) unfirm = g_ptr_array_new();
+        g_autoptr(GPtrArray) firm = g_ptr_array_new();
+        g_autoptr(GPtrArray) others = g_ptr_array_new();
         for (; next < entries->len; next++) {
-            int order =
-                strcmp(((struct stored_promise *)entries->pdata[next])->row.pool, pool->row.name);
+            struct stored_promise *entry = entries->pdata[next];
+            int order = strcmp(entry->row.pool, pool->row.name);
             if (order > 0)
                 break;
             if (order == 0)
-                g_ptr_array_add(
-                    ((struct stored_promise *)entries->pdata[next])->row.terms.standing ==
-                            STANDING_FIRM
-                        ? own
-                        : unfirm,
-                    entries->pdata[next]);
+                g_ptr_array_add(entry->row.terms.standing == STANDING_FIRM ? firm : others, entry);
         }
-        check_pool(inquiry, pool, own);
-        check_queue_and_loans(inquiry->findings, pool, own, unfirm);
+        check_pool(inquiry, pool, firm);
+        check_queue_and_loans(inquiry->findings, pool, firm, others);
     }
     return true;
 }
