@@ -125,10 +125,27 @@ static bool keep_guest_confined(struct call *call, struct booking_part *part, vo
     return true;
 }
 
+/* A guest may have been taken off the reservation's lists while waiting. Their groups were known
+ * only when they asked, so a reservation that lists groups is taken still to admit them. */
+static bool guest_is_shut_out(const struct handing_on *handing, const struct promise *waiting)
+{
+    const struct details *details = terms_details(&waiting->terms);
+    const struct promise *host =
+        details->guest && details->reservation
+            ? calendar_find_id(handing->pool->calendar, details->reservation)
+            : NULL;
+    struct call guest = handing->call;
+    guest.role = ROLE_MEMBER;
+    guest.cause.user = details->guest;
+    return host && !terms_details(&host->terms)->access.groups &&
+           !access_allows(&guest, host, waiting->project);
+}
+
 static bool grant(struct handing_on *handing, const struct promise *waiting)
 {
     /* The pool may have come to be followed since, and its leases are then the scheduler's. */
-    if (waiting->terms.kind == KIND_LEASE && *handing->pool->row.cluster)
+    if ((waiting->terms.kind == KIND_LEASE && *handing->pool->row.cluster) ||
+        guest_is_shut_out(handing, waiting))
         return false;
     struct call call = call_for(handing, &waiting->terms, "grant");
     const char *reservation = terms_details(&waiting->terms)->reservation;

@@ -378,6 +378,8 @@ bool draft_contract(struct call *call, struct booking *booking, struct verdict *
         details_set_array(&details->contract.plan, waves_new());
         qos = qos ? qos : ledger_tied_qos(call->ledger, draft->project, part->pool->row.name);
     }
+    if (terms_details(&draft->terms)->queue.by_admin && call->role != ROLE_ADMIN)
+        ledger_edit_details(call->ledger, &draft->terms)->queue.by_admin = false;
     if (!draft_note(call, request, &draft->terms))
         return false;
     *change = (struct contract_change){.pool = part->pool,
