@@ -13,8 +13,8 @@ static struct time_request times_of(const struct args *args)
 
 bool args_have_size(const struct args *args)
 {
-    return args->nodes.given || args->cores.given || args->slots.given || args->slot || args->on ||
-           args->per_node || args->add || args->remove;
+    return args->nodes.given || args->cores.given || args->gpus.given || args->slots.given ||
+           args->slot || args->on || args->per_node || args->add || args->remove;
 }
 
 bool size_request_read(struct call *call, const struct args *args, struct size_request *size)
