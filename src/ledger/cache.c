@@ -43,7 +43,7 @@ struct ledger *ledger_create(struct store *store, pool_advance *advance, pool_ha
     ledger->members = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, roster_free);
     ledger->policies = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
     ledger->pasts = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, past_free);
-    ledger->surveyed = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    ledger->projects_read = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     ledger->journal = g_ptr_array_new_with_free_func(effect_free);
     ledger->edited = g_ptr_array_new_with_free_func(free_details);
     return ledger;
@@ -80,7 +80,7 @@ void ledger_destroy(struct ledger *ledger)
     g_hash_table_unref(ledger->members);
     g_hash_table_unref(ledger->policies);
     g_hash_table_unref(ledger->pasts);
-    g_hash_table_unref(ledger->surveyed);
+    g_hash_table_unref(ledger->projects_read);
     store_close(ledger->store);
     g_free(ledger);
 }
@@ -293,7 +293,7 @@ struct budget *ledger_budget(struct ledger *ledger)
 int64_t ledger_set_now(struct ledger *ledger, int64_t now)
 {
     ledger->request++;
-    g_hash_table_remove_all(ledger->surveyed);
+    g_hash_table_remove_all(ledger->projects_read);
     ledger->budget = BUDGET_UNLIMITED;
     g_ptr_array_set_size(ledger->edited, 0);
     now = MAX(now, ledger->site.clock);

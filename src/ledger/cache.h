@@ -31,9 +31,9 @@ struct ledger {
     guint settled;          /* how many at its head are time passing, left by earlier requests */
     GPtrArray *edited;      /* the details that this request has made */
     int64_t request;        /* counts them */
-    GHashTable *surveyed;   /* the set of projects that it has looked at across the site */
-    bool has_rules;         /* the pools' rows and the policies are all here */
-    struct budget budget;   /* the request's */
+    GHashTable *projects_read; /* the set of projects that it has looked at across the site */
+    bool has_rules;            /* the pools' rows and the policies are all here */
+    struct budget budget;      /* the request's */
     enum lockstep lockstep;
 };
 

@@ -32,7 +32,7 @@ GPtrArray *ledger_scope_of(struct ledger *ledger, const char *project, const cha
     if (pool || !project)
         return ledger_scope(ledger, pool);
     GPtrArray *pools = ledger_load_aside(ledger);
-    g_hash_table_add(ledger->surveyed, g_strdup(project));
+    g_hash_table_add(ledger->projects_read, g_strdup(project));
     return pools;
 }
 

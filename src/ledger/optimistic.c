@@ -93,7 +93,7 @@ static void review_entry(const struct log_row *entry, void *context)
         entry->subject.terms.serial ? ledger_pool(ledger, entry->subject.pool) : NULL;
     review->matters =
         review->matters || !pool ||
-        g_hash_table_contains(ledger->surveyed,
+        g_hash_table_contains(ledger->projects_read,
                               terms_account(&entry->subject.terms, entry->subject.project)) ||
         (pool->loaded_for == ledger->request && !is_apart(review, pool, entry));
 }

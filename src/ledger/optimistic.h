@@ -7,7 +7,7 @@
  *       ledger_keep           unless it is stale
  *     ledger_commit
  *
- * It is stale if they changed a project that the request surveyed or a pool that it loaded, or took
+ * It is stale if they changed a project that the request read or a pool that it loaded, or took
  * the serials that it gave to new promises. But their changes to a pool don't count if they are to
  * other projects' promises, at other times, than the request's own there. A stale one sets serials
  * aside, so that the next try can't be stale for want of them.

@@ -13,12 +13,12 @@ enum mark {
 
 /* One of a list for each node. */
 struct use_link {
-    guint use;  /* an index into the survey's uses */
+    guint use;  /* an index into the scan's uses */
     guint next; /* 1 + an index into its shared, or 0 */
 };
 
 /* What is on the nodes while slots need a place. */
-struct node_survey {
+struct node_scan {
     const struct witness *witness;
     struct node_use wanted;
     bool whole;
@@ -53,137 +53,136 @@ bool is_obstacle(const struct allocation *allocation, enum obstacles obstacles, 
     }
 }
 
-static void mark(const struct node_survey *survey, enum mark which, int64_t first, int64_t stop)
+static void mark(const struct node_scan *scan, enum mark which, int64_t first, int64_t stop)
 {
-    stop = MIN(stop, survey->node_limit);
+    stop = MIN(stop, scan->node_limit);
     while (first < stop) {
         int64_t bits = MIN(stop - first, 64 - first % 64);
-        survey->marks[which][first / 64] |= (UINT64_MAX >> (64 - bits)) << (first % 64);
+        scan->marks[which][first / 64] |= (UINT64_MAX >> (64 - bits)) << (first % 64);
         first += bits;
     }
 }
 
-static void note_shared(struct node_survey *survey, const struct node_use *use, struct range nodes)
+static void note_shared(struct node_scan *scan, const struct node_use *use, struct range nodes)
 {
-    if (!survey->first_shared)
-        survey->first_shared = g_new0(guint, (size_t)survey->node_limit);
-    for (int64_t node = MAX(nodes.first, survey->batch.first);
-         node < MIN(nodes.stop, survey->batch.stop); node++) {
-        struct use_link link = {survey->uses->len, survey->first_shared[node]};
-        survey->first_shared[node] = g_array_append_val(survey->shared, link)->len;
+    if (!scan->first_shared)
+        scan->first_shared = g_new0(guint, (size_t)scan->node_limit);
+    for (int64_t node = MAX(nodes.first, scan->batch.first);
+         node < MIN(nodes.stop, scan->batch.stop); node++) {
+        struct use_link link = {scan->uses->len, scan->first_shared[node]};
+        scan->first_shared[node] = g_array_append_val(scan->shared, link)->len;
     }
-    g_array_append_vals(survey->uses, use, 1);
+    g_array_append_vals(scan->uses, use, 1);
 }
 
-static void note_allocation(struct node_survey *survey, const struct allocation *allocation)
+static void note_allocation(struct node_scan *scan, const struct allocation *allocation)
 {
     const struct piece *piece = &allocation->piece;
-    const struct node_use *wanted = &survey->wanted;
-    struct node_use use = witness_use(survey->witness, allocation->promise, piece->start,
-                                      piece->end, piece->nodes.each);
+    const struct node_use *wanted = &scan->wanted;
+    struct node_use use = witness_use(scan->witness, allocation->promise, piece->start, piece->end,
+                                      piece->nodes.each);
     bool offsets = uses_offset(&use, wanted);
-    if (!survey->whole && (offsets || terms_partial(&allocation->promise->terms))) {
-        survey->has_credit |= offsets;
-        note_shared(survey, &use, piece->nodes);
+    if (!scan->whole && (offsets || terms_partial(&allocation->promise->terms))) {
+        scan->has_credit |= offsets;
+        note_shared(scan, &use, piece->nodes);
         return;
     }
     bool best = use.start <= wanted->start && (use.end >= wanted->end || use.kind == KIND_LEASE);
     enum mark liking = best ? MARK_BEST : MARK_GOOD;
-    mark(survey, offsets ? liking : MARK_BLOCKED, piece->nodes.first, piece->nodes.stop);
+    mark(scan, offsets ? liking : MARK_BLOCKED, piece->nodes.first, piece->nodes.stop);
 }
 
-static void take(struct node_survey *survey, int64_t node, int64_t slots)
+static void take(struct node_scan *scan, int64_t node, int64_t slots)
 {
-    slots = MIN(slots, survey->lacking);
-    survey->lacking -= slots;
-    ranges_append(survey->found, node, node + 1, slots);
+    slots = MIN(slots, scan->lacking);
+    scan->lacking -= slots;
+    ranges_append(scan->found, node, node + 1, slots);
 }
 
 /* Takes unblocked nodes that have this mark or, given MARKS, any. */
-static void take_marked(struct node_survey *survey, enum mark liking, int64_t slots_a_node)
+static void take_marked(struct node_scan *scan, enum mark liking, int64_t slots_a_node)
 {
-    uint64_t *blocked = survey->marks[MARK_BLOCKED];
-    FOR_EACH (const struct range, range, survey->allowed) {
-        for (int64_t node = range->first; node < range->stop && survey->lacking > 0;) {
-            uint64_t liked = liking == MARKS ? UINT64_MAX : survey->marks[liking][node / 64];
+    uint64_t *blocked = scan->marks[MARK_BLOCKED];
+    FOR_EACH (const struct range, range, scan->allowed) {
+        for (int64_t node = range->first; node < range->stop && scan->lacking > 0;) {
+            uint64_t liked = liking == MARKS ? UINT64_MAX : scan->marks[liking][node / 64];
             uint64_t open = (liked & ~blocked[node / 64]) >> (node % 64);
             if (!(open & 1)) {
                 node += open ? __builtin_ctzll(open) : 64 - node % 64;
                 continue;
             }
-            take(survey, node, slots_a_node);
+            take(scan, node, slots_a_node);
             blocked[node / 64] |= UINT64_C(1) << (node % 64);
             node++;
         }
     }
 }
 
-static struct free_slots free_slots_on(const struct node_survey *survey, int64_t node, GArray *uses)
+static struct free_slots free_slots_on(const struct node_scan *scan, int64_t node, GArray *uses)
 {
     g_array_set_size(uses, 0);
-    for (guint next = survey->first_shared[node]; next > 0;) {
-        const struct use_link *link = &g_array_index(survey->shared, struct use_link, next - 1);
-        g_array_append_val(uses, g_array_index(survey->uses, struct node_use, link->use));
+    for (guint next = scan->first_shared[node]; next > 0;) {
+        const struct use_link *link = &g_array_index(scan->shared, struct use_link, next - 1);
+        g_array_append_val(uses, g_array_index(scan->uses, struct node_use, link->use));
         next = link->next;
     }
-    return free_slots_throughout(uses, &survey->wanted, survey->witness->calendar->node);
+    return free_slots_throughout(uses, &scan->wanted, scan->witness->calendar->node);
 }
 
-static bool is_blocked(const struct node_survey *survey, int64_t node)
+static bool is_blocked(const struct node_scan *scan, int64_t node)
 {
-    return survey->marks[MARK_BLOCKED][node / 64] >> (node % 64) & 1;
+    return scan->marks[MARK_BLOCKED][node / 64] >> (node % 64) & 1;
 }
 
-static void take_shared(struct node_survey *survey)
+static void take_shared(struct node_scan *scan)
 {
     g_autoptr(GArray) uses = g_array_new(FALSE, FALSE, sizeof(struct node_use));
     g_autoptr(GArray) uncovered = ranges_new();
-    g_autoptr(GArray) batch =
-        ranges_between(survey->allowed, survey->batch.first, survey->batch.stop);
+    g_autoptr(GArray) batch = ranges_between(scan->allowed, scan->batch.first, scan->batch.stop);
     FOR_EACH (const struct range, range, batch) {
-        for (int64_t node = range->first; node < range->stop && survey->lacking > 0; node++) {
-            if (!survey->first_shared[node] || is_blocked(survey, node))
+        for (int64_t node = range->first; node < range->stop && scan->lacking > 0; node++) {
+            if (!scan->first_shared[node] || is_blocked(scan, node))
                 continue;
-            struct free_slots room = free_slots_on(survey, node, uses);
-            int64_t at_once = survey->has_credit ? room.covered : MAX(room.slots, 0);
-            take(survey, node, at_once);
+            struct free_slots room = free_slots_on(scan, node, uses);
+            int64_t at_once = scan->has_credit ? room.covered : MAX(room.slots, 0);
+            take(scan, node, at_once);
             ranges_append(uncovered, node, node + 1, room.slots - at_once);
-            mark(survey, MARK_BLOCKED, node, node + 1);
+            mark(scan, MARK_BLOCKED, node, node + 1);
         }
     }
     FOR_EACH (struct range, range, uncovered)
         for (int64_t node = range->first; node < range->stop; node++)
-            take(survey, node, range->each);
+            take(scan, node, range->each);
 }
 
 /* A part goes to the first shared node that has room, unless its holder has one for it, so the
  * nodes are looked at a few at a time. Whatever starts by `spared` is an obstacle too. */
-static void survey_nodes(struct node_survey *survey, bool pinned, enum obstacles obstacles,
-                         int64_t spared)
+static void scan_nodes(struct node_scan *scan, bool pinned, enum obstacles obstacles,
+                       int64_t spared)
 {
-    const struct witness *witness = survey->witness;
-    const struct node_use *wanted = &survey->wanted;
-    bool in_batches = !survey->whole && !wanted->holder;
+    const struct witness *witness = scan->witness;
+    const struct node_use *wanted = &scan->wanted;
+    bool in_batches = !scan->whole && !wanted->holder;
     g_autoptr(GArray) allocations = in_batches || pinned
                                         ? g_array_new(FALSE, FALSE, sizeof(struct allocation))
                                         : witness_allocations(witness, wanted->start, wanted->end);
-    int64_t lowest = ranges_hull(survey->allowed).first;
-    for (int64_t first = lowest; first < survey->node_limit && survey->lacking > 0;
-         first = survey->batch.stop) {
-        int64_t count = in_batches ? FIRST_BATCH + (first - lowest) / 4 : survey->node_limit;
-        survey->batch = (struct range){first, MIN(first + count, survey->node_limit), 1};
+    int64_t lowest = ranges_hull(scan->allowed).first;
+    for (int64_t first = lowest; first < scan->node_limit && scan->lacking > 0;
+         first = scan->batch.stop) {
+        int64_t count = in_batches ? FIRST_BATCH + (first - lowest) / 4 : scan->node_limit;
+        scan->batch = (struct range){first, MIN(first + count, scan->node_limit), 1};
         if (in_batches || pinned)
-            witness_find(witness, (struct piece){wanted->start, wanted->end, survey->batch},
+            witness_find(witness, (struct piece){wanted->start, wanted->end, scan->batch},
                          allocations);
         FOR_EACH (struct allocation, allocation, allocations)
             if (allocation->piece.start <= spared ||
                 is_obstacle(allocation, obstacles, witness->calendar->now))
-                note_allocation(survey, allocation);
-        if (survey->first_shared)
-            take_shared(survey);
+                note_allocation(scan, allocation);
+        if (scan->first_shared)
+            take_shared(scan);
         g_array_set_size(allocations, 0);
-        g_array_set_size(survey->shared, 0);
-        g_array_set_size(survey->uses, 0);
+        g_array_set_size(scan->shared, 0);
+        g_array_set_size(scan->uses, 0);
     }
 }
 
@@ -199,7 +198,7 @@ static GArray *find(const struct witness *witness, const struct unplaced *unplac
     g_autofree uint64_t *bits = g_new0(uint64_t, MARKS * words);
     g_autoptr(GArray) shared = g_array_new(FALSE, FALSE, sizeof(struct use_link));
     g_autoptr(GArray) uses = g_array_new(FALSE, FALSE, sizeof(struct node_use));
-    struct node_survey survey = {
+    struct node_scan scan = {
         .witness = witness,
         .wanted = witness_use(witness, unplaced->promise, unplaced->start, unplaced->end, 1),
         .whole = !terms_partial(&unplaced->promise->terms),
@@ -211,12 +210,12 @@ static GArray *find(const struct witness *witness, const struct unplaced *unplac
         .found = ranges_new(),
         .lacking = unplaced->slots,
     };
-    survey_nodes(&survey, promise_pin(unplaced->promise), obstacles, spared);
-    g_free(survey.first_shared);
-    for (enum mark liking = survey.whole ? MARK_BEST : MARKS; liking <= MARKS; liking++)
-        take_marked(&survey, liking, shape_slots(calendar->node, survey.wanted.slot));
-    ranges_tidy(survey.found);
-    return survey.found;
+    scan_nodes(&scan, promise_pin(unplaced->promise), obstacles, spared);
+    g_free(scan.first_shared);
+    for (enum mark liking = scan.whole ? MARK_BEST : MARKS; liking <= MARKS; liking++)
+        take_marked(&scan, liking, shape_slots(calendar->node, scan.wanted.slot));
+    ranges_tidy(scan.found);
+    return scan.found;
 }
 
 GArray *greedy_find(const struct witness *witness, const struct unplaced *unplaced,

@@ -126,8 +126,8 @@ bool schedules_allow(const struct schedules *schedules, const struct item *item,
 
 /* Returns when something first shuts the item out whatever else is there, or its end. What it could
  * share the node with goes into `*shared`, which stays NULL if that is of no concern. */
-static int64_t survey(struct schedules *schedules, const struct item *item, int32_t node,
-                      bool only_fixed, GArray **shared)
+static int64_t first_shut_out(struct schedules *schedules, const struct item *item, int32_t node,
+                              bool only_fixed, GArray **shared)
 {
     const struct node_schedule *schedule = &schedules->of_node[node];
     const struct node_use *use = &item->use;
@@ -153,7 +153,7 @@ int64_t schedules_room(struct schedules *schedules, const struct item *item, int
                        bool only_fixed)
 {
     g_autoptr(GArray) shared = NULL;
-    if (survey(schedules, item, node, only_fixed, &shared) < item->use.end)
+    if (first_shut_out(schedules, item, node, only_fixed, &shared) < item->use.end)
         return 0;
     if (shared)
         return MAX(0, free_slots_least(shared, &item->use, schedules->node).slots);
@@ -163,7 +163,7 @@ int64_t schedules_room(struct schedules *schedules, const struct item *item, int
 int64_t schedules_room_until(struct schedules *schedules, const struct item *item, int32_t node)
 {
     g_autoptr(GArray) shared = NULL;
-    int64_t until = survey(schedules, item, node, false, &shared);
+    int64_t until = first_shut_out(schedules, item, node, false, &shared);
     g_autoptr(GArray) steps =
         shared ? free_slots_over_time(shared, &item->use, schedules->node) : NULL;
     int64_t time = item->use.start;

@@ -1,6 +1,6 @@
 /* Contracts' plans, against their terms and against the children that hold them. */
 #include "base/sorted.h"
-#include "verify/survey.h"
+#include "verify/audit.h"
 
 /* How much of one stage a window's plan has, and when. */
 struct stage_progress {
@@ -62,10 +62,10 @@ static const char *fault_of_window(const struct details *contract, const struct 
     return fault_of_stages(contract, progress);
 }
 
-static void check_plan(const struct pool_audit *survey, const struct promise_row *row)
+static void check_plan(const struct pool_audit *audit, const struct promise_row *row)
 {
     const struct details *contract = row->terms.details;
-    const struct promise_history *history = history_of_promise(survey->history, row->terms.serial);
+    const struct promise_history *history = history_of_promise(audit->history, row->terms.serial);
     const GArray *plan = contract->contract.plan;
     const GArray *windows = contract->contract.windows;
     FOR_EACH (const struct span, window, windows) {
@@ -74,28 +74,28 @@ static void check_plan(const struct pool_audit *survey, const struct promise_row
         /* One that had begun when the terms changed keeps to the old ones. */
         bool older = history && history->edited && first < stop &&
                      g_array_index(plan, struct wave, first).start <= history->edited_at;
-        const char *fault = window->end > survey->now && !older
+        const char *fault = window->end > audit->now && !older
                                 ? fault_of_window(contract, window, first, stop)
                                 : NULL;
         if (fault)
-            findings_add_about(survey->findings, TOPIC_CONTRACTS, row,
+            findings_add_about(audit->findings, TOPIC_CONTRACTS, row,
                                "its plan for the deadline %s %s",
-                               survey_when(survey, window->end).text, fault);
+                               audit_when(audit, window->end).text, fault);
     }
     FOR_EACH (const struct wave, wave, plan) {
         guint index = FIRST_ABOVE(struct span, end, windows, wave->start);
-        if (wave->start > MAX(survey->now, history ? history->edited_at : 0) &&
+        if (wave->start > MAX(audit->now, history ? history->edited_at : 0) &&
             (index == windows->len ||
              g_array_index(windows, struct span, index).start > wave->start))
-            findings_add_about(survey->findings, TOPIC_CONTRACTS, row,
+            findings_add_about(audit->findings, TOPIC_CONTRACTS, row,
                                "its plan starts work on %s, outside the time from its arrival to "
                                "its deadline",
-                               survey_when(survey, wave->start).text);
+                               audit_when(audit, wave->start).text);
     }
 }
 
 struct holder_check {
-    const struct pool_audit *survey;
+    const struct pool_audit *audit;
     const struct promise_row *row;
     bool reported;
 };
@@ -110,9 +110,9 @@ static void check_total(const struct held_total *total, void *context)
     if (same || check->reported)
         return;
     check->reported = true;
-    findings_add_about(check->survey->findings, TOPIC_CONTRACTS, check->row,
+    findings_add_about(check->audit->findings, TOPIC_CONTRACTS, check->row,
                        "on %s what is kept for it, %s, is not what its plan needs, %s",
-                       survey_when(check->survey, total->start).text,
+                       audit_when(check->audit, total->start).text,
                        counted((int64_t)total->used[USE_RESERVED][RESOURCE_CORES], "core").text,
                        counted((int64_t)total->used[USE_LEASED][RESOURCE_CORES], "core").text);
 }
@@ -124,13 +124,13 @@ static int by_holder(const void *first, const void *second)
     return (a > b) - (a < b);
 }
 
-void check_contracts(const struct pool_audit *survey)
+void check_contracts(const struct pool_audit *audit)
 {
     g_autoptr(GPtrArray) members = g_ptr_array_new();
-    for (guint i = 0; i < survey->entries->len; i++) {
-        struct stored_promise *entry = survey->entries->pdata[i];
+    for (guint i = 0; i < audit->entries->len; i++) {
+        struct stored_promise *entry = audit->entries->pdata[i];
         if (terms_contract(&entry->row.terms))
-            check_plan(survey, &entry->row);
+            check_plan(audit, &entry->row);
         if (terms_contract(&entry->row.terms) || terms_details(&entry->row.terms)->parent)
             g_ptr_array_add(members, entry);
     }
@@ -145,8 +145,8 @@ void check_contracts(const struct pool_audit *survey)
         }
         if (i + 1 < members->len && by_holder(&members->pdata[i], &members->pdata[i + 1]) == 0)
             continue;
-        loads_sweep(loads, survey->now, check_total,
-                    &(struct holder_check){survey, &entry->row, false});
+        loads_sweep(loads, audit->now, check_total,
+                    &(struct holder_check){audit, &entry->row, false});
         g_array_set_size(loads, 0);
     }
 }

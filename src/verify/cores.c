@@ -1,6 +1,6 @@
 /* The cores and GPUs that are bound now. They are swept by their numbers, as other things are by
  * time. */
-#include "verify/survey.h"
+#include "verify/audit.h"
 
 /* How many of these are on each node. */
 static GArray *ids_by_node(const GArray *ids, int64_t a_node)
@@ -31,12 +31,12 @@ static GArray *ids_due(const struct terms *terms, enum resource resource, int64_
     return counts;
 }
 
-static void check_number(const struct pool_audit *survey, const struct promise_row *row,
+static void check_number(const struct pool_audit *audit, const struct promise_row *row,
                          enum resource resource, bool troubled)
 {
     g_autoptr(GArray) bound = ids_by_node(details_ids(terms_details(&row->terms), resource),
-                                          shape_amount(survey->node, resource));
-    g_autoptr(GArray) due = ids_due(&row->terms, resource, survey->now);
+                                          shape_amount(audit->node, resource));
+    g_autoptr(GArray) due = ids_due(&row->terms, resource, audit->now);
     g_autoptr(GArray) wrong = g_array_copy(bound);
     ranges_subtract(wrong, due);
     /* One from before GPUs had IDs gets them with the next change of its pool. */
@@ -48,14 +48,14 @@ static void check_number(const struct pool_audit *survey, const struct promise_r
     if (wrong->len == 0)
         return;
     int64_t node = g_array_index(wrong, struct range, 0).first;
-    findings_add_about(survey->findings, TOPIC_CORES, row,
+    findings_add_about(audit->findings, TOPIC_CORES, row,
                        "it has the IDs of %s on %s, where it is placed with %" PRId64,
                        amount_text(resource, ranges_at(bound, node)).text,
-                       nodes_short_text(survey, node, node + 1).text, ranges_at(due, node));
+                       nodes_short_text(audit, node, node + 1).text, ranges_at(due, node));
 }
 
 struct sharing {
-    const struct pool_audit *survey;
+    const struct pool_audit *audit;
     const GArray *loads;
     enum resource resource;
 };
@@ -63,30 +63,30 @@ struct sharing {
 static void check_total(const struct held_total *total, void *context)
 {
     const struct sharing *sharing = context;
-    const struct pool_audit *survey = sharing->survey;
+    const struct pool_audit *audit = sharing->audit;
     if (total->held[RESOURCE_CORES] <= 1)
         return;
-    int64_t a_node = shape_amount(survey->node, sharing->resource);
+    int64_t a_node = shape_amount(audit->node, sharing->resource);
     int64_t node = total->start / a_node;
     g_autofree char *ids = ids_at(sharing->loads, total->start);
-    findings_add(survey->findings, TOPIC_CORES, survey_subject(survey),
+    findings_add(audit->findings, TOPIC_CORES, audit_subject(audit),
                  "%s %" PRId64 " of %s is held more than once, by %s",
                  sharing->resource == RESOURCE_GPUS ? "GPU" : "core", total->start % a_node,
-                 nodes_short_text(survey, node, node + 1).text, ids);
+                 nodes_short_text(audit, node, node + 1).text, ids);
 }
 
-static void check_ids(struct pool_audit *survey, enum resource resource)
+static void check_ids(struct pool_audit *audit, enum resource resource)
 {
     bool troubled = false;
-    FOR_EACH (const struct range, run, survey->troubles)
-        troubled |= run->first <= survey->now;
+    FOR_EACH (const struct range, run, audit->troubles)
+        troubled |= run->first <= audit->now;
     g_autoptr(GArray) loads = g_array_new(FALSE, FALSE, sizeof(struct held_amount));
-    for (guint i = 0; i < survey->entries->len; i++) {
-        const struct stored_promise *entry = survey->entries->pdata[i];
+    for (guint i = 0; i < audit->entries->len; i++) {
+        const struct stored_promise *entry = audit->entries->pdata[i];
         const struct terms *terms = &entry->row.terms;
         if (!terms_partial(terms))
             continue;
-        check_number(survey, &entry->row, resource, troubled);
+        check_number(audit, &entry->row, resource, troubled);
         FOR_EACH (const struct range, run, details_ids(terms_details(terms), resource)) {
             struct held_span hold = {run->first, run->stop, 1, {.cores = 1}};
             struct held_amount load = load_of(&hold, use_of(terms), entry->holder, &entry->row);
@@ -94,15 +94,15 @@ static void check_ids(struct pool_audit *survey, enum resource resource)
         }
     }
     if (!troubled)
-        loads_sweep(loads, 0, check_total, &(struct sharing){survey, loads, resource});
+        loads_sweep(loads, 0, check_total, &(struct sharing){audit, loads, resource});
 }
 
-void check_cores(struct pool_audit *survey)
+void check_cores(struct pool_audit *audit)
 {
     /* In a followed pool it is the scheduler that picks them. */
-    if (!survey->pool->node_names || *survey->pool->cluster)
+    if (!audit->pool->node_names || *audit->pool->cluster)
         return;
-    check_ids(survey, RESOURCE_CORES);
-    if (survey->node.gpus > 0)
-        check_ids(survey, RESOURCE_GPUS);
+    check_ids(audit, RESOURCE_CORES);
+    if (audit->node.gpus > 0)
+        check_ids(audit, RESOURCE_GPUS);
 }

@@ -1,7 +1,7 @@
 /* A pool's use over time, added up from its rows. */
 #include "base/sorted.h"
 #include "count/stuck.h"
-#include "verify/survey.h"
+#include "verify/audit.h"
 
 struct outage_edge {
     int64_t time;
@@ -10,14 +10,14 @@ struct outage_edge {
 };
 
 /* A node that several outages name is down once. */
-static void add_named_outages(const struct pool_audit *survey, GArray *edges, GArray *loads)
+static void add_named_outages(const struct pool_audit *audit, GArray *edges, GArray *loads)
 {
     g_autoptr(GArray) named = ranges_new();
     g_array_sort(edges, sorted_by_first_member);
     FOR_EACH (const struct outage_edge, edge, edges) {
         (edge->starts ? ranges_add : ranges_subtract)(named, edge->nodes);
         struct held_span hold = {edge->time, edge + 1 == edge_stop ? NEVER : edge[1].time, 0,
-                                 survey->node};
+                                 audit->node};
         FOR_EACH (const struct range, range, named)
             hold.slots += range->stop - range->first;
         struct held_amount load = load_of(&hold, USE_DOWN, 0, NULL);
@@ -40,12 +40,12 @@ static void take_off_stuck(const struct calendar *calendar, const struct stored_
     }
 }
 
-static GArray *loads_of(const struct pool_audit *survey, const struct calendar *calendar)
+static GArray *loads_of(const struct pool_audit *audit, const struct calendar *calendar)
 {
     GArray *loads = g_array_new(FALSE, FALSE, sizeof(struct held_amount));
     g_autoptr(GArray) edges = g_array_new(FALSE, FALSE, sizeof(struct outage_edge));
-    for (guint i = 0; i < survey->entries->len; i++) {
-        const struct stored_promise *entry = survey->entries->pdata[i];
+    for (guint i = 0; i < audit->entries->len; i++) {
+        const struct stored_promise *entry = audit->entries->pdata[i];
         const struct terms *terms = &entry->row.terms;
         take_off_stuck(calendar, entry, loads);
         FOR_EACH (const struct held_span, hold, terms_contract(terms) ? NULL : entry->holds) {
@@ -56,7 +56,7 @@ static GArray *loads_of(const struct pool_audit *survey, const struct calendar *
                 g_array_append_vals(edges, ends, 2);
             else
                 g_array_append_val(loads, load);
-            if (terms_first_available(terms) && (!on || ranges_total(on) >= survey->pool->nodes)) {
+            if (terms_first_available(terms) && (!on || ranges_total(on) >= audit->pool->nodes)) {
                 load.use = USE_AWAITED;
                 load.start = terms->start;
                 load.end = hold->start;
@@ -64,12 +64,12 @@ static GArray *loads_of(const struct pool_audit *survey, const struct calendar *
             }
         }
     }
-    add_named_outages(survey, edges, loads);
+    add_named_outages(audit, edges, loads);
     return loads;
 }
 
 struct comparison {
-    struct pool_audit *survey;
+    struct pool_audit *audit;
     const struct calendar *calendar;
     enum resource resource;
     bool differs, hidden; /* at the step before, which has been reported */
@@ -85,16 +85,16 @@ static struct short_text step_short_text(struct calendar_step step)
 static void compare_use(struct comparison *comparison, const struct held_total *total,
                         struct calendar_step plain)
 {
-    const struct pool_audit *survey = comparison->survey;
+    const struct pool_audit *audit = comparison->audit;
     for (int64_t time = total->start; time < total->end;) {
         struct calendar_step step =
             counter_step_at(&comparison->calendar->counters[comparison->resource], time, 1);
         bool differs = step.leased != plain.leased || step.reserved != plain.reserved ||
                        step.down != plain.down || step.free != plain.free;
         if (differs && !comparison->differs)
-            findings_add(survey->findings, TOPIC_ENGINE, survey_subject(survey),
+            findings_add(audit->findings, TOPIC_ENGINE, audit_subject(audit),
                          "on %s the rows have, of its %s, %s; but the calendar has %s",
-                         survey_when(survey, time).text, resource_words[comparison->resource],
+                         audit_when(audit, time).text, resource_words[comparison->resource],
                          step_short_text(plain).text, step_short_text(step).text);
         comparison->differs = differs;
         time = step.end;
@@ -104,32 +104,32 @@ static void compare_use(struct comparison *comparison, const struct held_total *
 static void compare(const struct held_total *total, void *context)
 {
     struct comparison *comparison = context;
-    struct pool_audit *survey = comparison->survey;
+    struct pool_audit *audit = comparison->audit;
     enum resource resource = comparison->resource;
     int64_t leased = (int64_t)total->used[USE_LEASED][resource];
     int64_t down = (int64_t)total->used[USE_DOWN][resource];
     int64_t held = (int64_t)total->held[resource];
     int64_t awaited = (int64_t)total->claimed[resource] - held;
-    int64_t spare = survey->pool->nodes * shape_amount(survey->node, resource) - down - held;
-    survey->findings->checked.steps += resource == RESOURCE_CORES;
+    int64_t spare = audit->pool->nodes * shape_amount(audit->node, resource) - down - held;
+    audit->findings->checked.steps += resource == RESOURCE_CORES;
     compare_use(comparison, total,
                 (struct calendar_step){.leased = leased,
                                        .reserved = held - leased + awaited,
                                        .down = down,
                                        .free = spare - awaited});
-    bool hidden = spare < 0 && !trouble_is_known(survey, total->start, total->end, true);
+    bool hidden = spare < 0 && !trouble_is_known(audit, total->start, total->end, true);
     if (hidden && !comparison->hidden)
-        findings_add(survey->findings, TOPIC_CONFLICTS, survey_subject(survey),
+        findings_add(audit->findings, TOPIC_CONFLICTS, audit_subject(audit),
                      "on %s it is %s short, and 'conflicts' does not say so",
-                     survey_when(survey, total->start).text, amount_text(resource, -spare).text);
+                     audit_when(audit, total->start).text, amount_text(resource, -spare).text);
     comparison->hidden = hidden;
 }
 
-void check_counts(struct pool_audit *survey, const struct calendar *calendar)
+void check_counts(struct pool_audit *audit, const struct calendar *calendar)
 {
-    g_autoptr(GArray) loads = loads_of(survey, calendar);
+    g_autoptr(GArray) loads = loads_of(audit, calendar);
     FOR_EACH_RESOURCE (resource)
         if (calendar_limits(calendar, calendar->node, resource))
-            loads_sweep(loads, survey->now, compare,
-                        &(struct comparison){survey, calendar, resource, false, false});
+            loads_sweep(loads, audit->now, compare,
+                        &(struct comparison){audit, calendar, resource, false, false});
 }

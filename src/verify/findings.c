@@ -1,7 +1,7 @@
 #include "verify/findings.h"
 
 #include "base/instant.h"
-#include "verify/survey.h"
+#include "verify/audit.h"
 
 enum {
     MOST_LISTED = 100 /* of each topic */
@@ -87,9 +87,9 @@ struct short_text findings_when(const struct findings *findings, int64_t time)
                                                             : short_text_of("%" PRId64, time);
 }
 
-struct short_text nodes_short_text(const struct pool_audit *survey, int64_t first, int64_t stop)
+struct short_text nodes_short_text(const struct pool_audit *audit, int64_t first, int64_t stop)
 {
-    const struct node_names *node_names = survey->pool->node_names;
+    const struct node_names *node_names = audit->pool->node_names;
     g_autoptr(GArray) nodes = ranges_of(first, stop, 1);
     if (node_names)
         ranges_keep(nodes, node_names_present(node_names));

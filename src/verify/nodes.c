@@ -1,6 +1,6 @@
 /* The placements: first each promise's by itself, and then all that are on each node. */
 #include "base/sorted.h"
-#include "verify/survey.h"
+#include "verify/audit.h"
 
 /* What a promise has on each of some nodes. */
 struct node_holding {
@@ -9,12 +9,12 @@ struct node_holding {
     const struct stored_promise *entry;
 };
 
-static void add_tenancies(const struct pool_audit *survey, const struct stored_promise *entry,
+static void add_tenancies(const struct pool_audit *audit, const struct stored_promise *entry,
                           GArray *tenancies)
 {
     const struct terms *terms = &entry->row.terms;
     FOR_EACH (const struct piece, piece, terms_details(terms)->placement) {
-        struct node_holding tenancy = {piece->nodes, MAX(piece->start, survey->now), piece->end,
+        struct node_holding tenancy = {piece->nodes, MAX(piece->start, audit->now), piece->end,
                                        entry};
         /* However overdue a lease is, it keeps its nodes. */
         if (terms->kind == KIND_LEASE && entry->holds->len > 0)
@@ -24,7 +24,7 @@ static void add_tenancies(const struct pool_audit *survey, const struct stored_p
     }
 }
 
-static void check_pin(struct pool_audit *survey, const struct node_holding *tenancy,
+static void check_pin(struct pool_audit *audit, const struct node_holding *tenancy,
                       const GArray *present)
 {
     const struct promise_row *row = &tenancy->entry->row;
@@ -40,21 +40,21 @@ static void check_pin(struct pool_audit *survey, const struct node_holding *tena
     else
         ranges_drop(astray, pin ? pin : absent);
     FOR_EACH (const struct range, range, astray)
-        findings_add_about(survey->findings, TOPIC_NODES, row,
+        findings_add_about(audit->findings, TOPIC_NODES, row,
                            "on %s it is placed on %s, outside what it is pinned to",
-                           survey_when(survey, tenancy->start).text,
-                           nodes_short_text(survey, range->first, range->stop).text);
+                           audit_when(audit, tenancy->start).text,
+                           nodes_short_text(audit, range->first, range->stop).text);
     ranges_drop(absent, present);
     if (absent->len > 0 && use_of(&row->terms) != USE_DOWN_BY_NAME &&
-        !trouble_is_known(survey, tenancy->start, tenancy->end, true))
-        findings_add_about(survey->findings, TOPIC_NODES, row,
+        !trouble_is_known(audit, tenancy->start, tenancy->end, true))
+        findings_add_about(audit->findings, TOPIC_NODES, row,
                            "on %s it is placed on node number %" PRId64
                            ", which is not in the pool, and 'conflicts' does not say so",
-                           survey_when(survey, tenancy->start).text,
+                           audit_when(audit, tenancy->start).text,
                            g_array_index(absent, struct range, 0).first);
 }
 
-static void check_size(struct pool_audit *survey, const struct stored_promise *entry,
+static void check_size(struct pool_audit *audit, const struct stored_promise *entry,
                        const GArray *tenancies)
 {
     g_autoptr(GArray) placed = ranges_new();
@@ -72,20 +72,20 @@ static void check_size(struct pool_audit *survey, const struct stored_promise *e
     ranges_subtract(extra, lacking);
     ranges_subtract(lacking, placed);
     FOR_EACH (const struct range, run, extra)
-        findings_add_about(survey->findings, TOPIC_NODES, &entry->row,
+        findings_add_about(audit->findings, TOPIC_NODES, &entry->row,
                            "on %s it is placed on %" PRId64 " more than its size",
-                           survey_when(survey, run->first).text, run->each);
+                           audit_when(audit, run->first).text, run->each);
     FOR_EACH (const struct range, run, lacking)
-        if (!trouble_is_known(survey, run->first, run->stop, false))
-            findings_add_about(survey->findings, TOPIC_NODES, &entry->row,
+        if (!trouble_is_known(audit, run->first, run->stop, false))
+            findings_add_about(audit->findings, TOPIC_NODES, &entry->row,
                                "on %s it has no place for %" PRId64
                                " of its size, and 'conflicts' does not say so",
-                               survey_when(survey, run->first).text, run->each);
+                               audit_when(audit, run->first).text, run->each);
 }
 
 /* Neighbouring nodes that hold the same. */
 struct block {
-    struct pool_audit *survey;
+    struct pool_audit *audit;
     int64_t first, stop;
     GArray *loads;
     bool hidden; /* something on it has been reported */
@@ -94,25 +94,25 @@ struct block {
 static void check_total(const struct held_total *total, void *context)
 {
     struct block *block = context;
-    struct pool_audit *survey = block->survey;
-    const int64_t room[] = {survey->node.cores, survey->node.mebibytes, survey->node.gpus};
+    struct pool_audit *audit = block->audit;
+    const int64_t room[] = {audit->node.cores, audit->node.mebibytes, audit->node.gpus};
     bool overfull = false;
     for (int i = 0; i < RESOURCE_TYPES; i++)
         overfull |= total->held[i] + total->used[USE_DOWN][i] +
                         MIN(total->used[USE_DOWN_BY_NAME][i], room[i]) >
                     room[i];
-    if (!overfull || trouble_is_known(survey, total->start, total->end, true) || block->hidden)
+    if (!overfull || trouble_is_known(audit, total->start, total->end, true) || block->hidden)
         return;
     block->hidden = true;
     g_autofree char *ids = ids_at(block->loads, total->start);
-    findings_add(survey->findings, TOPIC_NODES, survey_subject(survey),
+    findings_add(audit->findings, TOPIC_NODES, audit_subject(audit),
                  "on %s, %s can't hold all of %s, and 'conflicts' does not say so",
-                 survey_when(survey, total->start).text,
-                 nodes_short_text(survey, block->first, block->stop).text, ids);
+                 audit_when(audit, total->start).text,
+                 nodes_short_text(audit, block->first, block->stop).text, ids);
 }
 
 /* Goes through the nodes in order, with the tenancies that each has. */
-static void check_sharing(struct pool_audit *survey, GArray *tenancies)
+static void check_sharing(struct pool_audit *audit, GArray *tenancies)
 {
     g_autoptr(GArray) here = g_array_new(FALSE, FALSE, sizeof(struct node_holding));
     g_autoptr(GArray) loads = g_array_new(FALSE, FALSE, sizeof(struct held_amount));
@@ -122,7 +122,7 @@ static void check_sharing(struct pool_audit *survey, GArray *tenancies)
         guint stop = FIRST_ABOVE(struct node_holding, nodes.first, tenancies, node);
         for (; next < stop; next++)
             g_array_append_val(here, g_array_index(tenancies, struct node_holding, next));
-        struct block block = {survey, node, INT64_MAX, g_array_set_size(loads, 0), false};
+        struct block block = {audit, node, INT64_MAX, g_array_set_size(loads, 0), false};
         if (next < tenancies->len)
             block.stop = g_array_index(tenancies, struct node_holding, next).nodes.first;
         for (guint i = here->len; i-- > 0;) {
@@ -134,44 +134,44 @@ static void check_sharing(struct pool_audit *survey, GArray *tenancies)
             }
             block.stop = MIN(block.stop, tenancy->nodes.stop);
             struct held_span hold = {tenancy->start, tenancy->end, tenancy->nodes.each,
-                                     slot_of(&row->terms, survey->node)};
+                                     slot_of(&row->terms, audit->node)};
             struct held_amount load =
                 load_of(&hold, use_of(&row->terms), tenancy->entry->holder, row);
             g_array_append_val(loads, load);
         }
-        loads_sweep(loads, survey->now, check_total, &block);
+        loads_sweep(loads, audit->now, check_total, &block);
         node = block.stop;
     }
 }
 
 /* A pool that is given by count has placements only while it has promises of parts. */
-static bool needs_placements(const struct pool_audit *survey)
+static bool needs_placements(const struct pool_audit *audit)
 {
     bool partial = false;
-    for (guint i = 0; i < survey->entries->len; i++)
+    for (guint i = 0; i < audit->entries->len; i++)
         partial |=
-            terms_partial(&((const struct stored_promise *)survey->entries->pdata[i])->row.terms);
-    return partial || survey->pool->node_names;
+            terms_partial(&((const struct stored_promise *)audit->entries->pdata[i])->row.terms);
+    return partial || audit->pool->node_names;
 }
 
-void check_nodes(struct pool_audit *survey)
+void check_nodes(struct pool_audit *audit)
 {
-    const struct pool_row *pool = survey->pool;
+    const struct pool_row *pool = audit->pool;
     g_autoptr(GArray) present = pool->node_names ? g_array_ref(node_names_present(pool->node_names))
                                                  : ranges_of(0, pool->nodes, 1);
     g_autoptr(GArray) all = g_array_new(FALSE, FALSE, sizeof(struct node_holding));
     g_autoptr(GArray) own = g_array_new(FALSE, FALSE, sizeof(struct node_holding));
-    bool needed = needs_placements(survey);
-    for (guint i = 0; i < survey->entries->len; i++) {
-        const struct stored_promise *entry = survey->entries->pdata[i];
+    bool needed = needs_placements(audit);
+    for (guint i = 0; i < audit->entries->len; i++) {
+        const struct stored_promise *entry = audit->entries->pdata[i];
         if (!needed && !terms_details(&entry->row.terms)->placement)
             continue;
-        survey->findings->checked.placements++;
-        add_tenancies(survey, entry, g_array_set_size(own, 0));
-        check_size(survey, entry, own);
+        audit->findings->checked.placements++;
+        add_tenancies(audit, entry, g_array_set_size(own, 0));
+        check_size(audit, entry, own);
         FOR_EACH (const struct node_holding, tenancy, own)
-            check_pin(survey, tenancy, present);
+            check_pin(audit, tenancy, present);
         g_array_append_vals(all, own->data, own->len);
     }
-    check_sharing(survey, all);
+    check_sharing(audit, all);
 }

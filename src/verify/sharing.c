@@ -1,5 +1,5 @@
 /* The waiting list and the loans. */
-#include "verify/survey.h"
+#include "verify/audit.h"
 
 /* How much of the resource the leases and outages, or the loans, have now on each node. A pool
  * without names counts as one node. */

@@ -6,7 +6,7 @@
 #include "base/sorted.h"
 #include "place/conflicts.h"
 #include "store/inspection.h"
-#include "verify/survey.h"
+#include "verify/audit.h"
 
 struct inquiry {
     struct findings *findings;
@@ -98,25 +98,25 @@ static GPtrArray *sorted_entries(const struct inquiry *inquiry)
 }
 
 /* Fills in the entries' holders and holds. */
-static void prepare(const struct pool_audit *survey)
+static void prepare(const struct pool_audit *audit)
 {
     g_autoptr(GHashTable) firsts = g_hash_table_new(g_str_hash, g_str_equal);
-    for (guint i = 0; i < survey->entries->len; i++) {
-        struct stored_promise *entry = survey->entries->pdata[i];
+    for (guint i = 0; i < audit->entries->len; i++) {
+        struct stored_promise *entry = audit->entries->pdata[i];
         const struct terms *terms = &entry->row.terms;
         const char *holder = terms_holder(terms, entry->row.project);
         const struct stored_promise *first = g_hash_table_lookup(firsts, holder);
         entry->holder = first ? first->holder : i;
         if (!first)
             g_hash_table_insert(firsts, (void *)holder, entry);
-        int64_t from = MAX(survey->now, terms->start);
-        bool stays = survey->pool->until_released || terms->until_released;
+        int64_t from = MAX(audit->now, terms->start);
+        bool stays = audit->pool->until_released || terms->until_released;
         entry->holds =
-            holds_of(terms, survey->node,
-                     stays && terms->end <= from ? from + survey->pool->rules.overdue_grace : 0);
+            holds_of(terms, audit->node,
+                     stays && terms->end <= from ? from + audit->pool->rules.overdue_grace : 0);
         guint kept = 0;
         FOR_EACH (struct held_span, hold, entry->holds) {
-            hold->start = MAX(hold->start, survey->now);
+            hold->start = MAX(hold->start, audit->now);
             if (hold->start < hold->end)
                 g_array_index(entry->holds, struct held_span, kept++) = *hold;
         }
@@ -135,23 +135,23 @@ static bool same_terms(const struct terms *a, const struct terms *b)
 }
 
 /* A process that stays running goes by the log, and so misses any other change to the rows. */
-static void check_cache(const struct pool_audit *survey, const struct calendar *calendar)
+static void check_cache(const struct pool_audit *audit, const struct calendar *calendar)
 {
-    for (guint i = 0; i < survey->entries->len; i++) {
+    for (guint i = 0; i < audit->entries->len; i++) {
         const struct promise_row *row =
-            &((const struct stored_promise *)survey->entries->pdata[i])->row;
+            &((const struct stored_promise *)audit->entries->pdata[i])->row;
         const struct promise *cached = calendar_find(calendar, row->project, row->name);
         if (!cached || !same_terms(&cached->terms, &row->terms))
-            findings_add_about(survey->findings, TOPIC_ENGINE, row,
+            findings_add_about(audit->findings, TOPIC_ENGINE, row,
                                "this process has it otherwise in memory; restart it to go by the "
                                "stored row");
     }
-    if (g_hash_table_size(calendar->ids) > survey->entries->len)
-        findings_add(survey->findings, TOPIC_ENGINE, survey_subject(survey),
+    if (g_hash_table_size(calendar->ids) > audit->entries->len)
+        findings_add(audit->findings, TOPIC_ENGINE, audit_subject(audit),
                      "this process has %s in memory, but there are rows for %u; restart it to go "
                      "by those",
                      counted(g_hash_table_size(calendar->ids), "unfinished promise").text,
-                     survey->entries->len);
+                     audit->entries->len);
 }
 
 static void check_pool(struct inquiry *inquiry, const struct pool *pool, GPtrArray *entries)
@@ -160,23 +160,23 @@ static void check_pool(struct inquiry *inquiry, const struct pool *pool, GPtrArr
     int64_t now = pool->calendar->now;
     g_autoptr(GArray) conflicts = conflicts_find(pool->calendar, now, NEVER);
     g_autoptr(GArray) troubles = ranges_new();
-    struct pool_audit survey = {
+    struct pool_audit audit = {
         inquiry->findings, &inquiry->history, row,     {row->cores, row->mebibytes, row->gpus}, now,
         entries,           conflicts,         troubles};
     inquiry->findings->checked.pools++;
     inquiry->findings->checked.unfinished += entries->len;
-    prepare(&survey);
-    check_cache(&survey, pool->calendar);
-    check_counts(&survey, pool->calendar);
-    check_nodes(&survey);
-    check_cores(&survey);
-    check_troubles(&survey);
-    check_contracts(&survey);
+    prepare(&audit);
+    check_cache(&audit, pool->calendar);
+    check_counts(&audit, pool->calendar);
+    check_nodes(&audit);
+    check_cores(&audit);
+    check_troubles(&audit);
+    check_contracts(&audit);
     for (guint i = 0; i < entries->len; i++) {
         const struct promise_row *promise =
             &((const struct stored_promise *)entries->pdata[i])->row;
         if (terms_details(&promise->terms)->when.rule)
-            check_series(&survey, promise);
+            check_series(&audit, promise);
     }
 }
 

@@ -34,7 +34,7 @@ struct limit_usage limit_usage_of(struct ledger *ledger, const struct limit *lim
                                   int64_t end);
 
 /* The caller unrefs each curve. The second is with the changes made, or else with their promises
- * left out, and frees the survey. */
+ * left out, and frees the usage. */
 GArray *limit_usage_curve(const struct limit_usage *usage);
 GArray *limit_usage_amended(struct limit_usage *usage, struct changes changes, bool left_out);
 

@@ -32,90 +32,89 @@ struct nodes_view {
 };
 
 /* Cores have IDs only once they are held, and then each node may have its own. */
-static void add_occupied_runs(struct nodes_view *survey, const struct promise *promise,
+static void add_occupied_runs(struct nodes_view *view, const struct promise *promise,
                               struct range range)
 {
     const struct terms *terms = &promise->terms;
-    struct occupant occupant = {promise, survey->at, terms->end, range.each, NULL, NULL};
+    struct occupant occupant = {promise, view->at, terms->end, range.each, NULL, NULL};
     if (terms_intermittent(terms))
-        occupant.end = promise_count_at(promise, survey->at, NEVER).end;
-    if (!terms_partial(terms) || survey->at != survey->now) {
-        g_array_append_vals(survey->occupied_runs,
+        occupant.end = promise_count_at(promise, view->at, NEVER).end;
+    if (!terms_partial(terms) || view->at != view->now) {
+        g_array_append_vals(view->occupied_runs,
                             &(struct occupied_run){occupant, range.first, range.stop}, 1);
         return;
     }
     for (int64_t node = range.first;
-         node < range.stop && budget_hold(survey->pool->calendar->budget, 1); node++) {
-        g_autofree char *ids = ids_text(survey->pool, terms, RESOURCE_CORES, node);
-        g_autofree char *gpus = ids_text(survey->pool, terms, RESOURCE_GPUS, node);
-        occupant.core_ids = g_string_chunk_insert_const(survey->core_ids, ids);
-        occupant.gpu_ids = *gpus ? g_string_chunk_insert_const(survey->core_ids, gpus) : NULL;
-        g_array_append_vals(survey->occupied_runs, &(struct occupied_run){occupant, node, node + 1},
+         node < range.stop && budget_hold(view->pool->calendar->budget, 1); node++) {
+        g_autofree char *ids = ids_text(view->pool, terms, RESOURCE_CORES, node);
+        g_autofree char *gpus = ids_text(view->pool, terms, RESOURCE_GPUS, node);
+        occupant.core_ids = g_string_chunk_insert_const(view->core_ids, ids);
+        occupant.gpu_ids = *gpus ? g_string_chunk_insert_const(view->core_ids, gpus) : NULL;
+        g_array_append_vals(view->occupied_runs, &(struct occupied_run){occupant, node, node + 1},
                             1);
     }
 }
 
 /* Returns how many of the slots that it is owed are on no node of the pool. */
-static int64_t survey_promise(struct nodes_view *survey, const struct promise *promise)
+static int64_t add_promise(struct nodes_view *view, const struct promise *promise)
 {
     const struct terms *terms = &promise->terms;
-    g_autoptr(GArray) nodes =
-        is_on_nodes(promise) ? terms_nodes_at(terms, survey->at) : ranges_new();
+    g_autoptr(GArray) nodes = is_on_nodes(promise) ? terms_nodes_at(terms, view->at) : ranges_new();
     int64_t placed = 0;
     FOR_EACH (const struct range, range, nodes) {
         g_autoptr(GArray) present =
-            ranges_between(survey->pool->calendar->nodes, range->first, range->stop);
+            ranges_between(view->pool->calendar->nodes, range->first, range->stop);
         placed += ranges_total(present) * range->each;
-        add_occupied_runs(survey, promise, *range);
+        add_occupied_runs(view, promise, *range);
     }
-    return (terms_first_available(terms) ? arrivals_held(terms, survey->at)
-                                         : promise_count_at(promise, survey->at, NEVER).count) -
+    return (terms_first_available(terms) ? arrivals_held(terms, view->at)
+                                         : promise_count_at(promise, view->at, NEVER).count) -
            placed;
 }
 
-static int64_t amount_of(const struct nodes_view *survey, const struct occupant *occupant,
+static int64_t amount_of(const struct nodes_view *view, const struct occupant *occupant,
                          enum resource resource)
 {
     return occupant->slots *
-           shape_amount(calendar_slot(survey->pool->calendar, &occupant->promise->terms), resource);
+           shape_amount(calendar_slot(view->pool->calendar, &occupant->promise->terms), resource);
 }
 
-static bool is_tentative(const struct nodes_view *survey, const struct promise *promise)
+static bool is_tentative(const struct nodes_view *view, const struct promise *promise)
 {
     const struct terms *terms = &promise->terms;
     const GArray *on = terms_details(terms)->where.on;
-    struct span present = promise_count_at(promise, survey->now, NEVER);
-    bool running = present.count > 0 && present.end > survey->at;
+    struct span present = promise_count_at(promise, view->now, NEVER);
+    bool running = present.count > 0 && present.end > view->at;
     return !terms_details(terms)->where.per_node && !(on && ranges_total(on) == 1) &&
            (!running || terms_details(terms)->where.flexible);
 }
 
-static void put_holder(json_t *holder, const struct nodes_view *survey,
+static void put_holder(json_t *holder, const struct nodes_view *view,
                        const struct occupant *occupant)
 {
     const struct terms *terms = &occupant->promise->terms;
-    put_text(holder, "id", calendar_principal(survey->pool->calendar, occupant->promise)->id);
+    put_text(holder, "id", calendar_principal(view->pool->calendar, occupant->promise)->id);
     put_text(holder, "state", state_names[states_by_kind[terms->kind]]);
     put_time(holder, "end", occupant->end);
-    put_number(holder, "cores", amount_of(survey, occupant, RESOURCE_CORES));
-    if (amount_of(survey, occupant, RESOURCE_MEMORY) > 0)
-        put_number(holder, "memory_mib", amount_of(survey, occupant, RESOURCE_MEMORY));
-    if (amount_of(survey, occupant, RESOURCE_GPUS) > 0)
-        put_number(holder, "gpus", amount_of(survey, occupant, RESOURCE_GPUS));
+    put_number(holder, "cores", amount_of(view, occupant, RESOURCE_CORES));
+    if (amount_of(view, occupant, RESOURCE_MEMORY) > 0)
+        put_number(holder, "memory_mib", amount_of(view, occupant, RESOURCE_MEMORY));
+    if (amount_of(view, occupant, RESOURCE_GPUS) > 0)
+        put_number(holder, "gpus", amount_of(view, occupant, RESOURCE_GPUS));
     if (occupant->gpu_ids)
         put_text(holder, "gpu_ids", occupant->gpu_ids);
     if (terms_partial(terms))
         put_number(holder, "slots", occupant->slots);
     if (occupant->core_ids)
         put_text(holder, "core_ids", occupant->core_ids);
-    if (terms_overdue(terms, survey->now))
+    if (terms_overdue(terms, view->now))
         put_flag(holder, "overdue", true);
-    if (is_tentative(survey, occupant->promise))
+    if (is_tentative(view, occupant->promise))
         put_flag(holder, "tentative", true);
 }
 
 /* A holder's leases use its reservations first, so it takes the larger of the two. */
-static int64_t taken_of(const struct nodes_view *survey, const GArray *occupants,
+static int64_t taken_of(const struct nodes_view *view, const GArray *occupants,
                         enum resource resource)
 {
     g_autoptr(GHashTable) unused = g_hash_table_new_full(NULL, NULL, NULL, g_free);
@@ -127,16 +126,16 @@ static int64_t taken_of(const struct nodes_view *survey, const GArray *occupants
         /* What the holder has reserved beyond what it has leased; negative the other way round. */
         int64_t *balance = g_hash_table_lookup(unused, holder);
         int64_t sign = occupant->promise->terms.kind == KIND_LEASE ? -1 : 1;
-        taken += MAX(0, amount_of(survey, occupant, resource) - MAX(0, -sign * *balance));
-        *balance += sign * amount_of(survey, occupant, resource);
+        taken += MAX(0, amount_of(view, occupant, resource) - MAX(0, -sign * *balance));
+        *balance += sign * amount_of(view, occupant, resource);
     }
     return taken;
 }
 
 static void put_free_ids(json_t *object, const char *key, enum resource resource,
-                         const struct nodes_view *survey, const struct node_group *group)
+                         const struct nodes_view *view, const struct node_group *group)
 {
-    int64_t a_node = shape_amount(pool_node(&survey->pool->row), resource);
+    int64_t a_node = shape_amount(pool_node(&view->pool->row), resource);
     int64_t base = g_array_index(group->nodes, struct range, 0).first * a_node;
     g_autoptr(GArray) left = ranges_of(base, base + a_node, 1);
     FOR_EACH (const struct occupant, occupant, group->occupants) {
@@ -148,63 +147,61 @@ static void put_free_ids(json_t *object, const char *key, enum resource resource
         *range = (struct range){range->first - base, range->stop - base, 1};
     g_autofree char *text = ranges_text(left);
     /* A scheduler may not have said which are held. */
-    if (!*survey->pool->row.cluster ||
-        ranges_total(left) == a_node - taken_of(survey, group->occupants, resource))
+    if (!*view->pool->row.cluster ||
+        ranges_total(left) == a_node - taken_of(view, group->occupants, resource))
         put_text(object, key, text);
 }
 
 /* A core or a GPU is free only with what comes with it when it is booked. */
-static void put_free(json_t *object, const struct nodes_view *survey,
-                     const struct node_group *group)
+static void put_free(json_t *object, const struct nodes_view *view, const struct node_group *group)
 {
-    const struct pool_row *pool = &survey->pool->row;
+    const struct pool_row *pool = &view->pool->row;
     struct shape left = {
-        MAX(0, pool->cores - taken_of(survey, group->occupants, RESOURCE_CORES)),
-        MAX(0, pool->mebibytes - taken_of(survey, group->occupants, RESOURCE_MEMORY)),
-        MAX(0, pool->gpus - taken_of(survey, group->occupants, RESOURCE_GPUS))};
+        MAX(0, pool->cores - taken_of(view, group->occupants, RESOURCE_CORES)),
+        MAX(0, pool->mebibytes - taken_of(view, group->occupants, RESOURCE_MEMORY)),
+        MAX(0, pool->gpus - taken_of(view, group->occupants, RESOURCE_GPUS))};
     int64_t cores = shape_slots(left, pool_core(pool));
     int64_t gpus = shape_free_gpus(pool_node(pool), left);
-    bool has_ids = group->occupants->len > 0 && survey->at == survey->now;
+    bool has_ids = group->occupants->len > 0 && view->at == view->now;
     put_number(object, "free_cores", cores);
     if (cores > 0 && has_ids)
-        put_free_ids(object, "free_core_ids", RESOURCE_CORES, survey, group);
+        put_free_ids(object, "free_core_ids", RESOURCE_CORES, view, group);
     if (pool->mebibytes > 0)
         put_number(object, "free_memory_mib", left.cores > 0 ? left.mebibytes : 0);
     if (pool->gpus > 0)
         put_number(object, "free_gpus", gpus);
     if (gpus > 0 && has_ids)
-        put_free_ids(object, "free_gpu_ids", RESOURCE_GPUS, survey, group);
+        put_free_ids(object, "free_gpu_ids", RESOURCE_GPUS, view, group);
 }
 
-static void put_group(json_t *object, struct nodes_view *survey, const struct node_group *group)
+static void put_group(json_t *object, struct nodes_view *view, const struct node_group *group)
 {
     enum node_state state = NODE_FREE;
     FOR_EACH (const struct occupant, occupant, group->occupants)
         state = MAX(state, states_by_kind[occupant->promise->terms.kind]);
-    survey->totals[state] += ranges_total(group->nodes);
-    put_hosts(object, "hosts", survey->pool, group->nodes);
+    view->totals[state] += ranges_total(group->nodes);
+    put_hosts(object, "hosts", view->pool, group->nodes);
     put_number(object, "nodes", ranges_total(group->nodes));
     put_text(object, "state", state_names[state]);
-    put_free(object, survey, group);
+    put_free(object, view, group);
     json_t *holders = put_list(object, "holders");
     FOR_EACH (const struct occupant, occupant, group->occupants)
-        put_holder(append_object(holders), survey, occupant);
+        put_holder(append_object(holders), view, occupant);
 }
 
 /* Lists what is on no node, and returns how many nodes of that are down. */
-static int64_t survey_promises(struct nodes_view *survey, json_t *unplaced)
+static int64_t add_promises(struct nodes_view *view, json_t *unplaced)
 {
-    g_autoptr(GPtrArray) promises =
-        calendar_during(survey->pool->calendar, survey->at, survey->at + 1);
+    g_autoptr(GPtrArray) promises = calendar_during(view->pool->calendar, view->at, view->at + 1);
     g_ptr_array_sort(promises, promise_compare);
     int64_t down = 0;
     for (guint i = 0; i < promises->len; i++) {
         const struct promise *promise = promises->pdata[i];
-        int64_t lacking = survey_promise(survey, promise);
+        int64_t lacking = add_promise(view, promise);
         if (lacking <= 0)
             continue;
         json_t *item = append_object(unplaced);
-        const struct promise *principal = calendar_principal(survey->pool->calendar, promise);
+        const struct promise *principal = calendar_principal(view->pool->calendar, promise);
         put_text(item, "id", principal->id);
         put_text(item, "kind", kind_name(principal->terms.kind));
         put_size(item, &promise->terms, lacking);
@@ -214,17 +211,17 @@ static int64_t survey_promises(struct nodes_view *survey, json_t *unplaced)
 }
 
 /* They hold nothing, and so are in no group. But whoever reboots a free node will want to know. */
-static void put_loans(json_t *reply, const struct nodes_view *survey, const GArray *nodes)
+static void put_loans(json_t *reply, const struct nodes_view *view, const GArray *nodes)
 {
-    const struct pool *pool = survey->pool;
+    const struct pool *pool = view->pool;
     if (!pool_has_loans(pool))
         return;
-    g_autoptr(GPtrArray) loans = calendar_during(pool->loans, survey->at, survey->at + 1);
+    g_autoptr(GPtrArray) loans = calendar_during(pool->loans, view->at, view->at + 1);
     json_t *list = put_list(reply, "borrowers");
     g_ptr_array_sort(loans, promise_compare);
     for (guint i = 0; i < loans->len; i++) {
         const struct promise *loan = loans->pdata[i];
-        g_autoptr(GArray) own = terms_nodes_at(&loan->terms, survey->at);
+        g_autoptr(GArray) own = terms_nodes_at(&loan->terms, view->at);
         ranges_keep(own, nodes);
         if (own->len == 0)
             continue;
@@ -258,28 +255,28 @@ bool run_nodes(struct call *call, const struct args *args, json_t *reply)
         return false;
     g_autoptr(GArray) occupied_runs = g_array_new(FALSE, FALSE, sizeof(struct occupied_run));
     g_autoptr(GStringChunk) core_ids = g_string_chunk_new(1024);
-    struct nodes_view survey = {pool, call->moment.now, at, occupied_runs, core_ids, {0}};
+    struct nodes_view view = {pool, call->moment.now, at, occupied_runs, core_ids, {0}};
     put_text(reply, "pool", args->pool);
     put_time(reply, "at", at);
     put_number(reply, "nodes", ranges_total(nodes));
     put_number(reply, "cores", pool->row.cores);
     put_number(reply, "gpus", pool->row.gpus);
-    int64_t unnamed = survey_promises(&survey, put_list(reply, "unplaced"));
+    int64_t unnamed = add_promises(&view, put_list(reply, "unplaced"));
     g_autoptr(GArray) groups = fold_nodes(nodes, occupied_runs, ledger_budget(call->ledger));
     json_t *list = put_list(reply, "groups");
     FOR_EACH (const struct node_group, group, groups) {
         json_t *item = append_object(list);
-        put_group(item, &survey, group);
+        put_group(item, &view, group);
         if (!reply_charge(call, item))
             break;
     }
-    put_loans(reply, &survey, nodes);
+    put_loans(reply, &view, nodes);
     /* Among only some of the nodes, there is no telling how many of those are down. */
     if (!args->on) {
-        survey.totals[NODE_DOWN] += unnamed;
-        survey.totals[NODE_FREE] = MAX(0, survey.totals[NODE_FREE] - unnamed);
+        view.totals[NODE_DOWN] += unnamed;
+        view.totals[NODE_FREE] = MAX(0, view.totals[NODE_FREE] - unnamed);
     }
     for (int state = 0; state < NODE_STATES; state++)
-        put_number(reply, state_names[state], survey.totals[state]);
+        put_number(reply, state_names[state], view.totals[state]);
     return true;
 }

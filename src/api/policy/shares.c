@@ -188,8 +188,8 @@ static void note_rule(struct promise_ref part, enum rule rule, void *exceeding)
 
 /* Notes the reservations that were made before their policy named a QoS, and adds each project
  * that answers for a promise in the pool to the set. */
-static void survey_pool(const struct call *call, struct pool *pool, const char *project,
-                        GHashTable *accounts, struct exceeding *exceeding)
+static void check_pool_shares(const struct call *call, struct pool *pool, const char *project,
+                              GHashTable *accounts, struct exceeding *exceeding)
 {
     g_autoptr(GPtrArray) promises =
         project ? calendar_account(pool->calendar, project) : calendar_all(pool->calendar);
@@ -214,7 +214,7 @@ bool put_exceeding(json_t *reply, struct call *call, const char *project, const 
     g_autoptr(GHashTable) accounts = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     struct exceeding exceeding = {put_list(reply, "exceeding"), 0};
     for (guint i = 0; pools && i < pools->len; i++)
-        survey_pool(call, pools->pdata[i], project, accounts, &exceeding);
+        check_pool_shares(call, pools->pdata[i], project, accounts, &exceeding);
     g_autoptr(GList) names = g_list_sort(g_hash_table_get_keys(accounts), (GCompareFunc)g_strcmp0);
     for (GList *name = names; name; name = name->next)
         limits_each_excess(call->ledger, name->data, pool, note_rule, &exceeding);

@@ -31,17 +31,18 @@ struct occurrence {
     int64_t size; /* 0 if it is left out */
 };
 
-struct timetable {
+struct exported_series {
     GTimeZone *zone;
     GArray *occurrences; /* by nominal start: the unfinished ones, or all of a finished series */
     bool endless;        /* the rule has no limit, and the series has not been released */
 };
 
-/* timetable.c. Up to the booking horizon. Clear the timetable even after a failure. */
-bool timetable_read(struct timetable *timetable, struct export *export, const json_t *series);
-void timetable_clear(struct timetable *timetable);
+/* export_series.c. Up to the booking horizon. Clear it even after a failure. */
+bool exported_series_read(struct exported_series *exported, struct export *export,
+                          const json_t *series);
+void exported_series_clear(struct exported_series *exported);
 
-typedef struct timetable timetable_t;
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(timetable_t, timetable_clear)
+typedef struct exported_series exported_series_t;
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(exported_series_t, exported_series_clear)
 
 #endif

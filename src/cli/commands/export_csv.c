@@ -174,12 +174,12 @@ static bool is_changed(const struct occurrence *occurrence, const json_t *series
 
 static bool put_exceptions(json_t *row, struct export *export, const json_t *series)
 {
-    g_auto(timetable_t) timetable = {0};
+    g_auto(exported_series_t) exported = {0};
     g_autoptr(GString) skipped = g_string_new(NULL);
     g_autoptr(GString) changed = g_string_new(NULL);
-    if (!timetable_read(&timetable, export, series))
+    if (!exported_series_read(&exported, export, series))
         return false;
-    FOR_EACH (const struct occurrence, occurrence, timetable.occurrences) {
+    FOR_EACH (const struct occurrence, occurrence, exported.occurrences) {
         struct short_text nominal = instant_utc(occurrence->nominal);
         if (occurrence->size == 0)
             g_string_append_printf(skipped, "%s%s", skipped->len ? "; " : "", nominal.text);

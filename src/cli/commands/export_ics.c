@@ -193,15 +193,15 @@ static void write_exclusions(GString *out, GTimeZone *zone, const struct occurre
 }
 
 /* The event starts later than the series did, so a COUNT becomes the last occurrence's time. */
-static void write_rule(GString *out, const json_t *series, const struct timetable *timetable)
+static void write_rule(GString *out, const json_t *series, const struct exported_series *exported)
 {
     struct rrule rule;
     struct failure checked;
     rrule_parse(text_of(series, "repeat"), &rule, &checked);
-    if (!timetable->endless) {
+    if (!exported->endless) {
         rule.count = 0;
         rule.until_form = UNTIL_UTC;
-        FOR_EACH (const struct occurrence, occurrence, timetable->occurrences)
+        FOR_EACH (const struct occurrence, occurrence, exported->occurrences)
             rule.until = occurrence->nominal_end ? occurrence->nominal : rule.until;
     }
     g_autofree char *text = rrule_text(&rule);
@@ -209,10 +209,10 @@ static void write_rule(GString *out, const json_t *series, const struct timetabl
 }
 
 static void write_master(struct writer *writer, const json_t *series,
-                         const struct timetable *timetable, int64_t first)
+                         const struct exported_series *exported, int64_t first)
 {
     GString *out = writer->events;
-    GTimeZone *zone = timetable->zone;
+    GTimeZone *zone = exported->zone;
     int64_t length = series_pattern(series).length;
     g_hash_table_insert(writer->zones, g_strdup(text_of(series, "tz")), g_time_zone_ref(zone));
     writer->earliest = MIN(writer->earliest, first);
@@ -220,8 +220,8 @@ static void write_master(struct writer *writer, const json_t *series,
     ics_wall(out, "DTSTART", zone_to_wall(zone, first), zone);
     ics_line(out, "DURATION:PT%" PRId64 "H%" PRId64 "M%" PRId64 "S", length / HOUR,
              length % HOUR / MINUTE, length % MINUTE);
-    write_rule(out, series, timetable);
-    FOR_EACH (const struct occurrence, occurrence, timetable->occurrences)
+    write_rule(out, series, exported);
+    FOR_EACH (const struct occurrence, occurrence, exported->occurrences)
         if (occurrence->nominal > first)
             write_exclusions(out, zone, occurrence);
     ics_line(out, "END:VEVENT");
@@ -245,18 +245,18 @@ static void write_exception(struct writer *writer, const json_t *series, GTimeZo
 
 static bool write_series(struct writer *writer, const json_t *series)
 {
-    g_auto(timetable_t) timetable = {0};
-    if (!timetable_read(&timetable, writer->export, series))
+    g_auto(exported_series_t) exported = {0};
+    if (!exported_series_read(&exported, writer->export, series))
         return false;
     int64_t first = NEVER;
-    FOR_EACH (const struct occurrence, occurrence, timetable.occurrences)
-        if (first == NEVER && occurrence->size > 0 && is_regular(timetable.zone, occurrence))
+    FOR_EACH (const struct occurrence, occurrence, exported.occurrences)
+        if (first == NEVER && occurrence->size > 0 && is_regular(exported.zone, occurrence))
             first = occurrence->nominal;
     if (first != NEVER)
-        write_master(writer, series, &timetable, first);
-    FOR_EACH (const struct occurrence, occurrence, timetable.occurrences)
+        write_master(writer, series, &exported, first);
+    FOR_EACH (const struct occurrence, occurrence, exported.occurrences)
         if (occurrence->size > 0)
-            write_exception(writer, series, timetable.zone, occurrence, first);
+            write_exception(writer, series, exported.zone, occurrence, first);
     return true;
 }
 

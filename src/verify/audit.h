@@ -1,6 +1,6 @@
 /* One pool as it is now, and the checks of it. Private to src/verify. */
-#ifndef EARMARK_VERIFY_SURVEY_H
-#define EARMARK_VERIFY_SURVEY_H
+#ifndef EARMARK_VERIFY_AUDIT_H
+#define EARMARK_VERIFY_AUDIT_H
 
 #include "verify/history.h"
 #include "verify/holdings.h"
@@ -22,14 +22,14 @@ struct pool_audit {
     GArray *troubles;   /* runs of time in which the rows show that something can't be kept */
 };
 
-static inline struct subject survey_subject(const struct pool_audit *survey)
+static inline struct subject audit_subject(const struct pool_audit *audit)
 {
-    return (struct subject){survey->pool->name, NULL};
+    return (struct subject){audit->pool->name, NULL};
 }
 
-static inline struct short_text survey_when(const struct pool_audit *survey, int64_t time)
+static inline struct short_text audit_when(const struct pool_audit *audit, int64_t time)
 {
-    return findings_when(survey->findings, time);
+    return findings_when(audit->findings, time);
 }
 
 static inline enum use use_of(const struct terms *terms)
@@ -42,34 +42,34 @@ static inline enum use use_of(const struct terms *terms)
 /* wording.c */
 
 /* The nodes [first, stop). */
-struct short_text nodes_short_text(const struct pool_audit *survey, int64_t first, int64_t stop);
+struct short_text nodes_short_text(const struct pool_audit *audit, int64_t first, int64_t stop);
 
 /* The ids of the loads that are in force at that instant. The caller frees it. */
 char *ids_at(const GArray *loads, int64_t instant);
 
 /* counts.c: the pool's use over time is the engine's, and so are its shortages. */
-void check_counts(struct pool_audit *survey, const struct calendar *calendar);
+void check_counts(struct pool_audit *audit, const struct calendar *calendar);
 
 /* troubles.c */
 
 /* Notes that something can't be kept in [start, end). Returns whether the engine reports a conflict
  * throughout that time or, without `throughout`, at any instant of it. */
-bool trouble_is_known(struct pool_audit *survey, int64_t start, int64_t end, bool throughout);
+bool trouble_is_known(struct pool_audit *audit, int64_t start, int64_t end, bool throughout);
 
 /* Once all are noted: the engine reports no other conflict, and the log accounts for them. */
-void check_troubles(struct pool_audit *survey);
+void check_troubles(struct pool_audit *audit);
 
 /* nodes.c: each promise has its nodes, within its pin, and no node holds too much. */
-void check_nodes(struct pool_audit *survey);
+void check_nodes(struct pool_audit *audit);
 
 /* cores.c: each promise of parts has its cores, and no core is held twice. */
-void check_cores(struct pool_audit *survey);
+void check_cores(struct pool_audit *audit);
 
 /* series.c: the occurrences, or a contract's windows, are those of the rule. */
-void check_series(const struct pool_audit *survey, const struct promise_row *row);
+void check_series(const struct pool_audit *audit, const struct promise_row *row);
 
 /* contracts.c: each plan keeps to its terms, and the children hold just that. */
-void check_contracts(const struct pool_audit *survey);
+void check_contracts(const struct pool_audit *audit);
 
 /* sharing.c: what waits has not started, and the loans fit beside what is leased and down. Both
  * lists are of struct stored_promise, and the firm ones have their holds. */

@@ -26,31 +26,32 @@ static struct occurrence *find(GArray *occurrences, guint count, int64_t nominal
 }
 
 /* Adds what the rule gives in [start, end), at that size. */
-static bool follow_rule(struct timetable *timetable, const json_t *series, struct interval span,
-                        int64_t size, struct failure *failure)
+static bool follow_rule(struct exported_series *exported, const json_t *series,
+                        struct interval span, int64_t size, struct failure *failure)
 {
     struct recurrence pattern = series_pattern(series);
     bool more = false;
-    pattern.zone = timetable->zone;
+    pattern.zone = exported->zone;
     g_autoptr(GArray) intervals = recurrence_expand(&pattern, span.start - pattern.length - DAY,
                                                     span.end - 1, &more, failure);
     FOR_EACH (const struct interval, interval, intervals) {
         struct occurrence occurrence = {interval->start, interval->end, interval->start,
                                         interval->end, size};
         if (interval->end > span.start)
-            g_array_append_val(timetable->occurrences, occurrence);
+            g_array_append_val(exported->occurrences, occurrence);
     }
     return intervals != NULL;
 }
 
 /* Only what it skipped is still known of a finished series. */
-static bool read_finished(struct timetable *timetable, struct export *export, const json_t *series)
+static bool read_finished(struct exported_series *exported, struct export *export,
+                          const json_t *series)
 {
-    GArray *occurrences = timetable->occurrences;
+    GArray *occurrences = exported->occurrences;
     struct interval span = {time_of(series, "start"),
                             MIN(time_of(series, "end"), instant_horizon(export->now))};
     if (span.start < span.end &&
-        !follow_rule(timetable, series, span, size_of(series), export->failure))
+        !follow_rule(exported, series, span, size_of(series), export->failure))
         return false;
     for (size_t i = 0; i < count_of(series, "skipped"); i++) {
         struct occurrence *skipped =
@@ -63,13 +64,13 @@ static bool read_finished(struct timetable *timetable, struct export *export, co
     return true;
 }
 
-static bool read_unfinished(struct timetable *timetable, struct export *export,
+static bool read_unfinished(struct exported_series *exported, struct export *export,
                             const json_t *series)
 {
-    GArray *occurrences = timetable->occurrences;
+    GArray *occurrences = exported->occurrences;
     struct interval span = {export->now, instant_horizon(export->now)};
     g_autoptr(json_t) shown = export_show(export, series, NEVER);
-    if (!shown || !follow_rule(timetable, series, span, 0, export->failure))
+    if (!shown || !follow_rule(exported, series, span, 0, export->failure))
         return false;
     guint given = occurrences->len;
     for (size_t i = 0; i < count_of(shown, "occurrences"); i++) {
@@ -87,19 +88,20 @@ static bool read_unfinished(struct timetable *timetable, struct export *export,
     return true;
 }
 
-bool timetable_read(struct timetable *timetable, struct export *export, const json_t *series)
+bool exported_series_read(struct exported_series *exported, struct export *export,
+                          const json_t *series)
 {
     struct rrule rule;
-    timetable->occurrences = g_array_new(FALSE, FALSE, sizeof(struct occurrence));
-    timetable->zone = zone_load(text_of(series, "tz"), export->failure);
-    bool ok = timetable->zone && rrule_parse(text_of(series, "repeat"), &rule, export->failure) &&
-              (is_finished(series) ? read_finished : read_unfinished)(timetable, export, series);
-    timetable->endless = ok && !is_finished(series) && !rule.count && rule.until_form == UNTIL_NONE;
+    exported->occurrences = g_array_new(FALSE, FALSE, sizeof(struct occurrence));
+    exported->zone = zone_load(text_of(series, "tz"), export->failure);
+    bool ok = exported->zone && rrule_parse(text_of(series, "repeat"), &rule, export->failure) &&
+              (is_finished(series) ? read_finished : read_unfinished)(exported, export, series);
+    exported->endless = ok && !is_finished(series) && !rule.count && rule.until_form == UNTIL_NONE;
     return ok || failed_in(export->failure, "%s", text_of(series, "id"));
 }
 
-void timetable_clear(struct timetable *timetable)
+void exported_series_clear(struct exported_series *exported)
 {
-    g_clear_pointer(&timetable->zone, g_time_zone_unref);
-    g_clear_pointer(&timetable->occurrences, g_array_unref);
+    g_clear_pointer(&exported->zone, g_time_zone_unref);
+    g_clear_pointer(&exported->occurrences, g_array_unref);
 }
