@@ -127,6 +127,36 @@ def test_a_split_keeps_every_promise_on_its_nodes(site, seed):
     site.run("verify")
 
 
+def test_a_split_bills_no_job_twice(site):
+    follow(site)
+    jobs = [{"project": "bio", "name": name, "start": "2027-03-01T00:00:00Z"} for name in "ab"]
+    leases = [{**job, "on": node, "end": "2027-03-02T00:00:00Z"}
+              for job, node in zip(jobs, ("g3", "g4"))]
+    site.now = jobs[0]["start"]
+    site.ok("sync", pool="g", leases=leases)
+    site.now = "2027-03-01T01:00:00Z"
+    site.ok("sync", pool="g", leases=leases[1:])
+    site.ok("pool.split", pool="g", on="g[3-4]", into="h")
+    site.ok("sync", pool="h", leases=leases[1:])
+    site.now = "2027-03-01T02:00:00Z"
+    site.ok("sync", pool="h", leases=[])
+    cores = site.ok("pool.list")["pools"][0]["cores"]
+    ran = [{**job, "cores": cores, "end": f"2027-03-01T0{hours}:00:00Z"}
+           for job, hours in zip(jobs, (1, 2))]
+    assert site.ok("usage.add", pool="h", jobs=ran)["added"] == []
+    assert site.ok("usage", project="bio")["projects"][0]["used"] == 3 * cores
+    # One that ran in both pools counts in both.
+    for pool in "gh":
+        assert site.ok("usage.add", pool=pool, jobs=[{**ran[0], "name": "c"}])["added"] == ["bio/c"]
+
+
+def test_a_split_says_whose_shares_stay(site):
+    follow(site)
+    site.ok("policy.set", project="bio", pool="g", owns=1)
+    warning, = site.ok("pool.split", pool="g", on="g4", into="h")["warnings"]
+    assert "the share of bio stays in g" in warning
+
+
 def test_a_split_waits_for_a_contract_that_needs_the_nodes(site):
     follow(site)
     ask(site, op="contract", nodes=4, arrival="+1d", deadline="+2d")

@@ -210,6 +210,56 @@ def test_a_share_binds_gpus_and_leaves_nothing_behind(slurm, site):
     until(lambda: step(site) and qos_table(slurm) == before, "the QoS's removal")
 
 
+def test_a_qos_that_others_have_stays_theirs(slurm, site):
+    slurm.run("sacctmgr", "-i", "add", "qos", "high", "GrpTRES=cpu=99")
+    slurm.run("sacctmgr", "-i", "modify", "account", "users", "set", "qos+=high")
+    site.ok("policy.set", pool=A100, project="class", owns=1, qos="high")
+    step(site)
+    until(lambda: slurm.offer("games", "--test-only", "--qos", "high").returncode == 0)
+    owners = slurm.start("games", "--qos", "high")
+    theirs = slurm.submit("man", "--qos", "high", "--hold")
+    site.ok("policy.remove", pool=A100, project="class")
+    step(site)
+    assert (qos_table(slurm)["high"], slurm.jobs()[theirs]["qos"]) == ("cpu=99", "high")
+    slurm.cancel(owners)
+    until(lambda: step(site) and "high-reserved" not in qos_table(slurm), "the companion's removal")
+    assert slurm.jobs()[theirs]["qos"] == "high"
+    slurm.cancel(theirs)
+    slurm.run("sacctmgr", "-i", "delete", "qos", "high")
+
+
+def test_gpus_that_are_not_held_are_not_enforced_beside_licences(slurm, site):
+    if slurm.version >= "26.05":
+        pytest.skip("skipped: this Slurm holds GPUs on part of a node")
+    book(site, "matlab", "sim", nodes=1)
+    book(site, A100, "sim", start="+1h", force=True, **gpus(1))
+    step(site)
+    assert {promise["pool"]: promise["enforced"] for promise in site.ok("list")["promises"]} == {
+        "matlab": True, A100: False}
+
+
+def test_borrowers_are_metered_apart(slurm, site):
+    site.ok("pool.set", pool=V100, lending=True)
+    book(site, V100, "lab", nodes=1)
+    with following(site):
+        name = enforced(site, "class/lab")
+        options = "--comment=preemptible", "-w", "n03"
+        licensed = slurm.submit("man", *options, "-L", "matlab:1")
+        done, requeued = (slurm.start("man", *options, "--gres=gpu:2") for _ in "12")
+        slurm.assert_waits(licensed)
+        until(lambda: slurm.run("squeue", "-hj", requeued, "-o", "%M").strip() > "0:01")
+        slurm.cancel(done)
+        slurm.start("games", "--reservation", name, "-n", 8)
+    until(lambda: "REQUEUED" in slurm.run("sacct", "-XDnj", requeued, "-o", "State"))
+    step(site)
+    rows = site.ok("usage", project="users", by="promise")["rows"]
+    rows = [row for row in rows if row["pool"] == V100]
+    assert sorted(row["id"] for row in rows) == sorted(
+        f"users/job-{job}" for job in (done, requeued))
+    for row in rows:
+        assert row["charged"] == 0 and row["borrowed_gpu_hours"] > row["borrowed"] > 0
+
+
 def test_checking_and_undoing(slurm, site):
     slurm.run("sacctmgr", "-i", "add", "qos", "old", "Priority=7", "GrpTRES=cpu=99")
 

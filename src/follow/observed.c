@@ -370,6 +370,22 @@ static bool add_usage(struct step *step, const char *pool, const json_t *jobs)
     return true;
 }
 
+bool observed_meter_jobs(struct step *step, const GArray *jobs)
+{
+    struct job_reading reading;
+    job_reading_open(&reading, step);
+    FOR_EACH (const struct job, job, jobs)
+        if (job->start < job->end && job->end <= step->cluster->now)
+            list_parts(&reading, job, list_usage);
+    bool ok = true;
+    const char *pool = NULL;
+    json_t *list = NULL;
+    json_object_foreach (reading.lists, pool, list)
+        ok = ok && add_usage(step, pool, list);
+    job_reading_close(&reading);
+    return ok;
+}
+
 /* Accounting can be down by itself, and is then caught up on later. */
 bool observed_meter(struct step *step)
 {
@@ -381,18 +397,8 @@ bool observed_meter(struct step *step)
     follower->metered_at = now;
     g_autoptr(GArray) jobs = g_array_new(FALSE, FALSE, sizeof(struct job));
     g_array_set_clear_func(jobs, job_clear);
-    bool ok = step->backend->verbs->history(step, follower->metered - METER_OVERLAP_SECONDS, jobs);
-    struct job_reading reading;
-    job_reading_open(&reading, step);
-    FOR_EACH (const struct job, job, jobs)
-        if (job->start < job->end && job->end <= now)
-            list_parts(&reading, job, list_usage);
-    const char *pool = NULL;
-    json_t *list = NULL;
-    json_object_foreach (reading.lists, pool, list)
-        ok = ok && add_usage(step, pool, list);
-    job_reading_close(&reading);
-    if (ok)
+    if (step->backend->verbs->history(step, follower->metered - METER_OVERLAP_SECONDS, jobs) &&
+        observed_meter_jobs(step, jobs))
         follower->metered = now;
     else
         step_warn(step, "finished jobs can't be metered for now: %s", step->failure->message);

@@ -13,6 +13,9 @@ bool observed_record_users(struct step *step);
 /* Meters the jobs that came and went between steps, if that is due. */
 bool observed_meter(struct step *step);
 
+/* Those of them that are over. What is metered twice counts once. */
+bool observed_meter_jobs(struct step *step, const GArray *jobs);
+
 /* The steps of observed_record(). */
 
 /* pools.c: gives each node a pool that is marked as this cluster's, and fills the step's pools. */

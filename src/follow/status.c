@@ -92,6 +92,21 @@ static bool is_placed(const struct step *step, const json_t *promise)
     return lacking <= 0;
 }
 
+/* The holds of one name may be in several pools. */
+static bool has_only_whole_nodes(const struct step *step, const json_t *promise,
+                                 const GPtrArray *holds)
+{
+    for (guint i = 0; holds && i < holds->len; i++) {
+        const struct hold *hold = ((const struct desired_hold *)holds->pdata[i])->hold;
+        g_autoptr(GArray) part =
+            hold->whole ? NULL
+                        : cluster_in_pool(step->cluster, hold->cores, text_of(promise, "pool"));
+        if (part && part->len > 0)
+            return false;
+    }
+    return holds != NULL;
+}
+
 static void judge_promise(struct enforcement_status *status, const struct step *step,
                           const json_t *promise, const GPtrArray *holds)
 {
@@ -112,9 +127,9 @@ static void judge_promise(struct enforcement_status *status, const struct step *
     if (text_of(promise, "unusable"))
         worsen(status, STATE_REFUSED, g_strdup(text_of(promise, "unusable")));
     const json_t *slot = json_object_get(promise, "slot");
-    bool whole = holds && ((const struct desired_hold *)holds->pdata[0])->hold->whole;
     bool lacks_gpus = number_of(slot, "gpus") > 0 && !step_pool_holds(step, promise, "gpus");
-    if (!whole && (lacks_gpus || flag_of(promise, "memory_unheld")))
+    if ((lacks_gpus || flag_of(promise, "memory_unheld")) &&
+        !has_only_whole_nodes(step, promise, holds))
         worsen(status, STATE_REFUSED,
                g_strdup_printf("%s can't hold %s on part of a node, so only its cores are held; "
                                "reserve whole nodes instead",

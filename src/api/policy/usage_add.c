@@ -6,6 +6,7 @@
 struct namesake {
     int64_t start, end;
     enum kind kind;
+    const struct pool *before; /* if given, it is older than this pool */
     bool found;
     struct promise_id holder;
 };
@@ -17,6 +18,7 @@ static void note_namesake(const struct promise_row *row, void *context)
     bool ran = row->outcome == OUTCOME_EXPIRED || row->outcome == OUTCOME_RELEASED;
     if ((terms_reserve(terms) ? KIND_RESERVATION : terms->kind) != namesake->kind ||
         terms->start > namesake->end ||
+        (namesake->before && terms->serial > namesake->before->row.after_serial) ||
         (row->outcome != OUTCOME_OPEN && (!ran || terms->end < namesake->start)))
         return;
     namesake->found = true;
@@ -36,6 +38,26 @@ static bool find_namesake(struct call *call, struct pool *pool, const char *proj
                                 note_namesake, namesake, call->failure);
 }
 
+/* A pool may have been split from another of its cluster, which has what ran on its nodes before.
+ */
+static bool find_in_cluster(struct call *call, struct pool *pool, const char *project,
+                            const char *name, struct namesake *namesake)
+{
+    namesake->before = NULL;
+    bool ok = find_namesake(call, pool, project, name, namesake);
+    g_autoptr(GPtrArray) pools =
+        *pool->row.cluster && !namesake->found ? ledger_pools(call->ledger) : NULL;
+    namesake->before = pool;
+    for (guint i = 0; ok && pools && !namesake->found && i < pools->len; i++) {
+        struct pool *other = pools->pdata[i];
+        if (other != pool && g_str_equal(other->row.cluster, pool->row.cluster) &&
+            other->row.cores == pool->row.cores)
+            ok = call_pool(call, other->row.name) &&
+                 find_namesake(call, other, project, name, namesake);
+    }
+    return ok;
+}
+
 static bool add_job(struct call *call, struct pool *pool, const struct args *job, json_t *reply)
 {
     struct terms terms = {.kind = KIND_LEASE,
@@ -52,10 +74,10 @@ static bool add_job(struct call *call, struct pool *pool, const struct args *job
         return invalid(call->failure, "cores: with gpus or memory, the limit is %d", MAX_PER_NODE);
     /* `sync` gives a lease this name where a reservation has its own. */
     struct short_text renamed = short_text_of("%s~lease", job->name);
-    if (!find_namesake(call, pool, job->project, job->name, &known) ||
-        (!known.found && !find_namesake(call, pool, job->project, renamed.text, &known)) ||
+    if (!find_in_cluster(call, pool, job->project, job->name, &known) ||
+        (!known.found && !find_in_cluster(call, pool, job->project, renamed.text, &known)) ||
         (job->reservation.name &&
-         !find_namesake(call, pool, job->reservation.project, job->reservation.name, &host)))
+         !find_in_cluster(call, pool, job->reservation.project, job->reservation.name, &host)))
         return false;
     append_id(json_object_get(reply, known.found ? "known" : "added"), job->project, job->name);
     if (known.found)

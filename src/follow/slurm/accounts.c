@@ -1,4 +1,5 @@
 /* Slurm's accounting: its associations and QoS, as sacctmgr shows and changes them. */
+#include <inttypes.h>
 
 #include "follow/slurm/slurm.h"
 
@@ -101,6 +102,21 @@ bool slurm_lacks_association(struct step *step, const char *key, const char *nam
         slurm->accounts_read_at = 0;
     }
     return false;
+}
+
+json_t *slurm_past_holds(struct step *step, int64_t since)
+{
+    g_autoptr(json_t) rows = read_table(step,
+                                        ARGS("sacctmgr", "-n", "-P", "show", "reservation",
+                                             short_text_of("cluster=%s", step->cluster->name).text,
+                                             short_text_of("start=uts%" PRId64, since).text,
+                                             "format=id,timestart,timeend,name"),
+                                        ARGS("id", "start", "end", "name"));
+    json_t *names = rows ? json_object() : NULL;
+    for (size_t i = 0; i < json_array_size(rows); i++)
+        put_text(names, text_of(json_array_get(rows, i), "id"),
+                 text_of(json_array_get(rows, i), "name"));
+    return names;
 }
 
 bool slurm_manage(struct step *step, const char *const *argv)

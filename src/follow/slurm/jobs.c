@@ -147,6 +147,7 @@ enum past_field {
     PAST_USER,
     PAST_ACCOUNT,
     PAST_HOLD,
+    PAST_HOLD_NUMBER,
     PAST_START,
     PAST_END,
     PAST_CPUS,
@@ -155,13 +156,18 @@ enum past_field {
     PAST_FIELDS,
 };
 
-static void read_finished(struct cluster *cluster, char **fields, GArray *jobs)
+static const char past_columns[] =
+    "JobIDRaw,User,Account,Reservation,ReservationId,Start,End,AllocCPUS,NodeList,AllocTRES";
+
+static void read_finished(const struct step *step, char **fields, const char *hold, GArray *jobs)
 {
+    struct cluster *cluster = step->cluster;
     struct job job = {
         .name = cluster_text(cluster, short_text_of("job-%s", fields[PAST_NUMBER]).text),
         .user = cluster_text(cluster, fields[PAST_USER]),
         .account = cluster_text(cluster, fields[PAST_ACCOUNT]),
-        .holds = cluster_text(cluster, fields[PAST_HOLD]),
+        .holds = cluster_text(cluster, hold),
+        .preemptible = g_strcmp0(hold, slurm_loan_name(slurm_of(step)).text) == 0,
         .start = slurm_number(fields[PAST_START]),
         .end = slurm_number(fields[PAST_END]),
         .threads = slurm_number(fields[PAST_CPUS]),
@@ -178,6 +184,8 @@ static void read_finished(struct cluster *cluster, char **fields, GArray *jobs)
     g_array_append_val(jobs, job);
 }
 
+/* Each run of a requeued job is listed. sacct has only the number of a reservation for a job that
+ * started in its first second. */
 bool slurm_history(struct step *step, int64_t since, GArray *jobs)
 {
     if (!slurm_of(step)->has_accounting)
@@ -185,10 +193,10 @@ bool slurm_history(struct step *step, int64_t since, GArray *jobs)
     struct short_text mark = new_mark();
     g_autofree char *text = slurm_read(
         slurm_of(step),
-        ARGS("sacct", "-a", "-X", "-n", "-p", short_text_of("--delimiter=%s", mark.text).text, "-S",
-             short_text_of("uts%" PRId64, since).text, "-E", "now", "-o",
-             "JobIDRaw,User,Account,Reservation,Start,End,AllocCPUS,NodeList,AllocTRES"),
+        ARGS("sacct", "-a", "-X", "-D", "-n", "-p", short_text_of("--delimiter=%s", mark.text).text,
+             "-S", short_text_of("uts%" PRId64, since).text, "-E", "now", "-o", past_columns),
         step->failure);
+    g_autoptr(json_t) names = NULL;
     for (char *rest = text; text && *rest;) {
         char *fields[PAST_FIELDS];
         const char *line = rest;
@@ -196,8 +204,12 @@ bool slurm_history(struct step *step, int64_t since, GArray *jobs)
             slurm_number(fields[PAST_NUMBER]) < 0)
             return invalid(step->failure, "the output of 'sacct' is not understood, at %s",
                            quote(line).text);
-        if (!g_str_equal(fields[PAST_HOLD], slurm_loan_name(slurm_of(step)).text))
-            read_finished(step->cluster, fields, jobs);
+        bool unnamed = !*fields[PAST_HOLD] && slurm_number(fields[PAST_HOLD_NUMBER]) > 0 &&
+                       slurm_number(fields[PAST_END]) >= 0;
+        if (unnamed && !names && !(names = slurm_past_holds(step, since)))
+            return false;
+        read_finished(step, fields,
+                      unnamed ? text_of(names, fields[PAST_HOLD_NUMBER]) : fields[PAST_HOLD], jobs);
     }
     return text != NULL;
 }

@@ -6,6 +6,7 @@
  * end is never far off, so that Slurm ends them if no follower does.
  */
 #include "follow/actions.h"
+#include "follow/observed.h"
 #include "follow/slurm/slurm.h"
 
 enum {
@@ -68,15 +69,42 @@ static bool put_job(struct step *step, const struct job *job, const char *reserv
            step_warn_and_go_on(step, short_text_of("job %s", job->id).text);
 }
 
+/* Accounting forgets the reservation of a run that is requeued and let out, which would then be
+ * charged for. Like any job, one that has whole nodes has their GPUs. */
+static bool meter_run(struct step *step, const struct job *job)
+{
+    g_autoptr(GArray) gpus = ranges_new();
+    FOR_EACH (const struct range, range, job->cores)
+        for (int64_t node = range->first; node < range->stop; node++)
+            if (cluster_node(step->cluster, node)->shape.gpus > 0)
+                ranges_append(gpus, node, node + 1, cluster_node(step->cluster, node)->shape.gpus);
+    struct job run = *job;
+    run.end = step->cluster->now;
+    run.start = MIN(job->start, run.end - 1);
+    run.gpus = cluster_fills_nodes(step->cluster, job->cores) ? gpus : job->gpus;
+    g_autoptr(GArray) runs = g_array_new(FALSE, FALSE, sizeof run);
+    g_array_append_val(runs, run);
+    return observed_meter_jobs(step, runs) ||
+           step_warn_and_go_on(step, short_text_of("metering job %s", job->id).text);
+}
+
 /* One that can't be requeued is cancelled. */
 static bool preempt(struct step *step, const struct job *job)
 {
+    if (!meter_run(step, job))
+        return false;
     bool requeued = slurm_manage(step, ARGS("scontrol", "requeue", job->id));
     if (!requeued && (step_is_over(step) || !slurm_manage(step, ARGS("scancel", job->id))))
         return step_warn_and_go_on(step, short_text_of("job %s", job->id).text);
     step_tell(step, "%s job %s, since the nodes that it borrowed are needed",
               requeued ? "requeue" : "cancel", job->id);
     return !requeued || put_job(step, job, "");
+}
+
+/* Only nodes are lent, so nothing would bring licences back for those who are promised them. */
+static bool needs_licences(const struct job *job)
+{
+    return job->licences && job->licences->len > 0;
 }
 
 static bool is_within(const GArray *cores, const GArray *nodes)
@@ -97,6 +125,7 @@ static bool recall(struct step *step, const GArray *nodes, GArray *used, bool *w
         bool stays = job->running ? is_within(job->cores, nodes)
                                   : nodes->len > 0 && step->cluster->now <
                                                           number_of(tried, job->id) + TRIAL_SECONDS;
+        stays = stays && !needs_licences(job);
         if (stays && job->running)
             ranges_add(used, job->cores);
         *waiting |= stays && !job->running;
@@ -119,8 +148,8 @@ static GPtrArray *applicants(struct step *step, int64_t cpus)
         json_object_del(tried, id);
     GPtrArray *jobs = g_ptr_array_new();
     FOR_EACH (struct job, job, step->cluster->jobs) {
-        if (job->running || !job->would_borrow || job->holds || job->threads > cpus ||
-            !slurm_could_start(job) || g_strcmp0(job->reason, "None") == 0 ||
+        if (job->running || !job->would_borrow || job->holds || needs_licences(job) ||
+            job->threads > cpus || !slurm_could_start(job) || g_strcmp0(job->reason, "None") == 0 ||
             json_object_get(tried, job->id))
             continue;
         cpus -= job->threads;

@@ -201,12 +201,56 @@ GStrv slurm_kept_qos(const struct slurm *slurm)
     return g_strv_builder_end(names);
 }
 
-/* Gives the pending jobs the usual QoS, and counts those that have this one still. */
-static bool clear_of_jobs(struct step *step, const char *name, int64_t *left)
+/* The parts of the companion's description. The caller frees them. */
+static GStrv record_of(const struct slurm *slurm, const char *name)
+{
+    const char *text = text_of(json_object_get(slurm->qos, companion_of(name).text), "description");
+    return g_strsplit(text ? text : "", ":", 0);
+}
+
+/* Whether a follower gave the QoS to the account, or to one above it. */
+static bool was_granted(const struct slurm *slurm, GStrv record, const char *account)
+{
+    guint parts = g_strv_length(record);
+    for (size_t depth = 0; account && depth <= json_object_size(slurm->parents); depth++) {
+        for (guint i = RECORD_ACCOUNTS; i < parts; i++)
+            if (g_ascii_strcasecmp(record[i], account) == 0)
+                return true;
+        account = text_of(slurm->parents, account);
+    }
+    return false;
+}
+
+static bool restore_limits(struct step *step, const char *name, GStrv record)
+{
+    return g_strv_length(record) <= RECORD_GPUS ||
+           slurm_limit_qos(step, name, slurm_number(record[RECORD_CPUS]),
+                           slurm_number(record[RECORD_GPUS]));
+}
+
+bool slurm_close_qos(struct step *step, const char *name)
+{
+    const struct slurm *slurm = slurm_of(step);
+    g_auto(GStrv) record = record_of(slurm, name);
+    bool added = is_marked(slurm, json_object_get(slurm->qos, name));
+    for (size_t i = 0; !added && i < json_array_size(slurm->associations); i++) {
+        const json_t *association = json_array_get(slurm->associations, i);
+        if (has_qos(association, name) &&
+            !was_granted(slurm, record, text_of(association, "account")))
+            return restore_limits(step, name, record);
+    }
+    return slurm_limit_qos(step, name, 0, -1);
+}
+
+/* Gives the pending jobs the usual QoS, and counts those that have this one still. Given a record,
+ * it goes only by the jobs of the accounts in that. */
+static bool clear_of_jobs(struct step *step, const char *name, GStrv record, int64_t *left)
 {
     FOR_EACH (struct job, job, step->cluster->jobs) {
-        if (!job->running && g_strcmp0(job->qos, name) == 0 &&
-            !slurm_change_job_qos(step, job, "normal", "no owner's any more"))
+        if (g_strcmp0(job->qos, name) != 0 ||
+            (record && !was_granted(slurm_of(step), record, job->account)))
+            continue;
+        if (!job->running && !slurm_change_job_qos(step, job, "normal", "no owner's any more"))
             return false;
         *left += g_strcmp0(job->qos, name) == 0;
     }
@@ -243,24 +287,21 @@ bool slurm_give_up_qos(struct step *step, const char *name)
 {
     struct slurm *slurm = slurm_of(step);
     struct short_text inside = companion_of(name);
-    const char *description = text_of(json_object_get(slurm->qos, inside.text), "description");
-    g_auto(GStrv) record = g_strsplit(description ? description : "", ":", 0);
+    g_auto(GStrv) record = record_of(slurm, name);
     guint parts = g_strv_length(record);
     bool added = is_marked(slurm, json_object_get(slurm->qos, name));
     bool withdrawn = added || parts > RECORD_ACCOUNTS;
     int64_t left = 0;
-    if (!clear_of_jobs(step, inside.text, &left) ||
-        (withdrawn && !clear_of_jobs(step, name, &left)))
+    if (!clear_of_jobs(step, inside.text, NULL, &left) ||
+        !clear_of_jobs(step, name, added ? NULL : record, &left))
         return false;
     if (left > 0 && step->undoing)
         step_warn(step, "the QoS %s stays while it has %s; undo again once they are over", name,
                   counted(left, "job").text);
     /* Nothing new starts under it meanwhile, unless no follower will be there to finish this. */
     if (left > 0 && withdrawn && !step->undoing)
-        return slurm_limit_qos(step, name, 0, -1);
-    if ((left > 0 || !added) && parts > RECORD_GPUS &&
-        !slurm_limit_qos(step, name, slurm_number(record[RECORD_CPUS]),
-                         slurm_number(record[RECORD_GPUS])))
+        return slurm_close_qos(step, name);
+    if ((left > 0 || !added) && !restore_limits(step, name, record))
         return false;
     if (left > 0)
         return true;

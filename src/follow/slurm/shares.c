@@ -303,7 +303,7 @@ static bool give_up_unowned(struct step *step)
         bool tied = is_tied_to(step->plan, *name);
         if (tied)
             put_text(slurm->ties, *name, short_text_of("%s" INSIDE_SUFFIX, *name).text);
-        if (!(tied ? slurm_limit_qos(step, *name, 0, -1) : slurm_give_up_qos(step, *name)) &&
+        if (!(tied ? slurm_close_qos(step, *name) : slurm_give_up_qos(step, *name)) &&
             !step_warn_and_go_on(step, *name))
             return false;
     }

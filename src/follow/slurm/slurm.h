@@ -210,6 +210,10 @@ bool slurm_read_accounts(struct step *step);
 /* Whether Slurm would refuse this "user" or "account". False if that can't be told. */
 bool slurm_lacks_association(struct step *step, const char *key, const char *name);
 
+/* The names of the reservations that there have been since then, by number. The caller owns them.
+ */
+json_t *slurm_past_holds(struct step *step, int64_t since);
+
 /* Runs a command under the claim, except in a dry run. */
 bool slurm_manage(struct step *step, const char *const *argv);
 
@@ -228,6 +232,9 @@ bool slurm_grant_qos(struct step *step, const char *name, const char *project);
 
 /* The owners' QoS that this cluster's followers have kept. The caller frees them. */
 GStrv slurm_kept_qos(const struct slurm *slurm);
+
+/* Lets nothing new start under one that no policy has, unless it is there for others too. */
+bool slurm_close_qos(struct step *step, const char *name);
 
 /* Puts one back as it was found, as far as that harms no job. */
 bool slurm_give_up_qos(struct step *step, const char *name);
