@@ -126,10 +126,14 @@ test('a cleared start asks for nothing, and an old link keeps its end', async ({
 });
 
 test('an offer sets the time that it names', async ({ page, site }) => {
-  await site.visit(page, 'ann', '#/pool/p?kind=contract&runs=3h&deadline=2027-03-01T17:00:00Z');
-  await press(page, 'Finish by Mon 1 Mar, 12:00');
-  await expect(control(page, 'Deadline')).toHaveValue('2027-03-01T12:00');
-  await expect(verdict(page)).toContainText('1 node for 3h, due by Mon 1 Mar, 12:00');
+  await site.visit(
+    page,
+    'ann',
+    '#/pool/p?kind=contract&count=10&runs=3d&deadline=2027-03-04T17:00:00Z',
+  );
+  await press(page, 'Finish by Mon 8 Mar, 9:00');
+  await expect(control(page, 'Deadline')).toHaveValue('2027-03-08T09:00');
+  await expect(verdict(page)).toContainText('10 nodes for 3d, due by Mon 8 Mar, 9:00');
 });
 
 test('what is shown as free leaves out the headroom, except to admins', async ({ page, site }) => {

@@ -33,7 +33,13 @@ function workspace(pool, projects, { me, route: { query }, signal }) {
   if (draft.kind === 'lease' && pool.cluster) draft.kind = 'reservation';
 
   let timer = 0;
-  const noteInAddress = () => signal.aborted || remember({ ...view.state(), ...writeDraft(draft) });
+  let address = location.hash;
+  const noteInAddress = () => {
+    // The address is the next page's a moment before this one is told to leave.
+    if (signal.aborted || location.hash !== address) return;
+    remember({ ...view.state(), ...writeDraft(draft) });
+    address = location.hash;
+  };
   const changed = () => {
     timer ||= setTimeout(() => {
       timer = 0;
