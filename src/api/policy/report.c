@@ -220,28 +220,38 @@ static bool put_entry(json_t *entry, struct call *call, const char *project,
                              (struct meter_filter){project, scope, start, now, NULL});
 }
 
-/* The set of the policies that bind the project in any of the pools. */
+/* The set of the policies that bind the project, or each of its users, in any of the pools. */
 static GHashTable *policies_binding(const struct call *call, const char *project,
                                     const GPtrArray *pools)
 {
     GHashTable *binding = g_hash_table_new(NULL, NULL);
     for (guint i = 0; i < pools->len; i++) {
-        struct policies_in_force in_force = ledger_policies_in_force(
-            call->ledger, project, ((struct pool *)pools->pdata[i])->row.name);
+        const char *pool = ((struct pool *)pools->pdata[i])->row.name;
+        struct policies_in_force in_force = ledger_policies_in_force(call->ledger, project, pool);
+        struct policies_in_force of_users =
+            ledger_user_policies_in_force(call->ledger, project, pool);
         g_hash_table_add(binding, (void *)in_force.pool);
         g_hash_table_add(binding, (void *)in_force.site);
+        g_hash_table_add(binding, (void *)of_users.pool);
+        g_hash_table_add(binding, (void *)of_users.site);
     }
     return binding;
+}
+
+static bool has_own_policy(const struct call *call, const char *project, const char *pool)
+{
+    return ledger_policy(call->ledger, project, pool) ||
+           ledger_policy_for(call->ledger, project, pool, true);
 }
 
 static bool is_known(struct call *call, const char *project, const GPtrArray *pools)
 {
     const struct roster *roster = ledger_roster(call->ledger, project, call->failure);
-    bool known = !roster || !roster_is_empty(roster) || ledger_policy(call->ledger, project, NULL);
+    bool known = !roster || !roster_is_empty(roster) || has_own_policy(call, project, NULL);
     for (guint i = 0; i < pools->len && !known; i++) {
         struct pool *pool = pools->pdata[i];
         g_autoptr(GPtrArray) promises = calendar_account(pool->calendar, project);
-        known = promises->len > 0 || ledger_policy(call->ledger, project, pool->row.name);
+        known = promises->len > 0 || has_own_policy(call, project, pool->row.name);
     }
     return known;
 }
@@ -254,14 +264,20 @@ bool run_report(struct call *call, const struct args *args, json_t *reply)
     put_text(reply, "project", args->project);
     put_time(reply, "now", call->moment.now);
     json_t *entries = put_list(reply, "policies");
+    json_t *of_users = put_list(reply, "user_policies");
     g_autoptr(GPtrArray) policies = ledger_policies(call->ledger);
     g_autoptr(GHashTable) binding = policies_binding(call, args->project, pools);
     if (!call_spend(call, WORK_A_LOOKUP * (int64_t)policies->len))
         return false;
-    for (guint i = 0; i < policies->len; i++)
-        if (g_hash_table_contains(binding, policies->pdata[i]) &&
-            !put_entry(append_object(entries), call, args->project, policies->pdata[i]))
+    for (guint i = 0; i < policies->len; i++) {
+        const struct policy *policy = policies->pdata[i];
+        if (!g_hash_table_contains(binding, policy))
+            continue;
+        if (policy->each_user)
+            put_policy(append_object(of_users), call, policy);
+        else if (!put_entry(append_object(entries), call, args->project, policy))
             return false;
+    }
     if (!is_known(call, args->project, pools))
         reply_warn(reply, short_text_of("%s has no policy of its own, no members and no unfinished "
                                         "promise; check how it is spelt",

@@ -205,6 +205,15 @@ static void say_most(const json_t *policy, const char *key, const char *noun, co
         say_detail("At most:", "%s %s", counted(number_of(policy, key), noun).text, when);
 }
 
+void say_limits(const json_t *policy)
+{
+    say_most(policy, "max_nodes", "node", "at once");
+    say_most(policy, "max_gpus", "GPU", "at once");
+    say_setting("At most:", "", length_cell(policy, "max_duration").text, " for one promise");
+    say_most(policy, "reservations_per_year", "reservation", "a year");
+    say_setting("Quota:", "", quota_text(policy).text, "");
+}
+
 void view_policy(const struct view *view, const json_t *reply)
 {
     (void)view;
@@ -213,11 +222,7 @@ void view_policy(const struct view *view, const json_t *reply)
         say_detail("Owns:", "%s", share_text(reply).text);
     say_setting("QoS:", "", text_of(reply, "qos"), ", which its reservations are tied to");
     say_setting("Beyond:", "the QoS ", text_of(reply, "normal_qos"), "");
-    say_most(reply, "max_nodes", "node", "at once");
-    say_most(reply, "max_gpus", "GPU", "at once");
-    say_setting("At most:", "", length_cell(reply, "max_duration").text, " for one promise");
-    say_most(reply, "reservations_per_year", "reservation", "a year");
-    say_setting("Quota:", "", quota_text(reply).text, "");
+    say_limits(reply);
     say_excesses(reply);
 }
 

@@ -25,4 +25,7 @@ void add_policy_notes(GStrvBuilder *notes, const struct view *view, const json_t
 /* Tells of `exceeding`, and of a limit that force overrode. */
 void say_excesses(const json_t *reply);
 
+/* A line for each of its limits. */
+void say_limits(const json_t *policy);
+
 #endif

@@ -252,9 +252,17 @@ void view_report(const struct view *view, const json_t *reply)
     announce(TONE_STRONG, short_text_of("Report for %s,", text_of(reply, "project")).text,
              "as of %s", spoken(view, reply, "now").text);
     if (count_of(reply, "policies") == 0)
-        say_section(view, json_object_get(reply, "recent"), "(no policy applies)");
+        say_section(view, json_object_get(reply, "recent"),
+                    count_of(reply, "user_policies") ? "(no policy binds it as a whole)"
+                                                     : "(no policy applies)");
     for (size_t i = 0; i < count_of(reply, "policies"); i++) {
         const json_t *entry = item_of(reply, "policies", i);
         say_section(view, entry, text_of(entry, "project") ? "" : "(by the defaults)");
+    }
+    for (size_t i = 0; i < count_of(reply, "user_policies"); i++) {
+        const json_t *policy = item_of(reply, "user_policies", i);
+        blank_line();
+        announce(TONE_STRONG, "Each user", "in %s:", scope_of(policy));
+        say_limits(policy);
     }
 }
