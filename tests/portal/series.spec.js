@@ -88,3 +88,31 @@ test('a conflict gives up only the dates that clash', async ({ page, site }) => 
   await expect(page.getByText('Every promise can be kept')).toBeVisible();
   expect(starts(site)).toEqual(['06T16', '09T16']);
 });
+
+test('a series that awaits approval shows one date, and the date that it would restore', async ({
+  page,
+  site,
+}) => {
+  site.batch([
+    { op: 'reserve', ...daily({ except: ['2027-03-07'] }) },
+    { op: 'pool.set', pool: 'p', approval_above: 10 },
+    { op: 'update', id: 'lab/class', occurrence: '2027-03-07 09:00', restore: true, as: 'ann' },
+  ]);
+  await site.visit(page, 'ann', '#/pool/p?kind=series&name=new&start=2027-03-08T16:00:00Z');
+  await expect(verdict(page)).toContainText(/approval1 node for 4hWeekly/);
+  await press(page, 'Ask for approval');
+  await expect(verdict(page)).toContainText('Asked for lab/new');
+  await site.visit(page, 'root', '#/admin');
+  await expect(page.getByRole('row', { name: 'lab/new' })).toContainText('Mon 8 Mar, 9:00 – 13:00');
+  await expect(page.getByRole('row', { name: 'lab/class' })).toContainText(
+    'Restores: Sun 7 Mar, 9:00',
+  );
+});
+
+test('a link with an unknown zone does not cost the page its own', async ({ page, site }) => {
+  await site.visit(page, 'ann', '#/pool/p?kind=series&tz=Mars/Base');
+  await expect(verdict(page)).toContainText('Mars/Base');
+  const asked = page.waitForRequest('**/v1/report');
+  await page.getByRole('link', { name: 'Mine' }).click();
+  expect((await asked).postDataJSON().tz).toBe('America/Denver');
+});

@@ -148,3 +148,55 @@ test('what is shown as free leaves out the headroom, except to admins', async ({
   await page.mouse.move(...(await pointAt(page, 1)));
   await expect(page.locator('.tip')).toContainText('7 nodes free3 kept for admins');
 });
+
+test('a booking whose answer was lost is not made again after an edit or a reload', async ({
+  page,
+  site,
+}) => {
+  await page.route('**/v1/lease', async (route) => {
+    if (!route.request().postDataJSON().key) return route.continue();
+    await route.fetch();
+    return route.abort();
+  });
+  await site.visit(page, 'ann', '#/pool/p?count=2');
+  await press(page, 'Book lease');
+  await expect(verdict(page)).toContainText('No answer came');
+  await control(page, 'How many').fill('3');
+  await expect(verdict(page)).toContainText('It fits');
+  await control(page, 'How many').fill('2');
+  await expect(verdict(page)).toContainText('No answer came');
+  await page.unrouteAll();
+  await page.reload();
+  await expect(verdict(page)).toContainText('No answer came');
+  await press(page, 'Book lease');
+  await expect(verdict(page)).toContainText('Booked');
+  expect(site.ok('list', { project: 'lab' }).promises).toHaveLength(1);
+  await press(page, 'Book another like it');
+  await press(page, 'Book lease');
+  await expect(verdict(page)).toContainText('Booked');
+  expect(site.ok('list', { project: 'lab' }).promises).toHaveLength(2);
+});
+
+test('Enter before the answer does not shorten under Extend', async ({ page, site }) => {
+  const { end } = site.ok('lease', lab('job'));
+  await site.visit(page, 'ann', '#/mine');
+  await press(page, 'Extend lab/job');
+  let resolve;
+  const pressed = new Promise((done) => (resolve = done));
+  await page.route('**/v1/update', (route) => pressed.then(() => route.continue()));
+  await control(page, 'New end').fill('2027-03-01T12:00');
+  await control(page, 'New end').evaluate((box) => box.form.requestSubmit());
+  resolve();
+  await expect(verdict(page)).toBeFocused();
+  await expect(verdict(page)).toContainText('This shortens it by 21h');
+  expect(site.ok('show', { id: 'lab/job' }).end).toBe(end);
+});
+
+test('start, end and length agree when it starts as soon as possible', async ({ page, site }) => {
+  await site.visit(page, 'ann', '#/pool/p?count=10&turn=asap&start=2027-03-04T16:00:00Z');
+  await expect(verdict(page)).toContainText('10 nodes for 4h Fri 5 Mar, 9:00');
+  await expect(control(page, 'End')).toHaveValue('2027-03-04T13:00');
+  await control(page, 'End').fill('2027-03-04T14:00');
+  await expect(verdict(page)).toContainText('10 nodes for 5h Fri 5 Mar, 9:00');
+  await expect(control(page, 'Length')).toHaveValue('5h');
+});

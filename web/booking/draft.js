@@ -8,7 +8,8 @@ import { usualUnit } from '../lib/words.js';
 
 /**
  * An empty `start` is now. The end is `end` if there is one, and else comes from `length`. `tz` is the
- * zone of a series' days. `booked` is the id that the request got, until the next edit.
+ * zone of a series' days. Until the next edit, `booked` is the id that the request got, and `sent` is
+ * its key while it has no answer.
  */
 const BLANK = {
   kind: 'lease',
@@ -47,6 +48,7 @@ const BLANK = {
   prefer: 'flat',
   fixed: '',
   booked: '',
+  sent: '',
 };
 
 /** @typedef {typeof BLANK} Draft */

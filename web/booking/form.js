@@ -3,7 +3,7 @@ import { ApiError, ask, newKey, nothing, suppose } from '../lib/api.js';
 import { fill, h } from '../lib/dom.js';
 import { keepFilled, successive } from '../lib/live.js';
 import { DAY, duration, iso, local, localDate, parse, spanOf } from '../lib/time.js';
-import { button, form, segments } from '../lib/widgets.js';
+import { carefulButton, form, segments, toast } from '../lib/widgets.js';
 import { joinAdvice } from '../lib/words.js';
 import {
   KINDS,
@@ -89,7 +89,7 @@ function blockageOf(pool, draft, conflict, asked) {
 
 /**
  * @param {{pool: Pool, me: Me, projects: string[], draft: Draft, signal: AbortSignal}} setting
- * @param {{edited: () => void, booked: () => void,
+ * @param {{edited: () => void, sent: () => void,
  *   sketched: (sketch: Sketch | null, blockers: string[]) => void}} on
  */
 export function bookingForm({ pool, me, projects, draft, signal }, on) {
@@ -130,15 +130,23 @@ export function bookingForm({ pool, me, projects, draft, signal }, on) {
     done(booking) {
       draft.booked = booking.id;
       tryDraft();
-      on.booked();
+      on.sent();
+      if (signal.aborted) toast(`Your request was recorded as ${booking.id}.`);
+    },
+    awaiting(key) {
+      if (key === draft.sent) return;
+      draft.sent = key;
+      on.sent();
     },
     answered(outcome) {
       const { granted, failure } = outcome;
       const times =
         draft.kind === 'series' ? (occurrences?.[0] ?? granted?.next) : (granted ?? failure?.asked);
       const span = times && spanOf(times);
-      const end = draft.end ? parse(draft.end) : (span?.end ?? NaN);
-      const length = end - (draft.end && span ? span.start : startOf(draft));
+      // The controls say what is asked, and only the answer how much later it could start.
+      const start = span && draft.turn !== 'asap' ? span.start : startOf(draft);
+      const end = draft.end ? parse(draft.end) : span ? start + span.end - span.start : NaN;
+      const length = end - start;
       if (granted || failure) {
         showDerived(controls, draft, {
           end: local(end),
@@ -161,7 +169,7 @@ export function bookingForm({ pool, me, projects, draft, signal }, on) {
       'div',
       { class: 'stack' },
       note,
-      button('Book another like it', () => editor.rebuild({ name: '' })),
+      carefulButton('Book another like it', () => editor.rebuild({ name: '' })),
     );
   }
 
@@ -177,7 +185,7 @@ export function bookingForm({ pool, me, projects, draft, signal }, on) {
     element.classList.toggle('done', Boolean(draft.booked));
     if (draft.booked) trial.rest(bookedNote(view));
     else if (lacking) trial.rest(h('p', { class: 'lack' }, lacking));
-    else trial.ask(requestOf(draft, pool.pool));
+    else trial.ask(requestOf(draft, pool.pool), draft.sent || undefined);
   }
 
   function render() {
@@ -195,7 +203,7 @@ export function bookingForm({ pool, me, projects, draft, signal }, on) {
     unfinished: new Set(),
     edit(change) {
       for (const name of Object.keys(change)) editor.unfinished.delete(name);
-      Object.assign(draft, change, { booked: '' });
+      Object.assign(draft, change, { booked: '', sent: '' });
       tryDraft();
       on.edited();
     },

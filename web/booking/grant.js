@@ -5,7 +5,7 @@ import { day, duration, during, parse, spanOf, when } from '../lib/time.js';
 import { notice } from '../lib/widgets.js';
 import { counted, fullSizeText, number, ruleText, sizeText, some } from '../lib/words.js';
 import { shortText } from './refusal.js';
-import { endingText, isOver } from './state.js';
+import { endingText, isOver, nextSpan } from './state.js';
 
 /** @import {Booking} from '../lib/types.js' */
 
@@ -56,7 +56,7 @@ const dateList = ({ occurrences = [] }) =>
 /** @param {Booking} booking */
 function summary(booking) {
   if (booking.plan) return planSummary(booking);
-  const span = spanOf(booking.next ?? booking);
+  const span = nextSpan(booking);
   const length = Number.isFinite(span.end) ? ` for ${duration(span.end - span.start)}` : '';
   return [
     h('p', {}, fullSizeText(booking) + length),

@@ -3,13 +3,13 @@ import { ask, rosterOf } from '../lib/api.js';
 import { h } from '../lib/dom.js';
 import { keepFilled } from '../lib/live.js';
 import { poolLink } from '../lib/route.js';
-import { DAY, during, iso, now, parse, spanOf, when } from '../lib/time.js';
+import { DAY, during, iso, now, parse, when } from '../lib/time.js';
 import { button, carefulButton, dialog, factList, swatch } from '../lib/widgets.js';
 import { fullSizeText, kindText, ruleText, sizeText, some } from '../lib/words.js';
 import { extend, extendSeries, resize } from './changes.js';
 import { dateLists } from './dates.js';
 import { release, withdrawChange } from './release.js';
-import { changeList, isHeld, isOver, stateCell, wholeId } from './state.js';
+import { changeList, isHeld, isOver, nextSpan, stateCell, wholeId } from './state.js';
 
 /** @import {Booking, Conflicts} from '../lib/types.js' */
 /** @import {Subject} from './acting.js' */
@@ -54,13 +54,13 @@ export function sizeCell(booking) {
 
 /** @param {Booking} booking */
 export function timeCell(booking) {
-  const { repeat, next, deadline, occurrence } = booking;
+  const { repeat, deadline, occurrence } = booking;
   const note = repeat
     ? occurrence
       ? 'Only this date'
       : ruleText(repeat)
     : deadline && `Due by ${when(parse(deadline))}`;
-  return h('div', {}, during(spanOf(next ?? booking)), note && h('p', { class: 'muted' }, note));
+  return h('div', {}, during(nextSpan(booking)), note && h('p', { class: 'muted' }, note));
 }
 
 /**

@@ -3,7 +3,7 @@ import { ask } from '../lib/api.js';
 import { h } from '../lib/dom.js';
 import { during, parse, spanOf, when } from '../lib/time.js';
 import { badge } from '../lib/widgets.js';
-import { capital, counted, ruleText, sentence, sizeText, some } from '../lib/words.js';
+import { capital, counted, fullSizeText, ruleText, sentence, some } from '../lib/words.js';
 import { shortText } from './refusal.js';
 
 /** @import {Booking, Conflicts} from '../lib/types.js' */
@@ -16,6 +16,14 @@ export const isHeld = ({ state }) => state === 'active' || state === 'scheduled'
 
 /** @param {Booking} booking Its id, without the date if it is one of a series. */
 export const wholeId = ({ project, name }) => `${project}/${name}`;
+
+/** @param {Booking} booking Its times, or one date's if it is a series that is not over. */
+export function nextSpan(booking) {
+  const span = spanOf(booking.next ?? booking);
+  // A series has no next date until it is approved.
+  const length = booking.state === 'pending' && booking.first?.duration;
+  return length ? { start: span.start, end: span.start + length * 1000 } : span;
+}
 
 /** @param {Booking} booking One that is over: by whom, and why. */
 export function endingText(booking) {
@@ -105,12 +113,18 @@ export function changeList(booking) {
   const { change = booking } = booking;
   /** @type {Record<string, (terms: Booking) => string | undefined>} */
   const aspects = {
-    Size: sizeText,
+    Size: fullSizeText,
     Start: ({ start }) => when(parse(start)),
     End: ({ end }) => when(parse(end)),
     Deadline: ({ deadline }) => deadline && when(parse(deadline)),
     Repeats: ({ repeat }) => repeat && ruleText(repeat),
     Nodes: ({ on }) => on,
+  };
+  /** @type {(label: string, a: Booking, b: Booking) => HTMLElement | false} */
+  const skippedOnlyBy = (label, a, b) => {
+    const dates = (a.skipped ?? []).filter((start) => !b.skipped?.includes(start));
+    const text = some(dates.map(parse).map(when), 6);
+    return dates.length > 0 && h('li', {}, `${label}: `, h('strong', {}, text));
   };
   return h(
     'ul',
@@ -119,6 +133,8 @@ export function changeList(booking) {
       const [was, becomes] = [text(booking) ?? 'none', text(change) ?? 'none'];
       return was !== becomes && h('li', {}, `${name}: ${was} → `, h('strong', {}, becomes));
     }),
+    skippedOnlyBy('Restores', booking, change),
+    skippedOnlyBy('Leaves out', change, booking),
   );
 }
 

@@ -1,5 +1,5 @@
 /* The answer under a form: each edit is tried as a dry run, and the button then sends it for real. */
-import { ask, failureOf, writer } from '../lib/api.js';
+import { ask, failureOf, newKey } from '../lib/api.js';
 import { fill, h, painted } from '../lib/dom.js';
 import { announceChange, onChange } from '../lib/live.js';
 import { button, notice, trouble, writeTrouble } from '../lib/widgets.js';
@@ -27,17 +27,24 @@ import { blockageNote, isCrowdedOut, refusalNotice } from './refusal.js';
  * @property {Offer[]} [offered] The only offers to show.
  * @property {(request: Request) => Promise<Booking>} [dryRun] In place of the plain one.
  * @property {(outcome: Outcome) => void} [answered]
+ * @property {(key: string) => void} [awaiting] The key of a write that has no answer yet, or else ''.
  */
 
 const UNFORCEABLE = ['horizon', 'followed', 'changed', 'lending'];
 
+/** @type {Failure} */
+const UNANSWERED = { ok: false, error: 'unavailable', message: 'this request was sent before' };
+
 export class Trial {
   /** @type {Request | null} */ #request = null;
   /** @type {Outcome | null} Null until the current request has its answer. */ #outcome = null;
-  #write = writer();
   #sending = false;
-  /** @type {Request | null} Sent and not answered, so a dry run might find it in its own way. */
-  #sent = null;
+  /**
+   * The keys of what was sent and not answered, by the request as JSON. Such a request is not tried
+   * again, since it might be in its own way.
+   * @type {Map<string, string>}
+   */
+  #unanswered = new Map();
 
   #verdict = h('div', { class: 'verdict', role: 'status', tabindex: -1 });
   #blockage = h('div');
@@ -59,11 +66,18 @@ export class Trial {
     );
   }
 
-  /** @param {Request} request */
-  ask(request) {
+  /**
+   * @param {Request} request
+   * @param {string} [key] With which it has been sent already, if no answer came.
+   */
+  ask(request, key = this.#unanswered.get(JSON.stringify(request))) {
     this.#request = request;
+    if (key) {
+      this.#await(request, key);
+      this.#show({ failure: UNANSWERED }, writeTrouble(UNANSWERED));
+      return;
+    }
     this.#outcome = null;
-    this.#write = writer();
     this.#submit.textContent ||= this.form.verb();
     this.#force.disabled = true;
     this.element.setAttribute('aria-busy', 'true');
@@ -85,11 +99,16 @@ export class Trial {
     const request = this.#request;
     if (!request || this.#sending) return;
     this.#sending = true;
+    const label = this.#submit.textContent;
     const known = this.#outcome ?? (await this.#answer(request));
     const barred =
       request !== this.#request || (known.failure && known.failure.error !== 'unavailable');
-    if (barred) this.#verdict.focus();
-    else if (request.op === 'outage' && known.breakage?.conflicts.length !== 0) this.#confirm(null);
+    // A press that came before the answer agreed only to what the button then said.
+    const unseen = ![this.form.verb(), label].includes(this.form.verb(known.granted));
+    const resent = this.#unanswered.has(JSON.stringify(request));
+    const breaks = request.op === 'outage' && known.breakage?.conflicts.length !== 0;
+    if (barred || unseen) this.#verdict.focus();
+    else if (breaks && !resent) this.#confirm(null);
     else await this.#record(request);
     this.#sending = false;
   }
@@ -103,12 +122,27 @@ export class Trial {
     for (const part of parts) part.toggleAttribute('inert', saving && part !== this.element);
   }
 
+  /**
+   * @param {Request} request
+   * @param {string} key It is '' once the answer has come.
+   */
+  #await(request, key) {
+    if (key) this.#unanswered.set(JSON.stringify(request), key);
+    else this.#unanswered.delete(JSON.stringify(request));
+    this.form.awaiting?.(key);
+  }
+
   /** @param {Request} request */
   async #record(request) {
-    this.#sent = request;
+    const key = this.#unanswered.get(JSON.stringify(request)) ?? newKey();
+    this.#await(request, key);
     this.#showSaving(true);
     try {
-      this.form.done(await this.#write(request));
+      /** @type {Booking} */
+      const booking = await ask({ ...request, key });
+      this.#await(request, '');
+      this.#request = null;
+      this.form.done(booking);
       announceChange();
     } catch (error) {
       const failure = failureOf(error);
@@ -116,7 +150,7 @@ export class Trial {
         this.#show({ failure }, writeTrouble(failure));
         return;
       }
-      this.#sent = null;
+      this.#await(request, '');
       if (failure.reason === 'changed') announceChange();
       this.#settle(request, { failure });
     } finally {
@@ -151,7 +185,8 @@ export class Trial {
     const request = this.#request;
     if (!request) return;
     const outcome = await this.#answer(request);
-    const stale = request !== this.#request || request === this.#sent || this.form.signal.aborted;
+    const sent = this.#unanswered.has(JSON.stringify(request));
+    const stale = request !== this.#request || sent || this.form.signal.aborted;
     if (!stale) this.#settle(request, outcome);
   }
 

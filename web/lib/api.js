@@ -77,7 +77,7 @@ export async function ask({ op, ...fields }, { signal, token } = {}) {
   if (response.status === 401 && !token)
     credentials.dispatchEvent(new CustomEvent('expired', { detail: 'key' in fields }));
   if (reply?.ok) return reply;
-  if (tz && reply?.message?.startsWith('tz:')) {
+  if (tz && !fields.tz && reply?.message?.startsWith('tz:')) {
     zoneIsKnown = false;
     return ask({ op, ...fields }, { signal, token });
   }

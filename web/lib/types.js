@@ -32,6 +32,7 @@
  * A promise, by another name than JavaScript's own.
  * @typedef {Size & Times & {id: string, kind: Kind, pool: string, project: string, name: string,
  *   state: string, serial?: number, overdue?: boolean, repeat?: string, tz?: string, next?: Times,
+ *   first?: {duration?: number},
  *   skipped?: string[], occurrences?: Occurrence[], on?: string, placement?: string,
  *   reservation?: string, by_name?: boolean, already_leased?: string[], full_at?: string,
  *   arrival?: string, deadline?: string, stages?: (Size & {duration: number})[],

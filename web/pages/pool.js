@@ -60,7 +60,7 @@ function workspace(pool, projects, { me, route: { query }, signal }) {
         if (projects.includes(draft.project)) localStorage.setItem(LAST_PROJECT, draft.project);
         changed();
       },
-      booked: noteInAddress,
+      sent: noteInAddress,
       sketched(sketch, blockers) {
         const first = sketch?.window ?? sketch?.blocks[0];
         if (edited && first) timeline.viewport.reveal(first);
