@@ -144,6 +144,14 @@ test('every limit is shown, with how far over it is, and never for another proje
       max_duration: '7d',
       quota: { core_hours: 900, gpu_hours: 100, window: '10d' },
     },
+    {
+      op: 'policy.set',
+      project: 'lab',
+      each_user: true,
+      max_gpus: 4,
+      reservations_per_year: 2,
+      quota: { gpu_hours: 50, window: '7d' },
+    },
   ]);
   await site.visit(page, 'ann', '#/mine?project=lab');
   await expect(control(page, 'GPU quota across the site, over 10 days')).toContainText(
@@ -154,6 +162,13 @@ test('every limit is shown, with how far over it is, and never for another proje
     'At most 3 nodes at once',
     'At most 12 GPUs at once',
     'Each booking at most 7 days',
+  ]);
+  await expect(
+    control(page, 'Limits on each user across the site').getByRole('listitem'),
+  ).toHaveText([
+    'At most 4 GPUs at once',
+    'At most 2 reservations a year',
+    'At most 50 GPU-hours over 7 days',
   ]);
   await page.route('**/v1/report', (route) => route.fulfill({ status: 503 }));
   await control(page, 'Project').selectOption('other');

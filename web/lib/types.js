@@ -89,6 +89,12 @@
  *   start: string, end: string, steps?: {start: string, used: number, idle: number}[]}} Standing
  */
 
+/**
+ * @typedef {Pick<Standing, 'pool' | 'max_nodes' | 'max_gpus' | 'max_duration'> &
+ *   {reservations_per_year?: number | null, quota?: {core_hours?: number | null,
+ *   gpu_hours?: number | null, window: number} | null}} UserPolicy
+ */
+
 /** @typedef {{seq: number, time: string, event: string, id: string, pool: string, message: string}} Notice */
 
 /**

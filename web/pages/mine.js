@@ -16,12 +16,13 @@ import { empty, heading, table, trouble } from '../lib/widgets.js';
 import { joinAdvice } from '../lib/words.js';
 import { LOSSES, loadNotices, noticeList } from './inbox.js';
 import { memberList } from './members.js';
-import { standingCards } from './standing.js';
+import { standingCards, userLimitsCard } from './standing.js';
 
-/** @import {Booking, Conflicts, Failure, Me, Notice, Pool, Standing} from '../lib/types.js' */
+/** @import {Booking, Conflicts, Failure, Me, Notice, Pool, Standing, UserPolicy} from '../lib/types.js' */
 /** @import {Page} from './shell.js' */
 
 /** @typedef {{booking: Booking, original: Booking | null}} Entry `original` is what it would change. */
+/** @typedef {{ok: true, policies: Standing[], user_policies: UserPolicy[]}} Report */
 /** @typedef {{pools: Pool[], conflicts: Conflicts, me: Me, extent: {rows: number}}} Context */
 
 const LOSSES_SHOWN_FOR = 14 * DAY;
@@ -32,7 +33,7 @@ const LOSSES_SHOWN_FOR = 14 * DAY;
  * @param {AbortSignal} signal
  */
 async function loadProject(project, all, signal) {
-  /** @type {[{promises: Booking[]}, {ok: true, policies: Standing[]} | Failure, Notice[]]} */
+  /** @type {[{promises: Booking[]}, Report | Failure, Notice[]]} */
   const [{ promises }, report, notices] = await Promise.all([
     ask({ op: 'list', project, all }, { signal }),
     ask({ op: 'report', project }, { signal }).catch(failureOf),
@@ -45,7 +46,14 @@ async function loadProject(project, all, signal) {
   const lost = notices.filter(
     ({ event, time }) => LOSSES.includes(event) && parse(time) > now() - LOSSES_SHOWN_FOR,
   );
-  return { project, limits: report.ok ? report.policies : report, entries, lost };
+  return {
+    project,
+    limits: report.ok
+      ? { ok: report.ok, policies: report.policies, users: report.user_policies }
+      : report,
+    entries,
+    lost,
+  };
 }
 
 /**
@@ -87,8 +95,8 @@ function projectSection({ project, limits, entries, lost }, context) {
       h('h2', { class: 'section' }, project),
       roster && memberList(roster, context.me),
     ),
-    Array.isArray(limits)
-      ? standingCards(limits)
+    limits.ok
+      ? [...standingCards(limits.policies), userLimitsCard(limits.users)]
       : trouble({ ...limits, message: `Its limits can't be shown: ${limits.message}` }, () =>
           announceChange(),
         ),

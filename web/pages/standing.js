@@ -7,7 +7,7 @@ import { DAY, HOUR, duration, now, parse } from '../lib/time.js';
 import { badge, legend } from '../lib/widgets.js';
 import { counted, number, unitText } from '../lib/words.js';
 
-/** @import {Allowance, Standing} from '../lib/types.js' */
+/** @import {Allowance, Standing, UserPolicy} from '../lib/types.js' */
 
 /** @param {number} seconds */
 const windowText = (seconds) =>
@@ -98,7 +98,7 @@ function windowChart({ start, end, steps = [], owns_cores: owned }) {
   }).canvas;
 }
 
-/** @param {Standing} standing The limits that are not used up. */
+/** @param {Omit<UserPolicy, 'quota'> & Pick<Standing, 'qos'>} policy The limits that are not used up. */
 const ruleTexts = ({ max_nodes: nodes, max_gpus: gpus, max_duration: longest, qos }) =>
   [
     typeof nodes === 'number' && `At most ${counted(nodes, 'nodes')} at once`,
@@ -107,12 +107,48 @@ const ruleTexts = ({ max_nodes: nodes, max_gpus: gpus, max_duration: longest, qo
     qos && `Reservations need the QoS ${qos}`,
   ].flatMap((text) => text || []);
 
+/** @param {string | null} pool */
+const scopeText = (pool) => (pool ? `in ${pool}` : 'across the site');
+
+/** @type {(title: string, rules: string[]) => HTMLElement | false} */
+const ruleList = (title, rules) =>
+  rules.length > 0 &&
+  h(
+    'div',
+    { class: 'allowance', role: 'group', 'aria-label': title },
+    h('h3', {}, title),
+    h(
+      'ul',
+      {},
+      rules.map((text) => h('li', {}, text)),
+    ),
+  );
+
+/** @param {UserPolicy} policy */
+function userRules(policy) {
+  const { pool, quota, reservations_per_year: yearly } = policy;
+  const rules = ruleTexts(policy);
+  if (typeof yearly === 'number') rules.push(`At most ${counted(yearly, 'reservations')} a year`);
+  for (const unit of /** @type {const} */ (['core_hours', 'gpu_hours'])) {
+    if (typeof quota?.[unit] === 'number')
+      rules.push(`At most ${counted(quota[unit], unit)} over ${windowText(quota.window)}`);
+  }
+  return ruleList(`Limits on each user ${scopeText(pool)}`, rules);
+}
+
+/** @param {UserPolicy[]} policies */
+export function userLimitsCard(policies) {
+  const lists = policies.map(userRules).filter(Boolean);
+  return (
+    lists.length > 0 && h('div', { class: 'card stack' }, h('div', { class: 'allowances' }, lists))
+  );
+}
+
 /** @param {Standing[]} policies */
 export const standingCards = (policies) =>
   policies.map((standing) => {
     const { pool, share, quota, reservations, window, steps } = standing;
-    const where = pool ? `in ${pool}` : 'across the site';
-    const rules = ruleTexts(standing);
+    const where = scopeText(pool);
     const meters = [
       share &&
         (window
@@ -126,17 +162,7 @@ export const standingCards = (policies) =>
       }),
       reservations &&
         meter(`Reservations ${where} in ${reservations.year}`, 'reservations', reservations),
-      rules.length > 0 &&
-        h(
-          'div',
-          { class: 'allowance', role: 'group', 'aria-label': `Limits ${where}` },
-          h('h3', {}, `Limits ${where}`),
-          h(
-            'ul',
-            {},
-            rules.map((text) => h('li', {}, text)),
-          ),
-        ),
+      ruleList(`Limits ${where}`, ruleTexts(standing)),
     ].filter(Boolean);
     return (
       meters.length > 0 &&
