@@ -38,9 +38,9 @@ foreach page : [
   )
 endforeach
 
-foreach line : fs.read(header[0]).split('\n')
-  if line.startswith('EARMARK_API ')
-    install_symlink(line.split('(')[0].split()[-1].strip('*') + '.3',
+foreach declaration : fs.read(header[0]).split('\nEARMARK_API ')
+  if not declaration.startswith('/*')
+    install_symlink(declaration.split('(')[0].split()[-1].strip('*') + '.3',
       pointing_to: 'libearmark.3',
       install_dir: mandir / 'man3',
     )

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from harness import DAY, EPOCH, HOUR, wait_for
+from harness import DAY, EPOCH, HOUR, OPTIMISED, wait_for
 from serving import Server
 
 ALICE = {"as": "alice"}
@@ -59,6 +59,8 @@ def test_an_admin_may_import_more_than_a_member(lab):
         return "pool,project,kind,nodes,start,duration\n" + "".join(
             f"count,alice,lease,1,{EPOCH + 60 * number},1h\n" for number in range(count))
 
+    lab.restart()
+    lab.program = OPTIMISED
     too_large(lab.ask("import", format="csv", text=rows(10_001), **ALICE), "10000 changes",
               "have an admin import it")
     assert lab.ok("list")["promises"] == []

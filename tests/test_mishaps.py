@@ -2,7 +2,7 @@
 
 import pytest
 
-from harness import DAY, EPOCH, HOUR, Site, utc
+from harness import DAY, EPOCH, HOUR, OPTIMISED, Site, utc
 
 
 @pytest.mark.parametrize("share", [{"pool": "p"}, {}], ids=["in the pool", "site-wide"])
@@ -132,6 +132,7 @@ def test_a_running_reservation_can_be_made_to_repeat(site):
 
 
 def test_an_outage_that_repeats_is_down_once_beside_another_and_is_never_skipped(site):
+    site.program = OPTIMISED
     site.ok("pool.add", pool="p", nodes="n[1-4]")
     site.ok("outage", pool="p", name="psu", on="n1", duration="36h")
     site.ok("outage", pool="p", name="patch", on="n[1-2]", start="+1h", duration="1h",
@@ -175,11 +176,11 @@ def test_a_refusal_gives_the_worst_shortage_and_which_offers_need_approval(site)
                     unprivileged=True)
     assert (reply["conflict"]["short_by"], reply["offers"]["size"]) == (16, 20)
     assert reply["conflict"]["worst"] == {"at": utc(EPOCH + 2 * DAY), "short_by": 40}
-    assert reply["offers"]["need_approval"] == ["start"]
+    assert reply["offers"]["need_approval"] == ["start", "asap"]
     said = site.run("reserve", "p", "--project=a", "--nodes=60", "--duration=4d", "--unprivileged",
                     status=1)
     text = said.stdout + said.stderr
-    assert "at worst it is 40 short" in text and text.count("wait for an admin's approval") == 1
+    assert "at worst it is 40 short" in text and text.count("wait for an admin's approval") == 2
 
 
 @pytest.mark.parametrize("op, times", [("lease", {}), ("reserve", {}),

@@ -202,7 +202,7 @@ def test_the_command_says_where_the_damage_is(sound):
 
 def test_a_long_list_is_cut_short(sound):
     execute(sound, "WITH RECURSIVE n(i) AS (SELECT 100 UNION SELECT i + 1 FROM n WHERE i < 249)"
-                   " INSERT INTO began SELECT 'a', 1, 'x', 'pool' || i FROM n")
+                   " INSERT INTO began SELECT 'a', 1, 'x', 'pool' || i, NULL FROM n")
     lines = sound.run("verify", status=1).stdout.splitlines()
     assert (lines[0], lines[101]) == ("Found 150 disagreements:", "  and 50 more of those kinds.")
 

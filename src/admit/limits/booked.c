@@ -17,13 +17,19 @@ bool booked_is_bounded(const struct ledger *ledger, const struct pool *pool, con
     return pool->row.rules.max_booked != NEVER;
 }
 
-/* Appends what it holds from now on, with each stretch lasting at least an hour. */
+/* As far as any year that is looked at reaches. It is too slow to work out for each promise. */
+static int64_t last_counted(struct ledger *ledger)
+{
+    return limits_sight(ledger) + year;
+}
+
+/* Appends what it holds from now until `end`, with each stretch lasting at least an hour. */
 static void append_stretches(struct ledger *ledger, const struct pool *pool,
-                             const struct terms *terms, GArray *runs)
+                             const struct terms *terms, int64_t end, GArray *runs)
 {
     guint kept = runs->len;
-    held_append(held_in(ledger_held(pool, terms), MEASURE_WEIGHT), ledger->now - HOUR,
-                limits_sight(ledger) + year, 1, runs);
+    held_append(held_in(ledger_held(pool, terms), MEASURE_WEIGHT), ledger->now - HOUR, end, 1,
+                runs);
     for (guint i = kept; i < runs->len; i++) {
         struct range run = g_array_index(runs, struct range, i);
         if (run.stop > ledger->now)
@@ -36,6 +42,7 @@ static void append_stretches(struct ledger *ledger, const struct pool *pool,
 struct booked {
     struct ledger *ledger;
     const struct pool *pool;
+    int64_t end;
     struct footprint *all, *vouched;
 };
 
@@ -44,10 +51,10 @@ static void add_booked(const struct booked *booked, const char *project, const s
     const char *holder = terms_holder(terms, project);
     bool leased = terms->kind == KIND_LEASE;
     GArray *vouched = footprint_runs(booked->vouched, "", holder, leased);
-    append_stretches(booked->ledger, booked->pool, terms,
+    append_stretches(booked->ledger, booked->pool, terms, booked->end,
                      footprint_runs(booked->all, "", holder, leased));
     if (!terms->by_member) {
-        append_stretches(booked->ledger, booked->pool, terms, vouched);
+        append_stretches(booked->ledger, booked->pool, terms, booked->end, vouched);
     } else if (terms_details(terms)->vouched) {
         g_autoptr(GArray) still = held_curve(
             held_in(ledger_held(booked->pool, terms), MEASURE_WEIGHT), booked->ledger->now, NEVER);
@@ -63,7 +70,7 @@ static GArray *booked_curve(struct ledger *ledger, const struct usage_change *ch
 {
     g_autoptr(footprint_t) all = footprint_new();
     g_autoptr(footprint_t) vouched = footprint_new();
-    struct booked booked = {ledger, change->pool, all, vouched};
+    struct booked booked = {ledger, change->pool, last_counted(ledger), all, vouched};
     for (guint i = 0; i < promises->len; i++) {
         const struct promise *promise = promises->pdata[i];
         if (!change->was || promise->terms.serial != change->was->serial)
@@ -82,11 +89,12 @@ static area booked_at_most(struct ledger *ledger, const struct usage_change *cha
                            const GPtrArray *promises)
 {
     g_autoptr(GArray) runs = ranges_new();
-    append_stretches(ledger, change->pool, change->terms, runs);
+    int64_t end = last_counted(ledger);
+    append_stretches(ledger, change->pool, change->terms, end, runs);
     for (guint i = 0; i < promises->len; i++)
         if (((const struct promise *)promises->pdata[i])->terms.by_member)
             append_stretches(ledger, change->pool,
-                             &((const struct promise *)promises->pdata[i])->terms, runs);
+                             &((const struct promise *)promises->pdata[i])->terms, end, runs);
     area sum = 0;
     FOR_EACH (const struct range, run, runs)
         sum += (area)run->each * MIN(run->stop - run->first, year);
@@ -140,7 +148,7 @@ int64_t booked_retry_at(struct ledger *ledger, const struct usage_change *change
         calendar_account(change->pool->calendar, violation->limit.account);
     g_autoptr(GArray) others = booked_curve(ledger, change, promises, NULL);
     g_autoptr(GArray) own = ranges_new();
-    append_stretches(ledger, change->pool, change->terms, own);
+    append_stretches(ledger, change->pool, change->terms, last_counted(ledger), own);
     if (own->len != 1)
         return NEVER;
     struct range run = g_array_index(own, struct range, 0);

@@ -86,15 +86,22 @@ static bool is_reminded_of(const struct pool *pool, const struct terms *terms)
            !(terms->kind == KIND_LEASE && *pool->row.cluster);
 }
 
+/* The firm promises and loans that may start or end `lead` after some instant of the period. */
+static GPtrArray *promises_changing(const struct pool *pool, struct period period, int64_t lead)
+{
+    GPtrArray *promises = g_ptr_array_new();
+    time_index_changing(&pool->calendar->time_index, period.since + lead, period.until + lead + 1,
+                        promises);
+    if (pool->loans)
+        time_index_changing(&pool->loans->time_index, period.since + lead, period.until + lead + 1,
+                            promises);
+    return promises;
+}
+
 static void remind_of_period(struct ledger *ledger, struct pool *pool, struct period period)
 {
     int64_t lead = pool->row.rules.notice;
-    g_autoptr(GPtrArray) promises = g_ptr_array_new();
-    time_index_changing(&pool->calendar->time_index, period.since, period.until + lead + 1,
-                        promises);
-    if (pool->loans)
-        time_index_changing(&pool->loans->time_index, period.since, period.until + lead + 1,
-                            promises);
+    g_autoptr(GPtrArray) promises = promises_changing(pool, period, lead);
     for (guint i = 0; i < promises->len; i++) {
         struct promise_ref ref = {pool, promises->pdata[i]};
         const struct terms *terms = &ref.promise->terms;
@@ -109,7 +116,17 @@ static void remind_of_period(struct ledger *ledger, struct pool *pool, struct pe
             remind(ledger, ref, span, EVENT_STARTING, span.start - lead, period);
             remind(ledger, ref, span, EVENT_ENDING, span.end - lead, period);
         }
-        if (stays(pool->calendar, terms))
+    }
+}
+
+static void tell_of_overdue(struct ledger *ledger, struct pool *pool, struct period period)
+{
+    g_autoptr(GPtrArray) promises = promises_changing(pool, period, 0);
+    for (guint i = 0; i < promises->len; i++) {
+        struct promise_ref ref = {pool, promises->pdata[i]};
+        const struct terms *terms = &ref.promise->terms;
+        struct span span = {.start = terms->start, .end = terms->end};
+        if (is_reminded_of(pool, terms) && stays(pool->calendar, terms))
             remind(ledger, ref, span, EVENT_OVERDUE, span.end, period);
     }
 }
@@ -370,7 +387,9 @@ static GArray *review_instants(const struct pool *pool, struct period period)
 
 static void step_to(struct ledger *ledger, struct pool *pool, int64_t time, clock_setter *set_clock)
 {
-    remind_of_period(ledger, pool, (struct period){pool->told.until, time});
+    struct period period = {pool->told.until, time};
+    remind_of_period(ledger, pool, period);
+    tell_of_overdue(ledger, pool, period);
     pool->told.until = time;
     set_clock(ledger, pool, time);
 }
