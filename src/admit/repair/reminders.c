@@ -121,7 +121,8 @@ static void remind_of_period(struct ledger *ledger, struct pool *pool, struct pe
 
 static void tell_of_overdue(struct ledger *ledger, struct pool *pool, struct period period)
 {
-    g_autoptr(GPtrArray) promises = promises_changing(pool, period, 0);
+    g_autoptr(GPtrArray) promises = g_ptr_array_new();
+    time_index_ending_by(&pool->calendar->time_index, period.until, promises);
     for (guint i = 0; i < promises->len; i++) {
         struct promise_ref ref = {pool, promises->pdata[i]};
         const struct terms *terms = &ref.promise->terms;
