@@ -69,6 +69,18 @@ def test_an_admin_may_import_more_than_a_member(lab):
         assert len(reply["imported"]) == count
 
 
+def test_a_members_atomic_takes_work_by_its_length_and_keeps_to_what_may_be_booked(lab):
+    def leases(count, **fields):
+        return lab.ask("atomic", dry_run=True, count_work=True, **ALICE, requests=[
+            booking("lease", "count", start=EPOCH + number * DAY, **fields)
+            for number in range(count)])
+
+    few, many = (leases(count, nodes=1, duration=HOUR)["work"] for count in (500, 2000))
+    assert many < 5 * few
+    whole_days = leases(40, nodes=2000, duration=DAY)
+    assert (whole_days["reason"], whole_days["index"]) == ("max_booked", 30)
+
+
 def test_a_list_that_is_too_large_comes_in_pages(lab):
     for _ in range(5):
         lab.ok("atomic", requests=[booking("contract", "count", nodes=1, duration=60,

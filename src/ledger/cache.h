@@ -12,7 +12,19 @@ enum lockstep {
     LOCKSTEP_ADVANCING, /* it is brought to the ledger's time, and nothing is reclaimed */
 };
 
+/* No less than what one project's members have booked in one pool. It is kept through a request, so
+ * that each booking of an atomic need not add up all the others. */
+struct booked_ceiling {
+    const struct pool *pool; /* NULL if there is none */
+    char account[MAX_NAME_BYTES + 1];
+    int64_t request, now;
+    guint made_at,
+        counted; /* lengths of the journal: when it was added up, and as far as it has followed */
+    area sum;
+};
+
 struct ledger {
+    struct booked_ceiling booked;
     struct store *store;
     pool_advance *advance;
     pool_hand_on *hand_on;

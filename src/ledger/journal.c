@@ -166,6 +166,9 @@ void ledger_undo_to(struct ledger *ledger, size_t mark)
     }
     ledger->settled = MIN(ledger->settled, ledger->journal->len);
     ledger->tiered = MIN(ledger->tiered, ledger->journal->len);
+    ledger->booked.counted = MIN(ledger->booked.counted, ledger->journal->len);
+    if (ledger->journal->len < ledger->booked.made_at)
+        ledger->booked.pool = NULL;
 }
 
 /* What time did, at the head of the journal, stays there so that the next read need not repeat it.
