@@ -29,10 +29,8 @@ struct ledger {
     pool_advance *advance;
     pool_hand_on *hand_on;
     struct site_row site;
-    bool site_changed; /* in this transaction */
     int64_t now;
     GTree *pools;           /* struct pool, by name; NULL when nothing is cached */
-    int unloaded_pools;     /* how many have no calendar yet */
     GHashTable *members;    /* struct roster, by project, for those asked about */
     GHashTable *policies;   /* all of them, by "project/pool" */
     GHashTable *pasts;      /* the meter's, likewise, for those asked about */
@@ -41,9 +39,11 @@ struct ledger {
     guint tiered;           /* how many of the journal's effects the tiers allow for */
     GPtrArray *journal;     /* struct effect, oldest first */
     guint settled;          /* how many at its head are time passing, left by earlier requests */
+    int unloaded_pools;     /* how many have no calendar yet */
     GPtrArray *edited;      /* the details that this request has made */
     int64_t request;        /* counts them */
     GHashTable *projects_read; /* the set of projects that it has looked at across the site */
+    bool site_changed;         /* in this transaction */
     bool has_rules;            /* the pools' rows and the policies are all here */
     struct budget budget;      /* the request's */
     enum lockstep lockstep;
