@@ -8,7 +8,9 @@ import re
 import statistics
 import subprocess
 import tempfile
+import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
 
@@ -108,23 +110,27 @@ def measure_writes(server: Server, seconds: int) -> None:
 
 
 def measure_beside_search(server: Server, seconds: int) -> None:
-    """The search, in another pool, takes a core for longer than this lasts."""
+    """One search after another, in another pool, takes a core for as long as this lasts."""
     server.run("pool", "add", "hard", "--nodes", "n[1-1000]")
     contracts = [{"op": "contract", "pool": "hard", "project": "project-0", "nodes": 500, "gang": 1,
-                  "duration": 60 + number, "deadline": "+300d"} for number in range(10_000)]
-    with subprocess.Popen([server.command[0], "--server", server.url, "atomic", "-"], text=True,
-                          stdin=subprocess.PIPE, env={"EARMARK_TOKEN": server.token}) as search:
+                  "duration": 60 + number, "deadline": "+300d"} for number in range(200)]
+    measured = threading.Event()
+
+    def search() -> None:
+        while not measured.is_set():
+            subprocess.run([server.command[0], "--server", server.url, "atomic", "-", "--dry-run"],
+                           input=json.dumps(contracts), text=True, stdout=subprocess.DEVNULL,
+                           env={"EARMARK_TOKEN": server.token}, check=True)
+
+    with ThreadPoolExecutor() as threads:
+        searching = threads.submit(search)
         try:
-            print(json.dumps(contracts), file=search.stdin)
-            assert search.stdin
-            search.stdin.close()
             server.load("write", 2)
             report("checks beside a search", [server.load("check", seconds)])
             report("writes beside a search", [server.load("write", seconds)])
-            if search.poll() is not None:
-                raise RuntimeError("the search ended too soon")
         finally:
-            search.kill()
+            measured.set()
+        searching.result()
 
 
 def main() -> None:
