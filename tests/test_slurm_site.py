@@ -253,7 +253,9 @@ def test_borrowers_are_metered_apart(slurm, site):
     until(lambda: "REQUEUED" in slurm.run("sacct", "-XDnj", requeued, "-o", "State"))
     step(site)
     rows = site.ok("usage", project="users", by="promise")["rows"]
-    rows = [row for row in rows if row["pool"] == V100]
+    # The cluster's accounting has the jobs of earlier tests too.
+    rows = [row for row in rows if row["pool"] == V100
+            and int(row["id"].split("-")[1]) >= int(licensed)]
     assert sorted(row["id"] for row in rows) == sorted(
         f"users/job-{job}" for job in (done, requeued))
     for row in rows:

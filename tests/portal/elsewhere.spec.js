@@ -94,7 +94,8 @@ test('the example for nginx signs on under a path, with groups', async ({ page, 
       expect(await (await fetch(address)).text()).toContain('BEGIN:VCALENDAR');
 
       await page.context().clearCookies();
-      await page.getByRole('link', { name: 'Mine' }).click();
+      // The feed may find that out first, and take the links away.
+      await page.goto(`${url}/earmark/#/mine`);
       await expect(page.getByRole('alert')).toContainText('Reload the page to sign in again');
     }),
   );
