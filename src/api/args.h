@@ -1,5 +1,5 @@
-/* Every field that an operation can take, as fields_read() leaves it. operations.c says which
- * belong to each operation, and what they mean there. */
+/* Every field that an operation can take, as fields_read() leaves it. The table of operations says
+ * which belong to each, and what they mean there. */
 #ifndef EARMARK_API_ARGS_H
 #define EARMARK_API_ARGS_H
 

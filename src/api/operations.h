@@ -32,8 +32,9 @@ struct operation {
     handler *run;
 };
 
-/* The families that have files of their own. In each, the last has no name. */
-extern const struct operation policy_operations[], server_operations[], follow_operations[];
+/* The families, each in a file of its own. In each, the last has no name. */
+extern const struct operation promise_operations[], question_operations[], site_operations[],
+    policy_operations[], server_operations[], notice_operations[], follow_operations[];
 
 /* Every operation, in the order that help lists them. NULL after the last. */
 const struct operation *operation_at(size_t index);

@@ -6,8 +6,6 @@
 #include "api/operations.h"
 #include "model/notice.h"
 
-extern const struct operation notice_operations[];
-
 handler run_notices, run_checkin, run_calendar_address, run_calendar_read;
 handler run_notify_add, run_notify_list, run_notify_remove, run_notify_test, run_notify_claim,
     run_notify_report;
