@@ -17,11 +17,11 @@ from harness import DAY, EPOCH, HOUR, OPTIMISED, ROOT, real_data
 from serving import Server
 
 PAGES = {str(path.relative_to(ROOT)): path.read_text()
-         for path in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]}
-GUIDES = ["README.md", *(f"docs/{name}.md" for name in
-                         ["concepts", "testbeds", "deadlines", "policy", "notices",
-                          "operations",
-                          "sharing", "gpu-lab"])]
+         for path in [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]}
+PORTAL_GUIDE = "docs/guides/writing-a-portal.md"
+# Slurm's guide is followed in test_slurm.py.
+RUNNABLE = [page for page, text in PAGES.items() if re.search("```(sh|console)", text)
+            and page not in (PORTAL_GUIDE, "docs/guides/slurm.md")]
 NOW = EPOCH + 9 * HOUR
 # Stops the clock, for the commands that don't set it themselves.
 PRELUDE = f"""earmark() {{
@@ -61,22 +61,23 @@ def follow(site, page):
     for (command, shown), (output, status) in zip(examples, results, strict=True):
         comment = command.partition(" # ")[2]
         assert status == (comment == "refused"), (command, output)
+        assert shown is not None or '"ok":false' not in output, (command, output)
         if shown is not None:
             assert output.rstrip() == shown.rstrip(), command
         if comment in ("priority", "normal"):
             assert re.search(f"Tier: +{comment}", output), command
 
 
-@pytest.mark.parametrize("page", GUIDES)
-def test_a_guide_can_be_followed(site, page):
+@pytest.mark.parametrize("page", RUNNABLE)
+def test_a_page_can_be_followed(site, page):
     follow(site, page)
 
 
-def test_the_apis_examples(site):
+def test_a_portal_can_be_written(site):
     site.now = NOW
     with Server(site) as server:
         site.env.update(EARMARK_SERVER=server.url, EARMARK_TOKEN=server.admin)
-        follow(site, "docs/api.md")
+        follow(site, PORTAL_GUIDE)
 
 
 def test_every_command_and_option_that_is_shown_exists(site):
@@ -100,14 +101,14 @@ def anchors_in(text):
     return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
 
 
-@pytest.mark.parametrize("page", PAGES)
-def test_links_lead_somewhere(page):
+def test_links_lead_somewhere():
     broken = []
-    for link in re.findall(r"\]\((?!https?:)(.*?)\)", PAGES[page]):
-        name, _, anchor = link.partition("#")
-        target = (ROOT / page).parent / name if name else ROOT / page
-        if not target.exists() or (anchor and anchor not in anchors_in(target.read_text())):
-            broken.append(link)
+    for page in [*PAGES, "CHANGELOG.md"]:
+        for link in re.findall(r"\]\((?!https?:)(.*?)\)", (ROOT / page).read_text()):
+            name, _, anchor = link.partition("#")
+            target = (ROOT / page).parent / name if name else ROOT / page
+            if not target.exists() or (anchor and anchor not in anchors_in(target.read_text())):
+                broken.append((page, link))
     assert not broken
 
 
@@ -119,7 +120,7 @@ def test_the_code_names_only_pages_that_exist():
     sources = [path for folder in ("src", "include", "web", "examples", "scripts", "bench")
                for path in (ROOT / folder).rglob("*") if path.is_file()]
     named = {name.decode() for path in sources
-             for name in re.findall(rb"docs/\w+\.md", path.read_bytes())}
+             for name in re.findall(rb"docs/[\w/-]+\.md", path.read_bytes())}
     assert named and named <= set(PAGES)
 
 
@@ -131,11 +132,22 @@ def test_the_architecture_names_only_files_that_exist():
     assert not [name for name in named if not any(path.endswith(f"/{name}") for path in paths)]
 
 
-def test_every_operation_and_field_is_described(site):
-    manual = "".join(PAGES.values())
-    for operation in site.ok("operations")["operations"]:
-        for name in [operation["op"], *(field["name"] for field in operation["fields"])]:
-            assert f"`{name}`" in manual
+def test_the_index_has_each_command_once_and_marks_those_for_admins(site):
+    site.program = OPTIMISED
+    cells = "".join(re.findall(r"^\| (`.*?) \|", PAGES["docs/commands.md"], re.M))
+    indexed = [(name.replace(".", " "), bool(mark))
+               for name, mark in re.findall(r"`(.*?)`(\*?)", cells)]
+    commands = re.findall(r"^  ([a-z][\w-]*(?: [a-z]+)?) +[A-Z]", site.run("help").stdout, re.M)
+    assert sorted(name for name, _ in indexed) == sorted(commands)
+    fields = {operation["op"].replace(".", " "): operation["fields"]
+              for operation in site.ok("operations")["operations"]}
+    assert set(fields) <= set(commands)
+    for command, marked in indexed:
+        helped = " ".join(site.run(*command.split(), "--help").stdout.split())
+        assert marked == ("For admins." in helped), command
+        # The manual leaves the fields to the help.
+        for field in fields.get(command, []):
+            assert field["help"] and field["help"] in helped, (command, field["name"])
 
 
 def test_a_real_site(site):

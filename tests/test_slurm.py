@@ -479,7 +479,7 @@ def test_through_a_server(slurm, site):
 
 
 def test_the_commands_of_the_guide(sandbox, site):
-    guide = (ROOT / "docs" / "slurm.md").read_text()
+    guide = (ROOT / "docs" / "guides" / "slurm.md").read_text()
     shown = re.search(r"```text\n(.*?)```", guide, re.S)[1]
     sandbox.reset()
     sandbox.site(site)

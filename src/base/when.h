@@ -1,4 +1,4 @@
-/* Reads a time as people and programs write it. docs/reference.md lists the spellings. */
+/* Reads a time as people and programs write it. docs/values.md lists the spellings. */
 #ifndef EARMARK_BASE_WHEN_H
 #define EARMARK_BASE_WHEN_H
 
