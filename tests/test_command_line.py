@@ -275,7 +275,7 @@ def test_demo(tmp_path):
     done = subprocess.run([ROOT / "scripts/demo"], env=environment(HOME=str(tmp_path)),
                           capture_output=True, encoding="utf-8")
     assert done.returncode == 0, done.stdout + done.stderr
-    assert "Reserved nsdi/deadline" in done.stdout and "Make it 60 nodes:" in done.stdout
+    assert "Make it 8 GPUs:" in done.stdout and "CUDA_VISIBLE_DEVICES=0,1" in done.stdout
     assert "every weekday from 09:00 to 17:00" in done.stdout and "20-31" in done.stdout
     assert "####" in done.stdout and not list(tmp_path.rglob("*.db"))
 

@@ -158,7 +158,7 @@ test('every page of the example site passes axe, wide and light, and narrow and 
   await site.visit(page, 'ada');
   const pages = {
     '#/': 'd710 is 14 nodes short',
-    '#/pool/gpu?count=36&length=3d&by=table': 'In the way',
+    '#/pool/ampere?count=36&length=3d&by=table': 'In the way',
     '#/mine': 'core-hours left',
     '#/find': 'Soonest start',
     '#/notices': 'Awaits approval',

@@ -159,7 +159,7 @@ test('Firefox draws the charts, books GPUs, releases them, and shows every page'
     page.on('pageerror', (error) => faults.push(error.message));
     await page.addInitScript((now) => (Date.now = () => now), Date.parse(NOW));
     await page.goto(`${site.url}/#token=${token}`);
-    await page.getByRole('link', { name: 'hopper' }).click();
+    await page.getByRole('link', { name: 'blackwell' }).click();
     await expect(page.locator('.gantt')).toHaveAttribute('data-drawn');
     await control(page, 'How many').fill('16');
     await press(page, 'Make it 8 GPUs');
@@ -184,7 +184,7 @@ test('Firefox draws the charts, books GPUs, releases them, and shows every page'
   } finally {
     await browser.close();
   }
-  expect(site.ok('list', { pool: 'hopper', project: 'genomics' }).promises).toMatchObject([
+  expect(site.ok('list', { pool: 'blackwell', project: 'genomics' }).promises).toMatchObject([
     { gpus: 8 },
   ]);
 });
