@@ -4,8 +4,7 @@
 
 bool call_spend(struct call *call, int64_t work)
 {
-    return budget_spend(ledger_budget(call->ledger), work) ||
-           invalid(call->failure, "the request is too large");
+    return budget_spend(ledger_budget(call->ledger), work) || invalid(call->failure, OVER_BUDGET);
 }
 
 struct pool *call_pool(struct call *call, const char *name)

@@ -1,6 +1,7 @@
 #include "admit/checkin.h"
 
 #include "admit/admit.h"
+#include "ledger/journal.h"
 #include "ledger/notices.h"
 #include "model/placement.h"
 #include "policy/idle.h"
@@ -31,19 +32,6 @@ static void note_use(struct call *call, struct promise_ref ref)
     ledger_change_promise(call->ledger, ref, &terms, &using);
 }
 
-static bool has_running_lease(const struct promise *reservation, int64_t now)
-{
-    GHashTableIter next;
-    void *lease = NULL;
-    if (!reservation->holder->lease_set)
-        return false;
-    for (g_hash_table_iter_init(&next, reservation->holder->lease_set);
-         g_hash_table_iter_next(&next, &lease, NULL);)
-        if (((const struct promise *)lease)->terms.start <= now)
-            return true;
-    return false;
-}
-
 /* A reservation goes only after its leases. One that was never seen in use goes by the clock. */
 static bool may_reclaim(const struct promise *promise, int64_t now)
 {
@@ -51,7 +39,8 @@ static bool may_reclaim(const struct promise *promise, int64_t now)
     if (terms->kind == KIND_LEASE)
         return !terms_details(terms)->exempt;
     return idle_applies(terms) && !terms_intermittent(terms) &&
-           terms_details(terms)->idle_since == LEFT_TO_REPORTS && !has_running_lease(promise, now);
+           terms_details(terms)->idle_since == LEFT_TO_REPORTS &&
+           !holder_has_lease_by(promise->holder, now);
 }
 
 /* The runs of its nodes are taken as one, which lasts while they all do. A run of ALL_NODES stands
@@ -101,7 +90,7 @@ static void reclaim(const struct call *call, struct promise_ref ref)
     struct terms terms = ref.promise->terms;
     ledger_edit_details(call->ledger, &terms)->reclaimed = true;
     ledger_change_promise(call->ledger, ref, &terms, &call->cause);
-    reclaiming.cause.action = "reclaim";
+    reclaiming.cause.action = ACTION_RECLAIM;
     release(&reclaiming, ref);
 }
 

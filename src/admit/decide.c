@@ -68,9 +68,8 @@ static void make_room_under_limits(struct call *call, struct booking *booking)
     size_t mark = ledger_mark(call->ledger);
     if (!calendar_has(draft->calendar, GROUP_CONTRACTS) || part->confined ||
         booking_keeps_limits(call, booking, &violation) || !may_yield(&violation) ||
-        !replan_under_limits(call->ledger, part->pool,
-                             &(struct edit){draft->project, draft->replaces, draft->terms},
-                             call_headroom(call, part->pool), &call->cause))
+        !replan_under_limits(call->ledger, part->pool, draft, call_headroom(call, part->pool),
+                             &call->cause))
         return;
     if (booking_keeps_limits(call, booking, &violation))
         part->replanned = true;

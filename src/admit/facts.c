@@ -105,8 +105,8 @@ static bool check_kind(struct call *call, const struct promise *promise, enum ki
  */
 static void keep_outside(struct call *call, struct booking_part *fact)
 {
-    details_set_holder(ledger_edit_details(call->ledger, &fact->draft.terms), HOLDER_UNRESERVED,
-                       fact->draft.project, NULL);
+    details_set_unreserved_holder(ledger_edit_details(call->ledger, &fact->draft.terms),
+                                  fact->draft.project);
 }
 
 /* Whether a scheduler's job has been let out of a reservation, or an occurrence, that is over. */

@@ -8,6 +8,9 @@
 /* The outage that stands for the down nodes that no other outage accounts for. */
 #define SYNC_OUTAGE "sync-down"
 
+/* Ends the name of a running lease whose own name is a reservation's. */
+#define LEASE_SUFFIX "~lease"
+
 enum sync_effect {
     SYNC_UNCHANGED,
     SYNC_ADDED,

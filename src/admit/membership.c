@@ -92,9 +92,7 @@ GHashTable *call_projects(struct call *call)
     if (!store_find_projects_of(store, call->cause.user, projects, call->failure) ||
         !store_find_projects_with_groups(store, open, call->failure))
         return NULL;
-    GHashTableIter next;
-    void *project = NULL;
-    for (g_hash_table_iter_init(&next, open); g_hash_table_iter_next(&next, &project, NULL);) {
+    FOR_EACH_KEY (const char, project, open) {
         const struct roster *roster = ledger_roster(call->ledger, project, call->failure);
         if (!roster)
             return NULL;

@@ -158,10 +158,9 @@ bool try_fit(struct call *call, struct booking_part *part, enum effort effort)
         return false;
     part->replanned = true;
     size_t mark = ledger_mark(call->ledger);
-    struct edit edit = {draft->project, draft->replaces, draft->terms};
     int64_t headroom = call_headroom(call, part->pool);
     bool counts = part->result.obstacle != OBSTACLE_COUNT;
-    if (!counts && replan_make_room(call->ledger, part->pool, &edit, 1, headroom, &call->cause)) {
+    if (!counts && replan_make_room(call->ledger, part->pool, draft, 1, headroom, &call->cause)) {
         if (try_fit_as_planned(call, part, effort))
             return true;
         counts = part->result.obstacle != OBSTACLE_COUNT;

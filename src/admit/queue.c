@@ -7,6 +7,7 @@
 #include "admit/offers/trial.h"
 #include "admit/repair/loans.h"
 #include "contracts/contract.h"
+#include "ledger/journal.h"
 #include "ledger/policies.h"
 
 /* For one handing on. */
@@ -147,7 +148,7 @@ static bool grant(struct handing_on *handing, const struct promise *waiting)
     if ((waiting->terms.kind == KIND_LEASE && *handing->pool->row.cluster) ||
         guest_is_shut_out(handing, waiting))
         return false;
-    struct call call = call_for(handing, &waiting->terms, "grant");
+    struct call call = call_for(handing, &waiting->terms, ACTION_GRANT);
     const char *reservation = terms_details(&waiting->terms)->reservation;
     struct id host = reservation ? id_of_text(reservation) : (struct id){0};
     g_auto(booking_t) booking = {.request = {.pool = handing->pool->row.name,
@@ -177,7 +178,7 @@ static bool grant(struct handing_on *handing, const struct promise *waiting)
 static bool move_up(struct handing_on *handing, const struct promise *promise)
 {
     const struct terms *terms = &promise->terms;
-    struct call call = call_for(handing, terms, "move_up");
+    struct call call = call_for(handing, terms, ACTION_MOVE_UP);
     struct id id = id_of_text(promise->id);
     int64_t from = MAX(call.moment.now, terms->details->queue.not_before);
     if (from >= terms->start)
@@ -243,7 +244,7 @@ static bool plan_earlier(struct handing_on *handing, const struct promise *contr
     if (!could_be_earlier(handing, was.details) ||
         (!was.details->when.rule && was.start <= handing->call.moment.now))
         return false;
-    struct call call = call_for(handing, &was, "move_up");
+    struct call call = call_for(handing, &was, ACTION_MOVE_UP);
     struct id id = id_of_text(contract->id);
     g_auto(change_request_t) request = {.id = &id,
                                         .pool = handing->pool->row.name,
@@ -362,7 +363,7 @@ static bool frees_room(const struct log_row *entry)
     const struct details *a = terms_details(is);
     const struct details *b = terms_details(was);
     if (was->count == 0 || was->standing != STANDING_FIRM || a->parent ||
-        g_str_equal(entry->cause.action, "replan"))
+        g_str_equal(entry->cause.action, ACTION_REPLAN))
         return false;
     return entry->subject.outcome != OUTCOME_OPEN || is->revision != was->revision ||
            is->start > was->start || is->end < was->end || is->count < was->count ||

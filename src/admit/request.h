@@ -126,9 +126,4 @@ bool size_is_given(const struct size_request *size);
 /* Whether it has any field that only a contract takes. */
 bool request_is_for_contract(const struct change_request *request);
 
-static inline bool request_has_lists(const struct change_request *request)
-{
-    return request->lists.users || request->lists.groups || request->lists.accounts;
-}
-
 #endif

@@ -97,14 +97,19 @@ static bool fits_pinned(const struct call *call, const struct booking *booking)
         g_array_ref(details->where.within ? details->where.within : part->draft.calendar->nodes));
 
     if (terms->kind == KIND_RESERVATION)
-        details_set_holder(details, HOLDER_RESERVATION, part->draft.project, NULL);
+        details_set_reservation_holder(details, part->draft.project, NULL);
     struct violation violation;
     return try_fit(&asking, part, EFFORT_BRIEF) && booking_keeps_limits(call, booking, &violation);
 }
 
-static bool goes_by_usage(const struct policy *policy)
+static bool goes_by_usage(struct binding_policies binding)
 {
-    return policy && (policy->quota_window != NEVER || policy->reservations_per_year != NEVER);
+    for (int i = 0; i < BINDING_POLICIES; i++) {
+        const struct policy *policy = binding.each[i];
+        if (policy && (policy->quota_window != NEVER || policy->reservations_per_year != NEVER))
+            return true;
+    }
+    return false;
 }
 
 /* What fits under a quota tells how much of it has been used. */
@@ -112,13 +117,9 @@ static bool may_know(struct call *call, const struct booking *booking)
 {
     FOR_EACH (const struct booking_part, part, booking->parts) {
         const struct draft *draft = &part->draft;
-        struct policies_in_force policies_in_force =
-            ledger_policies_in_force(call->ledger, draft->project, part->pool->row.name);
-        struct policies_in_force of_users =
-            ledger_user_policies_in_force(call->ledger, draft->project, part->pool->row.name);
         if (*draft->project && !terms_details(&draft->terms)->reservation &&
-            (goes_by_usage(policies_in_force.pool) || goes_by_usage(policies_in_force.site) ||
-             goes_by_usage(of_users.pool) || goes_by_usage(of_users.site)) &&
+            goes_by_usage(
+                ledger_binding_policies(call->ledger, draft->project, part->pool->row.name)) &&
             !call_may_act(call, draft->project, KIND_LEASE))
             return false;
     }

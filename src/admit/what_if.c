@@ -113,8 +113,8 @@ bool what_if_add(struct call *call, struct what_if *what_if, struct change_reque
     what_if->in_gpus |= change.size.unit == SIZE_GPUS;
     /* Changes that name no project don't offset each other. */
     if (!change.project && kind == KIND_LEASE)
-        details_set_holder(ledger_edit_details(call->ledger, &part->draft.terms), HOLDER_UNRESERVED,
-                           nobody, NULL);
+        details_set_unreserved_holder(ledger_edit_details(call->ledger, &part->draft.terms),
+                                      nobody);
     return decide_times(call, part, verdict);
 }
 
@@ -126,19 +126,18 @@ static bool is_named_outage(const struct terms *terms)
 /* Outages that name nodes can't simply be added up, and are left to the trial. */
 static struct feasibility count_together(struct call *call, const struct what_if *what_if)
 {
-    g_autoptr(GArray) edits = g_array_new(FALSE, FALSE, sizeof(struct edit));
+    g_autoptr(GArray) drafts = g_array_new(FALSE, FALSE, sizeof(struct draft));
     FOR_EACH (struct booking_part, part, what_if->parts) {
         const struct draft *draft = &part->draft;
         if (!is_named_outage(&draft->terms) || draft->terms.count == 0)
-            g_array_append_vals(edits,
-                                &(struct edit){draft->project, draft->replaces, draft->terms}, 1);
+            g_array_append_vals(drafts, draft, 1);
     }
     struct pool *pool = what_if->pool;
-    const struct edit *list = (const struct edit *)(void *)edits->data;
-    struct feasibility found = check_edits(pool->calendar, list, edits->len);
+    const struct draft *list = (const struct draft *)(void *)drafts->data;
+    struct feasibility found = check_drafts(pool->calendar, list, drafts->len);
     if (!found.admissible && calendar_has(pool->calendar, GROUP_CONTRACTS) &&
-        replan_make_room(call->ledger, pool, list, edits->len, 0, &call->cause))
-        return check_edits(pool->calendar, list, edits->len);
+        replan_make_room(call->ledger, pool, list, drafts->len, 0, &call->cause))
+        return check_drafts(pool->calendar, list, drafts->len);
     return found;
 }
 
@@ -157,21 +156,21 @@ static void clear_the_way(struct call *call, struct what_if *what_if)
 }
 
 /* What only gives something up goes first, and outages, which always go in, last. */
-enum turn {
-    TURN_SHRINKING,
-    TURN_GROWING,
-    TURN_OUTAGE,
-    TURNS,
+enum change_phase {
+    PHASE_SHRINKING,
+    PHASE_GROWING,
+    PHASE_OUTAGE,
+    PHASES,
 };
 
-static enum turn turn_of(const struct draft *draft)
+static enum change_phase phase_of(const struct draft *draft)
 {
     const struct terms *old = draft->replaces ? &draft->replaces->terms : NULL;
     if (old && draft->terms.count <= old->count &&
         terms_details(&draft->terms)->slot.gpus <= terms_details(old)->slot.gpus &&
         draft->terms.end <= old->end)
-        return TURN_SHRINKING;
-    return draft->terms.kind == KIND_OUTAGE ? TURN_OUTAGE : TURN_GROWING;
+        return PHASE_SHRINKING;
+    return draft->terms.kind == KIND_OUTAGE ? PHASE_OUTAGE : PHASE_GROWING;
 }
 
 static int64_t trouble_in(const struct calendar *calendar)
@@ -207,11 +206,11 @@ static bool place_in_turn(struct call *call, struct what_if *what_if, struct ver
 {
     const struct calendar *calendar = what_if->pool->calendar;
     clear_the_way(call, what_if);
-    for (enum turn turn = 0; turn < TURNS; turn++) {
+    for (enum change_phase phase = 0; phase < PHASES; phase++) {
         for (guint i = 0; i < what_if->parts->len; i++) {
             struct booking_part *part = &g_array_index(what_if->parts, struct booking_part, i);
             struct draft *draft = &part->draft;
-            if (draft->terms.count == 0 || turn_of(draft) != turn)
+            if (draft->terms.count == 0 || phase_of(draft) != phase)
                 continue;
             bool outage = is_named_outage(&draft->terms);
             if (!outage && !finds_place(call, what_if, part)) {

@@ -17,7 +17,7 @@ bool args_have_size(const struct args *args)
            args->slot || args->on || args->per_node || args->add || args->remove;
 }
 
-bool size_request_read(struct call *call, const struct args *args, struct size_request *size)
+static bool size_request_read(struct call *call, const struct args *args, struct size_request *size)
 {
     struct args slot = {0};
     bool gpus = args->gpus.given;

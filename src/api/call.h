@@ -6,9 +6,8 @@
 #include "admit/call.h"
 #include "api/args.h"
 
-/* The results start as zeroes, borrow from the fields, and are the caller's to clear even after a
+/* The request starts as zeroes, borrows from the fields, and is the caller's to clear even after a
  * failure. */
-bool size_request_read(struct call *call, const struct args *args, struct size_request *size);
 bool change_request_read(struct call *call, const struct args *args,
                          struct change_request *request);
 

@@ -23,6 +23,10 @@ enum {
     WORK_A_ROW = 200,   /* read from the store */
 };
 
+/* For a step that fails for want of budget. Whoever set the budget puts a fuller message in place.
+ */
+#define OVER_BUDGET "the request is too large"
+
 struct budget {
     int64_t work, most_work;
     int64_t items, most_items;

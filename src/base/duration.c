@@ -6,7 +6,7 @@
 #include "base/bounds.h"
 #include "base/scan.h"
 
-static const struct unit {
+static const struct duration_unit {
     int64_t seconds;
     const char *names[6];
 } units[] = {
@@ -27,7 +27,7 @@ static void add_part(int64_t *seconds, struct decimal amount, int64_t unit)
 /* 2h30m or "1 day, 2 hours": each unit once, largest first. */
 static bool read_units(const char *at, int64_t *seconds)
 {
-    const struct unit *unit = units;
+    const struct duration_unit *unit = units;
     do {
         struct decimal amount;
         if (!scan_decimal(&at, &amount))
@@ -132,7 +132,7 @@ struct short_text duration_text(int64_t seconds)
     if (seconds == NEVER)
         return short_text_of("never");
     struct short_text short_text = {""};
-    for (const struct unit *unit = units + 1; unit < units + G_N_ELEMENTS(units); unit++) {
+    for (const struct duration_unit *unit = units + 1; unit < units + G_N_ELEMENTS(units); unit++) {
         if (seconds >= unit->seconds || (unit->seconds == 1 && !short_text.text[0]))
             short_text = short_text_of("%s%" PRId64 "%s", short_text.text, seconds / unit->seconds,
                                        unit->names[0]);

@@ -5,6 +5,16 @@
 #include "base/bounds.h"
 #include "base/text.h"
 
+static inline bool is_instant(int64_t time)
+{
+    return time >= 0 && time <= MAX_TIME;
+}
+
+static inline bool is_instant_or_never(int64_t time)
+{
+    return time == NEVER || is_instant(time);
+}
+
 /* start + length, where a length of NEVER gives NEVER. */
 static inline int64_t instant_after(int64_t start, int64_t length)
 {

@@ -5,7 +5,6 @@ base_sources = files(
   'hostlist.c',
   'instant.c',
   'json.c',
-  'mail_address.c',
   'node_names.c',
   'ranges.c',
   'recurrence.c',

@@ -248,3 +248,18 @@ GArray *ranges_parse(const char *text, int64_t most)
     ranges_level(set, 1);
     return *text ? NULL : g_steal_pointer(&set);
 }
+
+bool ranges_meet(const GArray *ranges, const GArray *other)
+{
+    for (guint i = 0, j = 0; ranges && other && i < ranges->len && j < other->len;) {
+        const struct range *a = &g_array_index(ranges, struct range, i);
+        const struct range *b = &g_array_index(other, struct range, j);
+        if (a->stop <= b->first)
+            i++;
+        else if (b->stop <= a->first)
+            j++;
+        else
+            return true;
+    }
+    return false;
+}

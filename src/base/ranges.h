@@ -10,16 +10,12 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "base/collections.h"
+
 struct range {
     int64_t first, stop; /* [first, stop) */
     int64_t each;
 };
-
-/* Visits each element of a GArray, which may be NULL and must not grow meanwhile. */
-#define FOR_EACH(type, item, array)                                                                \
-    for (__typeof__(type) *(item) = (array) && (array)->len ? (void *)(array)->data : NULL,        \
-                          *item##_stop = (item) ? (item) + (array)->len : NULL;                    \
-         (item) != item##_stop; (item)++)
 
 GArray *ranges_new(void);
 GArray *ranges_of(int64_t first, int64_t stop, int64_t each);
@@ -41,6 +37,9 @@ struct range ranges_next(const GArray *ranges, guint *next, int64_t number);
 
 /* NULL is equal to nothing at all. */
 bool ranges_equal(const GArray *ranges, const GArray *other);
+
+/* Whether both have something at some number. Either may be NULL. */
+bool ranges_meet(const GArray *ranges, const GArray *other);
 
 /* A copy of the part in [first, stop). */
 GArray *ranges_between(const GArray *ranges, int64_t first, int64_t stop);

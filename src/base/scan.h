@@ -6,6 +6,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "base/text.h"
+
 /* Skips blanks, no-break spaces among them. Returns whether there were any. */
 bool scan_blanks(const char **at);
 
@@ -17,9 +19,6 @@ char scan_one_of(const char **at, const char *set);
 
 /* Takes the rest of a line with its ending, of any kind. Returns its length without that. */
 size_t scan_line(const char **at);
-
-/* A NULL-terminated list, in place. */
-#define WORDS(...) ((const char *const[]){__VA_ARGS__, NULL})
 
 /* Takes a whole run of letters if it is one of the NULL-terminated `words`, in any case.
  * Returns its position in the list, or -1. */

@@ -1,4 +1,4 @@
-/* Searching an array that is in order of one of its int64_t members. */
+/* Ordering numbers, and searching an array that is in order of one of its int64_t members. */
 #ifndef EARMARK_BASE_SORTED_H
 #define EARMARK_BASE_SORTED_H
 
@@ -22,12 +22,15 @@ static inline guint sorted_first_above(const void *items, guint count, size_t si
     return low;
 }
 
+static inline int compare_numbers(int64_t a, int64_t b)
+{
+    return (a > b) - (a < b);
+}
+
 /* Orders int64_t, or structs that start with one. */
 static inline int sorted_by_first_member(const void *first, const void *second)
 {
-    int64_t a = *(const int64_t *)first;
-    int64_t b = *(const int64_t *)second;
-    return (a > b) - (a < b);
+    return compare_numbers(*(const int64_t *)first, *(const int64_t *)second);
 }
 
 /* As sorted_first_above(), of a GArray. */

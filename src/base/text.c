@@ -194,3 +194,13 @@ struct short_text guess_hint(const struct guess *guess)
     return guess->best ? short_text_of("; did you mean '%s'?", guess->best)
                        : (struct short_text){""};
 }
+
+bool text_check_mail_address(const char *text, struct failure *failure)
+{
+    const size_t longest = 254;
+    return (strlen(text) <= longest &&
+            g_regex_match_simple("\\A[A-Za-z0-9_][A-Za-z0-9_.+='-]*@[A-Za-z0-9][A-Za-z0-9.-]*\\z",
+                                 text, 0, 0)) ||
+           invalid(failure, "%s is not one plain address, such as ann@example.org",
+                   quote(text).text);
+}

@@ -39,6 +39,12 @@ bool text_check_label(const char *text, struct failure *failure);
 /* Accepts a label without a slash: the name of a pool, project or promise. */
 bool text_check_name(const char *text, struct failure *failure);
 
+/* Accepts one bare address in ASCII, which is then safe in a header and in an SMTP command. */
+bool text_check_mail_address(const char *text, struct failure *failure);
+
+/* A NULL-terminated list, in place. */
+#define WORDS(...) ((const char *const[]){__VA_ARGS__, NULL})
+
 /* The position of `word` in a NULL-terminated list, ignoring case, or -1. */
 int text_index(const char *word, const char *const *words);
 

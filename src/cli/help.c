@@ -99,7 +99,7 @@ static void print_spellings(const struct field *fields)
 
 static bool is_for_writes(const struct field *field)
 {
-    return text_index(field->name, CELLS("dry_run", "force", "key")) >= 0;
+    return text_index(field->name, WORDS("dry_run", "force", "key")) >= 0;
 }
 
 void help_command(const struct operation *command)
@@ -135,25 +135,25 @@ void help_command(const struct operation *command)
 }
 
 /* A command is under the topic that has its first word, or else under the last. */
-static const struct topic {
+static const struct help_topic {
     const char *title;
     const char *const *words;
 } topics[] = {
     {"Booking",
-     CELLS("lease", "reserve", "contract", "outage", "update", "release", "wait", "atomic")},
+     WORDS("lease", "reserve", "contract", "outage", "update", "release", "wait", "atomic")},
     {"Looking",
-     CELLS("fit", "forecast", "nodes", "gantt", "check", "conflicts", "list", "show", "log")},
-    {"Pools, projects and policy", CELLS("pool", "project", "policy", "approve", "reject", "usage",
+     WORDS("fit", "forecast", "nodes", "gantt", "check", "conflicts", "list", "show", "log")},
+    {"Pools, projects and policy", WORDS("pool", "project", "policy", "approve", "reject", "usage",
                                          "report", "shares", "config")},
-    {"Being told", CELLS("notices", "notify", "calendar", "checkin")},
-    {"Files", CELLS("import", "export", "batch", "replay")},
-    {"Schedulers", CELLS("sync", "follow", "follower", "use", "extend-job")},
+    {"Being told", WORDS("notices", "notify", "calendar", "checkin")},
+    {"Files", WORDS("import", "export", "batch", "replay")},
+    {"Schedulers", WORDS("sync", "follow", "follower", "use", "extend-job")},
     {"The server and the database", NULL},
 };
 
-static const struct topic *topic_of(const struct operation *command)
+static const struct help_topic *topic_of(const struct operation *command)
 {
-    const struct topic *topic = topics;
+    const struct help_topic *topic = topics;
     while (topic->words && !g_strv_contains(topic->words, command_family(command).text))
         topic++;
     return topic;
@@ -164,7 +164,7 @@ static void print_summary(const struct operation *command)
     say("  %-18s%s", command_words(command).text, command->summary);
 }
 
-static void print_topic(const struct topic *topic)
+static void print_topic(const struct help_topic *topic)
 {
     announce(TONE_CALM, short_text_of(" %s", topic->title).text, "%s", "");
     for (size_t i = 0; command_at(i); i++)

@@ -6,6 +6,7 @@
 #include <stdio.h>
 
 #include "base/failure.h"
+#include "base/text.h"
 
 enum tone {
     TONE_PLAIN,
@@ -54,7 +55,5 @@ void table_add(struct table *table, const char *const *cells);
 
 /* Prints and frees the table. A column with no text in any row is left out. */
 void table_finish(struct table *table);
-
-#define CELLS(...) ((const char *const[]){__VA_ARGS__, NULL})
 
 #endif

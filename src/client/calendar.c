@@ -33,11 +33,6 @@ static bool is_count(int64_t nodes)
     return nodes >= 0 && nodes <= MAX_NODES;
 }
 
-static bool is_time(int64_t time)
-{
-    return time >= 0 && time <= MAX_TIME;
-}
-
 static bool is_name(const char *name)
 {
     size_t length = name ? strcspn(name, "/") : 0;
@@ -99,7 +94,7 @@ enum earmark_status earmark_calendar_resize(struct earmark_calendar *calendar, i
 
 enum earmark_status earmark_calendar_advance(struct earmark_calendar *calendar, int64_t now)
 {
-    if (!is_time(now))
+    if (!is_instant(now))
         return EARMARK_INVALID;
     calendar_set_now(calendar->engine, MAX(now, calendar->engine->now), NULL, NULL);
     return EARMARK_OK;
@@ -108,12 +103,13 @@ enum earmark_status earmark_calendar_advance(struct earmark_calendar *calendar, 
 /* Returns whether the promise is valid, though it may have no name. With no nodes, it needs no
  * times. */
 static bool read_promise(const struct calendar *engine, const struct earmark_promise *promise,
-                         struct edit *edit)
+                         struct draft *draft)
 {
     if (!promise || !is_name(promise->project) || (promise->name && !is_name(promise->name)) ||
         (unsigned)promise->kind > KIND_OUTAGE || !is_count(promise->nodes))
         return false;
-    *edit = (struct edit){
+    *draft = (struct draft){
+        .calendar = engine,
         .project = promise->project,
         .replaces = promise->name ? calendar_find(engine, promise->project, promise->name) : NULL,
         .terms = {.kind = (enum kind)promise->kind,
@@ -122,21 +118,21 @@ static bool read_promise(const struct calendar *engine, const struct earmark_pro
                   .count = promise->nodes},
     };
     return promise->nodes == 0 ||
-           (is_time(promise->start) && (is_time(promise->end) || promise->end == NEVER) &&
-            edit->terms.start < promise->end);
+           (is_instant(promise->start) && is_instant_or_never(promise->end) &&
+            draft->terms.start < promise->end);
 }
 
-static bool changes_kind(const struct edit *edit)
+static bool changes_kind(const struct draft *draft)
 {
-    return edit->replaces && edit->terms.count > 0 &&
-           edit->replaces->terms.kind != edit->terms.kind;
+    return draft->replaces && draft->terms.count > 0 &&
+           draft->replaces->terms.kind != draft->terms.kind;
 }
 
-static struct count_query ask_of(const struct earmark_calendar *calendar, const struct edit *edit,
-                                 unsigned flags)
+static struct count_query query_of(const struct earmark_calendar *calendar,
+                                   const struct draft *draft, unsigned flags)
 {
-    bool limited = (flags & EARMARK_UNPRIVILEGED) && edit->terms.kind != KIND_OUTAGE;
-    return count_query_for(calendar->engine, edit->project, &edit->terms, edit->replaces,
+    bool limited = (flags & EARMARK_UNPRIVILEGED) && draft->terms.kind != KIND_OUTAGE;
+    return count_query_for(calendar->engine, draft->project, &draft->terms, draft->replaces,
                            limited ? calendar->headroom : 0);
 }
 
@@ -151,9 +147,9 @@ static bool has_started(const struct calendar *engine, const struct promise *pro
     return promise && promise->terms.start <= engine->now;
 }
 
-static bool postpones_running(const struct calendar *engine, const struct edit *edit)
+static bool postpones_running(const struct calendar *engine, const struct draft *draft)
 {
-    return has_started(engine, edit->replaces) && edit->terms.start > engine->now;
+    return has_started(engine, draft->replaces) && draft->terms.start > engine->now;
 }
 
 /* The terms, with a copy of their details that has this placement. The caller unrefs those. */
@@ -166,18 +162,18 @@ static struct terms placed(struct terms terms, GArray *placement, bool broken)
     return terms;
 }
 
-static void put_in(struct earmark_calendar *calendar, const char *name, struct edit edit)
+static void put_in(struct earmark_calendar *calendar, const char *name, struct draft draft)
 {
-    if (edit.replaces) {
-        edit.terms.serial = edit.replaces->terms.serial;
-        calendar_change(calendar->engine, edit.replaces, &edit.terms);
+    if (draft.replaces) {
+        draft.terms.serial = draft.replaces->terms.serial;
+        calendar_change(calendar->engine, draft.replaces, &draft.terms);
     } else {
-        edit.terms.serial = ++calendar->last_serial;
-        calendar_add(calendar->engine, edit.project, name, &edit.terms);
+        draft.terms.serial = ++calendar->last_serial;
+        calendar_add(calendar->engine, draft.project, name, &draft.terms);
     }
 }
 
-static void put_in_place(struct earmark_calendar *calendar, const char *name, struct edit edit,
+static void put_in_place(struct earmark_calendar *calendar, const char *name, struct draft draft,
                          const struct placement_result *result)
 {
     FOR_EACH (const struct move, move, result->moves) {
@@ -186,9 +182,9 @@ static void put_in_place(struct earmark_calendar *calendar, const char *name, st
         calendar_change(calendar->engine, move->promise, &moved);
         details_unref(moved.details);
     }
-    edit.terms = placed(edit.terms, result->placement, result->placement_broken);
-    put_in(calendar, name, edit);
-    details_unref(edit.terms.details);
+    draft.terms = placed(draft.terms, result->placement, result->placement_broken);
+    put_in(calendar, name, draft);
+    details_unref(draft.terms.details);
 }
 
 /* `slot` has that of a new promise of parts, and is otherwise NULL. */
@@ -196,26 +192,25 @@ static enum earmark_status record(struct earmark_calendar *calendar,
                                   const struct earmark_promise *promise, const struct details *slot,
                                   bool is_update, unsigned flags, struct earmark_conflict *conflict)
 {
-    struct edit edit;
+    struct draft draft;
     tell(conflict, (struct shortage){0});
-    if (!read_promise(calendar->engine, promise, &edit) || !promise->name || promise->nodes == 0 ||
+    if (!read_promise(calendar->engine, promise, &draft) || !promise->name || promise->nodes == 0 ||
         flags > ALL_FLAGS)
         return EARMARK_INVALID;
-    if (is_update != (edit.replaces != NULL))
+    if (is_update != (draft.replaces != NULL))
         return is_update ? EARMARK_NOT_FOUND : EARMARK_NAME_IN_USE;
-    if (changes_kind(&edit) || postpones_running(calendar->engine, &edit))
+    if (changes_kind(&draft) || postpones_running(calendar->engine, &draft))
         return EARMARK_INVALID;
-    edit.terms.details = edit.replaces ? edit.replaces->terms.details : slot;
-    if (terms_partial(&edit.terms) && edit.terms.count > MAX_NAMED_NODES)
+    draft.terms.details = draft.replaces ? draft.replaces->terms.details : slot;
+    if (terms_partial(&draft.terms) && draft.terms.count > MAX_NAMED_NODES)
         return EARMARK_INVALID;
-    struct count_query ask = ask_of(calendar, &edit, flags);
-    if (edit.replaces && edit.terms.start == calendar->engine->now)
-        edit.terms.start = MIN(edit.terms.start, edit.replaces->terms.start);
-    struct draft draft = {calendar->engine, edit.project, edit.replaces, edit.terms};
+    struct count_query query = query_of(calendar, &draft, flags);
+    if (draft.replaces && draft.terms.start == calendar->engine->now)
+        draft.terms.start = MIN(draft.terms.start, draft.replaces->terms.start);
     struct placement_result result = {0};
-    bool fits = room_admits(&ask, conflict ? &result.shortage : NULL) &&
+    bool fits = room_admits(&query, conflict ? &result.shortage : NULL) &&
                 (!calendar->shaped || place(&draft, EFFORT_FULL, &result));
-    bool granted = fits || (flags & EARMARK_FORCE) || ask.kind == KIND_OUTAGE;
+    bool granted = fits || (flags & EARMARK_FORCE) || query.kind == KIND_OUTAGE;
     if (!fits)
         tell(conflict, result.shortage);
     if (granted && !fits && calendar->shaped) {
@@ -224,9 +219,9 @@ static enum earmark_status record(struct earmark_calendar *calendar,
     }
     if (granted && !(flags & EARMARK_DRY_RUN)) {
         if (calendar->shaped)
-            put_in_place(calendar, promise->name, edit, &result);
+            put_in_place(calendar, promise->name, draft, &result);
         else
-            put_in(calendar, promise->name, edit);
+            put_in(calendar, promise->name, draft);
     }
     if (calendar->shaped)
         placement_result_clear(&result);
@@ -290,15 +285,15 @@ enum earmark_status earmark_calendar_check(const struct earmark_calendar *calend
                                            struct earmark_conflict *conflict)
 {
     tell(conflict, (struct shortage){0});
-    g_autofree struct edit *edits = g_new(struct edit, count);
+    g_autofree struct draft *drafts = g_new(struct draft, count);
     for (size_t i = 0; i < count; i++)
-        if (!changes || !read_promise(calendar->engine, &changes[i], &edits[i]) ||
-            changes_kind(&edits[i]) ||
-            (changes[i].nodes > 0 && postpones_running(calendar->engine, &edits[i])))
+        if (!changes || !read_promise(calendar->engine, &changes[i], &drafts[i]) ||
+            changes_kind(&drafts[i]) ||
+            (changes[i].nodes > 0 && postpones_running(calendar->engine, &drafts[i])))
             return EARMARK_INVALID;
     if (name_one_twice(changes, count) || calendar->shaped)
         return EARMARK_INVALID;
-    struct feasibility verdict = check_edits(calendar->engine, edits, count);
+    struct feasibility verdict = check_drafts(calendar->engine, drafts, count);
     tell(conflict, verdict.shortage);
     return verdict.feasible ? EARMARK_OK : EARMARK_REFUSED;
 }
@@ -315,19 +310,20 @@ enum earmark_status earmark_calendar_fit(const struct earmark_calendar *calendar
         open.nodes = 1;
     if (find == EARMARK_FIND_END)
         open.end = NEVER;
-    struct edit edit;
-    if (!read_promise(calendar->engine, &open, &edit) || open.nodes == 0 || changes_kind(&edit))
+    struct draft draft;
+    if (!read_promise(calendar->engine, &open, &draft) || open.nodes == 0 || changes_kind(&draft))
         return EARMARK_INVALID;
-    if (find == EARMARK_FIND_START ? has_started(calendar->engine, edit.replaces)
-                                   : postpones_running(calendar->engine, &edit))
+    if (find == EARMARK_FIND_START ? has_started(calendar->engine, draft.replaces)
+                                   : postpones_running(calendar->engine, &draft))
         return EARMARK_INVALID;
-    struct count_query ask = ask_of(calendar, &edit, flags);
+    struct count_query query = query_of(calendar, &draft, flags);
     if (find == EARMARK_FIND_SIZE)
-        *answer = fit_size(&ask);
+        *answer = fit_size(&query);
     else if (find == EARMARK_FIND_END)
-        *answer = fit_end(&ask, 1, MAX_TIME);
+        *answer = fit_end(&query, 1, MAX_TIME);
     else
-        *answer = fit_start(&ask, 1, ask.start, length_between(ask.start, promise->end), MAX_TIME);
+        *answer =
+            fit_start(&query, 1, query.start, length_between(query.start, promise->end), MAX_TIME);
     return EARMARK_OK;
 }
 

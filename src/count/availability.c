@@ -13,7 +13,7 @@ struct placing_edge {
     struct range nodes;
 };
 
-struct node_state {
+struct swept_node {
     int64_t used[RESOURCE_TYPES];
     int64_t leases, outages, awaited;
 };
@@ -33,7 +33,7 @@ struct node_totals {
 struct node_sweep {
     const struct calendar *calendar;
     struct shape slot; /* all 0 to count the GPUs that can be had in any way */
-    struct node_state *nodes;
+    struct swept_node *nodes;
     GHashTable *spares; /* a set of struct holder_on_node */
     struct node_totals totals;
 };
@@ -63,7 +63,7 @@ static int64_t *spare_on(struct node_sweep *sweep, const struct holder *holder, 
     return known->spare;
 }
 
-static void count_node(struct node_sweep *sweep, const struct node_state *state, int64_t sign)
+static void count_node(struct node_sweep *sweep, const struct swept_node *state, int64_t sign)
 {
     struct shape node = sweep->calendar->node;
     struct shape left = {node.cores - state->used[RESOURCE_CORES],
@@ -80,7 +80,7 @@ static void count_node(struct node_sweep *sweep, const struct node_state *state,
 
 static void apply_on_node(struct node_sweep *sweep, const struct placing_edge *edge, int64_t node)
 {
-    struct node_state *state = &sweep->nodes[node];
+    struct swept_node *state = &sweep->nodes[node];
     if (!edge->promise) {
         state->awaited += edge->nodes.each;
         return;
@@ -147,8 +147,8 @@ static GArray *sweep_nodes(const struct calendar *calendar, struct shape slot, i
 {
     g_autoptr(GArray) edges = edges_during(calendar, start, end);
     g_autoptr(GHashTable) spares = g_hash_table_new_full(hash_spare, same_spare, g_free, NULL);
-    g_autofree struct node_state *nodes =
-        g_new0(struct node_state, (size_t)ranges_hull(calendar->nodes).stop + 1);
+    g_autofree struct swept_node *nodes =
+        g_new0(struct swept_node, (size_t)ranges_hull(calendar->nodes).stop + 1);
     struct node_sweep sweep = {calendar, slot, nodes, spares, {0}};
     GArray *slots = ranges_new();
     count_node(&sweep, nodes, ranges_total(calendar->nodes));

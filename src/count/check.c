@@ -4,7 +4,7 @@
 
 #include "base/sorted.h"
 
-/* From `time` on, the edits add this much. A list of these is a step function. */
+/* From `time` on, the drafts add this much. A list of these is a step function. */
 struct shift {
     int64_t time;
     const char *holder;
@@ -82,7 +82,7 @@ static void add_demand(GArray *shifts, const struct calendar *calendar, enum res
     }
 }
 
-/* Judges [start, end), throughout which the edits add `total`. */
+/* Judges [start, end), throughout which the drafts add `total`. */
 static void judge(struct feasibility *verdict, const struct counter *counter,
                   const struct shift *total, int64_t start, int64_t end)
 {
@@ -104,13 +104,14 @@ static void judge(struct feasibility *verdict, const struct counter *counter,
 }
 
 static GArray *shifts_of(const struct calendar *calendar, enum resource resource,
-                         const struct edit *edits, size_t count)
+                         const struct draft *drafts, size_t count)
 {
     GArray *shifts = g_array_sized_new(FALSE, FALSE, sizeof(struct shift), 8);
     for (size_t i = 0; i < count; i++) {
-        add_terms(shifts, calendar, resource, edits[i].project, &edits[i].terms, 1);
-        if (edits[i].replaces)
-            add_terms(shifts, calendar, resource, edits[i].project, &edits[i].replaces->terms, -1);
+        add_terms(shifts, calendar, resource, drafts[i].project, &drafts[i].terms, 1);
+        if (drafts[i].replaces)
+            add_terms(shifts, calendar, resource, drafts[i].project, &drafts[i].replaces->terms,
+                      -1);
     }
     add_demand(shifts, calendar, resource);
     g_array_sort(shifts, sorted_by_first_member);
@@ -118,9 +119,9 @@ static GArray *shifts_of(const struct calendar *calendar, enum resource resource
 }
 
 GArray *check_demand_changes(const struct calendar *calendar, enum resource resource,
-                             const struct edit *edits, size_t count)
+                             const struct draft *drafts, size_t count)
 {
-    g_autoptr(GArray) shifts = shifts_of(calendar, resource, edits, count);
+    g_autoptr(GArray) shifts = shifts_of(calendar, resource, drafts, count);
     GArray *changes = spans_new();
     struct span change = {0};
     FOR_EACH (struct shift, shift, shifts) {
@@ -133,9 +134,9 @@ GArray *check_demand_changes(const struct calendar *calendar, enum resource reso
 }
 
 static struct feasibility check_resource(const struct calendar *calendar, enum resource resource,
-                                         const struct edit *edits, size_t count)
+                                         const struct draft *drafts, size_t count)
 {
-    g_autoptr(GArray) shifts = shifts_of(calendar, resource, edits, count);
+    g_autoptr(GArray) shifts = shifts_of(calendar, resource, drafts, count);
     struct feasibility verdict = {.feasible = true, .admissible = true};
     struct shift total = {0};
     int64_t start = calendar->now;
@@ -162,20 +163,20 @@ static struct shortage first_of(const struct calendar *calendar, struct shortage
     return worst.resource == a.resource ? a : b;
 }
 
-struct feasibility check_edits(const struct calendar *calendar, const struct edit *edits,
-                               size_t count)
+struct feasibility check_drafts(const struct calendar *calendar, const struct draft *drafts,
+                                size_t count)
 {
-    struct feasibility verdict = check_resource(calendar, RESOURCE_CORES, edits, count);
+    struct feasibility verdict = check_resource(calendar, RESOURCE_CORES, drafts, count);
     bool has_parts = calendar_has(calendar, GROUP_PARTIAL);
     for (size_t i = 0; i < count; i++)
-        has_parts |= terms_partial(&edits[i].terms);
+        has_parts |= terms_partial(&drafts[i].terms);
     if (!has_parts)
         return verdict;
     calendar_count_all(calendar);
     for (enum resource resource = RESOURCE_MEMORY; resource < RESOURCE_TYPES; resource++) {
         if (!calendar->counters[resource].in_force)
             continue;
-        struct feasibility found = check_resource(calendar, resource, edits, count);
+        struct feasibility found = check_resource(calendar, resource, drafts, count);
         if (!found.feasible)
             verdict.shortage = verdict.feasible
                                    ? found.shortage

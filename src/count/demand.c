@@ -50,17 +50,14 @@ static void count_down(struct counting counting, int64_t start, int64_t end, int
 static GPtrArray *outages_sharing_nodes(const struct calendar *calendar, const struct terms *terms)
 {
     GPtrArray *sharing = g_ptr_array_new();
-    GHashTableIter next;
-    void *key = NULL;
-    g_hash_table_iter_init(&next, calendar->groups[GROUP_NAMED_OUTAGES]);
-    while (g_hash_table_iter_next(&next, &key, NULL)) {
-        const struct terms *other = &((struct promise *)key)->terms;
+    FOR_EACH_KEY (struct promise, outage, calendar->groups[GROUP_NAMED_OUTAGES]) {
+        const struct terms *other = &outage->terms;
         if (other->start >= terms->end || other->end <= terms->start)
             continue;
         g_autoptr(GArray) shared = g_array_copy(terms_details(other)->where.on);
         ranges_keep(shared, terms_details(terms)->where.on);
         if (shared->len > 0)
-            g_ptr_array_add(sharing, key);
+            g_ptr_array_add(sharing, outage);
     }
     return sharing;
 }
@@ -116,11 +113,8 @@ static const struct promise *waiting_host(const struct calendar *calendar,
 {
     if (!terms_by_name(&lease->terms))
         return NULL;
-    GHashTableIter next;
-    void *host = NULL;
-    g_hash_table_iter_init(&next, calendar->groups[GROUP_FIRST_AVAILABLE]);
-    while (g_hash_table_iter_next(&next, &host, NULL))
-        if (((const struct promise *)host)->holder == lease->holder)
+    FOR_EACH_KEY (const struct promise, host, calendar->groups[GROUP_FIRST_AVAILABLE])
+        if (host->holder == lease->holder)
             return host;
     return NULL;
 }

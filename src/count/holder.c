@@ -28,3 +28,11 @@ int64_t holder_first_uncovered(const struct holder *holder, int64_t start, int64
         end = holder ? timeline_first_at_most(&holder->spare[resource], start, end, -1) : end;
     return end;
 }
+
+bool holder_has_lease_by(const struct holder *holder, int64_t time)
+{
+    FOR_EACH_KEY (const struct promise, lease, holder ? holder->lease_set : NULL)
+        if (lease->terms.start <= time)
+            return true;
+    return false;
+}

@@ -40,4 +40,7 @@ struct run holder_credit(const struct holder *holder, enum resource resource, in
  * or `end`. */
 int64_t holder_first_uncovered(const struct holder *holder, int64_t start, int64_t end);
 
+/* Whether any of its leases has started by then. */
+bool holder_has_lease_by(const struct holder *holder, int64_t time);
+
 #endif

@@ -66,13 +66,7 @@ static GArray *placed_at(const struct promise *promise, int64_t time, int64_t *u
 static GArray *busy_until(const struct calendar *calendar, const struct holder *holder)
 {
     GArray *busy = ranges_new();
-    GHashTableIter next;
-    void *key = NULL;
-    if (!holder->lease_set)
-        return busy;
-    g_hash_table_iter_init(&next, holder->lease_set);
-    while (g_hash_table_iter_next(&next, &key, NULL)) {
-        const struct promise *lease = key;
+    FOR_EACH_KEY (const struct promise, lease, holder->lease_set) {
         if (lease->terms.start > calendar->now || !is_exposed(calendar, lease))
             continue;
         g_autoptr(GArray) nodes = terms_nodes_at(&lease->terms, calendar->now);

@@ -198,21 +198,6 @@ GArray *cores_of_ids(const GArray *ids)
     return cores;
 }
 
-bool ranges_meet(const GArray *ranges, const GArray *other)
-{
-    for (guint i = 0, j = 0; ranges && other && i < ranges->len && j < other->len;) {
-        const struct range *a = &g_array_index(ranges, struct range, i);
-        const struct range *b = &g_array_index(other, struct range, j);
-        if (a->stop <= b->first)
-            i++;
-        else if (b->stop <= a->first)
-            j++;
-        else
-            return true;
-    }
-    return false;
-}
-
 struct hold *cluster_hold(const struct cluster *cluster, const char *name)
 {
     for (guint i = 0; i < cluster->holds->len; i++)

@@ -134,9 +134,6 @@ GArray *cores_spread(const GArray *room, int64_t total);
 /* How many of the IDs each node has. The caller unrefs the ranges. */
 GArray *cores_of_ids(const GArray *ids);
 
-/* Whether both have something at some number. Either may be NULL. */
-bool ranges_meet(const GArray *ranges, const GArray *other);
-
 /* NULL if there is none. */
 struct hold *cluster_hold(const struct cluster *cluster, const char *name);
 

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/sorted.h"
 #include "count/calendar.h"
 #include "follow/names.h"
 #include "follow/observed.h"
@@ -101,27 +102,22 @@ static void add_pieces(struct desired_holds *desired, const struct step *step,
     }
 }
 
-static int compare_times(int64_t a, int64_t b)
-{
-    return (a > b) - (a < b);
-}
-
 /* Brings together those that may be one hold, the longest first. */
 static int by_run(const void *first, const void *second)
 {
     const struct desired_hold *a = *(const struct desired_hold *const *)first;
     const struct desired_hold *b = *(const struct desired_hold *const *)second;
     int order = strcmp(a->stem, b->stem);
-    order = order ? order : compare_times(a->run, b->run);
-    order = order ? order : compare_times(a->hold->start, b->hold->start);
-    return order ? order : compare_times(b->hold->end, a->hold->end);
+    order = order ? order : compare_numbers(a->run, b->run);
+    order = order ? order : compare_numbers(a->hold->start, b->hold->start);
+    return order ? order : compare_numbers(b->hold->end, a->hold->end);
 }
 
 static int by_start(const void *first, const void *second)
 {
     const struct hold *a = (*(const struct desired_hold *const *)first)->hold;
     const struct hold *b = (*(const struct desired_hold *const *)second)->hold;
-    return a->start != b->start ? compare_times(a->start, b->start) : strcmp(a->name, b->name);
+    return a->start != b->start ? compare_numbers(a->start, b->start) : strcmp(a->name, b->name);
 }
 
 static bool same_run(const struct desired_hold *a, const struct desired_hold *b)

@@ -4,7 +4,7 @@
  *     record what it has, as facts                 observed.h
  *     turn the plan into the holds that it needs   desired.h
  *     apply the difference, and read it back       reconcile.h
- *     report which promises are enforced           reports.h
+ *     report which promises are enforced           status.h
  *
  * It reaches earmark only by requests. Nothing that it remembers from one step to the next is
  * needed to be right, so it can be killed at any point.

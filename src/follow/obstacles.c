@@ -107,26 +107,26 @@ static char *any_in_use(const struct cluster *cluster, const struct desired_hold
     return reason;
 }
 
-struct obstacle obstacle_to(const struct cluster *cluster, const struct desired_hold *target)
+struct hold_obstacle obstacle_to(const struct cluster *cluster, const struct desired_hold *target)
 {
     const struct hold *hold = cluster_hold(cluster, target->hold->name);
     if (!hold || target->hold->maintenance)
-        return (struct obstacle){0};
+        return (struct hold_obstacle){0};
     char *lasting = down_nodes(cluster, hold);
     lasting = lasting ? lasting : maintenance(cluster, hold);
     if (lasting)
-        return (struct obstacle){OBSTACLE_LASTING, lasting};
-    enum obstacle_kind kind =
-        hold_started(hold, cluster->now) ? OBSTACLE_PASSING : OBSTACLE_LASTING;
+        return (struct hold_obstacle){HOLD_OBSTRUCTED, lasting};
+    enum hold_obstacle_kind kind =
+        hold_started(hold, cluster->now) ? HOLD_OBSTRUCTED_FOR_NOW : HOLD_OBSTRUCTED;
     char *lacking = any_in_use(cluster, target, hold);
     const struct job *job = lacking ? NULL : job_in_the_way(cluster, target, hold);
     if (!job)
-        return (struct obstacle){lacking ? kind : OBSTACLE_NONE, lacking};
+        return (struct hold_obstacle){lacking ? kind : HOLD_UNOBSTRUCTED, lacking};
     if (job->unlimited)
-        return (struct obstacle){
-            job->end > hold->start ? OBSTACLE_LASTING : OBSTACLE_NONE,
+        return (struct hold_obstacle){
+            job->end > hold->start ? HOLD_OBSTRUCTED : HOLD_UNOBSTRUCTED,
             g_strdup_printf("job %s is on its nodes, and has no time limit", job->id)};
-    return (struct obstacle){
+    return (struct hold_obstacle){
         kind, job->end == NEVER ? g_strdup_printf("job %s is on its nodes, and has no end", job->id)
                                 : g_strdup_printf("job %s is on its nodes until %s", job->id,
                                                   instant_utc(job->end).text)};

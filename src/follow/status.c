@@ -6,7 +6,7 @@
 #include "follow/observed.h"
 
 /* A promise is in the last of these that any of its holds is in. */
-enum state {
+enum enforcement_state {
     STATE_ENFORCED,
     STATE_WAITING,
     STATE_COLLECTING,
@@ -16,12 +16,12 @@ enum state {
 static const char *const state_names[] = {"enforced", "waiting", "collecting", "refused"};
 
 struct enforcement_status {
-    enum state state;
+    enum enforcement_state state;
     char *reason;
 };
 
 /* Takes over the reason. */
-static void worsen(struct enforcement_status *status, enum state state, char *reason)
+static void worsen(struct enforcement_status *status, enum enforcement_state state, char *reason)
 {
     if (state <= status->state) {
         g_free(reason);
@@ -32,10 +32,10 @@ static void worsen(struct enforcement_status *status, enum state state, char *re
 }
 
 /* Takes over its reason. */
-static void judge_obstacle(struct enforcement_status *status, struct obstacle obstacle)
+static void judge_obstacle(struct enforcement_status *status, struct hold_obstacle obstacle)
 {
-    if (obstacle.kind != OBSTACLE_NONE)
-        worsen(status, obstacle.kind == OBSTACLE_PASSING ? STATE_COLLECTING : STATE_REFUSED,
+    if (obstacle.kind != HOLD_UNOBSTRUCTED)
+        worsen(status, obstacle.kind == HOLD_OBSTRUCTED_FOR_NOW ? STATE_COLLECTING : STATE_REFUSED,
                obstacle.reason);
     else if (!status->reason)
         status->reason = obstacle.reason;

@@ -12,17 +12,17 @@ bool status_report_undone(struct step *step);
 
 /* obstacles.c */
 
-enum obstacle_kind {
-    OBSTACLE_NONE,
-    OBSTACLE_PASSING, /* jobs that will end */
-    OBSTACLE_LASTING,
+enum hold_obstacle_kind {
+    HOLD_UNOBSTRUCTED,
+    HOLD_OBSTRUCTED_FOR_NOW, /* jobs that will end */
+    HOLD_OBSTRUCTED,
 };
 
-struct obstacle {
-    enum obstacle_kind kind;
+struct hold_obstacle {
+    enum hold_obstacle_kind kind;
     char *reason; /* the caller's to free. With no obstacle, it is a risk or NULL. */
 };
 
-struct obstacle obstacle_to(const struct cluster *cluster, const struct desired_hold *target);
+struct hold_obstacle obstacle_to(const struct cluster *cluster, const struct desired_hold *target);
 
 #endif

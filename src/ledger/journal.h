@@ -4,6 +4,15 @@
 
 #include "ledger/cache.h"
 
+/* The actions, beside operations' names, by which effects are told apart. The log keeps them. */
+#define ACTION_GRANT "grant"     /* of one that was on the waiting list */
+#define ACTION_LAPSE "lapse"     /* likewise */
+#define ACTION_MOVE "move"       /* to other nodes */
+#define ACTION_MOVE_UP "move_up" /* to an earlier time */
+#define ACTION_PREEMPT "preempt"
+#define ACTION_RECLAIM "reclaim"
+#define ACTION_REPLAN "replan"
+
 enum effect_type {
     EFFECT_PROMISE,
     EFFECT_RECORD, /* on a promise that is in no calendar, before or after */

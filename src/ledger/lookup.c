@@ -223,17 +223,13 @@ GPtrArray *ledger_projects(struct ledger *ledger, struct failure *failure)
     if (!store_find_projects_of(ledger->store, NULL, stored, failure) ||
         !store_find_projects_with_groups(ledger->store, stored, failure))
         return NULL;
-    GHashTableIter next;
-    void *project = NULL;
-    for (g_hash_table_iter_init(&next, stored); g_hash_table_iter_next(&next, &project, NULL);)
+    FOR_EACH_KEY (const char, project, stored)
         if (!ledger_members(ledger, project, failure))
             return NULL;
 
     GPtrArray *projects = g_ptr_array_new();
-    void *roster = NULL;
-    g_hash_table_iter_init(&next, ledger->members);
-    while (g_hash_table_iter_next(&next, &project, &roster))
-        if (!roster_is_empty(roster))
+    FOR_EACH_KEY (char, project, ledger->members)
+        if (!roster_is_empty(g_hash_table_lookup(ledger->members, project)))
             g_ptr_array_add(projects, project);
     text_sort(projects);
     return projects;

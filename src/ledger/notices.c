@@ -121,17 +121,17 @@ static void tell_of_change(const struct telling *telling, struct notice notice)
 {
     const struct log_row *entry = &telling->effect->entry;
     bool open = entry->subject.outcome == OUTCOME_OPEN;
-    if (is_action(telling, "reclaim"))
+    if (is_action(telling, ACTION_RECLAIM))
         tell_of_reclaiming(telling, notice);
-    else if (is_action(telling, "move"))
+    else if (is_action(telling, ACTION_MOVE))
         tell_of_new_nodes(telling, notice);
-    else if (is_action(telling, "grant") && entry->was.standing == STANDING_WAITING)
+    else if (is_action(telling, ACTION_GRANT) && entry->was.standing == STANDING_WAITING)
         tell(telling, notice, EVENT_GRANTED);
-    else if (is_action(telling, "lapse"))
+    else if (is_action(telling, ACTION_LAPSE))
         tell(telling, notice, EVENT_LAPSED);
-    else if (is_action(telling, "preempt"))
+    else if (is_action(telling, ACTION_PREEMPT))
         tell(telling, notice, EVENT_PREEMPTED);
-    else if ((is_action(telling, "replan") || is_action(telling, "move_up")) &&
+    else if ((is_action(telling, ACTION_REPLAN) || is_action(telling, ACTION_MOVE_UP)) &&
              entry->subject.terms.start != entry->was.start &&
              entry->subject.terms.start >= entry->time)
         tell(telling, notice, EVENT_MOVED);

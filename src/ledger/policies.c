@@ -59,10 +59,7 @@ static int by_project_and_pool(const void *first, const void *second)
 GPtrArray *ledger_policies(const struct ledger *ledger)
 {
     GPtrArray *policies = g_ptr_array_new();
-    GHashTableIter next;
-    void *policy = NULL;
-    g_hash_table_iter_init(&next, ledger->policies);
-    while (g_hash_table_iter_next(&next, NULL, &policy))
+    FOR_EACH_VALUE (struct policy, policy, ledger->policies)
         g_ptr_array_add(policies, policy);
     g_ptr_array_sort(policies, by_project_and_pool);
     return policies;
@@ -93,10 +90,21 @@ struct policies_in_force ledger_policies_in_force(const struct ledger *ledger, c
     return in_force(ledger, project, pool, false);
 }
 
-struct policies_in_force ledger_user_policies_in_force(const struct ledger *ledger,
-                                                       const char *project, const char *pool)
+struct binding_policies ledger_binding_policies(const struct ledger *ledger, const char *project,
+                                                const char *pool)
 {
-    return in_force(ledger, project, pool, true);
+    struct policies_in_force own = in_force(ledger, project, pool, false);
+    struct policies_in_force of_users = in_force(ledger, project, pool, true);
+    return (struct binding_policies){{own.pool, own.site, of_users.pool, of_users.site}};
+}
+
+bool ledger_governs(const struct ledger *ledger, const char *project, const char *pool)
+{
+    struct binding_policies binding = ledger_binding_policies(ledger, project, pool);
+    for (int i = 0; i < BINDING_POLICIES; i++)
+        if (binding.each[i])
+            return true;
+    return false;
 }
 
 const struct policy *ledger_share(const struct ledger *ledger, const char *project,

@@ -29,18 +29,21 @@ struct policies_in_force {
 struct policies_in_force ledger_policies_in_force(const struct ledger *ledger, const char *project,
                                                   const char *pool);
 
-/* Likewise those that bind each of its users. Neither kind takes the place of the other's defaults.
- */
-struct policies_in_force ledger_user_policies_in_force(const struct ledger *ledger,
-                                                       const char *project, const char *pool);
+/* Those two, and then the two that bind each of its users. Neither kind takes the place of the
+ * other's defaults. Each may be NULL. */
+enum {
+    BINDING_POLICIES = 4
+};
 
-static inline bool ledger_governs(const struct ledger *ledger, const char *project,
-                                  const char *pool)
-{
-    struct policies_in_force policies_in_force = ledger_policies_in_force(ledger, project, pool);
-    struct policies_in_force of_users = ledger_user_policies_in_force(ledger, project, pool);
-    return policies_in_force.pool || policies_in_force.site || of_users.pool || of_users.site;
-}
+struct binding_policies {
+    const struct policy *each[BINDING_POLICIES];
+};
+
+struct binding_policies ledger_binding_policies(const struct ledger *ledger, const char *project,
+                                                const char *pool);
+
+/* Whether there is any of those. */
+bool ledger_governs(const struct ledger *ledger, const char *project, const char *pool);
 
 /* The policy by which the project owns something there, or NULL. The pool's comes first. */
 const struct policy *ledger_share(const struct ledger *ledger, const char *project,

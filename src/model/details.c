@@ -65,35 +65,6 @@ void details_set_array(GArray **member, GArray *array)
     *member = array;
 }
 
-/* Keys are stored. No name has a slash or is empty, so none of these can be another's. */
-void details_set_holder(struct details *details, enum holder_scope scope, const char *account,
-                        const char *reservation)
-{
-    if (scope == HOLDER_UNRESERVED)
-        reservation = "";
-    g_autofree char *key = scope == HOLDER_PROJECT
-                               ? g_strdup(account)
-                               : g_strconcat(account, "/", reservation ? reservation : "/", NULL);
-    details_share_holder(details, &(struct holder_id){scope, (char *)account, key});
-}
-
-void details_share_holder(struct details *details, const struct holder_id *holder)
-{
-
-    details->holder.scope = holder->scope;
-    details_set_text(&details->holder.account, holder->account);
-    details_set_text(&details->holder.key, holder->key);
-}
-
-void details_set_holder_by_key(struct details *details, const char *key)
-{
-    const char *slash = key ? strchr(key, '/') : NULL;
-    g_autofree char *account = key ? g_strndup(key, strcspn(key, "/")) : NULL;
-    enum holder_scope scope = slash && slash[1] ? HOLDER_RESERVATION : HOLDER_UNRESERVED;
-    details_share_holder(details,
-                         &(struct holder_id){slash ? scope : HOLDER_PROJECT, account, (char *)key});
-}
-
 GArray *spans_new(void)
 {
     return g_array_new(FALSE, FALSE, sizeof(struct span));

@@ -9,6 +9,7 @@
 #include <stdbool.h>
 
 #include "base/ranges.h"
+#include "model/holder_id.h"
 #include "model/shape.h"
 
 /* So many slots during [start, end). */
@@ -77,24 +78,15 @@ struct where {
     bool flexible;    /* its nodes may be exchanged at any instant */
 };
 
-/* A holder's leases and reservations offset each other. */
-enum holder_scope {
-    HOLDER_PROJECT,     /* all of a project's that have no other */
-    HOLDER_RESERVATION, /* one reservation or contract, and the leases that name it */
-    HOLDER_UNRESERVED, /* leases that are to use no reservation, such as a scheduler's other jobs */
-};
-
-struct holder_id {
-    enum holder_scope scope;
-    /* Both are NULL for the promise's own project. */
-    char *account; /* the project that answers for it */
-    char *key;     /* tells it from every other in the pool. For a reservation, it is its id. */
-};
-
 /* Who may lease in a reservation. Each has a name on each line. */
 struct access_lists {
     char *users, *groups, *accounts;
 };
+
+static inline bool access_lists_any(const struct access_lists *lists)
+{
+    return lists->users || lists->groups || lists->accounts;
+}
 
 /* See contracts/contract.h. */
 struct contract_terms {
@@ -192,15 +184,6 @@ bool details_promise_the_same(const struct details *a, const struct details *b);
  * over. Either may be NULL. */
 void details_set_text(char **member, const char *text);
 void details_set_array(GArray **member, GArray *array);
-
-/* `reservation` is a name in the project `account`, or NULL for one that has none yet. It counts
- * only for that scope. A NULL account is the promise's own project. */
-void details_set_holder(struct details *details, enum holder_scope scope, const char *account,
-                        const char *reservation);
-void details_share_holder(struct details *details, const struct holder_id *holder);
-
-/* The holder that has this key, which may be NULL, as the store keeps it. */
-void details_set_holder_by_key(struct details *details, const char *key);
 
 /* Empty arrays. Each kind of element is made of int64_t alone. */
 GArray *spans_new(void);

@@ -1,5 +1,6 @@
 model_sources = files(
   'details.c',
+  'holder_id.c',
   'notice.c',
   'placement.c',
   'promise.c',

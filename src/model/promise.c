@@ -78,13 +78,6 @@ int64_t terms_full_at(const struct terms *terms)
     return g_array_index(spans, struct span, spans->len - 1).start;
 }
 
-void details_set_holder_of(struct details *details, const struct terms *terms, const char *project)
-{
-    details_share_holder(details, &(struct holder_id){terms_details(terms)->holder.scope,
-                                                      (char *)terms_account(terms, project),
-                                                      (char *)terms_holder(terms, project)});
-}
-
 const char *unit_of(const struct terms *terms)
 {
     struct shape slot = terms_details(terms)->slot;

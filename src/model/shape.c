@@ -32,7 +32,8 @@ int64_t shape_worth(struct shape node, enum resource resource, int64_t amount)
     return scaled(amount, node.cores * WEIGHT_OF_A_CORE, shape_amount(node, resource));
 }
 
-enum resource shape_dominant(struct shape node, struct shape slot)
+/* The first of equals. */
+static enum resource dominant_resource(struct shape node, struct shape slot)
 {
     enum resource dominant = RESOURCE_CORES;
     FOR_EACH_RESOURCE (resource)
@@ -46,7 +47,7 @@ int64_t shape_weight(struct shape node, struct shape slot)
 {
     if (shape_equal(node, slot) || (slot.mebibytes == 0 && slot.gpus == 0))
         return slot.cores * WEIGHT_OF_A_CORE;
-    enum resource dominant = shape_dominant(node, slot);
+    enum resource dominant = dominant_resource(node, slot);
     return shape_worth(node, dominant, shape_amount(slot, dominant));
 }
 

@@ -44,14 +44,12 @@ static inline bool shape_equal(struct shape a, struct shape b)
 /* How many such slots there is room for. The slot has something. */
 int64_t shape_slots(struct shape room, struct shape slot);
 
-/* The resource of which the slot takes the largest share of a node, and the first of equals. */
-enum resource shape_dominant(struct shape node, struct shape slot);
-
 /* The weight of the same share of a node's cores as the amount is of its resource, rounded down. It
  * is 0 if the node has none. */
 int64_t shape_worth(struct shape node, enum resource resource, int64_t amount);
 
-/* What the slot's dominant resource is worth. */
+/* What the slot's dominant resource is worth: that of which it takes the largest share of a node.
+ */
 int64_t shape_weight(struct shape node, struct shape slot);
 
 /* How much of the resource goes with so many of a node's cores, rounded down. */

@@ -28,10 +28,10 @@ static void find_lacks(GArray *lacks, const struct node_load *load, const struct
 {
     struct shape most = shape_plus(node, use->slot, -1);
     g_array_set_size(lacks, 0);
-    for (guint i = load_seek(load, use->start); i < load->count && load->steps[i].start < use->end;
-         i++) {
+    for (guint i = node_load_seek(load, use->start);
+         i < load->count && load->steps[i].start < use->end; i++) {
         struct lack lack = {MAX(load->steps[i].start, use->start),
-                            MIN(load_step_end(load, i), use->end),
+                            MIN(node_load_step_end(load, i), use->end),
                             shape_plus(load->steps[i].used, most, -1)};
         if (is_lacking(&lack))
             g_array_append_val(lacks, lack);

@@ -4,7 +4,7 @@ enum {
     FIRST_BATCH = 16, /* nodes */
 };
 
-enum mark {
+enum node_mark {
     MARK_BLOCKED,
     MARK_BEST, /* the holder has it for the purpose throughout */
     MARK_GOOD, /* the holder has it for some of the time */
@@ -35,7 +35,7 @@ struct node_scan {
     int64_t lacking;
 };
 
-bool is_obstacle(const struct allocation *allocation, enum obstacles obstacles, int64_t now)
+bool is_obstacle(const struct allocation *allocation, enum obstacle_filter obstacles, int64_t now)
 {
     switch (obstacles) {
     case OBSTACLES_UNYIELDING:
@@ -53,7 +53,7 @@ bool is_obstacle(const struct allocation *allocation, enum obstacles obstacles, 
     }
 }
 
-static void mark(const struct node_scan *scan, enum mark which, int64_t first, int64_t stop)
+static void mark(const struct node_scan *scan, enum node_mark which, int64_t first, int64_t stop)
 {
     stop = MIN(stop, scan->node_limit);
     while (first < stop) {
@@ -88,7 +88,7 @@ static void note_allocation(struct node_scan *scan, const struct allocation *all
         return;
     }
     bool best = use.start <= wanted->start && (use.end >= wanted->end || use.kind == KIND_LEASE);
-    enum mark liking = best ? MARK_BEST : MARK_GOOD;
+    enum node_mark liking = best ? MARK_BEST : MARK_GOOD;
     mark(scan, offsets ? liking : MARK_BLOCKED, piece->nodes.first, piece->nodes.stop);
 }
 
@@ -100,7 +100,7 @@ static void take(struct node_scan *scan, int64_t node, int64_t slots)
 }
 
 /* Takes unblocked nodes that have this mark or, given MARKS, any. */
-static void take_marked(struct node_scan *scan, enum mark liking, int64_t slots_a_node)
+static void take_marked(struct node_scan *scan, enum node_mark liking, int64_t slots_a_node)
 {
     uint64_t *blocked = scan->marks[MARK_BLOCKED];
     FOR_EACH (const struct range, range, scan->allowed) {
@@ -157,7 +157,7 @@ static void take_shared(struct node_scan *scan)
 
 /* A part goes to the first shared node that has room, unless its holder has one for it, so the
  * nodes are looked at a few at a time. Whatever starts by `spared` is an obstacle too. */
-static void scan_nodes(struct node_scan *scan, bool pinned, enum obstacles obstacles,
+static void scan_nodes(struct node_scan *scan, bool pinned, enum obstacle_filter obstacles,
                        int64_t spared)
 {
     const struct witness *witness = scan->witness;
@@ -187,7 +187,7 @@ static void scan_nodes(struct node_scan *scan, bool pinned, enum obstacles obsta
 }
 
 static GArray *find(const struct witness *witness, const struct unplaced *unplaced,
-                    enum obstacles obstacles, int64_t spared)
+                    enum obstacle_filter obstacles, int64_t spared)
 {
     const struct calendar *calendar = witness->calendar;
     g_autoptr(GArray) allowed = promise_allowed_nodes(calendar, unplaced->promise);
@@ -212,14 +212,14 @@ static GArray *find(const struct witness *witness, const struct unplaced *unplac
     };
     scan_nodes(&scan, promise_pin(unplaced->promise), obstacles, spared);
     g_free(scan.first_shared);
-    for (enum mark liking = scan.whole ? MARK_BEST : MARKS; liking <= MARKS; liking++)
+    for (enum node_mark liking = scan.whole ? MARK_BEST : MARKS; liking <= MARKS; liking++)
         take_marked(&scan, liking, shape_slots(calendar->node, scan.wanted.slot));
     ranges_tidy(scan.found);
     return scan.found;
 }
 
 GArray *greedy_find(const struct witness *witness, const struct unplaced *unplaced,
-                    enum obstacles obstacles)
+                    enum obstacle_filter obstacles)
 {
     return find(witness, unplaced, obstacles, -1);
 }
@@ -230,7 +230,7 @@ GArray *greedy_find_before(const struct witness *witness, const struct unplaced 
     return find(witness, unplaced, OBSTACLES_UNMOVABLE, time);
 }
 
-bool greedy_fill(struct witness *witness, enum obstacles obstacles)
+bool greedy_fill(struct witness *witness, enum obstacle_filter obstacles)
 {
     guint left = 0;
     FOR_EACH (struct unplaced, unplaced, witness->unplaced) {

@@ -9,7 +9,7 @@
 #include "place/witness.h"
 
 /* Which of the pieces on the witness are in the way. */
-enum obstacles {
+enum obstacle_filter {
     OBSTACLES_ALL,
     OBSTACLES_UNMOVABLE,
     OBSTACLES_UNYIELDING, /* the same, less those that allocation_yields() */
@@ -17,11 +17,11 @@ enum obstacles {
     OBSTACLES_IN_USE_UNMOVABLE,
 };
 
-bool is_obstacle(const struct allocation *allocation, enum obstacles obstacles, int64_t now);
+bool is_obstacle(const struct allocation *allocation, enum obstacle_filter obstacles, int64_t now);
 
 /* The slots to put on each node: as many as fit, up to those wanted. The caller unrefs them. */
 GArray *greedy_find(const struct witness *witness, const struct unplaced *unplaced,
-                    enum obstacles obstacles);
+                    enum obstacle_filter obstacles);
 
 /* The same, as if what may move and starts after `time` were not there. */
 GArray *greedy_find_before(const struct witness *witness, const struct unplaced *unplaced,
@@ -29,6 +29,6 @@ GArray *greedy_find_before(const struct witness *witness, const struct unplaced 
 
 /* Places what it can of each of the witness's unplaced slots, and leaves the rest there. Returns
  * whether that was everything. */
-bool greedy_fill(struct witness *witness, enum obstacles obstacles);
+bool greedy_fill(struct witness *witness, enum obstacle_filter obstacles);
 
 #endif

@@ -108,7 +108,7 @@ GArray *busy_slots(const struct witness *witness, const struct promise *promise,
 
 /* The slots on each node that the obstacles would let go on from `start` to `end`. */
 static GArray *lasting_slots(const struct node_keeping *keeping, int64_t start, int64_t end,
-                             enum obstacles obstacles)
+                             enum obstacle_filter obstacles)
 {
     struct unplaced beyond = {keeping->witness->subject, start, end, INT64_MAX};
     return start < end ? greedy_find(keeping->witness, &beyond, obstacles) : ranges_new();

@@ -52,7 +52,7 @@ void neighbourhood_clear(struct neighbourhood *around)
         struct local_node *chunk = around->chunks->pdata[i];
         for (int j = 0; chunk && j < CHUNK_NODES; j++) {
             g_array_unref(chunk[j].items);
-            load_clear(&chunk[j].load);
+            node_load_clear(&chunk[j].load);
         }
         g_free(chunk);
     }
@@ -141,8 +141,8 @@ static struct local_node *read_chunk(struct neighbourhood *around, int64_t first
     FOR_EACH (struct allocation, allocation, allocations)
         read_allocation(around, allocation, chunk, first);
     for (int i = 0; i < CHUNK_NODES; i++) {
-        load_reset(&chunk[i].load);
-        load_add_uses(&chunk[i].load, uses_on(around, &chunk[i], NULL), 1);
+        node_load_reset(&chunk[i].load);
+        node_load_add_uses(&chunk[i].load, uses_on(around, &chunk[i], NULL), 1);
     }
     return chunk;
 }
@@ -172,7 +172,7 @@ int64_t neighbourhood_room(struct neighbourhood *around, int64_t number,
     struct shape shape = around->witness->calendar->node;
     around->work += WORK_FOR_ROOM + (item->use.holder ? node->items->len / 4 : 0);
     if (!may_offset(node, &item->use))
-        return load_room(&node->load, &item->use, shape);
+        return node_load_room(&node->load, &item->use, shape);
     around->work += WORK_TO_OFFSET * (int64_t)node->items->len;
     return MAX(0, free_slots_least(uses_on(around, node, NULL), &item->use, shape).slots);
 }
@@ -187,12 +187,12 @@ static void change_item(struct neighbourhood *around, struct local_node *node, g
     around->work +=
         WORK_TO_MOVE + (use->holder ? WORK_TO_OFFSET : 1) * (int64_t)node->items->len / 4;
     if (!use->holder)
-        load_add(&node->load, use->start, use->end, use->slot, slots);
+        node_load_add(&node->load, use->start, use->end, use->slot, slots);
     else
-        load_add_uses(&node->load, uses_on(around, node, use->holder), -1);
+        node_load_add_uses(&node->load, uses_on(around, node, use->holder), -1);
     use->slots += slots;
     if (use->holder)
-        load_add_uses(&node->load, uses_on(around, node, use->holder), 1);
+        node_load_add_uses(&node->load, uses_on(around, node, use->holder), 1);
     if (use->slots == 0)
         g_array_remove_index(node->items, index);
 }

@@ -4,7 +4,7 @@
 
 #include "base/sorted.h"
 
-void load_reset(struct node_load *load)
+void node_load_reset(struct node_load *load)
 {
     if (!load->steps) {
         load->room = 32;
@@ -14,13 +14,13 @@ void load_reset(struct node_load *load)
     load->count = 1;
 }
 
-void load_clear(struct node_load *load)
+void node_load_clear(struct node_load *load)
 {
     g_free(load->steps);
     *load = (struct node_load){0};
 }
 
-guint load_seek(const struct node_load *load, int64_t time)
+guint node_load_seek(const struct node_load *load, int64_t time)
 {
     return sorted_first_above(load->steps, load->count, sizeof(struct load_step), 0, time) - 1;
 }
@@ -48,12 +48,13 @@ static void join_if_equal(struct node_load *load, guint index)
                 (--load->count - index) * sizeof *load->steps);
 }
 
-void load_add(struct node_load *load, int64_t start, int64_t end, struct shape slot, int64_t slots)
+void node_load_add(struct node_load *load, int64_t start, int64_t end, struct shape slot,
+                   int64_t slots)
 {
-    guint first = split(load, load_seek(load, start), start);
+    guint first = split(load, node_load_seek(load, start), start);
     guint index = first;
     for (; index < load->count && load->steps[index].start < end; index++) {
-        if (load_step_end(load, index) > end)
+        if (node_load_step_end(load, index) > end)
             split(load, index, end);
         load->steps[index].used = shape_plus(load->steps[index].used, slot, slots);
     }
@@ -66,23 +67,23 @@ static void add_idle_reserved(struct node_load *load, const struct node_use *fir
                               const struct node_use *stop, int sign)
 {
     struct node_load spare = {0};
-    load_reset(&spare);
+    node_load_reset(&spare);
     for (const struct node_use *use = first; use < stop; use++)
         if (use->holder == first->holder)
-            load_add(&spare, use->start, use->end, use->slot,
-                     use->kind == KIND_LEASE ? -use->slots : use->slots);
+            node_load_add(&spare, use->start, use->end, use->slot,
+                          use->kind == KIND_LEASE ? -use->slots : use->slots);
     for (guint i = 1; i < spare.count; i++)
-        load_add(load, spare.steps[i].start, load_step_end(&spare, i),
-                 shape_most(spare.steps[i].used, (struct shape){0}), sign);
-    load_clear(&spare);
+        node_load_add(load, spare.steps[i].start, node_load_step_end(&spare, i),
+                      shape_most(spare.steps[i].used, (struct shape){0}), sign);
+    node_load_clear(&spare);
 }
 
-void load_add_uses(struct node_load *load, const GArray *uses, int sign)
+void node_load_add_uses(struct node_load *load, const GArray *uses, int sign)
 {
     g_autoptr(GPtrArray) done = NULL;
     FOR_EACH (const struct node_use, use, uses) {
         if (!use->holder || use->kind == KIND_LEASE)
-            load_add(load, use->start, use->end, use->slot, sign * use->slots);
+            node_load_add(load, use->start, use->end, use->slot, sign * use->slots);
         if (!use->holder || (done && g_ptr_array_find(done, use->holder, NULL)))
             continue;
         done = done ? done : g_ptr_array_new();
@@ -91,11 +92,12 @@ void load_add_uses(struct node_load *load, const GArray *uses, int sign)
     }
 }
 
-int64_t load_room(const struct node_load *load, const struct node_use *wanted, struct shape node)
+int64_t node_load_room(const struct node_load *load, const struct node_use *wanted,
+                       struct shape node)
 {
     struct shape most = shape_plus(node, wanted->slot, -1);
     struct shape peak = {0};
-    for (guint i = load_seek(load, wanted->start);
+    for (guint i = node_load_seek(load, wanted->start);
          i < load->count && load->steps[i].start < wanted->end; i++) {
         if (!shape_within(load->steps[i].used, most))
             return 0;

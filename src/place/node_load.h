@@ -17,25 +17,27 @@ struct node_load {
 };
 
 /* Makes it empty. It must be all zeroes, or have been reset before. */
-void load_reset(struct node_load *load);
-void load_clear(struct node_load *load);
+void node_load_reset(struct node_load *load);
+void node_load_clear(struct node_load *load);
 
 /* The index of the step that is in force at `time`. */
-guint load_seek(const struct node_load *load, int64_t time);
+guint node_load_seek(const struct node_load *load, int64_t time);
 
-static inline int64_t load_step_end(const struct node_load *load, guint index)
+static inline int64_t node_load_step_end(const struct node_load *load, guint index)
 {
     return index + 1 < load->count ? load->steps[index + 1].start : NEVER;
 }
 
 /* Adds so many slots, or takes them away, during [start, end). */
-void load_add(struct node_load *load, int64_t start, int64_t end, struct shape slot, int64_t slots);
+void node_load_add(struct node_load *load, int64_t start, int64_t end, struct shape slot,
+                   int64_t slots);
 
 /* Adds what the uses, an array of struct node_use, take together by the rule of node_use.h or, with
  * a sign of -1, takes it away. It is quickest if they are by start. */
-void load_add_uses(struct node_load *load, const GArray *uses, int sign);
+void node_load_add_uses(struct node_load *load, const GArray *uses, int sign);
 
 /* How many slots like `wanted` fit throughout its times, if it offsets nothing. */
-int64_t load_room(const struct node_load *load, const struct node_use *wanted, struct shape node);
+int64_t node_load_room(const struct node_load *load, const struct node_use *wanted,
+                       struct shape node);
 
 #endif

@@ -53,9 +53,10 @@ static void sweep_node(struct opening_sweep *sweep, GArray *uses)
         step_to(sweep, time, &level, MAX(0, step->slots));
         time = step->end;
     }
-    load_reset(load);
-    load_add_uses(load, steps ? NULL : uses, 1);
-    for (guint i = load_seek(load, time); time < wanted->end; time = load_step_end(load, i++)) {
+    node_load_reset(load);
+    node_load_add_uses(load, steps ? NULL : uses, 1);
+    for (guint i = node_load_seek(load, time); time < wanted->end;
+         time = node_load_step_end(load, i++)) {
         struct shape unused = shape_plus(node, load->steps[i].used, -1);
         step_to(sweep, time, &level,
                 shape_within(wanted->slot, unused) ? shape_slots(unused, wanted->slot) : 0);
@@ -102,7 +103,7 @@ static GArray *openings_during(const struct draft *draft, int64_t start, int64_t
             sweep_nodes(&sweep, (struct range){first, MIN(first + BATCH_NODES, range->stop), 1});
     for (int i = 0; i < BATCH_NODES; i++)
         g_array_unref(sweep.uses[i]);
-    load_clear(&sweep.load);
+    node_load_clear(&sweep.load);
     trial_close(&trial);
     return sweep.openings;
 }

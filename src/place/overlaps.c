@@ -81,7 +81,7 @@ static void find_absent(const struct witness *witness, const struct allocation *
 }
 
 void overlaps_find(const struct witness *witness, const struct allocation *allocation,
-                   enum obstacles obstacles, GArray *overlaps)
+                   enum obstacle_filter obstacles, GArray *overlaps)
 {
     int64_t now = witness->calendar->now;
     struct piece where = allocation->piece;

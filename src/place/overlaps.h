@@ -15,7 +15,7 @@ GArray *overlaps_new(void);
 
 /* Appends the overlaps of an allocation that is on the witness, or of some part of one. */
 void overlaps_find(const struct witness *witness, const struct allocation *allocation,
-                   enum obstacles obstacles, GArray *overlaps);
+                   enum obstacle_filter obstacles, GArray *overlaps);
 
 /* All the overlaps of the promise in [start, end). The caller unrefs the array. */
 GArray *overlaps_of(const struct witness *witness, const struct promise *promise, int64_t start,

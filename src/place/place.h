@@ -3,14 +3,8 @@
 #ifndef EARMARK_PLACE_PLACE_H
 #define EARMARK_PLACE_PLACE_H
 
+#include "count/draft.h"
 #include "place/result.h"
-
-struct draft {
-    const struct calendar *calendar;
-    const char *project;
-    const struct promise *replaces; /* NULL for a new promise */
-    struct terms terms;
-};
 
 /* Whether the pool has a witness, or must have one to take these terms. */
 bool place_needed(const struct calendar *calendar, const struct terms *terms);

@@ -26,7 +26,7 @@ bool proves_capacity(const struct witness *witness, struct placement_result *res
 }
 
 static int64_t lacking_until(const struct witness *witness, struct unplaced unplaced, int64_t end,
-                             enum obstacles obstacles)
+                             enum obstacle_filter obstacles)
 {
     unplaced.end = end;
     g_autoptr(GArray) nodes = greedy_find(witness, &unplaced, obstacles);
@@ -44,7 +44,7 @@ static void add_blocker(struct placement_result *result, const struct promise *p
 /* It first fails where the longest stretch from its start that would fit comes to an end. Until one
  * of the obstacles up to there is over, a later start has them all in its way too. */
 static void explain_blocked(const struct witness *witness, const struct unplaced *unplaced,
-                            enum obstacles obstacles, struct placement_result *result)
+                            enum obstacle_filter obstacles, struct placement_result *result)
 {
     g_autoptr(GArray) allocations = witness_allocations(witness, unplaced->start, unplaced->end);
     int64_t at = unplaced->start;
@@ -76,7 +76,7 @@ static void explain_blocked(const struct witness *witness, const struct unplaced
     promises_drop_repeats(result->blockers);
 }
 
-bool proves_unplaced_blocked(const struct witness *witness, enum obstacles obstacles,
+bool proves_unplaced_blocked(const struct witness *witness, enum obstacle_filter obstacles,
                              struct placement_result *result)
 {
     FOR_EACH (const struct unplaced, unplaced, witness->unplaced) {

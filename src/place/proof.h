@@ -11,7 +11,7 @@
 bool proves_capacity(const struct witness *witness, struct placement_result *result);
 
 /* The obstacles leave too few nodes for one of the witness's unplaced slots. */
-bool proves_unplaced_blocked(const struct witness *witness, enum obstacles obstacles,
+bool proves_unplaced_blocked(const struct witness *witness, enum obstacle_filter obstacles,
                              struct placement_result *result);
 
 /* A pinned promise that the subject has displaced has too few of its nodes left. */

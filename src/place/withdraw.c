@@ -89,8 +89,8 @@ static bool fits(const struct calendar *kept, const struct promise *promise)
         struct count_query query = count_query_for(kept, promise->project, terms, NULL, 0);
         return room_admits(&query, NULL);
     }
-    struct edit edit = {promise->project, NULL, *terms};
-    struct feasibility verdict = check_edits(kept, &edit, 1);
+    struct draft draft = {kept, promise->project, NULL, *terms};
+    struct feasibility verdict = check_drafts(kept, &draft, 1);
     return verdict.feasible || verdict.admissible;
 }
 

@@ -51,11 +51,7 @@ GArray *footprint_runs(struct footprint *footprint, const char *pool, const char
 static GArray *sum_of(struct footprint *footprint, bool idle_too)
 {
     GArray *sum = ranges_new();
-    GHashTableIter next;
-    void *item = NULL;
-    g_hash_table_iter_init(&next, footprint->holders);
-    while (g_hash_table_iter_next(&next, NULL, &item)) {
-        struct sides *sides = item;
+    FOR_EACH_VALUE (struct sides, sides, footprint->holders) {
         ranges_tidy(sides->leased);
         ranges_tidy(sides->reserved);
         bool reserves = idle_too && sides->reserved->len > 0;

@@ -14,13 +14,8 @@ bool idle_applies(const struct terms *terms)
 static GArray *busy_times(const struct calendar *calendar, const struct holder *holder, int64_t now)
 {
     GArray *busy = ranges_new();
-    GHashTableIter next;
-    void *key = NULL;
-    if (!holder->lease_set)
-        return busy;
-    g_hash_table_iter_init(&next, holder->lease_set);
-    while (g_hash_table_iter_next(&next, &key, NULL)) {
-        const struct terms *lease = &((const struct promise *)key)->terms;
+    FOR_EACH_KEY (const struct promise, promise, holder->lease_set) {
+        const struct terms *lease = &promise->terms;
         bool stays = calendar->until_released || lease->until_released;
         struct range run = {lease->start, stays ? MAX(lease->end, now + 1) : lease->end, 1};
         g_array_append_val(busy, run);

@@ -28,14 +28,10 @@ struct replay {
     double node_seconds;
 };
 
-static int compare(int64_t a, int64_t b)
-{
-    return (a > b) - (a < b);
-}
-
 static int by_submit(const void *a, const void *b)
 {
-    return compare(((const struct swf_job *)a)->submit, ((const struct swf_job *)b)->submit);
+    return compare_numbers(((const struct swf_job *)a)->submit,
+                           ((const struct swf_job *)b)->submit);
 }
 
 static int by_release(const void *first, const void *second, void *unused)
@@ -43,8 +39,8 @@ static int by_release(const void *first, const void *second, void *unused)
     const struct release *a = first;
     const struct release *b = second;
     (void)unused;
-    return a->time != b->time ? compare(a->time, b->time)
-                              : compare(a->lease->terms.serial, b->lease->terms.serial);
+    return a->time != b->time ? compare_numbers(a->time, b->time)
+                              : compare_numbers(a->lease->terms.serial, b->lease->terms.serial);
 }
 
 int64_t replay_job_size(const struct swf_job *job)

@@ -6,8 +6,7 @@
 
 static bool has_lists(const struct terms *terms)
 {
-    return terms_details(terms)->access.users || terms_details(terms)->access.groups ||
-           terms_details(terms)->access.accounts;
+    return access_lists_any(&terms_details(terms)->access);
 }
 
 static char **names_in(const struct terms *terms, enum access_list list)
@@ -81,7 +80,7 @@ bool access_read_lists(struct call *call, const struct change_request *request,
                        struct booking_part *part, struct verdict *verdict)
 {
     struct terms *terms = &part->draft.terms;
-    if (!request_has_lists(request))
+    if (!access_lists_any(&request->lists))
         return true;
     if (part->draft.replaces && (!terms_reserve(terms) || !terms_by_name(terms)))
         return invalid(call->failure,

@@ -353,7 +353,8 @@ static bool check_fields(struct call *call, const struct change_request *request
     const struct size_request *size = &request->size;
     return !(request->times.start.given || request->times.end.given ||
              (request->occurrence.given && !request->restore) || size->on || size->per_node ||
-             size->add || size->remove || request_has_lists(request) || request->exempt.given) ||
+             size->add || size->remove || access_lists_any(&request->lists) ||
+             request->exempt.given) ||
            invalid(call->failure,
                    "'%s' is a contract, which takes arrival, deadline, mode, prefer, fixed, "
                    "repeat, and stages or a size, duration and gang",
@@ -372,7 +373,7 @@ bool draft_contract(struct call *call, struct booking *booking, struct verdict *
         return false;
     if (!draft->replaces) {
         struct details *details = ledger_edit_details(call->ledger, &draft->terms);
-        details_set_holder(details, HOLDER_RESERVATION, draft->project, request->name);
+        details_set_reservation_holder(details, draft->project, request->name);
         details->when.timing = TIMING_PLANNED;
         details->queue.by_admin = call->role == ROLE_ADMIN;
         details_set_array(&details->contract.plan, waves_new());

@@ -84,9 +84,8 @@ static void skip_conflicts(struct call *call, const struct change_request *reque
     if (request->skip_conflicts && !call->force)
         skip_over_limits(call, part);
     if (request->skip_conflicts && calendar_has(draft->calendar, GROUP_CONTRACTS)) {
-        replan_make_some_room(call->ledger, part->pool,
-                              &(struct edit){draft->project, draft->replaces, draft->terms},
-                              call_headroom(call, part->pool), &call->cause);
+        replan_make_some_room(call->ledger, part->pool, draft, call_headroom(call, part->pool),
+                              &call->cause);
         part->replanned = true;
     }
     if (request->skip_conflicts || !(call->force || part->pool->row.advisory))
@@ -115,8 +114,8 @@ bool draft_note(struct call *call, const struct change_request *request, struct 
 static bool is_own_holder(const struct terms *terms)
 {
     const struct details *details = terms_details(terms);
-    return terms_constrained(terms) || terms_first_available(terms) || details->access.users ||
-           details->access.groups || details->access.accounts || details->qos;
+    return terms_constrained(terms) || terms_first_available(terms) ||
+           access_lists_any(&details->access) || details->qos;
 }
 
 static bool draft_reservation(struct call *call, const struct change_request *request,
@@ -139,8 +138,8 @@ static bool draft_reservation(struct call *call, const struct change_request *re
     if (!access_read_lists(call, request, part, verdict))
         return false;
     if (is_own_holder(terms))
-        details_set_holder(ledger_edit_details(call->ledger, terms), HOLDER_RESERVATION,
-                           part->draft.project, request->name);
+        details_set_reservation_holder(ledger_edit_details(call->ledger, terms),
+                                       part->draft.project, request->name);
     if (request->repeat && !repeat_read(call, request, part))
         return false;
     if (request->repeat)

@@ -37,13 +37,7 @@ static const struct promise *lease_without(const struct calendar *calendar, cons
 {
     const struct holder *holder = calendar_holder(calendar, name);
     const struct promise *oldest = NULL;
-    GHashTableIter next;
-    void *key = NULL;
-    if (!holder || !holder->lease_set)
-        return NULL;
-    for (g_hash_table_iter_init(&next, holder->lease_set);
-         g_hash_table_iter_next(&next, &key, NULL);) {
-        const struct promise *lease = key;
+    FOR_EACH_KEY (const struct promise, lease, holder ? holder->lease_set : NULL) {
         if (g_strcmp0(terms_details(&lease->terms)->qos, qos) != 0 &&
             (!oldest || lease->terms.serial < oldest->terms.serial))
             oldest = lease;

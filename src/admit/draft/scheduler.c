@@ -56,7 +56,7 @@ bool scheduler_admits(struct call *call, const struct booking *booking,
     struct terms terms = part->draft.terms;
     if (!part->pool->row.scheduler.partitions || !terms_reserve(&terms) || !project || !*project ||
         (call->force && !booking->asks_only) ||
-        (old && terms.end <= old->terms.end && !request_has_lists(&booking->request)))
+        (old && terms.end <= old->terms.end && !access_lists_any(&booking->request.lists)))
         return true;
     terms.end = booking->open_ended ? terms.start + 1 : terms.end;
     g_autoptr(GArray) partitions = partitions_parse(part->pool->row.scheduler.partitions);

@@ -21,7 +21,7 @@ bool booked_is_bounded(const struct ledger *ledger, const struct pool *pool, con
 /* As far as any year that is looked at reaches. It is too slow to work out for each promise. */
 static int64_t last_counted(struct ledger *ledger)
 {
-    return limits_sight(ledger) + year;
+    return limits_horizon(ledger) + year;
 }
 
 /* Appends what it holds from now until `end`, with each stretch lasting at least an hour. */
@@ -167,7 +167,7 @@ bool booked_is_kept(struct ledger *ledger, const struct usage_change *change,
     g_autoptr(GArray) after = booked_curve(ledger, change, promises, change->terms);
     int64_t start = MAX(change->terms->start, ledger->now);
     int64_t end = CLAMP(instant_after(HOUR, change->terms->end), start + 1,
-                        MAX(limits_sight(ledger), start + 1));
+                        MAX(limits_horizon(ledger), start + 1));
     struct overrun overrun;
     if (!windows_overrun(bound, before, after, start, end, &overrun))
         return true;
@@ -198,5 +198,5 @@ int64_t booked_retry_at(struct ledger *ledger, const struct usage_change *change
     struct range run = g_array_index(own, struct range, 0);
     run =
         (struct range){run.first + 1, change->terms->end == NEVER ? NEVER : run.stop + 1, run.each};
-    return windows_earliest(violation->limit.bound, others, run, limits_sight(ledger));
+    return windows_earliest(violation->limit.bound, others, run, limits_horizon(ledger));
 }

@@ -30,17 +30,13 @@ GPtrArray *leases_uncovered_by(const struct usage_change *change)
         lost[resource] = calendar_limits(calendar, calendar->node, resource)
                              ? held_beyond(held_in(was, (enum measure)resource), change->terms)
                              : ranges_new();
-    GHashTableIter next;
-    void *key = NULL;
-    for (g_hash_table_iter_init(&next, holder->lease_set);
-         g_hash_table_iter_next(&next, &key, NULL);) {
-        const struct promise *lease = key;
+    FOR_EACH_KEY (struct promise, lease, holder->lease_set) {
         bool uncovered = false;
         FOR_EACH_RESOURCE (resource)
             uncovered |= is_booked_inside(lease, calendar->now) &&
                          runs_short(&holder->spare[resource], lost[resource], &lease->terms);
         if (uncovered)
-            g_ptr_array_add(leases, key);
+            g_ptr_array_add(leases, lease);
     }
     FOR_EACH_RESOURCE (resource)
         g_array_unref(lost[resource]);

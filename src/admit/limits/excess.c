@@ -10,12 +10,6 @@ struct readings {
     GHashTable *years;  /* by year and policy: whether it is over */
 };
 
-static void free_curve(void *curve)
-{
-    if (curve)
-        g_array_unref(curve);
-}
-
 static const GArray *curve_of(const struct readings *readings, const struct limit *limit)
 {
     struct ledger *ledger = readings->ledger;
@@ -26,7 +20,7 @@ static const GArray *curve_of(const struct readings *readings, const struct limi
     if (g_hash_table_lookup_extended(readings->curves, key, NULL, &curve))
         return curve;
     curve = limit_usage_of_others(ledger, limit, NULL, 0, ledger->now, NEVER);
-    if (!windows_exceed(limit->bound, curve, curve, ledger->now, limits_sight(ledger)))
+    if (!windows_exceed(limit->bound, curve, curve, ledger->now, limits_horizon(ledger)))
         g_array_unref(g_steal_pointer(&curve));
     g_hash_table_insert(readings->curves, g_steal_pointer(&key), curve);
     return curve;
@@ -36,18 +30,18 @@ static bool holds_too_much(const struct readings *readings, const struct limit *
                            struct held held)
 {
     const GArray *curve = curve_of(readings, limit);
-    int64_t sight = limits_sight(readings->ledger);
+    int64_t horizon = limits_horizon(readings->ledger);
     g_autoptr(GArray) own =
-        curve ? held_curve(held_in(held, limit->measure), held.now, sight) : NULL;
+        curve ? held_curve(held_in(held, limit->measure), held.now, horizon) : NULL;
     return own && windows_exceed(limit->bound, curve, own, MAX(held.terms->start, held.now),
-                                 CLAMP(held.terms->end, held.now + 1, sight));
+                                 CLAMP(held.terms->end, held.now + 1, horizon));
 }
 
 static bool starts_too_often(const struct readings *readings, const struct limit *limit,
                              struct held held)
 {
     g_autoptr(GArray) starts =
-        booked_starts(held.terms, held.now + 1, limits_sight(readings->ledger));
+        booked_starts(held.terms, held.now + 1, limits_horizon(readings->ledger));
     FOR_EACH (int64_t, start, starts) {
         struct short_text key = short_text_of("%.4s %p %s", instant_utc(*start).text,
                                               (const void *)limit->policy, limit->user);
@@ -91,7 +85,7 @@ void limits_each_excess(struct ledger *ledger, const char *project, const char *
 {
     g_autoptr(GPtrArray) pools = ledger_scope(ledger, pool);
     g_autoptr(GHashTable) curves =
-        g_hash_table_new_full(g_str_hash, g_str_equal, g_free, free_curve);
+        g_hash_table_new_full(g_str_hash, g_str_equal, g_free, array_unref);
     g_autoptr(GHashTable) years = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     for (guint i = 0; i < pools->len; i++) {
         struct promise_ref part = {pools->pdata[i], NULL};

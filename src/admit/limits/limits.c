@@ -18,7 +18,7 @@ static struct range hull_of(struct ledger *ledger, struct changes changes,
             continue;
         hull.first = MIN(hull.first, MAX(change->terms->start, ledger->now));
         hull.stop =
-            MAX(hull.stop, CLAMP(change->terms->end, ledger->now + 1, limits_sight(ledger)));
+            MAX(hull.stop, CLAMP(change->terms->end, ledger->now + 1, limits_horizon(ledger)));
         violation->index = (size_t)(change - changes.first);
     }
     return hull;
@@ -201,13 +201,13 @@ int64_t limits_retry_at(struct ledger *ledger, const struct violation *violation
                                      terms_details(change->terms)->slot);
     /* The answer is seldom far off, and a series makes it costly to look at all of the future. */
     int64_t length = length_between(run.first, run.stop);
-    int64_t last = MIN(credit, limits_sight(ledger));
+    int64_t last = MIN(credit, limits_horizon(ledger));
     for (int64_t reach = MAX(limit->bound.window, DAY);; reach *= 8) {
         int64_t until = length == NEVER ? last : MIN(last, run.first + reach);
-        int64_t sight = MIN(instant_after(until, length), limits_sight(ledger));
+        int64_t horizon = MIN(instant_after(until, length), limits_horizon(ledger));
         g_autoptr(GArray) others =
-            limit_usage_of_others(ledger, limit, list, count, run.first, sight + 1);
-        int64_t start = windows_earliest(limit->bound, others, run, sight);
+            limit_usage_of_others(ledger, limit, list, count, run.first, horizon + 1);
+        int64_t start = windows_earliest(limit->bound, others, run, horizon);
         if (start <= until || until == last)
             return MIN(start, credit);
     }

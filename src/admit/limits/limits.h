@@ -51,7 +51,7 @@ int64_t limit_weight(const struct limit *limit, const struct pool *pool);
 int64_t limit_unit(const struct ledger *ledger, const struct limit *limit);
 
 /* The latest start of a window that policy looks at. */
-int64_t limits_sight(const struct ledger *ledger);
+int64_t limits_horizon(const struct ledger *ledger);
 
 /* The leases for later that the change would leave outside their reservation, oldest first. The
  * caller unrefs the array. */
@@ -95,9 +95,6 @@ typedef void excess_visitor(struct promise_ref part, enum rule rule, void *conte
 /* Visits each unfinished promise of the project that is over a limit, with the first such rule. */
 void limits_each_excess(struct ledger *ledger, const char *project, const char *pool,
                         excess_visitor *visit, void *context);
-
-/* The first instant of the year in UTC that has `time`, or of a later one. */
-int64_t year_start(int64_t time, int years_later);
 
 /* How many of its yearly reservations the project has taken in the year that has `time`. */
 int64_t starts_in_year(struct ledger *ledger, const char *project, const char *pool, int64_t time);

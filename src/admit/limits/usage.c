@@ -26,7 +26,7 @@ int64_t limit_unit(const struct ledger *ledger, const struct limit *limit)
                : WHOLE_NODE;
 }
 
-int64_t limits_sight(const struct ledger *ledger)
+int64_t limits_horizon(const struct ledger *ledger)
 {
     return instant_horizon(ledger->now) + SERIES_LEAST_MARGIN;
 }
@@ -170,15 +170,11 @@ void limits_add(const struct ledger *ledger, const struct usage_change *change, 
 {
     const struct pool_row *pool = &change->pool->row;
     const char *account = usage_change_account(change);
-    struct policies_in_force policies_in_force =
-        ledger_policies_in_force(ledger, account, pool->name);
-    struct policies_in_force of_users = ledger_user_policies_in_force(ledger, account, pool->name);
-    const struct policy *policies[] = {policies_in_force.pool, policies_in_force.site,
-                                       of_users.pool, of_users.site};
+    struct binding_policies binding = ledger_binding_policies(ledger, account, pool->name);
     if (!change->terms || change->terms->kind == KIND_OUTAGE)
         return;
-    for (size_t i = 0; i < G_N_ELEMENTS(policies); i++) {
-        const struct policy *policy = policies[i];
+    for (int i = 0; i < BINDING_POLICIES; i++) {
+        const struct policy *policy = binding.each[i];
         if (!policy || policy_limit(policy, rule) == NEVER ||
             (policy->each_user && !change->terms->user))
             continue;

@@ -4,7 +4,8 @@
 #include "admit/limits/usage.h"
 #include "ledger/cache.h"
 
-int64_t year_start(int64_t time, int years_later)
+/* The first instant of the year in UTC that has `time`, or of a later one. */
+static int64_t year_start(int64_t time, int years_later)
 {
     g_autoptr(GDateTime) date = g_date_time_new_from_unix_utc(MIN(time, MAX_TIME));
     g_autoptr(GDateTime) first =
@@ -78,7 +79,8 @@ bool keeps_to_yearly_count(struct ledger *ledger, struct changes changes,
         if (!limit_counts(ledger, &violation->limit, change->pool, usage_change_account(change),
                           change->terms))
             continue;
-        g_autoptr(GArray) starts = booked_starts(change->terms, ledger->now, limits_sight(ledger));
+        g_autoptr(GArray) starts =
+            booked_starts(change->terms, ledger->now, limits_horizon(ledger));
         violation->end = 0;
         FOR_EACH (int64_t, start, starts) {
             if (*start < violation->end)

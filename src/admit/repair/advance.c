@@ -2,6 +2,7 @@
 #include "admit/repair/loans.h"
 #include "admit/repair/private.h"
 #include "admit/repair/reminders.h"
+#include "ledger/journal.h"
 #include "ledger/policies.h"
 
 struct expiry {
@@ -28,7 +29,7 @@ static void cancel_waiting(struct ledger *ledger, struct pool *pool, int64_t tim
         const struct promise *promise = due->pdata[i];
         struct promise_row after = promise_row_of((struct promise_ref){pool, promise});
         after.outcome = OUTCOME_CANCELLED;
-        journal_add_promise(ledger, pool, promise, &after, &(struct cause){.action = "lapse"})
+        journal_add_promise(ledger, pool, promise, &after, &(struct cause){.action = ACTION_LAPSE})
             ->entry.time = promise->terms.start;
         calendar_remove(pool->waiting, promise);
     }

@@ -366,21 +366,13 @@ GArray *loans_in_the_way(const struct pool *pool, struct shape slot, int64_t sta
     return nodes;
 }
 
-static bool overlap(const GArray *ranges, const GArray *other)
-{
-    g_autoptr(GArray) both = ranges && other ? g_array_copy((GArray *)ranges) : NULL;
-    if (both)
-        ranges_keep(both, other);
-    return both && both->len > 0;
-}
-
 /* It may have lost some when the pool's nodes were made smaller. */
 static bool keeps_ids(const struct terms *loan, enum resource resource, const GArray *firm)
 {
     const GArray *ids = details_ids(terms_details(loan), resource);
     return !ids ||
            (ranges_total(ids) == loan->count * shape_amount(loan->details->slot, resource) &&
-            !overlap(ids, firm));
+            !ranges_meet(ids, firm));
 }
 
 static void settle_late(struct ledger *ledger, struct promise_ref loan, const GArray *slots,
@@ -400,7 +392,7 @@ static bool could_displace(const struct calendar *calendar, const struct promise
         return false;
     g_autoptr(GArray) theirs = terms_nodes_at(&firm->terms, calendar->now);
     g_autoptr(GArray) own = terms_nodes_at(&loan->terms, calendar->now);
-    return !calendar->named || overlap(theirs, own);
+    return !calendar->named || ranges_meet(theirs, own);
 }
 
 /* The id of the promise that needs the loan's place: the last that was changed, or else the last
@@ -436,7 +428,7 @@ void loans_take_back(struct ledger *ledger, struct pool *pool, size_t since,
     g_autoptr(GPtrArray) loans = loans_of(pool);
     g_autoptr(GArray) firm_cores = ranges_new();
     g_autoptr(GArray) firm_gpus = ranges_new();
-    struct cause preempting = cause_after(cause, "preempt");
+    struct cause preempting = cause_after(cause, ACTION_PREEMPT);
     add_ids(firm_cores, pool->calendar, RESOURCE_CORES, false);
     add_ids(firm_gpus, pool->calendar, RESOURCE_GPUS, false);
     budget_spend(pool->calendar->budget,

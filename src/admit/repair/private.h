@@ -6,9 +6,6 @@
 #include "admit/repair/repair.h"
 #include "ledger/journal.h"
 
-/* The action of an effect that takes back an idle reservation. */
-#define RECLAIMING "reclaim"
-
 /* Finds other nodes, where it can, for what has lost its own in [start, end). */
 void repair_placements(struct ledger *ledger, struct pool *pool, int64_t start, int64_t end,
                        enum effort effort, const struct cause *cause);

@@ -12,13 +12,7 @@ static bool is_kept_busy(const struct pool *pool, const struct promise *reservat
 {
     const struct terms *terms = &reservation->terms;
     int64_t since = MAX(terms->start, terms_details(terms)->idle_since);
-    GHashTableIter next;
-    void *lease = NULL;
-    g_hash_table_iter_init(&next, reservation->holder->lease_set);
-    while (g_hash_table_iter_next(&next, &lease, NULL))
-        if (((struct promise *)lease)->terms.start <= MIN(time, since + pool->row.rules.idle_after))
-            return true;
-    return false;
+    return holder_has_lease_by(reservation->holder, MIN(time, since + pool->row.rules.idle_after));
 }
 
 void reclaim_note_use(struct ledger *ledger, struct pool *pool, const struct promise_row *lease,
@@ -78,7 +72,7 @@ static bool cut_occurrences(struct terms *terms, struct details *details, const 
 /* Changing a series takes time by its length, so all that it forfeits by `until` goes at once. */
 static void reclaim(struct ledger *ledger, struct promise_ref part, int64_t until)
 {
-    const struct cause cause = {.action = RECLAIMING};
+    const struct cause cause = {.action = ACTION_RECLAIM};
     g_autoptr(GArray) forfeits =
         idle_forfeits(part.pool->calendar, &part.pool->row.rules, part.promise, until, until);
     g_array_set_size(forfeits, FIRST_ABOVE(struct range, first, forfeits, until));

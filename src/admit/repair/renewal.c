@@ -13,7 +13,7 @@ GArray *series_expand(struct ledger *ledger, struct details *details, int64_t af
 {
     /* A rule can't be stopped while it is followed, and one with hours can be long. */
     if (strstr(details->when.rule, "HOUR") && !budget_allows_scan(ledger_budget(ledger))) {
-        failure_set(failure, FAILURE_INVALID, "the request is too large");
+        failure_set(failure, FAILURE_INVALID, OVER_BUDGET);
         return NULL;
     }
     g_autoptr(GTimeZone) zone = zone_load(details->when.zone, failure);

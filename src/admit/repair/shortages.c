@@ -3,11 +3,6 @@
 #include "admit/repair/private.h"
 #include "count/stuck.h"
 
-static void free_curve(void *curve)
-{
-    g_array_unref(curve);
-}
-
 /* How much more is owed than the pool has, as far as that much is down. */
 static GArray *excess_of(const struct counter *counter, int64_t time)
 {
@@ -129,7 +124,7 @@ void note_shortages(struct ledger *ledger, struct pool *pool, const struct cause
     g_autoptr(GPtrArray) reservations = reservations_of(calendar);
     if (reservations->len == 0)
         return;
-    g_autoptr(GHashTable) lacking = g_hash_table_new_full(NULL, NULL, NULL, free_curve);
+    g_autoptr(GHashTable) lacking = g_hash_table_new_full(NULL, NULL, NULL, array_unref);
     for (guint i = 0; i < reservations->len; i++) {
         g_autoptr(GArray) down = slots_on_down_nodes(calendar, reservations->pdata[i]);
         g_hash_table_insert(lacking, reservations->pdata[i],

@@ -111,7 +111,7 @@ static GArray *tiers_by(struct ledger *ledger, const struct tier_update *update,
     tiers_assign(
         &(struct tier_input){{window, (area)share->owns_cores * window * measure_of_core(measure)},
                              past,
-                             limits_sight(ledger),
+                             limits_horizon(ledger),
                              update->freed,
                              candidates});
     return candidates;
@@ -229,7 +229,7 @@ void tiers_promote(struct ledger *ledger, size_t mark)
     g_autoptr(GArray) updates = updates_new();
     for (size_t i = mark; i < ledger->journal->len; i++) {
         struct effect *effect = ledger->journal->pdata[i];
-        if (g_strcmp0(effect->entry.cause.action, RECLAIMING) == 0)
+        if (g_strcmp0(effect->entry.cause.action, ACTION_RECLAIM) == 0)
             note_effect(ledger, effect, updates);
     }
     /* The ledger's time is an earlier one, which what is kept of the past doesn't allow for. */

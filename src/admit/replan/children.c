@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "contracts/contract.h"
+#include "ledger/journal.h"
 #include "place/series.h"
 
 /* The terms of a child with these spans. `old` may be NULL. */
@@ -133,7 +134,7 @@ bool children_follow(struct ledger *ledger, struct pool *pool, const GArray *mov
                      const struct promise *first, struct unplaced_child *failed,
                      const struct cause *cause)
 {
-    struct cause replanning = cause_after(cause, "replan");
+    struct cause replanning = cause_after(cause, ACTION_REPLAN);
     FOR_EACH (struct replan, move, moves) {
         struct terms terms = move->contract->terms;
         contract_set_plan(&terms, ledger_edit_details(ledger, &terms), g_array_ref(move->plan));

@@ -79,12 +79,12 @@ static bool constrain_by_allowance(struct ledger *ledger, struct replan_constrai
 }
 
 static int64_t gangs_admitted(struct bound bound, const GArray *curve, struct range gang,
-                              int64_t gangs, int64_t sight)
+                              int64_t gangs, int64_t horizon)
 {
     int64_t fitting = 0;
     for (int64_t next = gangs; fitting < gangs; next = gangs - (gangs - fitting) / 2) {
         if (windows_admit(bound, curve, (struct range){gang.first, gang.stop, next * gang.each},
-                          sight))
+                          horizon))
             fitting = next;
         else
             gangs = next - 1;

@@ -147,7 +147,7 @@ static const struct promise *put_contract(struct ledger *ledger,
     return change->replaces;
 }
 
-enum attempt {
+enum attempt_outcome {
     ATTEMPT_DONE,
     ATTEMPT_AGAIN,
     ATTEMPT_LIMITED, /* worth another, now that more is known of the limits */
@@ -155,9 +155,10 @@ enum attempt {
 };
 
 /* ATTEMPT_DONE if the plan and its moves keep to the limits of policy. */
-static enum attempt try_limits(struct ledger *ledger, struct contract_change *change,
-                               struct replan_constraints *constraints, struct planner *planner,
-                               const struct terms *terms, const GArray *moves)
+static enum attempt_outcome try_limits(struct ledger *ledger, struct contract_change *change,
+                                       struct replan_constraints *constraints,
+                                       struct planner *planner, const struct terms *terms,
+                                       const GArray *moves)
 {
     const struct promise *old = change->replaces;
     struct usage_change own = {change->pool, old ? old->project : change->project,
@@ -181,14 +182,15 @@ static enum attempt try_limits(struct ledger *ledger, struct contract_change *ch
                                                                               : ATTEMPT_FAILED;
 }
 
-static enum attempt attempt(struct ledger *ledger, struct contract_change *change,
-                            struct replan_constraints *constraints, const struct cause *cause)
+static enum attempt_outcome attempt(struct ledger *ledger, struct contract_change *change,
+                                    struct replan_constraints *constraints,
+                                    const struct cause *cause)
 {
     size_t mark = ledger_mark(ledger);
     struct planner *planner = planner_for(ledger, change, constraints);
     struct terms terms = change->terms;
     struct unplaced_child failed = {0};
-    enum attempt outcome = constraints->packed.cores > 0 ? ATTEMPT_AGAIN : ATTEMPT_FAILED;
+    enum attempt_outcome outcome = constraints->packed.cores > 0 ? ATTEMPT_AGAIN : ATTEMPT_FAILED;
     g_autoptr(GArray) moves =
         plan_windows(ledger, change, planner, constraints, &terms) ? planner_moves(planner) : NULL;
     if (moves)
@@ -228,7 +230,7 @@ bool replan_contract(struct ledger *ledger, struct contract_change *change,
     struct replan_constraints constraints = {
         .avoided = avoided, .confined = confined, .holds_limited = cause_is_time(cause)};
     change->unlimited |= cause_is_time(cause);
-    enum attempt outcome = ATTEMPT_AGAIN;
+    enum attempt_outcome outcome = ATTEMPT_AGAIN;
     change->bottleneck.start = NEVER;
     change->lacks_nodes = false;
     lift_old_plan(ledger, change, cause);

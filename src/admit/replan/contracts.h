@@ -49,12 +49,12 @@ void replan_trim_contract(struct ledger *ledger, struct promise_ref part, const 
 
 /* moves.c */
 
-/* Moves contracts so that the count has room for the edits. Returns whether it moved any. */
-bool replan_make_room(struct ledger *ledger, struct pool *pool, const struct edit *edits,
+/* Moves contracts so that the count has room for the drafts. Returns whether it moved any. */
+bool replan_make_room(struct ledger *ledger, struct pool *pool, const struct draft *drafts,
                       size_t count, int64_t headroom, const struct cause *cause);
 
 /* As that for a series, but for as many of its occurrences as it can. */
-void replan_make_some_room(struct ledger *ledger, struct pool *pool, const struct edit *series,
+void replan_make_some_room(struct ledger *ledger, struct pool *pool, const struct draft *series,
                            int64_t headroom, const struct cause *cause);
 
 /* Moves all that may move out of [start, end). Returns whether it moved any. */
@@ -66,7 +66,7 @@ void replan_out_of_conflicts(struct ledger *ledger, struct pool *pool, const str
 
 /* own_limit.c: each moves a project's own contracts, so that its limits have room for the new or
  * changed promise, or for the contract. It returns whether it moved any. */
-bool replan_under_limits(struct ledger *ledger, struct pool *pool, const struct edit *edit,
+bool replan_under_limits(struct ledger *ledger, struct pool *pool, const struct draft *draft,
                          int64_t headroom, const struct cause *cause);
 bool replan_under_limits_for_contract(struct ledger *ledger, const struct contract_change *change,
                                       const struct cause *cause);

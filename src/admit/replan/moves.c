@@ -57,24 +57,24 @@ static void follow(struct moving *moving, struct planner *planner, bool succeede
     moving->holds_limited |= !packs;
 }
 
-/* What some edits add to the demand for each resource. */
+/* What some drafts add to the demand for each resource. */
 struct demand_changes {
     GArray *spans[RESOURCE_TYPES]; /* NULL where the cores tell all */
 };
 
-static struct demand_changes demand_changes_of(struct moving *moving, const struct edit *edits,
+static struct demand_changes demand_changes_of(struct moving *moving, const struct draft *drafts,
                                                size_t count)
 {
     const struct calendar *calendar = moving->pool->calendar;
     struct demand_changes changes = {0};
     moving->parts = calendar_has(calendar, GROUP_PARTIAL);
     for (size_t i = 0; i < count; i++)
-        moving->parts |= terms_partial(&edits[i].terms);
+        moving->parts |= terms_partial(&drafts[i].terms);
     if (moving->parts)
         calendar_count_all(calendar);
     FOR_EACH_RESOURCE (resource)
         if (resource == RESOURCE_CORES || (moving->parts && calendar->counters[resource].in_force))
-            changes.spans[resource] = check_demand_changes(calendar, resource, edits, count);
+            changes.spans[resource] = check_demand_changes(calendar, resource, drafts, count);
     return changes;
 }
 
@@ -112,11 +112,11 @@ static GArray *rises_in(const struct demand_changes *changes)
     return rises;
 }
 
-bool replan_make_room(struct ledger *ledger, struct pool *pool, const struct edit *edits,
+bool replan_make_room(struct ledger *ledger, struct pool *pool, const struct draft *drafts,
                       size_t count, int64_t headroom, const struct cause *cause)
 {
     struct moving moving = {.ledger = ledger, .pool = pool, .headroom = headroom, .cause = cause};
-    struct demand_changes changes = demand_changes_of(&moving, edits, count);
+    struct demand_changes changes = demand_changes_of(&moving, drafts, count);
     g_autoptr(GArray) rises = rises_in(&changes);
     while (!moving.exhausted) {
         struct planner *planner = next_planner(&moving);
@@ -130,7 +130,7 @@ bool replan_make_room(struct ledger *ledger, struct pool *pool, const struct edi
     return moving.moved;
 }
 
-void replan_make_some_room(struct ledger *ledger, struct pool *pool, const struct edit *series,
+void replan_make_some_room(struct ledger *ledger, struct pool *pool, const struct draft *series,
                            int64_t headroom, const struct cause *cause)
 {
     struct moving moving = {.ledger = ledger, .pool = pool, .headroom = headroom, .cause = cause};

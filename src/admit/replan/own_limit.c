@@ -119,30 +119,31 @@ static bool keep_plans(struct ledger *ledger, struct pool *pool, const GPtrArray
     return ledger_mark(ledger) > mark;
 }
 
-bool replan_under_limits(struct ledger *ledger, struct pool *pool, const struct edit *edit,
+bool replan_under_limits(struct ledger *ledger, struct pool *pool, const struct draft *draft,
                          int64_t headroom, const struct cause *cause)
 {
     g_autoptr(GPtrArray) lifted =
-        in_the_way(pool, terms_account(&edit->terms, edit->project), NULL,
-                   (struct span){edit->terms.start, edit->terms.end, 0, 0});
+        in_the_way(pool, terms_account(&draft->terms, draft->project), NULL,
+                   (struct span){draft->terms.start, draft->terms.end, 0, 0});
     if (lifted->len == 0)
         return false;
     g_autoptr(GPtrArray) others = calendar_group(pool->calendar, GROUP_CONTRACTS);
     size_t mark = ledger_mark(ledger);
     lift(ledger, pool, lifted, cause);
     /* Otherwise a lease and its contract could each hide behind the other, over the limit. */
-    struct usage_change alone = {pool, edit->project, edit->replaces ? edit->replaces->name : "//",
-                                 edit->replaces ? &edit->replaces->terms : NULL, &edit->terms};
+    struct usage_change alone = {pool, draft->project,
+                                 draft->replaces ? draft->replaces->name : "//",
+                                 draft->replaces ? &draft->replaces->terms : NULL, &draft->terms};
     struct violation violation;
     if (!limits_are_kept(ledger, &alone, 1, &violation)) {
         ledger_undo_to(ledger, mark);
         return false;
     }
-    if (edit->replaces)
-        ledger_change_promise(ledger, (struct promise_ref){pool, edit->replaces}, &edit->terms,
+    if (draft->replaces)
+        ledger_change_promise(ledger, (struct promise_ref){pool, draft->replaces}, &draft->terms,
                               cause);
     else
-        ledger_add_promise(ledger, pool, edit->project, "//", &edit->terms, cause);
+        ledger_add_promise(ledger, pool, draft->project, "//", &draft->terms, cause);
     return keep_plans(ledger, pool, others, mark, plan_again(ledger, pool, lifted, headroom, cause),
                       cause);
 }

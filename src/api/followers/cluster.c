@@ -144,9 +144,7 @@ static bool merge_members(struct call *call, const char *project, const json_t *
     mark_users(set, before, false);
     mark_users(set, after, true);
     g_autoptr(GPtrArray) users = g_ptr_array_new();
-    GHashTableIter next;
-    void *user = NULL;
-    for (g_hash_table_iter_init(&next, set); g_hash_table_iter_next(&next, &user, NULL);)
+    FOR_EACH_KEY (char, user, set)
         g_ptr_array_add(users, user);
     text_sort(users);
     g_ptr_array_add(users, NULL);

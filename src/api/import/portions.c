@@ -94,9 +94,7 @@ static GArray *matched_nodes(struct import *import, const struct entry *entry,
                              GHashTable *node_pools)
 {
     g_autoptr(GPtrArray) names = g_ptr_array_new();
-    GHashTableIter iterator;
-    g_hash_table_iter_init(&iterator, node_pools);
-    for (void *name = NULL; g_hash_table_iter_next(&iterator, &name, NULL);)
+    FOR_EACH_KEY (char, name, node_pools)
         g_ptr_array_add(names, name);
     hostlist_sort(names);
     g_autoptr(GPtrArray) chosen =

@@ -202,7 +202,7 @@ static bool restore(struct call *call, struct booking_part *part, void *context)
     struct terms *terms = &part->draft.terms;
     if (history->by_name.given && !history->by_name.value && terms_details(terms)->where.on &&
         !args->users && !args->groups && !args->accounts && !args->first_available.value)
-        details_set_holder(ledger_edit_details(call->ledger, terms), HOLDER_PROJECT, NULL, NULL);
+        details_set_project_holder(ledger_edit_details(call->ledger, terms));
     if (terms_intermittent(terms) && (history->skipped || history->changed) &&
         !restore_series(call, history, part))
         return false;

@@ -22,9 +22,7 @@ enum {
 static GHashTable *projects_apart(struct call *call, GHashTable *projects, const char *user)
 {
     GHashTable *apart = g_hash_table_new(g_str_hash, g_str_equal);
-    GHashTableIter next;
-    void *project = NULL;
-    for (g_hash_table_iter_init(&next, projects); g_hash_table_iter_next(&next, &project, NULL);) {
+    FOR_EACH_KEY (char, project, projects) {
         const struct roster *roster = ledger_roster(call->ledger, project, call->failure);
         if (roster && (*roster->leads || roster->everyone) && !names_have(roster->leads, user))
             g_hash_table_add(apart, project);

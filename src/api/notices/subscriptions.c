@@ -4,7 +4,6 @@
 #include "api/notices/notices.h"
 #include "api/serving/tokens.h"
 #include "base/json.h"
-#include "base/mail_address.h"
 #include "store/tables/subscriptions.h"
 
 enum {
@@ -69,7 +68,8 @@ static bool check_new(struct call *call, const struct args *args, const char *us
                       given->webhook ? "a webhook" : "an address for someone else");
     if (given->webhook)
         return check_webhook(given->webhook, call->failure);
-    return mail_address_check(given->email, call->failure) || failed_in(call->failure, "email");
+    return text_check_mail_address(given->email, call->failure) ||
+           failed_in(call->failure, "email");
 }
 
 /* A webhook's path is its password, so only an admin sees more than its host. */

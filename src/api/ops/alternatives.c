@@ -93,9 +93,7 @@ static bool ends_the_search(const struct call *call, const struct failure *failu
     bool ends = failure->code == FAILURE_UNAVAILABLE || failure->code == FAILURE_DENIED ||
                 budget_exceeded(ledger_budget(call->ledger));
     if (ends)
-        *call->failure = failure->code
-                             ? *failure
-                             : (struct failure){FAILURE_INVALID, "the request is too large"};
+        *call->failure = failure->code ? *failure : (struct failure){FAILURE_INVALID, OVER_BUDGET};
     return ends;
 }
 

@@ -186,9 +186,9 @@ static bool changes_anything(const struct change_request *request)
     const struct time_request *times = &request->times;
     return times->start.given || times->end.given || times->duration.given ||
            size_is_given(&request->size) || request_is_for_contract(request) || request->repeat ||
-           request_has_lists(request) || request->qos || request->asap || request->fixes_start ||
-           request->lend.given || request->exempt.given || request->note || request->except ||
-           request->restore;
+           access_lists_any(&request->lists) || request->qos || request->asap ||
+           request->fixes_start || request->lend.given || request->exempt.given || request->note ||
+           request->except || request->restore;
 }
 
 static bool only_ends_now(const struct call *call, struct change_request request)

@@ -11,28 +11,28 @@
 #include "base/json.h"
 
 /* Where a promise comes in a list. */
-struct rank {
+struct sort_key {
     int64_t start;
     const char *id, *pool;
     int64_t serial;
 };
 
 struct listed {
-    struct rank rank; /* its text is the promise's */
+    struct sort_key rank; /* its text is the promise's */
     json_t *promise;
 };
 
 struct listing {
     GArray *items; /* struct listed */
     const struct call *call;
-    GHashTable *own;     /* the projects whose finished promises may be seen, or NULL for all */
-    const char *state;   /* the only one that is wanted, or NULL */
-    const char *user;    /* likewise */
-    bool no_changes;     /* leave out requests to change a promise */
-    bool hid;            /* some were not */
-    struct rank after;   /* with no id if the list starts at the first */
-    guint most;          /* only so many of the first are needed; 0 for all */
-    struct rank cut_off; /* what comes after this is not among them; it may have no id */
+    GHashTable *own;         /* the projects whose finished promises may be seen, or NULL for all */
+    const char *state;       /* the only one that is wanted, or NULL */
+    const char *user;        /* likewise */
+    bool no_changes;         /* leave out requests to change a promise */
+    bool hid;                /* some were not */
+    struct sort_key after;   /* with no id if the list starts at the first */
+    guint most;              /* only so many of the first are needed; 0 for all */
+    struct sort_key cut_off; /* what comes after this is not among them; it may have no id */
 };
 
 static void clear_listed(void *listed)
@@ -49,15 +49,15 @@ static GArray *new_items(void)
 
 static int by_serial(const void *first, const void *second)
 {
-    const struct rank *a = first;
-    const struct rank *b = second;
+    const struct sort_key *a = first;
+    const struct sort_key *b = second;
     return (a->serial > b->serial) - (a->serial < b->serial);
 }
 
 static int by_start_then_id(const void *first, const void *second)
 {
-    const struct rank *a = first;
-    const struct rank *b = second;
+    const struct sort_key *a = first;
+    const struct sort_key *b = second;
     if (a->start != b->start)
         return a->start < b->start ? -1 : 1;
     int order = strcmp(a->id, b->id);
@@ -87,7 +87,7 @@ static void list_promise(const struct promise_row *row, void *context)
     struct listing *listing = context;
     struct promise_id id;
     promise_id_set(&id, row->project, row->name);
-    struct rank rank = {row->terms.start, id.text, row->pool, row->terms.serial};
+    struct sort_key rank = {row->terms.start, id.text, row->pool, row->terms.serial};
     if (listing->user && g_strcmp0(listing->user, row->terms.user) != 0)
         return;
     listing->hid |= is_private(listing, row);
@@ -140,7 +140,7 @@ static void end_page(struct listing *listing, const struct args *args, json_t *r
     json_t *key = NULL;
     if (listing->most > 0 && listing->items->len == listing->most) {
         g_array_set_size(listing->items, listing->most - 1);
-        struct rank last = g_array_index(listing->items, struct listed, listing->most - 2).rank;
+        struct sort_key last = g_array_index(listing->items, struct listed, listing->most - 2).rank;
         key = json_pack("[IssI]", (json_int_t)last.start, last.id, last.pool,
                         (json_int_t)last.serial);
     }
@@ -228,7 +228,7 @@ bool run_show(struct call *call, const struct args *args, json_t *reply)
         if (budget_exceeded(ledger_budget(call->ledger)))
             return true;
         json_t *promise = g_array_index(items, struct listed, items->len - 1).promise;
-        put_standing(promise, call, *part, shown.start, shown.end);
+        put_occurrences_shown(promise, call, *part, shown.start, shown.end);
         if (occurrence)
             put_one_occurrence(promise, occurrence,
                                occurrence->start <= call->moment.now ? "active" : "scheduled");

@@ -46,9 +46,7 @@ static GHashTable *set_of(const json_t *given, char *const *old)
 static GStrv sorted_names(GHashTable *set, GHashTable *within)
 {
     g_autoptr(GPtrArray) names = g_ptr_array_new();
-    GHashTableIter next;
-    void *name = NULL;
-    for (g_hash_table_iter_init(&next, set); g_hash_table_iter_next(&next, &name, NULL);)
+    FOR_EACH_KEY (char, name, set)
         if (g_hash_table_contains(within, name))
             g_ptr_array_add(names, name);
     text_sort(names);

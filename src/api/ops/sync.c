@@ -36,12 +36,13 @@ static void free_name(const struct pool *pool, struct listed_lease *lease, json_
 {
     struct change_request *request = &lease->request;
     const struct promise *namesake = pool_find(pool, request->project, request->name);
-    g_autofree char *other = g_strconcat(request->name, "~lease", NULL);
+    g_autofree char *other = g_strconcat(request->name, LEASE_SUFFIX, NULL);
     if (strlen(other) > MAX_NAME_BYTES)
         return;
     if (namesake && namesake->terms.kind != KIND_LEASE) {
         g_autofree char *warning = g_strdup_printf(
-            "'%s' is the name of an unfinished %s, so the lease is recorded as '%s~lease'",
+            "'%s' is the name of an unfinished %s, so the lease is recorded as '%s" LEASE_SUFFIX
+            "'",
             namesake->id, kind_name(namesake->terms.kind), namesake->id);
         reply_warn(reply, warning);
     }

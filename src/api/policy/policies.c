@@ -223,7 +223,7 @@ static bool check_policy(struct call *call, const struct policy *policy)
            check_qos(call, "qos", policy->qos) && check_qos(call, "normal_qos", policy->normal_qos);
 }
 
-enum setting {
+enum policy_setting {
     SETTING_OWNS,
     SETTING_OWNS_CORES,
     SETTING_WINDOW,

@@ -227,13 +227,9 @@ static GHashTable *policies_binding(const struct call *call, const char *project
     GHashTable *binding = g_hash_table_new(NULL, NULL);
     for (guint i = 0; i < pools->len; i++) {
         const char *pool = ((struct pool *)pools->pdata[i])->row.name;
-        struct policies_in_force in_force = ledger_policies_in_force(call->ledger, project, pool);
-        struct policies_in_force of_users =
-            ledger_user_policies_in_force(call->ledger, project, pool);
-        g_hash_table_add(binding, (void *)in_force.pool);
-        g_hash_table_add(binding, (void *)in_force.site);
-        g_hash_table_add(binding, (void *)of_users.pool);
-        g_hash_table_add(binding, (void *)of_users.site);
+        struct binding_policies in_pool = ledger_binding_policies(call->ledger, project, pool);
+        for (int j = 0; j < BINDING_POLICIES; j++)
+            g_hash_table_add(binding, (void *)in_pool.each[j]);
     }
     return binding;
 }

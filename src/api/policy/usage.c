@@ -75,11 +75,6 @@ static void free_bundle(void *bundle)
     g_free(bundle);
 }
 
-static void free_array(void *array)
-{
-    g_array_unref(array);
-}
-
 static guint hash_heading(const void *key)
 {
     const struct heading *heading = key;
@@ -99,7 +94,7 @@ static struct usage_sums tally_new(const struct call *call, enum grouping by)
         .budget = ledger_budget(call->ledger),
         .texts = g_string_chunk_new(4096),
         .bundles = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, free_bundle),
-        .rates = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, free_array),
+        .rates = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, array_unref),
         .labels = g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, g_free),
         .periods = g_array_new(FALSE, FALSE, sizeof(int64_t)),
         .rows = g_hash_table_new_full(hash_heading, same_heading, g_free, NULL),
@@ -346,7 +341,7 @@ static bool tally_up(struct call *call, struct usage_sums *tally, struct meter_f
                      struct number per)
 {
     if (!budget_allows_scan(tally->budget))
-        return invalid(call->failure, "the request is too large");
+        return invalid(call->failure, OVER_BUDGET);
     ledger_each_interval(call->ledger, filter, note_interval, tally);
     if (tally->by != BY_PROJECT)
         ledger_each_label(call->ledger, filter.start, filter.end, note_label, tally);
@@ -358,10 +353,7 @@ static bool tally_up(struct call *call, struct usage_sums *tally, struct meter_f
         return false;
     FOR_EACH (struct loan_use, loan, loans)
         add_loan(tally, *loan);
-    GHashTableIter next;
-    void *bundle = NULL;
-    for (g_hash_table_iter_init(&next, tally->bundles);
-         g_hash_table_iter_next(&next, NULL, &bundle);) {
+    FOR_EACH_VALUE (struct bundle, bundle, tally->bundles) {
         tally->bundle = bundle;
         tally->bundle_rates = g_hash_table_lookup(tally->rates, tally->bundle->pool);
         for (tally->metered = 0; tally->metered < METERED; tally->metered++)

@@ -1,4 +1,5 @@
 /* `usage.add`: metering jobs that came and went without being recorded as leases. */
+#include "admit/facts.h"
 #include "api/handlers.h"
 #include "api/render/reply.h"
 
@@ -72,8 +73,7 @@ static bool add_job(struct call *call, struct pool *pool, const struct args *job
                        terms.end < terms.start ? "before the start" : "still to come");
     if ((job->gpus.value > 0 || job->memory.value > 0) && job->cores.value > MAX_PER_NODE)
         return invalid(call->failure, "cores: with gpus or memory, the limit is %d", MAX_PER_NODE);
-    /* `sync` gives a lease this name where a reservation has its own. */
-    struct short_text renamed = short_text_of("%s~lease", job->name);
+    struct short_text renamed = short_text_of("%s" LEASE_SUFFIX, job->name);
     if (!find_in_cluster(call, pool, job->project, job->name, &known) ||
         (!known.found && !find_in_cluster(call, pool, job->project, renamed.text, &known)) ||
         (job->reservation.name &&

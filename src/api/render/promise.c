@@ -366,8 +366,8 @@ static bool is_whole(struct promise_ref part, int64_t now)
     return terms_full_at(terms) <= start;
 }
 
-void put_standing(json_t *object, const struct call *call, struct promise_ref part, int64_t start,
-                  int64_t end)
+void put_occurrences_shown(json_t *object, const struct call *call, struct promise_ref part,
+                           int64_t start, int64_t end)
 {
     const struct terms *terms = &part.promise->terms;
     if (terms_reserve(terms) && terms->standing == STANDING_FIRM)

@@ -12,8 +12,8 @@ void put_promise(json_t *object, const struct call *call, const struct promise_r
 void put_open_promise(json_t *object, const struct call *call, struct promise_ref part);
 
 /* Sets `whole` for a reservation and, for a series, the `occurrences` that touch [start, end). */
-void put_standing(json_t *object, const struct call *call, struct promise_ref part, int64_t start,
-                  int64_t end);
+void put_occurrences_shown(json_t *object, const struct call *call, struct promise_ref part,
+                           int64_t start, int64_t end);
 
 /* Sets a member to the nodes that have any amount, as a hostlist. */
 void put_hosts(json_t *object, const char *key, const struct pool *pool, const GArray *nodes);

@@ -188,9 +188,7 @@ bool run_whoami(struct call *call, const struct args *args, json_t *reply)
     if (!projects)
         return false;
     g_autoptr(GPtrArray) names = g_ptr_array_new();
-    GHashTableIter next;
-    void *name = NULL;
-    for (g_hash_table_iter_init(&next, projects); g_hash_table_iter_next(&next, &name, NULL);)
+    FOR_EACH_KEY (char, name, projects)
         g_ptr_array_add(names, name);
     put_text(reply, "user", call->cause.user);
     put_flag(reply, "admin", call->role == ROLE_ADMIN);

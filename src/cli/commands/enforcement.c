@@ -20,7 +20,7 @@ const struct field enforcement_fields[] = {
 
 bool enforcement_can_be_awaited(const struct operation *command)
 {
-    return text_index(command->name, CELLS("reserve", "contract", "outage", "update")) >= 0;
+    return text_index(command->name, WORDS("reserve", "contract", "outage", "update")) >= 0;
 }
 
 /* The first of its parts that is still to be enforced, or NULL. */

@@ -16,7 +16,7 @@ static exporter *const exporters[] = {export_csv, export_pools, export_ics};
 
 static const struct field export_fields[] = {
     FIELD(format, CHOICE, "csv for promises, pools, or ics for calendar programs", .required = true,
-          .choices = CELLS("csv", "pools", "ics")),
+          .choices = WORDS("csv", "pools", "ics")),
     FIELD(pool, NAME, "only this pool's promises"),
     FIELD(project, NAME, "only this project's promises"),
     FIELD(all, FLAG, "finished promises too"),

@@ -77,7 +77,7 @@ static void put_gpu_cells(json_t *row, const json_t *promise)
         put_text(row, "memory", memory_text(mebibytes * number_of(promise, "slots")).text);
     if (flag_of(promise, "spread"))
         put_text(row, "spread", "yes");
-    copy_texts(row, promise, CELLS("on"));
+    copy_texts(row, promise, WORDS("on"));
 }
 
 static void put_size_cells(json_t *row, const json_t *promise)
@@ -91,12 +91,12 @@ static void put_size_cells(json_t *row, const json_t *promise)
     if (in_gpus || g_str_equal(unit_word(promise), "slot"))
         put_slot(row, json_object_get(promise, "slot"));
     if (text_of(promise, "per_node")) {
-        copy_texts(row, promise, CELLS("per_node"));
+        copy_texts(row, promise, WORDS("per_node"));
         return;
     }
     struct short_text key = short_text_of("%ss", in_gpus ? "slot" : unit_word(promise));
     put_text(row, key.text, number_cell(promise, key.text).text);
-    copy_texts(row, promise, CELLS("on"));
+    copy_texts(row, promise, WORDS("on"));
 }
 
 /* Of a list such as "0-3,8". */
@@ -120,7 +120,7 @@ static void put_placement(json_t *row, const json_t *promise)
         return;
     if (!text_of(promise, "unit") &&
         g_strcmp0(text_of(promise, "on"), text_of(promise, "placement")) != 0)
-        copy_texts(row, promise, CELLS("placement"));
+        copy_texts(row, promise, WORDS("placement"));
     g_autoptr(GString) shares = g_string_new(NULL);
     const char *node = NULL;
     json_t *ids = NULL;
@@ -199,10 +199,10 @@ static bool put_series_cells(json_t *row, struct export *export, const json_t *s
 {
     const json_t *first = json_object_get(series, "first");
     json_object_del(row, "end");
-    copy_texts(row, first, CELLS("start", "end"));
+    copy_texts(row, first, WORDS("start", "end"));
     if (!text_of(first, "end"))
         put_text(row, "duration", duration_text(number_of(first, "duration")).text);
-    copy_texts(row, series, CELLS("repeat", "tz"));
+    copy_texts(row, series, WORDS("repeat", "tz"));
     return is_finished(series) || put_exceptions(row, export, series);
 }
 
@@ -259,7 +259,7 @@ static bool put_contract_cells(json_t *row, struct export *export, const json_t 
     const json_t *first = json_object_get(contract, "first");
     g_autoptr(json_t) left = contract_remainder(contract, export->now);
     put_stage_cells(row, left);
-    copy_texts(row, left, CELLS("arrival", "deadline", "mode", "prefer", "repeat", "tz"));
+    copy_texts(row, left, WORDS("arrival", "deadline", "mode", "prefer", "repeat", "tz"));
     if (flag_of(contract, "fixed"))
         put_text(row, "fixed", "yes");
     if (!first)
@@ -299,7 +299,7 @@ static bool add_row(struct export_sheet *sheet, const json_t *promise)
     json_t *row = append_object(sheet->rows);
     put_text(row, "end", "never");
     copy_texts(row, promise,
-               CELLS("pool", "kind", "project", "name", "start", "end", "qos", "note"));
+               WORDS("pool", "kind", "project", "name", "start", "end", "qos", "note"));
     if (!is_contract(promise)) {
         put_size_cells(row, promise);
         put_placement(row, promise);
@@ -309,7 +309,7 @@ static bool add_row(struct export_sheet *sheet, const json_t *promise)
     if (sheet->with_state)
         put_text(row, "state", state_of(promise));
     if (is_in_reservation(sheet, promise))
-        copy_texts(row, promise, CELLS("reservation"));
+        copy_texts(row, promise, WORDS("reservation"));
     bool reserves = has_text(promise, "kind", "reservation");
     if ((reserves || is_contract(promise)) && !is_finished(promise))
         g_hash_table_add(sheet->reservations, key_of(promise, "id"));
@@ -357,7 +357,7 @@ bool export_csv(struct export *export, const json_t *reply)
         if (!add_row(&sheet, promises->pdata[i]))
             return false;
     write_sheet(export->out,
-                CELLS("pool", "kind", "project", "name", "start", "end", "?duration", "nodes",
+                WORDS("pool", "kind", "project", "name", "start", "end", "?duration", "nodes",
                       "?gpus", "?spread", "?cores", "?memory", "?slots", "?slot", "?on",
                       "?per_node", "?placement", "?reservation", "?flexible", "?first_available",
                       "?lend", "?preemptible", "?by_name", "?users", "?groups", "?accounts", "?qos",
@@ -374,7 +374,7 @@ static void put_setting_cell(json_t *row, const json_t *pool, const struct field
     const char *name = field->name;
     const json_t *value = json_object_get(pool, name);
     if (json_is_string(value))
-        copy_texts(row, pool, CELLS(name));
+        copy_texts(row, pool, WORDS(name));
     else if (json_is_null(value) && field->may_be_never)
         put_text(row, name, "never");
     else if (json_is_array(value))
@@ -397,7 +397,7 @@ bool export_pools(struct export *export, const json_t *reply)
     g_strv_builder_addv(builder, (const char **)usual);
     g_autoptr(json_t) rows = json_array();
     for (size_t i = 0; i < count_of(reply, "pools"); i++)
-        copy_texts(append_object(rows), item_of(reply, "pools", i), CELLS("hosts"));
+        copy_texts(append_object(rows), item_of(reply, "pools", i), WORDS("hosts"));
     for (const struct field *field = operation_find("pool.add")->fields; field->name; field++) {
         if (!g_strv_contains(usual, field->name))
             g_strv_builder_add(builder, short_text_of("?%s", field->name).text);

@@ -30,7 +30,7 @@ struct follow_options {
         FIELD(on_end, CHOICE,                                                                      \
               "move running jobs out of a reservation that ends, or leave them to end with it "    \
               "(default: move)",                                                                   \
-              .choices = CELLS("move", "leave")),                                                  \
+              .choices = WORDS("move", "leave")),                                                  \
         FIELD(interval, DURATION, "how often to look at the scheduler (default: 2s)")
 
 static const struct field slurm_fields[] = {

@@ -79,9 +79,9 @@ static void print_for_people(const struct replay_result *result, int64_t nodes)
         say("Skipped %s with no run time, no size or more nodes than that.",
             counted(result->skipped, "job").text);
     struct table *table =
-        table_create(CELLS("WAIT", ">MEAN", ">MEDIAN", ">90%", ">95%", ">99%", ">LONGEST"));
+        table_create(WORDS("WAIT", ">MEAN", ">MEDIAN", ">90%", ">95%", ">99%", ">LONGEST"));
     table_add(table,
-              CELLS("per job", duration_text(result->total_wait / MAX(result->jobs, 1)).text,
+              WORDS("per job", duration_text(result->total_wait / MAX(result->jobs, 1)).text,
                     duration_text(result->wait_p50).text, duration_text(result->wait_p90).text,
                     duration_text(result->wait_p95).text, duration_text(result->wait_p99).text,
                     duration_text(result->wait_max).text));

@@ -37,11 +37,11 @@ static void print_options(const struct view *view, const json_t *reply)
     }
     g_autofree char *heading = g_ascii_strup(
         short_text_of(">%s", has_text(reply, "unit", "memory") ? "MiB" : units).text, -1);
-    struct table *table = table_create(CELLS(heading, "UNTIL", "LASTING"));
+    struct table *table = table_create(WORDS(heading, "UNTIL", "LASTING"));
     for (size_t i = 0; i < count_of(reply, "options"); i++) {
         const json_t *option = item_of(reply, "options", i);
         table_add(table,
-                  CELLS(number_cell(option, "size").text, time_cell(view, option, "end").text,
+                  WORDS(number_cell(option, "size").text, time_cell(view, option, "end").text,
                         length_text(time_of(asked, "start"), time_of(option, "end")).text));
     }
     table_finish(table);
@@ -103,12 +103,12 @@ void view_conflicts(const struct view *view, const json_t *reply)
     }
     announce(TONE_BAD, "Oversubscribed:", "these promises can't all be kept.");
     bool with_units = has_parts(reply, "conflicts");
-    struct table *table = table_create(CELLS("POOL", "FROM", "UNTIL", ">SHORT BY", "PROMISES"));
+    struct table *table = table_create(WORDS("POOL", "FROM", "UNTIL", ">SHORT BY", "PROMISES"));
     for (size_t i = 0; i < count_of(reply, "conflicts"); i++) {
         const json_t *conflict = item_of(reply, "conflicts", i);
         g_autofree char *with = joined(conflict, "with");
         table_add(table,
-                  CELLS(text_of(conflict, "pool"), time_cell(view, conflict, "start").text,
+                  WORDS(text_of(conflict, "pool"), time_cell(view, conflict, "start").text,
                         time_cell(view, conflict, "end").text,
                         (with_units ? amount_of : number_cell)(conflict, "short_by").text, with));
     }

@@ -61,7 +61,8 @@ struct short_text work_text(const json_t *contract)
                          g_str_equal(mode, "order") ? "" : " without gaps");
 }
 
-struct short_text window_text(const struct view *view, const json_t *run)
+/* From the `arrival` to the `deadline` of a contract or one of its occurrences, as span_of(). */
+static struct short_text window_text(const struct view *view, const json_t *run)
 {
     g_autoptr(json_t) window =
         json_pack("{ss* ss*}", "start", text_of(run, "arrival"), "end", text_of(run, "deadline"));

@@ -24,9 +24,6 @@ struct short_text stage_text(const json_t *stage);
 /* "40 nodes", or "3 stages in order". */
 struct short_text work_text(const json_t *contract);
 
-/* From the `arrival` to the `deadline` of a contract or one of its occurrences, as span_of(). */
-struct short_text window_text(const struct view *view, const json_t *run);
-
 /* What it is for, in which pool, and when. The caller frees it. */
 char *contract_in_words(const struct view *view, const json_t *contract);
 

@@ -17,7 +17,7 @@ enum {
 
 bool is_finished(const json_t *promise)
 {
-    return text_index(text_of(promise, "state"), CELLS("ended", "cancelled")) >= 0;
+    return text_index(text_of(promise, "state"), WORDS("ended", "cancelled")) >= 0;
 }
 
 const char *state_of(const json_t *promise)

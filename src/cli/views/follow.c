@@ -40,12 +40,12 @@ void view_follower_plan(const struct view *view, const json_t *reply)
         say("There is nothing to enforce.");
         return;
     }
-    struct table *table = table_create(CELLS("ID", "POOL", "START", "END", "NODES", ">CORES"));
+    struct table *table = table_create(WORDS("ID", "POOL", "START", "END", "NODES", ">CORES"));
     for (size_t i = 0; i < count_of(reply, "promises"); i++) {
         const json_t *promise = item_of(reply, "promises", i);
         for (size_t j = 0; j < count_of(promise, "pieces"); j++) {
             const json_t *piece = item_of(promise, "pieces", j);
-            table_add(table, CELLS(text_of(promise, "id"), text_of(promise, "pool"),
+            table_add(table, WORDS(text_of(promise, "id"), text_of(promise, "pool"),
                                    time_cell(view, piece, "start").text,
                                    time_cell(view, piece, "end").text,
                                    hosts_cell(text_of(piece, "nodes"), HOSTS_IN_CELL).text,

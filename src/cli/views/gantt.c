@@ -57,7 +57,7 @@ static enum rank rank_of(const json_t *promise)
     if (is_contract(promise))
         return RANK_RESERVATION;
     return (enum rank)text_index(text_of(promise, "kind"),
-                                 CELLS("", "reservation", "lease", "outage"));
+                                 WORDS("", "reservation", "lease", "outage"));
 }
 
 static void find_figures(struct gantt_view *chart, const json_t *reply)
@@ -244,8 +244,8 @@ static int64_t print_key(const struct gantt_view *chart)
         if (!listed)
             continue;
         table = table ? table
-                      : table_create(CELLS("MARK", "PROMISE", ">SIZE", "START", "END", "NOTES"));
-        table_add(table, CELLS(short_text_of("%c", figure->mark).text, text_of(promise, "id"),
+                      : table_create(WORDS("MARK", "PROMISE", ">SIZE", "START", "END", "NOTES"));
+        table_add(table, WORDS(short_text_of("%c", figure->mark).text, text_of(promise, "id"),
                                size_text(promise).text,
                                wide ? time_cell(chart->view, promise, "start").text : "",
                                wide ? time_cell(chart->view, promise, "end").text : "",

@@ -83,14 +83,14 @@ void view_log(const struct view *view, const json_t *reply)
         return;
     }
     struct table *table =
-        table_create(CELLS(">ENTRY", "TIME", "USER", "ACTION", "POOL", "SUBJECT", "CHANGE"));
+        table_create(WORDS(">ENTRY", "TIME", "USER", "ACTION", "POOL", "SUBJECT", "CHANGE"));
     for (size_t i = 0; i < count; i++) {
         const json_t *entry = item_of(reply, "entries", i);
         const char *via = text_of(entry, "via");
         g_autofree char *user = via ? g_strdup_printf("%s as %s", via, text_of(entry, "user"))
                                     : g_strdup(text_of(entry, "user"));
         g_autofree char *change = describe_entry(view, entry);
-        table_add(table, CELLS(number_cell(entry, "seq").text, time_cell(view, entry, "time").text,
+        table_add(table, WORDS(number_cell(entry, "seq").text, time_cell(view, entry, "time").text,
                                user, text_of(entry, "action"), text_of(entry, "pool"),
                                text_of(entry, text_of(entry, "id") ? "id" : "project"), change));
     }

@@ -40,18 +40,18 @@ static void add_group(struct table *table, const struct view *view, const json_t
         const json_t *holder = item_of(group, "holders", i);
         g_autofree char *id =
             g_strconcat(text_of(holder, "id"), flag_of(holder, "tentative") ? "*" : "", NULL);
-        table_add(table, CELLS(take_hosts(&hosts).text, count.text, text_of(holder, "state"),
+        table_add(table, WORDS(take_hosts(&hosts).text, count.text, text_of(holder, "state"),
                                with_cores ? number_cell(holder, "cores").text : "",
                                text_of(holder, "core_ids"), gpus_cell(holder, "gpus").text,
                                text_of(holder, "gpu_ids"), id, until_cell(view, holder).text));
     }
     if (number_of(group, "free_cores") > 0 || number_of(group, "free_gpus") > 0)
-        table_add(table, CELLS(take_hosts(&hosts).text, count.text, "free",
+        table_add(table, WORDS(take_hosts(&hosts).text, count.text, "free",
                                with_cores ? number_cell(group, "free_cores").text : "",
                                text_of(group, "free_core_ids"), gpus_cell(group, "free_gpus").text,
                                text_of(group, "free_gpu_ids"), "", ""));
     while (*hosts)
-        table_add(table, CELLS(take_hosts(&hosts).text, "", "", "", "", "", "", "", ""));
+        table_add(table, WORDS(take_hosts(&hosts).text, "", "", "", "", "", "", "", ""));
 }
 
 static bool any_holder_has(const json_t *reply, const char *key)
@@ -81,7 +81,7 @@ void view_nodes(const struct view *view, const json_t *reply)
         spoken(view, reply, "at").text, number_of(reply, "leased"), number_of(reply, "reserved"),
         number_of(reply, "down"), number_of(reply, "free"));
     bool with_cores = any_holder_has(reply, "slots");
-    struct table *table = table_create(CELLS("NODES", ">COUNT", "STATE", ">CORES", "CORE IDS",
+    struct table *table = table_create(WORDS("NODES", ">COUNT", "STATE", ">CORES", "CORE IDS",
                                              ">GPUS", "GPU IDS", "HELD BY", "UNTIL"));
     for (size_t i = 0; i < count_of(reply, "groups"); i++)
         add_group(table, view, item_of(reply, "groups", i), with_cores);

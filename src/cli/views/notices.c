@@ -64,11 +64,11 @@ void view_subscriptions(const struct view *view, const json_t *reply)
         return;
     }
     struct table *table =
-        table_create(CELLS("ID", "USER", "PROJECT", "TO", "EVENTS", "LAST SENT", "TROUBLE"));
+        table_create(WORDS("ID", "USER", "PROJECT", "TO", "EVENTS", "LAST SENT", "TROUBLE"));
     for (size_t i = 0; i < count_of(reply, "subscriptions"); i++) {
         const json_t *item = item_of(reply, "subscriptions", i);
         g_autofree char *events = joined_up_to(item, "events", SIZE_MAX);
-        table_add(table, CELLS(text_of(item, "subscription"), text_of(item, "user"),
+        table_add(table, WORDS(text_of(item, "subscription"), text_of(item, "user"),
                                text_of(item, "project"), address_of(item), *events ? events : "all",
                                text_of(item, "sent") ? time_cell(view, item, "sent").text : "",
                                trouble_of(view, item).text));

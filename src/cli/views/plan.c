@@ -68,7 +68,7 @@ static void add_wave(struct table *table, const struct view *view, const json_t 
 {
     const json_t *wave = item_of(contract, "plan", index);
     const json_t *stage = item_of(contract, "stages", (size_t)number_of(wave, "stage"));
-    table_add(table, CELLS(number_cell(wave, "stage").text, time_cell(view, wave, "start").text,
+    table_add(table, WORDS(number_cell(wave, "stage").text, time_cell(view, wave, "start").text,
                            terminal_is_wide() ? time_cell(view, wave, "end").text : "",
                            duration_text(time_of(wave, "end") - time_of(wave, "start")).text,
                            stage_amount(stage, number_of(wave, "count")).text));
@@ -77,11 +77,11 @@ static void add_wave(struct table *table, const struct view *view, const json_t 
 static void print_waves(const struct view *view, const json_t *contract)
 {
     size_t count = count_of(contract, "plan");
-    struct table *table = table_create(CELLS("STAGE", "START", "END", ">LENGTH", ">SIZE"));
+    struct table *table = table_create(WORDS("STAGE", "START", "END", ">LENGTH", ">SIZE"));
     for (size_t i = 0; i < MIN(count, WAVES_SHOWN) - 1; i++)
         add_wave(table, view, contract, i);
     if (count > WAVES_SHOWN)
-        table_add(table, CELLS("...", "", "", "", ""));
+        table_add(table, WORDS("...", "", "", "", ""));
     add_wave(table, view, contract, count - 1);
     table_finish(table);
     if (count > WAVES_SHOWN)

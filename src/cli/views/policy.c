@@ -177,10 +177,10 @@ void say_excesses(const json_t *reply)
     announce(
         TONE_WARNING, "Note:", "%s over a limit. Nothing is cancelled, but none can grow.",
         short_text_of("%s %s", counted(count, "promise").text, count == 1 ? "is" : "are").text);
-    struct table *table = table_create(CELLS("ID", "POOL", "RULE"));
+    struct table *table = table_create(WORDS("ID", "POOL", "RULE"));
     for (size_t i = 0; i < count_of(reply, "exceeding"); i++) {
         const json_t *item = item_of(reply, "exceeding", i);
-        table_add(table, CELLS(text_of(item, "id"), text_of(item, "pool"), text_of(item, "rule")));
+        table_add(table, WORDS(text_of(item, "id"), text_of(item, "pool"), text_of(item, "rule")));
     }
     table_finish(table);
 }
@@ -242,12 +242,12 @@ void view_policies(const struct view *view, const json_t *reply)
         return;
     }
     struct table *table =
-        table_create(CELLS("PROJECT", "POOL", "BINDS", ">OWNS CORES", "WINDOW", "QOS", "NORMAL QOS",
+        table_create(WORDS("PROJECT", "POOL", "BINDS", ">OWNS CORES", "WINDOW", "QOS", "NORMAL QOS",
                            ">MAX NODES", ">MAX GPUS", "MAX DURATION", ">A YEAR", "QUOTA"));
     for (size_t i = 0; i < count_of(reply, "policies"); i++) {
         const json_t *policy = item_of(reply, "policies", i);
         table_add(table,
-                  CELLS(or_else(text_of(policy, "project"), "(default)"),
+                  WORDS(or_else(text_of(policy, "project"), "(default)"),
                         or_else(text_of(policy, "pool"), "(site)"),
                         flag_of(policy, "each_user") ? "each user" : NULL,
                         decimal_cell(policy, "owns_cores", 0).text,
@@ -268,12 +268,12 @@ void view_shares(const struct view *view, const json_t *reply)
         say("No project owns a share.");
         return;
     }
-    struct table *table = table_create(CELLS("PROJECT", "POOL", ">OWNS", "WINDOW", ">RESERVED",
+    struct table *table = table_create(WORDS("PROJECT", "POOL", ">OWNS", "WINDOW", ">RESERVED",
                                              ">AT PRIORITY", ">CORE-HOURS LEFT", "QOS"));
     for (size_t i = 0; i < count_of(reply, "shares"); i++) {
         const json_t *share = item_of(reply, "shares", i);
         table_add(table,
-                  CELLS(text_of(share, "project"), or_else(text_of(share, "pool"), "(site)"),
+                  WORDS(text_of(share, "project"), or_else(text_of(share, "pool"), "(site)"),
                         number_cell(share, "owns_cores").text, length_cell(share, "window").text,
                         number_cell(share, "reserved_cores").text,
                         number_cell(share, "priority_cores").text,

@@ -54,7 +54,7 @@ void view_booking(const struct view *view, const json_t *reply)
 {
     static const char *const leads[] = {"Leased", "Reserved", "Planned", "Recorded the outage"};
     int kind =
-        text_index(text_of(reply, "kind"), CELLS("lease", "reservation", "contract", "outage"));
+        text_index(text_of(reply, "kind"), WORDS("lease", "reservation", "contract", "outage"));
     say_parts(view, leads[MAX(kind, 0)], reply);
     g_autofree char *leases = joined(reply, "already_leased");
     if (*leases)
@@ -193,7 +193,7 @@ static void add_promise(struct table *table, const struct view *view, const json
         short_text_of("%s%s", hosts_cell(text_of(promise, "placement"), HOSTS_IN_CELL).text,
                       is_tentative(promise) ? "*" : "");
     table_add(table,
-              CELLS(text_of(promise, "id"), text_of(promise, "kind"), text_of(promise, "pool"),
+              WORDS(text_of(promise, "id"), text_of(promise, "kind"), text_of(promise, "pool"),
                     (with_units ? size_text(sized) : number_cell(sized, "nodes")).text,
                     time_cell(view, times, "start").text, time_cell(view, times, "end").text,
                     state_of(promise), hosts.text, notes));
@@ -205,7 +205,7 @@ void print_promises(const struct view *view, const json_t *reply, const char *ke
     bool any_tentative = false;
     bool any_series = false;
     bool any_stages = false;
-    struct table *table = table_create(CELLS("ID", "KIND", "POOL", with_units ? ">SIZE" : ">NODES",
+    struct table *table = table_create(WORDS("ID", "KIND", "POOL", with_units ? ">SIZE" : ">NODES",
                                              "START", "END", "STATE", "ON", "NOTES"));
     for (size_t i = 0; i < count_of(reply, key); i++) {
         const json_t *promise = item_of(reply, key, i);
@@ -253,10 +253,10 @@ void view_sync(const struct view *view, const json_t *reply)
 static void list_imported_pools(const json_t *reply)
 {
     struct table *table =
-        table_create(CELLS("POOL", ">NODES", ">CORES", ">MEMORY", ">GPUS", "HOSTLIST", "FEATURES"));
+        table_create(WORDS("POOL", ">NODES", ">CORES", ">MEMORY", ">GPUS", "HOSTLIST", "FEATURES"));
     for (size_t i = 0; i < count_of(reply, "pools"); i++) {
         const json_t *pool = item_of(reply, "pools", i);
-        table_add(table, CELLS(text_of(pool, "pool"), number_cell(pool, "nodes").text,
+        table_add(table, WORDS(text_of(pool, "pool"), number_cell(pool, "nodes").text,
                                number_cell(pool, "cores").text, text_of(pool, "memory"),
                                number_of(pool, "gpus") ? number_cell(pool, "gpus").text : "",
                                hosts_cell(text_of(pool, "hostlist"), HOSTS_IN_CELL).text,
@@ -268,7 +268,7 @@ static void list_imported_pools(const json_t *reply)
 void view_import(const struct view *view, const json_t *reply)
 {
     bool of_pools =
-        text_index(text_of(view->request, "format"), CELLS("pools", "slurm-conf")) >= 0 ||
+        text_index(text_of(view->request, "format"), WORDS("pools", "slurm-conf")) >= 0 ||
         json_object_get(reply, "pools");
     bool has_table = count_of(reply, "pools") > 0;
     g_autofree char *imported = has_table ? g_strdup("") : joined(reply, "imported");

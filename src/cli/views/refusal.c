@@ -132,7 +132,7 @@ static void print_atomic(const struct refusal_view *refusal, const char *meaning
         append_word(line, refusal->view->invocation->program);
         append_word(line, "atomic");
         append_word(line, requests);
-        append_options(line, refusal->view->invocation, CELLS("requests", "request"));
+        append_options(line, refusal->view->invocation, WORDS("requests", "request"));
         say("%s", line->str);
     }
     free(requests);
@@ -183,18 +183,18 @@ static json_t *present_state(const struct view *view)
 {
     const json_t *request = view->request;
     if (is_op(request, "pool.set") &&
-        !has_any(request, CELLS("headroom", "advisory", "until_released")))
+        !has_any(request, WORDS("headroom", "advisory", "until_released")))
         return present_pool(view);
     if (!is_op(request, "update") ||
         has_any(request,
-                CELLS("on", "per_node", "add", "remove", "repeat", "users", "groups", "accounts")))
+                WORDS("on", "per_node", "add", "remove", "repeat", "users", "groups", "accounts")))
         return NULL;
     g_autoptr(json_t) promise = ask_aside(
         view->invocation, json_pack("{ss ss ss* si}", "op", "show", "id", text_of(request, "id"),
                                     "pool", text_of(request, "pool"), "duration", 1));
     if (!promise || !text_of(promise, "repeat"))
         return g_steal_pointer(&promise);
-    if (has_any(request, CELLS("start", "end", "duration")))
+    if (has_any(request, WORDS("start", "end", "duration")))
         return NULL;
     return occurrence_asked(request) ? ask_occurrence(view, promise, occurrence_asked(request))
                                      : g_steal_pointer(&promise);
@@ -223,21 +223,21 @@ static void offer_size(struct refusal_view *refusal)
     int64_t size = number_of(refusal->offers, "size");
     if (changes_nothing(refusal, size, time_of(asked, "start"), time_of(asked, "end")))
         return;
-    const char *unit = has_any(refusal->request, CELLS("slots")) && has_text(asked, "unit", "gpus")
+    const char *unit = has_any(refusal->request, WORDS("slots")) && has_text(asked, "unit", "gpus")
                            ? "slot"
                            : unit_word(asked);
-    struct short_text field = has_any(refusal->request, CELLS("slots", "slot"))
+    struct short_text field = has_any(refusal->request, WORDS("slots", "slot"))
                                   ? short_text_of("slots")
                                   : short_text_of("%ss", unit);
     bool in_gpus =
-        has_text(asked, "unit", "gpus") && !has_any(refusal->request, CELLS("slots", "nodes"));
+        has_text(asked, "unit", "gpus") && !has_any(refusal->request, WORDS("slots", "nodes"));
     const char *on = text_of(refusal->request, "on");
     print_offer(refusal,
                 short_text_of("make it %s%s%s", counted(size, unit).text, on ? " of " : "",
                               hosts_cell(on, HOSTS_IN_CELL).text),
                 (struct option_edit){
-                    in_gpus ? CELLS("gpus") : CELLS("nodes", "cores", "slots"),
-                    CELLS(in_gpus ? "gpus" : field.text, number_cell(refusal->offers, "size").text),
+                    in_gpus ? WORDS("gpus") : WORDS("nodes", "cores", "slots"),
+                    WORDS(in_gpus ? "gpus" : field.text, number_cell(refusal->offers, "size").text),
                     false});
 }
 
@@ -255,8 +255,8 @@ static void offer_end(struct refusal_view *refusal)
                          time_of(refusal->offers, "end")))
         print_offer(refusal,
                     short_text_of("end on %s", spoken(refusal->view, refusal->offers, "end").text),
-                    (struct option_edit){CELLS("end", "duration"),
-                                         CELLS("end", offered_time(refusal, "end").text), true});
+                    (struct option_edit){WORDS("end", "duration"),
+                                         WORDS("end", offered_time(refusal, "end").text), true});
 }
 
 static void offer_start(struct refusal_view *refusal)
@@ -271,12 +271,12 @@ static void offer_start(struct refusal_view *refusal)
     struct short_text start = offered_time(refusal, "start");
     if (length == NEVER || invocation_value(refusal->view->invocation, "duration"))
         print_offer(refusal, meaning,
-                    (struct option_edit){CELLS("start"), CELLS("start", start.text), true});
+                    (struct option_edit){WORDS("start"), WORDS("start", start.text), true});
     else
         print_offer(refusal, meaning,
                     (struct option_edit){
-                        CELLS("start", "end"),
-                        CELLS("start", start.text, "duration", duration_text(length).text), true});
+                        WORDS("start", "end"),
+                        WORDS("start", start.text, "duration", duration_text(length).text), true});
 }
 
 /* Standard input is used up, so what --stages read from it has to be written out. NULL if it read
@@ -304,8 +304,8 @@ static void offer_deadline(struct refusal_view *refusal)
     char *stages = piped_stages(view);
     print_offer(refusal, meaning,
                 (struct option_edit){
-                    CELLS("deadline", stages ? "stages" : NULL),
-                    CELLS("deadline", deadline.text, stages ? "stages" : NULL, stages), false});
+                    WORDS("deadline", stages ? "stages" : NULL),
+                    WORDS("deadline", deadline.text, stages ? "stages" : NULL, stages), false});
     free(stages);
 }
 
@@ -313,14 +313,14 @@ static void offer_reservation(struct refusal_view *refusal)
 {
     const char *id = text_of(refusal->offers, "reservation");
     print_offer(refusal, short_text_of("put it in the reservation %s", id),
-                (struct option_edit){CELLS("reservation"), CELLS("reservation", id), false});
+                (struct option_edit){WORDS("reservation"), WORDS("reservation", id), false});
 }
 
 static void offer_qos(struct refusal_view *refusal)
 {
     const char *qos = text_of(refusal->offers, "qos");
     print_offer(refusal, short_text_of("give it the QoS %s", qos),
-                (struct option_edit){CELLS("qos"), CELLS("qos", qos), false});
+                (struct option_edit){WORDS("qos"), WORDS("qos", qos), false});
 }
 
 static void offer_skipping(struct refusal_view *refusal)
@@ -328,7 +328,7 @@ static void offer_skipping(struct refusal_view *refusal)
     print_offer(refusal,
                 short_text_of("skip what doesn't fit, leaving out %s",
                               counted(number_of(refusal->offers, "skipped"), "occurrence").text),
-                (struct option_edit){CELLS("skip_conflicts"), CELLS("skip_conflicts", ""), false});
+                (struct option_edit){WORDS("skip_conflicts"), WORDS("skip_conflicts", ""), false});
 }
 
 static void offer_first_available(struct refusal_view *refusal)
@@ -337,13 +337,13 @@ static void offer_first_available(struct refusal_view *refusal)
         refusal,
         short_text_of("take %ss as they free up, and have all by %s", unit_word(refusal->asked),
                       spoken(refusal->view, refusal->offers, "full_at").text),
-        (struct option_edit){CELLS("first_available"), CELLS("first_available", ""), false});
+        (struct option_edit){WORDS("first_available"), WORDS("first_available", ""), false});
 }
 
 static void offer_flag(struct refusal_view *refusal, const char *flag, struct short_text meaning)
 {
     if (flag_of(refusal->offers, flag))
-        print_offer(refusal, meaning, (struct option_edit){CELLS(flag), CELLS(flag, ""), false});
+        print_offer(refusal, meaning, (struct option_edit){WORDS(flag), WORDS(flag, ""), false});
 }
 
 static void offer_turns(struct refusal_view *refusal)

@@ -154,7 +154,7 @@ static void add_occurrence(struct table *table, const struct view *view, const j
     int64_t length = time_of(occurrence, "end") - time_of(occurrence, "start");
     table_add(
         table,
-        CELLS(spoken(view, occurrence, "start").text, spoken(view, occurrence, "end").text,
+        WORDS(spoken(view, occurrence, "start").text, spoken(view, occurrence, "end").text,
               duration_text(length).text, size_text(occurrence).text,
               hosts_cell(text_of(occurrence, "placement"), HOSTS_IN_CELL).text,
               was_moved(series, occurrence) ? time_cell(view, occurrence, "nominal").text : ""));
@@ -163,7 +163,7 @@ static void add_occurrence(struct table *table, const struct view *view, const j
 static void add_run(struct table *table, const struct view *view, const json_t *run)
 {
     table_add(table,
-              CELLS(time_cell(view, run, "arrival").text, time_cell(view, run, "start").text,
+              WORDS(time_cell(view, run, "arrival").text, time_cell(view, run, "start").text,
                     time_cell(view, run, "end").text, time_cell(view, run, "deadline").text));
 }
 
@@ -179,8 +179,8 @@ void print_occurrences(const struct view *view, const json_t *series)
         return;
     }
     struct table *table = table_create(
-        is_contract(series) ? CELLS("ARRIVAL", "START", "END", "DEADLINE")
-                            : CELLS("START", "END", ">LENGTH", ">SIZE", "ON", "MOVED FROM"));
+        is_contract(series) ? WORDS("ARRIVAL", "START", "END", "DEADLINE")
+                            : WORDS("START", "END", ">LENGTH", ">SIZE", "ON", "MOVED FROM"));
     for (size_t i = 0; i < shown; i++)
         if (is_contract(series))
             add_run(table, view, item_of(series, "occurrences", i));

@@ -23,10 +23,10 @@ void view_tokens(const struct view *view, const json_t *reply)
         return;
     }
     struct table *table =
-        table_create(CELLS("ID", "USER", "RIGHTS", "STATE", "ADDED", "EXPIRES", "LABEL"));
+        table_create(WORDS("ID", "USER", "RIGHTS", "STATE", "ADDED", "EXPIRES", "LABEL"));
     for (size_t i = 0; i < count_of(reply, "tokens"); i++) {
         const json_t *token = item_of(reply, "tokens", i);
-        table_add(table, CELLS(text_of(token, "token_id"), text_of(token, "user"),
+        table_add(table, WORDS(text_of(token, "token_id"), text_of(token, "user"),
                                flag_of(token, "admin") ? "admin" : "user", text_of(token, "state"),
                                time_cell(view, token, "added").text,
                                time_cell(view, token, "expires").text, text_of(token, "label")));

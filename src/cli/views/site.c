@@ -51,14 +51,14 @@ void view_pools(const struct view *view, const json_t *reply)
         return;
     }
     struct table *table =
-        table_create(CELLS("POOL", ">NODES", ">CORES", ">MEMORY", ">GPUS", "MODEL", ">LEASED",
+        table_create(WORDS("POOL", ">NODES", ">CORES", ">MEMORY", ">GPUS", "MODEL", ">LEASED",
                            ">RESERVED", ">DOWN", ">FREE", ">FREE GPUS", "SETTINGS", "HOSTS"));
     for (size_t i = 0; i < count_of(reply, "pools"); i++) {
         const json_t *pool = item_of(reply, "pools", i);
         const json_t *gpus = json_object_get(pool, "gpu_use");
         g_autofree char *settings = settings_of(view, pool);
         table_add(table,
-                  CELLS(text_of(pool, "pool"), number_cell(pool, "nodes").text,
+                  WORDS(text_of(pool, "pool"), number_cell(pool, "nodes").text,
                         number_cell(pool, "cores").text, text_of(pool, "memory"),
                         number_of(pool, "gpus") ? number_cell(pool, "gpus").text : "",
                         text_of(pool, "gpu_model"), number_cell(pool, "leased").text,
@@ -101,13 +101,13 @@ void view_projects(const struct view *view, const json_t *reply)
         say("No project has members. Admins can act for any project without them.");
         return;
     }
-    struct table *table = table_create(CELLS("PROJECT", "LEADS", "GROUPS", "MEMBERS"));
+    struct table *table = table_create(WORDS("PROJECT", "LEADS", "GROUPS", "MEMBERS"));
     for (size_t i = 0; i < count_of(reply, "projects"); i++) {
         const json_t *project = item_of(reply, "projects", i);
         g_autofree char *members = joined_up_to(project, "members", SIZE_MAX);
         g_autofree char *leads = joined_up_to(project, "leads", SIZE_MAX);
         g_autofree char *groups = joined_up_to(project, "groups", SIZE_MAX);
-        table_add(table, CELLS(text_of(project, "project"), leads,
+        table_add(table, WORDS(text_of(project, "project"), leads,
                                flag_of(project, "everyone") ? "everyone" : groups, members));
     }
     table_finish(table);
@@ -138,10 +138,10 @@ void view_clock_reset(const struct view *view, const json_t *reply)
 void view_operations(const struct view *view, const json_t *reply)
 {
     (void)view;
-    struct table *table = table_create(CELLS("OPERATION", "SUMMARY"));
+    struct table *table = table_create(WORDS("OPERATION", "SUMMARY"));
     for (size_t i = 0; i < count_of(reply, "operations"); i++) {
         const json_t *operation = item_of(reply, "operations", i);
-        table_add(table, CELLS(text_of(operation, "op"), text_of(operation, "summary")));
+        table_add(table, WORDS(text_of(operation, "op"), text_of(operation, "summary")));
     }
     table_finish(table);
 }

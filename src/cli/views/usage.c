@@ -29,7 +29,7 @@ static bool has_any(const json_t *object, const char *key)
 static void add_usage(struct table *table, const char *period, const char *project,
                       const json_t *row, const json_t *total)
 {
-    table_add(table, CELLS(period, project, text_of(row, "id"), text_of(row, "pool"),
+    table_add(table, WORDS(period, project, text_of(row, "id"), text_of(row, "pool"),
                            text_of(row, "user"), fixed_cell(row, "used").text,
                            fixed_cell(row, "idle").text, fixed_cell(row, "charged").text,
                            has_any(total, "gpu_hours") ? fixed_cell(row, "gpu_hours").text : NULL,
@@ -62,7 +62,7 @@ void view_usage(const struct view *view, const json_t *reply)
     say("Core-hours in %s, %s:", scope_of(reply), span_of(view, reply).text);
     bool monthly = per && g_ascii_tolower(*per) == 'm';
     struct table *table =
-        table_create(CELLS(monthly ? "MONTH" : "DAY", "PROJECT", "ID", "POOL", "USER", ">USED",
+        table_create(WORDS(monthly ? "MONTH" : "DAY", "PROJECT", "ID", "POOL", "USER", ">USED",
                            ">IDLE", ">CHARGED", ">GPU-HOURS", ">COST", ">BORROWED"));
     for (size_t i = 0; i < count_of(reply, key); i++) {
         const json_t *row = item_of(reply, key, i);

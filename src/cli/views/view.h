@@ -10,36 +10,36 @@ void view_reply(const struct invocation *invocation, const json_t *request, cons
 
 typedef void viewer(const struct view *view, const json_t *reply);
 
-/* view_promises.c */
+/* promises.c */
 viewer view_booking, view_approval, view_rejection, view_update, view_release, view_show, view_list,
     view_sync, view_import;
 
-/* view_answers.c */
+/* answers.c */
 viewer view_check, view_fit, view_conflicts;
 
-/* view_site.c */
+/* site.c */
 viewer view_pool, view_pools, view_pool_removal, view_project, view_projects, view_clock,
     view_clock_reset, view_operations;
 
-/* view_policy.c */
+/* policy.c */
 viewer view_policy, view_policies, view_policy_removal, view_shares;
 
-/* view_config.c */
+/* config.c */
 viewer view_config, view_config_changes;
 
-/* view_usage.c */
+/* usage.c */
 viewer view_usage, view_usage_added, view_report;
 
-/* view_server.c */
+/* server.c */
 viewer view_token, view_tokens, view_revocation, view_whoami;
 
-/* view_log.c */
+/* log.c */
 viewer view_log, view_feed;
 
-/* view_follow.c */
+/* follow.c */
 viewer view_claim, view_follower_plan, view_marks;
 
-/* view_forecast.c, view_gantt.c, view_nodes.c, view_verify.c, offers.c */
+/* forecast.c, gantt.c, nodes.c, site.c, refusal.c */
 viewer view_forecast, view_gantt, view_nodes, view_verify, view_refusal;
 
 /* notices.c */

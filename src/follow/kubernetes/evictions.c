@@ -130,8 +130,7 @@ static bool see_to(struct step *step, struct pod *pod)
 
 bool evictions_carry_out(struct step *step)
 {
-    FOR_EACH_POD(pod, kube_of(step))
-    {
+    FOR_EACH_VALUE (struct pod, pod, kube_of(step)->pods) {
         if (see_to(step, pod))
             continue;
         if (step->failure->code != FAILURE_NOT_FOUND && pod->cause)

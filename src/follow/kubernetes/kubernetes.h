@@ -128,21 +128,8 @@ static inline struct kube *kube_of(const struct step *step)
     return (struct kube *)step->backend;
 }
 
-/* Visits each pod. */
-#define FOR_EACH_POD(item, kube)                                                                   \
-    for (struct pod_cursor item##_at = pods_begin(kube); !item##_at.is_done;                       \
-         item##_at.is_done = true)                                                                 \
-        for (struct pod * (item) = NULL; ((item) = pods_next(&item##_at));)
-
-struct pod_cursor {
-    GHashTableIter next;
-    bool is_done;
-};
-
 /* pods.c */
 
-struct pod_cursor pods_begin(const struct kube *kube);
-struct pod *pods_next(struct pod_cursor *cursor);
 void pods_init(struct kube *kube);
 bool pods_read(struct kube *kube, struct failure *failure);
 

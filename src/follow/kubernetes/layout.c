@@ -128,9 +128,9 @@ static void withhold(const struct step *step, const char *id)
 static void withhold_from_pending(const struct step *step)
 {
     const struct kube *kube = kube_of(step);
-    FOR_EACH_POD(pod, kube)
-    if (pod_is_holder(pod) && !pod->node && !pod->is_finished)
-        withhold(step, pod->reservation);
+    FOR_EACH_VALUE (struct pod, pod, kube->pods)
+        if (pod_is_holder(pod) && !pod->node && !pod->is_finished)
+            withhold(step, pod->reservation);
     const char *name = NULL;
     json_t *namespace = NULL;
     json_object_foreach (kube->namespaces, name, namespace) {
@@ -155,8 +155,7 @@ void layout_make(struct step *step, struct desired_holds *desired)
     for (guint i = 0; i < desired->all->len; i++)
         add_hold(step, desired->all->pdata[i]);
     withhold_from_pending(step);
-    FOR_EACH_POD(pod, kube)
-    {
+    FOR_EACH_VALUE (struct pod, pod, kube->pods) {
         pod->protection = pod_protection(kube, pod, step->cluster->now);
         pod->needed_at = pod->due = NEVER;
         pod->held_until = 0;

@@ -210,9 +210,9 @@ static bool write_taint(struct step *step, struct kube_node *node, const char *v
 /* A cluster in which nobody asks for open tickets has none. */
 static bool is_open_in_use(const struct step *step)
 {
-    FOR_EACH_POD(pod, kube_of(step))
-    if (pod->reservation && !pod_is_holder(pod))
-        return !step->undoing;
+    FOR_EACH_VALUE (struct pod, pod, kube_of(step)->pods)
+        if (pod->reservation && !pod_is_holder(pod))
+            return !step->undoing;
     return false;
 }
 

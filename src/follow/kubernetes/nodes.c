@@ -191,8 +191,7 @@ void kube_nodes_take_pods(struct kube *kube)
         node->room = node->allocatable;
         g_hash_table_insert(named, node->name, node);
     }
-    FOR_EACH_POD(pod, kube)
-    {
+    FOR_EACH_VALUE (struct pod, pod, kube->pods) {
         struct kube_node *node =
             pod->node && !pod->is_finished ? g_hash_table_lookup(named, pod->node) : NULL;
         if (node && pod_is_overhead(pod))

@@ -269,16 +269,3 @@ bool pods_read(struct kube *kube, struct failure *failure)
     kube->listed_at = real_now();
     return ok;
 }
-
-struct pod_cursor pods_begin(const struct kube *kube)
-{
-    struct pod_cursor cursor = {0};
-    g_hash_table_iter_init(&cursor.next, kube->pods);
-    return cursor;
-}
-
-struct pod *pods_next(struct pod_cursor *cursor)
-{
-    void *pod = NULL;
-    return g_hash_table_iter_next(&cursor->next, NULL, &pod) ? pod : NULL;
-}

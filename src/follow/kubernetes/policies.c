@@ -237,8 +237,7 @@ bool kube_policies_check(struct step *step, const json_t *shares)
     (void)shares;
     for (int daemons = 1; daemons >= 0; daemons--) {
         g_autoptr(GPtrArray) findings = g_ptr_array_new_with_free_func(g_free);
-        FOR_EACH_POD(pod, kube)
-        {
+        FOR_EACH_VALUE (struct pod, pod, kube->pods) {
             char *finding =
                 !pod->is_finished && pod->is_daemon == daemons ? finding_for(kube, pod) : NULL;
             if (finding)

@@ -121,8 +121,7 @@ static bool is_running_for_job(const struct pod *pod)
 static bool read_jobs(struct kube *kube, struct failure *failure)
 {
     g_autoptr(json_t) by_namespace = json_object();
-    FOR_EACH_POD(pod, kube)
-    {
+    FOR_EACH_VALUE (struct pod, pod, kube->pods) {
         bool is_leaving = pod->leave_by != NEVER && !pod->is_deleted;
         if (is_running_for_job(pod) && (pod->restart == RESTART_UNKNOWN || is_leaving) &&
             !json_object_get(by_namespace, pod->namespace) &&
@@ -131,8 +130,7 @@ static bool read_jobs(struct kube *kube, struct failure *failure)
                        take_job, put_object(by_namespace, pod->namespace), failure))
             return false;
     }
-    FOR_EACH_POD(pod, kube)
-    {
+    FOR_EACH_VALUE (struct pod, pod, kube->pods) {
         const json_t *jobs = json_object_get(by_namespace, pod->namespace);
         if (jobs && is_running_for_job(pod))
             pod->restart = flag_of(jobs, pod->owner) ? RESTART_YES : RESTART_NO;

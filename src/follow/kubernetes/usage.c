@@ -138,8 +138,8 @@ static void meter_pod(struct step *step, const struct pod *pod, int64_t since, G
 bool kube_usage_list(struct step *step, int64_t since, GArray *jobs)
 {
     g_autoptr(GHashTable) sums = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
-    FOR_EACH_POD(pod, kube_of(step))
-    meter_pod(step, pod, since, sums, jobs);
+    FOR_EACH_VALUE (struct pod, pod, kube_of(step)->pods)
+        meter_pod(step, pod, since, sums, jobs);
     g_autoptr(GList) all = g_hash_table_get_values(sums);
     for (const GList *item = all; item; item = item->next) {
         const struct pod_use *sum = item->data;

@@ -66,15 +66,16 @@ bool slurm_read_accounts(struct step *step)
         return slurm->qos || invalid(step->failure, "Slurm's accounting can't be reached");
     g_autoptr(json_t) associations =
         read_table(step,
-                   ARGS("sacctmgr", "-n", "-P", "show", "association",
-                        short_text_of("cluster=%s", step->cluster->name).text,
-                        "format=account,user,qos,parentname"),
-                   ARGS("account", "user", "qos", "parent"));
+                   WORDS("sacctmgr", "-n", "-P", "show", "association",
+                         short_text_of("cluster=%s", step->cluster->name).text,
+                         "format=account,user,qos,parentname"),
+                   WORDS("account", "user", "qos", "parent"));
     const char *const *show_qos =
-        ARGS("sacctmgr", "-n", "-P", "show", "qos", "format=name,priority,grptres,description");
+        WORDS("sacctmgr", "-n", "-P", "show", "qos", "format=name,priority,grptres,description");
     g_autoptr(json_t) rows =
-        associations ? read_table(step, show_qos, ARGS("name", "priority", "limits", "description"))
-                     : NULL;
+        associations
+            ? read_table(step, show_qos, WORDS("name", "priority", "limits", "description"))
+            : NULL;
     slurm->accounts_read_at = real_now();
     slurm->accounts_read_for = step->follower->plan_digest;
     if (!rows) {
@@ -107,11 +108,11 @@ bool slurm_lacks_association(struct step *step, const char *key, const char *nam
 json_t *slurm_past_holds(struct step *step, int64_t since)
 {
     g_autoptr(json_t) rows = read_table(step,
-                                        ARGS("sacctmgr", "-n", "-P", "show", "reservation",
-                                             short_text_of("cluster=%s", step->cluster->name).text,
-                                             short_text_of("start=uts%" PRId64, since).text,
-                                             "format=id,timestart,timeend,name"),
-                                        ARGS("id", "start", "end", "name"));
+                                        WORDS("sacctmgr", "-n", "-P", "show", "reservation",
+                                              short_text_of("cluster=%s", step->cluster->name).text,
+                                              short_text_of("start=uts%" PRId64, since).text,
+                                              "format=id,timestart,timeend,name"),
+                                        WORDS("id", "start", "end", "name"));
     json_t *names = rows ? json_object() : NULL;
     for (size_t i = 0; i < json_array_size(rows); i++)
         put_text(names, text_of(json_array_get(rows, i), "id"),

@@ -56,7 +56,7 @@ static bool ask_allocations(struct slurm *slurm, const char *number, GHashTable 
                             struct failure *failure)
 {
     g_autofree char *text =
-        slurm_read(slurm, ARGS("scontrol", "-a", "-d", "-o", "show", "job", number), failure);
+        slurm_read(slurm, WORDS("scontrol", "-a", "-d", "-o", "show", "job", number), failure);
     char *rest = text;
     for (char *line = NULL; text && (line = slurm_cut(&rest, "\n"));)
         if (g_str_has_prefix(line, "JobId="))

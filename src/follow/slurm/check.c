@@ -57,7 +57,7 @@ static void check_partition(struct step *step, const char *name, const char *lin
                    name)
                    .text,
                short_text_of("PartitionName=%s ... MaxTime=7-0", name).text);
-    if (overrun && text_index(overrun, ARGS("NONE", "0")) < 0)
+    if (overrun && text_index(overrun, WORDS("NONE", "0")) < 0)
         advise(
             step,
             short_text_of("jobs in %s may run past their limits, and into reservations", name).text,

@@ -192,7 +192,7 @@ bool slurm_found_none(const struct step *step)
 
 bool slurm_delete(struct step *step, const char *name)
 {
-    return control(step, command_on("delete", name), ARGS(NULL)) || slurm_found_none(step);
+    return control(step, command_on("delete", name), WORDS(NULL)) || slurm_found_none(step);
 }
 
 char *slurm_cut(char **text, const char *separator)

@@ -16,7 +16,7 @@ const char *slurm_setting(const struct slurm *slurm, const char *key)
 
 static bool read_settings(struct slurm *slurm, struct failure *failure)
 {
-    g_autofree char *text = slurm_read(slurm, ARGS("scontrol", "show", "config"), failure);
+    g_autofree char *text = slurm_read(slurm, WORDS("scontrol", "show", "config"), failure);
     json_decref(slurm->settings);
     slurm->settings = json_object();
     char *rest = text;
@@ -59,7 +59,7 @@ static bool take_settings(struct slurm *slurm, struct failure *failure)
 static json_t *read_items(struct slurm *slurm, const char *what, const char *key,
                           struct failure *failure)
 {
-    g_autofree char *text = slurm_read(slurm, ARGS("scontrol", "-a", "-o", "show", what), failure);
+    g_autofree char *text = slurm_read(slurm, WORDS("scontrol", "-a", "-o", "show", what), failure);
     if (!text)
         return NULL;
     json_t *items = json_object();

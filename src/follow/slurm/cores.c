@@ -28,7 +28,7 @@ enum {
     SHORT_FENCE = 20,
 };
 
-#define IGNORING_JOBS ARGS("Flags=IGNORE_JOBS,NO_HOLD_JOBS_AFTER_END")
+#define IGNORING_JOBS WORDS("Flags=IGNORE_JOBS,NO_HOLD_JOBS_AFTER_END")
 
 static const struct span first_window = {.start = STAGING, .end = STAGING + WINDOW};
 static const struct span second_window = {.start = STAGING + WINDOW,
@@ -38,8 +38,8 @@ static const struct span second_window = {.start = STAGING + WINDOW,
 static bool move_to(struct step *step, const char *name, int64_t start, int64_t end)
 {
     return slurm_update(step, name,
-                        ARGS("Flags+=IGNORE_JOBS,OVERLAP", slurm_time("EndTime", end).text,
-                             start < 0 ? NULL : slurm_time("StartTime", start).text));
+                        WORDS("Flags+=IGNORE_JOBS,OVERLAP", slurm_time("EndTime", end).text,
+                              start < 0 ? NULL : slurm_time("StartTime", start).text));
 }
 
 static bool end_at(struct step *step, const char *name, int64_t end)
@@ -129,7 +129,7 @@ static bool pick(struct step *step, const char *role, struct lot lot, struct spa
         .name = name.text, .start = window.start, .end = window.end, .cores = cores, .gpus = gpus};
     if (lot.cores == 0)
         return true;
-    if (!step_claim(step) || !slurm_create(step, &helper, idle ? ARGS(NULL) : IGNORING_JOBS))
+    if (!step_claim(step) || !slurm_create(step, &helper, idle ? WORDS(NULL) : IGNORING_JOBS))
         return false;
     g_ptr_array_add(slurm->scratch, g_strdup(name.text));
     return !then || move_to(step, name.text, then->start, then->end);
@@ -420,7 +420,7 @@ static bool create_outright(struct step *step, const struct hold *hold)
     struct hold draft = *hold;
     bool is_far = hold->start > now + LEAD && hold->start + 1 < hold->end;
     draft.start += is_far;
-    return slurm_create(step, &draft, ARGS("Flags=NO_HOLD_JOBS_AFTER_END")) &&
+    return slurm_create(step, &draft, WORDS("Flags=NO_HOLD_JOBS_AFTER_END")) &&
            move_to(step, hold->name, is_far ? hold->start : -1, hold->end);
 }
 

@@ -47,8 +47,8 @@ static json_t *set_end(struct step *step, const struct job *job, int64_t end)
 
 static bool set_limit(struct step *step, const char *id, int64_t limit)
 {
-    return slurm_do(step, ARGS("scontrol", "update", short_text_of("JobId=%s", id).text,
-                               short_text_of("TimeLimit=%" PRId64, limit / MINUTE).text));
+    return slurm_do(step, WORDS("scontrol", "update", short_text_of("JobId=%s", id).text,
+                                short_text_of("TimeLimit=%" PRId64, limit / MINUTE).text));
 }
 
 /* The node has room for a later reservation of cores, but Slurm may have given that the job's, and
@@ -60,7 +60,7 @@ static bool repick_reached(struct step *step, const struct job *job, int64_t end
         int64_t sooner = MIN(hold->end, SLURM_NEVER) - 1;
         if (!hold->whole && hold->start >= job->end && hold->start < MIN(end, sooner) &&
             name_is_own(hold->name, step->backend->tag) && ranges_meet(hold->cores, job->cores) &&
-            !slurm_update(step, hold->name, ARGS(slurm_time("EndTime", sooner).text)))
+            !slurm_update(step, hold->name, WORDS(slurm_time("EndTime", sooner).text)))
             return false;
     }
     return true;

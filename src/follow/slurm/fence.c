@@ -31,7 +31,7 @@ static bool raise_fence(struct step *step, GArray *nodes, int64_t end)
     int64_t start = real_now() + FLOAT_SECONDS;
     struct hold fence = {
         .name = name.text, .start = start, .end = end, .cores = nodes, .whole = true};
-    return slurm_create(step, &fence, ARGS("Flags=TIME_FLOAT,IGNORE_JOBS,OVERLAP"));
+    return slurm_create(step, &fence, WORDS("Flags=TIME_FLOAT,IGNORE_JOBS,OVERLAP"));
 }
 
 /* Takes over the nodes. */
@@ -44,7 +44,7 @@ static bool set_fence(struct step *step, GArray *nodes, int64_t end)
     g_autofree char *hosts = cluster_hostlist(step->cluster, set);
     g_autofree char *setting = g_strconcat("Nodes=", hosts, NULL);
     bool stands = slurm->fence &&
-                  slurm_update(step, name.text, ARGS(setting, slurm_time("EndTime", end).text));
+                  slurm_update(step, name.text, WORDS(setting, slurm_time("EndTime", end).text));
     if (!stands && ((slurm->fence && !slurm_found_none(step)) || !raise_fence(step, set, end)))
         return false;
     g_clear_pointer(&slurm->fence, g_array_unref);

@@ -89,7 +89,7 @@ static void count_gpus(const struct cluster *cluster, struct hold *hold, const c
 /* These would let outsiders' jobs run into it, or keep its holder's out. */
 static bool has_foreign_settings(const char *line)
 {
-    for (const char *const *key = ARGS("MaxStartDelay", "QOS", "AllowedPartitions"); *key; key++) {
+    for (const char *const *key = WORDS("MaxStartDelay", "QOS", "AllowedPartitions"); *key; key++) {
         g_autofree char *value = slurm_value(line, *key);
         if (value)
             return true;
@@ -121,8 +121,8 @@ static void take_hold(struct slurm *slurm, struct cluster *cluster, struct hold 
     hold->rule = rule_of(flags);
     for (const char *const *flag = flags; *flag; flag++)
         hold->altered |=
-            text_index(*flag, ARGS("IGNORE_JOBS", "NO_HOLD_JOBS_AFTER_END", "MAINT", "OVERLAP",
-                                   "SPEC_NODES", "ALL_NODES", "ANY_NODES")) < 0;
+            text_index(*flag, WORDS("IGNORE_JOBS", "NO_HOLD_JOBS_AFTER_END", "MAINT", "OVERLAP",
+                                    "SPEC_NODES", "ALL_NODES", "ANY_NODES")) < 0;
     hold->altered |=
         has_foreign_settings(line) || (g_strv_contains(flags, "ANY_NODES") && hold->cores->len > 0);
     g_autofree char *licences = slurm_value(line, "Licenses");
@@ -190,7 +190,7 @@ static bool is_reservation(const char *line)
 static GPtrArray *read_lines(struct slurm *slurm, struct failure *failure)
 {
     g_autofree char *text =
-        slurm_read(slurm, ARGS("scontrol", "-a", "-o", "show", "reservation"), failure);
+        slurm_read(slurm, WORDS("scontrol", "-a", "-o", "show", "reservation"), failure);
     g_autoptr(GPtrArray) lines = text ? g_ptr_array_new_with_free_func(g_free) : NULL;
     if (!text || g_str_equal(text, "No reservations in the system\n"))
         return g_steal_pointer(&lines);

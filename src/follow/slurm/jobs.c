@@ -48,31 +48,31 @@ static const char *text_or_none(struct cluster *cluster, const char *text)
 
 static bool is_number_or_word(const char *text)
 {
-    return slurm_number(text) >= 0 || text_index(text, ARGS("NONE", "N/A", "Unknown")) >= 0;
+    return slurm_number(text) >= 0 || text_index(text, WORDS("NONE", "N/A", "Unknown")) >= 0;
 }
 
 /* Whether a job in this state has given up its nodes, or is doing so. */
 static bool is_over(const char *state)
 {
-    return text_index(state, ARGS("COMPLETING", "COMPLETED", "CANCELLED", "FAILED", "TIMEOUT",
-                                  "NODE_FAIL", "PREEMPTED", "BOOT_FAIL", "DEADLINE",
-                                  "OUT_OF_MEMORY", "STAGE_OUT", "REVOKED", "REQUEUE_FED")) >= 0;
+    return text_index(state, WORDS("COMPLETING", "COMPLETED", "CANCELLED", "FAILED", "TIMEOUT",
+                                   "NODE_FAIL", "PREEMPTED", "BOOT_FAIL", "DEADLINE",
+                                   "OUT_OF_MEMORY", "STAGE_OUT", "REVOKED", "REQUEUE_FED")) >= 0;
 }
 
 static bool read_job(struct cluster *cluster, char **fields, struct failure *failure)
 {
     const char *state = fields[QUEUE_STATE];
     const char *id = fields[QUEUE_ID];
-    bool running = text_index(state, ARGS("RUNNING", "CONFIGURING", "SUSPENDED", "STOPPED",
-                                          "RESIZING", "SIGNALING")) >= 0;
+    bool running = text_index(state, WORDS("RUNNING", "CONFIGURING", "SUSPENDED", "STOPPED",
+                                           "RESIZING", "SIGNALING")) >= 0;
     if (slurm_number(fields[QUEUE_NUMBER]) < 0 || !g_ascii_isdigit(*id) ||
         id[strspn(id, G_CSET_DIGITS "_+")] || !*state || state[strspn(state, G_CSET_A_2_Z "_")] ||
         (running &&
          (slurm_number(fields[QUEUE_START]) < 0 || slurm_number(fields[QUEUE_CPUS]) < 0 ||
           !is_number_or_word(fields[QUEUE_END]))))
         return invalid(failure, "job %s makes no sense", quote(id).text);
-    if (!running && text_index(state, ARGS("PENDING", "REQUEUED", "REQUEUE_HOLD", "SPECIAL_EXIT",
-                                           "RESV_DEL_HOLD", "EXPEDITING")) < 0)
+    if (!running && text_index(state, WORDS("PENDING", "REQUEUED", "REQUEUE_HOLD", "SPECIAL_EXIT",
+                                            "RESV_DEL_HOLD", "EXPEDITING")) < 0)
         return is_over(state) || !*fields[QUEUE_NODES] ||
                invalid(failure, "job %s has nodes, in the unknown state %s", id, quote(state).text);
     int64_t end = slurm_number(fields[QUEUE_END]);
@@ -113,7 +113,7 @@ static bool read_queue(struct slurm *slurm, struct cluster *cluster, struct fail
     for (const char *letter = queue_letters; *letter; letter++)
         g_string_append_printf(format, "%%%c%s", *letter, mark.text);
     g_autofree char *text =
-        slurm_read(slurm, ARGS("squeue", "-a", "-h", "-r", "-S", "i", "-o", format->str), failure);
+        slurm_read(slurm, WORDS("squeue", "-a", "-h", "-r", "-S", "i", "-o", format->str), failure);
     for (char *rest = text; text && *rest;) {
         char *fields[QUEUE_FIELDS];
         const char *line = rest;
@@ -138,8 +138,8 @@ bool slurm_observe_jobs(struct slurm *slurm, struct cluster *cluster, struct fai
 bool slurm_could_start(const struct job *job)
 {
     return !job->reason ||
-           text_index(job->reason, ARGS("Dependency", "DependencyNeverSatisfied", "JobHeldUser",
-                                        "JobHeldAdmin", "BeginTime", "JobArrayTaskLimit")) < 0;
+           text_index(job->reason, WORDS("Dependency", "DependencyNeverSatisfied", "JobHeldUser",
+                                         "JobHeldAdmin", "BeginTime", "JobArrayTaskLimit")) < 0;
 }
 
 enum past_field {
@@ -191,11 +191,12 @@ bool slurm_history(struct step *step, int64_t since, GArray *jobs)
     if (!slurm_of(step)->has_accounting)
         return true;
     struct short_text mark = new_mark();
-    g_autofree char *text = slurm_read(
-        slurm_of(step),
-        ARGS("sacct", "-a", "-X", "-D", "-n", "-p", short_text_of("--delimiter=%s", mark.text).text,
-             "-S", short_text_of("uts%" PRId64, since).text, "-E", "now", "-o", past_columns),
-        step->failure);
+    g_autofree char *text =
+        slurm_read(slurm_of(step),
+                   WORDS("sacct", "-a", "-X", "-D", "-n", "-p",
+                         short_text_of("--delimiter=%s", mark.text).text, "-S",
+                         short_text_of("uts%" PRId64, since).text, "-E", "now", "-o", past_columns),
+                   step->failure);
     g_autoptr(json_t) names = NULL;
     for (char *rest = text; text && *rest;) {
         char *fields[PAST_FIELDS];

@@ -64,8 +64,8 @@ static GArray *lendable(const struct step *step, const struct desired_holds *des
 
 static bool put_job(struct step *step, const struct job *job, const char *reservation)
 {
-    return slurm_manage(step, ARGS("scontrol", "update", short_text_of("JobId=%s", job->id).text,
-                                   short_text_of("ReservationName=%s", reservation).text)) ||
+    return slurm_manage(step, WORDS("scontrol", "update", short_text_of("JobId=%s", job->id).text,
+                                    short_text_of("ReservationName=%s", reservation).text)) ||
            step_warn_and_go_on(step, short_text_of("job %s", job->id).text);
 }
 
@@ -93,8 +93,8 @@ static bool preempt(struct step *step, const struct job *job)
 {
     if (!meter_run(step, job))
         return false;
-    bool requeued = slurm_manage(step, ARGS("scontrol", "requeue", job->id));
-    if (!requeued && (step_is_over(step) || !slurm_manage(step, ARGS("scancel", job->id))))
+    bool requeued = slurm_manage(step, WORDS("scontrol", "requeue", job->id));
+    if (!requeued && (step_is_over(step) || !slurm_manage(step, WORDS("scancel", job->id))))
         return step_warn_and_go_on(step, short_text_of("job %s", job->id).text);
     step_tell(step, "%s job %s, since the nodes that it borrowed are needed",
               requeued ? "requeue" : "cancel", job->id);
@@ -175,7 +175,7 @@ static bool set_loan(struct step *step, GArray *nodes)
     g_autofree char *setting = g_strconcat("Nodes=", hosts, NULL);
     if (slurm->loan)
         return slurm_update(step, name.text,
-                            ARGS(setting, slurm_time("EndTime", now + lapse).text));
+                            WORDS(setting, slurm_time("EndTime", now + lapse).text));
     g_autoptr(json_t) everyone = json_pack("{s[s]}", "users", "-root");
     struct hold loan = {.name = name.text,
                         .start = now,
@@ -183,7 +183,7 @@ static bool set_loan(struct step *step, GArray *nodes)
                         .cores = nodes,
                         .access = everyone,
                         .whole = true};
-    return slurm_create(step, &loan, ARGS("Flags=IGNORE_JOBS,OVERLAP,NO_HOLD_JOBS_AFTER_END"));
+    return slurm_create(step, &loan, WORDS("Flags=IGNORE_JOBS,OVERLAP,NO_HOLD_JOBS_AFTER_END"));
 }
 
 bool slurm_lend(struct step *step, const struct desired_holds *desired)

@@ -24,7 +24,7 @@ static bool is_down(const char *state)
 {
     g_auto(GStrv) words = g_strsplit_set(state, "+*~#!%$@^-", 0);
     for (char **word = words; *word; word++)
-        if (text_index(*word, ARGS("DOWN", "DRAIN", "FAIL", "FUTURE", "INVALID_REG")) >= 0)
+        if (text_index(*word, WORDS("DOWN", "DRAIN", "FAIL", "FUTURE", "INVALID_REG")) >= 0)
             return true;
     return false;
 }
@@ -74,7 +74,7 @@ static bool read_node(const struct slurm *slurm, struct cluster *cluster, const 
 static bool read_nodes(struct slurm *slurm, struct cluster *cluster, struct failure *failure)
 {
     g_autofree char *text =
-        slurm_read(slurm, ARGS("scontrol", "-a", "-o", "show", "node"), failure);
+        slurm_read(slurm, WORDS("scontrol", "-a", "-o", "show", "node"), failure);
     char *rest = text;
     for (char *line = NULL; text && (line = slurm_cut(&rest, "\n"));)
         if ((cluster->nodes->len == 0 || g_str_has_prefix(line, "NodeName=")) &&

@@ -34,8 +34,8 @@ static bool is_marked(const struct slurm *slurm, const json_t *qos)
 
 static bool modify(struct step *step, const char *name, const char *setting)
 {
-    return slurm_manage(step, ARGS("sacctmgr", "-i", "modify", "qos", "where",
-                                   short_text_of("name=%s", name).text, "set", setting));
+    return slurm_manage(step, WORDS("sacctmgr", "-i", "modify", "qos", "where",
+                                    short_text_of("name=%s", name).text, "set", setting));
 }
 
 static bool describe_as(struct step *step, const char *name, const char *description)
@@ -50,9 +50,9 @@ static bool describe_as(struct step *step, const char *name, const char *descrip
 static bool add(struct step *step, const char *name, const char *priority, const char *description)
 {
     if (!slurm_manage(step,
-                      ARGS("sacctmgr", "-i", "add", "qos", short_text_of("name=%s", name).text,
-                           short_text_of("Priority=%s", priority).text,
-                           short_text_of("Description=%s", description).text)))
+                      WORDS("sacctmgr", "-i", "add", "qos", short_text_of("name=%s", name).text,
+                            short_text_of("Priority=%s", priority).text,
+                            short_text_of("Description=%s", description).text)))
         return false;
     step_tell(step, "add the QoS %s, with priority %s", name, priority);
     put(slurm_of(step)->qos, name,
@@ -150,11 +150,11 @@ static bool grant(struct step *step, const char *qos, const char *project, const
             return invalid(step->failure, "%s was given the QoS %s, but lacks it", whom.text, qos);
         g_free(previous);
         previous = g_strdup(whom.text);
-        if (!slurm_manage(step, ARGS("sacctmgr", "-i", "modify", *user ? "user" : "account", "set",
-                                     short_text_of("qos+=%s", qos).text, "where",
-                                     short_text_of("cluster=%s", step->cluster->name).text,
-                                     short_text_of("name=%s", *user ? user : account).text,
-                                     *user ? short_text_of("account=%s", account).text : NULL)))
+        if (!slurm_manage(step, WORDS("sacctmgr", "-i", "modify", *user ? "user" : "account", "set",
+                                      short_text_of("qos+=%s", qos).text, "where",
+                                      short_text_of("cluster=%s", step->cluster->name).text,
+                                      short_text_of("name=%s", *user ? user : account).text,
+                                      *user ? short_text_of("account=%s", account).text : NULL)))
             return false;
         step_tell(step, "give the QoS %s to %s", qos, whom.text);
         slurm->accounts_read_at = step->dry_run ? slurm->accounts_read_at : 0;
@@ -180,8 +180,8 @@ bool slurm_grant_qos(struct step *step, const char *name, const char *project)
 
 bool slurm_change_job_qos(struct step *step, struct job *job, const char *qos, const char *why)
 {
-    if (!slurm_manage(step, ARGS("scontrol", "update", short_text_of("JobId=%s", job->id).text,
-                                 short_text_of("QOS=%s", qos).text)))
+    if (!slurm_manage(step, WORDS("scontrol", "update", short_text_of("JobId=%s", job->id).text,
+                                  short_text_of("QOS=%s", qos).text)))
         return step_warn_and_go_on(step, short_text_of("job %s", job->id).text);
     step_tell(step, "give job %s the QoS %s, since it is %s", job->id, qos, why);
     job->qos = cluster_text(step->cluster, qos);
@@ -262,10 +262,10 @@ static bool take_from(struct step *step, const char *name, const char *account)
     if (first_lacking(slurm_of(step), name, account, NULL) ||
         !json_object_get(slurm_of(step)->parents, account))
         return true;
-    if (!slurm_manage(step, ARGS("sacctmgr", "-i", "modify", "account", "set",
-                                 short_text_of("qos-=%s", name).text, "where",
-                                 short_text_of("cluster=%s", step->cluster->name).text,
-                                 short_text_of("name=%s", account).text)))
+    if (!slurm_manage(step, WORDS("sacctmgr", "-i", "modify", "account", "set",
+                                  short_text_of("qos-=%s", name).text, "where",
+                                  short_text_of("cluster=%s", step->cluster->name).text,
+                                  short_text_of("name=%s", account).text)))
         return false;
     step_tell(step, "take the QoS %s from the account %s", name, account);
     return true;
@@ -275,8 +275,8 @@ static bool delete_qos(struct step *step, const char *name)
 {
     if (!json_object_get(slurm_of(step)->qos, name))
         return true;
-    if (!slurm_manage(step, ARGS("sacctmgr", "-i", "delete", "qos", "where",
-                                 short_text_of("name=%s", name).text)))
+    if (!slurm_manage(step, WORDS("sacctmgr", "-i", "delete", "qos", "where",
+                                  short_text_of("name=%s", name).text)))
         return false;
     step_tell(step, "remove the QoS %s", name);
     json_object_del(slurm_of(step)->qos, name);

@@ -43,10 +43,10 @@ static bool create_whole(struct step *step, const struct hold *hold)
 {
     return slurm_create(
         step, hold,
-        ARGS(short_text_of("Flags=IGNORE_JOBS,NO_HOLD_JOBS_AFTER_END%s%s%s",
-                           hold->cores->len ? "" : ",ANY_NODES", hold->maintenance ? ",MAINT" : "",
-                           hold->shares ? ",OVERLAP" : "")
-                 .text));
+        WORDS(short_text_of("Flags=IGNORE_JOBS,NO_HOLD_JOBS_AFTER_END%s%s%s",
+                            hold->cores->len ? "" : ",ANY_NODES", hold->maintenance ? ",MAINT" : "",
+                            hold->shares ? ",OVERLAP" : "")
+                  .text));
 }
 
 bool slurm_create_like(struct step *step, struct hold *hold, struct hold *like)
@@ -120,8 +120,8 @@ static bool change_access(struct step *step, const struct hold *hold)
             return false;
         at += strlen(rejected);
         struct short_text id = short_text_of("%.*s", (int)strspn(at, G_CSET_DIGITS), at);
-        if (!slurm_manage(step, ARGS("scontrol", "update", short_text_of("JobId=%s", id.text).text,
-                                     "ReservationName=")))
+        if (!slurm_manage(step, WORDS("scontrol", "update", short_text_of("JobId=%s", id.text).text,
+                                      "ReservationName=")))
             return false;
         step_tell(step, "move job %s out of %s, which is no longer for its user", id.text,
                   hold->name);
@@ -170,15 +170,15 @@ static bool move(struct step *step, const GPtrArray *jobs, const char *holds)
         const struct job *job = jobs->pdata[i];
         if (leaves_qos(job, holds)) {
             int length = (int)(strlen(job->qos) - strlen(INSIDE_SUFFIX));
-            if (!slurm_do(step, ARGS("scontrol", "update", short_text_of("JobId=%s", job->id).text,
-                                     target, short_text_of("QOS=%.*s", length, job->qos).text)))
+            if (!slurm_do(step, WORDS("scontrol", "update", short_text_of("JobId=%s", job->id).text,
+                                      target, short_text_of("QOS=%.*s", length, job->qos).text)))
                 return false;
         } else {
             g_string_append_printf(ids, "%s%s", ids->len ? "," : "JobId=", job->id);
         }
         if (ids->len == 0 || (i + 1 < jobs->len && (i + 1) % JOBS_MOVED_AT_ONCE != 0))
             continue;
-        if (!slurm_do(step, ARGS("scontrol", "update", ids->str, target)))
+        if (!slurm_do(step, WORDS("scontrol", "update", ids->str, target)))
             return false;
         g_string_truncate(ids, 0);
     }

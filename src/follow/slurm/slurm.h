@@ -3,6 +3,7 @@
 #ifndef EARMARK_FOLLOW_SLURM_SLURM_H
 #define EARMARK_FOLLOW_SLURM_SLURM_H
 
+#include "base/text.h"
 #include "follow/desired.h"
 
 /* 2090: Slurm's own "infinite" is a year. */
@@ -14,9 +15,6 @@
 
 /* A QoS that an owner's jobs have inside the owner's reservations ends with this. */
 #define INSIDE_SUFFIX "-reserved"
-
-/* An argument vector. */
-#define ARGS(...) ((const char *const[]){__VA_ARGS__, NULL})
 
 /* Versions, as 100 * major + minor. */
 enum {

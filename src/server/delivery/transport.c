@@ -3,7 +3,6 @@
 #include <string.h>
 
 #include "api/notices/notices.h"
-#include "base/mail_address.h"
 #include "client/libcurl.h"
 #include "server/delivery/message.h"
 
@@ -33,7 +32,7 @@ bool transport_init(struct transport *transport, const struct server_settings *s
                                 "smtps://mail.example.org, with no user or password");
     if (!settings->smtp_from)
         return invalid(failure, "--smtp needs --smtp-from, the address that mail comes from");
-    if (!mail_address_check(settings->smtp_from, failure))
+    if (!text_check_mail_address(settings->smtp_from, failure))
         return failed_in(failure, "--smtp-from");
     if (!settings->smtp_user != !settings->smtp_password_file)
         return invalid(failure, "--smtp-user and --smtp-password-file go together");

@@ -14,7 +14,7 @@ struct listener {
     pthread_t acceptor;
 };
 
-/* The listener is open, and the listener must not move afterwards. */
+/* Its socket is open, and the listener must not move afterwards. */
 bool listener_open(struct listener *listener, struct server *server, struct failure *failure);
 
 /* Whoever connects from now on is refused at once, and can try another server. */

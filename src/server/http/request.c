@@ -119,7 +119,8 @@ static const unsigned statuses[] = {
     [FAILURE_UNAVAILABLE] = MHD_HTTP_SERVICE_UNAVAILABLE,
 };
 
-unsigned status_of_reply(const json_t *reply)
+/* The status that goes with one of the service's replies. */
+static unsigned status_of_reply(const json_t *reply)
 {
     for (enum failure_code code = FAILURE_REFUSED; code <= FAILURE_UNAVAILABLE; code++)
         if (has_error(reply, code))

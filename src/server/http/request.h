@@ -79,9 +79,6 @@ void http_answer_json(struct http_request *http, unsigned status, const json_t *
  * the route gives another, Cache-Control: no-store. A 401 has WWW-Authenticate. */
 void http_add_header(struct http_request *http, const char *name, const char *value);
 
-/* The status that goes with one of the service's replies. */
-unsigned status_of_reply(const json_t *reply);
-
 /* Answers with the reply, and the status that goes with it. */
 void http_answer_reply(struct http_request *http, const json_t *reply);
 

@@ -25,7 +25,7 @@ void log_watcher_destroy(struct log_watcher *watcher);
 void log_watcher_notify(struct log_watcher *watcher);
 
 /* Returns true once the log is seen not to end at `seq`, or false at `until`, which is on the
- * monotonic clock, or when the waiters are waits_ended. */
+ * monotonic clock, or when the waits are ended. */
 bool log_watcher_wait(struct log_watcher *watcher, int64_t seq, int64_t until);
 
 /* Ends every wait, now and later. */

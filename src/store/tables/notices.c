@@ -1,5 +1,6 @@
 #include "store/tables/notices.h"
 
+#include "base/instant.h"
 #include "base/text.h"
 #include "store/sql.h"
 
@@ -29,11 +30,6 @@ struct notice_visit {
     void *context;
 };
 
-static bool is_instant(int64_t time)
-{
-    return time == NEVER || (time >= 0 && time <= MAX_TIME);
-}
-
 static bool read_notice(struct sql_row *row, void *context)
 {
     const struct notice_visit *visit = context;
@@ -54,8 +50,8 @@ static bool read_notice(struct sql_row *row, void *context)
     notice.user = sql_take_text(row);
     int event = event_name ? text_index(event_name, event_names) : -1;
     if (event < 0 || aspect < 0 || aspect > ASPECT_AT_RISK || kind < 0 || kind > KIND_CONTRACT ||
-        !notice.pool || !notice.project || !notice.name || !is_instant(notice.start) ||
-        !is_instant(notice.end))
+        !notice.pool || !notice.project || !notice.name || !is_instant_or_never(notice.start) ||
+        !is_instant_or_never(notice.end))
         return false;
     notice.event = (enum event)event;
     notice.aspect = (enum aspect)aspect;

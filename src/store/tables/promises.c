@@ -1,6 +1,7 @@
 /* The two tables that hold promises: their present state, and the log of every change. */
 #include <string.h>
 
+#include "base/instant.h"
 #include "store/inspection.h"
 #include "store/tables/details.h"
 
@@ -55,11 +56,6 @@ static bool is_name(const char *text)
     return text && strlen(text) <= MAX_NAME_BYTES && g_utf8_validate(text, -1, NULL);
 }
 
-static bool is_time(int64_t time)
-{
-    return time >= 0 && time <= MAX_TIME;
-}
-
 /* Takes PROMISE_COLUMNS, and returns whether the kind and outcome are known ones. */
 static bool take_columns(struct sql_row *row, struct promise_row *promise)
 {
@@ -96,8 +92,8 @@ static bool take_promise(struct sql_row *row, struct promise_row *promise)
     struct terms *terms = &promise->terms;
     bool known = take_columns(row, promise);
     return take_details(row, terms) && known && is_name(promise->pool) &&
-           is_name(promise->project) && is_name(promise->name) && is_time(terms->start) &&
-           (is_time(terms->end) || terms->end == NEVER) && terms->count > 0 &&
+           is_name(promise->project) && is_name(promise->name) && is_instant(terms->start) &&
+           is_instant_or_never(terms->end) && terms->count > 0 &&
            terms->count <= (terms_partial(terms) ? MAX_SLOTS : MAX_NODES);
 }
 

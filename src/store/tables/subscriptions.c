@@ -12,7 +12,8 @@
             &(row)->zone, &(row)->events, &(row)->error                                            \
     }
 
-void subscription_free(void *item)
+/* Takes a struct subscription that was allocated with GLib. */
+static void subscription_free(void *item)
 {
     struct subscription *row = item;
     char **texts[] = TEXTS_OF(row);

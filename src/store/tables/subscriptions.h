@@ -23,9 +23,6 @@ struct subscription {
     int64_t dropped; /* how many notices were given up on */
 };
 
-/* Takes a struct subscription that was allocated with GLib. */
-void subscription_free(void *item);
-
 /* All of them, by user, project and id, or just the one with this id. NULL on failure. The caller
  * unrefs the array. */
 GPtrArray *store_read_subscriptions(struct store *store, const char *id, struct failure *failure);

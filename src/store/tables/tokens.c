@@ -1,5 +1,6 @@
 #include "store/tables/tokens.h"
 
+#include "base/instant.h"
 #include "store/sql.h"
 
 #define TOKEN_COLUMNS "id, user_name, label, admin, added_at, expires_at, revoked_at"
@@ -9,11 +10,6 @@ struct token_visit {
     token_visitor *visit;
     void *context;
 };
-
-static bool is_end(int64_t time)
-{
-    return time == NEVER || (time >= 0 && time <= MAX_TIME);
-}
 
 static bool read_token(struct sql_row *row, void *context)
 {
@@ -27,8 +23,8 @@ static bool read_token(struct sql_row *row, void *context)
     token.expires_at = sql_take_number(row);
     int64_t revoked_at = sql_take_number(row);
     token.revoked_at = revoked_at ? revoked_at : NEVER;
-    bool sound = token.id && token.user && is_end(token.added_at) && is_end(token.expires_at) &&
-                 is_end(token.revoked_at);
+    bool sound = token.id && token.user && is_instant_or_never(token.added_at) &&
+                 is_instant_or_never(token.expires_at) && is_instant_or_never(token.revoked_at);
     if (sound)
         visit->visit(&token, visit->context);
     return sound;
@@ -100,8 +96,8 @@ static bool read_revocation(struct sql_row *row, void *revoked)
     token->expires_at = sql_take_number(row);
     token->revoked_at = sql_take_number(row);
     token->digest = g_strdup(sql_take_text(row));
-    token->added_at = is_end(token->added_at) ? token->added_at : 0;
-    token->expires_at = is_end(token->expires_at) ? token->expires_at : 0;
+    token->added_at = is_instant_or_never(token->added_at) ? token->added_at : 0;
+    token->expires_at = is_instant_or_never(token->expires_at) ? token->expires_at : 0;
     token->revoked_at = CLAMP(token->revoked_at, 1, MAX_TIME);
     g_ptr_array_add(revoked, token);
     return true;
