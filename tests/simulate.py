@@ -19,11 +19,12 @@ def main():
     parser.add_argument("--first", type=int, default=1000, help="the first seed")
     parser.add_argument("--seeds", type=int, default=1000, help="how many")
     parser.add_argument("--steps", type=int, default=150, help="for each")
+    parser.add_argument("--only", type=int, nargs="+", metavar="SEED", help="these seeds instead")
     parser.add_argument("--program", default=OPTIMISED)
     args = parser.parse_args()
     folder = Path(tempfile.mkdtemp(prefix="earmark-simulation-"))
     seen, passed, failures = Counter(), 0, 0
-    for seed in range(args.first, args.first + args.seeds):
+    for seed in args.only or range(args.first, args.first + args.seeds):
         try:
             seen += live(folder, seed, args.steps, args.program)
             passed += 1

@@ -3,17 +3,19 @@
 import random
 
 from harness import HOUR
-from placement_model import hostlist, slot_of
+from placement_model import hostlist, hosts, slot_of
 
 from .view import NEVER, size_of
 
 MEMBERS = {"a": ["ann"], "b": ["bob"], "c": ["cat", "ann"], "d": ["dan"]}
-SLOTS = [{"cores": 2}, {"cores": 3}, {"cores": 1, "memory": "2G"}, {"cores": 1, "gpus": 1}]
+SLOTS = [{"cores": 2}, {"cores": 3}, {"cores": 1, "memory": "2G"}, {"cores": 1, "gpus": 1},
+         {"cores": 2, "memory": "2G", "gpus": 1}]
 POOLS = {"counted": {"nodes": 6, "cores": 2},
-         "named": {"nodes": "n[1-5]", "cores": 4, "memory": "4G", "gpus": 1}}
+         "named": {"nodes": "n[1-5]", "cores": 4, "memory": "4G", "gpu_model": "a100"}}
 # Each history has its own mix of these: some never, and some far more often than usual.
 FEATURES = {"pins": 0.2, "parts": 0.25, "series": 0.15, "flexible": 0.1, "first_available": 0.1,
-            "lists": 0.2, "force": 0.04, "facts": 1, "contracts": 1, "policy": 1, "settings": 1}
+            "lists": 0.2, "force": 0.04, "facts": 1, "contracts": 1, "policy": 1, "settings": 1,
+            "reports": 1}
 MOST_PROMISES = 16
 
 
@@ -23,6 +25,7 @@ class Draw:
         self.odds = {feature: usual * self.one_of(0, 1, 1, 1, 2.5)
                      for feature, usual in FEATURES.items()}
         self.pools = self.one_of(["counted", "named"], ["counted", "named", "named"], ["named"])
+        self.gpus = self.one_of(1, 2, 2)
         self.view, self.made = None, 0
 
     def one_of(self, *choices):
@@ -144,6 +147,7 @@ class Draw:
         if self.chance("series"):
             hours = self.up_to(2)
             request.update(end=request["start"] + hours * HOUR, **self.rule(hours))
+            request.update(self.perhaps(0.15, **{"except": [str(request["start"])]}))
         return {**request, **self.perhaps("flexible", flexible=True)}
 
     def stages(self, pool):
@@ -171,7 +175,11 @@ class Draw:
         size = {"nodes": self.up_to(2)}
         if pool.hosts and self.chance(0.7):
             size = {"on": hostlist(self.nodes(pool, 2))}
-        return {"op": "outage", "pool": pool.name, "name": self.name(), **self.times(4), **size}
+        request = {"op": "outage", "name": self.name(), **self.times(4),
+                   **({"all_pools": True} if self.chance(0.05) else {"pool": pool.name, **size})}
+        if self.chance("series"):
+            request.update(end=request["start"] + HOUR, repeat=self.rule(1)["repeat"])
+        return request
 
     def contract_change(self, contract):
         now = self.view.now
@@ -182,11 +190,13 @@ class Draw:
 
     def series_change(self, series):
         span, size = self.one_of(*series.spans), self.resized(series.row, self.up_to(3))
+        if series.row["skipped"] and self.chance(0.4):
+            return {"occurrence": self.one_of(*series.row["skipped"]), "restore": True}
         one = self.one_of(size, {"start": self.view.now + self.hours(8)},
                           {"end": max(span.start, self.view.now) + self.hours(3)})
         return self.one_of({"occurrence": span.start, **one}, {"occurrence": span.start, **one},
                            size, {"end": self.view.now + self.hours(9)},
-                           {"duration": self.hours(2)}, self.rule(2))
+                           {"duration": self.hours(2)}, self.rule(2), {"except": [str(span.start)]})
 
     def reshaping(self, promise):
         node = hostlist(self.nodes(promise.pool, 1))
@@ -272,11 +282,20 @@ class Draw:
             {"until_released": self.chance(0.5)}, {"public_share": self.one_of(0, 0.25, 0.5, 0.5)},
             {"approval_above": self.one_of(8, 20)}, {"approval_above": self.one_of(8, 20)},
             {"idle_after": self.hours(3)}, {"idle_after": self.hours(3)},
-            {"rate": self.one_of(0.25, 1)},
-            {"unset": [self.one_of("approval_above", "idle_after")]})
+            {"idle_after": HOUR // 2}, {"rate": self.one_of(0.25, 1)},
+            {"overdue_grace": self.hours(2)}, {"approval_longer": self.hours(6)},
+            {"max_booked": self.hours(12)},
+            {"unset": [self.one_of("approval_above", "idle_after", "approval_longer",
+                                   "max_booked")]})
         return {"op": "pool.set", "pool": self.pool().name, **change}
 
+    def set_leads(self):
+        return {"op": "project.set", "project": "c", "leads": self.one_of([], ["cat"], ["ann"])}
+
     def set_policy(self):
+        if self.view.user_policies and self.chance(0.1):
+            project, pool = self.one_of(*self.view.user_policies)
+            return {"op": "policy.remove", "project": project, "pool": pool, "each_user": True}
         if self.view.policies and self.chance(0.15):
             project, pool = self.one_of(*self.view.policies)
             return {"op": "policy.remove", "project": project, "pool": pool}
@@ -285,6 +304,13 @@ class Draw:
                   {"reservations_per_year": 1 + self.up_to(8)}, {"max_gpus": self.up_to(3)},
                   {"quota": {"window": window * HOUR, "gpu_hours": window * self.up_to(2)}},
                   {"quota": {"window": window * HOUR, "core_hours": window * (2 + self.up_to(8))}}]
+        if self.chance(0.2):
+            return {"op": "policy.set", "project": project, "each_user": True,
+                    "pool": self.one_of(None, self.pool().name),
+                    **self.one_of(*limits[:2], limits[3])}
+        if project and self.chance(0.08):
+            return {"op": "policy.set", "project": project, "pool": "named",
+                    "owns_gpus": self.up_to(3)}
         if project:
             share = {"owns_cores": 2 * self.up_to(3), **self.perhaps(0.4, window=window * HOUR)}
             limits += [share] * 3
@@ -316,13 +342,31 @@ class Draw:
                 "find": self.one_of("size", "end", "start"),
                 **({} if size_of(question) else {"nodes": 1}), **question}
 
+    def running(self):
+        return [p for p in self.view.promises.values() if p.kind in ("lease", "reservation")
+                and p.start <= self.view.now and p.pool.row["idle_after"]]
+
+    def report(self):
+        """Reports of one promise or of one of its nodes, every quarter of an hour."""
+        promise = self.one_of(*self.running())
+        subject = {"id": promise.id}
+        if promise.row.get("placement") and self.chance(0.5):
+            subject = {"node": f"n{min(hosts(promise.row['placement']))}"}
+        return {"op": "report", "reports": [
+            {"op": "checkin", "pool": promise.pool.name, **subject,
+             **({"busy_gpus": self.one_of("none", "none", "none", "0")} if "node" in subject
+                else {"busy": self.chance(0.15)})}
+            for _ in range(self.one_of(1, 3, 5))]}
+
     def wait(self):
         return {"op": "wait", "until": self.view.now + self.one_of(1, 1, 1, 2, 4) * HOUR}
 
     def next(self, view):
         self.view, odds = view, self.odds
         if missing := sorted(POOLS.keys() - view.pools.keys()):
-            return {"op": "pool.add", "pool": missing[0], **POOLS[missing[0]]}
+            return {"op": "pool.add", "pool": missing[0], **POOLS[missing[0]],
+                    **({"gpus": self.gpus} if missing[0] == "named" else {}),
+                    "notice": self.one_of(HOUR, HOUR, HOUR // 4, 2 * HOUR)}
         if view.troubled and self.chance(0.15):
             return {"op": "drop"}
         room, any_ = len(view.promises) < MOST_PROMISES, bool(view.promises)
@@ -332,8 +376,10 @@ class Draw:
             self.update: 5 * any_, self.release: 1.2 * any_, self.fit: 1.5, self.wait: 3,
             self.decide: 2 * bool(view.pending), self.outage: 0.7 * odds["facts"],
             self.sync: 0.5 * odds["facts"], self.resize_pool: 0.6 * odds["facts"],
-            self.set_pool: 1.2 * odds["settings"], self.set_policy: 1.2 * odds["policy"]}
+            self.set_pool: 1.6 * odds["settings"], self.set_policy: 1.2 * odds["policy"],
+            self.set_leads: 0.2 * odds["settings"],
+            self.report: 0.8 * odds["reports"] * bool(self.running())}
         request = self.random.choices(list(weights), list(weights.values()))[0]()
-        if request["op"] not in ("wait", "fit") and self.chance(0.05):
+        if request["op"] not in ("wait", "fit", "report") and self.chance(0.05):
             request["key"] = self.name()
         return request

@@ -11,18 +11,22 @@ from placement_model import hostlist, hosts
 from .draw import MEMBERS, Draw
 from .limits import Meter
 from .notices import Listener, questions
+from .reports import LONGEST_SILENCE, Reports
+from .reshaping import QUESTIONS, check_reshaped, reshaping
+from .spellings import spellings_of, verdict_of, without
 from .states import check_state, check_usage
-from .steps import check_requests, check_time_passing, id_of
+from .steps import check_requests, check_rights, check_time_passing, id_of
 from .turns import Turns, as_granted, check_turns, in_pool, with_end
-from .verdicts import check_refusal
+from .verdicts import check_free_can_be_booked, check_refusal
 from .view import NEVER, View, edges, instant
 
 NEW_YEAR = EPOCH + 306 * DAY
 ITEMISED = {"op": "usage", "by": "promise"}
-UNITS = ("nodes", "cores", "slots")
+UNITS = ("gpus", "nodes", "cores", "slots")
 FEATURES = ("on", "per_node", "cores", "slots", "reservation", "repeat", "occurrence", "flexible",
             "first_available", "skip_conflicts", "users", "accounts", "force", "key", "pools",
-            "asap", "waitlist", "preemptible", "lend")
+            "asap", "waitlist", "preemptible", "lend", "gpus", "spread", "needs", "extend",
+            "if_revision", "except", "restore", "all_pools", "each_user", "owns_gpus", "leads")
 NO_OFFERS = ("covers", "skipped", "full_at", "need_approval")
 
 
@@ -55,7 +59,7 @@ def with_offer(request, refusal, what, value):
             if index in (covered or [refusal["index"]]) else inner
             for index, inner in enumerate(request["requests"])]}
     if what in ("start", "end"):
-        request = {key: value for key, value in with_end(request).items() if key != "asap"}
+        request = without(with_end(request), "asap", "extend")
     if what == "size":
         asked = refusal.get("asked", {})
         return {**request, next((unit for unit in UNITS if unit in request),
@@ -77,6 +81,7 @@ class History:
         self.seen, self.transcript = Counter(), []
         self.site, self.view = self.sites[0], None
         self.listener, self.turns, self.takes_turns = Listener(), Turns(seed), seed % 2 == 1
+        self.reports, self.leads = Reports(), {}
 
     def __enter__(self):
         for project, members in MEMBERS.items():
@@ -133,6 +138,10 @@ class History:
         self.seen.update(check_turns(before, view, targets))
         self.turns.check_waiting(view, self.try_out)
         self.meter.note_starts(view)
+        if view.pools and self.random.random() < 0.15:
+            pool = self.random.choice(list(view.pools.values()))
+            unit = self.random.choice(["nodes", "cores", "gpus"][:3 if pool.shape[2] else 2])
+            self.seen["free"] += check_free_can_be_booked(pool, unit, self.ask, self.try_out)
         self.seen["in conflict"] += bool(view.troubled)
         self.seen["overdue"] += any(map(view.has_overdue, view.pools))
 
@@ -143,7 +152,7 @@ class History:
         self.site = self.random.choice(self.sites)
         if self.random.random() < 0.03:
             self.site.restart()
-        if self.random.random() < 0.15:
+        if self.random.random() < 0.08:
             self.twin.restart()
             self.assert_unchanged(self.twin, "a restarted process answers otherwise")
             records = {"op": "list", "all": True}, ITEMISED
@@ -163,28 +172,35 @@ class History:
                         what in refusal["offers"].get("need_approval", [])), f"{what} may wait"
                 self.seen[f"offered {what}"] += 1
 
-    def refused(self, request, reply):
+    def refused(self, request, sent, reply):
         self.assert_unchanged(self.site, "a refusal changed something")
         if reply["error"] != "refused":
             return
         for refusal in reply["alternatives"] if "pools" in request else [reply]:
-            one = in_pool(request, refusal["pool"]) if "pools" in request else request
+            one, as_sent = (in_pool(each, refusal["pool"]) if "pools" in request else each
+                            for each in (request, sent))
             if refusal["error"] != "refused":
                 continue
             self.seen[refusal.get("reason", "no reason")] += 1
-            self.take_offers(one, refusal)
+            self.take_offers(as_sent, refusal)
             if "preemptible" not in one:
                 self.seen["verdict"] += check_refusal(self.view, with_end(one),
                                                       refusal.get("reason"), self.meter)
 
-    def granted(self, request, reply):
-        assert_alike([reply], self.send(self.twin, request), "the twin answers otherwise")
+    def granted(self, request, sent, reply):
+        assert_alike([reply], self.send(self.twin, sent), "the twin answers otherwise")
         before, self.view = self.view, self.look()
         self.turns.note(request, reply)
         requests = [as_granted(request, reply)]
         if request["op"] == "atomic":
             rights = {key: request[key] for key in request.keys() & {"unprivileged"}}
             requests = [{**inner, **rights} for inner in request["requests"]]
+        if request["op"] == "checkin":
+            requests = [{**request, "id": "none"}, *self.reports.released_by(reply, before)]
+            self.seen["taken back"] += len(requests) - 1
+        if request["op"] == "project.set":
+            self.leads[request["project"]] = request["leads"]
+        check_rights(request, before, self.leads)
         if reply.get("state") == "pending":
             was, is_ = ([{**p.row, "revision": 0} for p in view.promises.values()]
                         for view in (before, self.view))
@@ -198,21 +214,26 @@ class History:
         self.seen[reply.get("tier", "no tier")] += 1
 
     def write(self, request):
-        self.transcript.append({"now": self.now, **request})
+        """The checks go by the plain request, however it is sent."""
+        sent = self.random.choice([request, *spellings_of(request, self.view)])
+        self.transcript.append({"now": self.now, **sent})
+        if sent != request:
+            plain, other = map(verdict_of, self.send(self.site, *map(as_dry_run, (request, sent))))
+            assert plain == other, f"{request} has {plain}, but {sent} has {other}"
         self.seen["beside loans"] += self.turns.check_loans_sway_nothing(
             request, self.view, self.try_out)
         looks = self.view.questions if self.random.random() < 0.2 else []
-        trial, *seen, reply = self.send(self.site, as_dry_run(request), *looks, request)
+        trial, *seen, reply = self.send(self.site, as_dry_run(sent), *looks, sent)
         assert_alike(self.view.replies if looks else [], seen, "a dry run changed something")
         trial.pop("dry_run", None)
         assert reply == trial, f"the dry run said otherwise: {trial} {reply}"
         outcome = "granted" if reply["ok"] else reply["error"]
         self.seen.update(f"{feature} {outcome}"
-                         for feature in (request["op"], *request.keys() & FEATURES))
+                         for feature in (request["op"], *sent.keys() & FEATURES))
         if "key" in request and outcome in ("granted", "refused"):
-            again, = self.send(self.random.choice(self.sites), request)
+            again, = self.send(self.random.choice(self.sites), sent)
             assert again == reply, f"a repeat of a key is answered otherwise: {again}"
-        (self.granted if reply["ok"] else self.refused)(request, reply)
+        (self.granted if reply["ok"] else self.refused)(request, sent, reply)
         return reply
 
     def fit(self, question):
@@ -264,6 +285,32 @@ class History:
         assert not left, f"{left} are in conflict after the drop"
         self.seen["drop"] += 1
 
+    def report(self, reports):
+        for request in reports:
+            self.write(request)
+            self.wait(self.now + LONGEST_SILENCE)
+
+    def reshape(self):
+        """No step can follow this."""
+        pool = self.view.pools.get("named")
+        if not pool:
+            return
+        request, before = reshaping(self.random, pool), self.ask(*QUESTIONS)
+        self.transcript.append({"now": self.now, **request})
+        trial, reply = self.send(self.site, as_dry_run(request), request)
+        assert reply == without(trial, "dry_run"), f"the dry run said otherwise: {trial} {reply}"
+        assert_alike([reply], self.send(self.twin, request), "the twin answers otherwise")
+        check_reshaped(before, self.ask(*QUESTIONS), request, pool.row["advisory"])
+        self.seen[f"reshaped by {request['op']}"] += reply["ok"]
+        self.twin.restart()
+        for hours in 0, 1, 4, 24:
+            self.now += hours * HOUR
+            self.transcript.append({"now": self.now, "op": "verify"})
+            replies = self.ask(*QUESTIONS)
+            assert not replies[-1]["disagreements"], replies[-1]["disagreements"]
+            assert_alike(replies[:-1], self.send(self.twin, *QUESTIONS[:-1]),
+                         "a restarted process answers otherwise")
+
     def step(self):
         request = self.draw.next(self.view)
         if self.takes_turns:
@@ -272,6 +319,8 @@ class History:
             self.wait(request["until"])
         elif request["op"] == "drop":
             self.drop()
+        elif request["op"] == "report":
+            self.report(request["reports"])
         elif request["op"] == "fit":
             self.fit(request)
         else:
@@ -286,6 +335,7 @@ def live(folder, seed, steps, program):
         try:
             for _ in range(steps):
                 history.step()
+            history.reshape()
         except Exception as error:
             script = folder / f"{seed}.jsonl"
             script.write_text("".join(json.dumps(line) + "\n" for line in history.transcript))

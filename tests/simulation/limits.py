@@ -58,17 +58,17 @@ def starts_of(promises, first, stop=NEVER):
     return starts
 
 
-def governors(view, account, pool):
+def governors(policies, account, pool):
     for project in (account, None):
-        found = [view.policies[key] for key in [(project, pool), (project, None)]
-                 if key in view.policies]
+        found = [policies[key] for key in [(project, pool), (project, None)] if key in policies]
         if found:
             return found
     return []
 
 
 def share_of(view, account, pool):
-    return next((policy for policy in governors(view, account, pool) if policy["owns_cores"]), None)
+    return next((policy for policy in governors(view.policies, account, pool)
+                 if policy["owns_cores"]), None)
 
 
 def total(promises, time):
@@ -142,9 +142,13 @@ class Change:
         return {rule for promise in gainers for rule in self.broken_by(promise)}
 
     def broken_by(self, promise):
-        for policy in governors(self.view, promise.account, promise.pool.name):
+        scope = promise.account, promise.pool.name
+        for policy in (*governors(self.view.policies, *scope),
+                       *governors(self.view.user_policies, *scope)):
             before, after = ([p for p in promises if p.account == promise.account
-                              and policy["pool"] in (None, p.pool.name)]
+                              and policy["pool"] in (None, p.pool.name)
+                              and ("each_user" not in policy
+                                   or p.row.get("user") == promise.row.get("user"))]
                              for promises in (self.before, self.after))
             for rule in ("max_duration", "max_nodes", "max_gpus", "reservations_per_year", "quota"):
                 if policy[rule] is not None and getattr(self, rule)(policy, promise, before, after):

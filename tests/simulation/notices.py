@@ -69,6 +69,8 @@ class Listener:
                        and (p.key not in view.promises
                             or (p.start, p.end) != (view.promises[p.key].start,
                                                     view.promises[p.key].end))}
+            if request["op"] == "approve" and told:  # one request, though it is for several pools
+                changed &= set(told)
             assert changed <= set(told) and set(told.values()) <= {1}, (request, news)
         return [notice["event"] for notice in news]
 

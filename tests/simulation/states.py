@@ -68,10 +68,10 @@ def check_places(view, pool):
             if its != checked.get(node):
                 check_node(pool, node, its, time)
         checked = claims
-    for one, other in itertools.combinations((p for p in sound if "core_ids" in p.row), 2):
-        assert not one.core_ids() & other.core_ids() or (
-            one.holder == other.holder and one.kind != other.kind), (
-            f"{one.id} and {other.id} share a core")
+    for (one, ours), (other, theirs) in itertools.combinations(
+            [(p, ids) for p in sound if p.kind != "outage" and (ids := p.ids())], 2):
+        assert not ours & theirs or one.holder == other.holder and one.kind != other.kind, (
+            f"{one.id} and {other.id} share {ours & theirs}")
 
 
 def check_plan(row, window):

@@ -66,7 +66,7 @@ def check_stays(before, old, new):
     """A running lease keeps its nodes and cores."""
     if old.kind == "lease" and old.start <= before.now and old.key not in before.troubled:
         assert old.row["placement"] == new.row["placement"], f"{old.id} was moved while running"
-        assert old.core_ids() <= new.core_ids(), f"{old.id} was given other cores"
+        assert old.ids() <= new.ids(), f"{old.id} was given other cores or GPUs"
 
 
 def check_kept(before, after, old, shaken):
@@ -117,7 +117,8 @@ def check_as_asked(request, promise, now):
         end = NEVER if request["end"] == "never" else request["end"]
         assert (promise.start, promise.end) == (max(request["start"], now), end)
     elif "skip_conflicts" not in request:
-        assert len(promise.spans) == int(request["repeat"].rpartition("=")[2])
+        count = int(request["repeat"].rpartition("=")[2])
+        assert len(promise.spans) == count - len(request.get("except", []))
 
 
 def check_guest(after, lease):
@@ -140,6 +141,14 @@ def check_new(request, after, promise, members):
     check_approval(request, promise, after.now)
     if "as" in request and request["as"] not in members[promise.row["project"]]:
         check_guest(after, promise)
+
+
+def check_rights(request, before, leads):
+    """Where a project has leads, its other members change only what they made."""
+    for old in before.promises.values():
+        if request["op"] in ("update", "release") and "as" in request and is_target(request, old):
+            led_by = leads.get(old.row["project"])
+            assert not led_by or request["as"] in (*led_by, old.row.get("user")), "it is another's"
 
 
 def check_requests(requests, before, after, meter, members):
@@ -167,7 +176,8 @@ def check_requests(requests, before, after, meter, members):
     if not any(request.get("force") or request["op"] == "sync" for request in requests):
         rules = copy.copy(before)
         if handed:
-            rules.policies, rules.pools = after.policies, {**before.pools, **after.pools}
+            rules.policies, rules.user_policies = after.policies, after.user_policies
+            rules.pools = {**before.pools, **after.pools}
         broken = Change(rules, after.promises.values(), meter).broken_rules()
         assert not broken, f"{broken} was broken"
 

@@ -1,5 +1,7 @@
 """What a refusal must be right about. Where it takes a search to tell, nothing is claimed."""
 
+import getpass
+
 from harness import utc
 from placement_model import slot_asked, slot_of
 
@@ -27,7 +29,8 @@ def wanted(view, request):
     elif not leases and request.keys() & {"on", "cores", "slots", "users", "accounts", "qos"}:
         holder = id_of(request)
     row = {**request, "id": id_of(request), "kind": "lease" if leases else "reservation",
-           "start": utc(request["start"]), "end": None}
+           "start": utc(request["start"]), "end": None,
+           "user": request.get("as", getpass.getuser())}
     if slot_of(request) and pool.shape[1]:
         host = view.promises.get((pool.name, request.get("reservation")))
         cores, memory, gpus = slot_asked(
@@ -80,6 +83,17 @@ def only_shrinks(view, request):
         return "repeat" not in old.row and request["end"] != "never" and request["end"] <= old.end
     cores = (size_of(request) or NEVER) * old.pool.slot(old.row)[0]
     return all(cores <= span.cores for span in old.spans)
+
+
+def check_free_can_be_booked(pool, unit, ask, try_out):
+    """Returns whether there was anything to check."""
+    forecast, = ask({"op": "forecast", "pool": pool.name, "unit": unit, "duration": 1})
+    free = forecast["steps"][0]["free"]
+    if free > 0:
+        reply = try_out({"op": "lease", "pool": pool.name, "project": "z", unit: free,
+                         "duration": 1, **({"spread": True} if unit == "gpus" else {})})
+        assert reply["ok"] or "policy" in reply, f"{free} {unit} are free, but {reply}"
+    return free > 0
 
 
 def check_refusal(view, request, reason, meter):

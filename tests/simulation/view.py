@@ -144,9 +144,10 @@ class Promise:
                 spread[node] += cores
         return spread
 
-    def core_ids(self):
-        return {(int(node[1:]), core) for node, ids in self.row.get("core_ids", {}).items()
-                for core in hosts(ids)}
+    def ids(self):
+        """Of its cores and GPUs."""
+        return {(kind, node, number) for kind in ("core_ids", "gpu_ids")
+                for node, ids in self.row.get(kind, {}).items() for number in hosts(ids)}
 
     def is_constrained(self):
         return bool(self.on) or any(map(slot_of, self.row.get("stages", [self.row])))
@@ -172,7 +173,9 @@ class View:
         pools, policies, listed, self.conflicts = read(
             *({"op": op} for op in ("pool.list", "policy.list", "list", "conflicts")))
         self.pools = {row["pool"]: Pool(row) for row in pools["pools"]}
-        self.policies = {(row["project"], row["pool"]): row for row in policies["policies"]}
+        self.policies, self.user_policies = (
+            {(row["project"], row["pool"]): row for row in policies["policies"]
+             if ("each_user" in row) == each_user} for each_user in (False, True))
         self.troubled = {(conflict["pool"], name) for conflict in self.conflicts["conflicts"]
                          for name in conflict["with"]}
         self.pending = [row for row in listed["promises"] if row["state"] == "pending"]

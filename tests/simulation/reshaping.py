@@ -1,0 +1,29 @@
+"""The last request of a history changes what its nodes are, or which pool they are in. The other
+checks can't follow a promise through that, so these ask only that all is kept and adds up."""
+
+from placement_model import hostlist
+
+QUESTIONS = [{"op": "list"}, {"op": "conflicts"}, {"op": "usage"}, {"op": "verify"}]
+
+
+def reshaping(random, pool):
+    nodes = random.sample(sorted(pool.hosts), random.randint(1, max(1, len(pool.hosts) - 1)))
+    split = {"op": "pool.split", "on": hostlist(nodes), "into": "other"}
+    change = random.choice([{"cores": random.choice([2, 8])}, {"gpus": random.randint(0, 4)},
+                            {"memory": random.choice(["2G", "8G"])}])
+    return {"pool": pool.name, **random.choice([split, {"op": "pool.set", **change}])}
+
+
+def firm(listed):
+    return {row["id"] for row in listed["promises"]
+            if row["kind"] != "outage" and "preemptible" not in row and "overdue" not in row}
+
+
+def check_reshaped(before, after, request, advisory):
+    """Each is the replies to the questions."""
+    assert firm(before[0]) <= firm(after[0]), f"{firm(before[0]) - firm(after[0])} are lost"
+    assert (advisory or request["op"] == "pool.split" or before[1]["conflicts"]
+            or not after[1]["conflicts"]), "a conflict was made"
+    was, is_ = ({row["project"]: (row["used"], row["charged"]) for row in replies[2]["projects"]}
+                for replies in (before, after))
+    assert was == is_, f"the past has changed: {was} {is_}"
