@@ -3,6 +3,7 @@
 import math
 import time
 from collections import Counter, defaultdict
+from dataclasses import replace
 from fractions import Fraction
 
 from harness import HOUR
@@ -128,13 +129,21 @@ def longest(promise):
     return most
 
 
+def without_grace(promise, now):
+    """Limits count an overdue lease only through the current second."""
+    if "overdue" not in promise.row:
+        return promise
+    return replace(promise, spans=[span._replace(end=now + 1) for span in promise.spans])
+
+
 class Change:
     """From a view's promises to others, under its policies."""
 
     def __init__(self, view, promises, meter):
         self.view, self.meter, self.now = view, meter, view.now
-        self.before, self.after = list(view.promises.values()), list(promises)
-        self.old = view.promises
+        self.before, self.after = ([without_grace(p, self.now) for p in each]
+                                   for each in (view.promises.values(), promises))
+        self.old = {p.key: p for p in self.before}
 
     def broken_rules(self):
         gainers = [p for p in self.after if p.kind != "outage" and (

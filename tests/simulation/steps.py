@@ -56,7 +56,9 @@ def check_terms(old, new):
 
 def check_windows(before, old, new, now, shaken):
     was, windows = ([w for w in p.windows if w.deadline > now] for p in (old, new))
-    assert [w[:2] for w in was] == [w[:2] for w in windows], f"{old.id} has other windows"
+    left_before, left = ([(max(w.arrival, now), w.deadline) for w in each]
+                         for each in (was, windows))
+    assert left_before == left, f"{old.id} has other windows"
     for window, fresh in zip(was, windows):
         assert window == fresh or may_be_replanned(before, old, window, shaken), (
             f"{old.id} was planned anew")

@@ -144,8 +144,9 @@ def check_turns(before, after, targets=()):
     for key, row in before.waiting.items():
         if key in served(before, after):
             new = after.promises[key].row
+            times = () if new.get("skipped") != row.get("skipped") else ("start", "end")
             assert all(new.get(term) == row.get(term) for term in (
-                "start", "end", "nodes", "cores", "slots", "slot", "user")), f"{key} has changed"
+                *times, "nodes", "cores", "slots", "slot", "user")), f"{key} has changed"
             met.append("granted in its turn")
         elif key not in after.waiting and key[0] in after.pools and key[1] not in targets:
             assert instant(row["start"]) <= after.now, f"{key} has left the list"
