@@ -99,12 +99,13 @@ static void undo_promise(struct ledger *ledger, const struct effect *effect)
     before.terms.serial = effect->entry.subject.terms.serial;
     before.outcome = before.terms.count > 0 ? OUTCOME_OPEN : OUTCOME_CANCELLED;
     cache_set_promise(effect->pool, &before);
-    effect->pool->advanced &= !is_time_passing(effect);
     ledger->site.last_serial -= effect->took_serial;
 }
 
 static void undo(struct ledger *ledger, struct effect *effect)
 {
+    if (effect->fell_due)
+        effect->pool->advanced = false;
     switch (effect->type) {
     case EFFECT_PROMISE:
         undo_promise(ledger, effect);
@@ -128,8 +129,6 @@ static void undo(struct ledger *ledger, struct effect *effect)
                             g_steal_pointer(&effect->roster_before));
         break;
     case EFFECT_NOTICE:
-        effect->pool->advanced &= !is_time_passing(effect);
-        break;
     case EFFECT_CLOCK:
         break;
     }
@@ -152,6 +151,14 @@ GStrv ledger_changed_pools(const struct ledger *ledger)
 size_t ledger_mark(const struct ledger *ledger)
 {
     return ledger->journal->len;
+}
+
+void journal_note_due(struct ledger *ledger, size_t mark)
+{
+    for (size_t i = mark; i < ledger->journal->len; i++) {
+        struct effect *effect = ledger->journal->pdata[i];
+        effect->fell_due = effect->pool && is_time_passing(effect);
+    }
 }
 
 void ledger_undo_to(struct ledger *ledger, size_t mark)

@@ -40,8 +40,9 @@ struct effect {
     struct pool *pool;           /* for a promise or a pool */
     struct shape node, was_node; /* for a promise: of its pool, after it and before */
     bool took_serial;
-    int64_t notice_period;               /* the pool's, for a promise */
-    struct notice *notice;               /* owned */
+    bool fell_due;         /* it is part of bringing its pool up to now, and no mere trial */
+    int64_t notice_period; /* the pool's, for a promise */
+    struct notice *notice; /* owned */
     struct policy_change *policy_change; /* owned */
     struct pool_change *pool_change;     /* owned */
     struct roster *roster_before;        /* owned */
@@ -56,6 +57,9 @@ struct effect *journal_add(struct ledger *ledger, enum effect_type type,
 struct effect *journal_add_promise(struct ledger *ledger, struct pool *pool,
                                    const struct promise *before, const struct promise_row *after,
                                    const struct cause *cause);
+
+/* What time has done since the mark stands. If any is undone, its pool must be advanced again. */
+void journal_note_due(struct ledger *ledger, size_t mark);
 
 void effect_free(void *item);
 

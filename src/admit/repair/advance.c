@@ -191,10 +191,12 @@ static void pass_time(struct ledger *ledger, struct pool *pool, int64_t now)
 
 void advance_pool_to(struct ledger *ledger, struct pool *pool, int64_t time)
 {
+    size_t mark = ledger_mark(ledger);
     reminders_resume(ledger, pool, time);
     if (needs_watching(pool->calendar, time) || pool_has_loans(pool))
         pass_time(ledger, pool, time);
     set_time(ledger, pool, time);
+    journal_note_due(ledger, mark);
     pool->advanced = true;
 }
 
@@ -251,6 +253,7 @@ void advance_pool(struct ledger *ledger, struct pool *pool)
         advance_pool_to(ledger, pool, now);
         return;
     }
+    size_t mark = ledger_mark(ledger);
     g_autoptr(GPtrArray) pools = pools_in_step(ledger, pool);
     ledger->lockstep = LOCKSTEP_ADVANCING;
     reclaim_idle(ledger, pools, now);
@@ -261,5 +264,6 @@ void advance_pool(struct ledger *ledger, struct pool *pool)
             series_renew(ledger, pools->pdata[i]);
     for (guint i = 0; i < pools->len; i++)
         reminders_review(ledger, pools->pdata[i]);
+    journal_note_due(ledger, mark);
     ledger->lockstep = LOCKSTEP_OFF;
 }
