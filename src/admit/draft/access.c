@@ -271,7 +271,7 @@ bool access_join(struct call *call, const struct change_request *request, struct
     /* A lease that the reservation covers belongs on the reservation's nodes. */
     GArray *pin = reservation ? terms_details(&reservation->terms)->where.on : NULL;
     pin = pin && access_covers(call, part) ? pin : NULL;
-    if (pin != terms_details(terms)->where.within)
+    if (!ranges_equal(pin, terms_details(terms)->where.within))
         details_set_array(&ledger_edit_details(call->ledger, terms)->where.within,
                           pin ? g_array_ref(pin) : NULL);
     part->confined = !is_member(call, part->draft.project) || would_evade(call, part);
