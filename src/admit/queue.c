@@ -65,7 +65,10 @@ bool queue_draft(struct call *call, const struct change_request *request, struct
                                       "with waitlist, repeat or first_available");
     int64_t from = old && !request->times.start.given ? call->moment.now : terms->start;
     ledger_edit_details(call->ledger, terms)->queue =
-        (struct queue_terms){request->asap, call->role == ROLE_ADMIN, request->asap ? from : 0};
+        (struct queue_terms){.asap = request->asap,
+                             .by_admin = call->role == ROLE_ADMIN,
+                             .skips = request->skip_conflicts,
+                             .not_before = request->asap ? from : 0};
     return true;
 }
 
@@ -151,13 +154,15 @@ static bool grant(struct handing_on *handing, const struct promise *waiting)
     struct call call = call_for(handing, &waiting->terms, ACTION_GRANT);
     const char *reservation = terms_details(&waiting->terms)->reservation;
     struct id host = reservation ? id_of_text(reservation) : (struct id){0};
-    g_auto(booking_t) booking = {.request = {.pool = handing->pool->row.name,
-                                             .project = waiting->project,
-                                             .name = waiting->name,
-                                             .kind = waiting->terms.kind,
-                                             .waiting = waiting,
-                                             .reservation = reservation ? &host : NULL,
-                                             .adjust = keep_guest_confined}};
+    g_auto(booking_t)
+        booking = {.request = {.pool = handing->pool->row.name,
+                               .project = waiting->project,
+                               .name = waiting->name,
+                               .kind = waiting->terms.kind,
+                               .waiting = waiting,
+                               .skip_conflicts = terms_details(&waiting->terms)->queue.skips,
+                               .reservation = reservation ? &host : NULL,
+                               .adjust = keep_guest_confined}};
     enum effort effort = handing->searches < MOST_FULL_SEARCHES    ? EFFORT_FULL
                          : handing->searches < MOST_BRIEF_SEARCHES ? EFFORT_BRIEF
                                                                    : EFFORT_NONE;

@@ -110,6 +110,7 @@ enum sizing {
 struct queue_terms {
     bool asap;
     bool by_admin;      /* so it may have the headroom */
+    bool skips;         /* a series that will do without the occurrences that don't fit */
     int64_t not_before; /* the earliest start that was asked for */
 };
 

@@ -126,6 +126,8 @@ PRESENT = [
     request("reserve", "astro/kept", pool="spot", nodes=1, end=at(8), lend=False),
     request("lease", "bio/soon", pool="spot", nodes=2, start=at(5), duration="1d", asap=True),
     request("reserve", "bio/queued", pool="spot", nodes=2, start=at(6), end=at(7), waitlist=True),
+    request("reserve", "bio/any-day", pool="spot", nodes=2, start=at(6), duration="1h",
+            repeat="FREQ=DAILY;COUNT=2", skip_conflicts=True, waitlist=True),
     request("project.set", project="open", leads=["bo"], groups=["staff"], everyone=True),
     request("notify.add", project="bio", webhook="https://chat.example.org/hooks/x",
             events=["awaits_approval", "broken"]),

@@ -261,6 +261,8 @@ static bool draft_waiting(struct call *call, struct booking *booking, struct boo
     terms->serial = 0;
     if (terms_partial(terms))
         place_all_promises(call->ledger, part->pool, &call->cause);
+    if (request->skip_conflicts)
+        skip_conflicts(call, request, part);
     return (!request->reservation || access_join(call, request, part, verdict)) &&
            add_standing(call, booking, part, verdict);
 }

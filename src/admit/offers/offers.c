@@ -165,6 +165,7 @@ static bool would_wait(const struct call *call, struct booking offered)
 {
     struct terms granted;
     bool waits = false;
+    offered.request.asap &= offered.request.id || offered.request.times.duration.given;
     return would_admit(call, &offered.request, &granted, &waits) && waits;
 }
 
@@ -265,7 +266,22 @@ static void search_for_offers(struct call *call, const struct booking *booking,
         verdict->shortfall.short_by -= offers->size;
     offers->length = was_decided ? length_between(verdict->asked.start, verdict->asked.end) : NEVER;
     offer_options_of_request(call, booking->request, verdict);
-    note_approvals(call, booking, offers);
+}
+
+/* The planner is no exact search, so a plan that it found without the overdue leases' nodes it may
+ * miss with them. */
+static void confirm_deadline(struct call *call, const struct booking *booking,
+                             struct verdict *verdict)
+{
+    const struct contract_change *change = &booking->contract;
+    struct number *deadline = &verdict->offers.deadline;
+    if (!deadline->given || deadline->value == NEVER ||
+        !calendar_has(change->pool->calendar, GROUP_OVERDUE))
+        return;
+    struct change_request other = booking->request;
+    other.contract.deadline = *deadline;
+    if (!would_admit(call, &other, &(struct terms){0}, &(bool){false}))
+        deadline->value = other_deadline(call, booking, verdict->refusal);
 }
 
 void offers_find(struct call *call, const struct booking *booking, struct verdict *verdict)
@@ -273,6 +289,11 @@ void offers_find(struct call *call, const struct booking *booking, struct verdic
     if (!call->terse)
         offers_begin(booking);
     search_for_offers(call, booking, verdict);
-    if (!call->terse)
-        offers_end(booking);
+    if (call->terse)
+        return;
+    offers_end(booking);
+    if (budget_exceeded(ledger_budget(call->ledger)))
+        return;
+    confirm_deadline(call, booking, verdict);
+    note_approvals(call, booking, &verdict->offers);
 }

@@ -255,7 +255,9 @@ static void offer_end(struct refusal_view *refusal)
                          time_of(refusal->offers, "end")))
         print_offer(refusal,
                     short_text_of("end on %s", spoken(refusal->view, refusal->offers, "end").text),
-                    (struct option_edit){WORDS("end", "duration"),
+                    (struct option_edit){is_op(refusal->request, "update")
+                                             ? WORDS("end", "duration")
+                                             : WORDS("end", "duration", "asap"),
                                          WORDS("end", offered_time(refusal, "end").text), true});
 }
 

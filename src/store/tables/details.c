@@ -20,6 +20,7 @@ enum flag {
     FLAG_ASAP = 1 << 26,
     FLAG_BY_ADMIN = 1 << 27,
     FLAG_NEVER_LENT = 1 << 28,
+    FLAG_SKIPS = 1 << 29,
     FLAG_IN_CORES = 1 << 12,
     FLAG_IN_GPUS = 1 << 13,
     FLAG_SPREAD = 1 << 14,
@@ -169,6 +170,7 @@ static void take_flags(int64_t flags, struct details *details)
     details->exempt = flags & FLAG_EXEMPT;
     details->queue.asap = flags & FLAG_ASAP;
     details->queue.by_admin = flags & FLAG_BY_ADMIN;
+    details->queue.skips = flags & FLAG_SKIPS;
     details->never_lent = flags & FLAG_NEVER_LENT;
     details->reclaimed = flags & FLAG_RECLAIMED;
     details->contract.mode = (enum mode)((uint64_t)flags / MODE_UNIT % 4);
@@ -234,8 +236,8 @@ static int64_t flags_of(const struct details *details)
            (details->when.wall_length ? FLAG_WALL_LENGTH : 0) | (details->parent ? FLAG_CHILD : 0) |
            (details->contract.fixed ? FLAG_FIXED : 0) | (details->exempt ? FLAG_EXEMPT : 0) |
            (details->queue.asap ? FLAG_ASAP : 0) | (details->queue.by_admin ? FLAG_BY_ADMIN : 0) |
-           (details->never_lent ? FLAG_NEVER_LENT : 0) | (details->reclaimed ? FLAG_RECLAIMED : 0) |
-           (int64_t)details->contract.mode * MODE_UNIT |
+           (details->queue.skips ? FLAG_SKIPS : 0) | (details->never_lent ? FLAG_NEVER_LENT : 0) |
+           (details->reclaimed ? FLAG_RECLAIMED : 0) | (int64_t)details->contract.mode * MODE_UNIT |
            (int64_t)details->contract.preference * PREFERENCE_UNIT;
 }
 
