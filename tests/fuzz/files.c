@@ -4,6 +4,7 @@
 
 #include "base/bounds.h"
 #include "base/scan.h"
+#include "cli/includes.h"
 #include "client/config.h"
 #include "formats/ics.h"
 #include "formats/maui.h"
@@ -53,6 +54,20 @@ static void check_warnings(struct reading *reading)
         check_warning(warnings->pdata[i]);
 }
 
+/* The files that it names are looked for in the scratch folder alone. */
+static void check_includes(const struct input *input)
+{
+    static const char more[] = "NodeName=more CPUs=2\nInclude absent.conf";
+    struct failure failure = {0};
+    if (strchr(input->text, '/'))
+        return;
+    g_free(scratch_file("more.conf", more, strlen(more)));
+    g_autofree char *path = scratch_file("slurm.conf", input->text, input->size);
+    g_autofree char *whole = read_with_includes(path, &failure);
+    if (accepted(whole != NULL, &failure) && g_str_has_prefix(input->text, "Include more.conf\n"))
+        REQUIRE(strstr(whole, "\nNodeName=more CPUs=2\n"));
+}
+
 static void fuzz_slurm_conf(const struct input *input)
 {
     struct failure failure = {0};
@@ -64,6 +79,7 @@ static void fuzz_slurm_conf(const struct input *input)
                     group->shape.mebibytes >= 0 && group->shape.gpus >= 0);
     check_warnings(reading);
     slurm_conf_clear(&conf);
+    check_includes(input);
 }
 
 /* Takes over the entries. */

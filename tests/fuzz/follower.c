@@ -1,109 +1,102 @@
-/* Targets for what the follower reads from a scheduler. This file stands in for follow/process.c,
- * so the input is the other program's output, and nothing is run. */
-#include <string.h>
-
-#include "follow/process.h"
+/* Targets for what the follower reads from a scheduler's commands. */
 #include "follow/slurm/slurm.h"
 #include "fuzz.h"
 
-static char **outputs; /* those that are still to be given */
-
-/* squeue and sacct are asked to part their fields with a mark, for which the input has '|'. */
-static char *mark_in(const char *const *argv)
+static void check_told(bool trouble, const char *text, void *context)
 {
-    for (; *argv; argv++) {
-        const char *first = strchr(*argv, '|');
-        const char *last = first ? strchr(first + 1, '|') : NULL;
-        if (last)
-            return g_strndup(first, (size_t)(last - first) + 1);
-    }
-    return g_strdup("|");
+    (void)trouble;
+    (void)context;
+    REQUIRE(*text);
 }
 
-bool process_run(const char *const *argv, char **environment, struct finished *finished,
-                 struct failure *failure)
-{
-    (void)environment;
-    if (!*outputs)
-        return failed(failure, FAILURE_UNAVAILABLE, "%s is away", argv[0]);
-    g_autofree char *mark = mark_in(argv);
-    GString *output = g_string_new(*outputs++);
-    g_string_replace(output, "|", mark, 0);
-    *finished = (struct finished){true, g_string_free(output, FALSE), g_strdup("")};
-    return true;
-}
+const struct follow_settings quiet_following = {
+    .interval = 10, .lapse = 60, .assumed_limit = 3600, .tell = check_told};
 
-struct dialogue *dialogue_open(const char *program, struct failure *failure)
+static void check_amounts(const struct cluster *cluster, const GArray *amounts)
 {
-    (void)program;
-    (void)failure;
-    return g_malloc(1);
-}
-
-void dialogue_close(struct dialogue *dialogue)
-{
-    g_free(dialogue);
-}
-
-char *dialogue_ask(struct dialogue *dialogue, const char *line, struct failure *failure)
-{
-    (void)dialogue;
-    (void)line;
-    (void)failure;
-    return g_strdup(*outputs ? *outputs : "");
-}
-
-static void check_cores(const struct cluster *cluster, const GArray *cores)
-{
-    FOR_EACH (const struct range, range, cores)
+    FOR_EACH (const struct range, range, amounts)
         REQUIRE(range->first >= 0 && range->stop <= cluster->nodes->len && range->each > 0);
 }
 
-static void read_history(struct backend *backend, struct cluster *cluster, struct failure *failure)
+static void check_job(const struct cluster *cluster, const struct job *job)
 {
-    struct follower follower = {.backend = backend};
-    struct step *step = &(struct step){
-        .follower = &follower, .backend = backend, .cluster = cluster, .failure = failure};
-    g_autoptr(GArray) finished = g_array_new(FALSE, FALSE, sizeof(struct job));
-    accepted(step->backend->verbs->history(step, 0, finished), step->failure);
-    FOR_EACH (struct job, job, finished) {
-        check_cores(step->cluster, job->cores);
-        job_clear(job);
-    }
-    accepted(slurm_read_accounts(step), step->failure);
+    check_amounts(cluster, job->cores);
+    check_amounts(cluster, job->gpus);
+    check_amounts(cluster, job->mebibytes);
+    check_amounts(cluster, job->licences);
 }
 
-/* Takes over the back end. A line of %% parts one command's output from the next's. */
-static void observe(struct backend *backend, const struct input *input)
+void check_observed(const struct cluster *cluster)
+{
+    FOR_EACH (const struct node, node, cluster->nodes)
+        REQUIRE(node->shape.cores > 0 && node->shape.mebibytes >= 0 && node->shape.gpus >= 0 &&
+                node->threads > 0 &&
+                cluster_node(cluster, cluster_number(cluster, node->name)) == node);
+    FOR_EACH (const struct job, job, cluster->jobs)
+        check_job(cluster, job);
+    for (guint i = 0; i < cluster->holds->len; i++) {
+        const struct hold *hold = cluster->holds->pdata[i];
+        check_amounts(cluster, hold->cores);
+        check_amounts(cluster, hold->gpus);
+        check_amounts(cluster, hold->licences);
+    }
+}
+
+static void read_history(struct step *step)
+{
+    g_autoptr(GArray) finished = g_array_new(FALSE, FALSE, sizeof(struct job));
+    accepted(slurm_history(step, 0, finished), step->failure);
+    FOR_EACH (struct job, job, finished) {
+        check_job(step->cluster, job);
+        job_clear(job);
+    }
+}
+
+/* What is read only when it is needed: accounting, settings and partitions. */
+static void read_rest_of_slurm(struct step *step)
+{
+    read_history(step);
+    if (slurm_of(step)->has_accounting && accepted(slurm_read_accounts(step), step->failure)) {
+        json_decref(slurm_users(step));
+        g_strfreev(slurm_kept_qos(slurm_of(step)));
+    }
+    step->projects = json_pack("{s[] s[]}", "a", "b");
+    FOR_EACH (const struct node, node, step->cluster->nodes) {
+        g_autoptr(json_t) scheduler = json_object();
+        slurm_describe(step, node, scheduler);
+        REQUIRE(slurm_memory_per_core(slurm_of(step), node) * node->shape.cores <=
+                node->shape.mebibytes);
+    }
+    g_autoptr(json_t) shares = json_pack("{s[{ss ss}]}", "shares", "project", "a", "qos", "a");
+    slurm_check(step, shares);
+}
+
+/* Takes over the back end. */
+static void observe(struct backend *backend, const struct input *input,
+                    void (*read_rest)(struct step *step))
 {
     struct failure failure = {0};
-    g_auto(GStrv) parts = g_strsplit(input->text, "%%\n", 0);
-    struct cluster *cluster = cluster_create();
-    outputs = parts;
-    cluster->now = NOW;
+    struct follower *follower = follower_create(NULL, backend, &quiet_following);
+    struct step step;
+    replay_commands(input->text);
     backend->tag = "em1";
-    if (accepted(backend->verbs->observe_nodes(backend, cluster, &failure) &&
-                     backend->verbs->observe_work(backend, cluster, &failure),
-                 &failure)) {
-        FOR_EACH (const struct job, job, cluster->jobs)
-            check_cores(cluster, job->cores);
-        for (guint i = 0; i < cluster->holds->len; i++)
-            check_cores(cluster, ((const struct hold *)cluster->holds->pdata[i])->cores);
-        if (backend->verbs->history)
-            read_history(backend, cluster, &failure);
+    if (accepted(step_open(&step, follower, &failure) && step_review(&step), &failure)) {
+        check_observed(step.cluster);
+        if (read_rest)
+            read_rest(&step);
     }
-    cluster_destroy(cluster);
-    backend->verbs->destroy(backend);
+    step_close(&step);
+    follower_destroy(follower);
 }
 
 static void fuzz_slurm(const struct input *input)
 {
-    observe(slurm_backend(NULL), input);
+    observe(slurm_backend(NULL), input, read_rest_of_slurm);
 }
 
 static void fuzz_exec(const struct input *input)
 {
-    observe(exec_backend("scheduler"), input);
+    observe(exec_backend("scheduler"), input, NULL);
 }
 
 const struct target follower_targets[] = {

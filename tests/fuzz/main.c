@@ -2,6 +2,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/socket.h>
 
 #include "base/zone.h"
 #include "fuzz.h"
@@ -14,6 +15,13 @@ size_t LLVMFuzzerMutate(uint8_t *data, size_t size, size_t room);
 static const struct target *chosen;
 static GTimeZone *zone;
 
+/* An input may name any address, so a target that would reach one is stopped first. */
+int socket(int domain, int type, int protocol)
+{
+    g_error("a target asked for a socket (%d, %d, %d)", domain, type, protocol);
+    return -1;
+}
+
 char *scratch_file(const char *name, const char *contents, size_t size)
 {
     char *path = g_build_filename(g_getenv("FUZZ_SCRATCH"), name, NULL);
@@ -23,12 +31,19 @@ char *scratch_file(const char *name, const char *contents, size_t size)
     return path;
 }
 
+void tell_rejected(const char *reason)
+{
+    if (g_getenv("FUZZ_TELL"))
+        g_print("%s\n", reason);
+}
+
 /* Without a target, it lists them. */
 int LLVMFuzzerInitialize(const int *argc, char ***argv)
 {
     (void)argc;
     (void)argv;
-    const struct target *lists[] = {value_targets, file_targets, request_targets, follower_targets};
+    const struct target *lists[] = {value_targets,    file_targets,       request_targets,
+                                    follower_targets, kubernetes_targets, http_targets};
     const char *name = g_getenv("FUZZ_TARGET");
     for (size_t i = 0; i < G_N_ELEMENTS(lists); i++) {
         for (const struct target *target = lists[i]; target->name; target++) {

@@ -1,6 +1,5 @@
 /* Targets that make requests: as JSON, as files to import, as a command line, and in YARN's terms.
  */
-#include <stdlib.h>
 #include <string.h>
 
 #include "base/json.h"
@@ -11,93 +10,14 @@
 #include "fuzz.h"
 #include "server/yarn/definition.h"
 
-static const char *const first_requests[] = {
-    "{'op':'pool.add','pool':'lab','nodes':'n[1-8]','cores':4,'memory':'16G','gpus':1}",
-    "{'op':'pool.add','pool':'big','nodes':100,'until_released':true}",
-    "{'op':'project.set','project':'a','members':['ana']}",
-    "{'op':'policy.set','pool':'big','project':'a','owns':20,'window':'7d'}",
-    "{'op':'reserve','pool':'lab','project':'a','name':'r','on':'n[1-2]','duration':'2d'}",
-    "{'op':'lease','pool':'lab','project':'a','name':'x','cores':3,'duration':'1d'}",
-    "{'op':'contract','pool':'big','project':'b','name':'c','nodes':60,'gang':20,'duration':'2h',"
-    "'arrival':'+1h','deadline':'+1d'}",
-    "{'op':'reserve','pool':'lab','project':'b','name':'s','nodes':2,'start':'+1d',"
-    "'duration':'1h','repeat':'FREQ=DAILY;COUNT=4'}",
-};
-
-/* Nothing in a scratch site need reach the disk. */
-int fdatasync(int fd);
-int fdatasync(int fd)
-{
-    (void)fd;
-    return 0;
-}
-
-/* Whatever is asked, a sound database never fails, and a no has its reason. */
-static json_t *answer(struct earmark *earmark, struct exchange exchange)
-{
-    json_object_del(exchange.request, "wait");
-    if (json_is_null(json_object_get(exchange.request, "now")))
-        json_object_del(exchange.request, "now");
-    client_answer(earmark, &exchange, 1);
-    json_decref(exchange.request);
-    REQUIRE(flag_of(exchange.reply, "ok") ||
-            (text_of(exchange.reply, "message") &&
-             g_strcmp0(text_of(exchange.reply, "error"), "unavailable") != 0));
-    char *line = client_dump(exchange.reply);
-    REQUIRE(line);
-    earmark_free(line);
-    return exchange.reply;
-}
-
-static void require_ok(struct earmark *earmark, const char *request)
-{
-    g_autofree char *line = g_strdelimit(g_strdup(request), "'", '"');
-    g_autoptr(json_t) reply = answer(earmark, client_exchange(line, strlen(line)));
-    if (!flag_of(reply, "ok") || count_of(reply, "disagreements") > 0)
-        g_error("%s got %s", line, client_dump(reply));
-}
-
-static struct earmark *open_file(const char *path)
-{
-    struct earmark *earmark = earmark_open(path);
-    REQUIRE(client_pretend(earmark, "2027-03-01T00:00:00Z", &(struct failure){0}));
-    return earmark;
-}
-
-/* Each input gets its own copy of one small site. */
-static struct earmark *open_site(void)
-{
-    static char *contents;
-    static size_t size;
-    if (!contents) {
-        g_autofree char *path = scratch_file("first.db", "", 0);
-        REQUIRE(remove(path) == 0); /* an empty file would be refused */
-        struct earmark *earmark = open_file(path);
-        for (size_t i = 0; i < G_N_ELEMENTS(first_requests); i++)
-            require_ok(earmark, first_requests[i]);
-        earmark_close(earmark);
-        REQUIRE(g_file_get_contents(path, &contents, &size, NULL));
-    }
-    g_autofree char *path = scratch_file("site.db", contents, size);
-    return open_file(path);
-}
-
-/* What was stored must read back, and keep every promise. */
-static void close_site(struct earmark *earmark)
-{
-    require_ok(earmark, "{'op':'log'}");
-    require_ok(earmark, "{'op':'verify'}");
-    earmark_close(earmark);
-}
-
 static void fuzz_requests(const struct input *input)
 {
-    struct earmark *earmark = open_site();
+    struct earmark *earmark = site_open();
     for (const char *at = input->text; *at;) {
         const char *line = at;
-        json_decref(answer(earmark, client_exchange(line, scan_line(&at))));
+        json_decref(site_answer(earmark, client_exchange(line, scan_line(&at))));
     }
-    close_site(earmark);
+    site_close(earmark);
 }
 
 /* The first line is the format, or "config", and the rest is the file. */
@@ -108,9 +28,9 @@ static void fuzz_import(const struct input *input)
     json_t *request = g_str_equal(format, "config")
                           ? json_pack("{ss ss}", "op", "config.apply", "text", text)
                           : json_pack("{ss ss ss}", "op", "import", "format", format, "text", text);
-    struct earmark *earmark = open_site();
-    json_decref(answer(earmark, (struct exchange){request, NULL}));
-    close_site(earmark);
+    struct earmark *earmark = site_open();
+    json_decref(site_answer(earmark, (struct exchange){request, NULL}));
+    site_close(earmark);
 }
 
 /* Blanks part the words. The files that they name are looked for in the scratch folder alone. */

@@ -1,5 +1,7 @@
 /* Targets for single values. What is read must be within its bounds, and print as text that reads
  * back the same. */
+#include <math.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "base/duration.h"
@@ -9,7 +11,9 @@
 #include "base/size.h"
 #include "base/when.h"
 #include "base/zone.h"
+#include "follow/kubernetes/quantity.h"
 #include "fuzz.h"
+#include "server/delivery/message.h"
 #include "store/packing.h"
 
 static void round_trip(const char *text, bool (*parse)(const char *, int64_t *, struct failure *),
@@ -35,6 +39,37 @@ static void fuzz_size(const struct input *input)
     round_trip(input->text, memory_parse, memory_text, MAX_MEBIBYTES);
     round_trip(input->text, decimal_parse, decimal_text, (MAX_DECIMAL + 1) * MILLION);
     accepted(count_parse(input->text, &(int64_t){0}, &failure), &failure);
+}
+
+/* By Kubernetes' own grammar, or -1 if it is not of that. */
+static long double quantity_by_definition(const char *text)
+{
+    static const char prefixes[] = "num kMGTPE";
+    g_auto(GStrv) parts = g_regex_split_simple(
+        "\\A(\\+?(?:\\d+\\.?\\d*|\\.\\d+))([eE][-+]?\\d{1,3}|[numkMGTPE]|[KMGTPE]i|)\\z", text,
+        G_REGEX_RAW, 0);
+    if (g_strv_length(parts) < 3)
+        return -1;
+    const char *suffix = parts[2];
+    if (!*suffix || (suffix[1] && suffix[1] != 'i'))
+        return strtold(text, NULL);
+    long power = strchr(prefixes, *suffix == 'K' ? 'k' : *suffix) - prefixes - 3;
+    return strtold(parts[1], NULL) * powl(suffix[1] ? 1024 : 1000, (long double)power);
+}
+
+static void check_rounded_up(int64_t read, long double exact)
+{
+    long double most = 0x1p50L;
+    long double capped = MIN(exact, most);
+    REQUIRE(read >= 0 && read <= most);
+    REQUIRE(exact < 0 || (read >= capped * (1 - 1e-17L) && read - 1 <= capped * (1 + 1e-17L)));
+}
+
+static void fuzz_quantity(const struct input *input)
+{
+    long double exact = quantity_by_definition(input->text);
+    check_rounded_up(quantity_in_units(input->text), exact);
+    check_rounded_up(quantity_in_thousandths(input->text), 1000 * exact);
 }
 
 static void fuzz_time(const struct input *input)
@@ -117,6 +152,23 @@ static bool is_safe_to_show(const char *text)
     return g_utf8_validate(text, -1, NULL);
 }
 
+/* No text may add a header to a mail, or a mention or link to a chat. */
+static void check_messages(const char *text)
+{
+    struct failure failure = {0};
+    bool is_address = accepted(text_check_mail_address(text, &failure), &failure);
+    g_autoptr(json_t) delivery =
+        json_pack("{ss ss s[{ss ss ss}]}", "subscription", "1", "email", is_address ? text : "a@b",
+                  "notices", "id", text, "event", "ending", "message", text);
+    if (!delivery)
+        return;
+    g_autofree char *mail = message_for_mail(delivery, "c@d", NOW);
+    REQUIRE(g_regex_match_simple("\\A([A-Z][-A-Za-z]+:( [ -~]*\r\n)+){9}\r\n", mail, 0, 0));
+    g_autofree char *post = message_for_webhook(delivery);
+    g_autoptr(json_t) body = json_loads(post, 0, NULL);
+    REQUIRE(!g_regex_match_simple("[<>]|@[A-Za-z]|://", text_of(body, "text"), 0, 0));
+}
+
 static void fuzz_text(const struct input *input)
 {
     struct failure failure = {0};
@@ -125,6 +177,7 @@ static void fuzz_text(const struct input *input)
     REQUIRE(!accepted(text_check_name(input->text, &failure), &failure) ||
             g_str_equal(shown, input->text));
     accepted(store_check_location(input->text, &failure), &failure);
+    check_messages(input->text);
     struct guess guess = {.typed = input->text};
     guess_offer(&guess, "reservation");
 }
@@ -147,9 +200,15 @@ static void fuzz_blob(const struct input *input)
 }
 
 const struct target value_targets[] = {
-    {"duration", .run = fuzz_duration}, {"size", .run = fuzz_size},
-    {"time", .run = fuzz_time},         {"zone", .run = fuzz_zone},
-    {"hostlist", .run = fuzz_hostlist}, {"ranges", .run = fuzz_ranges},
-    {"rule", .run = fuzz_rule},         {"text", .run = fuzz_text},
-    {"blob", .run = fuzz_blob},         {0},
+    {"duration", .run = fuzz_duration},
+    {"size", .run = fuzz_size},
+    {"time", .run = fuzz_time},
+    {"zone", .run = fuzz_zone},
+    {"hostlist", .run = fuzz_hostlist},
+    {"ranges", .run = fuzz_ranges},
+    {"rule", .run = fuzz_rule},
+    {"text", .run = fuzz_text},
+    {"blob", .run = fuzz_blob},
+    {"quantity", .run = fuzz_quantity},
+    {0},
 };
