@@ -143,6 +143,8 @@ class Model:
             covered = rival.leased and self.is_covered(rival, counted)
             if rival is tested or (not rival.priority and is_near(rival, hull(freed))):
                 rival.priority = covered or self.fits_share(rival, counted)
+                if rival.priority and not rival.leased:
+                    pushed = hull([*pushed, *rival.to_come(self.now)])
             elif rival.leased and is_near(rival, pushed):
                 rival.priority = covered or (rival.priority
                                              and self.fits_share(rival, counted, pushed))

@@ -8,7 +8,7 @@ struct round {
     struct footprint *cover; /* as reserved, priority reservations less the leases so far */
     GArray *least;           /* the past, and `taken` as it last was */
     GArray *most;            /* the past, and all the candidates */
-    struct range pushed;     /* when tested reservations hold anything */
+    struct range pushed;     /* when tested or promoted reservations hold anything */
 };
 
 static int rank(const struct tier_candidate *candidate)
@@ -84,6 +84,7 @@ static void take_turn(struct round *round, struct tier_candidate *candidate)
 {
     const struct tier_input *input = round->input;
     bool covered = candidate->leased && draw_cover(round, candidate);
+    bool had_priority = candidate->priority;
     add_to(round->taken, candidate);
     if (candidate->tested || (!candidate->priority && is_near(input, candidate, input->freed)))
         candidate->priority = covered || fits(round, candidate, (struct range){0, NEVER, 0});
@@ -95,7 +96,7 @@ static void take_turn(struct round *round, struct tier_candidate *candidate)
     if (candidate->priority)
         ranges_add(footprint_runs(round->cover, candidate->pool, candidate->holder, false),
                    candidate->cores);
-    if (candidate->tested) {
+    if (candidate->tested || (candidate->priority && !had_priority)) {
         round->pushed.first = MIN(round->pushed.first, ranges_hull(candidate->cores).first);
         round->pushed.stop = MAX(round->pushed.stop, ranges_hull(candidate->cores).stop);
     }
