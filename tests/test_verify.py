@@ -173,6 +173,127 @@ def test_damage_is_reported(sound, sql, topic, id, words):
     assert reports(reply, topic, id, words), reply
 
 
+@pytest.fixture(scope="module")
+def governed(tmp_path_factory):
+    """Every promise is within its limits, and was made after them."""
+    site = Site(tmp_path_factory.mktemp("governed"))
+    site.ok("pool.add", pool="g", nodes="g[1-4]", cores=8, gpus=4, lending=True)
+    site.ok("pool.add", pool="q", nodes=4, public_share=0.25)
+    site.ok("policy.set", pool="q", project="own", owns=2)
+    site.ok("policy.set", project="mean", owns_cores=1, window="1d")
+    site.ok("policy.set", project="lab", max_nodes=3, max_gpus=6, max_duration="8d",
+            reservations_per_year=2, quota={"core_hours": 500, "gpu_hours": 200, "window": "1d"})
+    site.ok("policy.set", each_user=True, max_gpus=20)
+    for name, nodes in ("within", 2), ("beyond", 1):
+        site.ok("reserve", pool="q", project="own", name=name, nodes=nodes, start=LATER,
+                duration="1h")
+    site.ok("reserve", pool="q", project="mean", name="m", nodes=2, start=NOW, duration="12h")
+    site.ok("lease", pool="g", project="lab", name="one", on="g1", gpus=2, end=LATER)
+    site.ok("lease", pool="g", project="lab", name="two", on="g1", gpus=1, end=LATER)
+    site.ok("reserve", pool="q", project="lab", name="twice", nodes=2, start=NOW, duration="1h",
+            repeat="FREQ=DAILY;COUNT=2")
+    site.ok("reserve", pool="g", project="x", name="kept", on="g2", end=LATER, lend=False)
+    site.ok("lease", pool="g", project="x", name="loan", on="g1", gpus=1, end=LATER,
+            preemptible=True)
+    site.ok("reserve", pool="g", project="x", name="waits", nodes=4, start=NOW, duration="1h",
+            waitlist=True)
+    assert site.ok("verify")["disagreements"] == []
+    site.restart()
+    return site.db
+
+
+def everywhere(name, change):
+    """In the log too, as a fault of the engine would leave it."""
+    return "".join(f"UPDATE {rows} SET {change} WHERE name = '{name}';"
+                   for rows in ("promise", "log"))
+
+
+def limited(change):
+    return f"UPDATE policy SET {change} WHERE project = 'lab'"
+
+
+POLICY_DAMAGE = [
+    (everywhere("beyond", "marks = marks | 4"), "tiers", None,
+     "on Mon 2027-03-08 00:00 UTC the priority promises of own have more cores than its share"),
+    ("UPDATE policy SET share_window = 80000 WHERE project = 'mean'", "tiers", None,
+     "the priority promises of mean"),
+    (everywhere("one", "marks = marks | 4"), "tiers", "lab/one", "lab owns no share"),
+    (limited("max_nodes = 2"), "limits", None,
+     "on Tue 2027-03-02 00:00 UTC the promises of lab have more cores than max_nodes"),
+    (limited("max_gpus = 2"), "limits", None, "more GPUs than max_gpus"),
+    ("UPDATE user_policy SET max_gpus = 3", "limits", None, " in x have more GPUs"),
+    (limited("max_duration = 7 * 86400 - 1"), "limits", "lab/one", "longer than max_duration"),
+    (limited("reservations_per_year = 1"), "limits", None, "in 2027 there are 2 reservations"),
+    (limited("quota = 145999000"), "limits", None, "more cores than the quota"),
+    (limited("gpu_quota = 71999000"), "limits", None, "more GPUs than the quota"),
+    ("UPDATE pool SET public_share = 300000", "limits", None, "than public_share allows"),
+    (detail("two", f"gpu_ids = {table([1, 2, 1])}"), "cores", None,
+     "GPU 1 of g1 is held more than once, by lab/one, lab/two"),
+    (detail("one", f"gpu_ids = {table([0, 1, 1])}"), "cores", "lab/one",
+     "the IDs of 1 GPU on g1, where it is placed with 2"),
+    (detail("one", "slot_gpus = 4"), "nodes", None, "g1 can't hold all of lab/one, lab/two"),
+    (placed("waits", 0, 4), "waiting", "x/waits", "has been given a place"),
+    ("UPDATE promise SET marks = marks & ~64", "log", "x/waits", "its pool, id, kind or marks"),
+    (detail("loan", f"gpu_ids = {table([0, 1, 1])}"), "loans", "x/loan",
+     "the IDs of 1 GPU that another promise holds"),
+    (detail("loan", f"placement = {table([EPOCH, LATER, 1, 2, 1])}"), "loans", None,
+     "GPUs of g2 that others hold"),
+    (detail("loan", f"placement = {table([EPOCH, LATER, 2, 4, 1])}"), "loans", "x/loan",
+     "a size of 1, but is placed on 2"),
+]
+
+
+@pytest.mark.parametrize("sql, topic, id, words", POLICY_DAMAGE,
+                         ids=[case[3] for case in POLICY_DAMAGE])
+def test_damage_to_policy_and_sharing_is_reported(site, governed, sql, topic, id, words):
+    shutil.copy(governed, site.db)
+    execute(site, sql)
+    reply = site.ok("verify")
+    assert reports(reply, topic, id, words), reply
+
+
+def test_a_limit_that_is_just_met_is_no_disagreement(site, governed):
+    shutil.copy(governed, site.db)
+    execute(site, limited("max_gpus = 3, max_duration = 7 * 86400, quota = 146000000,"
+                          " gpu_quota = 72000000"))
+    assert site.ok("verify")["disagreements"] == []
+
+
+@pytest.mark.parametrize("cause", ["force", "policy", "sync"])
+def test_what_is_rightly_over_a_limit_is_no_disagreement(site, cause):
+    """Nor is a reservation around it, which stays when it has gone."""
+    lease = {"project": "a", "name": "over", "nodes": 3, "end": LATER}
+    site.ok("pool.add", pool="p", nodes=4)
+    site.ok("policy.set", project="a", max_nodes=3 if cause == "policy" else 2)
+    if cause == "sync":
+        site.ok("sync", pool="p", leases=[lease])
+    else:
+        site.ok("lease", pool="p", **lease, force=cause == "force")
+    site.ok("policy.set", project="a", max_nodes=2)
+    site.ok("reserve", pool="p", project="a", nodes=3, end=LATER)
+    site.ok("release", id="a/over")
+    site.ok("reserve", pool="p", project="a", nodes=2, start=LATER, duration="1h")
+    site.ok("policy.set", project="b", max_nodes=1)  # these two excuse nothing
+    site.ok("project.set", project="a", members=["ann"])
+    assert site.ok("verify")["disagreements"] == []
+    site.restart()
+    execute(site, "UPDATE policy SET max_nodes = 1")
+    assert reports(site.ok("verify"), "limits", None, "on Mon 2027-03-08 00:00 UTC")
+
+
+def test_a_promoted_reservation_takes_the_share_from_leases(site):
+    site.ok("pool.add", pool="p", nodes=12)
+    site.ok("policy.set", pool="p", project="a", owns=4)
+    booking = {"pool": "p", "project": "a", "nodes": 4, "end": LATER}
+    site.ok("reserve", **booking, name="first", users=["ann"])
+    assert site.ok("reserve", **booking, name="second")["tier"] == "normal"
+    assert site.ok("lease", **booking, name="job", reservation="a/first")["tier"] == "priority"
+    site.ok("release", id="a/first")
+    assert [site.ok("show", id=id)["tier"] for id in ("a/second", "a/job")] == ["priority",
+                                                                                "normal"]
+    assert site.ok("verify")["disagreements"] == []
+
+
 def test_a_sound_site_is_counted_and_left_alone(sound):
     before = sound.db.read_bytes()
     reply = sound.ok("verify")

@@ -39,7 +39,7 @@ static inline enum use use_of(const struct terms *terms)
     return terms->kind == KIND_LEASE ? USE_LEASED : USE_RESERVED;
 }
 
-/* wording.c */
+/* findings.c */
 
 /* The nodes [first, stop). */
 struct short_text nodes_short_text(const struct pool_audit *audit, int64_t first, int64_t stop);
@@ -49,6 +49,16 @@ char *ids_at(const GArray *loads, int64_t instant);
 
 /* counts.c: the pool's use over time is the engine's, and so are its shortages. */
 void check_counts(struct pool_audit *audit, const struct calendar *calendar);
+
+/* The set of the nodes that outages name throughout [start, end). */
+struct downtime {
+    int64_t start, end;
+    GArray *nodes;
+};
+
+/* stuck.c: adds, as negative loads, the slots that can't leave nodes that are down. The downtimes
+ * are apart and in order. */
+void take_off_stuck(const struct pool_audit *audit, const GArray *downtimes, GArray *loads);
 
 /* troubles.c */
 
@@ -71,9 +81,8 @@ void check_series(const struct pool_audit *audit, const struct promise_row *row)
 /* contracts.c: each plan keeps to its terms, and the children hold just that. */
 void check_contracts(const struct pool_audit *audit);
 
-/* sharing.c: what waits has not started, and the loans fit beside what is leased and down. Both
- * lists are of struct stored_promise, and the firm ones have their holds. */
-void check_queue_and_loans(struct findings *findings, const struct pool *pool,
-                           const GPtrArray *firm, const GPtrArray *others);
+/* sharing.c: what waits holds nothing, and the loans fit beside what is firm. `others` are those,
+ * as struct stored_promise without holds. */
+void check_queue_and_loans(const struct pool_audit *audit, const GPtrArray *others);
 
 #endif

@@ -1,6 +1,5 @@
 /* A pool's use over time, added up from its rows. */
 #include "base/sorted.h"
-#include "count/stuck.h"
 #include "verify/audit.h"
 
 struct outage_edge {
@@ -9,45 +8,39 @@ struct outage_edge {
     bool starts;
 };
 
+static void clear_downtime(void *downtime)
+{
+    g_array_unref(((struct downtime *)downtime)->nodes);
+}
+
 /* A node that several outages name is down once. */
 static void add_named_outages(const struct pool_audit *audit, GArray *edges, GArray *loads)
 {
     g_autoptr(GArray) named = ranges_new();
+    g_autoptr(GArray) downtimes = g_array_new(FALSE, FALSE, sizeof(struct downtime));
+    g_array_set_clear_func(downtimes, clear_downtime);
     g_array_sort(edges, sorted_by_first_member);
     FOR_EACH (const struct outage_edge, edge, edges) {
         (edge->starts ? ranges_add : ranges_subtract)(named, edge->nodes);
-        struct held_span hold = {edge->time, edge + 1 == edge_stop ? NEVER : edge[1].time, 0,
-                                 audit->node};
-        FOR_EACH (const struct range, range, named)
-            hold.slots += range->stop - range->first;
+        if (named->len == 0 || edge + 1 == edge_stop || edge[1].time == edge->time)
+            continue;
+        struct downtime down = {edge->time, edge[1].time, g_array_copy(named)};
+        ranges_level(down.nodes, 1);
+        g_array_append_val(downtimes, down);
+        struct held_span hold = {down.start, down.end, ranges_total(down.nodes), audit->node};
         struct held_amount load = load_of(&hold, USE_DOWN, 0, NULL);
         g_array_append_val(loads, load);
     }
+    take_off_stuck(audit, downtimes, loads);
 }
 
-/* These the engine works out, but afresh, where its sums have been kept up change by change. */
-static void take_off_stuck(const struct calendar *calendar, const struct stored_promise *entry,
-                           GArray *loads)
-{
-    const struct promise *promise = calendar_find(calendar, entry->row.project, entry->row.name);
-    g_autoptr(GArray) stuck = promise ? stuck_slots(calendar, promise) : NULL;
-    FOR_EACH (const struct range, run, stuck) {
-        struct held_span hold = {run->first, run->stop, -run->each,
-                                 slot_of(&promise->terms, calendar->node)};
-        struct held_amount load =
-            load_of(&hold, use_of(&promise->terms), entry->holder, &entry->row);
-        g_array_append_val(loads, load);
-    }
-}
-
-static GArray *loads_of(const struct pool_audit *audit, const struct calendar *calendar)
+static GArray *loads_of(const struct pool_audit *audit)
 {
     GArray *loads = g_array_new(FALSE, FALSE, sizeof(struct held_amount));
     g_autoptr(GArray) edges = g_array_new(FALSE, FALSE, sizeof(struct outage_edge));
     for (guint i = 0; i < audit->entries->len; i++) {
         const struct stored_promise *entry = audit->entries->pdata[i];
         const struct terms *terms = &entry->row.terms;
-        take_off_stuck(calendar, entry, loads);
         FOR_EACH (const struct held_span, hold, terms_contract(terms) ? NULL : entry->holds) {
             struct held_amount load = load_of(hold, use_of(terms), entry->holder, &entry->row);
             const GArray *on = terms_details(terms)->where.on;
@@ -127,7 +120,7 @@ static void compare(const struct held_total *total, void *context)
 
 void check_counts(struct pool_audit *audit, const struct calendar *calendar)
 {
-    g_autoptr(GArray) loads = loads_of(audit, calendar);
+    g_autoptr(GArray) loads = loads_of(audit);
     FOR_EACH_RESOURCE (resource)
         if (calendar_limits(calendar, calendar->node, resource))
             loads_sweep(loads, audit->now, compare,

@@ -11,7 +11,8 @@ const char *const topic_names[] = {
     [TOPIC_DATABASE] = "database",   [TOPIC_ROWS] = "rows",     [TOPIC_LOG] = "log",
     [TOPIC_METER] = "meter",         [TOPIC_ENGINE] = "engine", [TOPIC_CONFLICTS] = "conflicts",
     [TOPIC_NODES] = "nodes",         [TOPIC_CORES] = "cores",   [TOPIC_SERIES] = "series",
-    [TOPIC_CONTRACTS] = "contracts",
+    [TOPIC_CONTRACTS] = "contracts", [TOPIC_TIERS] = "tiers",   [TOPIC_LIMITS] = "limits",
+    [TOPIC_WAITING] = "waiting",     [TOPIC_LOANS] = "loans",
 };
 
 static void clear_disagreement(void *item)

@@ -41,8 +41,8 @@ static guint digest_of(const struct promise_row *row)
 {
     const struct terms *terms = &row->terms;
     const char *texts[] = {row->pool, row->project, row->name};
-    guint digest = stored_kind(terms) * 8U + terms->until_released * 4U + terms->booked_ahead * 2U +
-                   terms->priority;
+    guint digest = terms->standing * 32U + stored_kind(terms) * 8U + terms->until_released * 4U +
+                   terms->booked_ahead * 2U + terms->priority;
     for (size_t i = 0; i < G_N_ELEMENTS(texts); i++)
         digest = digest * 16777619U + (texts[i] ? g_str_hash(texts[i]) : 0);
     return digest;
@@ -92,6 +92,7 @@ static struct promise_history *begin_promise(struct history *history, const stru
     const struct terms *terms = &entry->subject.terms;
     struct promise_history *promise = g_new0(struct promise_history, 1);
     promise->serial = terms->serial;
+    promise->first_seq = entry->seq;
     promise->first_at = promise->last_at = history->last_at;
     /* It was over before it was told of. */
     if (entry->subject.outcome == OUTCOME_RELEASED) {
@@ -102,6 +103,16 @@ static struct promise_history *begin_promise(struct history *history, const stru
     }
     g_hash_table_add(history->promises, promise);
     return promise;
+}
+
+/* Format 4, whose entries have no owner, held promises to fewer limits. A contract's children have
+ * none either. */
+static bool passes_policy_by(const struct log_row *entry, const char *action)
+{
+    const struct promise_row *row = &entry->subject;
+    return entry->cause.forced || g_strv_contains(unrefusable, action) ||
+           (cause_is_time(&entry->cause) && g_str_equal(action, "replan")) ||
+           (!row->terms.user && row->name && *row->name != '/');
 }
 
 static void replay_promise(struct history *history, const struct log_row *entry, const char *action)
@@ -123,6 +134,8 @@ static void replay_promise(struct history *history, const struct log_row *entry,
         promise->edited |= known ? !g_str_equal(action, "replan") : g_str_equal(action, "import");
         promise->edited_at = MAX(promise->edited_at, time);
     }
+    promise->unchecked |= passes_policy_by(entry, action);
+    promise->latest_end = MAX(promise->latest_end, terms->end);
     promise->start = terms->start;
     promise->end = terms->end;
     promise->count = terms->count;
@@ -163,6 +176,26 @@ static void replay_settings(struct pool_history *pool, const char *detail, int64
     }
 }
 
+static int64_t number_for(GHashTable *table, const char *account)
+{
+    const int64_t *number = g_hash_table_lookup(table, account ? account : "");
+    return number ? *number : 0;
+}
+
+static void raise_for(GHashTable *table, const char *account, int64_t number)
+{
+    if (number > number_for(table, account))
+        g_hash_table_insert(table, g_strdup(account ? account : ""),
+                            g_memdup2(&number, sizeof number));
+}
+
+/* An entry about a project lists its members, or has its policy as "before -> after". */
+static void note_setting(const struct history *history, const struct log_row *entry)
+{
+    if (!entry->subject.project || (entry->detail && strstr(entry->detail, " -> ")))
+        raise_for(history->settings, entry->subject.project, entry->seq);
+}
+
 static void replay(const struct log_row *entry, void *context)
 {
     struct history *history = context;
@@ -171,6 +204,8 @@ static void replay(const struct log_row *entry, void *context)
     check_sequence(history, entry->seq);
     history->last_at = CLAMP(entry->time, 0, MAX_TIME);
     history->findings->checked.log_entries++;
+    if (row->terms.serial == 0)
+        note_setting(history, entry);
     if (!row->pool && g_str_equal(action, "clock.reset"))
         replay_reset(history);
     if (!row->pool || (history->pool && !g_str_equal(history->pool, row->pool)))
@@ -208,6 +243,8 @@ bool history_read(struct history *history, struct ledger *ledger, const char *po
         .pool = pool,
         .promises = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL),
         .pools = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, free_pool),
+        .settings = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free),
+        .excused = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free),
     };
     if (!store_each_stored_entry(ledger_store(ledger), replay, history, failure))
         return false;
@@ -219,6 +256,35 @@ void history_clear(struct history *history)
 {
     g_hash_table_unref(history->promises);
     g_hash_table_unref(history->pools);
+    g_hash_table_unref(history->settings);
+    g_hash_table_unref(history->excused);
+}
+
+/* A first-available reservation counts for more in policy than it holds. */
+bool history_excuses(const struct history *history, const struct promise_row *row)
+{
+    const struct promise_history *promise = history_of_promise(history, row->terms.serial);
+    int64_t changed = MAX(number_for(history->settings, NULL),
+                          number_for(history->settings, terms_account(&row->terms, row->project)));
+    return !promise || promise->unchecked || promise->first_seq < changed ||
+           terms_first_available(&row->terms);
+}
+
+int64_t history_excused_until(const struct history *history, const char *account)
+{
+    return number_for(history->excused, account);
+}
+
+static void note_excuse(const struct history *history, const struct promise_row *row)
+{
+    const struct terms *terms = &row->terms;
+    const struct promise_history *promise = history_of_promise(history, terms->serial);
+    if (terms->kind == KIND_OUTAGE || terms_details(terms)->parent ||
+        !history_excuses(history, row))
+        return;
+    int64_t until = MAX(terms->end, promise ? promise->latest_end : 0);
+    raise_for(history->excused, terms_account(terms, row->project), until);
+    raise_for(history->excused, NULL, until);
 }
 
 void history_check_row(struct history *history, const struct promise_row *row, bool sound)
@@ -230,6 +296,7 @@ void history_check_row(struct history *history, const struct promise_row *row, b
         promise->stored = true;
     if (!sound)
         return;
+    note_excuse(history, row);
     if (terms->serial > history->site->last_serial)
         findings_add_about(findings, TOPIC_ROWS, row,
                            "its serial, %" PRId64 ", is beyond last_serial in the table 'site', "

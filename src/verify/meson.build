@@ -5,10 +5,13 @@ verify_sources = files(
   'findings.c',
   'history.c',
   'holdings.c',
+  'limits.c',
   'meter.c',
   'nodes.c',
+  'policies.c',
   'series.c',
   'sharing.c',
+  'stuck.c',
   'troubles.c',
   'verify.c',
 )

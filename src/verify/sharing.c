@@ -1,68 +1,137 @@
 /* The waiting list and the loans. */
 #include "verify/audit.h"
 
-/* How much of the resource the leases and outages, or the loans, have now on each node. A pool
- * without names counts as one node. */
-static void add_use(GArray *use, const struct pool *pool, const struct terms *terms, int64_t slots,
-                    enum resource resource)
+static bool holds_now(const struct pool_audit *audit, const struct stored_promise *entry)
 {
-    int64_t each = shape_amount(slot_of(terms, pool->calendar->node), resource);
+    return entry->holds->len > 0 &&
+           g_array_index(entry->holds, struct held_span, 0).start == audit->now;
+}
+
+/* Whether no loan may have its place now. */
+static bool bars_loans(const struct pool_audit *audit, const struct stored_promise *entry)
+{
+    const struct terms *terms = &entry->row.terms;
+    const struct details *details = terms_details(terms);
+    return holds_now(audit, entry) && !terms_contract(terms) &&
+           (!terms_reserve(terms) || (details->never_lent && !details->placement_broken));
+}
+
+/* How much of the resource it has now on each node. A pool without names counts as one node. */
+static void add_use(GArray *use, const struct pool_audit *audit, const struct terms *terms,
+                    int64_t slots, enum resource resource)
+{
+    int64_t each = shape_amount(slot_of(terms, audit->node), resource);
     g_autoptr(GArray) nodes =
-        pool->row.node_names ? terms_nodes_at(terms, pool->calendar->now) : ranges_of(0, 1, slots);
+        audit->pool->node_names ? terms_nodes_at(terms, audit->now) : ranges_of(0, 1, slots);
     FOR_EACH (struct range, run, each > 0 ? nodes : NULL)
         g_array_append_vals(use, &(struct range){run->first, run->stop, run->each * each}, 1);
 }
 
-static bool loans_fit(const struct pool *pool, const GPtrArray *firm, const GPtrArray *others,
-                      enum resource resource)
+/* What the leases and outages have, or the reservations that are not lent if that is more: leases
+ * may be inside those. */
+static GArray *firm_use(const struct pool_audit *audit, enum resource resource)
 {
-    int64_t now = pool->calendar->now;
-    g_autoptr(GArray) lent = ranges_new();
-    g_autoptr(GArray) used = ranges_new();
-    for (guint i = 0; i < others->len; i++) {
-        const struct terms *terms = &((struct stored_promise *)others->pdata[i])->row.terms;
-        if (terms->standing == STANDING_BORROWED)
-            add_use(lent, pool, terms, terms->count, resource);
+    GArray *used = ranges_new();
+    g_autoptr(GArray) reserved = ranges_new();
+    for (guint i = 0; i < audit->entries->len; i++) {
+        const struct stored_promise *entry = audit->entries->pdata[i];
+        if (bars_loans(audit, entry))
+            FOR_EACH (struct held_span, hold, entry->holds)
+                if (hold->start == audit->now)
+                    add_use(terms_reserve(&entry->row.terms) ? reserved : used, audit,
+                            &entry->row.terms, hold->slots, resource);
     }
-    for (guint i = 0; lent->len > 0 && i < firm->len; i++) {
-        const struct stored_promise *entry = firm->pdata[i];
-        FOR_EACH (struct held_span, hold, terms_reserve(&entry->row.terms) ? NULL : entry->holds)
-            if (hold->start == now)
-                add_use(used, pool, &entry->row.terms, hold->slots, resource);
-    }
-    ranges_tidy(lent);
     ranges_tidy(used);
-    ranges_keep(used, lent);
-    ranges_add(used, lent);
-    int64_t most =
-        shape_amount(pool->calendar->node, resource) * (pool->row.node_names ? 1 : pool->row.nodes);
-    FOR_EACH (struct range, run, used)
-        if (run->each > most)
-            return false;
-    return true;
+    ranges_tidy(reserved);
+    ranges_raise(used, reserved);
+    return used;
 }
 
-void check_queue_and_loans(struct findings *findings, const struct pool *pool,
-                           const GPtrArray *firm, const GPtrArray *others)
+static void check_room(const struct pool_audit *audit, const GPtrArray *loans,
+                       enum resource resource)
 {
-    findings->checked.unfinished += others->len;
-    for (guint i = 0; i < others->len; i++) {
-        const struct promise_row *row = &((struct stored_promise *)others->pdata[i])->row;
-        const struct promise *cached = pool_find(pool, row->project, row->name);
-        bool started = row->terms.start <= pool->calendar->now;
-        if (!cached || cached->terms.serial != row->terms.serial ||
-            cached->terms.standing != row->terms.standing)
-            findings_add_about(
-                findings, TOPIC_ENGINE, row,
-                "this process has it otherwise in memory; restart it to go by the stored row");
-        if (started != (row->terms.standing == STANDING_BORROWED))
-            findings_add_about(findings, TOPIC_ROWS, row, "%s",
-                               started ? "it is on the waiting list, but its start has passed"
-                                       : "it is preemptible, but has not started");
+    g_autoptr(GArray) lent = ranges_new();
+    for (guint i = 0; i < loans->len; i++) {
+        const struct terms *terms = &((struct promise_row *)loans->pdata[i])->terms;
+        add_use(lent, audit, terms, terms->count, resource);
     }
+    ranges_tidy(lent);
+    g_autoptr(GArray) used = firm_use(audit, resource);
+    ranges_keep(used, lent);
+    ranges_add(used, lent);
+    bool named = audit->pool->node_names != NULL;
+    FOR_EACH (struct range, run, used)
+        if (run->each > shape_amount(audit->node, resource) * (named ? 1 : audit->pool->nodes))
+            findings_add(audit->findings, TOPIC_LOANS, audit_subject(audit),
+                         "preemptible leases have %s of %s that others hold",
+                         resource_words[resource],
+                         named ? nodes_short_text(audit, run->first, run->stop).text : "the pool");
+}
+
+static void check_ids(const struct pool_audit *audit, const GPtrArray *loans,
+                      enum resource resource)
+{
+    g_autoptr(GArray) taken = ranges_new();
+    for (guint i = 0; i < audit->entries->len; i++) {
+        const struct stored_promise *entry = audit->entries->pdata[i];
+        const GArray *ids = details_ids(terms_details(&entry->row.terms), resource);
+        if (ids && bars_loans(audit, entry))
+            g_array_append_vals(taken, ids->data, ids->len);
+    }
+    ranges_tidy(taken);
+    for (guint i = 0; i < loans->len; i++) {
+        const struct promise_row *loan = loans->pdata[i];
+        const GArray *ids = details_ids(terms_details(&loan->terms), resource);
+        g_autoptr(GArray) shared = ids ? g_array_copy((GArray *)ids) : ranges_new();
+        ranges_keep(shared, taken);
+        if (shared->len > 0)
+            findings_add_about(audit->findings, TOPIC_LOANS, loan,
+                               "it has the IDs of %s that another promise holds",
+                               amount_text(resource, ranges_total(shared)).text);
+        if (ids)
+            ranges_add(taken, ids);
+    }
+}
+
+static void check_loan(const struct pool_audit *audit, const struct promise_row *row)
+{
+    g_autoptr(GArray) slots = terms_nodes_at(&row->terms, audit->now);
+    if (row->terms.start > audit->now)
+        findings_add_about(audit->findings, TOPIC_LOANS, row,
+                           "it is preemptible, but has not started");
+    if (terms_details(&row->terms)->placement && ranges_total(slots) != row->terms.count)
+        findings_add_about(audit->findings, TOPIC_LOANS, row,
+                           "it has a size of %" PRId64 ", but is placed on %" PRId64,
+                           row->terms.count, ranges_total(slots));
+}
+
+static void check_waiting(const struct pool_audit *audit, const struct promise_row *row)
+{
+    const struct details *details = terms_details(&row->terms);
+    if (row->terms.start <= audit->now)
+        findings_add_about(audit->findings, TOPIC_WAITING, row,
+                           "it is on the waiting list, but its start has passed");
+    if (details->placement || details->core_ids || details->gpu_ids)
+        findings_add_about(audit->findings, TOPIC_WAITING, row,
+                           "it is on the waiting list, but has been given a place");
+}
+
+void check_queue_and_loans(const struct pool_audit *audit, const GPtrArray *others)
+{
+    g_autoptr(GPtrArray) loans = g_ptr_array_new();
+    for (guint i = 0; i < others->len; i++) {
+        struct promise_row *row = &((struct stored_promise *)others->pdata[i])->row;
+        if (row->terms.standing == STANDING_WAITING) {
+            check_waiting(audit, row);
+        } else {
+            check_loan(audit, row);
+            g_ptr_array_add(loans, row);
+        }
+    }
+    if (loans->len == 0)
+        return;
     FOR_EACH_RESOURCE (resource)
-        if (!loans_fit(pool, firm, others, resource))
-            findings_add(findings, TOPIC_ROWS, (struct subject){pool->row.name, NULL},
-                         "preemptible leases have %s that others are using",
-                         resource_words[resource]);
+        check_room(audit, loans, resource);
+    check_ids(audit, loans, RESOURCE_CORES);
+    check_ids(audit, loans, RESOURCE_GPUS);
 }

@@ -6,11 +6,12 @@
 #include "base/sorted.h"
 #include "place/conflicts.h"
 #include "store/inspection.h"
-#include "verify/audit.h"
+#include "verify/limits.h"
 
 struct inquiry {
     struct findings *findings;
     struct history history;
+    struct policy_audit policies;
     GStringChunk *texts;
     GHashTable *open;     /* struct stored_promise, by serial */
     GHashTable *ids;      /* the set of "pool/project/name" of those */
@@ -126,26 +127,34 @@ static void prepare(const struct pool_audit *audit)
 
 static bool same_terms(const struct terms *a, const struct terms *b)
 {
-    bool same = a->serial == b->serial && a->kind == b->kind && a->start == b->start &&
-                a->end == b->end && a->count == b->count &&
+    bool same = a->serial == b->serial && a->standing == b->standing && a->kind == b->kind &&
+                a->start == b->start && a->end == b->end && a->count == b->count &&
                 a->until_released == b->until_released && a->booked_ahead == b->booked_ahead &&
                 a->priority == b->priority &&
                 !memcmp(&terms_details(a)->slot, &terms_details(b)->slot, sizeof(struct shape));
     return same && details_same_contents(terms_details(a), terms_details(b));
 }
 
-/* A process that stays running goes by the log, and so misses any other change to the rows. */
-static void check_cache(const struct pool_audit *audit, const struct calendar *calendar)
+static void check_cached(struct findings *findings, const struct pool *pool,
+                         const GPtrArray *entries)
 {
-    for (guint i = 0; i < audit->entries->len; i++) {
-        const struct promise_row *row =
-            &((const struct stored_promise *)audit->entries->pdata[i])->row;
-        const struct promise *cached = calendar_find(calendar, row->project, row->name);
+    for (guint i = 0; i < entries->len; i++) {
+        const struct promise_row *row = &((const struct stored_promise *)entries->pdata[i])->row;
+        const struct promise *cached = pool_find(pool, row->project, row->name);
         if (!cached || !same_terms(&cached->terms, &row->terms))
-            findings_add_about(audit->findings, TOPIC_ENGINE, row,
+            findings_add_about(findings, TOPIC_ENGINE, row,
                                "this process has it otherwise in memory; restart it to go by the "
                                "stored row");
     }
+}
+
+/* A process that stays running goes by the log, and so misses any other change to the rows. */
+static void check_cache(const struct pool_audit *audit, const struct pool *pool,
+                        const GPtrArray *others)
+{
+    const struct calendar *calendar = pool->calendar;
+    check_cached(audit->findings, pool, audit->entries);
+    check_cached(audit->findings, pool, others);
     if (g_hash_table_size(calendar->ids) > audit->entries->len)
         findings_add(audit->findings, TOPIC_ENGINE, audit_subject(audit),
                      "this process has %s in memory, but there are rows for %u; restart it to go "
@@ -154,7 +163,8 @@ static void check_cache(const struct pool_audit *audit, const struct calendar *c
                      audit->entries->len);
 }
 
-static void check_pool(struct inquiry *inquiry, const struct pool *pool, GPtrArray *entries)
+static void check_pool(struct inquiry *inquiry, const struct pool *pool, GPtrArray *entries,
+                       const GPtrArray *others)
 {
     const struct pool_row *row = &pool->row;
     int64_t now = pool->calendar->now;
@@ -164,14 +174,16 @@ static void check_pool(struct inquiry *inquiry, const struct pool *pool, GPtrArr
         inquiry->findings, &inquiry->history, row,     {row->cores, row->mebibytes, row->gpus}, now,
         entries,           conflicts,         troubles};
     inquiry->findings->checked.pools++;
-    inquiry->findings->checked.unfinished += entries->len;
+    inquiry->findings->checked.unfinished += entries->len + others->len;
     prepare(&audit);
-    check_cache(&audit, pool->calendar);
+    check_cache(&audit, pool, others);
     check_counts(&audit, pool->calendar);
     check_nodes(&audit);
     check_cores(&audit);
     check_troubles(&audit);
     check_contracts(&audit);
+    check_queue_and_loans(&audit, others);
+    policy_audit_add(&inquiry->policies, &audit);
     for (guint i = 0; i < entries->len; i++) {
         const struct promise_row *promise =
             &((const struct stored_promise *)entries->pdata[i])->row;
@@ -217,9 +229,9 @@ static bool check_pools(struct inquiry *inquiry, struct ledger *ledger, const ch
             if (order == 0)
                 g_ptr_array_add(entry->row.terms.standing == STANDING_FIRM ? firm : others, entry);
         }
-        check_pool(inquiry, pool, firm);
-        check_queue_and_loans(inquiry->findings, pool, firm, others);
+        check_pool(inquiry, pool, firm, others);
     }
+    policy_audit_finish(&inquiry->policies);
     return true;
 }
 
@@ -239,7 +251,9 @@ static bool check_rows(struct ledger *ledger, const char *pool, struct findings 
               store_each_stored_promise(store, pool, read_row, &inquiry, failure);
     if (ok)
         history_finish(&inquiry.history);
-    ok = ok && check_pools(&inquiry, ledger, pool, failure);
+    ok = ok && policy_audit_begin(&inquiry.policies, &inquiry.history, store, failure) &&
+         check_pools(&inquiry, ledger, pool, failure);
+    policy_audit_clear(&inquiry.policies);
     history_clear(&inquiry.history);
     return ok;
 }

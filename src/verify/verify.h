@@ -20,6 +20,10 @@ enum topic {
     TOPIC_CORES,
     TOPIC_SERIES,
     TOPIC_CONTRACTS,
+    TOPIC_TIERS,
+    TOPIC_LIMITS,
+    TOPIC_WAITING,
+    TOPIC_LOANS,
     TOPICS,
 };
 
