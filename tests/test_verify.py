@@ -294,6 +294,26 @@ def test_a_promoted_reservation_takes_the_share_from_leases(site):
     assert site.ok("verify")["disagreements"] == []
 
 
+def test_a_contract_of_mixed_stages_may_have_had_smaller_nodes(site):
+    site.ok("pool.add", pool="p", nodes="n[1-4]", cores=4)
+    site.ok("contract", pool="p", project="a", name="job", deadline=NOW + 2 * HOUR, stages=[
+        {"cores": 3, "duration": "2h"}, {"nodes": 1, "duration": "2h"}], arrival=NOW)
+    site.now = NOW + HOUR
+    site.ok("release", id="a/job")
+    site.ok("pool.set", pool="p", cores=8)
+    assert site.ok("verify")["disagreements"] == []
+
+
+def test_a_lease_may_leave_the_pool_that_its_reservation_was_in(site):
+    site.ok("pool.add", pool="p", nodes="n[1-2]")
+    booking = {"pool": "p", "project": "a", "on": "n2", "end": LATER}
+    site.ok("reserve", **booking, name="over")
+    site.ok("lease", **booking, reservation="a/over")
+    site.ok("release", id="a/over")
+    site.ok("pool.split", pool="p", on="n2", into="q")
+    assert site.ok("verify")["disagreements"] == []
+
+
 def test_a_sound_site_is_counted_and_left_alone(sound):
     before = sound.db.read_bytes()
     reply = sound.ok("verify")

@@ -15,11 +15,11 @@ static const char *const references[] = {
     "SELECT pool, project || '/' || name, 'it is unfinished, but its pool does not exist'"
     " FROM promise WHERE outcome = 0 AND pool NOT IN " CURRENT_POOLS IN_POOL("pool"),
 
-    "SELECT pool, NULL, 'a lease names the reservation ''' || id || ''', which there has never"
-    " been' FROM (SELECT pool, reservation AS id FROM detail JOIN promise USING (serial)"
-    " WHERE reservation IS NOT NULL EXCEPT"
-    " SELECT pool, project || '/' || name FROM promise WHERE kind = 1) AS unknown"
-    " WHERE 1 = 1" IN_POOL("pool"),
+    /* After a split, the reservation may be in another pool. */
+    "SELECT DISTINCT pool, NULL, 'a lease names the reservation ''' || id || ''', which there has"
+    " never been' FROM (SELECT reservation AS id FROM detail WHERE reservation IS NOT NULL EXCEPT"
+    " SELECT project || '/' || name FROM promise WHERE kind = 1) AS unknown"
+    " JOIN detail ON reservation = id JOIN promise USING (serial) WHERE 1 = 1" IN_POOL("pool"),
 
     "SELECT meter.pool, NULL, 'the meter charges ' || meter.project || ' for the serial '"
     " || serial || ', which is no promise of this pool'"

@@ -60,6 +60,14 @@ static area held_between(const struct terms *terms, int64_t node_cores, int64_t 
     return total;
 }
 
+static bool has_whole_nodes(const struct terms *terms)
+{
+    FOR_EACH (const struct stage, stage, terms_details(terms)->contract.stages)
+        if (stage->slot.cores == 0)
+            return true;
+    return !terms_partial(terms);
+}
+
 static struct short_text signed_area(area amount)
 {
     return short_text_of("%s%s", amount < 0 ? "-" : "", area_text(ABS(amount)).text);
@@ -86,7 +94,7 @@ void meter_check_row(const struct history *history, const struct promise_history
     else if (row->outcome == OUTCOME_OPEN)
         metered += held_between(terms, pool->cores, 0, promise->last_at);
     bool unknown = (promise->revised && terms->details) || terms_details(terms)->lacking ||
-                   (!terms_partial(terms) &&
+                   (has_whole_nodes(terms) &&
                     promise->first_at < history_of_pool(history, row->pool)->reshaped_at) ||
                    (pool->older_than_meter && (promise->revised || promise->metered == 0));
     if (unknown ? metered < 0 : metered != held)
