@@ -76,8 +76,12 @@ static struct idle_run *extend_run(GArray *runs, int64_t node, int64_t now)
     return &g_array_index(runs, struct idle_run, runs->len - 1);
 }
 
+/* It is logged, since a request's notices are put in order by its log entries. */
 static void warn(struct call *call, struct promise_ref ref, int64_t due)
 {
+    struct cause warning = cause_after(&call->cause, "warn");
+    struct terms terms = ref.promise->terms;
+    ledger_change_promise(call->ledger, ref, &terms, &warning);
     struct promise_row row = promise_row_of(ref);
     struct notice notice = notice_about(call->ledger, &row, EVENT_RECLAIMING);
     notice.start = due;

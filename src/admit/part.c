@@ -15,7 +15,7 @@ enum {
 
 bool part_is_enforced(const struct booking_part *part)
 {
-    if (part->draft.terms.standing == STANDING_BORROWED)
+    if (part->draft.terms.standing == STANDING_BORROWED || part->needs_room)
         return true;
     /* Advisory mode gives a guest no right to more than the reservation. */
     return part->draft.terms.kind != KIND_OUTAGE && (!part->pool->row.advisory || part->confined);

@@ -50,6 +50,7 @@ bool queue_draft(struct call *call, const struct change_request *request, struct
     bool fixes =
         request->fixes_start || terms_intermittent(terms) ||
         (old && !request->keeps_turn && !request->asap && terms->start != old->terms.start);
+    part->needs_room = request->keeps_turn;
     if (request->asap && old && terms->end == NEVER)
         return invalid(call->failure, "asap: '%s' never ends, so it has no duration to keep",
                        old->id);

@@ -209,12 +209,27 @@ static struct run slots_by_sums(const struct calendar *calendar, struct shape sl
     return slots;
 }
 
+/* The sums offset a holder's leases against its reservations, but a pin may keep them apart. */
+static bool has_pin_beside_lease(const struct calendar *calendar)
+{
+    g_autoptr(GPtrArray) promises = calendar->constrained > 0 ? calendar_all(calendar) : NULL;
+    for (guint i = 0; promises && i < promises->len; i++) {
+        const struct promise *promise = promises->pdata[i];
+        if (terms_constrained(&promise->terms) && promise->holder->leases > 0 &&
+            promise->holder->leases < promise->holder->promises)
+            return true;
+    }
+    return false;
+}
+
 static bool sums_overstate(const struct calendar *calendar)
 {
     g_autoptr(GArray) pins = arrivals_awaited_pins(calendar);
-    if (pins->len > 0)
-        calendar_count_all(calendar);
-    return calendar_has(calendar, GROUP_PARTIAL) || pins->len > 0;
+    bool has_parts = calendar_has(calendar, GROUP_PARTIAL);
+    if (pins->len == 0 && (has_parts || !has_pin_beside_lease(calendar)))
+        return has_parts;
+    calendar_count_all(calendar);
+    return true;
 }
 
 GArray *availability_in_nodes(const struct calendar *calendar, int64_t start, int64_t end)

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/instant.h"
 #include "ledger/journal.h"
 #include "model/placement.h"
 
@@ -247,10 +248,12 @@ static void note_namesake(const struct promise_row *row, void *context)
     struct changed_promise *found = context;
     if (!terms_details(&row->terms)->request && row->terms.serial < found->before &&
         row->terms.serial > found->serial)
-        *found = (struct changed_promise){found->before, row->terms.serial, row->terms.end};
+        *found = (struct changed_promise){found->before, row->terms.serial,
+                                          instant_after(1, row->terms.end)};
 }
 
-/* A change lapses when its promise ends, if that is sooner. */
+/* A change lapses just after its promise ends, if that is sooner. A request may have ended it, and
+ * within that second the lapse would be put before notices that have been read. */
 static bool date_lapse_of_change(struct ledger *ledger, struct notice *lapse,
                                  struct failure *failure)
 {

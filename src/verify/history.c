@@ -7,7 +7,7 @@
 /* The actions that change neither what a promise has held nor what it was asked to. */
 static const char *const housekeeping[] = {
     "bind",   "demote",  "expire",  "follower.report", "move", "promote", "renew",
-    "settle", "reshape", "uncover", "unsettle",        "use",  NULL};
+    "settle", "reshape", "uncover", "unsettle",        "use",  "warn",    NULL};
 
 /* The actions that record what is so, or was promised long before, whether or not it fits. */
 static const char *const unrefusable[] = {"sync", "renew", "import", NULL};

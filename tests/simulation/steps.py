@@ -39,11 +39,12 @@ def is_fact(request, pool):
         is_outage or request["op"] == "sync" or "force" in request or pool.row["advisory"])
 
 
-def may_be_replanned(view, contract, window, shaken):
-    if window.waves[0].start < view.now:
+def may_be_replanned(before, after, contract, window, shaken):
+    if window.waves[0].start < before.now:
         return False
-    booked = any(lease.kind == "lease" and lease.start < window.deadline
-                 and lease.spans[0].end > window.arrival for lease in view.of_holder(contract))
+    booked = all(any(lease.kind == "lease" and lease.start < window.deadline
+                     and lease.spans[0].end > window.arrival for lease in view.of_holder(contract))
+                 for view in (before, after))
     return shaken or not (contract.row["fixed"] or booked)
 
 
@@ -54,13 +55,14 @@ def check_terms(old, new):
     assert not changed, f"{old.id} has another {changed}"
 
 
-def check_windows(before, old, new, now, shaken):
+def check_windows(before, after, old, new, shaken):
+    now = after.now
     was, windows = ([w for w in p.windows if w.deadline > now] for p in (old, new))
     left_before, left = ([(max(w.arrival, now), w.deadline) for w in each]
                          for each in (was, windows))
     assert left_before == left, f"{old.id} has other windows"
     for window, fresh in zip(was, windows):
-        assert window == fresh or may_be_replanned(before, old, window, shaken), (
+        assert window == fresh or may_be_replanned(before, after, old, window, shaken), (
             f"{old.id} was planned anew")
 
 
@@ -77,7 +79,7 @@ def check_kept(before, after, old, shaken):
     assert new, f"{old.id} is lost"
     check_terms(old, new)
     if old.windows:
-        check_windows(before, old, new, now, shaken)
+        check_windows(before, after, old, new, shaken)
     elif moved_up(old, new, before.now):
         assert old.spans[0].cores == new.spans[0].cores, f"{old.id} has another size"
     elif "overdue" not in new.row:

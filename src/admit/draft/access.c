@@ -254,6 +254,25 @@ static bool would_evade(const struct call *call, const struct booking_part *leas
             ledger_governs(call->ledger, project, pool));
 }
 
+static bool starts_within(const struct terms *lease, const GArray *pin)
+{
+    g_autoptr(GArray) outside = terms_nodes_at(lease, lease->start);
+    ranges_drop(outside, pin);
+    return outside->len == 0;
+}
+
+/* A lease that the reservation covers belongs on the reservation's nodes, unless it already runs on
+ * others. */
+static GArray *pin_of_lease(const struct call *call, const struct booking_part *lease,
+                            const struct promise *reservation)
+{
+    GArray *pin = reservation ? terms_details(&reservation->terms)->where.on : NULL;
+    const struct promise *old = lease->draft.replaces;
+    if (!pin || (old && old->terms.start <= call->moment.now && !starts_within(&old->terms, pin)))
+        return NULL;
+    return access_covers(call, lease) ? pin : NULL;
+}
+
 bool access_join(struct call *call, const struct change_request *request, struct booking_part *part,
                  struct verdict *verdict)
 {
@@ -268,9 +287,7 @@ bool access_join(struct call *call, const struct change_request *request, struct
         if (!reservation || !enter(call, reservation, part, verdict))
             return false;
     }
-    /* A lease that the reservation covers belongs on the reservation's nodes. */
-    GArray *pin = reservation ? terms_details(&reservation->terms)->where.on : NULL;
-    pin = pin && access_covers(call, part) ? pin : NULL;
+    GArray *pin = pin_of_lease(call, part, reservation);
     if (!ranges_equal(pin, terms_details(terms)->where.within))
         details_set_array(&ledger_edit_details(call->ledger, terms)->where.within,
                           pin ? g_array_ref(pin) : NULL);
@@ -297,11 +314,9 @@ void access_repin_leases(struct call *call, struct promise_ref reservation, GArr
         struct terms terms = lease.promise->terms;
         if (lease.promise->holder != old->holder || !terms_details(&terms)->where.within)
             continue;
-        g_autoptr(GArray) outside = terms_nodes_at(&terms, terms.start);
-        if (pin)
-            ranges_drop(outside, pin);
         details_set_array(&ledger_edit_details(call->ledger, &terms)->where.within,
-                          pin && outside->len == 0 ? g_array_ref(pin) : NULL);
+                          pin && starts_within(&lease.promise->terms, pin) ? g_array_ref(pin)
+                                                                           : NULL);
         struct cause repinning = cause_after(&call->cause, "repin");
         ledger_change_promise(call->ledger, lease, &terms, &repinning);
     }

@@ -255,6 +255,7 @@ static bool draft_waiting(struct call *call, struct booking *booking, struct boo
     const struct change_request *request = &booking->request;
     struct terms *terms = &part->draft.terms;
     part->waiting = request->waiting;
+    part->needs_room = true;
     part->draft.calendar = part->pool->calendar;
     *terms = request->waiting->terms;
     terms->standing = STANDING_FIRM;

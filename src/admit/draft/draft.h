@@ -16,8 +16,9 @@ struct booking_part {
     struct pool *pool;
     struct draft draft;
     enum pinning pinning;
-    bool confined;                 /* a lease that must stay within its reservation */
-    bool replanned;                /* contracts may have moved to let it in */
+    bool confined;   /* a lease that must stay within its reservation */
+    bool needs_room; /* it waited or moves up for room, so advisory mode doesn't let it in */
+    bool replanned;  /* contracts may have moved to let it in */
     const struct promise *waiting; /* that which it makes firm, or NULL */
     /* What try_fit() found: */
     struct placement_result result;

@@ -30,6 +30,7 @@ static const char *meaning_of(const char *action)
         {"demote", "now of tier normal"},
         {"uncover", "no longer inside a reservation, so it counts as one"},
         {"use", "its idle time starts afresh"},
+        {"warn", "its owner was warned that it stands idle"},
         {"reclaim", "what stood idle of its occurrences"},
         {"release", "one occurrence"},
         {"import", "same size, start and end"},
