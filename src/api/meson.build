@@ -54,6 +54,7 @@ api_sources = files(
   'policy/shares.c',
   'policy/usage.c',
   'policy/usage_add.c',
+  'policy/usage_sums.c',
   'render/availability.c',
   'render/conflict.c',
   'render/contract.c',

@@ -1,4 +1,4 @@
-/* Adding up core-hours and their cost. */
+/* Core-hours and their cost, as replies give them. */
 #ifndef EARMARK_API_POLICY_USAGE_H
 #define EARMARK_API_POLICY_USAGE_H
 
