@@ -18,18 +18,27 @@ static bool describes_a_stage(const struct change_request *request)
            request->contract.gang.given;
 }
 
-/* What is left out stays as `stage` has it. A gang that was the whole stage stays so. */
+/* Whether the size is only another count of the slots that the stage has. */
+static bool recounts(const struct size_request *size, const struct stage *stage)
+{
+    if (size->unit == SIZE_CORES)
+        return shape_equal(stage->slot, (struct shape){.cores = 1});
+    if (size->unit == SIZE_GPUS)
+        return size->spread && stage->slot.gpus == 1 && size->cores == 0 && size->mebibytes == 0;
+    return size->unit == SIZE_SLOTS && size->slot.cores == 0 && stage->slot.cores > 0;
+}
+
+/* What is left out stays as `stage` has it. A gang that was the whole stage stays so, and GPUs that
+ * were spread stay spread. */
 static bool read_stage(struct call *call, const struct stage_request *request, struct pool *pool,
                        struct stage *stage, struct verdict *verdict)
 {
     struct booking_part sized = {.pool = pool, .draft.calendar = pool->calendar};
-    bool is_core = stage->slot.cores == 1 && stage->slot.gpus == 0;
-    bool keeps_slot = request->size.unit == SIZE_CORES
-                          ? is_core && stage->slot.mebibytes == 0
-                          : request->size.unit == SIZE_SLOTS && request->size.slot.cores == 0 &&
-                                stage->slot.cores > 0;
+    struct size_request size = request->size;
+    size.spread |= size.unit == SIZE_GPUS && stage->slot.gpus == 1 && stage->count > 1;
+    bool keeps_slot = recounts(&size, stage);
     if (size_is_given(&request->size) || stage->count == 0) {
-        if (!size_read(call, &request->size, &sized))
+        if (!size_read(call, &size, &sized))
             return false;
         stage->gang = stage->gang == stage->count ? sized.draft.terms.count : stage->gang;
         stage->count = sized.draft.terms.count;
@@ -48,12 +57,12 @@ static bool read_stage(struct call *call, const struct stage_request *request, s
     if (stage->count % stage->gang != 0)
         return invalid(call->failure,
                        "gang: the stage's size, %" PRId64 ", is no multiple of %" PRId64,
-                       stage->count, stage->gang);
+                       stage->count * unit, stage->gang * unit);
     if (keeps_slot || !size_is_given(&request->size))
         return true;
     /* Gangs run apart, so each needs any whole nodes for itself. */
     sized.draft.terms.count = stage->gang;
-    scheduler_widen(call, &request->size, &sized, verdict);
+    scheduler_widen(call, &size, &sized, verdict);
     stage->count = stage->count / stage->gang * sized.draft.terms.count;
     stage->gang = sized.draft.terms.count;
     stage->slot = terms_details(&sized.draft.terms)->slot;
