@@ -1,4 +1,4 @@
-/* The back end that speaks the verbs to a program, in the JSON lines of docs/follow.md. */
+/* The back end that speaks the verbs to a program, in the JSON lines of docs/follow-exec.md. */
 #include <stdlib.h>
 
 #include "follow/desired.h"
