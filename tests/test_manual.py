@@ -3,7 +3,7 @@ somewhere.
 
 A page's `sh` and `console` blocks run in order, in one shell and on a new database. A command must
 succeed, unless its comment is "refused". Indented commands need more than that, such as root or
-Slurm, so only their spelling is checked.
+Slurm, so of most only the spelling is checked.
 """
 
 import csv
@@ -73,6 +73,19 @@ def test_a_page_can_be_followed(site, page):
     follow(site, page)
 
 
+@pytest.mark.parametrize("page, pool", [
+    ("docs/guides/kubernetes.md", {"pool": "h100", "nodes": "g[1-4]", "gpus": 8}),
+    ("docs/guides/slurm.md", {"pool": "n", "nodes": "n[01-04]"})])
+def test_what_a_guide_does_beside_the_scheduler_works(site, page, pool):
+    site.now = NOW
+    site.ok("pool.add", **pool)
+    commands = [command.removesuffix(" --wait") for command
+                in re.findall(r"^    (earmark (?!follow|wait).*)", PAGES[page], re.M)]
+    assert len(commands) >= 4
+    for command, (output, status) in zip(commands, transcript(site, commands), strict=True):
+        assert status == 0, (command, output)
+
+
 def test_a_portal_can_be_written(site):
     site.now = NOW
     with Server(site) as server:
@@ -117,7 +130,8 @@ def test_the_readme_lists_every_page():
 
 
 def test_the_code_names_only_pages_that_exist():
-    sources = [path for folder in ("src", "include", "web", "examples", "scripts", "bench")
+    sources = [path for folder in ("src", "include", "web", "examples", "scripts", "bench",
+                                   "bindings", "packaging", "debian")
                for path in (ROOT / folder).rglob("*") if path.is_file()]
     named = {name.decode() for path in sources
              for name in re.findall(rb"docs/[\w/-]+\.md", path.read_bytes())}
