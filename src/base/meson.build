@@ -1,4 +1,5 @@
 base_sources = files(
+  'date_time.c',
   'duration.c',
   'dynlib.c',
   'failure.c',

@@ -15,7 +15,4 @@ bool when_parse(const char *text, int64_t now, GTimeZone *zone, int64_t *instant
 bool when_parse_stretch(const char *text, int64_t now, GTimeZone *zone, int64_t *start,
                         int64_t *end, struct failure *failure);
 
-/* Whether it is a clock without a date, such as "9:00", "5 pm" or "09:00 CET". */
-bool when_is_time_of_day(const char *text);
-
 #endif

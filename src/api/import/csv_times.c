@@ -4,8 +4,8 @@
 #include <string.h>
 
 #include "api/import/cells.h"
+#include "base/date_time.h"
 #include "base/scan.h"
-#include "base/when.h"
 
 enum date_order {
     DAY_FIRST,
@@ -130,7 +130,7 @@ bool times_join(struct sheet *sheet, struct time_cells cells, const char **day, 
     for (size_t i = 0; i < G_N_ELEMENTS(parts); i++) {
         if (!parts[i])
             continue;
-        const char **part = when_is_time_of_day(parts[i]) ? &clock : &date;
+        const char **part = is_time_of_day(parts[i]) ? &clock : &date;
         if (*part)
             return invalid(failure, "%s and %s are not a date and a time of day", quote(*part).text,
                            quote(parts[i]).text);
