@@ -9,7 +9,7 @@ from contextlib import closing
 
 import pytest
 
-from harness import ROOT
+from harness import ROOT, seconds
 
 SAMPLES = ROOT / "tests" / "samples"
 EACH_SAMPLE = pytest.mark.parametrize("sample", sorted(SAMPLES.glob("*.db")),
@@ -95,4 +95,26 @@ def test_verify_finds_nothing_in_a_sample(site, sample):
     site.ok("pool.add", pool="another", nodes=1)
     for pool in site.ok("pool.list")["pools"]:
         site.ok("outage", pool=pool["pool"], nodes=1)
+    assert site.ok("verify")["disagreements"] == []
+
+
+@pytest.mark.parametrize("clock, project, due", [
+    ("2027-03-04T18:30:00Z", "astro", [("reclaiming", "astro/used")]),
+    ("2027-03-04T18:30:00Z", "chem", [("broken", "chem/forced"), ("broken", "chem/pinned")]),
+    ("2027-03-04T23:30:00Z", "chem", [("broken", "chem/forced"), ("broken", "chem/pinned"),
+                                      ("starting", "chem/loose")])])
+def test_what_is_due_at_an_upgrade_is_told_once(site, clock, project, due):
+    def told():
+        site.restart()
+        return sorted((notice["event"], notice["id"])
+                      for notice in site.ok("notices", project=project, after=0)["notices"])
+    shutil.copy(SAMPLES / "format-4.db", site.db)
+    with closing(sqlite3.connect(site.db)) as db, db:
+        db.execute("UPDATE site SET clock = ?", [seconds(clock)])
+    site.now = seconds(clock)
+    assert told() == due
+    for pool in ("bed", "lab", "batch"):
+        site.now += 60
+        site.ok("reserve", pool=pool, project="other", nodes=1, start="2028-01-01", duration="1h")
+        assert told() == due
     assert site.ok("verify")["disagreements"] == []

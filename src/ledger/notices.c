@@ -205,13 +205,18 @@ bool notices_store(struct ledger *ledger, bool pretended, struct failure *failur
 
 int64_t ledger_told_until(const struct ledger *ledger, const struct pool *pool)
 {
-    int64_t until = pool->told.stored_until;
+    int64_t until = ABS(pool->told.stored_until);
     for (guint i = 0; i < ledger->journal->len; i++) {
         const struct effect *effect = ledger->journal->pdata[i];
         if (effect->pool == pool)
             until = MAX(until, effect->entry.time);
     }
     return until;
+}
+
+bool pool_nothing_told(const struct pool *pool)
+{
+    return pool->told.stored_until < 0 && pool->calendar->now <= -pool->told.stored_until;
 }
 
 struct period_filter {

@@ -25,4 +25,7 @@ bool ledger_each_notice(struct ledger *ledger, int64_t first, int64_t last, noti
 /* Up to when the store and the journal have all that time has brought to the pool. */
 int64_t ledger_told_until(const struct ledger *ledger, const struct pool *pool);
 
+/* Whether the pool is still at a time from before the upgrade that brought notices. */
+bool pool_nothing_told(const struct pool *pool);
+
 #endif

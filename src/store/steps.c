@@ -154,7 +154,8 @@ static const char format_5[] =
     "  user_name TEXT,"
     "  PRIMARY KEY (at, log_seq, event, serial)) WITHOUT ROWID;"
     "CREATE TABLE told (pool TEXT NOT NULL PRIMARY KEY, until_at INTEGER NOT NULL);"
-    "INSERT INTO told SELECT DISTINCT name, clock FROM pool, site;"
+    /* The minus says that nothing has been told yet. */
+    "INSERT INTO told SELECT DISTINCT name, -clock FROM pool, site;"
 
     "ALTER TABLE pool ADD COLUMN approval_longer INTEGER NOT NULL DEFAULT 9223372036854775807;"
 

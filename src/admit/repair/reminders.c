@@ -37,7 +37,7 @@ static void remind(struct ledger *ledger, struct promise_ref ref, struct span sp
         return;
     struct promise_row row = promise_row_of(ref);
     struct notice notice = notice_about(ledger, &row, event);
-    notice.time = time;
+    notice.time = MAX(time, ref.pool->told.until);
     notice.aspect = terms_intermittent(&row.terms) ? ASPECT_OCCURRENCE : ASPECT_WHOLE;
     notice.start = span.start;
     notice.end = span.end;
@@ -305,10 +305,16 @@ static void review_states(struct ledger *ledger, struct pool *pool, const struct
     pool->told.reviewed = true;
 }
 
+/* After an upgrade, all that is then within its period of notice is news. */
 void reminders_review(struct ledger *ledger, struct pool *pool)
 {
-    if (pool->calendar->now == pool->told.until)
-        review_states(ledger, pool, pool->told.reviewed ? &time_passing : NULL);
+    int64_t now = pool->calendar->now;
+    if (now != pool->told.until)
+        return;
+    bool begins = !pool->told.reviewed && pool_nothing_told(pool);
+    if (begins)
+        remind_of_period(ledger, pool, (struct period){now - pool->row.rules.notice, now});
+    review_states(ledger, pool, pool->told.reviewed || begins ? &time_passing : NULL);
 }
 
 void notices_after_request(struct ledger *ledger, const struct cause *cause)
