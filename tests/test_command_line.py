@@ -288,3 +288,9 @@ def test_no_option_is_a_flag_in_one_command_and_has_a_value_in_another(site):
     valued = {field["name"] for field in fields if field["type"] != "flag"}
     singulars = {field["name"][:-1] for field in fields if field["type"] in ("list", "names")}
     assert flags and not flags & (valued | singulars)
+
+
+def test_notices_after_a_seq(pool):
+    pool.ok("reserve", pool="p", project="a", name="r", nodes=1, start="+2h", duration="1d")
+    pool.now += 5400
+    assert "a/r" in pool.run("notices", "--project", "a", "--after", "0").stdout

@@ -33,7 +33,7 @@ static enum exit_status run_operation(const struct invocation *invocation, json_
 {
     bool for_program = invocation_flag(invocation, "json");
     put_text(request, "op", invocation->command->name);
-    if (!for_program && field_find(invocation->command->fields, "last") &&
+    if (!for_program && g_str_equal(invocation->command->name, "log") &&
         !json_object_get(request, "last") && !json_object_get(request, "limit") &&
         !json_object_get(request, "cursor"))
         put_number(request, "last", LOG_ENTRIES_SHOWN);
