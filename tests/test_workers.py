@@ -6,6 +6,7 @@ import random
 import re
 import sqlite3
 import subprocess
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -24,6 +25,47 @@ def contracts(count):
 
 def lingering(server):
     return server.gauge("earmark_lingering_requests")
+
+
+def calendars(server):
+    return server.gauge("earmark_calendars")
+
+
+def test_questions_and_writes_share_one_copy_of_each_calendar(either):
+    for name in "p", "hard":
+        either.ok("pool.add", pool=name, nodes=1000)
+    with Server(either) as server:
+        server.ok("lease", pool="p", **LEASE)
+        either.ok("lease", pool="hard", **LEASE)
+        assert not server.ok("check", pool="p", nodes=1000, duration="1h")["feasible"]
+        assert server.ask("lease", pool="hard", **{**LEASE, "nodes": 1000})["offers"]
+        assert calendars(server) == 2
+        for _ in range(2):
+            server.ok("atomic", requests=contracts(12), dry_run=True)
+            assert calendars(server) == 3
+
+
+@pytest.mark.slow
+def test_the_copy_of_a_slow_request_is_freed(pool):
+    pool.ok("pool.add", pool="hard", nodes=1000)
+    with Server(pool) as server:
+        server.ok("atomic", requests=contracts(12))
+        assert calendars(server) == 3
+        wait_for(lambda: time.sleep(0.2) or calendars(server) == 2)
+        server.ok("lease", pool="hard", **LEASE)
+        assert server.ok("atomic", requests=contracts(12))
+        assert server.ok("list") == pool.ok("list")
+
+
+def test_a_write_does_not_store_what_time_did_for_a_question(server):
+    """That would make a slow write to the other pool stale."""
+    server.ok("pool.add", pool="q", nodes=1)
+    server.ok("lease", pool="q", **LEASE)
+    server.site.now += 2 * HOUR
+    assert server.ok("list")["promises"] == []
+    server.ok("lease", pool="p", **LEASE)
+    with contextlib.closing(sqlite3.connect(server.site.db)) as db:
+        assert db.execute("SELECT outcome FROM promise WHERE pool = 'q'").fetchall() == [(0,)]
 
 
 @pytest.mark.parametrize("dry_run", [False, True])

@@ -28,7 +28,8 @@ void service_destroy(struct service *service)
 {
     if (!service)
         return;
-    ledger_destroy(service->ledger);
+    ledger_unref(service->ledger);
+    store_close(service->store);
     g_time_zone_unref(service->local_zone);
     g_time_zone_unref(service->recent_zone);
     g_free(service->database);
@@ -51,8 +52,8 @@ int64_t service_clock(const struct service *service)
 {
     if (service->pretended_now.given)
         return service->pretended_now.value;
-    if (service->ledger)
-        return store_now(ledger_store(service->ledger));
+    if (service->store)
+        return store_now(service->store);
     return CLAMP(g_get_real_time() / G_USEC_PER_SEC, 0, MAX_TIME);
 }
 
@@ -96,13 +97,26 @@ bool service_open(struct service *service, bool may_create, struct failure *fail
         *failure = service->no_database;
         return false;
     }
-    ledger_destroy(g_steal_pointer(&service->ledger));
-    struct store *store = may_create ? store_open(service->database, &service->created, failure)
-                                     : store_open_existing(service->database, failure);
-    if (store)
-        service->ledger = ledger_create(store, advance_pool, queue_hand_on);
+    ledger_unref(g_steal_pointer(&service->ledger));
+    store_close(service->store);
+    service->store = may_create ? store_open(service->database, &service->created, failure)
+                                : store_open_existing(service->database, failure);
+    if (service->store)
+        service->ledger = ledger_create(advance_pool, queue_hand_on,
+                                        service->guard ? service->guard->calendars : NULL);
     service->opener = getpid();
-    return store != NULL;
+    return service->store != NULL;
+}
+
+void service_share_cache(struct service *service, struct service *other)
+{
+    ledger_unref(service->ledger);
+    service->ledger = ledger_ref(other->ledger);
+}
+
+void service_forget_unused(struct service *service)
+{
+    ledger_forget_unused(service->ledger);
 }
 
 bool request_writes(const json_t *body)

@@ -4,6 +4,7 @@
 #define EARMARK_API_SERVICE_H
 
 #include <jansson.h>
+#include <stdatomic.h>
 
 #include "base/bounds.h"
 #include "base/failure.h"
@@ -51,6 +52,7 @@ struct pool_guard {
     void (*hold)(void *context, const char *pool); /* waits for those who asked earlier */
     void (*release)(void *context, const char *pool);
     void *context;
+    atomic_int *calendars; /* how many they have in memory, together */
 };
 
 /* If `database` is NULL, `trouble` says why, and is the answer to each request that needs one. */
@@ -59,11 +61,19 @@ struct service *service_create(const char *database, const struct failure *troub
 /* NULL is allowed. */
 void service_destroy(struct service *service);
 
-/* Has the service defer every write to a pool that is held. The guard is borrowed. */
+/* Has the service defer every write to a pool that is held. Call it before the service is opened.
+ * The guard is borrowed. */
 void service_guard(struct service *service, const struct pool_guard *guard);
 
 /* Opens the database now, unless it is open. */
 bool service_open(struct service *service, bool may_create, struct failure *failure);
+
+/* From now on the service uses the other's cache, and their threads take turns with it, a
+ * transaction each. Both must be open, on one database. */
+void service_share_cache(struct service *service, struct service *other);
+
+/* Frees the calendars that an open service has not used since the last call. */
+void service_forget_unused(struct service *service);
 
 /* Sets the clock, as a request's `now` does. */
 bool service_pretend(struct service *service, const char *now, struct failure *failure);

@@ -15,12 +15,29 @@
 
 static bool finish(struct session *session, struct failure *failure)
 {
-    if (session->transaction != TRANSACTION_NONE &&
-        !ledger_commit(session->service->ledger, failure))
+    bool was_open = session->is_open;
+    session->is_open = false;
+    if (was_open && !ledger_commit(session->service->ledger, failure))
         return false;
     session->transaction = TRANSACTION_NONE;
     g_hash_table_remove_all(session->proved);
     return true;
+}
+
+static void abort_transaction(struct session *session)
+{
+    if (session->is_open)
+        ledger_abort(session->service->ledger);
+    session->is_open = false;
+    session->transaction = TRANSACTION_NONE;
+}
+
+/* A server's next write would log what time did for another request, perhaps in another pool, and
+ * so make a slow write stale. */
+static void undo_time_in_server(const struct service *service)
+{
+    if (service->guard)
+        ledger_undo_to(service->ledger, 0);
 }
 
 /* Reads don't take the write lock until a request needs it. */
@@ -33,10 +50,15 @@ static bool enter(struct session *session, enum transaction needed, struct failu
     }
     if (session->transaction >= needed)
         return true;
-    if (!finish(session, failure) || !service_open(session->service, true, failure))
+    struct service *service = session->service;
+    if (!finish(session, failure) || !service_open(service, true, failure))
         return false;
+    bool writes = needed == TRANSACTION_WRITE;
     session->transaction = needed;
-    return ledger_begin(session->service->ledger, needed == TRANSACTION_WRITE, failure);
+    session->is_open = ledger_begin(service->ledger, service->store, writes, failure);
+    if (session->is_open && writes)
+        undo_time_in_server(service);
+    return session->is_open;
 }
 
 /* Its failure is no trouble for the requests that follow, which may create the site. */
@@ -121,9 +143,8 @@ static json_t *decide(const struct task *task)
         request->deferral = DEFERRAL_POOL;
     if (!task->writes || request->deferral || call->failure->code != FAILURE_NONE) {
         ledger_discard(call->ledger);
-        /* The next write would log what time did here, and so make a slow write stale. */
-        if (task->writes && task->session->service->guard)
-            ledger_undo_to(call->ledger, 0);
+        if (task->writes)
+            undo_time_in_server(task->session->service);
     }
     if (!request->deferral)
         return g_steal_pointer(&reply);
@@ -151,8 +172,7 @@ static bool validate(const struct task *task, json_t **first)
     }
     if (task->key && (!key_recall(call, task->key, task->request->body, first) || *first)) {
         /* Undoing would give back serials that are no longer the last. */
-        ledger_abort(call->ledger);
-        session->transaction = TRANSACTION_NONE;
+        abort_transaction(session);
         return false;
     }
     *call->failure = outcome;
@@ -226,7 +246,7 @@ static bool prove(struct session *session, const struct request *request, struct
         caller->admin = proved->admin;
         return true;
     }
-    return token_prove(ledger_store(session->service->ledger), caller, failure) &&
+    return token_prove(session->service->store, caller, failure) &&
            g_hash_table_insert(session->proved, caller->digest, caller);
 }
 
@@ -345,17 +365,15 @@ void session_run(struct session *session, struct request *const *requests, size_
     /* After a failure all are answered again, so that each write says that it failed, and no read
      * shows one. If it was a read that failed, the store is not tried again. */
     while (!answer_all(session, requests, count)) {
-        if (service->ledger && store_take_unwritable(ledger_store(service->ledger)))
+        if (service->store && store_take_unwritable(service->store))
             for (size_t i = 0; i < count; i++)
                 requests[i]->unwritable = true;
         session->optimistic = NULL;
         session->most =
             session->transaction == TRANSACTION_WRITE ? TRANSACTION_READ : TRANSACTION_NONE;
-        session->transaction = TRANSACTION_NONE;
+        abort_transaction(session);
         g_hash_table_remove_all(proved);
         g_hash_table_remove_all(work);
-        if (service->ledger)
-            ledger_abort(service->ledger);
         service->pretended_now = first_now;
     }
 }

@@ -11,7 +11,8 @@
 struct service {
     char *database;
     struct failure no_database;
-    struct ledger *ledger; /* NULL until it is needed */
+    struct store *store; /* these two are NULL until they are needed */
+    struct ledger *ledger;
     pid_t opener;
     bool created;
     GTimeZone *local_zone;
@@ -35,6 +36,7 @@ struct session {
     bool may_hold;    /* the write was quick enough for BUDGET_HOLDING */
     GHashTable *work; /* how much each user has had, in this pass */
     enum transaction transaction;
+    bool is_open;           /* false too if that has failed to begin or commit */
     enum transaction most;  /* what the store is still trusted with */
     struct failure trouble; /* why that is not everything */
     bool turned_away;       /* the current request needed more */

@@ -17,15 +17,18 @@ static int compare_names(const void *a, const void *b, void *unused)
     return strcmp(a, b);
 }
 
-static void free_pool(void *pool)
+static void free_pool(void *item)
 {
-    calendar_destroy(((struct pool *)pool)->calendar);
-    calendar_destroy(((struct pool *)pool)->waiting);
-    calendar_destroy(((struct pool *)pool)->loans);
-    pool_row_unref(&((struct pool *)pool)->row);
-    g_string_chunk_free(((struct pool *)pool)->users);
-    if (((struct pool *)pool)->told.states)
-        g_hash_table_unref(((struct pool *)pool)->told.states);
+    struct pool *pool = item;
+    calendar_destroy(pool->calendar);
+    calendar_destroy(pool->waiting);
+    calendar_destroy(pool->loans);
+    if (pool->census)
+        --*pool->census;
+    pool_row_unref(&pool->row);
+    g_string_chunk_free(pool->users);
+    if (pool->told.states)
+        g_hash_table_unref(pool->told.states);
     g_free(pool);
 }
 
@@ -34,10 +37,12 @@ static void free_details(void *details)
     details_unref(details);
 }
 
-struct ledger *ledger_create(struct store *store, pool_advance *advance, pool_hand_on *hand_on)
+struct ledger *ledger_create(pool_advance *advance, pool_hand_on *hand_on, atomic_int *census)
 {
-    struct ledger *ledger = g_new0(struct ledger, 1);
-    ledger->store = store;
+    struct ledger *ledger = g_atomic_rc_box_new0(struct ledger);
+    pthread_mutex_init(&ledger->in_use, NULL);
+    pthread_mutex_init(&ledger->next, NULL);
+    ledger->census = census;
     ledger->advance = advance;
     ledger->hand_on = hand_on;
     ledger->members = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, roster_free);
@@ -70,10 +75,9 @@ static void forget(struct ledger *ledger)
     ledger->unloaded_pools = 0;
 }
 
-void ledger_destroy(struct ledger *ledger)
+static void clear_ledger(void *item)
 {
-    if (!ledger)
-        return;
+    struct ledger *ledger = item;
     forget(ledger);
     g_ptr_array_unref(ledger->journal);
     g_ptr_array_unref(ledger->edited);
@@ -81,8 +85,19 @@ void ledger_destroy(struct ledger *ledger)
     g_hash_table_unref(ledger->policies);
     g_hash_table_unref(ledger->pasts);
     g_hash_table_unref(ledger->projects_read);
-    store_close(ledger->store);
-    g_free(ledger);
+    pthread_mutex_destroy(&ledger->in_use);
+    pthread_mutex_destroy(&ledger->next);
+}
+
+struct ledger *ledger_ref(struct ledger *ledger)
+{
+    return g_atomic_rc_box_acquire(ledger);
+}
+
+void ledger_unref(struct ledger *ledger)
+{
+    if (ledger)
+        g_atomic_rc_box_release_full(ledger, clear_ledger);
 }
 
 struct store *ledger_store(const struct ledger *ledger)
@@ -105,6 +120,14 @@ struct pool *cache_place_pool(struct ledger *ledger, const char *name)
         g_tree_insert(ledger->pools, pool->row.name, pool);
     }
     return pool;
+}
+
+void cache_add_calendar(struct ledger *ledger, struct pool *pool)
+{
+    pool->calendar = calendar_create(0);
+    pool->census = ledger->census;
+    if (pool->census)
+        ++*pool->census;
 }
 
 void cache_drop_pool(struct ledger *ledger, struct pool *pool)
@@ -228,10 +251,16 @@ bool cache_apply_log(struct ledger *ledger, struct failure *failure)
                                 apply_logged, ledger, failure);
 }
 
+bool cache_is_cut_off(const struct ledger *ledger, const struct site_row *site)
+{
+    return site->last_seq < ledger->site.last_seq || site->generation != ledger->site.generation ||
+           site->reconnected;
+}
+
 static bool catch_up(struct ledger *ledger, const struct site_row *site, struct failure *failure)
 {
     int64_t behind = site->last_seq - ledger->site.last_seq;
-    if (behind < 0 || behind > LONGEST_CATCH_UP || site->generation != ledger->site.generation)
+    if (cache_is_cut_off(ledger, site) || behind > LONGEST_CATCH_UP)
         forget(ledger);
     /* What time did, and nobody stored, may have taken serials that are still anyone's. */
     if (behind != 0 || site->last_serial != ledger->site.last_serial)
@@ -257,11 +286,59 @@ bool cache_update(struct ledger *ledger, const struct site_row *site, struct fai
            store_each_policy(ledger->store, load_policy, ledger, failure);
 }
 
-bool ledger_begin(struct ledger *ledger, bool for_writing, struct failure *failure)
+static void take_turn(struct ledger *ledger, struct store *store)
+{
+    pthread_mutex_lock(&ledger->next);
+    pthread_mutex_lock(&ledger->in_use);
+    pthread_mutex_unlock(&ledger->next);
+    ledger->store = store;
+}
+
+static void end_turn(struct ledger *ledger)
+{
+    ledger->store = NULL;
+    pthread_mutex_unlock(&ledger->in_use);
+}
+
+static bool begin_store(struct store *store, bool for_writing, struct site_row *site,
+                        struct failure *failure)
+{
+    return store_begin(store, for_writing, failure) && store_read_site(store, site, failure);
+}
+
+/* A writer waits for the write lock before its turn, so that readers go on meanwhile. A reader has
+ * its turn first, or its snapshot could be older than the cache. */
+bool ledger_begin(struct ledger *ledger, struct store *store, bool for_writing,
+                  struct failure *failure)
 {
     struct site_row site = {0};
-    return store_begin(ledger->store, for_writing, failure) &&
-           store_read_site(ledger->store, &site, failure) && cache_update(ledger, &site, failure);
+    if (for_writing && !begin_store(store, true, &site, failure)) {
+        store_rollback(store);
+        return false;
+    }
+    take_turn(ledger, store);
+    if ((for_writing || begin_store(store, false, &site, failure)) &&
+        cache_update(ledger, &site, failure))
+        return true;
+    ledger_abort(ledger);
+    return false;
+}
+
+void ledger_forget_unused(struct ledger *ledger)
+{
+    take_turn(ledger, NULL);
+    g_autoptr(GPtrArray) pools = ledger->pools ? ledger_pools(ledger) : NULL;
+    for (guint i = 0; pools && i < pools->len; i++) {
+        struct pool *pool = pools->pdata[i];
+        if (pool->used || !pool->calendar) {
+            pool->used = false;
+            continue;
+        }
+        ledger_undo_to(ledger, 0);
+        forget_rules(ledger);
+        cache_drop_pool(ledger, pool);
+    }
+    end_turn(ledger);
 }
 
 bool cache_is_untroubled(const struct ledger *ledger, struct failure *failure)
@@ -273,9 +350,15 @@ bool cache_is_untroubled(const struct ledger *ledger, struct failure *failure)
 
 bool ledger_commit(struct ledger *ledger, struct failure *failure)
 {
-    return cache_is_untroubled(ledger, failure) &&
-           (!ledger->site_changed || store_write_site(ledger->store, &ledger->site, failure)) &&
-           store_commit(ledger->store, failure);
+    bool committed =
+        cache_is_untroubled(ledger, failure) &&
+        (!ledger->site_changed || store_write_site(ledger->store, &ledger->site, failure)) &&
+        store_commit(ledger->store, failure);
+    if (committed)
+        end_turn(ledger);
+    else
+        ledger_abort(ledger);
+    return committed;
 }
 
 void ledger_abort(struct ledger *ledger)
@@ -283,6 +366,7 @@ void ledger_abort(struct ledger *ledger)
     store_rollback(ledger->store);
     ledger->trouble.code = FAILURE_NONE;
     forget(ledger);
+    end_turn(ledger);
 }
 
 struct budget *ledger_budget(struct ledger *ledger)
@@ -310,8 +394,9 @@ static void load_promise(const struct promise_row *row, void *pool)
 
 bool ledger_load(struct ledger *ledger, struct pool *pool, struct failure *failure)
 {
+    pool->used = true;
     if (!pool->calendar) {
-        pool->calendar = calendar_create(0);
+        cache_add_calendar(ledger, pool);
         cache_set_pool(pool, &pool->row, true);
         ledger->unloaded_pools--;
         calendar_begin_loading(pool->calendar);

@@ -2,6 +2,8 @@
 #ifndef EARMARK_LEDGER_CACHE_H
 #define EARMARK_LEDGER_CACHE_H
 
+#include <pthread.h>
+
 #include "ledger/ledger.h"
 #include "store/store.h"
 
@@ -24,8 +26,11 @@ struct booked_ceiling {
 };
 
 struct ledger {
+    pthread_mutex_t in_use; /* by a transaction; it guards all that follows */
+    pthread_mutex_t next;   /* held while waiting for that, so that threads alternate */
+    struct store *store;    /* that transaction's */
     struct booked_ceiling booked;
-    struct store *store;
+    atomic_int *census;
     pool_advance *advance;
     pool_hand_on *hand_on;
     struct site_row site;
@@ -52,11 +57,17 @@ struct ledger {
 /* Brings the cache to the site's row, which has just been read. */
 bool cache_update(struct ledger *ledger, const struct site_row *site, struct failure *failure);
 
+/* Whether the log may no longer lead on from what is cached. */
+bool cache_is_cut_off(const struct ledger *ledger, const struct site_row *site);
+
 /* Applies the log's entries after the cache's last. The journal must not touch their promises. */
 bool cache_apply_log(struct ledger *ledger, struct failure *failure);
 
 /* Finds or makes the cache's place for a pool of this name. A new one does not `exist`. */
 struct pool *cache_place_pool(struct ledger *ledger, const char *name);
+
+/* Gives a pool that has no calendar an empty one. */
+void cache_add_calendar(struct ledger *ledger, struct pool *pool);
 
 /* Frees the place of a pool that never came to exist. */
 void cache_drop_pool(struct ledger *ledger, struct pool *pool);

@@ -110,7 +110,7 @@ struct pool *ledger_put_pool(struct ledger *ledger, const struct pool_row *row,
     struct pool *pool = cache_place_pool(ledger, row->name);
     bool was_placed = pool->calendar != NULL;
     if (!was_placed)
-        pool->calendar = calendar_create(0);
+        cache_add_calendar(ledger, pool);
     pool->calendar->budget = &ledger->budget;
     if (!pool->exists)
         calendar_set_now(pool->calendar, ledger->now, NULL, NULL);

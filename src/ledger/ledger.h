@@ -4,14 +4,19 @@
  *       ledger_set_now      once for each request, which then reads and changes the cache,
  *       ledger_keep         and ends by writing its changes to the transaction,
  *       or ledger_discard   or by undoing them
- *     ledger_commit       or ledger_abort, after any failure
+ *     ledger_commit       or ledger_abort, after any failure of a request
  *
  * Each change to the cache is an entry of one journal, which can undo it or store and log it.
  * What falls due as time passes is such a change too, so a read leaves no trace. Pointers that the
- * ledger gives out last until the request ends. It is for one thread at a time.
+ * ledger gives out last until the request ends.
+ *
+ * Threads may share a ledger, each with a store of its own. They take turns, a transaction each,
+ * and call nothing else outside one.
  */
 #ifndef EARMARK_LEDGER_LEDGER_H
 #define EARMARK_LEDGER_LEDGER_H
+
+#include <stdatomic.h>
 
 #include "model/roster.h"
 #include "place/place.h"
@@ -34,6 +39,8 @@ struct pool {
     struct calendar *waiting, *loans;
     bool exists;
     bool advanced;      /* all that fell due by the calendar's now has been done */
+    bool used;          /* since the last ledger_forget_unused() */
+    atomic_int *census; /* counts its calendar, if it is not NULL */
     int64_t loaded_for; /* the last request that may depend on all of it */
     struct told told;
     GStringChunk *users;       /* those of its promises, each once */
@@ -80,18 +87,26 @@ typedef void pool_advance(struct ledger *ledger, struct pool *pool);
 typedef void pool_hand_on(struct ledger *ledger, struct pool *pool, int64_t start, int64_t end,
                           const struct cause *cause);
 
-/* Takes over the store. What time does takes decisions, which are made above the ledger. */
-struct ledger *ledger_create(struct store *store, pool_advance *advance, pool_hand_on *hand_on);
+/* What time does takes decisions, which are made above the ledger. `census` may be NULL; otherwise
+ * it is raised by one for as long as each pool's calendar is in memory. */
+struct ledger *ledger_create(pool_advance *advance, pool_hand_on *hand_on, atomic_int *census);
+
+struct ledger *ledger_ref(struct ledger *ledger);
 
 /* NULL is allowed. */
-void ledger_destroy(struct ledger *ledger);
+void ledger_unref(struct ledger *ledger);
 
-/* For what is not cached: the log, and request keys. */
+/* Frees the calendars that no request has loaded since the last call. It waits for its turn. */
+void ledger_forget_unused(struct ledger *ledger);
+
+/* The transaction's, for what is not cached: the log, and request keys. */
 struct store *ledger_store(const struct ledger *ledger);
 
 const struct site_row *ledger_site(const struct ledger *ledger);
 
-bool ledger_begin(struct ledger *ledger, bool for_writing, struct failure *failure);
+/* If either fails, the transaction has been rolled back. */
+bool ledger_begin(struct ledger *ledger, struct store *store, bool for_writing,
+                  struct failure *failure);
 bool ledger_commit(struct ledger *ledger, struct failure *failure);
 
 /* Rolls the transaction back and forgets the cache. */

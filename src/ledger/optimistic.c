@@ -122,8 +122,7 @@ static bool review_log(struct ledger *ledger, const struct site_row *site, bool 
 {
     depend_on_changed_pools(ledger);
     int64_t behind = site->last_seq - ledger->site.last_seq;
-    *matters = behind < 0 || site->generation != ledger->site.generation ||
-               (behind > 0 && !changes_only_promises(ledger));
+    *matters = cache_is_cut_off(ledger, site) || (behind > 0 && !changes_only_promises(ledger));
     if (behind == 0 || *matters)
         return true;
     g_autoptr(GHashTable) footprints = footprints_of(ledger);

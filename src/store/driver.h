@@ -16,8 +16,8 @@ struct store {
     char *name;       /* for messages */
     enum sql_opening opening;
     pid_t opener;
-    int64_t reconnections;
-    bool unwritable; /* see store_take_unwritable() */
+    bool reconnected; /* see sql_take_reconnected() */
+    bool unwritable;  /* see store_take_unwritable() */
 };
 
 struct sql_row {

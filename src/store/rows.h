@@ -12,9 +12,9 @@ struct site_row {
     bool test_clock; /* it was first written at a pretended time, and so takes more of those */
     int64_t last_seq;
     int64_t last_serial;
-    /* Only read. It changes when the log may no longer lead on from what was read before: with a
-     * restore, and with a new connection, which may be to a standby that took over. */
-    uint64_t generation;
+    /* Only read. They tell when the log may no longer lead on from what was read before. */
+    uint64_t generation; /* a restore changes it */
+    bool reconnected;    /* since it was last read, perhaps to a standby that took over */
 };
 
 /* The values are stored. */

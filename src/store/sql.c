@@ -63,9 +63,11 @@ bool sql_configure(struct store *store, struct failure *failure)
     return !store->driver->configure || store->driver->configure(store, failure);
 }
 
-int64_t sql_reconnections(const struct store *store)
+bool sql_take_reconnected(struct store *store)
 {
-    return store->reconnections;
+    bool reconnected = store->reconnected;
+    store->reconnected = false;
+    return reconnected;
 }
 
 bool sql_run(struct store *store, struct sql_query query, sql_row_reader *read, void *context,

@@ -85,8 +85,8 @@ struct store *sql_connect_scratch(struct failure *failure);
 /* Makes the database fit to be shared. Call it only on one that is ours. */
 bool sql_configure(struct store *store, struct failure *failure);
 
-/* How many times the connection has been made anew. */
-int64_t sql_reconnections(const struct store *store);
+/* Whether the connection has been made anew since this was last asked. */
+bool sql_take_reconnected(struct store *store);
 
 /* Fails with "database <path> <problem>". */
 bool sql_reject(const struct store *store, const char *problem, struct failure *failure);

@@ -229,6 +229,9 @@ void metrics_route(struct http_request *http)
     add_lone(text, "earmark_lingering_requests", "gauge",
              "Requests that are slow, or waiting for one that is or for the feed.",
              dispatcher_waiting(server->dispatcher));
+    add_lone(text, "earmark_calendars", "gauge",
+             "Calendars in memory: one for each pool, and the copies of slow requests.",
+             dispatcher_calendars(server->dispatcher));
     add_lone(text, "earmark_database_up", "gauge", "Whether the database answers.",
              flag_of(reply, "ok"));
     add_pools(text, json_object_get(reply, "pools"));

@@ -33,6 +33,7 @@ struct dispatcher {
     bool pretends;
     char *database;
     _Atomic int64_t complained_at;
+    atomic_int calendars;
     atomic_bool unwritable, probing;
     pthread_mutex_t lock; /* for these two */
     GHashTable *waiting;  /* how many, by user */
@@ -81,6 +82,11 @@ int dispatcher_waiting(struct dispatcher *dispatcher)
     int count = dispatcher->all_waiting;
     pthread_mutex_unlock(&dispatcher->lock);
     return count;
+}
+
+int dispatcher_calendars(struct dispatcher *dispatcher)
+{
+    return dispatcher->calendars;
 }
 
 /* An admin is trusted with every service. */
@@ -257,12 +263,11 @@ static int64_t read_end(void *dispatcher)
     return flag_of(reply, "ok") ? number_of(reply, "seq") : -1;
 }
 
-/* Keeps both workers loaded and caught up. The write changes nothing of its own, but logs what time
+/* Keeps the cache loaded and caught up. The write changes nothing of its own, but logs what time
  * has done, so that the feed tells of an expiry without waiting for someone to write. That would
  * make a slow write stale. */
-static void tick(void *context)
+static void keep_up(struct dispatcher *dispatcher)
 {
-    struct dispatcher *dispatcher = context;
     json_decref(dispatcher_ask_as_server(dispatcher, json_pack("{ss}", "op", "pool.list")));
     g_autoptr(json_t) clock =
         dispatcher_ask_as_server(dispatcher, json_pack("{ss}", "op", "clock"));
@@ -270,6 +275,14 @@ static void tick(void *context)
         !named_locks_any(dispatcher->pools))
         json_decref(dispatcher_ask_as_server(
             dispatcher, json_pack("{ss s[{ss}]}", "op", "atomic", "requests", "op", "pool.list")));
+}
+
+static void tick(void *context)
+{
+    struct dispatcher *dispatcher = context;
+    keep_up(dispatcher);
+    service_pool_forget_unused(dispatcher->slow);
+    malloc_trim(0); /* or the system would not get that back */
 }
 
 static bool is_held(void *pools, const char *pool)
@@ -307,16 +320,22 @@ static struct service *open_service(struct opening *opening, const struct pool_g
     return service;
 }
 
-static struct batch_worker *open_worker(struct opening *opening, const struct pool_guard *guard)
+static bool open_workers(struct opening *opening, struct dispatcher *dispatcher)
 {
-    struct service *service = open_service(opening, guard);
-    if (!service)
-        return NULL;
+    struct service *questions = open_service(opening, &dispatcher->guard);
+    struct service *writes = questions ? open_service(opening, &dispatcher->guard) : NULL;
+    if (!writes) {
+        service_destroy(questions);
+        return false;
+    }
+    service_share_cache(writes, questions);
     g_autoptr(json_t) loading = json_pack("{ss}", "op", "pool.list");
     struct exchange exchange = {loading, NULL};
-    service_answer(service, &exchange, 1);
+    service_answer(questions, &exchange, 1);
     json_decref(exchange.reply);
-    return batch_worker_create(service);
+    dispatcher->questions = batch_worker_create(questions);
+    dispatcher->writes = batch_worker_create(writes);
+    return true;
 }
 
 static bool open_services(struct opening *opening, const struct pool_guard *guard,
@@ -338,15 +357,14 @@ struct dispatcher *dispatcher_create(const char *database, const char *now, bool
     dispatcher->slow = service_pool_create();
     dispatcher->pools = named_locks_create();
     dispatcher->users = named_locks_create();
-    dispatcher->guard = (struct pool_guard){is_held, hold, release, dispatcher->pools};
+    dispatcher->guard =
+        (struct pool_guard){is_held, hold, release, dispatcher->pools, &dispatcher->calendars};
     dispatcher->database = g_strdup(database);
     dispatcher->pretends = now != NULL;
     dispatcher->waiting = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
     pthread_mutex_init(&dispatcher->lock, NULL);
     struct opening opening = {database, now, false, failure};
-    dispatcher->questions = open_worker(&opening, &dispatcher->guard);
-    dispatcher->writes = dispatcher->questions ? open_worker(&opening, &dispatcher->guard) : NULL;
-    if (!dispatcher->writes ||
+    if (!open_workers(&opening, dispatcher) ||
         !open_services(&opening, &dispatcher->guard, dispatcher->slow, SLOW_SERVICES)) {
         dispatcher_destroy(dispatcher);
         return NULL;

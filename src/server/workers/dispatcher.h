@@ -1,9 +1,12 @@
-/* Answers requests from many threads. It has several services, each with its own connection and
- * cache, which keep in step through the log as separate processes would:
+/* Answers requests from many threads. It has several services, each with its own connection:
  *
  *     questions   a batch worker, on which they share a snapshot
  *     writes      a batch worker, on which they share a commit
  *     slow        a pool of services, for requests that need more than a brief budget
+ *
+ * The two workers share one cache, which has every pool. A slow service loads its own copy of the
+ * pools that it needs, keeps in step through the log as a separate process would, and frees each
+ * some seconds after it last used it.
  *
  * Every request goes to a batch worker first. A member has one slow request under way at a time,
  * so that nobody can take all the services, or all the memory. Private to src/server.
@@ -62,5 +65,8 @@ void dispatcher_stop_waiting(struct dispatcher *dispatcher);
 
 /* How many requests are slow, or wait for one that is, or wait on the feed. */
 int dispatcher_waiting(struct dispatcher *dispatcher);
+
+/* How many calendars are in memory, counting each copy. */
+int dispatcher_calendars(struct dispatcher *dispatcher);
 
 #endif

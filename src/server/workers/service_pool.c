@@ -40,3 +40,11 @@ void service_pool_give(struct service_pool *services, struct service *service)
     pthread_cond_signal(&services->given);
     pthread_mutex_unlock(&services->lock);
 }
+
+void service_pool_forget_unused(struct service_pool *services)
+{
+    pthread_mutex_lock(&services->lock);
+    for (GList *link = services->idle.head; link; link = link->next)
+        service_forget_unused(link->data);
+    pthread_mutex_unlock(&services->lock);
+}

@@ -18,4 +18,7 @@ void service_pool_destroy(struct service_pool *services);
 struct service *service_pool_take(struct service_pool *services);
 void service_pool_give(struct service_pool *services, struct service *service);
 
+/* Has each idle one free what it has not used since the last call. */
+void service_pool_forget_unused(struct service_pool *services);
+
 #endif

@@ -163,7 +163,7 @@ static bool begin(struct store *store, bool for_writing, struct failure *failure
         if (!connection->problem.hung_up)
             return give_up(store, failure);
     }
-    store->reconnections++;
+    store->reconnected = true;
     return (dial(connection) && try_begin(connection)) || give_up(store, failure);
 }
 

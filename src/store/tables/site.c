@@ -31,7 +31,7 @@ bool store_read_site(struct store *store, struct site_row *site, struct failure 
                  SQL_PLAIN("SELECT clock, test_clock, last_seq, last_serial, generation FROM site"),
                  read_site, site, failure))
         return false;
-    site->generation += (uint64_t)sql_reconnections(store);
+    site->reconnected = sql_take_reconnected(store);
     return site->last_seq >= 0 ||
            sql_reject(store, "is damaged: its table 'site' is empty", failure);
 }
