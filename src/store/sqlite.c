@@ -264,8 +264,7 @@ static int checkpoint(void *unused, sqlite3 *db, const char *schema, int pages)
 static bool configure(struct store *store, struct failure *failure)
 {
     int64_t deadline = g_get_monotonic_time() + LOCK_WAIT_MS * G_TIME_SPAN_MILLISECOND;
-    const char *settings = "PRAGMA synchronous = FULL; PRAGMA journal_mode = WAL;"
-                           "PRAGMA cache_size = -32768";
+    const char *settings = "PRAGMA synchronous = FULL; PRAGMA journal_mode = WAL";
     sqlite3_wal_hook(db_of(store), checkpoint, NULL);
     errno = 0;
     while (sqlite3_exec(db_of(store), settings, NULL, NULL, NULL) != SQLITE_OK) {
