@@ -1,15 +1,19 @@
 #!/usr/bin/env python3
-"""Load a server that holds 100,000 promises with wrk: checks, memory, and durable writes."""
+"""Load a server that holds 100,000 promises with wrk: checks, durable writes, and memory."""
 
 import argparse
 import json
 import os
 import re
+import shutil
 import statistics
 import subprocess
+import sys
 import tempfile
 import threading
 import time
+import urllib.request
+from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
@@ -38,9 +42,19 @@ class Server:
         setup: list[object] = [{"op": "pool.add", "pool": "p", "nodes": 1_000_000}]
         setup += [{"op": "project.set", "project": f"project-{number}", "members": ["user"]}
                   for number in range(50)]
-        setup += bookings(promises, EPOCH)
-        self.run("batch", text="".join(json.dumps(request) + "\n" for request in setup))
+        self.batch(setup)
         self.token = self.run("token", "add", "user").strip()
+        self.start(log)
+        self.empty_mebibytes = self.mebibytes()
+        self.stop()
+        self.batch(bookings(promises, EPOCH))
+        self.promises = promises
+        self.start(log)
+
+    def batch(self, requests: Iterable[object]) -> None:
+        self.run("batch", text="".join(json.dumps(request) + "\n" for request in requests))
+
+    def start(self, log: Path) -> None:
         with log.open("w") as file:
             self.process = subprocess.Popen(
                 [*self.command, "serve", "--listen", "0", "--test-clock"],
@@ -55,8 +69,20 @@ class Server:
     def log_length(self) -> int:
         return int(json.loads(self.run("feed", "--json"))["seq"])
 
-    def mebibytes(self) -> float:
-        found = re.search(r"VmRSS:\s*(\d+)", Path(f"/proc/{self.process.pid}/status").read_text())
+    def get(self, path: str) -> str:
+        request = urllib.request.Request(self.url + path,
+                                         headers={"Authorization": f"Bearer {self.token}"})
+        with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request) as answer:
+            return str(answer.read().decode())
+
+    def calendars(self) -> int:
+        found = re.search(r"^earmark_calendars (\d+)", self.get("/metrics"), re.M)
+        assert found
+        return int(found[1])
+
+    def mebibytes(self, measure: str = "VmRSS") -> float:
+        found = re.search(rf"{measure}:\s*(\d+)",
+                          Path(f"/proc/{self.process.pid}/status").read_text())
         assert found
         return int(found[1]) / 1024
 
@@ -104,9 +130,28 @@ def measure_checks(server: Server, seconds: int, total: int) -> None:
 def measure_writes(server: Server, seconds: int) -> None:
     before = server.log_length()
     runs = [server.load("write", seconds) for _ in range(ROUNDS)]
-    if server.log_length() - before < sum(run.requests for run in runs):
+    stored = server.log_length() - before
+    if stored < sum(run.requests for run in runs):
         raise RuntimeError("fewer writes were stored than answered")
+    server.promises += stored
     report("durable writes", runs)
+
+
+def report_memory(server: Server, title: str, measure: str = "VmRSS") -> None:
+    mebibytes = server.mebibytes(measure)
+    each = (mebibytes - server.empty_mebibytes) * 2 ** 20 / server.promises
+    print(f"memory {title}: {mebibytes:.0f} MiB, or {each:.0f} bytes for each of {server.promises} "
+          f"promises beyond an empty server's {server.empty_mebibytes:.0f} MiB", flush=True)
+
+
+def measure_memory(server: Server) -> None:
+    """A search of the past is a slow request, which loads its own copy of the pool."""
+    server.get("/v1/list?all&limit=1&name=none")
+    report_memory(server, "at its peak, with a slow request", "VmHWM")
+    while server.calendars() > 1:
+        time.sleep(1)
+    time.sleep(1)  # the memory is given back just after
+    report_memory(server, "at rest")
 
 
 def measure_beside_search(server: Server, seconds: int) -> None:
@@ -138,16 +183,20 @@ def main() -> None:
     parser.add_argument("program")
     parser.add_argument("--db", metavar="URL", help="an empty PostgreSQL database to use")
     parser.add_argument("--folder", default="build", help="somewhere on the disk to be measured")
-    parser.add_argument("--seconds", type=int, default=5, help="the length of each round")
-    parser.add_argument("--checks", type=int, default=1_000_000, help="to watch memory over")
-    parser.add_argument("--scale", type=int, default=1, help="how many times the usual size")
+    parser.add_argument("--seconds", type=int, default=2, help="the length of each round")
+    parser.add_argument("--checks", type=int, default=300_000, help="to watch memory over")
+    parser.add_argument("--scale", type=float, default=1, help="how many times the usual size")
     args = parser.parse_args()
+    if not shutil.which("wrk"):
+        sys.exit("this needs wrk: apt-get install wrk")
     with tempfile.TemporaryDirectory(dir=args.folder) as folder:
         server = Server(args.program, args.db or f"{folder}/bench.db", Path(folder, "server.log"),
-                        PROMISES * args.scale)
+                        round(PROMISES * args.scale))
         try:
+            report_memory(server, "at the start")
             measure_checks(server, args.seconds, args.checks)
             measure_writes(server, args.seconds)
+            measure_memory(server)
             measure_beside_search(server, args.seconds)
         finally:
             server.stop()
