@@ -184,3 +184,9 @@ bool call_new_times(struct call *call, const struct args *args, bool endless, st
     struct time_request times = times_of(args);
     return times_for_new(call, &times, endless, terms);
 }
+
+bool call_visible_projects(struct call *call, GHashTable **projects)
+{
+    *projects = call->role == ROLE_MEMBER ? call_projects(call) : NULL;
+    return call->role != ROLE_MEMBER || *projects;
+}

@@ -29,4 +29,8 @@ bool call_has_revision(struct call *call, const struct args *args, int64_t revis
 /* That of a promise with these parts, as struct promise_ref. It rises with each part's. */
 int64_t revision_of_parts(const GArray *parts);
 
+/* Sets `*projects` to the set of those whose records the caller may see, for it to unref; or to
+ * NULL if it may see all. */
+bool call_visible_projects(struct call *call, GHashTable **projects);
+
 #endif

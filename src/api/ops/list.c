@@ -118,11 +118,11 @@ static void list_promise(const struct promise_row *row, void *context)
 static bool list_unopen(struct call *call, const struct row_filter *filter, bool finished_too,
                         struct listing *listing)
 {
-    g_autoptr(GHashTable) own = call->role == ROLE_MEMBER ? call_projects(call) : NULL;
+    g_autoptr(GHashTable) own = NULL;
+    bool ok = call_visible_projects(call, &own);
     listing->own = own;
     if (!finished_too && !listing->state)
         listing->state = promise_state_names[STATE_PENDING];
-    bool ok = own || call->role != ROLE_MEMBER;
     if (ok && finished_too && call->yarn)
         ok = ledger_each_finished_for_yarn(call->ledger, filter, call->yarn->deadline_after,
                                            list_promise, listing, call->failure);

@@ -322,8 +322,8 @@ bool run_policy_list(struct call *call, const struct args *args, json_t *reply)
         return false;
     if (args->project && !call_may_act(call, args->project, KIND_LEASE))
         return false;
-    g_autoptr(GHashTable) own = call->role == ROLE_MEMBER ? call_projects(call) : NULL;
-    if (call->role == ROLE_MEMBER && !own)
+    g_autoptr(GHashTable) own = NULL;
+    if (!call_visible_projects(call, &own))
         return false;
     g_autoptr(GPtrArray) policies = ledger_policies(call->ledger);
     json_t *list = put_list(reply, "policies");

@@ -137,8 +137,8 @@ bool run_usage(struct call *call, const struct args *args, json_t *reply)
     struct meter_filter filter;
     if (!read_filter(call, args, &filter))
         return false;
-    g_autoptr(GHashTable) own = call->role == ROLE_MEMBER ? call_projects(call) : NULL;
-    if (call->role == ROLE_MEMBER && !own)
+    g_autoptr(GHashTable) own = NULL;
+    if (!call_visible_projects(call, &own))
         return false;
     struct usage_question question = {filter, (enum grouping)args->policy.by.value,
                                       args->policy.per, own};

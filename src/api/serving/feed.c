@@ -45,8 +45,8 @@ bool run_feed(struct call *call, const struct args *args, json_t *reply)
         return invalid(call->failure, "wait: the limit is %d seconds", MAX_FEED_WAIT);
     if (args->project && !call_may_act(call, args->project, KIND_LEASE))
         return false;
-    g_autoptr(GHashTable) own = call->role == ROLE_MEMBER ? call_projects(call) : NULL;
-    if (call->role == ROLE_MEMBER && !own)
+    g_autoptr(GHashTable) own = NULL;
+    if (!call_visible_projects(call, &own))
         return false;
 
     struct page page = {call, own, put_list(reply, "entries")};
