@@ -3,21 +3,13 @@ import { h } from '../lib/dom.js';
 import { legend } from '../lib/widgets.js';
 import { number } from '../lib/words.js';
 import { drawAxis } from './axis.js';
-import { rule, surface } from './surface.js';
+import { PALETTE, rule, surface } from './surface.js';
 import { AXIS_HEIGHT } from './usage.js';
 
 /** @import {Span} from '../lib/types.js' */
 
 /** @typedef {Span & {name: string, amount: number}} Part */
 
-const PAINTS = /** @type {const} */ ([
-  'series-1',
-  'series-2',
-  'series-3',
-  'series-4',
-  'series-5',
-  'series-6',
-]);
 const [LEFT, TOP] = [64, 10];
 
 /**
@@ -27,12 +19,12 @@ const [LEFT, TOP] = [64, 10];
  * @param {string} label
  */
 export function columnChart(parts, names, span, label) {
-  const last = PAINTS.length - 1;
+  const last = PALETTE.length - 1;
   const layers = new Map(names.map((name, index) => [name, Math.min(index, last)]));
   /** @type {Map<number, Span & {amounts: number[]}>} */
   const columns = new Map();
   for (const { start, end, name, amount } of parts) {
-    const column = columns.get(start) ?? { start, end, amounts: PAINTS.map(() => 0) };
+    const column = columns.get(start) ?? { start, end, amounts: PALETTE.map(() => 0) };
     column.amounts[layers.get(name) ?? last] += amount;
     columns.set(start, column);
   }
@@ -52,17 +44,17 @@ export function columnChart(parts, names, span, label) {
       let below = 0;
       amounts.forEach((amount, layer) => {
         const [base, top] = [y(below), y((below += amount))].map(Math.round);
-        pen.fillStyle = colours[PAINTS[layer]];
+        pen.fillStyle = colours[PALETTE[layer]];
         pen.fillRect(x(start) + 1, top, Math.max(1, x(end) - x(start) - 2), base - top);
       });
     }
     drawAxis(scene, x, bottom);
   });
-  const keyed = names.length > PAINTS.length ? [...names.slice(0, last), 'All others'] : names;
+  const keyed = names.length > PALETTE.length ? [...names.slice(0, last), 'All others'] : names;
   return h(
     'div',
     { class: 'stack' },
     canvas,
-    legend(Object.fromEntries(keyed.map((name, index) => [PAINTS[index], name]))),
+    legend(Object.fromEntries(keyed.map((name, index) => [PALETTE[index], name]))),
   );
 }

@@ -3,6 +3,14 @@ import { h } from '../lib/dom.js';
 
 /** @import {Attributes} from '../lib/dom.js' */
 
+export const PALETTE = /** @type {const} */ ([
+  'series-1',
+  'series-2',
+  'series-3',
+  'series-4',
+  'series-5',
+  'series-6',
+]);
 const COLOURS = /** @type {const} */ ([
   'text',
   'muted',
@@ -22,12 +30,7 @@ const COLOURS = /** @type {const} */ ([
   'over',
   'over-mark',
   'weekend',
-  'series-1',
-  'series-2',
-  'series-3',
-  'series-4',
-  'series-5',
-  'series-6',
+  ...PALETTE,
 ]);
 
 /** @typedef {Record<typeof COLOURS[number], string>} Colours */

@@ -1,5 +1,6 @@
 #include "server/workers/named_lock.h"
 
+#include "base/collections.h"
 #include "server/workers/threads.h"
 
 struct named_locks {
@@ -9,11 +10,6 @@ struct named_locks {
     GHashTable *lines;
     int64_t last_ticket;
 };
-
-static void free_line(void *line)
-{
-    g_array_unref(line);
-}
 
 /* Call it with the lock. */
 static void wait_for_earlier(struct named_locks *locks, const char *name, int64_t ticket)
@@ -28,7 +24,7 @@ struct named_locks *named_locks_create(void)
 {
     struct named_locks *locks = g_new0(struct named_locks, 1);
     waiting_init(&locks->lock, &locks->ended);
-    locks->lines = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, free_line);
+    locks->lines = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, array_unref);
     return locks;
 }
 
