@@ -174,9 +174,6 @@ guint spans_after(const GArray *spans, int64_t time);
 /* When a first-available reservation has all its slots. For any other promise, its start. */
 int64_t terms_full_at(const struct terms *terms);
 
-/* Gives the details the holder of a promise of this project on these terms. */
-void details_set_holder_of(struct details *details, const struct terms *terms, const char *project);
-
 /* What a promise on these terms is counted in: "node", "core" or "slot". */
 const char *unit_of(const struct terms *terms);
 
