@@ -180,6 +180,20 @@ def test_numbers_as_a_spreadsheet_shows_them(site):
     assert site.ok("pool.list")["pools"][0]["rate"] == 0.00005
 
 
+@pytest.mark.parametrize("row, memory", [
+    ("a;1;1\xa0536;;", "1536G"), ("a;1;1,5;;", "1536M"), ("a;1;1.1250;;", "1152M"),
+    ("a;1;0.125;;0.125", "128M"), ("a;1;1.536E+03;;", "1536G"), ("a,1,1.125,,1.125", "1152M"),
+    ("a;1;1.536;;", None), ("a;1;;1.536 GB;", None), ("a;1;1;;1.200", None),
+    ('a,1,"1,536",,', None)])
+def test_a_mark_for_thousands_is_not_taken_for_decimals(site, row, memory):
+    text = row[1].join(["pool", "nodes", "memory_gb", "memory", "rate"]) + "\n" + row
+    reply = site.ask("import", format="pools", text=text)
+    if memory:
+        assert pools(site, "memory", "nodes") == {"a": [memory, 1]}
+    else:
+        assert "is ambiguous" in reply["message"]
+
+
 def test_no_node_of_a_listing_is_lost_to_colour_codes(site):
     text = "\x1b[32mNodeName=a1\x1b[0m CPUTot=2\nNodeName=a2 CPUTot=2"
     assert "line 1: CPUTot" in site.ask("import", format="slurm-conf", text=text)["message"]

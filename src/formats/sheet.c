@@ -204,6 +204,7 @@ static bool read_header(struct splitter *splitter, struct sheet *sheet, struct h
                        "with commas, semicolons or tabs between them",
                        sheet->columns[0].headings[0], sheet->columns[1].headings[0]);
     take_record(splitter, 1);
+    sheet->separator = splitter->separator;
     sheet->header_line = splitter->line;
     for (guint i = 0; i < splitter->cells->len; i++)
         if (!add_heading(sheet, header, splitter->cells->pdata[i], failure))

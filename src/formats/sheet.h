@@ -24,6 +24,7 @@ struct sheet {
     const struct column *columns;
     size_t count;
     /* The rest is for sheet_read() to fill in. */
+    char separator;
     int header_line;
     bool *has;       /* whether the header has each column */
     GPtrArray *rows; /* struct sheet_row */

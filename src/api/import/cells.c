@@ -85,8 +85,25 @@ struct short_text cell_number(const char *text)
     return plain;
 }
 
-static json_t *cell_value(const struct field *field, const char *text, struct failure *failure)
+bool cell_check_mark(const struct sheet *sheet, const char *text, struct failure *failure)
 {
+    const char *at = text;
+    int64_t whole = 0;
+    if (scan_digits(&at, &whole) > 3 || whole == 0 ||
+        !scan_one_of(&at, sheet->separator == ',' ? "," : ".,") ||
+        scan_digits(&at, &(int64_t){0}) != 3 || g_ascii_toupper(*at) == 'E')
+        return true;
+    return invalid(failure,
+                   "%s is ambiguous: write thousands with no mark, or put a 0 after the decimals",
+                   quote(text).text);
+}
+
+static json_t *cell_value(const struct sheet *sheet, const struct field *field, const char *text,
+                          struct failure *failure)
+{
+    if ((field->type == FIELD_DECIMAL || field->type == FIELD_MEMORY) &&
+        !cell_check_mark(sheet, text, failure))
+        return NULL;
     if (field->type == FIELD_RECORD)
         return cell_pairs(text, failure);
     if (field->type == FIELD_COUNT || field->type == FIELD_DECIMAL ||
@@ -101,7 +118,7 @@ bool cells_read(struct call *call, const struct sheet *sheet, const char *const 
     for (size_t i = 0; i < sheet->count; i++) {
         const struct field *field =
             cells[i] ? field_find(fields, sheet->columns[i].headings[0]) : NULL;
-        json_t *value = field ? cell_value(field, cells[i], call->failure) : NULL;
+        json_t *value = field ? cell_value(sheet, field, cells[i], call->failure) : NULL;
         if (field && !value)
             return failed_in(call->failure, "%s", field->name);
         if (field)

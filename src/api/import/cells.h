@@ -23,6 +23,10 @@ json_t *cell_pairs(const char *text, struct failure *failure);
 /* A number such as 1.2E+03 in plain digits. Any other text stays as it is. */
 struct short_text cell_number(const char *text);
 
+/* Fails if the cell starts with a number whose mark may be for thousands: that of 1,536, and that
+ * of 1.536 in a sheet that is parted by anything but commas, as one with decimal commas is. */
+bool cell_check_mark(const struct sheet *sheet, const char *text, struct failure *failure);
+
 /* Whether the word is one that a row of totals starts with. It may be NULL. */
 bool cell_says_total(const char *text);
 

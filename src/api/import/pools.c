@@ -106,21 +106,30 @@ static bool check_nodes(struct call *call, const struct args *args, const char *
                    quote(args->nodes.text).text);
 }
 
-static void put_memory(json_t *request, const char *cell, const char *unit)
+static bool put_memory(const struct sheet *table, json_t *request, const char *cell,
+                       const char *unit, struct failure *failure)
 {
     if (!cell)
-        return;
+        return true;
+    if (!cell_check_mark(table, cell, failure))
+        return failed_in(failure, "memory");
     struct short_text amount = cell_number(cell);
+    int64_t millionths = 0;
+    if (!strchr(cell, '%') && decimal_parse(cell, &millionths, &(struct failure){0}))
+        amount = decimal_text(millionths);
     bool is_bare = strspn(amount.text, G_CSET_DIGITS ".,") == strlen(amount.text);
     put(request, "memory", json_sprintf("%s%s", is_bare ? amount.text : cell, is_bare ? unit : ""));
+    return true;
 }
 
 /* What the columns with a unit in their heading give. */
-static bool put_amounts(json_t *request, const char *const *cells, struct failure *failure)
+static bool put_amounts(const struct sheet *table, json_t *request, const char *const *cells,
+                        struct failure *failure)
 {
     int64_t millicores = 0;
-    put_memory(request, cells[POOL_GIGABYTES], "G");
-    put_memory(request, cells[POOL_MEGABYTES], "M");
+    if (!put_memory(table, request, cells[POOL_GIGABYTES], "G", failure) ||
+        !put_memory(table, request, cells[POOL_MEGABYTES], "M", failure))
+        return false;
     if (!cells[POOL_MILLICORES])
         return true;
     if (!count_parse(cells[POOL_MILLICORES], &millicores, failure))
@@ -165,7 +174,7 @@ static bool read_pool(struct pool_sheet *sheet, const char *const *cells, struct
         return invalid(call->failure, "pool is missing");
     if (!rows->is_named)
         put_pool_name(rows->request, cells);
-    if (!put_amounts(rows->request, cells, call->failure) ||
+    if (!put_amounts(&sheet->table, rows->request, cells, call->failure) ||
         !cells_read(call, &sheet->table, cells, operation_find("pool.set")->fields, rows->request,
                     args) ||
         !cells_read(call, &sheet->table, cells, slot_fields, rows->request, args) ||
