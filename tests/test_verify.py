@@ -297,7 +297,7 @@ def test_a_promoted_reservation_takes_the_share_from_leases(site):
 def test_a_contract_of_mixed_stages_may_have_had_smaller_nodes(site):
     site.ok("pool.add", pool="p", nodes="n[1-4]", cores=4)
     site.ok("contract", pool="p", project="a", name="job", deadline=NOW + 2 * HOUR, stages=[
-        {"cores": 3, "duration": "2h"}, {"nodes": 1, "duration": "2h"}], arrival=NOW)
+        {"cores": 6, "duration": "2h"}, {"nodes": 1, "duration": "2h"}], arrival=NOW)
     site.now = NOW + HOUR
     site.ok("release", id="a/job")
     site.ok("pool.set", pool="p", cores=8)
