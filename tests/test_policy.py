@@ -6,7 +6,7 @@ import re
 
 import pytest
 
-from harness import DAY, ROOT, Site
+from harness import DAY, HOUR, ROOT, Site
 
 EXAMPLE = (ROOT / "examples" / "site.conf").read_text()
 
@@ -144,3 +144,27 @@ def test_one_process_sees_the_jobs_that_another_meters(pool):
     pool.ok("lease", **request)
     pool.run("usage", "add", "p", "--job", "project=a,name=j,cores=8,start=-2h,end=-1h")
     assert pool.ask("lease", **request)["policy"]["used"] == 10
+
+
+@pytest.mark.parametrize("waits", ["asap", "waitlist"])
+def test_what_reclaiming_hands_on_is_tiered(site, waits):
+    site.ok("pool.add", pool="p", nodes=4, idle_after="1h")
+    site.ok("policy.set", pool="p", project="a", owns=2)
+    booking = {"pool": "p", "nodes": 2, "duration": "9h"}
+    site.ok("reserve", **booking, project="b", name="idle")
+    site.ok("lease", **booking, project="a" if waits == "asap" else "c", name="runs")
+    site.ok("lease", **booking, project="a", name="next", start="+2h", **{waits: True})
+    site.now += 3 * HOUR
+    shown = site.ok("show", id="a/next")
+    assert (shown["state"], shown["tier"]) == (
+        "active", "normal" if waits == "asap" else "priority")
+    assert site.ok("verify")["disagreements"] == []
+
+
+def test_a_promise_that_gains_gpus_but_no_weight_is_tiered_again(site):
+    site.ok("pool.add", pool="p", nodes="n[1-2]", cores=8, gpus=8)
+    site.ok("policy.set", pool="p", project="a", owns=1)
+    booking = {"pool": "p", "project": "a", "duration": "1h"}
+    site.ok("lease", **booking, name="dense", gpus=6, cores=1, on="n1")
+    assert site.ok("lease", **booking, name="wide", gpus=1, cores=6, on="n2")["tier"] == "priority"
+    assert site.ok("update", id="a/wide", gpus=3)["tier"] == "normal"

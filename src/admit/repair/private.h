@@ -29,8 +29,8 @@ void reclaim_note_use(struct ledger *ledger, struct pool *pool, const struct pro
 void tiers_update(struct ledger *ledger, const struct cause *cause);
 void tiers_update_project(struct ledger *ledger, const char *project, const struct cause *cause);
 
-/* tiers.c: gives priority to what fits in the shares that reclaiming has freed since `mark`. */
-void tiers_promote(struct ledger *ledger, size_t mark);
+/* tiers.c: follows what has been reclaimed since `mark`, or handed on from that. */
+void tiers_after_reclaiming(struct ledger *ledger, size_t mark);
 
 /* tiers.c: whether freeing some of the promise's share could give another priority. */
 bool tiers_may_promote(struct ledger *ledger, struct promise_ref part);

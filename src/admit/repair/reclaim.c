@@ -166,9 +166,12 @@ void reclaim_idle(struct ledger *ledger, const GPtrArray *pools, int64_t now)
             reclaim(ledger, part, promotes || hands_on ? time : now);
         bool reclaimed = ledger_mark(ledger) > mark;
         if (promotes)
-            tiers_promote(ledger, mark);
-        if (reclaimed && hands_on)
+            tiers_after_reclaiming(ledger, mark);
+        if (reclaimed && hands_on) {
+            mark = ledger_mark(ledger);
             ledger->hand_on(ledger, pool, time, NEVER, &(struct cause){0});
+            tiers_after_reclaiming(ledger, mark);
+        }
         const struct promise *left =
             promotes || hands_on ? calendar_find_id(pool->calendar, due->id) : NULL;
         g_sequence_remove(first);

@@ -176,6 +176,21 @@ static struct tier_update *update_of(GArray *updates, const struct policy *share
     return &g_array_index(updates, struct tier_update, updates->len - 1);
 }
 
+/* A curve that is above 0 where it takes more of the share than `other` does. Another slot can have
+ * more of one resource, and yet the same weight. */
+static GArray *beyond(const struct policy *share, struct held held, const struct terms *other)
+{
+    GArray *curve = held_beyond(held, other);
+    if (share->window == NEVER && held.terms && other &&
+        !shape_equal(terms_details(held.terms)->slot, terms_details(other)->slot)) {
+        FOR_EACH_RESOURCE (resource) {
+            g_autoptr(GArray) more = held_beyond(held_in(held, measure_worth(resource)), other);
+            ranges_raise(curve, more);
+        }
+    }
+    return curve;
+}
+
 static void note_effect(struct ledger *ledger, struct effect *effect, GArray *updates)
 {
     const struct log_row *entry = &effect->entry;
@@ -188,9 +203,9 @@ static void note_effect(struct ledger *ledger, struct effect *effect, GArray *up
         return;
     struct tier_update *update = update_of(updates, share);
     g_autoptr(GArray) lost =
-        held_beyond((struct held){was, effect->node, ledger->now, MEASURE_WEIGHT}, is);
+        beyond(share, (struct held){was, effect->node, ledger->now, MEASURE_WEIGHT}, is);
     g_autoptr(GArray) gained =
-        held_beyond((struct held){is, effect->node, ledger->now, MEASURE_WEIGHT}, was);
+        beyond(share, (struct held){is, effect->node, ledger->now, MEASURE_WEIGHT}, was);
     widen(&update->freed, lost);
     if (gained->len > 0)
         update->gained =
@@ -224,12 +239,13 @@ void tiers_update(struct ledger *ledger, const struct cause *cause)
     ledger->tiered = ledger->journal->len;
 }
 
-void tiers_promote(struct ledger *ledger, size_t mark)
+void tiers_after_reclaiming(struct ledger *ledger, size_t mark)
 {
+    static const char *const actions[] = {ACTION_RECLAIM, ACTION_GRANT, ACTION_MOVE_UP, NULL};
     g_autoptr(GArray) updates = updates_new();
     for (size_t i = mark; i < ledger->journal->len; i++) {
         struct effect *effect = ledger->journal->pdata[i];
-        if (g_strcmp0(effect->entry.cause.action, ACTION_RECLAIM) == 0)
+        if (effect->type == EFFECT_PROMISE && g_strv_contains(actions, effect->entry.cause.action))
             note_effect(ledger, effect, updates);
     }
     /* The ledger's time is an earlier one, which what is kept of the past doesn't allow for. */
