@@ -127,8 +127,11 @@ def test_a_split_keeps_every_promise_on_its_nodes(site, seed):
     site.run("verify")
 
 
-def test_a_split_bills_no_job_twice(site):
+@pytest.mark.parametrize("exists", [False, True], ids=["into a new pool", "into an old one"])
+def test_a_split_bills_no_job_twice(site, exists):
     follow(site)
+    if exists:
+        follow(site, "h", nodes="h1")
     jobs = [{"project": "bio", "name": name, "start": "2027-03-01T00:00:00Z"} for name in "ab"]
     leases = [{**job, "on": node, "end": "2027-03-02T00:00:00Z"}
               for job, node in zip(jobs, ("g3", "g4"))]
@@ -150,11 +153,51 @@ def test_a_split_bills_no_job_twice(site):
         assert site.ok("usage.add", pool=pool, jobs=[{**ran[0], "name": "c"}])["added"] == ["bio/c"]
 
 
-def test_a_split_says_whose_shares_stay(site):
+@pytest.mark.parametrize("reserved, shares", [
+    (None, {"g": 12, "h": 4}), ("g4", {"g": 8, "h": 8}), ("g[1-2]", {"g": 16}),
+    ("g[3-4]", {"g": 8, "h": 8})])
+def test_a_split_divides_a_share_so_that_it_covers_what_it_did(site, reserved, shares):
     follow(site)
+    site.ok("policy.set", project="bio", pool="g", owns=2, qos="prio")
+    assert not reserved or ask(site, on=reserved)["tier"] == "priority"
+    site.ok("pool.split", pool="g", on="g4", into="h")
+    assert {share["pool"]: (share["priority_cores"] + share["reserved_cores"], share["qos"])
+            for share in site.ok("shares")["shares"]} == {
+        pool: (cores, "prio") for pool, cores in shares.items()}
+    assert all(promise["tier"] == "priority" for promise in site.ok("list")["promises"])
+
+
+def test_a_split_adds_to_a_share_that_is_there(site):
+    follow(site)
+    follow(site, "h", nodes="h1")
     site.ok("policy.set", project="bio", pool="g", owns=1)
-    warning, = site.ok("pool.split", pool="g", on="g4", into="h")["warnings"]
-    assert "the share of bio stays in g" in warning
+    site.ok("policy.set", project="bio", pool="h", owns=1, max_nodes=2)
+    ask(site, on="g4")
+    site.ok("pool.split", pool="g", on="g4", into="h")
+    assert [(policy["pool"], policy["owns_cores"], policy["max_nodes"])
+            for policy in site.ok("policy.list")["policies"]] == [("g", None, None), ("h", 16, 2)]
+
+
+def test_a_promise_that_changes_pools_is_still_its_makers(site):
+    follow(site)
+    site.ok("project.set", project="bio", members=["ann"])
+    ask(site, on="g4", **{"as": "ann"})
+    site.ok("pool.split", pool="g", on="g4", into="h")
+    assert site.ok("show", id="bio/x")["user"] == "ann"
+
+
+@pytest.mark.parametrize("nodes", ["n1", "n2", "n3", "n[1-2]", "n[2-3]"])
+@pytest.mark.parametrize("host", [
+    {"op": "contract", "arrival": "+1d", "deadline": "+26h"},
+    {"start": "+0h", "repeat": "FREQ=DAILY;COUNT=2"}], ids=["contract", "series"])
+def test_a_split_keeps_a_booked_lease_with_its_reservation(site, host, nodes):
+    site.ok("pool.add", pool="g", nodes="n[1-3]")
+    ask(site, "first", project="geo", on="n1")
+    assert ask(site, "host", nodes=1, **host)["ok"]
+    assert ask(site, "job", "lease", nodes=1, start="+1d", reservation="bio/host")["ok"]
+    site.ok("pool.split", pool="g", on=nodes, into="h")
+    assert site.ok("show", id="bio/job")["pool"] == site.ok("show", id="bio/host")["pool"]
+    assert site.ok("conflicts")["conflicts"] == site.ok("verify")["disagreements"] == []
 
 
 def test_a_split_waits_for_a_contract_that_needs_the_nodes(site):

@@ -1,9 +1,11 @@
 /* Moving some of a pool's nodes to another pool, with what is promised on them.
  *
  * A promise goes by the nodes that it has now or next. One that has both kinds becomes a part in
- * each pool, under the one name. A contract stays, and is placed on what is left.
+ * each pool, under the one name. A contract stays, and is placed on what is left. A lease that has
+ * yet to start keeps to the pool of the reservation that it names.
  */
 #include "admit/admit.h"
+#include "ledger/meter.h"
 #include "ledger/policies.h"
 #include "model/placement.h"
 
@@ -11,6 +13,7 @@ struct split {
     struct call *call;
     struct pool *from, *into;
     const GArray *leaving;
+    int64_t last_serial; /* before any promise moved */
 };
 
 /* The part that is on the leaving nodes, by their numbers in the other pool. NULL gives NULL. */
@@ -117,6 +120,33 @@ static bool wait_for(const struct split *split, const struct promise *promise)
                   calendar_principal(split->from->calendar, promise)->id);
 }
 
+/* How many of its slots leave, of which `placed` are on the leaving nodes. Reservations are older
+ * than their leases, and so are divided first. */
+static int64_t slots_leaving(const struct split *split, const struct terms *terms, int64_t placed)
+{
+    const struct details *details = terms_details(terms);
+    if (terms->kind == KIND_OUTAGE && !details->where.on)
+        return MAX(0, terms->count - (split->from->row.nodes - ranges_total(split->leaving)));
+    if (!details->reservation || details->where.on || terms->start <= split->call->moment.now)
+        return placed;
+    bool stays = calendar_find_id(split->from->calendar, details->reservation);
+    bool left = calendar_find_id(split->into->calendar, details->reservation);
+    return stays == left ? placed : left ? terms->count : 0;
+}
+
+/* It is still its maker's, and is tiered as new. */
+static void add_moved(const struct split *split, const struct promise *promise, struct terms moved)
+{
+    struct call *call = split->call;
+    struct cause cause = cause_after(&call->cause, "split");
+    if (moved.user && g_strcmp0(moved.user, cause.user) != 0) {
+        cause.via = cause.user;
+        cause.user = moved.user;
+    }
+    moved.priority = false;
+    ledger_add_promise(call->ledger, split->into, promise->project, promise->name, &moved, &cause);
+}
+
 static bool divide(const struct split *split, const struct promise *promise)
 {
     struct call *call = split->call;
@@ -125,9 +155,7 @@ static bool divide(const struct split *split, const struct promise *promise)
     int64_t now = call->moment.now;
     g_autoptr(GArray) nodes = terms_nodes_at(terms, next_time(terms, now));
     g_autoptr(GArray) left = staying(split, nodes);
-    int64_t moving = ranges_total(nodes) - ranges_total(left);
-    if (terms->kind == KIND_OUTAGE && !details->where.on)
-        moving = MAX(0, terms->count - (split->from->row.nodes - ranges_total(split->leaving)));
+    int64_t moving = slots_leaving(split, terms, ranges_total(nodes) - ranges_total(left));
     if (terms_contract(terms) || details->parent)
         return moving == 0 || next_time(terms, now) > now || wait_for(split, promise);
     g_autoptr(GArray) pin = renumbered(split, details->where.on);
@@ -138,11 +166,8 @@ static bool divide(const struct split *split, const struct promise *promise)
         (moving > 0 && calendar_find(split->into->calendar, promise->project, promise->name)))
         return wait_for(split, promise);
     struct cause cause = cause_after(&call->cause, "split");
-    if (moving > 0) {
-        struct terms moved = part_on(split, terms, renumbered, nodes, moving);
-        ledger_add_promise(call->ledger, split->into, promise->project, promise->name, &moved,
-                           &cause);
-    }
+    if (moving > 0)
+        add_moved(split, promise, part_on(split, terms, renumbered, nodes, moving));
     struct promise_ref ref = {split->from, promise};
     if (moving == terms->count) {
         ledger_release_promise(call->ledger, ref, &cause);
@@ -153,7 +178,81 @@ static bool divide(const struct split *split, const struct promise *promise)
     return true;
 }
 
-/* A share is so many of the old pool's cores, which only an admin can say how to divide. */
+static void drop_share(struct policy *policy)
+{
+    policy->owns_cores = policy->window = NEVER;
+    *policy->qos = *policy->normal_qos = '\0';
+}
+
+/* The most cores that the project has reserved at once by promises newer than that serial. */
+static int64_t peak_reserved(const struct pool *pool, const char *project, int64_t after_serial)
+{
+    g_autoptr(GPtrArray) promises = calendar_account(pool->calendar, project);
+    g_autoptr(GArray) curve = ranges_new();
+    for (guint i = 0; i < promises->len; i++) {
+        const struct terms *terms = &((const struct promise *)promises->pdata[i])->terms;
+        if (terms_reserve(terms) && terms->serial > after_serial)
+            held_append(ledger_held(pool, terms), pool->calendar->now, NEVER, 1, curve);
+    }
+    ranges_tidy(curve);
+    int64_t peak = 0;
+    FOR_EACH (const struct range, run, curve)
+        peak = MAX(peak, run->each);
+    return peak;
+}
+
+/* In proportion to the nodes, or as near to that as covers the owner's reservations on both sides.
+ */
+static int64_t share_leaving(const struct split *split, const struct policy *share)
+{
+    int64_t owned = share->owns_cores;
+    int64_t nodes = ranges_total(split->leaving);
+    int64_t even = (int64_t)((area)owned * nodes / (nodes + split->from->row.nodes));
+    int64_t least = MIN(owned, peak_reserved(split->into, share->project, split->last_serial));
+    int64_t most = MAX(0, owned - peak_reserved(split->from, share->project, 0));
+    return CLAMP(even, MIN(least, most), MAX(least, most));
+}
+
+static void divide_share(const struct split *split, struct policy kept)
+{
+    struct call *call = split->call;
+    const struct policy *there = ledger_policy(call->ledger, kept.project, split->into->row.name);
+    int64_t leaving = share_leaving(split, &kept);
+    if (leaving == 0)
+        return;
+    struct policy moved = there ? *there : kept;
+    g_strlcpy(moved.pool, split->into->row.name, sizeof moved.pool);
+    if (there && policy_owns(there)) {
+        moved.owns_cores = MIN(there->owns_cores + leaving, MAX_CORES);
+    } else {
+        moved.owns_cores = leaving;
+        moved.window = kept.window;
+    }
+    if (!*moved.qos) {
+        g_strlcpy(moved.qos, kept.qos, sizeof moved.qos);
+        g_strlcpy(moved.normal_qos, kept.normal_qos, sizeof moved.normal_qos);
+    }
+    kept.owns_cores -= leaving;
+    if (kept.owns_cores == 0)
+        drop_share(&kept);
+    record_policy(call->ledger, &moved, &call->cause);
+    record_policy(call->ledger, &kept, &call->cause);
+}
+
+/* A change of policy replaces the ledger's copy, so they are copied first. */
+static void divide_shares(const struct split *split)
+{
+    g_autoptr(GPtrArray) policies = ledger_policies(split->call->ledger);
+    g_autoptr(GArray) shares = g_array_new(FALSE, FALSE, sizeof(struct policy));
+    for (guint i = 0; i < policies->len; i++) {
+        const struct policy *policy = policies->pdata[i];
+        if (policy_owns(policy) && g_str_equal(policy->pool, split->from->row.name))
+            g_array_append_vals(shares, policy, 1);
+    }
+    FOR_EACH (const struct policy, share, shares)
+        divide_share(split, *share);
+}
+
 static void copy_limits(const struct split *split)
 {
     struct ledger *ledger = split->call->ledger;
@@ -163,8 +262,7 @@ static void copy_limits(const struct split *split)
         if (!g_str_equal(policy.pool, split->from->row.name))
             continue;
         g_strlcpy(policy.pool, split->into->row.name, sizeof policy.pool);
-        policy.owns_cores = policy.window = NEVER;
-        *policy.qos = *policy.normal_qos = '\0';
+        drop_share(&policy);
         record_policy(ledger, &policy, &split->call->cause);
     }
 }
@@ -220,7 +318,8 @@ static void note_broken(const struct pool *pool, GHashTable *ids)
 bool admit_split(struct call *call, struct pool *from, const GArray *leaving, const char *into,
                  struct verdict *verdict)
 {
-    struct split split = {call, from, ledger_pool(call->ledger, into), leaving};
+    struct split split = {call, from, ledger_pool(call->ledger, into), leaving,
+                          ledger_site(call->ledger)->last_serial};
     g_autoptr(GHashTable) before = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     g_autoptr(GHashTable) after = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     note_broken(from, before);
@@ -239,6 +338,7 @@ bool admit_split(struct call *call, struct pool *from, const GArray *leaving, co
     split.call = &regardless;
     if (!remove_nodes(&split, verdict))
         return false;
+    divide_shares(&(struct split){call, from, split.into, leaving, split.last_serial});
     note_broken(from, after);
     note_broken(split.into, after);
     g_autoptr(GList) ids = g_list_sort(g_hash_table_get_keys(after), (GCompareFunc)g_strcmp0);

@@ -193,21 +193,6 @@ bool run_follower_users(struct call *call, const struct args *args, json_t *repl
     return ok;
 }
 
-static void warn_of_owners(const struct call *call, const char *from, const char *into,
-                           json_t *reply)
-{
-    g_autoptr(GPtrArray) policies = ledger_policies(call->ledger);
-    for (guint i = 0; i < policies->len; i++) {
-        const struct policy *policy = policies->pdata[i];
-        if (!policy_owns(policy) || !g_str_equal(policy->pool, from))
-            continue;
-        g_autofree char *text = g_strdup_printf(
-            "the share of %s stays in %s, and covers nothing in %s; use 'policy set' to divide it",
-            policy->project, from, into);
-        reply_warn(reply, text);
-    }
-}
-
 bool run_pool_split(struct call *call, const struct args *args, json_t *reply)
 {
     const char *name = args->follow.into;
@@ -229,7 +214,7 @@ bool run_pool_split(struct call *call, const struct args *args, json_t *reply)
         return false;
     }
     shares_warn(call, from->row.name, reply);
-    warn_of_owners(call, from->row.name, name, reply);
+    shares_warn(call, name, reply);
     put_text(reply, "pool", from->row.name);
     put_text(reply, "into", name);
     put_number(reply, "nodes", ranges_total(leaving));

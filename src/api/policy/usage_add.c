@@ -7,8 +7,8 @@
 struct namesake {
     int64_t start, end;
     enum kind kind;
-    const struct pool *before; /* if given, it is older than this pool */
     bool found;
+    int64_t serial;
     struct promise_id holder;
 };
 
@@ -19,9 +19,9 @@ static void note_namesake(const struct promise_row *row, void *context)
     bool ran = row->outcome == OUTCOME_EXPIRED || row->outcome == OUTCOME_RELEASED;
     if ((terms_reserve(terms) ? KIND_RESERVATION : terms->kind) != namesake->kind ||
         terms->start > namesake->end ||
-        (namesake->before && terms->serial > namesake->before->row.after_serial) ||
         (row->outcome != OUTCOME_OPEN && (!ran || terms->end < namesake->start)))
         return;
+    namesake->serial = namesake->found ? MIN(namesake->serial, terms->serial) : terms->serial;
     namesake->found = true;
     g_strlcpy(namesake->holder.text, terms_holder(terms, row->project), sizeof namesake->holder);
 }
@@ -39,22 +39,46 @@ static bool find_namesake(struct call *call, struct pool *pool, const char *proj
                                 note_namesake, namesake, call->failure);
 }
 
-/* A pool may have been split from another of its cluster, which has what ran on its nodes before.
- */
+static void note_seq(const struct log_row *entry, void *seq)
+{
+    *(int64_t *)seq = entry->seq;
+}
+
+static void note_pool_change(const struct log_row *entry, void *changed)
+{
+    *(bool *)changed |= !entry->subject.project;
+}
+
+/* What another pool has by that name is the job's part in that pool, unless this pool has been made
+ * or changed since: a split may have brought the job's nodes here. */
+static bool keep_if_before_split(struct call *call, const struct pool *pool,
+                                 struct row_filter other, struct namesake *namesake)
+{
+    struct store *store = ledger_store(call->ledger);
+    struct log_filter later = {.subject.pool = pool->row.name};
+    namesake->found = namesake->serial <= pool->row.after_serial;
+    return namesake->found ||
+           (store_each_log_entry(store, &(struct log_filter){.subject = other, .last = 1}, note_seq,
+                                 &later.after, call->failure) &&
+            (later.after == 0 || store_each_log_entry(store, &later, note_pool_change,
+                                                      &namesake->found, call->failure)));
+}
+
 static bool find_in_cluster(struct call *call, struct pool *pool, const char *project,
                             const char *name, struct namesake *namesake)
 {
-    namesake->before = NULL;
     bool ok = find_namesake(call, pool, project, name, namesake);
     g_autoptr(GPtrArray) pools =
         *pool->row.cluster && !namesake->found ? ledger_pools(call->ledger) : NULL;
-    namesake->before = pool;
     for (guint i = 0; ok && pools && !namesake->found && i < pools->len; i++) {
         struct pool *other = pools->pdata[i];
         if (other != pool && g_str_equal(other->row.cluster, pool->row.cluster) &&
             other->row.cores == pool->row.cores)
             ok = call_pool(call, other->row.name) &&
-                 find_namesake(call, other, project, name, namesake);
+                 find_namesake(call, other, project, name, namesake) &&
+                 (!namesake->found ||
+                  keep_if_before_split(
+                      call, pool, (struct row_filter){other->row.name, project, name}, namesake));
     }
     return ok;
 }
