@@ -98,7 +98,7 @@ struct verbs {
     bool (*check)(struct step *step, const json_t *shares);
 
     /* Removes all else that followers of this database made, once the holds are gone. */
-    bool (*undo)(struct step *step);
+    bool (*undo)(struct step *step, const json_t *shares);
 
     struct reconcile_hooks hooks;
 };

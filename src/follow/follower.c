@@ -134,6 +134,12 @@ static bool remove_holds(struct step *step)
                          ((const struct hold *)left->pdata[0])->name));
 }
 
+static bool undo_shares(struct step *step)
+{
+    g_autoptr(json_t) shares = ask_shares(step);
+    return shares && step->backend->verbs->undo(step, shares);
+}
+
 bool follower_undo(struct follower *follower, int64_t *changes, struct failure *failure)
 {
     struct step step;
@@ -141,7 +147,7 @@ bool follower_undo(struct follower *follower, int64_t *changes, struct failure *
     failure->code = FAILURE_NONE;
     bool ok = step_open(&step, follower, failure) && step_claim(&step) && step_review(&step) &&
               step_read_plan(&step) && status_report_undone(&step) && remove_holds(&step) &&
-              (!verbs->undo || verbs->undo(&step));
+              (!verbs->undo || undo_shares(&step));
     *changes = step.changes;
     step_close(&step);
     return ok;

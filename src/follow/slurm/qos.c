@@ -61,24 +61,68 @@ static bool add(struct step *step, const char *name, const char *priority, const
     return true;
 }
 
+static bool has_qos(const json_t *association, const char *name)
+{
+    g_auto(GStrv) names = g_strsplit(text_of(association, "qos"), ",", 0);
+    return g_strv_contains((const char *const *)names, name);
+}
+
+static bool has_record(const json_t *qos)
+{
+    return g_str_has_prefix(text_of(qos, "description"), "earmark:");
+}
+
+/* Version 0.1.0 left no record. Its companion has nothing but the priority of the owner's QoS,
+ * which it limited, and is for nobody who lacks that. */
+static bool has_unrecorded_companion(const struct slurm *slurm, const char *name)
+{
+    struct short_text inside = companion_of(name);
+    const json_t *own = json_object_get(slurm->qos, name);
+    const json_t *companion = json_object_get(slurm->qos, inside.text);
+    if (!own || !companion || number_of(own, "cpus") < 0 ||
+        !g_str_equal(text_of(companion, "description"), inside.text) ||
+        !g_str_equal(text_of(companion, "priority"), text_of(own, "priority")) ||
+        *text_of(companion, "limits"))
+        return false;
+    for (size_t i = 0; i < json_array_size(slurm->associations); i++) {
+        const json_t *association = json_array_get(slurm->associations, i);
+        if (has_qos(association, inside.text) && !has_qos(association, name))
+            return false;
+    }
+    return true;
+}
+
+/* Beside such a companion, the limit is already a follower's. */
+static bool adopt_companion(struct step *step, const char *name)
+{
+    return !has_unrecorded_companion(slurm_of(step), name) ||
+           describe_as(step, companion_of(name).text,
+                       short_text_of("%s:-1:-1", mark_of(slurm_of(step)).text).text);
+}
+
 bool slurm_ensure_qos(struct step *step, const char *name)
 {
     const struct slurm *slurm = slurm_of(step);
+    struct short_text inside = companion_of(name);
+    json_t *companion = json_object_get(slurm->qos, inside.text);
+    if (!adopt_companion(step, name))
+        return false;
+    if (companion && !has_record(companion)) {
+        put_text(slurm->ties, name, name);
+        return invalid(step->failure,
+                       "its share is not kept, since that needs the name %s, and the site has a "
+                       "QoS of that name; give its policy another qos",
+                       inside.text);
+    }
     if (!json_object_get(slurm->qos, name) && !add(step, name, NEW_PRIORITY, mark_of(slurm).text))
         return false;
     const json_t *own = json_object_get(slurm->qos, name);
     const char *priority = text_of(own, "priority");
-    struct short_text inside = companion_of(name);
-    json_t *companion = json_object_get(slurm->qos, inside.text);
     if (!companion)
         return add(step, inside.text, priority,
                    short_text_of("%s:%" PRId64 ":%" PRId64, mark_of(slurm).text,
                                  number_of(own, "cpus"), number_of(own, "gpus"))
                        .text);
-    /* Beside a companion without a record, the limit is already a follower's. */
-    if (!g_str_has_prefix(text_of(companion, "description"), "earmark:") &&
-        !describe_as(step, inside.text, short_text_of("%s:-1:-1", mark_of(slurm).text).text))
-        return false;
     if (!is_marked(slurm, companion))
         step_warn(step,
                   "the QoS %s is kept by another cluster's or database's follower too, and has "
@@ -113,12 +157,6 @@ bool slurm_limit_qos(struct step *step, const char *name, int64_t cpus, int64_t 
     put_number(qos, "cpus", cpus);
     put_number(qos, "gpus", gpus);
     return true;
-}
-
-static bool has_qos(const json_t *association, const char *name)
-{
-    g_auto(GStrv) names = g_strsplit(text_of(association, "qos"), ",", 0);
-    return g_strv_contains((const char *const *)names, name);
 }
 
 /* The first association that should have the QoS and doesn't: the project's own, or one that has
@@ -201,11 +239,11 @@ GStrv slurm_kept_qos(const struct slurm *slurm)
     return g_strv_builder_end(names);
 }
 
-/* The parts of the companion's description. The caller frees them. */
+/* The parts of the companion's description, or none if it is not ours. The caller frees them. */
 static GStrv record_of(const struct slurm *slurm, const char *name)
 {
-    const char *text = text_of(json_object_get(slurm->qos, companion_of(name).text), "description");
-    return g_strsplit(text ? text : "", ":", 0);
+    const json_t *companion = json_object_get(slurm->qos, companion_of(name).text);
+    return g_strsplit(is_marked(slurm, companion) ? text_of(companion, "description") : "", ":", 0);
 }
 
 /* Whether a follower gave the QoS to the account, or to one above it. */
@@ -292,7 +330,7 @@ bool slurm_give_up_qos(struct step *step, const char *name)
     bool added = is_marked(slurm, json_object_get(slurm->qos, name));
     bool withdrawn = added || parts > RECORD_ACCOUNTS;
     int64_t left = 0;
-    if (!clear_of_jobs(step, inside.text, NULL, &left) ||
+    if ((parts > 0 && !clear_of_jobs(step, inside.text, NULL, &left)) ||
         !clear_of_jobs(step, name, added ? NULL : record, &left))
         return false;
     if (left > 0 && step->undoing)
@@ -308,17 +346,23 @@ bool slurm_give_up_qos(struct step *step, const char *name)
     for (guint i = RECORD_ACCOUNTS; !added && i < parts; i++)
         if (!take_from(step, name, record[i]))
             return false;
-    bool ok = delete_qos(step, inside.text) && (!added || delete_qos(step, name));
+    bool ok = (parts == 0 || delete_qos(step, inside.text)) && (!added || delete_qos(step, name));
     slurm->accounts_read_at = step->dry_run ? slurm->accounts_read_at : 0;
     return ok;
 }
 
-bool slurm_undo_qos(struct step *step)
+bool slurm_undo_qos(struct step *step, const json_t *shares)
 {
     if (!slurm_of(step)->has_accounting)
         return true;
     if (!slurm_read_accounts(step))
         return false;
+    for (size_t i = 0; i < count_of(shares, "shares"); i++) {
+        const char *qos = text_of(item_of(shares, "shares", i), "qos");
+        g_autofree char *name = qos ? g_ascii_strdown(qos, -1) : NULL;
+        if (name && !adopt_companion(step, name))
+            return false;
+    }
     g_auto(GStrv) names = slurm_kept_qos(slurm_of(step));
     for (char **name = names; *name; name++)
         if (!slurm_give_up_qos(step, *name))

@@ -158,7 +158,8 @@ static bool remove_hold(struct step *step, const struct hold *hold)
 /* Outside, the QoS that is for inside would be beyond the owner's limit. */
 static bool leaves_qos(const struct job *job, const char *holds)
 {
-    return !job->running && job->qos && g_str_has_suffix(job->qos, INSIDE_SUFFIX) &&
+    return !job->running && job->qos && g_str_has_suffix(job->qos, INSIDE_SUFFIX) && job->holds &&
+           strstr(job->holds, short_text_of("@%s", job->qos).text) &&
            !(holds && strstr(holds, job->qos));
 }
 

@@ -219,7 +219,8 @@ json_t *slurm_users(struct step *step);
 
 /* qos.c */
 
-/* Adds an owner's QoS and its companion if they are missing. */
+/* Adds an owner's QoS and its companion if they are missing. Fails if the site has a QoS of the
+ * companion's name. */
 bool slurm_ensure_qos(struct step *step, const char *name);
 
 /* Each is -1 for no limit. */
@@ -236,7 +237,7 @@ bool slurm_close_qos(struct step *step, const char *name);
 
 /* Puts one back as it was found, as far as that harms no job. */
 bool slurm_give_up_qos(struct step *step, const char *name);
-bool slurm_undo_qos(struct step *step);
+bool slurm_undo_qos(struct step *step, const json_t *shares);
 
 /* A job that has started meanwhile, or may not have that QoS, keeps its own. */
 bool slurm_change_job_qos(struct step *step, struct job *job, const char *qos, const char *why);
