@@ -353,3 +353,15 @@ def test_a_gpu_lab_reads_in_gpus(site):
     policy = text("policy set --max-gpus 16 --quota gpu_hours=2000,window=30d")
     assert "16 GPUs at once" in policy and "2000 GPU-hours in 30d" in policy
     assert "GPU-hours left" in text("report vision")
+
+
+@pytest.mark.parametrize("change, words", [
+    ({"gpus": 2}, "1 GPU short"), ({"gpus": 0}, "3 GPUs short"),
+    ({"memory": "50G"}, "10G of memory short")])
+def test_smaller_nodes_are_short_of_what_they_would_lose(site, change, words):
+    site.ok("pool.add", pool="g", nodes="g[1-4]", cores=8, memory="64G", gpus=4)
+    site.ok("reserve", pool="g", project="a", gpus=3, on="g1", duration="2h")
+    for memory in "40G", "20G":
+        site.ok("lease", pool="g", project="b", slots=1, slot={"cores": 1, "memory": memory},
+                on="g4", duration="2h")
+    assert words in site.ask("pool.set", pool="g", **change)["message"]

@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "ledger/journal.h"
 #include "ledger/policies.h"
+#include "policy/footprint.h"
 
 /* Returns when the promises first need more than `nodes`, or NEVER, and sets the shortfall. */
 static int64_t pool_outgrows(const struct pool *pool, int64_t nodes, struct shortfall *shortfall)
@@ -152,6 +153,41 @@ static void adapt_shares(struct call *call, const struct pool *pool, struct shap
     }
 }
 
+/* How much more of the resource is placed on nodes at that time than those have. */
+static int64_t excess_on_nodes(const struct calendar *calendar, enum resource resource, int64_t at)
+{
+    g_autoptr(GPtrArray) in_force = calendar_during(calendar, at, at + 1);
+    g_autoptr(footprint_t) by_node = footprint_new();
+    for (guint i = 0; i < in_force->len; i++) {
+        const struct promise *promise = in_force->pdata[i];
+        const struct terms *terms = &promise->terms;
+        int64_t each = shape_amount(calendar_slot(calendar, terms), resource);
+        g_autoptr(GArray) slots = terms_nodes_at(terms, at);
+        FOR_EACH (const struct range, run, each > 0 && terms->kind != KIND_OUTAGE ? slots : NULL)
+            g_array_append_vals(
+                footprint_runs(by_node, "", promise->holder->name, terms->kind == KIND_LEASE),
+                &(struct range){run->first, run->stop, run->each * each}, 1);
+    }
+    g_autoptr(GArray) placed = footprint_curve(by_node);
+    g_autoptr(GArray) room = ranges_of(0, MAX_NAMED_NODES, shape_amount(calendar->node, resource));
+    ranges_subtract(placed, room);
+    return ranges_total(placed);
+}
+
+/* A conflict over single nodes is counted in cores, which may not be what they have lost. */
+static void restate_as_lost(struct shortfall *shortfall, const struct calendar *calendar,
+                            struct shape was)
+{
+    FOR_EACH_RESOURCE (resource) {
+        bool lost = shape_amount(calendar->node, resource) < shape_amount(was, resource);
+        int64_t excess = lost ? excess_on_nodes(calendar, resource, shortfall->at) : 0;
+        if (excess > 0 && resource != shortfall->resource)
+            shortfall_set_amount(shortfall, calendar, (struct amount){resource, excess});
+        if (excess > 0)
+            return;
+    }
+}
+
 /* Makes the change, and lets all move that can. Returns when the pool is first short, or NEVER. */
 static int64_t reshape(struct call *call, struct pool *pool, const struct pool_row *row,
                        bool *by_count, struct shortfall *shortfall)
@@ -176,8 +212,10 @@ static int64_t reshape(struct call *call, struct pool *pool, const struct pool_r
     int64_t at = shrinks ? pool_outgrows(pool, row->nodes, shortfall) : NEVER;
     if (at == NEVER && shape_slots(pool_node(row), was) == 0 &&
         calendar_has(pool->calendar, GROUP_PARTIAL) &&
-        shortfall_find(shortfall, pool->calendar, call->moment.now, NEVER, NULL))
+        shortfall_find(shortfall, pool->calendar, call->moment.now, NEVER, NULL)) {
         at = shortfall->at;
+        restate_as_lost(shortfall, pool->calendar, was);
+    }
     *by_count = at != NEVER;
     return *by_count ? at : left_behind(pool, gone, shortfall);
 }
