@@ -7,6 +7,7 @@
 #include "contracts/planner.h"
 
 struct replan_constraints {
+    bool overdue_stay; /* overdue leases are taken never to end */
     /* From plans that found no nodes: */
     GArray *avoided;     /* struct span: cores that the count has, and it can't have */
     struct shape packed; /* for planner_pack(), until that gives no plan; or all 0 */

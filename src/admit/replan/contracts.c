@@ -19,6 +19,20 @@ static bool has_parts(const struct terms *contract)
     return false;
 }
 
+static void suppose_overdue_stay(struct planner *planner, const struct calendar *calendar,
+                                 GPtrArray *own_leases)
+{
+    g_autoptr(GPtrArray) overdue = calendar_group(calendar, GROUP_OVERDUE);
+    for (guint i = 0; i < overdue->len; i++) {
+        const struct promise *lease = overdue->pdata[i];
+        if (lease->held_until != NEVER && !g_ptr_array_find(own_leases, lease, NULL))
+            FOR_EACH_RESOURCE (resource)
+                planner_suppose(planner, resource, lease->held_until, NEVER,
+                                lease->terms.count *
+                                    shape_amount(calendar_slot(calendar, &lease->terms), resource));
+    }
+}
+
 /* The contract's own leases go on using it, so they are not in its way. */
 static struct planner *planner_for(struct ledger *ledger, const struct contract_change *change,
                                    const struct replan_constraints *constraints)
@@ -37,6 +51,8 @@ static struct planner *planner_for(struct ledger *ledger, const struct contract_
                             -lease->terms.count *
                                 shape_amount(calendar_slot(calendar, &lease->terms), resource));
     }
+    if (constraints->overdue_stay)
+        suppose_overdue_stay(planner, calendar, leases);
     FOR_EACH (const struct span, span, constraints->avoided)
         planner_suppose(planner, RESOURCE_CORES, span->start, span->end, span->count);
     FOR_EACH (const struct span, span, constraints->confined)
@@ -220,15 +236,17 @@ static void lift_old_plan(struct ledger *ledger, const struct contract_change *c
                          &change->terms, cause);
 }
 
-bool replan_contract(struct ledger *ledger, struct contract_change *change,
-                     const struct cause *cause)
+static bool attempt_until_done(struct ledger *ledger, struct contract_change *change,
+                               bool overdue_stay, const struct cause *cause)
 {
     size_t mark = ledger_mark(ledger);
     g_autoptr(GArray) avoided = spans_new();
     g_autoptr(GArray) confined = spans_new();
     /* What time alone does to one pool can't depend on others, as limits may. */
-    struct replan_constraints constraints = {
-        .avoided = avoided, .confined = confined, .holds_limited = cause_is_time(cause)};
+    struct replan_constraints constraints = {.avoided = avoided,
+                                             .confined = confined,
+                                             .holds_limited = cause_is_time(cause),
+                                             .overdue_stay = overdue_stay};
     change->unlimited |= cause_is_time(cause);
     enum attempt_outcome outcome = ATTEMPT_AGAIN;
     change->bottleneck.start = NEVER;
@@ -243,6 +261,22 @@ bool replan_contract(struct ledger *ledger, struct contract_change *change,
     if (outcome != ATTEMPT_DONE)
         ledger_undo_to(ledger, mark);
     return outcome == ATTEMPT_DONE;
+}
+
+/* It counts on the end of an overdue lease only if there is no other plan. */
+bool replan_contract(struct ledger *ledger, struct contract_change *change,
+                     const struct cause *cause)
+{
+    const struct calendar *calendar = change->pool->calendar;
+    struct contract_change wary = *change;
+    wary.regardless = false;
+    wary.skip_after = NEVER;
+    if (!calendar_has(calendar, GROUP_OVERDUE) || !attempt_until_done(ledger, &wary, true, cause))
+        return attempt_until_done(ledger, change, false, cause);
+    wary.regardless = change->regardless;
+    wary.skip_after = change->skip_after;
+    *change = wary;
+    return true;
 }
 
 int64_t replan_earliest_deadline(struct ledger *ledger, const struct contract_change *change,
