@@ -68,3 +68,11 @@ def test_members_follow_the_accounts_and_those_added_by_hand_stay(followed):
     site.ok("project.set", project="bio", members=["guest"])
     assert tell(bio=["ann", "bo"], geo=["cy"]) == {"bio": ["ann", "bo", "guest"], "geo": ["cy"]}
     assert tell(bio=["bo"]) == {"bio": ["bo", "guest"]}
+
+
+@pytest.mark.parametrize("ids, is_unverified", [(None, False), ("g1:0", True), ("g1:0-1", False)])
+def test_core_ids_are_unverified_only_where_the_scheduler_has_them(followed, ids, is_unverified):
+    job = {"project": "a", "name": "x", "per_node": "g1:2", "duration": "1h"}
+    followed.ok("sync", pool="g", leases=[{**job, **({"core_ids": ids} if ids else {})}])
+    assert ("core_ids_unverified" in followed.ok("show", id="a/x")) == is_unverified
+    assert ("unverified" in followed.run("show", "a/x").stdout) == is_unverified

@@ -98,13 +98,16 @@ void put_enforcement(json_t *object, const struct call *call, const struct promi
     struct pool *pool = ledger_pool(call->ledger, promise->pool);
     if (!pool || !*pool->row.cluster || promise->outcome != OUTCOME_OPEN)
         return;
-    if (pool_node_names(pool) && lacks_core_ids(&promise->terms, call->moment.now))
-        put_flag(object, "core_ids_unverified", true);
     struct promise_ref part = {pool,
                                calendar_find(pool->calendar, promise->project, promise->name)};
-    if (!part.promise || !followed_is_enforceable(pool, promise))
+    bool enforceable = part.promise && followed_is_enforceable(pool, promise);
+    json_t *mark = enforceable ? followed_mark(part) : NULL;
+    /* A scheduler that has neither listed any nor made a reservation may not number its cores. */
+    if ((terms_details(&promise->terms)->core_ids || text_of(mark, "reservation")) &&
+        pool_node_names(pool) && lacks_core_ids(&promise->terms, call->moment.now))
+        put_flag(object, "core_ids_unverified", true);
+    if (!enforceable)
         return;
-    json_t *mark = followed_mark(part);
     if (mark)
         put_seen(mark, call, part);
     else

@@ -7,7 +7,7 @@ void say_enforcement(const struct view *view, const json_t *promise)
     const json_t *mark = json_object_get(promise, "enforcement");
     const char *reason = text_of(mark, "reason");
     const char *name = text_of(mark, "reservation");
-    if (flag_of(promise, "core_ids_unverified") && (!mark || name))
+    if (flag_of(promise, "core_ids_unverified"))
         say_detail(json_object_get(promise, "core_ids") ? "" : "Core IDs:", "%s",
                    "unverified: the scheduler has not listed them all");
     if (!mark)
