@@ -1,5 +1,6 @@
 /* The ledger's changes that others must follow at once. */
 #include "admit/repair/private.h"
+#include "admit/repair/reminders.h"
 #include "ledger/policies.h"
 
 struct promise_row end_promise(struct ledger *ledger, struct promise_ref part,
@@ -27,7 +28,9 @@ struct pool *record_pool(struct ledger *ledger, const struct pool_row *row,
     if (pool && pool->row.until_released && !row->until_released)
         release_overdue(ledger, pool, cause);
     bool regraced = pool && pool->row.rules.overdue_grace != row->rules.overdue_grace;
+    int64_t old_notice = (pool ? &pool->row : row)->rules.notice;
     pool = ledger_put_pool(ledger, row, cause);
+    reminders_catch_up(ledger, pool, old_notice, cause);
     if (regraced && calendar_has(pool->calendar, GROUP_OVERDUE))
         repair_after_change(ledger, pool, ledger->now, NEVER, cause);
     return pool;

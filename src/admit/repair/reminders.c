@@ -25,23 +25,33 @@ static bool stays(const struct calendar *calendar, const struct terms *terms)
            (calendar->until_released || terms->until_released);
 }
 
+/* One write can tell of each event of a promise only once. */
+struct catching_up {
+    const struct cause *cause;
+    const struct promise *last[EVENT_RECLAIMED + 1]; /* that was told of */
+};
+
 /* (since, until] */
 struct period {
     int64_t since, until;
+    struct catching_up *late; /* NULL unless what fell due in it is to be told only now */
 };
 
 static void remind(struct ledger *ledger, struct promise_ref ref, struct span span,
                    enum event event, int64_t time, struct period period)
 {
-    if (time <= period.since || time > period.until)
+    struct catching_up *late = period.late;
+    if (time <= period.since || time > period.until || (late && late->last[event] == ref.promise))
         return;
+    if (late)
+        late->last[event] = ref.promise;
     struct promise_row row = promise_row_of(ref);
     struct notice notice = notice_about(ledger, &row, event);
     notice.time = MAX(time, ref.pool->told.until);
     notice.aspect = terms_intermittent(&row.terms) ? ASPECT_OCCURRENCE : ASPECT_WHOLE;
     notice.start = span.start;
     notice.end = span.end;
-    ledger_notify(ledger, ref.pool, &notice, &time_passing);
+    ledger_notify(ledger, ref.pool, &notice, late ? late->cause : &time_passing);
 }
 
 /* The occurrences that end by being reclaimed, whether or not they have been cut short yet. */
@@ -117,6 +127,16 @@ static void remind_of_period(struct ledger *ledger, struct pool *pool, struct pe
             remind(ledger, ref, span, EVENT_ENDING, span.end - lead, period);
         }
     }
+}
+
+void reminders_catch_up(struct ledger *ledger, struct pool *pool, int64_t old_notice,
+                        const struct cause *cause)
+{
+    int64_t now = pool->calendar->now;
+    int64_t gained = pool->row.rules.notice - old_notice;
+    if (gained > 0)
+        remind_of_period(ledger, pool,
+                         (struct period){now - gained, now, &(struct catching_up){.cause = cause}});
 }
 
 static void tell_of_overdue(struct ledger *ledger, struct pool *pool, struct period period)
@@ -313,7 +333,7 @@ void reminders_review(struct ledger *ledger, struct pool *pool)
         return;
     bool begins = !pool->told.reviewed && pool_nothing_told(pool);
     if (begins)
-        remind_of_period(ledger, pool, (struct period){now - pool->row.rules.notice, now});
+        remind_of_period(ledger, pool, (struct period){now - pool->row.rules.notice, now, NULL});
     review_states(ledger, pool, pool->told.reviewed || begins ? &time_passing : NULL);
 }
 
@@ -394,7 +414,7 @@ static GArray *review_instants(const struct pool *pool, struct period period)
 
 static void step_to(struct ledger *ledger, struct pool *pool, int64_t time, clock_setter *set_clock)
 {
-    struct period period = {pool->told.until, time};
+    struct period period = {pool->told.until, time, NULL};
     remind_of_period(ledger, pool, period);
     tell_of_overdue(ledger, pool, period);
     pool->told.until = time;
@@ -411,7 +431,8 @@ void reminders_pass_time(struct ledger *ledger, struct pool *pool, int64_t time,
     if (pool->calendar->now != pool->told.until)
         set_clock(ledger, pool, pool->told.until);
     reminders_review(ledger, pool);
-    g_autoptr(GArray) instants = review_instants(pool, (struct period){pool->told.until, time - 1});
+    g_autoptr(GArray) instants =
+        review_instants(pool, (struct period){pool->told.until, time - 1, NULL});
     FOR_EACH (const struct range, range, instants) {
         for (int64_t instant = range->first; instant < range->stop; instant++) {
             step_to(ledger, pool, instant, set_clock);

@@ -11,6 +11,11 @@
 /* Call it once a write is granted, and nothing more of it will be undone. */
 void notices_after_request(struct ledger *ledger, const struct cause *cause);
 
+/* Call it when the pool's `notice` has changed. A longer one makes reminders due that were still to
+ * come, and those are given at once. */
+void reminders_catch_up(struct ledger *ledger, struct pool *pool, int64_t old_notice,
+                        const struct cause *cause);
+
 /* Call it before a pool is brought to that time. */
 void reminders_resume(struct ledger *ledger, struct pool *pool, int64_t time);
 
