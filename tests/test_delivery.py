@@ -257,6 +257,25 @@ def test_a_bad_subscription_is_turned_down(lab, fields, error):
     assert lab.ok("notify.list")["subscriptions"] == []
 
 
+@pytest.mark.parametrize("ending", ["revoked_at = 1", "expires_at = 1"])
+def test_an_admin_is_told_of_requests_only_while_they_have_the_token(lab, ending):
+    def told_of(name):
+        lab.ok("reserve", **BOOKING, name=name, **{"as": "ann"})
+        deliveries = lab.ok("notify.claim", mails=1)["deliveries"]
+        for sent in deliveries:
+            lab.ok("notify.report", subscription=sent["subscription"], seq=sent["seq"], count=1)
+        return [notice["id"] for sent in deliveries for notice in sent["notices"]]
+
+    lab.ok("pool.set", pool="p", approval_above=1)
+    lab.ok("token.add", user="cy", admin=True)
+    lab.ok("notify.add", user="cy", email="cy@example.org", events=["awaits_approval"])
+    assert told_of("x") == ["lab/x"]
+    with closing(sqlite3.connect(lab.db)) as db, db:
+        db.execute(f"UPDATE token SET {ending}")
+    lab.ok("token.add", user="cy")
+    assert told_of("y") == []
+
+
 def test_users_see_and_remove_only_their_own(lab):
     ann = lab.ok("notify.add", email="ann@example.org", **{"as": "ann"})["subscription"]
     assert lab.ok("notify.add", user="ann", email="ann@example.org",

@@ -1,6 +1,7 @@
 /* What a server asks in order to deliver: it claims what is due, sends it, and reports. A claim
  * that gets no report runs out, and so each notice goes at least once. */
 #include "api/notices/notices.h"
+#include "api/serving/tokens.h"
 #include "base/duration.h"
 #include "base/json.h"
 #include "base/zone.h"
@@ -36,8 +37,8 @@ static bool audience_of(struct call *call, const struct subscription *row,
     struct call reader = *call;
     reader.cause.user = row->user;
     reader.groups = NULL;
-    *audience =
-        (struct readership){.user = row->user, .admin = row->admin, .site_wide = row->user != NULL};
+    *audience = (struct readership){
+        .user = row->user, .admin = row->admin != APPROVALS_NONE, .site_wide = row->user != NULL};
     audience->projects =
         row->user ? call_projects(&reader) : g_hash_table_new(g_str_hash, g_str_equal);
     if (row->user && audience->projects)
@@ -47,7 +48,9 @@ static bool audience_of(struct call *call, const struct subscription *row,
     g_auto(GStrv) events = g_strsplit(row->events ? row->events : "", ",", 0);
     for (char **name = events; *name; name++)
         audience->events |= 1U << MAX(text_index(*name, event_names), 0);
-    return audience->projects != NULL;
+    return audience->projects && (row->admin != APPROVALS_BY_TOKEN ||
+                                  token_find_admin(ledger_store(call->ledger), row->user,
+                                                   &audience->admin, call->failure));
 }
 
 static bool is_burst_over(const struct call *call, const json_t *notices)

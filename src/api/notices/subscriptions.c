@@ -136,6 +136,19 @@ static struct subscription *add_new(struct call *call, const struct args *args, 
     return row;
 }
 
+static bool set_approvals(struct call *call, const char *events, struct subscription *row)
+{
+    bool wanted = call->role == ROLE_ADMIN &&
+                  (events ? strstr(events, event_names[EVENT_AWAITS_APPROVAL]) != NULL
+                          : is_own(call, row->user));
+    bool by_token = false;
+    if (wanted && row->user &&
+        !token_find_admin(ledger_store(call->ledger), row->user, &by_token, call->failure))
+        return false;
+    row->admin = by_token ? APPROVALS_BY_TOKEN : wanted ? APPROVALS_ALWAYS : APPROVALS_NONE;
+    return true;
+}
+
 /* Naming the same reader and address again changes its events and zone. */
 bool run_notify_add(struct call *call, const struct args *args, json_t *reply)
 {
@@ -160,11 +173,9 @@ bool run_notify_add(struct call *call, const struct args *args, json_t *reply)
         return invalid(call->failure,
                        "a user or project may have %d subscriptions; remove one first",
                        MOST_FOR_ONE);
-    if (!rows || !(row = row ? row : add_new(call, args, user, rows)))
+    if (!rows || !(row = row ? row : add_new(call, args, user, rows)) ||
+        !set_approvals(call, events, row))
         return false;
-    row->admin =
-        call->role == ROLE_ADMIN &&
-        (events ? strstr(events, event_names[EVENT_AWAITS_APPROVAL]) != NULL : is_own(call, user));
     g_free(row->events);
     row->events = g_steal_pointer(&events);
     g_free(row->zone);

@@ -66,6 +66,25 @@ bool token_prove(struct store *store, struct caller *caller, struct failure *fai
             failed(failure, FAILURE_DENIED, "the token is %s; ask an admin for one", proof.state));
 }
 
+struct admin_search {
+    int64_t now;
+    bool found;
+};
+
+static void note_admin(const struct token_row *token, void *context)
+{
+    struct admin_search *search = context;
+    search->found |= token->admin && is_active(token, search->now);
+}
+
+bool token_find_admin(struct store *store, const char *user, bool *found, struct failure *failure)
+{
+    struct admin_search search = {store_now(store), false};
+    bool ok = store_each_token(store, NULL, user, note_admin, &search, failure);
+    *found = search.found;
+    return ok;
+}
+
 static void put_token(json_t *object, const struct token_row *token, int64_t now)
 {
     put_text(object, "token_id", token->id);

@@ -14,6 +14,9 @@ void token_present(struct caller *caller, const char *secret);
  */
 bool token_prove(struct store *store, struct caller *caller, struct failure *failure);
 
+/* Sets whether the user has an admin's token that is in force. */
+bool token_find_admin(struct store *store, const char *user, bool *found, struct failure *failure);
+
 /* Appends so many random bytes, which are at most 24, in hex. */
 bool secret_append(GString *text, size_t count, struct failure *failure);
 
