@@ -184,6 +184,7 @@ def governed(tmp_path_factory):
     site.ok("policy.set", project="lab", max_nodes=3, max_gpus=6, max_duration="8d",
             reservations_per_year=2, quota={"core_hours": 500, "gpu_hours": 200, "window": "1d"})
     site.ok("policy.set", each_user=True, max_gpus=20)
+    site.ok("project.set", project="x", members=["ann"])
     for name, nodes in ("within", 2), ("beyond", 1):
         site.ok("reserve", pool="q", project="own", name=name, nodes=nodes, start=LATER,
                 duration="1h")
@@ -192,7 +193,8 @@ def governed(tmp_path_factory):
     site.ok("lease", pool="g", project="lab", name="two", on="g1", gpus=1, end=LATER)
     site.ok("reserve", pool="q", project="lab", name="twice", nodes=2, start=NOW, duration="1h",
             repeat="FREQ=DAILY;COUNT=2")
-    site.ok("reserve", pool="g", project="x", name="kept", on="g2", end=LATER, lend=False)
+    site.ok("reserve", pool="g", project="x", name="kept", on="g2", end=LATER, lend=False,
+            **{"as": "ann"})
     site.ok("lease", pool="g", project="x", name="loan", on="g1", gpus=1, end=LATER,
             preemptible=True)
     site.ok("reserve", pool="g", project="x", name="waits", nodes=4, start=NOW, duration="1h",
@@ -221,7 +223,7 @@ POLICY_DAMAGE = [
     (limited("max_nodes = 2"), "limits", None,
      "on Tue 2027-03-02 00:00 UTC the promises of lab have more cores than max_nodes"),
     (limited("max_gpus = 2"), "limits", None, "more GPUs than max_gpus"),
-    ("UPDATE user_policy SET max_gpus = 3", "limits", None, " in x have more GPUs"),
+    ("UPDATE user_policy SET max_gpus = 3", "limits", None, "of ann in x have more GPUs"),
     (limited("max_duration = 7 * 86400 - 1"), "limits", "lab/one", "longer than max_duration"),
     (limited("reservations_per_year = 1"), "limits", None, "in 2027 there are 2 reservations"),
     (limited("quota = 145999000"), "limits", None, "more cores than the quota"),

@@ -51,6 +51,8 @@ static void keep(const struct promise_row *row, void *context)
                                       row->terms,
                                       row->outcome,
                                       NULL};
+    if (row->terms.user)
+        entry->row.terms.user = g_string_chunk_insert_const(inquiry->texts, row->terms.user);
     details_ref(row->terms.details);
     g_hash_table_insert(inquiry->open, &entry->row.terms.serial, entry);
 }
