@@ -1,28 +1,14 @@
+/* Making a calendar, and keeping its sums, sets and indexes as promises come, change and go. */
 #include "count/calendar.h"
 
-#include <stddef.h>
 #include <string.h>
 
 #include "count/demand.h"
+#include "count/sets.h"
 #include "count/stuck.h"
-
-enum {
-    FEW_LEASES = 512 /* so many are quicker to look through than all that is in force */
-};
 
 /* Sums of more than this on a node could overflow, so only placing sees to such memory. */
 #define MOST_COUNTED (INT64_C(1) << 32)
-
-/* The sets hold strings that lie inside their owners, which saves a pointer for each. */
-static struct promise *promise_of(char *id)
-{
-    return id ? (struct promise *)(void *)(id - offsetof(struct promise, id)) : NULL;
-}
-
-static struct holder *holder_of(char *name)
-{
-    return name ? (struct holder *)(void *)(name - offsetof(struct holder, name)) : NULL;
-}
 
 static void free_promise(void *id)
 {
@@ -112,170 +98,6 @@ void calendar_finish_loading(struct calendar *calendar)
     stuck_note_all(calendar);
 }
 
-const struct promise *calendar_find(const struct calendar *calendar, const char *project,
-                                    const char *name)
-{
-    struct promise_id id;
-    promise_id_set(&id, project, name);
-    return calendar_find_id(calendar, id.text);
-}
-
-const struct promise *calendar_find_id(const struct calendar *calendar, const char *id)
-{
-    return promise_of(g_hash_table_lookup(calendar->ids, id));
-}
-
-const struct promise *calendar_principal(const struct calendar *calendar,
-                                         const struct promise *promise)
-{
-    const char *parent = terms_details(&promise->terms)->parent;
-    const struct promise *contract = parent ? calendar_find_id(calendar, parent) : NULL;
-    return contract ? contract : promise;
-}
-
-const struct holder *calendar_holder(const struct calendar *calendar, const char *name)
-{
-    return holder_of(g_hash_table_lookup(calendar->holders, name));
-}
-
-GPtrArray *calendar_during(const struct calendar *calendar, int64_t start, int64_t end)
-{
-    GPtrArray *found = g_ptr_array_new();
-    time_index_during(&calendar->time_index, start, end, found);
-    budget_spend(calendar->budget, WORK_A_LOOKUP * ((int64_t)found->len + 1));
-    if (!calendar_has(calendar, GROUP_SERIES))
-        return found;
-    guint kept = 0;
-    for (guint i = 0; i < found->len; i++) {
-        struct span first = promise_count_at(found->pdata[i], start, end);
-        if (first.count > 0 || first.end < end)
-            found->pdata[kept++] = found->pdata[i];
-    }
-    g_ptr_array_set_size(found, (int)kept);
-    return found;
-}
-
-GPtrArray *calendar_all(const struct calendar *calendar)
-{
-    GPtrArray *found = g_ptr_array_new();
-    time_index_during(&calendar->time_index, calendar->now, NEVER, found);
-    budget_spend(calendar->budget, WORK_A_LOOKUP * (int64_t)found->len);
-    return found;
-}
-
-GArray *calendar_spans(const struct calendar *calendar, const struct terms *terms)
-{
-    GArray *spans = spans_new();
-    const GArray *stored = terms_spans(terms);
-    struct span only = {terms->start, calendar_held_until(calendar, terms), terms->count, 0};
-    budget_spend(calendar->budget, stored ? stored->len : 1);
-    for (guint i = 0; i < (stored ? stored->len : 1); i++) {
-        struct span span = stored ? g_array_index(stored, struct span, i) : only;
-        span.start = MAX(span.start, calendar->now);
-        if (span.start == calendar->now && spans->len > 0)
-            g_array_index(spans, struct span, 0).count += span.count;
-        else if (span.start < span.end)
-            g_array_append_val(spans, span);
-    }
-    return spans;
-}
-
-static GPtrArray *members_of(GHashTable *set)
-{
-    GPtrArray *members = g_ptr_array_sized_new(g_hash_table_size(set));
-    GHashTableIter next;
-    void *promise = NULL;
-    g_hash_table_iter_init(&next, set);
-    while (g_hash_table_iter_next(&next, &promise, NULL))
-        g_ptr_array_add(members, promise);
-    return members;
-}
-
-GPtrArray *calendar_group(const struct calendar *calendar, enum promise_group group)
-{
-    GPtrArray *members = members_of(calendar->groups[group]);
-    g_ptr_array_sort(members, promise_compare);
-    return members;
-}
-
-static GHashTable *account_set(struct calendar *calendar, const struct promise *promise)
-{
-    const char *account = promise->holder->account;
-    GHashTable *set = g_hash_table_lookup(calendar->accounts, account);
-    if (!set) {
-        set = g_hash_table_new(NULL, NULL);
-        g_hash_table_insert(calendar->accounts, g_strdup(account), set);
-    }
-    return set;
-}
-
-static void free_set(void *set)
-{
-    g_hash_table_unref(set);
-}
-
-GPtrArray *calendar_account(struct calendar *calendar, const char *project)
-{
-    if (!calendar->accounts) {
-        calendar->accounts = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, free_set);
-        g_autoptr(GPtrArray) ids = members_of(calendar->ids);
-        for (guint i = 0; i < ids->len; i++)
-            g_hash_table_add(account_set(calendar, promise_of(ids->pdata[i])),
-                             promise_of(ids->pdata[i]));
-    }
-    GHashTable *set = g_hash_table_lookup(calendar->accounts, project);
-    budget_spend(calendar->budget, set ? g_hash_table_size(set) : 0);
-    return set ? members_of(set) : g_ptr_array_new();
-}
-
-static GPtrArray *leases_during(const struct holder *holder, int64_t start, int64_t end)
-{
-    GPtrArray *found = g_ptr_array_new();
-    GHashTableIter next;
-    void *key = NULL;
-    g_hash_table_iter_init(&next, holder->lease_set);
-    while (g_hash_table_iter_next(&next, &key, NULL)) {
-        const struct promise *lease = key;
-        if (lease->terms.start < end && lease->held_until > start)
-            g_ptr_array_add(found, key);
-    }
-    return found;
-}
-
-GPtrArray *calendar_uncovered_leases(const struct calendar *calendar, const char *project,
-                                     int64_t start, int64_t end)
-{
-    const struct holder *holder = calendar_holder(calendar, project);
-    start = holder_first_uncovered(holder, start, end);
-    if (start == end)
-        return g_ptr_array_new();
-    GPtrArray *found = holder->leases > FEW_LEASES ? calendar_during(calendar, start, end)
-                                                   : leases_during(holder, start, end);
-    for (guint i = found->len; i-- > 0;) {
-        const struct promise *promise = found->pdata[i];
-        int64_t until = MIN(end, promise->held_until);
-        if (promise->holder != holder || promise->terms.kind != KIND_LEASE ||
-            holder_first_uncovered(holder, MAX(start, promise->terms.start), until) == until)
-            g_ptr_array_remove_index_fast(found, i);
-    }
-    return found;
-}
-
-static bool stays_until_released(const struct calendar *calendar, const struct terms *terms)
-{
-    return terms->kind == KIND_LEASE && (calendar->until_released || terms->until_released);
-}
-
-int64_t calendar_held_until(const struct calendar *calendar, const struct terms *terms)
-{
-    int64_t from = MAX(calendar->now, terms->start);
-    if (!stays_until_released(calendar, terms) || terms->end > from)
-        return terms->end;
-    if (calendar->staying && g_hash_table_contains(calendar->staying, &terms->serial))
-        return NEVER;
-    return from + calendar->overdue_grace;
-}
-
 static bool may_be_unsteady(const struct terms *terms)
 {
     const GArray *placement = terms->details->placement;
@@ -324,7 +146,7 @@ static void recount(struct calendar *calendar, GArray *nodes, struct shape node,
 {
     if (calendar->ids)
         stuck_forget_all(calendar);
-    g_autoptr(GPtrArray) ids = calendar->ids ? members_of(calendar->ids) : g_ptr_array_new();
+    g_autoptr(GPtrArray) ids = calendar->ids ? set_members(calendar->ids) : g_ptr_array_new();
     for (guint i = 0; i < ids->len; i++) {
         if (promise_of(ids->pdata[i])->terms.details)
             classify(calendar, promise_of(ids->pdata[i]), -1);
@@ -487,7 +309,7 @@ const struct promise *calendar_add(struct calendar *calendar, const char *projec
     promise->project = extra ? promise->id + size : promise->holder->name;
     g_hash_table_add(calendar->ids, promise->id);
     if (calendar->accounts)
-        g_hash_table_add(account_set(calendar, promise), promise);
+        g_hash_table_add(calendar_account_set(calendar, promise), promise);
     enter(calendar, promise, terms, false);
     occupancy_add(calendar->occupancy, promise);
     stick(calendar, promise, (struct unsticking){0});
@@ -529,74 +351,8 @@ void calendar_remove(struct calendar *calendar, const struct promise *promise)
     withdraw(calendar, promise, false);
     stick(calendar, NULL, unsticking);
     if (calendar->accounts)
-        g_hash_table_remove(account_set(calendar, promise), promise);
+        g_hash_table_remove(calendar_account_set(calendar, promise), promise);
     if (--promise->holder->promises == 0)
         g_hash_table_remove(calendar->holders, promise->holder->name);
     g_hash_table_remove(calendar->ids, promise->id);
-}
-
-static void recount_overdue(struct calendar *calendar)
-{
-    g_autoptr(GPtrArray) overdue =
-        calendar_has(calendar, GROUP_OVERDUE) ? calendar_group(calendar, GROUP_OVERDUE) : NULL;
-    for (guint i = 0; overdue && i < overdue->len; i++) {
-        const struct promise *lease = overdue->pdata[i];
-        if (lease->held_until != calendar_held_until(calendar, &lease->terms))
-            calendar_change(calendar, lease, &lease->terms);
-    }
-}
-
-void calendar_set_overdue_grace(struct calendar *calendar, int64_t grace)
-{
-    calendar->overdue_grace = grace;
-    recount_overdue(calendar);
-}
-
-void calendar_suppose_overdue_stay(struct calendar *calendar, const struct promise *spared,
-                                   const struct holder *spared_holder)
-{
-    if (!calendar_has(calendar, GROUP_OVERDUE))
-        return;
-    g_autoptr(GPtrArray) overdue = calendar_group(calendar, GROUP_OVERDUE);
-    calendar->staying = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL);
-    for (guint i = 0; i < overdue->len; i++) {
-        const struct promise *lease = overdue->pdata[i];
-        if (lease != spared && lease->holder != spared_holder)
-            g_hash_table_add(calendar->staying, g_memdup2(&lease->terms.serial, sizeof(int64_t)));
-    }
-    recount_overdue(calendar);
-}
-
-void calendar_suppose_overdue_go(struct calendar *calendar)
-{
-    if (calendar->staying)
-        g_hash_table_unref(g_steal_pointer(&calendar->staying));
-    recount_overdue(calendar);
-}
-
-void calendar_set_now(struct calendar *calendar, int64_t now, calendar_expiry *on_expiry,
-                      void *context)
-{
-    int64_t before = calendar->now;
-    calendar->now = now;
-    if (now != before)
-        stuck_note_time(calendar, before);
-    recount_overdue(calendar);
-    const struct promise *first = time_index_first(&calendar->time_index);
-    if (!first || first->held_until > now)
-        return;
-
-    g_autoptr(GPtrArray) due = g_ptr_array_new();
-    time_index_ending_by(&calendar->time_index, now, due);
-    for (guint i = 0; i < due->len; i++) {
-        const struct promise *promise = due->pdata[i];
-        int64_t held_until = calendar_held_until(calendar, &promise->terms);
-        if (held_until <= now) {
-            if (on_expiry)
-                on_expiry(promise, context);
-            calendar_remove(calendar, promise);
-        } else if (held_until != promise->held_until) {
-            calendar_change(calendar, promise, &promise->terms);
-        }
-    }
 }
