@@ -10,16 +10,13 @@ bool plan_gangs(struct load *load, struct contract_job *job, int stage, int64_t 
     const struct job_stage *task = &job->tasks[stage];
     int64_t latest = job->deadline - task->duration;
     while (gangs > 0) {
-        from = from <= latest ? load_first_room(load, task, from, latest + 1) : from;
-        if (from > latest)
+        from = load_first_start(load, task, from, latest);
+        if (from == NEVER)
             return false;
-        int64_t end = from + task->duration;
-        int64_t fitting = MIN(gangs, load_gangs_fitting(load, task, from, end));
-        load_charge(load, 2);
-        if (fitting == 0) {
-            from = load_first_lacking(load, task, 1, from, end);
-            continue;
-        }
+        int64_t fitting =
+            gangs == 1 ? 1
+                       : MIN(gangs, load_gangs_fitting(load, task, from, from + task->duration));
+        load_charge(load, 1);
         job_add_wave(load, job, stage, from, fitting);
         gangs -= fitting;
     }
@@ -106,22 +103,47 @@ static int by_rank(const void *first, const void *second)
     return (a->rank < b->rank) - (a->rank > b->rank);
 }
 
-/* The hardest stage goes first, by one measure or another. */
-static bool plan_side_by_side(struct load *load, struct contract_job *job, int order)
+/* The stages of one choice, as struct ranked: the one stage, or all of them with the hardest first,
+ * by one measure or another. */
+static GArray *stages_of_choice(const struct load *load, const struct contract_job *job, int choice)
 {
-    g_autoptr(GArray) stages = g_array_new(FALSE, FALSE, sizeof(struct ranked));
+    GArray *stages = g_array_sized_new(FALSE, FALSE, sizeof(struct ranked), (guint)job->count);
+    if (job->mode == MODE_ANY)
+        return g_array_append_vals(stages, &(struct ranked){0, choice}, 1);
     enum resource resource = job_dominant(load, job);
     for (int stage = 0; stage < job->count; stage++) {
         const struct job_stage *task = &job->tasks[stage];
         const double ranks[ORDERS] = {(double)task->takes[resource] * (double)task->duration,
                                       (double)task->duration, (double)task->takes[resource],
                                       -(double)task->duration};
-        g_array_append_vals(stages, &(struct ranked){ranks[order], stage}, 1);
+        g_array_append_vals(stages, &(struct ranked){ranks[choice], stage}, 1);
     }
     g_array_sort(stages, by_rank);
-    FOR_EACH (struct ranked, item, stages)
-        if (!plan_stage(load, job, item->stage, job->arrival))
+    return stages;
+}
+
+static gboolean is_same_order(const void *first, const void *second)
+{
+    const struct ranked *other = (const void *)((const GArray *)second)->data;
+    FOR_EACH (const struct ranked, item, (const GArray *)first)
+        if (item->stage != other++->stage)
             return false;
+    return true;
+}
+
+/* The first stage has the room to itself, so if all are needed, no plan ends before it does. That
+ * raises `*least_end`. */
+static bool plan_stages(struct load *load, struct contract_job *job, const GArray *stages,
+                        int64_t *least_end)
+{
+    for (guint i = 0; i < stages->len; i++) {
+        int stage = g_array_index(stages, struct ranked, i).stage;
+        bool planned = plan_stage(load, job, stage, job->arrival);
+        if (i == 0 && job->mode == MODE_ALL)
+            *least_end = MAX(*least_end, planned ? job_end(job) : NEVER);
+        if (!planned)
+            return false;
+    }
     return true;
 }
 
@@ -130,13 +152,19 @@ static bool plan_best_choice(struct load *load, struct contract_job *job)
 {
     struct contract_job trial = *job;
     g_autoptr(GArray) best = NULL;
-    for (int choice = 0; choice < (job->mode == MODE_ANY ? job->count : ORDERS); choice++) {
-        if (job->mode == MODE_ANY ? plan_stage(load, &trial, choice, job->arrival)
-                                  : plan_side_by_side(load, &trial, choice)) {
+    g_autoptr(GPtrArray) tried = g_ptr_array_new_with_free_func((GDestroyNotify)g_array_unref);
+    int choices = job->mode == MODE_ANY ? job->count : ORDERS;
+    int64_t least_end = 0;
+    for (int choice = 0; choice < choices && least_end <= trial.deadline; choice++) {
+        GArray *stages = stages_of_choice(load, job, choice);
+        bool is_new = job->mode == MODE_ANY ||
+                      !g_ptr_array_find_with_equal_func(tried, stages, is_same_order, NULL);
+        g_ptr_array_add(tried, stages);
+        if (is_new && plan_stages(load, &trial, stages, &least_end)) {
             trial.deadline = job_end(&trial) - 1;
-            if (best)
-                g_array_unref(best);
-            best = g_array_copy(trial.waves);
+            if (trial.deadline < least_end || choice + 1 == choices)
+                return true;
+            details_set_array(&best, g_array_copy(trial.waves));
         }
         job_drop_waves(load, &trial, 0);
     }

@@ -16,18 +16,20 @@ int64_t load_first_lacking(const struct load *load, const struct job_stage *task
     return end;
 }
 
-int64_t load_first_room(const struct load *load, const struct job_stage *task, int64_t start,
-                        int64_t end)
+int64_t load_first_start(struct load *load, const struct job_stage *task, int64_t from,
+                         int64_t latest)
 {
-    for (int i = 0, agreeing = 0; agreeing < RESOURCE_TYPES && start < end;
+    int64_t too_short = 0;
+    for (int i = 0, agreeing = 0; agreeing < RESOURCE_TYPES && from <= latest;
          i = (i + 1) % RESOURCE_TYPES) {
-        int64_t room = task->takes[i] > 0 ? timeline_first_at_most(&load->taken[i], start, end,
-                                                                   load->limit[i] - task->takes[i])
-                                          : start;
-        agreeing = room == start ? agreeing + 1 : 1;
-        start = room;
+        struct stretch wanted = {from, latest, task->duration, load->limit[i] - task->takes[i]};
+        int64_t start =
+            task->takes[i] > 0 ? timeline_first_stretch(&load->taken[i], wanted, &too_short) : from;
+        agreeing = start == from ? agreeing + 1 : 1;
+        from = start;
     }
-    return start;
+    load_charge(load, 1 + too_short);
+    return from <= latest ? from : NEVER;
 }
 
 int64_t load_next_change(const struct load *load, int64_t start, int64_t end)

@@ -43,13 +43,14 @@ static inline bool load_may_work(const struct load *load, int64_t most)
 
 void load_empty(struct load *load);
 
+/* The first start from `from` to `latest` at which a gang of the stage fits, or NEVER. */
+int64_t load_first_start(struct load *load, const struct job_stage *task, int64_t from,
+                         int64_t latest);
+
 /* Each gives an instant of [start, end), or `end`: the first without room for so many more gangs of
- * the stage, the first with room for one, and the first at which the load differs from `start`'s.
- */
+ * the stage, and the first at which the load differs from `start`'s. */
 int64_t load_first_lacking(const struct load *load, const struct job_stage *task, int64_t gangs,
                            int64_t start, int64_t end);
-int64_t load_first_room(const struct load *load, const struct job_stage *task, int64_t start,
-                        int64_t end);
 int64_t load_next_change(const struct load *load, int64_t start, int64_t end);
 
 /* Likewise, the first that is over a limit. */

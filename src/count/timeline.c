@@ -360,6 +360,18 @@ static inline void seek(struct timeline_cursor *cursor, const struct timeline *t
     cursor->depth = depth;
 }
 
+/* Goes down into that entry of the deepest node or, if it is past the last, up out of the node. */
+static inline void enter_or_leave(struct timeline_cursor *cursor, int index)
+{
+    struct frame *frame = &cursor->path[cursor->depth - 1];
+    if (index == frame->node->count) {
+        cursor->depth--;
+        return;
+    }
+    frame->next = index + 1;
+    cursor->path[cursor->depth++] = (struct frame){children_of(frame->node)[index].node, 0};
+}
+
 /* Moves past the first change before `end` that takes the value out of [low, high], and returns
  * its time. If there is none it returns `end`, and the cursor is spent. */
 static int64_t leave_band(struct timeline_cursor *cursor, int64_t end, int64_t low, int64_t high)
@@ -367,26 +379,28 @@ static int64_t leave_band(struct timeline_cursor *cursor, int64_t end, int64_t l
     int64_t value = cursor->value;
     while (cursor->depth > 0) {
         struct frame *frame = &cursor->path[cursor->depth - 1];
-        if (frame->next == frame->node->count) {
-            cursor->depth--;
-        } else if (frame->node->is_leaf) {
-            const struct timeline_change *change = &changes_of(frame->node)[frame->next++];
+        const struct timeline_node *node = frame->node;
+        int next = frame->next;
+        for (; node->is_leaf && next < node->count; next++) {
+            const struct timeline_change *change = &changes_of(node)[next];
             if (change->time >= end)
-                break;
+                return end;
             value += change->amount;
             if (value < low || value > high) {
+                frame->next = next + 1;
                 cursor->value = value;
                 return change->time;
             }
-        } else {
-            const struct subtree *child = &children_of(frame->node)[frame->next++];
-            if (child->first >= end)
-                break;
-            if (value + child->low < low || value + child->high > high)
-                cursor->path[cursor->depth++] = (struct frame){child->node, 0};
-            else
-                value += child->sum;
         }
+        for (; next < node->count; next++) {
+            const struct subtree *child = &children_of(node)[next];
+            if (child->first >= end)
+                return end;
+            if (value + child->low < low || value + child->high > high)
+                break;
+            value += child->sum;
+        }
+        enter_or_leave(cursor, next);
     }
     return end;
 }
@@ -430,6 +444,22 @@ int64_t timeline_first_at_most(const struct timeline *timeline, int64_t start, i
     return first_outside(timeline, start, end, level + 1, INT64_MAX);
 }
 
+int64_t timeline_first_stretch(const struct timeline *timeline, struct stretch wanted,
+                               int64_t *too_short)
+{
+    struct timeline_cursor cursor;
+    seek(&cursor, timeline, wanted.earliest);
+    for (int64_t start = wanted.earliest;; ++*too_short) {
+        if (cursor.value > wanted.level)
+            start = leave_band(&cursor, wanted.latest + 1, wanted.level + 1, INT64_MAX);
+        if (start > wanted.latest)
+            return NEVER;
+        int64_t end = start + wanted.length;
+        if (leave_band(&cursor, end, INT64_MIN, wanted.level) == end)
+            return start;
+    }
+}
+
 int64_t timeline_peak(const struct timeline *timeline, int64_t start, int64_t end)
 {
     struct timeline_cursor cursor;
@@ -437,27 +467,25 @@ int64_t timeline_peak(const struct timeline *timeline, int64_t start, int64_t en
     int64_t value = cursor.value;
     int64_t peak = value;
     while (cursor.depth > 0) {
-        struct frame *frame = &cursor.path[cursor.depth - 1];
-        if (frame->next == frame->node->count) {
-            cursor.depth--;
-        } else if (frame->node->is_leaf) {
-            const struct timeline_change *change = &changes_of(frame->node)[frame->next++];
-            if (change->time >= end)
-                break;
-            value += change->amount;
+        const struct timeline_node *node = cursor.path[cursor.depth - 1].node;
+        int next = cursor.path[cursor.depth - 1].next;
+        for (; node->is_leaf && next < node->count; next++) {
+            if (changes_of(node)[next].time >= end)
+                return peak;
+            value += changes_of(node)[next].amount;
             peak = MAX(peak, value);
-        } else {
-            const struct subtree *child = &children_of(frame->node)[frame->next++];
-            if (child->first >= end)
-                break;
-            /* Its summary serves only if the next child shows that it lies wholly before `end`. */
-            if (frame->next == frame->node->count || child[1].first > end) {
-                cursor.path[cursor.depth++] = (struct frame){child->node, 0};
-            } else {
-                peak = MAX(peak, value + child->high);
-                value += child->sum;
-            }
         }
+        for (; next < node->count; next++) {
+            const struct subtree *child = &children_of(node)[next];
+            if (child->first >= end)
+                return peak;
+            /* A summary serves if it can't raise the peak, or the child ends before `end`. */
+            if (value + child->high > peak && (next + 1 == node->count || child[1].first > end))
+                break;
+            peak = MAX(peak, value + child->high);
+            value += child->sum;
+        }
+        enter_or_leave(&cursor, next);
     }
     return peak;
 }

@@ -58,4 +58,14 @@ int64_t timeline_first_above(const struct timeline *timeline, int64_t start, int
 int64_t timeline_first_at_most(const struct timeline *timeline, int64_t start, int64_t end,
                                int64_t level);
 
+/* `length` seconds in which the value is at most `level`, and when they may start. */
+struct stretch {
+    int64_t earliest, latest, length, level;
+};
+
+/* The start of the first such stretch, or NEVER. It takes O(log n) for each that is too short, and
+ * adds their number to `*too_short`. */
+int64_t timeline_first_stretch(const struct timeline *timeline, struct stretch wanted,
+                               int64_t *too_short);
+
 #endif

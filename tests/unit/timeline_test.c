@@ -1,12 +1,25 @@
 /* The B+tree against an array with a value for every instant. */
 #include "count/timeline.h"
 
+#include <stdbool.h>
+
 #include "testing.h"
 
 enum {
     INSTANTS = 3000,
     INTERVALS = 2500,
 };
+
+static void compare_stretches(const struct timeline *timeline, const int64_t *values,
+                              struct stretch wanted)
+{
+    int64_t start = wanted.earliest;
+    for (int64_t time = start; time < MIN(start + wanted.length, INSTANTS); time++)
+        start = values[time] > wanted.level ? time + 1 : start;
+    bool found = start <= wanted.latest && (wanted.level >= 0 || start + wanted.length <= INSTANTS);
+    assert_int_equal(timeline_first_stretch(timeline, wanted, &(int64_t){0}),
+                     found ? start : NEVER);
+}
 
 static void compare(const struct timeline *timeline, const int64_t *values, GRand *random)
 {
@@ -29,6 +42,8 @@ static void compare(const struct timeline *timeline, const int64_t *values, GRan
     assert_int_equal(timeline_first_above(timeline, start, end, level), above);
     assert_int_equal(timeline_first_at_most(timeline, start, end, level), at_most);
     assert_int_equal(timeline_run(timeline, start, end, level, ceiling).end, differs);
+    compare_stretches(timeline, values,
+                      (struct stretch){start, end - 1, g_rand_int_range(random, 1, 90), level});
 }
 
 static void add(struct timeline *timeline, int64_t *values, const int interval[3], int sign)

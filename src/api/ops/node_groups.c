@@ -8,14 +8,14 @@ enum {
 };
 
 /* Neighbouring nodes that no occupied run parts. */
-struct stretch {
+struct node_stretch {
     int64_t first, stop;
     GPtrArray *occupants; /* into the occupied runs */
 };
 
 static void clear_stretch(void *stretch)
 {
-    g_ptr_array_unref(((struct stretch *)stretch)->occupants);
+    g_ptr_array_unref(((struct node_stretch *)stretch)->occupants);
 }
 
 static void clear_group(void *group)
@@ -38,14 +38,14 @@ static GArray *stretches_of(const GArray *nodes, const GArray *occupied_runs)
     FOR_EACH (const struct occupied_run, occupied_run, occupied_runs)
         add_cuts(cuts, occupied_run->first, occupied_run->stop);
     ranges_tidy(cuts);
-    GArray *stretches = g_array_new(FALSE, FALSE, sizeof(struct stretch));
+    GArray *stretches = g_array_new(FALSE, FALSE, sizeof(struct node_stretch));
     g_array_set_clear_func(stretches, clear_stretch);
     int64_t previous = -1;
     FOR_EACH (const struct range, run, cuts) {
         for (int64_t cut = run->first; cut < run->stop; previous = cut++)
             if (ranges_at(nodes, previous))
-                g_array_append_vals(stretches, &(struct stretch){previous, cut, g_ptr_array_new()},
-                                    1);
+                g_array_append_vals(stretches,
+                                    &(struct node_stretch){previous, cut, g_ptr_array_new()}, 1);
     }
     return stretches;
 }
@@ -53,9 +53,9 @@ static GArray *stretches_of(const GArray *nodes, const GArray *occupied_runs)
 static void move_in(GArray *stretches, const struct occupied_run *occupied_run,
                     struct budget *budget, int64_t *visits)
 {
-    guint low = FIRST_FROM(struct stretch, first, stretches, occupied_run->first);
+    guint low = FIRST_FROM(struct node_stretch, first, stretches, occupied_run->first);
     for (; low < stretches->len; low++) {
-        struct stretch *stretch = &g_array_index(stretches, struct stretch, low);
+        struct node_stretch *stretch = &g_array_index(stretches, struct node_stretch, low);
         if (stretch->first >= occupied_run->stop || !budget_spend(budget, 2) ||
             (++*visits % VISITS_AN_ITEM == 0 && !budget_hold(budget, 1)))
             break;
@@ -63,7 +63,7 @@ static void move_in(GArray *stretches, const struct occupied_run *occupied_run,
     }
 }
 
-static GArray *occupants_of(const struct stretch *stretch)
+static GArray *occupants_of(const struct node_stretch *stretch)
 {
     GArray *occupants =
         g_array_sized_new(FALSE, FALSE, sizeof(struct occupant), stretch->occupants->len);
@@ -88,7 +88,7 @@ GArray *fold_nodes(const GArray *nodes, const GArray *occupied_runs, struct budg
     /* From the bytes of a group's occupants to its nodes. */
     g_autoptr(GHashTable) known =
         g_hash_table_new_full(g_bytes_hash, g_bytes_equal, free_bytes, NULL);
-    FOR_EACH (const struct stretch, stretch, stretches) {
+    FOR_EACH (const struct node_stretch, stretch, stretches) {
         if (budget_exceeded(budget))
             break;
         g_autoptr(GArray) occupants = occupants_of(stretch);
