@@ -1,11 +1,5 @@
 #include "count/fit.h"
 
-#include "base/instant.h"
-
-enum {
-    TAIL_SHARE = 8
-};
-
 static int64_t series_size(const struct count_query *query)
 {
     int64_t size = room_in_empty_pool(query);
@@ -49,31 +43,13 @@ int64_t fit_end(const struct count_query *queries, size_t count, int64_t horizon
     return within(horizon, end);
 }
 
-static int64_t earliest_start(const struct count_query *query, int64_t start, int64_t length,
-                              int64_t latest)
-{
-    for (bool crowded = false; start <= latest; crowded = true) {
-        int64_t end = instant_after(start, length);
-        /* A lack near the end rules out every start before it, so in a crowd look there first. */
-        int64_t tail = crowded && end != NEVER ? end - length / TAIL_SHARE : end;
-        int64_t lacking = room_first_lacking(query, tail, end);
-        if (lacking == end) {
-            lacking = room_first_lacking(query, start, tail);
-            if (lacking == tail)
-                return start;
-        }
-        start = room_first_enough(query, lacking, latest + 1);
-    }
-    return NEVER;
-}
-
 int64_t fit_start(const struct count_query *queries, size_t count, int64_t from, int64_t length,
                   int64_t horizon)
 {
     int64_t latest = length == NEVER ? horizon : horizon - length;
     size_t agreeing = 0;
-    for (size_t i = 0; agreeing < count && from != NEVER; i = (i + 1) % count) {
-        int64_t start = earliest_start(&queries[i], from, length, latest);
+    for (size_t i = 0; agreeing < count && from != NEVER; i = i + 1 < count ? i + 1 : 0) {
+        int64_t start = room_first_start(&queries[i], from, length, latest);
         agreeing = start == from ? agreeing + 1 : 1;
         from = start;
     }

@@ -1,5 +1,11 @@
 #include "count/room.h"
 
+#include "base/instant.h"
+
+enum {
+    TAIL_SHARE = 8
+};
+
 /* More than any holder has, and small enough to add to. */
 #define PLENTY (INT64_C(1) << 60)
 
@@ -207,18 +213,17 @@ int64_t room_at(const struct count_query *query, int64_t time)
     return room;
 }
 
-int64_t room_first_lacking(const struct count_query *query, int64_t start, int64_t end)
+static inline int64_t first_lacking_any(const struct asking *asks, int count, int64_t start,
+                                        int64_t end)
 {
-    struct asking asks[RESOURCE_TYPES];
-    for (int i = askings_of(query, asks); i-- > 0;)
-        end = first_lacking_of(&asks[i], start, end);
+    while (count-- > 0)
+        end = first_lacking_of(&asks[count], start, end);
     return end;
 }
 
-int64_t room_first_enough(const struct count_query *query, int64_t start, int64_t end)
+static inline int64_t first_enough_all(const struct asking *asks, int count, int64_t start,
+                                       int64_t end)
 {
-    struct asking asks[RESOURCE_TYPES];
-    int count = askings_of(query, asks);
     if (count == 1)
         return first_enough_of(asks, start, end);
     for (int i = 0, agreeing = 0; agreeing < count && start < end; i = (i + 1) % count) {
@@ -227,6 +232,38 @@ int64_t room_first_enough(const struct count_query *query, int64_t start, int64_
         start = enough;
     }
     return MIN(start, end);
+}
+
+int64_t room_first_lacking(const struct count_query *query, int64_t start, int64_t end)
+{
+    struct asking asks[RESOURCE_TYPES];
+    return first_lacking_any(asks, askings_of(query, asks), start, end);
+}
+
+int64_t room_first_enough(const struct count_query *query, int64_t start, int64_t end)
+{
+    struct asking asks[RESOURCE_TYPES];
+    return first_enough_all(asks, askings_of(query, asks), start, end);
+}
+
+int64_t room_first_start(const struct count_query *query, int64_t start, int64_t length,
+                         int64_t latest)
+{
+    struct asking asks[RESOURCE_TYPES];
+    int count = askings_of(query, asks);
+    for (bool crowded = false; start <= latest; crowded = true) {
+        int64_t end = instant_after(start, length);
+        /* A lack near the end rules out every start before it, so in a crowd look there first. */
+        int64_t tail = crowded && end != NEVER ? end - length / TAIL_SHARE : end;
+        int64_t lacking = first_lacking_any(asks, count, tail, end);
+        if (lacking == end) {
+            lacking = first_lacking_any(asks, count, start, tail);
+            if (lacking == tail)
+                return start;
+        }
+        start = first_enough_all(asks, count, lacking, latest + 1);
+    }
+    return NEVER;
 }
 
 static struct shortage shortage_at(const struct count_query *query, int64_t time)

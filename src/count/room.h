@@ -56,4 +56,8 @@ int64_t room_first_lacking(const struct count_query *query, int64_t start, int64
 /* The first instant of [start, end) with room for the query's slots, or `end`. */
 int64_t room_first_enough(const struct count_query *query, int64_t start, int64_t end);
 
+/* The first start from `start` to `latest` with room for `length`, which may be NEVER; or NEVER. */
+int64_t room_first_start(const struct count_query *query, int64_t start, int64_t length,
+                         int64_t latest);
+
 #endif
