@@ -12,27 +12,32 @@ static bool precedes(const struct promise *a, const struct promise *b)
                                           : a->terms.serial < b->terms.serial;
 }
 
-/* One that holds slots only at times may start again whenever. */
-static int64_t latest_start(const struct promise *promise)
-{
-    return terms_intermittent(&promise->terms) ? NEVER : promise->terms.start;
-}
-
 static void take_in(struct promise *top, const struct promise *below)
 {
     if (below) {
         top->first_start = MIN(top->first_start, below->first_start);
-        top->last_start = MAX(top->last_start, below->last_start);
+        top->next_start = MIN(top->next_start, below->next_start);
     }
+}
+
+/* One that holds slots only at times may start again whenever. */
+static bool may_start_from(const struct promise *promise, int64_t time)
+{
+    return promise->terms.start >= time || terms_intermittent(&promise->terms);
+}
+
+static struct promise *refresh_from(struct promise *top, int64_t time)
+{
+    top->first_start = top->terms.start;
+    top->next_start = may_start_from(top, time) ? top->terms.start : NEVER;
+    take_in(top, top->earlier);
+    take_in(top, top->later);
+    return top;
 }
 
 static struct promise *refresh(struct promise *top)
 {
-    top->first_start = top->terms.start;
-    top->last_start = latest_start(top);
-    take_in(top, top->earlier);
-    take_in(top, top->later);
-    return top;
+    return refresh_from(top, INT64_MIN);
 }
 
 /* Divides a subtree into what precedes `pivot` and what follows it. */
@@ -69,7 +74,7 @@ void time_index_add(struct time_index *time_index, struct promise *promise)
     while (*link && priority(*link) > rank) {
         struct promise *above = *link;
         above->first_start = MIN(above->first_start, promise->terms.start);
-        above->last_start = MAX(above->last_start, latest_start(promise));
+        above->next_start = MIN(above->next_start, promise->terms.start);
         link = precedes(promise, above) ? &above->earlier : &above->later;
     }
     split(*link, promise, &promise->earlier, &promise->later);
@@ -82,9 +87,7 @@ static struct promise *without(struct promise *top, const struct promise *promis
         return join(top->earlier, top->later);
     struct promise **link = precedes(promise, top) ? &top->earlier : &top->later;
     *link = without(*link, promise);
-    return top->first_start == promise->terms.start || top->last_start == latest_start(promise)
-               ? refresh(top)
-               : top;
+    return top->first_start == promise->terms.start ? refresh(top) : top;
 }
 
 void time_index_remove(struct time_index *time_index, const struct promise *promise)
@@ -121,20 +124,34 @@ void time_index_during(const struct time_index *time_index, int64_t start, int64
 static void collect_changing(struct promise *top, int64_t start, int64_t end, bool outlasting,
                              GPtrArray *found)
 {
-    for (; top && top->first_start < end && !(outlasting && top->last_start < start);
-         top = top->later) {
-        if (top->held_until <= start)
-            continue;
+    if (!top || (outlasting ? top->next_start : top->first_start) >= end)
+        return;
+    if (top->held_until > start) {
         collect_changing(top->earlier, start, end, outlasting, found);
         outlasting = top->held_until >= end;
-        if (top->terms.start < end && (!outlasting || latest_start(top) >= start))
+        if (top->terms.start < end && (!outlasting || may_start_from(top, start)))
             g_ptr_array_add(found, top);
+    }
+    collect_changing(top->later, start, end, outlasting, found);
+    refresh_from(top, start);
+}
+
+/* Has `next_start` take in the starts before `time` again. */
+static void restore_starts(struct promise *top, int64_t time)
+{
+    if (top && top->first_start < time) {
+        restore_starts(top->earlier, time);
+        restore_starts(top->later, time);
+        refresh(top);
     }
 }
 
-void time_index_changing(const struct time_index *time_index, int64_t start, int64_t end,
+void time_index_changing(struct time_index *time_index, int64_t start, int64_t end,
                          GPtrArray *found)
 {
+    if (start < time_index->asked_from)
+        restore_starts(time_index->root, time_index->asked_from);
+    time_index->asked_from = start;
     collect_changing(time_index->root, start, end, false, found);
 }
 

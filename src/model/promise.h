@@ -48,7 +48,7 @@ struct terms {
 /* A calendar owns its promises. Others only read them, and only until the calendar changes. */
 struct promise {
     struct promise *earlier, *later; /* the time index's */
-    int64_t first_start, last_start; /* the time index's */
+    int64_t first_start, next_start; /* the time index's */
     int64_t held_until;              /* the end, unless the lease is overdue */
     struct terms terms;
     struct holder *holder;

@@ -1,7 +1,7 @@
 foreach name : ['calendar', 'checkpoint',
                 'claims', 'hostlist', 'occupancy', 'packing', 'parts', 'placement', 'ranges',
                 'recurrence', 'schedulers', 'schema', 'shaped', 'spellings',
-                'timeline', 'windows']
+                'time_index', 'timeline', 'windows']
   test(name, executable(name + '_test', name + '_test.c',
                         dependencies: [internal, dependency('cmocka')]))
 endforeach
