@@ -34,7 +34,6 @@ static void free_curve(void *curve)
 struct calendar *calendar_create(int64_t nodes)
 {
     struct calendar *calendar = g_new0(struct calendar, 1);
-    calendar_set_nodes(calendar, nodes, (struct shape){.cores = 1}, NULL);
     calendar->overdue_grace = 1;
     calendar->stuck = g_hash_table_new_full(NULL, NULL, NULL, free_curve);
     calendar->occupancy = occupancy_create(&calendar->time_index);
@@ -42,6 +41,7 @@ struct calendar *calendar_create(int64_t nodes)
     calendar->holders = g_hash_table_new_full(g_str_hash, g_str_equal, free_holder, NULL);
     for (int i = 0; i < GROUPS; i++)
         calendar->groups[i] = g_hash_table_new(NULL, NULL);
+    calendar_set_nodes(calendar, nodes, (struct shape){.cores = 1}, NULL);
     return calendar;
 }
 
@@ -57,10 +57,29 @@ struct calendar *calendar_create_like(const struct calendar *model)
     return calendar;
 }
 
+static void clear_sums(struct calendar *calendar)
+{
+    g_autoptr(GPtrArray) holders = set_members(calendar->holders);
+    FOR_EACH_RESOURCE (resource) {
+        struct counter *counter = &calendar->counters[resource];
+        timeline_clear(&counter->demand);
+        timeline_clear(&counter->in_use);
+        timeline_clear(&counter->down);
+        timeline_clear(&counter->waiting);
+        if (calendar_is_loading(calendar)) {
+            g_array_set_size(counter->demand_batch, 0);
+            g_array_set_size(counter->in_use_batch, 0);
+        }
+        for (guint i = 0; i < holders->len; i++)
+            timeline_clear(&holder_of(holders->pdata[i])->spare[resource]);
+    }
+}
+
 void calendar_destroy(struct calendar *calendar)
 {
     if (!calendar)
         return;
+    clear_sums(calendar);
     occupancy_destroy(calendar->occupancy);
     unbound_clear(&calendar->unbound);
     g_hash_table_unref(calendar->stuck);
@@ -73,27 +92,23 @@ void calendar_destroy(struct calendar *calendar)
     if (calendar->accounts)
         g_hash_table_unref(calendar->accounts);
     g_array_unref(calendar->nodes);
-    FOR_EACH_RESOURCE (resource) {
-        struct counter *counter = &calendar->counters[resource];
-        timeline_clear(&counter->demand);
-        timeline_clear(&counter->in_use);
-        timeline_clear(&counter->down);
-        timeline_clear(&counter->waiting);
-    }
     g_free(calendar);
 }
 
 void calendar_begin_loading(struct calendar *calendar)
 {
-    FOR_EACH_RESOURCE (resource)
-        calendar->counters[resource].loading = timeline_batch_new();
+    FOR_EACH_RESOURCE (resource) {
+        calendar->counters[resource].demand_batch = timeline_batch_new();
+        calendar->counters[resource].in_use_batch = timeline_batch_new();
+    }
 }
 
 void calendar_finish_loading(struct calendar *calendar)
 {
     FOR_EACH_RESOURCE (resource) {
         struct counter *counter = &calendar->counters[resource];
-        timeline_add_batch(&counter->demand, g_steal_pointer(&counter->loading));
+        timeline_add_batch(&counter->demand, g_steal_pointer(&counter->demand_batch));
+        timeline_add_batch(&counter->in_use, g_steal_pointer(&counter->in_use_batch));
     }
     stuck_note_all(calendar);
 }
@@ -141,38 +156,46 @@ static void classify(struct calendar *calendar, const struct promise *promise, i
     calendar->constrained += terms_constrained(terms) ? sign : 0;
 }
 
-/* Takes every promise out of the sums, and puts it back with these nodes, which it takes over. */
-static void recount(struct calendar *calendar, GArray *nodes, struct shape node, bool counts_all)
+static bool is_counted(struct shape node, enum resource resource, bool counts_all)
 {
-    if (calendar->ids)
-        stuck_forget_all(calendar);
-    g_autoptr(GPtrArray) ids = calendar->ids ? set_members(calendar->ids) : g_ptr_array_new();
-    for (guint i = 0; i < ids->len; i++) {
+    int64_t amount = shape_amount(node, resource);
+    return resource == RESOURCE_CORES || (counts_all && amount > 0 && amount <= MOST_COUNTED);
+}
+
+/* Works the sums out afresh with these nodes, which it takes over. */
+static void recount(struct calendar *calendar, GArray *nodes, struct shape node)
+{
+    bool was_loading = calendar_is_loading(calendar);
+    g_autoptr(GPtrArray) ids = set_members(calendar->ids);
+    stuck_forget_all(calendar);
+    for (guint i = 0; i < ids->len; i++)
         if (promise_of(ids->pdata[i])->terms.details)
             classify(calendar, promise_of(ids->pdata[i]), -1);
-        demand_count(calendar, promise_of(ids->pdata[i]), -1);
-    }
+    clear_sums(calendar);
     details_set_array(&calendar->nodes, nodes);
     calendar->node = node;
-    calendar->counts_all = counts_all;
-    FOR_EACH_RESOURCE (resource) {
-        int64_t amount = shape_amount(node, resource);
-        calendar->counters[resource].in_force =
-            resource == RESOURCE_CORES || (counts_all && amount > 0 && amount <= MOST_COUNTED);
-    }
+    FOR_EACH_RESOURCE (resource)
+        calendar->counters[resource].in_force = is_counted(node, resource, calendar->counts_all);
+    if (!was_loading)
+        calendar_begin_loading(calendar);
     for (guint i = 0; i < ids->len; i++) {
         demand_count(calendar, promise_of(ids->pdata[i]), 1);
         if (promise_of(ids->pdata[i])->terms.details)
             classify(calendar, promise_of(ids->pdata[i]), 1);
     }
-    if (calendar->ids)
-        stuck_note_all(calendar);
+    if (!was_loading)
+        calendar_finish_loading(calendar);
 }
 
 void calendar_count_all(const struct calendar *calendar)
 {
-    if (!calendar->counts_all)
-        recount((struct calendar *)calendar, g_array_ref(calendar->nodes), calendar->node, true);
+    if (calendar->counts_all)
+        return;
+    struct calendar *counting = (struct calendar *)calendar;
+    counting->counts_all = true;
+    if (is_counted(calendar->node, RESOURCE_MEMORY, true) ||
+        is_counted(calendar->node, RESOURCE_GPUS, true))
+        recount(counting, g_array_ref(calendar->nodes), calendar->node);
 }
 
 void calendar_set_nodes(struct calendar *calendar, int64_t count, struct shape shape, GArray *named)
@@ -181,7 +204,7 @@ void calendar_set_nodes(struct calendar *calendar, int64_t count, struct shape s
     calendar->named = named != NULL;
     /* Whether a pin is all of the pool decides how what is awaited on it counts. */
     if (!shape_equal(shape, calendar->node) || calendar_has(calendar, GROUP_FIRST_AVAILABLE))
-        recount(calendar, nodes, shape, calendar->counts_all);
+        recount(calendar, nodes, shape);
     else
         details_set_array(&calendar->nodes, nodes);
     calendar->capacity = count * shape.cores;
@@ -204,8 +227,13 @@ static void charge_for_counting(const struct calendar *calendar, const struct te
     budget_spend(calendar->budget, WORK_A_SPAN * (1 + (int64_t)(spans ? spans->len : 0)));
 }
 
+/* What a change leaves as it is, and so need not be taken out and put back. */
+struct unchanged {
+    bool count, times;
+};
+
 static void enter(struct calendar *calendar, struct promise *promise, const struct terms *terms,
-                  bool counted)
+                  struct unchanged unchanged)
 {
     promise->terms = *terms;
     promise->held_until = calendar_held_until(calendar, terms);
@@ -213,24 +241,27 @@ static void enter(struct calendar *calendar, struct promise *promise, const stru
         note_lease(promise);
     if (promise->held_until != terms->end)
         g_hash_table_add(calendar->groups[GROUP_OVERDUE], promise);
-    if (!counted) {
+    if (!unchanged.count) {
         charge_for_counting(calendar, terms);
         demand_count(calendar, promise, 1);
     }
     if (details_ref(terms->details))
         classify(calendar, promise, 1);
-    time_index_add(&calendar->time_index, promise);
+    if (!unchanged.times)
+        time_index_add(&calendar->time_index, promise);
 }
 
 /* The promise keeps its reference to its details. */
-static void withdraw(struct calendar *calendar, const struct promise *promise, bool stays_counted)
+static void withdraw(struct calendar *calendar, const struct promise *promise,
+                     struct unchanged unchanged)
 {
-    time_index_remove(&calendar->time_index, promise);
+    if (!unchanged.times)
+        time_index_remove(&calendar->time_index, promise);
     if (promise->held_until != promise->terms.end)
         g_hash_table_remove(calendar->groups[GROUP_OVERDUE], promise);
     if (promise->terms.details)
         classify(calendar, promise, -1);
-    if (!stays_counted) {
+    if (!unchanged.count) {
         charge_for_counting(calendar, &promise->terms);
         demand_count(calendar, promise, -1);
     }
@@ -272,8 +303,10 @@ static void note_bearing(struct unsticking *unsticking, const struct calendar *c
 static struct unsticking unstick(struct calendar *calendar, const struct promise *promise)
 {
     struct unsticking unsticking = {0};
-    note_bearing(&unsticking, calendar, promise);
-    stuck_forget(calendar, promise);
+    if (calendar->down_nodes) {
+        note_bearing(&unsticking, calendar, promise);
+        stuck_forget(calendar, promise);
+    }
     return unsticking;
 }
 
@@ -281,7 +314,7 @@ static struct unsticking unstick(struct calendar *calendar, const struct promise
 static void stick(struct calendar *calendar, const struct promise *promise,
                   struct unsticking unsticking)
 {
-    if (promise) {
+    if (promise && (calendar->down_nodes || promise->terms.kind == KIND_OUTAGE)) {
         stuck_note(calendar, promise);
         note_bearing(&unsticking, calendar, promise);
     }
@@ -310,18 +343,24 @@ const struct promise *calendar_add(struct calendar *calendar, const char *projec
     g_hash_table_add(calendar->ids, promise->id);
     if (calendar->accounts)
         g_hash_table_add(calendar_account_set(calendar, promise), promise);
-    enter(calendar, promise, terms, false);
+    enter(calendar, promise, terms, (struct unchanged){0});
     occupancy_add(calendar->occupancy, promise);
     stick(calendar, promise, (struct unsticking){0});
     return promise;
 }
 
-/* Moving a series to other nodes should not cost a recount of all its occurrences. */
-static bool counts_the_same(const struct terms *a, const struct terms *b)
+/* Moving a promise to other nodes, or binding its cores, should not cost a recount. */
+static bool counts_the_same(const struct promise *promise, const struct terms *b,
+                            int64_t held_until)
 {
-    return terms_intermittent(a) && terms_spans(a) == terms_spans(b) &&
-           shape_equal(a->details->slot, b->details->slot) &&
-           (a->kind != KIND_OUTAGE || a->details->where.on == b->details->where.on);
+    const struct terms *a = &promise->terms;
+    if (a->kind != b->kind || terms_details(a)->when.timing != terms_details(b)->when.timing ||
+        terms_first_available(a) || !shape_equal(terms_details(a)->slot, terms_details(b)->slot) ||
+        (a->kind == KIND_OUTAGE && terms_details(a)->where.on != terms_details(b)->where.on))
+        return false;
+    return terms_intermittent(a)
+               ? terms_spans(a) == terms_spans(b)
+               : a->start == b->start && promise->held_until == held_until && a->count == b->count;
 }
 
 void calendar_change(struct calendar *calendar, const struct promise *promise,
@@ -330,14 +369,20 @@ void calendar_change(struct calendar *calendar, const struct promise *promise,
     if (terms_partial(terms))
         calendar_count_all(calendar);
     const struct details *before = promise->terms.details;
-    bool same = counts_the_same(&promise->terms, terms);
+    int64_t held_until = calendar_held_until(calendar, terms);
+    struct unchanged unchanged = {
+        .count = counts_the_same(promise, terms, held_until),
+        .times = promise->terms.start == terms->start && promise->held_until == held_until &&
+                 promise->terms.serial == terms->serial &&
+                 terms_intermittent(&promise->terms) == terms_intermittent(terms),
+    };
     bool moves = terms_details(&promise->terms)->placement != terms_details(terms)->placement ||
-                 promise->held_until != calendar_held_until(calendar, terms);
+                 promise->held_until != held_until;
     struct unsticking unsticking = unstick(calendar, promise);
     if (moves)
         occupancy_remove(calendar->occupancy, promise);
-    withdraw(calendar, promise, same);
-    enter(calendar, (struct promise *)promise, terms, same);
+    withdraw(calendar, promise, unchanged);
+    enter(calendar, (struct promise *)promise, terms, unchanged);
     if (moves)
         occupancy_add(calendar->occupancy, promise);
     stick(calendar, promise, unsticking);
@@ -348,7 +393,7 @@ void calendar_remove(struct calendar *calendar, const struct promise *promise)
 {
     struct unsticking unsticking = unstick(calendar, promise);
     occupancy_remove(calendar->occupancy, promise);
-    withdraw(calendar, promise, false);
+    withdraw(calendar, promise, (struct unchanged){0});
     stick(calendar, NULL, unsticking);
     if (calendar->accounts)
         g_hash_table_remove(calendar_account_set(calendar, promise), promise);

@@ -42,7 +42,7 @@ struct counter {
     bool in_force; /* otherwise its timelines are empty */
     int64_t capacity;
     struct timeline demand, in_use, down, waiting;
-    GArray *loading; /* what is still to be added to demand, or NULL */
+    GArray *demand_batch, *in_use_batch; /* what is still to be added while it loads, or NULL */
 };
 
 struct calendar {
@@ -87,9 +87,14 @@ void calendar_set_nodes(struct calendar *calendar, int64_t count, struct shape s
  */
 void calendar_count_all(const struct calendar *calendar);
 
-/* Adding many promises is quicker between these two, but demand is not up to date meanwhile. */
+/* Adding many promises is quicker between these two, but the sums are not up to date meanwhile. */
 void calendar_begin_loading(struct calendar *calendar);
 void calendar_finish_loading(struct calendar *calendar);
+
+static inline bool calendar_is_loading(const struct calendar *calendar)
+{
+    return calendar->counters[RESOURCE_CORES].demand_batch != NULL;
+}
 
 /* Each gives NULL if there is none. */
 const struct promise *calendar_find(const struct calendar *calendar, const char *project,

@@ -14,12 +14,23 @@ static int64_t slot_amount(struct counting counting, const struct terms *terms)
     return shape_amount(calendar_slot(counting.calendar, terms), counting.resource);
 }
 
+static void add_to(struct timeline *timeline, GArray *batch, struct range run)
+{
+    if (batch)
+        timeline_batch_add(batch, run.first, run.stop, run.each);
+    else
+        timeline_add(timeline, run.first, run.stop, run.each);
+}
+
 static void add_demand(struct counting counting, int64_t start, int64_t end, int64_t amount)
 {
-    if (counting.counter->loading)
-        timeline_batch_add(counting.counter->loading, start, end, amount);
-    else
-        timeline_add(&counting.counter->demand, start, end, amount);
+    add_to(&counting.counter->demand, counting.counter->demand_batch,
+           (struct range){start, end, amount});
+}
+
+static void add_in_use(struct counting counting, struct range run)
+{
+    add_to(&counting.counter->in_use, counting.counter->in_use_batch, run);
 }
 
 static void add_effect(struct counting counting, const struct holder *holder, int64_t start,
@@ -42,7 +53,7 @@ static void count_in_holder(struct counting counting, struct holder *holder, int
 static void count_down(struct counting counting, int64_t start, int64_t end, int64_t amount)
 {
     add_demand(counting, start, end, amount);
-    timeline_add(&counting.counter->in_use, start, end, amount);
+    add_in_use(counting, (struct range){start, end, amount});
     timeline_add(&counting.counter->down, start, end, amount);
 }
 
@@ -125,7 +136,7 @@ static void count_lease(struct counting counting, const struct promise *lease, s
     if (host)
         offset_waiting(counting, host, -1);
     count_in_holder(counting, lease->holder, run.first, run.stop, run.each, 0);
-    timeline_add(&counting.counter->in_use, run.first, run.stop, run.each);
+    add_in_use(counting, run);
     if (host)
         offset_waiting(counting, host, 1);
 }

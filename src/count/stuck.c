@@ -191,7 +191,7 @@ void stuck_forget_all(struct calendar *calendar)
 void stuck_note_all(struct calendar *calendar)
 {
     stuck_forget_all(calendar);
-    if (!calendar_has(calendar, GROUP_NAMED_OUTAGES) || calendar->counters[RESOURCE_CORES].loading)
+    if (!calendar_has(calendar, GROUP_NAMED_OUTAGES) || calendar_is_loading(calendar))
         return;
     g_autoptr(GPtrArray) outages = calendar_group(calendar, GROUP_NAMED_OUTAGES);
     g_autoptr(GPtrArray) promises = g_ptr_array_new();
