@@ -86,19 +86,58 @@ static void clear_binder(void *binder)
     g_array_unref(((struct binder *)binder)->ids);
 }
 
+/* Whether the IDs are just so many on each node as are wanted, for each unit there. */
+static bool are_wanted(const GArray *ids, const GArray *wanted, int64_t a_unit, int64_t a_node)
+{
+    guint next = 0;
+    FOR_EACH (const struct range, range, wanted) {
+        for (int64_t node = range->first; node < range->stop; node++) {
+            int64_t count = 0;
+            for (int64_t id = node * a_node; id < (node + 1) * a_node;) {
+                struct range run = ranges_next(ids, &next, id);
+                run.stop = MIN(run.stop, (node + 1) * a_node);
+                count += (run.stop - id) * run.each;
+                id = run.stop;
+            }
+            if (count != range->each * a_unit)
+                return false;
+        }
+    }
+    return ranges_total(ids) == ranges_total(wanted) * a_unit;
+}
+
+/* Whether it is a lease that has the right IDs for its slots on these nodes. */
+static bool is_bound(const struct calendar *calendar, const struct terms *terms, const GArray *held)
+{
+    const enum resource numbered[] = {RESOURCE_CORES, RESOURCE_GPUS};
+    for (size_t i = 0; terms->kind == KIND_LEASE && i < G_N_ELEMENTS(numbered); i++) {
+        const GArray *ids = details_ids(terms->details, numbered[i]);
+        int64_t a_slot = shape_amount(terms->details->slot, numbered[i]);
+        if (ids ? !are_wanted(ids, held, a_slot, shape_amount(calendar->node, numbered[i]))
+                : a_slot > 0)
+            return false;
+    }
+    return terms->kind == KIND_LEASE;
+}
+
 /* The set of the nodes that are to be bound anew: where IDs were freed, and where those that are
- * due are or were. */
-static GArray *nodes_to_bind(const struct calendar *calendar, const GPtrArray *due, GArray *freed)
+ * due are or were. Of those, it leaves only the ones whose IDs may change. */
+static GArray *nodes_to_bind(const struct calendar *calendar, GPtrArray *due, GArray *freed)
 {
     int64_t cores = calendar->node.cores;
     GArray *nodes = ranges_new();
+    guint kept = 0;
     for (guint i = 0; i < due->len; i++) {
         const struct terms *terms = &((const struct promise *)due->pdata[i])->terms;
         g_autoptr(GArray) held = terms_nodes_at(terms, calendar->now);
         g_array_append_vals(nodes, held->data, held->len);
+        if (is_bound(calendar, terms, held))
+            continue;
+        due->pdata[kept++] = due->pdata[i];
         FOR_EACH (const struct range, run, terms->details->core_ids)
             g_array_append_vals(freed, run, 1);
     }
+    g_ptr_array_set_size(due, (int)kept);
     FOR_EACH (struct range, run, freed)
         g_array_append_vals(nodes,
                             &(struct range){run->first / cores, units_for(run->stop, cores), 1}, 1);
@@ -211,29 +250,9 @@ static GArray *bound_near(const struct calendar *calendar, const GArray *binders
     return ids;
 }
 
-/* Whether the IDs are just so many on each node as are wanted. */
-static bool are_wanted(const GArray *ids, const GArray *wanted, int64_t a_node)
-{
-    guint next = 0;
-    FOR_EACH (const struct range, range, wanted) {
-        for (int64_t node = range->first; node < range->stop; node++) {
-            int64_t count = 0;
-            for (int64_t id = node * a_node; id < (node + 1) * a_node;) {
-                struct range run = ranges_next(ids, &next, id);
-                run.stop = MIN(run.stop, (node + 1) * a_node);
-                count += (run.stop - id) * run.each;
-                id = run.stop;
-            }
-            if (count != range->each)
-                return false;
-        }
-    }
-    return ranges_total(ids) == ranges_total(wanted);
-}
-
 static void keep_old(struct binder *binder, int64_t a_node)
 {
-    if (binder->ids->len == 0 && are_wanted(binder->old, binder->wanted, a_node))
+    if (binder->ids->len == 0 && are_wanted(binder->old, binder->wanted, 1, a_node))
         g_array_append_vals(binder->ids, binder->old->data, binder->old->len);
     else if (binder->old->len > 0)
         bind_from(binder, binder->old, false, a_node);
@@ -280,9 +299,11 @@ static void note_changes(const GArray *binders, struct binding *binding)
         if (ranges_equal(binder->ids, binder->old))
             continue;
         GArray *before = details_ids(binder->promise->terms.details, binder->resource);
-        GArray *ids = binding->ids[binder->resource] = before ? g_array_copy(before) : ranges_new();
-        ranges_drop(ids, binder->old);
-        ranges_add(ids, binder->ids);
+        GArray *ids = binding->ids[binder->resource] = g_array_copy(before ? before : binder->ids);
+        if (before) {
+            ranges_drop(ids, binder->old);
+            ranges_add(ids, binder->ids);
+        }
     }
 }
 
@@ -315,6 +336,8 @@ GArray *ids_bind(struct calendar *calendar, const struct calendar *loans)
         return NULL;
     g_autoptr(GArray) nodes = nodes_to_bind(calendar, promises, freed);
     add_neighbours(calendar, nodes, promises);
+    if (promises->len == 0)
+        return NULL;
     g_autoptr(GPtrArray) lent = loans ? calendar_all(loans) : g_ptr_array_new();
     g_ptr_array_sort(lent, promise_compare);
     g_autofree struct binding *all = g_new0(struct binding, promises->len + 1);
