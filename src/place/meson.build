@@ -17,6 +17,7 @@ place_sources = files(
   'openings.c',
   'overlaps.c',
   'pairing.c',
+  'parts.c',
   'place.c',
   'proof.c',
   'repack.c',

@@ -21,6 +21,7 @@ struct item {
     const struct promise *promise; /* NULL for a pair, which stands for its followers */
     const GArray *pin;             /* the nodes that it is limited to, or NULL */
     int32_t node;                  /* where it is or, while pending, where it would like to be */
+    int32_t first_node;            /* where the witness has it, or NOWHERE */
     int32_t leader;                /* the pair that it follows, or NOWHERE */
     int32_t weight;                /* how hard it has been to place */
     bool whole, fixed, flexible, yields;

@@ -1,11 +1,10 @@
 #include "place/repack.h"
 
 #include "base/duration.h"
-#include "place/exact.h"
 #include "place/flexible.h"
 #include "place/greedy.h"
-#include "place/local_search.h"
 #include "place/pairing.h"
+#include "place/parts.h"
 #include "place/search.h"
 #include "place/sweep.h"
 
@@ -24,13 +23,6 @@ enum {
     /* What a search may do even so, for each item that it starts with pending, and each schedule.
      */
     WORK_A_PENDING_NODE = 64,
-    /* A local search's limits, for each share of effort: */
-    LOCAL_WORK = 500000,
-    LOCAL_WORK_A_NODE = 2000, /* if that is more, */
-    MOST_LOCAL_NODES = 2000,  /* up to so many */
-    LOCAL_PATIENCE = 300,
-    FEW_PARTS = 64,
-    RARE = 8, /* less than one in so many */
 };
 
 enum packing {
@@ -91,6 +83,7 @@ static struct item item_of(const struct witness *witness, const struct promise *
         .promise = promise,
         .pin = promise_pin(promise),
         .node = NOWHERE,
+        .first_node = NOWHERE,
         .leader = NOWHERE,
         .weight = 1,
         .whole = !terms_partial(&promise->terms),
@@ -106,9 +99,15 @@ static void add_stretch(struct repacking *repacking, struct item item, struct ra
     item.use.end = end;
     item.fixed |= start < window->start || end > window->end;
     item.flexible &= !item.fixed;
-    for (int64_t node = nodes.first; node < nodes.stop && start < end; node++) {
-        item.node = (int32_t)node;
-        schedules_add_item(&repacking->schedules, item);
+    if (start >= end)
+        return;
+    GArray *items = repacking->schedules.items;
+    guint next = items->len;
+    g_array_set_size(items, next + (guint)(nodes.stop - nodes.first));
+    for (int64_t node = nodes.first; node < nodes.stop; node++) {
+        struct item *added = &g_array_index(items, struct item, next++);
+        *added = item;
+        added->node = added->first_node = (int32_t)node;
     }
 }
 
@@ -297,8 +296,7 @@ static int by_promise_node_and_start(const void *first, const void *second)
 static bool continues(const struct item *item, const struct item *next)
 {
     return next->promise == item->promise && next->node == item->node &&
-           next->use.start == item->use.end && next->use.slots == item->use.slots &&
-           !terms_intermittent(&item->promise->terms);
+           next->use.start == item->use.end && next->use.slots == item->use.slots;
 }
 
 static void drop_pieces_within(GArray *placement, const struct repack_window *window)
@@ -310,6 +308,58 @@ static void drop_pieces_within(GArray *placement, const struct repack_window *wi
     g_array_set_size(placement, kept);
 }
 
+static bool is_of_series(const struct item *item)
+{
+    return item->promise && terms_intermittent(&item->promise->terms);
+}
+
+/* The item's piece, joined to the last one if that is on the nodes just before. */
+static void append_piece(GArray *placement, const struct item *item)
+{
+    struct piece piece = {
+        item->use.start, item->use.end, {item->node, item->node + 1, item->use.slots}};
+    struct piece *last =
+        placement->len ? &g_array_index(placement, struct piece, placement->len - 1) : NULL;
+    if (last && last->start == piece.start && last->end == piece.end &&
+        last->nodes.stop == piece.nodes.first && last->nodes.each == piece.nodes.each)
+        last->nodes.stop++;
+    else
+        g_array_append_val(placement, piece);
+}
+
+/* Takes the items of series out of the array, and writes back those series that have moved. They
+ * have too many items to sort, and nothing to join over time. */
+static void write_series_back(const struct repacking *repacking, GArray *items)
+{
+    struct witness *witness = repacking->witness;
+    g_autoptr(GHashTable) moved = g_hash_table_new(NULL, NULL);
+    FOR_EACH (struct item, item, items) {
+        if (item->node == item->first_node || !is_of_series(item) ||
+            g_hash_table_contains(moved, item->promise))
+            continue;
+        GArray *placement = witness_edit(witness, item->promise);
+        drop_pieces_within(placement, repacking->window);
+        g_hash_table_insert(moved, (void *)item->promise, placement);
+    }
+    guint kept = 0;
+    const struct promise *series = NULL;
+    GArray *placement = NULL;
+    FOR_EACH (struct item, item, items) {
+        if (!is_of_series(item)) {
+            g_array_index(items, struct item, kept++) = *item;
+            continue;
+        }
+        if (item->promise != series)
+            placement = g_hash_table_lookup(moved, item->promise);
+        series = item->promise;
+        if (placement)
+            append_piece(placement, item);
+    }
+    g_array_set_size(items, kept);
+    FOR_EACH_VALUE (GArray, written, moved)
+        placement_tidy(written, witness->calendar->now);
+}
+
 /* The schedules are of no use afterwards. */
 static void write_back(struct repacking *repacking)
 {
@@ -317,6 +367,7 @@ static void write_back(struct repacking *repacking)
     FOR_EACH (struct item, item, items)
         if (item->leader != NOWHERE)
             item->node = schedules_item(&repacking->schedules, item->leader)->node;
+    write_series_back(repacking, items);
     g_array_sort(items, by_promise_node_and_start);
     GArray *placement = NULL;
     FOR_EACH (struct item, item, items) {
@@ -327,12 +378,10 @@ static void write_back(struct repacking *repacking)
             placement = witness_edit(repacking->witness, item->promise);
             drop_pieces_within(placement, repacking->window);
         }
-        struct piece piece = {
-            item->use.start, item->use.end, {item->node, item->node + 1, item->use.slots}};
         if (next && continues(item, next))
-            next->use.start = piece.start;
+            next->use.start = item->use.start;
         else
-            g_array_append_val(placement, piece);
+            append_piece(placement, item);
         if (!next || next->promise != item->promise)
             placement_tidy(g_steal_pointer(&placement), repacking->witness->calendar->now);
     }
@@ -409,65 +458,6 @@ static bool solve_everywhere(struct witness *witness, bool may_cut)
                           : solve_within(witness, &all, EFFORT_SOME, false);
     g_array_unref(all.allocations);
     return solved;
-}
-
-static bool solve_locally(struct witness *witness, enum effort effort)
-{
-    const struct calendar *calendar = witness->calendar;
-    struct witness trial;
-    witness_copy(&trial, witness);
-    greedy_fill(&trial, OBSTACLES_ALL);
-    struct neighbourhood around;
-    neighbourhood_init(&around, &trial, witness->unplaced);
-    g_autoptr(GArray) items = g_array_new(FALSE, FALSE, sizeof(struct local_item));
-    FOR_EACH (struct unplaced, unplaced, trial.unplaced) {
-        struct local_item item = neighbourhood_item(&around, unplaced);
-        g_array_append_val(items, item);
-    }
-    int64_t nodes = MIN(ranges_total(calendar->nodes), MOST_LOCAL_NODES);
-    int64_t share = effort;
-    int64_t work = budget_cap(calendar->budget, share * MAX(LOCAL_WORK, LOCAL_WORK_A_NODE * nodes));
-    bool solved =
-        local_search(&around, items, (struct search_limits){NEVER, share * LOCAL_PATIENCE, work}) ||
-        exact_search(&around, items,
-                     budget_cap(calendar->budget, around.work + share * LOCAL_WORK));
-    if (solved) {
-        neighbourhood_write_back(&around);
-        g_array_set_size(trial.unplaced, 0);
-    }
-    budget_spend(calendar->budget, around.work);
-    neighbourhood_clear(&around);
-    witness_clear(solved ? witness : &trial);
-    if (solved)
-        *witness = trial;
-    return solved;
-}
-
-/* The general search can also swap whole nodes, cut what is flexible and pack leases into their
- * reservations. Among many plain parts that is of no use, and it is slow. */
-static bool is_among_plain_parts(const struct witness *witness, enum effort effort)
-{
-    int64_t start = NEVER;
-    int64_t end = 0;
-    bool special_unplaced = false;
-    FOR_EACH (const struct unplaced, unplaced, witness->unplaced) {
-        start = MIN(start, unplaced->start);
-        end = MAX(end, unplaced->end);
-        special_unplaced |= promise_flexible(unplaced->promise);
-    }
-    int64_t parts = 0;
-    int64_t wholes = 0;
-    int64_t special = 0;
-    g_autoptr(GArray) allocations = witness_allocations(witness, start, end);
-    FOR_EACH (struct allocation, allocation, allocations) {
-        const struct promise *promise = allocation->promise;
-        int64_t nodes = allocation->piece.nodes.stop - allocation->piece.nodes.first;
-        *(terms_partial(&promise->terms) ? &parts : &wholes) += nodes;
-        if (promise_flexible(promise) || witness_use(witness, promise, 0, 0, 1).holder)
-            special += nodes;
-    }
-    return parts > FEW_PARTS && parts > wholes &&
-           (effort < EFFORT_FULL || (!special_unplaced && special * RARE < parts));
 }
 
 bool repack(struct witness *witness, enum effort effort, bool may_cut)

@@ -52,23 +52,40 @@ GArray *witness_edit(struct witness *witness, const struct promise *promise)
     return placement;
 }
 
+static bool is_between_spans(const struct terms *terms, int64_t start, int64_t end)
+{
+    const GArray *spans = terms_intermittent(terms) ? terms_spans(terms) : NULL;
+    guint next = spans ? spans_after(spans, start) : 0;
+    return spans && (next == spans->len || g_array_index(spans, struct span, next).start >= end);
+}
+
 void witness_allocations_of(const struct witness *witness, const struct promise *promise,
                             int64_t start, int64_t end, GArray *allocations)
 {
+    if (is_between_spans(&promise->terms, start, end))
+        return;
     const GArray *placement = g_hash_table_lookup(witness->placements, promise);
     if (!placement && promise != witness->subject)
         placement = terms_details(&promise->terms)->placement;
     if (!placement)
         return;
-    for (guint i = placement_after(placement, &promise->terms, start); i < placement->len; i++) {
-        struct allocation allocation = {promise, g_array_index(placement, struct piece, i)};
-        if (allocation.piece.start >= end)
-            break;
-        if (promise->terms.kind == KIND_LEASE)
-            allocation.piece.end = promise->held_until;
-        if (allocation.piece.end > start && !piece_is_empty(&allocation.piece))
-            g_array_append_val(allocations, allocation);
+    guint first = placement_after(placement, &promise->terms, start);
+    guint stop = first;
+    while (stop < placement->len && g_array_index(placement, struct piece, stop).start < end)
+        stop++;
+    if (stop == first)
+        return;
+    guint count = allocations->len;
+    g_array_set_size(allocations, count + stop - first);
+    for (guint i = first; i < stop; i++) {
+        const struct piece *piece = &g_array_index(placement, struct piece, i);
+        int64_t until = promise->terms.kind == KIND_LEASE ? promise->held_until : piece->end;
+        g_array_index(allocations, struct allocation, count) =
+            (struct allocation){promise, {piece->start, until, piece->nodes}};
+        count += until > start && !piece_is_empty(piece);
     }
+    if (count < allocations->len)
+        g_array_set_size(allocations, count);
 }
 
 GArray *witness_allocations(const struct witness *witness, int64_t start, int64_t end)
