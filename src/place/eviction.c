@@ -27,15 +27,17 @@ static void find_lacks(GArray *lacks, const struct node_load *load, const struct
                        struct shape node)
 {
     struct shape most = shape_plus(node, use->slot, -1);
-    g_array_set_size(lacks, 0);
+    guint count = 0;
+    g_array_set_size(lacks, load->count);
     for (guint i = node_load_seek(load, use->start);
          i < load->count && load->steps[i].start < use->end; i++) {
         struct lack lack = {MAX(load->steps[i].start, use->start),
                             MIN(node_load_step_end(load, i), use->end),
                             shape_plus(load->steps[i].used, most, -1)};
-        if (is_lacking(&lack))
-            g_array_append_val(lacks, lack);
+        g_array_index(lacks, struct lack, count) = lack;
+        count += is_lacking(&lack);
     }
+    g_array_set_size(lacks, count);
 }
 
 /* In 64ths of what is lacking. */
@@ -110,15 +112,17 @@ bool eviction_plan(struct eviction *eviction, struct neighbourhood *around,
 {
     const struct local_node *node = neighbourhood_node(around, eviction->node);
     find_lacks(eviction->lacks, &node->load, &item->use, around->witness->calendar->node);
-    g_array_set_size(eviction->victims, 0);
+    guint count = 0;
+    g_array_set_size(eviction->victims, node->items->len);
     eviction->cost = 0;
     FOR_EACH (const struct local_item, other, node->items) {
         if (other->use.start >= item->use.end)
             break;
-        if (other->use.end > item->use.start && !other->fixed && other->kept_until <= step &&
-            other->weight < limit && !uses_offset(&item->use, &other->use))
-            g_array_append_vals(eviction->victims, &(struct victim){other, 0}, 1);
+        g_array_index(eviction->victims, struct victim, count) = (struct victim){other, 0};
+        count += other->use.end > item->use.start && !other->fixed && other->kept_until <= step &&
+                 other->weight < limit && !uses_offset(&item->use, &other->use);
     }
+    g_array_set_size(eviction->victims, count);
     around->work += 10 + node->items->len / 4 + eviction->victims->len + eviction->lacks->len;
     FOR_EACH (struct lack, lack, eviction->lacks) {
         while (is_lacking(lack)) {

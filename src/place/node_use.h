@@ -35,8 +35,8 @@ static inline struct shape shape_most(struct shape a, struct shape b)
 
 static inline bool shape_within(struct shape shape, struct shape most)
 {
-    return shape.cores <= most.cores && shape.mebibytes <= most.mebibytes &&
-           shape.gpus <= most.gpus;
+    return ((most.cores - shape.cores) | (most.mebibytes - shape.mebibytes) |
+            (most.gpus - shape.gpus)) >= 0;
 }
 
 /* Until `end`, so many more slots would fit: below 0 if the node is overfull already. So many of

@@ -29,4 +29,9 @@ bool are_many_parts(const GPtrArray *promises);
 void place_parts_again(const struct calendar *calendar, const GPtrArray *promises,
                        enum effort effort, struct placement_result *result);
 
+/* The search of place_again() for up to `most` of the promises that are of parts, in order, with
+ * the nodes read only once. Returns false, with no moves, if they call for the general search. */
+bool search_for_parts(const struct calendar *calendar, const GPtrArray *promises, guint most,
+                      enum effort effort, struct placement_result *result);
+
 #endif

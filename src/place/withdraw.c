@@ -231,11 +231,13 @@ static void withdraw_unrepaired(const struct calendar *calendar, const GPtrArray
                                 bool many_parts, GHashTable *withdrawn)
 {
     struct calendar *left = calendar_create_like(calendar);
+    calendar_begin_loading(left);
     for (guint i = 0; i < involved->len; i++) {
         const struct promise *promise = involved->pdata[i];
         if (!g_hash_table_contains(withdrawn, promise))
             calendar_add(left, promise->project, promise->name, &promise->terms);
     }
+    calendar_finish_loading(left);
     if (many_parts)
         withdraw_many_parts(calendar, involved, left, withdrawn);
     g_autoptr(GPtrArray) suspects = placement_suspects(calendar);

@@ -55,7 +55,14 @@ void place_all_promises(struct ledger *ledger, struct pool *pool, const struct c
     }
 }
 
-/* Leaves only the promises of whole nodes in the array. */
+static void drop_parts(GPtrArray *promises)
+{
+    for (guint i = promises->len; i-- > 0;)
+        if (terms_partial(&((const struct promise *)promises->pdata[i])->terms))
+            g_ptr_array_remove_index(promises, i);
+}
+
+/* Each of these takes the promises that it has dealt with out of the array. */
 static void place_many_parts_again(struct ledger *ledger, struct pool *pool, GPtrArray *promises,
                                    enum effort effort, const struct cause *cause)
 {
@@ -63,9 +70,17 @@ static void place_many_parts_again(struct ledger *ledger, struct pool *pool, GPt
     place_parts_again(pool->calendar, promises, effort, &result);
     ledger_record_placement(ledger, pool, &result, NULL, cause);
     placement_result_clear(&result);
-    for (guint i = promises->len; i-- > 0;)
-        if (terms_partial(&((const struct promise *)promises->pdata[i])->terms))
-            g_ptr_array_remove_index(promises, i);
+    drop_parts(promises);
+}
+
+static void search_for_few_parts(struct ledger *ledger, struct pool *pool, GPtrArray *promises,
+                                 enum effort effort, const struct cause *cause)
+{
+    struct placement_result result = {0};
+    if (search_for_parts(pool->calendar, promises, MOST_SEARCHES, effort, &result))
+        drop_parts(promises);
+    ledger_record_placement(ledger, pool, &result, NULL, cause);
+    placement_result_clear(&result);
 }
 
 void repair_placements(struct ledger *ledger, struct pool *pool, int64_t start, int64_t end,
@@ -79,6 +94,8 @@ void repair_placements(struct ledger *ledger, struct pool *pool, int64_t start, 
         place_many_parts_again(ledger, pool, promises, effort, cause);
     for (guint i = 0; i < promises->len; i++)
         place_one_again(ledger, (struct promise_ref){pool, promises->pdata[i]}, EFFORT_NONE, cause);
+    if (openings_are_needed(pool->calendar))
+        search_for_few_parts(ledger, pool, promises, effort, cause);
     int searches = 0;
     for (guint i = 0; i < promises->len && searches < MOST_SEARCHES; i++) {
         if (!placement_holds(pool->calendar, promises->pdata[i])) {
