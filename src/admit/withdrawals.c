@@ -8,7 +8,9 @@
 
 enum {
     MOST_SEPARATED = 1000, /* occurrences of one series */
-    MOST_REHEARSED = 100,
+    ALWAYS_REHEARSED = 100,
+    FIRST_ESTIMATE = 8,              /* releases */
+    MOST_REHEARSAL_WORK = 400000000, /* for more releases than that */
 };
 
 static const GArray *occurrences_of(const struct promise *series)
@@ -58,19 +60,33 @@ static guint index_at(const GArray *separated, int64_t time)
                : 0;
 }
 
-/* No promise has such a name, since it has a slash. */
-static struct short_text name_of(const struct promise *promise, guint index)
+static int64_t serial_of_copy(struct copied_from origin)
 {
-    return index ? short_text_of("//%" PRId64 ".%u", promise->terms.serial, index)
-                 : short_text_of("%s", promise->name);
+    return origin.promise->terms.serial * (MOST_SEPARATED + 1) + origin.index;
+}
+
+/* One promise may have many copies, so each is named by its serial. */
+static struct short_text name_of_copy(struct copied_from origin)
+{
+    return short_text_of("%" PRId64, serial_of_copy(origin));
 }
 
 static void add_copy(struct separation *separation, struct copied_from origin, struct terms terms)
 {
-    terms.serial = terms.serial * (MOST_SEPARATED + 1) + origin.index;
+    const struct promise *contract = calendar_principal(separation->source, origin.promise);
+    struct details *details = NULL;
+    if (contract != origin.promise) {
+        struct promise_id parent;
+        promise_id_set(&parent, contract->project,
+                       name_of_copy((struct copied_from){contract, origin.index}).text);
+        terms.details = details = details_copy(terms.details);
+        details_set_text(&details->parent, parent.text);
+    }
+    terms.serial = serial_of_copy(origin);
     const struct promise *copy = calendar_add(separation->calendar, origin.promise->project,
-                                              name_of(origin.promise, origin.index).text, &terms);
+                                              name_of_copy(origin).text, &terms);
     g_hash_table_insert(separation->origins, (void *)copy, g_memdup2(&origin, sizeof origin));
+    details_unref(details);
 }
 
 static void unref_array(void *array)
@@ -94,7 +110,7 @@ static GPtrArray *deal(const GArray *items, GArray *(*create)(void), const GArra
 
 /* The promise is a series, or a contract's child. */
 static void add_parts(struct separation *separation, const struct promise *promise,
-                      const struct promise *principal, const GArray *separated)
+                      const GArray *separated)
 {
     const struct details *whole = promise->terms.details;
     g_autoptr(GPtrArray) spans = deal(whole->when.occurrences, spans_new, separated);
@@ -105,9 +121,6 @@ static void add_parts(struct separation *separation, const struct promise *promi
             continue;
         struct terms terms = promise->terms;
         struct details *details = details_copy(whole);
-        struct promise_id parent;
-        promise_id_set(&parent, principal->project, name_of(principal, i).text);
-        details_set_text(&details->parent, whole->parent ? parent.text : NULL);
         details_set_array(&details->when.occurrences, g_array_ref(own));
         details_set_array(&details->placement,
                           whole->placement ? g_array_ref(pieces->pdata[i]) : NULL);
@@ -127,7 +140,7 @@ static void copy_promises(struct separation *separation)
         const struct promise *principal = calendar_principal(separation->source, promise);
         const GArray *separated = g_hash_table_lookup(separation->separated, principal);
         if (separated && !terms_contract(&promise->terms))
-            add_parts(separation, promise, principal, separated);
+            add_parts(separation, promise, separated);
         else
             for (guint j = 0; j <= (separated ? separated->len : 0); j++)
                 add_copy(separation, (struct copied_from){promise, j}, promise->terms);
@@ -220,22 +233,29 @@ static bool rehearse(const struct call *call, struct pool *pool,
     return ref.promise && admit_release(&admin, ref, start, &released, &verdict);
 }
 
+/* Whether all the releases would take too long, going by the work of those that are done. */
+static bool takes_too_long(guint releases, guint done, int64_t work)
+{
+    return releases > ALWAYS_REHEARSED && done >= FIRST_ESTIMATE &&
+           work / done > MOST_REHEARSAL_WORK / releases;
+}
+
 /* The choice counts on moves that the pool may not find after each release. So the releases are
  * carried out, and more is chosen from what is then still in conflict. */
 GArray *withdrawals_for(const struct call *call, struct pool *pool)
 {
     GArray *withdrawals = g_array_new(FALSE, FALSE, sizeof(struct withdrawal));
+    const struct budget *budget = ledger_budget(call->ledger);
     size_t mark = ledger_mark(call->ledger);
-    guint done = 0;
     choose(pool->calendar, withdrawals);
-    while (pool->calendar->placed > 0 && done < withdrawals->len &&
-           withdrawals->len <= MOST_REHEARSED) {
-        while (done < withdrawals->len &&
-               rehearse(call, pool, &g_array_index(withdrawals, struct withdrawal, done)))
-            done++;
-        if (done < withdrawals->len)
+    int64_t before = budget->work;
+    for (guint done = 0; pool->calendar->placed > 0 && done < withdrawals->len;) {
+        if (budget_exceeded(budget) ||
+            takes_too_long(withdrawals->len, done, budget->work - before) ||
+            !rehearse(call, pool, &g_array_index(withdrawals, struct withdrawal, done)))
             break;
-        choose(pool->calendar, withdrawals);
+        if (++done == withdrawals->len)
+            choose(pool->calendar, withdrawals);
     }
     ledger_undo_to(call->ledger, mark);
     return withdrawals;
