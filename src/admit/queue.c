@@ -263,20 +263,15 @@ static bool plan_earlier(struct handing_on *handing, const struct promise *contr
            is_earlier(contract->terms.details, was.details);
 }
 
-/* Those that wait or want to be early, oldest first. The caller unrefs the array. */
+/* Those that wait or want to be early, in no order. The caller unrefs the array. */
 static GPtrArray *queue_of(const struct pool *pool)
 {
     const struct calendar *calendar = pool->calendar;
-    GPtrArray *queue = calendar_group(calendar, GROUP_EARLY);
-    for (guint i = queue->len; i-- > 0;) {
-        const struct promise *promise = queue->pdata[i];
-        if (terms_contract(&promise->terms) ? promise->holder->leases > 0
-                                            : promise->terms.start <= calendar->now)
-            g_ptr_array_remove_index_fast(queue, i);
-    }
-    if (pool->waiting)
-        g_ptr_array_extend_and_steal(queue, calendar_all(pool->waiting));
-    g_ptr_array_sort(queue, promise_compare);
+    GPtrArray *queue = pool->waiting ? calendar_all(pool->waiting) : g_ptr_array_new();
+    FOR_EACH_KEY (struct promise, promise, calendar->groups[GROUP_EARLY])
+        if (terms_contract(&promise->terms) ? promise->holder->leases == 0
+                                            : promise->terms.start > calendar->now)
+            g_ptr_array_add(queue, promise);
     return queue;
 }
 
@@ -312,6 +307,7 @@ static bool serve_queue(struct handing_on *handing)
 {
     struct ledger *ledger = handing->call.ledger;
     g_autoptr(GPtrArray) queue = queue_of(handing->pool);
+    g_ptr_array_sort(queue, promise_compare);
     size_t before = ledger_mark(ledger);
     bool moved = false;
     for (guint i = 0; i < queue->len && !budget_exceeded(ledger_budget(ledger)); i++) {

@@ -87,13 +87,12 @@ static void renew_contract(struct ledger *ledger, struct promise_ref part)
 /* When one is due, all are renewed, oldest first, so that it is the newer of two that skips. */
 void series_renew(struct ledger *ledger, struct pool *pool)
 {
-    g_autoptr(GPtrArray) series = calendar_group(pool->calendar, GROUP_SERIES);
     int64_t soonest = NEVER;
-    for (guint i = 0; i < series->len; i++)
-        soonest =
-            MIN(soonest, ((struct promise *)series->pdata[i])->terms.details->when.expanded_until);
+    FOR_EACH_KEY (const struct promise, promise, pool->calendar->groups[GROUP_SERIES])
+        soonest = MIN(soonest, promise->terms.details->when.expanded_until);
     if (soonest >= instant_horizon(ledger->now) + SERIES_LEAST_MARGIN)
         return;
+    g_autoptr(GPtrArray) series = calendar_group(pool->calendar, GROUP_SERIES);
     /* Planning a contract can free children, which have no rule. */
     for (guint i = series->len; i-- > 0;)
         if (((struct promise *)series->pdata[i])->terms.details->when.expanded_until == NEVER)
