@@ -29,22 +29,36 @@ void ask_all(struct earmark *earmark, struct exchange *exchanges, size_t count)
         say_to(stderr, TONE_PLAIN, NULL, "earmark: created the database %s", name);
 }
 
+json_t *ask_one(struct earmark *earmark, json_t *request)
+{
+    struct exchange exchange = {request, NULL};
+    ask_all(earmark, &exchange, 1);
+    return exchange.reply;
+}
+
 json_t *ask_once(const struct invocation *invocation, json_t *request)
 {
     struct earmark *earmark = ask_open(invocation);
-    struct exchange exchange = {request, NULL};
-    ask_all(earmark, &exchange, 1);
+    json_t *reply = ask_one(earmark, request);
     earmark_close(earmark);
-    return exchange.reply;
+    return reply;
+}
+
+json_t *ask_aside_on(struct earmark *earmark, const struct invocation *invocation, json_t *request)
+{
+    put_text(request, "now", invocation_value(invocation, "now"));
+    put_text(request, "tz", invocation_value(invocation, "tz"));
+    g_autoptr(json_t) reply = ask_one(earmark, request);
+    json_decref(request);
+    return json_is_true(json_object_get(reply, "ok")) ? g_steal_pointer(&reply) : NULL;
 }
 
 json_t *ask_aside(const struct invocation *invocation, json_t *request)
 {
-    put_text(request, "now", invocation_value(invocation, "now"));
-    put_text(request, "tz", invocation_value(invocation, "tz"));
-    g_autoptr(json_t) reply = ask_once(invocation, request);
-    json_decref(request);
-    return json_is_true(json_object_get(reply, "ok")) ? g_steal_pointer(&reply) : NULL;
+    struct earmark *earmark = ask_open(invocation);
+    json_t *reply = ask_aside_on(earmark, invocation, request);
+    earmark_close(earmark);
+    return reply;
 }
 
 void print_json(const json_t *reply)

@@ -15,14 +15,16 @@ enum {
 };
 
 /* People think of a pool that has GPUs in those. */
-static void prefer_gpus(const struct invocation *invocation, json_t *request)
+static void prefer_gpus(struct earmark *earmark, const struct invocation *invocation,
+                        json_t *request)
 {
     const char *const sizes[] = {"unit",  "id",   "nodes", "cores",    "gpus",
                                  "slots", "slot", "on",    "per_node", "reservation"};
     for (size_t i = 0; i < G_N_ELEMENTS(sizes); i++)
         if (json_object_get(request, sizes[i]))
             return;
-    g_autoptr(json_t) list = ask_aside(invocation, json_pack("{ss}", "op", "pool.list"));
+    g_autoptr(json_t) list =
+        ask_aside_on(earmark, invocation, json_pack("{ss}", "op", "pool.list"));
     for (size_t i = 0; i < count_of(list, "pools"); i++)
         if (has_text(item_of(list, "pools", i), "pool", text_of(request, "pool")) &&
             number_of(item_of(list, "pools", i), "gpus") > 0)
@@ -37,9 +39,11 @@ static enum exit_status run_operation(const struct invocation *invocation, json_
         !json_object_get(request, "last") && !json_object_get(request, "limit") &&
         !json_object_get(request, "cursor"))
         put_number(request, "last", LOG_ENTRIES_SHOWN);
+    struct earmark *earmark = ask_open(invocation);
     if (!for_program && field_find(invocation->command->fields, "unit"))
-        prefer_gpus(invocation, request);
-    g_autoptr(json_t) reply = ask_once(invocation, request);
+        prefer_gpus(earmark, invocation, request);
+    g_autoptr(json_t) reply = ask_one(earmark, request);
+    earmark_close(earmark);
     if (for_program)
         print_json(reply);
     else
