@@ -1,6 +1,7 @@
 /* Times the typed calendar beside a baseline and, if one is given, a peer.
  *
  *     bench-calendar [PEER.so]
+ *     bench-calendar --scale N
  */
 #include <dlfcn.h>
 #include <glib.h>
@@ -16,6 +17,8 @@
 enum {
     ROUNDS = 5,
     GROUP = 20, /* calls between readings of the clock */
+    MOST_PROMISES = 100000,
+    MOST_SCALE = 1000,
 };
 
 #define SECONDS_A_ROUND 0.2
@@ -202,9 +205,14 @@ static void run(size_t promises, const struct contender *const *contenders, size
 int main(int argc, char **argv)
 {
     const struct contender *contenders[] = {&earmark_contender, &sweep_contender, NULL};
-    /* At that size the others would take hours. */
-    if (argc > 1 && strcmp(argv[1], "--tenfold") == 0) {
-        run(1000000, contenders, 1);
+    /* At a larger size the others would take hours. */
+    if (argc > 1 && strcmp(argv[1], "--scale") == 0) {
+        guint64 scale = 0;
+        if (argc != 3 || !g_ascii_string_to_unsigned(argv[2], 10, 1, MOST_SCALE, &scale, NULL)) {
+            (void)fprintf(stderr, "--scale takes a number from 1 to %d\n", MOST_SCALE);
+            return 2;
+        }
+        run(MOST_PROMISES * scale, contenders, 1);
         return 0;
     }
     if (argc > 1) {
@@ -215,7 +223,7 @@ int main(int argc, char **argv)
             return 2;
         }
     }
-    for (size_t promises = 1000; promises <= 100000; promises *= 10)
+    for (size_t promises = 1000; promises <= MOST_PROMISES; promises *= 10)
         run(promises, contenders, contenders[2] ? 3 : 2);
     return 0;
 }

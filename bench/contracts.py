@@ -9,9 +9,13 @@ from pathlib import Path
 from typing import Any
 
 from commands import EPOCH, HOUR
-from placing import Request, Session
+from past import Request
+from placing import Session
 
 Record = dict[str, Any]
+PLANNERS: dict[str, Request] = {
+    "flat": {}, "early": {"prefer": "early"}, "late": {"prefer": "late"},
+    "fixed": {"prefer": "early", "fixed": True}}
 
 
 def request_for(contract: Record, origin: int) -> Request:
@@ -65,16 +69,16 @@ def main() -> None:
     parser.add_argument("data", type=Path, help="has small.jsonl, yarn-tests.jsonl and week.json")
     parser.add_argument("--folder", default="build", help="somewhere on the disk to be measured")
     parser.add_argument("--scale", type=int, default=1, help="how many times the usual size")
+    parser.add_argument("--only", choices=["verdicts", *PLANNERS], action="append")
     args = parser.parse_args()
     with tempfile.TemporaryDirectory(dir=args.folder) as name:
-        for problems in ("small.jsonl", "yarn-tests.jsonl"):
-            measure_verdicts(args.program, Path(name), args.data / problems)
-        variants: dict[str, Request] = {
-            "flat": {}, "early": {"prefer": "early"}, "late": {"prefer": "late"},
-            "early and never moved": {"prefer": "early", "fixed": True}}
-        for title, options in variants.items():
-            measure_week(args.program, Path(name), args.data / "week.json", title, options,
-                         args.scale)
+        for part in args.only or ["verdicts", *PLANNERS]:
+            if part == "verdicts":
+                for problems in ("small.jsonl", "yarn-tests.jsonl"):
+                    measure_verdicts(args.program, Path(name), args.data / problems)
+            else:
+                measure_week(args.program, Path(name), args.data / "week.json", part,
+                             PLANNERS[part], args.scale)
 
 
 if __name__ == "__main__":

@@ -186,6 +186,8 @@ def main() -> None:
     parser.add_argument("program")
     parser.add_argument("scenes", nargs="*", help=f"any of {', '.join(SCENES)} (default: all)")
     parser.add_argument("--folder", default="build", help="somewhere on the disk to be measured")
+    parser.add_argument("--scale", type=int, default=1,
+                        help="how many times over the member sends each scene's requests")
     args = parser.parse_args()
     print(f"{'longest wait, s':18}{'elsewhere':>10}{'beside':>8}{'MiB':>6}{'took':>8}   answers")
     print(f"{'target':18}{MOST_ELSEWHERE:10.3f}{MOST_BESIDE:8.3f}{MOST_MEBIBYTES:6}")
@@ -195,7 +197,7 @@ def main() -> None:
         with tempfile.TemporaryDirectory(dir=args.folder) as folder:
             server = Server(args.program, folder, scene.setup)
             try:
-                met.append(play(server, name, scene.requests))
+                met.append(play(server, name, scene.requests * args.scale))
             finally:
                 server.process.kill()
                 server.process.communicate()

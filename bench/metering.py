@@ -8,30 +8,37 @@ import statistics
 import subprocess
 import tempfile
 import time
+from collections.abc import Iterator
 from pathlib import Path
+
+from past import Period, Request, book
 
 HOUR, DAY = 3600, 86400
 EPOCH = 1_800_000_000
-PAST, PROJECTS, DECISIONS = 1_000_000, 200, 4000
-Request = dict[str, object]
+PAST, PERIOD, PROJECTS, DECISIONS = 1_000_000, 10_000, 200, 4000
+LONGEST = 12 * HOUR
 
 
 def booking(draw: random.Random) -> Request:
     return {"op": "reserve" if draw.random() < 0.1 else "lease", "pool": "p",
             "project": f"project-{draw.randrange(PROJECTS)}", "nodes": draw.randint(1, 16),
-            "duration": draw.randint(600, 12 * HOUR)}
+            "duration": draw.randint(600, LONGEST)}
 
 
-def write_history(command: list[str], days: int, past: int, lines: Path) -> None:
+def write_history(program: str, database: Path, days: int, past: int) -> None:
+    """The first and last periods are booked, and those between are copies of the first."""
     draw = random.Random(1)
-    with lines.open("w") as file:
-        pool = {"op": "pool.add", "pool": "p", "nodes": 1_000_000, "cores": 32, "rate": 0.02}
-        print(json.dumps({**pool, "now": EPOCH}), file=file)
-        for number in range(past):
-            now = EPOCH + number * days * DAY // past
-            print(json.dumps({**booking(draw), "now": now}), file=file)
-    subprocess.run([*command, "batch", str(lines)], check=True, stdout=subprocess.DEVNULL,
-                   stderr=subprocess.DEVNULL)
+    periods = past // PERIOD
+    length = (days * DAY - LONGEST) // periods
+
+    def bookings(start: int) -> Iterator[Request]:
+        return ({**booking(draw), "now": start + number * length // PERIOD}
+                for number in range(PERIOD))
+
+    pool = {"op": "pool.add", "pool": "p", "nodes": 1_000_000, "cores": 32, "rate": 0.02}
+    first = Period(program, database, [{**pool, "now": EPOCH}, *bookings(EPOCH)],
+                   EPOCH + length + LONGEST)
+    book(program, database, bookings(first.repeat(range(length, (periods - 1) * length, length))))
 
 
 class Batch:
@@ -63,19 +70,20 @@ class Batch:
               f"mean {statistics.mean(times):.2f}, p99 {times[len(times) * 99 // 100]:.2f}")
 
 
-def time_process(label: str, command: list[str]) -> None:
+def time_process(label: str, command: list[str], rounds: int) -> None:
     times = []
-    for _ in range(5):
+    for _ in range(rounds):
         start = time.perf_counter()
         subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
         times.append(time.perf_counter() - start)
     print(f"  {label}: {statistics.median(times) * 1000:.0f} ms")
 
 
-def measure(program: str, folder: Path, days: int, scale: int) -> None:
-    command = [program, "--db", str(folder / f"{days}.db")]
-    write_history(command, days, PAST * scale, folder / "history.jsonl")
-    print(f"{PAST * scale} promises of {PROJECTS} projects over {days} days:")
+def measure(program: str, folder: Path, days: int, scale: float, verify: bool) -> None:
+    database = folder / f"{days}.db"
+    command = [program, "--db", str(database)]
+    write_history(program, database, days, round(PAST * scale))
+    print(f"{PAST * scale:.0f} promises of {PROJECTS} projects over {days} days:")
     batch = Batch(command, EPOCH + days * DAY)
     dry: Request = {"dry_run": True}
     batch.time_decisions("with no policy", dry)
@@ -83,8 +91,8 @@ def measure(program: str, folder: Path, days: int, scale: int) -> None:
     batch.ask({"op": "policy.set", "pool": "p", "quota": quota})
     batch.time_decisions("under a 30-day quota", dry)
     batch.time_decisions("and stored", {})
-    batch.time_decisions("refused, with offers", {**dry, "nodes": 2000 * scale, "duration": "20d"},
-                         ok=False)
+    batch.time_decisions("refused, with offers",
+                         {**dry, "nodes": round(2000 * scale), "duration": "20d"}, ok=False)
     for project in range(PROJECTS):
         batch.ask({"op": "policy.set", "pool": "p", "project": f"project-{project}", "owns": 4000,
                    "window": "30d", "quota": quota})
@@ -92,11 +100,16 @@ def measure(program: str, folder: Path, days: int, scale: int) -> None:
     batch.process.communicate()
     command += ["--now", str(batch.now)]
     month = ["usage", "--start", str(EPOCH + (days - 30) // 2 * DAY), "--duration", "30d"]
-    time_process("one process that decides under both", [
-        *command, "lease", "p", "--project=project-1", "--nodes=1", "--duration=1h", "--dry-run"])
-    time_process("a month's usage", [*command, *month])
-    time_process("the same by user and day", [*command, *month, "--by=user", "--per=day", "--csv"])
-    time_process("a report", [*command, "report", "project-1"])
+    processes = {
+        "one process that decides under both": [
+            "lease", "p", "--project=project-1", "--nodes=1", "--duration=1h", "--dry-run"],
+        "a month's usage": month,
+        "the same by user and day": [*month, "--by=user", "--per=day", "--csv"],
+        "a report": ["report", "project-1"]}
+    for label, words in processes.items():
+        time_process(label, [*command, *words], 5 if scale <= 1 else 1)
+    if verify:
+        time_process("verify", [*command, "verify"], 1)
 
 
 def main() -> None:
@@ -104,11 +117,12 @@ def main() -> None:
     parser.add_argument("program")
     parser.add_argument("--days", type=int, nargs="+", default=[365, 30],
                         help="how long each history is")
-    parser.add_argument("--scale", type=int, default=1, help="how many times the usual size")
+    parser.add_argument("--scale", type=float, default=1, help="how many times the usual size")
+    parser.add_argument("--verify", action="store_true", help="check the site at the end")
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         for days in args.days:
-            measure(args.program, Path(folder), days, args.scale)
+            measure(args.program, Path(folder), days, args.scale, args.verify)
 
 
 if __name__ == "__main__":

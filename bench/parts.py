@@ -9,23 +9,26 @@ import itertools
 import json
 import math
 import random
+import sqlite3
 import statistics
 import subprocess
 import tempfile
 import time
 from collections.abc import Callable, Iterator
+from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from commands import DAY, EPOCH, HOUR, bookings
+from past import Request
 
-Request = dict[str, object]
 Shape = tuple[int, ...]  # cores, MiB and GPUs
 
 NODE: Shape = (96, 384 * 1024, 8)
 MINUTES = 3 * 24 * 60
 FIRST = EPOCH + HOUR
+TIMED_GRANTS = 1000
 TRIES = 12  # shapes in a row that don't fit, after which a node is taken to be full
 
 ASKED: Request = {"pool": "p", "project": "large", "start": FIRST + 6 * HOUR}
@@ -161,9 +164,30 @@ class Run:
     folder: Path
     shapes: list[Shape]
     seeds: range
+    loads: list[float]
+    scale: int
 
     def process(self, name: str, now: int = EPOCH) -> Process:
         return Process(self.program, self.folder / f"{name}.db", now)
+
+
+def load_in_blocks(run: Run, name: str, nodes: int, blocks: list[list[Pod]]) -> int:
+    """Makes a pool with so many nodes for each block, and returns how many pods were refused.
+    A grant looks through the nodes that are full, so each block is pinned while it is booked."""
+    with run.process(name) as process:
+        process.add_pool(nodes * len(blocks))
+    database, requests = run.folder / f"{name}.db", run.folder / f"{name}.jsonl"
+    with requests.open("w") as lines:
+        for block, pods in enumerate(blocks):
+            pin = {"on": f"n[{block * nodes + 1}-{(block + 1) * nodes}]"} if blocks[1:] else {}
+            lines.writelines(json.dumps(pod.request(number) | pin) + "\n"
+                             for number, pod in enumerate(pods))
+    replies = subprocess.run([run.program, "--db", str(database), "--now", str(EPOCH), "batch",
+                              str(requests)], capture_output=True).stdout.splitlines()
+    assert len(replies) == sum(map(len, blocks))
+    with closing(sqlite3.connect(database, isolation_level=None)) as site:
+        site.execute("UPDATE detail SET on_nodes = NULL")
+    return sum(not json.loads(reply)["ok"] for reply in replies)
 
 
 def show(what: str, costs: list[Cost], outcome: object = "") -> None:
@@ -178,18 +202,19 @@ def show(what: str, costs: list[Cost], outcome: object = "") -> None:
 def measure_yield(run: Run) -> None:
     """Large shapes are rare among pods, so drawing each shape as often as any other is harder."""
     mixes = {"as in the trace": run.shapes, "all equally often": sorted(set(run.shapes))}
-    for load, (mix, shapes) in itertools.product([0.8, 0.9], mixes.items()):
+    nodes = 48 * run.scale
+    for load, (mix, shapes) in itertools.product(run.loads, mixes.items()):
         results = []
         for seed in run.seeds:
             with run.process(f"{mix}-{load}-{seed}") as process:
-                process.add_pool(48)
-                results += process.book(satisfiable_calendar(48, load, shapes, seed))
+                process.add_pool(nodes)
+                results += process.book(satisfiable_calendar(nodes, load, shapes, seed))
         refused = sum(not granted for granted, _ in results)
-        show(f"48 nodes at {load:.0%}, shapes {mix}", [spent for _, spent in results],
+        show(f"{nodes} nodes at {load:.0%}, shapes {mix}", [spent for _, spent in results],
              f"{refused} of {len(results)} wrongly refused, {refused / len(results):.2%}")
 
 
-def measure_large_requests(process: Process) -> None:
+def measure_large_requests(process: Process, scale: int) -> None:
     """Sizes up to half of the pool, of which the smaller can be granted by moving others."""
     draw = random.Random(0)
     times: dict[str, list[Cost]] = {}
@@ -199,7 +224,7 @@ def measure_large_requests(process: Process) -> None:
             "op": draw.choice(["lease", "reserve"]), "pool": "p", "project": "large",
             "dry_run": True,
             "start": FIRST + draw.randrange(48) * HOUR, "duration": draw.randint(2, 24) * HOUR,
-            **slots(draw.randint(256, 1024) // gpus, (8 * gpus, 32768 * gpus, gpus))})
+            **slots(draw.randint(256, 1024) * scale // gpus, (8 * gpus, 32768 * gpus, gpus))})
         what = "a large grant" if reply["ok"] else "a refusal with its offers"
         times.setdefault(what, []).append(process.cost)
     for what, spent in sorted(times.items()):
@@ -207,19 +232,24 @@ def measure_large_requests(process: Process) -> None:
 
 
 def measure_busy(run: Run) -> None:
-    pods = satisfiable_calendar(256, 0.7, run.shapes, run.seeds[0])
+    nodes = 256 * run.scale
+    blocks = [satisfiable_calendar(256, 0.7, run.shapes, run.seeds[0] + block)
+              for block in range(run.scale)]
+    each = TIMED_GRANTS // run.scale
+    refused = load_in_blocks(run, "busy", 256, [pods[:-each] for pods in blocks])
     with run.process("busy") as process:
-        process.add_pool(256)
-        results = process.book(pods)
-        show("256 nodes at 70%, a grant", [spent for _, spent in results[-1000:]],
-             f"{sum(not granted for granted, _ in results)} of {len(pods)} wrongly refused")
-        measure_large_requests(process)
+        process.ask({"op": "pool.list"})
+        results = process.book([pod for pods in blocks for pod in pods[-each:]])
+        refused += sum(not granted for granted, _ in results)
+        show(f"{nodes} nodes at 70%, a grant", [spent for _, spent in results],
+             f"{refused} of {sum(map(len, blocks))} wrongly refused")
+        measure_large_requests(process, run.scale)
         for what, request in QUESTIONS.items():
             reply = process.ask(request)
             sizes = [next(iter(option.values())) for option in reply.get("options", [])]
             show(what, [process.cost], sizes or reply.get("reason", "granted"))
-        process.ask({"op": "outage", "pool": "p", "on": "n[1-64]", "duration": "4d"})
-        show("an outage of 64 nodes", [process.cost])
+        process.ask({"op": "outage", "pool": "p", "on": f"n[1-{nodes // 4}]", "duration": "4d"})
+        show(f"an outage of {nodes // 4} nodes", [process.cost])
         reply = process.ask({"op": "conflicts", "pool": "p"})
         show("conflicts", [process.cost], f"{len(reply['drop'])} to drop")
 
@@ -227,26 +257,25 @@ def measure_busy(run: Run) -> None:
 def measure_time_passing(run: Run) -> None:
     """Each quarter of each node has a lease, and half of those are followed by another."""
     draw = random.Random(0)
-    pods = [Pod(0, draw.randint(60, 2 * 24 * 60), (24, 96 * 1024, 2)) for _ in range(8000)]
-    pods += [Pod(pod.end, pod.end + draw.randint(60, 1440), pod.shape) for pod in pods[::2]]
-    requests = run.folder / "day.jsonl"
-    requests.write_text("".join(json.dumps(pod.request(i)) + "\n" for i, pod in enumerate(pods)))
-    with run.process("day") as process:
-        process.add_pool(2000)
-    subprocess.run([run.program, "--db", str(run.folder / "day.db"), "--now", str(EPOCH), "batch",
-                    str(requests)], capture_output=True)
+    blocks = []
+    for _ in range(10 * run.scale):
+        pods = [Pod(0, draw.randint(60, 2 * 24 * 60), (24, 96 * 1024, 2)) for _ in range(4 * 200)]
+        blocks.append(pods + [Pod(pod.end, pod.end + draw.randint(60, 1440), pod.shape)
+                              for pod in pods[::2]])
+    booked = sum(map(len, blocks)) - load_in_blocks(run, "day", 200, blocks)
     with run.process("day", EPOCH + DAY) as process:
         process.ask({"op": "pool.list"})
-        show("pool list, a day later", [process.cost], f"{len(pods)} leases on 2,000 nodes")
+        show("pool list, a day later", [process.cost],
+             f"{booked} leases on {200 * len(blocks):,} nodes")
 
 
 def measure_sync(run: Run) -> None:
-    for jobs in 2000, 4000, 8000:
+    for jobs in 2000 * run.scale, 4000 * run.scale, 8000 * run.scale:
         leases = [{"project": f"project-{i % 50}", "name": f"job-{i}", "end": FIRST + 7 * i,
                    "per_node": f"n{1 + i // 8}:1", "slot": {"cores": 8, "gpus": 1}}
                   for i in range(jobs)]
         with run.process(f"sync-{jobs}") as process:
-            process.add_pool(1000)
+            process.add_pool(1000 * run.scale)
             process.ask({"op": "follower.claim", "cluster": "c", "follower": "f"})
             process.ask({"op": "pool.set", "pool": "p", "cluster": "c"})
             reply = process.ask({"op": "sync", "pool": "p", "leases": leases})
@@ -255,15 +284,16 @@ def measure_sync(run: Run) -> None:
 
 def measure_counted(run: Run) -> None:
     requests = run.folder / "counted.jsonl"
-    requests.write_text("".join(json.dumps(request) + "\n" for request in bookings(40_000, FIRST)))
+    count = 40_000 * run.scale
+    requests.write_text("".join(json.dumps(request) + "\n" for request in bookings(count, FIRST)))
     with run.process("counted") as process:
-        process.ask({"op": "pool.add", "pool": "p", "nodes": 50_000, "cores": NODE[0]})
+        process.ask({"op": "pool.add", "pool": "p", "nodes": 50_000 * run.scale, "cores": NODE[0]})
     subprocess.run([run.program, "--db", str(run.folder / "counted.db"), "--now", str(EPOCH),
                     "batch", str(requests)], capture_output=True)
     with run.process("counted") as process:
         for size in "nodes", "cores":
             process.ask({"op": "check", "pool": "p", "project": "a", size: 1, "duration": "1h"})
-        show("check of a core, beside 40,000 promises by count", [process.cost])
+        show(f"check of a core, beside {count:,} promises by count", [process.cost])
 
 
 MEASURES: dict[str, Callable[[Run], None]] = {
@@ -277,14 +307,17 @@ def main() -> None:
     parser.add_argument("--pods", type=Path, help="a trace's pods, as .csv.gz, for their shapes")
     parser.add_argument("--only", choices=MEASURES, action="append")
     parser.add_argument("--seed", type=int, default=0, help="of the first calendar")
+    parser.add_argument("--loads", type=float, nargs="+", default=[0.8, 0.9],
+                        help="how full the calendars for the yield are")
     parser.add_argument("--calendars", type=int, default=3, help="at each load")
+    parser.add_argument("--scale", type=int, default=1, help="how many times the usual size")
     args = parser.parse_args()
     shapes, seeds = read_shapes(args.pods), range(args.seed, args.seed + args.calendars)
     for name in args.only or MEASURES:
         for program in args.programs:
             print(program)
             with tempfile.TemporaryDirectory() as folder:
-                MEASURES[name](Run(program, Path(folder), shapes, seeds))
+                MEASURES[name](Run(program, Path(folder), shapes, seeds, args.loads, args.scale))
 
 
 if __name__ == "__main__":

@@ -13,11 +13,15 @@ from pathlib import Path
 from typing import Any
 
 from commands import DAY, EPOCH, HOUR, bookings
+from past import Request, book
 
 HOURS = 14 * 24
 CALENDARS = {16: 40, 64: 20, 256: 10}
-
-Request = dict[str, object]
+# Whether the nodes are named, the share that is pinned, and how many times wider each promise is.
+LARGE_POOLS = {"counted": (False, 0, 1), "named": (True, 0, 1), "pinned": (True, 0.01, 1),
+               "wide": (True, 0.01, 50)}
+# Whether the nodes are named, and the one that is pinned.
+SERIES_POOLS = {"counted": (False, ""), "named": (True, ""), "pinned": (True, "n256")}
 
 
 @dataclass
@@ -118,20 +122,25 @@ def measure_refusals(program: str, folder: Path, nodes: int, seeds: range) -> No
 
 def measure_large(program: str, folder: Path, named: bool, pinned: float, widen: int,
                   scale: int) -> None:
-    """The counting workload with its sizes multiplied, and then 2,000 more timed both ways."""
+    """The counting workload with its sizes multiplied, and then more, timed both ways. All but the
+    pinned ones are booked before the nodes are named, which places them in one sweep."""
     draw = random.Random(0)
     count, loaded = 50_000 * scale, 10_000 * scale
     nodes = f"n[0-{count - 1}]" if named else count
-    requests = list(bookings(loaded + 2000, EPOCH + DAY))
+    requests = list(bookings(loaded + 2000 // scale, EPOCH + DAY))
     for request in requests:
         request["nodes"] = size = int(str(request["nodes"])) * widen
         if draw.random() < pinned:
             first = draw.randrange(count - size)
             request["on"] = f"n[{first}-{first + size - 1}]"
-    session = Session(program, folder / f"large-{named}-{pinned}-{widen}.db")
-    session.add_pool(nodes)
+    database = folder / f"large-{named}-{pinned}-{widen}.db"
+    book(program, database, [{"op": "pool.add", "pool": "p", "nodes": count, "now": EPOCH},
+                             *(request for request in requests[:loaded] if "on" not in request)])
+    session = Session(program, database)
+    session.grants({"op": "pool.set", "pool": "p", "nodes": nodes})
     for request in requests[:loaded]:
-        session.grants(request)
+        if "on" in request:
+            session.grants(request)
     session.milliseconds.clear()
     refused = sum(not session.grants({**request, "dry_run": dry_run})
                   for request in requests[loaded:] for dry_run in (True, False)) // 2
@@ -176,6 +185,7 @@ def main() -> None:
     parser.add_argument("program")
     parser.add_argument("--folder", default="build", help="somewhere on the disk to be measured")
     parser.add_argument("--only", choices=["full", "large", "series"])
+    parser.add_argument("--pool", choices=LARGE_POOLS, help="just one of the large or series pools")
     parser.add_argument("--seed", type=int, default=0, help="of the first full calendar")
     parser.add_argument("--scale", type=int, default=1, help="how many times the usual size")
     args = parser.parse_args()
@@ -185,12 +195,12 @@ def main() -> None:
             for nodes, count in CALENDARS.items():
                 seeds = range(args.seed, args.seed + max(1, count // args.scale))
                 measure_refusals(args.program, folder, nodes * args.scale, seeds)
-        if args.only in (None, "large"):
-            for case in (False, 0, 1), (True, 0, 1), (True, 0.01, 1), (True, 0.01, 50):
-                measure_large(args.program, folder, *case, args.scale)
-        if args.only in (None, "series"):
-            for named, pin in (False, ""), (True, ""), (True, "n256"):
-                measure_series(args.program, folder, named, pin, args.scale)
+        for pool, large in LARGE_POOLS.items():
+            if args.only in (None, "large") and args.pool in (None, pool):
+                measure_large(args.program, folder, *large, args.scale)
+        for pool, series in SERIES_POOLS.items():
+            if args.only in (None, "series") and args.pool in (None, pool):
+                measure_series(args.program, folder, *series, args.scale)
 
 
 if __name__ == "__main__":

@@ -135,8 +135,10 @@ async function measure(browser, pool, days) {
     const [{ token }] = site.batch([
       { op: 'token.add', user: 'ann' },
       { op: 'project.set', project: 'lab', members: ['ann'] },
-      { op: 'pool.add', pool: 'p', cores: 32, ...pool },
+      // Naming whole nodes last places all the promises in one sweep, which is much quicker.
+      { op: 'pool.add', pool: 'p', cores: 32, ...(pool.gpus ? pool : { nodes: NODES }) },
       ...bookings(days, pool.gpus),
+      { op: 'pool.set', pool: 'p', nodes: pool.nodes },
     ]);
     await site.serve();
     const loads = [];

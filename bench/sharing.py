@@ -43,15 +43,15 @@ def scratch(program: str) -> Iterator[Batch]:
         yield Batch(process)
 
 
-def time_releases(program: str, nodes: object, waiting: int) -> str:
+def time_releases(program: str, nodes: object, waiting: int, scale: int) -> str:
     """Each of 100 days is fully reserved, and is then released."""
     draw = random.Random(1)
     days = [EPOCH + (1 + day) * DAY for day in range(100)]
     with scratch(program) as site:
         site.ask("pool.add", pool="p", nodes=nodes)
         for day in days:
-            site.ask("reserve", pool="p", project="a", name=str(day), nodes=64, start=day,
-                     duration=DAY)
+            site.ask("reserve", pool="p", project="a", name=str(day), nodes=64 * scale,
+                     start=day, duration=DAY)
         for number in range(waiting):
             reply = site.ask("reserve", pool="p", project=f"w{number % 50}", waitlist=True,
                              nodes=draw.randint(8, 64), start=draw.choice(days), duration=DAY)
@@ -75,19 +75,19 @@ def read_pods(trace: Path) -> list[Pod]:
                 for row in csv.DictReader(lines) if row["scheduled_time"] and int(row["num_gpu"])]
 
 
-def replay(program: str, pods: list[Pod], lending: bool) -> str:
+def replay(program: str, pods: list[Pod], lending: bool, nodes: int) -> str:
     """The pods arrive evenly and in order. One that can't start at once is turned away."""
     end = EPOCH + DAYS * DAY
     events: list[tuple[int, Pod | None]] = [(at, None) for at in range(EPOCH, end, 2 * SHIFT)]
     events += [(EPOCH + i * DAYS * DAY // len(pods), pod) for i, pod in enumerate(pods)]
     waited = turned_away = 0
     with scratch(program) as site:
-        site.ask("pool.add", pool="p", nodes=f"g[1-{NODES}]", cores=96, memory="384G", gpus=GPUS,
+        site.ask("pool.add", pool="p", nodes=f"g[1-{nodes}]", cores=96, memory="384G", gpus=GPUS,
                  lending=lending)
-        site.ask("reserve", pool="p", project="holder", nodes=NODES // 2, end=end + DAY)
+        site.ask("reserve", pool="p", project="holder", nodes=nodes // 2, end=end + DAY)
         for at, pod in sorted(events, key=lambda event: event[0]):
             if not pod:
-                waited += not site.ask("lease", at, pool="p", project="holder", nodes=NODES // 2,
+                waited += not site.ask("lease", at, pool="p", project="holder", nodes=nodes // 2,
                                        duration=SHIFT)["ok"]
                 continue
             turned_away += not any(
@@ -107,14 +107,18 @@ def main() -> None:
     parser.add_argument("program")
     parser.add_argument("--pods", type=Path, help="Alibaba's trace of 2023, as a gzipped CSV")
     parser.add_argument("--load", type=int, default=3, help="how many times the trace is played")
+    parser.add_argument("--scale", type=int, default=1, help="how many times the usual size")
+    parser.add_argument("--only", choices=["waiting", "unlent", "lent"], action="append")
     args = parser.parse_args()
-    for name, nodes in [("counted", 64), ("named", "n[1-64]")]:
-        for waiting in (0, 1000):
+    parts, scale = args.only or ["waiting", "unlent", "lent"], args.scale
+    for name, nodes in [("counted", 64 * scale), ("named", f"n[1-{64 * scale}]")]:
+        for waiting in (0, 1000 * scale) if "waiting" in parts else ():
             print(f"a release in a {name} pool, {waiting} waiting:",
-                  time_releases(args.program, nodes, waiting), flush=True)
-    for lending in (False, True) if args.pods else ():
-        print("with lending:" if lending else "without:",
-              replay(args.program, read_pods(args.pods) * args.load, lending), flush=True)
+                  time_releases(args.program, nodes, waiting, scale), flush=True)
+    for part, title in ("unlent", "without:"), ("lent", "with lending:"):
+        if args.pods and part in parts:
+            pods = read_pods(args.pods) * args.load * scale
+            print(title, replay(args.program, pods, part == "lent", NODES * scale), flush=True)
 
 
 if __name__ == "__main__":
