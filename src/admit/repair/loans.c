@@ -229,11 +229,13 @@ GArray *loans_find(const struct pool *pool, const struct terms *loan)
     g_autoptr(GPtrArray) loans = loans_of(pool);
     for (guint i = 0; i < loans->len; i++) {
         const struct promise *other = loans->pdata[i];
+        if (!is_placed(other))
+            taken_tidy(&taken);
         g_autoptr(GArray) slots = is_placed(other) ? terms_nodes_at(&other->terms, calendar->now)
                                                    : slots_kept(&taken, other);
-        if (slots)
-            taken_add(&taken, slots, calendar_slot(calendar, &other->terms));
+        taken_append(&taken, slots, calendar_slot(calendar, &other->terms));
     }
+    taken_tidy(&taken);
     budget_spend(calendar->budget, WORK_A_SPAN * (int64_t)(loans->len + taken.amounts[0]->len));
     g_autoptr(GArray) room = room_beside(&taken, calendar_slot(calendar, loan));
     if (where->on)
@@ -419,6 +421,33 @@ static const char *displacer_of(const struct ledger *ledger, const struct pool *
     return "";
 }
 
+/* Whether the loans are all placed, and fit together. That takes one look at the nodes, where
+ * going through them in order takes one for each. */
+static bool all_have_room(const struct taken *firm, const GPtrArray *loans)
+{
+    const struct calendar *calendar = firm->pool->calendar;
+    g_auto(taken_t) taken = taken_new(firm->pool);
+    g_autoptr(GArray) absent = ranges_new();
+    for (guint i = 0; i < loans->len; i++) {
+        const struct terms *loan = &((const struct promise *)loans->pdata[i])->terms;
+        g_autoptr(GArray) slots = terms_nodes_at(loan, calendar->now);
+        if (ranges_total(slots) != loan->count)
+            return false;
+        taken_append(&taken, slots, calendar_slot(calendar, loan));
+        g_array_append_vals(absent, slots->data, slots->len);
+    }
+    taken_tidy(&taken);
+    FOR_EACH_RESOURCE (i) {
+        ranges_add(taken.amounts[i], firm->amounts[i]);
+        FOR_EACH (const struct range, run, taken.amounts[i])
+            if (run->each > shape_amount(calendar->node, i))
+                return false;
+    }
+    ranges_tidy(absent);
+    ranges_drop(absent, calendar->nodes);
+    return absent->len == 0;
+}
+
 void loans_take_back(struct ledger *ledger, struct pool *pool, size_t since,
                      const struct cause *cause, GPtrArray *ended)
 {
@@ -433,6 +462,7 @@ void loans_take_back(struct ledger *ledger, struct pool *pool, size_t since,
     add_ids(firm_gpus, pool->calendar, RESOURCE_GPUS, false);
     budget_spend(pool->calendar->budget,
                  WORK_A_SPAN * (int64_t)(loans->len + taken.amounts[0]->len));
+    bool all_fit = all_have_room(&taken, loans);
     for (guint i = 0; i < loans->len; i++) {
         const struct promise *loan = loans->pdata[i];
         /* The clock has been put back to before it was made. */
@@ -440,9 +470,12 @@ void loans_take_back(struct ledger *ledger, struct pool *pool, size_t since,
             ledger_release_promise(ledger, (struct promise_ref){pool, loan}, cause);
             continue;
         }
-        g_autoptr(GArray) slots = slots_kept(&taken, loan);
-        if (slots && keeps_ids(&loan->terms, RESOURCE_CORES, firm_cores) &&
-            keeps_ids(&loan->terms, RESOURCE_GPUS, firm_gpus)) {
+        bool has_ids = keeps_ids(&loan->terms, RESOURCE_CORES, firm_cores) &&
+                       keeps_ids(&loan->terms, RESOURCE_GPUS, firm_gpus);
+        if (has_ids && all_fit)
+            continue;
+        g_autoptr(GArray) slots = has_ids ? slots_kept(&taken, loan) : NULL;
+        if (slots) {
             if (pool->calendar->named && !is_placed(loan))
                 settle_late(ledger, (struct promise_ref){pool, loan}, slots, cause);
             taken_add(&taken, slots, calendar_slot(pool->calendar, &loan->terms));
