@@ -15,7 +15,9 @@ area area_during(const struct pool *pool, const struct terms *terms, int64_t sta
 
 bool approval_applies(const struct call *call, const struct pool *pool)
 {
-    return pool->row.rules.approval_above != NEVER && call->role != ROLE_ADMIN && !call->approved;
+    const struct pool_rules *rules = &pool->row.rules;
+    return (rules->approval_above != NEVER || rules->approval_longer != NEVER) &&
+           call->role != ROLE_ADMIN && !call->approved;
 }
 
 /* A contract or a series counts by its longest stretch. */
@@ -31,8 +33,9 @@ static bool is_long_extension(const struct call *call, const struct pool *pool,
                               const struct terms *was, const struct terms *terms)
 {
     int64_t longer = pool->row.rules.approval_longer;
-    return was && terms->standing == STANDING_FIRM && longer != NEVER && call->role != ROLE_ADMIN &&
-           !call->approved && longest_of(pool, terms) > MAX(longer, longest_of(pool, was));
+    return was && terms->standing == STANDING_FIRM && longer != NEVER &&
+           approval_applies(call, pool) &&
+           longest_of(pool, terms) > MAX(longer, longest_of(pool, was));
 }
 
 bool approval_needed(const struct call *call, const struct pool *pool, const struct terms *was,
@@ -42,7 +45,7 @@ bool approval_needed(const struct call *call, const struct pool *pool, const str
     int64_t now = call->moment.now;
     if (is_long_extension(call, pool, was, terms))
         return true;
-    if (!approval_applies(call, pool) || !terms_booked(terms))
+    if (above == NEVER || !approval_applies(call, pool) || !terms_booked(terms))
         return false;
     area to_come = area_during(pool, terms, now);
     area had = was && terms_booked(was) ? area_during(pool, was, now) : 0;

@@ -62,7 +62,8 @@ static bool cut_occurrences(struct terms *terms, struct details *details, const 
     FOR_EACH (const struct piece, piece, details->placement) {
         struct piece kept = {piece->start, end_within(forfeits, piece->start, piece->end),
                              piece->nodes};
-        if (kept.end > MAX(kept.start, details->written_at))
+        /* Its last nodes are shown once it is over. */
+        if (kept.end > kept.start && (kept.end > details->written_at || kept.end == terms->end))
             g_array_append_val(placement, kept);
     }
     details_set_array(&details->placement, placement);
