@@ -96,8 +96,7 @@ static struct terms part_on(const struct split *split, const struct terms *whole
     details_set_array(&details->where.on, side(split, details->where.on));
     details_set_array(&details->where.within, side(split, details->where.within));
     details_set_array(&details->where.per_node, side(split, details->where.per_node));
-    details_set_array(&details->core_ids, NULL);
-    details_set_array(&details->gpu_ids, NULL);
+    details_forget_ids(details);
     if (nodes->len == 0)
         return terms;
     g_autoptr(GArray) own = side(split, nodes);

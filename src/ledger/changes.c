@@ -11,6 +11,17 @@ struct details *ledger_edit_details(struct ledger *ledger, struct terms *terms)
     return details;
 }
 
+/* The meter has no loans, so each tells for itself what it has had. */
+static void note_lent_node(struct ledger *ledger, const struct pool *pool, struct terms *terms)
+{
+    if (terms->standing != STANDING_BORROWED || terms_partial(terms) ||
+        terms_details(terms)->lent_cores > 0)
+        return;
+    struct details *details = ledger_edit_details(ledger, terms);
+    details->lent_cores = pool->row.cores;
+    details->lent_gpus = pool->row.gpus;
+}
+
 const struct promise *ledger_add_promise(struct ledger *ledger, struct pool *pool,
                                          const char *project, const char *name,
                                          const struct terms *terms, const struct cause *cause)
@@ -19,6 +30,7 @@ const struct promise *ledger_add_promise(struct ledger *ledger, struct pool *poo
     row.terms.serial = ++ledger->site.last_serial;
     row.terms.user = pool_keep_user(pool, cause->user);
     row.terms.revision = MAX(terms->revision, 1);
+    note_lent_node(ledger, pool, &row.terms);
     journal_add_promise(ledger, pool, NULL, &row, cause)->took_serial = true;
     return calendar_add(cache_calendar(pool, terms->standing), project, name, &row.terms);
 }
@@ -30,6 +42,7 @@ static void change_promise(struct ledger *ledger, struct promise_ref part,
     row.terms = *terms;
     row.terms.user = part.promise->terms.user;
     row.terms.revision = part.promise->terms.revision + revises;
+    note_lent_node(ledger, part.pool, &row.terms);
     journal_add_promise(ledger, part.pool, part.promise, &row, cause);
     calendar_change(cache_calendar(part.pool, terms->standing), part.promise, &row.terms);
 }
@@ -80,6 +93,7 @@ struct promise_row ledger_record(struct ledger *ledger, struct pool *pool,
     struct promise_row stored = *row;
     stored.terms.user = row->terms.serial == 0 ? cause->user : row->terms.user;
     stored.terms.revision = MAX(row->terms.revision, 1);
+    note_lent_node(ledger, pool, &stored.terms);
     struct effect *effect = journal_add_promise(ledger, pool, NULL, &stored, cause);
     effect->type = EFFECT_RECORD;
     effect->took_serial = row->terms.serial == 0;

@@ -151,6 +151,7 @@ struct details {
     /* Of lending: */
     bool never_lent;    /* a reservation whose idle nodes are not */
     char *preempted_by; /* the id of what ended a loan, or "" if its nodes left the pool */
+    int64_t lent_cores, lent_gpus; /* of each whole node of a loan, whatever the pool becomes */
 
     /* Of reclaiming: */
     bool exempt;
@@ -185,6 +186,13 @@ bool details_promise_the_same(const struct details *a, const struct details *b);
  * over. Either may be NULL. */
 void details_set_text(char **member, const char *text);
 void details_set_array(GArray **member, GArray *array);
+
+/* Of cores and of GPUs. */
+static inline void details_forget_ids(struct details *details)
+{
+    details_set_array(&details->core_ids, NULL);
+    details_set_array(&details->gpu_ids, NULL);
+}
 
 /* Empty arrays. Each kind of element is made of int64_t alone. */
 GArray *spans_new(void);

@@ -1,6 +1,7 @@
 #include "place/conflicts.h"
 
 #include "base/sorted.h"
+#include "count/first_available.h"
 #include "count/stuck.h"
 #include "place/overlaps.h"
 
@@ -235,12 +236,23 @@ GArray *conflicts_find(const struct calendar *calendar, int64_t start, int64_t e
     return conflicts;
 }
 
+GPtrArray *conflict_promises(const struct calendar *calendar, const struct conflict *conflict)
+{
+    if (conflict->with)
+        return g_ptr_array_ref(conflict->with);
+    GPtrArray *during = calendar_during(calendar, conflict->start, conflict->end);
+    for (guint i = calendar_has(calendar, GROUP_FIRST_AVAILABLE) ? during->len : 0; i-- > 0;) {
+        const struct terms *terms = &((const struct promise *)during->pdata[i])->terms;
+        if (terms_first_available(terms) && arrivals_held(terms, conflict->end - 1) == 0)
+            g_ptr_array_remove_index(during, i);
+    }
+    return during;
+}
+
 bool conflict_involves(const struct calendar *calendar, const struct conflict *conflict,
                        const struct promise *promise)
 {
-    g_autoptr(GPtrArray) concerned =
-        conflict->with ? g_ptr_array_ref(conflict->with)
-                       : calendar_during(calendar, conflict->start, conflict->end);
+    g_autoptr(GPtrArray) concerned = conflict_promises(calendar, conflict);
     for (guint i = 0; i < concerned->len; i++)
         if (calendar_principal(calendar, concerned->pdata[i]) == promise)
             return true;

@@ -18,6 +18,10 @@ struct conflict {
  * array. */
 GArray *conflicts_find(const struct calendar *calendar, int64_t start, int64_t end);
 
+/* Those concerned: all that hold anything then, unless it is a clash of places. The caller unrefs
+ * the array. */
+GPtrArray *conflict_promises(const struct calendar *calendar, const struct conflict *conflict);
+
 /* Whether the promise, or a child of it, is one of those concerned. */
 bool conflict_involves(const struct calendar *calendar, const struct conflict *conflict,
                        const struct promise *promise);

@@ -20,7 +20,7 @@ void series_set_spans(struct terms *terms, struct details *details, GArray *span
         terms->end = NEVER;
     /* Cores are unbound only from what is under way, and this may no longer be. */
     if (terms->start > details->written_at)
-        details_set_array(&details->core_ids, NULL);
+        details_forget_ids(details);
 }
 
 void series_note_all_skipped(struct details *details, GArray *nominal)

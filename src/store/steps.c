@@ -96,6 +96,8 @@ static const char format_5[] =
     "CREATE INDEX promise_loans ON promise (end_at) WHERE (marks & 128) <> 0;"
     "ALTER TABLE pool ADD COLUMN lending INTEGER NOT NULL DEFAULT 0;"
     "ALTER TABLE detail ADD COLUMN not_before INTEGER NOT NULL DEFAULT 0;"
+    "ALTER TABLE detail ADD COLUMN lent_cores INTEGER NOT NULL DEFAULT 0;"
+    "ALTER TABLE detail ADD COLUMN lent_gpus INTEGER NOT NULL DEFAULT 0;"
     "ALTER TABLE detail ADD COLUMN preempted_by TEXT;"
     "ALTER TABLE promise ADD COLUMN revision INTEGER NOT NULL DEFAULT 1;"
     "ALTER TABLE promise ADD COLUMN ended_by TEXT;"

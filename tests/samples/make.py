@@ -121,7 +121,7 @@ PRESENT = [
     request("reserve", "bio/slurm", pool="hpc", nodes=2, start=at(5), end=at(6)),
     request("sync", pool="hpc", down="c4",
             leases=[{"project": "bio", "name": "42", "on": "c1", "end": at(4, 11)}]),
-    request("pool.add", pool="spot", nodes=2, lending=True),
+    request("pool.add", pool="spot", nodes=2, gpus=1, lending=True),
     request("lease", "bio/loan", pool="spot", nodes=2, end=at(9), preemptible=True),
     request("reserve", "astro/kept", pool="spot", nodes=1, end=at(8), lend=False),
     request("lease", "bio/soon", pool="spot", nodes=2, start=at(5), duration="1d", asap=True),

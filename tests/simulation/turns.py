@@ -74,6 +74,8 @@ class Turns:
             request = {**request, "nodes": max(request["nodes"], self.random.randint(1, 4))}
         if manner == "waitlist":
             request = {**request, **{key: request[key] + HOUR for key in ("start", "end")}}
+            if "except" in request:
+                request["except"] = [str(request["start"])]
             return {**request, "waitlist": True}
         if request.keys() & {"repeat", "first_available"}:
             return request

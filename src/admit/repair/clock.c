@@ -43,7 +43,7 @@ static void revive(const struct promise_row *expired, void *context)
     if (terms_details(&row.terms)->placement) {
         struct details *details = ledger_edit_details(revival->ledger, &row.terms);
         details->placement_broken = true;
-        details_set_array(&details->core_ids, NULL);
+        details_forget_ids(details);
     }
     journal_add_promise(revival->ledger, pool, NULL, &row, revival->cause);
     cache_set_promise(pool, &row);
@@ -68,7 +68,7 @@ static void rewind_placements(struct ledger *ledger, struct pool *pool, const st
         details_set_array(&details->placement, placement);
         details->placement_broken = true;
         if (terms.start > ledger->now)
-            details_set_array(&details->core_ids, NULL);
+            details_forget_ids(details);
         ledger_change_promise(ledger, part, &terms, cause);
     }
 }

@@ -57,7 +57,7 @@ static bool cut_occurrences(struct terms *terms, struct details *details, const 
     FOR_EACH (struct span, span, spans)
         span->end = end_within(forfeits, span->start, span->end);
     series_set_spans(terms, details, spans);
-    details_set_array(&details->core_ids, NULL);
+    details_forget_ids(details);
     GArray *placement = details->placement ? placement_new() : NULL;
     FOR_EACH (const struct piece, piece, details->placement) {
         struct piece kept = {piece->start, end_within(forfeits, piece->start, piece->end),

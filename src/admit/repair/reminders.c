@@ -235,9 +235,7 @@ static void review_conflicts(struct state_review *review)
     g_autoptr(GArray) conflicts = conflicts_find(calendar, calendar->now, NEVER);
     g_autoptr(GHashTable) at_risk = NULL;
     FOR_EACH (const struct conflict, conflict, conflicts) {
-        g_autoptr(GPtrArray) concerned =
-            conflict->with ? g_ptr_array_ref(conflict->with)
-                           : calendar_during(calendar, conflict->start, conflict->end);
+        g_autoptr(GPtrArray) concerned = conflict_promises(calendar, conflict);
         g_autofree char *causes = NULL;
         for (guint i = 0; i < concerned->len; i++) {
             const struct promise *promise = calendar_principal(calendar, concerned->pdata[i]);

@@ -227,7 +227,7 @@ bool approval_await(struct call *call, const char *op, const struct args *args,
     free(request);
     details_set_text(&details->enforcement, NULL);
     details_set_array(&details->placement, NULL);
-    details_set_array(&details->core_ids, NULL);
+    details_forget_ids(details);
     ledger_undo_to(call->ledger, mark);
     struct promise_ref subject = subject_of(part.pool, &row);
     if (subject.promise) {

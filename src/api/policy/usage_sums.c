@@ -269,17 +269,16 @@ static void note_loan(const struct promise_row *row, void *context)
     struct usage_sums *sums = reading->sums;
     const struct meter_filter *filter = &reading->filter;
     const struct terms *terms = &row->terms;
-    const struct pool *pool = ledger_pool(sums->call->ledger, row->pool);
+    const struct details *details = terms_details(terms);
     struct loan_use use = {.start = MAX(terms->start, filter->start),
                            .end = MIN(terms->end, filter->end)};
-    if (!pool || use.start >= use.end || (filter->pool && !g_str_equal(filter->pool, row->pool)) ||
+    if (use.start >= use.end || (filter->pool && !g_str_equal(filter->pool, row->pool)) ||
         (filter->project && !g_str_equal(filter->project, row->project)) ||
         (sums->own && !g_hash_table_contains(sums->own, row->project)) ||
         !budget_spend(sums->budget, WORK_A_ROW))
         return;
-    struct shape slot = calendar_slot(pool->calendar, terms);
-    use.cores = terms->count * slot.cores;
-    use.gpus = terms->count * slot.gpus;
+    use.cores = terms->count * (terms_partial(terms) ? details->slot.cores : details->lent_cores);
+    use.gpus = terms->count * (terms_partial(terms) ? details->slot.gpus : details->lent_gpus);
     use.pool = intern(sums, row->pool);
     use.heading =
         (struct heading){0, sums->by == BY_PROMISE ? terms->serial : 0, intern(sums, row->project),

@@ -66,9 +66,7 @@ void put_conflicts(json_t *reply, const struct call *call, struct pool *pool)
         shortfall_set_amount(&amount, pool->calendar,
                              (struct amount){conflict->resource, conflict->short_by});
         put_short_by(item, &amount);
-        g_autoptr(GPtrArray) during =
-            conflict->with ? g_ptr_array_ref(conflict->with)
-                           : calendar_during(pool->calendar, conflict->start, conflict->end);
+        g_autoptr(GPtrArray) during = conflict_promises(pool->calendar, conflict);
         struct blockers with =
             blockers_among(pool->calendar, during, NULL,
                            named < MOST_NAMED_IN_FULL ? during->len : MAX_BLOCKERS_NAMED);

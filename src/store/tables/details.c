@@ -32,11 +32,10 @@ enum flag {
 #define DETAIL_VALUES                                                                              \
     "?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14, ?15, ?16, ?17, ?18, ?19,"            \
     " ?20, ?21, ?22, ?23, ?24, ?25, ?26, ?27, ?28, ?29, ?30, ?31, ?32, ?33, ?34, ?35, ?36,"        \
-    " ?37, ?38"                                                                                    \
-    ", ?39, ?40"
+    " ?37, ?38, ?39, ?40, ?41, ?42"
 
 enum {
-    NUMBERS = 11 /* with the serial */
+    NUMBERS = 13 /* with the serial */
 };
 
 static bool is_interval(int64_t start, int64_t end)
@@ -204,6 +203,11 @@ static bool derive_types(int64_t flags, struct terms *terms, struct details *det
            (!details->contract.stages || is_whole_contract(&details->contract));
 }
 
+static bool is_per_node(int64_t count)
+{
+    return count >= 0 && count <= MAX_PER_NODE;
+}
+
 bool take_details(struct sql_row *row, struct terms *terms)
 {
     int64_t flags = sql_take_number(row);
@@ -216,14 +220,15 @@ bool take_details(struct sql_row *row, struct terms *terms)
     int64_t *numbers[] = {
         &details->slot.cores,      &details->slot.mebibytes, &details->slot.gpus,
         &details->when.wall_start, &details->when.length,    &details->when.expanded_until,
-        &details->written_at,      &details->idle_since,     &details->queue.not_before};
+        &details->written_at,      &details->idle_since,     &details->queue.not_before,
+        &details->lent_cores,      &details->lent_gpus};
     for (size_t i = 0; i < G_N_ELEMENTS(numbers); i++)
         *numbers[i] = sql_take_number(row);
     for (size_t i = 0; i < G_N_ELEMENTS(texts); i++)
         details_set_text(G_STRUCT_MEMBER_P(details, texts[i]), sql_take_text(row));
     return take_arrays(row, details) && derive_types(flags, terms, details) &&
-           details->slot.cores >= 0 && details->slot.cores <= MAX_PER_NODE &&
-           details->slot.gpus >= 0 && details->slot.gpus <= MAX_PER_NODE &&
+           is_per_node(details->slot.cores) && is_per_node(details->slot.gpus) &&
+           is_per_node(details->lent_cores) && is_per_node(details->lent_gpus) &&
            details->slot.mebibytes >= 0 && details->slot.mebibytes <= MAX_MEBIBYTES;
 }
 
@@ -272,6 +277,8 @@ bool store_write_details(struct store *store, const struct terms *terms, struct 
         SQL_NUMBER(details.written_at),
         SQL_NUMBER(details.idle_since),
         SQL_NUMBER(details.queue.not_before),
+        SQL_NUMBER(details.lent_cores),
+        SQL_NUMBER(details.lent_gpus),
     };
     struct sql_value *next = values + NUMBERS;
     g_autoptr(GPtrArray) packed = g_ptr_array_new_with_free_func(g_free);
