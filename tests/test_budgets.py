@@ -81,6 +81,33 @@ def test_a_members_atomic_takes_work_by_its_length_and_keeps_to_what_may_be_book
     assert (whole_days["reason"], whole_days["index"]) == ("max_booked", 30)
 
 
+@pytest.mark.parametrize("change", ["lease", "elsewhere", "undone", "shrunk"])
+def test_what_may_be_booked_allows_for_each_change_since_it_was_last_added_up(lab, change):
+    """A project may have 60,000 node-days. Each change leaves it room for just 20,000 more."""
+    def lease(days, start, **fields):
+        return lab.ask(**booking("lease", "count", nodes=1000, start=EPOCH + start * DAY,
+                                 duration=days * DAY), **fields, **ALICE)
+
+    assert lease(10, 1, name="first")["ok"]
+    if change == "lease":
+        assert lease(30, 20)["ok"]
+    elif change == "elsewhere":
+        lab.run("lease", "count", "--project", "alice", "--nodes", "1000", "--start", "+20d",
+                "--duration", "30d", "--as", "alice")
+    elif change == "undone":
+        assert lease(30, 20, name="second")["ok"]
+        lab.ok("atomic", dry_run=True, **ALICE, requests=[
+            {"op": "release", "id": "alice/second"},
+            *[booking("lease", "count", nodes=1, duration=HOUR)] * 2])
+    else:
+        lab.ok("pool.set", pool="count", nodes=1000)
+    assert lease(21, 100)["reason"] == "max_booked"
+    work = [lease(20, 100, dry_run=True, count_work=True)["work"] for _ in range(3)]
+    lab.restart()
+    assert work == [lease(20, 100, dry_run=True, count_work=True)["work"]] * 3
+    assert lease(20, 100)["ok"]
+
+
 def test_a_list_that_is_too_large_comes_in_pages(lab):
     for _ in range(5):
         lab.ok("atomic", requests=[booking("contract", "count", nodes=1, duration=60,

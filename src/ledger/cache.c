@@ -1,6 +1,7 @@
 /* Keeping the cache in step with the store: transactions, first loads and catching up. */
 #include <string.h>
 
+#include "ledger/ceilings.h"
 #include "ledger/journal.h"
 #include "store/tables/notices.h"
 #include "store/tables/policies.h"
@@ -23,6 +24,7 @@ static void free_pool(void *item)
     calendar_destroy(pool->calendar);
     calendar_destroy(pool->waiting);
     calendar_destroy(pool->loans);
+    ceilings_forget(pool);
     if (pool->census)
         --*pool->census;
     pool_row_unref(&pool->row);
@@ -141,6 +143,7 @@ void cache_set_pool(struct pool *pool, const struct pool_row *row, bool exists)
     pool_row_unref(&pool->row);
     pool->row = *row;
     pool->exists = exists;
+    ceilings_forget(pool);
     if (pool->calendar) {
         calendar_set_nodes(pool->calendar, row->nodes,
                            (struct shape){row->cores, row->mebibytes, row->gpus},
@@ -181,6 +184,7 @@ const struct promise *cache_set_promise(struct pool *pool, const struct promise_
     }
     if (!home)
         return NULL;
+    ceiling_raise(pool, row);
     const struct promise *promise = calendar_find(home, row->project, row->name);
     struct terms terms = row->terms;
     terms.user = pool_keep_user(pool, terms.user);

@@ -14,22 +14,10 @@ enum lockstep {
     LOCKSTEP_ADVANCING, /* it is brought to the ledger's time, and nothing is reclaimed */
 };
 
-/* No less than what one project's members have booked in one pool. It is kept through a request, so
- * that each booking of an atomic need not add up all the others. */
-struct booked_ceiling {
-    const struct pool *pool; /* NULL if there is none */
-    char account[MAX_NAME_BYTES + 1];
-    int64_t request, now;
-    guint made_at,
-        counted; /* lengths of the journal: when it was added up, and as far as it has followed */
-    area sum;
-};
-
 struct ledger {
     pthread_mutex_t in_use; /* by a transaction; it guards all that follows */
     pthread_mutex_t next;   /* held while waiting for that, so that threads alternate */
     struct store *store;    /* that transaction's */
-    struct booked_ceiling booked;
     atomic_int *census;
     pool_advance *advance;
     pool_hand_on *hand_on;

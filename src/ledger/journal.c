@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "ledger/ceilings.h"
 #include "store/tables/meter.h"
 #include "store/tables/notices.h"
 #include "store/tables/policies.h"
@@ -73,6 +74,7 @@ struct effect *journal_add_promise(struct ledger *ledger, struct pool *pool,
     effect->node = effect->was_node = pool_node(&pool->row);
     details_ref(entry.subject.terms.details);
     details_ref(entry.was.details);
+    ceiling_raise(pool, after);
     return effect;
 }
 
@@ -173,9 +175,6 @@ void ledger_undo_to(struct ledger *ledger, size_t mark)
     }
     ledger->settled = MIN(ledger->settled, ledger->journal->len);
     ledger->tiered = MIN(ledger->tiered, ledger->journal->len);
-    ledger->booked.counted = MIN(ledger->booked.counted, ledger->journal->len);
-    if (ledger->journal->len < ledger->booked.made_at)
-        ledger->booked.pool = NULL;
 }
 
 /* What time did, at the head of the journal, stays there so that the next read need not repeat it.

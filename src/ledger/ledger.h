@@ -43,6 +43,8 @@ struct pool {
     atomic_int *census; /* counts its calendar, if it is not NULL */
     int64_t loaded_for; /* the last request that may depend on all of it */
     struct told told;
+    GHashTable *ceilings;      /* see ledger/ceilings.h; or NULL */
+    int64_t ceilings_at;       /* the calendar's now, for which they hold */
     GStringChunk *users;       /* those of its promises, each once */
     int64_t seen_at, seen_for; /* when its follower last saw the cluster, as read in that request */
 };

@@ -1,5 +1,6 @@
 ledger_sources = files(
   'cache.c',
+  'ceilings.c',
   'changes.c',
   'journal.c',
   'lookup.c',

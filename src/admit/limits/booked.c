@@ -2,10 +2,10 @@
 #include "admit/limits/usage.h"
 #include "base/instant.h"
 #include "ledger/cache.h"
-#include "ledger/journal.h"
+#include "ledger/ceilings.h"
 #include "ledger/policies.h"
 
-static const int64_t year = 365 * DAY;
+static const int64_t year = BOOKED_YEAR;
 
 bool booked_is_bounded(const struct ledger *ledger, const struct pool *pool, const char *account)
 {
@@ -29,13 +29,13 @@ static void append_stretches(struct ledger *ledger, const struct pool *pool,
                              const struct terms *terms, int64_t end, GArray *runs)
 {
     guint kept = runs->len;
-    held_append(held_in(ledger_held(pool, terms), MEASURE_WEIGHT), ledger->now - HOUR, end, 1,
-                runs);
+    held_append(held_in(ledger_held(pool, terms), MEASURE_WEIGHT), ledger->now - BOOKED_LEAST, end,
+                1, runs);
     for (guint i = kept; i < runs->len; i++) {
         struct range run = g_array_index(runs, struct range, i);
         if (run.stop > ledger->now)
             g_array_index(runs, struct range, kept++) = (struct range){
-                MAX(run.first, ledger->now), MAX(run.stop, run.first + HOUR), run.each};
+                MAX(run.first, ledger->now), MAX(run.stop, run.first + BOOKED_LEAST), run.each};
     }
     g_array_set_size(runs, kept);
 }
@@ -85,66 +85,6 @@ static GArray *booked_curve(struct ledger *ledger, const struct usage_change *ch
     return curve;
 }
 
-/* No year has more of it than this. */
-static area most_in_a_year(struct ledger *ledger, const struct pool *pool,
-                           const struct terms *terms, int64_t end)
-{
-    g_autoptr(GArray) runs = ranges_new();
-    append_stretches(ledger, pool, terms, end, runs);
-    area sum = 0;
-    FOR_EACH (const struct range, run, runs)
-        sum += (area)run->each * MIN(run->stop - run->first, year);
-    return sum;
-}
-
-static void add_up_ceiling(struct ledger *ledger, const struct pool *pool, const char *account,
-                           int64_t end)
-{
-    struct booked_ceiling *ceiling = &ledger->booked;
-    g_autoptr(GPtrArray) promises = calendar_account(pool->calendar, account);
-    *ceiling = (struct booked_ceiling){.pool = pool,
-                                       .request = ledger->request,
-                                       .now = ledger->now,
-                                       .made_at = ledger->journal->len,
-                                       .counted = ledger->journal->len};
-    g_strlcpy(ceiling->account, account, sizeof ceiling->account);
-    for (guint i = 0; i < promises->len; i++) {
-        const struct terms *terms = &((const struct promise *)promises->pdata[i])->terms;
-        ceiling->sum += terms->by_member ? most_in_a_year(ledger, pool, terms, end) : 0;
-    }
-}
-
-/* Adds what has been recorded since, and takes nothing away. False if it can't be brought up to
- * date. */
-static bool raise_ceiling(struct ledger *ledger, const struct pool *pool, const char *account,
-                          int64_t end)
-{
-    struct booked_ceiling *ceiling = &ledger->booked;
-    if (ceiling->pool != pool || ceiling->request != ledger->request ||
-        ceiling->now != ledger->now || !g_str_equal(ceiling->account, account))
-        return false;
-    for (; ceiling->counted < ledger->journal->len; ceiling->counted++) {
-        const struct effect *effect = ledger->journal->pdata[ceiling->counted];
-        const struct promise_row *row = &effect->entry.subject;
-        if (effect->type == EFFECT_POOL)
-            return false;
-        if (effect->type == EFFECT_PROMISE && effect->pool == pool && row->terms.by_member &&
-            g_str_equal(terms_account(&row->terms, row->project), account))
-            ceiling->sum += most_in_a_year(ledger, pool, &row->terms, end);
-    }
-    return true;
-}
-
-/* It is quick to tell, and most projects are far below the limit. */
-static bool is_surely_within(struct ledger *ledger, const struct usage_change *change, area limit)
-{
-    const char *account = usage_change_account(change);
-    int64_t end = last_counted(ledger);
-    if (!raise_ceiling(ledger, change->pool, account, end))
-        add_up_ceiling(ledger, change->pool, account, end);
-    return ledger->booked.sum + most_in_a_year(ledger, change->pool, change->terms, end) <= limit;
-}
-
 bool booked_is_kept(struct ledger *ledger, const struct usage_change *change,
                     struct violation *violation)
 {
@@ -155,7 +95,8 @@ bool booked_is_kept(struct ledger *ledger, const struct usage_change *change,
         year, (area)pool->nodes * pool->cores * pool->rules.max_booked +
                   (share && share->owns_cores != NEVER ? (area)share->owns_cores * year : 0)};
     bound.limit *= WEIGHT_OF_A_CORE;
-    if (is_surely_within(ledger, change, bound.limit))
+    /* It is quick to tell, and most projects are far below the limit. */
+    if (ceiling_is_within(ledger, change->pool, account, change->terms, bound.limit))
         return true;
     g_autoptr(GPtrArray) promises = calendar_account(change->pool->calendar, account);
     /* Shrinking is always allowed, though leases that it leaves outside then count. */
@@ -166,7 +107,7 @@ bool booked_is_kept(struct ledger *ledger, const struct usage_change *change,
     g_autoptr(GArray) before = booked_curve(ledger, change, promises, change->was);
     g_autoptr(GArray) after = booked_curve(ledger, change, promises, change->terms);
     int64_t start = MAX(change->terms->start, ledger->now);
-    int64_t end = CLAMP(instant_after(HOUR, change->terms->end), start + 1,
+    int64_t end = CLAMP(instant_after(BOOKED_LEAST, change->terms->end), start + 1,
                         MAX(limits_horizon(ledger), start + 1));
     struct overrun overrun;
     if (!windows_overrun(bound, before, after, start, end, &overrun))
