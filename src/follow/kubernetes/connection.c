@@ -223,7 +223,7 @@ static bool send_call(struct kube_connection *connection, struct kube_call *call
 static json_t *object_from(struct kube_connection *connection, struct kube_call call,
                            const struct unwanted_member *unwanted, struct failure *failure)
 {
-    g_autoptr(GString) text = call.reply = g_string_new(NULL);
+    GString *text = call.reply;
     if (!send_call(connection, &call, failure))
         return NULL;
     if (unwanted)
@@ -242,8 +242,9 @@ json_t *kube_request(struct kube_connection *connection, const char *method, con
 {
     char *sent = body ? json_dumps(body, JSON_COMPACT) : NULL;
     json_decref(body);
+    g_autoptr(GString) text = g_string_new(NULL);
     json_t *reply =
-        object_from(connection, (struct kube_call){method, path, sent, NULL, 0}, NULL, failure);
+        object_from(connection, (struct kube_call){method, path, sent, text, 0}, NULL, failure);
     free(sent);
     return reply;
 }
@@ -258,15 +259,15 @@ static bool list_pages(struct kube_connection *connection, const char *path,
                        struct kube_reader *reader, struct failure *failure)
 {
     g_autofree char *token = NULL;
+    g_autoptr(GString) text = g_string_new(NULL); /* it grows to megabytes, so the pages share it */
     reader->begin(reader->context);
     reader->pages = 0;
     do {
         g_autofree char *query =
             g_strdup_printf("%s%climit=%d%s%s", path, strchr(path, '?') ? '&' : '?', PAGE_ITEMS,
                             token ? "&continue=" : "", token ? token : "");
-        g_autoptr(json_t) page =
-            object_from(connection, (struct kube_call){.method = "GET", .path = query},
-                        reader->unwanted, failure);
+        g_autoptr(json_t) page = object_from(
+            connection, (struct kube_call){"GET", query, NULL, text, 0}, reader->unwanted, failure);
         if (!page)
             return false;
         if (!json_object_get(page, "items"))
