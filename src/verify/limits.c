@@ -122,7 +122,7 @@ static void check_ceiling(struct findings *findings, const struct bound_group *g
 /* The sum over a window of a limit in millionths of an hour, rounded up. */
 static area seconds_of(int64_t millionths)
 {
-    return ((area)millionths * HOUR + 999999) / 1000000;
+    return (millionths * CORE_HOUR + 999999) / 1000000;
 }
 
 static void check_amounts(struct findings *findings, const struct bound_group *group)
