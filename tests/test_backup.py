@@ -152,7 +152,7 @@ def test_a_restore_reaches_processes_that_are_running(either):
     assert names(site) == ["also", "replaced"]
     site.run("restore", other.db, "--force")
     assert names(site) == ["restored"]
-    site.ok("lease", name="new", **LEASE)
+    assert site.ok("lease", name="new", **LEASE)["serial"] == 3
     assert [(entry["seq"], entry["action"]) for entry in site.ok("log", after=3)["entries"]] == [
         (4, "restore"), (5, "lease")]
     assert "all is as it was after entry 2" in site.run("log").stdout

@@ -209,6 +209,17 @@ def test_slow_writes_beside_brief_ones_break_no_promise(lab, nodes):
     lab.run("verify")
 
 
+def test_a_slow_write_sees_a_limit_used_up_in_another_pool(lab):
+    """The rival is an update, since a new promise's serial alone would have it tried again."""
+    lab.ok("policy.set", project="alice", max_nodes=1000)
+    lab.ok(**booking("lease", "count", name="x", nodes=1, duration="400d"))
+    with Server(lab) as server, ThreadPoolExecutor() as threads:
+        slow = threads.submit(server.ask, "atomic", requests=contracts(20))
+        wait_for(lambda: slow.done() or server.gauge("earmark_lingering_requests") == 1)
+        rival = lab.ask("update", id="alice/x", nodes=1000)
+        assert slow.result()["ok"] + rival["ok"] == 1
+
+
 @pytest.mark.parametrize("asked", [
     {"op": "import", "format": "scontrol", "text": "No reservations in the system"},
     booking("contract", "count", nodes=1, duration=60, deadline="+9d"),

@@ -5,12 +5,14 @@ import json
 import random
 import re
 import shlex
+import subprocess
 import threading
 from xml.etree import ElementTree
 
 import pytest
 
-from harness import HOUR, seconds
+from harness import HOUR, seconds, wait_for
+from mishaps import Mishaps
 
 PREFIX = "yarn.scheduler.capacity."
 
@@ -133,19 +135,27 @@ def test_the_example_needs_a_scheduler_that_counts_cores(yarn, site):
 
 # A scheduler of named nodes that takes reservations ahead, and keeps them in a file.
 TESTBED = """#!/usr/bin/python3 -S
-import json, sys
+import json, os, sys
 path = sys.argv[0] + ".json"
 state = json.load(open(path))
+def save():
+    with open(path + "~", "w") as file:
+        json.dump(state, file)
+    os.replace(path + "~", path)
 for line in sys.stdin:
     asked = json.loads(line)
     verb, holds = asked.pop("verb"), state["holds"]
     assert verb == "observe" or (asked["name"] in holds) == (verb != "create")
+    if verb == "create" and len(asked["cores"]) > state["most_nodes"]:
+        state["refusals"] += 1
+        save()
+        print(json.dumps({"ok": False, "error": "invalid", "message": "too wide"}), flush=True)
+        continue
     if verb == "remove":
         del holds[asked["name"]]
     elif verb != "observe":
         holds[asked["name"]] = asked
-    with open(path, "w") as file:
-        json.dump(state, file)
+    save()
     seen = {"ok": True, "cluster": "bed", "ahead": True, "jobs": [],
             "nodes": [{"name": f"pc{i}", "cores": 4} for i in range(6)],
             "reservations": list(holds.values()), **state["wrong"]}
@@ -160,7 +170,8 @@ class Bed:
         site.now = None
         self.program.write_text(TESTBED)
         self.program.chmod(0o755)
-        self.file.write_text(json.dumps({"holds": {}, "wrong": {}, "raw": None}))
+        self.file.write_text(json.dumps({"holds": {}, "wrong": {}, "raw": None, "most_nodes": 6,
+                                         "refusals": 0}))
         self.step()
 
     def state(self):
@@ -218,6 +229,33 @@ def test_answers_that_make_no_sense_change_nothing(site):
     assert "no JSON object" in bed.step(3, raw="Traceback").stderr
     assert "No such file" in site.run("follow", "exec", "./missing", "--once", status=3).stderr
     assert site.ok("log")["entries"] == before and not bed.state()["holds"]
+
+
+def test_a_refusal_is_tried_again_after_a_pause_or_at_once_for_a_change(site):
+    def outcome(name):
+        def state():
+            return site.ok("show", id=f"a/{name}")["enforcement"]["state"]
+        wait_for(lambda: state() != "waiting")
+        return state(), bed.state()["refusals"]
+
+    system = Mishaps.upon(site)
+    bed = Bed(site)
+    bed.step(most_nodes=1)
+    system.clock = seconds(site.ok("clock")["now"])
+    terms = {"pool": "pc", "project": "a", "start": "+1h", "duration": "1h"}
+    site.ok("reserve", name="wide", on="pc[0-1]", **terms)
+    with site.start("follow", "exec", str(bed.program), stdout=subprocess.DEVNULL) as follower:
+        try:
+            assert outcome("wide") == ("refused", 1)
+            site.ok("reserve", name="other", on="pc5", **terms)
+            assert outcome("other") == ("enforced", 1)
+            system.clock += 10
+            site.ok("update", id="a/other", duration="2h")
+            assert outcome("other") == ("enforced", 2)
+            site.ok("update", id="a/wide", on="pc0")
+            assert outcome("wide") == ("enforced", 2)
+        finally:
+            follower.terminate()
 
 
 def test_only_a_job_that_is_in_a_reservation_uses_it(site):

@@ -408,3 +408,29 @@ def test_a_bad_kubeconfig_is_explained(site, old, new, message):
 def test_without_a_kubeconfig_it_says_so(site):
     site.now = None
     assert "there is no kubeconfig" in site.run("follow", "kubernetes", status=2).stderr
+
+
+def test_a_pod_with_a_deadline_holds_its_room_through_its_grace(cluster, site):
+    start = int(time.time()) - 60
+    cluster.lists["pods"] = [
+        ran(pod(f"p{grace}", owner=None, spec={
+            "activeDeadlineSeconds": HOUR, "terminationGracePeriodSeconds": grace}), start)
+        for grace in (30, 600)]
+    assert {name: seconds(lease["end"]) - start for name, lease in leases(site).items()} == {
+        "p30": HOUR + 30, "p600": HOUR + 600}
+
+
+@pytest.mark.parametrize("kept, victim", [
+    ({"spec": {"priority": 1}, GPU: "2"}, {GPU: "1"}),
+    ({"spec": {"priority": 0}}, {"spec": {"priority": -1}}),
+    ({GPU: "1", "cpu": "31"}, {GPU: "2"}),
+    ({"cpu": "30"}, {"cpu": "31"}),
+], ids=["priority before size", "priority", "GPUs before cores", "cores"])
+def test_of_two_pods_the_less_important_goes_and_then_the_larger(cluster, site, kept, victim):
+    leases(site)
+    start = int(time.time()) + HOUR // 2
+    site.ok("reserve", pool="gpu", project="phys", on="n1", cores=16, start=start, duration="1h")
+    cluster.lists["pods"] = [pod("kept", **{"cpu": "30", **kept}),
+                             pod("victim", **{"cpu": "30", **victim})]
+    assert [name for name, lease in leases(site).items() if lease["end"] == utc(start)] == [
+        "victim"]

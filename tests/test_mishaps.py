@@ -1,5 +1,7 @@
 """Outages, overdue work, changed series, stale screens and greedy members."""
 
+import random
+
 import pytest
 
 from harness import DAY, EPOCH, HOUR, OPTIMISED, Site, utc
@@ -357,3 +359,62 @@ def test_all_the_parts_that_are_stuck_on_down_nodes_are_short(site):
         site.ok("outage", pool="p", on=nodes, duration="5h")
     conflict, = site.ok("conflicts")["conflicts"]
     assert (conflict["short_by"], conflict["unit"]) == (9, "cores")
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_node_is_down_once_however_outages_overlap(site, seed):
+    def down():
+        steps = site.ok("forecast", pool="p", duration=12 * HOUR)["steps"]
+        return [next(step["down"] for step in reversed(steps) if step["start"] <= utc(time))
+                for time in range(EPOCH, EPOCH + 12 * HOUR, HOUR)]
+
+    choose, outages = random.Random(seed), {}
+    site.ok("pool.add", pool="p", nodes="n[0-3]")
+    for turn in range(16):
+        if turn % 4 == 3:
+            site.ok("release", id=(name := choose.choice(sorted(outages))))
+            del outages[name]
+        else:
+            first, stop = sorted(choose.sample(range(13), 2))
+            nodes = choose.sample(["n0", "n1", "n2", "n3"], 2)
+            outages[site.ok("outage", pool="p", on=",".join(nodes), start=EPOCH + first * HOUR,
+                            end=EPOCH + stop * HOUR)["id"]] = nodes, range(first, stop)
+        assert down() == [len({node for nodes, hours in outages.values() if hour in hours
+                               for node in nodes}) for hour in range(12)], turn
+
+
+@pytest.mark.parametrize("nodes", [5, "n[1-5]"])
+def test_a_reservation_that_waits_does_not_take_what_a_junior_ones_lease_has(site, nodes):
+    site.ok("pool.add", pool="p", nodes=nodes)
+    site.ok("lease", pool="p", project="a", nodes=2, duration="3h")
+    site.ok("lease", pool="p", project="a", name="wall", nodes=5, start="+5h", duration="1h")
+    for project in "senior", "junior":
+        site.ok("reserve", pool="p", project=project, name="r", nodes=1, first_available=True,
+                duration="9d")
+    site.ok("lease", pool="p", project="junior", reservation="junior/r", nodes=1, duration="3h")
+    site.ok("update", id="senior/r", nodes=3)
+    site.ok("release", id="a/wall")
+    senior = site.ok("show", id="senior/r")
+    assert (senior["held"], senior["full_at"]) == (2, utc(EPOCH + 3 * HOUR))
+    assert site.ok("conflicts")["conflicts"] == site.ok("verify")["disagreements"] == []
+
+
+def test_a_contracts_run_that_is_given_up_goes_to_a_reservation_that_waits(site):
+    site.ok("pool.add", pool="p", nodes=2)
+    site.ok("contract", pool="p", project="a", name="c", nodes=2, duration="2h", arrival="+1h",
+            deadline="+3h", repeat="FREQ=DAILY;COUNT=3")
+    waiting = site.ok("reserve", pool="p", project="b", nodes=2, first_available=True,
+                      duration="9h")
+    assert waiting["full_at"] == utc(EPOCH + 3 * HOUR)
+    site.ok("release", id="a/c", occurrence=EPOCH + HOUR)
+    assert site.ok("show", id=waiting["id"])["held"] == 2
+
+
+def test_a_lease_that_never_ran_does_not_put_off_reclaiming(site):
+    site.ok("pool.add", pool="p", nodes=2, idle_after="2h")
+    terms = {"pool": "p", "project": "a", "nodes": 1}
+    site.ok("reserve", name="r", duration="1d", **terms)
+    site.ok("lease", name="x", start="+90m", duration="5h", **terms)
+    site.now += HOUR
+    site.ok("release", id="a/x")
+    assert site.ok("show", id="a/r")["reclaim_at"] == utc(EPOCH + 2 * HOUR)

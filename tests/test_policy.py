@@ -168,3 +168,23 @@ def test_a_promise_that_gains_gpus_but_no_weight_is_tiered_again(site):
     site.ok("lease", **booking, name="dense", gpus=6, cores=1, on="n1")
     assert site.ok("lease", **booking, name="wide", gpus=1, cores=6, on="n2")["tier"] == "priority"
     assert site.ok("update", id="a/wide", gpus=3)["tier"] == "normal"
+
+
+def test_a_priority_reservation_covers_only_so_many_leases(pool):
+    pool.ok("policy.set", pool="p", project="a", owns=4)
+    terms = {"pool": "p", "project": "a", "duration": "1h"}
+    assert pool.ok("reserve", name="r", nodes=4, **terms)["tier"] == "priority"
+    assert [pool.ok("lease", nodes=nodes, **terms)["tier"] for nodes in (3, 1, 1)] == [
+        "priority", "priority", "normal"]
+
+
+def test_jobs_that_were_metered_in_a_dry_run_use_no_quota(pool):
+    pool.now += DAY
+    pool.ok("policy.set", project="a", quota={"core_hours": 10, "window": "7d"})
+    lease = {"op": "lease", "pool": "p", "project": "a", "duration": "1h"}
+    metering = {"op": "usage.add", "pool": "p", "jobs": [
+        {"project": "a", "name": "j", "cores": 4, "start": "-3h", "end": "-1h"}]}
+    pool.ok("atomic", requests=[metering, {**lease, "nodes": 2}], dry_run=True)
+    assert pool.ask(**lease, nodes=10, dry_run=True)["ok"]
+    pool.ok(**metering)
+    assert pool.ask(**lease, nodes=3)["reason"] == "quota"

@@ -94,6 +94,9 @@ def test_what_is_shown_as_free_can_be_booked(lab, seed):
                 taken = held_at(promises, time)[unit]
                 assert step["leased"] + step["reserved"] == taken <= NODES * NODE[unit]
                 assert step["free"] + step.get("stranded", 0) == NODES * NODE[unit] - taken
+            if unit == "nodes":
+                assert step["free"] == lab.ok("fit", pool="g", project="z", find="size", start=time,
+                                              duration=1)["size"]
             if step["free"] > 0:
                 lab.ok("lease", pool="g", project="z", start=time, duration=1, dry_run=True,
                        **booking_of(unit, step["free"]))
@@ -365,3 +368,50 @@ def test_smaller_nodes_are_short_of_what_they_would_lose(site, change, words):
         site.ok("lease", pool="g", project="b", slots=1, slot={"cores": 1, "memory": memory},
                 on="g4", duration="2h")
     assert words in site.ask("pool.set", pool="g", **change)["message"]
+
+
+@pytest.mark.parametrize("slot", [{"cores": 3}, {"memory": "12G", "cores": 1},
+                                  {"gpus": 1, "memory": "1G", "cores": 1}], ids=lambda s: [*s][0])
+def test_check_admits_nothing_that_is_waited_for(lab, slot):
+    """It is free for now, so there is a place for it."""
+    def size(slots):
+        return {"pool": "g", "slots": slots, "slot": slot}
+
+    lab.ok("lease", project="a", start="+1d", duration="1d", **size(16))
+    lab.ok("reserve", project="b", first_available=True, duration="9d", **size(15))
+    for slots in 1, 2:
+        asked = {"project": "c", "duration": "1h", **size(slots)}
+        assert lab.ok("check", **asked)["admissible"] == (slots == 1)
+        assert lab.ask("lease", dry_run=True, **asked)["ok"] == (slots == 1)
+
+
+LIMITED = pytest.mark.parametrize("limit", [{"max_gpus": 4}, {"max_nodes": 1}],
+                                  ids=lambda limit: [*limit][0])
+
+
+@LIMITED
+def test_a_contract_is_planned_within_a_limit(lab, limit):
+    lab.ok("policy.set", project="a", **limit)
+    plan = lab.ok("contract", pool="g", project="a", slots=8, slot={"gpus": 1}, gang=1,
+                  duration="1h", deadline="+2h", prefer="early")["plan"]
+    assert [(seconds(wave["start"]), wave["count"]) for wave in plan] == [
+        (EPOCH, 4), (EPOCH + HOUR, 4)]
+
+
+@LIMITED
+def test_a_series_skips_what_would_pass_a_limit(lab, limit):
+    lab.ok("policy.set", project="a", **limit)
+    terms = {"pool": "g", "project": "a", "duration": "1h"}
+    lab.ok("reserve", gpus=2, start="+25h", **terms)
+    series = lab.ok("reserve", gpus=3, start="+1h", repeat="FREQ=DAILY;COUNT=3",
+                    skip_conflicts=True, **terms)
+    assert series["skipped"] == [utc(EPOCH + 25 * HOUR)]
+
+
+def test_stages_that_differ_only_in_gpus_each_hold_their_own(lab):
+    stages = [{"slots": NODES, "slot": {"cores": 1, "gpus": gpus}, "duration": "1h"}
+              for gpus in (1, 4)]
+    lab.ok("contract", pool="g", project="a", stages=stages, mode="order", arrival="+1h",
+           deadline="+3h")
+    assert [lab.ask("lease", pool="g", project="b", gpus=1, start=start, duration="1h")["ok"]
+            for start in ("+1h", "+2h")] == [True, False]
