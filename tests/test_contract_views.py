@@ -13,6 +13,7 @@ import icalendar
 import pytest
 
 from harness import DAY, EPOCH, HOUR, ROOT, Site, seconds, utc
+from mishaps import Mishaps
 
 REPORT = "contract yarn --project bi --name report --slots 100 --slot cores=1,memory=2G " \
     "--duration 2h"
@@ -204,23 +205,33 @@ def waiter(site, *words):
     return process
 
 
-def test_wait_follows_a_contract_that_is_put_off(real):
-    first = int(time.time()) + 6
+@pytest.fixture
+def system(real):
+    """The system's clock, which stands still until its `clock` is set to 0."""
+    system = Mishaps.upon(real)
+    system.clock = int(time.time())
+    return system
+
+
+def test_wait_follows_a_contract_that_is_put_off(real, system):
+    first = system.clock + 1
     real.ok("contract", pool="p", project="a", name="x", nodes=2, duration="1h", arrival=first,
             deadline="+1d", prefer="early")
     process = waiter(real, "a/x")
-    real.ok("reserve", pool="p", project="b", nodes=1, end=first + 3)
+    real.ok("reserve", pool="p", project="b", nodes=1, end=first + 2)
+    system.clock = 0
     out, err = process.communicate()
     assert process.returncode == 0 and out.startswith("Started a/x") and "waiting for" in err
-    assert first + 3 <= time.time() < first + 10
+    assert time.time() >= first + 2
 
 
-def test_wait_follows_a_contract_that_is_brought_forward(real):
+def test_wait_follows_a_contract_that_is_brought_forward(real, system):
     made = real.ok("contract", pool="p", project="a", name="x", nodes=2, duration="1h",
                    deadline="+2h", prefer="late")
     process = waiter(real, "a/x")
-    real.ok("reserve", pool="p", project="b", nodes=1, start=seconds(made["start"]) + 4,
+    real.ok("reserve", pool="p", project="b", nodes=1, start=seconds(made["start"]) + 2,
             duration="2h")
+    system.clock = 0
     assert process.communicate()[0].startswith("Started a/x") and process.returncode == 0
 
 

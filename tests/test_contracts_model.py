@@ -8,7 +8,6 @@ import json
 import os
 import random
 import re
-import time
 from collections import Counter
 
 import pytest
@@ -602,13 +601,6 @@ def test_an_endless_contract_is_renewed_as_years_pass(site, nodes):
     assert ask(site, "list", all=True)["ok"] and ask(site, "log")["ok"]
 
 
-def timed(site, op, **fields):
-    started = time.monotonic()
-    reply = ask(site, op, **fields)
-    assert time.monotonic() - started < 20
-    return reply
-
-
 @pytest.mark.parametrize("mode, prefer", list(zip(MODES, ["flat", "early", "late", "flat"])))
 def test_a_hundred_stages_and_100000_gangs_in_ten_years(site, mode, prefer):
     site.ok("pool.add", pool="p", nodes=100)
@@ -617,8 +609,9 @@ def test_a_hundred_stages_and_100000_gangs_in_ten_years(site, mode, prefer):
     terms = {"mode": mode, "stages": [{"nodes": 1000 * (1 + i % 3), "gang": 1 + i % 3,
                                        "duration": 600 + i} for i in range(100)]}
     deadline = EPOCH + 3650 * DAY
-    reply = timed(site, "contract", pool="p", project="a", deadline=deadline, prefer=prefer,
-                  **terms)
+    reply = ask(site, "contract", pool="p", project="a", deadline=deadline, prefer=prefer,
+                count_work=True, **terms)
+    assert reply["work"] < 1000 * 100_000  # so much for each gang
     check_plan(terms, EPOCH, deadline, waves_of(reply))
     assert not site.ok("conflicts")["conflicts"]
 
@@ -654,7 +647,7 @@ ONE = {"nodes": 1, "duration": HOUR}
     ({"slots": 1, "slot": {"cores": 2}, "duration": HOUR}, "a node has 1 core"),
 ])
 def test_bad_input_gets_a_clear_error(pool, fields, words):
-    reply = timed(pool, "contract", **{"pool": "p", "project": "a", "deadline": EPOCH + DAY,
-                                       **fields})
+    reply = ask(pool, "contract", **{"pool": "p", "project": "a", "deadline": EPOCH + DAY,
+                                     **fields})
     assert not reply["ok"] and words in reply["message"], reply
     assert pool.ok("list", all=True)["promises"] == []

@@ -8,7 +8,7 @@ import resource
 
 import pytest
 
-from harness import DAY, OPTIMISED, Site
+from harness import DAY, HOUR, OPTIMISED, Site, seconds
 from serving import Server
 
 MIB = 1 << 20
@@ -17,10 +17,10 @@ POOLS = [{"op": "pool.add", "pool": "p", "nodes": "n[1-1000]", "cores": 4},
          {"op": "pool.add", "pool": "vast", "nodes": 10**5, "cores": MILLION}]
 
 
-def capped(mebibytes=1024, seconds=60):
+def capped(mebibytes=1024, processor_seconds=60):
     def cap():
         resource.setrlimit(resource.RLIMIT_AS, (mebibytes * MIB,) * 2)
-        resource.setrlimit(resource.RLIMIT_CPU, (seconds,) * 2)
+        resource.setrlimit(resource.RLIMIT_CPU, (processor_seconds,) * 2)
     return cap
 
 
@@ -158,7 +158,11 @@ def test_the_horizon(site):
 
 
 def test_the_most_occurrences_that_a_rule_can_give(site):
-    site.ok(**reserve(pool="vast", repeat="FREQ=HOURLY"))
+    site.ok(**reserve(pool="vast", name="hourly", repeat="FREQ=HOURLY"))
+    last_day = site.now + 3652 * DAY
+    shown = site.ok("show", id="a/hourly", start=last_day, end=last_day + DAY)
+    assert [seconds(one["start"]) for one in shown["occurrences"]] == [
+        *range(last_day, last_day + DAY, HOUR)]
 
 
 def test_periods_of_usage(site):
@@ -229,7 +233,8 @@ SHEET = "pool,project,duration,slots,slot\np,a,1h,1,"
     (lambda: sized(pool="p", per_node="n1:0," * 400000 + "n2:5"), "room for"),
     (lambda: {"op": "config.apply", "text": "\n" * 2 * MIB + "?"}, "not a [section]"),
 ], ids=["blanks", "pairs", "shares", "lines"])
-def test_long_text_takes_linear_time(site, make, words):
+def test_long_text_is_answered_within_the_caps(site, make, words):
+    """Each is too long for that if what has been read is gone through again for every item."""
     assert_invalid(site, make(), words)
 
 
