@@ -8,7 +8,7 @@ import sys
 
 import pytest
 
-from harness import PROGRAM, ROOT, Site, environment
+from harness import OPTIMISED, ROOT, Site, environment
 from postgres import execute, program
 from relay import Relay
 
@@ -29,7 +29,7 @@ def names(site):
 def test_acceptance(postgres, cases):
     env = environment()
     env["PATH"] = f"{program('psql').parent}:{env['PATH']}"
-    done = subprocess.run([sys.executable, ACCEPTANCE / "run", PROGRAM, cases, "--postgres",
+    done = subprocess.run([sys.executable, ACCEPTANCE / "run", OPTIMISED, cases, "--postgres",
                            postgres.url()], env=env, capture_output=True, encoding="utf-8")
     assert done.returncode == 0, done.stdout + done.stderr
 
@@ -173,9 +173,11 @@ def test_no_guess_while_it_is_away_and_no_help_to_recover(site, postgres):
 
 def test_a_restart_between_requests_goes_unnoticed(site, postgres):
     move(site, postgres.new_site())
+    site.ok("lease", **LEASE, name="before")
     postgres.stop()
     postgres.start()
-    site.ok("lease", **LEASE)
+    site.ok("lease", **LEASE, name="since")
+    assert names(site) == ["before", "since"]
 
 
 def test_a_standby_that_took_over_may_have_another_history(site, postgres):

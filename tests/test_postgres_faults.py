@@ -5,16 +5,20 @@ import errno
 import itertools
 import re
 import shutil
+import sqlite3
+import subprocess
 import time
+from contextlib import closing
 
 import pytest
 
-from harness import DAY, OPTIMISED, Site, seconds
+from harness import DAY, OPTIMISED, ROOT, Site, seconds
 from mishaps import Mishaps
-from postgres import Postgres, execute
+from postgres import Postgres, execute, psql
 from relay import Relay
 from serving import Server
 from test_faults import IN_DOUBT, as_lines, attempt, lease, names_in, stock
+from test_faults import rows_of as rows_of_file
 
 ATOMIC = {"op": "atomic", "key": "k",
           "requests": [lease("x"), lease("x", "q"), {"op": "release", "id": "a/old"}]}
@@ -49,6 +53,18 @@ def rows_of(url):
     return sorted(re.sub(r"site\d+|<generation>\d+", "", xml).split("\n\n"))
 
 
+def lay_sample(url, sample):
+    """Makes the tables that its format has on PostgreSQL. A restore would upgrade them."""
+    types = {"INTEGER": "BIGINT", "BLOB": "BYTEA", "TEXT": 'TEXT COLLATE "C"', "WITHOUT ROWID": ""}
+    with closing(sqlite3.connect(f"file:{sample}?immutable=1", uri=True)) as db:
+        version, = db.execute("PRAGMA user_version").fetchone()
+        script = "\n".join(re.sub(r"\bX'(\w*)'", r"'\\x\1'", line) if line.startswith("INSERT") else
+                           re.sub("|".join(types), lambda word: types[word[0]], line)
+                           for line in db.iterdump())
+    subprocess.run(psql(url), check=True, encoding="utf-8",
+                   input=f"{script} CREATE TABLE earmark_format AS SELECT {version} AS version")
+
+
 class Case:
     """A command, and new sites on which to run it."""
 
@@ -57,6 +73,7 @@ class Case:
         stock(site)
         (site.folder / "requests").write_text(as_lines(ATOMIC))
         self.words = {"creation": ["project", "list"], "write": ["batch", site.folder / "requests"],
+                      "upgrade": ["project", "list"],
                       "restore": ["restore", site.db, "--force"]}[name]
         url = self.new_site()
         self.before = rows_of(url)
@@ -66,7 +83,9 @@ class Case:
 
     def new_site(self):
         url = self.postgres.new_site()
-        if self.name != "creation":
+        if self.name == "upgrade":
+            lay_sample(url, ROOT / "tests" / "samples" / "format-4.db")
+        elif self.name != "creation":
             self.site.run("restore", self.site.db, "--db", url)
         if self.name == "restore":
             self.site.run("release", "a/old", "--db", url)
@@ -77,7 +96,8 @@ class Case:
         return reply
 
 
-@pytest.mark.parametrize("name, stride", [("write", 1), ("creation", 1), ("restore", 3)])
+@pytest.mark.parametrize("name, stride", [("write", 1), ("creation", 1), ("upgrade", 1),
+                                          ("restore", 3)])
 def test_the_connection_breaks_at_each_step(site, postgres, name, stride):
     case = Case(name, site, postgres)
     url, failures, doubts = case.new_site(), 0, 0
@@ -95,11 +115,30 @@ def test_the_connection_breaks_at_each_step(site, postgres, name, stride):
             if found != case.after:
                 assert found == case.before and not reply["ok"], number
                 continue
-            # A question may fail after the site that it made has been stored.
-            assert reply["ok"] or IN_DOUBT in reply["message"] or name == "creation", number
+            # A question may fail after the site that it made or upgraded has been stored.
+            assert reply["ok"] or IN_DOUBT in reply["message"] or "list" in case.words, number
             url = case.new_site()
     assert reply["ok"] and rows_of(url) == case.after
     assert failures > 10 and (doubts > 0 or stride > 1)
+
+
+def test_the_connection_breaks_at_each_step_of_a_backup(site, postgres):
+    stock(site)
+    url, backup = postgres.new_site(), site.folder / "backup"
+    site.run("restore", site.db, "--db", url)
+    with Relay(postgres) as relay:
+        for number in itertools.count(1, 3):
+            backup.write_text("the one before")
+            relay.blocks_left = number
+            reply, = attempt(site, "backup", backup, "--force", "--db", relay.carry(url))
+            if reply["ok"]:
+                assert rows_of_file(backup) == rows_of_file(site.db), number
+            else:
+                assert backup.read_text() == "the one before", number
+            assert [path.name for path in site.folder.glob("backup*")] == ["backup"], number
+            if relay.blocks_left:
+                break
+    assert reply["ok"] and number > 20
 
 
 @pytest.mark.parametrize("name", ["write", "restore"])
