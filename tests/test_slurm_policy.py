@@ -1,17 +1,18 @@
-"""Shares, ties and metering, against a real Slurm with accounting. That is slow to start, so one
-test goes through them all."""
+"""Shares, ties and metering, against a real Slurm with accounting."""
 
+import itertools
 import re
 
 import pytest
 
 from slurm import Slurm, name_of, own, step, until
 
+NUMBERS = itertools.count()
 
-@pytest.fixture
-def slurm(site, slurm_release):
+
+@pytest.fixture(scope="module")
+def sandbox(slurm_release):
     slurm = Slurm(slurm_release, "--accounting")
-    slurm.site(site)
     yield slurm
     slurm.close()
 
@@ -31,7 +32,21 @@ def await_limit(slurm, qos, cpus):
           slurm.run("scontrol", "-o", "show", "assoc_mgr", "flags=qos", f"qos={qos}"))
 
 
-def jobs_between_steps_are_metered(slurm, site):
+@pytest.fixture
+def qos(slurm, site):
+    """A name that no other test has used, for the QoS of class's share of one node."""
+    name = f"prio{next(NUMBERS)}"
+    site.ok("policy.set", pool="n", project="class", owns=1, qos=name, normal_qos="normal")
+    return name
+
+
+def await_share(slurm, site, qos):
+    step(site)
+    await_qos(slurm, "games", qos)
+    await_limit(slurm, qos, 8)
+
+
+def test_jobs_between_steps_are_metered(slurm, site):
     seen = slurm.start("man", "-n", 2)
     step(site)
     brief = slurm.submit("man", "-n", 5, "-N1", "-w", "uv1", "--wrap", "sleep 1")
@@ -41,37 +56,37 @@ def jobs_between_steps_are_metered(slurm, site):
                                                         "-o", "End")))
     step(site)
     step(site)
-    past = site.ok("list", project="users", all=True)["promises"]
+    # The cluster's accounting has the jobs of earlier tests too.
+    past = [job for job in site.ok("list", project="users", all=True)["promises"]
+            if int(job["name"].split("-")[1]) >= int(seen)]
     assert sorted((job["name"], job["cores"], job["state"]) for job in past) == [
         (f"job-{seen}", 2, "ended"), (f"job-{brief}", 5, "ended")]
 
 
-def a_share_is_a_limit(slurm, site):
-    site.ok("policy.set", pool="n", project="class", owns=1, qos="prio", normal_qos="normal")
-    assert "would add the QoS prio" in site.run("follow", "slurm", "--dry-run").stdout
-    assert limit_of(slurm, "prio") == ""
-    step(site)
-    await_qos(slurm, "games", "prio")
-    await_limit(slurm, "prio", 8)
-    outside = slurm.start("games", "--qos", "prio", "-N1", "-w", "n04", "-n", 8)
-    beyond = slurm.submit("games", "--qos", "prio")
+def test_a_share_is_a_limit(slurm, site, qos):
+    assert f"would add the QoS {qos}" in site.run("follow", "slurm", "--dry-run").stdout
+    assert limit_of(slurm, qos) == ""
+    await_share(slurm, site, qos)
+    slurm.start("games", "--qos", qos, "-N1", "-w", "n04", "-n", 8)
+    beyond = slurm.submit("games", "--qos", qos)
     until(lambda: slurm.jobs()[beyond]["reason"] == "QOSGrpCpuLimit")
     step(site)
     slurm.await_running(beyond)
     assert slurm.jobs()[beyond]["qos"] == "normal"
-    slurm.cancel(beyond)
-    return outside
 
 
-def a_reservation_is_tied(slurm, site, outside):
+def test_a_reservation_is_tied(slurm, site, qos):
+    await_share(slurm, site, qos)
+    outside = slurm.start("games", "--qos", qos, "-N1", "-w", "n04", "-n", 8)
+    step(site)
     site.ok("reserve", pool="n", project="class", name="lab", on="n01", duration="2h")
     assert "class runs 8 CPUs at priority beyond" in step(site).stderr
     name = name_of(site, "class/lab")
     options = site.ok("show", id="class/lab")["enforcement"]["submit"].split()[1:]
-    assert options == [f"--reservation={name}", "--account=class", "--qos=prio"]
+    assert options == [f"--reservation={name}", "--account=class", f"--qos={qos}"]
     for wrong in [], ["--qos=normal"]:
-        assert "needs --qos=prio" in slurm.offer("games", options[0], *wrong).stderr
-    assert "only for its reservations" in slurm.offer("games", "--qos=prio-reserved").stderr
+        assert f"needs --qos={qos}" in slurm.offer("games", options[0], *wrong).stderr
+    assert "only for its reservations" in slurm.offer("games", f"--qos={qos}-reserved").stderr
 
     # The whole share runs outside, and that doesn't keep the owner out.
     inside = slurm.start("games", *options, "-n", 8)
@@ -84,8 +99,8 @@ def a_reservation_is_tied(slurm, site, outside):
 
     # The reservation uses up the share, so nothing new runs at priority beside it.
     slurm.cancel(outside, stranger)
-    await_limit(slurm, "prio", 0)
-    both = slurm.submit("games", "--qos", "prio")
+    await_limit(slurm, qos, 0)
+    both = slurm.submit("games", "--qos", qos)
     until(lambda: slurm.jobs()[both]["reason"] == "QOSGrpCpuLimit")
     step(site)
     slurm.await_running(both)
@@ -96,32 +111,31 @@ def a_reservation_is_tied(slurm, site, outside):
     step(site)
     step(site)
     slurm.await_running(waiting)
-    assert (slurm.jobs()[waiting]["qos"], limit_of(slurm, "prio")) == ("normal", "cpu=0")
+    assert (slurm.jobs()[waiting]["qos"], limit_of(slurm, qos)) == ("normal", "cpu=0")
     slurm.cancel(inside, waiting, both)
     step(site)
-    assert limit_of(slurm, "prio") == "cpu=8"
+    assert limit_of(slurm, qos) == "cpu=8"
 
 
-def only_jobs_that_end_before_a_reservation_have_priority(slurm, site):
+def test_only_jobs_that_end_before_a_reservation_have_priority(slurm, site, qos):
+    await_share(slurm, site, qos)
     site.ok("reserve", pool="n", project="class", name="soon", on="n01", cores=6, start="+1h",
             duration="1h", users=["games", "bin"])
     step(site)
     shown = site.ok("show", id="class/soon")
     assert shown["enforced"] and "know the user 'bin'" in shown["enforcement"]["reason"]
     assert [fields["Users"] for fields in own(slurm).values()] == ["games"]
-    await_limit(slurm, "prio", 2)
-    jobs = [slurm.submit("games", "--qos", "prio", "-N1", "-w", "uv1", "-n", cores, "-t", minutes)
+    await_limit(slurm, qos, 2)
+    jobs = [slurm.submit("games", "--qos", qos, "-N1", "-w", "uv1", "-n", cores, "-t", minutes)
             for cores, minutes in ((3, 90), (5, 30), (2, 90))]
     slurm.await_running(jobs[2])
     assert slurm.running() == {jobs[2]}
     step(site)
     slurm.await_running(*jobs)
-    assert [slurm.jobs()[job]["qos"] for job in jobs] == ["normal", "prio", "prio"]
-    slurm.cancel(*jobs)
-    site.ok("release", id="class/soon")
+    assert [slurm.jobs()[job]["qos"] for job in jobs] == ["normal", qos, qos]
 
 
-def a_windowed_share_is_counted_in_hours(slurm, site):
+def test_a_windowed_share_is_counted_in_hours(slurm, site):
     site.ok("policy.set", pool="uv", project="users", owns_cores=2, window="10h", qos="burst")
     site.ok("outage", pool="uv", name="pause", on="uv1")
     step(site)
@@ -132,11 +146,3 @@ def a_windowed_share_is_counted_in_hours(slurm, site):
     assert [slurm.jobs()[job]["qos"] for job in jobs] == ["burst", "normal", "burst"]
     assert not slurm.running()
     assert step(site).stdout == "nothing to change\n"
-
-
-def test_accounting(slurm, site):
-    step(site)
-    jobs_between_steps_are_metered(slurm, site)
-    a_reservation_is_tied(slurm, site, a_share_is_a_limit(slurm, site))
-    only_jobs_that_end_before_a_reservation_have_priority(slurm, site)
-    a_windowed_share_is_counted_in_hours(slurm, site)
