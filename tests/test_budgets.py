@@ -220,22 +220,21 @@ def test_a_slow_write_sees_a_limit_used_up_in_another_pool(lab):
         assert slow.result()["ok"] + rival["ok"] == 1
 
 
-@pytest.mark.parametrize("asked", [
-    {"op": "import", "format": "scontrol", "text": "No reservations in the system"},
-    booking("contract", "count", nodes=1, duration=60, deadline="+9d"),
-    {"op": "show", "id": "alice/first"},
-    {"op": "conflicts"},
-    {"op": "policy.list"},
-    {"op": "report", "project": "alice", "pool": "p"},
-    {"op": "nodes", "pool": "p"},
-], ids=lambda asked: asked["op"])
-def test_work_grows_with_what_a_request_goes_through(lab, asked):
+def test_work_grows_with_what_a_request_goes_through(lab):
     """Or an atomic of many such would count as brief, and hold the write lock for long."""
-    def work():
-        return lab.ok(**asked, dry_run=True, count_work=True, **ALICE)["work"]
+    def works():
+        return {asked["op"]: lab.ok(**asked, dry_run=True, count_work=True, **ALICE)["work"]
+                for asked in [
+                    {"op": "import", "format": "scontrol", "text": "No reservations in the system"},
+                    booking("contract", "count", nodes=1, duration=60, deadline="+9d"),
+                    {"op": "show", "id": "alice/first"},
+                    {"op": "conflicts"},
+                    {"op": "policy.list"},
+                    {"op": "report", "project": "alice", "pool": "p"},
+                    {"op": "nodes", "pool": "p"}]}
 
     lab.ok(**booking("lease", name="first", nodes=1, duration=60))
-    before = work()
+    before = works()
     lab.ok("atomic", requests=[
         *({"op": "pool.add", "pool": f"q{number}", "nodes": f"q{number}n[1-4]"}
           for number in range(500)),
@@ -243,7 +242,7 @@ def test_work_grows_with_what_a_request_goes_through(lab, asked):
         {"op": "pool.set", "pool": "p", "add": "n[1001-1500]"},
         *(booking("lease", "count", "bob", nodes=1, duration=60 + number)
           for number in range(500))])
-    assert work() >= before + 4000
+    assert [op for op, work in works().items() if work < before[op] + 4000] == []
 
 
 def test_showing_a_promise_is_charged_for_its_nodes(lab):
