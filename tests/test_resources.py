@@ -94,9 +94,9 @@ def test_what_is_shown_as_free_can_be_booked(lab, seed):
                 taken = held_at(promises, time)[unit]
                 assert step["leased"] + step["reserved"] == taken <= NODES * NODE[unit]
                 assert step["free"] + step.get("stranded", 0) == NODES * NODE[unit] - taken
-            if unit == "nodes":
-                assert step["free"] == lab.ok("fit", pool="g", project="z", find="size", start=time,
-                                              duration=1)["size"]
+            else:  # `fit` may also move what has not started, to empty a node
+                size = lab.ok("fit", pool="g", find="size", start=time, duration=1)["size"]
+                assert size == step["free"] or (size > step["free"] and time > EPOCH)
             if step["free"] > 0:
                 lab.ok("lease", pool="g", project="z", start=time, duration=1, dry_run=True,
                        **booking_of(unit, step["free"]))
