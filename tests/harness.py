@@ -34,6 +34,12 @@ def real_data(name):
     return path
 
 
+def seeds(always, in_all):
+    """So many seeds for a test, of which all but the first few are exhaustive."""
+    return [pytest.param(seed, marks=[pytest.mark.exhaustive] * (seed >= always))
+            for seed in range(in_all)]
+
+
 def utc(seconds):
     return None if seconds is None else time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(seconds))
 

@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from harness import DAY, EPOCH, HOUR, OPTIMISED, seconds, utc
+from harness import DAY, EPOCH, HOUR, OPTIMISED, seconds, seeds, utc
 
 
 def lease(pool, nodes, **more):
@@ -74,7 +74,7 @@ def test_the_largest_atomic(site):
         "covers": list(range(10_000))}
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", seeds(2, 4))
 def test_offers_are_the_nearest_that_are_granted(two, seed):
     def granted(requests):
         return two.ask("atomic", requests=requests, dry_run=True)["ok"]

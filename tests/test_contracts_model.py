@@ -12,7 +12,7 @@ from collections import Counter
 
 import pytest
 
-from harness import DAY, EPOCH, HOUR, Site, real_data, seconds, utc
+from harness import DAY, EPOCH, HOUR, Site, real_data, seconds, seeds, utc
 
 MORE = int(os.environ.get("EARMARK_TEST_SEEDS", 1))
 MODES = ["all", "any", "order", "order_no_gap"]
@@ -465,7 +465,7 @@ class History:
             self.check_rescue(demand)
 
 
-@pytest.mark.parametrize("seed", range(2 * MORE))
+@pytest.mark.parametrize("seed", seeds(MORE, 2 * MORE))
 @pytest.mark.parametrize("kind", ["count", "count-slots", "named", "named-slots"])
 def test_history(site, tmp_path, kind, seed):
     twin = Site(tmp_path, "twin.db")

@@ -9,7 +9,7 @@ from collections import Counter, namedtuple
 
 import pytest
 
-from harness import EPOCH, Site, seconds, utc
+from harness import EPOCH, Site, seconds, seeds, utc
 
 NEVER = 10 ** 12
 LOOKAHEAD = 60  # nothing but an endless promise reaches this far past now
@@ -253,7 +253,7 @@ class History:
         self.seen["drop"] += len(drop)
 
 
-@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("seed", seeds(3, 6))
 def test_history(tmp_path, seed):
     history = History(tmp_path, seed)
     moves = [history.book] * 8 + [history.release, history.release, history.check, history.fit,

@@ -6,7 +6,7 @@ from fractions import Fraction
 
 import pytest
 
-from harness import EPOCH, HOUR, seconds
+from harness import EPOCH, HOUR, seconds, seeds
 from policy_model import CORES, Model, Promise
 
 
@@ -185,7 +185,7 @@ def run_history(site, seed):
     return seen
 
 
-@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize("seed", seeds(4, 8))
 def test_histories_agree_with_the_model(site, seed):
     assert len(run_history(site, seed)) > 1
 
