@@ -48,8 +48,10 @@ def site(tmp_path):
 
 
 def rows_of(url):
-    """All that a site holds, in no order. A restore's generation is random."""
-    xml = "\n".join(execute(url, "SELECT schema_to_xml(current_schema(), true, false, '')"))
+    """All that a site holds, in no order, once the server is done with what a writer sent it.
+    A restore's generation is random."""
+    xml = "\n".join(execute(url, "SELECT pg_advisory_xact_lock(1165127019);"
+                                 "SELECT schema_to_xml(current_schema(), true, false, '')"))
     return sorted(re.sub(r"site\d+|<generation>\d+", "", xml).split("\n\n"))
 
 
@@ -107,8 +109,6 @@ def test_the_connection_breaks_at_each_step(site, postgres, name, stride):
             reply = case.run(relay.carry(url))
             if relay.blocks_left:
                 break
-            # The server may still be at work on what it was sent.
-            execute(url, "SELECT pg_advisory_xact_lock(1165127019)")
             found = rows_of(url)
             failures += not reply["ok"]
             doubts += IN_DOUBT in reply.get("message", "")
