@@ -21,6 +21,8 @@ static struct {
     long status;
 } server;
 
+/* clang-tidy 14 sees va_start() only in the first file that it is given.
+ * NOLINTBEGIN(clang-analyzer-valist.Uninitialized) */
 static CURLcode set_option(CURL *curl, CURLoption option, ...)
 {
     (void)curl;
@@ -48,6 +50,7 @@ static CURLcode get_info(CURL *curl, CURLINFO info, ...)
     va_end(place);
     return CURLE_OK;
 }
+/* NOLINTEND(clang-analyzer-valist.Uninitialized) */
 
 /* Appends the first answer of that name from this line on, and returns the line after it. */
 static char **append_answer(char **line, const char *name)
