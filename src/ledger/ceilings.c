@@ -16,7 +16,7 @@ static area most_in_a_year(const struct pool *pool, const struct terms *terms)
                 pool->calendar->now - BOOKED_LEAST, NEVER, 1, runs);
     area sum = 0;
     FOR_EACH (const struct range, run, runs)
-        sum += run->each * CLAMP((area)run->stop - run->first, BOOKED_LEAST, BOOKED_YEAR);
+        sum += (area)run->each * CLAMP(run->stop - run->first, BOOKED_LEAST, BOOKED_YEAR);
     return sum;
 }
 
