@@ -3,20 +3,52 @@
 #include "count/first_available.h"
 #include "model/placement.h"
 
+/* Whether the holder of the lease has reserved on the node all through that time. The lease then
+ * takes nothing that the pin was to get. */
+static bool is_reserved_for(const struct draft *draft, struct piece node)
+{
+    const char *holder = terms_holder(&draft->terms, draft->project);
+    g_autoptr(GArray) allocations = g_array_new(FALSE, FALSE, sizeof(struct allocation));
+    g_autoptr(GArray) reserved = ranges_new();
+    g_autoptr(GArray) rest =
+        ranges_of(MAX(node.start, draft->terms.start), MIN(node.end, draft->terms.end), 1);
+    occupancy_find(draft->calendar->occupancy, node, allocations);
+    FOR_EACH (const struct allocation, each, allocations)
+        if (terms_reserve(&each->promise->terms) &&
+            g_str_equal(each->promise->holder->name, holder))
+            g_array_append_vals(reserved, &(struct range){each->piece.start, each->piece.end, 1},
+                                1);
+    ranges_tidy(reserved);
+    ranges_drop(rest, reserved);
+    return rest->len == 0;
+}
+
 /* Those that bear on the draft, as struct allocation. */
 static GArray *pins_for(const struct draft *draft)
 {
-    GArray *pins = arrivals_awaited_pins(draft->calendar);
-    const char *holder = terms_holder(&draft->terms, draft->project);
+    g_autoptr(GArray) all = arrivals_awaited_pins(draft->calendar);
+    GArray *pins = g_array_new(FALSE, FALSE, sizeof(struct allocation));
+    const char *name = terms_holder(&draft->terms, draft->project);
+    const struct holder *holder = calendar_holder(draft->calendar, name);
+    bool has_reserved =
+        draft->terms.kind == KIND_LEASE && holder && holder->promises > holder->leases;
     const struct promise *old = draft->replaces;
-    for (guint i = pins->len; i-- > 0;) {
-        const struct allocation *pin = &g_array_index(pins, struct allocation, i);
+    FOR_EACH (const struct allocation, pin, draft->terms.kind == KIND_OUTAGE ? NULL : all) {
         bool senior = old && terms_first_available(&old->terms) &&
                       old->terms.serial < pin->promise->terms.serial;
-        if (draft->terms.kind == KIND_OUTAGE || senior ||
-            g_str_equal(pin->promise->holder->name, holder) ||
-            pin->piece.start >= draft->terms.end || pin->piece.end <= draft->terms.start)
-            g_array_remove_index(pins, i);
+        if (senior || pin->promise->holder == holder || pin->piece.start >= draft->terms.end ||
+            pin->piece.end <= draft->terms.start)
+            continue;
+        if (!has_reserved) {
+            g_array_append_val(pins, *pin);
+            continue;
+        }
+        for (int64_t node = pin->piece.nodes.first; node < pin->piece.nodes.stop; node++) {
+            struct allocation one = {pin->promise,
+                                     {pin->piece.start, pin->piece.end, {node, node + 1, 1}}};
+            if (!is_reserved_for(draft, one.piece))
+                g_array_append_val(pins, one);
+        }
     }
     return pins;
 }
@@ -54,8 +86,11 @@ static struct allocation first_taken(const struct draft *draft, const GArray *pi
 void drop_awaited_pins(const struct draft *draft, GArray *nodes)
 {
     g_autoptr(GArray) pins = pins_for(draft);
+    g_autoptr(GArray) awaited = ranges_new();
     FOR_EACH (const struct allocation, pin, pins)
-        ranges_drop(nodes, pin->promise->terms.details->where.on);
+        g_array_append_val(awaited, pin->piece.nodes);
+    ranges_tidy(awaited);
+    ranges_drop(nodes, awaited);
 }
 
 static bool place_elsewhere(struct call *call, struct booking_part *part, const GArray *pins,

@@ -179,7 +179,7 @@ def check_requests(requests, before, after, meter, members):
             check_no_worse(before, after, name, limited * pool.row["headroom"] * pool.cores)
     if not any(request.get("force") or request["op"] == "sync" for request in requests):
         rules = copy.copy(before)
-        if handed:
+        if handed or requests[0]["op"].startswith(("policy.", "pool.")):
             rules.policies, rules.user_policies = after.policies, after.user_policies
             rules.pools = {**before.pools, **after.pools}
         broken = Change(rules, after.promises.values(), meter).broken_rules()
