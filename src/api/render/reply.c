@@ -21,9 +21,11 @@ void append_id(json_t *list, const char *project, const char *name)
 
 struct short_text unit_name(const char *unit)
 {
-    g_autofree char *lower = g_ascii_strdown(unit, -1);
+    g_autofree char *lower = g_strdelimit(g_ascii_strdown(unit, -1), "-", '_');
     return g_str_equal(unit, "MiB") ? short_text_of("memory") : short_text_of("%ss", lower);
 }
+
+const char *const resource_names[] = {"cores", "memory", "gpus"};
 
 void put_unit(json_t *object, const struct terms *terms)
 {

@@ -11,8 +11,11 @@ void put_ratio(json_t *object, const char *key, area amount, int64_t unit);
 
 void append_id(json_t *list, const char *project, const char *name);
 
-/* How replies name what is counted in this, such as "cores" for "core". */
+/* How replies name what is counted in this, such as "core_hours" for "core-hour". */
 struct short_text unit_name(const char *unit);
+
+/* How replies name each enum resource. */
+extern const char *const resource_names[];
 
 /* Sets `unit`, unless that is nodes. */
 void put_unit(json_t *object, const struct terms *terms);

@@ -15,7 +15,7 @@ void put_short_by(json_t *object, const struct shortfall *shortfall)
     if (!g_str_equal(shortfall->unit, "node"))
         put_text(object, "unit", unit_name(shortfall->unit).text);
     if (shortfall->resource != RESOURCE_CORES)
-        put_text(object, "resource", resource_words[shortfall->resource]);
+        put_text(object, "resource", resource_names[shortfall->resource]);
 }
 
 void put_blockers(json_t *object, struct blockers blockers)

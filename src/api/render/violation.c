@@ -19,7 +19,6 @@ void put_violation(json_t *reply, const struct call *call, const struct violatio
 {
     static const char *const units[RULES] = {"seconds",    "nodes",     "gpus",  "reservations",
                                              "core_hours", "gpu_hours", "cores", "core_hours"};
-    static const char *const shares[RESOURCE_TYPES] = {"cores", "memory", "gpus"};
     const struct limit *limit = &violation->limit;
     int64_t unit = reply_unit(call, limit);
     json_t *policy = put_object(reply, "policy");
@@ -30,9 +29,10 @@ void put_violation(json_t *reply, const struct call *call, const struct violatio
         put_text(policy, "user", limit->user);
     put_text(policy, "pool", limit->pool);
     put_text(policy, "unit",
-             limit->rule == RULE_PUBLIC_SHARE ? shares[limit->measure] : units[limit->rule]);
+             limit->rule == RULE_PUBLIC_SHARE ? resource_names[limit->measure]
+                                              : units[limit->rule]);
     if (limit->rule == RULE_MAX_NODES && limit->measure != MEASURE_CORES)
-        put_text(policy, "resource", resource_words[limit->measure]);
+        put_text(policy, "resource", resource_names[limit->measure]);
     put_ratio(policy, "limit", limit->bound.limit, unit);
     put_ratio(policy, "used", violation->worst.before, unit);
     if (violation->worst.after == NEVER)

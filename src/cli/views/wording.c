@@ -176,10 +176,11 @@ void say_conflict(const struct view *view, enum tone tone, const char *lead, con
     g_autofree char *with = joined(conflict, "with");
     const char *resource = text_of(conflict, "resource");
     const char *unit = text_of(conflict, "unit");
-    bool is_other = resource && (!unit || g_ascii_strcasecmp(resource, unit) != 0);
+    bool is_other = resource && g_strcmp0(resource, unit) != 0;
+    const char *lacking = g_strcmp0(resource, "gpus") == 0 ? "GPUs" : resource;
     announce(tone, lead, "%s %s %s short%s on %s%s%s.", pool ? pool : text_of(reply, "pool"), verb,
              amount_of(conflict, "short_by").text,
-             is_other ? short_text_of(", for want of %s,", resource).text : "",
+             is_other ? short_text_of(", for want of %s,", lacking).text : "",
              spoken(view, conflict, "at").text, *with ? ", beside " : "", with);
 }
 
