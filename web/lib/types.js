@@ -99,7 +99,7 @@
 
 /**
  * @typedef {{subscription: string, user?: string, email?: string, events: string[] | null,
- *   sent: string | null, error?: string}} Subscription
+ *   sent: string | null, last_error?: string}} Subscription
  */
 
 export {};

@@ -46,7 +46,7 @@ async function save(request, errors, success) {
  * @param {Subscription} subscribed
  * @param {HTMLElement} errors
  */
-function subscriptionRow({ subscription, email, events, sent, error }, errors) {
+function subscriptionRow({ subscription, email, events, sent, last_error: error }, errors) {
   /** @type {(verb: string, op: string, success: string) => HTMLElement} */
   const action = (verb, op, success) =>
     carefulButton(verb, () => save({ op, subscription }, errors, success), {
@@ -152,8 +152,10 @@ function calendarCard(signal) {
     if (await save({ op, revoke: true }, errors, 'Your calendar address no longer works.'))
       fill(made);
   };
-  const exists = async () =>
-    /** @type {{revoked: boolean}} */ (await ask({ op, dry_run: true }, { signal })).revoked;
+  const exists = async () => {
+    const reply = await ask({ op, dry_run: true }, { signal });
+    return /** @type {{revoked: string[]}} */ (reply).revoked.length > 0;
+  };
   keepFilled(state, signal, exists, (has) =>
     h(
       'div',

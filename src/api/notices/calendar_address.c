@@ -45,7 +45,7 @@ bool run_calendar_address(struct call *call, const struct args *args, json_t *re
     for (guint i = 0; ok && !call->dry_run && i < old->len; i++)
         ok = store_revoke_tokens(store, old->pdata[i], user, store_now(store), call->failure);
     put_text(reply, "user", user);
-    put_flag(reply, "revoked", old->len > 0);
+    put_sorted(reply, "revoked", old);
     put_text(reply, "path", NULL);
     if (!ok || args->notice.revoke.value || call->dry_run)
         return ok;

@@ -98,11 +98,11 @@ static void put_subscription(json_t *object, const struct call *call,
         append_text(json_object_get(object, "events"), *event);
     put_text(object, "tz", row->zone);
     put_time(object, "sent", row->sent_at ? row->sent_at : NEVER);
-    put_flag(object, "testing", row->test_wanted);
+    put_flag(object, "test", row->test_wanted);
     put_number(object, "failures", row->failures);
     put_number(object, "dropped", row->dropped);
     if (row->failures > 0) {
-        put_text(object, "error", row->error);
+        put_text(object, "last_error", row->error);
         put_time(object, "next_try", row->next_try);
     }
 }

@@ -49,9 +49,9 @@ static struct short_text trouble_of(const struct view *view, const json_t *subsc
     struct short_text lost = dropped
                                  ? short_text_of("%s given up on", counted(dropped, "notice").text)
                                  : (struct short_text){""};
-    if (!text_of(subscription, "error"))
+    if (!text_of(subscription, "last_error"))
         return lost;
-    return short_text_of("%s (%s; next at %s)%s%s", text_of(subscription, "error"),
+    return short_text_of("%s (%s; next at %s)%s%s", text_of(subscription, "last_error"),
                          counted(number_of(subscription, "failures"), "failure").text,
                          time_cell(view, subscription, "next_try").text, dropped ? "; " : "",
                          lost.text);
@@ -92,7 +92,7 @@ static json_t *await_test(const struct view *view, const char *id, int *looks)
         g_autoptr(json_t) reply = ask_aside(
             view->invocation, json_pack("{ss ss}", "op", "notify.list", "subscription", id));
         json_t *item = json_array_get(json_object_get(reply, "subscriptions"), 0);
-        if (!flag_of(item, "testing"))
+        if (!flag_of(item, "test"))
             return json_incref(item);
         g_usleep(LOOK_USEC);
     }
@@ -109,9 +109,9 @@ void view_test_message(const struct view *view, const json_t *reply)
             announce(TONE_WARNING, "Waiting:",
                      "the test for %s goes when a server takes it. Is 'earmark serve' running?",
                      address_of(item));
-        else if (text_of(tried, "error"))
+        else if (text_of(tried, "last_error"))
             announce(TONE_BAD, "Failed:", "the test for %s: %s.", address_of(item),
-                     text_of(tried, "error"));
+                     text_of(tried, "last_error"));
         else
             announce(TONE_GOOD, "Sent", "a test to %s.", address_of(item));
     }
@@ -120,7 +120,7 @@ void view_test_message(const struct view *view, const json_t *reply)
 void view_calendar_address(const struct view *view, const json_t *reply)
 {
     (void)view;
-    if (flag_of(reply, "revoked"))
+    if (count_of(reply, "revoked") > 0)
         announce(TONE_GOOD, "Revoked", "the calendar address that %s had.", text_of(reply, "user"));
     else if (flag_of(view->request, "revoke"))
         say("%s has no calendar address.", text_of(reply, "user"));
