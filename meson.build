@@ -85,7 +85,7 @@ import('pkgconfig').generate(libearmark,
 subdir('web')
 program_deps = [internal, dependency('smartcols', include_type: 'system'),
                 dependency('gio-unix-2.0', include_type: 'system'), dependency('yaml-0.1')]
-program = executable('earmark', program_sources, follow_resources, web_sources,
+program = executable('earmark', program_sources, follow_resources, openapi_resources, web_sources,
   dependencies: program_deps,
   install: true,
 )

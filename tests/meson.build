@@ -11,7 +11,7 @@ endif
 # The program, with ThreadSanitizer in the folders that carry a request from the server to the store.
 # The linker takes the rest from the library.
 executable('earmark-tsan', server_sources, api_sources, ledger_sources, store_sources, web_sources,
-  follow_resources,
+  follow_resources, openapi_resources,
   objects: program.extract_objects(replay_sources, follow_sources, cli_sources),
   c_args: ['-fsanitize=thread', '-g1'],
   link_args: '-fsanitize=thread',

@@ -51,8 +51,8 @@ def test_flake8():
 
 
 def test_mypy():
-    passes("/usr/bin/mypy", "examples/yarn-queues", "web/join.py", *ROOT.glob("bench/*.py"),
-           *ROOT.glob("packaging/*.py"))
+    passes("/usr/bin/mypy", "examples/yarn-queues", "web/join.py", "src/server/openapi/build.py",
+           *ROOT.glob("bench/*.py"), *ROOT.glob("packaging/*.py"))
 
 
 def test_luacheck():

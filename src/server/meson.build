@@ -30,3 +30,5 @@ server_sources = files(
   'yarn/routes.c',
   'yarn/wire.c',
 )
+
+subdir('openapi')

@@ -54,7 +54,8 @@ runtime = run_command(clang, '--print-runtime-dir', check: true).stdout().strip(
 
 executable('fuzz', 'files.c', 'follower.c', 'http.c', 'kubernetes.c', 'main.c', 'mutation.c',
   'process.c', 'requests.c', 'site.c', 'values.c',
-  instrument.process(parsers, preserve_path_from: root), follow_resources, web_sources,
+  instrument.process(parsers, preserve_path_from: root), follow_resources, openapi_resources,
+  web_sources,
   objects: program.extract_objects(others),
   link_args: [runtime / 'libclang_rt.fuzzer-@0@.a'.format(host_machine.cpu_family()),
               '-l:libstdc++.so.6', '-lm', stand_ins],

@@ -1,13 +1,16 @@
-/* The OpenAPI document, made from the table of operations. */
+/* The OpenAPI document. The operations' paths and requests are made from their table, and added to
+ * what server/openapi builds into the program. */
 #include "server/routes/api.h"
+
+#include <gio/gio.h>
 
 #include "api/operations.h"
 #include "base/json.h"
 #include "base/text.h"
 
-static json_t *reference(const char *section, const char *name)
+static json_t *response_named(const char *name)
 {
-    return json_pack("{ss}", "$ref", short_text_of("#/components/%s/%s", section, name).text);
+    return json_pack("{ss}", "$ref", short_text_of("#/components/responses/%s", name).text);
 }
 
 static json_t *of_type(const char *type)
@@ -101,15 +104,10 @@ static void add_parameters(json_t *parameters, const struct field *fields)
 }
 
 static const struct {
-    const char *status, *name, *meaning;
-} outcomes[] = {
-    {"200", "done", "Done, or the answer to a question"},
-    {"400", "invalid", "Bad input, an unknown field, or a name in use"},
-    {"401", "unknown", "The credentials are missing or wrong"},
-    {"403", "denied", "The caller may not do this"},
-    {"404", "not_found", "There is no such pool or promise"},
-    {"409", "refused", "Refused by admission or policy, with what would be granted"},
-    {"503", "unavailable", "The database is away; send the request again, with its key"},
+    const char *status, *response;
+} failures[] = {
+    {"400", "invalid"}, {"401", "unknown"},     {"403", "denied"},     {"404", "not_found"},
+    {"409", "refused"}, {"503", "unavailable"}, {"default", "failed"},
 };
 
 static json_t *describe_method(const struct operation *operation, const char *suffix)
@@ -121,8 +119,9 @@ static json_t *describe_method(const struct operation *operation, const char *su
     if (operation->for_admins)
         put_text(method, "description", "For admins.");
     json_t *responses = put_object(method, "responses");
-    for (size_t i = 0; i < G_N_ELEMENTS(outcomes); i++)
-        put(responses, outcomes[i].status, reference("responses", outcomes[i].name));
+    put(responses, "200", response_named(operation->name));
+    for (size_t i = 0; i < G_N_ELEMENTS(failures); i++)
+        put(responses, failures[i].status, response_named(failures[i].response));
     return method;
 }
 
@@ -143,46 +142,15 @@ static json_t *describe_path(const struct operation *operation)
     return path;
 }
 
-static json_t *describe_replies(void)
-{
-    json_t *errors = json_array();
-    for (enum failure_code code = FAILURE_REFUSED; code <= FAILURE_UNAVAILABLE; code++)
-        append_text(errors, failure_code_name(code));
-    json_t *reply =
-        json_pack("{ss ss s[s] s{so s{ss so}} sb}", "type", "object", "description",
-                  "Its other members depend on the operation, and later versions may add more.",
-                  "required", "ok", "properties", "ok", of_type("boolean"), "warnings", "type",
-                  "array", "items", of_type("string"), "additionalProperties", true);
-    json_t *failure =
-        json_pack("{ss s[sss] s{so s{ss so} so so s{ss sb} s{ss sb}} sb}", "type", "object",
-                  "required", "ok", "error", "message", "properties", "ok", of_type("boolean"),
-                  "error", "type", "string", "enum", errors, "message", of_type("string"), "reason",
-                  of_type("string"), "conflict", "type", "object", "nullable", true, "offers",
-                  "type", "object", "nullable", true, "additionalProperties", true);
-    return json_pack("{so so}", "Reply", reply, "Failure", failure);
-}
-
-static json_t *describe_components(void)
-{
-    json_t *responses = json_object();
-    for (size_t i = 0; i < G_N_ELEMENTS(outcomes); i++)
-        put(responses, outcomes[i].name,
-            json_pack("{ss so}", "description", outcomes[i].meaning, "content",
-                      json_content(reference("schemas", i == 0 ? "Reply" : "Failure"))));
-    return json_pack("{so so s{s{ss ss} s{ss ss}}}", "schemas", describe_replies(), "responses",
-                     responses, "securitySchemes", "token", "type", "http", "scheme", "bearer",
-                     "munge", "type", "http", "scheme", "MUNGE");
-}
-
 json_t *openapi_document(void)
 {
-    json_t *paths = json_object();
+    g_autoptr(GBytes) file =
+        g_resources_lookup_data("/earmark/openapi.json", G_RESOURCE_LOOKUP_FLAGS_NONE, NULL);
+    json_t *document = json_loadb(g_bytes_get_data(file, NULL), g_bytes_get_size(file), 0, NULL);
+    put_text(json_object_get(document, "info"), "version", EARMARK_VERSION);
+    json_t *paths = json_object_get(document, "paths");
     const struct operation *operation = NULL;
     for (size_t i = 0; (operation = operation_at(i)); i++)
         put(paths, short_text_of(API_PREFIX "%s", operation->name).text, describe_path(operation));
-    return json_pack("{ss s{ss ss ss} s[{s[]} {s[]}] so so}", "openapi", "3.0.3", "info", "title",
-                     "earmark", "description",
-                     "Admission control and advance reservations for shared clusters", "version",
-                     EARMARK_VERSION, "security", "token", "munge", "paths", paths, "components",
-                     describe_components());
+    return document;
 }
