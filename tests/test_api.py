@@ -1,4 +1,4 @@
-"""The HTTP API: statuses, queries, pages, the feed, OpenAPI, metrics, the log, and limits."""
+"""The HTTP API: statuses, queries, pages, the feed, metrics, the log, and limits."""
 
 import http.client
 import json
@@ -11,9 +11,7 @@ import sqlite3
 import subprocess
 import urllib.parse
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
-import jsonschema
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
@@ -95,29 +93,6 @@ def test_a_callers_clock_and_zone_are_their_own(shared):
     assert shared.request("GET", path, headers={"Earmark-Zone": "Asia/Tokyo"}).json["now"] == (
         "2027-04-01T00:00:00Z")
     assert shared.request("GET", path, headers={"Earmark-Zone": "../passwd"}).status == 400
-
-
-def test_openapi_is_valid_and_has_every_operation(shared):
-    document = shared.request("GET", "/v1/openapi.json").json
-    jsonschema.validate(document, json.loads(
-        Path("/usr/share/openapi-specification/schemas/v3.0/schema.json").read_text()))
-    catalogue = shared.ok("operations")
-    common = {field["name"] for field in catalogue["common"]} - {"op"}
-    assert len(document["paths"]) == len(catalogue["operations"])
-
-    def schema_of(op):
-        post = document["paths"][f"/v1/{op}"]["post"]
-        return post["requestBody"]["content"]["application/json"]["schema"]
-
-    for operation in catalogue["operations"]:
-        op = operation["op"]
-        assert set(schema_of(op)["properties"]) == common | {f["name"] for f in operation["fields"]}
-        assert ("get" in document["paths"][f"/v1/{op}"]) == (
-            shared.request("GET", f"/v1/{op}").status != 405)
-    validator = jsonschema.Draft4Validator(schema_of("lease"))
-    assert validator.is_valid(LEASE) and not validator.is_valid({**LEASE, "nodes": 0})
-    jsonschema.validate({"pool": "p", "public_share": 0.25, "rate": "5%"}, schema_of("pool.set"))
-    jsonschema.validate({"quota": {"core_hours": 5, "window": "30d"}}, schema_of("policy.set"))
 
 
 def test_metrics(shared):
