@@ -96,11 +96,7 @@ struct promise_ref queue_join(struct call *call, const struct booking *booking)
 
 int64_t queue_position(const struct pool *pool, const struct terms *waiting)
 {
-    g_autoptr(GPtrArray) all = calendar_all(pool->waiting);
-    int64_t position = 1;
-    for (guint i = 0; i < all->len; i++)
-        position += ((struct promise *)all->pdata[i])->terms.serial < waiting->serial;
-    return position;
+    return 1 + calendar_count_older(pool->waiting, waiting->serial);
 }
 
 struct handing_on {

@@ -91,6 +91,7 @@ void calendar_destroy(struct calendar *calendar)
         g_hash_table_unref(calendar->groups[i]);
     if (calendar->accounts)
         g_hash_table_unref(calendar->accounts);
+    array_unref(calendar->serials);
     g_array_unref(calendar->nodes);
     g_free(calendar);
 }
@@ -249,6 +250,9 @@ static void enter(struct calendar *calendar, struct promise *promise, const stru
         classify(calendar, promise, 1);
     if (!unchanged.times)
         time_index_add(&calendar->time_index, promise);
+    if (calendar->serials)
+        g_array_insert_vals(calendar->serials, (guint)calendar_count_older(calendar, terms->serial),
+                            &terms->serial, 1);
 }
 
 /* The promise keeps its reference to its details. */
@@ -257,6 +261,9 @@ static void withdraw(struct calendar *calendar, const struct promise *promise,
 {
     if (!unchanged.times)
         time_index_remove(&calendar->time_index, promise);
+    if (calendar->serials)
+        g_array_remove_index(calendar->serials,
+                             (guint)calendar_count_older(calendar, promise->terms.serial));
     if (promise->held_until != promise->terms.end)
         g_hash_table_remove(calendar->groups[GROUP_OVERDUE], promise);
     if (promise->terms.details)

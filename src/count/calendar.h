@@ -65,6 +65,7 @@ struct calendar {
     GHashTable *holders; /* a set of the holders' names */
     GHashTable *groups[GROUPS];
     GHashTable *accounts;        /* a set of promises for each; NULL until it is first asked for */
+    GArray *serials;             /* int64_t, in order; likewise */
     int64_t placed, constrained; /* how many promises have a placement, or terms_constrained() */
     struct budget *budget; /* the owner may set it, and all work on the calendar is charged to it */
 };
@@ -105,6 +106,9 @@ const struct holder *calendar_holder(const struct calendar *calendar, const char
 /* The promise that users know it as: for a child its contract, and otherwise itself. */
 const struct promise *calendar_principal(const struct calendar *calendar,
                                          const struct promise *promise);
+
+/* How many of the promises have a lower serial. */
+int64_t calendar_count_older(struct calendar *calendar, int64_t serial);
 
 /* The caller unrefs each of the arrays below. */
 

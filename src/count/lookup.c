@@ -1,6 +1,8 @@
 /* Finding a calendar's promises: by id, time, group, account or holder. */
 #include "count/sets.h"
 
+#include "base/sorted.h"
+
 enum {
     FEW_LEASES = 512 /* so many are quicker to look through than all that is in force */
 };
@@ -29,6 +31,18 @@ const struct promise *calendar_principal(const struct calendar *calendar,
 const struct holder *calendar_holder(const struct calendar *calendar, const char *name)
 {
     return holder_of(g_hash_table_lookup(calendar->holders, name));
+}
+
+int64_t calendar_count_older(struct calendar *calendar, int64_t serial)
+{
+    if (!calendar->serials) {
+        calendar->serials = g_array_new(FALSE, FALSE, sizeof(int64_t));
+        FOR_EACH_KEY (char, id, calendar->ids)
+            g_array_append_val(calendar->serials, promise_of(id)->terms.serial);
+        g_array_sort(calendar->serials, sorted_by_first_member);
+    }
+    return sorted_first_above(calendar->serials->data, calendar->serials->len, sizeof(int64_t), 0,
+                              serial - 1);
 }
 
 GPtrArray *calendar_during(const struct calendar *calendar, int64_t start, int64_t end)
