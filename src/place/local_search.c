@@ -47,7 +47,9 @@ static void put_where_room(struct local_search *search, struct local_item *item,
                            const GArray *nodes, int64_t count)
 {
     int64_t node = search->last_room;
-    for (int64_t i = 0, misses = 0; i < count && misses < NODES_SCANNED && item->use.slots > 0;
+    /* With no eviction left, giving up early would miss free nodes beyond those that are down. */
+    int64_t most_misses = search->evictions_left > 0 ? NODES_SCANNED : count;
+    for (int64_t i = 0, misses = 0; i < count && misses < most_misses && item->use.slots > 0;
          i++, node++) {
         node = node_from(nodes, node);
         int64_t room = neighbourhood_room(search->around, node, item);
