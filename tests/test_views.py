@@ -325,3 +325,37 @@ def test_gantt_with_more_promises_than_letters_or_lines(site):
     output = shown(site, "gantt p")
     assert "5 smaller promises without a letter" in output and "+++" in output
     assert " a/j29 " in output and " a/j4 " not in output
+
+
+def test_a_contract_for_gpus_is_told_in_gpus(site):
+    site.ok("pool.add", pool="h", nodes="g[1-4]", gpus=8, cores=64, memory="512G")
+    book = "contract h --project p --duration 1h --arrival +1h --deadline +12h --name"
+    assert ": 4 GPUs (with 32 cores and 256G) of h" in shown(site, f"{book} one --gpus 4")
+    assert ": 16 GPUs (2 nodes) of h" in shown(site, f"{book} whole --gpus 16")
+    assert ("Work: 6 GPUs (3 slots, each 4 cores, 4G, 2 GPUs) for 1h, in gangs of 2"
+            in rows(site, f"{book} pairs --slots 3 --slot cores=4,gpus=2 --gang 1"))
+    site.run(*f"{book} any --gpus 6 --spread --gang 2 --cores 6".split())
+    assert ("Work: 8 GPUs (with 8 cores and 512G) for 1h, in gangs of 2"
+            in rows(site, "update p/any --gpus 8"))
+    assert rows(site, "show p/any")[-1].endswith("1h 2 GPUs")
+    assert "GPUs 6 -> 8" in shown(site, "log")
+    for command in ("list", "gantt h", "log", "export ics"):
+        assert "4 GPUs" in shown(site, command), command
+    assert "24, is no multiple of 16" in site.run(
+        *f"{book} odd --gpus 24 --gang 16".split(), status=2).stderr
+
+
+@pytest.mark.parametrize("nodes, where", [("n[1-4]", " on n[3-4]"), (4, "")])
+def test_the_views_of_a_pool_show_its_loans(site, nodes, where):
+    site.ok("pool.add", pool="c", nodes=nodes, lending=True)
+    site.ok("lease", pool="c", project="a", name="x", nodes=2, duration="6h", preemptible=True)
+    sentence = f"Borrowed: a/x has 2 nodes{where} until that is needed, or until Mon 2027-03-01"
+    assert sentence in shown(site, "forecast c")
+    assert site.ok("forecast", pool="c")["steps"][0]["free"] == 4
+    bar = next(row for row in rows(site, "gantt c --duration 12h") if row.startswith("a/x 2 "))
+    assert bar.count("~") == bar.count(".") > 0
+    for command in ("forecast c", "gantt c"):
+        assert "a/x" not in shown(site, f"{command} --start +6h")
+    if where:
+        assert sentence in shown(site, "nodes c") and sentence in shown(site, "gantt c")
+        assert "a/x has 1 node on n4 " in shown(site, "gantt c --on n[1,4]")

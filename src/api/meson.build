@@ -32,6 +32,7 @@ api_sources = files(
   'ops/approval.c',
   'ops/atomic.c',
   'ops/booking.c',
+  'ops/borrowers.c',
   'ops/describe_api.c',
   'ops/forecast.c',
   'ops/gantt.c',

@@ -1,6 +1,7 @@
 /* What lies ahead for a pool: `forecast` and `conflicts`. */
 #include "api/budgets.h"
 #include "api/handlers.h"
+#include "api/ops/borrowers.h"
 #include "api/render/availability.h"
 #include "api/render/conflict.h"
 #include "api/render/reply.h"
@@ -20,6 +21,7 @@ bool run_forecast(struct call *call, const struct args *args, json_t *reply)
     put_number(reply, "capacity", pool->row.nodes * units_a_node(pool, unit));
     put_time(reply, "start", span.start);
     put_time(reply, "end", span.end);
+    put_borrowers(reply, call, pool, pool->calendar->nodes, span.start);
     json_t *steps = put_list(reply, "steps");
     g_autoptr(GArray) found = pool_steps(pool, unit, span.start, span.end);
     FOR_EACH (const struct calendar_step, step, found) {

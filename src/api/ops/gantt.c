@@ -1,5 +1,6 @@
 /* `gantt`: who holds what during a span, in rows of like nodes or else of promises. */
 #include "api/handlers.h"
+#include "api/ops/borrowers.h"
 #include "api/ops/node_groups.h"
 #include "api/render/promise.h"
 #include "api/render/reply.h"
@@ -32,6 +33,9 @@ static bool read_span(struct call *call, const struct args *args, struct chart *
                        HORIZON_YEARS);
     if (!args->end.given && !args->duration.given) {
         g_autoptr(GPtrArray) promises = calendar_during(chart->pool->calendar, span.start, NEVER);
+        if (chart->pool->loans)
+            g_ptr_array_extend_and_steal(promises,
+                                         calendar_during(chart->pool->loans, span.start, NEVER));
         span.end = span.start + (promises->len ? HOUR : USUAL_LENGTH);
         for (guint i = 0; i < promises->len; i++)
             span.end = MAX(span.end, ((struct promise *)promises->pdata[i])->held_until);
@@ -234,5 +238,6 @@ bool run_gantt(struct call *call, const struct args *args, json_t *reply)
         if (g_hash_table_contains(drawn, promise))
             add_outline(outlines, (struct promise_ref){chart.pool, promise}, call->moment.now);
     }
+    put_borrowers(reply, call, chart.pool, nodes, chart.start);
     return true;
 }

@@ -3,6 +3,7 @@
 
 #include "api/budgets.h"
 #include "api/handlers.h"
+#include "api/ops/borrowers.h"
 #include "api/ops/node_groups.h"
 #include "api/render/promise.h"
 #include "api/render/reply.h"
@@ -210,28 +211,6 @@ static int64_t add_promises(struct nodes_view *view, json_t *unplaced)
     return down;
 }
 
-/* They hold nothing, and so are in no group. But whoever reboots a free node will want to know. */
-static void put_loans(json_t *reply, const struct nodes_view *view, const GArray *nodes)
-{
-    const struct pool *pool = view->pool;
-    if (!pool_has_loans(pool))
-        return;
-    g_autoptr(GPtrArray) loans = calendar_during(pool->loans, view->at, view->at + 1);
-    json_t *list = put_list(reply, "borrowers");
-    g_ptr_array_sort(loans, promise_compare);
-    for (guint i = 0; i < loans->len; i++) {
-        const struct promise *loan = loans->pdata[i];
-        g_autoptr(GArray) own = terms_nodes_at(&loan->terms, view->at);
-        ranges_keep(own, nodes);
-        if (own->len == 0)
-            continue;
-        json_t *item = append_object(list);
-        put_text(item, "id", loan->id);
-        put_hosts(item, "hosts", pool, own);
-        put_time(item, "end", loan->terms.end);
-    }
-}
-
 static bool check_question(struct call *call, const struct pool *pool, int64_t at)
 {
     if (!pool_node_names(pool))
@@ -270,7 +249,7 @@ bool run_nodes(struct call *call, const struct args *args, json_t *reply)
         if (!reply_charge(call, item))
             break;
     }
-    put_loans(reply, &view, nodes);
+    put_borrowers(reply, call, pool, nodes, at);
     /* Among only some of the nodes, there is no telling how many of those are down. */
     if (!args->on) {
         view.totals[NODE_DOWN] += unnamed;

@@ -113,10 +113,10 @@ static void begin_event(struct writer *writer, const json_t *promise, int64_t si
 {
     GString *out = writer->events;
     bool staged = count_of(promise, "stages") > 1;
-    g_autofree char *summary =
-        g_strdup_printf("%s: %s %s %s%s", text_of(promise, "id"),
-                        (staged ? work_text(promise) : counted(size, unit_word(promise))).text,
-                        staged ? "on" : "of", text_of(promise, "pool"), remark_on(promise));
+    g_autofree char *summary = g_strdup_printf(
+        "%s: %s %s %s%s", text_of(promise, "id"),
+        (is_contract(promise) ? work_text(promise) : counted(size, unit_word(promise))).text,
+        staged ? "on" : "of", text_of(promise, "pool"), remark_on(promise));
     ics_line(out, "BEGIN:VEVENT");
     write_uid(out, promise, nominal);
     ics_instant(out, "DTSTAMP", writer->export->now);

@@ -12,7 +12,16 @@ bool is_contract(const json_t *promise);
 /* Whether its run that is next may still be planned anew. */
 bool may_move(const json_t *contract);
 
-/* So many of what the stage counts: "10 nodes", "24 cores" or "4 slots". */
+/* A contract doesn't keep how its size was given, so slots that have GPUs are told in GPUs. */
+struct short_text contract_size(const json_t *sized);
+
+/* That for a contract, and size_text() for any other promise. */
+struct short_text promise_size(const json_t *promise);
+
+/* size_in_full(), with its GPUs in front if the request gave whole nodes in those. */
+struct short_text size_as_asked(const struct view *view, const json_t *promise);
+
+/* So many of what the stage counts: "10 nodes", "24 cores", "8 GPUs" or "4 slots". */
 struct short_text stage_amount(const json_t *stage, int64_t count);
 
 /* The member that has the stage's size: "nodes", "cores" or "slots". */

@@ -11,6 +11,7 @@
 #include "cli/views/series.h"
 
 enum {
+    MOST_BORROWERS = 8,
     MOST_CORE_LINES = 8,
     LONGEST_NOTE_SHOWN = 200,
 };
@@ -242,4 +243,21 @@ void say_details(const struct view *view, const json_t *promise)
     say_access(promise);
     say_policy_marks(view, promise);
     say_enforcement(view, promise);
+}
+
+void say_borrowers(const struct view *view, const json_t *reply)
+{
+    size_t count = count_of(reply, "borrowers");
+    for (size_t i = 0; i < MIN(count, MOST_BORROWERS); i++) {
+        const json_t *loan = item_of(reply, "borrowers", i);
+        const char *hosts = text_of(loan, "hosts");
+        announce(TONE_PLAIN, "Borrowed:", "%s has %s%s%s until that is needed%s.",
+                 text_of(loan, "id"), size_text(loan).text, hosts ? " on " : "",
+                 hosts_cell(hosts, HOSTS_IN_CELL).text,
+                 text_of(loan, "end")
+                     ? short_text_of(", or until %s", spoken(view, loan, "end").text).text
+                     : "");
+    }
+    if (count > MOST_BORROWERS)
+        say("--json has %s.", counted((int64_t)(count - MOST_BORROWERS), "more loan").text);
 }

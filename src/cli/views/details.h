@@ -18,6 +18,9 @@ bool is_tentative(const json_t *promise);
 /* The footnote to a table in which those are starred. */
 void say_tentative(void);
 
+/* A line for each of the first few of the reply's `borrowers`. */
+void say_borrowers(const struct view *view, const json_t *reply);
+
 /* A line for each thing that applies: its nodes and cores, its rule, who may use it, and how. */
 void say_details(const struct view *view, const json_t *promise);
 

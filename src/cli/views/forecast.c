@@ -6,6 +6,7 @@
 #include "base/instant.h"
 #include "base/ranges.h"
 #include "base/zone.h"
+#include "cli/views/details.h"
 #include "cli/views/view.h"
 
 enum {
@@ -168,4 +169,7 @@ void view_forecast(const struct view *view, const json_t *reply)
         say("Each row is the busiest moment of %s. For all %zu steps, narrow the span or use "
             "--json.",
             duration_text(period).text, count);
+    say_borrowers(view, reply);
+    if (count_of(reply, "borrowers") > 0)
+        say("What is borrowed counts as free or reserved, since it gives way.");
 }

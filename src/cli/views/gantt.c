@@ -7,12 +7,14 @@
 #include "base/ranges.h"
 #include "cli/views/axis.h"
 #include "cli/views/contract.h"
+#include "cli/views/details.h"
 #include "cli/views/view.h"
 
 enum {
     MOST_LANES = 8, /* for the promises that share a node */
     EMPTY = '.',
     CROWDED = '+',
+    BORROWED = '~',
 };
 
 /* Where two fall in one column, the later of these is drawn. */
@@ -167,12 +169,15 @@ static void print_lane(const struct gantt_view *chart, const char *label, const 
 
 static const char *label_of(const json_t *row)
 {
-    return text_of(row, text_of(row, "hosts") ? "hosts" : "id");
+    return text_of(row, text_of(row, "id") ? "id" : "hosts");
 }
 
-static struct short_text size_cell(const json_t *row)
+static struct short_text size_cell(const struct gantt_view *chart, const json_t *row)
 {
-    return text_of(row, "unit") ? size_text(row) : number_cell(row, "nodes");
+    if (!text_of(row, "unit"))
+        return number_cell(row, "nodes");
+    const struct figure *figure = g_hash_table_lookup(chart->by_id, text_of(row, "id"));
+    return figure ? promise_size(figure->promise) : size_text(row);
 }
 
 /* Whole nodes are drawn first, so that the parts find their own lanes. */
@@ -190,9 +195,28 @@ static void print_row(struct gantt_view *chart, const json_t *row)
     }
     const char *hosts = text_of(row, "hosts");
     print_lane(chart, hosts ? hosts_cell(hosts, (size_t)chart->label_width).text : label_of(row),
-               size_cell(row).text, lanes[0]);
+               size_cell(chart, row).text, lanes[0]);
     for (int lane = 1; lane <= last_lane; lane++)
         print_lane(chart, "", "", lanes[lane]);
+}
+
+/* A loan is running already, and may lie over a reservation, so it has a row of its own. */
+static void print_loan(const struct gantt_view *chart, const json_t *reply, const json_t *loan)
+{
+    struct cell cells[MOST_COLUMNS] = {0};
+    int last = axis_column(&chart->axis, MIN(time_of(loan, "end"), time_of(reply, "end")) - 1);
+    for (int column = 0; column <= last; column++)
+        cells[column].mark = BORROWED;
+    print_lane(chart, label_of(loan), size_cell(chart, loan).text, cells);
+}
+
+static void measure_rows(struct gantt_view *chart, const json_t *reply, const char *key, int width)
+{
+    for (size_t i = 0; i < count_of(reply, key); i++) {
+        const json_t *row = item_of(reply, key, i);
+        chart->label_width = MAX(chart->label_width, MIN(text_width(label_of(row)), width / 4));
+        chart->size_width = MAX(chart->size_width, (int)strlen(size_cell(chart, row).text));
+    }
 }
 
 static void measure(struct gantt_view *chart, const json_t *reply)
@@ -200,11 +224,8 @@ static void measure(struct gantt_view *chart, const json_t *reply)
     int width = terminal_width();
     chart->label_width = (int)strlen("PROMISE");
     chart->size_width = (int)strlen("COUNT");
-    for (size_t i = 0; i < count_of(reply, "rows"); i++) {
-        const json_t *row = item_of(reply, "rows", i);
-        chart->label_width = MAX(chart->label_width, MIN(text_width(label_of(row)), width / 4));
-        chart->size_width = MAX(chart->size_width, (int)strlen(size_cell(row).text));
-    }
+    measure_rows(chart, reply, "rows", width);
+    measure_rows(chart, reply, "borrowers", width);
     chart->label_width = MIN(chart->label_width, 2 * HOSTS_IN_CELL);
     axis_init(&chart->axis, time_of(reply, "start"), time_of(reply, "end"),
               MAX(width - chart->label_width - chart->size_width - 4, NARROWEST_CHART),
@@ -246,7 +267,7 @@ static int64_t print_key(const struct gantt_view *chart)
         table = table ? table
                       : table_create(WORDS("MARK", "PROMISE", ">SIZE", "START", "END", "NOTES"));
         table_add(table, WORDS(short_text_of("%c", figure->mark).text, text_of(promise, "id"),
-                               size_text(promise).text,
+                               promise_size(promise).text,
                                wide ? time_cell(chart->view, promise, "start").text : "",
                                wide ? time_cell(chart->view, promise, "end").text : "",
                                notes_on(promise)));
@@ -286,11 +307,15 @@ static void print_rows(struct gantt_view *chart, const json_t *reply, bool by_no
         }
         print_row(chart, row);
     }
+    if (count_of(reply, "borrowers") > 0)
+        say("Borrowed, until it is needed:");
+    for (size_t i = 0; i < count_of(reply, "borrowers"); i++)
+        print_loan(chart, reply, item_of(reply, "borrowers", i));
 }
 
 void view_gantt(const struct view *view, const json_t *reply)
 {
-    if (count_of(reply, "promises") == 0) {
+    if (count_of(reply, "promises") == 0 && count_of(reply, "borrowers") == 0) {
         say("Nothing is promised %s %s %s.",
             text_of(view->request, "on") ? "on those nodes of" : "in", text_of(reply, "pool"),
             span_of(view, reply).text);
@@ -308,4 +333,6 @@ void view_gantt(const struct view *view, const json_t *reply)
     print_axis(&chart, by_node);
     print_rows(&chart, reply, by_node);
     print_legend(&chart, by_node);
+    if (by_node)
+        say_borrowers(view, reply);
 }

@@ -42,14 +42,22 @@ static const char *meaning_of(const char *action)
     return "";
 }
 
+static void describe_resizing(GString *text, const json_t *was, const json_t *entry)
+{
+    if (is_contract(entry) && json_object_get(entry, "gpus"))
+        describe_change(text, "GPUs", number_cell(was, "gpus"), number_cell(entry, "gpus"));
+    else
+        describe_change(text, short_text_of("%ss", unit_word(entry)).text,
+                        short_text_of("%" PRId64, size_of(was)),
+                        short_text_of("%" PRId64, size_of(entry)));
+}
+
 static char *describe_entry(const struct view *view, const json_t *entry)
 {
     const json_t *was = json_object_get(entry, "was");
     GString *text = g_string_new(text_of(entry, "detail"));
     if (was) {
-        describe_change(text, short_text_of("%ss", unit_word(entry)).text,
-                        short_text_of("%" PRId64, size_of(was)),
-                        short_text_of("%" PRId64, size_of(entry)));
+        describe_resizing(text, was, entry);
         describe_change(text, "start", time_cell(view, was, "start"),
                         time_cell(view, entry, "start"));
         describe_change(text, "end", time_cell(view, was, "end"), time_cell(view, entry, "end"));
@@ -58,10 +66,10 @@ static char *describe_entry(const struct view *view, const json_t *entry)
         if (text->len == 0)
             g_string_append(text, meaning_of(text_of(entry, "action")));
     } else if (is_contract(entry) && !text_of(entry, "end")) {
-        g_string_printf(text, "%s, first planned for %s", size_text(entry).text,
+        g_string_printf(text, "%s, first planned for %s", promise_size(entry).text,
                         time_cell(view, entry, "start").text);
     } else if (text_of(entry, "id")) {
-        g_string_printf(text, "%s, %s%s to %s", size_text(entry).text,
+        g_string_printf(text, "%s, %s%s to %s", promise_size(entry).text,
                         is_contract(entry) ? "planned for " : "",
                         time_cell(view, entry, "start").text, time_cell(view, entry, "end").text);
     }

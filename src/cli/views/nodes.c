@@ -2,6 +2,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "cli/views/contract.h"
 #include "cli/views/details.h"
 #include "cli/views/view.h"
 
@@ -69,7 +70,7 @@ static void say_unplaced(const json_t *promise)
         announce(TONE_WARNING, "Also down:", "%s that the outage %s doesn't name.",
                  size_text(promise).text, text_of(promise, "id"));
     else
-        announce(TONE_BAD, "Without a place:", "%s of %s.", size_text(promise).text,
+        announce(TONE_BAD, "Without a place:", "%s of %s.", promise_size(promise).text,
                  text_of(promise, "id"));
 }
 
@@ -88,11 +89,7 @@ void view_nodes(const struct view *view, const json_t *reply)
     table_finish(table);
     for (size_t i = 0; i < count_of(reply, "unplaced"); i++)
         say_unplaced(item_of(reply, "unplaced", i));
-    for (size_t i = 0; i < count_of(reply, "borrowers"); i++) {
-        const json_t *loan = item_of(reply, "borrowers", i);
-        announce(TONE_PLAIN, "Borrowed:", "%s is on %s, until that is needed.", text_of(loan, "id"),
-                 text_of(loan, "hosts"));
-    }
+    say_borrowers(view, reply);
     if (with_cores)
         say("Cores%s are those of each node. A lease in a reservation has some of the "
             "reservation's.",

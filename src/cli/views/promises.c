@@ -13,12 +13,9 @@ static char *terms_in_words(const struct view *view, const json_t *promise)
 {
     if (is_contract(promise))
         return contract_in_words(view, promise);
-    struct short_text size = size_in_full(promise);
-    if (json_object_get(view->request, "gpus") && !text_of(promise, "unit"))
-        size = short_text_of("%s (%s)", counted(number_of(promise, "gpus"), "GPU").text, size.text);
-    return g_strdup_printf("%s of %s, %s", size.text, text_of(promise, "pool"),
-                           is_series(promise) ? series_text(promise).text
-                                              : span_of(view, promise).text);
+    return g_strdup_printf(
+        "%s of %s, %s", size_as_asked(view, promise).text, text_of(promise, "pool"),
+        is_series(promise) ? series_text(promise).text : span_of(view, promise).text);
 }
 
 /* A promise in several pools has a sentence for each. */
@@ -194,7 +191,7 @@ static void add_promise(struct table *table, const struct view *view, const json
                       is_tentative(promise) ? "*" : "");
     table_add(table,
               WORDS(text_of(promise, "id"), text_of(promise, "kind"), text_of(promise, "pool"),
-                    (with_units ? size_text(sized) : number_cell(sized, "nodes")).text,
+                    (with_units ? promise_size(sized) : number_cell(sized, "nodes")).text,
                     time_cell(view, times, "start").text, time_cell(view, times, "end").text,
                     state_of(promise), hosts.text, notes));
 }
