@@ -89,15 +89,10 @@ static void add_copy(struct separation *separation, struct copied_from origin, s
     details_unref(details);
 }
 
-static void unref_array(void *array)
-{
-    g_array_unref(array);
-}
-
 /* The spans or pieces, which both begin with their start, by index_at() that. */
 static GPtrArray *deal(const GArray *items, GArray *(*create)(void), const GArray *separated)
 {
-    GPtrArray *hands = g_ptr_array_new_with_free_func(unref_array);
+    GPtrArray *hands = g_ptr_array_new_with_free_func(array_unref);
     for (guint i = 0; i <= separated->len; i++)
         g_ptr_array_add(hands, create());
     size_t size = g_array_get_element_size(hands->pdata[0]);
@@ -194,7 +189,7 @@ static void choose_among_occurrences(struct separation *separation, GArray *with
 
 static void choose(const struct calendar *calendar, GArray *withdrawals)
 {
-    g_autoptr(GHashTable) separated = g_hash_table_new_full(NULL, NULL, NULL, unref_array);
+    g_autoptr(GHashTable) separated = g_hash_table_new_full(NULL, NULL, NULL, array_unref);
     g_autoptr(GPtrArray) series = calendar_group(calendar, GROUP_SERIES);
     g_autoptr(GArray) conflicts =
         series->len > 0 ? conflicts_find(calendar, calendar->now, NEVER) : NULL;

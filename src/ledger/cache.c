@@ -12,12 +12,6 @@ enum {
     MOST_PROJECTS_KEPT = 20000,
 };
 
-static int compare_names(const void *a, const void *b, void *unused)
-{
-    (void)unused;
-    return strcmp(a, b);
-}
-
 static void free_pool(void *item)
 {
     struct pool *pool = item;
@@ -285,7 +279,7 @@ bool cache_update(struct ledger *ledger, const struct site_row *site, struct fai
         return true;
     ledger->has_rules = true;
     if (!ledger->pools)
-        ledger->pools = g_tree_new_full(compare_names, NULL, NULL, free_pool);
+        ledger->pools = g_tree_new_full(compare_keys, NULL, NULL, free_pool);
     return store_each_pool(ledger->store, load_pool, ledger, failure) &&
            store_each_policy(ledger->store, load_policy, ledger, failure);
 }

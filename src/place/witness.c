@@ -4,16 +4,11 @@ enum {
     WORK_AN_ALLOCATION = 4
 };
 
-static void free_placement(void *placement)
-{
-    g_array_unref(placement);
-}
-
 void witness_init(struct witness *witness, const struct calendar *calendar)
 {
     *witness = (struct witness){
         .calendar = calendar,
-        .placements = g_hash_table_new_full(NULL, NULL, NULL, free_placement),
+        .placements = g_hash_table_new_full(NULL, NULL, NULL, array_unref),
         .unplaced = g_array_new(FALSE, FALSE, sizeof(struct unplaced)),
     };
 }

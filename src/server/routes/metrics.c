@@ -29,17 +29,11 @@ struct metrics {
     int64_t started;
 };
 
-static int compare_names(const void *a, const void *b, void *unused)
-{
-    (void)unused;
-    return strcmp(a, b);
-}
-
 struct metrics *metrics_create(void)
 {
     struct metrics *metrics = g_new0(struct metrics, 1);
     pthread_mutex_init(&metrics->lock, NULL);
-    metrics->tallies = g_tree_new_full(compare_names, NULL, NULL, g_free);
+    metrics->tallies = g_tree_new_full(compare_keys, NULL, NULL, g_free);
     metrics->started = g_get_real_time() / G_USEC_PER_SEC;
     return metrics;
 }
