@@ -36,6 +36,8 @@ REFUSALS = [
     request("fit", pool="q", project="b", duration="1d"),
     request("fit", pool="q", project="b"),
     request("lease", "b/loan", pool="q", on="q2", end="never", preemptible=True),
+    request("forecast", pool="q"),
+    request("gantt", pool="q"),
     request("nodes", pool="q"),
     request("sync", pool="q", leases=[{"project": project, "name": name, "on": "q2", "end": at(2)}
                                       for project, name in (("b", "loan"), ("a", "job"))]),
