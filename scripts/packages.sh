@@ -57,6 +57,6 @@ install_for_packaging() {
 # The portal's linters and browser tests. Building needs none of this.
 install_for_portal_tests() {
     command -v npm >/dev/null || install_packages nodejs npm
-    install_packages chromium firefox-esr nginx fonts-dejavu-core
+    install_packages chromium-headless-shell firefox-esr nginx fonts-dejavu-core
     [[ node_modules/.package-lock.json -nt package-lock.json ]] || npm ci --no-audit --no-fund >&2
 }

@@ -16,7 +16,7 @@ export const programPath = (name) =>
   }).trim();
 
 export const BROWSER = {
-  executablePath: process.env.CHROMIUM ?? programPath('chromium'),
+  executablePath: process.env.CHROMIUM ?? programPath('chromium-headless-shell'),
   args: ['--disable-gpu', '--disable-quic'],
 };
 
