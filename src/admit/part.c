@@ -219,6 +219,10 @@ struct promise_ref apply_part(struct call *call, struct booking_part *part, cons
     ledger_record_placement(call->ledger, ref.pool, result, terms, &call->cause);
     placement_result_clear(&regardless);
     settle_pin(call, part);
+    /* Being overdue was all that marked it as one that may clash. */
+    if (ref.promise && terms_overdue(&ref.promise->terms, call->moment.now) &&
+        terms_details(terms)->placement)
+        ledger_edit_details(call->ledger, terms)->placement_broken = true;
 
     /* A new promise that fits frees nothing, and breaks nothing. */
     bool disturbs = ref.promise || part->result.obstacle != OBSTACLE_NONE ||

@@ -209,14 +209,13 @@ static struct run slots_by_sums(const struct calendar *calendar, struct shape sl
     return slots;
 }
 
-/* The sums offset a holder's leases against its reservations, but a pin may keep them apart. */
-static bool has_pin_beside_lease(const struct calendar *calendar)
+/* The sums offset a holder's leases against its reservations, but pins, outages and having started
+ * may keep them on different nodes. */
+static bool may_be_apart(const struct calendar *calendar)
 {
-    g_autoptr(GPtrArray) promises = calendar->constrained > 0 ? calendar_all(calendar) : NULL;
-    for (guint i = 0; promises && i < promises->len; i++) {
-        const struct promise *promise = promises->pdata[i];
-        if (terms_constrained(&promise->terms) && promise->holder->leases > 0 &&
-            promise->holder->leases < promise->holder->promises)
+    FOR_EACH_KEY (const char, name, calendar->placed > 0 ? calendar->holders : NULL) {
+        const struct holder *holder = calendar_holder(calendar, name);
+        if (holder->leases > 0 && holder->leases < holder->promises)
             return true;
     }
     return false;
@@ -226,7 +225,7 @@ static bool sums_overstate(const struct calendar *calendar)
 {
     g_autoptr(GArray) pins = arrivals_awaited_pins(calendar);
     bool has_parts = calendar_has(calendar, GROUP_PARTIAL);
-    if (pins->len == 0 && (has_parts || !has_pin_beside_lease(calendar)))
+    if (pins->len == 0 && (has_parts || !may_be_apart(calendar)))
         return has_parts;
     calendar_count_all(calendar);
     return true;

@@ -150,15 +150,23 @@ class Change:
             p.key not in self.old or p.to_come(self.now) != self.old[p.key].to_come(self.now))]
         return {rule for promise in gainers for rule in self.broken_by(promise)}
 
+    def policies_of(self, promise):
+        return [policy for policies in (self.view.policies, self.view.user_policies)
+                for policy in governors(policies, promise.account, promise.pool.name)]
+
+    def governs(self, policy, promise):
+        """What is gained where a default doesn't govern can't break it."""
+        return any(policy is each for each in self.policies_of(promise))
+
     def broken_by(self, promise):
-        scope = promise.account, promise.pool.name
-        for policy in (*governors(self.view.policies, *scope),
-                       *governors(self.view.user_policies, *scope)):
+        for policy in self.policies_of(promise):
             before, after = ([p for p in promises if p.account == promise.account
                               and policy["pool"] in (None, p.pool.name)
                               and ("each_user" not in policy
                                    or p.row.get("user") == promise.row.get("user"))]
                              for promises in (self.before, self.after))
+            after = [p for p in after if self.governs(policy, p)] + [
+                p for p in before if not self.governs(policy, p)]
             for rule in ("max_duration", "max_nodes", "max_gpus", "reservations_per_year", "quota"):
                 if policy[rule] is not None and getattr(self, rule)(policy, promise, before, after):
                     yield rule

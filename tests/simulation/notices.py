@@ -3,6 +3,7 @@
 from collections import Counter
 
 from .draw import MEMBERS
+from .steps import id_of
 from .turns import served
 from .view import instant
 
@@ -61,7 +62,8 @@ class Listener:
         assert all(before.now <= instant(notice["time"]) <= view.now for notice in news), news
         self.check_clock(news, before, view)
         self.check_states(news, before, view)
-        self.check_turns(news, before, view)
+        listed = {id_of(lease) for lease in (request or {}).get("leases", [])}
+        self.check_turns(news, before, view, listed)
         if request and request["op"] in BY_REQUEST and not request["id"].startswith("site/"):
             told = Counter(notice["pool"] for notice in news if notice["id"] == request["id"]
                            and notice["event"] in BY_REQUEST.values())
@@ -86,12 +88,12 @@ class Listener:
         assert not told - due and set(due - told) <= optional, f"told {told}, but due {due}"
 
     @staticmethod
-    def check_turns(news, before, view):
+    def check_turns(news, before, view, listed):
+        """A lease that `sync` lists has started of itself."""
         told = Counter((key_of(notice), notice["event"]) for notice in news)
         for key in served(before, view):
             event = "granted" if key in before.waiting else "moved"
-            asked_for = any(key_of(notice) == key and notice["event"] == "changed"
-                            for notice in news)
+            asked_for = told[key, "changed"] or key[1] in listed
             assert told[key, event] == 1 or asked_for, f"{key} is {event}, but told {told}"
 
     def check_states(self, news, before, view):

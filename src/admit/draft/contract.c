@@ -403,7 +403,7 @@ bool draft_contract(struct call *call, struct booking *booking, struct verdict *
     note_who_books(call, part->pool, draft->replaces ? &draft->replaces->terms : NULL,
                    &change->terms);
     draft->terms = change->terms;
-    bool ok = qos_settle(call, qos, part, verdict);
+    bool ok = booking->request.keeps_turn || qos_settle(call, qos, part, verdict);
     change->terms = draft->terms;
     return ok;
 }

@@ -232,7 +232,8 @@ static bool add_standing(struct call *call, const struct booking *booking,
     note_who_books(call, part->pool, old ? &old->terms : NULL, terms);
     return read_exemption(call, &booking->request, part) &&
            draft_note(call, &booking->request, terms) &&
-           (booking->asks_only || qos_settle(call, booking->request.qos, part, verdict));
+           (booking->asks_only || booking->request.keeps_turn ||
+            qos_settle(call, booking->request.qos, part, verdict));
 }
 
 /* How it is to get its turn, or to give others theirs. */
