@@ -87,6 +87,8 @@ program_deps = [internal, dependency('smartcols', include_type: 'system'),
                 dependency('gio-unix-2.0', include_type: 'system'), dependency('yaml-0.1')]
 program = executable('earmark', program_sources, follow_resources, openapi_resources, web_sources,
   dependencies: program_deps,
+  # Relocating the sanitizers' tables would be a quarter of the cost of each start.
+  link_args: get_option('b_sanitize') == 'none' ? [] : ['-no-pie'],
   install: true,
 )
 
