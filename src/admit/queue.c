@@ -361,7 +361,8 @@ static bool frees_room(const struct log_row *entry)
     const struct details *a = terms_details(is);
     const struct details *b = terms_details(was);
     if (was->count == 0 || was->standing != STANDING_FIRM || a->parent ||
-        g_str_equal(entry->cause.action, ACTION_REPLAN))
+        g_str_equal(entry->cause.action, ACTION_REPLAN) ||
+        g_str_equal(entry->cause.action, ACTION_REVISE))
         return false;
     return entry->subject.outcome != OUTCOME_OPEN || is->revision != was->revision ||
            is->start > was->start || is->end < was->end || is->count < was->count ||

@@ -233,8 +233,9 @@ static bool needs_trial(const struct what_if *what_if)
     FOR_EACH (struct booking_part, part, what_if->parts)
         if (part_needs_trial(part))
             return true;
-    return what_if->pool->calendar->constrained > 0 ||
-           calendar_has(what_if->pool->calendar, GROUP_PLACEMENT_BROKEN);
+    const struct calendar *calendar = what_if->pool->calendar;
+    return calendar->constrained > 0 || calendar_has(calendar, GROUP_PLACEMENT_BROKEN) ||
+           (calendar->placed > 0 && calendar_has(calendar, GROUP_OVERDUE));
 }
 
 static void explain_count(struct shortfall *shortfall, const struct what_if *what_if,

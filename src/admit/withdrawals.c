@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "admit/admit.h"
+#include "admit/queue.h"
 #include "base/sorted.h"
 #include "place/conflicts.h"
 
@@ -225,7 +226,11 @@ static bool rehearse(const struct call *call, struct pool *pool,
     admin.failure = &ignored;
     admin.role = ROLE_ADMIN;
     admin.force = true;
-    return ref.promise && admit_release(&admin, ref, start, &released, &verdict);
+    size_t mark = ledger_mark(call->ledger);
+    if (!ref.promise || !admit_release(&admin, ref, start, &released, &verdict))
+        return false;
+    queue_after_request(&admin, mark);
+    return true;
 }
 
 /* Whether all the releases would take too long, going by the work of those that are done. */

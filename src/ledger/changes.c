@@ -58,7 +58,7 @@ void ledger_change_promise(struct ledger *ledger, struct promise_ref part,
 void ledger_revise_promise(struct ledger *ledger, struct promise_ref part,
                            const struct cause *cause)
 {
-    struct cause revising = cause_after(cause, "revise");
+    struct cause revising = cause_after(cause, ACTION_REVISE);
     change_promise(ledger, part, &part.promise->terms, true, &revising);
 }
 

@@ -12,6 +12,7 @@
 #define ACTION_PREEMPT "preempt"
 #define ACTION_RECLAIM "reclaim"
 #define ACTION_REPLAN "replan"
+#define ACTION_REVISE "revise" /* only its revision */
 
 enum effect_type {
     EFFECT_PROMISE,

@@ -156,7 +156,8 @@ def check_turns(before, after, targets=()):
             met.append("waited in vain")
     for key, old in before.promises.items():
         new = after.promises.get(key)
-        if "asap" in old.row and new and key[1] not in targets:
+        if "asap" in old.row and new and new.row["serial"] == old.row["serial"] and (
+                key[1] not in targets):
             assert new.start <= old.start, f"{old.id} starts later"
             met += ["moved up"] * (new.start < old.start)
     met += ["preempted" for key, row in before.loans.items() if key not in after.loans

@@ -265,7 +265,6 @@ static void search_for_offers(struct call *call, const struct booking *booking,
         g_strcmp0(verdict->shortfall.unit, "GPU") == 0)
         verdict->shortfall.short_by -= offers->size;
     offers->length = was_decided ? length_between(verdict->asked.start, verdict->asked.end) : NEVER;
-    offer_options_of_request(call, booking->request, verdict);
 }
 
 /* The planner is no exact search, so a plan that it found without the overdue leases' nodes it may
@@ -294,6 +293,8 @@ void offers_find(struct call *call, const struct booking *booking, struct verdic
     offers_end(booking);
     if (budget_exceeded(ledger_budget(call->ledger)))
         return;
+    /* These tell what the request would get, so they suppose nothing. */
+    offer_options_of_request(call, booking->request, verdict);
     confirm_deadline(call, booking, verdict);
     note_approvals(call, booking, &verdict->offers);
 }

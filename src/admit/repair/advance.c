@@ -181,7 +181,10 @@ static void pass_time(struct ledger *ledger, struct pool *pool, int64_t now)
                 repair_placements(ledger, pool, time,
                                   time + (overdue ? pool->calendar->overdue_grace : 1),
                                   EFFORT_BRIEF, &time_passing);
-            if (ledger_mark(ledger) > mark)
+            /* A lease that starts on a node that is to go down no longer wants another's. */
+            if (ledger_mark(ledger) > mark ||
+                (calendar_has(pool->calendar, GROUP_LEFT_SHORT) &&
+                 calendar_has(pool->calendar, GROUP_PLACEMENT_BROKEN)))
                 note_shortages(ledger, pool, &time_passing);
             bind_core_ids(ledger, pool, &time_passing);
             loans_take_back(ledger, pool, ledger_mark(ledger), &time_passing, NULL);

@@ -22,7 +22,7 @@ static void take_namespace(const json_t *object, bool is_gone, void *namespaces)
     const char *key = NULL;
     json_t *value = NULL;
     json_object_foreach (member_at(object, "metadata.annotations"), key, value)
-        if (g_str_has_prefix(key, WINDOW_PREFIX))
+        if (g_str_has_prefix(key, WINDOW_PREFIX) && json_is_string(value))
             json_object_set(own, key, value);
 }
 
