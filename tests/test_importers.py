@@ -54,7 +54,7 @@ def test_a_pool_for_each_shape(lab):
 
 def test_a_dry_run_shows_the_pools_and_stores_none(site):
     shown = site.run("import", "slurm-conf", "-", "--dry-run", input=CONF).stdout
-    assert re.search(r"c-2 +2 +8 +64G +2 +c\[05-06\] +gpu:a40:2", shown)
+    assert re.search(r"c-2 +2 +8 +64G +2 +a40 +c\[05-06\]", shown)
     assert pools(site) == {}
 
 

@@ -84,7 +84,6 @@ static GPtrArray *group_for(struct slurm_conf_parser *parser, const struct slurm
         .origin = parser->origin,
         .prefix = keep_prefix(parser->reading, name),
         .shape = shape,
-        .features = features,
         .gpu_model = is_mixed ? NULL : node->gpu_models,
         .labels = keep_both(parser->reading, node->features, is_mixed ? node->gpu_models : NULL),
         .nodes = g_ptr_array_new(),

@@ -10,7 +10,6 @@ struct node_type {
     struct origin origin; /* of the first */
     const char *prefix;   /* the first's name without its number */
     struct shape shape;
-    const char *features;  /* with commas, and then the types of GPU; may be NULL */
     const char *gpu_model; /* NULL unless all its GPUs are of one type */
     const char *labels;    /* its features and, if there are several, the types; or NULL */
     GPtrArray *nodes;

@@ -37,6 +37,17 @@ static struct pool *sort_out(struct import *import, const struct node_type *grou
     return home;
 }
 
+static void put_labels(struct import *import, json_t *object, const struct node_type *group)
+{
+    g_autoptr(GPtrArray) labels =
+        conf_items(import->reading, group->labels ? group->labels : "", ",");
+    if (group->shape.gpus)
+        put_text(object, "gpu_model", group->gpu_model);
+    json_t *features = labels->len ? put_list(object, "features") : NULL;
+    for (guint i = 0; i < labels->len; i++)
+        append_text(features, labels->pdata[i]);
+}
+
 static void describe(struct import *import, const char *pool, const struct node_type *group,
                      const GPtrArray *nodes)
 {
@@ -45,8 +56,8 @@ static void describe(struct import *import, const char *pool, const struct node_
     put_text(object, "pool", pool);
     put_number(object, "nodes", nodes->len);
     put_shape_fields(object, group->shape);
-    put_hostlist(object, "hostlist", nodes);
-    put_text(object, "features", group->features);
+    put_hostlist(object, "hosts", nodes);
+    put_labels(import, object, group);
 }
 
 /* As `nodes`, a lone name of digits would be a count. */
@@ -57,17 +68,6 @@ static void put_new_nodes(json_t *request, const GPtrArray *nodes)
         put(request, "nodes", json_sprintf("[%s]", first));
     else
         put_hostlist(request, "nodes", nodes);
-}
-
-static void put_labels(struct import *import, json_t *request, const struct node_type *group)
-{
-    g_autoptr(GPtrArray) labels =
-        conf_items(import->reading, group->labels ? group->labels : "", ",");
-    if (group->shape.gpus)
-        put_text(request, "gpu_model", group->gpu_model);
-    json_t *features = labels->len ? put_list(request, "features") : NULL;
-    for (guint i = 0; i < labels->len; i++)
-        append_text(features, labels->pdata[i]);
 }
 
 static bool add_group(struct import *import, const struct node_type *group, GHashTable *known,

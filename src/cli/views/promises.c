@@ -249,15 +249,16 @@ void view_sync(const struct view *view, const json_t *reply)
 
 static void list_imported_pools(const json_t *reply)
 {
-    struct table *table =
-        table_create(WORDS("POOL", ">NODES", ">CORES", ">MEMORY", ">GPUS", "HOSTLIST", "FEATURES"));
+    struct table *table = table_create(
+        WORDS("POOL", ">NODES", ">CORES", ">MEMORY", ">GPUS", "MODEL", "HOSTLIST", "FEATURES"));
     for (size_t i = 0; i < count_of(reply, "pools"); i++) {
         const json_t *pool = item_of(reply, "pools", i);
+        g_autofree char *features = joined_up_to(pool, "features", SIZE_MAX);
         table_add(table, WORDS(text_of(pool, "pool"), number_cell(pool, "nodes").text,
                                number_cell(pool, "cores").text, text_of(pool, "memory"),
                                number_of(pool, "gpus") ? number_cell(pool, "gpus").text : "",
-                               hosts_cell(text_of(pool, "hostlist"), HOSTS_IN_CELL).text,
-                               text_of(pool, "features")));
+                               text_of(pool, "gpu_model"),
+                               hosts_cell(text_of(pool, "hosts"), HOSTS_IN_CELL).text, features));
     }
     table_finish(table);
 }
