@@ -9,7 +9,7 @@ const struct offers no_offers = {.size = NEVER,
                                  .start = NEVER,
                                  .length = NEVER,
                                  .deadline.value = NEVER,
-                                 .skipped = NEVER,
+                                 .skips = NEVER,
                                  .full_at = NEVER};
 
 void shortfall_clear(struct shortfall *shortfall)

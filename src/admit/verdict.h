@@ -70,7 +70,7 @@ struct offers {
     struct number deadline; /* it is given for a contract */
     struct promise_id reservation;
     char qos[MAX_NAME_BYTES + 1];
-    int64_t skipped; /* so many occurrences, with skip_conflicts */
+    int64_t skips;   /* so many occurrences, with skip_conflicts */
     int64_t full_at; /* with first_available */
     bool asap, waitlist, preemptible;
     /* Which of them would wait for approval: */

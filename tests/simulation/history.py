@@ -27,7 +27,7 @@ FEATURES = ("on", "per_node", "cores", "slots", "reservation", "repeat", "occurr
             "first_available", "skip_conflicts", "users", "accounts", "force", "key", "pools",
             "asap", "waitlist", "preemptible", "lend", "gpus", "spread", "needs", "extend",
             "if_revision", "except", "restore", "all_pools", "each_user", "owns_gpus", "leads")
-NO_OFFERS = ("covers", "skipped", "full_at", "need_approval")
+NO_OFFERS = ("covers", "skips", "full_at", "need_approval")
 
 
 def as_dry_run(request):

@@ -109,7 +109,7 @@ static bool settle(struct group_search *search)
 
 bool offers_revise(struct ledger *ledger, const struct request_group *group, struct offers *offers)
 {
-    offers->skipped = offers->full_at = NEVER;
+    offers->skips = offers->full_at = NEVER;
     offers->asap = offers->waitlist = offers->preemptible = false;
     for (enum offer_kind kind = 0; kind < OFFER_KINDS; kind++) {
         struct group_search search = {

@@ -106,9 +106,9 @@ static void offer_options_of_request(const struct call *call, struct change_requ
         verdict->offers.full_at = terms_full_at(&granted);
         return;
     }
-    verdict->offers.skipped = 0;
+    verdict->offers.skips = 0;
     FOR_EACH (const int64_t, start, granted.details->when.skipped)
-        verdict->offers.skipped += *start <= instant_horizon(call->moment.now);
+        verdict->offers.skips += *start <= instant_horizon(call->moment.now);
 }
 
 /* A plan that starts now, or in a window that opens relative to now, slips while the offer is read.

@@ -78,9 +78,9 @@ json_t *put_offers(json_t *reply, const struct offers *offers)
         put_text(object, "reservation", offers->reservation.text);
     if (*offers->qos)
         put_text(object, "qos", offers->qos);
-    if (offers->skipped != NEVER) {
+    if (offers->skips != NEVER) {
         put_flag(object, "skip_conflicts", true);
-        put_number(object, "skipped", offers->skipped);
+        put_number(object, "skips", offers->skips);
     }
     const char *const options[] = {offers->asap ? "asap" : NULL,
                                    offers->waitlist ? "waitlist" : NULL,

@@ -329,7 +329,7 @@ static void offer_skipping(struct refusal_view *refusal)
 {
     print_offer(refusal,
                 short_text_of("skip what doesn't fit, leaving out %s",
-                              counted(number_of(refusal->offers, "skipped"), "occurrence").text),
+                              counted(number_of(refusal->offers, "skips"), "occurrence").text),
                 (struct option_edit){WORDS("skip_conflicts"), WORDS("skip_conflicts", ""), false});
 }
 
