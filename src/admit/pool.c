@@ -118,10 +118,7 @@ static void adapt_promises(struct call *call, struct pool *pool, struct shape wa
 {
     struct ledger *ledger = call->ledger;
     struct shape node = pool_node(&pool->row);
-    g_autoptr(GPtrArray) promises = calendar_all(pool->calendar);
-    if (pool->loans)
-        g_ptr_array_extend_and_steal(promises, calendar_all(pool->loans));
-    g_ptr_array_sort(promises, promise_compare);
+    g_autoptr(GPtrArray) promises = pool_granted_promises(pool);
     for (guint i = 0; i < promises->len; i++) {
         struct promise_ref part = {pool, promises->pdata[i]};
         struct terms terms = part.promise->terms;

@@ -143,6 +143,23 @@ static int compare_texts(const void *a, const void *b)
     return strcmp(*(const char *const *)a, *(const char *const *)b);
 }
 
+void *text_pack_behind(size_t size, const char **const texts[], size_t count)
+{
+    size_t total = size;
+    for (size_t i = 0; i < count; i++)
+        total += *texts[i] ? strlen(*texts[i]) + 1 : 0;
+    char *block = g_malloc0(total);
+    char *next = block + size;
+    for (size_t i = 0; i < count; i++) {
+        const char *text = *texts[i];
+        if (text) {
+            *texts[i] = next;
+            next = stpcpy(next, text) + 1;
+        }
+    }
+    return block;
+}
+
 void text_sort(GPtrArray *texts)
 {
     g_ptr_array_sort(texts, compare_texts);

@@ -51,6 +51,10 @@ int text_index(const char *word, const char *const *words);
 /* Sorts an array of strings by their bytes. */
 void text_sort(GPtrArray *texts);
 
+/* Allocates `size` zeroed bytes with a copy of each text behind them, and points the texts at the
+ * copies, so that one g_free() frees all. A text may be NULL. */
+void *text_pack_behind(size_t size, const char **const texts[], size_t count);
+
 /* Start with {.typed = word}, offer every candidate, then ask for the hint. */
 struct guess {
     const char *typed;

@@ -26,16 +26,11 @@ static void free_holder(void *name)
     g_free(holder);
 }
 
-static void free_curve(void *curve)
-{
-    g_array_unref(curve);
-}
-
 struct calendar *calendar_create(int64_t nodes)
 {
     struct calendar *calendar = g_new0(struct calendar, 1);
     calendar->overdue_grace = 1;
-    calendar->stuck = g_hash_table_new_full(NULL, NULL, NULL, free_curve);
+    calendar->stuck = g_hash_table_new_full(NULL, NULL, NULL, array_unref);
     calendar->occupancy = occupancy_create(&calendar->time_index);
     calendar->ids = g_hash_table_new_full(g_str_hash, g_str_equal, free_promise, NULL);
     calendar->holders = g_hash_table_new_full(g_str_hash, g_str_equal, free_holder, NULL);

@@ -37,19 +37,7 @@ struct effect *journal_add(struct ledger *ledger, enum effect_type type,
     const char **texts[] = {&copy.cause.action,       &copy.cause.user,       &copy.cause.via,
                             &copy.subject.project,    &copy.subject.name,     &copy.subject.pool,
                             &copy.subject.terms.user, &copy.subject.ended_by, &copy.detail};
-    size_t size = 0;
-    for (size_t i = 0; i < G_N_ELEMENTS(texts); i++)
-        size += *texts[i] ? strlen(*texts[i]) + 1 : 0;
-
-    struct effect *effect = g_malloc0(sizeof *effect + size);
-    char *next = effect->text;
-    for (size_t i = 0; i < G_N_ELEMENTS(texts); i++) {
-        const char *text = *texts[i];
-        if (text) {
-            *texts[i] = next;
-            next = stpcpy(next, text) + 1;
-        }
-    }
+    struct effect *effect = text_pack_behind(sizeof *effect, texts, G_N_ELEMENTS(texts));
     effect->type = type;
     effect->entry = copy;
     effect->entry.time = ledger->now;

@@ -47,7 +47,6 @@ struct effect {
     struct policy_change *policy_change; /* owned */
     struct pool_change *pool_change;     /* owned */
     struct roster *roster_before;        /* owned */
-    char text[];
 };
 
 /* Appends an effect with a copy of the entry, for the caller to complete. */

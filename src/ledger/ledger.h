@@ -76,6 +76,9 @@ const struct promise *pool_find(const struct pool *pool, const char *project, co
 /* All of those. The caller unrefs the array. */
 GPtrArray *pool_promises(const struct pool *pool);
 
+/* The same without the waiting list, and oldest first. */
+GPtrArray *pool_granted_promises(const struct pool *pool);
+
 /* A promise, with the pool that it is in. */
 struct promise_ref {
     struct pool *pool;

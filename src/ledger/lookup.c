@@ -29,6 +29,15 @@ GPtrArray *pool_promises(const struct pool *pool)
     return promises;
 }
 
+GPtrArray *pool_granted_promises(const struct pool *pool)
+{
+    GPtrArray *promises = calendar_all(pool->calendar);
+    if (pool->loans)
+        g_ptr_array_extend_and_steal(promises, calendar_all(pool->loans));
+    g_ptr_array_sort(promises, promise_compare);
+    return promises;
+}
+
 struct pool *ledger_pool(const struct ledger *ledger, const char *name)
 {
     struct pool *pool = g_tree_lookup(ledger->pools, name);

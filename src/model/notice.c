@@ -1,6 +1,6 @@
 #include "model/notice.h"
 
-#include <string.h>
+#include "base/text.h"
 
 const char *const event_names[] = {
     "awaits_approval", "approved",  "rejected",   "withdrawn", "changed", "lapsed",
@@ -13,18 +13,7 @@ struct notice *notice_copy(const struct notice *notice)
     struct notice copy = *notice;
     const char **texts[] = {&copy.pool, &copy.project, &copy.name,
                             &copy.user, &copy.actor,   &copy.why};
-    size_t size = sizeof copy;
-    for (size_t i = 0; i < G_N_ELEMENTS(texts); i++)
-        size += *texts[i] ? strlen(*texts[i]) + 1 : 0;
-    struct notice *whole = g_malloc(size);
-    char *next = (char *)(whole + 1);
-    for (size_t i = 0; i < G_N_ELEMENTS(texts); i++) {
-        const char *text = *texts[i];
-        if (text) {
-            *texts[i] = next;
-            next = stpcpy(next, text) + 1;
-        }
-    }
+    struct notice *whole = text_pack_behind(sizeof copy, texts, G_N_ELEMENTS(texts));
     *whole = copy;
     return whole;
 }

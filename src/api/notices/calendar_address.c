@@ -144,10 +144,7 @@ static bool is_users(const struct promise *promise, const char *user, GHashTable
 
 static void write_pool(GString *out, struct pool *pool, const char *user, GHashTable *projects)
 {
-    g_autoptr(GPtrArray) promises = calendar_all(pool->calendar);
-    if (pool->loans)
-        g_ptr_array_extend_and_steal(promises, calendar_all(pool->loans));
-    g_ptr_array_sort(promises, promise_compare);
+    g_autoptr(GPtrArray) promises = pool_granted_promises(pool);
     size_t before = out->len;
     for (guint i = 0; i < promises->len; i++)
         if (is_users(promises->pdata[i], user, projects))
