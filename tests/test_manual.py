@@ -139,7 +139,8 @@ def test_the_code_names_only_pages_that_exist():
 
 
 def test_the_architecture_names_only_files_that_exist():
-    named = re.findall(r"`([\w/]+\.(?:[ch]|py))`", PAGES["docs/architecture.md"])
+    text = "".join(PAGES[f"docs/{page}.md"] for page in ("architecture", "format", "testing"))
+    named = re.findall(r"`([\w/]+\.(?:[ch]|py))`", text)
     paths = [str(path) for folder in ("src", "include", "tests", "web")
              for path in (ROOT / folder).rglob("*")]
     assert len(named) > 20

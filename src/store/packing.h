@@ -1,4 +1,4 @@
-/* Arrays of structs of int64_t, as blobs. Private to src/store; docs/architecture.md has the
+/* Arrays of structs of int64_t, as blobs. Private to src/store; docs/format.md has the
  * format. */
 #ifndef EARMARK_STORE_PACKING_H
 #define EARMARK_STORE_PACKING_H

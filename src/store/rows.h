@@ -1,4 +1,4 @@
-/* What the store keeps, as typed rows. docs/architecture.md describes the tables. */
+/* What the store keeps, as typed rows. docs/format.md describes the tables. */
 #ifndef EARMARK_STORE_ROWS_H
 #define EARMARK_STORE_ROWS_H
 

@@ -1,7 +1,7 @@
 /* All that the rest of the store needs of a database. Private to src/store.
  *
  * Each statement is written once, in what SQLite and PostgreSQL have in common: values are ?1, ?2,
- * and the types are INTEGER, TEXT and BLOB. docs/architecture.md lists the traps.
+ * and the types are INTEGER, TEXT and BLOB. docs/format.md lists the traps.
  */
 #ifndef EARMARK_STORE_SQL_H
 #define EARMARK_STORE_SQL_H
