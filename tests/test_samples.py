@@ -61,6 +61,7 @@ def test_the_newest_sample_uses_every_stored_value(newest):
     assert used("outcome", "promise") == stored_values("store/rows.h", "OUTCOME")
     assert used("flags / 256 % 4", "detail") == stored_values("model/details.h", "MODE")
     assert used("flags / 1024 % 4", "detail") == stored_values("model/details.h", "PREFER")
+    assert used("sizing", "log") == stored_values("model/details.h", "SIZING")
     assert bits("marks", "promise") == stored_values("store/tables/promises.c", "MARK")
     assert bits("flags", "detail") >= stored_values("store/tables/details.c", "FLAG")
 

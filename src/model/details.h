@@ -98,12 +98,13 @@ struct contract_terms {
     bool fixed;
 };
 
-/* How the size of a promise of parts was given, where its slot doesn't tell. */
+/* How the size of a promise of parts was given, where its slot doesn't tell. The values are
+ * stored. */
 enum sizing {
-    SIZING_SLOTS,
-    SIZING_CORES,       /* each with the memory that a core takes */
-    SIZING_GPUS,        /* on one node, or else whole nodes' worth */
-    SIZING_SPREAD_GPUS, /* each is a slot */
+    SIZING_SLOTS = 0,
+    SIZING_CORES = 1,       /* each with the memory that a core takes */
+    SIZING_GPUS = 2,        /* on one node, or else whole nodes' worth */
+    SIZING_SPREAD_GPUS = 3, /* each is a slot */
 };
 
 /* Of a promise that waits for room, or moves up when some is freed. */

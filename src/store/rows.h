@@ -135,8 +135,8 @@ static inline struct cause cause_after(const struct cause *cause, const char *ac
 
 /* One effect. If it is on a promise, `subject` is the whole promise afterwards, and `was` has its
  * times and size before (a count of 0 for a new one); read from the log, both have its latest
- * details. Otherwise the subject's serial is 0, its pool or project may be set, and `detail` says
- * what changed. */
+ * details, but for the slot if the filter asks. Otherwise the subject's serial is 0, its pool or
+ * project may be set, and `detail` says what changed. */
 struct log_row {
     int64_t seq;
     int64_t time;

@@ -92,13 +92,14 @@ bool store_write_details(struct store *store, const struct terms *terms, struct 
 
 struct log_filter {
     struct row_filter subject;
-    const char *user; /* NULL for anyone */
-    int64_t after;    /* a seq */
-    int64_t since;    /* a time */
-    bool principals;  /* leave out the children of contracts */
-    int64_t last;     /* only so many of the newest; 0 for all */
-    int64_t first;    /* or only so many of the oldest, */
-    int64_t until;    /* up to this seq */
+    const char *user;     /* NULL for anyone */
+    int64_t after;        /* a seq */
+    int64_t since;        /* a time */
+    bool principals;      /* leave out the children of contracts */
+    bool slots_as_logged; /* each count comes with the slot that it had then: only to be shown */
+    int64_t last;         /* only so many of the newest; 0 for all */
+    int64_t first;        /* or only so many of the oldest, */
+    int64_t until;        /* up to this seq */
 };
 
 typedef void log_visitor(const struct log_row *entry, void *context);

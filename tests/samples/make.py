@@ -88,7 +88,8 @@ PAST = [
 PRESENT = [
     request("lease", "bio/gpu", pool="lab", slots=2, slot={"cores": 2, "memory": "8G", "gpus": 1},
             end=at(6), now=NOW),
-    request("lease", "astro/cuda", pool="ml", gpus=3, end=at(7)),
+    request("lease", "astro/cuda", pool="ml", gpus=4, end=at(7)),
+    request("update", "astro/cuda", gpus=3),
     request("lease", "astro/wide", pool="ml", gpus=2, spread=True, end=at(7)),
     request("lease", "bio/busy", pool="lab", on="n05", cores=6, end=at(7)),
     request("reserve", "chem/waiting", pool="lab", on="n05", cores=4, first_available=True,
@@ -153,7 +154,7 @@ QUESTIONS = [
     request("usage", start=at(1), by="promise"), request("usage", start=at(1), by="user"),
     request("report", project="astro"), request("token.list", all=True),
     request("notices", project="chem", after=0),
-    request("log", id="bio/grown"), request("nodes", pool="lab"),
+    request("log", id="bio/grown"), request("log", id="astro/cuda"), request("nodes", pool="lab"),
     request("show", "class/weekly", start=at(1), end="2027-05-01"),
     *(request("forecast", pool=pool, unit="cores", end="2027-08-01") for pool in POOLS),
     request("follower.claim", cluster="tiny", follower="head:1", dry_run=True),

@@ -307,6 +307,7 @@ bool run_log(struct call *call, const struct args *args, json_t *reply)
         .last = args->last.value,
         .first = limit ? limit + 1 : 0,
         .principals = true,
+        .slots_as_logged = true,
     };
     json_t *entries = put_list(reply, "entries");
     if (!store_each_log_entry(ledger_store(call->ledger), &filter, list_entry,

@@ -63,6 +63,7 @@ bool run_feed(struct call *call, const struct args *args, json_t *reply)
         .until = stop,
         .first = limit,
         .principals = true,
+        .slots_as_logged = true,
     };
     if (seq < stop &&
         !store_each_log_entry(ledger_store(call->ledger), &filter, add_entry, &page, call->failure))

@@ -44,12 +44,21 @@ static const char *meaning_of(const char *action)
 
 static void describe_resizing(GString *text, const json_t *was, const json_t *entry)
 {
-    if (is_contract(entry) && json_object_get(entry, "gpus"))
+    if (!g_str_equal(unit_word(was), unit_word(entry))) {
+        describe_change(text, "size", is_contract(entry) ? contract_size(was) : size_text(was),
+                        promise_size(entry));
+        return;
+    }
+    if (is_contract(entry) && json_object_get(entry, "gpus") && json_object_get(was, "gpus"))
         describe_change(text, "GPUs", number_cell(was, "gpus"), number_cell(entry, "gpus"));
     else
         describe_change(text, short_text_of("%ss", unit_word(entry)).text,
                         short_text_of("%" PRId64, size_of(was)),
                         short_text_of("%" PRId64, size_of(entry)));
+    /* The slot of GPUs follows from their number, unless that is unchanged. */
+    if (json_object_get(entry, "slot") && (text->len == 0 || !has_text(entry, "unit", "gpus")))
+        describe_change(text, "slot", shape_text(json_object_get(was, "slot")),
+                        shape_text(json_object_get(entry, "slot")));
 }
 
 static char *describe_entry(const struct view *view, const json_t *entry)

@@ -208,6 +208,12 @@ static bool is_per_node(int64_t count)
     return count >= 0 && count <= MAX_PER_NODE;
 }
 
+bool slot_is_sound(struct shape slot)
+{
+    return is_per_node(slot.cores) && is_per_node(slot.gpus) && slot.mebibytes >= 0 &&
+           slot.mebibytes <= MAX_MEBIBYTES;
+}
+
 bool take_details(struct sql_row *row, struct terms *terms)
 {
     int64_t flags = sql_take_number(row);
@@ -227,9 +233,8 @@ bool take_details(struct sql_row *row, struct terms *terms)
     for (size_t i = 0; i < G_N_ELEMENTS(texts); i++)
         details_set_text(G_STRUCT_MEMBER_P(details, texts[i]), sql_take_text(row));
     return take_arrays(row, details) && derive_types(flags, terms, details) &&
-           is_per_node(details->slot.cores) && is_per_node(details->slot.gpus) &&
-           is_per_node(details->lent_cores) && is_per_node(details->lent_gpus) &&
-           details->slot.mebibytes >= 0 && details->slot.mebibytes <= MAX_MEBIBYTES;
+           slot_is_sound(details->slot) && is_per_node(details->lent_cores) &&
+           is_per_node(details->lent_gpus);
 }
 
 static int64_t flags_of(const struct details *details)

@@ -19,4 +19,7 @@ bool take_details(struct sql_row *row, struct terms *terms);
 /* A condition on a row of `detail`. */
 #define DETAIL_HAS_PARENT "flags / 32 % 2 = 1"
 
+/* Whether a stored slot is within the limits. */
+bool slot_is_sound(struct shape slot);
+
 #endif

@@ -21,8 +21,13 @@
         SQL_NUMBER((row)->terms.revision), SQL_TEXT((row)->ended_by)
 
 #define LOG_COLUMNS                                                                                \
-    "seq, at, action, user_name, via, forced, detail, was_start_at, was_end_at, "                  \
-    "was_nodes, " PROMISE_COLUMNS
+    "seq, at, action, user_name, via, forced, detail, was_start_at, was_end_at, was_nodes, "       \
+    "was_each_cores, was_each_mebibytes, was_each_gpus, was_sizing, "                              \
+    "each_cores, each_mebibytes, each_gpus, sizing, " PROMISE_COLUMNS
+
+#define SLOT_VALUES(details)                                                                       \
+    SQL_NUMBER((details)->slot.cores), SQL_NUMBER((details)->slot.mebibytes),                      \
+        SQL_NUMBER((details)->slot.gpus), SQL_NUMBER((details)->sizing)
 
 #define FILTER_VALUES(filter)                                                                      \
     SQL_TEXT((filter)->pool), SQL_TEXT((filter)->project), SQL_TEXT((filter)->name)
@@ -85,16 +90,25 @@ static bool take_columns(struct sql_row *row, struct promise_row *promise)
     return kind <= KIND_OUTAGE && outcome <= OUTCOME_APPROVED;
 }
 
-/* Returns whether the columns hold a promise that the engine can safely be given. Either way
- * the caller unrefs its details. */
-static bool take_promise(struct sql_row *row, struct promise_row *promise)
+static bool has_sound_count(const struct terms *terms)
+{
+    return terms->count > 0 && terms->count <= (terms_partial(terms) ? MAX_SLOTS : MAX_NODES);
+}
+
+/* Returns whether the columns hold a promise that the engine can safely be given, if its count is
+ * sound too. Either way the caller unrefs its details. */
+static bool take_unchecked_count(struct sql_row *row, struct promise_row *promise)
 {
     struct terms *terms = &promise->terms;
     bool known = take_columns(row, promise);
     return take_details(row, terms) && known && is_name(promise->pool) &&
            is_name(promise->project) && is_name(promise->name) && is_instant(terms->start) &&
-           is_instant_or_never(terms->end) && terms->count > 0 &&
-           terms->count <= (terms_partial(terms) ? MAX_SLOTS : MAX_NODES);
+           is_instant_or_never(terms->end);
+}
+
+static bool take_promise(struct sql_row *row, struct promise_row *promise)
+{
+    return take_unchecked_count(row, promise) && has_sound_count(&promise->terms);
 }
 
 struct promise_visit {
@@ -221,10 +235,45 @@ bool store_write_promise(struct store *store, const struct promise_row *promise,
 struct log_visit {
     log_visitor *visit;
     void *context;
+    bool slots_as_logged;
 };
 
+/* What an entry's count was of. */
+struct logged_slot {
+    struct shape shape;
+    int64_t sizing;
+};
+
+static struct logged_slot take_slot(struct sql_row *row)
+{
+    struct logged_slot slot;
+    slot.shape.cores = sql_take_number(row);
+    slot.shape.mebibytes = sql_take_number(row);
+    slot.shape.gpus = sql_take_number(row);
+    slot.sizing = sql_take_number(row);
+    return slot;
+}
+
+/* Exchanges the terms' reference to their details for one to details with this slot. Returns
+ * whether the slot is sound. */
+static bool restore_slot(struct terms *terms, struct logged_slot slot)
+{
+    const struct details *latest = terms_details(terms);
+    if (shape_equal(latest->slot, slot.shape) && latest->sizing == slot.sizing)
+        return true;
+    if (!slot_is_sound(slot.shape) || slot.sizing < 0 || slot.sizing > SIZING_SPREAD_GPUS)
+        return false;
+    struct details *details = details_copy(terms->details);
+    details->slot = slot.shape;
+    details->sizing = (enum sizing)slot.sizing;
+    details_unref(terms->details);
+    terms->details = details;
+    return true;
+}
+
 /* Takes the LOG_COLUMNS that come before the promise's. */
-static struct log_row take_entry(struct sql_row *row)
+static struct log_row take_entry(struct sql_row *row, struct logged_slot *was,
+                                 struct logged_slot *is)
 {
     struct log_row entry = {0};
     entry.seq = sql_take_number(row);
@@ -237,13 +286,16 @@ static struct log_row take_entry(struct sql_row *row)
     entry.was.start = sql_take_number(row);
     entry.was.end = sql_take_number(row);
     entry.was.count = sql_take_number(row);
+    *was = take_slot(row);
+    *is = take_slot(row);
     return entry;
 }
 
 static bool read_stored_entry(struct sql_row *row, void *context)
 {
     const struct log_visit *visit = context;
-    struct log_row entry = take_entry(row);
+    struct logged_slot was, is;
+    struct log_row entry = take_entry(row, &was, &is);
     take_columns(row, &entry.subject);
     visit->visit(&entry, visit->context);
     return true;
@@ -253,17 +305,26 @@ bool store_each_stored_entry(struct store *store, log_visitor *visit, void *cont
                              struct failure *failure)
 {
     return sql_stream(store, SQL_PLAIN("SELECT " LOG_COLUMNS " FROM log ORDER BY seq"),
-                      read_stored_entry, &(struct log_visit){visit, context}, failure);
+                      read_stored_entry, &(struct log_visit){visit, context, false}, failure);
 }
 
 static bool read_log_entry(struct sql_row *row, void *context)
 {
     const struct log_visit *visit = context;
-    struct log_row entry = take_entry(row);
-    bool sound = take_promise(row, &entry.subject) || entry.subject.terms.serial == 0;
-    entry.was.details = entry.subject.terms.details;
+    struct logged_slot was, is;
+    struct log_row entry = take_entry(row, &was, &is);
+    struct terms *terms = &entry.subject.terms;
+    bool sound = take_unchecked_count(row, &entry.subject);
+    entry.was.details = details_ref(terms->details);
+    if (visit->slots_as_logged)
+        sound = sound && restore_slot(terms, is) &&
+                (entry.was.count == 0 || restore_slot(&entry.was, was));
+    else if (is.shape.cores > 0 && !terms_partial(terms))
+        terms->count = MIN(terms->count, MAX_NODES); /* a later entry gives its whole nodes */
+    sound = (sound && has_sound_count(terms)) || terms->serial == 0;
     if (sound)
         visit->visit(&entry, visit->context);
+    details_unref(entry.was.details);
     details_unref(entry.subject.terms.details);
     return sound;
 }
@@ -280,13 +341,13 @@ bool store_each_log_entry(struct store *store, const struct log_filter *filter, 
                           void *context, struct failure *failure)
 {
     int64_t most = filter->last ? filter->last : filter->first;
-    return sql_run(store,
-                   SQL(filter->last ? SELECT_LOG("DESC") : SELECT_LOG("ASC"),
-                       FILTER_VALUES(&filter->subject), SQL_TEXT(filter->user),
-                       SQL_NUMBER(filter->after), SQL_NUMBER(filter->since),
-                       SQL_NUMBER(most ? most : INT64_MAX), SQL_NUMBER(filter->principals),
-                       SQL_NUMBER(filter->until ? filter->until : INT64_MAX)),
-                   read_log_entry, &(struct log_visit){visit, context}, failure);
+    return sql_run(
+        store,
+        SQL(filter->last ? SELECT_LOG("DESC") : SELECT_LOG("ASC"), FILTER_VALUES(&filter->subject),
+            SQL_TEXT(filter->user), SQL_NUMBER(filter->after), SQL_NUMBER(filter->since),
+            SQL_NUMBER(most ? most : INT64_MAX), SQL_NUMBER(filter->principals),
+            SQL_NUMBER(filter->until ? filter->until : INT64_MAX)),
+        read_log_entry, &(struct log_visit){visit, context, filter->slots_as_logged}, failure);
 }
 
 bool store_append_log(struct store *store, const struct log_row *entry, struct failure *failure)
@@ -295,10 +356,12 @@ bool store_append_log(struct store *store, const struct log_row *entry, struct f
     return sql_write(
         store,
         SQL("INSERT INTO log (" LOG_COLUMNS ") VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10,"
-            " ?11, ?12, ?13, ?14, ?15, ?16, ?17, ?18, ?19, ?20, ?21, ?22, ?23)",
+            " ?11, ?12, ?13, ?14, ?15, ?16, ?17, ?18, ?19, ?20, ?21, ?22, ?23, ?24, ?25, ?26,"
+            " ?27, ?28, ?29, ?30, ?31)",
             SQL_NUMBER(entry->seq), SQL_NUMBER(entry->time), SQL_TEXT(cause->action),
             SQL_TEXT(cause->user), SQL_TEXT(cause->via), SQL_NUMBER(cause->forced),
             SQL_TEXT(entry->detail), SQL_NUMBER(entry->was.start), SQL_NUMBER(entry->was.end),
-            SQL_NUMBER(entry->was.count), PROMISE_VALUES(&entry->subject)),
+            SQL_NUMBER(entry->was.count), SLOT_VALUES(terms_details(&entry->was)),
+            SLOT_VALUES(terms_details(&entry->subject.terms)), PROMISE_VALUES(&entry->subject)),
         failure);
 }
