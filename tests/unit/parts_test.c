@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "place/openings.h"
+#include "place/repair.h"
 
 #include "testing.h"
 
@@ -317,6 +318,34 @@ TEST(slots_of_over_half_a_node_are_refused_by_proof)
     calendar_destroy(site.calendar);
 }
 
+/* With no effort left, a repair tries only free nodes, and these lie beyond all that are down. */
+static void a_repair_reaches_free_nodes_beyond_a_large_outage(void **state)
+{
+    (void)state;
+    const int down = 2000;
+    struct site site;
+    site_open(&site, down + 1);
+    struct draft lease = draft_of(&site, "a", KIND_LEASE, (struct pod){1, 2, shapes[0]}, 1);
+    assert_int_equal(book(&site, lease, EFFORT_NONE), OBSTACLE_NONE);
+    g_autoptr(GPtrArray) leases = calendar_all(site.calendar);
+
+    struct draft outage = draft_of(&site, SITE_PROJECT, KIND_OUTAGE, (struct pod){1, 2, {0}}, down);
+    g_autoptr(GArray) pieces = placement_new();
+    struct piece piece = {outage.terms.start, outage.terms.end, {0, down, 1}};
+    details_set_array(&((struct details *)outage.terms.details)->where.on, ranges_of(0, down, 1));
+    record(&site, &outage,
+           &(struct placement_result){.placement = g_array_append_val(pieces, piece)});
+    details_unref(outage.terms.details);
+
+    struct placement_result result = {0};
+    place_parts_again(site.calendar, leases, EFFORT_NONE, &result);
+    assert_int_equal(result.moves ? result.moves->len : 0, 1);
+    FOR_EACH (const struct move, move, result.moves)
+        assert_int_equal(g_array_index(move->placement, struct piece, 0).nodes.first, down);
+    placement_result_clear(&result);
+    calendar_destroy(site.calendar);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -326,6 +355,7 @@ int main(void)
         cmocka_unit_test(a_full_pool_stays_sound_whatever_its_history),
         cmocka_unit_test(openings_are_just_what_fits_with_nothing_moved),
         cmocka_unit_test(slots_of_over_half_a_node_are_refused_by_proof),
+        cmocka_unit_test(a_repair_reaches_free_nodes_beyond_a_large_outage),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
