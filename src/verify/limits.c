@@ -15,7 +15,7 @@ enum scale {
 };
 
 /* No stretch of `window` seconds may have more than `most` of the scale, times seconds. */
-struct ceiling {
+struct most_held {
     const char *name;
     enum scale scale;
     int64_t window;
@@ -79,7 +79,7 @@ static void add_total(const struct held_total *total, void *context)
 
 /* The start of a window that is over, or NEVER. The fullest one starts or ends at a step. */
 static int64_t window_over(const struct bound_group *group, const GArray *sums,
-                           struct ceiling ceiling, enum resource resource)
+                           struct most_held ceiling, enum resource resource)
 {
     FOR_EACH (const struct running_sum, sum, sums) {
         const int64_t starts[] = {MAX(group->start, sum->start - ceiling.window), sum->start};
@@ -99,7 +99,7 @@ static struct short_text whose(const struct bound_group *group)
 }
 
 static void check_ceiling(struct findings *findings, const struct bound_group *group,
-                          struct ceiling ceiling)
+                          struct most_held ceiling)
 {
     g_autoptr(GArray) loads = loads_of(group, ceiling.scale);
     g_autoptr(GArray) sums = g_array_new(FALSE, FALSE, sizeof(struct running_sum));
@@ -130,7 +130,7 @@ static void check_amounts(struct findings *findings, const struct bound_group *g
     const struct policy *policy = group->policy;
     const struct {
         int64_t setting;
-        struct ceiling ceiling;
+        struct most_held ceiling;
     } limits[] = {
         {policy->max_nodes, {"max_nodes", SCALE_NODES, 1, (area)policy->max_nodes * A_NODE}},
         {policy->max_gpus, {"max_gpus", SCALE_GPUS, 1, policy->max_gpus}},
@@ -188,18 +188,18 @@ static void check_yearly_count(const struct history *history, const struct bound
                          year->first, counted(year->each, "reservation").text, whose(group).text);
 }
 
-static struct ceiling share_of(const struct policy *policy)
+static struct most_held share_of(const struct policy *policy)
 {
     int64_t window = policy->window == NEVER ? 1 : policy->window;
-    return (struct ceiling){"its share", policy->window == NEVER ? SCALE_WORTH : SCALE_WEIGHT,
-                            window, (area)policy->owns_cores * WEIGHT_OF_A_CORE * window};
+    return (struct most_held){"its share", policy->window == NEVER ? SCALE_WORTH : SCALE_WEIGHT,
+                              window, (area)policy->owns_cores * WEIGHT_OF_A_CORE * window};
 }
 
-static struct ceiling ownable_of(const struct pool_row *pool)
+static struct most_held ownable_of(const struct pool_row *pool)
 {
     area all = (area)pool->nodes * A_NODE;
-    return (struct ceiling){"public_share", SCALE_NODES, 1,
-                            all - all * pool->rules.public_share / 1000000};
+    return (struct most_held){"public_share", SCALE_NODES, 1,
+                              all - all * pool->rules.public_share / 1000000};
 }
 
 void check_group(const struct history *history, const struct bound_group *group)

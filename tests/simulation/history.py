@@ -72,7 +72,8 @@ def with_offer(request, refusal, what, value):
 
 
 class History:
-    def __init__(self, folder, seed, program):
+    def __init__(self, folder, seed, program, checker=None):
+        self.checker = checker
         self.draw, self.random = Draw(seed), random.Random(f"processes {seed}")
         self.sites = [Site(folder, f"{seed}.db", program) for _ in range(2)]
         self.twin = Site(folder, f"{seed}-twin.db", OPTIMISED)
@@ -104,6 +105,8 @@ class History:
         site.process.stdin.flush()
         replies = [json.loads(site.process.stdout.readline()) for _ in requests]
         assert all(reply.get("error") != "unavailable" for reply in replies), replies
+        for request, reply in zip(requests, replies if self.checker else []):
+            self.checker.check(request, reply)
         return replies
 
     def ask(self, *questions):
@@ -329,9 +332,10 @@ class History:
         self.seen["steps"] += 1
 
 
-def live(folder, seed, steps, program):
-    """Counts what the history met. A failure leaves its requests in SEED.jsonl, for `batch`."""
-    with History(folder, seed, program) as history:
+def live(folder, seed, steps, program, checker=None):
+    """Counts what the history met. A failure leaves its requests in SEED.jsonl, for `batch`.
+    A `checker` holds each reply to the OpenAPI document."""
+    with History(folder, seed, program, checker) as history:
         try:
             for _ in range(steps):
                 history.step()

@@ -213,7 +213,8 @@ def check_time_passing(before, after, last_use):
             reclaimed += 1
         else:
             assert instant(old.row.get("reclaim_at")) > now or any(
-                "overdue" in p.row for p in after.of_holder(new)), f"{old.id} is not reclaimed"
+                "overdue" in p.row or p.key in served(before, after)
+                for p in after.of_holder(new)), f"{old.id} is not reclaimed"
             check_kept(before, after, old, name in overdue or before.is_troubled(name))
     for name in before.pools.keys() - overdue:
         assert before.is_troubled(name) or not after.is_troubled(name), "time made a conflict"

@@ -373,7 +373,7 @@ const struct promise *offer_reservation(struct call *call, const struct booking 
             continue;
         struct booking naming = *booking;
         struct id id = id_of_text(promise->id);
-        naming.request.reservation = &id;
+        naming.request.reservation = naming.request.size.reservation = &id;
         tried++;
         if (grants(&prober, naming))
             return promise;

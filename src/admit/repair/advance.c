@@ -157,14 +157,28 @@ static int64_t after_last_change(struct ledger *ledger, const struct pool *pool,
     return last <= now ? MAX(last, time) : time;
 }
 
+/* The instant after which time is still to be gone through. */
+static int64_t passed_until(struct ledger *ledger, const struct pool *pool, int64_t now)
+{
+    int64_t since = known_until(pool, now);
+    return !pool->advanced && (may_move(pool->calendar, now) || pool_has_loans(pool))
+               ? after_last_change(ledger, pool, since, now)
+               : since;
+}
+
+/* A lease that starts on a node that is to go down no longer wants another's. */
+static bool shortage_may_end(const struct calendar *calendar)
+{
+    return calendar_has(calendar, GROUP_LEFT_SHORT) &&
+           calendar_has(calendar, GROUP_PLACEMENT_BROKEN);
+}
+
 /* Each thing is done at the instant that it fell due, so that the outcome doesn't depend on when
  * the pool was last looked at. */
 static void pass_time(struct ledger *ledger, struct pool *pool, int64_t now)
 {
     const struct cause time_passing = {0};
-    int64_t since = known_until(pool, now);
-    if (!pool->advanced && (may_move(pool->calendar, now) || pool_has_loans(pool)))
-        since = after_last_change(ledger, pool, since, now);
+    int64_t since = passed_until(ledger, pool, now);
     g_autoptr(GArray) edges = edges_between(pool->calendar, since, now);
     g_autoptr(GArray) all = has_overdue(pool->calendar, now)
                                 ? edges_of_grace(pool->calendar, since, now)
@@ -181,10 +195,7 @@ static void pass_time(struct ledger *ledger, struct pool *pool, int64_t now)
                 repair_placements(ledger, pool, time,
                                   time + (overdue ? pool->calendar->overdue_grace : 1),
                                   EFFORT_BRIEF, &time_passing);
-            /* A lease that starts on a node that is to go down no longer wants another's. */
-            if (ledger_mark(ledger) > mark ||
-                (calendar_has(pool->calendar, GROUP_LEFT_SHORT) &&
-                 calendar_has(pool->calendar, GROUP_PLACEMENT_BROKEN)))
+            if (ledger_mark(ledger) > mark || shortage_may_end(pool->calendar))
                 note_shortages(ledger, pool, &time_passing);
             bind_core_ids(ledger, pool, &time_passing);
             loans_take_back(ledger, pool, ledger_mark(ledger), &time_passing, NULL);
@@ -246,6 +257,30 @@ static GPtrArray *pools_in_step(struct ledger *ledger, struct pool *pool)
     return ledger_load_aside(ledger);
 }
 
+/* The end of a shortage starts idle timers, so they are looked at again wherever one may end. */
+static void reclaim_beside_shortages(struct ledger *ledger, const GPtrArray *pools, int64_t now)
+{
+    g_autoptr(GArray) all = ranges_new();
+    g_autoptr(GPtrArray) watched = g_ptr_array_new();
+    for (guint i = 0; i < pools->len; i++) {
+        struct pool *pool = pools->pdata[i];
+        if (pool->row.rules.idle_after == NEVER || !shortage_may_end(pool->calendar))
+            continue;
+        g_autoptr(GArray) edges =
+            edges_between(pool->calendar, passed_until(ledger, pool, now), now - 1);
+        ranges_raise(all, edges);
+        g_ptr_array_add(watched, pool);
+    }
+    FOR_EACH (const struct range, range, all) {
+        for (int64_t time = range->first; time < range->stop; time++) {
+            reclaim_idle(ledger, pools, time);
+            for (guint i = 0; i < watched->len; i++)
+                if (time > passed_until(ledger, watched->pdata[i], now))
+                    advance_pool_to(ledger, watched->pdata[i], time);
+        }
+    }
+}
+
 void advance_pool(struct ledger *ledger, struct pool *pool)
 {
     int64_t now = ledger->now;
@@ -259,6 +294,7 @@ void advance_pool(struct ledger *ledger, struct pool *pool)
     size_t mark = ledger_mark(ledger);
     g_autoptr(GPtrArray) pools = pools_in_step(ledger, pool);
     ledger->lockstep = LOCKSTEP_ADVANCING;
+    reclaim_beside_shortages(ledger, pools, now);
     reclaim_idle(ledger, pools, now);
     for (guint i = 0; i < pools->len; i++)
         advance_pool_to(ledger, pools->pdata[i], now);
