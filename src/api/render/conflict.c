@@ -42,9 +42,10 @@ static void put_withdrawals(json_t *reply, const struct call *call, struct pool 
     g_autoptr(GArray) withdrawals = withdrawals_for(call, pool);
     FOR_EACH (const struct withdrawal, withdrawal, withdrawals) {
         json_t *item = append_object(withdraw);
-        put_open_promise(
-            item, call,
-            (struct promise_ref){pool, calendar_find_id(pool->calendar, withdrawal->id.text)});
+        struct id id = id_of_text(withdrawal->id.text);
+        /* It may still be waiting, for what the releases before it would free. */
+        put_open_promise(item, call,
+                         (struct promise_ref){pool, pool_find(pool, id.project, id.name)});
         if (withdrawal->occurrence.count > 0)
             narrow_to_occurrence(item, &withdrawal->occurrence, call->moment.now);
         if (!g_hash_table_contains(dropped, text_of(item, "id")))
