@@ -12,6 +12,9 @@ static bool bars_loans(const struct pool_audit *audit, const struct stored_promi
 {
     const struct terms *terms = &entry->row.terms;
     const struct details *details = terms_details(terms);
+    /* The nodes that the witness gives such an outage are not the ones that are down. */
+    if (terms->kind == KIND_OUTAGE && audit->pool->node_names && !details->where.on)
+        return false;
     return holds_now(audit, entry) && !terms_contract(terms) &&
            (!terms_reserve(terms) || (details->never_lent && !details->placement_broken));
 }

@@ -155,7 +155,7 @@ class History:
         self.site = self.random.choice(self.sites)
         if self.random.random() < 0.03:
             self.site.restart()
-        if self.random.random() < 0.08:
+        if self.random.random() < 0.15:
             self.twin.restart()
             self.assert_unchanged(self.twin, "a restarted process answers otherwise")
             records = {"op": "list", "all": True}, ITEMISED

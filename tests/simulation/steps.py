@@ -213,7 +213,7 @@ def check_time_passing(before, after, last_use):
             reclaimed += 1
         else:
             assert instant(old.row.get("reclaim_at")) > now or any(
-                "overdue" in p.row or p.key in served(before, after)
+                "overdue" in p.row or p.kind == "lease" and p.start == now
                 for p in after.of_holder(new)), f"{old.id} is not reclaimed"
             check_kept(before, after, old, name in overdue or before.is_troubled(name))
     for name in before.pools.keys() - overdue:

@@ -137,8 +137,8 @@ class Turns:
             assert row["position"] == 1 + line.index(row["serial"]), f"{id_} is out of line"
             if not view.has_overdue(pool):
                 reply = try_out({**self.asked[pool, id_], "name": "again", "waitlist": False})
-                assert not reply["ok"] or "conflict" in reply, (
-                    f"{id_} waits, but would be granted: {reply}")
+                only_advised = view.pools[pool].row["advisory"] and "conflict" in reply
+                assert not reply["ok"] or only_advised, f"{id_} waits, but would get: {reply}"
 
 
 def check_turns(before, after, targets=()):
