@@ -412,3 +412,15 @@ def test_an_empty_schema_of_postgresql_does_not_pass(site, request):
     url = site.env["EARMARK_DB"] = request.getfixturevalue("postgres").new_site()
     assert "holds no site" in site.run("verify", status=3).stderr
     assert postgres.execute(url, "SELECT 1 FROM pg_tables WHERE schemaname = current_schema") == []
+
+
+def test_a_reset_sets_back_the_time_of_an_upgrade(site):
+    """An upgrade stores its time negated, as that up to which nothing was told."""
+    site.now = "2027-06-01T00:00:00Z"
+    site.ok("pool.add", pool="p", nodes=2)
+    site.restart()
+    execute(site, "DELETE FROM told; INSERT INTO told SELECT 'p', -clock FROM site")
+    site.now = "2027-03-01T00:00:00Z"
+    site.ok("clock.reset")
+    with closing(sqlite3.connect(site.db)) as db:
+        assert db.execute("SELECT until_at + clock FROM told, site").fetchall() == [(0,)]

@@ -86,7 +86,7 @@ bool clock_reset(struct ledger *ledger, int64_t now, const struct cause *cause,
         struct pool *pool = pools->pdata[i];
         if (!ledger_load(ledger, pool, failure))
             return false;
-        pool->told.stored_until = MIN(pool->told.stored_until, now);
+        pool->told.stored_until = CLAMP(pool->told.stored_until, -now, now);
     }
     if (!store_each_promise_expired_after(ledger->store, now, revive,
                                           &(struct revival){ledger, cause, on_revival, context},

@@ -113,5 +113,9 @@ bool store_rewind_notices(struct store *store, int64_t time, struct failure *fai
            sql_write(store, SQL("DELETE FROM notice WHERE at > ?1", SQL_NUMBER(time)), failure) &&
            sql_write(store,
                      SQL("UPDATE told SET until_at = ?1 WHERE until_at > ?1", SQL_NUMBER(time)),
+                     failure) &&
+           /* An upgrade leaves its time negated. */
+           sql_write(store,
+                     SQL("UPDATE told SET until_at = ?1 WHERE until_at < ?1", SQL_NUMBER(-time)),
                      failure);
 }
