@@ -84,7 +84,8 @@ def test_lists_and_the_log_count_in_each_promises_unit(cluster):
     cluster.run("outage", "c", "--on", "n5")
     log = "\n".join(rows(cluster, "log"))
     for entry in ("lease c ml/train 2 slots,", "update c bio/blast cores 8 -> 6",
-                  "bind c bio/blast its core IDs changed", "move c cs/lab given other nodes"):
+                  "bind c bio/blast its core or GPU IDs changed",
+                  "move c cs/lab given other nodes"):
         assert entry in log
 
 
@@ -359,3 +360,9 @@ def test_the_views_of_a_pool_show_its_loans(site, nodes, where):
     if where:
         assert sentence in shown(site, "nodes c") and sentence in shown(site, "gantt c")
         assert "a/x has 1 node on n4 " in shown(site, "gantt c --on n[1,4]")
+
+
+def test_no_notices_says_whose_were_looked_at(site):
+    site.ok("pool.add", pool="p", nodes=2)
+    assert "your projects. For another project's, give --project" in site.run("notices").stdout
+    assert "no notices for bio." in site.run("notices", "--project", "bio").stdout

@@ -18,7 +18,7 @@ static const char *meaning_of(const char *action)
 {
     static const char *const meanings[][2] = {
         {"move", "given other nodes"},
-        {"bind", "its core IDs changed"},
+        {"bind", "its core or GPU IDs changed"},
         {"reshape", "its pool's nodes changed"},
         {"fill", "gets sooner what it was waiting for"},
         {"grant", "granted from the waiting list"},

@@ -10,8 +10,12 @@ enum {
 void view_notices(const struct view *view, const json_t *reply)
 {
     size_t count = count_of(reply, "notices");
-    if (count == 0)
-        say("There are no notices.");
+    const char *project = text_of(view->request, "project");
+    if (count == 0 && project)
+        say("There are no notices for %s.", project);
+    else if (count == 0)
+        say("There are no notices for you or your projects. For another project's, give "
+            "--project.");
     for (size_t i = 0; i < count; i++) {
         const json_t *notice = item_of(reply, "notices", i);
         say("%s  %-10s  %s", time_cell(view, notice, "time").text, text_of(notice, "event"),
