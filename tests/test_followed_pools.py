@@ -184,6 +184,80 @@ def test_a_promise_that_changes_pools_is_still_its_makers(site):
     ask(site, on="g4", **{"as": "ann"})
     site.ok("pool.split", pool="g", on="g4", into="h")
     assert site.ok("show", id="bio/x")["user"] == "ann"
+    assert site.ok("list", user="ann")["promises"][0]["pool"] == "h"
+    assert "ann" not in site.run("log", "--pool", "h").stdout
+    site.run("verify")
+
+
+def ids_of(site, name):
+    return {(key, node): ids for row in site.ok("list")["promises"] if row["name"] == name
+            for key in ("core_ids", "gpu_ids") for node, ids in row.get(key, {}).items()}
+
+
+@pytest.mark.parametrize("op, fields", [
+    ("pool.split", {"on": "n2", "into": "h"}), ("pool.split", {"on": "n[2-3]", "into": "h"}),
+    ("pool.split", {"on": "n1", "into": "h"}), ("pool.set", {"cores": 16}),
+    ("pool.set", {"cores": 6}), ("pool.set", {"gpus": 8}), ("pool.set", {"memory": "60G"}),
+    ("pool.set", {"add": "n0"}), ("pool.set", {"remove": "n1"})])
+def test_a_running_lease_keeps_its_ids_when_its_pool_changes(site, op, fields):
+    site.ok("pool.add", pool="g", nodes="n[1-3]", **SHAPE)
+    size = {"per_node": "n2:1,n3:1", "slot": {"cores": 2, "gpus": 2, "memory": "1G"}}
+    assert ask(site, "brief", "lease", duration="1h", **size)["ok"]
+    assert ask(site, "long", "lease", duration="2d", **size)["ok"]
+    site.now = "2027-03-01T02:00:00Z"
+    before = ids_of(site, "long")
+    assert len(before) == 4 and not any(ids.startswith("0") for ids in before.values())
+    site.ok(op, pool="g", **fields)
+    assert ids_of(site, "long") == before
+    site.run("verify")
+
+
+@pytest.mark.parametrize("defaults, limits", [
+    ([], (None, None)), ([{"pool": "h", "max_nodes": 1}], (1, None)),
+    ([{"pool": "h", "max_nodes": 2}, {"max_nodes": 3, "max_gpus": 5}], (2, 5)),
+    ([{"pool": "h", "max_nodes": 1}, {"project": "bio", "max_gpus": 5}], (None, None))])
+def test_a_split_leaves_an_owner_the_limits_that_it_had_in_the_other_pool(site, defaults, limits):
+    follow(site)
+    follow(site, "h", nodes="h1")
+    site.ok("policy.set", project="bio", pool="g", owns=4, max_nodes=4, max_gpus=16)
+    for policy in defaults:
+        site.ok("policy.set", **policy)
+    site.ok("pool.split", pool="g", on="g4", into="h")
+    assert [(policy["owns_cores"], policy["max_nodes"], policy["max_gpus"])
+            for policy in site.ok("policy.list")["policies"]
+            if (policy["project"], policy["pool"]) == ("bio", "h")] == [(8, *limits)]
+
+
+@pytest.mark.parametrize("size, pool", [
+    ({"on": "n3"}, "h"), ({"on": "n1"}, "g"), ({"on": "n[1-2]", "nodes": 1}, "g"),
+    ({"on": "n[1-3]", "nodes": 2}, "h"), ({"nodes": 2}, "h"), ({"gpus": 1, "on": "n2"}, "h"),
+    ({"on": "n[1-2]"}, None), ({"nodes": 3}, None)])
+def test_a_waiting_request_goes_where_it_can_be_granted(site, size, pool):
+    site.ok("pool.add", pool="g", nodes="n[1-3]", **SHAPE)
+    assert ask(site, "all", project="geo", nodes=3, start="+1d")["ok"]
+    ask(site, start="+1d", waitlist=True, **size)
+    reply = site.ask("pool.split", pool="g", on="n[2-3]", into="h")
+    assert reply["ok"] if pool else "bio/x" in reply["message"]
+    assert site.ok("show", id="bio/x")["state"] == "waiting"
+    site.ok("release", id="geo/all")
+    shown = site.ok("show", id="bio/x")
+    assert (shown["state"], shown["pool"]) == ("scheduled", pool or "g")
+    site.run("verify")
+
+
+def test_a_loan_goes_with_its_nodes(site):
+    site.ok("pool.add", pool="g", nodes="n[1-2]", lending=True, **SHAPE)
+    assert ask(site, "all", project="geo", nodes=2)["ok"]
+    assert ask(site, op="lease", gpus=2, on="n2", preemptible=True)["ok"]
+    site.now = "2027-03-01T01:00:00Z"
+    before = ids_of(site, "x")
+    site.ok("pool.split", pool="g", on="n2", into="h")
+    shown = site.ok("show", id="bio/x")
+    assert (shown["state"], shown["pool"]) == ("active", "h")
+    assert before and ids_of(site, "x") == before
+    assert ask(site, "job", "lease", pool="h", project="geo", nodes=1, duration="1h")["ok"]
+    assert not ids_of(site, "x")
+    site.run("verify")
 
 
 @pytest.mark.parametrize("nodes", ["n1", "n2", "n3", "n[1-2]", "n[2-3]"])

@@ -2,9 +2,11 @@
  *
  * A promise goes by the nodes that it has now or next. One that has both kinds becomes a part in
  * each pool, under the one name. A contract stays, and is placed on what is left. A lease that has
- * yet to start keeps to the pool of the reservation that it names.
+ * yet to start keeps to the pool of the reservation that it names. A request that waits
+ * is granted whole or not at all, so it goes to one pool that could hold it.
  */
 #include "admit/admit.h"
+#include "ledger/changes.h"
 #include "ledger/meter.h"
 #include "ledger/policies.h"
 #include "model/placement.h"
@@ -42,6 +44,29 @@ static GArray *staying(const struct split *split, const GArray *amounts)
 }
 
 typedef GArray *side_taker(const struct split *split, const GArray *amounts);
+
+/* The IDs on one side, where a node has so many. NULL gives NULL. */
+static GArray *ids_on(const struct split *split, side_taker *side, const GArray *ids,
+                      int64_t a_node)
+{
+    GArray *kept = ids ? ranges_new() : NULL;
+    FOR_EACH (const struct range, run, a_node > 0 ? ids : NULL) {
+        for (int64_t node = run->first / a_node; node * a_node < run->stop; node++) {
+            g_autoptr(GArray) here = ranges_of(node, node + 1, 1);
+            g_autoptr(GArray) there = side(split, here);
+            struct range own = {MAX(0, run->first - node * a_node),
+                                MIN(a_node, run->stop - node * a_node), 1};
+            FOR_EACH (const struct range, to, there)
+                g_array_append_vals(kept,
+                                    &(struct range){to->first * a_node + own.first,
+                                                    to->first * a_node + own.stop, 1},
+                                    1);
+        }
+    }
+    if (kept)
+        ranges_tidy(kept);
+    return kept;
+}
 
 static int64_t next_time(const struct terms *terms, int64_t now)
 {
@@ -96,7 +121,9 @@ static struct terms part_on(const struct split *split, const struct terms *whole
     details_set_array(&details->where.on, side(split, details->where.on));
     details_set_array(&details->where.within, side(split, details->where.within));
     details_set_array(&details->where.per_node, side(split, details->where.per_node));
-    details_forget_ids(details);
+    struct shape node = split->from->calendar->node;
+    details_set_array(&details->core_ids, ids_on(split, side, details->core_ids, node.cores));
+    details_set_array(&details->gpu_ids, ids_on(split, side, details->gpu_ids, node.gpus));
     if (nodes->len == 0)
         return terms;
     g_autoptr(GArray) own = side(split, nodes);
@@ -108,7 +135,7 @@ static struct terms part_on(const struct split *split, const struct terms *whole
         placement_add(placement, terms_overdue(&terms, now) ? terms.end - 1 : MAX(terms.start, now),
                       terms.end, own);
     details_set_array(&details->placement, placement);
-    details->placement_broken = true;
+    details->placement_broken = terms.standing == STANDING_FIRM;
     return terms;
 }
 
@@ -138,12 +165,30 @@ static void add_moved(const struct split *split, const struct promise *promise, 
 {
     struct call *call = split->call;
     struct cause cause = cause_after(&call->cause, "split");
-    if (moved.user && g_strcmp0(moved.user, cause.user) != 0) {
-        cause.via = cause.user;
-        cause.user = moved.user;
-    }
     moved.priority = false;
-    ledger_add_promise(call->ledger, split->into, promise->project, promise->name, &moved, &cause);
+    ledger_add_moved_promise(call->ledger, split->into, promise->project, promise->name, &moved,
+                             &cause);
+}
+
+/* The most slots that a waiting request could ever have on one side. */
+static int64_t most_slots(const struct split *split, const struct terms *terms, side_taker *side)
+{
+    const struct calendar *calendar = split->from->calendar;
+    const struct where *where = &terms_details(terms)->where;
+    const GArray *pin = where->per_node ? where->per_node : where->on;
+    g_autoptr(GArray) nodes = side(split, pin ? pin : calendar->nodes);
+    return ranges_total(nodes) *
+           (where->per_node ? 1 : shape_slots(calendar->node, calendar_slot(calendar, terms)));
+}
+
+/* None if it can stay. If only both sides together could hold it, those that it would need. */
+static int64_t waiting_slots_leaving(const struct split *split, const struct terms *terms)
+{
+    int64_t lacking = terms->count - most_slots(split, terms, staying);
+    int64_t there = most_slots(split, terms, renumbered);
+    if (lacking <= 0 || lacking > there)
+        return 0;
+    return there >= terms->count ? terms->count : lacking;
 }
 
 static bool divide(const struct split *split, const struct promise *promise)
@@ -154,15 +199,18 @@ static bool divide(const struct split *split, const struct promise *promise)
     int64_t now = call->moment.now;
     g_autoptr(GArray) nodes = terms_nodes_at(terms, next_time(terms, now));
     g_autoptr(GArray) left = staying(split, nodes);
-    int64_t moving = slots_leaving(split, terms, ranges_total(nodes) - ranges_total(left));
+    bool waits = terms->standing == STANDING_WAITING;
+    int64_t moving = slots_leaving(split, terms,
+                                   waits ? waiting_slots_leaving(split, terms)
+                                         : ranges_total(nodes) - ranges_total(left));
     if (terms_contract(terms) || details->parent)
         return moving == 0 || next_time(terms, now) > now || wait_for(split, promise);
     g_autoptr(GArray) pin = renumbered(split, details->where.on);
     if (moving == 0 && !(pin && pin->len > 0))
         return true;
     if ((terms_first_available(terms) && terms_full_at(terms) > now) || terms_overdue(terms, now) ||
-        (moving > 0 && moving < terms->count && !is_even(terms, now)) ||
-        (moving > 0 && calendar_find(split->into->calendar, promise->project, promise->name)))
+        (moving > 0 && moving < terms->count && (waits || !is_even(terms, now))) ||
+        (moving > 0 && pool_find(split->into, promise->project, promise->name)))
         return wait_for(split, promise);
     struct cause cause = cause_after(&call->cause, "split");
     if (moving > 0)
@@ -212,6 +260,37 @@ static int64_t share_leaving(const struct split *split, const struct policy *sha
     return CLAMP(even, MIN(least, most), MAX(least, most));
 }
 
+/* A policy has one window for its quotas, so those over another can't be added. */
+static void tighten(struct policy *policy, const struct policy *by)
+{
+    policy->max_nodes = MIN(policy->max_nodes, by->max_nodes);
+    policy->max_gpus = MIN(policy->max_gpus, by->max_gpus);
+    policy->max_duration = MIN(policy->max_duration, by->max_duration);
+    policy->reservations_per_year = MIN(policy->reservations_per_year, by->reservations_per_year);
+    if (policy->quota == NEVER && policy->gpu_quota == NEVER)
+        policy->quota_window = by->quota_window;
+    if (policy->quota_window == by->quota_window) {
+        policy->quota = MIN(policy->quota, by->quota);
+        policy->gpu_quota = MIN(policy->gpu_quota, by->gpu_quota);
+    }
+}
+
+/* A first policy for the owner in the other pool. It will take the place of the defaults there, the
+ * site's too, so it has their limits. */
+static struct policy first_policy(const struct split *split, struct policy policy)
+{
+    struct policies_in_force in_force =
+        ledger_policies_in_force(split->call->ledger, policy.project, split->into->row.name);
+    drop_share(&policy);
+    policy.max_nodes = policy.max_gpus = policy.max_duration = NEVER;
+    policy.reservations_per_year = policy.quota = policy.gpu_quota = policy.quota_window = NEVER;
+    if (in_force.pool)
+        tighten(&policy, in_force.pool);
+    if (in_force.site && !*in_force.site->project)
+        tighten(&policy, in_force.site);
+    return policy;
+}
+
 static void divide_share(const struct split *split, struct policy kept)
 {
     struct call *call = split->call;
@@ -219,7 +298,7 @@ static void divide_share(const struct split *split, struct policy kept)
     int64_t leaving = share_leaving(split, &kept);
     if (leaving == 0)
         return;
-    struct policy moved = there ? *there : kept;
+    struct policy moved = there ? *there : first_policy(split, kept);
     g_strlcpy(moved.pool, split->into->row.name, sizeof moved.pool);
     if (there && policy_owns(there)) {
         moved.owns_cores = MIN(there->owns_cores + leaving, MAX_CORES);
@@ -325,7 +404,7 @@ bool admit_split(struct call *call, struct pool *from, const GArray *leaving, co
     note_broken(split.into, before);
     if (!add_nodes(&split, into))
         return false;
-    g_autoptr(GPtrArray) promises = calendar_all(from->calendar);
+    g_autoptr(GPtrArray) promises = pool_promises(from);
     g_ptr_array_sort(promises, promise_compare);
     for (guint i = 0; i < promises->len; i++)
         if (!divide(&split, promises->pdata[i]))

@@ -1,4 +1,6 @@
 /* The changes: each is made to the cache and entered in the journal. */
+#include "ledger/changes.h"
+
 #include "ledger/cache.h"
 #include "ledger/journal.h"
 
@@ -22,17 +24,26 @@ static void note_lent_node(struct ledger *ledger, const struct pool *pool, struc
     details->lent_gpus = pool->row.gpus;
 }
 
-const struct promise *ledger_add_promise(struct ledger *ledger, struct pool *pool,
-                                         const char *project, const char *name,
-                                         const struct terms *terms, const struct cause *cause)
+const struct promise *ledger_add_moved_promise(struct ledger *ledger, struct pool *pool,
+                                               const char *project, const char *name,
+                                               const struct terms *terms, const struct cause *cause)
 {
     struct promise_row row = {pool->row.name, project, name, *terms, OUTCOME_OPEN, NULL};
     row.terms.serial = ++ledger->site.last_serial;
-    row.terms.user = pool_keep_user(pool, cause->user);
+    row.terms.user = pool_keep_user(pool, terms->user);
     row.terms.revision = MAX(terms->revision, 1);
     note_lent_node(ledger, pool, &row.terms);
     journal_add_promise(ledger, pool, NULL, &row, cause)->took_serial = true;
     return calendar_add(cache_calendar(pool, terms->standing), project, name, &row.terms);
+}
+
+const struct promise *ledger_add_promise(struct ledger *ledger, struct pool *pool,
+                                         const char *project, const char *name,
+                                         const struct terms *terms, const struct cause *cause)
+{
+    struct terms made = *terms;
+    made.user = cause->user;
+    return ledger_add_moved_promise(ledger, pool, project, name, &made, cause);
 }
 
 static void change_promise(struct ledger *ledger, struct promise_ref part,
