@@ -24,9 +24,10 @@ def running(listed):
     found = {}
     for row in listed["promises"]:
         if row["kind"] == "lease" and row["state"] == "active" and "placement" in row:
-            found.setdefault(row["id"], set()).update(
-                (node, row.get("core_ids", {}).get(node), row.get("gpu_ids", {}).get(node))
-                for node in hosts(row["placement"]))
+            held = found.setdefault(row["id"], set())
+            held.update(hosts(row["placement"]))
+            held.update((key, *ids) for key in ("core_ids", "gpu_ids")
+                        for ids in row.get(key, {}).items())
     return found
 
 
