@@ -38,6 +38,9 @@ static void find_overfull(const struct witness *witness, const struct allocation
     }
     struct node_use wanted = witness_use(witness, own->promise, where.start, where.end, 1);
     g_autoptr(GArray) steps = free_slots_over_time(uses, &wanted, witness->calendar->node);
+    const struct calendar *calendar = witness->calendar;
+    bool too_large = own->piece.nodes.each >
+                     shape_slots(calendar->node, calendar_slot(calendar, &own->promise->terms));
     FOR_EACH (struct free_slots, step, steps) {
         bool overfull = step->slots < 0;
         if (overfull && step + 1 != step_stop && step[1].slots < 0)
@@ -47,7 +50,7 @@ static void find_overfull(const struct witness *witness, const struct allocation
         FOR_EACH (const struct allocation, other, overfull ? neighbours : NULL)
             if (other->promise != own->promise && terms_partial(&other->promise->terms))
                 add_overlap(overlaps, own, other, intersection(&where, &other->piece));
-        if (overfull && overlaps->len == before)
+        if (overfull && (overlaps->len == before || too_large))
             add_overlap(overlaps, own, &(struct allocation){0}, where);
         where.start = step->end;
     }

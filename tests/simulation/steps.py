@@ -34,6 +34,8 @@ def is_target(request, promise):
 
 def is_fact(request, pool):
     """Whether the request may break promises in the pool."""
+    if "overdue_grace" in request:  # an overdue lease is then expected to stay longer
+        return request["pool"] == pool.name
     is_outage = request["op"] in ("outage", "update") and id_of(request).startswith("site/")
     return request.get("pool") in (None, pool.name) and (
         is_outage or request["op"] == "sync" or "force" in request or pool.row["advisory"])
