@@ -201,6 +201,10 @@ int64_t counter_first_owing(const struct counter *counter, int64_t start, int64_
 int64_t calendar_first_owing(const struct calendar *calendar, int64_t start, int64_t end,
                              int64_t level);
 
+/* The first stretch that starts in [start, end) in which more is owed than there is, and the most
+ * that it is by. If there is none, that is 0. */
+struct range counter_next_excess(const struct counter *counter, int64_t start, int64_t end);
+
 /* The first instant after `start` at which something that is in force in [start, end) ends, or
  * NEVER. */
 int64_t calendar_next_end(const struct calendar *calendar, int64_t start, int64_t end);

@@ -233,6 +233,17 @@ int64_t counter_first_owing(const struct counter *counter, int64_t start, int64_
     return MIN(start, end);
 }
 
+struct range counter_next_excess(const struct counter *counter, int64_t start, int64_t end)
+{
+    start = counter_first_owing(counter, start, end, counter->capacity);
+    if (start == end)
+        return (struct range){end, end, 0};
+    struct run waiting = timeline_run(&counter->waiting, start, NEVER, 0, INT64_MAX);
+    int64_t level = counter->capacity + waiting.value;
+    int64_t stop = timeline_first_at_most(&counter->demand, start, waiting.end, level);
+    return (struct range){start, stop, timeline_peak(&counter->demand, start, stop) - level};
+}
+
 int64_t calendar_first_owing(const struct calendar *calendar, int64_t start, int64_t end,
                              int64_t level)
 {

@@ -71,6 +71,30 @@ void placement_remove(GArray *placement, int64_t start, int64_t end, const GArra
     placement_add(placement, start, end, left);
 }
 
+void placement_vacate(GArray *placement, int64_t start, int64_t end, const GArray *nodes)
+{
+    g_autoptr(GArray) cut = placement_new();
+    FOR_EACH (struct piece, piece, placement) {
+        g_autoptr(GArray) shared = ranges_between(nodes, piece->nodes.first, piece->nodes.stop);
+        if (piece->start < end && piece->end > start && shared->len > 0) {
+            g_array_append_val(cut, *piece);
+            *piece = (struct piece){.start = piece->start};
+        }
+    }
+    FOR_EACH (struct piece, piece, cut) {
+        struct range own = piece->nodes;
+        g_autoptr(GArray) kept = ranges_of(own.first, own.stop, own.each);
+        g_autoptr(GArray) left = g_array_copy(kept);
+        ranges_drop(kept, nodes);
+        ranges_keep(left, nodes);
+        placement_add(placement, piece->start, piece->end, kept);
+        if (piece->start < start)
+            placement_add(placement, piece->start, start, left);
+        if (end < piece->end)
+            placement_add(placement, end, piece->end, left);
+    }
+}
+
 static int by_times(const void *first, const void *second)
 {
     const struct piece *a = first;

@@ -21,14 +21,11 @@ static GArray *conflicts_new(void)
 static void add_oversubscribed(GArray *conflicts, const struct counter *counter,
                                enum resource resource, int64_t time, int64_t end)
 {
-    while ((time = counter_first_owing(counter, time, end, counter->capacity)) < end) {
-        struct run waiting = timeline_run(&counter->waiting, time, NEVER, 0, INT64_MAX);
-        int64_t level = counter->capacity + waiting.value;
-        struct conflict conflict = {.start = time, .resource = resource};
-        conflict.end = time = timeline_first_at_most(&counter->demand, time, waiting.end, level);
-        conflict.short_by = timeline_peak(&counter->demand, conflict.start, time) - level;
-        g_array_append_val(conflicts, conflict);
-    }
+    for (struct range excess; (excess = counter_next_excess(counter, time, end)).each > 0;
+         time = excess.stop)
+        g_array_append_vals(
+            conflicts, &(struct conflict){excess.first, excess.stop, excess.each, NULL, resource},
+            1);
 }
 
 static void add_broken(GArray *conflicts, int64_t start, int64_t end, int64_t cores,

@@ -70,6 +70,57 @@ static void clear_need(void *need)
         g_array_unref(((struct need *)need)->leaving);
 }
 
+/* [start, end) as stretches that are each oversubscribed throughout, or not at all. */
+static GArray *stretches_of(const struct calendar *calendar, int64_t start, int64_t end)
+{
+    GArray *stretches = ranges_of(start, end, 1);
+    FOR_EACH_RESOURCE (resource) {
+        const struct counter *counter = &calendar->counters[resource];
+        for (struct range excess = {.stop = start};
+             calendar_limits(calendar, calendar->node, resource) &&
+             (excess = counter_next_excess(counter, excess.stop, end)).each > 0;)
+            g_array_append_vals(stretches, &(struct range){excess.first, MIN(excess.stop, end), 1},
+                                1);
+    }
+    ranges_tidy(stretches);
+    return stretches;
+}
+
+/* Whole nodes that may change at any instant are placed a stretch at a time, so that one where the
+ * count leaves no hope doesn't keep them in others' way for the rest. */
+static bool is_placed_by_stretches(const struct promise *promise)
+{
+    return promise_flexible(promise) && !terms_partial(&promise->terms);
+}
+
+static GArray *stretches_to_place(const struct calendar *calendar, const struct promise *promise,
+                                  int64_t start, int64_t end)
+{
+    return is_placed_by_stretches(promise)
+               ? stretches_of(calendar, MAX(start, calendar->now), end)
+               : ranges_of(start, end, 1);
+}
+
+static void add_need(GArray *needs, const struct witness *witness,
+                     const struct allocation *allocation)
+{
+    const struct calendar *calendar = witness->calendar;
+    struct piece piece = allocation->piece;
+    g_autoptr(GArray) overlaps = overlaps_new();
+    GArray *leaving = ranges_new();
+    /* What is on exact nodes leaves none of them. */
+    if (!calendar->named || !terms_details(&allocation->promise->terms)->where.per_node)
+        overlaps_find(witness, allocation, OBSTACLES_ALL, overlaps);
+    FOR_EACH (struct overlap, overlap, overlaps) {
+        g_autoptr(GArray) nodes = nodes_to_leave(witness, overlap);
+        ranges_add(leaving, nodes);
+    }
+    ranges_level(leaving, piece.nodes.each);
+    struct unplaced unplaced = {allocation->promise, MAX(piece.start, calendar->now), piece.end,
+                                ranges_total(leaving)};
+    g_array_append_vals(needs, &(struct need){unplaced, *allocation, leaving}, 1);
+}
+
 static GArray *needs_of(const struct witness *witness, const struct promise *promise)
 {
     int64_t now = witness->calendar->now;
@@ -77,26 +128,24 @@ static GArray *needs_of(const struct witness *witness, const struct promise *pro
     g_array_set_clear_func(needs, clear_need);
     g_autoptr(GArray) own = g_array_new(FALSE, FALSE, sizeof(struct allocation));
     witness_allocations_of(witness, promise, now, NEVER, own);
-    /* What is on exact nodes leaves none of them. */
-    bool stays = witness->calendar->named && terms_details(&promise->terms)->where.per_node;
     FOR_EACH (struct allocation, allocation, own) {
-        struct piece piece = allocation->piece;
-        g_autoptr(GArray) overlaps = overlaps_new();
-        GArray *leaving = ranges_new();
-        if (!stays)
-            overlaps_find(witness, allocation, OBSTACLES_ALL, overlaps);
-        FOR_EACH (struct overlap, overlap, overlaps) {
-            g_autoptr(GArray) nodes = nodes_to_leave(witness, overlap);
-            ranges_add(leaving, nodes);
+        struct piece *piece = &allocation->piece;
+        g_autoptr(GArray) stretches =
+            stretches_to_place(witness->calendar, promise, piece->start, piece->end);
+        FOR_EACH (struct range, stretch, stretches) {
+            *piece = (struct piece){stretch->first, stretch->stop, piece->nodes};
+            add_need(needs, witness, allocation);
         }
-        ranges_level(leaving, piece.nodes.each);
-        struct unplaced unplaced = {promise, MAX(piece.start, now), piece.end,
-                                    ranges_total(leaving)};
-        g_array_append_vals(needs, &(struct need){unplaced, *allocation, leaving}, 1);
     }
     g_autoptr(GArray) missing = placement_missing(witness, promise);
-    FOR_EACH (struct unplaced, unplaced, missing)
-        g_array_append_vals(needs, &(struct need){.unplaced = *unplaced}, 1);
+    FOR_EACH (struct unplaced, gap, missing) {
+        g_autoptr(GArray) stretches =
+            stretches_to_place(witness->calendar, promise, gap->start, gap->end);
+        FOR_EACH (struct range, stretch, stretches) {
+            struct need need = {.unplaced = {promise, stretch->first, stretch->stop, gap->slots}};
+            g_array_append_val(needs, need);
+        }
+    }
     return needs;
 }
 
@@ -109,7 +158,12 @@ static void leave(struct witness *witness, struct need *need, int64_t slots)
     g_autoptr(GArray) nodes = ranges_new();
     ranges_fill(nodes, need->leaving, slots);
     ranges_subtract(need->leaving, nodes);
-    witness_lift(witness, &need->allocation, nodes, false);
+    const struct allocation *left = &need->allocation;
+    if (is_placed_by_stretches(left->promise))
+        placement_vacate(witness_edit(witness, left->promise), left->piece.start, left->piece.end,
+                         nodes);
+    else
+        witness_lift(witness, left, nodes, false);
 }
 
 static bool count_allows(const struct calendar *calendar, const struct unplaced *unplaced)

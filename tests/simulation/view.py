@@ -6,7 +6,7 @@ from collections import Counter, defaultdict, namedtuple
 from dataclasses import dataclass
 
 from harness import DAY, seconds
-from placement_model import hosts, shares_of, slot_of
+from placement_model import hosts, shares_of, slot_asked, slot_of
 
 NEVER = math.inf
 SIGHT = 5 * DAY  # all that ends does so sooner than this
@@ -58,7 +58,8 @@ class Pool:
         self.capacity = row["nodes"] * self.cores
 
     def slot(self, size):
-        return slot_of(size) or self.shape
+        """A contract's stage of cores doesn't show the memory that comes with them."""
+        return (slot_asked if self.shape[1] else slot_of)(size) or self.shape
 
     def down(self, promises, time):
         outages = [p for p in promises if p.kind == "outage" and cores_at(p.spans, time)]
