@@ -298,6 +298,25 @@ static bool queue_is_covered(const struct ledger *ledger, const struct pool *poo
     return false;
 }
 
+/* Whether a lease has started since the mark that a running reservation could move under, and so
+ * leave nodes that the queue may want. */
+static bool reservation_may_yield(const struct ledger *ledger, const struct pool *pool, size_t mark)
+{
+    const struct calendar *calendar = pool->calendar;
+    for (size_t i = mark; calendar && calendar->placed > 0 && i < ledger->journal->len; i++) {
+        const struct effect *effect = ledger->journal->pdata[i];
+        const struct promise_row *row = &effect->entry.subject;
+        if (effect->type != EFFECT_PROMISE || effect->pool != pool || effect->entry.was.count > 0 ||
+            !terms_running_lease(&row->terms, calendar->now))
+            continue;
+        const struct holder *holder =
+            calendar_holder(calendar, terms_holder(&row->terms, row->project));
+        if (holder && holder->promises > holder->leases)
+            return true;
+    }
+    return false;
+}
+
 /* Returns whether any that was served may have made room for those before it. */
 static bool serve_queue(struct handing_on *handing)
 {
@@ -406,7 +425,8 @@ void queue_after_request(struct call *call, size_t mark)
         if (pool->calendar ? !pool_has_queue(pool) && !pool_has_loans(pool) : !has_rules)
             continue;
         struct range freed = freed_since(ledger, pool, mark);
-        if ((freed.first < freed.stop || queue_is_covered(ledger, pool, mark)) &&
+        if ((freed.first < freed.stop || queue_is_covered(ledger, pool, mark) ||
+             reservation_may_yield(ledger, pool, mark)) &&
             ledger_load(ledger, pool, &ledger->trouble))
             queue_hand_on(ledger, pool, freed.first, freed.stop, &call->cause);
         if (pool->loaded_for == ledger->request)

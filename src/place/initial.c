@@ -46,7 +46,13 @@ static struct holder_nodes *nodes_of_holder(struct initial_sweep *sweep,
     return nodes;
 }
 
-/* A lease goes first to the reservations that outlast it. */
+static int by_end(const void *first, const void *second)
+{
+    return sorted_by_first_member(&(*(struct placed_span *const *)first)->span.end,
+                                  &(*(struct placed_span *const *)second)->span.end);
+}
+
+/* A lease goes first to the reservations that outlast it, and then to those that last longest. */
 static void take_from_holder(struct placed_span *held, const struct holder_nodes *own)
 {
     enum kind kind = held->promise->terms.kind;
@@ -61,6 +67,16 @@ static void take_from_holder(struct placed_span *held, const struct holder_nodes
     ranges_drop(others, own->of_kind[kind]);
     ranges_keep(lasting, others);
     ranges_fill(held->nodes, lasting, held->span.count);
+    if (kind == KIND_LEASE && ranges_total(held->nodes) < held->span.count) {
+        g_ptr_array_sort(own->reservations, by_end);
+        for (guint i = own->reservations->len;
+             i-- > 0 && ranges_total(held->nodes) < held->span.count;) {
+            g_autoptr(GArray) idle =
+                g_array_copy(((struct placed_span *)own->reservations->pdata[i])->nodes);
+            ranges_keep(idle, others);
+            ranges_fill(held->nodes, idle, held->span.count);
+        }
+    }
     ranges_fill(held->nodes, others, held->span.count);
 }
 
@@ -123,12 +139,6 @@ static void end_span(struct initial_sweep *sweep, struct placed_span *held)
 static void clear_placed_span(void *held)
 {
     g_array_unref(((struct placed_span *)held)->nodes);
-}
-
-static int by_end(const void *first, const void *second)
-{
-    return sorted_by_first_member(&(*(struct placed_span *const *)first)->span.end,
-                                  &(*(struct placed_span *const *)second)->span.end);
 }
 
 static void sweep_spans(const struct calendar *calendar, GArray *spans)
