@@ -85,6 +85,14 @@ static bool record_waiting(struct call *call, const struct booking *booking,
 {
     call->failure->code = FAILURE_NONE;
     verdict->refusal = REFUSAL_NONE;
+    /* It waits with all its occurrences: which are to be skipped is known only in its turn. */
+    g_auto(booking_t) whole = {.request = booking->request};
+    whole.request.skip_conflicts = false;
+    if (booking->request.skip_conflicts && booking_draft_quietly(call, &whole)) {
+        ledger_edit_details(call->ledger, &booking_part(&whole, 0)->draft.terms)->queue.skips =
+            true;
+        booking = &whole;
+    }
     verdict->needs_approval = part_needs_approval(call, booking_part(booking, 0));
     struct promise_ref ref = queue_join(call, booking);
     verdict->recorded = g_array_append_val(g_array_new(FALSE, FALSE, sizeof ref), ref);

@@ -217,7 +217,7 @@ static bool divide(const struct split *split, const struct promise *promise)
         add_moved(split, promise, part_on(split, terms, renumbered, nodes, moving));
     struct promise_ref ref = {split->from, promise};
     if (moving == terms->count) {
-        ledger_release_promise(call->ledger, ref, &cause);
+        end_promise(call->ledger, ref, &cause);
         return true;
     }
     struct terms kept = part_on(split, terms, staying, nodes, terms->count - moving);

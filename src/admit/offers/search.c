@@ -4,6 +4,7 @@
 #include "admit/offers/amounts.h"
 #include "admit/offers/crowded.h"
 #include "admit/offers/limited.h"
+#include "admit/offers/offers.h"
 #include "admit/offers/trial.h"
 #include "base/duration.h"
 #include "base/instant.h"
@@ -49,6 +50,24 @@ static int64_t searches_afforded(const struct booking *booking)
     return CLAMP(SEARCHED_SIZE / (pieces * nodes), LEAST_SEARCHES, MOST_SEARCHES);
 }
 
+/* Plans are found by a search, which may miss with overdue leases gone what it found with them
+ * staying. The request that takes up the offer will be decided with them gone. */
+static bool holds_without_overdue(const struct call *call, const struct booking *granted)
+{
+    bool doubtful = false;
+    FOR_EACH (const struct booking_part, part, granted->parts)
+        doubtful |= part->replanned && part->draft.calendar->staying;
+    if (!doubtful)
+        return true;
+    size_t mark = ledger_mark(call->ledger);
+    g_auto(booking_t) again = *granted;
+    offers_end(granted);
+    bool holds = decide_quietly(call, &again, EFFORT_FULL);
+    ledger_undo_to(call->ledger, mark);
+    offers_begin(granted);
+    return holds;
+}
+
 static bool grants(struct prober *prober, struct booking booking)
 {
     size_t mark = ledger_mark(prober->call->ledger);
@@ -57,6 +76,7 @@ static bool grants(struct prober *prober, struct booking booking)
     bool granted = decide_quietly(prober->call, &booking,
                                   prober->failed_searches < afforded ? effort : EFFORT_NONE);
     ledger_undo_to(prober->call->ledger, mark);
+    granted = granted && holds_without_overdue(prober->call, &booking);
     prober->retry_at = 0;
     FOR_EACH (struct booking_part, part, booking.parts) {
         prober->failed_searches += part->result.obstacle == OBSTACLE_GAVE_UP;

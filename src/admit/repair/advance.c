@@ -127,8 +127,7 @@ static GArray *edges_of_grace(const struct calendar *calendar, int64_t since, in
     return edges;
 }
 
-/* Whether time alone can move a promise. */
-static bool may_move(const struct calendar *calendar, int64_t now)
+bool time_may_move(const struct calendar *calendar, int64_t now)
 {
     return calendar_has(calendar, GROUP_PLACEMENT_BROKEN) || has_overdue(calendar, now);
 }
@@ -137,7 +136,7 @@ static bool may_move(const struct calendar *calendar, int64_t now)
 static bool needs_watching(const struct calendar *calendar, int64_t now)
 {
     return calendar->placed > 0 &&
-           (calendar_has(calendar, GROUP_PARTIAL) || may_move(calendar, now));
+           (calendar_has(calendar, GROUP_PARTIAL) || time_may_move(calendar, now));
 }
 
 static void note_time(const struct log_row *entry, void *time)
@@ -161,7 +160,7 @@ static int64_t after_last_change(struct ledger *ledger, const struct pool *pool,
 static int64_t passed_until(struct ledger *ledger, const struct pool *pool, int64_t now)
 {
     int64_t since = known_until(pool, now);
-    return !pool->advanced && (may_move(pool->calendar, now) || pool_has_loans(pool))
+    return !pool->advanced && (time_may_move(pool->calendar, now) || pool_has_loans(pool))
                ? after_last_change(ledger, pool, since, now)
                : since;
 }

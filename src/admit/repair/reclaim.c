@@ -160,11 +160,12 @@ void reclaim_idle(struct ledger *ledger, const GPtrArray *pools, int64_t now)
         }
         size_t mark = ledger_mark(ledger);
         bool was_short = calendar_has(pool->calendar, GROUP_LEFT_SHORT);
-        /* A series then forfeits its occurrences one by one, each freeing its share in its turn. */
         bool promotes = part.promise && tiers_may_promote(ledger, part);
         bool hands_on = pool_has_queue(pool);
+        /* A series forfeits its occurrences one by one where each can bear on other promises. */
+        bool one_by_one = promotes || hands_on || time_may_move(pool->calendar, now);
         if (part.promise)
-            reclaim(ledger, part, promotes || hands_on ? time : now);
+            reclaim(ledger, part, one_by_one ? time : now);
         bool reclaimed = ledger_mark(ledger) > mark;
         if (promotes)
             tiers_after_reclaiming(ledger, mark);
@@ -173,8 +174,7 @@ void reclaim_idle(struct ledger *ledger, const GPtrArray *pools, int64_t now)
             ledger->hand_on(ledger, pool, time, NEVER, &(struct cause){0});
             tiers_after_reclaiming(ledger, mark);
         }
-        const struct promise *left =
-            promotes || hands_on ? calendar_find_id(pool->calendar, due->id) : NULL;
+        const struct promise *left = one_by_one ? calendar_find_id(pool->calendar, due->id) : NULL;
         g_sequence_remove(first);
         /* What that freed may have filled another sooner, or ended its shortage, and so started its
          * timer. */

@@ -221,6 +221,9 @@ bool approval_await(struct call *call, const char *op, const struct args *args,
     struct promise_row row = {part.pool->row.name, project.text,    name.text,
                               part.promise->terms, OUTCOME_PENDING, NULL};
     row.terms.serial = 0;
+    /* A request lapses at its end, which for an overdue lease has passed. */
+    if (terms_overdue(&row.terms, call->moment.now))
+        row.terms.end = part.promise->held_until;
     struct details *details = ledger_edit_details(call->ledger, &row.terms);
     char *request = request_text(call, op, args, part);
     details_set_text(&details->request, request);
