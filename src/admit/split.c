@@ -126,7 +126,9 @@ static struct terms part_on(const struct split *split, const struct terms *whole
     details_set_array(&details->gpu_ids, ids_on(split, side, details->gpu_ids, node.gpus));
     if (nodes->len == 0)
         return terms;
-    g_autoptr(GArray) own = side(split, nodes);
+    g_autoptr(GArray) had = side(split, nodes);
+    g_autoptr(GArray) own = ranges_new();
+    ranges_fill(own, had, count);
     GArray *placement = placement_new();
     FOR_EACH (const struct span, span, details->when.occurrences)
         if (span->end > now && span->count >= ranges_total(own))

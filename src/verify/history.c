@@ -130,8 +130,9 @@ static void replay_promise(struct history *history, const struct log_row *entry,
     }
     if (row->outcome == OUTCOME_OPEN && !g_strv_contains(housekeeping, action)) {
         promise->revised |= known && MIN(promise->start, terms->start) < time;
-        /* A sheet's row may bring its exceptions with it. */
-        promise->edited |= known ? !g_str_equal(action, "replan") : g_str_equal(action, "import");
+        /* What comes from a sheet or from another pool may bring its exceptions with it. */
+        promise->edited |= known ? !g_str_equal(action, "replan")
+                                 : g_str_equal(action, "import") || g_str_equal(action, "split");
         promise->edited_at = MAX(promise->edited_at, time);
     }
     promise->unchecked |= passes_policy_by(entry, action);

@@ -35,7 +35,11 @@ static void check_pin(struct pool_audit *audit, const struct node_holding *tenan
         ranges_of(tenancy->nodes.first, tenancy->nodes.stop, tenancy->nodes.each);
     g_autoptr(GArray) absent = g_array_copy(astray);
     /* What it has grown by, beyond its shares, may be anywhere. */
-    if (shares && ranges_total(shares) >= row->terms.count)
+    int64_t count = row->terms.count;
+    FOR_EACH (const struct span, span, shares ? terms_details(&row->terms)->when.occurrences : NULL)
+        if (span->start <= tenancy->start && tenancy->start < span->end)
+            count = span->count;
+    if (shares && ranges_total(shares) >= count)
         ranges_subtract(astray, shares);
     else
         ranges_drop(astray, pin ? pin : absent);

@@ -9,7 +9,7 @@ from .turns import moved_up, served
 from .view import NEVER, SIGHT, by_holder, edges, instant, size_of
 
 TERMS = ("serial", "kind", "nodes", "cores", "slots", "slot", "on", "per_node", "reservation",
-         "users", "accounts", "flexible", "qos", "repeat", "skipped", "stages", "mode", "fixed")
+         "users", "accounts", "flexible", "qos", "repeat", "stages", "mode", "fixed")
 BOOKINGS = ("lease", "reserve", "contract", "outage")
 
 
@@ -50,8 +50,11 @@ def may_be_replanned(before, after, contract, window, shaken):
     return shaken or not (contract.row["fixed"] or booked)
 
 
-def check_terms(old, new):
+def check_terms(old, new, now):
     changed = [term for term in TERMS if old.row.get(term) != new.row.get(term)]
+    skipped, still = ([time for time in p.row.get("skipped", []) if instant(time) >= now]
+                      for p in (old, new))
+    changed += ["skipped"] * (skipped != still)
     if old.row.get("mode") == "any":  # its size is that of the stage that is chosen
         changed = [term for term in changed if term not in ("nodes", "cores", "slots", "slot")]
     assert not changed, f"{old.id} has another {changed}"
@@ -79,7 +82,7 @@ def check_kept(before, after, old, shaken):
     """The promise is as good as it was. `shaken` says that a fact may have broken it."""
     new, now = after.promises.get(old.key), after.now
     assert new, f"{old.id} is lost"
-    check_terms(old, new)
+    check_terms(old, new, now)
     if old.windows:
         check_windows(before, after, old, new, shaken)
     elif moved_up(old, new, before.now):

@@ -194,26 +194,6 @@ static void note_approvals(const struct call *call, const struct booking *bookin
         offers->deadline.given && offers->deadline.value != NEVER && would_wait(call, later);
 }
 
-/* A reservation gains by its own holder's leases, so those must not be thought to stay. */
-void offers_begin(const struct booking *booking)
-{
-    FOR_EACH (const struct booking_part, part, booking->parts) {
-        struct calendar *calendar = part->pool->calendar;
-        const struct draft *draft = &part->draft;
-        calendar_suppose_overdue_stay(
-            calendar, draft->replaces,
-            terms_reserve(&draft->terms)
-                ? calendar_holder(calendar, terms_holder(&draft->terms, draft->project))
-                : NULL);
-    }
-}
-
-void offers_end(const struct booking *booking)
-{
-    FOR_EACH (const struct booking_part, part, booking->parts)
-        calendar_suppose_overdue_go(part->pool->calendar);
-}
-
 /* A loan has no other time, so only its size can be less. */
 static void offer_smaller_loan(const struct booking *booking, struct verdict *verdict)
 {

@@ -45,8 +45,4 @@ struct request_group {
  * false if the store failed. */
 bool offers_revise(struct ledger *ledger, const struct request_group *group, struct offers *offers);
 
-/* Between these two, no search counts on the end of an overdue lease. */
-void offers_begin(const struct booking *booking);
-void offers_end(const struct booking *booking);
-
 #endif

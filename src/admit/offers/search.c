@@ -4,7 +4,6 @@
 #include "admit/offers/amounts.h"
 #include "admit/offers/crowded.h"
 #include "admit/offers/limited.h"
-#include "admit/offers/offers.h"
 #include "admit/offers/trial.h"
 #include "base/duration.h"
 #include "base/instant.h"

@@ -13,4 +13,8 @@ struct booking booking_starting(const struct call *call, const struct booking *b
 /* What a later start keeps. It may be NEVER. */
 int64_t booking_length(const struct call *call, const struct booking *booking);
 
+/* Between these two, no search counts on the end of an overdue lease. */
+void offers_begin(const struct booking *booking);
+void offers_end(const struct booking *booking);
+
 #endif

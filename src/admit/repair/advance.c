@@ -280,6 +280,20 @@ static void reclaim_beside_shortages(struct ledger *ledger, const GPtrArray *poo
     }
 }
 
+/* A request can tie a pool that it has changed to others that lag. What is new in that pool is then
+ * the request's doing, and is told when it ends. The caller unrefs the array. */
+static GPtrArray *pools_changed_by_request(const struct ledger *ledger)
+{
+    GPtrArray *pools = g_ptr_array_new();
+    g_auto(GStrv) names = ledger_changed_pools(ledger);
+    for (char **name = names; *name; name++) {
+        struct pool *pool = ledger_pool(ledger, *name);
+        if (pool && pool->calendar && is_up_to(pool, ledger->now))
+            g_ptr_array_add(pools, pool);
+    }
+    return pools;
+}
+
 void advance_pool(struct ledger *ledger, struct pool *pool)
 {
     int64_t now = ledger->now;
@@ -291,6 +305,7 @@ void advance_pool(struct ledger *ledger, struct pool *pool)
         return;
     }
     size_t mark = ledger_mark(ledger);
+    g_autoptr(GPtrArray) changed = pools_changed_by_request(ledger);
     g_autoptr(GPtrArray) pools = pools_in_step(ledger, pool);
     ledger->lockstep = LOCKSTEP_ADVANCING;
     reclaim_beside_shortages(ledger, pools, now);
@@ -301,7 +316,8 @@ void advance_pool(struct ledger *ledger, struct pool *pool)
         if (calendar_has(((struct pool *)pools->pdata[i])->calendar, GROUP_SERIES))
             series_renew(ledger, pools->pdata[i]);
     for (guint i = 0; i < pools->len; i++)
-        reminders_review(ledger, pools->pdata[i]);
+        if (!g_ptr_array_find(changed, pools->pdata[i], NULL))
+            reminders_review(ledger, pools->pdata[i]);
     journal_note_due(ledger, mark);
     ledger->lockstep = LOCKSTEP_OFF;
 }
