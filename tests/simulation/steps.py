@@ -217,7 +217,8 @@ def check_time_passing(before, after, last_use):
             assert (new.to_come(now) if new else []) == old.to_come(now)[1:], "too much is taken"
             reclaimed += 1
         else:
-            assert instant(old.row.get("reclaim_at")) > now or any(
+            still_short = name in overdue and old.key in before.troubled  # which stops its timer
+            assert instant(old.row.get("reclaim_at")) > now or still_short or any(
                 "overdue" in p.row or p.kind == "lease" and p.start == now
                 for p in after.of_holder(new)), f"{old.id} is not reclaimed"
             check_kept(before, after, old, name in overdue or before.is_troubled(name))

@@ -59,7 +59,7 @@ class Pool:
 
     def slot(self, size):
         """A contract's stage of cores doesn't show the memory that comes with them."""
-        return (slot_asked if self.shape[1] else slot_of)(size) or self.shape
+        return (slot_asked if self.shape[1] and "slot" not in size else slot_of)(size) or self.shape
 
     def down(self, promises, time):
         outages = [p for p in promises if p.kind == "outage" and cores_at(p.spans, time)]

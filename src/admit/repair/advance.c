@@ -213,14 +213,19 @@ void advance_pool_to(struct ledger *ledger, struct pool *pool, int64_t time)
     pool->advanced = true;
 }
 
+static bool has_site_wide_policy(const struct ledger *ledger)
+{
+    g_autoptr(GPtrArray) policies = ledger_has_policies(ledger) ? ledger_policies(ledger) : NULL;
+    for (guint i = 0; policies && i < policies->len; i++)
+        if (!policy_scope(policies->pdata[i]))
+            return true;
+    return false;
+}
+
 /* Whether reclaiming in one pool can change a tier in another, or let in what waits there. */
 static bool ties_pools_together(const struct ledger *ledger)
 {
-    g_autoptr(GPtrArray) policies = ledger_has_policies(ledger) ? ledger_policies(ledger) : NULL;
-    bool site_wide = false;
-    for (guint i = 0; policies && i < policies->len; i++)
-        site_wide |= !policy_scope(policies->pdata[i]);
-    g_autoptr(GPtrArray) pools = site_wide ? ledger_pools(ledger) : NULL;
+    g_autoptr(GPtrArray) pools = has_site_wide_policy(ledger) ? ledger_pools(ledger) : NULL;
     for (guint i = 0; pools && i < pools->len; i++)
         if (((struct pool *)pools->pdata[i])->row.rules.idle_after != NEVER)
             return true;
@@ -280,6 +285,49 @@ static void reclaim_beside_shortages(struct ledger *ledger, const GPtrArray *poo
     }
 }
 
+static void pass_until(struct ledger *ledger, const GPtrArray *pools, int64_t time)
+{
+    reclaim_beside_shortages(ledger, pools, time);
+    reclaim_idle(ledger, pools, time);
+    for (guint i = 0; i < pools->len; i++)
+        advance_pool_to(ledger, pools->pdata[i], time);
+}
+
+/* A lease holds its contract's plan in place, so its end may make room for the queue. Returns the
+ * first such end up to `until`, or NEVER. */
+static int64_t next_end_in_contract(const struct pool *pool, int64_t until)
+{
+    const struct calendar *calendar = pool->calendar;
+    if (!calendar_has(calendar, GROUP_CONTRACTS) || !pool_has_queue(pool) ||
+        calendar->until_released)
+        return NEVER;
+    g_autoptr(GPtrArray) due = g_ptr_array_new();
+    time_index_ending_by(&calendar->time_index, until, due);
+    int64_t first = NEVER;
+    for (guint i = 0; i < due->len; i++) {
+        const struct terms *terms = &((const struct promise *)due->pdata[i])->terms;
+        const char *id = terms->kind == KIND_LEASE ? terms_details(terms)->reservation : NULL;
+        const struct promise *host = id ? calendar_find_id(calendar, id) : NULL;
+        if (host && terms_contract(&host->terms) && !terms->until_released)
+            first = MIN(first, terms->end);
+    }
+    return first;
+}
+
+/* Under a policy of the whole site, what the queue got would depend on how far the other pools had
+ * been brought, so there it waits until room is next freed. */
+static void hand_on_as_leases_end(struct ledger *ledger, const GPtrArray *pools, int64_t now)
+{
+    struct pool *pool = pools->len == 1 ? pools->pdata[0] : NULL;
+    for (int64_t end; pool && (end = next_end_in_contract(pool, now)) != NEVER &&
+                      !has_site_wide_policy(ledger);) {
+        pass_until(ledger, pools, end);
+        size_t mark = ledger_mark(ledger);
+        ledger->hand_on(ledger, pool, end, NEVER, &(struct cause){0});
+        tiers_after_reclaiming(ledger, mark);
+    }
+}
+
 /* A request can tie a pool that it has changed to others that lag. What is new in that pool is then
  * the request's doing, and is told when it ends. The caller unrefs the array. */
 static GPtrArray *pools_changed_by_request(const struct ledger *ledger)
@@ -308,10 +356,8 @@ void advance_pool(struct ledger *ledger, struct pool *pool)
     g_autoptr(GPtrArray) changed = pools_changed_by_request(ledger);
     g_autoptr(GPtrArray) pools = pools_in_step(ledger, pool);
     ledger->lockstep = LOCKSTEP_ADVANCING;
-    reclaim_beside_shortages(ledger, pools, now);
-    reclaim_idle(ledger, pools, now);
-    for (guint i = 0; i < pools->len; i++)
-        advance_pool_to(ledger, pools->pdata[i], now);
+    hand_on_as_leases_end(ledger, pools, now);
+    pass_until(ledger, pools, now);
     for (guint i = 0; i < pools->len; i++)
         if (calendar_has(((struct pool *)pools->pdata[i])->calendar, GROUP_SERIES))
             series_renew(ledger, pools->pdata[i]);

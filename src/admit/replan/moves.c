@@ -9,10 +9,12 @@
 enum {
     MOST_RESCUED_ALONE = 64,
     MOST_FAILED_RELIEFS = 256,
+    MOST_SHORTENINGS = 3,
 };
 
 /* The ways to move contracts, which are tried in turn: as the sums allow; if that finds no nodes,
- * as the nodes have room for the slot that had none; and both without those that have limits. */
+ * as the nodes have room for the slot that had none; and both without those that have limits. A way
+ * that makes a plan too long is tried again without the time that it began in. */
 struct moving {
     struct ledger *ledger;
     struct pool *pool;
@@ -20,6 +22,8 @@ struct moving {
     const struct cause *cause;
     bool parts;          /* as for planner_create() */
     struct shape packed; /* for planner_pack() */
+    struct span barred[MOST_SHORTENINGS];
+    int shortenings;
     bool holds_limited;
     bool moved, exhausted;
 };
@@ -29,6 +33,8 @@ static struct planner *next_planner(const struct moving *moving)
     struct planner *planner =
         planner_create(moving->pool->calendar, moving->headroom, NULL, moving->parts);
     planner_pack(planner, moving->packed);
+    for (int i = 0; !moving->holds_limited && i < moving->shortenings; i++)
+        planner_confine(planner, moving->barred[i].start, moving->barred[i].end, 0);
     if (moving->holds_limited || cause_is_time(moving->cause))
         hold_limited_contracts(moving->ledger, moving->pool, planner);
     return planner;
@@ -42,17 +48,25 @@ static void follow(struct moving *moving, struct planner *planner, bool succeede
     struct pool *pool = moving->pool;
     size_t mark = ledger_mark(ledger);
     struct unplaced_child failed = {0};
+    struct violation violation;
     g_autoptr(GArray) moves = succeeded ? planner_moves(planner) : NULL;
-    if (moves && (!moves_keep_limits(ledger, pool, moves, NULL, &(struct violation){0}) ||
-                  !children_follow(ledger, pool, moves, NULL, &failed, moving->cause)))
+    bool violates = moves && !moves_keep_limits(ledger, pool, moves, NULL, &violation);
+    if (moves && !violates && !children_follow(ledger, pool, moves, NULL, &failed, moving->cause))
         ledger_undo_to(ledger, mark);
     placement_result_clear(&failed.result);
     planner_destroy(planner);
     moving->moved = ledger_mark(ledger) > mark;
+    if (violates && violation.limit.rule == RULE_MAX_DURATION &&
+        moving->shortenings < MOST_SHORTENINGS) {
+        int64_t longest = (int64_t)violation.limit.bound.limit;
+        moving->barred[moving->shortenings++] =
+            (struct span){violation.at - longest, violation.end - longest, 0, 0};
+        return;
+    }
     bool packs = moving->packed.cores == 0 && failed.slot.cores > 0 &&
                  calendar_has(pool->calendar, GROUP_PARTIAL);
     moving->packed = packs ? failed.slot : (struct shape){0};
-    moving->exhausted = moving->moved || !succeeded ||
+    moving->exhausted = moving->moved || (!succeeded && (moving->shortenings == 0 || moving->holds_limited)) ||
                         (!packs && (moving->holds_limited || !ledger_has_policies(ledger)));
     moving->holds_limited |= !packs;
 }
