@@ -35,7 +35,7 @@ static struct planner *next_planner(const struct moving *moving)
     planner_pack(planner, moving->packed);
     for (int i = 0; !moving->holds_limited && i < moving->shortenings; i++)
         planner_confine(planner, moving->barred[i].start, moving->barred[i].end, 0);
-    if (moving->holds_limited || cause_is_time(moving->cause))
+    if (moving->holds_limited)
         hold_limited_contracts(moving->ledger, moving->pool, planner);
     return planner;
 }
@@ -185,7 +185,9 @@ struct trouble {
 static bool rescue(struct ledger *ledger, struct pool *pool, const struct trouble *troubles,
                    guint count, const struct cause *cause)
 {
-    struct moving moving = {.ledger = ledger, .pool = pool, .cause = cause};
+    /* What time alone does to one pool can't depend on others, as limits may. */
+    struct moving moving = {
+        .ledger = ledger, .pool = pool, .cause = cause, .holds_limited = cause_is_time(cause)};
     while (!moving.exhausted) {
         struct planner *planner = next_planner(&moving);
         for (const struct trouble *trouble = troubles; trouble < troubles + count; trouble++)
