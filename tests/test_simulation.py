@@ -2,11 +2,15 @@
 
 from collections import Counter
 
+import pytest
+
 from harness import PROGRAM
 from openapi import checker_for
 from simulation.history import live
 
 SEEDS, STEPS = [1, 1187, 1468, 2326, 2440, 2541], 120
+# Histories that reach what about one in a thousand does, and no short case has been found for.
+RARE_MEETINGS = [1478, 1500, 2481, 3065, 3076, 3157, 3312, 3642, 3722, 3801, 4380]
 # What the histories must have met for their passing to mean anything.
 BOTH_WAYS = ["lease", "reserve", "contract", "update", "atomic", "pool.set", "on", "cores", "slots",
              "reservation", "repeat", "first_available", "users", "key", "pools", "asap",
@@ -28,3 +32,9 @@ def test_every_invariant_holds_where_features_meet(tmp_path):
     wanted = [*OTHERS, *(f"{what} granted" for what in BOTH_WAYS + GRANTED),
               *(f"{what} refused" for what in BOTH_WAYS)]
     assert [what for what in wanted if not seen[what]] == []
+
+
+@pytest.mark.exhaustive
+@pytest.mark.parametrize("seed", RARE_MEETINGS)
+def test_every_invariant_holds_in_rare_meetings(seed, tmp_path):
+    assert live(tmp_path, seed, 150, PROGRAM)["steps"] == 150

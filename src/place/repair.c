@@ -96,9 +96,8 @@ static bool is_placed_by_stretches(const struct promise *promise)
 static GArray *stretches_to_place(const struct calendar *calendar, const struct promise *promise,
                                   int64_t start, int64_t end)
 {
-    return is_placed_by_stretches(promise)
-               ? stretches_of(calendar, MAX(start, calendar->now), end)
-               : ranges_of(start, end, 1);
+    return is_placed_by_stretches(promise) ? stretches_of(calendar, MAX(start, calendar->now), end)
+                                           : ranges_of(start, end, 1);
 }
 
 static void add_need(GArray *needs, const struct witness *witness,

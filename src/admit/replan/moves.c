@@ -66,7 +66,8 @@ static void follow(struct moving *moving, struct planner *planner, bool succeede
     bool packs = moving->packed.cores == 0 && failed.slot.cores > 0 &&
                  calendar_has(pool->calendar, GROUP_PARTIAL);
     moving->packed = packs ? failed.slot : (struct shape){0};
-    moving->exhausted = moving->moved || (!succeeded && (moving->shortenings == 0 || moving->holds_limited)) ||
+    moving->exhausted = moving->moved ||
+                        (!succeeded && (moving->shortenings == 0 || moving->holds_limited)) ||
                         (!packs && (moving->holds_limited || !ledger_has_policies(ledger)));
     moving->holds_limited |= !packs;
 }
