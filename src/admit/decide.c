@@ -138,6 +138,12 @@ static bool decide_contract(struct call *call, struct contract_change *change,
     if (replan_contract(call->ledger, change, &call->cause) ||
         plan_beside_own_contracts(call, change))
         return true;
+    /* Advisory mode alone may do, and only trying that shows whether a limit is broken. */
+    change->regardless = advisory && call->force;
+    if (change->regardless && !change->violated &&
+        replan_contract(call->ledger, change, &call->cause))
+        return true;
+    change->regardless = false;
     change->unlimited = call->force;
     call->cause.forced = call->force && (change->violated || !advisory);
     verdict->violated = call->force && change->violated;

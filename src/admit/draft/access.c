@@ -204,11 +204,13 @@ static bool grows(const struct draft *lease)
 }
 
 /* Elsewhere it would count against the reservation, and so keep others from its idle nodes. */
-static bool uses_its_nodes(const struct terms *reservation, GArray *on)
+static bool uses_its_nodes(const struct terms *reservation, const struct where *named)
 {
     const GArray *pin = terms_details(reservation)->where.on;
-    if (!pin || !on)
+    if (!pin || !(named->on || named->per_node))
         return true;
+    g_autoptr(GArray) on = g_array_copy(named->on ? named->on : named->per_node);
+    ranges_level(on, 1);
     g_autoptr(GArray) inside = g_array_copy(on);
     ranges_keep(inside, pin);
     return ranges_total(inside) >=
@@ -238,7 +240,7 @@ void access_narrow(const struct booking_part *part, GArray *candidates)
     g_autoptr(GArray) all = g_array_copy(candidates);
     ranges_keep(candidates, pin);
     ranges_fill(candidates, all, lease->terms.count);
-    if (!uses_its_nodes(&reservation->terms, candidates))
+    if (!uses_its_nodes(&reservation->terms, &(struct where){.on = candidates}))
         g_array_set_size(candidates, 0);
 }
 
@@ -262,7 +264,7 @@ static bool starts_within(const struct terms *lease, const GArray *pin)
 }
 
 /* A lease that the reservation covers belongs on the reservation's nodes, unless it already runs on
- * others. */
+ * others, or has been let to name them. */
 static GArray *pin_of_lease(const struct call *call, const struct booking_part *lease,
                             const struct promise *reservation)
 {
@@ -270,7 +272,10 @@ static GArray *pin_of_lease(const struct call *call, const struct booking_part *
     const struct promise *old = lease->draft.replaces;
     if (!pin || (old && old->terms.start <= call->moment.now && !starts_within(&old->terms, pin)))
         return NULL;
-    return access_covers(call, lease) ? pin : NULL;
+    const GArray *exact = terms_details(&lease->draft.terms)->where.per_node;
+    g_autoptr(GArray) outside = exact ? g_array_copy((GArray *)exact) : ranges_new();
+    ranges_drop(outside, pin);
+    return outside->len == 0 && access_covers(call, lease) ? pin : NULL;
 }
 
 bool access_join(struct call *call, const struct change_request *request, struct booking_part *part,
@@ -295,10 +300,10 @@ bool access_join(struct call *call, const struct change_request *request, struct
     if (part->confined)
         return confine(call, request, reservation, part, verdict);
     return !reservation || !names_nodes(request) || call->force ||
-           uses_its_nodes(&reservation->terms, terms_details(terms)->where.on) ||
+           uses_its_nodes(&reservation->terms, &terms_details(terms)->where) ||
            invalid(call->failure,
-                   "on: a lease in '%s' must use that reservation's nodes before any others",
-                   reservation->id);
+                   "%s: a lease in '%s' must use that reservation's nodes before any others",
+                   request->size.add ? "add" : "on", reservation->id);
 }
 
 void access_repin_leases(struct call *call, struct promise_ref reservation, GArray *pin)
