@@ -117,6 +117,8 @@ static struct terms part_on(const struct split *split, const struct terms *whole
         details->when.timing = TIMING_ONCE;
         details_set_array(&details->when.arrivals, NULL);
     }
+    /* Its parts are to run together, and each pool would move its own up. */
+    details->queue.asap &= count == terms.count;
     terms.count = count;
     details_set_array(&details->where.on, side(split, details->where.on));
     details_set_array(&details->where.within, side(split, details->where.within));

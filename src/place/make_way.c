@@ -89,6 +89,17 @@ static bool is_handed_over(const struct promise *promise, const struct piece *pi
            piece->start > MAX(now, span_start(promise, piece->start));
 }
 
+bool hands_over_by(const struct witness *witness, int64_t time)
+{
+    int64_t now = witness->calendar->now;
+    g_autoptr(GArray) allocations = witness_allocations(witness, now, time);
+    FOR_EACH (const struct allocation, allocation, allocations)
+        if (allocation->piece.end <= time &&
+            is_handed_over(allocation->promise, &allocation->piece, now))
+            return true;
+    return false;
+}
+
 void undo_handovers(struct witness *witness)
 {
     const struct promise *subject = witness->subject;

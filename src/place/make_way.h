@@ -15,4 +15,7 @@ void let_yield(struct witness *witness, GArray *taken);
  * Before one is made beside it, it has to be steady again. */
 void undo_handovers(struct witness *witness);
 
+/* Whether some reservation changes nodes between now and `time`. */
+bool hands_over_by(const struct witness *witness, int64_t time);
+
 #endif

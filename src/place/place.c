@@ -43,6 +43,17 @@ static bool takes_free_nodes(struct draft_trial *trial, struct placement_result 
     return !proves_nodes_taken(&trial->witness, trial->taken, result);
 }
 
+/* Once the only constrained promise is over, reservations may be handed over between nodes again.
+ */
+static bool fits_before_handovers(const struct draft_trial *trial, struct witness *own,
+                                  enum effort effort)
+{
+    const struct promise *subject = trial->subject;
+    return own->calendar->constrained == 0 && trial->taken->len == 0 && !promise_pin(subject) &&
+           subject->held_until != NEVER && repack(own, effort, true) &&
+           !hands_over_by(own, subject->held_until);
+}
+
 static bool arrange(struct draft_trial *trial, enum effort effort, struct placement_result *result)
 {
     struct witness *witness = &trial->witness;
@@ -62,10 +73,15 @@ static bool arrange(struct draft_trial *trial, enum effort effort, struct placem
                     proves_displaced_stuck(witness, result) || proves_too_many_large(&own, result));
     if (!placed && !refuted) {
         placed = repack(witness, effort, assured);
-        if (placed)
+        if (placed) {
             placement_result_from(witness, result);
-        else if (!proves_unplaced_blocked(&own, OBSTACLES_UNMOVABLE, result))
-            result->obstacle = OBSTACLE_GAVE_UP;
+        } else if (!proves_unplaced_blocked(&own, OBSTACLES_UNMOVABLE, result)) {
+            placed = !assured && fits_before_handovers(trial, &own, effort);
+            if (placed)
+                placement_result_from(&own, result);
+            else
+                result->obstacle = OBSTACLE_GAVE_UP;
+        }
     }
     witness_clear(&own);
     return placed;

@@ -79,8 +79,11 @@ static void check_size(struct pool_audit *audit, const struct stored_promise *en
         findings_add_about(audit->findings, TOPIC_NODES, &entry->row,
                            "on %s it is placed on %" PRId64 " more than its size",
                            audit_when(audit, run->first).text, run->each);
+    /* A slot that has arrived needs its node until the end, so trouble until then accounts for it.
+     */
+    int64_t until = terms_first_available(&entry->row.terms) ? entry->row.terms.end : 0;
     FOR_EACH (const struct range, run, lacking)
-        if (!trouble_is_known(audit, run->first, run->stop, false))
+        if (!trouble_is_known(audit, run->first, MAX(run->stop, until), false))
             findings_add_about(audit->findings, TOPIC_NODES, &entry->row,
                                "on %s it has no place for %" PRId64
                                " of its size, and 'conflicts' does not say so",
