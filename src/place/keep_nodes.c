@@ -226,8 +226,9 @@ static void keep_span(const struct node_keeping *keeping, const struct span *spa
     }
     keep_pinned(keeping, &kept, pieces);
     int64_t have = count_at_start(pieces, &kept);
-    if (have > needed)
-        trim(keeping, &kept, span->end, pieces, needed);
+    /* A flexible promise that lacks nodes at its start may have them all later. */
+    if (have > needed || (span->count < kept.count && promise_flexible(old)))
+        trim(keeping, &kept, span->end, pieces, have > needed ? needed : span->count);
     FOR_EACH (struct piece, piece, pieces)
         extend(keeping, *piece, kept.end, span->end);
     witness_add_unplaced(keeping->witness, keeping->witness->subject, span->start, span->end,
