@@ -19,6 +19,9 @@ GTimeZone *zone_load(const char *name, struct failure *failure)
     if (g_ascii_strcasecmp(name, "UTC") == 0)
         return g_time_zone_new_utc();
     GTimeZone *zone = is_name_or_offset(name) ? g_time_zone_new_identifier(name) : NULL;
+    /* GLib takes offsets of up to 25 hours, and reading a wall time counts on a day at most. */
+    if (zone && ABS(zone_offset(zone, 0)) > DAY)
+        g_time_zone_unref(g_steal_pointer(&zone));
     if (!zone)
         failure_set(failure, FAILURE_INVALID,
                     "%s is not a time zone such as America/Denver, UTC or +02:00 (case matters)",
