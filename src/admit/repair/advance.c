@@ -308,7 +308,9 @@ static int64_t next_end_in_contract(const struct pool *pool, int64_t until)
         const struct terms *terms = &((const struct promise *)due->pdata[i])->terms;
         const char *id = terms->kind == KIND_LEASE ? terms_details(terms)->reservation : NULL;
         const struct promise *host = id ? calendar_find_id(calendar, id) : NULL;
-        if (host && terms_contract(&host->terms) && !terms->until_released)
+        /* One that ends sooner is still here only if nobody has looked since. */
+        if (host && terms_contract(&host->terms) && host->terms.end > terms->end &&
+            !terms->until_released)
             first = MIN(first, terms->end);
     }
     return first;
