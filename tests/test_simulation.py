@@ -9,7 +9,7 @@ from openapi import checker_for
 from simulation.history import live
 
 SEEDS, STEPS = [1, 1187, 1468, 2326, 2440, 2541], 120
-# Histories that reach what about one in a thousand does, and no short case has been found for.
+# Histories that reach meetings of features which few others do.
 RARE_MEETINGS = [1478, 1500, 2481, 3065, 3076, 3157, 3312, 3642, 3722, 3801, 4380, 4625]
 # What the histories must have met for their passing to mean anything.
 BOTH_WAYS = ["lease", "reserve", "contract", "update", "atomic", "pool.set", "on", "cores", "slots",

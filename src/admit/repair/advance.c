@@ -285,7 +285,7 @@ static void reclaim_beside_shortages(struct ledger *ledger, const GPtrArray *poo
     }
 }
 
-static void pass_until(struct ledger *ledger, const GPtrArray *pools, int64_t time)
+static void advance_pools_to(struct ledger *ledger, const GPtrArray *pools, int64_t time)
 {
     reclaim_beside_shortages(ledger, pools, time);
     reclaim_idle(ledger, pools, time);
@@ -323,7 +323,7 @@ static void hand_on_as_leases_end(struct ledger *ledger, const GPtrArray *pools,
     struct pool *pool = pools->len == 1 ? pools->pdata[0] : NULL;
     for (int64_t end; pool && (end = next_end_in_contract(pool, now)) != NEVER &&
                       !has_site_wide_policy(ledger);) {
-        pass_until(ledger, pools, end);
+        advance_pools_to(ledger, pools, end);
         size_t mark = ledger_mark(ledger);
         ledger->hand_on(ledger, pool, end, NEVER, &(struct cause){0});
         tiers_after_reclaiming(ledger, mark);
@@ -359,7 +359,7 @@ void advance_pool(struct ledger *ledger, struct pool *pool)
     g_autoptr(GPtrArray) pools = pools_in_step(ledger, pool);
     ledger->lockstep = LOCKSTEP_ADVANCING;
     hand_on_as_leases_end(ledger, pools, now);
-    pass_until(ledger, pools, now);
+    advance_pools_to(ledger, pools, now);
     for (guint i = 0; i < pools->len; i++)
         if (calendar_has(((struct pool *)pools->pdata[i])->calendar, GROUP_SERIES))
             series_renew(ledger, pools->pdata[i]);

@@ -41,7 +41,7 @@ void note_shortages(struct ledger *ledger, struct pool *pool, const struct cause
 /* renewal.c: gives each series the occurrences that the horizon has come near. */
 void series_renew(struct ledger *ledger, struct pool *pool);
 
-/* Whether time alone can move a promise by `now`. */
+/* advance.c: whether time alone can move a promise by `now`. */
 bool time_may_move(const struct calendar *calendar, int64_t now);
 
 #endif
