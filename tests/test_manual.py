@@ -125,6 +125,11 @@ def test_links_lead_somewhere():
     assert not broken
 
 
+def test_no_table_is_cut_in_two():
+    assert not [(page, row) for page, text in PAGES.items()
+                for row in re.findall(r"\n\n(\|.*)\n(?!\| *:?-)", text)]
+
+
 def test_the_readme_lists_every_page():
     assert set(re.findall(r"\]\((\S+\.md)\)", PAGES["README.md"])) == set(PAGES) - {"README.md"}
 
