@@ -1,9 +1,8 @@
-/* Bringing a pool up to now. */
+/* Taking one pool through time. */
 #include "admit/repair/loans.h"
 #include "admit/repair/private.h"
 #include "admit/repair/reminders.h"
 #include "ledger/journal.h"
-#include "ledger/policies.h"
 
 struct expiry {
     struct ledger *ledger;
@@ -76,9 +75,7 @@ static void note_edge(GArray *edges, int64_t time, int64_t since, int64_t until)
         g_array_append_vals(edges, &(struct range){time, time + 1, 1}, 1);
 }
 
-/* The set of the instants in (since, until] at which a promise, or a piece of one, starts or ends.
- */
-static GArray *edges_between(const struct calendar *calendar, int64_t since, int64_t until)
+GArray *edges_between(const struct calendar *calendar, int64_t since, int64_t until)
 {
     GArray *edges = ranges_new();
     g_autoptr(GPtrArray) promises = g_ptr_array_new();
@@ -144,10 +141,7 @@ static void note_time(const struct log_row *entry, void *time)
     *(int64_t *)time = entry->time;
 }
 
-/* What has ended since `time` is no longer in the calendar, and its nodes would seem to have been
- * free. So no instant before the pool's last stored change may be gone through again. */
-static int64_t after_last_change(struct ledger *ledger, const struct pool *pool, int64_t time,
-                                 int64_t now)
+int64_t after_last_change(struct ledger *ledger, const struct pool *pool, int64_t time, int64_t now)
 {
     int64_t last = time;
     store_each_log_entry(ledger->store,
@@ -156,8 +150,7 @@ static int64_t after_last_change(struct ledger *ledger, const struct pool *pool,
     return last <= now ? MAX(last, time) : time;
 }
 
-/* The instant after which time is still to be gone through. */
-static int64_t passed_until(struct ledger *ledger, const struct pool *pool, int64_t now)
+int64_t passed_until(struct ledger *ledger, const struct pool *pool, int64_t now)
 {
     int64_t since = known_until(pool, now);
     return !pool->advanced && (time_may_move(pool->calendar, now) || pool_has_loans(pool))
@@ -165,8 +158,7 @@ static int64_t passed_until(struct ledger *ledger, const struct pool *pool, int6
                : since;
 }
 
-/* A lease that starts on a node that is to go down no longer wants another's. */
-static bool shortage_may_end(const struct calendar *calendar)
+bool shortage_may_end(const struct calendar *calendar)
 {
     return calendar_has(calendar, GROUP_LEFT_SHORT) &&
            calendar_has(calendar, GROUP_PLACEMENT_BROKEN);
@@ -211,161 +203,4 @@ void advance_pool_to(struct ledger *ledger, struct pool *pool, int64_t time)
     set_time(ledger, pool, time);
     journal_note_due(ledger, mark);
     pool->advanced = true;
-}
-
-static bool has_site_wide_policy(const struct ledger *ledger)
-{
-    g_autoptr(GPtrArray) policies = ledger_has_policies(ledger) ? ledger_policies(ledger) : NULL;
-    for (guint i = 0; policies && i < policies->len; i++)
-        if (!policy_scope(policies->pdata[i]))
-            return true;
-    return false;
-}
-
-/* Whether reclaiming in one pool can change a tier in another, or let in what waits there. */
-static bool ties_pools_together(const struct ledger *ledger)
-{
-    g_autoptr(GPtrArray) pools = has_site_wide_policy(ledger) ? ledger_pools(ledger) : NULL;
-    for (guint i = 0; pools && i < pools->len; i++)
-        if (((struct pool *)pools->pdata[i])->row.rules.idle_after != NEVER)
-            return true;
-    return false;
-}
-
-static bool is_up_to(const struct pool *pool, int64_t now)
-{
-    return pool->advanced && pool->calendar->now == now;
-}
-
-/* What time did may have been undone in only some of the pools that go in step. */
-static bool others_lag(const struct ledger *ledger)
-{
-    g_autoptr(GPtrArray) pools = ledger_has_policies(ledger) ? ledger_pools(ledger) : NULL;
-    for (guint i = 0; pools && i < pools->len; i++) {
-        const struct pool *pool = pools->pdata[i];
-        if (!pool->calendar || !is_up_to(pool, ledger->now))
-            return ties_pools_together(ledger);
-    }
-    return false;
-}
-
-/* The pool, and those that must go through time in step with it. The caller unrefs the array. */
-static GPtrArray *pools_in_step(struct ledger *ledger, struct pool *pool)
-{
-    if (!ties_pools_together(ledger)) {
-        GPtrArray *alone = g_ptr_array_new();
-        g_ptr_array_add(alone, pool);
-        return alone;
-    }
-    ledger->lockstep = LOCKSTEP_LOADING;
-    return ledger_load_aside(ledger);
-}
-
-/* The end of a shortage starts idle timers, so they are looked at again wherever one may end. */
-static void reclaim_beside_shortages(struct ledger *ledger, const GPtrArray *pools, int64_t now)
-{
-    g_autoptr(GArray) all = ranges_new();
-    g_autoptr(GPtrArray) watched = g_ptr_array_new();
-    for (guint i = 0; i < pools->len; i++) {
-        struct pool *pool = pools->pdata[i];
-        if (pool->row.rules.idle_after == NEVER || !shortage_may_end(pool->calendar))
-            continue;
-        g_autoptr(GArray) edges =
-            edges_between(pool->calendar, passed_until(ledger, pool, now), now - 1);
-        ranges_raise(all, edges);
-        g_ptr_array_add(watched, pool);
-    }
-    FOR_EACH (const struct range, range, all) {
-        for (int64_t time = range->first; time < range->stop; time++) {
-            reclaim_idle(ledger, pools, time);
-            for (guint i = 0; i < watched->len; i++)
-                if (time > passed_until(ledger, watched->pdata[i], now))
-                    advance_pool_to(ledger, watched->pdata[i], time);
-        }
-    }
-}
-
-static void advance_pools_to(struct ledger *ledger, const GPtrArray *pools, int64_t time)
-{
-    reclaim_beside_shortages(ledger, pools, time);
-    reclaim_idle(ledger, pools, time);
-    for (guint i = 0; i < pools->len; i++)
-        advance_pool_to(ledger, pools->pdata[i], time);
-}
-
-/* A lease holds its contract's plan in place, so its end may make room for the queue. Returns the
- * first such end up to `until`, or NEVER. */
-static int64_t next_end_in_contract(const struct pool *pool, int64_t until)
-{
-    const struct calendar *calendar = pool->calendar;
-    if (!calendar_has(calendar, GROUP_CONTRACTS) || !pool_has_queue(pool) ||
-        calendar->until_released)
-        return NEVER;
-    g_autoptr(GPtrArray) due = g_ptr_array_new();
-    time_index_ending_by(&calendar->time_index, until, due);
-    int64_t first = NEVER;
-    for (guint i = 0; i < due->len; i++) {
-        const struct terms *terms = &((const struct promise *)due->pdata[i])->terms;
-        const char *id = terms->kind == KIND_LEASE ? terms_details(terms)->reservation : NULL;
-        const struct promise *host = id ? calendar_find_id(calendar, id) : NULL;
-        /* One that ends sooner is still here only if nobody has looked since. */
-        if (host && terms_contract(&host->terms) && host->terms.end > terms->end &&
-            !terms->until_released)
-            first = MIN(first, terms->end);
-    }
-    return first;
-}
-
-/* Under a policy of the whole site, what the queue got would depend on how far the other pools had
- * been brought, so there it waits until room is next freed. */
-static void hand_on_as_leases_end(struct ledger *ledger, const GPtrArray *pools, int64_t now)
-{
-    struct pool *pool = pools->len == 1 ? pools->pdata[0] : NULL;
-    for (int64_t end; pool && (end = next_end_in_contract(pool, now)) != NEVER &&
-                      !has_site_wide_policy(ledger);) {
-        advance_pools_to(ledger, pools, end);
-        size_t mark = ledger_mark(ledger);
-        ledger->hand_on(ledger, pool, end, NEVER, &(struct cause){0});
-        tiers_after_reclaiming(ledger, mark);
-    }
-}
-
-/* A request can tie a pool that it has changed to others that lag. What is new in that pool is then
- * the request's doing, and is told when it ends. The caller unrefs the array. */
-static GPtrArray *pools_changed_by_request(const struct ledger *ledger)
-{
-    GPtrArray *pools = g_ptr_array_new();
-    g_auto(GStrv) names = ledger_changed_pools(ledger);
-    for (char **name = names; *name; name++) {
-        struct pool *pool = ledger_pool(ledger, *name);
-        if (pool && pool->calendar && is_up_to(pool, ledger->now))
-            g_ptr_array_add(pools, pool);
-    }
-    return pools;
-}
-
-void advance_pool(struct ledger *ledger, struct pool *pool)
-{
-    int64_t now = ledger->now;
-    if (ledger->lockstep == LOCKSTEP_LOADING ||
-        (is_up_to(pool, now) && (ledger->lockstep != LOCKSTEP_OFF || !others_lag(ledger))))
-        return;
-    if (ledger->lockstep == LOCKSTEP_ADVANCING) {
-        advance_pool_to(ledger, pool, now);
-        return;
-    }
-    size_t mark = ledger_mark(ledger);
-    g_autoptr(GPtrArray) changed = pools_changed_by_request(ledger);
-    g_autoptr(GPtrArray) pools = pools_in_step(ledger, pool);
-    ledger->lockstep = LOCKSTEP_ADVANCING;
-    hand_on_as_leases_end(ledger, pools, now);
-    advance_pools_to(ledger, pools, now);
-    for (guint i = 0; i < pools->len; i++)
-        if (calendar_has(((struct pool *)pools->pdata[i])->calendar, GROUP_SERIES))
-            series_renew(ledger, pools->pdata[i]);
-    for (guint i = 0; i < pools->len; i++)
-        if (!g_ptr_array_find(changed, pools->pdata[i], NULL))
-            reminders_review(ledger, pools->pdata[i]);
-    journal_note_due(ledger, mark);
-    ledger->lockstep = LOCKSTEP_OFF;
 }

@@ -1,6 +1,4 @@
 /* Taking back reservations that stand idle. */
-#include <string.h>
-
 #include "admit/repair/private.h"
 #include "base/sorted.h"
 #include "ledger/policies.h"
@@ -70,8 +68,7 @@ static bool cut_occurrences(struct terms *terms, struct details *details, const 
     return terms->end > details->written_at;
 }
 
-/* Changing a series takes time by its length, so all that it forfeits by `until` goes at once. */
-static void reclaim(struct ledger *ledger, struct promise_ref part, int64_t until)
+void reclaim(struct ledger *ledger, struct promise_ref part, int64_t until)
 {
     const struct cause cause = {.action = ACTION_RECLAIM};
     g_autoptr(GArray) forfeits =
@@ -96,92 +93,4 @@ static void reclaim(struct ledger *ledger, struct promise_ref part, int64_t unti
         mark_uncovered_leases(ledger, ledger->journal->pdata[ledger->journal->len - 1]);
     repair_after_change(ledger, part.pool, ledger->now,
                         g_array_index(forfeits, struct range, forfeits->len - 1).stop, &cause);
-}
-
-struct due {
-    int64_t time, serial;
-    struct pool *pool;
-    char id[];
-};
-
-static int by_time(const void *first, const void *second, void *unused)
-{
-    const struct due *a = first;
-    const struct due *b = second;
-    (void)unused;
-    return a->time != b->time ? (a->time > b->time) - (a->time < b->time)
-                              : (a->serial > b->serial) - (a->serial < b->serial);
-}
-
-static void enqueue(GSequence *queue, struct pool *pool, const struct promise *promise, int64_t now)
-{
-    int64_t time = idle_due(pool->calendar, &pool->row.rules, promise, now, now);
-    if (time > now)
-        return;
-    size_t size = strlen(promise->id) + 1;
-    struct due *due = g_malloc(sizeof *due + size);
-    *due = (struct due){time, promise->terms.serial, pool};
-    memcpy(due->id, promise->id, size);
-    g_sequence_insert_sorted(queue, due, by_time, NULL);
-}
-
-static void enqueue_all(GSequence *queue, const GPtrArray *pools, int64_t now)
-{
-    g_sequence_remove_range(g_sequence_get_begin_iter(queue), g_sequence_get_end_iter(queue));
-    for (guint i = 0; i < pools->len; i++) {
-        struct pool *pool = pools->pdata[i];
-        g_autoptr(GPtrArray) begun = g_ptr_array_new();
-        if (now >= pool->row.rules.idle_after)
-            time_index_during(&pool->calendar->time_index, 0, now - pool->row.rules.idle_after + 1,
-                              begun);
-        for (guint j = 0; j < begun->len; j++)
-            if (idle_applies(&((struct promise *)begun->pdata[j])->terms))
-                enqueue(queue, pool, begun->pdata[j], now);
-    }
-}
-
-void reclaim_idle(struct ledger *ledger, const GPtrArray *pools, int64_t now)
-{
-    g_autoptr(GSequence) queue = g_sequence_new(g_free);
-    enqueue_all(queue, pools, now);
-    for (int64_t time = 0; !g_sequence_is_empty(queue);) {
-        GSequenceIter *first = g_sequence_get_begin_iter(queue);
-        const struct due *due = g_sequence_get(first);
-        struct pool *pool = due->pool;
-        time = MAX(time, due->time);
-        advance_pool_to(ledger, pool, time);
-        struct promise_ref part = {pool, calendar_find_id(pool->calendar, due->id)};
-        /* A shortage that has arisen meanwhile has stopped its timer. */
-        if (part.promise && terms_details(&part.promise->terms)->lacking &&
-            idle_due(pool->calendar, &pool->row.rules, part.promise, now, now) > time) {
-            g_sequence_remove(first);
-            enqueue(queue, pool, part.promise, now);
-            continue;
-        }
-        size_t mark = ledger_mark(ledger);
-        bool was_short = calendar_has(pool->calendar, GROUP_LEFT_SHORT);
-        bool promotes = part.promise && tiers_may_promote(ledger, part);
-        bool hands_on = pool_has_queue(pool);
-        /* A series forfeits its occurrences one by one where each can bear on other promises. */
-        bool one_by_one = promotes || hands_on || time_may_move(pool->calendar, now);
-        if (part.promise)
-            reclaim(ledger, part, one_by_one ? time : now);
-        bool reclaimed = ledger_mark(ledger) > mark;
-        if (promotes)
-            tiers_after_reclaiming(ledger, mark);
-        if (reclaimed && hands_on) {
-            mark = ledger_mark(ledger);
-            ledger->hand_on(ledger, pool, time, NEVER, &(struct cause){0});
-            tiers_after_reclaiming(ledger, mark);
-        }
-        const struct promise *left = one_by_one ? calendar_find_id(pool->calendar, due->id) : NULL;
-        g_sequence_remove(first);
-        /* What that freed may have filled another sooner, or ended its shortage, and so started its
-         * timer. */
-        if (reclaimed &&
-            (calendar_has(pool->calendar, GROUP_FIRST_AVAILABLE) || was_short || hands_on))
-            enqueue_all(queue, pools, now);
-        else if (left && idle_due(pool->calendar, &pool->row.rules, left, now, now) > time)
-            enqueue(queue, pool, left, now);
-    }
 }
