@@ -35,6 +35,7 @@ struct planner {
     GPtrArray *contracts; /* oldest first; NULL until they are needed */
     GPtrArray *movables;  /* those that have been looked at */
     GHashTable *by_window;
+    GArray *delays; /* struct delay */
 };
 
 static struct contract_job job_of(const struct planner *planner,
@@ -106,6 +107,7 @@ struct planner *planner_create(const struct calendar *calendar, int64_t headroom
     planner->load.budget = calendar->budget;
     planner->movables = g_ptr_array_new_with_free_func(free_movable);
     planner->by_window = g_hash_table_new(NULL, NULL);
+    planner->delays = g_array_new(FALSE, FALSE, sizeof(struct delay));
     return planner;
 }
 
@@ -116,6 +118,7 @@ void planner_destroy(struct planner *planner)
         g_ptr_array_unref(planner->contracts);
     g_ptr_array_unref(planner->movables);
     g_hash_table_unref(planner->by_window);
+    g_array_unref(planner->delays);
     g_free(planner);
 }
 
@@ -196,6 +199,11 @@ void planner_hold(struct planner *planner, const struct promise *contract)
         g_hash_table_insert(planner->by_window, window, NULL);
 }
 
+void planner_delay(struct planner *planner, struct delay delay)
+{
+    g_array_append_val(planner->delays, delay);
+}
+
 int64_t planner_free_at(struct planner *planner, int64_t time)
 {
     cover(planner, time, time + 1);
@@ -221,6 +229,9 @@ static struct movable_window *movable_of(struct planner *planner, const struct p
         movable = g_new0(struct movable_window, 1);
         struct contract_job job =
             job_of(planner, &(struct assignment){details, window->start, window->end});
+        FOR_EACH (const struct delay, delay, planner->delays)
+            if (delay->contract == contract && delay->window == window->start)
+                job.arrival = MAX(job.arrival, delay->until);
         *movable = (struct movable_window){contract, *window, job, g_array_ref(waves), false};
         FOR_EACH (struct wave, wave, waves) {
             wave->count /= contract_stage(details, wave)->gang;

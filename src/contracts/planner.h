@@ -32,6 +32,15 @@ void planner_confine(struct planner *planner, int64_t start, int64_t end, int64_
 /* Keeps the contract where it is. Call it before anything is planned. */
 void planner_hold(struct planner *planner, const struct promise *contract);
 
+struct delay {
+    const struct promise *contract;
+    int64_t window; /* its arrival */
+    int64_t until;  /* before its deadline */
+};
+
+/* If that window of the contract moves, it starts no sooner. Call it before anything is planned. */
+void planner_delay(struct planner *planner, struct delay delay);
+
 /* The cores that are free at that instant. */
 int64_t planner_free_at(struct planner *planner, int64_t time);
 

@@ -41,6 +41,39 @@ bool moves_keep_limits(struct ledger *ledger, struct pool *pool, const GArray *m
     return count == 0 || limits_are_kept(ledger, list, count, violation);
 }
 
+/* The move that is at this index of the list that moves_keep_limits() judges, or NULL. */
+static const struct replan *limited_move(const struct ledger *ledger, const struct pool *pool,
+                                         const GArray *moves, size_t index)
+{
+    FOR_EACH (const struct replan, move, moves)
+        if (is_limited(ledger, pool, move->contract) && index-- == 0)
+            return move;
+    return NULL;
+}
+
+struct delay delay_for_limit(const struct ledger *ledger, const struct pool *pool,
+                             const GArray *moves, const struct violation *violation)
+{
+    const struct replan *move = limited_move(ledger, pool, moves, violation->index);
+    if (!move || violation->by_leases)
+        return (struct delay){0};
+    const struct wave *first = NULL;
+    FOR_EACH (const struct wave, wave, move->plan)
+        if (wave->end > violation->at && (!first || wave->end < first->end))
+            first = wave;
+    if (!first)
+        return (struct delay){0};
+    const GArray *windows = move->contract->terms.details->contract.windows;
+    struct span window = g_array_index(windows, struct span, spans_after(windows, first->start));
+    enum rule rule = violation->limit.rule;
+    int64_t until = rule == RULE_MAX_DURATION
+                        ? violation->end - (int64_t)violation->limit.bound.limit
+                    : rule == RULE_RESERVATIONS_PER_YEAR ? violation->end
+                                                         : first->end;
+    return until < window.end ? (struct delay){move->contract, window.start, until}
+                              : (struct delay){0};
+}
+
 static void confine(struct replan_constraints *constraints, const GArray *most, int64_t start,
                     int64_t end)
 {

@@ -26,6 +26,11 @@ void hold_limited_contracts(struct ledger *ledger, struct pool *pool, struct pla
 bool moves_keep_limits(struct ledger *ledger, struct pool *pool, const GArray *moves,
                        const struct usage_change *own, struct violation *violation);
 
+/* How long the contract whose move broke a limit might wait, so as to keep to it. Its `contract` is
+ * NULL if waiting can't help. */
+struct delay delay_for_limit(const struct ledger *ledger, const struct pool *pool,
+                             const GArray *moves, const struct violation *violation);
+
 /* Learns from a plan that broke a limit. Returns whether another is worth trying. */
 bool constrain_by_limit(struct ledger *ledger, struct replan_constraints *constraints,
                         struct planner *planner, const struct usage_change *own,

@@ -9,67 +9,93 @@
 enum {
     MOST_RESCUED_ALONE = 64,
     MOST_FAILED_RELIEFS = 256,
-    MOST_SHORTENINGS = 3,
+    MOST_DELAYS = 3,
 };
 
-/* The ways to move contracts, which are tried in turn: as the sums allow; if that finds no nodes,
- * as the nodes have room for the slot that had none; and both without those that have limits. A way
- * that makes a plan too long is tried again without the time that it began in. */
+/* How a planner is to go about it. The first way is all zeroes. */
+struct way {
+    struct delay delays[MOST_DELAYS]; /* of contracts whose moves broke a limit */
+    int delayed;
+    struct shape packed; /* a slot that the sums had room for, and the nodes did not */
+    bool holds_limited;  /* contracts that have limits stay where they are */
+};
+
 struct moving {
     struct ledger *ledger;
     struct pool *pool;
     int64_t headroom;
     const struct cause *cause;
-    bool parts;          /* as for planner_create() */
-    struct shape packed; /* for planner_pack() */
-    struct span barred[MOST_SHORTENINGS];
-    int shortenings;
-    bool holds_limited;
-    bool moved, exhausted;
+    bool parts; /* as for planner_create() */
+    struct way way;
+    bool moved, done;
+};
+
+/* Why a way has moved nothing. */
+struct setback {
+    bool no_plan;
+    struct delay delay;    /* that might keep to a limit; its contract is NULL if there is none */
+    struct shape unplaced; /* the slot that found no node; all 0 if there is none */
 };
 
 static struct planner *next_planner(const struct moving *moving)
 {
+    const struct way *way = &moving->way;
     struct planner *planner =
         planner_create(moving->pool->calendar, moving->headroom, NULL, moving->parts);
-    planner_pack(planner, moving->packed);
-    for (int i = 0; !moving->holds_limited && i < moving->shortenings; i++)
-        planner_confine(planner, moving->barred[i].start, moving->barred[i].end, 0);
-    if (moving->holds_limited)
+    planner_pack(planner, way->packed);
+    for (int i = 0; i < way->delayed; i++)
+        planner_delay(planner, way->delays[i]);
+    if (way->holds_limited)
         hold_limited_contracts(moving->ledger, moving->pool, planner);
     return planner;
 }
 
-/* Makes the planner's moves, if it succeeded and they keep to the limits and find nodes, and frees
- * it. Otherwise it goes on to the next way. */
-static void follow(struct moving *moving, struct planner *planner, bool succeeded)
+/* Makes the planner's moves, if they keep to the limits and find nodes. */
+static struct setback make_moves(struct moving *moving, const struct planner *planner)
 {
     struct ledger *ledger = moving->ledger;
     struct pool *pool = moving->pool;
+    g_autoptr(GArray) moves = planner_moves(planner);
+    struct violation violation;
+    if (!moves_keep_limits(ledger, pool, moves, NULL, &violation))
+        return (struct setback){.delay = delay_for_limit(ledger, pool, moves, &violation)};
     size_t mark = ledger_mark(ledger);
     struct unplaced_child failed = {0};
-    struct violation violation;
-    g_autoptr(GArray) moves = succeeded ? planner_moves(planner) : NULL;
-    bool violates = moves && !moves_keep_limits(ledger, pool, moves, NULL, &violation);
-    if (moves && !violates && !children_follow(ledger, pool, moves, NULL, &failed, moving->cause))
+    if (!children_follow(ledger, pool, moves, NULL, &failed, moving->cause))
         ledger_undo_to(ledger, mark);
     placement_result_clear(&failed.result);
-    planner_destroy(planner);
     moving->moved = ledger_mark(ledger) > mark;
-    if (violates && violation.limit.rule == RULE_MAX_DURATION &&
-        moving->shortenings < MOST_SHORTENINGS) {
-        int64_t longest = (int64_t)violation.limit.bound.limit;
-        moving->barred[moving->shortenings++] =
-            (struct span){violation.at - longest, violation.end - longest, 0, 0};
-        return;
+    return (struct setback){.unplaced = failed.slot};
+}
+
+/* Returns false if no other way is worth trying. */
+static bool take_next_way(struct moving *moving, struct setback setback)
+{
+    struct way *way = &moving->way;
+    if (setback.delay.contract && way->delayed < MOST_DELAYS) {
+        way->delays[way->delayed++] = setback.delay;
+        return true;
     }
-    bool packs = moving->packed.cores == 0 && failed.slot.cores > 0 &&
-                 calendar_has(pool->calendar, GROUP_PARTIAL);
-    moving->packed = packs ? failed.slot : (struct shape){0};
-    moving->exhausted = moving->moved ||
-                        (!succeeded && (moving->shortenings == 0 || moving->holds_limited)) ||
-                        (!packs && (moving->holds_limited || !ledger_has_policies(ledger)));
-    moving->holds_limited |= !packs;
+    if (setback.unplaced.cores > 0 && way->packed.cores == 0 &&
+        calendar_has(moving->pool->calendar, GROUP_PARTIAL)) {
+        way->packed = setback.unplaced;
+        return true;
+    }
+    if (way->holds_limited || !ledger_has_policies(moving->ledger) ||
+        (setback.no_plan && way->delayed == 0))
+        return false;
+    *way = (struct way){.holds_limited = true};
+    return true;
+}
+
+/* Carries out what the planner has planned, or else goes on to the next way. It frees the planner.
+ */
+static void follow(struct moving *moving, struct planner *planner, bool planned)
+{
+    struct setback setback =
+        planned ? make_moves(moving, planner) : (struct setback){.no_plan = true};
+    planner_destroy(planner);
+    moving->done = moving->moved || !take_next_way(moving, setback);
 }
 
 /* What some drafts add to the demand for each resource. */
@@ -133,7 +159,7 @@ bool replan_make_room(struct ledger *ledger, struct pool *pool, const struct dra
     struct moving moving = {.ledger = ledger, .pool = pool, .headroom = headroom, .cause = cause};
     struct demand_changes changes = demand_changes_of(&moving, drafts, count);
     g_autoptr(GArray) rises = rises_in(&changes);
-    while (!moving.exhausted) {
+    while (!moving.done) {
         struct planner *planner = next_planner(&moving);
         bool relieved = true;
         suppose(planner, &changes, 0, NEVER, 1);
@@ -145,24 +171,32 @@ bool replan_make_room(struct ledger *ledger, struct pool *pool, const struct dra
     return moving.moved;
 }
 
+static void relieve_some(struct planner *planner, const struct demand_changes *changes,
+                         const GArray *rises)
+{
+    int failures = 0;
+    FOR_EACH (const struct range, rise, rises) {
+        if (failures == MOST_FAILED_RELIEFS)
+            break;
+        suppose(planner, changes, rise->first, rise->stop, 1);
+        if (!planner_relieve(planner, rise->first, rise->stop)) {
+            suppose(planner, changes, rise->first, rise->stop, -1);
+            failures++;
+        }
+    }
+}
+
 void replan_make_some_room(struct ledger *ledger, struct pool *pool, const struct draft *series,
                            int64_t headroom, const struct cause *cause)
 {
     struct moving moving = {.ledger = ledger, .pool = pool, .headroom = headroom, .cause = cause};
     struct demand_changes changes = demand_changes_of(&moving, series, 1);
     g_autoptr(GArray) rises = rises_in(&changes);
-    struct planner *planner = next_planner(&moving);
-    int failures = 0;
-    FOR_EACH (struct range, rise, rises) {
-        if (failures == MOST_FAILED_RELIEFS)
-            break;
-        suppose(planner, &changes, rise->first, rise->stop, 1);
-        if (!planner_relieve(planner, rise->first, rise->stop)) {
-            suppose(planner, &changes, rise->first, rise->stop, -1);
-            failures++;
-        }
+    while (!moving.done) {
+        struct planner *planner = next_planner(&moving);
+        relieve_some(planner, &changes, rises);
+        follow(&moving, planner, true);
     }
-    follow(&moving, planner, true);
     demand_changes_clear(&changes);
 }
 
@@ -170,7 +204,7 @@ bool replan_make_way(struct ledger *ledger, struct pool *pool, int64_t start, in
                      int64_t headroom, const struct cause *cause)
 {
     struct moving moving = {.ledger = ledger, .pool = pool, .headroom = headroom, .cause = cause};
-    while (!moving.exhausted) {
+    while (!moving.done) {
         struct planner *planner = next_planner(&moving);
         follow(&moving, planner, planner_vacate(planner, start, end));
     }
@@ -188,8 +222,8 @@ static bool rescue(struct ledger *ledger, struct pool *pool, const struct troubl
 {
     /* What time alone does to one pool can't depend on others, as limits may. */
     struct moving moving = {
-        .ledger = ledger, .pool = pool, .cause = cause, .holds_limited = cause_is_time(cause)};
-    while (!moving.exhausted) {
+        .ledger = ledger, .pool = pool, .cause = cause, .way.holds_limited = cause_is_time(cause)};
+    while (!moving.done) {
         struct planner *planner = next_planner(&moving);
         for (const struct trouble *trouble = troubles; trouble < troubles + count; trouble++)
             planner_rescue(planner, trouble->start, trouble->end, trouble->only);
