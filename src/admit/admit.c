@@ -85,10 +85,12 @@ static bool record_waiting(struct call *call, const struct booking *booking,
 {
     call->failure->code = FAILURE_NONE;
     verdict->refusal = REFUSAL_NONE;
-    /* It waits with all its occurrences: which are to be skipped is known only in its turn. */
+    /* It waits with all its occurrences, unless it would then lapse at once: which are to be
+     * skipped is known only in its turn. */
     g_auto(booking_t) whole = {.request = booking->request};
     whole.request.skip_conflicts = false;
-    if (booking->request.skip_conflicts && booking_draft_quietly(call, &whole)) {
+    if (booking->request.skip_conflicts && booking_draft_quietly(call, &whole) &&
+        booking_part(&whole, 0)->draft.terms.start > call->moment.now) {
         ledger_edit_details(call->ledger, &booking_part(&whole, 0)->draft.terms)->queue.skips =
             true;
         booking = &whole;

@@ -83,8 +83,8 @@ static bool frame_change(struct call *call, enum find find, struct booking *book
 }
 
 /* Naming nodes makes a new reservation its own holder, and obliges every other to be steady. So it
- * is tried again as if it named them all. */
-static bool fits_pinned(const struct call *call, const struct booking *booking)
+ * is tried again as if it named these or, given NULL, all. */
+static bool fits_pinned(const struct call *call, const struct booking *booking, GArray *nodes)
 {
     struct booking_part *part = booking_part(booking, 0);
     struct call asking = *call;
@@ -92,10 +92,8 @@ static bool fits_pinned(const struct call *call, const struct booking *booking)
     if (part->draft.replaces || terms_details(terms)->where.on)
         return true;
     struct details *details = ledger_edit_details(call->ledger, terms);
-    details_set_array(
-        &details->where.on,
-        g_array_ref(details->where.within ? details->where.within : part->draft.calendar->nodes));
-
+    GArray *all = details->where.within ? details->where.within : part->draft.calendar->nodes;
+    details_set_array(&details->where.on, g_array_ref(nodes ? nodes : all));
     if (terms->kind == KIND_RESERVATION)
         details_set_reservation_holder(details, part->draft.project, NULL);
     struct violation violation;
@@ -126,6 +124,16 @@ static bool may_know(struct call *call, const struct booking *booking)
     return true;
 }
 
+/* Moves of contracts that were found for any nodes may not be found for these. */
+static bool fits_on(const struct call *call, const struct booking *fitting, GArray *nodes)
+{
+    size_t mark = ledger_mark(call->ledger);
+    g_auto(booking_t) trial = *fitting;
+    bool fits = booking_draft_quietly(call, &trial) && fits_pinned(call, &trial, nodes);
+    ledger_undo_to(call->ledger, mark);
+    return fits;
+}
+
 /* `fitting` is the request that has been found to fit, or NULL if none has. */
 static GArray *candidates_for(const struct call *call, const struct booking *booking,
                               const struct booking *fitting)
@@ -136,14 +144,17 @@ static GArray *candidates_for(const struct call *call, const struct booking *boo
         return ranges_new();
     size_t mark = ledger_mark(call->ledger);
     g_auto(booking_t) trial = *fitting;
-    bool safe = decide_quietly(call, &trial, EFFORT_SOME) && fits_pinned(call, &trial);
+    bool safe = decide_quietly(call, &trial, EFFORT_SOME) && fits_pinned(call, &trial, NULL);
     const struct booking_part *part = safe ? booking_part(&trial, 0) : NULL;
     GArray *nodes = part ? place_candidates(&part->draft, &part->result) : ranges_new();
     if (part) {
         access_narrow(part, nodes);
         drop_awaited_pins(&part->draft, nodes);
     }
+    bool replanned = ledger_mark(call->ledger) > mark;
     ledger_undo_to(call->ledger, mark);
+    if (replanned && nodes->len > 0 && !fits_on(call, fitting, nodes))
+        details_set_array(&nodes, ranges_new());
     return nodes;
 }
 

@@ -213,8 +213,12 @@ static int64_t end_as_planned(struct call *call, const struct booking *booking, 
 
 int64_t offer_end(struct call *call, const struct booking *booking, int64_t at_most)
 {
-    at_most = permitted_end(call, booking, start_of(call, booking), at_most);
+    int64_t start = start_of(call, booking);
+    at_most = permitted_end(call, booking, start, at_most);
     int64_t fits = end_as_planned(call, booking, at_most);
+    /* A shorter one may break max_booked, where a longer one waits for approval. */
+    if (fits > start && fits < at_most)
+        fits = permitted_end(call, booking, start, fits);
     int64_t refused = MIN(at_most, instant_horizon(call->moment.now)) + 1;
     struct prober prober = {.call = call};
     if (fits >= at_most || !may_replan(booking) || !needs_trial(call, booking))

@@ -121,18 +121,23 @@ static bool is_adrift(const struct calendar *calendar, const struct terms *terms
            (!calendar->named || (terms->kind == KIND_OUTAGE && !details->where.on));
 }
 
-/* A lease or an outage that lacks a place in an overfull pool has whatever room is left. */
+/* A lease or an outage that lacks a place in an overfull pool has whatever room is left. So does
+ * what overfills a node without a name, as beside an overdue lease. */
 static void take_lacking(struct taken *taken, const int64_t *lacking)
 {
     const struct calendar *calendar = taken->pool->calendar;
     FOR_EACH_RESOURCE (i) {
-        if (lacking[i] <= 0)
+        int64_t wanted = lacking[i];
+        FOR_EACH (const struct range, run, calendar->named ? NULL : taken->amounts[i])
+            wanted +=
+                (run->stop - run->first) * MAX(0, run->each - shape_amount(calendar->node, i));
+        if (wanted <= 0)
             continue;
         g_autoptr(GArray) left = g_array_copy(calendar->nodes);
         g_autoptr(GArray) more = ranges_new();
         ranges_level(left, shape_amount(calendar->node, i));
         ranges_subtract(left, taken->amounts[i]);
-        ranges_fill(more, left, lacking[i]);
+        ranges_fill(more, left, wanted);
         ranges_add(taken->amounts[i], more);
     }
 }
