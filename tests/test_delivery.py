@@ -276,6 +276,47 @@ def test_an_admin_is_told_of_requests_only_while_they_have_the_token(lab, ending
     assert told_of("y") == []
 
 
+def test_a_proxys_admin_is_told_of_requests_only_while_they_are_one(lab, receiver):
+    def told_after(name):
+        """The withdrawal shows that the server has got past the request."""
+        lab.ok("reserve", **BOOKING, name=name, **{"as": "ann"})
+        lab.ok("lease", pool="p", project="own", name=name, nodes=1, duration="1d")
+        lab.ok("release", id=f"own/{name}")
+        wait_for(lambda: f"own/{name}" in [notice["id"] for notice in receiver.notices()])
+        wait_for(lambda: state(lab)["sent"])
+        return {notice["id"] for notice in receiver.notices()}
+
+    lab.ok("pool.set", pool="p", approval_above=1)
+    lab.ok("project.set", project="own", members=["cy"])
+    with Server(lab, "--proxy", "127.0.0.1", "--admins", "cy") as server:
+        assert server.request("POST", "/v1/notify.add", {"webhook": receiver.url}, token=None,
+                              headers={"X-Remote-User": "cy"}).json["user"] == "cy"
+        assert told_after("x") == {"lab/x", "own/x"}
+    with Server(lab, "--proxy", "127.0.0.1"):
+        assert told_after("y") == {"lab/x", "own/x", "own/y"}
+
+
+def test_the_servers_own_user_is_told_of_requests(lab, receiver):
+    lab.ok("pool.set", pool="p", approval_above=1)
+    assert "warnings" not in lab.ok("notify.add", webhook=receiver.url)
+    lab.ok("reserve", **BOOKING, name="x", **{"as": "ann"})
+    with Server(lab):
+        wait_for(receiver.notices)
+    assert [notice["event"] for notice in receiver.notices()] == ["awaits_approval"]
+
+
+def test_requests_go_to_a_project_but_not_to_a_user_who_is_no_admin(lab):
+    lab.ok("pool.set", pool="p", approval_above=1)
+    wanted = {"events": ["awaits_approval"]}
+    lab.ok("notify.add", project="lab", email="lab@example.org", **wanted)
+    lab.ok("notify.add", project="other", email="other@example.org", **wanted)
+    reply = lab.ok("notify.add", user="cy", email="cy@example.org", **wanted)
+    assert "'cy' has no admin's token" in reply["warnings"][0]
+    lab.ok("reserve", **BOOKING, name="x", **{"as": "ann"})
+    assert [sent["email"] for sent in lab.ok("notify.claim", mails=3)["deliveries"]] == [
+        "lab@example.org"]
+
+
 def test_users_see_and_remove_only_their_own(lab):
     ann = lab.ok("notify.add", email="ann@example.org", **{"as": "ann"})["subscription"]
     assert lab.ok("notify.add", user="ann", email="ann@example.org",

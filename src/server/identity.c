@@ -81,6 +81,21 @@ static bool take_uid(const struct trust *trust, struct http_request *http, uid_t
     return true;
 }
 
+json_t *identity_admins(const struct server_settings *settings)
+{
+    json_t *names = settings->admins ? json_deep_copy(settings->admins) : json_array();
+    const uid_t uids[] = {0, geteuid()};
+    for (size_t i = 0; i < G_N_ELEMENTS(uids); i++) {
+        char buffer[ACCOUNT_BYTES];
+        struct passwd account;
+        struct passwd *found = NULL;
+        if (getpwuid_r(uids[i], &account, buffer, sizeof buffer, &found) == 0 && found &&
+            text_check_label(account.pw_name, &(struct failure){0}))
+            json_array_append_new(names, json_string(account.pw_name));
+    }
+    return names;
+}
+
 static bool take_munge(const struct trust *trust, struct http_request *http, const char *credential)
 {
     munge_ctx_t context = munge_ctx_create();

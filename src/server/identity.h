@@ -27,6 +27,10 @@ void trust_clear(struct trust *trust);
  */
 bool identity_read(const struct trust *trust, struct http_request *http);
 
+/* The names of those who are admins without a token: root, the server's own user and --admins. The
+ * caller drops the list. */
+json_t *identity_admins(const struct server_settings *settings);
+
 /* Whether that may have to ask munged, or look up a user. */
 bool identity_may_wait(const struct http_request *http);
 

@@ -31,14 +31,29 @@ static GHashTable *projects_apart(struct call *call, GHashTable *projects, const
     return apart;
 }
 
-static bool audience_of(struct call *call, const struct subscription *row,
+/* A project's subscription gets no other project's requests. A user's gets all, so their role is
+ * proved anew for each message. */
+static bool find_admin(struct call *call, const json_t *admins, const struct subscription *row,
+                       bool *admin)
+{
+    *admin = row->admin;
+    if (!row->admin || !row->user)
+        return true;
+    for (size_t i = 0; i < json_array_size(admins); i++)
+        if (g_str_equal(json_string_value(json_array_get(admins, i)), row->user))
+            return true;
+    return token_find_admin(ledger_store(call->ledger), row->user, admin, call->failure);
+}
+
+static bool audience_of(struct call *call, const json_t *admins, const struct subscription *row,
                         struct readership *audience)
 {
     struct call reader = *call;
     reader.cause.user = row->user;
     reader.groups = NULL;
-    *audience = (struct readership){
-        .user = row->user, .admin = row->admin != APPROVALS_NONE, .site_wide = row->user != NULL};
+    *audience = (struct readership){.user = row->user, .site_wide = row->user != NULL};
+    if (!find_admin(call, admins, row, &audience->admin))
+        return false;
     audience->projects =
         row->user ? call_projects(&reader) : g_hash_table_new(g_str_hash, g_str_equal);
     if (row->user && audience->projects)
@@ -48,9 +63,7 @@ static bool audience_of(struct call *call, const struct subscription *row,
     g_auto(GStrv) events = g_strsplit(row->events ? row->events : "", ",", 0);
     for (char **name = events; *name; name++)
         audience->events |= 1U << MAX(text_index(*name, event_names), 0);
-    return audience->projects && (row->admin != APPROVALS_BY_TOKEN ||
-                                  token_find_admin(ledger_store(call->ledger), row->user,
-                                                   &audience->admin, call->failure));
+    return audience->projects != NULL;
 }
 
 static bool is_burst_over(const struct call *call, const json_t *notices)
@@ -64,6 +77,7 @@ static bool is_burst_over(const struct call *call, const json_t *notices)
 
 struct claiming {
     struct call *call;
+    const json_t *admins; /* those of the server who need no token */
     struct notice_page page;
     int64_t mails, webhooks; /* how many more may be claimed */
     int64_t now;             /* by the real clock */
@@ -85,7 +99,7 @@ static bool find_notices(struct claiming *claiming, const struct subscription *r
     struct readership audience;
     if (claiming->page.end <= row->sent_seq || claiming->page.notices->len == 0)
         return true;
-    if (!audience_of(claiming->call, row, &audience))
+    if (!audience_of(claiming->call, claiming->admins, row, &audience))
         return false;
     g_autoptr(GTimeZone) zone = zone_load(row->zone, &(struct failure){0});
     *seq = notice_page_put(&claiming->page, &audience, row->sent_seq, MOST_IN_A_MESSAGE,
@@ -136,6 +150,7 @@ bool run_notify_claim(struct call *call, const struct args *args, json_t *reply)
 {
     struct store *store = ledger_store(call->ledger);
     struct claiming claiming = {.call = call,
+                                .admins = args->users,
                                 .mails = args->notice.mails.value,
                                 .webhooks = args->notice.webhooks.value,
                                 .now = store_now(store),

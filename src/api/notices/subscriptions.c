@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "api/notices/notices.h"
+#include "api/render/reply.h"
 #include "api/serving/tokens.h"
 #include "base/json.h"
 #include "store/tables/subscriptions.h"
@@ -136,16 +137,25 @@ static struct subscription *add_new(struct call *call, const struct args *args, 
     return row;
 }
 
-static bool set_approvals(struct call *call, const char *events, struct subscription *row)
+/* Only the server that sends knows who is an admin without a token. */
+static bool set_approvals(struct call *call, const char *events, struct subscription *row,
+                          json_t *reply)
 {
-    bool wanted = call->role == ROLE_ADMIN &&
-                  (events ? strstr(events, event_names[EVENT_AWAITS_APPROVAL]) != NULL
-                          : is_own(call, row->user));
-    bool by_token = false;
-    if (wanted && row->user &&
-        !token_find_admin(ledger_store(call->ledger), row->user, &by_token, call->failure))
+    row->admin = call->role == ROLE_ADMIN &&
+                 (events ? strstr(events, event_names[EVENT_AWAITS_APPROVAL]) != NULL
+                         : is_own(call, row->user));
+    if (!row->admin || !row->user || !events)
+        return true;
+    bool has_token = false;
+    if (!token_find_admin(ledger_store(call->ledger), row->user, &has_token, call->failure))
         return false;
-    row->admin = by_token ? APPROVALS_BY_TOKEN : wanted ? APPROVALS_ALWAYS : APPROVALS_NONE;
+    if (!has_token) {
+        g_autofree char *warning = g_strdup_printf(
+            "%s has no admin's token, and so gets awaits_approval only as an admin of the server "
+            "that sends it, such as one of its --admins",
+            quote(row->user).text);
+        reply_warn(reply, warning);
+    }
     return true;
 }
 
@@ -174,7 +184,7 @@ bool run_notify_add(struct call *call, const struct args *args, json_t *reply)
                        "a user or project may have %d subscriptions; remove one first",
                        MOST_FOR_ONE);
     if (!rows || !(row = row ? row : add_new(call, args, user, rows)) ||
-        !set_approvals(call, events, row))
+        !set_approvals(call, events, row, reply))
         return false;
     g_free(row->events);
     row->events = g_steal_pointer(&events);

@@ -2,6 +2,7 @@
 
 #include "base/json.h"
 #include "server/delivery/transport.h"
+#include "server/identity.h"
 #include "server/workers/threads.h"
 
 enum {
@@ -20,6 +21,7 @@ struct sending {
 
 struct notifier {
     struct transport transport;
+    json_t *admins;                /* who need no token */
     struct dispatcher *dispatcher; /* NULL until it is started */
     pthread_t thread;
     GPtrArray *sendings; /* only that thread's */
@@ -66,8 +68,9 @@ static json_t *claim(const struct notifier *notifier, bool dry_run)
         mails += ((struct sending *)notifier->sendings->pdata[i])->is_mail;
     return dispatcher_ask_as_admin(
         notifier->dispatcher,
-        json_pack("{ss si si sb}", "op", "notify.claim", "mails", MOST_MAILS - mails, "webhooks",
-                  MOST_WEBHOOKS - ((int)notifier->sendings->len - mails), "dry_run", dry_run));
+        json_pack("{ss si si so sb}", "op", "notify.claim", "mails", MOST_MAILS - mails, "webhooks",
+                  MOST_WEBHOOKS - ((int)notifier->sendings->len - mails), "admins",
+                  json_deep_copy(notifier->admins), "dry_run", dry_run));
 }
 
 /* A dry run comes first, since it takes no lock. */
@@ -107,6 +110,7 @@ static void *run(void *context)
 struct notifier *notifier_create(const struct server_settings *settings, struct failure *failure)
 {
     struct notifier *notifier = g_new0(struct notifier, 1);
+    notifier->admins = identity_admins(settings);
     notifier->sendings = g_ptr_array_new_with_free_func(finish_sending);
     waiting_init(&notifier->lock, &notifier->wake);
     if (transport_init(&notifier->transport, settings, failure))
@@ -129,6 +133,7 @@ void notifier_destroy(struct notifier *notifier)
     if (notifier->dispatcher)
         stop_thread(notifier->thread, &notifier->lock, &notifier->wake, &notifier->stopping);
     g_ptr_array_unref(notifier->sendings);
+    json_decref(notifier->admins);
     transport_clear(&notifier->transport);
     waiting_clear(&notifier->lock, &notifier->wake);
     g_free(notifier);

@@ -43,9 +43,9 @@ static bool read_subscription(struct sql_row *from, void *rows)
     row->failing_since = sql_take_number(from);
     row->dropped = sql_take_number(from);
     return row->id && row->zone && !row->user != !row->project && !row->email != !row->webhook &&
-           !row->webhook == !row->secret && row->admin >= 0 && row->admin <= APPROVALS_BY_TOKEN &&
-           row->sent_seq >= 0 && is_bounded(row->sent_at) && is_bounded(row->next_try) &&
-           is_bounded(row->failures) && is_bounded(row->failing_since) && is_bounded(row->dropped);
+           !row->webhook == !row->secret && row->sent_seq >= 0 && is_bounded(row->sent_at) &&
+           is_bounded(row->next_try) && is_bounded(row->failures) &&
+           is_bounded(row->failing_since) && is_bounded(row->dropped);
 }
 
 GPtrArray *store_read_subscriptions(struct store *store, const char *id, struct failure *failure)

@@ -4,13 +4,6 @@
 
 #include "store/store.h"
 
-/* Whether a subscription gets `awaits_approval`. The values are stored. */
-enum approvals {
-    APPROVALS_NONE = 0,
-    APPROVALS_ALWAYS = 1,
-    APPROVALS_BY_TOKEN = 2, /* for as long as its user has an admin's token */
-};
-
 /* Its times are by the real clock, and 0 for none. It owns its text. */
 struct subscription {
     char *id;
@@ -18,8 +11,9 @@ struct subscription {
     char *email, *webhook; /* and one of these */
     char *secret;          /* that a webhook's messages are signed with */
     char *zone;
-    char *events;  /* names, joined by commas; NULL for all */
-    int64_t admin; /* an enum approvals */
+    char *events; /* names, joined by commas; NULL for all */
+    bool
+        admin; /* an admin asked for `awaits_approval`, which a user gets only while they are one */
 
     int64_t sent_seq; /* the notices up to this one are seen to */
     int64_t sent_at;
