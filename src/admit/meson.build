@@ -45,6 +45,7 @@ admit_sources = files(
   'repair/reminders.c',
   'repair/renewal.c',
   'repair/repair.c',
+  'repair/repeats.c',
   'repair/shortages.c',
   'repair/tiers.c',
   'replan/children.c',

@@ -18,10 +18,19 @@ struct notice *notice_copy(const struct notice *notice)
     return whole;
 }
 
+int64_t notice_edge(const struct notice *notice)
+{
+    if (notice->event == EVENT_STARTING || notice->event == EVENT_RECLAIMING)
+        return notice->start;
+    return notice->event == EVENT_ENDING ? notice->end : 0;
+}
+
 int notice_compare(const struct notice *first, const struct notice *second)
 {
-    const int64_t a[] = {first->time, first->log_seq, first->event, first->serial};
-    const int64_t b[] = {second->time, second->log_seq, second->event, second->serial};
+    const int64_t a[] = {first->time, first->log_seq, first->event, first->serial,
+                         notice_edge(first)};
+    const int64_t b[] = {second->time, second->log_seq, second->event, second->serial,
+                         notice_edge(second)};
     for (size_t i = 0; i < G_N_ELEMENTS(a); i++)
         if (a[i] != b[i])
             return a[i] < b[i] ? -1 : 1;

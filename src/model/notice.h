@@ -59,6 +59,9 @@ struct notice {
 /* A copy that holds its own text, to be freed with g_free(). */
 struct notice *notice_copy(const struct notice *notice);
 
+/* The start, end or reclaiming that a reminder is of, and 0 for any other notice. */
+int64_t notice_edge(const struct notice *notice);
+
 /* Orders notices as they are told. Two that compare equal are of one event. */
 int notice_compare(const struct notice *first, const struct notice *second);
 

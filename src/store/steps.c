@@ -160,13 +160,15 @@ static const char format_5[] =
     "UPDATE follower SET seen_at = expires_at - 60;"
 
     "ALTER TABLE pool ADD COLUMN notice INTEGER NOT NULL DEFAULT 3600;"
+    /* The key's columns come first, or SQLite 3.40's integrity check finds NULLs in the others. */
     "CREATE TABLE notice ("
     "  at INTEGER NOT NULL, log_seq INTEGER NOT NULL, event TEXT NOT NULL,"
-    "  serial INTEGER NOT NULL, aspect INTEGER NOT NULL, pool TEXT NOT NULL,"
-    "  project TEXT NOT NULL, name TEXT NOT NULL, kind INTEGER NOT NULL,"
+    "  serial INTEGER NOT NULL, edge_at INTEGER NOT NULL, aspect INTEGER NOT NULL,"
+    "  pool TEXT NOT NULL, project TEXT NOT NULL, name TEXT NOT NULL, kind INTEGER NOT NULL,"
     "  start_at INTEGER NOT NULL, end_at INTEGER NOT NULL, actor TEXT, why TEXT,"
     "  user_name TEXT,"
-    "  PRIMARY KEY (at, log_seq, event, serial)) WITHOUT ROWID;"
+    "  PRIMARY KEY (at, log_seq, event, serial, edge_at)) WITHOUT ROWID;"
+    "CREATE INDEX notice_edge ON notice (edge_at) WHERE edge_at > 0;"
     "CREATE TABLE told (pool TEXT NOT NULL PRIMARY KEY, until_at INTEGER NOT NULL);"
     /* The minus says that nothing has been told yet. */
     "INSERT INTO told SELECT DISTINCT name, -clock FROM pool, site;"

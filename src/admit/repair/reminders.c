@@ -25,33 +25,24 @@ static bool stays(const struct calendar *calendar, const struct terms *terms)
            (calendar->until_released || terms->until_released);
 }
 
-/* One write can tell of each event of a promise only once. */
-struct catching_up {
-    const struct cause *cause;
-    const struct promise *last[EVENT_RECLAIMED + 1]; /* that was told of */
-};
-
 /* (since, until] */
 struct period {
     int64_t since, until;
-    struct catching_up *late; /* NULL unless what fell due in it is to be told only now */
+    const struct cause *late; /* NULL unless what fell due in it is to be told only now */
 };
 
 static void remind(struct ledger *ledger, struct promise_ref ref, struct span span,
                    enum event event, int64_t time, struct period period)
 {
-    struct catching_up *late = period.late;
-    if (time <= period.since || time > period.until || (late && late->last[event] == ref.promise))
+    if (time <= period.since || time > period.until)
         return;
-    if (late)
-        late->last[event] = ref.promise;
     struct promise_row row = promise_row_of(ref);
     struct notice notice = notice_about(ledger, &row, event);
     notice.time = MAX(time, ref.pool->told.until);
     notice.aspect = terms_intermittent(&row.terms) ? ASPECT_OCCURRENCE : ASPECT_WHOLE;
     notice.start = span.start;
     notice.end = span.end;
-    ledger_notify(ledger, ref.pool, &notice, late ? late->cause : &time_passing);
+    ledger_notify(ledger, ref.pool, &notice, period.late ? period.late : &time_passing);
 }
 
 /* The occurrences that end by being reclaimed, whether or not they have been cut short yet. */
@@ -135,8 +126,7 @@ void reminders_catch_up(struct ledger *ledger, struct pool *pool, int64_t old_no
     int64_t now = pool->calendar->now;
     int64_t gained = pool->row.rules.notice - old_notice;
     if (gained > 0)
-        remind_of_period(ledger, pool,
-                         (struct period){now - gained, now, &(struct catching_up){.cause = cause}});
+        remind_of_period(ledger, pool, (struct period){now - gained, now, cause});
 }
 
 static void tell_of_overdue(struct ledger *ledger, struct pool *pool, struct period period)

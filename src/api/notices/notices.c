@@ -1,5 +1,6 @@
 #include "api/notices/notices.h"
 
+#include "admit/repair/repeats.h"
 #include "api/render/reply.h"
 #include "ledger/notices.h"
 
@@ -31,14 +32,16 @@ static bool read_seconds(struct call *call, int64_t first, int64_t last, struct 
         return false;
     budget_spend(ledger_budget(call->ledger), (int64_t)found->len * WORK_A_LOOKUP);
     g_ptr_array_sort(found, in_order);
+    for (guint i = 0; i < found->len; i++)
+        if (i + 1 == found->len || notice_compare(found->pdata[i], found->pdata[i + 1]) != 0)
+            g_ptr_array_add(page->notices, g_steal_pointer(&found->pdata[i]));
+    if (!repeats_drop(call->ledger, page->notices, call->failure))
+        return false;
     int64_t seq = 0;
-    for (guint i = 0; i < found->len; i++) {
-        const struct notice *notice = found->pdata[i];
-        if (i + 1 < found->len && notice_compare(notice, found->pdata[i + 1]) == 0)
-            continue;
+    for (guint i = 0; i < page->notices->len; i++) {
+        const struct notice *notice = page->notices->pdata[i];
         seq = MAX(seq, notice->time * SEQS_A_SECOND) + 1;
         g_array_append_val(page->seqs, seq);
-        g_ptr_array_add(page->notices, g_steal_pointer(&found->pdata[i]));
     }
     page->end = MAX(page->end, seq);
     return true;

@@ -11,9 +11,10 @@
 bool store_write_notice(struct store *store, const struct notice *notice, struct failure *failure)
 {
     return sql_write(store,
-                     SQL("INSERT INTO notice (" NOTICE_COLUMNS ")"
-                         " VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14)"
-                         " ON CONFLICT (at, log_seq, event, serial) DO UPDATE"
+                     SQL("INSERT INTO notice (" NOTICE_COLUMNS ", edge_at)"
+                         " VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14,"
+                         " ?15)"
+                         " ON CONFLICT (at, log_seq, event, serial, edge_at) DO UPDATE"
                          " SET aspect = ?5, start_at = ?10, end_at = ?11, actor = ?12, why = ?13",
                          SQL_NUMBER(notice->time), SQL_NUMBER(notice->log_seq),
                          SQL_TEXT(event_names[notice->event]), SQL_NUMBER(notice->serial),
@@ -21,7 +22,7 @@ bool store_write_notice(struct store *store, const struct notice *notice, struct
                          SQL_TEXT(notice->project), SQL_TEXT(notice->name),
                          SQL_NUMBER(notice->kind), SQL_NUMBER(notice->start),
                          SQL_NUMBER(notice->end), SQL_TEXT(notice->actor), SQL_TEXT(notice->why),
-                         SQL_TEXT(notice->user)),
+                         SQL_TEXT(notice->user), SQL_NUMBER(notice_edge(notice))),
                      failure);
 }
 
@@ -66,6 +67,17 @@ bool store_each_notice(struct store *store, int64_t first, int64_t last, notice_
     return sql_run(store,
                    SQL("SELECT " NOTICE_COLUMNS " FROM notice WHERE at >= ?1 AND at <= ?2",
                        SQL_NUMBER(first), SQL_NUMBER(last)),
+                   read_notice, &(struct notice_visit){visit, context}, failure);
+}
+
+/* The sum keeps the database from going through all earlier notices by their key. */
+bool store_each_reminder(struct store *store, int64_t first, int64_t last, int64_t before,
+                         notice_visitor *visit, void *context, struct failure *failure)
+{
+    return sql_run(store,
+                   SQL("SELECT " NOTICE_COLUMNS " FROM notice"
+                       " WHERE edge_at > 0 AND edge_at BETWEEN ?1 AND ?2 AND at + 0 < ?3",
+                       SQL_NUMBER(first), SQL_NUMBER(last), SQL_NUMBER(before)),
                    read_notice, &(struct notice_visit){visit, context}, failure);
 }
 

@@ -14,6 +14,11 @@ bool store_write_notice(struct store *store, const struct notice *notice, struct
 bool store_each_notice(struct store *store, int64_t first, int64_t last, notice_visitor *visit,
                        void *context, struct failure *failure);
 
+/* Visits the reminders that are dated before a time, and whose notice_edge() is from `first` to
+ * `last`. */
+bool store_each_reminder(struct store *store, int64_t first, int64_t last, int64_t before,
+                         notice_visitor *visit, void *context, struct failure *failure);
+
 /* Each sets `*time` to that of the notice which is `count` on from, or back from, that time. It is
  * left alone if there are not so many. */
 bool store_find_later_notice(struct store *store, int64_t count, int64_t *time,
