@@ -72,6 +72,41 @@ def test_an_inventory_makes_a_pool_of_each_kind(site):
         "import", format="pools", text="host,cores\nc1,1\nc1,2\n")["message"]
 
 
+@pytest.mark.parametrize("heading", ["type", "model"])
+def test_an_inventorys_types_may_be_in_any_letter_case(site, heading):
+    reply = load(site, "pools", f"host,{heading},gpus\ng1,a100,4\ng2,A100,4\ng3,A100,4\n"
+                                "g4,a100,8\ng5,A100,8\n")
+    assert pools(site, "hosts") == {"A100": ["g[1-3]"], "A100-2": ["g[4-5]"]}
+    assert reply["warnings"].count("line 2: 'a100' is taken for 'A100'") == 1
+
+
+@pytest.mark.parametrize("typed", ["Ge\u0301ant", "G\u00e9ant.", "\uff27\u00e9ant", "G\u00c9ANT"])
+def test_a_type_that_only_looks_different_is_the_same(site, typed):
+    load(site, "pools", f"host,type\nn1,G\u00e9ant\nn2,{typed}\n")
+    assert pools(site, "hosts") == {"G\u00e9ant": ["n[1-2]"]}
+
+
+def test_machines_are_alike_however_their_settings_are_spelt(site):
+    load(site, "pools", "host,type,cores,gpus,gpu model,features,notice\n"
+                        'g1,gpu,64,4,H100,"ib,nvme",1h\ng2,gpu,64.0,4,h100,NVMe; ib,60m\n')
+    assert pools(site, "hosts", "gpu_model") == {"gpu": ["g[1-2]", "H100"]}
+
+
+def test_counts_of_one_type_in_two_letter_cases_are_ambiguous(site):
+    reply = site.ask("import", format="pools", text="type,nodes\nA100,4\na100,2\n")
+    assert "line 3: the pool 'A100' is listed twice, in this or another letter" in reply["message"]
+
+
+def test_exported_pools_keep_their_letter_case(site):
+    for name, nodes in ("A100", "g1"), ("a100", "g2"):
+        site.ok("pool.add", pool=name, nodes=nodes)
+    text = site.run("export", "pools").stdout
+    for name in "A100", "a100":
+        site.ok("pool.remove", pool=name)
+    load(site, "pools", text)
+    assert pools(site, "hosts") == {"A100": ["g1"], "a100": ["g2"]}
+
+
 def test_a_real_inventory(site):
     load(site, "pools", real_data("gpu/alibaba-2023-nodes.csv").read_text())
     found = pools(site, "nodes", "cores", "memory", "gpus")

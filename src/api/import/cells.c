@@ -139,6 +139,64 @@ void import_warn(struct import *import, int line, const char *warning)
     reply_warn(import->reply, text);
 }
 
+static const char **cell_at(const struct sheet *sheet, guint row, size_t column)
+{
+    return &((struct sheet_row *)sheet->rows->pdata[row])->cells[column];
+}
+
+static char *folded_text(const char *cell)
+{
+    g_autofree char *normal = g_utf8_normalize(cell, -1, G_NORMALIZE_NFKC);
+    char *folded = g_utf8_casefold(normal, -1);
+    if (g_str_has_suffix(folded, "."))
+        folded[strlen(folded) - 1] = '\0';
+    return folded;
+}
+
+/* By each cell's folded text, the spelling that the most have, or else the first. */
+static GHashTable *usual_spellings(const struct sheet *sheet, size_t column)
+{
+    g_autoptr(GHashTable) counts = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, g_free);
+    for (guint i = 0; i < sheet->rows->len; i++) {
+        const char *cell = *cell_at(sheet, i, column);
+        if (!cell)
+            continue;
+        if (!g_hash_table_contains(counts, cell))
+            g_hash_table_insert(counts, (char *)cell, g_new0(guint, 1));
+        ++*(guint *)g_hash_table_lookup(counts, cell);
+    }
+    GHashTable *usual = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    for (guint i = 0; i < sheet->rows->len; i++) {
+        const char *cell = *cell_at(sheet, i, column);
+        if (!cell)
+            continue;
+        g_autofree char *folded = folded_text(cell);
+        const char *best = g_hash_table_lookup(usual, folded);
+        if (!best || *(guint *)g_hash_table_lookup(counts, cell) >
+                         *(guint *)g_hash_table_lookup(counts, best))
+            g_hash_table_insert(usual, g_steal_pointer(&folded), (char *)cell);
+    }
+    return usual;
+}
+
+void column_unify_spelling(struct import *import, struct sheet *sheet, size_t column)
+{
+    g_autoptr(GHashTable) usual = usual_spellings(sheet, column);
+    g_autoptr(GHashTable) warned = g_hash_table_new(g_str_hash, g_str_equal);
+    for (guint i = 0; i < sheet->rows->len; i++) {
+        const char **cell = cell_at(sheet, i, column);
+        if (!*cell)
+            continue;
+        g_autofree char *folded = folded_text(*cell);
+        const char *spelling = g_hash_table_lookup(usual, folded);
+        if (!g_str_equal(spelling, *cell) && g_hash_table_add(warned, (char *)*cell))
+            import_warn(
+                import, ((struct sheet_row *)sheet->rows->pdata[i])->line,
+                short_text_of("%s is taken for %s", quote(*cell).text, quote(spelling).text).text);
+        *cell = spelling;
+    }
+}
+
 GArray *columns_with_fields(const struct column *columns, size_t count, const struct field *fields)
 {
     GArray *all = g_array_new(FALSE, FALSE, sizeof(struct column));

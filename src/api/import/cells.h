@@ -32,4 +32,8 @@ bool cell_says_total(const char *text);
 
 void import_warn(struct import *import, int line, const char *warning);
 
+/* Gives the column's cells that differ only in letter case, Unicode form or a final full stop the
+ * spelling that most of them have, with a warning. */
+void column_unify_spelling(struct import *import, struct sheet *sheet, size_t column);
+
 #endif

@@ -20,6 +20,7 @@ enum pool_column {
     POOL_MODEL,
     POOL_GPU_MODEL,
     POOL_ADVISORY,
+    POOL_UNTIL_RELEASED,
     POOL_GIGABYTES,
     POOL_MEGABYTES,
     POOL_MILLICORES,
@@ -35,6 +36,7 @@ static const struct column columns[] = {
     [POOL_MODEL] = {{"model"}},
     [POOL_GPU_MODEL] = {{"gpu_model", "gpu_type"}},
     [POOL_ADVISORY] = {{"advisory"}},
+    [POOL_UNTIL_RELEASED] = {{"until_released"}},
     [POOL_GIGABYTES] = {{"memory_gb", "memorygib", "ramgb", "ramgib", "memgb"}},
     [POOL_MEGABYTES] = {{"memory_mib", "memorymb", "rammb", "memmb"}},
     [POOL_MILLICORES] = {{"cpu_milli"}},
@@ -194,15 +196,22 @@ static bool read_pool(struct pool_sheet *sheet, const char *const *cells, struct
                    names->len);
 }
 
-/* What rows must agree in to be one pool. The caller frees it. */
+/* What rows must agree in to be one pool, however they spell it. The caller frees it. */
 static char *settings_of(const struct pool_rows *rows, const char *const *cells)
 {
-    g_autoptr(json_t) settings = json_copy(rows->request);
+    g_autoptr(json_t) settings = json_object();
+    fields_write(operation_find("pool.add")->fields, &rows->args, settings);
     json_object_del(settings, "nodes");
     if (!rows->is_named && !cells[POOL_MODEL])
         json_object_del(settings, "pool");
     put_number(settings, "memory", rows->args.memory.value);
     put_number(settings, "gpus", rows->args.gpus.value);
+    json_t *features = put_object(settings, "features");
+    for (size_t i = 0; i < json_array_size(rows->args.features); i++) {
+        g_autofree char *feature =
+            g_ascii_strdown(json_string_value(json_array_get(rows->args.features, i)), -1);
+        put_flag(features, feature, true);
+    }
     char *dump = json_dumps(settings, JSON_SORT_KEYS);
     char *text = g_strdup(dump);
     free(dump);
@@ -225,9 +234,6 @@ static bool note_nodes(struct pool_sheet *sheet, const GPtrArray *names)
 static bool gather(struct pool_sheet *sheet, struct sheet_row *row)
 {
     const char **cells = row->cells;
-    bool has_nodes = sheet->table.has[POOL_NODES] || sheet->table.has[POOL_HOSTS];
-    const char **named = &cells[has_nodes ? POOL_POOL : POOL_HOSTS];
-    *named = *named ? *named : cells[POOL_NAME];
     if (is_total(sheet, cells, row->line))
         return true;
     g_autoptr(pool_rows_t) rows = g_new0(struct pool_rows, 1);
@@ -260,6 +266,11 @@ static bool add_pool(struct pool_sheet *sheet, const struct pool_rows *rows, GHa
     struct import *import = sheet->import;
     struct args args = rows->args;
     bool is_first = g_hash_table_add(taken, (char *)args.pool);
+    if (!is_first && rows->nodes->len == 0)
+        return invalid(import->call->failure,
+                       "the pool %s is listed twice, in this or another letter case; give it one "
+                       "row, or give each a name of its own",
+                       quote(args.pool).text);
     struct short_text name =
         rows->nodes->len == 0 || (rows->is_named && is_first)
             ? short_text_of("%s", args.pool)
@@ -283,11 +294,28 @@ static bool add_pool(struct pool_sheet *sheet, const struct pool_rows *rows, GHa
     return true;
 }
 
+static void tidy_names(struct pool_sheet *sheet)
+{
+    bool has_nodes = sheet->table.has[POOL_NODES] || sheet->table.has[POOL_HOSTS];
+    for (guint i = 0; i < sheet->table.rows->len; i++) {
+        const char **cells = ((struct sheet_row *)sheet->table.rows->pdata[i])->cells;
+        const char **named = &cells[has_nodes ? POOL_POOL : POOL_HOSTS];
+        *named = *named ? *named : cells[POOL_NAME];
+    }
+    /* Every export has both columns, and its pools may really differ only in letter case. */
+    if (sheet->table.has[POOL_ADVISORY] && sheet->table.has[POOL_UNTIL_RELEASED])
+        return;
+    column_unify_spelling(sheet->import, &sheet->table, POOL_POOL);
+    column_unify_spelling(sheet->import, &sheet->table, POOL_MODEL);
+    column_unify_spelling(sheet->import, &sheet->table, POOL_GPU_MODEL);
+}
+
 static bool read_and_add(struct pool_sheet *sheet, const char *text)
 {
     struct failure *failure = sheet->import->call->failure;
     if (!import_sheet(sheet->import, text, &sheet->table))
         return false;
+    tidy_names(sheet);
     for (guint i = 0; i < sheet->table.rows->len; i++) {
         struct sheet_row *row = sheet->table.rows->pdata[i];
         if (!gather(sheet, row))
