@@ -30,6 +30,7 @@ api_sources = files(
   'operations.c',
   'ops/alternatives.c',
   'ops/approval.c',
+  'ops/approval_request.c',
   'ops/atomic.c',
   'ops/booking.c',
   'ops/borrowers.c',
