@@ -1,11 +1,15 @@
-/* A library to preload, which makes writes to files fail and the clock jump. The test steers it
- * while the program runs, through the file that MISHAPS names: see mishaps.py. */
+/* A library to preload, which makes writes to files fail, the clock jump and a request stand
+ * still. The test steers it while the program runs, through the file that MISHAPS names: see
+ * mishaps.py. */
+#include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <grp.h>
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <stdint.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
 #include <sys/time.h>
@@ -16,7 +20,9 @@ static struct {
     _Atomic int64_t calls;       /* that could have failed, so far */
     _Atomic int64_t first, last; /* the numbers of those that do */
     _Atomic int64_t error;
-    _Atomic int64_t clock; /* where it stands still; 0 for the real one */
+    _Atomic int64_t clock;   /* where it stands still; 0 for the real one */
+    _Atomic int64_t lookups; /* of the group "gate", so far */
+    _Atomic int64_t held;    /* the number of the one that waits, until this is changed */
 } * controls;
 
 __attribute__((constructor)) static void attach(void)
@@ -90,6 +96,17 @@ int gettimeofday(struct timeval *restrict time, void *restrict zone)
     clock_gettime(CLOCK_REALTIME, &now);
     *time = (struct timeval){now.tv_sec, now.tv_nsec / 1000};
     return 0;
+}
+
+int getgrnam_r(const char *restrict name, struct group *restrict group, char *restrict buffer,
+               size_t size, struct group **restrict found)
+{
+    if (strcmp(name, "gate") == 0)
+        for (int64_t number = ++controls->lookups; controls->held == number;)
+            usleep(1000);
+    __typeof__(getgrnam_r) *real = NULL;
+    *(void **)&real = dlsym(RTLD_NEXT, "getgrnam_r");
+    return real(name, group, buffer, size, found);
 }
 
 /* NOLINTEND(readability-inconsistent-declaration-parameter-name) */

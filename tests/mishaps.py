@@ -1,4 +1,5 @@
-"""Failing writes and a jumping clock, for a site's processes. mishaps.c is the other end."""
+"""Failing writes, a jumping clock and a request that stands still, for a site's processes.
+mishaps.c is the other end."""
 
 import ctypes
 import mmap
@@ -7,9 +8,11 @@ from harness import BUILD
 
 
 class Mishaps(ctypes.Structure):
-    """Set `clock` to stop the clock at that time."""
+    """Set `clock` to stop the clock at that time. Set `held` to a number, from 1, and that
+    lookup of the Unix group `gate` waits until you change it; `lookups` counts them."""
 
-    _fields_ = [(name, ctypes.c_int64) for name in ("calls", "first", "last", "error", "clock")]
+    _fields_ = [(name, ctypes.c_int64)
+                for name in ("calls", "first", "last", "error", "clock", "lookups", "held")]
 
     @classmethod
     def upon(cls, site):

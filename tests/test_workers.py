@@ -12,6 +12,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from harness import DAY, EPOCH, HOUR, OPTIMISED, ROOT, Site, wait_for
+from mishaps import Mishaps
 from serving import Server
 
 LEASE = {"project": "a", "nodes": 1, "duration": "1h"}
@@ -68,22 +69,46 @@ def test_a_write_does_not_store_what_time_did_for_a_question(server):
         assert db.execute("SELECT outcome FROM promise WHERE pool = 'q'").fetchall() == [(0,)]
 
 
+GATED = {"pool": "hard", **LEASE, "project": "gated"}
+# However quick the engine is, a brief budget allows neither so many rows nor an hourly rule. The
+# number says which lookup of the group comes in the run with the full budget.
+LONG_REQUESTS = {
+    "a search": ("atomic", {"requests": [
+        *contracts(3), *[{"op": "lease", **GATED, "project": "bi", "start": "+310d"}] * 600,
+        {"op": "lease", **GATED}]}, 1),
+    "a refusal": ("reserve", {**GATED, "nodes": 1001, "repeat": "FREQ=HOURLY;COUNT=3"}, 2),
+}
+
+
 @pytest.mark.parametrize("dry_run", [False, True])
-def test_a_long_search_holds_up_nobody(pool, dry_run):
-    pool.ok("pool.add", pool="hard", nodes="n[1-1000]")
-    with ThreadPoolExecutor() as threads, contextlib.ExitStack() as stack:
-        server = Server(pool)
-        stack.callback(server.kill)  # the search would take many minutes
-        search = threads.submit(server.ask, "atomic", requests=contracts(10000), dry_run=dry_run)
-        wait_for(lambda: lingering(server) == 1)
+@pytest.mark.parametrize("kind", LONG_REQUESTS)
+def test_a_long_request_holds_up_nobody(pool, kind, dry_run):
+    """It is made to stand still where it asks whether its user is in a group."""
+    op, fields, lookup = LONG_REQUESTS[kind]
+    pool.ok("pool.add", pool="hard", nodes="n[1-1001]")
+    pool.ok("lease", pool="hard", **LEASE)
+    pool.ok("project.set", project="bi", members=["ann"])
+    pool.ok("project.set", project="gated", groups=["gate", "staff"])
+    mishaps = Mishaps.upon(pool)
+    mishaps.held = lookup
+    with (Server(pool, "--proxy", "127.0.0.1", "--proxy-groups-header", "X-Groups") as server,
+          ThreadPoolExecutor() as threads, contextlib.ExitStack() as stack):
+        stack.callback(setattr, mishaps, "held", 0)
+        long = threads.submit(server.request, "POST", f"/v1/{op}", {**fields, "dry_run": dry_run},
+                              None, {"X-Remote-User": "ann", "X-Groups": "staff"})
+        wait_for(lambda: mishaps.lookups == lookup or long.done())
         server.ok("lease", pool="p", **LEASE)
         server.ok("contract", pool="p", **LEASE, deadline="+1d")
         pool.ok("lease", pool="p", **LEASE)
         assert server.ok("check", pool="hard", nodes=1000, duration="1h")["feasible"]
         assert server.ok("forecast", pool="hard")["steps"][0]["free"] == 1000
         server.ok("lease", pool="hard", **LEASE)
+        assert server.ask("lease", pool="hard", **{**LEASE, "nodes": 1000})["offers"]
         assert len(server.ok("list", pool="p")["promises"]) == 3
-        assert not search.done()
+        assert not long.done() and lingering(server) == 1
+        mishaps.held = 0
+        reply = long.result().json
+        assert reply["ok"] if op == "atomic" else reply["offers"], reply
 
 
 @pytest.mark.parametrize("where", ["other", "hard"])
