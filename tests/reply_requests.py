@@ -38,6 +38,7 @@ REFUSALS = [
     request("lease", "b/loan", pool="q", on="q2", end="never", preemptible=True),
     request("forecast", pool="q"),
     request("gantt", pool="q"),
+    request("gantt", pool="q", limit=1),
     request("nodes", pool="q"),
     request("sync", pool="q", leases=[{"project": project, "name": name, "on": "q2", "end": at(2)}
                                       for project, name in (("b", "loan"), ("a", "job"))]),

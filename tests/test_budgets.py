@@ -41,8 +41,9 @@ def test_a_chart_that_is_too_large_is_refused(lab):
                                for node in range(1, 301)])
     lab.ok(**booking("reserve", on="n[1-300]", start="+1d", duration=HOUR, repeat="FREQ=DAILY"))
     too_large(lab.ask("gantt", pool="p", duration="3650d", **ALICE), "2000000 values",
-              "a shorter time")
-    assert len(lab.ok("gantt", pool="p", duration="3650d", on="n1", **ALICE)["rows"]) == 1
+              "narrow it")
+    for less in {"on": "n1"}, {"limit": 1000}:
+        assert len(lab.ok("gantt", pool="p", duration="3650d", **less, **ALICE)["rows"]) == 1
     assert lab.ok("gantt", pool="p", duration="14d", count_work=True, **ALICE)["work"] < BRIEF_WORK
 
 

@@ -278,6 +278,49 @@ def test_nodes_and_gantt_agree_with_each_promise(site, seed):
         assert sum(group["nodes"] for group in groups) == 12
 
 
+def gantt_pages(site, **fields):
+    pages = [site.ok("gantt", pool="p", **fields)]
+    while cursor := pages[-1]["next_cursor"]:
+        pages.append(site.ok("gantt", pool="p", cursor=cursor, **fields))
+    return pages
+
+
+def bars_by_row(pages):
+    """A node's or a promise's, however the nodes are folded."""
+    return sorted((str(key), json.dumps(row["bars"])) for page in pages for row in page["rows"]
+                  for key in (numbers_in(row["hosts"]) if "hosts" in row else [row["id"]]))
+
+
+@pytest.mark.parametrize("nodes, on", [(12, None), ("n[1-12]", None), ("n[1-12]", "n[2-4,7,9-11]")])
+def test_the_pages_of_a_gantt_make_up_the_whole(site, nodes, on):
+    dice = random.Random(0)
+    site.ok("pool.add", pool="p", nodes=nodes, cores=4)
+    site.ok("outage", pool="p", name="some", nodes=1, duration="6h")
+    for _ in range(30):
+        site.ask("reserve", pool="p", project=dice.choice("abc"), nodes=dice.randint(1, 4),
+                 start=EPOCH + dice.randrange(9) * 3 * HOUR, duration=dice.randint(1, 5) * HOUR)
+    whole = site.ok("gantt", pool="p", on=on)
+    assert gantt_pages(site, on=on, limit=1000) == [{**whole, "next_cursor": None}]
+    for limit in 1, 10:
+        pages = gantt_pages(site, on=on, limit=limit)
+        assert len(pages) > 1 and bars_by_row(pages) == bars_by_row([whole])
+        for page in pages:
+            bars = [bar["id"] for row in page["rows"] for bar in row["bars"]]
+            assert {promise["id"] for promise in page["promises"]} == set(bars)
+            assert numbers_in(page.get("hosts", "")) == {
+                node for row in page["rows"] for node in numbers_in(row.get("hosts", ""))}
+    assert "For the next page, use --cursor" in shown(site, "gantt p --limit 1")
+    assert site.ask("gantt", pool="p", cursor="5b5d")["error"] == "invalid"
+
+
+def test_a_gantt_of_many_like_nodes_is_one_page(site):
+    site.ok("pool.add", pool="p", nodes="n[1-5000]")
+    site.ok("lease", pool="p", project="a", name="x", nodes=4000, duration="1d")
+    assert len(gantt_pages(site, limit=2)) == 1
+    last = gantt_pages(site, limit=1)[0]["next_cursor"]
+    assert "Nothing more is promised in p" in shown(site, f"gantt p --cursor {last}")
+
+
 def test_gantt_by_node(cluster):
     cluster.ok("outage", pool="c", name="some", nodes=1, duration="6h")
     assert shown(cluster, "gantt c --duration 4d").splitlines()[1:16] == [

@@ -2,10 +2,12 @@
 #include "api/handlers.h"
 #include "api/ops/borrowers.h"
 #include "api/ops/node_groups.h"
+#include "api/paging.h"
 #include "api/render/promise.h"
 #include "api/render/reply.h"
 #include "base/duration.h"
 #include "base/instant.h"
+#include "base/sorted.h"
 #include "model/placement.h"
 
 #define USUAL_LENGTH (14 * DAY)
@@ -18,7 +20,10 @@ struct chart {
     struct pool *pool;
     struct budget *budget;
     int64_t start, end;
-    GHashTable *drawn; /* the set of promises that have a bar, with no child in it */
+    GArray *nodes;      /* the set that is asked about, and then the part of it on this page */
+    int64_t bars_left;  /* the page ends with the row that uses them up */
+    GHashTable *placed; /* the set of promises that are on those nodes, on any page */
+    GHashTable *drawn;  /* those that have a bar on this one; no child is in either */
     GStringChunk *gpu_ids;
 };
 
@@ -59,6 +64,12 @@ static void add_held_gpus(const struct chart *chart, struct occupied_run whole,
     }
 }
 
+static bool has_any_of(const GArray *nodes, int64_t first, int64_t stop)
+{
+    guint index = FIRST_ABOVE(struct range, stop, nodes, first);
+    return index < nodes->len && g_array_index(nodes, struct range, index).first < stop;
+}
+
 static void add_occupied_runs(const struct chart *chart, const struct promise *promise,
                               GArray *occupied_runs)
 {
@@ -67,15 +78,18 @@ static void add_occupied_runs(const struct chart *chart, const struct promise *p
     for (guint i = placement ? placement_after(placement, terms, chart->start) : 0;
          placement && i < placement->len; i++) {
         const struct piece *piece = &g_array_index(placement, struct piece, i);
-        if (piece->start >= chart->end || !budget_hold(chart->budget, 1))
+        if (piece->start >= chart->end || !budget_spend(chart->budget, WORK_A_LOOKUP))
             break;
         int64_t end = terms->kind == KIND_LEASE ? promise->held_until : piece->end;
         struct occupied_run occupied_run = {{promise, MAX(piece->start, chart->start),
                                              MIN(end, chart->end), piece->nodes.each, NULL, NULL},
                                             piece->nodes.first,
                                             piece->nodes.stop};
-        if (occupied_run.occupant.start >= occupied_run.occupant.end)
+        if (occupied_run.occupant.start >= occupied_run.occupant.end ||
+            !has_any_of(chart->nodes, occupied_run.first, occupied_run.stop))
             continue;
+        budget_hold(chart->budget, 1);
+        g_hash_table_add(chart->placed, (void *)calendar_principal(chart->pool->calendar, promise));
         if (terms_partial(terms) && terms->details->slot.gpus > 0 &&
             piece->start <= chart->pool->calendar->now)
             add_held_gpus(chart, occupied_run, occupied_runs);
@@ -93,6 +107,7 @@ static json_t *add_bar(json_t *bars, struct chart *chart, const struct promise *
     put_time(bar, "start", start);
     put_time(bar, "end", end);
     g_hash_table_add(chart->drawn, (void *)principal);
+    chart->bars_left--;
     return bar;
 }
 
@@ -126,17 +141,60 @@ static void add_occupant_bar(json_t *bars, struct chart *chart, const struct occ
     g_hash_table_insert(latest, (void *)occupant->promise, g_memdup2(&made, sizeof made));
 }
 
-static void add_node_rows(json_t *rows, struct chart *chart, const GArray *nodes,
-                          const GPtrArray *promises)
+/* Where an occupied run starts or stops. */
+struct run_edge {
+    int64_t node, change;
+};
+
+/* The node that the next page starts with, or INT64_MAX. A row can start only at an edge, and has a
+ * bar for each run that is open there. Rows that turn out alike are folded, so a page may have
+ * fewer bars than are counted here. */
+static int64_t page_stop(const struct chart *chart, const GArray *occupied_runs)
+{
+    struct range hull = ranges_hull(chart->nodes);
+    g_autoptr(GArray) edges = g_array_new(FALSE, FALSE, sizeof(struct run_edge));
+    FOR_EACH (const struct occupied_run, run, occupied_runs) {
+        const struct run_edge both[] = {{MAX(run->first, hull.first), 1}, {run->stop, -1}};
+        if (run->stop > hull.first)
+            g_array_append_vals(edges, both, 2);
+    }
+    budget_spend(chart->budget, WORK_A_LOOKUP * (int64_t)edges->len);
+    g_array_sort(edges, sorted_by_first_member);
+    int64_t open = 0;
+    int64_t bars = 0;
+    int64_t previous = hull.first;
+    FOR_EACH (const struct run_edge, edge, edges) {
+        if (edge->node > previous && has_any_of(chart->nodes, previous, edge->node))
+            bars += open;
+        if (bars >= chart->bars_left)
+            return edge->node < hull.stop ? edge->node : INT64_MAX;
+        previous = edge->node;
+        open += edge->change;
+    }
+    return INT64_MAX;
+}
+
+static void keep_nodes(struct chart *chart, int64_t first, int64_t stop)
+{
+    g_autoptr(GArray) all = chart->nodes;
+    chart->nodes = ranges_between(all, first, stop);
+}
+
+/* From the node `first` on. Returns the key of the next page, if there is one. */
+static json_t *add_node_rows(json_t *rows, struct chart *chart, const GPtrArray *promises,
+                             int64_t first)
 {
     g_autoptr(GArray) occupied_runs = g_array_new(FALSE, FALSE, sizeof(struct occupied_run));
     for (guint i = 0; i < promises->len; i++)
         add_occupied_runs(chart, promises->pdata[i], occupied_runs);
-    g_autoptr(GArray) groups = fold_nodes(nodes, occupied_runs, chart->budget);
+    keep_nodes(chart, first, INT64_MAX);
+    int64_t stop = chart->bars_left < INT64_MAX ? page_stop(chart, occupied_runs) : INT64_MAX;
+    keep_nodes(chart, first, stop);
+    g_autoptr(GArray) groups = fold_nodes(chart->nodes, occupied_runs, chart->budget);
     g_autoptr(GHashTable) latest = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     FOR_EACH (const struct node_group, group, groups) {
         if (!budget_hold(chart->budget, (ITEMS_A_BAR - 1) * (int64_t)group->occupants->len))
-            return;
+            break;
         json_t *row = append_object(rows);
         put_hosts(row, "hosts", chart->pool, group->nodes);
         put_number(row, "nodes", ranges_total(group->nodes));
@@ -144,6 +202,7 @@ static void add_node_rows(json_t *rows, struct chart *chart, const GArray *nodes
         FOR_EACH (const struct occupant, occupant, group->occupants)
             add_occupant_bar(bars, chart, occupant, latest);
     }
+    return stop < INT64_MAX ? json_pack("[I]", (json_int_t)stop) : NULL;
 }
 
 /* A bar for each stretch in which any of its waves runs. */
@@ -207,37 +266,85 @@ static GPtrArray *principals_of(const struct calendar *calendar, const GPtrArray
     return principals;
 }
 
+static int64_t key_part(const json_t *key, size_t index)
+{
+    return json_integer_value(json_array_get(key, index));
+}
+
+/* Those that come after the key, which is a start and a serial number. Returns the key of the next
+ * page, if there is one. */
+static json_t *add_promise_rows(json_t *rows, struct chart *chart, const GPtrArray *principals,
+                                const json_t *after)
+{
+    for (guint i = 0; i < principals->len && budget_spend(chart->budget, WORK_A_LOOKUP); i++) {
+        const struct promise *promise = principals->pdata[i];
+        const struct terms *terms = &promise->terms;
+        if (after && (terms->start != key_part(after, 0) ? terms->start < key_part(after, 0)
+                                                         : terms->serial <= key_part(after, 1)))
+            continue;
+        add_promise_row(rows, chart, promise);
+        if (chart->bars_left <= 0 && i + 1 < principals->len)
+            return json_pack("[II]", (json_int_t)terms->start, (json_int_t)terms->serial);
+    }
+    return NULL;
+}
+
+static void add_unplaced_rows(json_t *rows, struct chart *chart, const GPtrArray *principals)
+{
+    for (guint i = 0; i < principals->len && budget_spend(chart->budget, WORK_A_LOOKUP); i++)
+        if (!g_hash_table_contains(chart->placed, principals->pdata[i]))
+            add_promise_row(rows, chart, principals->pdata[i]);
+}
+
+static void put_chart(json_t *reply, struct call *call, const struct args *args,
+                      struct chart *chart, const json_t *cursor)
+{
+    struct pool *pool = chart->pool;
+    bool by_node = pool_node_names(pool) != NULL;
+    g_autoptr(GPtrArray) promises = calendar_during(pool->calendar, chart->start, chart->end);
+    g_ptr_array_sort(promises, promise_compare_starts);
+    g_autoptr(GPtrArray) principals = principals_of(pool->calendar, promises);
+    put_text(reply, "pool", args->pool);
+    put_time(reply, "start", chart->start);
+    put_time(reply, "end", chart->end);
+    put_text(reply, "by", by_node ? "node" : "promise");
+    json_t *rows = put_list(reply, "rows");
+    json_t *next = by_node ? add_node_rows(rows, chart, promises, MAX(key_part(cursor, 0), 0))
+                           : add_promise_rows(rows, chart, principals, cursor);
+    if (by_node && !args->on && !next)
+        add_unplaced_rows(rows, chart, principals);
+    if (by_node && (cursor || next))
+        put_hosts(reply, "hosts", pool, chart->nodes);
+    page_put_cursor(reply, args, next);
+    json_t *outlines = put_list(reply, "promises");
+    for (guint i = 0; i < principals->len; i++) {
+        const struct promise *promise = principals->pdata[i];
+        if (g_hash_table_contains(chart->drawn, promise) && budget_spend(chart->budget, WORK_A_ROW))
+            add_outline(outlines, (struct promise_ref){pool, promise}, call->moment.now);
+    }
+    put_borrowers(reply, call, pool, chart->nodes, chart->start);
+}
+
 bool run_gantt(struct call *call, const struct args *args, json_t *reply)
 {
+    g_autoptr(GHashTable) placed = g_hash_table_new(NULL, NULL);
     g_autoptr(GHashTable) drawn = g_hash_table_new(NULL, NULL);
     g_autoptr(GStringChunk) gpu_ids = g_string_chunk_new(256);
+    g_autoptr(json_t) cursor = NULL;
+    const struct number *limit = &args->server.limit;
     struct chart chart = {.pool = call_pool(call, args->pool),
                           .budget = ledger_budget(call->ledger),
+                          .bars_left = limit->given ? limit->value : INT64_MAX,
+                          .placed = placed,
                           .drawn = drawn,
                           .gpu_ids = gpu_ids};
-    g_autoptr(GArray) nodes = chart.pool && read_span(call, args, &chart)
-                                  ? nodes_in_view(call, chart.pool, args->on)
-                                  : NULL;
-    if (!nodes)
+    if (!chart.pool || !read_span(call, args, &chart) ||
+        !page_read_cursor(call, args, pool_node_names(chart.pool) ? "i" : "ii", &cursor))
         return false;
-    g_autoptr(GPtrArray) promises = calendar_during(chart.pool->calendar, chart.start, chart.end);
-    g_ptr_array_sort(promises, promise_compare_starts);
-    put_text(reply, "pool", args->pool);
-    put_time(reply, "start", chart.start);
-    put_time(reply, "end", chart.end);
-    put_text(reply, "by", pool_node_names(chart.pool) ? "node" : "promise");
-    json_t *rows = put_list(reply, "rows");
-    json_t *outlines = put_list(reply, "promises");
-    if (pool_node_names(chart.pool))
-        add_node_rows(rows, &chart, nodes, promises);
-    g_autoptr(GPtrArray) principals = principals_of(chart.pool->calendar, promises);
-    for (guint i = 0; i < principals->len && budget_spend(chart.budget, WORK_A_ROW); i++) {
-        const struct promise *promise = principals->pdata[i];
-        if (!args->on && !g_hash_table_contains(drawn, promise))
-            add_promise_row(rows, &chart, promise);
-        if (g_hash_table_contains(drawn, promise))
-            add_outline(outlines, (struct promise_ref){chart.pool, promise}, call->moment.now);
-    }
-    put_borrowers(reply, call, chart.pool, nodes, chart.start);
+    chart.nodes = nodes_in_view(call, chart.pool, args->on);
+    if (!chart.nodes)
+        return false;
+    put_chart(reply, call, args, &chart, cursor);
+    g_array_unref(chart.nodes);
     return true;
 }

@@ -57,11 +57,15 @@ const struct operation question_operations[] = {
         .summary = "Chart who holds each node over time, or each promise if nodes have no names",
         .example = "gantt d710 --duration 7d",
         .arguments = {"pool"},
-        .fields =
-            FIELDS(POOL, FIELD(start, TIME, "when the chart starts (default: now)"),
-                   FIELD(end, END, "when it ends (default: with the last promise, or in 14d)"),
-                   FIELD(duration, DURATION, "how long it is, in place of an end"),
-                   FIELD(on, HOSTS, "only these nodes")),
+        .fields = FIELDS(
+            POOL, FIELD(start, TIME, "when the chart starts (default: now)"),
+            FIELD(end, END, "when it ends (default: with the last promise, or in 14d)"),
+            FIELD(duration, DURATION, "how long it is, in place of an end"),
+            FIELD(on, HOSTS, "only these nodes"),
+            FIELD_IN(server, limit, COUNT,
+                     "give only about so many bars, and a `next_cursor` if there are more",
+                     .least = 1, .most = MAX_PAGE),
+            FIELD_IN(server, cursor, TEXT, "go on from the page that had this `next_cursor`")),
         .run = run_gantt,
     },
     {

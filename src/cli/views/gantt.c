@@ -316,7 +316,7 @@ static void print_rows(struct gantt_view *chart, const json_t *reply, bool by_no
 void view_gantt(const struct view *view, const json_t *reply)
 {
     if (count_of(reply, "promises") == 0 && count_of(reply, "borrowers") == 0) {
-        say("Nothing is promised %s %s %s.",
+        say("Nothing %sis promised %s %s %s.", text_of(view->request, "cursor") ? "more " : "",
             text_of(view->request, "on") ? "on those nodes of" : "in", text_of(reply, "pool"),
             span_of(view, reply).text);
         return;
