@@ -1,11 +1,13 @@
 import {
   NOW,
+  button,
   colourAt,
   control,
   expect,
   expectAccessible,
   pointAt,
   press,
+  settled,
   stillPage,
   test,
   verdict,
@@ -126,6 +128,94 @@ test('named nodes have a row each, and a pin on a taken one is refused', async (
     await page.mouse.move(...(await pointAt(page, 2)));
     await expect(page.locator('.tip')).toContainText('21 cores free', { timeout: 500 });
   }).toPass();
+});
+
+test('a chart of more than one reply may hold is drawn a page at a time', async ({
+  page,
+  site,
+}) => {
+  // No two nodes are alike, and each has 1,700 bars in two weeks and the margin.
+  const each = (count, request) => Array.from({ length: count }, (_, index) => request(index + 1));
+  const big = { pool: 'big', project: 'lab' };
+  site.batch([
+    { op: 'pool.add', pool: 'big', nodes: 'n[1-400]' },
+    ...each(400, (n) => ({ op: 'lease', ...big, name: `on${n}`, on: `n${n}`, duration: '1h' })),
+    ...each(4, (n) => ({
+      op: 'reserve',
+      ...big,
+      on: 'n[1-400]',
+      start: `+${60 + 15 * n}m`,
+      duration: '10m',
+      repeat: 'FREQ=HOURLY;COUNT=420',
+    })),
+  ]);
+  await site.visit(page, 'ann', '#/pool/big');
+  const chart = control(page, 'Who holds what');
+  await settled(page);
+  await expect(chart.getByRole('alert')).toHaveCount(0);
+  await expect(page.locator('.gantt')).toHaveAttribute('data-drawn');
+  await expect(chart).toContainText('too much for one chart. These are the nodes n[1-30].');
+  await expect(button(chart, 'Previous rows')).toBeDisabled();
+  await press(page, 'Next rows');
+  await expect(chart).toContainText('the nodes n[31-');
+  await control(page, 'Gantt chart').press('ArrowDown');
+  await expect(page.locator('.tip')).toContainText('lab/on31');
+  await expectAccessible(page);
+
+  const nodes = control(page, 'Only these nodes');
+  await nodes.fill('n401');
+  await nodes.press('Enter');
+  await expect(chart.getByRole('alert')).toContainText('n401');
+  await expect(page.locator('.gantt')).toBeHidden();
+  await nodes.fill('n400');
+  await nodes.press('Enter');
+  await expect(page.locator('.gantt')).toBeVisible();
+  await control(page, 'Gantt chart').press('ArrowDown');
+  await expect(page.locator('.tip')).toContainText('lab/on400');
+  await expect(button(chart, 'Next rows')).toBeHidden();
+  await expect(page).toHaveURL(/only=n400/);
+});
+
+test('promises on unnamed nodes have pages too, which start again when the view moves', async ({
+  page,
+  site,
+}) => {
+  site.ok('lease', { pool: 'p', project: 'lab', name: 'job', nodes: 2, duration: '9d' });
+  await page.route('**/v1/gantt', (route) =>
+    route.continue({ postData: { ...route.request().postDataJSON(), limit: 1 } }),
+  );
+  await site.visit(page, 'ann', '#/pool/p?by=table');
+  const rows = control(page, 'Promises in view');
+  await expect(rows).toContainText('lab/job');
+  await press(page, 'Next rows');
+  await expect(rows).toContainText('rival/block');
+  await expect(button(page, 'Next rows')).toBeDisabled();
+  await press(page, 'Week');
+  await expect(rows).toContainText('lab/job');
+});
+
+test('a time that is too much to draw says so, and offers a shorter one', async ({
+  page,
+  site,
+}) => {
+  await page.route('**/v1/{forecast,gantt}', (route) => {
+    const { start, end } = route.request().postDataJSON();
+    if (Date.parse(end) - Date.parse(start) < 3 * 86_400_000) return route.continue();
+    const message = 'this chart is too large: it takes more than the limit of 2000000 values';
+    return route.fulfill({ status: 400, json: { ok: false, error: 'invalid', message } });
+  });
+  await site.visit(page, 'ann');
+  await expect(page.locator('.pool')).toContainText(
+    '10 of 10 nodes free nowTwo weeks are too much',
+  );
+  await page.getByRole('link', { name: 'p', exact: true }).click();
+  await expect(page.getByRole('alert')).toContainText(['Too much to draw', 'Too much to draw']);
+  await settled(page);
+  await expect(page.locator('.usage canvas')).toBeHidden();
+  await button(control(page, 'Who holds what'), 'Show a shorter time').click();
+  await expect(page.locator('.usage')).toHaveAttribute('data-drawn');
+  await expect(page.getByText('Nothing is booked in this time')).toBeVisible();
+  await expect(page.getByRole('alert')).toHaveCount(0);
 });
 
 test('names stay text', async ({ page, site }) => {

@@ -16,7 +16,7 @@ import { assignGpus, assignLanes } from './lanes.js';
 /** @typedef {{byNode: Row[], byPromise: Row[]}} Holdings */
 
 /** @type {(pool: Pool, me: Me, unit: Unit) => number} The headroom that the user can't book. */
-const keptFrom = (pool, me, unit) =>
+export const keptFrom = (pool, me, unit) =>
   me.admin ? 0 : amountsOf({ nodes: pool.headroom }, pool)[unit];
 
 /** @type {(free: number, kept: number) => number} It is negative only if the pool is short. */

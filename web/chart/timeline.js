@@ -22,6 +22,8 @@ const MOST_ROWS_IN_SIGHT = 15.5;
 export class Timeline {
   /** @type {Usage | null} */ usage = null;
   /** @type {Holdings | null} */ holdings = null;
+  /** Whether the holdings are only some of the pool's. */
+  partial = false;
   byNode = false;
   dragPans = false;
 
@@ -301,9 +303,9 @@ export class Timeline {
   #readInstant(time) {
     const instant = { start: time, end: time + 1 };
     const step = this.usage && busiest(this.usage, instant);
-    const holders = rowsDuring(this.holdings?.byPromise ?? [], instant).map(
-      (row) => row.bars[0].booking,
-    );
+    // The largest of some would pass for the largest of all.
+    const known = this.holdings && !this.partial ? this.holdings.byPromise : [];
+    const holders = rowsDuring(known, instant).map((row) => row.bars[0].booking);
     this.#cursor = time;
     this.#showTip(
       this.usage && step ? instantReadout(time, step, this.usage, holders, this.pool) : undefined,

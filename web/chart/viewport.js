@@ -3,7 +3,7 @@ import { DAY, HORIZON, HOUR, now } from '../lib/time.js';
 
 /** @import {Span} from '../lib/types.js' */
 
-const SHORTEST = HOUR;
+export const SHORTEST = HOUR;
 const LONGEST = 2 * 366 * DAY;
 const RIGHT_MARGIN = 14;
 

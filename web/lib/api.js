@@ -111,6 +111,10 @@ export function failureOf(error) {
   return { ok: false, error: 'unavailable', message: String(error) };
 }
 
+/** @param {Failure} failure Whether the request went past its budget, so that a smaller may not. */
+export const isTooLarge = ({ error, message }) =>
+  error === 'invalid' && /^this \S+ is too large/.test(message);
+
 /** @param {unknown} error For a `catch`: not being signed in gives null, and the rest is thrown on. */
 export function nobody(error) {
   if (error instanceof ApiError && error.status === 401) return null;

@@ -73,7 +73,7 @@
 /**
  * @typedef {{by: 'node' | 'promise', promises: Booking[], rows: {hosts?: string, nodes?: number,
  *   id?: string, bars: {id: string, start: string, end: string, cores?: number, gpus?: number,
- *   gpu_ids?: string}[]}[]}} Gantt
+ *   gpu_ids?: string}[]}[], hosts?: string, next_cursor?: string | null}} Gantt
  */
 
 /**

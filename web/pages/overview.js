@@ -1,20 +1,36 @@
 /* All pools at a glance: free now, the coming two weeks, and what is oversubscribed. */
 import { conflictLink } from '../booking/breakage.js';
 import { shortText } from '../booking/refusal.js';
-import { busiest, freeNow, taken, usageOf } from '../chart/model.js';
+import { busiest, freeNow, keptFrom, taken, usageOf } from '../chart/model.js';
 import { USAGE_KEY, miniature } from '../chart/usage.js';
-import { ask } from '../lib/api.js';
+import { ApiError, ask, isTooLarge } from '../lib/api.js';
 import { fill, h } from '../lib/dom.js';
 import { keepFilled } from '../lib/live.js';
 import { poolLink, remember } from '../lib/route.js';
 import { day, during, parse, spanOf } from '../lib/time.js';
 import { badge, empty, heading, legend, notice } from '../lib/widgets.js';
-import { counted, number, shapeText, usualUnit } from '../lib/words.js';
+import { amountsOf, counted, number, shapeText, usualUnit } from '../lib/words.js';
 
 /** @import {Conflict, Conflicts, Forecast, Me, Pool} from '../lib/types.js' */
 /** @import {Page} from './shell.js' */
 
 const MOST_WITHOUT_A_FILTER = 8;
+
+/**
+ * Null if it is too large, which must not keep the user from any pool's page.
+ * @param {Pool} pool
+ * @param {AbortSignal} signal
+ * @returns {Promise<Forecast | null>}
+ */
+async function forecastOf(pool, signal) {
+  try {
+    const fields = { pool: pool.pool, unit: usualUnit(pool), duration: '14d' };
+    return await ask({ op: 'forecast', ...fields }, { signal });
+  } catch (error) {
+    if (error instanceof ApiError && isTooLarge(error.failure)) return null;
+    throw error;
+  }
+}
 
 /** @param {AbortSignal} signal */
 async function load(signal) {
@@ -23,12 +39,7 @@ async function load(signal) {
     ask({ op: 'pool.list' }, { signal }),
     ask({ op: 'conflicts' }, { signal }),
   ]);
-  /** @type {Forecast[]} */
-  const forecasts = await Promise.all(
-    pools.map((pool) =>
-      ask({ op: 'forecast', pool: pool.pool, unit: usualUnit(pool), duration: '14d' }, { signal }),
-    ),
-  );
+  const forecasts = await Promise.all(pools.map((pool) => forecastOf(pool, signal)));
   return { pools, conflicts, forecasts };
 }
 
@@ -36,9 +47,8 @@ async function load(signal) {
  * @param {Pool} pool
  * @param {Forecast} forecast
  * @param {Me} me
- * @param {boolean} oversubscribed
  */
-function poolCard(pool, forecast, me, oversubscribed) {
+function outlookOf(pool, forecast, me) {
   const span = spanOf(forecast);
   const usage = usageOf(forecast, pool, me);
   const worst = busiest(usage, span) ?? { free: freeNow(pool, me), start: span.start };
@@ -48,6 +58,20 @@ function poolCard(pool, forecast, me, oversubscribed) {
     : worst.start === span.start
       ? 'Busiest now'
       : `Busiest ${day(worst.start)}: ${left}`;
+  return [
+    miniature(usage, span, `The next two weeks of ${pool.pool}. ${outlook}.`),
+    h('p', { class: 'ends muted' }, h('span', {}, outlook), h('span', {}, '2 weeks')),
+  ];
+}
+
+/**
+ * @param {Pool} pool
+ * @param {Forecast | null} forecast
+ * @param {Me} me
+ * @param {boolean} oversubscribed
+ */
+function poolCard(pool, forecast, me, oversubscribed) {
+  const unit = usualUnit(pool);
   return h(
     'li',
     { class: 'card pool', 'data-pool': pool.pool },
@@ -61,16 +85,17 @@ function poolCard(pool, forecast, me, oversubscribed) {
       'p',
       { class: 'muted' },
       shapeText(pool),
-      usage.kept > 0 && ` · ${counted(pool.headroom, 'nodes')} kept for admins`,
+      keptFrom(pool, me, unit) > 0 && ` · ${counted(pool.headroom, 'nodes')} kept for admins`,
     ),
     h(
       'p',
       { class: 'figure' },
       h('strong', {}, number(Math.max(0, freeNow(pool, me)))),
-      ` of ${counted(usage.capacity, usage.unit)} free now`,
+      ` of ${counted(amountsOf({ nodes: pool.nodes }, pool)[unit], unit)} free now`,
     ),
-    miniature(usage, span, `The next two weeks of ${pool.pool}. ${outlook}.`),
-    h('p', { class: 'ends muted' }, h('span', {}, outlook), h('span', {}, '2 weeks')),
+    forecast
+      ? outlookOf(pool, forecast, me)
+      : h('p', { class: 'muted' }, 'Two weeks are too much to draw. Open it for a shorter time.'),
   );
 }
 

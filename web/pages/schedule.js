@@ -4,7 +4,8 @@ import { stateCell } from '../booking/state.js';
 import { holdingsOf, usageOf } from '../chart/model.js';
 import { Timeline } from '../chart/timeline.js';
 import { USAGE_KEY } from '../chart/usage.js';
-import { ask, failureOf } from '../lib/api.js';
+import { SHORTEST } from '../chart/viewport.js';
+import { ask, failureOf, isTooLarge } from '../lib/api.js';
 import { fill, h } from '../lib/dom.js';
 import { onChange } from '../lib/live.js';
 import { DAY, during, iso, now, parse } from '../lib/time.js';
@@ -14,13 +15,16 @@ import {
   iconButton,
   legend,
   loading,
+  notice,
   segments,
   table,
   trouble,
 } from '../lib/widgets.js';
 import { sizeText, usualUnit } from '../lib/words.js';
+import { pager } from './pager.js';
 
-/** @import {Booking, Me, Pool, Span} from '../lib/types.js' */
+/** @import {Viewport} from '../chart/viewport.js' */
+/** @import {Booking, Gantt, Me, Pool, Span} from '../lib/types.js' */
 
 const USUAL_LENGTH = 14 * DAY;
 const LENGTHS = {
@@ -32,6 +36,8 @@ const LENGTHS = {
 };
 /** How much is loaded beyond each side of the view, as a share of it. */
 const MARGIN = 0.25;
+/** For a view that has too much in it. */
+const SHORTER_BY = 7;
 
 /** @param {URLSearchParams} query */
 function spanIn(query) {
@@ -41,29 +47,68 @@ function spanIn(query) {
 }
 
 /**
- * Keeps one reply loaded for the view, and a little around it. Returns what to call when that moves.
+ * @param {Viewport} viewport
+ * @param {string} advice What else would help.
+ */
+function tooMuchNotice(viewport, advice) {
+  const { start } = viewport.span;
+  const shorter = () => viewport.show({ start, end: start + viewport.length / SHORTER_BY });
+  return h(
+    'div',
+    { role: 'alert' },
+    notice(
+      'warn',
+      'Too much to draw',
+      h('p', {}, `This time has more in it than the server sends at once. ${advice}`),
+      viewport.length > SHORTEST && button('Show a shorter time', shorter, { 'data-key': 'less' }),
+    ),
+  );
+}
+
+/**
+ * Keeps one reply loaded for the view, and a little around it until that proves to be too much.
+ * Returns what to call when the view moves.
  * @param {Timeline} timeline
  * @param {AbortSignal} signal
  * @param {HTMLElement} errors
- * @param {(times: {pool: string, start: string, end: string}) => Promise<void>} load
+ * @param {{load: (times: {pool: string, start: string, end: string}) => Promise<boolean>,
+ *   failed: (refused: boolean) => void, advice?: string}} chart `load` says whether it got only a
+ *   part. After a refusal, what was loaded before is not what the user is asking for.
  */
-function feed(timeline, signal, errors, load) {
+function feed(timeline, signal, errors, { load, failed, advice = '' }) {
   /** @type {Span | null} */
   let loaded = null;
+  let margin = MARGIN;
   const { pool } = timeline.pool;
   const refresh = onChange(
     signal,
     async () => {
       const { span, length } = timeline.viewport;
       const from = Math.max(now(), span.start);
-      const wanted = { start: from - length * MARGIN, end: from + length * (1 + MARGIN) };
+      const wanted = { start: from - length * margin, end: from + length * (1 + margin) };
       try {
         loaded = wanted;
-        await load({ pool, start: iso(wanted.start), end: iso(wanted.end) });
+        const partial = await load({ pool, start: iso(wanted.start), end: iso(wanted.end) });
         fill(errors);
+        if (!partial) return;
+        // The page may be full of what is before the view.
+        if (margin && from > now()) refresh();
+        [loaded, margin] = [null, 0];
       } catch (error) {
+        const failure = failureOf(error);
         loaded = null;
-        fill(errors, trouble(failureOf(error), refresh));
+        if (isTooLarge(failure) && margin) {
+          margin = 0;
+          refresh();
+          return;
+        }
+        fill(
+          errors,
+          isTooLarge(failure)
+            ? tooMuchNotice(timeline.viewport, advice)
+            : trouble(failure, refresh),
+        );
+        failed(failure.error !== 'unavailable');
       }
     },
     pool,
@@ -136,6 +181,7 @@ export function schedule({ pool, me, query, signal }, on) {
     selected: on.selected,
     moved() {
       moved = true;
+      pages.viewMoved();
       feedUsage();
       feedGantt();
       render();
@@ -144,6 +190,11 @@ export function schedule({ pool, me, query, signal }, on) {
   });
   timeline.dragPans = matchMedia('(pointer: coarse)').matches;
   const { viewport } = timeline;
+  const pages = pager(pool, (pool.hosts && query.get('only')) || '', () => {
+    timeline.ganttChart.scrollTop = 0;
+    feedGantt(true);
+    on.changed();
+  });
   const presets = Object.entries(LENGTHS).map(([label, length]) =>
     button(label, () => viewport.show({ start: now(), end: now() + length })),
   );
@@ -160,11 +211,14 @@ export function schedule({ pool, me, query, signal }, on) {
       ),
     );
     timeline.ganttWithAxis.hidden = by === 'table' || rows.length === 0;
-    if (!timeline.holdings) fill(below, loading());
+    if (!timeline.holdings) fill(below, !ganttErrors.hasChildNodes() && loading());
     else if (rows.length === 0)
       fill(
         below,
-        empty('Nothing is booked in this time', 'Drag on the chart to pick your own times.'),
+        empty(
+          `Nothing is booked ${timeline.partial ? 'here ' : ''}in this time`,
+          'Drag on the chart to pick your own times.',
+        ),
       );
     else if (by !== 'table') fill(below);
     else {
@@ -186,14 +240,41 @@ export function schedule({ pool, me, query, signal }, on) {
     }
   }
 
-  const feedUsage = feed(timeline, signal, usageErrors, async (times) => {
-    timeline.usage = usageOf(await ask({ op: 'forecast', unit, ...times }, { signal }), pool, me);
-    if (viewport.span.start < now()) viewport.span = { start: now(), end: now() + viewport.length };
-    render();
+  const feedUsage = feed(timeline, signal, usageErrors, {
+    async load(times) {
+      timeline.usage = usageOf(await ask({ op: 'forecast', unit, ...times }, { signal }), pool, me);
+      if (viewport.span.start < now())
+        viewport.span = { start: now(), end: now() + viewport.length };
+      timeline.usageChart.classList.remove('undrawn');
+      render();
+      return false;
+    },
+    failed(refused) {
+      if (refused) timeline.usage = null;
+      timeline.usageChart.classList.toggle('undrawn', !timeline.usage);
+    },
   });
-  const feedGantt = feed(timeline, signal, ganttErrors, async (times) => {
-    timeline.holdings = holdingsOf(await ask({ op: 'gantt', ...times }, { signal }), pool);
-    render();
+  const feedGantt = feed(timeline, signal, ganttErrors, {
+    async load(times) {
+      const fields = pages.fields();
+      /** @type {Gantt} */
+      const gantt = await ask({ op: 'gantt', ...times, ...fields }, { signal });
+      // If the user has turned to another part meanwhile, that is loaded next.
+      if (JSON.stringify(fields) !== JSON.stringify(pages.fields())) return false;
+      const paged = pages.show(gantt);
+      timeline.holdings = holdingsOf(gantt, pool);
+      timeline.partial = paged || Boolean(fields.on);
+      render();
+      return paged;
+    },
+    failed(refused) {
+      if (refused) {
+        timeline.holdings = null;
+        pages.show(null);
+      }
+      render();
+    },
+    advice: pool.hosts && 'Fewer nodes may fit.',
   });
 
   const units =
@@ -233,6 +314,7 @@ export function schedule({ pool, me, query, signal }, on) {
       }),
     ),
     ganttErrors,
+    pages.element,
     timeline.ganttWithAxis,
     below,
   );
@@ -252,6 +334,7 @@ export function schedule({ pool, me, query, signal }, on) {
       from: moved ? iso(viewport.span.start) : '',
       to: moved ? iso(viewport.span.end) : '',
       by: by === usual ? '' : by,
+      only: pages.on(),
       count_in: unit === usualUnit(pool) ? '' : unit,
     }),
   };
