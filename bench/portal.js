@@ -3,13 +3,14 @@
  * nodes with 10,000 leases: from opening its page to each chart, with nothing cached, and from a key
  * in the form to its answer on the screen.
  *
- *     node bench/portal.js build/earmark [ROUNDS] [--scale 10] [--only named,14]
+ *     node bench/portal.js build/earmark [ROUNDS] [--scale 10] [--only named,14] [--timeout 60]
  *
  * A round is one load and six edits in each of six cases, and takes about half a minute. `--scale`
  * multiplies the nodes and the promises. CPU time, of the page and the server together, is steadier
- * on a busy machine.
+ * on a busy machine. It fails if a chart or an answer takes more than `--timeout` seconds.
  */
 import { readFileSync } from 'node:fs';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { parseArgs } from 'node:util';
 
 import { chromium } from 'playwright-core';
@@ -18,10 +19,11 @@ import { BROWSER, Site } from '../tests/portal/site.js';
 
 const { values: OPTIONS, positionals } = parseArgs({
   allowPositionals: true,
-  options: { scale: { type: 'string' }, only: { type: 'string' } },
+  options: { scale: { type: 'string' }, only: { type: 'string' }, timeout: { type: 'string' } },
 });
 const [PROGRAM = 'build/earmark', ROUNDS = 3] = positionals;
 const SCALE = Number(OPTIONS.scale ?? 1);
+const TIMEOUT = Number(OPTIONS.timeout ?? 60);
 const [NODES, PROMISES, LOADS, EDITS] = [1000 * SCALE, 10_000 * SCALE, +ROUNDS, 6 * ROUNDS];
 const [HOUR, DAY] = [3600, 86_400];
 
@@ -96,6 +98,19 @@ function summary(samples, key) {
   return `${sorted[sorted.length >> 1]} ms (slowest of ${sorted.length}: ${sorted.at(-1)})`;
 }
 
+/** Gives what `waiting` does, or else fails with what the page says is wrong. */
+async function inTime(page, what, waiting) {
+  const late = Symbol();
+  const result = await Promise.race([waiting, sleep(1000 * TIMEOUT, late, { ref: false })]);
+  if (result !== late) return result;
+  const alerts = await Promise.race([
+    page.getByRole('alert').allInnerTexts(),
+    sleep(5000, ['nothing, for it is stuck'], { ref: false }),
+  ]);
+  const said = alerts.join('; ').replace(/\s+/g, ' ') || 'nothing';
+  throw new Error(`no ${what} in ${TIMEOUT} s. The page says: ${said}`);
+}
+
 async function open(browser, site, token) {
   const page = await browser.newPage({ viewport: { width: 1440, height: 900 } });
   await page.goto(`${site.url}/icon.svg`);
@@ -106,10 +121,13 @@ async function open(browser, site, token) {
   const cpu = await cpuMeter(page, site);
   await cpu();
   await page.goto(`${site.url}/#/pool/p?length=3d&spread=yes`);
-  await page.waitForFunction(() => window.drawn.usage && window.drawn.gantt, null, {
-    polling: 200,
-    timeout: 0,
-  });
+  for (const [name, what] of Object.entries({ usage: 'first chart', gantt: 'Gantt chart' })) {
+    const drawn = page.waitForFunction((name) => window.drawn[name], name, {
+      polling: 200,
+      timeout: 0,
+    });
+    await inTime(page, what, drawn);
+  }
   return { page, load: { ...(await page.evaluate(() => window.drawn)), cpu: await cpu() } };
 }
 
@@ -124,7 +142,8 @@ async function timeAnswers(page, site, tooMany) {
     await page.evaluate(watchAnswer);
     await cpu();
     await page.keyboard.press('5');
-    answers.push({ ...(await page.evaluate(() => window.answer)), cpu: await cpu() });
+    const answer = page.evaluate(() => window.answer);
+    answers.push({ ...(await inTime(page, 'answer', answer)), cpu: await cpu() });
   }
   return answers;
 }
@@ -172,7 +191,11 @@ const POOLS = {
 };
 for (const [kind, pool] of Object.entries(POOLS)) {
   for (const days of [365, 14]) {
-    if (`${kind},${days}`.startsWith(OPTIONS.only ?? '')) await measure(browser, pool, days);
+    if (!`${kind},${days}`.startsWith(OPTIONS.only ?? '')) continue;
+    await measure(browser, pool, days).catch((error) => {
+      console.error(`${kind},${days} failed: ${error.message}`);
+      process.exitCode = 1;
+    });
   }
 }
 await browser.close();
