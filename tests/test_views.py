@@ -396,13 +396,29 @@ def test_the_views_of_a_pool_show_its_loans(site, nodes, where):
     sentence = f"Borrowed: a/x has 2 nodes{where} until that is needed, or until Mon 2027-03-01"
     assert sentence in shown(site, "forecast c")
     assert site.ok("forecast", pool="c")["steps"][0]["free"] == 4
-    bar = next(row for row in rows(site, "gantt c --duration 12h") if row.startswith("a/x 2 "))
+    label = "n[3-4] 2 " if where else "a/x 2 "
+    bar = next(row for row in rows(site, "gantt c --duration 12h") if row.startswith(label))
     assert bar.count("~") == bar.count(".") > 0
     for command in ("forecast c", "gantt c"):
         assert "a/x" not in shown(site, f"{command} --start +6h")
     if where:
         assert sentence in shown(site, "nodes c") and sentence in shown(site, "gantt c")
         assert "a/x has 1 node on n4 " in shown(site, "gantt c --on n[1,4]")
+
+
+def test_gantt_draws_a_loan_on_its_nodes_beside_what_is_reserved(site):
+    site.ok("pool.add", pool="c", nodes="n[1-3]", lending=True)
+    site.ok("reserve", pool="c", project="b", name="r", on="n2", duration="12h")
+    site.ok("lease", pool="c", project="a", name="x", on="n[2-3]", duration="6h", preemptible=True)
+    chart = site.ok("gantt", pool="c")
+    assert [(row["hosts"], *([bar["id"] for bar in row.get(key, [])] for key in ("bars", "loans")))
+            for row in chart["rows"]] == [("n1", [], []), ("n2", ["b/r"], ["a/x"]),
+                                          ("n3", [], ["a/x"])]
+    assert [promise.get("preemptible") for promise in chart["promises"]] == [None, True]
+    lines = rows(site, "gantt c")
+    borrowed = "~" * 36 + "." * 36
+    assert lines[3:7] == ["n1 1 " + "." * 72, "n2 1 " + "a" * 72, borrowed, "n3 1 " + borrowed]
+    assert "~ is borrowed, until it is needed." in lines
 
 
 def test_no_notices_says_whose_were_looked_at(site):

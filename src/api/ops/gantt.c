@@ -27,6 +27,20 @@ struct chart {
     GStringChunk *gpu_ids;
 };
 
+static bool is_loan(const struct promise *promise)
+{
+    return promise->terms.standing == STANDING_BORROWED;
+}
+
+/* With its loans. The caller unrefs the array. */
+static GPtrArray *promises_during(const struct pool *pool, int64_t start, int64_t end)
+{
+    GPtrArray *promises = calendar_during(pool->calendar, start, end);
+    if (pool_has_loans(pool))
+        g_ptr_array_extend_and_steal(promises, calendar_during(pool->loans, start, end));
+    return promises;
+}
+
 static bool read_span(struct call *call, const struct args *args, struct chart *chart)
 {
     struct terms span = {0};
@@ -37,10 +51,7 @@ static bool read_span(struct call *call, const struct args *args, struct chart *
         return invalid(call->failure, "start: that is beyond the booking horizon of %d years",
                        HORIZON_YEARS);
     if (!args->end.given && !args->duration.given) {
-        g_autoptr(GPtrArray) promises = calendar_during(chart->pool->calendar, span.start, NEVER);
-        if (chart->pool->loans)
-            g_ptr_array_extend_and_steal(promises,
-                                         calendar_during(chart->pool->loans, span.start, NEVER));
+        g_autoptr(GPtrArray) promises = promises_during(chart->pool, span.start, NEVER);
         span.end = span.start + (promises->len ? HOUR : USUAL_LENGTH);
         for (guint i = 0; i < promises->len; i++)
             span.end = MAX(span.end, ((struct promise *)promises->pdata[i])->held_until);
@@ -96,6 +107,14 @@ static void add_occupied_runs(const struct chart *chart, const struct promise *p
         else
             g_array_append_val(occupied_runs, occupied_run);
     }
+}
+
+/* A loan's bars are kept apart from the row's others, since it holds nothing against them. */
+static json_t *bars_for(json_t *row, const struct promise *promise)
+{
+    const char *key = is_loan(promise) ? "loans" : "bars";
+    json_t *bars = json_object_get(row, key);
+    return bars ? bars : put_list(row, key);
 }
 
 static json_t *add_bar(json_t *bars, struct chart *chart, const struct promise *promise,
@@ -198,9 +217,9 @@ static json_t *add_node_rows(json_t *rows, struct chart *chart, const GPtrArray 
         json_t *row = append_object(rows);
         put_hosts(row, "hosts", chart->pool, group->nodes);
         put_number(row, "nodes", ranges_total(group->nodes));
-        json_t *bars = put_list(row, "bars");
+        put_list(row, "bars");
         FOR_EACH (const struct occupant, occupant, group->occupants)
-            add_occupant_bar(bars, chart, occupant, latest);
+            add_occupant_bar(bars_for(row, occupant->promise), chart, occupant, latest);
     }
     return stop < INT64_MAX ? json_pack("[I]", (json_int_t)stop) : NULL;
 }
@@ -227,7 +246,8 @@ static void add_promise_row(json_t *rows, struct chart *chart, const struct prom
     json_t *row = append_object(rows);
     put_text(row, "id", promise->id);
     put_size(row, &promise->terms, promise->terms.count);
-    json_t *bars = put_list(row, "bars");
+    put_list(row, "bars");
+    json_t *bars = bars_for(row, promise);
     if (terms_contract(&promise->terms)) {
         add_contract_bars(bars, chart, promise);
         return;
@@ -301,7 +321,7 @@ static void put_chart(json_t *reply, struct call *call, const struct args *args,
 {
     struct pool *pool = chart->pool;
     bool by_node = pool_node_names(pool) != NULL;
-    g_autoptr(GPtrArray) promises = calendar_during(pool->calendar, chart->start, chart->end);
+    g_autoptr(GPtrArray) promises = promises_during(pool, chart->start, chart->end);
     g_ptr_array_sort(promises, promise_compare_starts);
     g_autoptr(GPtrArray) principals = principals_of(pool->calendar, promises);
     put_text(reply, "pool", args->pool);

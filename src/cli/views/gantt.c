@@ -14,22 +14,22 @@ enum {
     MOST_LANES = 8, /* for the promises that share a node */
     EMPTY = '.',
     CROWDED = '+',
-    BORROWED = '~',
 };
 
 /* Where two fall in one column, the later of these is drawn. */
 enum rank {
     RANK_NONE,
+    RANK_LOAN,
     RANK_RESERVATION,
     RANK_LEASE,
     RANK_OUTAGE,
     RANKS,
 };
 
-static const char plain_marks[] = ".=#x";
-static const char *const letters[RANKS] = {"", "abcdefghijklmnopqrstuvwyz",
+static const char plain_marks[] = ".~=#x";
+static const char *const letters[RANKS] = {"", "", "abcdefghijklmnopqrstuvwyz",
                                            "ABCDEFGHIJKLMNOPQRSTUVWYZ", ""};
-static const enum tone tones[RANKS] = {TONE_PLAIN, TONE_CALM, TONE_GOOD, TONE_WARNING};
+static const enum tone tones[RANKS] = {TONE_PLAIN, TONE_PLAIN, TONE_CALM, TONE_GOOD, TONE_WARNING};
 
 struct figure {
     const json_t *promise;
@@ -51,15 +51,17 @@ struct gantt_view {
     int label_width, size_width;
     GArray *figures;   /* in the order of the reply's promises */
     GHashTable *by_id; /* into the figures */
-    bool crowded;
+    bool crowded, borrowed;
 };
 
 static enum rank rank_of(const json_t *promise)
 {
     if (is_contract(promise))
         return RANK_RESERVATION;
+    if (flag_of(promise, "preemptible"))
+        return RANK_LOAN;
     return (enum rank)text_index(text_of(promise, "kind"),
-                                 WORDS("", "reservation", "lease", "outage"));
+                                 WORDS("", "", "reservation", "lease", "outage"));
 }
 
 static void find_figures(struct gantt_view *chart, const json_t *reply)
@@ -110,7 +112,8 @@ static void give_letters(struct gantt_view *chart, enum rank rank)
         ((struct figure *)chosen->pdata[i])->mark = letters[rank][i];
 }
 
-/* A part of a node goes in the first lane that has no other promise then, or crowds the last. */
+/* A loan or a part of a node goes in the first lane that has no other promise then, or crowds the
+ * last. */
 static int lane_for(struct cell lanes[][MOST_COLUMNS], const struct figure *figure, int first,
                     int last)
 {
@@ -135,8 +138,9 @@ static int draw_bar(struct gantt_view *chart, struct cell lanes[][MOST_COLUMNS],
     int last = axis_column(&chart->axis, end - 1);
     /* A long bar can share its end columns with its neighbours, and still be seen. */
     int margin = last - first > 1;
-    int lane =
-        json_object_get(bar, "cores") ? lane_for(lanes, figure, first + margin, last - margin) : 0;
+    bool shares = json_object_get(bar, "cores") || figure->rank == RANK_LOAN;
+    int lane = shares ? lane_for(lanes, figure, first + margin, last - margin) : 0;
+    chart->borrowed |= figure->rank == RANK_LOAN;
     chart->crowded |= lane == MOST_LANES;
     for (int column = first; column <= last; column++) {
         const int64_t *edges = &chart->axis.edges[column];
@@ -180,7 +184,7 @@ static struct short_text size_cell(const struct gantt_view *chart, const json_t 
     return figure ? promise_size(figure->promise) : size_text(row);
 }
 
-/* Whole nodes are drawn first, so that the parts find their own lanes. */
+/* Whole nodes are drawn first, so that the parts and the loans find their own lanes. */
 static void print_row(struct gantt_view *chart, const json_t *row)
 {
     struct cell lanes[MOST_LANES + 1][MOST_COLUMNS] = {0};
@@ -193,6 +197,10 @@ static void print_row(struct gantt_view *chart, const json_t *row)
             last_lane = MAX(last_lane, lane);
         }
     }
+    for (size_t i = 0; i < count_of(row, "loans"); i++) {
+        int lane = draw_bar(chart, lanes, item_of(row, "loans", i));
+        last_lane = MAX(last_lane, lane);
+    }
     const char *hosts = text_of(row, "hosts");
     print_lane(chart, hosts ? hosts_cell(hosts, (size_t)chart->label_width).text : label_of(row),
                size_cell(chart, row).text, lanes[0]);
@@ -200,20 +208,10 @@ static void print_row(struct gantt_view *chart, const json_t *row)
         print_lane(chart, "", "", lanes[lane]);
 }
 
-/* A loan is running already, and may lie over a reservation, so it has a row of its own. */
-static void print_loan(const struct gantt_view *chart, const json_t *reply, const json_t *loan)
+static void measure_rows(struct gantt_view *chart, const json_t *reply, int width)
 {
-    struct cell cells[MOST_COLUMNS] = {0};
-    int last = axis_column(&chart->axis, MIN(time_of(loan, "end"), time_of(reply, "end")) - 1);
-    for (int column = 0; column <= last; column++)
-        cells[column].mark = BORROWED;
-    print_lane(chart, label_of(loan), size_cell(chart, loan).text, cells);
-}
-
-static void measure_rows(struct gantt_view *chart, const json_t *reply, const char *key, int width)
-{
-    for (size_t i = 0; i < count_of(reply, key); i++) {
-        const json_t *row = item_of(reply, key, i);
+    for (size_t i = 0; i < count_of(reply, "rows"); i++) {
+        const json_t *row = item_of(reply, "rows", i);
         chart->label_width = MAX(chart->label_width, MIN(text_width(label_of(row)), width / 4));
         chart->size_width = MAX(chart->size_width, (int)strlen(size_cell(chart, row).text));
     }
@@ -224,8 +222,7 @@ static void measure(struct gantt_view *chart, const json_t *reply)
     int width = terminal_width();
     chart->label_width = (int)strlen("PROMISE");
     chart->size_width = (int)strlen("COUNT");
-    measure_rows(chart, reply, "rows", width);
-    measure_rows(chart, reply, "borrowers", width);
+    measure_rows(chart, reply, width);
     chart->label_width = MIN(chart->label_width, 2 * HOSTS_IN_CELL);
     axis_init(&chart->axis, time_of(reply, "start"), time_of(reply, "end"),
               MAX(width - chart->label_width - chart->size_width - 4, NARROWEST_CHART),
@@ -285,6 +282,8 @@ static void print_legend(const struct gantt_view *chart, bool by_node)
     int64_t unlettered = print_key(chart);
     say(by_node ? "Marks: A-Z leased, a-z reserved, x down, . free."
                 : "Marks: # leased, = reserved, x down.");
+    if (chart->borrowed)
+        say("~ is borrowed, until it is needed.");
     if (unlettered > 0)
         say("# and = are %s without a letter; narrow the chart with --on or --end.",
             counted(unlettered, "smaller promise").text);
@@ -307,15 +306,11 @@ static void print_rows(struct gantt_view *chart, const json_t *reply, bool by_no
         }
         print_row(chart, row);
     }
-    if (count_of(reply, "borrowers") > 0)
-        say("Borrowed, until it is needed:");
-    for (size_t i = 0; i < count_of(reply, "borrowers"); i++)
-        print_loan(chart, reply, item_of(reply, "borrowers", i));
 }
 
 void view_gantt(const struct view *view, const json_t *reply)
 {
-    if (count_of(reply, "promises") == 0 && count_of(reply, "borrowers") == 0) {
+    if (count_of(reply, "promises") == 0) {
         say("Nothing %sis promised %s %s %s.", text_of(view->request, "cursor") ? "more " : "",
             text_of(view->request, "on") ? "on those nodes of" : "in", text_of(reply, "pool"),
             span_of(view, reply).text);
