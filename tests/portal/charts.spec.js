@@ -14,6 +14,7 @@ import {
 } from './fixtures.js';
 
 const LEASED = [0x3d, 0x72, 0xb8];
+const BORROWED = [0xcf, 0xe2, 0xf8];
 
 /** From now, as the address has them. */
 function daysInView(page) {
@@ -128,6 +129,40 @@ test('named nodes have a row each, and a pin on a taken one is refused', async (
     await page.mouse.move(...(await pointAt(page, 2)));
     await expect(page.locator('.tip')).toContainText('21 cores free', { timeout: 500 });
   }).toPass();
+});
+
+test('a loan is drawn on its nodes, unlike a lease, and hides no reservation', async ({
+  page,
+  site,
+}) => {
+  for (const [pool, gpus, height] of [
+    ['plain', 0, 26],
+    ['gpu', 4, 62],
+  ]) {
+    const held = { pool, project: 'rival', duration: '5d' };
+    site.batch([
+      { op: 'pool.add', pool, nodes: `${pool}[1-2]`, cores: 8, gpus, lending: true },
+      { op: 'reserve', ...held, name: `idle-${pool}`, on: `${pool}2` },
+      { op: 'lease', ...held, project: 'lab', name: pool, nodes: 2, preemptible: true },
+    ]);
+    await site.visit(page, 'ann', `#/pool/${pool}`);
+    const at = (row) => pointAt(page, 4, '.gantt', row * height);
+    const [x, y] = await at(0.5);
+    const stripes = [0, 1, 2, 3].map((by) => colourAt(page, [x, y + by], '.gantt'));
+    expect(await Promise.all(stripes)).toContainEqual(BORROWED);
+    for (const [row, text] of [
+      [0.5, `lab/${pool}Loan of`],
+      [1.3, 'rival/idle'],
+      [1.7, 'Loan of'],
+    ]) {
+      await page.mouse.move(...(await at(row)));
+      await expect(page.locator('.tip')).toContainText(text);
+    }
+    await page.mouse.click(...(await at(0.5)));
+    await expect(page.getByRole('dialog', { name: `lab/${pool}` })).toContainText('Borrowed');
+    await expect(button(page, /^Resize/)).toHaveCount(0);
+    await page.keyboard.press('Escape');
+  }
 });
 
 test('a chart of more than one reply may hold is drawn a page at a time', async ({

@@ -109,9 +109,9 @@ export async function pointAt(page, days, chart = '.usage', top = 120) {
   return [box.x + left + ((box.width - left - right) * days) / 14, box.y + top];
 }
 
-/** The colour of the upper chart there, as [red, green, blue]. */
-export const colourAt = (page, [x, y]) =>
-  page.locator('.usage canvas').evaluate(
+/** The colour of a chart there, as [red, green, blue]. */
+export const colourAt = (page, [x, y], chart = '.usage') =>
+  page.locator(`${chart} canvas`).evaluate(
     (canvas, [x, y]) => {
       const { left, top } = canvas.getBoundingClientRect();
       return [

@@ -5,7 +5,7 @@ import { keepFilled } from '../lib/live.js';
 import { poolLink } from '../lib/route.js';
 import { DAY, during, iso, now, parse, when } from '../lib/time.js';
 import { button, carefulButton, dialog, factList, swatch } from '../lib/widgets.js';
-import { fullSizeText, kindText, ruleText, sizeText, some } from '../lib/words.js';
+import { fullSizeText, kindText, lookOf, ruleText, sizeText, some } from '../lib/words.js';
 import { extend, extendSeries, resize } from './changes.js';
 import { dateLists } from './dates.js';
 import { release, withdrawChange } from './release.js';
@@ -31,7 +31,7 @@ export const nameCell = (booking, open) =>
   h(
     'div',
     { class: 'promise' },
-    swatch(booking.kind),
+    swatch(lookOf(booking)),
     h(
       'div',
       {},
@@ -98,7 +98,7 @@ export function actionsOf(subject) {
     'div',
     { class: 'actions' },
     isHeld(booking) && booking.end !== null && extension && action('Extend', extension),
-    isHeld(booking) && !isContract && action('Resize', resize),
+    isHeld(booking) && !isContract && !booking.preemptible && action('Resize', resize),
     action(booking.repeat ? 'Release all' : 'Release', release),
   );
 }

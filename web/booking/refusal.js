@@ -108,7 +108,9 @@ export async function findBlockage(pool, shortage, need, limit) {
   return {
     span: { start, end: Math.max(start + 1, Math.min(limit, parse(relief.start))) },
     holders: holdersOf(gantt, pool).filter((one) =>
-      shortage.more ? parse(one.start) <= start : shortage.with.includes(one.id),
+      shortage.more
+        ? !one.preemptible && parse(one.start) <= start
+        : shortage.with.includes(one.id),
     ),
   };
 }

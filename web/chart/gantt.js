@@ -1,5 +1,5 @@
 /* The Gantt chart. Only the rows that are scrolled into sight are drawn. */
-import { sizeText } from '../lib/words.js';
+import { lookOf, sizeText } from '../lib/words.js';
 import { drawBand, drawEdges, drawGrid, edges, extentOf, viewOf } from './axis.js';
 import { fitted, rule } from './surface.js';
 
@@ -13,6 +13,7 @@ export const TALL_ROW_HEIGHT = 62;
 const PADDING = 3;
 const GROUNDS = /** @type {const} */ ({
   lease: 'leased',
+  loan: 'borrowed',
   reservation: 'reserved',
   contract: 'contract',
   outage: 'down',
@@ -77,7 +78,8 @@ function drawBar({ pen, colours, fills }, bar, x, rowTop, { text, outline, rowHe
     Math.max(1, height - 1),
     corner,
   );
-  pen.fillStyle = fills[bar.booking.kind];
+  const kind = lookOf(bar.booking);
+  pen.fillStyle = fills[kind];
   pen.fill();
   if (outline) {
     pen.strokeStyle = outline;
@@ -90,7 +92,6 @@ function drawBar({ pen, colours, fills }, bar, x, rowTop, { text, outline, rowHe
   const label = pen.measureText(full).width <= room ? full : shortened(pen, text, room);
   if (!label) return;
   // The pattern stops behind the words.
-  const { kind } = bar.booking;
   pen.fillStyle = colours[GROUNDS[kind]];
   pen.fillRect(extent.left + 3, top + height / 2 - 7, pen.measureText(label).width + 6, 13);
   pen.fillStyle = kind === 'lease' ? colours['on-leased'] : colours.text;

@@ -29,9 +29,23 @@ const numbersIn = (ids) =>
   });
 
 /**
+ * A loan that lies on a firm promise takes the lower half of its lanes, so that both are seen.
+ * @param {Bar} loan
+ * @param {Bar[]} firm
+ */
+function besideFirm(loan, firm) {
+  const { start, end, lane, depth } = loan;
+  const covers = firm.some(
+    (bar) =>
+      bar.start < end && start < bar.end && bar.lane < lane + depth && lane < bar.lane + bar.depth,
+  );
+  return covers ? { ...loan, lane: lane + depth / 2, depth: depth / 2 } : loan;
+}
+
+/**
  * A lane for each GPU, and a last one if anything takes none. A bar lies on the GPUs that it holds,
  * or else on the first that will be free, and is cut where those are not side by side. Leases come
- * last, to be drawn over the reservations that they run in.
+ * later, to be drawn over the reservations that they run in, and loans last.
  * @param {Bar[]} bars By start.
  * @param {number} gpus Of one node.
  */
@@ -41,8 +55,8 @@ export function assignGpus(bars, gpus) {
   const lanes = gpus + Number(bars.some((bar) => countOf(bar) === 0));
   const all = d3.range(gpus);
   const [held, leased] = [all.map(() => 0), all.map(() => 0)];
-  /** @type {[Bar[], Bar[]]} */
-  const [under, over] = [[], []];
+  /** @type {[Bar[], Bar[], Bar[]]} */
+  const [under, over, loans] = [[], [], []];
   for (const bar of [...bars.filter((one) => one.gpuIds), ...bars.filter((one) => !one.gpuIds)]) {
     const isLease = bar.booking.kind === 'lease';
     /** @param {number} lane */
@@ -53,7 +67,7 @@ export function assignGpus(bars, gpus) {
           .sort((a, b) => crowding(a) - crowding(b))
           .slice(0, countOf(bar))
           .sort(d3.ascending);
-    const pieces = isLease ? over : under;
+    const pieces = bar.booking.preemptible ? loans : isLease ? over : under;
     if (chosen.length === 0) pieces.push({ ...bar, lane: gpus, lanes });
     chosen.forEach((lane, index) => {
       held[lane] = Math.max(held[lane], bar.end);
@@ -62,5 +76,6 @@ export function assignGpus(bars, gpus) {
       else pieces.push({ ...bar, lane, lanes });
     });
   }
-  return [...under, ...over];
+  const firm = [...under, ...over];
+  return [...firm, ...loans.map((loan) => besideFirm(loan, firm))];
 }

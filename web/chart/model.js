@@ -113,7 +113,9 @@ export function holdingsOf(gantt, pool) {
   const byNode = rows.map((row) => {
     /** @type {Bar[]} */
     const bars = [];
-    for (const { id, start, end, cores, gpus, gpu_ids: gpuIds } of row.bars) {
+    for (const { id, start, end, cores, gpus, gpu_ids: gpuIds } of row.bars.concat(
+      row.loans ?? [],
+    )) {
       const holder = held.get(id);
       if (!holder) continue;
       const { booking } = holder;

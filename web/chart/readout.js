@@ -68,6 +68,7 @@ export function barReadout(bar) {
   return [
     h('strong', {}, booking.id),
     h('p', {}, `${kindText(booking)} of ${sizeText(booking)}`, here ? `, with ${here} here` : null),
+    booking.preemptible && h('p', {}, 'It ends the moment that its place is needed.'),
     gpuIds && h('p', {}, `It holds GPU ${gpuIds} of this node.`),
     h('p', { class: 'muted' }, during(recurs ? bar : spanOf(booking))),
   ];

@@ -21,6 +21,8 @@ const COLOURS = /** @type {const} */ ([
   'free',
   'leased',
   'on-leased',
+  'borrowed',
+  'borrowed-mark',
   'reserved',
   'reserved-mark',
   'contract',
@@ -34,7 +36,7 @@ const COLOURS = /** @type {const} */ ([
 ]);
 
 /** @typedef {Record<typeof COLOURS[number], string>} Colours */
-/** @typedef {Record<'lease' | 'reservation' | 'contract' | 'outage' | 'over', string | CanvasPattern>} Fills */
+/** @typedef {Record<'lease' | 'loan' | 'reservation' | 'contract' | 'outage' | 'over', string | CanvasPattern>} Fills */
 /** @typedef {{pen: CanvasRenderingContext2D, width: number, height: number, colours: Colours, fills: Fills}} Scene */
 
 /** @param {HTMLCanvasElement} canvas */
@@ -75,6 +77,7 @@ function mixPaints() {
   const rising = 'M-1 9L9-1M-1 1L1-1M7 9L9 7';
   const fills = {
     lease: colours.leased,
+    loan: pattern(colours.borrowed, colours['borrowed-mark'], 'M0 2h8M0 6h8'),
     reservation: pattern(colours.reserved, colours['reserved-mark'], rising),
     contract: pattern(colours.contract, colours['contract-mark'], 'M1 2h2M5 6h2'),
     outage: pattern(colours.down, colours['down-mark'], `${rising}M-1-1L9 9`),

@@ -305,7 +305,9 @@ export class Timeline {
     const step = this.usage && busiest(this.usage, instant);
     // The largest of some would pass for the largest of all.
     const known = this.holdings && !this.partial ? this.holdings.byPromise : [];
-    const holders = rowsDuring(known, instant).map((row) => row.bars[0].booking);
+    const holders = rowsDuring(known, instant)
+      .map((row) => row.bars[0].booking)
+      .filter((booking) => !booking.preemptible);
     this.#cursor = time;
     this.#showTip(
       this.usage && step ? instantReadout(time, step, this.usage, holders, this.pool) : undefined,

@@ -71,9 +71,14 @@
 /** @typedef {Times & {capacity: number, unit: Unit, steps: (Load & {start: string})[]}} Forecast */
 
 /**
- * @typedef {{by: 'node' | 'promise', promises: Booking[], rows: {hosts?: string, nodes?: number,
- *   id?: string, bars: {id: string, start: string, end: string, cores?: number, gpus?: number,
- *   gpu_ids?: string}[]}[], hosts?: string, next_cursor?: string | null}} Gantt
+ * @typedef {{id: string, start: string, end: string, cores?: number, gpus?: number,
+ *   gpu_ids?: string}} GanttBar
+ */
+
+/**
+ * @typedef {{by: 'node' | 'promise', promises: Booking[], hosts?: string,
+ *   next_cursor?: string | null, rows: {hosts?: string, nodes?: number, id?: string,
+ *   bars: GanttBar[], loans?: GanttBar[]}[]}} Gantt
  */
 
 /**

@@ -69,9 +69,14 @@ export function amountsOf(size, pool) {
 /** @type {(pool: Pool) => Unit} What it is shown in. */
 export const usualUnit = (pool) => (pool.gpus ? 'gpus' : 'nodes');
 
+/** @param {Booking} booking What it is drawn as. */
+export const lookOf = ({ kind, preemptible }) => (preemptible ? 'loan' : kind);
+
 /** @param {Booking} booking */
-export const kindText = ({ kind, repeat }) =>
-  capital(repeat ? (kind === 'contract' ? 'recurring contract' : 'series') : kind);
+export function kindText(booking) {
+  if (!booking.repeat) return capital(lookOf(booking));
+  return booking.kind === 'contract' ? 'Recurring contract' : 'Series';
+}
 
 /** @param {Pool} pool */
 export const shapeText = ({ cores, memory, gpus, gpu_model: model }) =>

@@ -303,6 +303,7 @@ export function schedule({ pool, me, query, signal }, on) {
       h('h2', {}, 'Who holds what'),
       legend({
         lease: 'Lease',
+        ...(pool.lending ? { loan: 'Loan' } : {}),
         reservation: 'Reservation',
         contract: 'Contract',
         outage: 'Outage',
