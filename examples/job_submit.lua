@@ -4,7 +4,7 @@
 -- Where that is "@prio-reserved", users ask for --qos=prio, and their jobs get prio-reserved. So
 -- the limit on prio counts only what an owner runs outside its reservations.
 
-local INSIDE = "%-reserved$"
+local INSIDE = "-reserved"
 
 -- The follower runs as root, or as the user that slurmctld does.
 local function own_uid()
@@ -25,8 +25,21 @@ local function refuse(...)
     return slurm.ERROR
 end
 
+-- A site's own QoS may have such a name too. Slurm doesn't show a script who made a QoS, so the
+-- follower keeps a reservation for each of its own, such as "em4f2a1.~qos@prio-reserved".
+local function is_for_inside(qos)
+    if qos:sub(-#INSIDE) == INSIDE then
+        for name in pairs(slurm.reservations) do
+            if is_earmarks(name) and name:match("~qos@(.+)$") == qos then
+                return true
+            end
+        end
+    end
+    return false
+end
+
 local function outside_qos(qos)
-    return (qos:gsub(INSIDE, ""))
+    return is_for_inside(qos) and qos:sub(1, -#INSIDE - 1) or qos
 end
 
 -- Checks the QoS that the job would have in these reservations, and gives it the one for inside.
@@ -37,16 +50,19 @@ local function tie(job, reservations, qos)
         local needed = is_earmarks(name) and name:match("@(.+)$")
         if not needed then
             untied = name
-        elseif outside_qos(qos) ~= outside_qos(needed) then
+        elseif needed ~= qos and needed ~= qos .. INSIDE then
             return refuse("the reservation %s needs --qos=%s", name, outside_qos(needed))
         else
             tied = needed
         end
     end
-    if qos:match(INSIDE) and not (tied and tied:match(INSIDE)) then
-        return refuse("%s is only for its reservations; use --qos=%s", qos, outside_qos(qos))
+    -- From 24.11, a job can list several.
+    for each in qos:gmatch("[^,]+") do
+        if each ~= tied and is_for_inside(each) then
+            return refuse("%s is only for its reservations; use --qos=%s", each, outside_qos(each))
+        end
     end
-    if tied and tied:match(INSIDE) and untied then
+    if tied and untied and is_for_inside(tied) then
         return refuse("the reservation %s can't be listed with one that is tied to a QoS", untied)
     end
     if tied and tied ~= qos then
@@ -69,7 +85,7 @@ function slurm_job_modify(job, record, _, uid)
         return refuse("a job that has started keeps its reservation and QoS")
     end
     local qos = job.qos or record.qos
-    if not job.qos and qos and qos:match(INSIDE) then
+    if not job.qos and qos and is_for_inside(qos) then
         qos = outside_qos(qos)
         job.qos = qos
     end

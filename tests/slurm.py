@@ -211,7 +211,7 @@ def reserve(site, pool, name, user="games", **fields):
 
 def own(slurm):
     return {name: fields for name, fields in slurm.reservations().items()
-            if re.match(r"em[0-9a-f]{5}\.", name)}
+            if re.match(r"em[0-9a-f]{5}\.(?!~qos@)", name)}
 
 
 def assert_matches_plan(slurm, site):

@@ -146,3 +146,58 @@ def test_a_windowed_share_is_counted_in_hours(slurm, site):
     assert [slurm.jobs()[job]["qos"] for job in jobs] == ["burst", "normal", "burst"]
     assert not slurm.running()
     assert step(site).stdout == "nothing to change\n"
+
+
+def manage(slurm, *commands):
+    for command in commands:
+        slurm.run("sacctmgr", "-i", *command.split())
+
+
+def qos_names(slurm):
+    return set(slurm.run("sacctmgr", "-nP", "show", "qos", "format=name").split())
+
+
+def test_a_sites_own_qos_may_be_named_like_a_companion(slurm, site, qos):
+    manage(slurm, "add qos night-reserved",
+           "modify account set qos+=night-reserved where name=class")
+    await_share(slurm, site, qos)
+    await_qos(slurm, "games", "night-reserved")
+    running = slurm.start("games", "--qos=night-reserved")
+    held = slurm.submit("games", "--qos=night-reserved", "--hold")
+    slurm.run("scontrol", "update", f"JobId={held}", "ReservationName=", user="games")
+    step(site)
+    assert slurm.jobs()[held]["qos"] == "night-reserved"
+    assert site.ok("show", id=f"class/job-{running}")["qos"] == "night-reserved"
+    # The follower's is refused, though the owner has no reservation.
+    for asked in f"{qos}-reserved", f"normal,{qos}-reserved":
+        assert "only for its reservations" in slurm.offer("games", "--qos", asked).stderr
+    site.run("follow", "slurm", "--undo")
+    assert "night-reserved" in qos_names(slurm) and not slurm.reservations()
+
+
+def test_an_owners_qos_may_be_named_like_a_companion(slurm, site):
+    before = qos_names(slurm)
+    site.ok("policy.set", pool="n", project="class", owns=2, qos="day-reserved")
+    site.ok("reserve", pool="n", project="class", name="lab", nodes=1, duration="2h")
+    step(site)
+    options = site.ok("show", id="class/lab")["enforcement"]["submit"].split()[1:]
+    assert "--qos=day-reserved" in options
+    await_qos(slurm, "games", "day-reserved")
+    until(lambda: slurm.offer("games", "--test-only", *options).returncode == 0)
+    site.run("follow", "slurm", "--undo")
+    assert qos_names(slurm) == before
+
+
+def test_undoing_tells_the_last_releases_qos_from_the_sites(slurm, site):
+    before = qos_names(slurm)
+    # The first three are as 0.1.0 ran them.
+    manage(slurm, "add qos name=old Priority=1000", "modify qos where name=old set GrpTRES=cpu=8",
+           "add qos name=old-reserved Priority=1000",
+           "modify account set qos+=old,old-reserved where name=class",
+           "add qos ours Priority=1000 GrpTRES=cpu=8", "add qos ours-reserved Priority=1000",
+           "modify account set qos+=ours,ours-reserved where name=users")
+    site.ok("policy.set", pool="n", project="class", owns=1, qos="old")
+    site.ok("policy.set", pool="n", project="users", owns=1, qos="ours")
+    site.run("follow", "slurm", "--undo")
+    assert qos_names(slurm) == before | {"ours", "ours-reserved"}
+    assert limit_of(slurm, "ours") == "cpu=8"

@@ -294,8 +294,9 @@ def test_checking_and_undoing(slurm, site):
     assert (slurm.reservations(), state()) == made and to_use(site, "class/plain")
     assert "undo again" in site.run("follow", "slurm", "--undo").stderr
     slurm.await_running(tied, *plain)
-    assert list(slurm.reservations()) == ["theirs"]
+    assert not own(slurm) and "theirs" in slurm.reservations()
     assert not site.ok("show", id="class/plain")["enforced"]
     slurm.cancel(tied)
     until(lambda: site.run("follow", "slurm", "--undo") and state() == before, "undoing the QoS")
+    assert list(slurm.reservations()) == ["theirs"]
     slurm.run("sacctmgr", "-i", "delete", "qos", "old")

@@ -120,6 +120,17 @@ json_t *slurm_past_holds(struct step *step, int64_t since)
     return names;
 }
 
+json_t *slurm_transactions(struct step *step, const char *action, int64_t first, int64_t last)
+{
+    return read_table(step,
+                      WORDS("sacctmgr", "-n", "-P", "show", "transactions",
+                            short_text_of("Action=%s", action).text,
+                            "format=timestamp,actor,where,info",
+                            short_text_of("End=uts%" PRId64, last + 1).text,
+                            first ? short_text_of("Start=uts%" PRId64, first).text : NULL),
+                      WORDS("time", "actor", "where", "info"));
+}
+
 bool slurm_manage(struct step *step, const char *const *argv)
 {
     return step->dry_run || (step_claim(step) && slurm_do(step, argv));

@@ -97,10 +97,6 @@ static bool read_job(struct cluster *cluster, char **fields, struct failure *fai
         return failed_in(failure, "job %s", id);
     if ((job.cores || !running) && !g_str_equal(fields[QUEUE_LICENCES], "(null)"))
         job.licences = slurm_licences_in(cluster, fields[QUEUE_LICENCES]);
-    if (job.qos && g_str_has_suffix(job.qos, INSIDE_SUFFIX))
-        job.asked_qos = cluster_text(
-            cluster,
-            short_text_of("%.*s", (int)(strlen(job.qos) - strlen(INSIDE_SUFFIX)), job.qos).text);
     if (job.cores || !running)
         g_array_append_val(cluster->jobs, job);
     return true;
@@ -130,8 +126,11 @@ bool slurm_observe_jobs(struct slurm *slurm, struct cluster *cluster, struct fai
     if (!read_queue(slurm, cluster, failure))
         return false;
     struct short_text loan = slurm_loan_name(slurm);
-    FOR_EACH (struct job, job, cluster->jobs)
+    FOR_EACH (struct job, job, cluster->jobs) {
         job->preemptible = job_names(job, loan.text);
+        if (job->qos && g_str_has_suffix(job->qos, INSIDE_SUFFIX))
+            job->asked_qos = cluster_text(cluster, slurm_asked_qos(slurm, job->qos).text);
+    }
     return slurm_allocate(slurm, cluster, failure);
 }
 

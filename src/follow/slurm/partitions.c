@@ -232,9 +232,7 @@ char *slurm_usage(struct step *step, const char *holds, const struct desired_hol
         g_string_append_printf(text, " --account=%s", account);
     const char *qos = name_qos(first->hold->name);
     if (qos)
-        g_string_append_printf(text, " --qos=%s", qos);
-    if (qos && g_str_has_suffix(qos, INSIDE_SUFFIX))
-        g_string_truncate(text, text->len - strlen(INSIDE_SUFFIX));
+        g_string_append_printf(text, " --qos=%s", slurm_asked_qos(slurm_of(step), qos).text);
     g_autoptr(GString) partitions = g_string_new(NULL);
     for (guint i = 0; i < first->partitions->len; i++)
         if (name_is_plain(first->partitions->pdata[i]) &&

@@ -72,14 +72,39 @@ static bool has_record(const json_t *qos)
     return g_str_has_prefix(text_of(qos, "description"), "earmark:");
 }
 
+/* The name without the suffix of a companion. */
+static struct short_text stem_of(const char *name)
+{
+    size_t cut = g_str_has_suffix(name, INSIDE_SUFFIX) ? strlen(INSIDE_SUFFIX) : 0;
+    return short_text_of("%.*s", (int)(strlen(name) - cut), name);
+}
+
+/* An owner's QoS may have that suffix too, but has only the mark. */
+bool slurm_is_companion(const struct slurm *slurm, const char *name)
+{
+    const json_t *qos = json_object_get(slurm->qos, name);
+    return qos && g_str_has_suffix(name, INSIDE_SUFFIX) && has_record(qos) &&
+           (g_str_has_prefix(text_of(qos, "description"),
+                             short_text_of("%s:", mark_of(slurm).text).text) ||
+            g_strcmp0(text_of(slurm->ties, stem_of(name).text), name) == 0);
+}
+
+/* Accounting may be down, or not read yet. */
+struct short_text slurm_asked_qos(const struct slurm *slurm, const char *name)
+{
+    return json_object_get(slurm->signs, name) || slurm_is_companion(slurm, name)
+               ? stem_of(name)
+               : short_text_of("%s", name);
+}
+
 /* Version 0.1.0 left no record. Its companion has nothing but the priority of the owner's QoS,
  * which it limited, and is for nobody who lacks that. */
-static bool has_unrecorded_companion(const struct slurm *slurm, const char *name)
+static bool may_have_old_companion(const struct slurm *slurm, const char *name)
 {
     struct short_text inside = companion_of(name);
     const json_t *own = json_object_get(slurm->qos, name);
     const json_t *companion = json_object_get(slurm->qos, inside.text);
-    if (!own || !companion || number_of(own, "cpus") < 0 ||
+    if (!own || !companion || flag_of(companion, "traced") || number_of(own, "cpus") < 0 ||
         !g_str_equal(text_of(companion, "description"), inside.text) ||
         !g_str_equal(text_of(companion, "priority"), text_of(own, "priority")) ||
         *text_of(companion, "limits"))
@@ -92,20 +117,54 @@ static bool has_unrecorded_companion(const struct slurm *slurm, const char *name
     return true;
 }
 
-/* Beside such a companion, the limit is already a follower's. */
-static bool adopt_companion(struct step *step, const char *name)
+static bool is_within(const struct slurm *slurm, const char *account, const char *above)
 {
-    return !has_unrecorded_companion(slurm_of(step), name) ||
-           describe_as(step, companion_of(name).text,
-                       short_text_of("%s:-1:-1", mark_of(slurm_of(step)).text).text);
+    for (size_t depth = 0; account && depth <= json_object_size(slurm->parents); depth++) {
+        if (g_ascii_strcasecmp(above, account) == 0)
+            return true;
+        account = text_of(slurm->parents, account);
+    }
+    return false;
 }
 
-bool slurm_ensure_qos(struct step *step, const char *name)
+/* One that the site has changed since it was added, or given to others, has become the site's. */
+static bool is_as_added(const struct slurm *slurm, const char *name, const char *project)
+{
+    const json_t *own = json_object_get(slurm->qos, name);
+    for (size_t i = 0; i < json_array_size(slurm->associations); i++) {
+        const json_t *association = json_array_get(slurm->associations, i);
+        if (has_qos(association, name) &&
+            !is_within(slurm, text_of(association, "account"), project))
+            return false;
+    }
+    return g_str_equal(text_of(own, "priority"), NEW_PRIORITY) &&
+           g_str_equal(text_of(own, "description"), name) && !strchr(text_of(own, "limits"), ',');
+}
+
+/* Gives what version 0.1.0 added the record that it lacks. The limit is already a follower's. */
+static bool adopt(struct step *step, const char *name, const char *project)
+{
+    const struct slurm *slurm = slurm_of(step);
+    struct short_text inside = companion_of(name);
+    enum qos_heritage heritage = HERITAGE_NONE;
+    if (!may_have_old_companion(slurm, name))
+        return true;
+    if (!slurm_trace_qos(step, name, &heritage))
+        return false;
+    put_flag(json_object_get(slurm->qos, inside.text), "traced", heritage == HERITAGE_NONE);
+    if (heritage == HERITAGE_BOTH && is_as_added(slurm, name, project) &&
+        !describe_as(step, name, mark_of(slurm).text))
+        return false;
+    return heritage == HERITAGE_NONE ||
+           describe_as(step, inside.text, short_text_of("%s:-1:-1", mark_of(slurm).text).text);
+}
+
+bool slurm_ensure_qos(struct step *step, const char *name, const char *project)
 {
     const struct slurm *slurm = slurm_of(step);
     struct short_text inside = companion_of(name);
     json_t *companion = json_object_get(slurm->qos, inside.text);
-    if (!adopt_companion(step, name))
+    if (!adopt(step, name, project))
         return false;
     if (companion && !has_record(companion)) {
         put_text(slurm->ties, name, name);
@@ -232,7 +291,7 @@ GStrv slurm_kept_qos(const struct slurm *slurm)
     const char *name = NULL;
     json_t *qos = NULL;
     json_object_foreach (slurm->qos, name, qos)
-        if (!g_str_has_suffix(name, INSIDE_SUFFIX) &&
+        if (!slurm_is_companion(slurm, name) &&
             (is_marked(slurm, qos) ||
              is_marked(slurm, json_object_get(slurm->qos, companion_of(name).text))))
             g_strv_builder_add(names, name);
@@ -249,13 +308,9 @@ static GStrv record_of(const struct slurm *slurm, const char *name)
 /* Whether a follower gave the QoS to the account, or to one above it. */
 static bool was_granted(const struct slurm *slurm, GStrv record, const char *account)
 {
-    guint parts = g_strv_length(record);
-    for (size_t depth = 0; account && depth <= json_object_size(slurm->parents); depth++) {
-        for (guint i = RECORD_ACCOUNTS; i < parts; i++)
-            if (g_ascii_strcasecmp(record[i], account) == 0)
-                return true;
-        account = text_of(slurm->parents, account);
-    }
+    for (guint i = RECORD_ACCOUNTS; i < g_strv_length(record); i++)
+        if (is_within(slurm, account, record[i]))
+            return true;
     return false;
 }
 
@@ -358,14 +413,15 @@ bool slurm_undo_qos(struct step *step, const json_t *shares)
     if (!slurm_read_accounts(step))
         return false;
     for (size_t i = 0; i < count_of(shares, "shares"); i++) {
-        const char *qos = text_of(item_of(shares, "shares", i), "qos");
+        const json_t *share = item_of(shares, "shares", i);
+        const char *qos = text_of(share, "qos");
         g_autofree char *name = qos ? g_ascii_strdown(qos, -1) : NULL;
-        if (name && !adopt_companion(step, name))
+        if (name && !adopt(step, name, text_of(share, "project")))
             return false;
     }
     g_auto(GStrv) names = slurm_kept_qos(slurm_of(step));
     for (char **name = names; *name; name++)
         if (!slurm_give_up_qos(step, *name))
             return false;
-    return true;
+    return slurm_keep_signs(step);
 }

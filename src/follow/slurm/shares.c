@@ -278,8 +278,9 @@ static bool limit(struct step *step, const GArray *shares, const char *qos)
 static bool keep_share(struct step *step, const GArray *shares, const struct owner_share *share)
 {
     const char *own = share->qos.text;
-    return slurm_ensure_qos(step, own) && demote_beyond(step, share) && limit(step, shares, own) &&
-           slurm_grant_qos(step, own, share->project) && relabel_pending(step, share);
+    return slurm_ensure_qos(step, own, share->project) && demote_beyond(step, share) &&
+           limit(step, shares, own) && slurm_grant_qos(step, own, share->project) &&
+           relabel_pending(step, share);
 }
 
 static bool is_tied_to(const json_t *plan, const char *qos)
@@ -324,5 +325,5 @@ bool slurm_keep_shares(struct step *step, const json_t *reply)
     FOR_EACH (const struct owner_share, share, shares)
         if (!keep_share(step, shares, share) && !step_warn_and_go_on(step, share->project))
             return false;
-    return give_up_unowned(step);
+    return give_up_unowned(step) && slurm_keep_signs(step);
 }

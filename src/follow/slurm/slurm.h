@@ -1,5 +1,5 @@
 /* The back end for Slurm, which it reaches through Slurm's own commands. Private to this folder.
- * docs/slurm.md says why each thing is done as it is. */
+ * docs/slurm.md says what it can hold. */
 #ifndef EARMARK_FOLLOW_SLURM_SLURM_H
 #define EARMARK_FOLLOW_SLURM_SLURM_H
 
@@ -44,6 +44,7 @@ struct slurm {
     GHashTable *allocations; /* each running job's CPUs, which are asked for only once */
     GHashTable *made;        /* the cores on each node of the holds that this process made */
     json_t *ties;            /* for an owner's QoS, the one that stands for it inside holds */
+    json_t *signs;           /* the names of the QoS that have one, as keys */
     json_t *displaced;       /* when later holds were moved in vain for one, by name and version */
     json_t *associations;    /* [{account, user, qos}] */
     json_t *parents;         /* the account above each, or null */
@@ -212,16 +213,44 @@ bool slurm_lacks_association(struct step *step, const char *key, const char *nam
  */
 json_t *slurm_past_holds(struct step *step, int64_t since);
 
+/* Accounting's log of this action, from one time to another and with both: [{time, actor, where,
+ * info}]. The caller owns it. */
+json_t *slurm_transactions(struct step *step, const char *action, int64_t first, int64_t last);
+
 /* Runs a command under the claim, except in a dry run. */
 bool slurm_manage(struct step *step, const char *const *argv);
 
 json_t *slurm_users(struct step *step);
 
+/* heritage.c */
+
+/* Which of an owner's QoS and its companion version 0.1.0 added. */
+enum qos_heritage {
+    HERITAGE_NONE,
+    HERITAGE_COMPANION,
+    HERITAGE_BOTH,
+};
+
+bool slurm_trace_qos(struct step *step, const char *name, enum qos_heritage *heritage);
+
+/* signs.c */
+
+struct short_text slurm_sign_name(const struct slurm *slurm, const char *qos);
+
+/* Leaves one for each companion, and no others. */
+bool slurm_keep_signs(struct step *step);
+
 /* qos.c */
+
+/* Whether it is a companion that this cluster's followers made or use. */
+bool slurm_is_companion(const struct slurm *slurm, const char *name);
+
+/* What users ask for, to get this QoS. */
+struct short_text slurm_asked_qos(const struct slurm *slurm, const char *name);
 
 /* Adds an owner's QoS and its companion if they are missing. Fails if the site has a QoS of the
  * companion's name. */
-bool slurm_ensure_qos(struct step *step, const char *name);
+bool slurm_ensure_qos(struct step *step, const char *name, const char *project);
 
 /* Each is -1 for no limit. */
 bool slurm_limit_qos(struct step *step, const char *name, int64_t cpus, int64_t gpus);
