@@ -147,6 +147,30 @@ static bool try_fit_as_planned(struct call *call, struct booking_part *part, enu
     return false;
 }
 
+void part_suppose_overdue_stay(const struct booking_part *part)
+{
+    struct calendar *calendar = part->pool->calendar;
+    const struct draft *draft = &part->draft;
+    /* A reservation gains by its own holder's leases, so those must not be thought to stay. */
+    calendar_suppose_overdue_stay(
+        calendar, draft->replaces,
+        terms_reserve(&draft->terms)
+            ? calendar_holder(calendar, terms_holder(&draft->terms, draft->project))
+            : NULL);
+}
+
+/* Contracts move to under an overdue lease only as a last resort. */
+static bool fits_if_overdue_stay(struct call *call, struct booking_part *part, enum effort effort)
+{
+    struct calendar *calendar = part->pool->calendar;
+    if (!calendar_has(calendar, GROUP_OVERDUE) || calendar->staying)
+        return false;
+    part_suppose_overdue_stay(part);
+    bool fits = try_fit(call, part, effort);
+    calendar_suppose_overdue_go(calendar);
+    return fits;
+}
+
 bool try_fit(struct call *call, struct booking_part *part, enum effort effort)
 {
     const struct draft *draft = &part->draft;
@@ -160,13 +184,13 @@ bool try_fit(struct call *call, struct booking_part *part, enum effort effort)
     size_t mark = ledger_mark(call->ledger);
     int64_t headroom = call_headroom(call, part->pool);
     bool counts = part->result.obstacle != OBSTACLE_COUNT;
+    if (fits_if_overdue_stay(call, part, effort))
+        return true;
     if (!counts && replan_make_room(call->ledger, part->pool, draft, 1, headroom, &call->cause)) {
         if (try_fit_as_planned(call, part, effort))
             return true;
         counts = part->result.obstacle != OBSTACLE_COUNT;
         ledger_undo_to(call->ledger, mark);
-    } else if (!counts) {
-        return false;
     }
     /* It is nodes that are lacking, so the contracts try to keep clear of it altogether. */
     if (counts && !terms_intermittent(&draft->terms) &&

@@ -10,6 +10,9 @@ bool part_is_enforced(const struct booking_part *part);
 /* Whether the count fitting is not enough to tell that it would be granted. */
 bool part_needs_trial(const struct booking_part *part);
 
+/* Until calendar_suppose_overdue_go(), the overdue leases that are in its way never end. */
+void part_suppose_overdue_stay(const struct booking_part *part);
+
 /* Fills the part's placement result: with its place, or with what is in its way. Whatever a
  * smaller effort grants, a larger one does too. It changes nothing, except that to grant it
  * contracts may be moved. */

@@ -83,8 +83,8 @@ static bool frame_change(struct call *call, enum find find, struct booking *book
 }
 
 /* Naming nodes makes a new reservation its own holder, and obliges every other to be steady. So it
- * is tried again as if it named these or, given NULL, all. */
-static bool fits_pinned(const struct call *call, const struct booking *booking, GArray *nodes)
+ * is tried again as if it named them all. */
+static bool fits_pinned(const struct call *call, const struct booking *booking)
 {
     struct booking_part *part = booking_part(booking, 0);
     struct call asking = *call;
@@ -93,7 +93,7 @@ static bool fits_pinned(const struct call *call, const struct booking *booking, 
         return true;
     struct details *details = ledger_edit_details(call->ledger, terms);
     GArray *all = details->where.within ? details->where.within : part->draft.calendar->nodes;
-    details_set_array(&details->where.on, g_array_ref(nodes ? nodes : all));
+    details_set_array(&details->where.on, g_array_ref(all));
     if (terms->kind == KIND_RESERVATION)
         details_set_reservation_holder(details, part->draft.project, NULL);
     struct violation violation;
@@ -125,11 +125,12 @@ static bool may_know(struct call *call, const struct booking *booking)
 }
 
 /* Moves of contracts that were found for any nodes may not be found for these. */
-static bool fits_on(const struct call *call, const struct booking *fitting, GArray *nodes)
+static bool fits_on(const struct call *call, const struct booking *fitting, struct node_list nodes)
 {
     size_t mark = ledger_mark(call->ledger);
     g_auto(booking_t) trial = *fitting;
-    bool fits = booking_draft_quietly(call, &trial) && fits_pinned(call, &trial, nodes);
+    trial.request.size.on = &nodes;
+    bool fits = decide_quietly(call, &trial, EFFORT_SOME);
     ledger_undo_to(call->ledger, mark);
     return fits;
 }
@@ -144,7 +145,7 @@ static GArray *candidates_for(const struct call *call, const struct booking *boo
         return ranges_new();
     size_t mark = ledger_mark(call->ledger);
     g_auto(booking_t) trial = *fitting;
-    bool safe = decide_quietly(call, &trial, EFFORT_SOME) && fits_pinned(call, &trial, NULL);
+    bool safe = decide_quietly(call, &trial, EFFORT_SOME) && fits_pinned(call, &trial);
     const struct booking_part *part = safe ? booking_part(&trial, 0) : NULL;
     GArray *nodes = part ? place_candidates(&part->draft, &part->result) : ranges_new();
     if (part) {
@@ -153,7 +154,9 @@ static GArray *candidates_for(const struct call *call, const struct booking *boo
     }
     bool replanned = ledger_mark(call->ledger) > mark;
     ledger_undo_to(call->ledger, mark);
-    if (replanned && nodes->len > 0 && !fits_on(call, fitting, nodes))
+    const struct size_request *size = &fitting->request.size;
+    if (replanned && nodes->len > 0 && !size->on && !size->per_node &&
+        !fits_on(call, fitting, (struct node_list){"", booking_part(booking, 0)->pool, nodes}))
         details_set_array(&nodes, ranges_new());
     return nodes;
 }

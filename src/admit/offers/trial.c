@@ -36,18 +36,10 @@ struct booking booking_starting(const struct call *call, const struct booking *b
     return starting;
 }
 
-/* A reservation gains by its own holder's leases, so those must not be thought to stay. */
 void offers_begin(const struct booking *booking)
 {
-    FOR_EACH (const struct booking_part, part, booking->parts) {
-        struct calendar *calendar = part->pool->calendar;
-        const struct draft *draft = &part->draft;
-        calendar_suppose_overdue_stay(
-            calendar, draft->replaces,
-            terms_reserve(&draft->terms)
-                ? calendar_holder(calendar, terms_holder(&draft->terms, draft->project))
-                : NULL);
-    }
+    FOR_EACH (const struct booking_part, part, booking->parts)
+        part_suppose_overdue_stay(part);
 }
 
 void offers_end(const struct booking *booking)
