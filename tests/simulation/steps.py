@@ -9,7 +9,8 @@ from .turns import moved_up, served
 from .view import NEVER, SIGHT, by_holder, edges, instant, size_of
 
 TERMS = ("serial", "kind", "nodes", "cores", "slots", "slot", "on", "per_node", "reservation",
-         "users", "accounts", "flexible", "qos", "repeat", "stages", "mode", "fixed")
+         "users", "accounts", "flexible", "qos", "repeat", "stages", "mode", "fixed",
+         "skipped")
 BOOKINGS = ("lease", "reserve", "contract", "outage")
 
 
@@ -32,10 +33,11 @@ def is_target(request, promise):
     return request["op"] == "pool.remove" or id_of(request) == promise.id
 
 
-def is_fact(request, pool):
+def is_fact(request, pool, view):
     """Whether the request may break promises in the pool."""
     if "overdue_grace" in request:  # an overdue lease is then expected to stay longer
-        return request["pool"] == pool.name
+        return (request["pool"] == pool.name and view.has_overdue(pool.name)
+                and request["overdue_grace"] > pool.row["overdue_grace"])
     is_outage = request["op"] in ("outage", "update") and id_of(request).startswith("site/")
     return request.get("pool") in (None, pool.name) and (
         is_outage or request["op"] == "sync" or "force" in request or pool.row["advisory"])
@@ -50,11 +52,8 @@ def may_be_replanned(before, after, contract, window, shaken):
     return shaken or not (contract.row["fixed"] or booked)
 
 
-def check_terms(old, new, now):
+def check_terms(old, new):
     changed = [term for term in TERMS if old.row.get(term) != new.row.get(term)]
-    skipped, still = ([time for time in p.row.get("skipped", []) if instant(time) >= now]
-                      for p in (old, new))
-    changed += ["skipped"] * (skipped != still)
     if old.row.get("mode") == "any":  # its size is that of the stage that is chosen
         changed = [term for term in changed if term not in ("nodes", "cores", "slots", "slot")]
     assert not changed, f"{old.id} has another {changed}"
@@ -82,7 +81,7 @@ def check_kept(before, after, old, shaken):
     """The promise is as good as it was. `shaken` says that a fact may have broken it."""
     new, now = after.promises.get(old.key), after.now
     assert new, f"{old.id} is lost"
-    check_terms(old, new, now)
+    check_terms(old, new)
     if old.windows:
         check_windows(before, after, old, new, shaken)
     elif moved_up(old, new, before.now):
@@ -162,7 +161,7 @@ def check_rights(request, before, leads):
 
 def check_requests(requests, before, after, meter, members):
     """Across one granted request, or those of an atomic."""
-    shaken = {name: any(is_fact(request, pool) for request in requests)
+    shaken = {name: any(is_fact(request, pool, before) for request in requests)
               for name, pool in before.pools.items()}
     for old in before.promises.values():
         if not any(is_target(request, old) for request in requests):
@@ -217,7 +216,9 @@ def check_time_passing(before, after, last_use):
             assert (new.to_come(now) if new else []) == old.to_come(now)[1:], "too much is taken"
             reclaimed += 1
         else:
-            still_short = name in overdue and old.key in before.troubled  # which stops its timer
+            # A shortage stops its timer, and lasts for as long as a lease stays overdue.
+            still_short = name in overdue and before.is_short(old, now - 1) and (
+                instant(new.row.get("reclaim_at")) > now)
             assert instant(old.row.get("reclaim_at")) > now or still_short or any(
                 "overdue" in p.row or p.kind == "lease" and p.start == now
                 for p in after.of_holder(new)), f"{old.id} is not reclaimed"

@@ -239,5 +239,10 @@ class View:
     def has_overdue(self, pool):
         return any("overdue" in promise.row for promise in self.of_pool(pool))
 
+    def is_short(self, promise, by):
+        """Whether it is in a conflict that has begun by then."""
+        return any(conflict["pool"] == promise.pool.name and promise.id in conflict["with"]
+                   and instant(conflict["start"]) <= by for conflict in self.conflicts["conflicts"])
+
     def is_troubled(self, pool):
         return any(conflict["pool"] == pool for conflict in self.conflicts["conflicts"])
