@@ -66,8 +66,12 @@ static void renew(struct ledger *ledger, struct promise_ref part)
 /* Plans the windows that the horizon has come near, and skips those that don't fit. */
 static void renew_contract(struct ledger *ledger, struct promise_ref part)
 {
-    struct contract_change change = {
-        .pool = part.pool, .replaces = part.promise, .terms = part.promise->terms};
+    /* Pools are renewed one after another, so this can't depend on limits, which span them. */
+    struct contract_change change = {.pool = part.pool,
+                                     .replaces = part.promise,
+                                     .terms = part.promise->terms,
+                                     .unlimited = true,
+                                     .holds_limited = true};
     struct details *details = ledger_edit_details(ledger, &change.terms);
     const GArray *known = details->contract.windows;
     struct failure ignored;

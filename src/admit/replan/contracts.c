@@ -242,12 +242,10 @@ static bool attempt_until_done(struct ledger *ledger, struct contract_change *ch
     size_t mark = ledger_mark(ledger);
     g_autoptr(GArray) avoided = spans_new();
     g_autoptr(GArray) confined = spans_new();
-    /* What time alone does to one pool can't depend on others, as limits may. */
     struct replan_constraints constraints = {.avoided = avoided,
                                              .confined = confined,
-                                             .holds_limited = cause_is_time(cause),
+                                             .holds_limited = change->holds_limited,
                                              .overdue_stay = overdue_stay};
-    change->unlimited |= cause_is_time(cause);
     enum attempt_outcome outcome = ATTEMPT_AGAIN;
     change->bottleneck.start = NEVER;
     change->lacks_nodes = false;

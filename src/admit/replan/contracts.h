@@ -15,8 +15,9 @@ struct contract_change {
     int64_t from;                   /* the windows that end after this need a plan */
     int64_t skip_after;             /* one that starts after this is left out if it has none */
     int64_t headroom;
-    bool regardless; /* if there is no plan, it gets the one that is least over the limit */
-    bool unlimited;  /* by policy */
+    bool regardless;    /* if there is no plan, it gets the one that is least over the limit */
+    bool unlimited;     /* by policy */
+    bool holds_limited; /* other contracts that have limits stay where they are */
     /* What came of it: */
     const struct promise *promise;
     struct span stuck;      /* the first window that has no plan */
