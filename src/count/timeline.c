@@ -4,7 +4,7 @@
 #include <string.h>
 
 enum {
-    LEAF_FANOUT = 32,
+    LEAF_FANOUT = 31, /* both kinds of node then fit in 512 bytes */
     BRANCH_FANOUT = 12,
     DIGIT_BITS = 10,
 };
@@ -275,11 +275,11 @@ static struct timeline_change *sort_changes(struct timeline_change *from,
     return from;
 }
 
-/* Puts the entries in nodes that are three quarters full, and those under others, up to one root.
+/* Puts the entries in nodes that are nine tenths full, and those under others, up to one root.
  */
 static struct timeline_node *build(const char *entries, size_t count, bool is_leaf)
 {
-    size_t each = (size_t)fanout(is_leaf) * 3 / 4;
+    size_t each = (size_t)fanout(is_leaf) * 9 / 10;
     size_t nodes = (count + each - 1) / each;
     g_autofree struct subtree *children = g_new(struct subtree, nodes + 1);
     children[0].node = NULL;
