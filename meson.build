@@ -83,7 +83,9 @@ import('pkgconfig').generate(libearmark,
 )
 
 subdir('web')
-program_deps = [internal, dependency('smartcols', include_type: 'system'),
+# Requests and replies are many small objects, on which glibc's malloc took a third of the time.
+program_deps = [internal, dependency('jemalloc', include_type: 'system'),
+                dependency('smartcols', include_type: 'system'),
                 dependency('gio-unix-2.0', include_type: 'system'), dependency('yaml-0.1')]
 program = executable('earmark', program_sources, follow_resources, openapi_resources, web_sources,
   dependencies: program_deps,

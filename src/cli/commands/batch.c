@@ -1,7 +1,6 @@
 /* `batch`: a line of JSON out for each line in. Lines that arrive together share a commit. */
 #include <errno.h>
 #include <inttypes.h>
-#include <malloc.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -100,9 +99,6 @@ static enum exit_status run_batch(const struct invocation *invocation, json_t *r
     int fd = open_input(file ? file : "-", failure);
     if (fd < 0)
         return EXIT_BAD_REQUEST;
-    /* A thousand replies are freed at a time, and sorting them out of its fast bins costs malloc
-     * more than those save. */
-    mallopt(M_MXFAST, 0);
     g_autoptr(GString) line = g_string_new(NULL);
     struct batch batch = {
         .earmark = ask_open(invocation), .line = line, .names_lines = file != NULL};

@@ -1,5 +1,4 @@
 /* `follow slurm`, `follow kubernetes`, `follow exec` and `extend-job`. */
-#include <malloc.h>
 #include <signal.h>
 
 #include "base/duration.h"
@@ -270,8 +269,6 @@ static enum exit_status run_kubernetes(const struct invocation *invocation, json
     struct follow_options options = {0};
     if (!read_options(invocation, request, &options, failure))
         return EXIT_BAD_REQUEST;
-    /* A page of pods is freed at a time, which malloc does more quickly without its fast bins. */
-    mallopt(M_MXFAST, 0);
     struct kubernetes_settings settings = {
         .kubeconfig = options.kubeconfig,
         .context = options.context,

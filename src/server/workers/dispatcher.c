@@ -1,6 +1,6 @@
 #include "server/workers/dispatcher.h"
 
-#include <malloc.h>
+#include <jemalloc/jemalloc.h>
 #include <stdatomic.h>
 #include <stdio.h>
 
@@ -104,11 +104,16 @@ bool dispatcher_take_turn(struct dispatcher *dispatcher, const struct caller *ca
     return true;
 }
 
+static void return_free_memory(void)
+{
+    mallctl("arena." G_STRINGIFY(MALLCTL_ARENAS_ALL) ".purge", NULL, NULL, NULL, 0);
+}
+
 void dispatcher_end_turn(struct dispatcher *dispatcher, struct turn *turn)
 {
     /* Each thread's arena would otherwise keep the most that it ever had. */
     if (turn->user && g_get_monotonic_time() - turn->began > LONG_TURN_USEC)
-        malloc_trim(0);
+        return_free_memory();
     if (turn->locked)
         named_unlock(dispatcher->users, turn->user);
     if (turn->user)
@@ -282,7 +287,7 @@ static void tick(void *context)
     struct dispatcher *dispatcher = context;
     keep_up(dispatcher);
     service_pool_forget_unused(dispatcher->slow);
-    malloc_trim(0); /* or the system would not get that back */
+    return_free_memory();
 }
 
 static bool is_held(void *pools, const char *pool)
