@@ -2,6 +2,7 @@
 
 #include "admit/approval.h"
 #include "admit/explain.h"
+#include "admit/hand_on.h"
 #include "admit/offers/offers.h"
 #include "admit/queue.h"
 #include "admit/repair/loans.h"

@@ -18,6 +18,8 @@ admit_sources = files(
   'draft/slot.c',
   'explain.c',
   'facts.c',
+  'freed.c',
+  'hand_on.c',
   'limits/booked.c',
   'limits/coverage.c',
   'limits/excess.c',

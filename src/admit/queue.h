@@ -1,5 +1,4 @@
-/* Getting a turn: promises that start as soon as possible, the waiting list, and handing freed room
- * on to both. */
+/* Getting a turn: promises that start as soon as possible, and the waiting list. */
 #ifndef EARMARK_ADMIT_QUEUE_H
 #define EARMARK_ADMIT_QUEUE_H
 
@@ -9,12 +8,12 @@
 bool queue_draft(struct call *call, const struct change_request *request,
                  struct booking_part *part);
 
+/* The first start from `from` on at which the drafted booking fits, or NEVER. */
+int64_t queue_earliest_start(struct call *call, const struct booking *booking, int64_t from);
+
 /* Moves the drafted booking, which asks for `asap`, to the earliest start that fits. If there is
  * none it stays as it is, to be refused. */
 bool queue_find_start(struct call *call, struct booking *booking, struct verdict *verdict);
-
-/* Moves up, as far as there is room already, a promise that an update has just made `asap`. */
-void queue_move_up(struct call *call, struct promise_ref ref);
 
 /* Whether the refused booking could wait for room. */
 bool queue_may_wait(const struct call *call, const struct booking *booking,
@@ -25,14 +24,5 @@ struct promise_ref queue_join(struct call *call, const struct booking *booking);
 
 /* Its place on the waiting list, from 1. */
 int64_t queue_position(const struct pool *pool, const struct terms *waiting);
-
-/* Offers what has been freed in [start, end) to the pool's queue, oldest first: those that wait are
- * granted if they fit, and those that want to be early move up. It does a bounded amount of work,
- * and never fails. */
-pool_hand_on queue_hand_on;
-
-/* Call it when a request has made all its changes, which are those since `mark`. Hands on what they
- * freed, and ends the loans whose place they need. */
-void queue_after_request(struct call *call, size_t mark);
 
 #endif

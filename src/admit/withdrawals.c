@@ -3,7 +3,7 @@
 #include <inttypes.h>
 
 #include "admit/admit.h"
-#include "admit/queue.h"
+#include "admit/hand_on.h"
 #include "base/sorted.h"
 #include "place/conflicts.h"
 

@@ -1,6 +1,6 @@
 #include "api/dispatch.h"
 
-#include "admit/queue.h"
+#include "admit/hand_on.h"
 #include "api/render/reply.h"
 #include "base/text.h"
 #include "base/zone.h"

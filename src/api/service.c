@@ -2,7 +2,7 @@
 
 #include <unistd.h>
 
-#include "admit/queue.h"
+#include "admit/hand_on.h"
 #include "admit/repair/repair.h"
 #include "api/dispatch.h"
 #include "api/render/reply.h"
