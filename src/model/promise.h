@@ -120,6 +120,12 @@ static inline bool terms_in_gpus(const struct terms *terms)
     return sizing == SIZING_GPUS || sizing == SIZING_SPREAD_GPUS;
 }
 
+/* Whether what it leaves unused may be borrowed. */
+static inline bool terms_lent(const struct terms *terms)
+{
+    return terms->kind == KIND_RESERVATION && !terms_details(terms)->never_lent;
+}
+
 /* Whether it holds slots only during its spans, which don't overlap. */
 static inline bool terms_intermittent(const struct terms *terms)
 {
