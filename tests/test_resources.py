@@ -281,6 +281,24 @@ def test_gpus_are_free_on_nodes_with_fewer_cores(site, cores):
         assert free() == sum(group["nodes"] * group["free_gpus"] for group in groups)
 
 
+def test_a_refusal_of_free_gpus_names_what_is_lacking(site):
+    site.ok("pool.add", pool="g", nodes="g[1-2]", cores=2, memory="80G", gpus=8)
+    ask = {"pool": "g", "project": "a", "duration": "1h"}
+
+    def why(**size):
+        return site.ask("reserve", **ask, **size)["message"]
+
+    assert "g has 16 GPUs, but cores for only 4 of them" in why(gpus=10, spread=True)
+    assert "one node at a time" in why(gpus=10, spread=True)
+    assert "one node at a time" in why(gpus=10) and "spread" not in why(gpus=10)
+    assert "g has 16 GPUs, but memory for only 2" in why(gpus=3, spread=True, memory="150G")
+    site.ok("lease", gpus=1, **ask)
+    assert "run out of cores" in why(gpus=4, spread=True)
+    assert "one node at a time" in why(gpus=4, spread=True)
+    assert site.ok("forecast", pool="g", unit="gpus")["steps"][0]["free"] == 15
+    site.ok("atomic", requests=[{"op": "lease", "gpus": gpus, **ask} for gpus in (7, 8)])
+
+
 @pytest.mark.parametrize("how", [{"gpus": 8, "first_available": True}, {"gpus": 4, "on": "g2"},
                                  {"gpus": 3, "first_available": True}, {"on": "g[1-2]"},
                                  {"gpus": 8, "accounts": ["a"]}])

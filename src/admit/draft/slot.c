@@ -47,8 +47,10 @@ static int64_t divide_gpus(struct call *call, const struct size_request *size, b
     if (size->count % each != 0 && pool->gpus > 0)
         return invalid(call->failure,
                        "gpus: a node of %s has %" PRId64 ", and %" PRId64 " is not whole nodes' "
-                       "worth; give a multiple of that, or spread to take them from any nodes",
-                       pool->name, pool->gpus, size->count);
+                       "worth; give a multiple of that, or %s",
+                       pool->name, pool->gpus, size->count,
+                       pool->cores < pool->gpus ? "ask for one node at a time"
+                                                : "spread to take them from any nodes");
     return each;
 }
 

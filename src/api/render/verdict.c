@@ -166,6 +166,28 @@ static char *shortfall_text(const struct call *call, const struct shortfall *sho
     return g_string_free(text, FALSE);
 }
 
+/* For a request in GPUs: what comes with them that a node runs out of first, or else GPUs. */
+static enum resource scarcest_with_gpus(const struct verdict *verdict)
+{
+    struct shape node = pool_node(&verdict->pool->row);
+    struct shape slot = calendar_slot(verdict->pool->calendar, &verdict->asked);
+    int64_t slots = shape_slots(node, slot);
+    if (!verdict->in_gpus || slots == shape_slots(node, (struct shape){.gpus = slot.gpus}))
+        return RESOURCE_GPUS;
+    return slots == node.cores / slot.cores ? RESOURCE_CORES : RESOURCE_MEMORY;
+}
+
+/* The end of a sentence, where GPUs that are shown as free can be had only together; or else "". */
+static const char *advice_against_spread(const struct verdict *verdict)
+{
+    const struct pool_row *pool = &verdict->pool->row;
+    return terms_details(&verdict->asked)->sizing == SIZING_SPREAD_GPUS &&
+                   pool->cores < pool->gpus && !verdict->confined
+               ? "; spread GPUs can't share a core, so ask without spread, for whole nodes or for "
+                 "one node at a time"
+               : "";
+}
+
 /* The start of a sentence that goes on "2 nodes short on <time>". */
 static struct short_text subject_of(const struct call *call, const struct verdict *verdict)
 {
@@ -196,7 +218,9 @@ static struct short_text subject_of(const struct call *call, const struct verdic
         if (verdict->confined)
             return short_text_of(
                 "the lease must stay within its reservation's size and time, which would be");
-        if (verdict->shortfall.resource != RESOURCE_CORES && !verdict->headroom_only)
+        if ((verdict->shortfall.resource != RESOURCE_CORES ||
+             scarcest_with_gpus(verdict) == RESOURCE_CORES) &&
+            !verdict->headroom_only)
             return short_text_of("%s would run out of %s: it would be", pool->name,
                                  resource_words[verdict->shortfall.resource]);
         return short_text_of(
@@ -247,6 +271,13 @@ static struct short_text why_impossible(const struct verdict *verdict)
         return (struct short_text){0};
     int64_t each = verdict->in_gpus ? slot.gpus : 1;
     const char *unit = verdict->in_gpus ? "GPU" : unit_of(terms);
+    enum resource scarcest = scarcest_with_gpus(verdict);
+    if (scarcest != RESOURCE_GPUS)
+        return short_text_of("%s has %s, but %s for only %" PRId64
+                             " of them, so it would be %s short even when empty",
+                             pool->name, counted(pool->nodes * pool->gpus, "GPU").text,
+                             resource_words[scarcest], most * each,
+                             counted((terms->count - most) * each, unit).text);
     return short_text_of("%s has %s%s in all, so it would be %s short even when empty", pool->name,
                          terms_partial(terms) ? "room for " : "", counted(most * each, unit).text,
                          counted((terms->count - most) * each, unit).text);
@@ -293,7 +324,8 @@ static void word_shortage(struct call *call, const struct verdict *verdict)
         break;
     default:
         REFUSED(
-            "%s %s%s%s%s", subject_of(call, verdict).text, shortage,
+            "%s %s%s%s%s%s", subject_of(call, verdict).text, shortage,
+            advice_against_spread(verdict),
             *reservation ? "; it would be granted if it named the reservation " : "", reservation,
             verdict->could_skip ? "; skip_conflicts would leave out the occurrences that don't fit"
                                 : "");
@@ -437,7 +469,7 @@ bool put_verdict(json_t *reply, struct call *call, const struct verdict *verdict
     struct short_text impossible = why_impossible(verdict);
     if (*impossible.text) {
         put_flag(reply, "impossible", true);
-        REFUSED("%s", impossible.text);
+        REFUSED("%s%s", impossible.text, advice_against_spread(verdict));
     } else {
         word_refusal(reply, call, verdict);
     }
