@@ -103,6 +103,28 @@ def test_a_finished_series_has_what_it_ran(pool):
         for day, hours in [(0, 2), (2, 2), (3, 1)]]
 
 
+@pytest.mark.parametrize("released", [False, True])
+def test_a_finished_series_keeps_its_changes(pool, released):
+    series = {"pool": "p", "project": "a", "name": "s", "start": "+1d", "duration": "2h"}
+    pool.ok("reserve", nodes=2, repeat="FREQ=DAILY;COUNT=7", **series)
+    pool.ok("update", id="a/s", occurrence="+1d", start=EPOCH + DAY + 3 * HOUR)
+    pool.ok("update", id="a/s", occurrence="+2d", nodes=3, duration="1h")
+    pool.ok("update", id="a/s", occurrence="+7d", start=EPOCH + 4 * DAY + 9 * HOUR)
+    ran = occurrences(pool)[:3]
+    pool.now += 3 * DAY + 12 * HOUR
+    pool.ok("update", id="a/s", nodes=1)
+    ran += occurrences(pool)[:2 if released else None]
+    uids = {event["UID"] for event in events(pool)}
+    pool.now += DAY if released else 9 * DAY
+    if released:
+        pool.ok("release", id="a/s")
+    assert expanded(pool, "--all") == ran
+    assert {event["UID"] for event in events(pool, "--all")} <= uids
+    serial = pool.ok("reserve", nodes=5, repeat="FREQ=DAILY;COUNT=2", **series)["serial"]
+    assert expanded(pool, "--all") == ran + occurrences(pool)
+    assert pool.ask("show", id="a/s", serial=serial)["error"] == "not_found"
+
+
 def test_the_sequence_rises_when_an_event_changes(pool):
     pool.ok("reserve", pool="p", project="a", name="r", nodes=1, start="+9d", duration="1h")
     pool.ok("reserve", pool="p", project="a", name="s", nodes=1, start="+9d", duration="1h",

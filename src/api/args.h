@@ -88,7 +88,7 @@ struct args {
     struct id id, reservation;
     struct number kind, start, end, duration, nodes, slots, occurrence, at;
     struct number flexible, first_available, spread, skip_conflicts;
-    struct number restore, all_pools, if_revision;
+    struct number restore, all_pools, if_revision, serial;
     struct number cores, memory, gpus, memory_per_core, headroom, advisory, until_released;
     struct number all, find, unit, down, format, since, after, last;
     json_t *members, *changes, *leases, *requests;

@@ -28,6 +28,7 @@ struct listing {
     GHashTable *own;         /* the projects whose finished promises may be seen, or NULL for all */
     const char *state;       /* the only one that is wanted, or NULL */
     const char *user;        /* likewise */
+    struct number serial;    /* likewise; a finished series then has its occurrences */
     bool no_changes;         /* leave out requests to change a promise */
     bool hid;                /* some were not */
     struct sort_key after;   /* with no id if the list starts at the first */
@@ -88,7 +89,8 @@ static void list_promise(const struct promise_row *row, void *context)
     struct promise_id id;
     promise_id_set(&id, row->project, row->name);
     struct sort_key rank = {row->terms.start, id.text, row->pool, row->terms.serial};
-    if (listing->user && g_strcmp0(listing->user, row->terms.user) != 0)
+    if ((listing->user && g_strcmp0(listing->user, row->terms.user) != 0) ||
+        (listing->serial.given && listing->serial.value != row->terms.serial))
         return;
     listing->hid |= is_private(listing, row);
     if (budget_exceeded(ledger_budget(listing->call->ledger)) ||
@@ -105,6 +107,8 @@ static void list_promise(const struct promise_row *row, void *context)
         json_decref(listed.promise);
         return;
     }
+    if (listing->serial.given)
+        put_occurrences_run(listed.promise, listing->call, row);
     listed.rank.id = text_of(listed.promise, "id");
     listed.rank.pool = text_of(listed.promise, "pool");
     g_array_append_val(listing->items, listed);
@@ -211,10 +215,13 @@ bool run_show(struct call *call, const struct args *args, json_t *reply)
 {
     g_autoptr(GArray) parts = call_find(call, args);
     g_autoptr(GArray) items = new_items();
-    struct listing listing = {.items = items, .call = call, .no_changes = true};
+    struct listing listing = {
+        .items = items, .call = call, .serial = args->serial, .no_changes = true};
     struct terms shown = {0};
     if (!parts || !call_new_times(call, args, true, &shown))
         return false;
+    if (args->serial.given)
+        g_array_set_size(parts, 0);
     FOR_EACH (struct promise_ref, part, parts) {
         const struct span *occurrence = NULL;
         if (args->id.occurrence.given) {
@@ -239,13 +246,16 @@ bool run_show(struct call *call, const struct args *args, json_t *reply)
         struct row_filter filter = {args->pool, args->id.project, args->id.name};
         if (!list_unopen(call, &filter, true, &listing))
             return false;
+        if (budget_exceeded(ledger_budget(call->ledger)))
+            return true;
         if (items->len == 0 && listing.hid)
             return failed(call->failure, FAILURE_DENIED,
                           "'%s/%s' holds nothing, so only its project's members may see it",
                           filter.project, filter.name);
         if (items->len == 0)
-            return failed(call->failure, FAILURE_NOT_FOUND, "there is no promise '%s/%s'%s%s",
-                          filter.project, filter.name, args->pool ? " in " : "",
+            return failed(call->failure, FAILURE_NOT_FOUND, "there is no %spromise '%s/%s'%s%s%s",
+                          args->serial.given ? "finished " : "", filter.project, filter.name,
+                          args->serial.given ? " with that serial" : "", args->pool ? " in " : "",
                           args->pool ? args->pool : "");
         /* A name can be used again and again; the newest is meant. */
         g_array_sort(items, by_serial);

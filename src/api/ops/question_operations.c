@@ -107,8 +107,10 @@ const struct operation question_operations[] = {
         .summary = "Show one promise",
         .example = "show class/lab",
         .arguments = {"id"},
-        .fields = FIELDS(PROMISE_ID,
-                         TIMES("for a series, list the occurrences from then (default: now)")),
+        .fields = FIELDS(
+            PROMISE_ID, TIMES("for a series, list the occurrences from then (default: now)"),
+            FIELD(serial, COUNT,
+                  "the finished one with this serial, with all the occurrences that it ran")),
         .run = run_show,
     },
     {

@@ -390,3 +390,20 @@ void put_occurrences_shown(json_t *object, const struct call *call, struct promi
             return;
     }
 }
+
+void put_occurrences_run(json_t *object, const struct call *call, const struct promise_row *promise)
+{
+    const struct terms *terms = &promise->terms;
+    if (!terms_intermittent(terms) || terms_contract(terms) ||
+        (promise->outcome != OUTCOME_EXPIRED && promise->outcome != OUTCOME_RELEASED))
+        return;
+    json_t *list = put_list(object, "occurrences");
+    FOR_EACH (const struct span, span, terms_spans(terms)) {
+        struct span run = {span->start, MIN(span->end, terms->end), span->count, span->nominal};
+        if (run.start >= run.end)
+            continue;
+        put_occurrence(append_object(list), terms, &run);
+        if (!budget_spend(ledger_budget(call->ledger), WORK_A_SPAN))
+            return;
+    }
+}

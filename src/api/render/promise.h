@@ -18,6 +18,10 @@ void put_occurrences_shown(json_t *object, const struct call *call, struct promi
 /* Sets a member to the nodes that have any amount, as a hostlist. */
 void put_hosts(json_t *object, const char *key, const struct pool *pool, const GArray *nodes);
 
+/* Adds the occurrences that a finished series ran. The caller charges for the reply. */
+void put_occurrences_run(json_t *object, const struct call *call,
+                         const struct promise_row *promise);
+
 /* The IDs that a promise on these terms has on one node, as "0-3,8". The caller frees it. */
 char *ids_text(const struct pool *pool, const struct terms *terms, enum resource resource,
                int64_t node);

@@ -2,6 +2,7 @@
 #include "cli/commands/export.h"
 
 #include "base/json.h"
+#include "cli/views/details.h"
 #include "cli/views/view.h"
 
 struct export_args {
@@ -41,6 +42,8 @@ json_t *export_show(struct export *export, const json_t *series, int64_t end)
                                           "pool", text_of(series, "pool"));
     struct exchange exchange = {request, NULL};
     put_time(request, "end", end);
+    if (is_finished(series))
+        put_number(request, "serial", number_of(series, "serial"));
     ask_all(export->earmark, &exchange, 1);
     g_autoptr(json_t) reply = exchange.reply;
     if (flag_of(reply, "ok"))

@@ -25,9 +25,9 @@ static struct occurrence *find(GArray *occurrences, guint count, int64_t nominal
     return count ? bsearch(&key, occurrences->data, count, sizeof key, by_nominal) : NULL;
 }
 
-/* Adds what the rule gives in [start, end), at that size. */
+/* Adds what the rule gives in [start, end), each as left out. */
 static bool follow_rule(struct exported_series *exported, const json_t *series,
-                        struct interval span, int64_t size, struct failure *failure)
+                        struct interval span, struct failure *failure)
 {
     struct recurrence pattern = series_pattern(series);
     bool more = false;
@@ -36,46 +36,43 @@ static bool follow_rule(struct exported_series *exported, const json_t *series,
                                                     span.end - 1, &more, failure);
     FOR_EACH (const struct interval, interval, intervals) {
         struct occurrence occurrence = {interval->start, interval->end, interval->start,
-                                        interval->end, size};
+                                        interval->end, 0};
         if (interval->end > span.start)
             g_array_append_val(exported->occurrences, occurrence);
     }
     return intervals != NULL;
 }
 
-/* Only what it skipped is still known of a finished series. */
-static bool read_finished(struct exported_series *exported, struct export *export,
-                          const json_t *series)
+static int64_t nominal_of(const json_t *occurrence)
 {
-    GArray *occurrences = exported->occurrences;
-    struct interval span = {time_of(series, "start"),
-                            MIN(time_of(series, "end"), instant_horizon(export->now))};
-    if (span.start < span.end &&
-        !follow_rule(exported, series, span, size_of(series), export->failure))
-        return false;
-    for (size_t i = 0; i < count_of(series, "skipped"); i++) {
-        struct occurrence *skipped =
-            find(occurrences, occurrences->len, time_in(item_of(series, "skipped", i)));
-        if (skipped)
-            skipped->size = 0;
-    }
-    FOR_EACH (struct occurrence, occurrence, occurrences)
-        occurrence->end = MIN(occurrence->end, span.end);
-    return true;
+    return time_of(occurrence, text_of(occurrence, "nominal") ? "nominal" : "start");
 }
 
-static bool read_unfinished(struct exported_series *exported, struct export *export,
-                            const json_t *series)
+/* From the first start that the rule gave a finished series' occurrences, to just past the last. */
+static struct interval span_run(const json_t *shown)
+{
+    struct interval span = {NEVER, 0};
+    for (size_t i = 0; i < count_of(shown, "occurrences"); i++) {
+        int64_t nominal = nominal_of(item_of(shown, "occurrences", i));
+        span = (struct interval){MIN(span.start, nominal), MAX(span.end, nominal + 1)};
+    }
+    return span;
+}
+
+static bool read_occurrences(struct exported_series *exported, struct export *export,
+                             const json_t *series)
 {
     GArray *occurrences = exported->occurrences;
-    struct interval span = {export->now, instant_horizon(export->now)};
     g_autoptr(json_t) shown = export_show(export, series, NEVER);
-    if (!shown || !follow_rule(exported, series, span, 0, export->failure))
+    struct interval span = is_finished(series)
+                               ? span_run(shown)
+                               : (struct interval){export->now, instant_horizon(export->now)};
+    if (!shown || (span.start < span.end && !follow_rule(exported, series, span, export->failure)))
         return false;
     guint given = occurrences->len;
     for (size_t i = 0; i < count_of(shown, "occurrences"); i++) {
         const json_t *item = item_of(shown, "occurrences", i);
-        int64_t nominal = time_of(item, text_of(item, "nominal") ? "nominal" : "start");
+        int64_t nominal = nominal_of(item);
         struct occurrence *ruled = find(occurrences, given, nominal);
         struct occurrence actual = {nominal, ruled ? ruled->nominal_end : 0, time_of(item, "start"),
                                     time_of(item, "end"), size_of(item)};
@@ -95,7 +92,7 @@ bool exported_series_read(struct exported_series *exported, struct export *expor
     exported->occurrences = g_array_new(FALSE, FALSE, sizeof(struct occurrence));
     exported->zone = zone_load(text_of(series, "tz"), export->failure);
     bool ok = exported->zone && rrule_parse(text_of(series, "repeat"), &rule, export->failure) &&
-              (is_finished(series) ? read_finished : read_unfinished)(exported, export, series);
+              read_occurrences(exported, export, series);
     exported->endless = ok && !is_finished(series) && !rule.count && rule.until_form == UNTIL_NONE;
     return ok || failed_in(export->failure, "%s", text_of(series, "id"));
 }
