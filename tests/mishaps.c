@@ -5,6 +5,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <grp.h>
+#include <signal.h>
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <stdint.h>
@@ -19,10 +20,10 @@
 static struct {
     _Atomic int64_t calls;       /* that could have failed, so far */
     _Atomic int64_t first, last; /* the numbers of those that do */
-    _Atomic int64_t error;
-    _Atomic int64_t clock;   /* where it stands still; 0 for the real one */
-    _Atomic int64_t lookups; /* of the group "gate", so far */
-    _Atomic int64_t held;    /* the number of the one that waits, until this is changed */
+    _Atomic int64_t error;       /* or, if negative, a signal to get instead */
+    _Atomic int64_t clock;       /* where it stands still; 0 for the real one */
+    _Atomic int64_t lookups;     /* of the group "gate", so far */
+    _Atomic int64_t held;        /* the number of the one that waits, until this is changed */
 } * controls;
 
 __attribute__((constructor)) static void attach(void)
@@ -40,6 +41,8 @@ static bool fails(void)
     int64_t number = ++controls->calls;
     if (number < controls->first || number > controls->last)
         return false;
+    if (controls->error < 0)
+        return raise((int)-controls->error) != 0;
     errno = (int)controls->error;
     return true;
 }

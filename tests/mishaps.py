@@ -29,6 +29,10 @@ class Mishaps(ctypes.Structure):
         self.calls, self.first, self.error = 0, number, error
         self.last = 2**62 if lasting else number
 
+    def interrupt(self, number, signal):
+        """Sends the signal just before the write or sync of this number."""
+        self.fail(number, -signal, False)
+
     def mend(self):
         """Returns whether anything failed."""
         self.last = 0

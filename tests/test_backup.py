@@ -4,6 +4,7 @@ import json
 import os
 import resource
 import shutil
+import signal
 import sqlite3
 import subprocess
 from contextlib import closing
@@ -11,6 +12,7 @@ from contextlib import closing
 import pytest
 
 from harness import DAY, EPOCH, ROOT, Site
+from mishaps import Mishaps
 from serving import Server
 
 LEASE = {"pool": "p", "project": "a", "nodes": 1, "duration": "1h"}
@@ -262,3 +264,30 @@ def test_a_server_that_is_set_is_not_passed_over(pool, command):
     if not os.path.exists("/etc/earmark.conf"):
         assert "give --db" in pool.run(*words, status=2).stderr
     assert not (pool.folder / ".local").exists()
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
+def test_an_interrupted_backup_leaves_nothing_behind(pool, number):
+    folder = pool.folder / "backups"
+    folder.mkdir()
+    mishaps = Mishaps.upon(pool)
+    command = pool.command(["backup", str(folder / "b"), "--force"])
+
+    def back_up(handler=signal.SIG_DFL):
+        return subprocess.run(command, env=pool.env, capture_output=True,
+                              preexec_fn=lambda: signal.signal(number, handler)).returncode
+
+    assert back_up() == 0
+    calls, earlier = mishaps.calls, (folder / "b").read_bytes()
+    for call in calls // 4, calls // 2, calls * 3 // 4:
+        mishaps.interrupt(call, number)
+        assert back_up() == -number
+        assert os.listdir(folder) == ["b"] and (folder / "b").read_bytes() == earlier
+    mishaps.interrupt(calls // 2, number)
+    assert back_up(signal.SIG_IGN) == 0 and mishaps.mend()
+
+
+def test_an_interrupted_first_use_leaves_no_partial_file(site):
+    Mishaps.upon(site).interrupt(1, signal.SIGTERM)
+    site.run("list", status=-signal.SIGTERM)
+    assert not list(site.folder.glob("*.partial-*"))

@@ -11,6 +11,7 @@
 #include "base/text.h"
 #include "store/copy.h"
 #include "store/schema.h"
+#include "store/signals.h"
 #include "store/tables/tokens.h"
 
 /* Returns the database, in a transaction that holds its snapshot. */
@@ -86,27 +87,46 @@ static bool rename_durably(const char *from, const char *to, struct failure *fai
     return ok;
 }
 
-static bool write_file(const char *file, struct store *snapshot, int64_t version,
-                       struct inventory *inventory, struct failure *failure)
+void partial_backup_remove(const struct partial_backup *partial)
 {
-    g_autofree char *partial = g_strconcat(file, ".partial-XXXXXX", NULL);
-    int fd = g_mkstemp(partial);
-    if (fd < 0)
-        return cannot_write(file, failure);
-    close(fd);
-    struct store *copy = sql_connect(partial, SQL_BLANK, failure);
+    unlink(partial->journal);
+    unlink(partial->file);
+}
+
+/* No handler finds a name half written, or a file whose name is not there yet. */
+static bool create_partial(const char *file, struct partial_backup *partial,
+                           struct failure *failure)
+{
+    g_autofree char *name = g_strconcat(file, ".partial-XXXXXX", NULL);
+    sigset_t before = signals_hold();
+    int fd = g_mkstemp(name);
+    bool ok = fd >= 0 || cannot_write(file, failure);
+    if (ok) {
+        close(fd);
+        g_strlcpy(partial->file, name, sizeof partial->file);
+        g_snprintf(partial->journal, sizeof partial->journal, "%s-journal", name);
+    }
+    signals_restore(&before);
+    return ok;
+}
+
+static bool write_file(const char *file, struct partial_backup *partial, struct store *snapshot,
+                       int64_t version, struct inventory *inventory, struct failure *failure)
+{
+    if (!create_partial(file, partial, failure))
+        return false;
+    struct store *copy = sql_connect(partial->file, SQL_BLANK, failure);
     bool ok =
         copy && fill(copy, snapshot, version, failure) && take_inventory(copy, inventory, failure);
     store_close(copy);
-    if (ok && rename_durably(partial, file, failure))
+    if (ok && rename_durably(partial->file, file, failure))
         return true;
-    g_autofree char *journal = g_strconcat(partial, "-journal", NULL);
-    unlink(partial);
-    unlink(journal);
+    partial_backup_remove(partial);
     return false;
 }
 
-bool store_backup(const char *database, const char *file, bool force, struct inventory *inventory,
+bool store_backup(const char *database, const char *file, bool force,
+                  struct partial_backup *partial, struct inventory *inventory,
                   struct failure *failure)
 {
     if (!store_check_location(file, failure))
@@ -119,7 +139,7 @@ bool store_backup(const char *database, const char *file, bool force, struct inv
     char *linked = realpath(file, NULL);
     const char *target = linked ? linked : file;
     bool ok = snapshot && check_target(target, force, failure) &&
-              write_file(target, snapshot, version, inventory, failure);
+              write_file(target, partial, snapshot, version, inventory, failure);
     free(linked);
     store_close(snapshot);
     return ok;

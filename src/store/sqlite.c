@@ -8,6 +8,7 @@
 
 #include "base/text.h"
 #include "store/driver.h"
+#include "store/signals.h"
 
 #define APPLICATION_ID "0x45726d6b" /* "Ermk" */
 #define CUT_SHORT "is damaged: its file has been cut short; restore it from a backup"
@@ -157,6 +158,20 @@ static bool write_first_page(struct store *store, const char *file, struct failu
 }
 
 /* Of processes that race to do this, the first to link its file wins, and all open that one. */
+static bool create_file(struct store *store, const char *file, struct failure *failure)
+{
+    g_autofree char *partial = g_strconcat(file, ".partial-XXXXXX", NULL);
+    int fd = g_mkstemp_full(partial, O_RDWR | O_CLOEXEC, NEW_FILE_MODE);
+    if (fd < 0)
+        return explain_errno(store, "can't be opened", errno, failure);
+    close(fd);
+    bool ok = write_first_page(store, partial, failure) &&
+              (link(partial, file) == 0 || errno == EEXIST ||
+               explain_errno(store, "can't be created", errno, failure));
+    unlink(partial);
+    return ok;
+}
+
 static bool create_if_missing(struct store *store, const char *name, struct failure *failure)
 {
     /* This follows a symbolic link even to a file that is not there yet. */
@@ -173,15 +188,10 @@ static bool create_if_missing(struct store *store, const char *name, struct fail
             "is missing, but its -wal file is there and may hold its last writes; put "
             "it back, or remove the -wal and -shm files to start a new site",
             failure);
-    g_autofree char *partial = g_strconcat(file, ".partial-XXXXXX", NULL);
-    int fd = g_mkstemp_full(partial, O_RDWR | O_CLOEXEC, NEW_FILE_MODE);
-    if (fd < 0)
-        return explain_errno(store, "can't be opened", errno, failure);
-    close(fd);
-    bool ok = write_first_page(store, partial, failure) &&
-              (link(partial, file) == 0 || errno == EEXIST ||
-               explain_errno(store, "can't be created", errno, failure));
-    unlink(partial);
+    /* A signal would leave the partial file behind. */
+    sigset_t before = signals_hold();
+    bool ok = create_file(store, file, failure);
+    signals_restore(&before);
     return ok;
 }
 

@@ -1,6 +1,8 @@
 /* `backup` and `restore`, which work on the database itself. */
 #include "store/backup.h"
 
+#include <signal.h>
+
 #include "base/json.h"
 #include "cli/ask.h"
 #include "cli/terminal.h"
@@ -61,13 +63,38 @@ static char *read_args(const struct invocation *invocation, json_t *request, str
     return ask_database(invocation, failure);
 }
 
+static struct partial_backup partial;
+
+/* The signal has its usual effect again, so it ends the process once this returns. */
+static void abandon(int number)
+{
+    partial_backup_remove(&partial);
+    (void)raise(number);
+}
+
+/* One that is ignored, as under nohup, stays so. */
+static void abandon_on_signals(void)
+{
+    static const int numbers[] = {SIGHUP,  SIGINT,  SIGQUIT, SIGTERM,
+                                  SIGALRM, SIGUSR1, SIGUSR2, SIGXCPU};
+    struct sigaction action = {.sa_handler = abandon, .sa_flags = (int)SA_RESETHAND};
+    sigfillset(&action.sa_mask);
+    for (size_t i = 0; i < G_N_ELEMENTS(numbers); i++) {
+        struct sigaction old;
+        if (sigaction(numbers[i], NULL, &old) == 0 && old.sa_handler != SIG_IGN)
+            sigaction(numbers[i], &action, NULL);
+    }
+}
+
 static enum exit_status run_backup(const struct invocation *invocation, json_t *request,
                                    struct failure *failure)
 {
     struct copy_args args = {0};
     struct inventory inventory = {0};
     g_autofree char *database = read_args(invocation, request, &args, failure);
-    if (!database || !store_backup(database, args.file, args.force.value, &inventory, failure))
+    abandon_on_signals();
+    if (!database ||
+        !store_backup(database, args.file, args.force.value, &partial, &inventory, failure))
         return EXIT_BAD_REQUEST;
     report(invocation, "Backed up", database, args.file, &inventory);
     return EXIT_DONE;
