@@ -6,7 +6,7 @@ from datetime import datetime, timedelta, timezone
 import icalendar
 import pytest
 import recurring_ical_events
-from dateutil import tz
+from dateutil import rrule, tz
 
 from harness import DAY, EPOCH, HOUR, seconds, utc
 
@@ -91,6 +91,24 @@ def test_the_zone_in_the_file_is_the_real_one(pool):
     for day in range(0, 3650, 3):
         noon = datetime(2027, 3, 1, 12) + timedelta(days=day)
         assert ours.utcoffset(noon) == real.utcoffset(noon)
+
+
+@pytest.mark.parametrize("rule", [
+    "FREQ=YEARLY;BYMONTHDAY=1,-1", "FREQ=YEARLY;INTERVAL=2;BYMONTHDAY=31;COUNT=15",
+    "FREQ=YEARLY;BYMONTHDAY=13;BYDAY=FR", "FREQ=DAILY;INTERVAL=3;BYMONTHDAY=-1,-31,2",
+    "FREQ=DAILY;BYMONTHDAY=-2;BYDAY=MO,SA;BYMONTH=2,3,7",
+    "FREQ=HOURLY;INTERVAL=7;BYMONTHDAY=-1", "FREQ=YEARLY;BYWEEKNO=1,20,53;BYDAY=MO,SU",
+    "FREQ=YEARLY;BYWEEKNO=-1,-30;BYDAY=TU,SA;WKST=SU", "FREQ=YEARLY;BYWEEKNO=1;BYDAY=MO;BYMONTH=12",
+    "FREQ=YEARLY;INTERVAL=3;BYWEEKNO=2,40;BYDAY=WE;COUNT=5",
+    "FREQ=YEARLY;BYWEEKNO=9,10,22;BYDAY=MO,TU,WE;BYMONTHDAY=1,2",
+])
+def test_a_rule_gives_the_starts_that_it_does_there(pool, rule):
+    pool.ok("reserve", pool="p", project="a", name="s", nodes=1, tz="UTC", repeat=rule,
+            start=EPOCH + HOUR, duration="1h")
+    theirs = rrule.rrulestr(rule, dtstart=moment(EPOCH + HOUR)).between(
+        moment(EPOCH), moment(EPOCH + 3600 * DAY))
+    assert [start for start, _, _ in occurrences(pool, 3600)] == [
+        utc(start.timestamp()) for start in theirs]
 
 
 def test_a_finished_series_has_what_it_ran(pool):

@@ -1,5 +1,6 @@
-/* libical only lists the days that a rule's BY parts select. Intervals, times of day, COUNT and
- * UNTIL are worked out here: it gets several of them wrong, and it can't skip ahead reliably. */
+/* libical only lists the days that a rule's BY parts select. Week numbers, intervals, times of
+ * day, COUNT and UNTIL are worked out here: it gets several of them wrong, and it can't skip ahead
+ * reliably. */
 #include "base/recurrence.h"
 
 #include <libical/ical.h>
@@ -113,6 +114,21 @@ static void add_occurrence(struct name_expansion *expansion, int64_t wall)
         g_array_append_val(expansion->found, occurrence);
 }
 
+/* A week is in the year that has its fourth day, and so most of its days. */
+static bool is_in_weeks(const struct rrule *rule, int64_t midnight)
+{
+    const struct rrule_list *weeks = &rule->by[BY_WEEKNO];
+    if (weeks->count == 0)
+        return true;
+    int into_week = (wall_parts(midnight).tm_wday + 6 - rule->week_start) % 7;
+    struct tm fourth = wall_parts(midnight + (3 - into_week) * DAY);
+    int days_left = icaltime_days_in_year(fourth.tm_year + 1900) - 1 - fourth.tm_yday;
+    for (int i = 0; i < weeks->count; i++)
+        if (weeks->values[i] == fourth.tm_yday / 7 + 1 || weeks->values[i] == -(days_left / 7 + 1))
+            return true;
+    return false;
+}
+
 static void add_day(struct name_expansion *expansion, int64_t midnight)
 {
     const struct rrule *rule = &expansion->rule;
@@ -154,7 +170,9 @@ static icalrecur_iterator *iterate_days(const struct rrule *rule, int64_t first,
 {
     if (!has_real_date(&rule->by[BY_MONTH], &rule->by[BY_MONTHDAY]))
         return NULL;
-    struct rrule days = {.frequency = MAX(rule->frequency, FREQ_DAILY), .interval = 1};
+    /* libical counts from a month's end only in a rule that goes by months or years. */
+    enum frequency least = rule->by[BY_MONTHDAY].values[0] < 0 ? FREQ_MONTHLY : FREQ_DAILY;
+    struct rrule days = {.frequency = MAX(rule->frequency, least), .interval = 1};
     static const enum rrule_by lists[] = {BY_MONTH, BY_YEARDAY, BY_MONTHDAY, BY_DAY, BY_SETPOS};
     for (size_t i = 0; i < G_N_ELEMENTS(lists); i++)
         days.by[lists[i]] = rule->by[lists[i]];
@@ -175,7 +193,9 @@ static void search(struct name_expansion *expansion, int64_t first, int64_t last
         struct icaltimetype day = icalrecur_iterator_next(days);
         if (icaltime_is_null_time(day))
             break;
-        add_day(expansion, midnight_of(day) + shift);
+        int64_t midnight = midnight_of(day) + shift;
+        if (is_in_weeks(&expansion->rule, midnight))
+            add_day(expansion, midnight);
     }
     icalrecur_iterator_free(days);
 }

@@ -17,13 +17,12 @@ enum part {
     PART_COUNT,
     PART_UNTIL,
     PART_WKST,
-    PART_BYWEEKNO,
 };
 
 /* In the order of enum rrule_by, then enum part. */
 static const char *const parts[] = {
-    "BYMONTH", "BYYEARDAY", "BYMONTHDAY", "BYDAY", "BYHOUR", "BYMINUTE", "BYSECOND", "BYSETPOS",
-    "FREQ",    "INTERVAL",  "COUNT",      "UNTIL", "WKST",   "BYWEEKNO", NULL,
+    "BYMONTH",  "BYWEEKNO", "BYYEARDAY", "BYMONTHDAY", "BYDAY", "BYHOUR", "BYMINUTE", "BYSECOND",
+    "BYSETPOS", "FREQ",     "INTERVAL",  "COUNT",      "UNTIL", "WKST",   NULL,
 };
 static const char *const frequencies[] = {"HOURLY", "DAILY", "WEEKLY", "MONTHLY", "YEARLY", NULL};
 static const char *const weekdays[] = {"MO", "TU", "WE", "TH", "FR", "SA", "SU", NULL};
@@ -34,7 +33,7 @@ static const struct {
 } limits[BY_LISTS] = {
     [BY_MONTH] = {1, 12},  [BY_YEARDAY] = {-366, 366}, [BY_MONTHDAY] = {-31, 31},
     [BY_DAY] = {-53, 53},  [BY_HOUR] = {0, 23},        [BY_MINUTE] = {0, 59},
-    [BY_SECOND] = {0, 59}, [BY_SETPOS] = {-366, 366},
+    [BY_SECOND] = {0, 59}, [BY_SETPOS] = {-366, 366},  [BY_WEEKNO] = {-53, 53},
 };
 
 static int weekday_of(int value)
@@ -161,8 +160,6 @@ static bool read_value(int part, const char *value, struct rrule *rule, struct f
     case PART_WKST:
         rule->week_start = text_index(value, weekdays);
         return rule->week_start >= 0 || invalid(failure, "give a day such as MO or SU");
-    case PART_BYWEEKNO:
-        return invalid(failure, "week numbers are not supported");
     default:
         return read_list(value, (enum rrule_by)part, &rule->by[part], failure);
     }
@@ -202,6 +199,8 @@ static const char *contradiction(const struct rrule *rule)
         return "a BYDAY counts past the five weeks of a month";
     if (by[BY_MONTHDAY].count && rule->frequency == FREQ_WEEKLY)
         return "BYMONTHDAY can't go with FREQ=WEEKLY";
+    if (by[BY_WEEKNO].count && (rule->frequency != FREQ_YEARLY || ordinal > 0))
+        return "BYWEEKNO needs FREQ=YEARLY, and can't go with a numbered BYDAY";
     return NULL;
 }
 
@@ -214,22 +213,37 @@ static bool positions_exist(const struct rrule *rule)
     return -positions->values[0] <= days && positions->values[positions->count - 1] <= days;
 }
 
+static bool has_week_at_new_year(const struct rrule_list *weeks)
+{
+    for (int i = 0; i < weeks->count; i++)
+        if (ABS(weeks->values[i]) == 1 || ABS(weeks->values[i]) >= 52)
+            return true;
+    return false;
+}
+
+/* What programs read in different ways, or NULL. */
+static const char *ambiguity(const struct rrule *rule)
+{
+    const struct rrule_list *by = rule->by;
+    if (by[BY_WEEKNO].count && !by[BY_DAY].count)
+        return "BYWEEKNO needs a BYDAY, to say which days of the week";
+    if (rule->interval > 1 && has_week_at_new_year(&by[BY_WEEKNO]))
+        return "INTERVAL can't go with a BYWEEKNO whose week may be in two years";
+    return NULL;
+}
+
 /* What libical would expand wrongly, or search for without end, or NULL. */
 static const char *unsupported(const struct rrule *rule)
 {
     const struct rrule_list *by = rule->by;
     if (by[BY_SETPOS].count &&
         (rule->frequency < FREQ_MONTHLY || !by[BY_DAY].count || by[BY_MONTHDAY].count ||
-         by[BY_YEARDAY].count || by[BY_HOUR].count > 1))
+         by[BY_YEARDAY].count || by[BY_WEEKNO].count || by[BY_HOUR].count > 1))
         return "BYSETPOS is supported only to choose among a BYDAY's days in a month or year";
     if (by[BY_SETPOS].count && !positions_exist(rule))
         return "BYSETPOS counts past the days that BYDAY is sure to give";
     if ((by[BY_MONTHDAY].count || by[BY_SETPOS].count) && largest_ordinal(&by[BY_DAY]) > 0)
         return "a numbered BYDAY is not supported with BYMONTHDAY or BYSETPOS";
-    if (by[BY_MONTHDAY].count && rule->frequency == FREQ_YEARLY && !by[BY_MONTH].count)
-        return "BYMONTHDAY is supported with FREQ=YEARLY only if there is a BYMONTH";
-    if (by[BY_MONTHDAY].values[0] < 0 && rule->frequency < FREQ_MONTHLY)
-        return "a negative BYMONTHDAY is supported only with FREQ=MONTHLY or YEARLY";
     if (by[BY_YEARDAY].count &&
         (rule->frequency != FREQ_YEARLY || by[BY_MONTH].count || by[BY_MONTHDAY].count))
         return "BYYEARDAY is supported only with FREQ=YEARLY, and without BYMONTH or BYMONTHDAY";
@@ -256,7 +270,12 @@ bool rrule_parse(const char *text, struct rrule *rule, struct failure *failure)
         return invalid(failure, "%s has no FREQ, as in FREQ=WEEKLY;BYDAY=MO,WE", quote(text).text);
     const char *fault = contradiction(rule);
     if (!fault)
+        fault = ambiguity(rule);
+    if (!fault)
         fault = unsupported(rule);
+    /* It means every month, but libical, and so many calendar programs, would take only one. */
+    if (rule->frequency == FREQ_YEARLY && rule->by[BY_MONTHDAY].count && !rule->by[BY_MONTH].count)
+        rule->by[BY_MONTH] = (struct rrule_list){12, {1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12}};
     return !fault || invalid(failure, "%s: %s", quote(text).text, fault);
 }
 

@@ -16,6 +16,7 @@ enum frequency {
 
 enum rrule_by {
     BY_MONTH,
+    BY_WEEKNO,
     BY_YEARDAY,
     BY_MONTHDAY,
     BY_DAY,

@@ -42,11 +42,13 @@ TEST(cleaning)
         {"FREQ=WEEKLY;BYDAY=2MO", "!numbered"},
         {"FREQ=MONTHLY;BYDAY=6MO", "!five weeks"},
         {"FREQ=WEEKLY;BYDAY=MO,TU;BYSETPOS=1", "!BYSETPOS"},
-        {"FREQ=DAILY;BYMONTHDAY=-1", "!BYMONTHDAY"},
         {"FREQ=MONTHLY;BYDAY=MO;BYSETPOS=9", "!counts past"},
         {"FREQ=MONTHLY;BYDAY=2MO;BYMONTHDAY=1", "!numbered"},
-        {"FREQ=YEARLY;BYMONTHDAY=1", "!there is a BYMONTH"},
-        {"FREQ=YEARLY;BYWEEKNO=1", "!BYWEEKNO"},
+        {"FREQ=YEARLY;BYMONTHDAY=1", "FREQ=YEARLY;BYMONTH=1,2,3,4,5,6,7,8,9,10,11,12;BYMONTHDAY=1"},
+        {"FREQ=YEARLY;BYWEEKNO=1", "!needs a BYDAY"},
+        {"FREQ=MONTHLY;BYWEEKNO=1;BYDAY=MO", "!needs FREQ=YEARLY"},
+        {"FREQ=YEARLY;BYWEEKNO=1;BYDAY=MO;INTERVAL=2", "!two years"},
+        {"FREQ=YEARLY;BYWEEKNO=2;BYDAY=MO;BYSETPOS=1", "!BYSETPOS"},
     };
     for (size_t i = 0; i < G_N_ELEMENTS(rows); i++) {
         struct failure failure;
