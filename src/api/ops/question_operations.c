@@ -107,10 +107,11 @@ const struct operation question_operations[] = {
         .summary = "Show one promise",
         .example = "show class/lab",
         .arguments = {"id"},
-        .fields = FIELDS(
-            PROMISE_ID, TIMES("for a series, list the occurrences from then (default: now)"),
-            FIELD(serial, COUNT,
-                  "the finished one with this serial, with all the occurrences that it ran")),
+        .fields =
+            FIELDS(PROMISE_ID, TIMES("for a series, list the occurrences from then (default: now)"),
+                   FIELD(serial, COUNT,
+                         "the finished one with this serial, with all the occurrences that it ran",
+                         .most = INT64_MAX)),
         .run = run_show,
     },
     {
