@@ -1,7 +1,10 @@
 """The HTTP API: statuses, queries, pages, the feed, metrics, the log, and limits."""
 
+import contextlib
+import fcntl
 import http.client
 import json
+import os
 import random
 import re
 import select
@@ -16,7 +19,7 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from harness import DAY, EPOCH, HOUR, OPTIMISED, Site, utc, wait_for
-from serving import Server
+from serving import Server, UnixConnection
 
 LEASE = {"pool": "p", "project": "a", "nodes": 1, "duration": "1h"}
 ODD_NAME = 'we"ird\\'
@@ -284,6 +287,31 @@ def test_a_log_that_is_not_read_holds_nobody_up(site):
         log = process.communicate()[1]
     left_out = sum(map(int, re.findall(r"earmark: (\d+) requests are not logged", log)))
     assert left_out > 0 and left_out + log.count(" 401 ") == 6000
+
+
+def test_a_server_whose_output_is_a_full_pipe_answers_and_stops(site):
+    reader, writer = os.pipe()
+    os.write(writer, bytes(fcntl.fcntl(writer, fcntl.F_GETPIPE_SZ)))
+    path = site.folder / "s"
+    process = subprocess.Popen(site.command(["serve", "--listen", f"unix:{path}", "--test-clock"]),
+                               env=site.env, stdout=writer, stderr=writer)
+
+    def health():
+        with contextlib.closing(UnixConnection(str(path))) as connection:
+            with contextlib.suppress(FileNotFoundError, ConnectionRefusedError):
+                connection.request("GET", "/healthz")
+                return connection.getresponse().status
+
+    try:
+        wait_for(lambda: health() == 200)
+        site.db.rename(site.folder / "aside")
+        assert health() == 503  # of which it complains
+        process.terminate()
+        assert process.wait(120) == 0
+    finally:
+        process.kill()
+        os.close(reader)
+        os.close(writer)
 
 
 def test_callers_that_hang_up_leave_nothing_behind(server):

@@ -1,6 +1,5 @@
 #include "server/server.h"
 
-#include <stdio.h>
 #include <string.h>
 
 #include "base/ranges.h"
@@ -36,9 +35,9 @@ static bool add_listener(struct server *server, const char *address, struct fail
         return false;
     g_array_append_val(server->listeners, listener);
     if (listener.socket.is_exposed && !server->tls_certificate)
-        (void)fprintf(stderr,
-                      "earmark: warning: %s has no TLS, so tokens cross the network in the clear\n",
-                      listener.socket.url);
+        access_log_say(server->log,
+                       "warning: %s has no TLS, so tokens cross the network in the clear",
+                       listener.socket.url);
     return true;
 }
 
@@ -50,7 +49,7 @@ static bool add_listeners(struct server *server, const json_t *addresses, struct
     return server->listeners->len > 0 || add_listener(server, USUAL_ADDRESS, failure);
 }
 
-static bool start(struct server *server, const struct server_settings *settings, bool *created,
+static bool start(struct server *server, const struct server_settings *settings,
                   struct failure *failure)
 {
     if (!trust_init(&server->trust, settings, failure) || !read_tls(server, settings, failure))
@@ -60,7 +59,7 @@ static bool start(struct server *server, const struct server_settings *settings,
     server->notifier = notifier_create(settings, failure);
     if (!server->notifier || !add_listeners(server, settings->listen, failure))
         return false;
-    server->dispatcher = dispatcher_create(settings->database, settings->now, created, failure);
+    server->dispatcher = dispatcher_create(settings->database, settings->now, server->log, failure);
     if (!server->dispatcher)
         return false;
     FOR_EACH (struct listener, listener, server->listeners)
@@ -70,8 +69,7 @@ static bool start(struct server *server, const struct server_settings *settings,
     return true;
 }
 
-struct server *server_start(const struct server_settings *settings, bool *created,
-                            struct failure *failure)
+struct server *server_start(const struct server_settings *settings, struct failure *failure)
 {
     if (!libmhd_load(failure))
         return NULL;
@@ -86,7 +84,7 @@ struct server *server_start(const struct server_settings *settings, bool *create
         .metrics = metrics_create(),
         .suspensions = suspensions_create(),
     };
-    if (start(server, settings, created, failure))
+    if (start(server, settings, failure))
         return server;
     server_stop(server);
     return NULL;

@@ -20,9 +20,8 @@ struct server_settings {
 
 struct server;
 
-/* It is answering by the time this returns. `*created` is set if it made the database. */
-struct server *server_start(const struct server_settings *settings, bool *created,
-                            struct failure *failure);
+/* It is answering by the time this returns. */
+struct server *server_start(const struct server_settings *settings, struct failure *failure);
 
 /* Where it listens. NULL after the last. */
 const char *server_url(const struct server *server, size_t index);

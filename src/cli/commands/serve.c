@@ -1,5 +1,9 @@
 /* `serve`: runs the server until it is told to stop. */
+#include <errno.h>
+#include <poll.h>
 #include <signal.h>
+#include <sys/signalfd.h>
+#include <unistd.h>
 
 #include "cli/ask.h"
 #include "cli/terminal.h"
@@ -29,13 +33,40 @@ static const struct field serve_fields[] = {
     {0},
 };
 
-static void announce_start(const struct server *server, const char *database, bool created)
+static void announce_start(const struct server *server)
 {
-    if (created)
-        say_to(stderr, TONE_PLAIN, NULL, "earmark: created the database %s", quote(database).text);
     for (size_t i = 0; server_url(server, i); i++)
         say("Listening on %s", server_url(server, i));
     (void)fflush(stdout);
+}
+
+/* Standard output may be a full pipe, so the announcement waits until there is room for it. */
+static void await_stop(struct server *server, int signals)
+{
+    struct pollfd watched[] = {{signals, POLLIN, 0}, {STDOUT_FILENO, POLLOUT, 0}};
+    while (!watched[0].revents) {
+        if (poll(watched, G_N_ELEMENTS(watched), -1) > 0 && watched[1].revents) {
+            announce_start(server);
+            watched[1].fd = -1;
+        }
+    }
+}
+
+static bool serve(const struct server_settings *settings, const sigset_t *stops,
+                  struct failure *failure)
+{
+    int signals = signalfd(-1, stops, SFD_CLOEXEC);
+    if (signals < 0)
+        return failed(failure, FAILURE_UNAVAILABLE, "the server can't start: %s",
+                      g_strerror(errno));
+    struct server *server = server_start(settings, failure);
+    bool started = server != NULL;
+    if (started) {
+        await_stop(server, signals);
+        server_stop(server);
+    }
+    close(signals);
+    return started;
 }
 
 static enum exit_status run_serve(const struct invocation *invocation, json_t *request,
@@ -49,7 +80,7 @@ static enum exit_status run_serve(const struct invocation *invocation, json_t *r
         return EXIT_BAD_REQUEST;
     settings.database = database;
 
-    /* Every thread inherits this, which leaves the signals to sigwait(). */
+    /* Every thread inherits this, which leaves the signals to await_stop(). */
     sigset_t stops;
     sigemptyset(&stops);
     sigaddset(&stops, SIGTERM);
@@ -57,14 +88,11 @@ static enum exit_status run_serve(const struct invocation *invocation, json_t *r
     pthread_sigmask(SIG_BLOCK, &stops, NULL);
     (void)signal(SIGPIPE, SIG_IGN);
 
-    bool created = false;
-    struct server *server = server_start(&settings, &created, failure);
-    if (!server)
-        return EXIT_BAD_REQUEST;
-    announce_start(server, database, created);
-    sigwait(&stops, &(int){0});
-    server_stop(server);
-    return EXIT_DONE;
+    if (serve(&settings, &stops, failure))
+        return EXIT_DONE;
+    /* Telling of the failure may block. */
+    pthread_sigmask(SIG_UNBLOCK, &stops, NULL);
+    return EXIT_BAD_REQUEST;
 }
 
 static const struct tool serve_tool = {

@@ -2,7 +2,6 @@
 
 #include <malloc.h>
 #include <stdatomic.h>
-#include <stdio.h>
 
 #include "api/render/reply.h"
 #include "api/serving/feed.h"
@@ -30,6 +29,7 @@ struct dispatcher {
     struct named_locks *pools, *users;
     struct pool_guard guard;
     struct log_watcher *watcher;
+    struct access_log *log;
     bool pretends;
     char *database;
     _Atomic int64_t complained_at;
@@ -160,8 +160,7 @@ static void complain(struct dispatcher *dispatcher, const json_t *reply)
     if ((last && now - last < COMPLAINT_SECONDS * G_TIME_SPAN_SECOND) ||
         !atomic_compare_exchange_strong(&dispatcher->complained_at, &last, now))
         return;
-    g_autofree char *message = text_printable(text_of(reply, "message"));
-    (void)fprintf(stderr, "earmark: %s\n", message);
+    access_log_say(dispatcher->log, "%s", text_of(reply, "message"));
 }
 
 /* After a first try. A write that finds its pool held twice joins the queue to hold it. */
@@ -350,7 +349,7 @@ static bool open_services(struct opening *opening, const struct pool_guard *guar
     return true;
 }
 
-struct dispatcher *dispatcher_create(const char *database, const char *now, bool *created,
+struct dispatcher *dispatcher_create(const char *database, const char *now, struct access_log *log,
                                      struct failure *failure)
 {
     struct dispatcher *dispatcher = g_new0(struct dispatcher, 1);
@@ -360,6 +359,7 @@ struct dispatcher *dispatcher_create(const char *database, const char *now, bool
     dispatcher->guard =
         (struct pool_guard){is_held, hold, release, dispatcher->pools, &dispatcher->calendars};
     dispatcher->database = g_strdup(database);
+    dispatcher->log = log;
     dispatcher->pretends = now != NULL;
     dispatcher->waiting = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
     pthread_mutex_init(&dispatcher->lock, NULL);
@@ -369,7 +369,9 @@ struct dispatcher *dispatcher_create(const char *database, const char *now, bool
         dispatcher_destroy(dispatcher);
         return NULL;
     }
-    *created = opening.created;
+    g_autofree char *name = text_without_password(database);
+    if (opening.created)
+        access_log_say(log, "created the database %s", quote(name).text);
     dispatcher->watcher =
         log_watcher_create((struct log_watcher_calls){read_end, tick, dispatcher});
     log_watcher_start(dispatcher->watcher);

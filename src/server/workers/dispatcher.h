@@ -15,6 +15,7 @@
 #define EARMARK_SERVER_WORKERS_DISPATCHER_H
 
 #include "api/service.h"
+#include "server/http/access_log.h"
 
 #define TOO_MANY_WAITING                                                                           \
     "too many requests are waiting for slow ones or for the feed; send it again later"
@@ -22,7 +23,7 @@
 struct dispatcher;
 
 /* Opens and loads the database. `now` is NULL for the real clock. */
-struct dispatcher *dispatcher_create(const char *database, const char *now, bool *created,
+struct dispatcher *dispatcher_create(const char *database, const char *now, struct access_log *log,
                                      struct failure *failure);
 
 /* Nobody may be asking. NULL is allowed. */
