@@ -291,6 +291,22 @@ def test_questions_are_answered_while_another_process_holds_the_lock(server):
         assert write.result()
 
 
+def test_a_scraper_is_told_that_the_database_is_away(server):
+    def scrape(token):
+        return server.request("GET", "/metrics", token=token)
+
+    good, revoked, new = map(server.token, ["good", "revoked", "new"])
+    assert scrape(good).status == scrape(revoked).status == 200
+    server.ok("token.revoke", user="revoked")
+    assert scrape(revoked).status == 401
+    db = pathlib.Path(server.site.db)
+    aside = db.rename(db.with_name("aside"))
+    assert re.findall(rb"^[^#].*", scrape(good).body, re.M) == [b"earmark_database_up 0"]
+    assert [scrape(token).status for token in (revoked, new, "emk_x", None)] == [503] * 3 + [401]
+    aside.rename(db)
+    assert b"\nearmark_database_up 1\n" in scrape(good).body
+
+
 def test_503_while_the_file_is_moved_away_or_replaced(server):
     db = pathlib.Path(server.site.db)
     aside = db.rename(db.with_name("aside"))

@@ -26,6 +26,8 @@ struct route_counts {
 struct metrics {
     pthread_mutex_t lock;
     GTree *tallies; /* by route */
+    GHashTable
+        *scrapers; /* the digests of the tokens that were good when last they could be tried */
     int64_t started;
 };
 
@@ -34,6 +36,7 @@ struct metrics *metrics_create(void)
     struct metrics *metrics = g_new0(struct metrics, 1);
     pthread_mutex_init(&metrics->lock, NULL);
     metrics->tallies = g_tree_new_full(compare_keys, NULL, NULL, g_free);
+    metrics->scrapers = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     metrics->started = g_get_real_time() / G_USEC_PER_SEC;
     return metrics;
 }
@@ -41,6 +44,7 @@ struct metrics *metrics_create(void)
 void metrics_destroy(struct metrics *metrics)
 {
     g_tree_unref(metrics->tallies);
+    g_hash_table_unref(metrics->scrapers);
     pthread_mutex_destroy(&metrics->lock);
     g_free(metrics);
 }
@@ -207,16 +211,23 @@ static void add_process(GString *text, const struct metrics *metrics)
                  g_ascii_strtod(pages + strcspn(pages, " "), NULL) * getpagesize());
 }
 
-void metrics_route(struct http_request *http)
+/* Notes what the reply shows of the caller's token, and returns whether it was last found good. */
+static bool remember_token(const struct http_request *http, const json_t *reply)
 {
-    struct server *server = http->server;
-    g_autoptr(json_t) request = json_pack("{ss}", "op", "pool.list");
-    g_autoptr(json_t) reply = http_ask(http, request);
-    if (!http->user) {
-        http_answer_reply(http, reply);
-        return;
-    }
-    g_autoptr(GString) text = g_string_new(NULL);
+    struct metrics *metrics = http->server->metrics;
+    const char *digest = http->caller.digest;
+    pthread_mutex_lock(&metrics->lock);
+    if (http->user && *digest)
+        g_hash_table_add(metrics->scrapers, g_strdup(digest));
+    else if (g_strcmp0(text_of(reply, "error"), failure_code_name(FAILURE_UNAVAILABLE)) != 0)
+        g_hash_table_remove(metrics->scrapers, digest);
+    bool good = g_hash_table_contains(metrics->scrapers, digest);
+    pthread_mutex_unlock(&metrics->lock);
+    return good;
+}
+
+static void add_others(GString *text, struct server *server, const json_t *pools)
+{
     add_requests(text, server->metrics);
     add_lone(text, "earmark_connections", "gauge", "Open connections.",
              (double)connections_count(server->connections));
@@ -226,12 +237,26 @@ void metrics_route(struct http_request *http)
     add_lone(text, "earmark_calendars", "gauge",
              "Calendars in memory: one for each pool, and the copies of slow requests.",
              dispatcher_calendars(server->dispatcher));
-    add_lone(text, "earmark_database_up", "gauge", "Whether the database answers.",
-             flag_of(reply, "ok"));
-    add_pools(text, json_object_get(reply, "pools"));
-    add_followers(text, json_object_get(reply, "pools"));
+    add_pools(text, pools);
+    add_followers(text, pools);
     add_deliveries(text, server);
     add_process(text, server->metrics);
+}
+
+void metrics_route(struct http_request *http)
+{
+    g_autoptr(json_t) request = json_pack("{ss}", "op", "pool.list");
+    g_autoptr(json_t) reply = http_ask(http, request);
+    if (!remember_token(http, reply) && !http->user) {
+        http_answer_reply(http, reply);
+        return;
+    }
+    g_autoptr(GString) text = g_string_new(NULL);
+    add_lone(text, "earmark_database_up", "gauge", "Whether the database answers.",
+             flag_of(reply, "ok"));
+    /* The token may since have been revoked, so it gets no more than /healthz tells anyone. */
+    if (http->user)
+        add_others(text, http->server, json_object_get(reply, "pools"));
     http_answer(http, MHD_HTTP_OK, "text/plain; version=0.0.4; charset=utf-8", text->str,
                 text->len);
 }
