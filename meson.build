@@ -18,10 +18,11 @@ add_project_arguments(
 # These are loaded by name when they are needed (src/base/dynlib.h), so only their headers are used.
 dynlib_headers = []
 sonames = configuration_data()
-foreach name, oldest : {'libpq': '14', 'libcurl': '7.83', 'libmicrohttpd': '0.9.74'}
+foreach name, oldest : {'libpq': '14', 'libcurl': '7.83', 'libmicrohttpd': '0.9.74',
+                        'gnutls': '3.6'}
   found = dependency(name, version: '>= ' + oldest, include_type: 'system')
   dynlib_headers += found.partial_dependency(compile_args: true)
-  file = found.get_variable('libdir') / name + '.so'
+  file = found.get_variable('libdir') / (name.startswith('lib') ? name : 'lib' + name) + '.so'
   soname = run_command('objdump', '-p', file, check: true).stdout().split('SONAME')[1].split()[0]
   sonames.set_quoted(name.to_upper() + '_SONAME', soname)
 endforeach

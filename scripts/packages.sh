@@ -23,7 +23,8 @@ install_packages() {
 install_for_build() {
     install_packages gcc libc6-dev meson ninja-build pkg-config tzdata libglib2.0-dev \
         libjansson-dev libsqlite3-dev libsmartcols-dev libcsv-dev libical-dev zlib1g-dev \
-        libmicrohttpd-dev libcurl4-gnutls-dev libpq-dev libmunge-dev libyaml-dev node-d3 "$@"
+        libmicrohttpd-dev libgnutls28-dev libcurl4-gnutls-dev libpq-dev libmunge-dev libyaml-dev \
+        node-d3 "$@"
 }
 
 install_for_tests() {

@@ -5,6 +5,7 @@ import json
 import os
 import pwd
 import re
+import ssl
 import subprocess
 import tempfile
 import threading
@@ -13,7 +14,7 @@ from pathlib import Path
 import pytest
 
 from harness import DAY, Site, seconds, wait_for
-from serving import Server
+from serving import Server, UnixConnection
 
 ME = pwd.getpwuid(os.getuid()).pw_name
 needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="skipped: it takes root to be another")
@@ -273,3 +274,37 @@ def test_tls(pool):
     assert "has no PRIVATE KEY" in pool.run(*serve, status=2).stderr
     assert "the certificate's own" in pool.run(
         *serve, "--tls-key", str(certificate(pool.folder, "theirs")[1]), status=2).stderr
+
+
+def test_a_renewed_certificate_is_taken_up_and_a_bad_one_is_not(pool):
+    cert, key = certificate(pool.folder, "served")
+    new_cert, new_key = certificate(pool.folder, "new")
+    expired = subprocess.check_output(
+        ["openssl", "x509", "-in", new_cert, "-signkey", new_key, "-days", "-1"])
+    first = cert.read_text()
+    with Server(pool, "--tls-cert", cert, "--tls-key", key, "--listen",
+                f"unix:{pool.folder}/s") as server:
+        def shown():
+            return ssl.get_server_certificate(("127.0.0.1", int(server.url.split(":")[-1])))
+
+        def is_passed_over(why):
+            wait_for(lambda: why in server.log())
+            return shown() == first
+
+        server.ca_file = cert
+        earlier = server.connect()
+        earlier.connect()
+        cert.write_bytes(new_cert.read_bytes())
+        assert is_passed_over("the certificate's own")
+        cert.unlink()
+        assert is_passed_over("No such file")
+        key.write_bytes(new_key.read_bytes())
+        cert.write_bytes(expired)
+        assert is_passed_over("has expired")
+        cert.write_bytes(new_cert.read_bytes())
+        wait_for(lambda: shown() == new_cert.read_text())
+        assert whoami(server, server.admin) == ("admin", True)
+        for connection in earlier, UnixConnection(f"{pool.folder}/s"):
+            connection.request("GET", "/healthz")
+            assert connection.getresponse().status == 200
+            connection.close()

@@ -1,40 +1,26 @@
 #include "server/server.h"
 
-#include <string.h>
-
 #include "base/ranges.h"
-#include "base/text.h"
 #include "server/delivery/notifier.h"
 #include "server/http/listener.h"
-
-static bool read_pem(const char *option, const char *path, const char *kind, char **text,
-                     struct failure *failure)
-{
-    g_autoptr(GError) error = NULL;
-    if (!g_file_get_contents(path, text, NULL, &error))
-        return invalid(failure, "%s: %s", option, error->message);
-    return strstr(*text, short_text_of("%s-----", kind).text) ||
-           invalid(failure, "%s: %s has no %s in PEM form", option, quote(path).text, kind);
-}
 
 static bool read_tls(struct server *server, const struct server_settings *settings,
                      struct failure *failure)
 {
     if (!settings->tls_cert)
         return !settings->tls_key || invalid(failure, "--tls-key needs --tls-cert");
-    return read_pem("--tls-cert", settings->tls_cert, "CERTIFICATE", &server->tls_certificate,
-                    failure) &&
-           read_pem("--tls-key", settings->tls_key ? settings->tls_key : settings->tls_cert,
-                    "PRIVATE KEY", &server->tls_key, failure);
+    const char *key = settings->tls_key ? settings->tls_key : settings->tls_cert;
+    server->certificate = certificate_load(settings->tls_cert, key, failure);
+    return server->certificate != NULL;
 }
 
 static bool add_listener(struct server *server, const char *address, struct failure *failure)
 {
     struct listener listener = {0};
-    if (!listen_socket_open(&listener.socket, address, server->tls_certificate, failure))
+    if (!listen_socket_open(&listener.socket, address, server->certificate, failure))
         return false;
     g_array_append_val(server->listeners, listener);
-    if (listener.socket.is_exposed && !server->tls_certificate)
+    if (listener.socket.is_exposed && !server->certificate)
         access_log_say(server->log,
                        "warning: %s has no TLS, so tokens cross the network in the clear",
                        listener.socket.url);
@@ -97,6 +83,12 @@ const char *server_url(const struct server *server, size_t index)
                : NULL;
 }
 
+void server_refresh(struct server *server)
+{
+    if (server->certificate)
+        certificate_refresh(server->certificate, server->log);
+}
+
 void server_stop(struct server *server)
 {
     FOR_EACH (struct listener, listener, server->listeners)
@@ -115,7 +107,6 @@ void server_stop(struct server *server)
     metrics_destroy(server->metrics);
     trust_clear(&server->trust);
     g_array_unref(server->listeners);
-    g_free(server->tls_certificate);
-    g_free(server->tls_key);
+    certificate_destroy(server->certificate);
     g_free(server);
 }

@@ -26,6 +26,9 @@ struct server *server_start(const struct server_settings *settings, struct failu
 /* Where it listens. NULL after the last. */
 const char *server_url(const struct server *server, size_t index);
 
+/* Takes up a renewed certificate. The thread that started the server calls it now and then. */
+void server_refresh(struct server *server);
+
 /* Takes no more requests, finishes those that are under way, and frees the server. */
 void server_stop(struct server *server);
 

@@ -9,6 +9,10 @@
 #include "cli/terminal.h"
 #include "server/server.h"
 
+enum {
+    REFRESH_MS = 1000
+};
+
 #define FIELD(member, type, ...) FIELD_OF(struct server_settings, member, FIELD_##type, __VA_ARGS__)
 
 static const struct field serve_fields[] = {
@@ -45,10 +49,11 @@ static void await_stop(struct server *server, int signals)
 {
     struct pollfd watched[] = {{signals, POLLIN, 0}, {STDOUT_FILENO, POLLOUT, 0}};
     while (!watched[0].revents) {
-        if (poll(watched, G_N_ELEMENTS(watched), -1) > 0 && watched[1].revents) {
+        if (poll(watched, G_N_ELEMENTS(watched), REFRESH_MS) > 0 && watched[1].revents) {
             announce_start(server);
             watched[1].fd = -1;
         }
+        server_refresh(server);
     }
 }
 

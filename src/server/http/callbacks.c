@@ -11,16 +11,27 @@ enum {
     STATUS_ABANDONED = 499, /* logged for a request that got no answer from earmark */
 };
 
+/* One on a Unix socket has no session. */
+static void present_certificate(const struct server *server, struct MHD_Connection *handle)
+{
+    const union MHD_ConnectionInfo *info =
+        mhd.get_connection_info(handle, MHD_CONNECTION_INFO_GNUTLS_SESSION);
+    if (info && info->tls_session)
+        certificate_present(server->certificate, info->tls_session);
+}
+
 void on_connection(void *server, struct MHD_Connection *handle, void **connection,
                    enum MHD_ConnectionNotificationCode code)
 {
     struct connections *connections = ((struct server *)server)->connections;
-    if (code == MHD_CONNECTION_NOTIFY_STARTED)
-        *connection = connection_open(
-            connections,
-            mhd.get_connection_info(handle, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd);
-    else
+    if (code != MHD_CONNECTION_NOTIFY_STARTED) {
         connection_close(connections, *connection);
+        return;
+    }
+    present_certificate(server, handle);
+    *connection = connection_open(
+        connections,
+        mhd.get_connection_info(handle, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd);
 }
 
 static void enter(struct http_request *http, enum phase phase)

@@ -32,10 +32,12 @@ static void *take_connections(void *context)
 
 bool listener_open(struct listener *listener, struct server *server, struct failure *failure)
 {
-    bool is_secure = server->tls_certificate && !listener->socket.path;
+    bool is_secure = server->certificate && !listener->socket.path;
+    /* It can't start without one, though on_connection() gives each connection the newest. */
+    struct pem_pair pem = is_secure ? certificate_pem(server->certificate) : (struct pem_pair){0};
     struct MHD_OptionItem tls_options[] = {
-        {is_secure ? MHD_OPTION_HTTPS_MEM_CERT : MHD_OPTION_END, 0, server->tls_certificate},
-        {MHD_OPTION_HTTPS_MEM_KEY, 0, server->tls_key},
+        {is_secure ? MHD_OPTION_HTTPS_MEM_CERT : MHD_OPTION_END, 0, pem.chain},
+        {MHD_OPTION_HTTPS_MEM_KEY, 0, pem.key},
         {MHD_OPTION_HTTPS_PRIORITIES, 0, TLS_PRIORITIES},
         {MHD_OPTION_END, 0, NULL},
     };
@@ -49,9 +51,6 @@ bool listener_open(struct listener *listener, struct server *server, struct fail
                                         MHD_OPTION_URI_LOG_CALLBACK, on_request_line, server,     //
                                         MHD_OPTION_NOTIFY_COMPLETED, on_completion, server,       //
                                         MHD_OPTION_ARRAY, tls_options, MHD_OPTION_END);
-    if (!listener->daemon && is_secure)
-        return invalid(failure, "TLS can't start: the key must be the certificate's own, and have "
-                                "no passphrase");
     if (!listener->daemon)
         return failed(failure, FAILURE_UNAVAILABLE, "the server can't start");
     listener->acceptor = start_thread(take_connections, listener);

@@ -4,6 +4,7 @@
 #define EARMARK_SERVER_HTTP_REQUEST_H
 
 #include "server/http/access_log.h"
+#include "server/http/certificate.h"
 #include "server/http/connections.h"
 #include "server/http/libmhd.h"
 #include "server/http/suspend.h"
@@ -15,7 +16,7 @@
 struct server {
     const struct server_settings *settings;
     GArray *listeners;               /* struct listener */
-    char *tls_certificate, *tls_key; /* in PEM form; NULL if there is no TLS */
+    struct certificate *certificate; /* NULL if there is no TLS */
     struct access_log *log;
     struct dispatcher *dispatcher;
     struct connections *connections;
