@@ -13,7 +13,7 @@ from contextlib import closing, contextmanager
 import pytest
 
 import postgres
-from harness import ROOT, seconds
+from harness import ROOT, seconds, wait_for
 
 LEASE = ["lease", "p", "--project", "a", "--nodes", "1", "--duration", "1h"]
 SAMPLES = ROOT / "tests" / "samples"
@@ -191,7 +191,7 @@ def test_a_file_that_is_emptied_under_a_server(server, asked):
         assert server.post("list").status == 503
         assert server.post("lease", pool="p", project="a", nodes=1, duration="1h").status == 503
         assert server.request("GET", "/healthz", token=None).status == 503
-        assert "is empty" in server.log()
+        wait_for(lambda: "is empty" in server.log())
     server.stop()
     assert "is empty" in site.run("list", status=3).stderr and site.db.read_bytes() == b""
 

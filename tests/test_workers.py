@@ -263,7 +263,7 @@ def test_503_while_the_database_is_away(site, postgres):
             assert (answer.status, answer.json["error"]) == (503, "unavailable")
             assert answer.headers["Retry-After"] and b"postgresql" not in answer.body
         assert server.request("GET", "/healthz", token=None).status == 503
-        assert "earmark: database postgresql://" in server.log()
+        wait_for(lambda: "earmark: database postgresql://" in server.log())
         assert postgres.password not in server.log()
         postgres.start()
         assert all(server.ok(op, **fields) for op, fields in requests)
@@ -315,6 +315,6 @@ def test_503_while_the_file_is_moved_away_or_replaced(server):
         assert server.post("check", pool="p").status == 503
         assert server.request("GET", "/healthz", token=None).status == 503
         db.touch()
-    assert "was moved, removed or replaced" in server.log()
+    wait_for(lambda: "was moved, removed or replaced" in server.log())
     aside.rename(db)
     assert server.ok("lease", pool="p", **LEASE)["serial"] == 1
