@@ -6,7 +6,7 @@ from datetime import datetime, timedelta, timezone
 import icalendar
 import pytest
 import recurring_ical_events
-from dateutil import tz
+from dateutil import rrule, tz
 
 from harness import DAY, EPOCH, HOUR, seconds, utc
 
@@ -93,6 +93,24 @@ def test_the_zone_in_the_file_is_the_real_one(pool):
         assert ours.utcoffset(noon) == real.utcoffset(noon)
 
 
+@pytest.mark.parametrize("rule", [
+    "FREQ=YEARLY;BYMONTHDAY=1,-1", "FREQ=YEARLY;INTERVAL=2;BYMONTHDAY=31;COUNT=15",
+    "FREQ=YEARLY;BYMONTHDAY=13;BYDAY=FR", "FREQ=DAILY;INTERVAL=3;BYMONTHDAY=-1,-31,2",
+    "FREQ=DAILY;BYMONTHDAY=-2;BYDAY=MO,SA;BYMONTH=2,3,7",
+    "FREQ=HOURLY;INTERVAL=7;BYMONTHDAY=-1", "FREQ=YEARLY;BYWEEKNO=1,20,53;BYDAY=MO,SU",
+    "FREQ=YEARLY;BYWEEKNO=-1,-30;BYDAY=TU,SA;WKST=SU", "FREQ=YEARLY;BYWEEKNO=1;BYDAY=MO;BYMONTH=12",
+    "FREQ=YEARLY;INTERVAL=3;BYWEEKNO=2,40;BYDAY=WE;COUNT=5",
+    "FREQ=YEARLY;BYWEEKNO=9,10,22;BYDAY=MO,TU,WE;BYMONTHDAY=1,2",
+])
+def test_a_rule_gives_the_starts_that_it_does_there(pool, rule):
+    pool.ok("reserve", pool="p", project="a", name="s", nodes=1, tz="UTC", repeat=rule,
+            start=EPOCH + HOUR, duration="1h")
+    theirs = rrule.rrulestr(rule, dtstart=moment(EPOCH + HOUR)).between(
+        moment(EPOCH), moment(EPOCH + 3600 * DAY))
+    assert [start for start, _, _ in occurrences(pool, 3600)] == [
+        utc(start.timestamp()) for start in theirs]
+
+
 def test_a_finished_series_has_what_it_ran(pool):
     pool.ok("reserve", pool="p", project="a", name="s", nodes=1, duration="2h", repeat="FREQ=DAILY")
     pool.ok("release", id="a/s", occurrence="+1d")
@@ -101,6 +119,28 @@ def test_a_finished_series_has_what_it_ran(pool):
     assert expanded(pool, "--all") == [
         (utc(EPOCH + day * DAY), utc(EPOCH + day * DAY + hours * HOUR), 1)
         for day, hours in [(0, 2), (2, 2), (3, 1)]]
+
+
+@pytest.mark.parametrize("released", [False, True])
+def test_a_finished_series_keeps_its_changes(pool, released):
+    series = {"pool": "p", "project": "a", "name": "s", "start": "+1d", "duration": "2h"}
+    pool.ok("reserve", nodes=2, repeat="FREQ=DAILY;COUNT=7", **series)
+    pool.ok("update", id="a/s", occurrence="+1d", start=EPOCH + DAY + 3 * HOUR)
+    pool.ok("update", id="a/s", occurrence="+2d", nodes=3, duration="1h")
+    pool.ok("update", id="a/s", occurrence="+7d", start=EPOCH + 4 * DAY + 9 * HOUR)
+    ran = occurrences(pool)[:3]
+    pool.now += 3 * DAY + 12 * HOUR
+    pool.ok("update", id="a/s", nodes=1)
+    ran += occurrences(pool)[:2 if released else None]
+    uids = {event["UID"] for event in events(pool)}
+    pool.now += DAY if released else 9 * DAY
+    if released:
+        pool.ok("release", id="a/s")
+    assert expanded(pool, "--all") == ran
+    assert {event["UID"] for event in events(pool, "--all")} <= uids
+    serial = pool.ok("reserve", nodes=5, repeat="FREQ=DAILY;COUNT=2", **series)["serial"]
+    assert expanded(pool, "--all") == ran + occurrences(pool)
+    assert pool.ask("show", id="a/s", serial=serial)["error"] == "not_found"
 
 
 def test_the_sequence_rises_when_an_event_changes(pool):
