@@ -29,6 +29,10 @@ enum standing {
 };
 
 struct terms {
+    /* These two come first, so that the time index finds all that it reads close together. */
+    int64_t serial; /* unique, and higher for newer promises */
+    int64_t start;
+    int64_t end;
     enum kind kind;
     bool until_released; /* a lease that was reported running after its end: it stays until released
                           */
@@ -38,10 +42,7 @@ struct terms {
     uint8_t standing;    /* enum standing */
     int32_t revision; /* the ledger's to set: it rises from 1 with each change that is asked for */
     const char *user; /* who made it, or NULL; borrowed */
-    int64_t serial;   /* unique, and higher for newer promises */
-    int64_t start;
-    int64_t end;
-    int64_t count;                 /* of slots */
+    int64_t count;    /* of slots */
     const struct details *details; /* borrowed, and NULL if there are none */
 };
 
