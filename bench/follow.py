@@ -160,7 +160,8 @@ def measure_steps(program: str, folder: Path, scale: float) -> None:
     for name, script in ("scontrol", SCONTROL), ("squeue", SQUEUE):
         (folder / name).write_text(script.format(folder=folder))
         (folder / name).chmod(0o755)
-    (folder / "config").write_text("ClusterName = big\nSelectTypeParameters = CR_CORE_MEMORY\n")
+    (folder / "config").write_text("ClusterName = big\nSelectTypeParameters = CR_CORE_MEMORY\n"
+                                   "DefMemPerCPU = 1024\n")
     (folder / "partition").write_text("PartitionName=all Default=YES MaxTime=1-00:00:00\n")
     (folder / "reservation").write_text("No reservations in the system\n")
     record_nodes(folder, nodes, range(0))

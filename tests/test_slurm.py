@@ -478,6 +478,35 @@ def test_through_a_server(slurm, site):
     assert_matches_plan(slurm, site)
 
 
+@pytest.mark.parametrize("settings, outsiders, kept", [
+    ("DefMemPerNode=8000", 1, False),
+    ("DefMemPerCPU=1000", 6, True),
+    ("DefMemPerCPU=1200", 6, False),
+    ("DefMemPerCPU=1000 OverSubscribe=FORCE:2", 8, False),
+    ("DefMemPerNode=2000 MaxMemPerCPU=1000", 3, True),
+])
+def test_cores_are_enforced_only_where_default_memory_leaves_them_usable(slurm, site, settings,
+                                                                         outsiders, kept):
+    """The outsiders' jobs are as many as start on the node, which has 8 cores and 8000M."""
+    reserve(site, "n", "part", on="n01", cores=2)
+    reserve(site, "n", "whole", on="n02", nodes=1)
+    slurm.run("scontrol", "update", "PartitionName=all", *settings.split())
+    try:
+        step(site)
+        shown = site.ok("show", id="class/part")
+        assert shown["enforced"] == kept and site.ok("show", id="class/whole")["enforced"]
+        assert kept or "by default" in shown["enforcement"]["reason"]
+        slurm.await_running(*(slurm.submit("man", "-w", "n01") for _ in range(outsiders)))
+        job = slurm.submit("games", "--reservation", name_of(site, "class/part"))
+        (slurm.await_running if kept else slurm.assert_waits)(job)
+        slurm.cancel(*slurm.jobs())
+    finally:
+        slurm.run("scontrol", "update", "PartitionName=all", "DefMemPerNode=0", "MaxMemPerNode=0",
+                  "OverSubscribe=NO")
+    step(site)
+    assert site.ok("show", id="class/part")["enforced"]
+
+
 def test_the_commands_of_the_guide(sandbox, site):
     guide = (ROOT / "docs" / "guides" / "slurm.md").read_text()
     shown = re.search(r"```text\n(.*?)```", guide, re.S)[1]

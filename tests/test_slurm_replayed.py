@@ -26,8 +26,7 @@ class Replay:
             (self.folder / name).chmod(0o755)
         site.now = None
         site.env["PATH"] = f"{self.folder}:{site.env['PATH']}"
-        self.say("config", "ClusterName = lab", "SelectTypeParameters = CR_CORE_MEMORY",
-                 "AccountingStorageType = accounting_storage/slurmdbd")
+        self.configure("DefMemPerCPU = 1024")
         self.say("partition", "PartitionName=all Default=YES MaxTime=UNLIMITED")
         self.say("reservation", "No reservations in the system")
         for name in "squeue.txt", "sacct.txt", "job", "licenses":
@@ -36,6 +35,10 @@ class Replay:
 
     def say(self, name, *lines):
         (self.folder / name).write_text("".join(f"{line}\n" for line in lines))
+
+    def configure(self, *lines):
+        self.say("config", "ClusterName = lab", *lines, "SelectTypeParameters = CR_CORE_MEMORY",
+                 "AccountingStorageType = accounting_storage/slurmdbd")
 
     def has_node(self, **fields):
         fields = {"CoresPerSocket": 4, "Sockets": 2, "CPUTot": 8, "RealMemory": 65536,
@@ -68,6 +71,48 @@ def test_a_pool_has_only_what_jobs_can_have(slurm, site, fields, cores, memory):
     slurm.step()
     pool, = site.ok("pool.list")["pools"]
     assert (pool["cores"], pool["memory"]) == (cores, memory)
+
+
+@pytest.mark.parametrize("setting, partition, per_core", [
+    ("DefMemPerNode = UNLIMITED", "DefMemPerNode=UNLIMITED", None),
+    ("DefMemPerCPU = 100", "DefMemPerNode=UNLIMITED", "1G"),
+    ("DefMemPerCPU = 4096", "", "8G"),
+    ("DefMemPerCPU = 4097", "", None),
+    ("DefMemPerCPU = 100", "DefMemPerCPU=4097", None),
+    ("DefMemPerCPU = 4097", "DefMemPerCPU=1024", "2G"),
+    ("DefMemPerNode = 8192", "", "8G"),
+    ("DefMemPerNode = 8193", "", None),
+    ("DefMemPerNode = UNLIMITED", "MaxMemPerCPU=2048", "4G"),
+    ("DefMemPerNode = UNLIMITED", "MaxMemPerCPU=4097", None),
+    ("MaxMemPerNode = 8192", "", "8G"),
+    ("MaxMemPerNode = 8193", "", None),
+    ("DefMemPerNode = UNLIMITED", "OverSubscribe=EXCLUSIVE", "1G"),
+    ("DefMemPerCPU = 2048", "OverSubscribe=FORCE:2", "4G"),
+    ("DefMemPerCPU = 2049", "OverSubscribe=FORCE:2", None),
+    ("DefMemPerNode = 4097\nSelectTypeParameters = CR_CPU_MEMORY", "", None),
+    ("DefMemPerCPU = 1024", "JobDefaults=DefCpuPerGPU=1,DefMemPerGPU=25600", "2G"),
+    ("DefMemPerCPU = 1024", "JobDefaults=DefMemPerGPU=25601", None),
+    ("DefMemPerCPU = 1024\nJobDefaults = DefMemPerGPU=25601", "JobDefaults=(null)", None),
+    ("SelectTypeParameters = CR_CORE", "", "1G"),
+])
+def test_nodes_are_divided_only_where_default_memory_fits(slurm, site, setting, partition,
+                                                          per_core):
+    """The node has 8 cores of 2 threads, 64G and 2 GPUs."""
+    slurm.configure(setting, "SLURM_VERSION = 26.05.5", "AccountingStorageTRES = gres/gpu")
+    slurm.say("partition", f"PartitionName=all Default=YES {partition}")
+    slurm.has_node(CPUTot=16, Gres="gpu:2")
+    warnings = site.run("follow", "slurm", "--once").stderr
+    assert ("set DefMemPerCPU=4096 or less" in warnings) == (per_core is None)
+    pool, = site.ok("pool.list")["pools"]
+    assert pool["memory_per_core"] == (per_core or "1G")
+    booked = site.ok("reserve", pool="n", project="phys", gpus=1, duration="1h")
+    assert ("slot" in booked) == (per_core is not None)
+
+
+def test_nodes_without_real_memory_are_filled_by_one_job(slurm, site):
+    slurm.configure()
+    slurm.has_node(RealMemory=1)
+    assert "set NodeName=n1 ... RealMemory" in site.run("follow", "slurm", "--once").stderr
 
 
 @pytest.mark.parametrize("threads", [1, 2])

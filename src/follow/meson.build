@@ -42,6 +42,7 @@ follow_sources = files(
   'slurm/holds.c',
   'slurm/jobs.c',
   'slurm/lending.c',
+  'slurm/memory.c',
   'slurm/names.c',
   'slurm/nodes.c',
   'slurm/partitions.c',

@@ -269,6 +269,7 @@ bool slurm_restate(struct step *step, struct desired_hold *target)
     hold->shares = !hold->whole;
     round_up_gpus(step->cluster, hold);
     slurm_check_partitions(step, target);
+    slurm_check_default_memory(step, target);
     if (!name_tie(step, target))
         return false;
     count_licences_once(step->cluster, target);

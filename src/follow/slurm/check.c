@@ -62,7 +62,7 @@ static void check_partition(struct step *step, const char *name, const char *lin
             step,
             short_text_of("jobs in %s may run past their limits, and into reservations", name).text,
             short_text_of("PartitionName=%s ... OverTimeLimit=0", name).text);
-    if (strstr(line, " OverSubscribe=EXCLUSIVE") || strstr(line, " Exclusive=NODE"))
+    if (slurm_is_exclusive(line))
         advise(step,
                short_text_of(
                    "jobs in %s get whole nodes, so no reservation of cores can be used there", name)
@@ -85,6 +85,20 @@ static void check_gpus(struct step *step, const struct node *node)
                    .text);
 }
 
+static void advise_on_defaults(struct step *step, const struct node *node, int64_t share)
+{
+    g_autofree char *trouble =
+        g_strdup_printf("jobs in %s get more than their cores' share of memory by default, so only "
+                        "whole nodes can be held there",
+                        node->partitions);
+    struct short_text line =
+        share > 0
+            ? short_text_of("DefMemPerCPU=%" PRId64 " or less%s, for each of those partitions",
+                            share, node->shape.gpus ? ", in place of any DefMemPerGPU" : "")
+            : short_text_of("NodeName=%s ... RealMemory, and DefMemPerCPU", node->name);
+    advise(step, trouble, line.text);
+}
+
 /* A finding that is made for several nodes is told once. */
 static void check_nodes(struct step *step)
 {
@@ -101,6 +115,8 @@ static void check_nodes(struct step *step)
             continue;
         if (node->shape.gpus > 0)
             check_gpus(step, node);
+        if (!slurm_defaults_fit(slurm, node))
+            advise_on_defaults(step, node, share);
         g_auto(GStrv) names = g_strsplit(node->partitions, ",", 0);
         for (char **name = names; *name; name++) {
             struct node alone = *node;

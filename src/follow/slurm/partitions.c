@@ -8,15 +8,20 @@
 #include "base/size.h"
 #include "follow/slurm/slurm.h"
 
-static const char *line_of(const struct slurm *slurm, const char *partition)
+const char *slurm_partition_line(const struct slurm *slurm, const char *partition)
 {
     const char *line = text_of(slurm->partition_lines, partition);
     return line ? line : "";
 }
 
+bool slurm_is_exclusive(const char *line)
+{
+    return strstr(line, " OverSubscribe=EXCLUSIVE") || strstr(line, " Exclusive=NODE");
+}
+
 bool slurm_is_default_partition(const struct slurm *slurm, const char *name)
 {
-    return strstr(line_of(slurm, name), " Default=YES") != NULL;
+    return strstr(slurm_partition_line(slurm, name), " Default=YES") != NULL;
 }
 
 static int64_t time_in_line(const char *line, const char *key)
@@ -119,7 +124,7 @@ static void add_accounts(struct step *step, const char *line, GPtrArray *names)
 
 static void describe_partition(struct step *step, const char *name, json_t *item)
 {
-    const char *line = line_of(slurm_of(step), name);
+    const char *line = slurm_partition_line(slurm_of(step), name);
     int64_t limit = time_in_line(line, "MaxTime");
     g_autoptr(GPtrArray) names = g_ptr_array_new_with_free_func(g_free);
     add_accounts(step, line, names);
@@ -136,7 +141,7 @@ int64_t slurm_memory_per_core(const struct slurm *slurm, const struct node *node
     int64_t usual = slurm_number(slurm_setting(slurm, "MaxMemPerCPU"));
     int64_t most = 0;
     for (char **name = names; *name; name++) {
-        const char *line = line_of(slurm, *name);
+        const char *line = slurm_partition_line(slurm, *name);
         int64_t limit = slurm_number_at(line, "MaxMemPerCPU");
         if (limit <= 0 && (usual <= 0 || slurm_number_at(line, "MaxMemPerNode") > 0))
             return 0;
@@ -156,12 +161,14 @@ bool slurm_tracks_gpus(const struct slurm *slurm, const char *model)
 bool slurm_describe(struct step *step, const struct node *node, json_t *scheduler)
 {
     const struct slurm *slurm = slurm_of(step);
-    if (slurm->has_accounting && !slurm_read_accounts(step))
+    bool divides = slurm_defaults_fit(slurm, node);
+    if ((divides && !slurm_count_default_memory(step, node)) ||
+        (slurm->has_accounting && !slurm_read_accounts(step)))
         return false;
     int64_t per_core = node->shape.gpus ? 0 : slurm_memory_per_core(slurm, node);
     json_t *whole = put_list(scheduler, "whole_nodes_for");
     if (node->shape.gpus &&
-        !(slurm->version >= HOLDS_GPUS && slurm_tracks_gpus(slurm, node->gpu_model)))
+        !(divides && slurm->version >= HOLDS_GPUS && slurm_tracks_gpus(slurm, node->gpu_model)))
         append_text(whole, "gpus");
     if (per_core > 0)
         put_text(scheduler, "max_memory_per_core", memory_text(per_core).text);
@@ -194,7 +201,7 @@ void slurm_check_partitions(const struct step *step, struct desired_hold *target
                                                    (const char *)target->partitions->pdata[0]));
     for (guint i = 0; i < target->partitions->len; i++) {
         const char *name = target->partitions->pdata[i];
-        g_autofree char *state = slurm_value(line_of(slurm_of(step), name), "State");
+        g_autofree char *state = slurm_value(slurm_partition_line(slurm_of(step), name), "State");
         if (state && !g_str_equal(state, "UP"))
             desired_fall_short(target, g_strdup_printf("the partition %s is %s", name, state));
     }
@@ -205,8 +212,9 @@ void slurm_check_partitions(const struct step *step, struct desired_hold *target
 static int64_t fitting_limit(const struct step *step, const struct desired_hold *target)
 {
     const struct hold *hold = cluster_hold(step->cluster, target->hold->name);
-    const char *line =
-        target->partitions->len ? line_of(slurm_of(step), target->partitions->pdata[0]) : "";
+    const char *line = target->partitions->len
+                           ? slurm_partition_line(slurm_of(step), target->partitions->pdata[0])
+                           : "";
     int64_t usual =
         MIN(MIN(time_in_line(line, "DefaultTime"), time_in_line(line, "MaxTime")), 365 * DAY);
     int64_t gap = NEVER;

@@ -18,10 +18,11 @@
 
 /* Versions, as 100 * major + minor. */
 enum {
-    NO_CORE_LISTS = 2311, /* CoreCnt takes only a total, and CoreIDs comes at once */
-    NO_NOBODY = 2511,     /* the user of that name can't be in a reservation */
-    HOLDS_GPUS = 2605,    /* before, reservations of GPUs let outsiders in, or keep too many out */
-    SUBACCOUNTS = 2302,   /* a partition's accounts stand for those below them too */
+    NO_CORE_LISTS = 2311,  /* CoreCnt takes only a total, and CoreIDs comes at once */
+    NO_NOBODY = 2511,      /* the user of that name can't be in a reservation */
+    HOLDS_GPUS = 2605,     /* before, reservations of GPUs let outsiders in, or keep too many out */
+    MAY_CAP_MEMORY = 2302, /* a default over MaxMemPerNode is not known to stop a job */
+    SUBACCOUNTS = 2302,    /* a partition's accounts stand for those below them too */
 };
 
 struct slurm {
@@ -273,6 +274,12 @@ bool slurm_change_job_qos(struct step *step, struct job *job, const char *qos, c
 
 /* partitions.c */
 
+/* As `scontrol` shows it, or "". */
+const char *slurm_partition_line(const struct slurm *slurm, const char *partition);
+
+/* Whether all jobs of the partition with this line get whole nodes. */
+bool slurm_is_exclusive(const char *line);
+
 bool slurm_is_default_partition(const struct slurm *slurm, const char *name);
 
 /* The most that any job can have with each of the node's cores, if it has that for all; else 0. */
@@ -285,6 +292,17 @@ bool slurm_describe(struct step *step, const struct node *node, json_t *schedule
 /* Gives it a shortfall if a partition for its jobs is not up, or lacks its nodes. */
 void slurm_check_partitions(const struct step *step, struct desired_hold *target);
 char *slurm_usage(struct step *step, const char *holds, const struct desired_hold *first);
+
+/* memory.c */
+
+/* Whether jobs that ask for no memory leave enough for one another, however they fill the node. */
+bool slurm_defaults_fit(const struct slurm *slurm, const struct node *node);
+
+/* Raises the `memory_per_core` of the node's pool to what such a job gets. */
+bool slurm_count_default_memory(struct step *step, const struct node *node);
+
+/* Gives it a shortfall if it has part of a node where the defaults don't fit. */
+void slurm_check_default_memory(const struct step *step, struct desired_hold *target);
 
 /* lending.c */
 
