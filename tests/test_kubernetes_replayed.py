@@ -364,13 +364,23 @@ def test_enough_pods_go_and_none_that_could_stay_or_is_protected(cluster, site, 
 
 
 @pytest.mark.parametrize("text", [b"", b"<html>", b"[]", b"{}", b'{"items": [{"env": ["\\',
-                                  b'{"items": [{"env": {"a": [', b'{"items": []}\0{'])
+                                  b'{"items": [{"env": {"a": [', b'{"items": []}\0{',
+                                  b'{"items": [{}', b'{"items": [{}, {'])
 def test_a_list_that_is_cut_short_is_not_taken_for_an_empty_one(cluster, site, text):
     cluster.lists["pods"] = [pod("stays")]
     leases(site)
     cluster.lists["pods"] = text
     assert "Kubernetes" in site.run("follow", "kubernetes", "--once", status=3).stderr
     assert site.ok("show", id="out/stays")["state"] == "active"
+
+
+@pytest.mark.parametrize("indent", [None, 1])
+def test_every_item_of_a_list_is_read_and_nothing_else(cluster, site, indent):
+    cluster.lists["pods"] = json.dumps({
+        "kind": "items", "metadata": {"items": [pod("nested")]},
+        "items": [pod("a", labels={"text": 'é"]}\\'}), pod("b"), None, pod("c")],
+        "other": [pod("after")]}, indent=indent, ensure_ascii=False).encode()
+    assert set(leases(site)) == {"a", "b", "c"}
 
 
 def test_kubeconfigs_are_merged_and_may_be_saved_on_windows(cluster, site):

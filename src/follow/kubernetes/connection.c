@@ -220,14 +220,23 @@ static bool send_call(struct kube_connection *connection, struct kube_call *call
     }
 }
 
+static void take_listed(const json_t *object, void *context)
+{
+    const struct kube_reader *reader = context;
+    reader->take(object, false, reader->context);
+}
+
+/* With a reader, the reply lacks the items that the reader has been given. */
 static json_t *object_from(struct kube_connection *connection, struct kube_call call,
-                           const struct unwanted_member *unwanted, struct failure *failure)
+                           struct kube_reader *reader, struct failure *failure)
 {
     GString *text = call.reply;
     if (!send_call(connection, &call, failure))
         return NULL;
-    if (unwanted)
-        drop_members(text, unwanted);
+    if (reader && reader->unwanted)
+        drop_members(text, reader->unwanted);
+    if (reader)
+        take_items(text, take_listed, reader);
     /* Anyone can put a NUL in a pod, and that must not make the whole list unreadable. */
     g_autoptr(json_t) reply = json_loadb(text->str, text->len, JSON_ALLOW_NUL, NULL);
     if (json_is_object(reply))
@@ -267,13 +276,13 @@ static bool list_pages(struct kube_connection *connection, const char *path,
             g_strdup_printf("%s%climit=%d%s%s", path, strchr(path, '?') ? '&' : '?', PAGE_ITEMS,
                             token ? "&continue=" : "", token ? token : "");
         g_autoptr(json_t) page = object_from(
-            connection, (struct kube_call){"GET", query, NULL, text, 0}, reader->unwanted, failure);
+            connection, (struct kube_call){"GET", query, NULL, text, 0}, reader, failure);
         if (!page)
             return false;
         if (!json_object_get(page, "items"))
             return failed(failure, FAILURE_UNAVAILABLE, "its answer to GET %s is no list", path);
         for (size_t i = 0; i < count_of(page, "items"); i++)
-            reader->take(item_of(page, "items", i), false, reader->context);
+            take_listed(item_of(page, "items", i), reader);
         set_version(reader, page);
         reader->pages++;
         const char *next = text_at(page, "metadata.continue");

@@ -7,6 +7,8 @@
 
 #include "base/text.h"
 
+#define BLANKS " \t\r\n"
+
 enum {
     /* Aliases can make a small text endless, or huge. */
     MOST_DEPTH = 50,
@@ -148,6 +150,38 @@ void drop_members(GString *json, const struct unwanted_member *members)
         from = end;
     }
     g_string_erase(json, kept - json->str, from - kept);
+}
+
+/* Just inside the list under the outermost object's key "items", or NULL. */
+static const char *start_of_items(const char *at)
+{
+    for (at += strspn(at, BLANKS "{"); (at = strpbrk(at, "\"{["));) {
+        bool is_key = g_str_has_prefix(at, "\"items\"");
+        at = *at == '"' ? after_string(at) : after_container(at);
+        at += strspn(at, BLANKS ":");
+        if (is_key && *at == '[')
+            return at + 1;
+    }
+    return NULL;
+}
+
+void take_items(GString *json, void (*take)(const json_t *item, void *context), void *context)
+{
+    const char *first = start_of_items(json->str);
+    const char *at = first;
+    if (!first)
+        return;
+    for (;;) {
+        json_error_t error;
+        g_autoptr(json_t) item = json_loadb(at, json->len - (size_t)(at - json->str),
+                                            JSON_ALLOW_NUL | JSON_DISABLE_EOF_CHECK, &error);
+        if (!item)
+            break;
+        take(item, context);
+        at += error.position;
+        at += strspn(at, BLANKS ",");
+    }
+    g_string_erase(json, first - json->str, at - first);
 }
 
 json_t *member_at(const json_t *object, const char *path)

@@ -18,6 +18,10 @@ struct unwanted_member {
  * key. Most of a pod is of no use, and passing over it is twenty times quicker than parsing it. */
 void drop_members(GString *json, const struct unwanted_member *members);
 
+/* Parses the objects in a list's `items` one at a time, and takes them out of the text, up to any
+ * that is not one. Each then stays in the processor's cache, and the next has its memory. */
+void take_items(GString *json, void (*take)(const json_t *item, void *context), void *context);
+
 /* The member at a path such as "metadata.name", or NULL. */
 json_t *member_at(const json_t *object, const char *path);
 
