@@ -253,19 +253,53 @@ static json_t *down_in(const struct cluster *cluster, const json_t *pool)
     return json_sprintf("%s%s%s", hosts, *hosts && missing ? "," : "", missing ? missing : "");
 }
 
+static uint64_t mixed(uint64_t digest, uint64_t more)
+{
+    digest = (digest ^ more) * UINT64_C(0x9e3779b97f4a7c15);
+    return digest ^ (digest >> 32);
+}
+
+static uint64_t with_text(uint64_t digest, const char *text)
+{
+    while (*text)
+        digest = mixed(digest, (unsigned char)*text++);
+    return mixed(digest, 0);
+}
+
+/* A request with every job is tens of megabytes, so only its digest is kept. No two requests feed
+ * it the same numbers, so about one change in 2^64 is missed, and that only for RESYNC_SECONDS. */
+static uint64_t with_value(uint64_t digest, json_t *value)
+{
+    const char *key = NULL;
+    json_t *member = NULL;
+    digest = mixed(digest, json_typeof(value));
+    if (json_is_string(value))
+        return with_text(digest, json_string_value(value));
+    if (json_is_integer(value))
+        return mixed(digest, (uint64_t)json_integer_value(value));
+    g_assert(!json_is_real(value));
+    digest = mixed(digest, json_object_size(value) + json_array_size(value));
+    json_object_foreach (value, key, member)
+        digest = with_value(with_text(digest, key), member);
+    for (size_t i = 0; i < json_array_size(value); i++)
+        digest = with_value(digest, json_array_get(value, i));
+    return digest;
+}
+
 static bool sync_pool(struct step *step, const char *pool, json_t *leases, bool *sent)
 {
     g_autoptr(json_t) request =
         json_pack("{ss sb ss sO so}", "op", "sync", "terse", true, "pool", pool, "leases", leases,
                   "down", down_in(step->cluster, json_object_get(step->pools, pool)));
-    if (json_equal(request, json_object_get(step->follower->synced, pool)))
+    g_autoptr(json_t) digest = json_integer((json_int_t)with_value(1, request));
+    if (json_equal(digest, json_object_get(step->follower->synced, pool)))
         return true;
     g_autoptr(json_t) reply = step_write(step, json_incref(request));
     if (!reply)
         return step_warn_and_go_on(step, short_text_of("the jobs in %s", pool).text);
     *sent = true;
     if (!step->dry_run)
-        json_object_set(step->follower->synced, pool, request);
+        json_object_set(step->follower->synced, pool, digest);
     int64_t added = (int64_t)count_of(reply, "added");
     size_t changed = count_of(reply, "changed");
     size_t ended = count_of(reply, "ended");

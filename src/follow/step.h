@@ -20,7 +20,7 @@ struct follower {
     int64_t metered;
     int64_t seq;       /* of the log, when it last read the plan */
     guint plan_digest; /* of what there was to enforce then */
-    json_t *synced;    /* the last `sync` of each pool */
+    json_t *synced;    /* a digest of each pool's last `sync` */
     int64_t synced_at, metered_at;
     GHashTable *backoffs; /* the reconciler's, by name of hold */
     GHashTable *warned;   /* the warnings of the last step, which are not repeated */
