@@ -160,8 +160,8 @@ static void read_hold(struct slurm *slurm, struct cluster *cluster, const char *
         g_clear_pointer(&slurm->loan, g_array_unref);
         slurm->loan = g_steal_pointer(&cores);
         slurm->loan_end = slurm_number_at(fields, "EndTime");
-    } else if (g_str_has_prefix(name, slurm_sign_name(slurm, "").text)) {
-        put_flag(slurm->signs, name_qos(name), true);
+    } else if (g_str_has_prefix(name, slurm_marker_name(slurm, "").text)) {
+        put_flag(slurm->markers, name_qos(name), true);
     } else if (g_str_has_prefix(name, slurm_scratch_name(slurm, "").text)) {
         g_ptr_array_add(slurm->scratch, g_steal_pointer(&name));
     } else if (!g_strv_contains((const char *const *)flags, "TIME_FLOAT")) {
@@ -215,7 +215,7 @@ static GPtrArray *read_lines(struct slurm *slurm, struct failure *failure)
 
 bool slurm_observe_holds(struct slurm *slurm, struct cluster *cluster, struct failure *failure)
 {
-    json_object_clear(slurm->signs);
+    json_object_clear(slurm->markers);
     g_autoptr(GPtrArray) lines = read_lines(slurm, failure);
     g_clear_pointer(&slurm->fence, g_array_unref);
     g_clear_pointer(&slurm->loan, g_array_unref);

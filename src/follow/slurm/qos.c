@@ -92,7 +92,7 @@ bool slurm_is_companion(const struct slurm *slurm, const char *name)
 /* Accounting may be down, or not read yet. */
 struct short_text slurm_asked_qos(const struct slurm *slurm, const char *name)
 {
-    return json_object_get(slurm->signs, name) || slurm_is_companion(slurm, name)
+    return json_object_get(slurm->markers, name) || slurm_is_companion(slurm, name)
                ? stem_of(name)
                : short_text_of("%s", name);
 }
@@ -146,16 +146,16 @@ static bool adopt(struct step *step, const char *name, const char *project)
 {
     const struct slurm *slurm = slurm_of(step);
     struct short_text inside = companion_of(name);
-    enum qos_heritage heritage = HERITAGE_NONE;
+    enum old_qos added = OLD_QOS_NONE;
     if (!may_have_old_companion(slurm, name))
         return true;
-    if (!slurm_trace_qos(step, name, &heritage))
+    if (!slurm_trace_qos(step, name, &added))
         return false;
-    put_flag(json_object_get(slurm->qos, inside.text), "traced", heritage == HERITAGE_NONE);
-    if (heritage == HERITAGE_BOTH && is_as_added(slurm, name, project) &&
+    put_flag(json_object_get(slurm->qos, inside.text), "traced", added == OLD_QOS_NONE);
+    if (added == OLD_QOS_BOTH && is_as_added(slurm, name, project) &&
         !describe_as(step, name, mark_of(slurm).text))
         return false;
-    return heritage == HERITAGE_NONE ||
+    return added == OLD_QOS_NONE ||
            describe_as(step, inside.text, short_text_of("%s:-1:-1", mark_of(slurm).text).text);
 }
 
@@ -423,5 +423,5 @@ bool slurm_undo_qos(struct step *step, const json_t *shares)
     for (char **name = names; *name; name++)
         if (!slurm_give_up_qos(step, *name))
             return false;
-    return slurm_keep_signs(step);
+    return slurm_keep_markers(step);
 }

@@ -325,5 +325,5 @@ bool slurm_keep_shares(struct step *step, const json_t *reply)
     FOR_EACH (const struct owner_share, share, shares)
         if (!keep_share(step, shares, share) && !step_warn_and_go_on(step, share->project))
             return false;
-    return give_up_unowned(step) && slurm_keep_signs(step);
+    return give_up_unowned(step) && slurm_keep_markers(step);
 }

@@ -18,7 +18,7 @@ static void destroy(struct backend *backend)
     json_decref(slurm->licences);
     json_decref(slurm->partition_lines);
     json_decref(slurm->ties);
-    json_decref(slurm->signs);
+    json_decref(slurm->markers);
     json_decref(slurm->borrowers);
     g_clear_pointer(&slurm->loan, g_array_unref);
     json_decref(slurm->displaced);
@@ -234,7 +234,7 @@ struct backend *slurm_backend(const char *partitions)
         .environment = slurm_environment(),
         .partitions = partitions ? g_strsplit(partitions, ",", 0) : NULL,
         .ties = json_object(),
-        .signs = json_object(),
+        .markers = json_object(),
         .borrowers = json_object(),
         .displaced = json_object(),
         .scratch = g_ptr_array_new_with_free_func(g_free),

@@ -45,7 +45,7 @@ struct slurm {
     GHashTable *allocations; /* each running job's CPUs, which are asked for only once */
     GHashTable *made;        /* the cores on each node of the holds that this process made */
     json_t *ties;            /* for an owner's QoS, the one that stands for it inside holds */
-    json_t *signs;           /* the names of the QoS that have one, as keys */
+    json_t *markers;         /* the names of the QoS that have one, as keys */
     json_t *displaced;       /* when later holds were moved in vain for one, by name and version */
     json_t *associations;    /* [{account, user, qos}] */
     json_t *parents;         /* the account above each, or null */
@@ -223,23 +223,23 @@ bool slurm_manage(struct step *step, const char *const *argv);
 
 json_t *slurm_users(struct step *step);
 
-/* heritage.c */
+/* old_qos.c */
 
 /* Which of an owner's QoS and its companion version 0.1.0 added. */
-enum qos_heritage {
-    HERITAGE_NONE,
-    HERITAGE_COMPANION,
-    HERITAGE_BOTH,
+enum old_qos {
+    OLD_QOS_NONE,
+    OLD_QOS_COMPANION,
+    OLD_QOS_BOTH,
 };
 
-bool slurm_trace_qos(struct step *step, const char *name, enum qos_heritage *heritage);
+bool slurm_trace_qos(struct step *step, const char *name, enum old_qos *added);
 
-/* signs.c */
+/* markers.c */
 
-struct short_text slurm_sign_name(const struct slurm *slurm, const char *qos);
+struct short_text slurm_marker_name(const struct slurm *slurm, const char *qos);
 
 /* Leaves one for each companion, and no others. */
-bool slurm_keep_signs(struct step *step);
+bool slurm_keep_markers(struct step *step);
 
 /* qos.c */
 

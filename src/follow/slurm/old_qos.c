@@ -50,9 +50,9 @@ static bool was_limited_before(const json_t *changes, const char *name, const js
     return false;
 }
 
-bool slurm_trace_qos(struct step *step, const char *name, enum qos_heritage *heritage)
+bool slurm_trace_qos(struct step *step, const char *name, enum old_qos *added)
 {
-    *heritage = HERITAGE_NONE;
+    *added = OLD_QOS_NONE;
     g_autoptr(json_t) additions = slurm_transactions(step, "Add QOS", 0, real_now());
     const json_t *companion = addition_of(additions, short_text_of("%s" INSIDE_SUFFIX, name).text);
     int64_t time = time_of_entry(companion);
@@ -61,9 +61,9 @@ bool slurm_trace_qos(struct step *step, const char *name, enum qos_heritage *her
     g_autoptr(json_t) changes = slurm_transactions(step, "Modify QOS", time - MOMENT_SECONDS, time);
     const json_t *own = addition_of(additions, name);
     if (was_limited_before(changes, name, companion))
-        *heritage =
+        *added =
             leads_to(own, companion) && g_strcmp0(settings_of(own), settings_of(companion)) == 0
-                ? HERITAGE_BOTH
-                : HERITAGE_COMPANION;
+                ? OLD_QOS_BOTH
+                : OLD_QOS_COMPANION;
     return changes != NULL;
 }

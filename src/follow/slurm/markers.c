@@ -1,11 +1,11 @@
-/* Signs, by which job_submit.lua knows a companion QoS from a site's own of a like name. Slurm
+/* Markers, by which job_submit.lua knows a companion QoS from a site's own of a like name. Slurm
  * shows the script no QoS, but it does show the reservations. So each companion has one,
  * "TAG.~qos@NAME", which is after the end of all others and so holds nothing. */
 #include "follow/slurm/slurm.h"
 
-#define SIGN_START (PARKING + 1000)
+#define MARKER_START (PARKING + 1000)
 
-struct short_text slurm_sign_name(const struct slurm *slurm, const char *qos)
+struct short_text slurm_marker_name(const struct slurm *slurm, const char *qos)
 {
     return slurm_scratch_name(slurm, short_text_of("qos@%s", qos).text);
 }
@@ -21,44 +21,44 @@ static GArray *any_node(const struct cluster *cluster)
     return NULL;
 }
 
-static bool put_up(struct step *step, const char *qos)
+static bool create_marker(struct step *step, const char *qos)
 {
-    struct short_text name = slurm_sign_name(slurm_of(step), qos);
+    struct short_text name = slurm_marker_name(slurm_of(step), qos);
     g_autoptr(GArray) node = any_node(step->cluster);
-    struct hold sign = {.name = name.text,
-                        .start = SIGN_START,
-                        .end = SIGN_START + 1,
-                        .cores = node,
-                        .whole = true};
+    struct hold marker = {.name = name.text,
+                          .start = MARKER_START,
+                          .end = MARKER_START + 1,
+                          .cores = node,
+                          .whole = true};
     if (!node)
         return true;
     if (!step->dry_run &&
-        !(step_claim(step) && slurm_create(step, &sign, WORDS("Flags=IGNORE_JOBS,OVERLAP"))))
+        !(step_claim(step) && slurm_create(step, &marker, WORDS("Flags=IGNORE_JOBS,OVERLAP"))))
         return false;
     step_tell(step, "create %s, by which job_submit.lua knows that QoS", name.text);
     return true;
 }
 
-static bool take_down(struct step *step, const char *qos)
+static bool remove_marker(struct step *step, const char *qos)
 {
-    struct short_text name = slurm_sign_name(slurm_of(step), qos);
+    struct short_text name = slurm_marker_name(slurm_of(step), qos);
     if (!step->dry_run && !(step_claim(step) && slurm_delete(step, name.text)))
         return false;
     step_tell(step, "remove %s", name.text);
     return true;
 }
 
-bool slurm_keep_signs(struct step *step)
+bool slurm_keep_markers(struct step *step)
 {
     const struct slurm *slurm = slurm_of(step);
     const char *name = NULL;
     json_t *value = NULL;
     json_object_foreach (slurm->qos, name, value)
-        if (slurm_is_companion(slurm, name) && !json_object_get(slurm->signs, name) &&
-            !put_up(step, name))
+        if (slurm_is_companion(slurm, name) && !json_object_get(slurm->markers, name) &&
+            !create_marker(step, name))
             return false;
-    json_object_foreach (slurm->signs, name, value)
-        if (!slurm_is_companion(slurm, name) && !take_down(step, name))
+    json_object_foreach (slurm->markers, name, value)
+        if (!slurm_is_companion(slurm, name) && !remove_marker(step, name))
             return false;
     return true;
 }
