@@ -105,8 +105,9 @@ def test_nodes_are_divided_only_where_default_memory_fits(slurm, site, setting, 
     assert ("set DefMemPerCPU=4096 or less" in warnings) == (per_core is None)
     pool, = site.ok("pool.list")["pools"]
     assert pool["memory_per_core"] == (per_core or "1G")
-    booked = site.ok("reserve", pool="n", project="phys", gpus=1, duration="1h")
-    assert ("slot" in booked) == (per_core is not None)
+    for size in {"gpus": 1, "start": "+1h"}, {"cores": 2, "start": "+2h"}:
+        booked = site.ok("reserve", pool="n", project="phys", duration="30m", **size)
+        assert ("slot" in booked) == (per_core is not None)
 
 
 def test_nodes_without_real_memory_are_filled_by_one_job(slurm, site):

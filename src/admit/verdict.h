@@ -38,7 +38,8 @@ enum refusal {
 /* Why a promise has more than was asked for: its pool's scheduler could not hold just that. */
 enum widening {
     WIDENED_NOT,
-    WIDENED_FOR_GPUS, /* these two to whole nodes */
+    WIDENED_FOR_GPUS, /* these three to whole nodes */
+    WIDENED_FOR_CORES,
     WIDENED_FOR_MEMORY,
     WIDENED_TO_CORES, /* that hold its memory */
 };

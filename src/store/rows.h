@@ -22,6 +22,7 @@ enum scheduler_trait {
     TRAIT_WHOLE_FOR_GPUS = 1,   /* it can't hold GPUs on part of a node */
     TRAIT_WHOLE_FOR_MEMORY = 2, /* nor memory */
     TRAIT_LICENCES = 4,         /* the pool's nodes are its licences */
+    TRAIT_WHOLE_FOR_CORES = 8,  /* it can't hold any part of a node */
 };
 
 /* What a pool's follower has told of the scheduler. All 0 where there is none. */

@@ -29,8 +29,10 @@ void scheduler_widen(struct call *call, const struct size_request *size, struct 
     if (call->force || !terms_partial(terms) || shape_slots(calendar->node, slot) == 0)
         return;
     bool for_gpus = slot.gpus > 0 && scheduler->traits & TRAIT_WHOLE_FOR_GPUS;
+    bool for_cores = scheduler->traits & TRAIT_WHOLE_FOR_CORES;
     bool for_memory = names_memory && scheduler->traits & TRAIT_WHOLE_FOR_MEMORY;
-    if (names_memory && !for_gpus && !for_memory && scheduler->max_mebibytes_per_core > 0) {
+    if (names_memory && !for_gpus && !for_cores && !for_memory &&
+        scheduler->max_mebibytes_per_core > 0) {
         struct shape wider = slot;
         wider.cores = units_for(slot.mebibytes, scheduler->max_mebibytes_per_core);
         if (wider.cores <= slot.cores)
@@ -41,10 +43,12 @@ void scheduler_widen(struct call *call, const struct size_request *size, struct 
             verdict->widening = WIDENED_TO_CORES;
         }
     }
-    if (!for_gpus && !for_memory)
+    if (!for_gpus && !for_cores && !for_memory)
         return;
     take_whole_nodes(calendar, terms, ledger_edit_details(call->ledger, terms));
-    verdict->widening = for_gpus ? WIDENED_FOR_GPUS : WIDENED_FOR_MEMORY;
+    verdict->widening = for_gpus    ? WIDENED_FOR_GPUS
+                        : for_cores ? WIDENED_FOR_CORES
+                                    : WIDENED_FOR_MEMORY;
 }
 
 /* A change that asks for no more time, and for nobody else, is let through. */

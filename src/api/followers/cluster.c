@@ -14,8 +14,9 @@
 #include "ledger/policies.h"
 #include "store/tables/followers.h"
 
-static const char *const whole_names[] = {"gpus", "memory", NULL};
-static const int64_t whole_traits[] = {TRAIT_WHOLE_FOR_GPUS, TRAIT_WHOLE_FOR_MEMORY};
+static const char *const whole_names[] = {"gpus", "memory", "cores", NULL};
+static const int64_t whole_traits[] = {TRAIT_WHOLE_FOR_GPUS, TRAIT_WHOLE_FOR_MEMORY,
+                                       TRAIT_WHOLE_FOR_CORES};
 
 /* It is not in the log, so it is read anew for each request. */
 int64_t followed_seen_at(const struct call *call, struct pool *pool)
@@ -110,7 +111,7 @@ bool run_follower_pool(struct call *call, const struct args *args, json_t *reply
         const char *name = json_string_value(json_array_get(told->whole_nodes_for, i));
         int index = text_index(name, whole_names);
         if (index < 0)
-            return invalid(call->failure, "whole_nodes_for: %s is neither gpus nor memory",
+            return invalid(call->failure, "whole_nodes_for: %s is not cores, gpus or memory",
                            quote(name).text);
         row.scheduler.traits |= whole_traits[index];
     }

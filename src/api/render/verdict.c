@@ -428,6 +428,8 @@ static void warn_of_widening(json_t *reply, enum widening widening)
     static const char *const warnings[] = {
         [WIDENED_FOR_GPUS] =
             "the scheduler can't hold GPUs on part of a node, so this takes whole nodes",
+        [WIDENED_FOR_CORES] =
+            "the scheduler can't hold part of a node here, so this takes whole nodes",
         [WIDENED_FOR_MEMORY] =
             "the scheduler can't hold memory on part of a node, so this takes whole nodes",
         [WIDENED_TO_CORES] =

@@ -174,6 +174,8 @@ bool slurm_describe(struct step *step, const struct node *node, json_t *schedule
         put_text(scheduler, "max_memory_per_core", memory_text(per_core).text);
     else
         append_text(whole, "memory");
+    if (!divides)
+        append_text(whole, "cores");
     g_auto(GStrv) names = partitions_of(slurm, node);
     json_t *partitions = *names ? put_list(scheduler, "partitions") : NULL;
     for (char **name = names; *name; name++)
