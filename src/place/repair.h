@@ -21,6 +21,8 @@ struct relocation {
 GArray *place_elsewhere(const struct calendar *calendar, const struct promise *promise,
                         struct relocation relocation, struct placement_result *result);
 
+/* repair_parts.c */
+
 /* Whether so many of these are parts of nodes that place_parts_again() is to be used. */
 bool are_many_parts(const GPtrArray *promises);
 
