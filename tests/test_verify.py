@@ -173,6 +173,20 @@ def test_damage_is_reported(sound, sql, topic, id, words):
     assert reports(reply, topic, id, words), reply
 
 
+def test_a_later_clash_of_others_does_not_excuse_arrivals_without_a_place(site):
+    site.ok("pool.add", pool="p", nodes="n[1-6]")
+    site.ok("lease", pool="p", project="b", on="n[2-6]", duration="1h")
+    site.ok("reserve", pool="p", project="a", name="first", nodes=2, first_available=True,
+            end=LATER)
+    for project in "c", "d":
+        site.ok("reserve", pool="p", project=project, on="n6", start=NOW, duration="1h", force=True)
+    assert site.ok("verify")["disagreements"] == []
+    site.restart()
+    execute(site, detail("first", "placement = NULL"))
+    reply = json.loads(site.run("verify", "--json", status=1).stdout)
+    assert reports(reply, "nodes", "a/first", "it has no place for 1"), reply
+
+
 @pytest.fixture(scope="module")
 def governed(tmp_path_factory):
     """Every promise is within its limits, and was made after them."""

@@ -1,5 +1,6 @@
 /* The placements: first each promise's by itself, and then all that are on each node. */
 #include "base/sorted.h"
+#include "place/conflicts.h"
 #include "verify/audit.h"
 
 /* What a promise has on each of some nodes. */
@@ -24,6 +25,17 @@ static void add_tenancies(const struct pool_audit *audit, const struct stored_pr
     }
 }
 
+/* The promise's size at that instant, which an occurrence may have of its own. */
+static int64_t count_at(const struct terms *terms, int64_t time)
+{
+    const GArray *occurrences = terms_details(terms)->when.occurrences;
+    guint index = occurrences ? FIRST_ABOVE(struct span, end, occurrences, time) : 0;
+    if (!occurrences || index == occurrences->len)
+        return terms->count;
+    const struct span *span = &g_array_index(occurrences, struct span, index);
+    return span->start <= time ? span->count : terms->count;
+}
+
 static void check_pin(struct pool_audit *audit, const struct node_holding *tenancy,
                       const GArray *present)
 {
@@ -35,11 +47,7 @@ static void check_pin(struct pool_audit *audit, const struct node_holding *tenan
         ranges_of(tenancy->nodes.first, tenancy->nodes.stop, tenancy->nodes.each);
     g_autoptr(GArray) absent = g_array_copy(astray);
     /* What it has grown by, beyond its shares, may be anywhere. */
-    int64_t count = row->terms.count;
-    FOR_EACH (const struct span, span, shares ? terms_details(&row->terms)->when.occurrences : NULL)
-        if (span->start <= tenancy->start && tenancy->start < span->end)
-            count = span->count;
-    if (shares && ranges_total(shares) >= count)
+    if (shares && ranges_total(shares) >= count_at(&row->terms, tenancy->start))
         ranges_subtract(astray, shares);
     else
         ranges_drop(astray, pin ? pin : absent);
@@ -56,6 +64,17 @@ static void check_pin(struct pool_audit *audit, const struct node_holding *tenan
                            ", which is not in the pool, and 'conflicts' does not say so",
                            audit_when(audit, tenancy->start).text,
                            g_array_index(absent, struct range, 0).first);
+}
+
+/* The end of the last oversubscription that begins before `time`, or 0. */
+static int64_t oversubscribed_until(const struct pool_audit *audit, int64_t time)
+{
+    for (guint i = FIRST_FROM(struct conflict, start, audit->conflicts, time); i-- > 0;) {
+        const struct conflict *conflict = &g_array_index(audit->conflicts, struct conflict, i);
+        if (!conflict->with)
+            return conflict->end;
+    }
+    return 0;
 }
 
 static void check_size(struct pool_audit *audit, const struct stored_promise *entry,
@@ -79,11 +98,14 @@ static void check_size(struct pool_audit *audit, const struct stored_promise *en
         findings_add_about(audit->findings, TOPIC_NODES, &entry->row,
                            "on %s it is placed on %" PRId64 " more than its size",
                            audit_when(audit, run->first).text, run->each);
-    /* A slot that has arrived needs its node until the end, so trouble until then accounts for it.
-     */
-    int64_t until = terms_first_available(&entry->row.terms) ? entry->row.terms.end : 0;
+    /* A slot that has arrived needs one node until the end, so it may lack that for a pool that is
+     * oversubscribed later. */
+    const struct terms *terms = &entry->row.terms;
+    int64_t excused_until = lacking->len > 0 && terms_first_available(terms)
+                                ? oversubscribed_until(audit, terms->end)
+                                : 0;
     FOR_EACH (const struct range, run, lacking)
-        if (!trouble_is_known(audit, run->first, MAX(run->stop, until), false))
+        if (!trouble_is_known(audit, run->first, run->stop, false) && run->first >= excused_until)
             findings_add_about(audit->findings, TOPIC_NODES, &entry->row,
                                "on %s it has no place for %" PRId64
                                " of its size, and 'conflicts' does not say so",
