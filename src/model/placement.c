@@ -71,12 +71,18 @@ void placement_remove(GArray *placement, int64_t start, int64_t end, const GArra
     placement_add(placement, start, end, left);
 }
 
-void placement_vacate(GArray *placement, int64_t start, int64_t end, const GArray *nodes)
+int64_t placement_vacate(GArray *placement, const struct terms *terms, int64_t start, int64_t end,
+                         const GArray *nodes)
 {
+    guint first = placement_after(placement, terms, start);
+    guint stop = first_starting_from(placement, end);
     g_autoptr(GArray) cut = placement_new();
-    FOR_EACH (struct piece, piece, placement) {
+    for (guint i = first; i < stop; i++) {
+        struct piece *piece = piece_at(placement, i);
+        if (piece->end <= start)
+            continue;
         g_autoptr(GArray) shared = ranges_between(nodes, piece->nodes.first, piece->nodes.stop);
-        if (piece->start < end && piece->end > start && shared->len > 0) {
+        if (shared->len > 0) {
             g_array_append_val(cut, *piece);
             *piece = (struct piece){.start = piece->start};
         }
@@ -93,6 +99,7 @@ void placement_vacate(GArray *placement, int64_t start, int64_t end, const GArra
         if (end < piece->end)
             placement_add(placement, end, piece->end, left);
     }
+    return first < stop ? stop - first : 0;
 }
 
 static int by_times(const void *first, const void *second)

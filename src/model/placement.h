@@ -21,8 +21,10 @@ static inline bool piece_is_empty(const struct piece *piece)
 /* Adds a piece for each of the ranges. */
 void placement_add(GArray *placement, int64_t start, int64_t end, const GArray *nodes);
 
-/* Leaves nothing on that set of nodes during [start, end), cutting pieces as need be. */
-void placement_vacate(GArray *placement, int64_t start, int64_t end, const GArray *nodes);
+/* Leaves nothing on that set of nodes during [start, end), cutting pieces as need be. `terms` are
+ * those that it belongs to. Returns how many pieces it looked at. */
+int64_t placement_vacate(GArray *placement, const struct terms *terms, int64_t start, int64_t end,
+                         const GArray *nodes);
 
 /* Takes those slots from the pieces that start at `start` and end at `end`. */
 void placement_remove(GArray *placement, int64_t start, int64_t end, const GArray *nodes);

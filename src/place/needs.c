@@ -143,8 +143,9 @@ void need_leave(struct witness *witness, struct need *need, int64_t slots)
     ranges_subtract(need->leaving, nodes);
     const struct allocation *left = &need->allocation;
     if (is_placed_by_stretches(left->promise))
-        placement_vacate(witness_edit(witness, left->promise), left->piece.start, left->piece.end,
-                         nodes);
+        budget_spend(witness->calendar->budget,
+                     placement_vacate(witness_edit(witness, left->promise), &left->promise->terms,
+                                      left->piece.start, left->piece.end, nodes));
     else
         witness_lift(witness, left, nodes, false);
 }

@@ -1,4 +1,4 @@
-/* Tidying a placement, against a count of slots for each start, end and node. */
+/* Editing a placement. Tidying is held to a count of slots for each start, end and node. */
 #include "model/placement.h"
 
 #include "testing.h"
@@ -57,10 +57,36 @@ TEST(tidies_pieces_in_any_order_and_again_after_more)
     }
 }
 
+TEST(vacating_an_occurrence_looks_at_no_other)
+{
+    g_autoptr(GArray) spans = spans_new();
+    g_autoptr(GArray) placement = placement_new();
+    g_autoptr(GArray) expected = placement_new();
+    g_autoptr(GArray) both = ranges_of(0, 2, 1);
+    g_autoptr(GArray) left = ranges_of(0, 1, 1);
+    g_autoptr(GArray) kept = ranges_of(1, 2, 1);
+    for (int64_t start = 0; start < 1000; start += 10) {
+        g_array_append_vals(spans, &(struct span){start, start + 6, 2, start}, 1);
+        placement_add(placement, start, start + 6, both);
+        placement_add(expected, start, start + 2, left);
+        placement_add(expected, start, start + 6, kept);
+        placement_add(expected, start + 4, start + 6, left);
+    }
+    struct details details = {.when = {.timing = TIMING_SERIES, .occurrences = spans}};
+    struct terms terms = {.kind = KIND_RESERVATION, .details = &details};
+    FOR_EACH (const struct span, span, spans)
+        assert_int_equal(
+            placement_vacate(placement, &terms, span->start + 2, span->start + 4, left), 1);
+    placement_tidy(placement, 0);
+    assert_int_equal(placement->len, expected->len);
+    assert_memory_equal(placement->data, expected->data, expected->len * sizeof(struct piece));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(tidies_pieces_in_any_order_and_again_after_more),
+        cmocka_unit_test(vacating_an_occurrence_looks_at_no_other),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
