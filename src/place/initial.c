@@ -141,9 +141,29 @@ static void clear_placed_span(void *held)
     g_array_unref(((struct placed_span *)held)->nodes);
 }
 
+/* What is running can't be moved later, so the order of booking must not decide which lease lies in
+ * which reservation. Reservations are there for the leases to choose, and the longest choose first.
+ */
+static int in_sweep_order(const void *first, const void *second)
+{
+    const struct placed_span *a = first;
+    const struct placed_span *b = second;
+    const int64_t keys[][2] = {
+        {a->span.start, b->span.start},
+        {a->promise->terms.kind == KIND_LEASE, b->promise->terms.kind == KIND_LEASE},
+        {b->span.end, a->span.end},
+        {b->span.count, a->span.count},
+        {a->promise->terms.kind, b->promise->terms.kind},
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(keys); i++)
+        if (keys[i][0] != keys[i][1])
+            return compare_numbers(keys[i][0], keys[i][1]);
+    return g_strcmp0(a->promise->project, b->promise->project);
+}
+
 static void sweep_spans(const struct calendar *calendar, GArray *spans)
 {
-    g_array_sort(spans, sorted_by_first_member);
+    g_array_sort(spans, in_sweep_order);
     g_autoptr(GPtrArray) ending = g_ptr_array_sized_new(spans->len);
     FOR_EACH (struct placed_span, held, spans)
         g_ptr_array_add(ending, held);
