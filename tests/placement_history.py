@@ -144,10 +144,10 @@ class Calendar:
                         f"{p.id} and {other.id} share a core at {time}")
                 owners[core].append(p)
 
-    def unsteady(self):
-        """The promises, fluid ones aside, that leave a node before they end."""
+    def unsteady(self, until=NEVER):
+        """The promises, fluid ones aside, that leave a node before both their end and `until`."""
         unsteady = set()
-        for time in list(self.rows)[1:]:
+        for time in (time for time in list(self.rows)[1:] if time < until):
             for p, spread in self.running(time):
                 if p.fluid or not p.count(time - 1) or p.series and any(
                         start == time for start, _, _ in p.spans):
@@ -181,6 +181,11 @@ class Calendar:
 
     def constrained(self):
         return any(p.on or p.slot for p in self.promises.values())
+
+
+def constrained_until(promises):
+    """When the last pin or part of a node is over. From then on, reservations may change nodes."""
+    return max((p.end for p in promises if p.on or p.slot), default=0)
 
 
 class History:
@@ -295,9 +300,12 @@ class History:
 
     def may_grant(self, request):
         after = self.beside(self.wanted(request))
+        until = constrained_until(after)
+        steady = [replace(p, spans=tuple((start, min(end, until), count)
+                                         for start, end, count in p.spans if start < until))
+                  for p in after if p.start < until]
         return self.pool.count_admits(self.calendar.promises.values(), after) and (
-            not any(p.on or p.slot for p in after)
-            or self.pool.can_place(after, stays_or_yields(after, self.pool.now)))
+            not until or self.pool.can_place(steady, stays_or_yields(steady, self.pool.now)))
 
     # Questions.
 
@@ -538,8 +546,9 @@ class History:
         if harmless:
             assert after.broken() <= before.broken() | before.troubled, "it broke a promise"
         unsteady = after.unsteady()
-        if not (before.constrained() and after.constrained()):
-            self.handed_over |= {i for i in unsteady if after.promises[i].kind == "reservation"}
+        until = constrained_until(after.promises.values()) if before.constrained() else 0
+        self.handed_over |= {i for i in unsteady - after.unsteady(until)
+                             if after.promises[i].kind == "reservation"}
         self.handed_over &= unsteady | after.troubled
         for name in unsteady - self.handed_over:
             assert after.troubled and after.promises[name].kind == "reservation", (

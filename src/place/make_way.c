@@ -89,12 +89,37 @@ static bool is_handed_over(const struct promise *promise, const struct piece *pi
            piece->start > MAX(now, span_start(promise, piece->start));
 }
 
-bool hands_over_by(const struct witness *witness, int64_t time)
+int64_t handovers_may_start(const struct witness *witness)
+{
+    const struct promise *subject = witness->subject;
+    g_autoptr(GPtrArray) promises = calendar_all(witness->calendar);
+    g_ptr_array_add(promises, (void *)subject);
+    budget_spend(witness->calendar->budget, promises->len);
+    int64_t from = witness->calendar->now;
+    int64_t useful_until = 0;
+    for (guint i = 0; i < promises->len; i++) {
+        const struct promise *promise = promises->pdata[i];
+        const struct holder *holder = promise->holder;
+        bool has_leases =
+            holder->leases > 0 || (holder == subject->holder && subject->terms.kind == KIND_LEASE);
+        if (promise == witness->replaced)
+            continue;
+        if (terms_constrained(&promise->terms))
+            from = MAX(from, promise->held_until);
+        else if (promise->terms.kind == KIND_RESERVATION && has_leases)
+            useful_until = MAX(useful_until, promise->held_until);
+    }
+    return from < useful_until ? from : NEVER;
+}
+
+bool hands_over_during(const struct witness *witness, const struct promise *promise)
 {
     int64_t now = witness->calendar->now;
-    g_autoptr(GArray) allocations = witness_allocations(witness, now, time);
+    int64_t time = promise->held_until;
+    g_autoptr(GArray) allocations =
+        witness_allocations(witness, MAX(promise->terms.start, now), time);
     FOR_EACH (const struct allocation, allocation, allocations)
-        if (allocation->piece.end <= time &&
+        if (allocation->piece.end < time &&
             is_handed_over(allocation->promise, &allocation->piece, now))
             return true;
     return false;

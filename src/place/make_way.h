@@ -15,7 +15,11 @@ void let_yield(struct witness *witness, GArray *taken);
  * Before one is made beside it, it has to be steady again. */
 void undo_handovers(struct witness *witness);
 
-/* Whether some reservation changes nodes between now and `time`. */
-bool hands_over_by(const struct witness *witness, int64_t time);
+/* When the last promise that is pinned or of parts is over, the subject included. From then on,
+ * reservations may be handed over again. NEVER if none that has leases lasts beyond that. */
+int64_t handovers_may_start(const struct witness *witness);
+
+/* Whether some reservation changes nodes while the promise is in force. */
+bool hands_over_during(const struct witness *witness, const struct promise *promise);
 
 #endif

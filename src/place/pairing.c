@@ -203,7 +203,7 @@ static int by_start_and_rank(const void *first, const void *second, void *schedu
     return rank(a) - rank(b);
 }
 
-void pairs_form(struct schedules *schedules, GArray *members, bool may_cut)
+void pairs_form(struct schedules *schedules, GArray *members, int64_t handovers_from)
 {
     g_array_sort_with_data(members, by_start_and_rank, schedules);
     g_autoptr(GArray) open = g_array_new(FALSE, FALSE, sizeof(struct pair));
@@ -218,9 +218,10 @@ void pairs_form(struct schedules *schedules, GArray *members, bool may_cut)
                 next++;
             start_items(&pairing, first, next);
         }
-        if (may_cut)
+        if (pairing.time >= handovers_from)
             hand_over(&pairing);
-        pairing.time = end_items(&pairing);
+        int64_t next_end = end_items(&pairing);
+        pairing.time = pairing.time < handovers_from ? MIN(next_end, handovers_from) : next_end;
         if (next < stop)
             pairing.time = MIN(pairing.time, schedules_item(schedules, *next)->use.start);
     }

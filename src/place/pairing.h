@@ -6,10 +6,10 @@
  *     reservations  [------r------)          pair   [---------------------)
  *     leases          [-a-) [------b------)
  *
- * With `may_cut`, a reservation is handed over to another pair wherever it would lie idle beside a
- * lease of its holder that has none. The holder then has max(leased, reserved) pairs at every
- * instant, which makes counting exact. It weakens the reservation, and so is only for pools where
- * nothing is pinned.
+ * From `handovers_from` on, a reservation is handed over to another pair wherever it would lie idle
+ * beside a lease of its holder that has none. The holder then has max(leased, reserved) pairs at
+ * every instant, which makes counting exact. It weakens the reservation, and so is only for a time
+ * from which nothing is pinned or of parts.
  */
 #ifndef EARMARK_PLACE_PAIRING_H
 #define EARMARK_PLACE_PAIRING_H
@@ -18,6 +18,6 @@
 
 /* `members` indexes items that are in no schedule: whole nodes, of one holder. Each gets a leader.
  */
-void pairs_form(struct schedules *schedules, GArray *members, bool may_cut);
+void pairs_form(struct schedules *schedules, GArray *members, int64_t handovers_from);
 
 #endif

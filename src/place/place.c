@@ -43,15 +43,25 @@ static bool takes_free_nodes(struct draft_trial *trial, struct placement_result 
     return !proves_nodes_taken(&trial->witness, trial->taken, result);
 }
 
-/* Once the only constrained promise is over, reservations may be handed over between nodes again.
- */
-static bool fits_before_handovers(const struct draft_trial *trial, struct witness *own,
-                                  enum effort effort)
+/* The last resort: reservations change nodes once every constrained promise is over. `own` still
+ * has the handovers that were undone for the subject, and is the better start if they all come
+ * after it. */
+static bool fits_with_later_handovers(const struct draft_trial *trial, const struct witness *own,
+                                      enum effort effort, struct placement_result *result)
 {
-    const struct promise *subject = trial->subject;
-    return own->calendar->constrained == 0 && trial->taken->len == 0 && !promise_pin(subject) &&
-           subject->held_until != NEVER && repack(own, effort, true) &&
-           !hands_over_by(own, subject->held_until);
+    int64_t from = effort == EFFORT_NONE ? NEVER : handovers_may_start(own);
+    if (from == NEVER)
+        return false;
+    bool keeps_handovers = !hands_over_during(own, trial->subject);
+    struct witness witness;
+    witness_copy(&witness, keeps_handovers ? own : &trial->witness);
+    if (keeps_handovers)
+        make_way(&witness, trial->taken);
+    bool placed = repack(&witness, effort, from);
+    if (placed)
+        placement_result_from(&witness, result);
+    witness_clear(&witness);
+    return placed;
 }
 
 static bool arrange(struct draft_trial *trial, enum effort effort, struct placement_result *result)
@@ -72,16 +82,13 @@ static bool arrange(struct draft_trial *trial, enum effort effort, struct placem
                     proves_unplaced_blocked(&own, OBSTACLES_UNYIELDING, result) ||
                     proves_displaced_stuck(witness, result) || proves_too_many_large(&own, result));
     if (!placed && !refuted) {
-        placed = repack(witness, effort, assured);
-        if (placed) {
+        placed = repack(witness, effort, assured ? HANDOVERS_ALWAYS : HANDOVERS_NEVER);
+        if (placed)
             placement_result_from(witness, result);
-        } else if (!proves_unplaced_blocked(&own, OBSTACLES_UNMOVABLE, result)) {
-            placed = !assured && fits_before_handovers(trial, &own, effort);
-            if (placed)
-                placement_result_from(&own, result);
-            else
-                result->obstacle = OBSTACLE_GAVE_UP;
-        }
+        else
+            placed = !assured && fits_with_later_handovers(trial, &own, effort, result);
+        if (!placed && !proves_unplaced_blocked(&own, OBSTACLES_UNMOVABLE, result))
+            result->obstacle = OBSTACLE_GAVE_UP;
     }
     witness_clear(&own);
     return placed;

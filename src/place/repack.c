@@ -39,6 +39,7 @@ struct repack_window {
     GArray *allocations;
     int64_t items;
     bool has_all;
+    int64_t handovers_from;
 };
 
 struct repacking {
@@ -50,7 +51,7 @@ struct repacking {
 
 static struct repack_window window_around(const struct witness *witness, int64_t margin)
 {
-    struct repack_window window = {.start = NEVER};
+    struct repack_window window = {.start = NEVER, .handovers_from = HANDOVERS_NEVER};
     FOR_EACH (const struct unplaced, unplaced, witness->unplaced) {
         window.start = MIN(window.start, unplaced->start);
         window.end = MAX(window.end, unplaced->end);
@@ -219,7 +220,7 @@ static bool pack(struct repacking *repacking, enum packing packing)
             continue;
         FOR_EACH (int32_t, member, packable->members)
             schedules_item(&repacking->schedules, *member)->flexible = false;
-        pairs_form(&repacking->schedules, packable->members, packing == PACK_AND_CUT);
+        pairs_form(&repacking->schedules, packable->members, repacking->window->handovers_from);
         differs |= packable->has_unplaced == (packing == PACK_UNPLACED);
     }
     return differs;
@@ -451,16 +452,28 @@ static bool solve_within(struct witness *witness, const struct repack_window *wi
 }
 
 /* For when nothing near would do. */
-static bool solve_everywhere(struct witness *witness, bool may_cut)
+static bool solve_everywhere(struct witness *witness)
 {
     struct repack_window all = window_around(witness, NEVER);
-    bool solved = may_cut ? all.items <= MOST_ITEMS && attempt(witness, &all, PACK_AND_CUT, 256)
-                          : solve_within(witness, &all, EFFORT_SOME, false);
+    bool solved = solve_within(witness, &all, EFFORT_SOME, false);
     g_array_unref(all.allocations);
     return solved;
 }
 
-bool repack(struct witness *witness, enum effort effort, bool may_cut)
+/* Where they are always allowed there is sure to be a place, so no effort is spared. */
+static bool solve_by_handovers(struct witness *witness, enum effort effort, int64_t from)
+{
+    struct repack_window all = window_around(witness, NEVER);
+    all.handovers_from = from;
+    bool assured = from == HANDOVERS_ALWAYS;
+    int64_t share = effort;
+    bool solved = all.items <= (assured ? MOST_ITEMS : share * ITEMS_A_SHARE) &&
+                  attempt(witness, &all, PACK_AND_CUT, assured ? 256 : 2 * share);
+    g_array_unref(all.allocations);
+    return solved;
+}
+
+bool repack(struct witness *witness, enum effort effort, int64_t handovers_from)
 {
     if (effort == EFFORT_NONE || budget_exceeded(witness->calendar->budget))
         return false;
@@ -473,9 +486,11 @@ bool repack(struct witness *witness, enum effort effort, bool may_cut)
     if (ranges_total(witness->calendar->nodes) >= LARGE_POOL &&
         sweep_place(witness, (int64_t)effort * SWEEP_STEPS))
         return true;
+    bool may_cut = handovers_from != HANDOVERS_NEVER;
     struct repack_window near = near_window(witness);
     bool solved = solve_within(witness, &near, effort, may_cut);
     g_array_unref(near.allocations);
-    return solved || ((may_cut || (!near.has_all && effort == EFFORT_FULL)) &&
-                      solve_everywhere(witness, may_cut));
+    return solved ||
+           (may_cut ? solve_by_handovers(witness, effort, handovers_from)
+                    : !near.has_all && effort == EFFORT_FULL && solve_everywhere(witness));
 }

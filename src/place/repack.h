@@ -12,9 +12,12 @@ enum effort {
     EFFORT_FULL = 32,
 };
 
+#define HANDOVERS_ALWAYS 0
+#define HANDOVERS_NEVER NEVER
+
 /* Moves what may move until the witness's unplaced slots are placed. If it can't, the witness is
- * left alone. Whatever a smaller effort solves, a larger one solves too. `may_cut` is as in
- * pairing.h. */
-bool repack(struct witness *witness, enum effort effort, bool may_cut);
+ * left alone. Whatever a smaller effort solves, a larger one solves too. `handovers_from` is as in
+ * pairing.h, and may be one of these two. */
+bool repack(struct witness *witness, enum effort effort, int64_t handovers_from);
 
 #endif

@@ -19,7 +19,8 @@ static void search_for(struct witness *witness, GArray *needs, enum effort effor
     struct placement_result proof = {0};
     bool solved = trial.unplaced->len > 0 &&
                   !proves_unplaced_blocked(&trial, OBSTACLES_UNYIELDING, &proof) &&
-                  repack(&trial, effort, witness->calendar->constrained == 0);
+                  repack(&trial, effort,
+                         witness->calendar->constrained == 0 ? HANDOVERS_ALWAYS : HANDOVERS_NEVER);
     placement_result_clear(&proof);
     witness_clear(solved ? witness : &trial);
     if (solved)
