@@ -203,18 +203,74 @@ static bool grows(const struct draft *lease)
            lease->terms.end > old->end;
 }
 
-/* Elsewhere it would count against the reservation, and so keep others from its idle nodes. */
-static bool uses_its_nodes(const struct terms *reservation, const struct where *named)
+/* The set of the nodes that other leases of the reservation's holder keep this one from. */
+static GArray *nodes_in_use(const struct draft *lease, const struct promise *reservation)
 {
-    const GArray *pin = terms_details(reservation)->where.on;
-    if (!pin || !(named->on || named->per_node))
+    const struct calendar *calendar = lease->calendar;
+    g_autoptr(GPtrArray) during = calendar_during(calendar, MAX(lease->terms.start, calendar->now),
+                                                  calendar_held_until(calendar, &lease->terms));
+    GArray *used = ranges_new();
+    budget_spend(calendar->budget, during->len);
+    for (guint i = 0; i < during->len; i++) {
+        const struct promise *other = during->pdata[i];
+        if (other->holder != reservation->holder || other->terms.kind != KIND_LEASE ||
+            other == lease->replaces ||
+            (terms_partial(&other->terms) && terms_partial(&lease->terms)))
+            continue;
+        FOR_EACH (const struct piece, piece, terms_details(&other->terms)->placement)
+            g_array_append_val(used, piece->nodes);
+    }
+    ranges_tidy(used);
+    ranges_level(used, 1);
+    return used;
+}
+
+/* Whether the change neither gives up one of the pin's nodes nor gains any other. */
+static bool strays_no_further(const struct draft *lease, const GArray *pin, const GArray *named)
+{
+    if (!lease->replaces)
+        return false;
+    g_autoptr(GArray) lost = terms_nodes_at(&lease->replaces->terms, lease->replaces->terms.start);
+    g_autoptr(GArray) gained = g_array_copy((GArray *)named);
+    ranges_drop(gained, lost);
+    ranges_drop(gained, pin);
+    ranges_drop(lost, named);
+    return gained->len == 0 && !ranges_meet(lost, pin);
+}
+
+/* Elsewhere it would count against the reservation, and so keep others from its idle nodes. */
+static bool uses_its_nodes(const struct draft *lease, const struct promise *reservation,
+                           const GArray *named)
+{
+    const GArray *pin = terms_details(&reservation->terms)->where.on;
+    if (!pin || !named || strays_no_further(lease, pin, named))
         return true;
-    g_autoptr(GArray) on = g_array_copy(named->on ? named->on : named->per_node);
-    ranges_level(on, 1);
-    g_autoptr(GArray) inside = g_array_copy(on);
+    g_autoptr(GArray) inside = g_array_copy((GArray *)named);
+    ranges_level(inside, 1);
+    int64_t all = ranges_total(inside);
     ranges_keep(inside, pin);
-    return ranges_total(inside) >=
-           MIN(ranges_total(on), terms_partial(reservation) ? 1 : reservation->count);
+    if (ranges_total(inside) == all)
+        return true;
+    g_autoptr(GArray) busy = nodes_in_use(lease, reservation);
+    ranges_add(busy, inside);
+    ranges_keep(busy, pin);
+    ranges_level(busy, 1);
+    if (terms_partial(&reservation->terms))
+        return inside->len > 0 || ranges_equal(busy, pin);
+    return ranges_total(busy) >= reservation->terms.count;
+}
+
+static bool check_uses_its_nodes(struct call *call, const struct size_request *size,
+                                 const struct draft *lease, const struct promise *reservation)
+{
+    const struct where *where = &terms_details(&lease->terms)->where;
+    const char *field = size->per_node ? "per_node" : "on";
+    if (size->add || size->remove)
+        field = size->add ? "add" : "remove";
+    return uses_its_nodes(lease, reservation, where->per_node ? where->per_node : where->on) ||
+           invalid(call->failure,
+                   "%s: a lease in '%s' must use that reservation's nodes before any others", field,
+                   reservation->id);
 }
 
 /* A guest may name only those that the reservation has. */
@@ -240,7 +296,7 @@ void access_narrow(const struct booking_part *part, GArray *candidates)
     g_autoptr(GArray) all = g_array_copy(candidates);
     ranges_keep(candidates, pin);
     ranges_fill(candidates, all, lease->terms.count);
-    if (!uses_its_nodes(&reservation->terms, &(struct where){.on = candidates}))
+    if (!uses_its_nodes(lease, reservation, candidates))
         g_array_set_size(candidates, 0);
 }
 
@@ -299,11 +355,8 @@ bool access_join(struct call *call, const struct change_request *request, struct
     part->confined = !is_member(call, part->draft.project) || would_evade(call, part);
     if (part->confined)
         return confine(call, request, reservation, part, verdict);
-    return !reservation || !names_nodes(request) || call->force ||
-           uses_its_nodes(&reservation->terms, &terms_details(terms)->where) ||
-           invalid(call->failure,
-                   "%s: a lease in '%s' must use that reservation's nodes before any others",
-                   request->size.add ? "add" : "on", reservation->id);
+    return !reservation || !(names_nodes(request) || request->size.remove) || call->force ||
+           check_uses_its_nodes(call, &request->size, &part->draft, reservation);
 }
 
 void access_repin_leases(struct call *call, struct promise_ref reservation, GArray *pin)
