@@ -8,14 +8,13 @@ enum {
 
 struct block_entry {
     struct allocation allocation; /* its promise is NULL while it is being removed */
-    int64_t reach;                /* the latest end of this one and all before it */
+    guint outlasted; /* the number, from 1, of the last before it that ends later; or 0 */
 };
 
 struct node_block {
     struct block_entry *entries; /* by start */
     guint count, room;
-    guint tidy; /* so many are in order, with their reach. It is less than `count` only in a change.
-                 */
+    guint tidy; /* so many are in order, and linked. It is less than `count` only in a change. */
 };
 
 struct occupancy {
@@ -70,15 +69,23 @@ static void append(struct occupancy *occupancy, const struct promise *promise)
     }
 }
 
-/* Closes the gaps among those that are not tidy, and works out their reach. */
+/* Its number, from 1, among the first `count`; or 0. */
+static guint last_ending_after(const struct node_block *block, guint count, int64_t time)
+{
+    while (count > 0 && block->entries[count - 1].allocation.piece.end <= time)
+        count = block->entries[count - 1].outlasted;
+    return count;
+}
+
+/* Closes the gaps among those that are not tidy, and links each to the one that outlasts it. */
 static void tidy(struct node_block *block)
 {
     for (guint i = block->tidy; i < block->count; i++) {
         struct block_entry next = block->entries[i];
-        int64_t before = block->tidy > 0 ? block->entries[block->tidy - 1].reach : 0;
-        next.reach = MAX(before, next.allocation.piece.end);
-        if (next.allocation.promise)
-            block->entries[block->tidy++] = next;
+        if (!next.allocation.promise)
+            continue;
+        next.outlasted = last_ending_after(block, block->tidy, next.allocation.piece.end);
+        block->entries[block->tidy++] = next;
     }
     block->count = block->tidy;
 }
@@ -148,19 +155,28 @@ static void fill(struct occupancy *occupancy)
     occupancy->filled = true;
 }
 
+/* They are found latest first, and then put in order. */
 static void find_in(const struct node_block *block, const struct piece *where, GArray *allocations)
 {
-    for (guint i = sorted_first_above(block->entries, block->count, sizeof(struct block_entry),
-                                      offsetof(struct block_entry, reach), where->start);
-         i < block->count && block->entries[i].allocation.piece.start < where->end; i++) {
-        const struct piece *piece = &block->entries[i].allocation.piece;
-        if (piece->end > where->start && piece->nodes.first < where->nodes.stop &&
-            where->nodes.first < piece->nodes.stop) {
+    guint first = allocations->len;
+    guint left =
+        sorted_first_above(block->entries, block->count, sizeof(struct block_entry),
+                           offsetof(struct block_entry, allocation.piece.start), where->end - 1);
+    while ((left = last_ending_after(block, left, where->start)) > 0) {
+        const struct allocation *found = &block->entries[--left].allocation;
+        if (found->piece.nodes.first < where->nodes.stop &&
+            where->nodes.first < found->piece.nodes.stop) {
             /* The caller will read it, and waiting for each in turn is most of a grant's time. */
-            __builtin_prefetch(&block->entries[i].allocation.promise->terms.details);
-            __builtin_prefetch(&block->entries[i].allocation.promise->terms.kind);
-            g_array_append_val(allocations, block->entries[i].allocation);
+            __builtin_prefetch(&found->promise->terms.details);
+            __builtin_prefetch(&found->promise->terms.serial);
+            g_array_append_vals(allocations, found, 1);
         }
+    }
+    struct allocation *all = (struct allocation *)allocations->data;
+    for (guint stop = allocations->len; first + 1 < stop; first++) {
+        struct allocation earlier = all[--stop];
+        all[stop] = all[first];
+        all[first] = earlier;
     }
 }
 
