@@ -184,8 +184,12 @@ class Calendar:
 
 
 def constrained_until(promises):
-    """When the last pin or part of a node is over. From then on, reservations may change nodes."""
-    return max((p.end for p in promises if p.on or p.slot), default=0)
+    """When the last pin or part of a node is over, of those beside a reservation whose holder has
+    leases. From then on, such reservations may change nodes."""
+    leasing = {p.holder for p in promises if p.kind == "lease"}
+    last = max((p.end for p in promises if p.kind == "reservation" and p.holder in leasing
+                and not (p.on or p.slot)), default=NEVER)
+    return max((p.end for p in promises if (p.on or p.slot) and p.start < last), default=0)
 
 
 class History:

@@ -89,47 +89,51 @@ static bool is_handed_over(const struct promise *promise, const struct piece *pi
            piece->start > MAX(now, span_start(promise, piece->start));
 }
 
-int64_t handovers_may_start(const struct witness *witness)
+/* Until when some reservation could gain by changing nodes beside its holder's leases. */
+static int64_t handovers_useful_until(const struct witness *witness, const GPtrArray *promises)
 {
     const struct promise *subject = witness->subject;
-    g_autoptr(GPtrArray) promises = calendar_all(witness->calendar);
-    g_ptr_array_add(promises, (void *)subject);
-    budget_spend(witness->calendar->budget, promises->len);
-    int64_t from = witness->calendar->now;
-    int64_t useful_until = 0;
+    int64_t until = 0;
     for (guint i = 0; i < promises->len; i++) {
         const struct promise *promise = promises->pdata[i];
         const struct holder *holder = promise->holder;
         bool has_leases =
             holder->leases > 0 || (holder == subject->holder && subject->terms.kind == KIND_LEASE);
-        if (promise == witness->replaced)
-            continue;
-        if (terms_constrained(&promise->terms))
-            from = MAX(from, promise->held_until);
-        else if (promise->terms.kind == KIND_RESERVATION && has_leases)
-            useful_until = MAX(useful_until, promise->held_until);
+        if (promise->terms.kind == KIND_RESERVATION && has_leases &&
+            !terms_constrained(&promise->terms))
+            until = MAX(until, promise->held_until);
     }
-    return from < useful_until ? from : NEVER;
+    return until;
 }
 
-bool hands_over_during(const struct witness *witness, const struct promise *promise)
+int64_t handovers_may_start(const struct witness *witness)
 {
-    int64_t now = witness->calendar->now;
-    int64_t time = promise->held_until;
-    g_autoptr(GArray) allocations =
-        witness_allocations(witness, MAX(promise->terms.start, now), time);
-    FOR_EACH (const struct allocation, allocation, allocations)
-        if (allocation->piece.end < time &&
-            is_handed_over(allocation->promise, &allocation->piece, now))
-            return true;
-    return false;
+    g_autoptr(GPtrArray) promises = calendar_all(witness->calendar);
+    g_ptr_array_remove_fast(promises, (void *)witness->replaced);
+    g_ptr_array_add(promises, (void *)witness->subject);
+    budget_spend(witness->calendar->budget, promises->len);
+    int64_t until = handovers_useful_until(witness, promises);
+    int64_t from = witness->calendar->now;
+    for (guint i = 0; i < promises->len; i++) {
+        const struct promise *promise = promises->pdata[i];
+        if (terms_constrained(&promise->terms) && promise->terms.start < until)
+            from = MAX(from, promise->held_until);
+    }
+    return from < until ? from : NEVER;
 }
 
-void undo_handovers(struct witness *witness)
+/* One that has begun must keep the nodes that it has, so its handover stays. */
+static bool may_be_made_steady(const struct promise *promise, const struct piece *piece,
+                               int64_t now)
+{
+    return is_handed_over(promise, piece, now) && span_start(promise, piece->start) > now;
+}
+
+bool undo_handovers(struct witness *witness)
 {
     const struct promise *subject = witness->subject;
     if (!calendar_has(witness->calendar, GROUP_UNSTEADY))
-        return;
+        return false;
     g_autoptr(GPtrArray) unsteady = calendar_group(witness->calendar, GROUP_UNSTEADY);
     g_autoptr(GArray) allocations = g_array_new(FALSE, FALSE, sizeof(struct allocation));
     for (guint i = 0; i < unsteady->len; i++)
@@ -140,7 +144,7 @@ void undo_handovers(struct witness *witness)
     g_autoptr(GHashTable) done = g_hash_table_new(NULL, NULL);
     FOR_EACH (struct allocation, allocation, allocations) {
         const struct promise *promise = allocation->promise;
-        if (!is_handed_over(promise, &allocation->piece, witness->calendar->now) ||
+        if (!may_be_made_steady(promise, &allocation->piece, witness->calendar->now) ||
             !g_hash_table_add(done, (void *)promise))
             continue;
         g_autoptr(GArray) own = g_array_new(FALSE, FALSE, sizeof(struct allocation));
@@ -150,7 +154,7 @@ void undo_handovers(struct witness *witness)
             struct span whole = promise_count_at(promise, piece.start, NEVER);
             g_autoptr(GArray) nodes =
                 ranges_of(piece.nodes.first, piece.nodes.stop, piece.nodes.each);
-            if (!is_handed_over(promise, &piece, witness->calendar->now))
+            if (!may_be_made_steady(promise, &piece, witness->calendar->now))
                 continue;
             witness_lift(witness, part, nodes, false);
             if (piece.end == whole.end)
@@ -158,4 +162,5 @@ void undo_handovers(struct witness *witness)
                                      ranges_total(nodes));
         }
     }
+    return g_hash_table_size(done) > 0;
 }

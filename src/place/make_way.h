@@ -11,15 +11,12 @@ void make_way(struct witness *witness, const GArray *taken);
 /* Moves the idle slots of running reservations off what is taken, to their own leases' nodes. */
 void let_yield(struct witness *witness, GArray *taken);
 
-/* A reservation that was handed over between nodes (pairing.h) relies on there being no pins.
- * Before one is made beside it, it has to be steady again. */
-void undo_handovers(struct witness *witness);
+/* Beside a new pin or part of a node, a reservation that was to be handed over between nodes
+ * (pairing.h) is to be steady again, unless it has begun. Returns whether any was lifted. */
+bool undo_handovers(struct witness *witness);
 
-/* When the last promise that is pinned or of parts is over, the subject included. From then on,
- * reservations may be handed over again. NEVER if none that has leases lasts beyond that. */
+/* From when reservations may be handed over: the end of the last promise beside them that is pinned
+ * or of parts, the subject included. NEVER if none that has leases lasts beyond that. */
 int64_t handovers_may_start(const struct witness *witness);
-
-/* Whether some reservation changes nodes while the promise is in force. */
-bool hands_over_during(const struct witness *witness, const struct promise *promise);
 
 #endif

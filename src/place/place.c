@@ -43,23 +43,22 @@ static bool takes_free_nodes(struct draft_trial *trial, struct placement_result 
     return !proves_nodes_taken(&trial->witness, trial->taken, result);
 }
 
-/* The last resort: reservations change nodes once every constrained promise is over. `own` still
- * has the handovers that were undone for the subject, and is the better start if they all come
- * after it. */
-static bool fits_with_later_handovers(const struct draft_trial *trial, const struct witness *own,
-                                      enum effort effort, struct placement_result *result)
+/* The last resort: the handovers that were planned stay, and there may be more once the constrained
+ * promises are over. `differs` says that the search so far has been without the planned ones. */
+static bool fits_with_handovers(const struct draft_trial *trial, const struct witness *own,
+                                bool differs, enum effort effort, struct placement_result *result)
 {
     int64_t from = effort == EFFORT_NONE ? NEVER : handovers_may_start(own);
-    if (from == NEVER)
+    if (from == NEVER && !differs)
         return false;
-    bool keeps_handovers = !hands_over_during(own, trial->subject);
     struct witness witness;
-    witness_copy(&witness, keeps_handovers ? own : &trial->witness);
-    if (keeps_handovers)
-        make_way(&witness, trial->taken);
-    bool placed = repack(&witness, effort, from);
-    if (placed)
+    witness_copy(&witness, own);
+    make_way(&witness, trial->taken);
+    bool placed = differs && fills_at_once(&witness, result);
+    if (!placed && repack(&witness, effort, from)) {
         placement_result_from(&witness, result);
+        placed = true;
+    }
     witness_clear(&witness);
     return placed;
 }
@@ -73,20 +72,22 @@ static bool arrange(struct draft_trial *trial, enum effort effort, struct placem
         return false;
     struct witness own;
     witness_copy(&own, witness);
-    if (terms_constrained(terms) && (trial->taken->len > 0 || witness->unplaced->len > 0))
-        undo_handovers(witness);
+    bool steadied = terms_constrained(terms) &&
+                    (trial->taken->len > 0 || witness->unplaced->len > 0) &&
+                    undo_handovers(witness);
     make_way(witness, trial->taken);
     bool placed = fills_at_once(witness, result);
     bool refuted = !placed && !assured &&
                    (proves_capacity(&own, result) ||
                     proves_unplaced_blocked(&own, OBSTACLES_UNYIELDING, result) ||
-                    proves_displaced_stuck(witness, result) || proves_too_many_large(&own, result));
+                    (!steadied && proves_displaced_stuck(witness, result)) ||
+                    proves_too_many_large(&own, result));
     if (!placed && !refuted) {
         placed = repack(witness, effort, assured ? HANDOVERS_ALWAYS : HANDOVERS_NEVER);
         if (placed)
             placement_result_from(witness, result);
         else
-            placed = !assured && fits_with_later_handovers(trial, &own, effort, result);
+            placed = !assured && fits_with_handovers(trial, &own, steadied, effort, result);
         if (!placed && !proves_unplaced_blocked(&own, OBSTACLES_UNMOVABLE, result))
             result->obstacle = OBSTACLE_GAVE_UP;
     }
