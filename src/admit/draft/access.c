@@ -203,18 +203,20 @@ static bool grows(const struct draft *lease)
            lease->terms.end > old->end;
 }
 
-/* The set of the nodes that other leases of the reservation's holder keep this one from. */
+/* The set of the nodes that other leases of the reservation's holder have for as long as this one
+ * is in the reservation. */
 static GArray *nodes_in_use(const struct draft *lease, const struct promise *reservation)
 {
     const struct calendar *calendar = lease->calendar;
-    g_autoptr(GPtrArray) during = calendar_during(calendar, MAX(lease->terms.start, calendar->now),
-                                                  calendar_held_until(calendar, &lease->terms));
+    int64_t start = MAX(MAX(lease->terms.start, reservation->terms.start), calendar->now);
+    int64_t end = MIN(calendar_held_until(calendar, &lease->terms), reservation->terms.end);
+    g_autoptr(GPtrArray) during = calendar_during(calendar, start, start + 1);
     GArray *used = ranges_new();
     budget_spend(calendar->budget, during->len);
     for (guint i = 0; i < during->len; i++) {
         const struct promise *other = during->pdata[i];
         if (other->holder != reservation->holder || other->terms.kind != KIND_LEASE ||
-            other == lease->replaces ||
+            other == lease->replaces || other->held_until < end ||
             (terms_partial(&other->terms) && terms_partial(&lease->terms)))
             continue;
         FOR_EACH (const struct piece, piece, terms_details(&other->terms)->placement)
