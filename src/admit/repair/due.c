@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "admit/repair/private.h"
+#include "ledger/policies.h"
 #include "policy/idle.h"
 
 /* Those of one instant are done in this order. */
@@ -29,6 +30,8 @@ struct agenda {
     GSequence *queue; /* of struct due */
     int64_t time;     /* that has been reached */
     int64_t until;
+    int64_t last_change; /* to any of the pools, or -1 until that is needed */
+    bool is_stale;       /* what was last done may have changed what else is due */
 };
 
 static int by_time(const void *first, const void *second, void *unused)
@@ -101,12 +104,16 @@ static void enqueue_ends(struct agenda *agenda, struct pool *pool)
 }
 
 /* A change to any of the pools was made with all of them up to date. */
-static int64_t seen_until(const struct agenda *agenda, const struct pool *pool)
+static int64_t seen_until(struct agenda *agenda, const struct pool *pool)
 {
-    int64_t time = passed_until(agenda->ledger, pool, agenda->until);
-    for (guint i = 0; !pool->advanced && i < agenda->pools->len; i++)
-        time = after_last_change(agenda->ledger, agenda->pools->pdata[i], time, agenda->until);
-    return MAX(time, agenda->time);
+    int64_t time = MAX(agenda->time, passed_until(agenda->ledger, pool, agenda->until));
+    if (pool->advanced)
+        return time;
+    if (agenda->last_change < 0)
+        for (guint i = 0; i < agenda->pools->len; i++)
+            agenda->last_change = after_last_change(agenda->ledger, agenda->pools->pdata[i],
+                                                    agenda->last_change, agenda->until);
+    return MAX(time, agenda->last_change);
 }
 
 static void enqueue_starts(struct agenda *agenda, struct pool *pool)
@@ -128,6 +135,7 @@ static void enqueue_starts(struct agenda *agenda, struct pool *pool)
 /* Starts afresh from the calendars, which no longer show what ended at this very instant. */
 static void enqueue_all(struct agenda *agenda)
 {
+    agenda->is_stale = false;
     struct due idle_now = {.time = agenda->time, .occasion = OCCASION_IDLE};
     g_sequence_remove_range(g_sequence_search(agenda->queue, &idle_now, by_time, NULL),
                             g_sequence_get_end_iter(agenda->queue));
@@ -141,88 +149,116 @@ static void enqueue_all(struct agenda *agenda)
     }
 }
 
-/* Returns whether anything was served. */
-static bool hand_on(const struct agenda *agenda, struct pool *pool)
+/* Limits may make a request look at every pool. All are brought up first, since what time did
+ * during a trial would be undone with it. */
+static void serve_queue_of(struct agenda *agenda, struct pool *pool)
 {
     struct ledger *ledger = agenda->ledger;
+    if (!pool_has_queue(pool))
+        return;
+    for (guint i = 0; i < agenda->pools->len; i++) {
+        struct pool *each = agenda->pools->pdata[i];
+        if (!each->advanced || each->calendar->now != agenda->time)
+            advance_pool_to(ledger, each, agenda->time);
+    }
     size_t mark = ledger_mark(ledger);
     ledger->hand_on(ledger, pool, agenda->time, NEVER, &(struct cause){0});
     tiers_after_reclaiming(ledger, mark);
-    return ledger_mark(ledger) > mark;
+    agenda->is_stale |= ledger_mark(ledger) > mark;
 }
 
-/* A series forfeits its occurrences one by one where each can bear on other promises. */
+/* Those whose queues may gain if the reservation goes: its own and, if a policy of the whole site
+ * counts it, all. The caller unrefs the array. */
+static GPtrArray *pools_that_may_gain(const struct agenda *agenda, struct promise_ref ref)
+{
+    const char *account = terms_account(&ref.promise->terms, ref.promise->project);
+    bool anywhere = ledger_policies_in_force(agenda->ledger, account, ref.pool->row.name).site;
+    GPtrArray *pools = g_ptr_array_new();
+    for (guint i = 0; i < agenda->pools->len; i++) {
+        struct pool *pool = agenda->pools->pdata[i];
+        if ((anywhere || pool == ref.pool) && pool_has_queue(pool))
+            g_ptr_array_add(pools, pool);
+    }
+    return pools;
+}
+
+/* Changing a series takes time by its length, so all that it will forfeit goes at once, unless an
+ * occurrence can bear on other promises meanwhile. */
 static bool forfeits_singly(const struct agenda *agenda, struct promise_ref ref)
 {
     const struct calendar *calendar = ref.pool->calendar;
-    return terms_intermittent(&ref.promise->terms) &&
-           (pool_has_queue(ref.pool) ||
-            ((calendar->placed > 0 || calendar_has(calendar, GROUP_CONTRACTS)) &&
-             time_may_move(calendar, agenda->until)));
+    if (!terms_intermittent(&ref.promise->terms))
+        return false;
+    for (guint i = 0; i < agenda->pools->len; i++)
+        if (pool_has_queue(agenda->pools->pdata[i]))
+            return true;
+    return (calendar->placed > 0 || calendar_has(calendar, GROUP_CONTRACTS)) &&
+           time_may_move(calendar, agenda->until);
 }
 
-/* Returns whether the agenda is out of date. */
-static bool reclaim_if_idle(struct agenda *agenda, struct promise_ref ref, const char *id)
+static void reclaim_if_idle(struct agenda *agenda, struct promise_ref ref, const char *id)
 {
     struct ledger *ledger = agenda->ledger;
     const struct calendar *calendar = ref.pool->calendar;
     /* A shortage that has arisen meanwhile has stopped its timer. */
     if (terms_details(&ref.promise->terms)->lacking && idle_time(agenda, ref) > agenda->time) {
         enqueue(agenda, ref, OCCASION_IDLE, idle_time(agenda, ref));
-        return false;
+        return;
     }
     size_t mark = ledger_mark(ledger);
     bool was_short = calendar_has(calendar, GROUP_LEFT_SHORT);
     bool promotes = tiers_may_promote(ledger, ref);
-    bool hands_on = pool_has_queue(ref.pool);
     bool singly = promotes || forfeits_singly(agenda, ref);
+    g_autoptr(GPtrArray) gaining = pools_that_may_gain(agenda, ref);
     reclaim(ledger, ref, singly ? agenda->time : agenda->until);
     bool reclaimed = ledger_mark(ledger) > mark;
     if (promotes)
         tiers_after_reclaiming(ledger, mark);
-    if (reclaimed && hands_on)
-        hand_on(agenda, ref.pool);
+    for (guint i = 0; reclaimed && i < gaining->len; i++)
+        serve_queue_of(agenda, gaining->pdata[i]);
     /* What that freed may have filled another sooner, or ended its shortage, and so started its
      * timer. */
-    if (reclaimed && (calendar_has(calendar, GROUP_FIRST_AVAILABLE) || was_short || hands_on))
-        return true;
-    ref.promise = singly ? calendar_find_id(calendar, id) : NULL;
+    agenda->is_stale |= reclaimed && (calendar_has(calendar, GROUP_FIRST_AVAILABLE) || was_short);
+    ref.promise = singly && !agenda->is_stale ? calendar_find_id(calendar, id) : NULL;
     if (ref.promise && idle_time(agenda, ref) > agenda->time)
         enqueue(agenda, ref, OCCASION_IDLE, idle_time(agenda, ref));
-    return false;
 }
 
-/* Likewise. */
-static bool see_to(struct agenda *agenda, const struct due *due)
+static void carry_out(struct agenda *agenda, const struct due *due)
 {
     struct pool *pool = due->pool;
     advance_pool_to(agenda->ledger, pool, agenda->time);
     const struct promise *promise = calendar_find_id(pool->calendar, due->id);
     switch (due->occasion) {
     case OCCASION_LEASE_LEAVES_CONTRACT:
-        return hand_on(agenda, pool);
+        serve_queue_of(agenda, pool);
+        break;
     case OCCASION_PINNED_LEASE_STARTS:
-        return promise && promise->holder->promises > promise->holder->leases &&
-               hand_on(agenda, pool);
+        if (promise && promise->holder->promises > promise->holder->leases)
+            serve_queue_of(agenda, pool);
+        break;
     case OCCASION_CONSTRAINT_ENDS:
-        return pool->calendar->constrained == 0 && hand_on(agenda, pool);
-    default:
-        return promise && reclaim_if_idle(agenda, (struct promise_ref){pool, promise}, due->id);
+        if (pool->calendar->constrained == 0)
+            serve_queue_of(agenda, pool);
+        break;
+    case OCCASION_IDLE:
+        if (promise)
+            reclaim_if_idle(agenda, (struct promise_ref){pool, promise}, due->id);
     }
 }
 
 void do_what_is_due(struct ledger *ledger, const GPtrArray *pools, int64_t until)
 {
     g_autoptr(GSequence) queue = g_sequence_new(g_free);
-    struct agenda agenda = {ledger, pools, queue, 0, until};
+    struct agenda agenda = {ledger, pools, queue, .until = until, .last_change = -1};
     enqueue_all(&agenda);
     while (!g_sequence_is_empty(queue)) {
         GSequenceIter *first = g_sequence_get_begin_iter(queue);
         const struct due *due = g_sequence_get(first);
         agenda.time = MAX(agenda.time, due->time);
-        bool stale = see_to(&agenda, due);
+        carry_out(&agenda, due);
         g_sequence_remove(first);
-        if (stale)
+        if (agenda.is_stale)
             enqueue_all(&agenda);
     }
 }

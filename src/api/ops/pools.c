@@ -154,8 +154,11 @@ bool run_pool_add(struct call *call, const struct args *args, json_t *reply)
     };
     g_strlcpy(row.name, args->pool, sizeof row.name);
     bool ok = apply_nodes(call, args, NULL, &row) && apply_settings(call, args, &row);
+    struct pool *pool = ok ? record_pool(call->ledger, &row, &call->cause) : NULL;
+    /* Like any change to a pool, this brings up those that go in step with it. */
+    ok = ok && ledger_load(call->ledger, pool, call->failure);
     if (ok)
-        put_pool(reply, call, record_pool(call->ledger, &row, &call->cause));
+        put_pool(reply, call, pool);
     pool_row_unref(&row);
     return ok;
 }
