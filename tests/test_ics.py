@@ -141,6 +141,7 @@ def test_a_finished_series_keeps_its_changes(pool, released):
     serial = pool.ok("reserve", nodes=5, repeat="FREQ=DAILY;COUNT=2", **series)["serial"]
     assert expanded(pool, "--all") == ran + occurrences(pool)
     assert pool.ask("show", id="a/s", serial=serial)["error"] == "not_found"
+    assert pool.ask("show", id="a/s", serial=serial, duration="1d")["error"] == "invalid"
 
 
 def test_the_sequence_rises_when_an_event_changes(pool):

@@ -218,6 +218,9 @@ bool run_show(struct call *call, const struct args *args, json_t *reply)
     struct listing listing = {
         .items = items, .call = call, .serial = args->serial, .no_changes = true};
     struct terms shown = {0};
+    if (parts && args->serial.given &&
+        (args->id.occurrence.given || args->start.given || args->end.given || args->duration.given))
+        return invalid(call->failure, "serial shows a whole promise, so give no times with it");
     if (!parts || !call_new_times(call, args, true, &shown))
         return false;
     if (args->serial.given)

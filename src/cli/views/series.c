@@ -170,8 +170,9 @@ static void add_run(struct table *table, const struct view *view, const json_t *
 void print_occurrences(const struct view *view, const json_t *series)
 {
     size_t count = count_of(series, "occurrences");
-    bool bounded =
-        json_object_get(view->request, "end") || json_object_get(view->request, "duration");
+    bool bounded = json_object_get(view->request, "end") ||
+                   json_object_get(view->request, "duration") ||
+                   json_object_get(view->request, "serial");
     size_t shown = bounded ? count : MIN(count, OCCURRENCES_SHOWN);
     blank_line();
     if (count == 0) {

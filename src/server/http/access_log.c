@@ -1,6 +1,8 @@
 #include "server/http/access_log.h"
 
+#include <errno.h>
 #include <inttypes.h>
+#include <poll.h>
 #include <unistd.h>
 
 #include "base/instant.h"
@@ -50,9 +52,12 @@ static void write_all(const GString *lines)
 {
     for (size_t done = 0; done < lines->len;) {
         ssize_t written = write(STDERR_FILENO, lines->str + done, lines->len - done);
-        if (written <= 0)
+        if (written > 0)
+            done += (size_t)written;
+        else if (errno == EAGAIN)
+            poll(&(struct pollfd){STDERR_FILENO, POLLOUT, 0}, 1, -1);
+        else
             return;
-        done += (size_t)written;
     }
 }
 
