@@ -125,7 +125,7 @@ bool exceptions_restore(struct call *call, const char *id, int64_t start, struct
 /* The one of `fresh` that takes the place of what `old` gave at `nominal`, or NULL. */
 const struct span *exceptions_successor(GTimeZone *zone, const struct when *old,
                                         const struct when *when, const GArray *fresh,
-                                        int64_t nominal);
+                                        int64_t nominal, int64_t now);
 
 /* Takes from `fresh` the successors of what `old` skipped, and notes those in their place. */
 void exceptions_keep_skipped(const struct call *call, const struct when *old,

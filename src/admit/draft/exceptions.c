@@ -79,10 +79,10 @@ static int64_t time_of_day(int64_t wall)
 }
 
 /* It is the one at the same time; or else as much later in the day as the first now is; or else the
- * only one on that date. */
+ * only one on that date. That last tells nothing once it is past, as `fresh` lacks what is over. */
 const struct span *exceptions_successor(GTimeZone *zone, const struct when *old,
                                         const struct when *when, const GArray *fresh,
-                                        int64_t nominal)
+                                        int64_t nominal, int64_t now)
 {
     const struct span *found = given_at(fresh, nominal);
     if (found)
@@ -90,7 +90,7 @@ const struct span *exceptions_successor(GTimeZone *zone, const struct when *old,
     int64_t wall = zone_to_wall(zone, nominal);
     int64_t shift = time_of_day(when->wall_start) - time_of_day(old->wall_start);
     found = given_at(fresh, zone_from_wall(zone, wall + shift));
-    if (found)
+    if (found || nominal <= now)
         return found;
     int64_t midnight = wall - time_of_day(wall);
     guint first = FIRST_FROM(struct span, nominal, fresh, zone_from_wall(zone, midnight));
@@ -108,7 +108,8 @@ void exceptions_keep_skipped(const struct call *call, const struct when *old,
     g_autoptr(GHashTable) gone = g_hash_table_new(NULL, NULL);
     GArray *skipped = times_new();
     FOR_EACH (const int64_t, nominal, old->skipped) {
-        const struct span *again = exceptions_successor(zone, old, &details->when, fresh, *nominal);
+        const struct span *again =
+            exceptions_successor(zone, old, &details->when, fresh, *nominal, call->moment.now);
         if (!again || g_hash_table_add(gone, (void *)again))
             g_array_append_vals(skipped, again ? &again->nominal : nominal, 1);
     }

@@ -221,7 +221,7 @@ static GArray *carry_over(const struct call *call, const struct details *old,
     FOR_EACH (const struct span, span, old->when.occurrences) {
         struct span kept = *span;
         const struct span *again =
-            exceptions_successor(zone, &old->when, &details->when, fresh, span->nominal);
+            exceptions_successor(zone, &old->when, &details->when, fresh, span->nominal, now);
         /* One that has begun as the rule had it doesn't stand for another time of that day. */
         if (again && MAX(span->start, span->nominal) <= now && again->nominal != span->nominal)
             again = NULL;
