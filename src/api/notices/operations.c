@@ -77,7 +77,7 @@ const struct operation notice_operations[] = {
         .example = "notify claim --mails 8 --dry-run",
         .fields = FIELDS(OWN(mails, COUNT, "the most mails to take", .most = MAX_PAGE),
                          OWN(webhooks, COUNT, "the most posts to take", .most = MAX_PAGE),
-                         {.name = "admins",
+                         {.name = "admin_users",
                           .type = FIELD_LABELS,
                           .offset = offsetof(struct args, users),
                           .help = "the users who are its admins without a token"}),

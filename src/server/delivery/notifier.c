@@ -69,7 +69,7 @@ static json_t *claim(const struct notifier *notifier, bool dry_run)
     return dispatcher_ask_as_admin(
         notifier->dispatcher,
         json_pack("{ss si si so sb}", "op", "notify.claim", "mails", MOST_MAILS - mails, "webhooks",
-                  MOST_WEBHOOKS - ((int)notifier->sendings->len - mails), "admins",
+                  MOST_WEBHOOKS - ((int)notifier->sendings->len - mails), "admin_users",
                   json_deep_copy(notifier->admins), "dry_run", dry_run));
 }
 
