@@ -1,6 +1,7 @@
 /* The ledger's changes that others must follow at once. */
 #include "admit/repair/private.h"
 #include "admit/repair/reminders.h"
+#include "ledger/meter.h"
 #include "ledger/policies.h"
 
 struct promise_row end_promise(struct ledger *ledger, struct promise_ref part,
@@ -36,8 +37,16 @@ struct pool *record_pool(struct ledger *ledger, const struct pool_row *row,
     return pool;
 }
 
+/* A policy of the whole site ties pools together, so the time before it must have passed in all. */
+static void advance_scope(struct ledger *ledger, const struct policy *policy)
+{
+    if (!policy_scope(policy))
+        g_ptr_array_unref(ledger_load_aside(ledger));
+}
+
 void record_policy(struct ledger *ledger, const struct policy *policy, const struct cause *cause)
 {
+    advance_scope(ledger, policy);
     const struct policy *old =
         ledger_policy_for(ledger, policy->project, policy->pool, policy->each_user);
     struct policy before = old ? *old : policy_blank(policy->project, policy->pool);
@@ -49,6 +58,7 @@ void record_policy(struct ledger *ledger, const struct policy *policy, const str
 void record_policy_removal(struct ledger *ledger, const struct policy *policy,
                            const struct cause *cause)
 {
+    advance_scope(ledger, policy);
     struct policy before = *policy;
     ledger_remove_policy(ledger, policy, cause);
     if (policy_owns(&before))

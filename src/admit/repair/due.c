@@ -158,7 +158,7 @@ static void serve_queue_of(struct agenda *agenda, struct pool *pool)
         return;
     for (guint i = 0; i < agenda->pools->len; i++) {
         struct pool *each = agenda->pools->pdata[i];
-        if (!each->advanced || each->calendar->now != agenda->time)
+        if (!each->advanced || each->calendar->now < agenda->time)
             advance_pool_to(ledger, each, agenda->time);
     }
     size_t mark = ledger_mark(ledger);
