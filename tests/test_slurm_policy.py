@@ -52,8 +52,9 @@ def test_jobs_between_steps_are_metered(slurm, site):
     brief = slurm.submit("man", "-n", 5, "-N1", "-w", "uv1", "--wrap", "sleep 1")
     until(lambda: brief not in slurm.jobs())
     slurm.cancel(seen)
-    until(lambda: re.fullmatch(r"\d+\n\d+\n", slurm.run("sacct", "-aXnP", "-j", f"{seen},{brief}",
-                                                        "-o", "End")))
+    # Accounting may have a job's end before the rest of it.
+    until(lambda: re.fullmatch(r"(\d+\|\d+\|[1-9]\d*\n){2}", slurm.run(
+        "sacct", "-aXnP", "-j", f"{seen},{brief}", "-o", "Start,End,AllocCPUS")))
     step(site)
     step(site)
     # The cluster's accounting has the jobs of earlier tests too.

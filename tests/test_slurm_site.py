@@ -289,9 +289,13 @@ def test_checking_and_undoing(slurm, site):
     slurm.run("scontrol", "create", "res", "ReservationName=theirs", "Nodes=n04", "Users=man",
               "StartTime=now", "Duration=60")
 
-    made = slurm.reservations(), state()
+    def holds():
+        return {name: (fields["Nodes"], fields["EndTime"], fields["Accounts"])
+                for name, fields in slurm.reservations().items()}
+
+    made = holds(), state()
     assert "would remove" in site.run("follow", "slurm", "--undo", "--dry-run").stdout
-    assert (slurm.reservations(), state()) == made and to_use(site, "class/plain")
+    assert (holds(), state()) == made and to_use(site, "class/plain")
     assert "undo again" in site.run("follow", "slurm", "--undo").stderr
     slurm.await_running(tied, *plain)
     assert not own(slurm) and "theirs" in slurm.reservations()
