@@ -111,6 +111,23 @@ void repair_placements(struct ledger *ledger, struct pool *pool, int64_t start, 
     }
 }
 
+/* A promise that is moved leaves its old nodes for all its length, so the repair goes on that far.
+ */
+static void repair_onwards(struct ledger *ledger, struct pool *pool, int64_t start, int64_t end,
+                           const struct cause *cause)
+{
+    while (start < end) {
+        size_t mark = ledger_mark(ledger);
+        repair_placements(ledger, pool, start, end, EFFORT_SOME, cause);
+        start = end;
+        for (size_t i = mark; i < ledger_mark(ledger); i++) {
+            const struct effect *effect = ledger->journal->pdata[i];
+            if (effect->type == EFFECT_PROMISE && effect->pool == pool)
+                end = MAX(end, effect->entry.subject.terms.end);
+        }
+    }
+}
+
 /* Takes over the spans, and gives them to the reservation if there is a place for them. */
 static bool try_arrivals(struct ledger *ledger, struct promise_ref part, GArray *spans,
                          enum effort effort, const struct cause *cause)
@@ -216,8 +233,8 @@ void repair_after_change(struct ledger *ledger, struct pool *pool, int64_t start
     /* Waves lie end to end, so what one frees can let another move, and that one a third. */
     bool contracts = calendar_has(pool->calendar, GROUP_CONTRACTS);
     if (start < end && pool->calendar->placed > 0)
-        repair_placements(ledger, pool, contracts ? pool->calendar->now : start,
-                          contracts ? NEVER : end, EFFORT_SOME, cause);
+        repair_onwards(ledger, pool, contracts ? pool->calendar->now : start,
+                       contracts ? NEVER : end, cause);
     if (start < end && contracts) {
         size_t mark = ledger_mark(ledger);
         replan_out_of_conflicts(ledger, pool, cause);
