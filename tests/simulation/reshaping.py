@@ -35,10 +35,19 @@ def waiting(listed):
     return {row["id"] for row in listed["promises"] if row["state"] == "waiting"}
 
 
+def exposed_loans(listed):
+    """An outage that names no nodes stays in its pool, where it may come to need a loan's."""
+    short = {row["pool"] for row in listed["promises"]
+             if row["kind"] == "outage" and row["state"] == "active" and "on" not in row}
+    return {row["id"] for row in listed["promises"]
+            if "preemptible" in row and row["pool"] in short}
+
+
 def check_split(before, after):
     is_ = running(after)
     for name, held in running(before).items():
-        assert is_.get(name) == held, f"{name} had {held}, and has {is_.get(name)}"
+        assert is_.get(name) == held or name in exposed_loans(before) - is_.keys(), (
+            f"{name} had {held}, and has {is_.get(name)}")
     for name in waiting(before):
         was, now = ([row["pool"] for row in listed["promises"] if row["id"] == name]
                     for listed in (before, after))

@@ -213,7 +213,9 @@ class View:
         spans = [Span(instant(run["start"]), graced if "overdue" in run
                       else instant(run["end"]), size_of(run) * pool.slot(row)[0]) for run in runs]
         host = self.promises.get((pool.name, row.get("reservation")))
-        return Promise(row, pool, holder, spans, within=host and host.on)
+        # One that reaches beyond its reservation isn't kept to the pin.
+        pinned = host and host.on and hosts(row.get("placement", "")) <= host.on
+        return Promise(row, pool, holder, spans, within=host.on if pinned else None)
 
     def add_bars(self, pool, rows):
         for row in rows:
