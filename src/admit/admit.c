@@ -127,6 +127,9 @@ bool admit(struct call *call, const struct change_request *request, struct verdi
             offers_find(call, &booking, verdict);
         return false;
     }
+    /* Over budget it would be recorded only to be undone, which is slow beside a long series. */
+    if (!call_spend(call, 0))
+        return false;
     verdict->recorded = g_array_new(FALSE, FALSE, sizeof(struct promise_ref));
     if (booking.contract.pool)
         return finish_contract(call, &booking.contract, booking.contract.replaces ? &was : NULL,

@@ -193,6 +193,10 @@ static bool allow_parts(struct call *call, struct booking_part *part)
     if (part->pool->row.nodes > MAX_NAMED_NODES)
         return invalid(call->failure, "a pool of more than %d nodes takes only whole nodes",
                        MAX_NAMED_NODES);
+    const struct calendar *calendar = part->pool->calendar;
+    int64_t unplaced = (int64_t)(g_hash_table_size(calendar->ids) - calendar->placed);
+    if (!call_spend(call, unplaced * WORK_A_ROW))
+        return false;
     place_all_promises(call->ledger, part->pool, &call->cause);
     return true;
 }
