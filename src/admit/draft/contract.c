@@ -206,7 +206,7 @@ static bool read_windows(struct call *call, const struct change_request *request
     if (!fresh)
         return false;
     if (change->replaces)
-        exceptions_keep_skipped(call, &change->replaces->terms.details->when, details, fresh);
+        exceptions_keep_skipped(call, change->replaces->terms.details, details, fresh);
     if (request->restore) {
         g_autoptr(GArray) restored = spans_new();
         g_autoptr(GArray) all = repeat_expand(call, &pattern, details, 1);

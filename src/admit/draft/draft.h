@@ -122,13 +122,23 @@ bool exceptions_leave_out(struct call *call, const struct change_request *reques
 bool exceptions_restore(struct call *call, const char *id, int64_t start, struct details *details,
                         const GArray *fresh, GArray *spans);
 
-/* The one of `fresh` that takes the place of what `old` gave at `nominal`, or NULL. */
-const struct span *exceptions_successor(GTimeZone *zone, const struct when *old,
-                                        const struct when *when, const GArray *fresh,
-                                        int64_t nominal, int64_t now);
+/* The times at which its rule had a series' occurrences, or a contract's windows, the skipped ones
+ * too. They are in order, and the caller unrefs them. */
+GArray *exceptions_nominal_times(const struct details *details);
+
+/* A change of a series' rule or times. */
+struct redrawing {
+    GTimeZone *zone;
+    const struct when *old, *when;
+    const GArray *had;   /* the nominal times before it */
+    const GArray *fresh; /* struct span: what the rule now gives, and is not over */
+};
+
+/* The fresh occurrence that takes the place of the old one at `nominal`, or NULL. */
+const struct span *exceptions_successor(const struct redrawing *redrawing, int64_t nominal);
 
 /* Takes from `fresh` the successors of what `old` skipped, and notes those in their place. */
-void exceptions_keep_skipped(const struct call *call, const struct when *old,
+void exceptions_keep_skipped(const struct call *call, const struct details *before,
                              struct details *details, GArray *fresh);
 
 /* access.c */

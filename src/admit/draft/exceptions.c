@@ -78,38 +78,60 @@ static int64_t time_of_day(int64_t wall)
     return (wall % DAY + DAY) % DAY;
 }
 
-/* It is the one at the same time; or else as much later in the day as the first now is; or else the
- * only one on that date. That last tells nothing once it is past, as `fresh` lacks what is over. */
-const struct span *exceptions_successor(GTimeZone *zone, const struct when *old,
-                                        const struct when *when, const GArray *fresh,
-                                        int64_t nominal, int64_t now)
+GArray *exceptions_nominal_times(const struct details *details)
 {
+    GArray *times = details->when.skipped ? g_array_copy(details->when.skipped) : times_new();
+    FOR_EACH (const struct span, span,
+              details->contract.windows ? details->contract.windows : details->when.occurrences)
+        g_array_append_val(times, span->nominal);
+    g_array_sort(times, sorted_by_first_member);
+    return times;
+}
+
+static guint times_during(const GArray *times, int64_t start, int64_t end)
+{
+    return sorted_first_above(times->data, times->len, sizeof(int64_t), 0, end - 1) -
+           sorted_first_above(times->data, times->len, sizeof(int64_t), 0, start - 1);
+}
+
+/* It is the one at the same time; or else a new one, as much later in the day as the first now is;
+ * or else the only one on that date, if the date had no other. */
+const struct span *exceptions_successor(const struct redrawing *redrawing, int64_t nominal)
+{
+    const GArray *fresh = redrawing->fresh;
+    GTimeZone *zone = redrawing->zone;
     const struct span *found = given_at(fresh, nominal);
     if (found)
         return found;
     int64_t wall = zone_to_wall(zone, nominal);
-    int64_t shift = time_of_day(when->wall_start) - time_of_day(old->wall_start);
+    int64_t shift =
+        time_of_day(redrawing->when->wall_start) - time_of_day(redrawing->old->wall_start);
     found = given_at(fresh, zone_from_wall(zone, wall + shift));
-    if (found || nominal <= now)
+    if (found && times_during(redrawing->had, found->nominal, found->nominal + 1) == 0)
         return found;
-    int64_t midnight = wall - time_of_day(wall);
-    guint first = FIRST_FROM(struct span, nominal, fresh, zone_from_wall(zone, midnight));
-    guint stop = FIRST_FROM(struct span, nominal, fresh, zone_from_wall(zone, midnight + DAY));
-    return stop == first + 1 ? &g_array_index(fresh, struct span, first) : NULL;
+    int64_t start = zone_from_wall(zone, wall - time_of_day(wall));
+    int64_t end = zone_from_wall(zone, wall - time_of_day(wall) + DAY);
+    guint first = FIRST_FROM(struct span, nominal, fresh, start);
+    guint stop = FIRST_FROM(struct span, nominal, fresh, end);
+    return stop == first + 1 && times_during(redrawing->had, start, end) == 1
+               ? &g_array_index(fresh, struct span, first)
+               : NULL;
 }
 
 /* One that has no successor stays noted, in case the rule gives it again. */
-void exceptions_keep_skipped(const struct call *call, const struct when *old,
+void exceptions_keep_skipped(const struct call *call, const struct details *before,
                              struct details *details, GArray *fresh)
 {
+    const struct when *old = &before->when;
     if (!old->skipped)
         return;
     g_autoptr(GTimeZone) zone = zone_load(details->when.zone, call->failure);
+    g_autoptr(GArray) had = exceptions_nominal_times(before);
+    struct redrawing redrawing = {zone, old, &details->when, had, fresh};
     g_autoptr(GHashTable) gone = g_hash_table_new(NULL, NULL);
     GArray *skipped = times_new();
     FOR_EACH (const int64_t, nominal, old->skipped) {
-        const struct span *again =
-            exceptions_successor(zone, old, &details->when, fresh, *nominal, call->moment.now);
+        const struct span *again = exceptions_successor(&redrawing, *nominal);
         if (!again || g_hash_table_add(gone, (void *)again))
             g_array_append_vals(skipped, again ? &again->nominal : nominal, 1);
     }

@@ -207,9 +207,9 @@ static char *rule_ending(const char *rule, int64_t end)
 }
 
 /* What has started stays. What was skipped, moved or resized stays so, if the rule still gives its
- * date. */
+ * date and it starts before `end`. */
 static GArray *carry_over(const struct call *call, const struct details *old,
-                          struct details *details, GArray *fresh)
+                          struct details *details, GArray *fresh, int64_t end)
 {
     int64_t now = call->moment.now;
     GArray *spans = spans_new();
@@ -217,16 +217,22 @@ static GArray *carry_over(const struct call *call, const struct details *old,
     g_autoptr(GHashTable) taken = g_hash_table_new(NULL, NULL);
     bool same_length = details->when.length == old->when.length;
     int64_t busy_until = 0;
-    exceptions_keep_skipped(call, &old->when, details, fresh);
+    exceptions_keep_skipped(call, old, details, fresh);
+    g_autoptr(GArray) had = exceptions_nominal_times(old);
+    struct redrawing redrawing = {zone, &old->when, &details->when, had, fresh};
     FOR_EACH (const struct span, span, old->when.occurrences) {
         struct span kept = *span;
-        const struct span *again =
-            exceptions_successor(zone, &old->when, &details->when, fresh, span->nominal, now);
+        const struct span *again = exceptions_successor(&redrawing, span->nominal);
         /* One that has begun as the rule had it doesn't stand for another time of that day. */
         if (again && MAX(span->start, span->nominal) <= now && again->nominal != span->nominal)
             again = NULL;
         if (again && !g_hash_table_add(taken, (void *)again))
             again = NULL;
+        /* It was moved from a time that is past, for which the rule gives nothing any more. */
+        struct span past = {span->nominal, span->nominal + details->when.length, span->count,
+                            span->nominal};
+        if (!again && span->nominal <= now && span->start > now)
+            again = &past;
         kept.nominal = again ? again->nominal : kept.nominal;
         if (span->start <= now) {
             busy_until = span->end;
@@ -240,9 +246,10 @@ static GArray *carry_over(const struct call *call, const struct details *old,
                 kept.end += kept.start - span->start;
             kept.start = MAX(kept.start, now);
         }
-        if (span->start <= now || (again && kept.start >= busy_until && kept.start < kept.end))
+        bool has_room = kept.start >= busy_until && kept.start < end;
+        if (span->start <= now || (again && has_room && kept.start < kept.end))
             g_array_append_val(spans, kept);
-        else if (again && kept.start < busy_until)
+        else if (again && !has_room)
             series_note_skipped(details, kept.nominal);
     }
     FOR_EACH (struct span, span, fresh) {
@@ -269,7 +276,8 @@ static GArray *redraw(struct call *call, const struct change_request *request,
     if ((rule && !read_rule(call, rule, details)) || !read_pattern(call, &pattern, details))
         return NULL;
     g_autoptr(GArray) fresh = expand(call, request->expansion, details, terms->count);
-    return fresh ? carry_over(call, old, details, fresh) : NULL;
+    return fresh ? carry_over(call, old, details, fresh, ends ? request->times.end.value : NEVER)
+                 : NULL;
 }
 
 /* Makes a single promise the only occurrence of a series, which has yet to be given its rule. */
