@@ -213,8 +213,10 @@ class View:
         spans = [Span(instant(run["start"]), graced if "overdue" in run
                       else instant(run["end"]), size_of(run) * pool.slot(row)[0]) for run in runs]
         host = self.promises.get((pool.name, row.get("reservation")))
-        # One that reaches beyond its reservation isn't kept to the pin.
-        pinned = host and host.on and hosts(row.get("placement", "")) <= host.on
+        # One that reaches beyond its reservation need not keep to the pin.
+        pinned = host and host.on and (hosts(row.get("placement", "")) <= host.on or any(
+            run.start <= span.start and span.end <= run.end and span.cores <= run.cores
+            for run in host.spans for span in spans))
         return Promise(row, pool, holder, spans, within=host.on if pinned else None)
 
     def add_bars(self, pool, rows):

@@ -1,6 +1,7 @@
 /* Who may lease in a reservation. */
 #include "model/access.h"
 #include "admit/draft/draft.h"
+#include "base/instant.h"
 #include "base/text.h"
 #include "ledger/policies.h"
 
@@ -210,20 +211,28 @@ static GArray *nodes_in_use(const struct draft *lease, const struct promise *res
     const struct calendar *calendar = lease->calendar;
     int64_t start = MAX(MAX(lease->terms.start, reservation->terms.start), calendar->now);
     int64_t end = MIN(calendar_held_until(calendar, &lease->terms), reservation->terms.end);
-    g_autoptr(GPtrArray) during = calendar_during(calendar, start, start + 1);
-    GArray *used = ranges_new();
+    end = MAX(start + 1, MIN(end, instant_horizon(calendar->now)));
+    g_autoptr(GPtrArray) during = calendar_during(calendar, start, end);
+    g_autoptr(GArray) seconds = ranges_new();
     budget_spend(calendar->budget, during->len);
     for (guint i = 0; i < during->len; i++) {
         const struct promise *other = during->pdata[i];
+        int64_t length = MIN(end, other->held_until) - MAX(start, other->terms.start);
+        /* Parts of one node may run at once, so their times don't add up. */
         if (other->holder != reservation->holder || other->terms.kind != KIND_LEASE ||
-            other == lease->replaces || other->held_until < end ||
-            (terms_partial(&other->terms) && terms_partial(&lease->terms)))
+            other == lease->replaces ||
+            (terms_partial(&other->terms) &&
+             (terms_partial(&lease->terms) || length < end - start)))
             continue;
         FOR_EACH (const struct piece, piece, terms_details(&other->terms)->placement)
-            g_array_append_val(used, piece->nodes);
+            g_array_append_vals(seconds,
+                                &(struct range){piece->nodes.first, piece->nodes.stop, length}, 1);
     }
-    ranges_tidy(used);
-    ranges_level(used, 1);
+    ranges_tidy(seconds);
+    GArray *used = ranges_new();
+    FOR_EACH (const struct range, run, seconds)
+        if (run->each >= end - start)
+            ranges_append(used, run->first, run->stop, 1);
     return used;
 }
 

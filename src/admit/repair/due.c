@@ -184,16 +184,13 @@ static GPtrArray *pools_that_may_gain(const struct agenda *agenda, struct promis
 
 /* Changing a series takes time by its length, so all that it will forfeit goes at once, unless an
  * occurrence can bear on other promises meanwhile. */
-static bool forfeits_singly(const struct agenda *agenda, struct promise_ref ref)
+static bool forfeits_singly(const struct agenda *agenda, struct promise_ref ref,
+                            const GPtrArray *gaining)
 {
     const struct calendar *calendar = ref.pool->calendar;
-    if (!terms_intermittent(&ref.promise->terms))
-        return false;
-    for (guint i = 0; i < agenda->pools->len; i++)
-        if (pool_has_queue(agenda->pools->pdata[i]))
-            return true;
-    return (calendar->placed > 0 || calendar_has(calendar, GROUP_CONTRACTS)) &&
-           time_may_move(calendar, agenda->until);
+    bool has_movable = calendar->placed > 0 || calendar_has(calendar, GROUP_CONTRACTS);
+    return terms_intermittent(&ref.promise->terms) &&
+           (gaining->len > 0 || (has_movable && time_may_move(calendar, agenda->until)));
 }
 
 static void reclaim_if_idle(struct agenda *agenda, struct promise_ref ref, const char *id)
@@ -208,8 +205,8 @@ static void reclaim_if_idle(struct agenda *agenda, struct promise_ref ref, const
     size_t mark = ledger_mark(ledger);
     bool was_short = calendar_has(calendar, GROUP_LEFT_SHORT);
     bool promotes = tiers_may_promote(ledger, ref);
-    bool singly = promotes || forfeits_singly(agenda, ref);
     g_autoptr(GPtrArray) gaining = pools_that_may_gain(agenda, ref);
+    bool singly = promotes || forfeits_singly(agenda, ref, gaining);
     reclaim(ledger, ref, singly ? agenda->time : agenda->until);
     bool reclaimed = ledger_mark(ledger) > mark;
     if (promotes)

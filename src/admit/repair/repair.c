@@ -111,20 +111,34 @@ void repair_placements(struct ledger *ledger, struct pool *pool, int64_t start, 
     }
 }
 
-/* A promise that is moved leaves its old nodes for all its length, so the repair goes on that far.
- */
-static void repair_onwards(struct ledger *ledger, struct pool *pool, int64_t start, int64_t end,
-                           const struct cause *cause)
+/* The time, and all that of the promises that have changed in the pool since the mark. */
+static struct range with_changed(const struct ledger *ledger, const struct pool *pool, size_t mark,
+                                 struct range time)
 {
-    while (start < end) {
-        size_t mark = ledger_mark(ledger);
-        repair_placements(ledger, pool, start, end, EFFORT_SOME, cause);
-        start = end;
-        for (size_t i = mark; i < ledger_mark(ledger); i++) {
-            const struct effect *effect = ledger->journal->pdata[i];
-            if (effect->type == EFFECT_PROMISE && effect->pool == pool)
-                end = MAX(end, effect->entry.subject.terms.end);
-        }
+    for (size_t i = mark; i < ledger->journal->len; i++) {
+        const struct effect *effect = ledger->journal->pdata[i];
+        const struct terms *terms = &effect->entry.subject.terms;
+        if (effect->type == EFFECT_PROMISE && effect->pool == pool)
+            time = (struct range){MIN(time.first, MAX(terms->start, pool->calendar->now)),
+                                  MAX(time.stop, terms->end), 0};
+    }
+    return time;
+}
+
+/* A promise that is moved leaves its old nodes for all its length, so the repair goes that far. */
+static void repair_around(struct ledger *ledger, struct pool *pool, int64_t start, int64_t end,
+                          const struct cause *cause)
+{
+    size_t mark = ledger_mark(ledger);
+    repair_placements(ledger, pool, start, end, EFFORT_SOME, cause);
+    for (struct range done = {start, end, 0}; ledger_mark(ledger) > mark;) {
+        struct range wider = with_changed(ledger, pool, mark, done);
+        mark = ledger_mark(ledger);
+        if (wider.first < done.first)
+            repair_placements(ledger, pool, wider.first, done.first, EFFORT_SOME, cause);
+        if (wider.stop > done.stop)
+            repair_placements(ledger, pool, done.stop, wider.stop, EFFORT_SOME, cause);
+        done = wider;
     }
 }
 
@@ -233,8 +247,8 @@ void repair_after_change(struct ledger *ledger, struct pool *pool, int64_t start
     /* Waves lie end to end, so what one frees can let another move, and that one a third. */
     bool contracts = calendar_has(pool->calendar, GROUP_CONTRACTS);
     if (start < end && pool->calendar->placed > 0)
-        repair_onwards(ledger, pool, contracts ? pool->calendar->now : start,
-                       contracts ? NEVER : end, cause);
+        repair_around(ledger, pool, contracts ? pool->calendar->now : start,
+                      contracts ? NEVER : end, cause);
     if (start < end && contracts) {
         size_t mark = ledger_mark(ledger);
         replan_out_of_conflicts(ledger, pool, cause);
