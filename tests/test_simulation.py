@@ -11,7 +11,8 @@ from simulation.history import live
 SEEDS, STEPS = [1, 1187, 1468, 2326, 2440, 2541], 120
 # Histories that reach meetings of features which few others do.
 RARE_MEETINGS = [1478, 1500, 2481, 3065, 3076, 3157, 3312, 3642, 3722, 3801, 4380, 4625,
-                 5101, 5104, 5204, 5227, 5283, 3056, 3467, 3644, 3884, 6112]
+                 5101, 5104, 5204, 5227, 5283, 3056, 3467, 3644, 3884, 4080,
+                 6112]
 # What the histories must have met for their passing to mean anything.
 BOTH_WAYS = ["lease", "reserve", "contract", "update", "atomic", "pool.set", "on", "cores", "slots",
              "reservation", "repeat", "first_available", "users", "key", "pools", "asap",

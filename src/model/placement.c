@@ -168,6 +168,42 @@ void placement_tidy(GArray *placement, int64_t now)
     g_array_append_vals(placement, piece_at(tidy, next), tidy->len - next);
 }
 
+/* Lengthens the pieces that end as `next` starts, on its nodes, and takes those from `rest`. */
+static void run_on(GArray *joined, struct piece next, GArray *rest)
+{
+    for (guint i = 0, count = joined->len; i < count; i++) {
+        struct piece was = *piece_at(joined, i);
+        struct range shared = {MAX(was.nodes.first, next.nodes.first),
+                               MIN(was.nodes.stop, next.nodes.stop), next.nodes.each};
+        if (was.end != next.start || was.nodes.each != shared.each || shared.first >= shared.stop)
+            continue;
+        const struct piece sides[] = {
+            {was.start, was.end, {was.nodes.first, shared.first, shared.each}},
+            {was.start, was.end, {shared.stop, was.nodes.stop, shared.each}}};
+        for (size_t side = 0; side < G_N_ELEMENTS(sides); side++)
+            if (sides[side].nodes.first < sides[side].nodes.stop)
+                g_array_append_val(joined, sides[side]);
+        *piece_at(joined, i) = (struct piece){was.start, next.end, shared};
+        g_autoptr(GArray) nodes = ranges_of(shared.first, shared.stop, 1);
+        ranges_drop(rest, nodes);
+    }
+}
+
+void placement_join(GArray *placement, int64_t now)
+{
+    placement_tidy(placement, now);
+    g_autoptr(GArray) pieces = g_array_copy(placement);
+    g_array_set_size(placement, 0);
+    FOR_EACH (const struct piece, piece, pieces) {
+        g_autoptr(GArray) rest =
+            ranges_of(piece->nodes.first, piece->nodes.stop, piece->nodes.each);
+        run_on(placement, *piece, rest);
+        FOR_EACH (const struct range, nodes, rest)
+            g_array_append_vals(placement, &(struct piece){piece->start, piece->end, *nodes}, 1);
+    }
+    placement_tidy(placement, now);
+}
+
 void placement_reach_back(GArray *placement, const GArray *spans)
 {
     int64_t done_until = 0;

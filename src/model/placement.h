@@ -32,6 +32,10 @@ void placement_remove(GArray *placement, int64_t start, int64_t end, const GArra
 /* Drops the pieces that are over, and joins those that can be. Any order is taken. */
 void placement_tidy(GArray *placement, int64_t now);
 
+/* The same, and each unbroken stay on a node becomes one piece. It takes time by the square of the
+ * pieces, and is not for a series, whose occurrences may lie end to end. */
+void placement_join(GArray *placement, int64_t now);
+
 /* Undoes that for a clock that is set back: in each of the spans, the first pieces start with it.
  */
 void placement_reach_back(GArray *placement, const GArray *spans);

@@ -44,6 +44,9 @@ bool place_again(const struct calendar *calendar, const struct promise *promise,
     }
     if (effort != EFFORT_NONE)
         search_for(&witness, needs, effort);
+    /* A cut that separates nothing would show, and be one more instant at which to repair. */
+    if (promise_flexible(promise) && !terms_spans(&promise->terms))
+        placement_join(witness_edit(&witness, promise), calendar->now);
     placement_result_from(&witness, result);
     witness_clear(&witness);
     return result->moves->len > 0;

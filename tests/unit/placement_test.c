@@ -82,10 +82,36 @@ TEST(vacating_an_occurrence_looks_at_no_other)
     assert_memory_equal(placement->data, expected->data, expected->len * sizeof(struct piece));
 }
 
+TEST(joining_leaves_one_piece_for_each_unbroken_stay)
+{
+    g_autoptr(GRand) random = g_rand_new_with_seed(2);
+    for (int round = 0; round < ROUNDS; round++) {
+        g_autoptr(GArray) placement = placement_new();
+        slots_by_times stays = {0};
+        for (int node = 0; node < NODES; node++) {
+            for (int time = 0, since = 0, had = 0; time < TIMES; time++) {
+                int has = time + 1 < TIMES ? g_rand_int_range(random, 0, 3) : 0;
+                g_array_append_vals(placement,
+                                    &(struct piece){time, time + 1, {node, node + 1, has}}, 1);
+                if (has == had)
+                    continue;
+                stays[since][time][node] = had;
+                since = time;
+                had = has;
+            }
+        }
+        placement_join(placement, 0);
+        g_autoptr(GArray) expected = pieces_of(stays);
+        assert_int_equal(placement->len, expected->len);
+        assert_memory_equal(placement->data, expected->data, expected->len * sizeof(struct piece));
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(tidies_pieces_in_any_order_and_again_after_more),
+        cmocka_unit_test(joining_leaves_one_piece_for_each_unbroken_stay),
         cmocka_unit_test(vacating_an_occurrence_looks_at_no_other),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
