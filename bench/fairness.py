@@ -136,6 +136,8 @@ class Server:
                                {"Authorization": f"Bearer {self.tokens[user]}"})
             response = connection.getresponse()
             return response.status, response.read()
+        except ConnectionError as error:  # a body that is turned away is not read to its end
+            return 0, str(error).encode()
         finally:
             connection.close()
 
